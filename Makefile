@@ -1,0 +1,64 @@
+# `make` builds and `make install` installs; neither touches the system's packages.
+# `make demo`, `make test` and `make lint` first install the Debian packages they lack.
+
+PREFIX ?= /usr/local
+BUILD := build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
+	-idirafter /usr/include/x86_64-linux-gnu $(WARNINGS)
+
+sources = $(wildcard $(1:%=user/%/*.c))
+objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+
+SHARED := $(wildcard bpf/shared/*.c)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c) $(SHARED)
+# Needs neither root nor libbpf, and is what the unit tests link.
+PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
+PICKET := $(PORTABLE) $(call sources,control host launch cli)
+PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
+PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd
+
+.PHONY: all install uninstall clean
+all: $(PROGRAMS)
+
+$(BUILD)/bin/picket: $(call objects,host,$(PICKET))
+$(BUILD)/bin/picket: LIBRARIES := -lcjson -lsodium
+$(BUILD)/bin/picketd: $(call objects,host,$(PICKETD))
+$(BUILD)/bin/picketd: LIBRARIES := -lcjson -lsodium -lbpf -levent_core
+
+$(PROGRAMS):
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/host/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+
+$(BUILD)/bpf/%.o: %.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/picket.bpf.o: $(call objects,bpf,$(BPF_SOURCES))
+	$(BPFTOOL) gen object $@ $^
+
+# Files that the assembler embeds, which the compiler's dependency lists miss.
+$(BUILD)/host/user/kernel/programs.o: $(BUILD)/picket.bpf.o
+$(BUILD)/host/user/policy/profiles.o $(BUILD)/sanitized/user/policy/profiles.o: policy/baseline.json $(wildcard policy/profiles/*.json)
+
+install: all
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+
+uninstall:
+	rm -f $(PROGRAMS:$(BUILD)/%='$(DESTDIR)$(PREFIX)/%')
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#pragma once
+
+#include "hook.h"
+
+#define NR_EXECVE 59
+#define NR_EXECVEAT 322
+#define NR_EXECVE_I386 11
+#define NR_EXECVEAT_I386 358
+
+int pk_read_argv(struct pk_hook *hook, __u32 count);
+
+// Appends the words that the caller passed to the exec in progress. Another thread can change them.
+PK_INLINE void pk_read_callers_argv(struct pk_hook *hook, __u32 count, __u32 skip)
+{
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    hook->words = (struct pk_words){.pointer_bytes = 8, .skip = skip};
+    switch (BPF_CORE_READ(registers, orig_ax)) {
+    case NR_EXECVE:
+        hook->words.vector = BPF_CORE_READ(registers, si);
+        break;
+    case NR_EXECVEAT:
+        hook->words.vector = BPF_CORE_READ(registers, dx);
+        break;
+    case NR_EXECVE_I386:
+        hook->words.vector = (__u32)BPF_CORE_READ(registers, cx);
+        hook->words.pointer_bytes = 4;
+        break;
+    case NR_EXECVEAT_I386:
+        hook->words.vector = (__u32)BPF_CORE_READ(registers, dx);
+        hook->words.pointer_bytes = 4;
+        break;
+    default:
+        hook->request.broken = true;
+    }
+    pk_read_argv(hook, count);
+}
+
+// Replaces the argv text with words from the new program's stack, which nothing else can reach yet.
+PK_INLINE void pk_read_kernels_argv(struct pk_hook *hook, __u64 address, __u32 count, __u32 skip)
+{
+    hook->request.span[PK_TEXT_ARGV].length = 0;
+    hook->request.event.flags &= ~PK_EVENT_ARGV_CUT;
+    hook->words = (struct pk_words){.address = address, .skip = skip};
+    pk_read_argv(hook, count);
+}
+
+// Appends one word from kernel memory.
+PK_INLINE void pk_append_word(struct pk_hook *hook, const char *word)
+{
+    struct pk_request *request = &hook->request;
+    unsigned long used = request->span[PK_TEXT_ARGV].length;
+    PK_OPAQUE(used);
+    used &= PK_TEXT_MASK;
+    long copied = bpf_probe_read_kernel_str(PK_TEXT_AT(request, PK_TEXT_ARGV) + used, PK_TEXT_BYTES - used, word);
+    if (copied <= 0 || used + copied >= PK_TEXT_BYTES)
+        request->broken = true;
+    else
+        request->span[PK_TEXT_ARGV].length = used + copied;
+}

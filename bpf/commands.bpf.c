@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Running programs. An exec is judged on the caller's argv, so that a denial is a clean EACCES.
+// After the commit that is compared with the kernel's own copy, and a process whose differs is killed.
+#include <linux/sched.h>
+
+#include "argv.h"
+
+PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
+{
+    struct pk_request *request = &hook->request;
+    struct task_struct *task = pk_current();
+    struct fs_struct *fs = BPF_CORE_READ(task, fs);
+    pk_locate(hook, PK_TEXT_OTHER, BPF_CORE_READ(fs, pwd.mnt), BPF_CORE_READ(fs, pwd.dentry));
+    // A memfd has no path. Its bare name is in no allowlist.
+    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+    if (!pk_locate(hook, PK_TEXT_TARGET, BPF_CORE_READ(file, f_path.mnt), dentry) &&
+        !(BPF_CORE_READ(dentry, d_sb, s_flags) & SB_KERNMOUNT))
+        request->broken = true;
+    request->exec.inode = BPF_CORE_READ(file, f_inode, i_ino);
+    request->exec.size = BPF_CORE_READ(file, f_inode, i_size);
+}
+
+PK_INLINE __u64 hash_argv(struct pk_hook *hook, __u32 start, __u32 length)
+{
+    pk_hash_begin(hook);
+    pk_hash_bytes(hook, PK_TEXT_ARGV * PK_TEXT_BYTES + start, length);
+    pk_hash_end(hook);
+    return hook->hash[0];
+}
+
+PK_INLINE void set_standing(struct pk_lineages *lineages, __u32 standing)
+{
+    lineages->policy.standing = lineages->ceiling.standing = standing;
+}
+
+// Judges the exec, using up an approval if it needs one and has one. A request is known by a hash
+// of the program, the working directory and the whole argv, so one that was cut cannot be approved.
+PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
+{
+    if (!hook)
+        return EACCES;
+    struct pk_request *request = &hook->request;
+    struct pk_event *event = &request->event;
+    if (!pk_judge_exec(request) || event->class != PK_APPROVAL_REQUIRED || (event->flags & PK_EVENT_ARGV_CUT))
+        return (int)request->error;
+    pk_hash_begin(hook);
+    pk_hash_word(hook, event->sandbox_serial);
+    pk_hash_word(hook, args_hash);
+    pk_hash_text(hook, PK_TEXT_TARGET);
+    pk_hash_text(hook, PK_TEXT_OTHER);
+    pk_hash_text(hook, PK_TEXT_ARGV);
+    pk_hash_end(hook);
+    __u64 key = hook->hash[0];
+    __builtin_memcpy(event->detail, &key, sizeof key);
+    if (!bpf_map_lookup_elem(&approvals, &key))
+        return (int)request->error;
+
+    request->exec.flags |= PK_EXEC_APPROVED;
+    if (pk_judge_exec(request))
+        return (int)request->error;
+    // Of several execs that race for one approval, only one can delete it.
+    if (bpf_map_delete_elem(&approvals, &key) == 0) {
+        event->flags |= PK_EVENT_APPROVED;
+        return 0;
+    }
+    request->exec.flags &= ~PK_EXEC_APPROVED;
+    return pk_judge_exec(request);
+}
+
+PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct task_struct *task, const struct pk_task *parent)
+{
+    __u64 key = (__u64)task;
+    struct pk_task fresh = {.serial = sandbox->serial};
+    if (parent)
+        fresh.lineages = parent->lineages;
+    set_standing(&fresh.lineages, PK_STANDS_ALONE);
+    bpf_map_update_elem(&tasks, &key, &fresh, BPF_ANY);
+    return pk_task_of(sandbox, task);
+}
+
+// A script sees the name it was run by, not argv[0].
+PK_INLINE void judge_requested_file(struct pk_hook *hook, struct pk_task *state, struct linux_binprm *bprm)
+{
+    struct pk_request *request = &hook->request;
+    bool is_script = request->exec.flags & PK_EXEC_SCRIPT;
+    if (is_script)
+        pk_append_word(hook, bprm->filename);
+    pk_read_callers_argv(hook, bprm->argc, is_script);
+    request->exec.before = state->lineages;
+    pk_judge_with_approval(hook, 0);
+
+    __u32 length = request->span[PK_TEXT_ARGV].length;
+    state->pending.argc = request->error ? 0 : bprm->argc;
+    state->pending.args_length = length - request->exec.args_start;
+    state->pending.args_hash = hash_argv(hook, request->exec.args_start, state->pending.args_length);
+    state->pending.argv_hash = hash_argv(hook, 0, length);
+    hook->silent = request->exec.after.policy.standing == PK_NEEDS_WHOLE && !(request->event.flags & PK_EVENT_APPROVED);
+    state->pending.logged = !hook->silent;
+}
+
+PK_INLINE void judge_interpreter(struct pk_hook *hook, struct pk_task *state, struct linux_binprm *bprm)
+{
+    struct pk_request *request = &hook->request;
+    pk_append_word(hook, bprm->interp);
+    pk_append_word(hook, bprm->filename);
+    pk_read_callers_argv(hook, state->pending.argc, 1);
+    request->exec.flags |= PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS | state->pending.approved;
+    request->exec.before = state->pending.lineages;
+    pk_judge_with_approval(hook, state->pending.args_hash);
+    hook->silent = !(request->event.flags & PK_EVENT_APPROVED);
+}
+
+// Fires for the file asked for, then again for each interpreter that it leads to.
+SEC("lsm.s/bprm_check_security")
+int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
+{
+    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    if (!sandbox)
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
+    if (!hook)
+        return -EACCES;
+    struct pk_request *request = &hook->request;
+    describe_program(hook, bprm->file);
+    struct pk_task *state = pk_task_of(sandbox, pk_current());
+    if (!state)
+        state = track(sandbox, pk_current(), NULL);
+    if (!state) {
+        request->broken = true;
+        pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_UNJUDGEABLE);
+        return pk_end(hook);
+    }
+
+    if (bprm->buf[0] == '#' && bprm->buf[1] == '!')
+        request->exec.flags = PK_EXEC_SCRIPT;
+    if (bprm->interp == bprm->filename)
+        judge_requested_file(hook, state, bprm);
+    else
+        judge_interpreter(hook, state, bprm);
+    state->pending.lineages = request->exec.after;
+    state->pending.approved = request->exec.flags & PK_EXEC_APPROVED;
+    state->pending.traits = request->exec.traits;
+    return pk_end(hook);
+}
+
+// A "#!" line replaces argv[0] with words of its own and keeps the arguments after it.
+PK_INLINE bool argv_is_as_judged(struct pk_hook *hook, const struct pk_task *state, const struct linux_binprm *bprm)
+{
+    struct pk_request *request = &hook->request;
+    if (bprm->interp == bprm->filename) {
+        pk_read_kernels_argv(hook, bprm->p, bprm->argc, 0);
+        return hash_argv(hook, 0, request->span[PK_TEXT_ARGV].length) == state->pending.argv_hash;
+    }
+    pk_read_kernels_argv(hook, bprm->p, bprm->argc, bprm->argc - state->pending.argc + 1);
+    bool same = request->span[PK_TEXT_ARGV].length >= state->pending.args_length &&
+                hash_argv(hook, 0, state->pending.args_length) == state->pending.args_hash;
+    pk_read_kernels_argv(hook, bprm->p, bprm->argc, 0);
+    return same;
+}
+
+SEC("lsm.s/bprm_committed_creds")
+int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
+{
+    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    if (!sandbox)
+        return 0;
+    struct pk_task *state = pk_task_of(sandbox, pk_current());
+    if (!state || !state->pending.argc) // The exec began before the sandbox did.
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
+    if (!hook) {
+        bpf_send_signal(SIGKILL);
+        return 0;
+    }
+
+    struct pk_request *request = &hook->request;
+    bool interpreted = bprm->interp != bprm->filename;
+    hook->silent = state->pending.logged;
+    if (!argv_is_as_judged(hook, state, bprm) || request->broken) {
+        describe_program(hook, bprm->file);
+        pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_ARGV_CHANGED);
+    } else if (interpreted) {
+        // Only now can the words of the "#!" line be seen: `#!/usr/bin/git push`.
+        describe_program(hook, bprm->file);
+        request->exec.flags = state->pending.approved;
+        request->exec.before = state->pending.lineages;
+        set_standing(&request->exec.before, PK_BROUGHT);
+        pk_judge_exec(request);
+    }
+
+    state->lineages = state->pending.lineages;
+    if (!interpreted || state->pending.traits != PK_TRAIT_RELAY)
+        set_standing(&state->lineages, PK_STANDS_ALONE);
+    state->loader_argc = state->pending.traits == PK_TRAIT_LOADER ? bprm->argc : 0;
+    state->pending.argc = 0;
+    if (request->error)
+        request->event.flags |= PK_EVENT_KILLED;
+    if (pk_finish(hook))
+        bpf_send_signal(SIGKILL);
+    return 0;
+}
+
+// The loader's argv is `ld.so [option...] program [argument...]`. Options may take values, so
+// after one the program's own arguments cannot be told, unless it has none, as under ldd.
+PK_INLINE void read_loaded_programs_argv(struct pk_hook *hook, struct file *file, __u32 argc)
+{
+    struct pk_request *request = &hook->request;
+    struct task_struct *task = pk_current();
+    __u64 arguments = BPF_CORE_READ(task, mm, arg_start);
+    pk_read_kernels_argv(hook, arguments, argc, 1);
+    if (PK_TEXT_AT(request, PK_TEXT_ARGV)[0] != '-')
+        return;
+    request->span[PK_TEXT_ARGV].length = 0;
+    pk_append_word(hook, (const char *)BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    if (argc > 3)
+        request->event.flags |= PK_EVENT_ARGV_CUT;
+}
+
+// When the dynamic loader is run directly, the first file it maps as code is the real program.
+SEC("lsm.s/mmap_file")
+int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned long protection)
+{
+    if (!(protection & PROT_EXEC) || !file)
+        return 0;
+    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    if (!sandbox)
+        return 0;
+    struct task_struct *task = pk_current();
+    struct pk_task *state = pk_task_of(sandbox, task);
+    if (!state || !state->loader_argc || pk_kernel_is_acting() ||
+        BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(task, mm, exe_file, f_inode))
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
+    if (!hook)
+        return -EACCES;
+    describe_program(hook, file);
+    read_loaded_programs_argv(hook, file, state->loader_argc);
+    hook->request.exec.before = state->lineages;
+    if (!pk_judge_exec(&hook->request))
+        state->loader_argc = 0;
+    return pk_end(hook);
+}
+
+PK_INLINE bool is_plain(const struct pk_lineages *lineages)
+{
+    return !(lineages->policy.family | lineages->policy.approved_rule | lineages->ceiling.family | lineages->ceiling.approved_rule);
+}
+
+SEC("lsm/task_alloc")
+int BPF_PROG(task_alloc, struct task_struct *child, unsigned long flags)
+{
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox)
+        return 0;
+    // This way into another cgroup opens no file for writing.
+    if (flags & CLONE_INTO_CGROUP)
+        return pk_protect(sandbox, PK_OP_CGROUP, 0, 0, false);
+
+    const struct pk_task *parent = pk_task_of(sandbox, pk_current());
+    if (!parent || (is_plain(&parent->lineages) && !(sandbox->flags & PK_SANDBOX_FROM_EXEC)))
+        return 0;
+    return track(sandbox, child, parent) ? 0 : -ENOMEM;
+}
+
+SEC("lsm/task_free")
+int BPF_PROG(task_free, struct task_struct *task)
+{
+    __u64 key = (__u64)task;
+    if (bpf_map_lookup_elem(&tasks, &key))
+        bpf_map_delete_elem(&tasks, &key);
+    return 0;
+}

@@ -1,0 +1,383 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Opening, making, changing, moving and removing files.
+#include <asm/fcntl.h>
+#include <linux/fs.h>
+
+#include "files.h"
+#include "shared/kernel_files.h"
+#include "views.h"
+
+#define DESCRIPTORS_SEARCHED 256
+
+// Pipes, memfds and the like, which have no path and can only be reached through a descriptor.
+PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, struct vfsmount *mnt, struct dentry *dentry)
+{
+    struct super_block *filesystem = BPF_CORE_READ(dentry, d_sb);
+    if (!(BPF_CORE_READ(filesystem, s_flags) & SB_KERNMOUNT))
+        return false;
+    if (BPF_CORE_READ(filesystem, s_magic) != MQUEUE_MAGIC)
+        return true;
+    return (BPF_CORE_READ(mnt, mnt_flags) & MNT_INTERNAL) && pk_has_own_ipc(sandbox);
+}
+
+PK_INLINE bool is_forbidden_proc_entry(const struct pk_sandbox *sandbox, struct inode *inode, bool writing)
+{
+    struct proc_inode *entry = PK_CONTAINER_OF(inode, struct proc_inode, vfs_inode);
+    struct pid *pid = BPF_CORE_READ(entry, pid);
+    if (!inode || !pid)
+        return writing;
+    struct hlist_node *link = BPF_CORE_READ(pid, tasks[0].first);
+    if (!link) // The process is gone, and the file system will say so.
+        return writing;
+    return !pk_holds_task(sandbox, PK_CONTAINER_OF(link, struct task_struct, pid_links));
+}
+
+PK_INLINE bool is_protected(const struct pk_sandbox *sandbox, struct dentry *dentry, bool writing)
+{
+    unsigned long magic = BPF_CORE_READ(dentry, d_sb, s_magic);
+    struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+    if (magic == PROC_SUPER_MAGIC)
+        return is_forbidden_proc_entry(sandbox, inode, writing);
+    if (magic == MQUEUE_MAGIC || (writing && pk_is_control_filesystem(magic)))
+        return true;
+    if (!inode)
+        return false;
+    __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+    if (type != S_IFCHR)
+        return type == S_IFBLK;
+    __u32 device = BPF_CORE_READ(inode, i_rdev);
+    return pk_is_raw_device(device >> DEVICE_MINOR_BITS, device & ((1 << DEVICE_MINOR_BITS) - 1));
+}
+
+PK_INLINE __u32 kind_of(struct dentry *dentry)
+{
+    __u32 type = BPF_CORE_READ(dentry, d_inode, i_mode) & S_IFMT;
+    if (type == S_IFDIR)
+        return PK_KIND_DIRECTORY;
+    return type == S_IFLNK ? PK_KIND_SYMLINK : PK_KIND_FILE;
+}
+
+PK_INLINE __u32 access_of(__u32 op)
+{
+    if (op == PK_OP_READ)
+        return PK_ACCESS_READ;
+    return op == PK_OP_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
+}
+
+PK_INLINE int protect(struct pk_request *request)
+{
+    request->broken = false;
+    request->event.flags = 0;
+    // Tools such as ps try every process; the baseline lists the entries that they expect to fail.
+    if (request->event.op == PK_OP_READ && pk_marked_rule(request, PK_PATH_QUIET))
+        request->event.flags |= PK_EVENT_QUIET;
+    return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
+}
+
+// Judges the request's op on hook->dentry under hook->mnt, and returns request->error.
+PK_GLOBAL int pk_check_file(struct pk_hook *hook)
+{
+    if (!hook)
+        return EACCES;
+    struct pk_request *request = &hook->request;
+    const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
+    struct dentry *dentry = hook->dentry;
+    __u32 op = request->event.op;
+    if (!sandbox) {
+        request->broken = true;
+        return pk_conclude(request, PK_SCOPE_ESCAPE, PK_RULE_UNJUDGEABLE);
+    }
+    if (is_anonymous(sandbox, hook->mnt, dentry)) {
+        hook->silent = true;
+        return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
+    }
+
+    request->broken = !pk_walk(hook, PK_TEXT_TARGET);
+    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : kind_of(dentry);
+    request->parent_length = request->span[PK_TEXT_TARGET].length - BPF_CORE_READ(dentry, d_name.len);
+    pk_judge_file(request, access_of(op));
+    if (is_protected(sandbox, dentry, op != PK_OP_READ))
+        return protect(request);
+    return (int)request->error;
+}
+
+static long find_descriptor(__u32 number, void *context)
+{
+    struct pk_hook *hook = *(struct pk_hook **)context;
+    struct file *file = NULL;
+    bpf_probe_read_kernel(&file, sizeof(void *), (struct file **)hook->scratch_pointer + number);
+    if (!file || BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
+        return 0;
+    __u64 wanted = hook->scratch_number;
+    if ((BPF_CORE_READ(file, f_mode) & wanted) != wanted)
+        return 0;
+    hook->scratch_number = 0;
+    return 1;
+}
+
+// Overturns a denial if the process already has hook->dentry open in this mode, since opening it
+// again gains nothing. That is how `>/dev/stderr` works wherever stderr goes.
+PK_GLOBAL int pk_allow_if_held(struct pk_hook *hook, __u32 mode)
+{
+    if (!hook || !mode)
+        return 0;
+    struct task_struct *task = pk_current();
+    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+    __u32 count = BPF_CORE_READ(table, max_fds);
+    hook->scratch_pointer = BPF_CORE_READ(table, fd);
+    hook->scratch_number = mode;
+    struct pk_hook *context = hook;
+    bpf_loop(count < DESCRIPTORS_SEARCHED ? count : DESCRIPTORS_SEARCHED, find_descriptor, &context, 0);
+    if (hook->scratch_number)
+        return 0;
+    hook->silent = true;
+    hook->request.broken = false;
+    hook->request.event.flags = 0;
+    return pk_conclude(&hook->request, PK_ALLOWED, PK_RULE_NONE);
+}
+
+// Silences an allowed read or write unless it is the sandbox's first of a file beyond the baseline.
+PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
+{
+    if (!hook)
+        return 0;
+    const struct pk_request *request = &hook->request;
+    if (hook->silent || !request->listed) {
+        hook->silent = true;
+        return 0;
+    }
+    pk_hash_begin(hook);
+    pk_hash_word(hook, request->event.sandbox_serial + request->event.op);
+    pk_hash_text(hook, PK_TEXT_TARGET);
+    pk_hash_end(hook);
+    __u64 key = hook->hash[0];
+    __u8 present = 1;
+    hook->silent = bpf_map_lookup_elem(&files_seen, &key) != NULL;
+    if (!hook->silent)
+        bpf_map_update_elem(&files_seen, &key, &present, BPF_ANY);
+    return 0;
+}
+
+// overlayfs opens the file on its layer after the open of the overlay's own path was judged.
+// Borrowed credentials alone do not prove that: a core dump has them too.
+PK_INLINE bool is_overlay_layer(struct file *file)
+{
+    if (!pk_kernel_is_acting())
+        return false;
+    struct mount *mount = PK_CONTAINER_OF(BPF_CORE_READ(file, f_path.mnt), struct mount, mnt);
+    return BPF_CORE_READ(mount, mnt_ns) == MNT_NS_INTERNAL ||
+           BPF_CORE_READ(file, f_inode) != BPF_CORE_READ(file, f_path.dentry, d_inode);
+}
+
+PK_INLINE bool is_foreign_terminal(const struct pk_sandbox *sandbox, struct inode *inode)
+{
+    if (inode->i_sb->s_magic != DEVPTS_SUPER_MAGIC || inode->i_rdev >> DEVICE_MINOR_BITS != UNIX98_PTY_SLAVE_MAJOR)
+        return false;
+    const __u64 *owner = bpf_inode_storage_get(&terminals, inode, NULL, 0);
+    return !owner || *owner != sandbox->serial;
+}
+
+SEC("lsm/file_open")
+int BPF_PROG(file_open, struct file *file)
+{
+    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    if (!sandbox)
+        return 0;
+    __u32 flags = file->f_flags;
+    if ((flags & ~O_LARGEFILE) == PK_CANARY_FLAGS)
+        return -PK_CANARY_ERRNO;
+    if (pk_is_setting_up(sandbox, pk_current()) || is_overlay_layer(file))
+        return 0;
+
+    // O_TRUNC truncates even with O_RDONLY.
+    bool writing = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+    struct pk_hook *hook = pk_begin(sandbox, writing ? PK_OP_WRITE : PK_OP_READ);
+    if (!hook)
+        return -EACCES;
+    hook->mnt = file->f_path.mnt;
+    hook->dentry = file->f_path.dentry;
+    pk_check_file(hook);
+    if (is_foreign_terminal(sandbox, file->f_inode))
+        protect(&hook->request);
+
+    if (flags & OPENED_FOR_EXEC)
+        hook->silent = true;
+    else if (hook->request.event.class != PK_ALLOWED)
+        pk_allow_if_held(hook, (file->f_mode & FMODE_READ) | (writing ? FMODE_WRITE : 0));
+    else
+        pk_log_first_use(hook);
+    return pk_end(hook);
+}
+
+// A pseudo-terminal's inode is made while its master is being opened, so the maker is its owner.
+SEC("lsm/inode_alloc_security")
+int BPF_PROG(inode_alloc_security, struct inode *inode)
+{
+    if (inode->i_sb->s_magic != DEVPTS_SUPER_MAGIC)
+        return 0;
+    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    if (sandbox) {
+        __u64 serial = sandbox->serial;
+        bpf_inode_storage_get(&terminals, inode, &serial, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    }
+    return 0;
+}
+
+SEC("lsm/path_mknod")
+int BPF_PROG(path_mknod, const struct path *dir, struct dentry *dentry)
+{
+    return pk_check_change(PK_OP_CREATE, dir->mnt, dentry);
+}
+
+SEC("lsm/path_mkdir")
+int BPF_PROG(path_mkdir, const struct path *dir, struct dentry *dentry)
+{
+    return pk_check_change(PK_OP_MKDIR, dir->mnt, dentry);
+}
+
+SEC("lsm/path_unlink")
+int BPF_PROG(path_unlink, const struct path *dir, struct dentry *dentry)
+{
+    return pk_check_change(PK_OP_UNLINK, dir->mnt, dentry);
+}
+
+SEC("lsm/path_rmdir")
+int BPF_PROG(path_rmdir, const struct path *dir, struct dentry *dentry)
+{
+    return pk_check_change(PK_OP_RMDIR, dir->mnt, dentry);
+}
+
+SEC("lsm/path_truncate")
+int BPF_PROG(path_truncate, const struct path *path)
+{
+    return pk_check_change(PK_OP_TRUNCATE, path->mnt, path->dentry);
+}
+
+SEC("lsm/path_chmod")
+int BPF_PROG(path_chmod, const struct path *path)
+{
+    return pk_check_change(PK_OP_CHMOD, path->mnt, path->dentry);
+}
+
+SEC("lsm/path_chown")
+int BPF_PROG(path_chown, const struct path *path)
+{
+    return pk_check_change(PK_OP_CHOWN, path->mnt, path->dentry);
+}
+
+SEC("lsm/path_symlink")
+int BPF_PROG(path_symlink, const struct path *dir, struct dentry *dentry)
+{
+    return pk_check_change(PK_OP_SYMLINK, dir->mnt, dentry);
+}
+
+// Both names are under one mount: the kernel has refused anything else by now.
+PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, struct dentry *to)
+{
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox)
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, op);
+    if (!hook)
+        return -EACCES;
+    struct pk_request *request = &hook->request;
+    bool located = pk_locate(hook, PK_TEXT_TARGET, mnt, from);
+    request->broken = !pk_locate(hook, PK_TEXT_OTHER, mnt, to) || !located;
+    request->kind = kind_of(from);
+    request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
+    if (!pk_judge_file(request, PK_ACCESS_MOVE) && is_protected(sandbox, from, true))
+        protect(request);
+    return pk_end(hook);
+}
+
+SEC("lsm/path_link")
+int BPF_PROG(path_link, struct dentry *old_dentry, const struct path *new_dir, struct dentry *new_dentry)
+{
+    return check_move(PK_OP_LINK, new_dir->mnt, old_dentry, new_dentry);
+}
+
+SEC("lsm/path_rename")
+int BPF_PROG(path_rename, const struct path *old_dir, struct dentry *old_dentry, const struct path *new_dir,
+             struct dentry *new_dentry, unsigned int flags)
+{
+    int result = check_move(PK_OP_RENAME, old_dir->mnt, old_dentry, new_dentry);
+    // An exchange fires this hook once, and moves both ways.
+    if (result == 0 && (flags & RENAME_EXCHANGE))
+        result = check_move(PK_OP_RENAME, old_dir->mnt, new_dentry, old_dentry);
+    return pk_result(result);
+}
+
+static long prefer_writable_view(__u32 index, void *context)
+{
+    const struct pk_view_search *search = context;
+    struct pk_hook *hook = search->hook;
+    int found = pk_next_view(search);
+    if (found <= 0)
+        return found < 0;
+    hook->scratch_number = (__u64)hook->mnt;
+    return !pk_judge_file(&hook->request, PK_ACCESS_WRITE) && hook->request.event.class == PK_ALLOWED;
+}
+
+// For times and extended attributes, whose hooks are not told the mount.
+PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
+{
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox || pk_kernel_is_acting())
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, op);
+    if (!hook)
+        return -EACCES;
+    hook->silent = true;
+    hook->request.kind = kind_of(dentry);
+    if (!pk_choose_view(hook, dentry, prefer_writable_view))
+        hook->mnt = NULL;
+    pk_check_file(hook);
+    return pk_end(hook);
+}
+
+// Changes of mode, owner and size were judged by the path hooks, or when the file was opened.
+PK_INLINE int check_times(struct dentry *dentry, const struct iattr *attributes)
+{
+    __u32 changed = attributes->ia_valid;
+    if (!(changed & (ATTR_ATIME | ATTR_MTIME)) || (changed & (ATTR_MODE | ATTR_UID | ATTR_GID | ATTR_SIZE)))
+        return 0;
+    return check_attribute(PK_OP_UTIMES, dentry);
+}
+
+// The loader picks the variant whose number of arguments the running kernel has.
+SEC("lsm/inode_setattr")
+int BPF_PROG(inode_setattr__2, struct dentry *dentry, struct iattr *attributes)
+{
+    return check_times(dentry, attributes);
+}
+
+SEC("lsm/inode_setattr")
+int BPF_PROG(inode_setattr__3, void *idmap, struct dentry *dentry, struct iattr *attributes)
+{
+    return check_times(dentry, attributes);
+}
+
+SEC("lsm/inode_setxattr")
+int BPF_PROG(inode_setxattr, void *idmap, struct dentry *dentry)
+{
+    return check_attribute(PK_OP_SETXATTR, dentry);
+}
+
+SEC("lsm/inode_removexattr")
+int BPF_PROG(inode_removexattr, void *idmap, struct dentry *dentry)
+{
+    return check_attribute(PK_OP_REMOVEXATTR, dentry);
+}
+
+// Before Linux 6.2 ACLs pass through the two hooks above, and these do not exist.
+SEC("?lsm/inode_set_acl")
+int BPF_PROG(inode_set_acl, void *idmap, struct dentry *dentry)
+{
+    return check_attribute(PK_OP_SETXATTR, dentry);
+}
+
+SEC("?lsm/inode_remove_acl")
+int BPF_PROG(inode_remove_acl, void *idmap, struct dentry *dentry)
+{
+    return check_attribute(PK_OP_REMOVEXATTR, dentry);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#include "hook.h"
+
+// The kernel lets only GPL-compatible programs attach to its security hooks.
+char LICENSE[] SEC("license") = "GPL";
+
+// The slot of the sandbox that holds the current task's cgroup, or -1.
+PK_GLOBAL int pk_find_sandbox(void)
+{
+    __u32 zero = 0;
+    const struct pk_settings *shared = bpf_map_lookup_elem(&settings, &zero);
+    if (!shared)
+        return -1;
+    __u32 depths = shared->depths;
+#pragma nounroll
+    for (int depth = 1; depth <= PK_MAX_CGROUP_DEPTH; depth++) {
+        __u32 remaining = depths >> depth;
+        if (!remaining)
+            break;
+        if (!(remaining & 1))
+            continue;
+        __u64 id = bpf_get_current_ancestor_cgroup_id(depth);
+        const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
+        if (slot)
+            return (int)*slot;
+    }
+    return -1;
+}
+
+static long try_claim(__u32 attempt, void *context)
+{
+    __u32 *claimed = context;
+    __u32 index = (bpf_get_smp_processor_id() * 4 + attempt) % PK_REQUEST_POOL;
+    struct pk_hook *hook = bpf_map_lookup_elem(&hooks, &index);
+    if (!hook || hook->claimed || __sync_val_compare_and_swap(&hook->claimed, 0, 1) != 0)
+        return 0;
+    *claimed = index;
+    return 1;
+}
+
+// Picks the sandbox's current tables, passing over those whose grants have run out.
+PK_GLOBAL int pk_choose_tables(struct pk_hook *hook)
+{
+    if (!hook)
+        return 0;
+    struct pk_request *request = &hook->request;
+    const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
+    request->tables = sandbox ? sandbox->generation : 0;
+#pragma nounroll
+    for (int link = 0; link <= PK_MAX_GRANT_EXPIRIES; link++) {
+        void *tables = pk_tables_open(request);
+        const struct pk_tables_header *header = tables ? (const void *)pk_tables_page(tables, 0) : NULL;
+        if (!header)
+            break;
+        request->ceiling = header->ceiling;
+        if (!header->valid_until_ns || bpf_ktime_get_boot_ns() < header->valid_until_ns)
+            return 0;
+        request->tables = header->successor;
+    }
+    request->tables = request->ceiling = 0; // No scan of these can succeed.
+    return 0;
+}
+
+// The index of a pool entry made ready for `op`, or one past the pool.
+PK_GLOBAL int pk_claim_hook(__u32 slot, __u32 op)
+{
+    struct pk_sandbox *sandbox = pk_sandbox_at(slot);
+    if (!sandbox)
+        return PK_REQUEST_POOL;
+    // Unknown to the verifier, which on 6.1 would take the loop to leave a constant unchanged.
+    __u32 index = PK_REQUEST_POOL + sandbox->slot;
+    bpf_loop(PK_REQUEST_POOL, try_claim, &index, 0);
+    struct pk_hook *hook = bpf_map_lookup_elem(&hooks, &index);
+    if (!hook) {
+        __sync_fetch_and_add(&sandbox->denials, 1);
+        __sync_fetch_and_add(&sandbox->denials_lost, 1);
+        return PK_REQUEST_POOL;
+    }
+
+    struct pk_request *request = &hook->request;
+    hook->silent = false;
+    request->broken = request->error = request->kind = request->rule.name_length = 0;
+    __builtin_memset(&request->exec, 0, sizeof request->exec);
+    __builtin_memset(&request->event, 0, sizeof request->event);
+    __builtin_memset(request->span, 0, sizeof request->span);
+    request->event.sandbox_serial = sandbox->serial;
+    request->event.sandbox_slot = slot;
+    request->event.op = (__u16)op;
+    pk_choose_tables(hook);
+    return (int)index;
+}
+
+// Logs the verdict, releases the pool entry, and returns 0 or a negative errno.
+PK_GLOBAL int pk_finish(struct pk_hook *hook)
+{
+    if (!hook)
+        return -EPERM;
+    struct pk_request *request = &hook->request;
+    const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
+    if (sandbox && pk_has_expired(sandbox)) {
+        request->broken = false;
+        request->event.flags &= ~(PK_EVENT_QUIET | PK_EVENT_CEILING);
+        pk_conclude(request, PK_EXPIRED, PK_RULE_DURATION);
+    }
+    int error = (int)request->error;
+    if (error)
+        request->event.flags &= ~(PK_EVENT_AUDIT | PK_EVENT_MOCKED | PK_EVENT_APPROVED);
+    if (request->event.class != PK_ALLOWED || !hook->silent)
+        pk_report(hook);
+    __sync_lock_test_and_set(&hook->claimed, 0);
+    return -error;
+}
+
+PK_GLOBAL int pk_refuse(__u32 slot, __u32 op, __u32 first_detail, __u32 second_detail, __u32 flags)
+{
+    __u32 index = pk_claim_hook(slot, op);
+    struct pk_hook *hook = bpf_map_lookup_elem(&hooks, &index);
+    if (!hook)
+        return -EPERM;
+    struct pk_event *event = &hook->request.event;
+    event->detail[0] = first_detail;
+    event->detail[1] = second_detail;
+    event->flags = (__u16)flags;
+    pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
+    return pk_finish(hook);
+}

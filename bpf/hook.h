@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The frame of every hook: find the sandbox, claim working memory, judge, report, release.
+#pragma once
+
+#include "constants.h"
+#include "shared/match.h"
+
+struct pk_walk {
+    struct dentry *dentry;
+    struct mount *mount;
+    struct dentry *root_dentry;
+    struct mount *root_mount;
+    __u64 fingerprint;
+    __u32 position;
+    __u32 text;
+    __u32 copying;
+    __u32 outcome;
+};
+
+// Where pk_read_argv finds its words in the process's memory.
+struct pk_words {
+    __u64 vector;  // An array of pointers, or 0 if the words follow one another from `address`.
+    __u64 address;
+    __u32 pointer_bytes;
+    __u32 skip;
+};
+
+struct pk_hook {
+    __u32 claimed;
+    __u32 silent; // If allowed, log nothing.
+    __u32 hash_position;
+    __u32 hash_end;
+    __u64 hash[4];
+    // Global functions take no kernel pointers as arguments, so these are passed here.
+    struct dentry *dentry;
+    struct vfsmount *mnt;
+    void *scratch_pointer;
+    __u64 scratch_number;
+    struct pk_walk walk;
+    struct pk_words words;
+    struct pk_request request;
+};
+
+// A pool, not per-CPU memory: a hook can be preempted, and another run on the same CPU.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_REQUEST_POOL);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct pk_hook));
+} hooks PK_MAP;
+
+// hook.bpf.c
+int pk_find_sandbox(void);
+int pk_choose_tables(struct pk_hook *hook);
+int pk_claim_hook(__u32 slot, __u32 op);
+int pk_finish(struct pk_hook *hook);
+int pk_refuse(__u32 slot, __u32 op, __u32 first_detail, __u32 second_detail, __u32 flags);
+
+// hash.bpf.c
+int pk_hash_begin(struct pk_hook *hook);
+int pk_hash_word(struct pk_hook *hook, __u64 word);
+int pk_hash_bytes(struct pk_hook *hook, __u32 offset, __u32 length);
+int pk_hash_end(struct pk_hook *hook); // Leaves the result in hook->hash[0].
+
+// walk.bpf.c
+int pk_walk(struct pk_hook *hook, __u32 which);
+
+// report.bpf.c
+int pk_report(struct pk_hook *hook);
+
+#define PK_CONTAINER_OF(pointer, type, member)                                                               \
+    ((type *)((char *)(pointer)-__builtin_preserve_field_info(((type *)0)->member, BPF_FIELD_BYTE_OFFSET)))
+
+PK_INLINE struct task_struct *pk_current(void)
+{
+    return (struct task_struct *)bpf_get_current_task();
+}
+
+PK_INLINE struct pk_sandbox *pk_sandbox_at(__u32 slot)
+{
+    return bpf_map_lookup_elem(&sandboxes, &slot);
+}
+
+PK_INLINE struct pk_task *pk_task_of(const struct pk_sandbox *sandbox, const struct task_struct *task)
+{
+    __u64 key = (__u64)task;
+    struct pk_task *state = bpf_map_lookup_elem(&tasks, &key);
+    return state && state->serial == sandbox->serial ? state : NULL;
+}
+
+// A runtime's own process, still setting up inside the cgroup. See PK_SANDBOX_FROM_EXEC.
+PK_INLINE bool pk_is_setting_up(const struct pk_sandbox *sandbox, const struct task_struct *task)
+{
+    return (sandbox->flags & PK_SANDBOX_FROM_EXEC) && !pk_task_of(sandbox, task);
+}
+
+// The sandbox whose cgroup holds the current task, or NULL.
+PK_INLINE struct pk_sandbox *pk_enclosing_sandbox(void)
+{
+    int slot = pk_find_sandbox();
+    return slot < 0 ? NULL : pk_sandbox_at(slot);
+}
+
+// The sandbox that confines the current task, or NULL.
+PK_INLINE struct pk_sandbox *pk_confining_sandbox(void)
+{
+    struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    return sandbox && !pk_is_setting_up(sandbox, pk_current()) ? sandbox : NULL;
+}
+
+PK_INLINE bool pk_holds_cgroup(const struct pk_sandbox *sandbox, struct cgroup *cgroup)
+{
+    __u32 depth = sandbox->depth;
+    if (!cgroup || BPF_CORE_READ(cgroup, level) < (int)depth)
+        return false;
+    struct cgroup *ancestor = NULL;
+    struct cgroup **ancestors = (struct cgroup **)__builtin_preserve_access_index(&cgroup->ancestors);
+    bpf_probe_read_kernel(&ancestor, sizeof(void *), ancestors + depth);
+    return BPF_CORE_READ(ancestor, kn, id) == sandbox->cgroup_id;
+}
+
+PK_INLINE bool pk_holds_task(const struct pk_sandbox *sandbox, struct task_struct *task)
+{
+    return pk_holds_cgroup(sandbox, BPF_CORE_READ(task, cgroups, dfl_cgrp)) && !pk_is_setting_up(sandbox, task);
+}
+
+PK_INLINE bool pk_has_own_ipc(const struct pk_sandbox *sandbox)
+{
+    struct task_struct *task = pk_current();
+    return BPF_CORE_READ(task, nsproxy, ipc_ns, ns.inum) == sandbox->ipc_namespace;
+}
+
+// True while the kernel acts for the task under other credentials, as overlayfs does on its layers.
+PK_INLINE bool pk_kernel_is_acting(void)
+{
+    struct task_struct *task = pk_current();
+    return BPF_CORE_READ(task, cred) != BPF_CORE_READ(task, real_cred);
+}
+
+PK_INLINE bool pk_has_expired(const struct pk_sandbox *sandbox)
+{
+    return sandbox->expires_ns && bpf_ktime_get_boot_ns() >= sandbox->expires_ns;
+}
+
+// NULL if the pool is used up. That is already counted as a lost denial: the caller must deny.
+PK_INLINE struct pk_hook *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
+{
+    __u32 index = pk_claim_hook(sandbox->slot, op);
+    return bpf_map_lookup_elem(&hooks, &index);
+}
+
+// Since 6.12 the verifier must see that a hook returns nothing but 0 or an errno.
+PK_INLINE int pk_result(int result)
+{
+    long checked = result;
+    PK_OPAQUE(checked);
+    if (checked > 0)
+        return -EPERM;
+    PK_OPAQUE(checked);
+    if (checked < -4095)
+        return -EPERM;
+    return (int)checked;
+}
+
+PK_INLINE int pk_end(struct pk_hook *hook)
+{
+    return pk_result(pk_finish(hook));
+}
+
+// Denies and logs something that no policy can allow.
+PK_INLINE int pk_protect(const struct pk_sandbox *sandbox, __u32 op, __u32 first_detail, __u32 second_detail,
+                         bool quiet)
+{
+    pk_refuse(sandbox->slot, op, first_detail, second_detail, quiet ? PK_EVENT_QUIET : 0);
+    return -EPERM;
+}
+
+// Writes a path into a text. Returns false if it does not lead to the task's root or is too long.
+PK_INLINE bool pk_locate(struct pk_hook *hook, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
+{
+    hook->mnt = mnt;
+    hook->dentry = dentry;
+    return pk_walk(hook, which);
+}
+
+PK_INLINE void pk_hash_text(struct pk_hook *hook, __u32 which)
+{
+    const struct pk_span *span = &hook->request.span[which];
+    pk_hash_bytes(hook, which * PK_TEXT_BYTES + span->start, span->length);
+}

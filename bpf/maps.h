@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The pinned maps. An upgrade hands them to the new programs.
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "shared/request.h"
+#include "shared/state.h"
+
+// Each object file declares them all; the linker keeps one.
+#define PK_MAP SEC(".maps") __weak
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct pk_settings);
+} settings PK_MAP;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, PK_SANDBOX_SLOTS);
+    __type(key, __u32);
+    __type(value, struct pk_sandbox);
+} sandboxes PK_MAP;
+
+// Cgroup id to slot in `sandboxes`.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, PK_SANDBOX_SLOTS);
+    __type(key, __u64);
+    __type(value, __u32);
+} cgroups PK_MAP;
+
+struct pk_pages {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_INNER_MAP | BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, PK_PAGE_BYTES);
+};
+
+// Compiled policies. One that has been published is never edited.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+    __uint(max_entries, 8 * PK_MAX_SANDBOXES);
+    __type(key, __u64);
+    __array(values, struct pk_pages);
+} generations PK_MAP;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, PK_RING_BYTES);
+} events PK_MAP;
+
+// Hashes of the allowed reads and writes already logged.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1 << 16);
+    __type(key, __u64);
+    __type(value, __u8);
+} files_seen PK_MAP;
+
+// Serial of the sandbox that made a pseudo-terminal.
+struct {
+    __uint(type, BPF_MAP_TYPE_INODE_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u64);
+} terminals PK_MAP;
+
+// What an exec leaves for later hooks and for descendants.
+struct pk_task {
+    __u64 serial;
+    struct pk_lineages lineages; // With a standing only in env, as a script's interpreter.
+    __u32 loader_argc; // Set while the dynamic loader, run directly, has not mapped its program.
+    __u32 spare[3];
+    struct {
+        __u64 argv_hash;
+        __u64 args_hash;
+        __u32 args_length;
+        __u32 argc; // 0 unless an exec has passed its check and is not yet committed.
+        struct pk_lineages lineages;
+        __u32 approved;
+        __u32 traits;
+        __u32 logged;
+    } pending;
+};
+
+// By task_struct address. Not task storage: on 6.1 a lookup there can fail under preemption.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 18);
+    __type(key, __u64);
+    __type(value, struct pk_task);
+} tasks PK_MAP;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 18);
+    __type(key, struct pk_name_key);
+    __type(value, struct pk_name);
+} names PK_MAP;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct pk_socket);
+} sockets PK_MAP;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1 << 13);
+    __type(key, __u32);
+    __type(value, __u32);
+} dns_clients PK_MAP;
+
+// Command lines that may run once, by the hash in their request's event. The value is a serial.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 16);
+    __type(key, __u64);
+    __type(value, __u64);
+} approvals PK_MAP;

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// IP sockets: which may exist, where they may send, and where they may listen.
+#include "network.h"
+
+#define MAX_CONTROL_MESSAGES (1 << 16)
+
+// Room for a sockaddr_in or a sockaddr_in6.
+struct ip_sockaddr {
+    __u16 family;
+    __be16 port;
+    __u32 ipv4;
+    __u32 ipv6[4];
+};
+
+struct control_message {
+    __u64 length;
+    int level;
+    int type;
+};
+
+// Copies the name at `index` of the event's address into the "other" text.
+// Returns 1 if that worked, 0 if the name has expired, and -1 if there are no more.
+PK_INLINE int load_name(struct pk_request *request, __u64 index)
+{
+    struct pk_name_key key = {.serial = request->event.sandbox_serial, .index = index};
+    __builtin_memcpy(key.address, request->event.endpoint.address, sizeof key.address);
+    const struct pk_name *name = bpf_map_lookup_elem(&names, &key);
+    if (!name)
+        return -1;
+    if (name->expires_ns < bpf_ktime_get_boot_ns())
+        return 0;
+    bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_OTHER), sizeof name->text, name->text);
+    request->span[PK_TEXT_OTHER] = (struct pk_span){0, name->length};
+    request->is_placeholder |= name->is_placeholder;
+    return 1;
+}
+
+static long match_name(__u32 index, void *context)
+{
+    struct pk_hook *hook = *(struct pk_hook **)context;
+    int loaded = load_name(&hook->request, index);
+    if (loaded > 0 && (pk_match_host(&hook->request) || hook->scratch_number == PK_NAMES_PER_ADDRESS))
+        hook->scratch_number = index;
+    return loaded < 0;
+}
+
+// Judges the event's endpoint, and the names that led to it, under the request's current tables.
+PK_GLOBAL int pk_judge_destination(struct pk_hook *hook)
+{
+    if (!hook)
+        return EPERM;
+    pk_match_address(&hook->request, PK_ROOT_ADDRESS);
+    hook->scratch_number = PK_NAMES_PER_ADDRESS;
+    struct pk_hook *context = hook;
+    bpf_loop(PK_NAMES_PER_ADDRESS, match_name, &context, 0);
+    // The event carries the name that decided, or else the first.
+    load_name(&hook->request, hook->scratch_number);
+    return pk_judge_endpoint(&hook->request);
+}
+
+// Loopback that no rule speaks of is open to the sandbox's own listeners.
+PK_INLINE bool needs_own_listener(struct pk_request *request, bool can_steer)
+{
+    if (!request->error || request->event.rule != PK_RULE_EGRESS || !can_steer || !pk_is_loopback(&request->event.endpoint))
+        return false;
+    return !pk_conclude(request, PK_ALLOWED, PK_RULE_OWN_LISTENER);
+}
+
+// The ceiling judges where the socket really goes, which for a mock is its stand-in.
+PK_INLINE int consult_ceiling(struct pk_hook *hook, int route, bool can_steer)
+{
+    struct pk_request *request = &hook->request;
+    struct pk_endpoint asked = request->event.endpoint;
+    struct pk_span name = request->span[PK_TEXT_OTHER];
+    if (route == PK_ROUTE_MOCK)
+        request->event.endpoint = request->event.mock;
+    pk_judge_destination(hook);
+    if (route != PK_ROUTE_MOCK && needs_own_listener(request, can_steer))
+        route = PK_ROUTE_OWN_UNDER_CEILING;
+    if (pk_take_stricter(request))
+        return PK_ROUTE_DENIED;
+    request->event.endpoint = asked;
+    request->span[PK_TEXT_OTHER] = name;
+    return route;
+}
+
+// Judges the event's endpoint, and returns a pk_route.
+PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 can_steer)
+{
+    if (!hook)
+        return PK_ROUTE_DENIED;
+    struct pk_request *request = &hook->request;
+    struct pk_endpoint *endpoint = &request->event.endpoint;
+    const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
+    if (pk_is_wildcard(endpoint))
+        pk_set_loopback(endpoint);
+    if (can_steer && sandbox && endpoint->port == PK_DNS_PORT && pk_resolver_port(sandbox, endpoint)) {
+        request->event.flags |= PK_EVENT_ENDPOINT;
+        return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE) ? PK_ROUTE_DENIED : PK_ROUTE_RESOLVER;
+    }
+
+    pk_judge_destination(hook);
+    int route = request->event.flags & PK_EVENT_MOCKED ? PK_ROUTE_MOCK : PK_ROUTE_DIRECT;
+    if (route == PK_ROUTE_MOCK && !can_steer) {
+        pk_conclude(request, PK_EGRESS_DENIED, request->event.rule);
+        return PK_ROUTE_DENIED;
+    }
+    if (needs_own_listener(request, can_steer))
+        route = PK_ROUTE_OWN_LISTENER;
+    if (pk_soften(request))
+        return PK_ROUTE_DENIED;
+    return pk_turn_to_ceiling(request) ? consult_ceiling(hook, route, can_steer) : route;
+}
+
+// Reads the kernel's copy of an address. An IPv4 socket takes AF_UNSPEC for AF_INET.
+PK_INLINE void read_endpoint(struct pk_request *request, const void *address)
+{
+    struct ip_sockaddr copy = {0};
+    struct pk_endpoint *endpoint = &request->event.endpoint;
+    if (bpf_probe_read_kernel(&copy, sizeof copy, address))
+        request->broken = true;
+    endpoint->port = bpf_ntohs(copy.port);
+    if (copy.family == AF_INET6)
+        __builtin_memcpy(endpoint->address, copy.ipv6, sizeof copy.ipv6);
+    else
+        pk_set_ipv4(endpoint, copy.ipv4);
+}
+
+PK_INLINE __u16 family_of_address(const void *address)
+{
+    __u16 family = 0;
+    bpf_probe_read_kernel(&family, sizeof family, address);
+    return family;
+}
+
+PK_INLINE bool is_ip(__u32 family)
+{
+    return family == AF_INET || family == AF_INET6;
+}
+
+PK_INLINE bool is_tcp_or_udp(__u32 type, __u32 protocol)
+{
+    return (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
+           (type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP));
+}
+
+PK_INLINE bool is_permitted_kind(__u32 family, __u32 type, __u32 protocol)
+{
+    if (family == AF_NETLINK)
+        return protocol == NETLINK_ROUTE || protocol == NETLINK_SOCK_DIAG;
+    bool is_ping = type == SOCK_DGRAM && (protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6);
+    return family == AF_UNIX || (is_ip(family) && (is_tcp_or_udp(type, protocol) || is_ping));
+}
+
+// Other kinds reach places that no address rule describes: raw, packet, SCTP, vsock and so on.
+SEC("lsm/socket_create")
+int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
+{
+    if (by_kernel || is_permitted_kind(family, type, protocol))
+        return 0;
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    // Go tries Multipath TCP first, and login tools the audit socket. Both carry on without.
+    bool expected = family == AF_NETLINK || protocol == IPPROTO_MPTCP;
+    return sandbox ? pk_protect(sandbox, PK_OP_SOCKET, family, protocol, expected) : 0;
+}
+
+// Judged by who uses the socket, not by who made it.
+PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, struct sock *sock, const void *address)
+{
+    __u32 family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    __u32 type = BPF_CORE_READ(sock, sk_type), protocol = BPF_CORE_READ(sock, sk_protocol);
+    if (!is_permitted_kind(family, type, protocol))
+        return pk_protect(sandbox, PK_OP_SOCKET, family, protocol, false);
+    // AF_UNSPEC disconnects, or on an IPv6 socket sends to the peer. IPv4 sends to the address.
+    if (!is_ip(family) || (family_of_address(address) == AF_UNSPEC && (op == PK_OP_CONNECT || family == AF_INET6)))
+        return 0;
+
+    struct pk_hook *hook = pk_begin(sandbox, op);
+    if (!hook)
+        return -EPERM;
+    read_endpoint(&hook->request, address);
+    int route = pk_choose_route(hook, is_tcp_or_udp(type, protocol));
+    if (route != PK_ROUTE_DIRECT && route != PK_ROUTE_DENIED)
+        pk_leave_unlogged(hook);
+    return pk_end(hook);
+}
+
+SEC("lsm/socket_connect")
+int BPF_PROG(socket_connect, struct socket *socket, void *address)
+{
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox || pk_kernel_is_acting())
+        return 0;
+    return pk_result(check_destination(sandbox, PK_OP_CONNECT, BPF_CORE_READ(socket, sk), address));
+}
+
+// A routing header sends an IPv6 packet to its own first address instead of the one judged.
+PK_INLINE bool is_routing_option(int level, int name)
+{
+    return level == IPPROTO_IPV6 && (name == IPV6_RTHDR || name == IPV6_2292RTHDR || name == IPV6_2292PKTOPTIONS);
+}
+
+static long find_routing_header(__u32 index, void *context)
+{
+    struct pk_hook *hook = *(struct pk_hook **)context;
+    struct control_message header = {0};
+    if ((__u64)hook->scratch_pointer + sizeof header > hook->scratch_number)
+        return 1;
+    bpf_probe_read_kernel(&header, sizeof header, hook->scratch_pointer);
+    if (is_routing_option(header.level, header.type)) {
+        pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
+        return 1;
+    }
+    hook->scratch_pointer = (char *)hook->scratch_pointer + ((header.length + 7) & ~7ULL);
+    return header.length < sizeof header;
+}
+
+PK_INLINE int check_control_messages(const struct pk_sandbox *sandbox, const struct msghdr *message)
+{
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_ROUTE);
+    if (!hook)
+        return -EPERM;
+    hook->silent = true;
+    hook->scratch_pointer = BPF_CORE_READ(message, msg_control);
+    hook->scratch_number = (__u64)hook->scratch_pointer + BPF_CORE_READ(message, msg_controllen);
+    struct pk_hook *context = hook;
+    bpf_loop(MAX_CONTROL_MESSAGES, find_routing_header, &context, 0);
+    return pk_end(hook);
+}
+
+// Datagrams and TCP Fast Open name a destination without connecting.
+SEC("lsm/socket_sendmsg")
+int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
+{
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox)
+        return 0;
+    struct sock *sock = BPF_CORE_READ(socket, sk);
+    __u32 family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    if (family == AF_INET6 && BPF_CORE_READ(message, msg_controllen)) {
+        int result = check_control_messages(sandbox, message);
+        if (result)
+            return pk_result(result);
+    }
+    const void *address = BPF_CORE_READ(message, msg_name);
+    if (address && BPF_CORE_READ(message, msg_namelen))
+        return pk_result(check_destination(sandbox, PK_OP_SEND, sock, address));
+    // pk_finish gives this the class EXPIRED.
+    if (is_ip(family) && pk_has_expired(sandbox))
+        return pk_protect(sandbox, PK_OP_SEND, 0, 0, false);
+    return 0;
+}
+
+SEC("lsm/socket_setsockopt")
+int BPF_PROG(socket_setsockopt, struct socket *socket, int level, int name)
+{
+    const struct pk_sandbox *sandbox = is_routing_option(level, name) ? pk_confining_sandbox() : NULL;
+    return sandbox ? pk_protect(sandbox, PK_OP_ROUTE, 0, 0, false) : 0;
+}
+
+// Returns whether the listener may hear only loopback. With no rule, one on every address stays
+// open that way: test servers listen so by default, and refusing them would break ordinary work.
+PK_INLINE bool judge_listener(struct pk_request *request)
+{
+    const struct pk_endpoint *endpoint = &request->event.endpoint;
+    pk_match_address(request, PK_ROOT_LISTEN);
+    __u32 rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
+    bool is_narrowed = !rule && pk_is_wildcard(endpoint) && !(request->tables_flags & PK_TABLES_AUDIT);
+    if (rule || is_narrowed || pk_is_loopback(endpoint))
+        pk_conclude(request, PK_ALLOWED, rule ? rule : PK_RULE_OWN_LISTENER);
+    else
+        pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_LISTEN);
+    return is_narrowed;
+}
+
+PK_INLINE int check_listener(struct pk_hook *hook, const struct pk_sandbox *sandbox, struct sock *sock)
+{
+    struct pk_request *request = &hook->request;
+    bool is_narrowed = judge_listener(request);
+    pk_soften(request);
+    if (pk_turn_to_ceiling(request)) {
+        is_narrowed |= judge_listener(request);
+        pk_take_stricter(request);
+    }
+    if (is_narrowed) {
+        struct pk_socket *note = pk_note_socket(sandbox, sock);
+        if (note)
+            __sync_fetch_and_or(&note->flags, PK_SOCKET_LOOPBACK_ONLY);
+        else
+            pk_deny_unjudgeable(request);
+    }
+    return pk_end(hook);
+}
+
+SEC("lsm/socket_listen")
+int BPF_PROG(socket_listen, struct socket *socket)
+{
+    struct sock *sock = socket->sk;
+    if (!sock || !is_ip(sock->__sk_common.skc_family))
+        return 0;
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox)
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_LISTEN);
+    if (!hook)
+        return -EPERM;
+    struct pk_endpoint *endpoint = &hook->request.event.endpoint;
+    endpoint->port = sock->__sk_common.skc_num;
+    if (sock->__sk_common.skc_family == AF_INET6)
+        bpf_core_read(endpoint->address, sizeof endpoint->address, &sock->__sk_common.skc_v6_rcv_saddr);
+    else
+        pk_set_ipv4(endpoint, sock->__sk_common.skc_rcv_saddr);
+    return check_listener(hook, sandbox, sock);
+}
+
+// A datagram socket listens by binding a port of its choice.
+SEC("lsm/socket_bind")
+int BPF_PROG(socket_bind, struct socket *socket, void *address)
+{
+    struct sock *sock = socket->sk;
+    if (!sock || !is_ip(sock->__sk_common.skc_family) || sock->sk_type != SOCK_DGRAM)
+        return 0;
+    struct ip_sockaddr copy = {0};
+    bpf_probe_read_kernel(&copy, sizeof copy, address);
+    const struct pk_sandbox *sandbox = copy.port ? pk_confining_sandbox() : NULL;
+    if (!sandbox)
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_LISTEN);
+    if (!hook)
+        return -EPERM;
+    read_endpoint(&hook->request, address);
+    return check_listener(hook, sandbox, sock);
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Gets an event to the daemon: merged into an earlier one, sent, or counted as lost.
+#include "hook.h"
+
+// The end of the ring, which no flood can take. It is for sandboxes that have little waiting,
+// and for the first denial by each rule.
+#define RESERVE_BYTES (PK_RING_BYTES / 4)
+#define GUARANTEED_BYTES (RESERVE_BYTES / PK_MAX_SANDBOXES / 2)
+#define RESERVE_BYTES_PER_SANDBOX (32 << 10)
+
+PK_INLINE void identify_process(struct pk_hook *hook)
+{
+    struct pk_event *event = &hook->request.event;
+    struct task_struct *task = pk_current();
+    event->ppid = BPF_CORE_READ(task, real_parent, tgid);
+    event->uid = BPF_CORE_READ(task, real_cred, uid.val);
+    event->process_start_ns = BPF_CORE_READ(task, group_leader, start_boottime);
+    struct file *exe = BPF_CORE_READ(task, mm, exe_file);
+    if (exe)
+        pk_locate(hook, PK_TEXT_EXE, BPF_CORE_READ(exe, f_path.mnt), BPF_CORE_READ(exe, f_path.dentry));
+}
+
+PK_INLINE __u64 hash_event(struct pk_hook *hook)
+{
+    const struct pk_event *event = &hook->request.event;
+    pk_hash_begin(hook);
+    pk_hash_word(hook, *(const __u64 *)&event->op);
+    pk_hash_word(hook, (__u64)event->pid << 32 | event->endpoint.port);
+    pk_hash_word(hook, *(const __u64 *)event->detail);
+    pk_hash_word(hook, *(const __u64 *)&event->endpoint.address[0]);
+    pk_hash_word(hook, *(const __u64 *)&event->endpoint.address[2]);
+    pk_hash_word(hook, hook->request.tables);
+    pk_hash_text(hook, PK_TEXT_TARGET);
+    pk_hash_text(hook, PK_TEXT_OTHER);
+    pk_hash_text(hook, PK_TEXT_ARGV);
+    pk_hash_end(hook);
+    return hook->hash[0];
+}
+
+// Returns true if an earlier event now counts this one. Otherwise this one takes its slot, if free.
+PK_INLINE bool merge(struct pk_hook *hook, struct pk_sandbox *sandbox)
+{
+    struct pk_event *event = &hook->request.event;
+    __u64 hash = hash_event(hook);
+    __u64 tag = (hash | 1ULL << 63) & ~PK_REPEAT_COUNT_MASK;
+    __u64 *slot = &sandbox->repeats[hash % PK_REPEAT_SLOTS];
+
+    for (int attempt = 0; attempt < 3; attempt++) {
+        __u64 seen = __sync_val_compare_and_swap(slot, 0, tag);
+        if (!seen) {
+            event->flags |= PK_EVENT_MERGING;
+            event->repeat_tag = tag;
+            event->repeat_slot = hash % PK_REPEAT_SLOTS;
+            return false;
+        }
+        if (seen - tag >= PK_REPEAT_COUNT_MASK)
+            return false;
+        if (__sync_val_compare_and_swap(slot, seen, seen + 1) == seen)
+            return true;
+    }
+    return false;
+}
+
+PK_INLINE bool may_use_reserve(struct pk_sandbox *sandbox, const struct pk_event *event, long size)
+{
+    __u64 *word = &sandbox->rules_in_reserve[event->rule / 64 % PK_RULE_BITMAP_WORDS];
+    __u64 bit = 1ULL << (event->rule % 64);
+    if ((*word & bit) || sandbox->reserve_used > RESERVE_BYTES_PER_SANDBOX)
+        return false;
+    __sync_fetch_and_or(word, bit);
+    __sync_fetch_and_add(&sandbox->reserve_used, size);
+    return true;
+}
+
+// A sandbox may have as much waiting as is still free, so the more it takes, the sooner it stops.
+// Allowed actions stop at a third of that, leaving room for the same sandbox's denials.
+PK_INLINE bool admit(struct pk_sandbox *sandbox, const struct pk_event *event, long size)
+{
+    long waiting = sandbox->queued_bytes + size;
+    long free = PK_RING_BYTES - RESERVE_BYTES - (long)bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+    if (!pk_is_denial(event))
+        return waiting * 3 <= free;
+    return waiting <= free || waiting <= GUARANTEED_BYTES || may_use_reserve(sandbox, event, size);
+}
+
+PK_INLINE bool send(struct pk_request *request, __u32 size)
+{
+    struct bpf_dynptr record;
+    if (bpf_ringbuf_reserve_dynptr(&events, size, 0, &record)) {
+        bpf_ringbuf_discard_dynptr(&record, 0);
+        return false;
+    }
+    bpf_dynptr_write(&record, 0, &request->event, sizeof request->event, 0);
+    __u32 offset = sizeof request->event;
+    for (int which = 0; which < PK_TEXT_COUNT; which++) {
+        unsigned long start = request->span[which].start, length = request->span[which].length;
+        PK_OPAQUE(start);
+        PK_OPAQUE(length);
+        bpf_dynptr_write(&record, offset, PK_TEXT_AT(request, which) + (start & PK_TEXT_MASK), length & PK_TEXT_MASK, 0);
+        offset += length & PK_TEXT_MASK;
+    }
+    unsigned long name_length = request->event.rule_name_length;
+    PK_OPAQUE(name_length);
+    bpf_dynptr_write(&record, offset, request->rule.name, name_length % sizeof request->rule, 0);
+    bpf_ringbuf_submit_dynptr(&record, 0);
+    return true;
+}
+
+PK_GLOBAL int pk_send(struct pk_hook *hook)
+{
+    if (!hook)
+        return false;
+    struct pk_request *request = &hook->request;
+    struct pk_event *event = &request->event;
+    struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
+    if (!sandbox)
+        return false;
+
+    event->rule_name_length = request->rule.name_length <= PK_RULE_NAME_BYTES ? request->rule.name_length : 0;
+    __u32 size = sizeof *event + event->rule_name_length;
+    for (int which = 0; which < PK_TEXT_COUNT; which++) {
+        event->text_length[which] = request->span[which].length & PK_TEXT_MASK;
+        size += event->text_length[which];
+    }
+    if (!admit(sandbox, event, size) || !send(request, size))
+        return false;
+    __sync_fetch_and_add(&sandbox->queued_bytes, size);
+    return true;
+}
+
+PK_GLOBAL int pk_report(struct pk_hook *hook)
+{
+    if (!hook)
+        return 0;
+    struct pk_event *event = &hook->request.event;
+    struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
+    if (!sandbox)
+        return 0;
+    if (pk_is_denial(event))
+        __sync_fetch_and_add(&sandbox->denials, 1);
+
+    struct task_struct *task = pk_current();
+    if (!(event->flags & PK_EVENT_NO_PROCESS))
+        event->pid = BPF_CORE_READ(task, tgid);
+    bool can_repeat = event->class != PK_ALLOWED || event->op > PK_OP_EXEC;
+    if (can_repeat && merge(hook, sandbox))
+        return 0;
+
+    event->time_ns = bpf_ktime_get_boot_ns();
+    if (!(event->flags & PK_EVENT_NO_PROCESS))
+        identify_process(hook);
+    if (pk_send(hook))
+        return 0;
+
+    // Repeats that merged into this event meanwhile are lost with it.
+    __u64 lost = 1;
+    if (event->flags & PK_EVENT_MERGING)
+        lost += __sync_lock_test_and_set(&sandbox->repeats[event->repeat_slot % PK_REPEAT_SLOTS], 0) & PK_REPEAT_COUNT_MASK;
+    __sync_fetch_and_add(pk_is_denial(event) ? &sandbox->denials_lost : &sandbox->allowed_lost, lost);
+    return 0;
+}

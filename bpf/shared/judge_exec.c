@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#include "shared/match.h"
+
+// Notes where the last component of argv[0] starts, and where the arguments do.
+static long find_name(__u32 index, void *context)
+{
+    struct pk_request *request = *(struct pk_request **)context;
+    unsigned long position = request->exec.args_start++;
+    PK_OPAQUE(position);
+    char byte = PK_TEXT_AT(request, PK_TEXT_ARGV)[position & PK_TEXT_MASK];
+    // A login shell is started as "-sh".
+    if (byte == '/' || (byte == '-' && position == 0))
+        request->exec.name_start = request->exec.args_start;
+    return byte == '\0';
+}
+
+// Feeds the name that the program was started under, with its NUL.
+PK_INLINE void scan_name(struct pk_request *request)
+{
+    const struct pk_exec *exec = &request->exec;
+    pk_scan(request, PK_TEXT_ARGV * PK_TEXT_BYTES + exec->name_start, exec->args_start - exec->name_start);
+}
+
+// Feeds the arguments. Returns whether a rule might have matched what was cut from them.
+PK_GLOBAL int pk_scan_args(struct pk_request *request)
+{
+    if (!request || (request->exec.flags & PK_EXEC_NO_ARGS))
+        return false;
+    __u32 start = request->exec.args_start;
+    pk_scan(request, PK_TEXT_ARGV * PK_TEXT_BYTES + start, request->span[PK_TEXT_ARGV].length - start);
+    return (request->event.flags & PK_EVENT_ARGV_CUT) && pk_scan_guard(request);
+}
+
+// The rules that know a program wherever it is: by what it is called, or by which file it is.
+PK_INLINE int scan_identity(struct pk_request *request)
+{
+    pk_scan_begin(request, PK_ROOT_PROGRAM_NAME);
+    scan_name(request);
+    int undecided = pk_scan_args(request);
+
+    pk_scan_begin(request, PK_ROOT_PROGRAM_FILE);
+    pk_scan_hex(request, request->exec.inode, 16);
+    pk_scan_hex(request, request->exec.size, 16);
+    pk_scan_byte(request, '\0');
+    return undecided | pk_scan_args(request);
+}
+
+// The rules on where a program is, for everyone (family 0) or for one program's descendants.
+// An allowed name needs both the name and the path, since some programs pick their job from argv[0].
+PK_GLOBAL int pk_scan_location(struct pk_request *request, __u32 family)
+{
+    if (!request)
+        return 0;
+    pk_scan_begin(request, PK_ROOT_PROGRAM_PAIR);
+    pk_scan_hex(request, family, 4);
+    scan_name(request);
+    pk_scan_text(request, PK_TEXT_TARGET);
+    pk_scan_byte(request, '\0');
+    pk_scan_args(request);
+
+    pk_scan_begin(request, PK_ROOT_PROGRAM_PATH);
+    pk_scan_hex(request, family, 4);
+    pk_scan_path(request, PK_TEXT_TARGET);
+    pk_scan_byte(request, '\0');
+    return pk_scan_args(request);
+}
+
+PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 standing, struct pk_lineage *after)
+{
+    const struct pk_exec *exec = &request->exec;
+    if (!(request->tables_flags & PK_TABLES_ALLOWLIST))
+        return pk_conclude(request, PK_ALLOWED, PK_RULE_NO_ALLOWLIST);
+    if (standing == PK_BROUGHT)
+        return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
+
+    bool relays = (exec->flags & PK_EXEC_INTERPRETER) && exec->traits == PK_TRAIT_RELAY;
+    __u32 rule = standing == PK_NEEDS_WHOLE ? pk_marked_rule(request, PK_COMMAND_WHOLE) : pk_marked_rule(request, PK_COMMAND_ALLOW);
+    if (rule && !relays)
+        return pk_conclude(request, PK_ALLOWED, rule);
+
+    // A script that is not listed leaves the verdict to its interpreter.
+    if (relays || ((exec->flags & PK_EXEC_SCRIPT) && !pk_marked_rule(request, PK_COMMAND_NARROWED))) {
+        after->standing = PK_NEEDS_WHOLE;
+        return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
+    }
+    return pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_NOT_LISTED);
+}
+
+PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 is_ceiling)
+{
+    if (!request)
+        return EACCES;
+    struct pk_exec *exec = &request->exec;
+    struct pk_lineage *after = is_ceiling ? &exec->after.ceiling : &exec->after.policy;
+    __u32 standing = after->standing;
+    after->standing = PK_BROUGHT;
+
+    pk_forget_marks(request);
+    int undecided = scan_identity(request);
+    undecided |= pk_scan_location(request, 0);
+    if (after->family)
+        pk_scan_location(request, after->family);
+    exec->traits = request->cursor.marks.slot[PK_COMMAND_TRAITS];
+    if (request->cursor.marks.slot[PK_COMMAND_FAMILY])
+        after->family = request->cursor.marks.slot[PK_COMMAND_FAMILY];
+
+    __u32 rule = pk_marked_rule(request, PK_COMMAND_DENY);
+    if (rule)
+        return pk_conclude(request, PK_COMMAND_DENIED, rule);
+    rule = pk_marked_rule(request, PK_COMMAND_APPROVAL);
+    if (rule && (exec->flags & PK_EXEC_APPROVED))
+        after->approved_rule = (__u16)rule;
+    else if (rule && (rule != after->approved_rule || rule != pk_marked_rule(request, PK_COMMAND_FOLLOW_UP)))
+        return pk_conclude(request, PK_APPROVAL_REQUIRED, rule);
+    if (undecided)
+        return pk_conclude(request, PK_ARG_OVERFLOW, PK_RULE_ARGV_LIMIT);
+    return judge_against_allowlist(request, standing, after);
+}
+
+// Judges running the target text with the argv text, as described by request->exec.
+PK_GLOBAL int pk_judge_exec(struct pk_request *request)
+{
+    if (!request)
+        return EACCES;
+    struct pk_exec *exec = &request->exec;
+    request->event.flags &= PK_EVENT_ARGV_CUT;
+    exec->after = exec->before;
+    exec->args_start = exec->name_start = 0;
+    struct pk_request *context = request;
+    pk_loop(request->span[PK_TEXT_ARGV].length, find_name, &context);
+
+    pk_judge_program(request, false);
+    pk_soften(request);
+    if (pk_turn_to_ceiling(request)) {
+        pk_judge_program(request, true);
+        pk_take_stricter(request);
+    }
+    return (int)request->error;
+}

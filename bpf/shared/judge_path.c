@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#include "shared/match.h"
+
+#define RETURN_IF_MARKED(slot)                                                                               \
+    do {                                                                                                     \
+        __u32 marked = pk_marked_rule(request, slot);                                                        \
+        if (marked)                                                                                          \
+            return marked;                                                                                   \
+    } while (0)
+
+PK_INLINE __u32 rule_blocking_read(const struct pk_request *request)
+{
+    RETURN_IF_MARKED(PK_PATH_HIDDEN);
+    RETURN_IF_MARKED(PK_PATH_BASE_HIDDEN);
+    return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE);
+}
+
+PK_INLINE __u32 rule_blocking_write(const struct pk_request *request)
+{
+    RETURN_IF_MARKED(PK_PATH_SEALED);
+    RETURN_IF_MARKED(PK_PATH_HIDDEN_WRITE);
+    RETURN_IF_MARKED(PK_PATH_FROZEN);
+    RETURN_IF_MARKED(PK_PATH_BASE_HIDDEN_WRITE);
+    RETURN_IF_MARKED(PK_PATH_BASE_FROZEN);
+    return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE_WRITE);
+}
+
+PK_INLINE __u32 rule_allowing(const struct pk_request *request, __u32 writing)
+{
+    if (writing)
+        RETURN_IF_MARKED(PK_PATH_WRITE);
+    else
+        RETURN_IF_MARKED(PK_PATH_READ);
+    return pk_marked_rule(request, PK_PATH_SCRATCH);
+}
+
+// Judges reading or writing the path in text `which`.
+PK_GLOBAL int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing)
+{
+    if (!request)
+        return EACCES;
+    pk_forget_marks(request);
+    pk_scan_begin(request, request->path_root);
+    pk_scan_path(request, which);
+
+    if (pk_marked_rule(request, PK_PATH_PRIVATE))
+        return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
+
+    __u32 class = PK_BLOCKED_PATH;
+    __u32 rule = writing ? rule_blocking_write(request) : rule_blocking_read(request);
+    if (!rule) {
+        rule = rule_allowing(request, writing);
+        if (rule)
+            return pk_conclude(request, PK_ALLOWED, rule);
+        class = PK_SCOPE_ESCAPE;
+        rule = writing ? PK_RULE_NOT_WRITABLE : PK_RULE_NOT_READABLE;
+    }
+    if (!writing && pk_marked_rule(request, PK_PATH_QUIET))
+        request->event.flags |= PK_EVENT_QUIET;
+    return pk_conclude(request, class, rule);
+}
+
+PK_INLINE bool same_exceptions(const struct pk_marks *one, const struct pk_marks *other)
+{
+    __u32 difference = 0;
+    for (int slot = PK_PATH_PRIVATE; slot < PK_PATH_SECRET_FILE; slot++)
+        difference |= one->slot[slot] ^ other->slot[slot];
+    return !difference;
+}
+
+// Judges making a symlink at the path in text `which`. Whoever follows it from outside, or resolves
+// the policy's entries at the next start, must not be misled. So it may not take a name that a block
+// passes through (`.git`, for `.git/hooks`), nor be writable only under that name (an allow entry's own).
+// Both show up against a sibling whose name no rule spells out.
+PK_GLOBAL int pk_judge_symlink(struct pk_request *request, __u32 which)
+{
+    if (!request)
+        return EACCES;
+    if (pk_judge_path(request, which, true))
+        return (int)request->error;
+    pk_scan_guard(request);
+    __u32 blocks = request->guard.blocks;
+
+    pk_forget_marks(request);
+    pk_scan_begin(request, request->path_root);
+    pk_scan(request, which * PK_TEXT_BYTES + request->span[which % PK_TEXT_COUNT].start, request->parent_length);
+    pk_scan_byte(request, PK_UNSPELT_BYTE);
+    pk_scan_byte(request, '/');
+    pk_scan_guard(request);
+    if (!rule_allowing(request, true))
+        return pk_conclude(request, PK_SCOPE_ESCAPE, PK_RULE_NOT_WRITABLE);
+    if (request->guard.blocks != blocks)
+        return pk_conclude(request, PK_BLOCKED_PATH, PK_RULE_MOVES_BLOCKED);
+    return pk_conclude(request, PK_ALLOWED, request->event.rule);
+}
+
+// A rename or link needs both paths writable. A directory's contents cannot be listed from here,
+// so it also needs the same blocks to lie beneath both names, and no new exception beneath the new one.
+PK_INLINE int judge_move(struct pk_request *request)
+{
+    if (pk_judge_path(request, PK_TEXT_TARGET, true))
+        return (int)request->error;
+    if (request->kind == PK_KIND_SYMLINK)
+        return pk_judge_symlink(request, PK_TEXT_OTHER);
+    pk_scan_guard(request);
+    struct pk_guard source = request->guard;
+    request->source_marks = request->cursor.marks;
+    if (pk_judge_path(request, PK_TEXT_OTHER, true) || request->kind == PK_KIND_FILE)
+        return (int)request->error;
+
+    pk_scan_guard(request);
+    bool opens_nothing = !request->guard.openings || request->guard.openings == source.openings;
+    if (request->guard.blocks == source.blocks && opens_nothing && same_exceptions(&request->source_marks, &request->cursor.marks))
+        return pk_conclude(request, PK_ALLOWED, request->event.rule);
+    pk_conclude(request, PK_BLOCKED_PATH, PK_RULE_MOVES_BLOCKED);
+    // On EXDEV, mv copies the files one by one, and each is judged by itself.
+    request->error = EXDEV;
+    return (int)request->error;
+}
+
+PK_INLINE void judge_access(struct pk_request *request, __u32 access, __u32 root)
+{
+    request->path_root = root;
+    if (access == PK_ACCESS_MOVE)
+        judge_move(request);
+    else if (access == PK_ACCESS_SYMLINK)
+        pk_judge_symlink(request, PK_TEXT_TARGET);
+    else
+        pk_judge_path(request, PK_TEXT_TARGET, access == PK_ACCESS_WRITE);
+}
+
+PK_GLOBAL int pk_judge_file(struct pk_request *request, __u32 access)
+{
+    if (!request)
+        return EACCES;
+    request->event.flags = 0;
+    judge_access(request, access, PK_ROOT_PATH);
+    if (!pk_soften(request) && (request->event.flags & PK_EVENT_AUDIT) && pk_set_aside(request, request->tables)) {
+        judge_access(request, access, PK_ROOT_PATH_FIRM);
+        pk_take_stricter(request);
+    }
+    if (pk_turn_to_ceiling(request)) {
+        judge_access(request, access, PK_ROOT_PATH);
+        pk_take_stricter(request);
+    }
+    return (int)request->error;
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Every limit that the kernel programs and user space must agree on.
+#pragma once
+
+#define PK_MAX_SANDBOXES 1024
+#define PK_MAX_POLICY_RULES 10000
+#define PK_MAX_POLICY_BYTES (1 << 20)
+#define PK_MAX_TABLE_BYTES (64 << 20)
+#define PK_MAX_CGROUP_DEPTH 31
+
+// PATH_MAX. Also how much of a command line is judged and logged.
+#define PK_TEXT_BYTES 4096
+#define PK_NAME_MAX 255
+#define PK_RULE_NAME_BYTES 104
+
+#define PK_RING_BYTES (8 << 20)
+// Hooks in progress at once, across all sandboxes. A preempted hook keeps its request.
+#define PK_REQUEST_POOL 1024
+// Distinct events a sandbox can merge repeats into between two harvests.
+#define PK_REPEAT_SLOTS 256

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The matcher. The kernel's hooks and `picket explain` both get their verdicts from these functions.
+#pragma once
+
+#include "shared/platform.h"
+
+enum pk_access {
+    PK_ACCESS_READ,
+    PK_ACCESS_WRITE,
+    PK_ACCESS_SYMLINK, // Needs request->parent_length, as does moving one.
+    PK_ACCESS_MOVE,    // From the target text to the other.
+};
+
+// Each judge leaves the class and rule in request->event, and returns request->error.
+int pk_judge_file(struct pk_request *request, __u32 access);
+int pk_judge_exec(struct pk_request *request);
+// These two decide on the marks that the pk_match functions have gathered from one set of tables.
+int pk_judge_endpoint(struct pk_request *request);
+int pk_judge_unix(struct pk_request *request, __u32 is_own);
+
+int pk_match_address(struct pk_request *request, __u32 root);
+int pk_match_host(struct pk_request *request);
+int pk_match_unix(struct pk_request *request, __u32 is_abstract);
+
+// verdict.c
+int pk_conclude(struct pk_request *request, __u32 class, __u32 rule);
+int pk_set_aside(struct pk_request *request, __u64 stricter_tables);
+int pk_take_stricter(struct pk_request *request);
+
+// scan.c: running the automaton. A failed lookup sets request->broken.
+int pk_scan_begin(struct pk_request *request, __u32 root);
+int pk_scan(struct pk_request *request, __u32 offset, __u32 length);
+int pk_scan_hex(struct pk_request *request, __u64 value, __u32 digits);
+int pk_scan_guard(struct pk_request *request);
+
+// Global only so that the verifier reads each once.
+int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing);
+int pk_judge_symlink(struct pk_request *request, __u32 which);
+int pk_judge_program(struct pk_request *request, __u32 is_ceiling);
+int pk_scan_args(struct pk_request *request);
+int pk_scan_location(struct pk_request *request, __u32 family);
+
+PK_INLINE void pk_forget_marks(struct pk_request *request)
+{
+    __builtin_memset(&request->cursor.marks, 0, sizeof request->cursor.marks);
+}
+
+PK_INLINE int pk_scan_byte(struct pk_request *request, __u8 byte)
+{
+    request->text[PK_KEY_OFFSET] = (char)byte;
+    return pk_scan(request, PK_KEY_OFFSET, 1);
+}
+
+PK_INLINE void pk_scan_text(struct pk_request *request, __u32 which)
+{
+    const struct pk_span *span = &request->span[which % PK_TEXT_COUNT];
+    pk_scan(request, which * PK_TEXT_BYTES + span->start, span->length);
+}
+
+// Feeds a path and a closing slash, which is where the rules on its last component are marked.
+PK_INLINE void pk_scan_path(struct pk_request *request, __u32 which)
+{
+    bool is_root = request->span[which % PK_TEXT_COUNT].length == 1;
+    if (!is_root)
+        pk_scan_text(request, which);
+    request->cursor.marks.slot[PK_PATH_SECRET_FILE] = 0;
+    request->cursor.marks.slot[PK_PATH_SECRET_FILE_WRITE] = 0;
+    pk_scan_byte(request, '/');
+}
+
+// Adds the rules on the host name in the "other" text and one port, or PK_ANY_LISTED_PORT.
+PK_INLINE void pk_scan_host(struct pk_request *request, __u32 port)
+{
+    pk_scan_begin(request, PK_ROOT_HOST);
+    pk_scan_hex(request, port, PK_PORT_DIGITS);
+    pk_scan_text(request, PK_TEXT_OTHER);
+    pk_scan_byte(request, '\0');
+}
+
+// The rule that the scan left in a slot, or 0 if there is none or it is an exception.
+PK_INLINE __u32 pk_marked_rule(const struct pk_request *request, __u32 slot)
+{
+    __u32 mark = request->cursor.marks.slot[slot];
+    return PK_MARK_RULE(mark) & ((mark & PK_MARK_EXCEPTION) - 1);
+}
+
+// In audit mode, lets a denial by the policy go ahead. Returns request->error.
+PK_INLINE int pk_soften(struct pk_request *request)
+{
+    if (request->error && (request->tables_flags & PK_TABLES_AUDIT) && !request->broken && request->event.class != PK_PRIVILEGE_DENIED) {
+        request->event.flags |= PK_EVENT_AUDIT;
+        request->error = 0;
+    }
+    return (int)request->error;
+}
+
+// If the ceiling has yet to agree, switches to its tables. Judge again, then call pk_take_stricter.
+PK_INLINE bool pk_turn_to_ceiling(struct pk_request *request)
+{
+    return request->ceiling && pk_set_aside(request, request->ceiling);
+}

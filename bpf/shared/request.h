@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// One question put to a policy, with the matcher's working state and the answer.
+// The kernel and the host fill it in their own ways and then run the same functions on it.
+#pragma once
+
+#include "shared/event.h"
+
+struct pk_span {
+    __u32 start;
+    __u32 length;
+};
+
+// Where a scan stands. Loop state lives here, not on the stack, so the verifier need not track it.
+struct pk_cursor {
+    __u32 state;
+    __u32 position;
+    struct pk_marks marks;
+};
+
+enum pk_kind {
+    PK_KIND_FILE,
+    PK_KIND_DIRECTORY,
+    PK_KIND_SYMLINK,
+};
+
+enum pk_exec_flag {
+    PK_EXEC_SCRIPT = 1 << 0,      // The file starts with "#!".
+    PK_EXEC_INTERPRETER = 1 << 1, // The kernel chose it, from a "#!" line.
+    PK_EXEC_NO_ARGS = 1 << 2,     // Its arguments are judged later, on the kernel's copy.
+    PK_EXEC_APPROVED = 1 << 3,
+};
+
+enum pk_standing {
+    PK_STANDS_ALONE,
+    PK_BROUGHT,     // It interprets a script that is allowed.
+    PK_NEEDS_WHOLE, // It interprets a script that is not listed.
+};
+
+// What earlier execs mean for this one.
+struct pk_lineage {
+    __u16 family;        // Whose helpers may run.
+    __u16 approved_rule; // Under which an ancestor was approved.
+    __u32 standing;
+};
+
+// The policy and the ceiling each keep their own.
+struct pk_lineages {
+    struct pk_lineage policy, ceiling;
+};
+
+struct pk_exec {
+    __u64 inode;
+    __u64 size;
+    __u32 flags;
+    __u32 traits; // Out.
+    struct pk_lineages before, after;
+    __u32 args_start; // In the argv text, just past argv[0].
+    __u32 name_start; // In the argv text, the last component of argv[0].
+};
+
+// The policy's verdict, set aside while stricter tables have their say.
+struct pk_saved_verdict {
+    __u64 tables;
+    __u32 listed;
+    __u16 class;
+    __u16 rule;
+    struct pk_rule rule_record;
+    struct pk_marks marks;
+};
+
+#define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)
+
+struct pk_request {
+    __u64 tables; // In the kernel a generation; on the host the address of the tables.
+    __u64 ceiling; // Likewise, or 0.
+    __u32 path_root;
+    __u32 broken; // A lookup failed, so no answer can be trusted.
+    __u32 kind;
+    __u32 is_placeholder; // The address was made up for a mocked name, and leads nowhere.
+    __u32 parent_length; // Of a new symlink's path, up to and with its last slash.
+    __u32 error;  // The errno of a denial.
+    __u32 listed; // The policy, not the baseline, allowed it.
+    __u32 tables_flags;
+    __u32 first_policy_rule;
+    struct pk_cursor cursor;
+    struct pk_marks source_marks;
+    struct pk_saved_verdict saved;
+    struct pk_guard guard;
+    struct pk_exec exec;
+    struct pk_event event;
+    struct pk_rule rule;
+    struct pk_span span[PK_TEXT_COUNT];
+    // The texts, then a short key. The rest is never used: the verifier adds the largest offset
+    // to the largest length, unaware that the two never meet.
+    char text[(PK_TEXT_COUNT + 1) * PK_TEXT_BYTES];
+};
+
+#define PK_TEXT_MASK (PK_TEXT_BYTES - 1)
+#define PK_TEXT_AT(request, which) ((request)->text + (unsigned long)(which)*PK_TEXT_BYTES)

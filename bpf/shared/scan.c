@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+#include "shared/match.h"
+
+struct scan {
+    struct pk_request *request;
+    void *tables;
+    const struct pk_tables_header *header;
+};
+
+// Free of branches, which the verifier would follow in every combination.
+PK_INLINE void fold_marks(struct pk_marks *total, const struct pk_marks *earned)
+{
+    __u32 clear = earned->clear;
+    for (int slot = 0; slot < PK_SLOTS; slot++) {
+        long kept = total->slot[slot];
+        long gain = (long)earned->slot[slot] - kept;
+        long negative = gain >> 63;
+        long keep = (long)((clear >> slot) & 1) - 1;
+        PK_OPAQUE(negative);
+        PK_OPAQUE(keep);
+        total->slot[slot] = (__u16)((kept + (gain & ~negative)) & keep);
+    }
+}
+
+PK_INLINE long give_up(struct pk_request *request)
+{
+    request->broken = true;
+    request->cursor.state = PK_DEAD_STATE;
+    return 1;
+}
+
+static long scan_step(__u32 index, void *context)
+{
+    const struct scan *scan = context;
+    struct pk_request *request = scan->request;
+    struct pk_cursor *cursor = &request->cursor;
+
+    unsigned long position = cursor->position++;
+    PK_OPAQUE(position);
+    const struct pk_state *state = pk_tables_at(scan->tables, cursor->state, sizeof *state);
+    if (!state || position >= sizeof request->text)
+        return give_up(request);
+
+    __u8 byte = request->text[position];
+    if (byte == (__u8)state->edge) {
+        cursor->state = state->next;
+    } else {
+        __u32 cell = state->row + scan->header->byte_class[byte] * sizeof(__u32);
+        const __u32 *next = pk_tables_at(scan->tables, cell, sizeof *next);
+        if (!next)
+            return give_up(request);
+        cursor->state = *next;
+    }
+    if (cursor->state == PK_DEAD_STATE)
+        return 1;
+
+    state = pk_tables_at(scan->tables, cursor->state, sizeof *state);
+    if (!state)
+        return give_up(request);
+    if (state->marks) {
+        const struct pk_marks *marks = pk_tables_at(scan->tables, state->marks, sizeof *marks);
+        if (!marks)
+            return give_up(request);
+        fold_marks(&cursor->marks, marks);
+    }
+    return 0;
+}
+
+PK_INLINE bool open_scan(struct scan *scan, struct pk_request *request)
+{
+    scan->request = request;
+    scan->tables = pk_tables_open(request);
+    if (scan->tables) {
+        scan->header = (const void *)pk_tables_page(scan->tables, 0);
+        if (scan->header)
+            return true;
+    }
+    give_up(request);
+    return false;
+}
+
+// Moves to a start state. Marks are kept, so that several scans can add up to one verdict.
+PK_GLOBAL int pk_scan_begin(struct pk_request *request, __u32 root)
+{
+    struct scan scan;
+    if (!request || !open_scan(&scan, request))
+        return 0;
+    request->cursor.state = scan.header->roots[root % PK_ROOT_CAPACITY];
+    request->tables_flags = scan.header->flags;
+    request->first_policy_rule = scan.header->first_policy_rule;
+    return 0;
+}
+
+PK_GLOBAL int pk_scan(struct pk_request *request, __u32 offset, __u32 length)
+{
+    struct scan scan;
+    if (!request || request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
+        return 0;
+    request->cursor.position = offset;
+    pk_loop(length, scan_step, &scan);
+    return 0;
+}
+
+// Feeds the low `digits` (at most 16) nibbles, highest first, as the letters 'a' to 'p'.
+PK_GLOBAL int pk_scan_hex(struct pk_request *request, __u64 value, __u32 digits)
+{
+    if (!request)
+        return 0;
+    for (int digit = 0; digit < 16; digit++)
+        request->text[PK_KEY_OFFSET + digit] = (char)('a' + ((value >> (60 - 4 * digit)) & 0xf));
+    return pk_scan(request, PK_KEY_OFFSET + 16 - digits, digits);
+}
+
+// Loads request->guard for the current state. Returns whether any block lies ahead.
+PK_GLOBAL int pk_scan_guard(struct pk_request *request)
+{
+    struct scan scan;
+    if (!request)
+        return 0;
+    request->guard = (struct pk_guard){0};
+    if (request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
+        return 0;
+    const struct pk_state *state = pk_tables_at(scan.tables, request->cursor.state, sizeof *state);
+    if (!state)
+        return (int)give_up(request);
+    __u32 offset = (state->edge >> PK_GUARD_SHIFT) * sizeof(struct pk_guard);
+    if (!offset)
+        return 0;
+    const struct pk_guard *guard = pk_tables_at(scan.tables, offset, sizeof *guard);
+    if (!guard)
+        return (int)give_up(request);
+    request->guard = *guard;
+    return guard->blocks != 0;
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The pinned maps that the daemon shares with the kernel programs.
+#pragma once
+
+#include "shared/tables.h"
+
+// Covers this file, event.h and tables.h. The first word of the `settings` map always holds it.
+#define PK_LAYOUT_VERSION 1
+
+struct pk_settings {
+    __u32 layout_version;
+    __u32 depths;    // Bit per cgroup depth that holds a sandbox, so outsiders leave after few lookups.
+    __u64 hash_key[4]; // Secret, so that nothing in a sandbox can aim for a collision.
+};
+
+enum pk_sandbox_flag {
+    // A container runtime or service manager sets processes up inside the cgroup. Each is
+    // confined from its first exec, and so is everything descended from it.
+    PK_SANDBOX_FROM_EXEC = 1 << 0,
+};
+
+#define PK_RULE_BITMAP_WORDS 4
+// One more than can be live, so that the daemon can always test itself.
+#define PK_SANDBOX_SLOTS (PK_MAX_SANDBOXES + 1)
+
+// One element of the `sandboxes` array, which the daemon maps into its memory.
+struct pk_sandbox {
+    __u64 serial; // 0 while the slot is free.
+    __u64 cgroup_id;
+    __u64 generation; // Key of its tables. Storing a new one is the whole of a reload.
+    __u64 expires_ns; // From boot; 0 for never.
+    __u32 slot;
+    __u32 depth;
+    __u32 flags;
+    __u32 ipc_namespace; // Inode number of an IPC namespace that is the sandbox's alone, or 0.
+    __u32 launcher_pid;
+    __u16 resolver_port[2]; // On IPv4 and IPv6 loopback, for UDP and TCP alike.
+
+    __u64 denials;         // Every denial, whatever became of its event.
+    __u64 denials_written; // Kept by the daemon: those that the log accounts for.
+    __u64 denials_lost;    // Since the last harvest, as are the next three.
+    __u64 allowed_lost;
+    __u64 reserve_used;
+    __u64 rules_in_reserve[PK_RULE_BITMAP_WORDS];
+    __s64 queued_bytes; // Of its events that wait in the ring.
+    __u64 repeats[PK_REPEAT_SLOTS];
+    __u64 spare[15];
+};
+
+// Opening with exactly these flags is refused with this error inside any sandbox, and by nothing
+// else: the proof that the hooks run. O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY, read-only.
+#define PK_CANARY_FLAGS 0216000
+#define PK_CANARY_ERRNO 131 // ENOTRECOVERABLE
+
+#define PK_NAMES_PER_ADDRESS 16
+#define PK_NAMES_PER_SANDBOX 4096
+
+// The `names` map: which host names led a sandbox to an address. Indexes are filled from 0 up.
+struct pk_name_key {
+    __u64 serial;
+    __u32 address[4];
+    __u64 index;
+};
+
+struct pk_name {
+    __u64 expires_ns;
+    __u8 is_placeholder;
+    __u8 length;
+    char text[PK_NAME_MAX + 1];
+};
+
+enum pk_socket_flag {
+    PK_SOCKET_RESOLVER = 1 << 0,      // Set by the daemon: answers this sandbox's DNS.
+    PK_SOCKET_OWN_ONLY = 1 << 1,      // Has been let through to the sandbox's own listeners.
+    PK_SOCKET_LOOPBACK_ONLY = 1 << 2, // Listens on every address with no rule for it.
+    PK_SOCKET_ASKS_DNS = 1 << 3,
+};
+
+// The `sockets` map.
+struct pk_socket {
+    __u64 serial;
+    __u32 slot;
+    __u32 flags;
+    __u32 pid;
+    struct pk_endpoint asked;   // The last destination that was replaced,
+    struct pk_endpoint steered; // and by what.
+    struct pk_endpoint granted; // The last loopback destination that a rule allowed.
+};
+
+// Key of the `dns_clients` map, which holds the pid behind a query.
+#define PK_DNS_CLIENT(slot, port) ((__u32)(slot) << 16 | (port))

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// A compiled policy: one byte automaton with a start state per kind of question.
+// Records refer to each other by byte offset. Their sizes are powers of two and they are aligned
+// to their size, so none crosses a page.
+#pragma once
+
+#include <linux/types.h>
+
+#include "shared/limits.h"
+
+#define PK_TABLES_VERSION 1
+#define PK_PAGE_BYTES 4096
+#define PK_DEAD_STATE 0
+// Never part of UTF-8, so only wildcards match it.
+#define PK_UNSPELT_BYTE 0xff
+
+// What is fed from each start state. "args" is every argument after argv[0], each ending in NUL.
+enum pk_root {
+    PK_ROOT_PATH,         // path "/"
+    PK_ROOT_PATH_FIRM, // The same, for what stays enforced in audit mode.
+    PK_ROOT_PROGRAM_PATH, // hex(family) path "/" NUL args
+    PK_ROOT_PROGRAM_NAME, // name NUL args
+    PK_ROOT_PROGRAM_FILE, // hex(inode, size) NUL args
+    PK_ROOT_PROGRAM_PAIR, // hex(family) name NUL path NUL args
+    PK_ROOT_ADDRESS,      // hex(port, is IPv4, address), where port 0 stands for any
+    PK_ROOT_UNIX,         // path "/", or "@" name NUL
+    PK_ROOT_HOST,         // hex(port) name NUL
+    PK_ROOT_LISTEN,       // as PK_ROOT_ADDRESS
+    PK_ROOT_CAPACITY = 16,
+};
+
+#define PK_PORT_DIGITS 5
+// In place of a port, matches a host's rules whichever port they name.
+#define PK_ANY_LISTED_PORT 0x10000
+
+enum pk_tables_flag {
+    PK_TABLES_ALLOWLIST = 1 << 0, // Only listed commands run.
+    PK_TABLES_EGRESS_OPEN = 1 << 1,
+    PK_TABLES_AUDIT = 1 << 2,
+};
+
+// Tables that hold a grant last only as long as it does, and name the ones to use after that.
+#define PK_MAX_GRANT_EXPIRIES 8
+
+struct pk_tables_header {
+    // The daemon fills these three in. The last two are generations; 0 is none.
+    __u64 valid_until_ns;
+    __u64 successor;
+    __u64 ceiling;
+
+    __u32 version;
+    __u32 bytes;
+    __u32 flags;
+    __u32 rules;             // Offset of the pk_rule array.
+    __u32 first_policy_rule; // Rules before it are built in or come from the baseline.
+    __u32 roots[PK_ROOT_CAPACITY];
+    __u8 byte_class[256];
+};
+
+// Most states differ from a shared row in one byte, which keeps long literal paths small.
+struct pk_state {
+    __u32 next;  // Where the byte in `edge` leads.
+    __u32 row;   // Offset of a __u32 state per byte class, for every other byte.
+    __u32 marks; // Offset of the pk_marks that reaching this state earns, or 0.
+    __u32 edge;  // Low 8 bits: a byte. The rest: offset of a pk_guard in units of its size, or 0.
+};
+
+#define PK_GUARD_SHIFT 8
+
+// What could still match after a state. Equal numbers mean the same rules; 0 means none.
+struct pk_guard {
+    __u32 blocks;
+    __u32 openings; // Exceptions, and allow entries that reopen.
+};
+
+enum pk_path_slot {
+    PK_PATH_READ,
+    PK_PATH_WRITE,
+    PK_PATH_SCRATCH, // Writable as private scratch space, which an allow entry beneath it ends.
+    PK_PATH_QUIET,
+    // From here on, blocks, in the order in which they get the blame.
+    PK_PATH_PRIVATE, // picket's own state.
+    PK_PATH_SEALED,  // Read-only whatever the policy says.
+    PK_PATH_HIDDEN,
+    PK_PATH_HIDDEN_WRITE, // The same entries again, as a read entry reopens only reading.
+    PK_PATH_FROZEN,
+    PK_PATH_BASE_HIDDEN,
+    PK_PATH_BASE_HIDDEN_WRITE,
+    PK_PATH_BASE_FROZEN,
+    PK_PATH_SECRET_FILE, // Binds the last component only, and no directory.
+    PK_PATH_SECRET_FILE_WRITE,
+};
+
+enum pk_command_slot {
+    PK_COMMAND_DENY,
+    PK_COMMAND_APPROVAL,
+    PK_COMMAND_ALLOW,
+    PK_COMMAND_WHOLE,    // Listed with no words, so it may interpret scripts.
+    PK_COMMAND_FOLLOW_UP, // Plumbing that an approved run of the same rule may start.
+    PK_COMMAND_NARROWED, // Some entry lists this program with words.
+    PK_COMMAND_TRAITS,   // A pk_trait rather than a rule.
+    PK_COMMAND_FAMILY,   // Whose helpers its descendants may run, rather than a rule.
+};
+
+enum pk_trait {
+    PK_TRAIT_RELAY = 1, // env: as an interpreter, it only starts the real one.
+    PK_TRAIT_LOADER,    // The dynamic loader: maps a program instead of executing it.
+};
+
+enum pk_network_slot {
+    PK_NETWORK_DENY,
+    PK_NETWORK_ALLOW,
+    PK_NETWORK_MOCK,
+    PK_NETWORK_QUIET,
+    PK_NETWORK_PRIVATE, // picket's control socket.
+};
+
+#define PK_SLOTS 15
+
+// A slot holds PK_MARK(rule). Along a scan each keeps its maximum, so the latest entry wins.
+struct pk_marks {
+    __u16 slot[PK_SLOTS];
+    __u16 clear; // Bit per slot to forget here: how an allow entry reopens a blocked place.
+};
+
+#define PK_MARK(rule) ((__u16)((rule) << 1))
+#define PK_MARK_EXCEPTION 1
+#define PK_MARK_RULE(mark) ((mark) >> 1)
+
+// IPv4 addresses are kept in their IPv6-mapped form. The port is in host order.
+struct pk_endpoint {
+    __u32 address[4];
+    __u32 port;
+};
+
+struct pk_rule {
+    char name[PK_RULE_NAME_BYTES];
+    __u32 name_length;
+    struct pk_endpoint mock;
+};
+
+_Static_assert(sizeof(struct pk_state) == 16, "states must not cross pages");
+_Static_assert(sizeof(struct pk_marks) == 32, "marks must not cross pages");
+_Static_assert(sizeof(struct pk_rule) == 128, "rules must not cross pages");

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Some hooks get a dentry but no mount. Its views are its paths under each mount of its file
+// system in the task's namespace; the task could have used any of them.
+#pragma once
+
+#include "hook.h"
+
+#define PK_MAX_MOUNTS_OF_FILESYSTEM (1 << 17)
+
+struct pk_view_search {
+    struct pk_hook *hook;
+    struct list_head *head;
+    struct mnt_namespace *namespace;
+};
+
+// Moves to the next mount. Returns 1 with its view in the target text, 0 if it has none, -1 at the end.
+PK_INLINE int pk_next_view(const struct pk_view_search *search)
+{
+    struct pk_hook *hook = search->hook;
+    struct list_head *link = hook->scratch_pointer;
+    link = BPF_CORE_READ(link, prev);
+    // An unmount elsewhere took the last link out of the list, leaving one that cannot be read.
+    hook->scratch_pointer = link ? link : search->head;
+    if (link == search->head)
+        return -1;
+    struct mount *mount = PK_CONTAINER_OF(link, struct mount, mnt_instance);
+    if (!link || BPF_CORE_READ(mount, mnt_ns) != search->namespace)
+        return 0;
+    return pk_locate(hook, PK_TEXT_TARGET, __builtin_preserve_access_index(&mount->mnt), hook->dentry);
+}
+
+// Runs `step` on each mount, newest first. It leaves the mount of its choice in hook->scratch_number,
+// and that view ends up in the target text. Returns whether there is one.
+PK_INLINE bool pk_choose_view(struct pk_hook *hook, struct dentry *dentry, long (*step)(__u32, void *))
+{
+    struct task_struct *task = pk_current();
+    struct super_block *filesystem = BPF_CORE_READ(dentry, d_sb);
+    struct pk_view_search search = {
+        .hook = hook,
+        .head = __builtin_preserve_access_index(&filesystem->s_mounts),
+        .namespace = BPF_CORE_READ(task, nsproxy, mnt_ns),
+    };
+    hook->dentry = dentry;
+    hook->scratch_pointer = search.head;
+    hook->scratch_number = 0;
+    bpf_loop(PK_MAX_MOUNTS_OF_FILESYSTEM, step, &search, 0);
+    return hook->scratch_number && pk_locate(hook, PK_TEXT_TARGET, (struct vfsmount *)hook->scratch_number, dentry);
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// Turns a dentry into a path. bpf_d_path cannot: 6.1 refuses it in most file hooks.
+#include "hook.h"
+
+#define MAX_STEPS PK_TEXT_BYTES
+#define MAX_ATTEMPTS 256
+
+enum outcome {
+    UNREACHABLE,
+    REACHED_ROOT,
+    BEING_RENAMED,
+};
+
+PK_INLINE void fingerprint(struct pk_walk *walk, __u64 value)
+{
+    walk->fingerprint = (walk->fingerprint + value) * 0x9e3779b97f4a7c15ULL;
+}
+
+PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
+{
+    struct pk_walk *walk = &hook->walk;
+    unsigned long length = BPF_CORE_READ(dentry, d_name.len);
+    if (length > PK_NAME_MAX || length + 2 > walk->position)
+        return false;
+    walk->position -= length + 1;
+    if (!walk->copying)
+        return true;
+
+    unsigned long offset = walk->text * PK_TEXT_BYTES + walk->position;
+    PK_OPAQUE(offset);
+    PK_OPAQUE(length);
+    char *name = hook->request.text + (offset & (PK_KEY_OFFSET - 1));
+    name[0] = '/';
+    return bpf_probe_read_kernel(name + 1, length & PK_NAME_MAX, BPF_CORE_READ(dentry, d_name.name)) == 0;
+}
+
+static long walk_step(__u32 index, void *context)
+{
+    struct pk_hook *hook = *(struct pk_hook **)context;
+    struct pk_walk *walk = &hook->walk;
+    struct dentry *dentry = walk->dentry;
+    struct mount *mount = walk->mount;
+    fingerprint(walk, (__u64)dentry);
+
+    if (dentry == walk->root_dentry && mount == walk->root_mount) {
+        walk->outcome = REACHED_ROOT;
+        return 1;
+    }
+    if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+        walk->mount = BPF_CORE_READ(mount, mnt_parent);
+        walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+        return walk->mount == mount;
+    }
+
+    __u32 sequence = BPF_CORE_READ(dentry, d_seq.seqcount.sequence);
+    fingerprint(walk, sequence);
+    if (sequence & 1) {
+        walk->outcome = BEING_RENAMED;
+        return 1;
+    }
+    walk->dentry = BPF_CORE_READ(dentry, d_parent);
+    return !prepend_name(hook, dentry) || walk->dentry == dentry;
+}
+
+PK_GLOBAL int pk_walk_once(struct pk_hook *hook, __u32 copying)
+{
+    if (!hook)
+        return UNREACHABLE;
+    struct pk_walk *walk = &hook->walk;
+    walk->dentry = hook->dentry;
+    walk->mount = PK_CONTAINER_OF(hook->mnt, struct mount, mnt);
+    walk->position = PK_TEXT_BYTES;
+    walk->fingerprint = 0;
+    walk->copying = copying;
+    walk->outcome = UNREACHABLE;
+    struct pk_hook *context = hook;
+    bpf_loop(MAX_STEPS, walk_step, &context, 0);
+    return (int)walk->outcome;
+}
+
+// No lock can be taken here, so a rename could splice two paths into one that never existed.
+// A second walk that meets the same dentries at the same sequence numbers rules that out.
+static long walk_twice(__u32 attempt, void *context)
+{
+    struct pk_hook *hook = *(struct pk_hook **)context;
+    struct pk_walk *walk = &hook->walk;
+    pk_walk_once(hook, true);
+    __u64 first = walk->fingerprint;
+    pk_walk_once(hook, false);
+    if (walk->fingerprint != first)
+        walk->outcome = BEING_RENAMED;
+    return walk->outcome != BEING_RENAMED;
+}
+
+// Writes the path of hook->dentry under hook->mnt into a text, and returns whether it is whole.
+// If it is not, the text holds the part that was found, with no leading slash.
+PK_GLOBAL int pk_walk(struct pk_hook *hook, __u32 which)
+{
+    if (!hook)
+        return false;
+    struct pk_walk *walk = &hook->walk;
+    struct task_struct *task = pk_current();
+    struct fs_struct *fs = BPF_CORE_READ(task, fs);
+    walk->root_dentry = BPF_CORE_READ(fs, root.dentry);
+    walk->root_mount = PK_CONTAINER_OF(BPF_CORE_READ(fs, root.mnt), struct mount, mnt);
+    walk->text = which;
+    struct pk_hook *context = hook;
+    bpf_loop(MAX_ATTEMPTS, walk_twice, &context, 0);
+
+    unsigned long text = which;
+    PK_OPAQUE(text);
+    text %= PK_TEXT_COUNT;
+    bool whole = walk->outcome == REACHED_ROOT;
+    __u32 start = walk->position;
+    if (whole && start == PK_TEXT_BYTES)
+        PK_TEXT_AT(&hook->request, text)[--start] = '/';
+    else if (!whole && start < PK_TEXT_BYTES)
+        start++;
+    hook->request.span[text] = (struct pk_span){start, PK_TEXT_BYTES - start};
+    return whole;
+}

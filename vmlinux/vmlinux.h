@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
+// The kernel types that picket reads, and only the fields it uses. libbpf looks up their real
+// offsets when it loads the programs, so the order and the gaps here do not matter.
+#pragma once
+
+#include <linux/types.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct list_head {
+    struct list_head *prev;
+};
+
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
+// Files
+
+struct super_block {
+    unsigned long s_flags;
+    unsigned long s_magic;
+    struct list_head s_mounts;
+};
+
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+    __u32 i_rdev;
+    long long i_size;
+    struct super_block *i_sb;
+};
+
+struct qstr {
+    __u32 len;
+    const unsigned char *name;
+};
+
+struct seqcount {
+    unsigned int sequence;
+};
+
+struct seqcount_spinlock {
+    struct seqcount seqcount;
+};
+
+struct dentry {
+    struct seqcount_spinlock d_seq;
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct inode *d_inode;
+    struct super_block *d_sb;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+    int mnt_flags;
+};
+
+struct mnt_namespace;
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+    struct list_head mnt_instance;
+    struct mnt_namespace *mnt_ns;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    unsigned int f_flags;
+    unsigned int f_mode;
+};
+
+struct iattr {
+    unsigned int ia_valid;
+};
+
+struct fs_struct {
+    struct path root;
+    struct path pwd;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+// Processes
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    int level;
+    struct kernfs_node *kn;
+    struct cgroup *ancestors[1];
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+    unsigned int val;
+} kuid_t;
+
+typedef struct {
+    unsigned int val;
+} kgid_t;
+
+// Two 32-bit words before Linux 6.3 and one 64-bit word since: the same eight bytes.
+typedef struct {
+    __u64 val;
+} kernel_cap_t;
+
+struct cred {
+    kuid_t uid;
+    kuid_t euid;
+    kgid_t egid;
+    kernel_cap_t cap_permitted;
+};
+
+struct upid {
+    int nr;
+};
+
+struct pid {
+    unsigned int level;
+    struct hlist_head tasks[1];
+    struct upid numbers[1];
+};
+
+struct proc_inode {
+    struct pid *pid;
+    struct inode vfs_inode;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct ipc_namespace {
+    struct ns_common ns;
+};
+
+struct nsproxy {
+    struct ipc_namespace *ipc_ns;
+    struct mnt_namespace *mnt_ns;
+};
+
+struct mm_struct {
+    unsigned long arg_start;
+    struct file *exe_file;
+};
+
+struct task_struct {
+    int tgid;
+    __u64 start_boottime;
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct hlist_node pid_links[1];
+    const struct cred *real_cred;
+    const struct cred *cred;
+    struct mm_struct *mm;
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct nsproxy *nsproxy;
+    struct css_set *cgroups;
+};
+
+struct linux_binprm {
+    unsigned long p;
+    struct file *file;
+    struct cred *cred;
+    int argc;
+    const char *filename;
+    const char *interp;
+    char buf[2];
+};
+
+struct pt_regs {
+    unsigned long cx;
+    unsigned long dx;
+    unsigned long si;
+    unsigned long orig_ax;
+};
+
+// Sockets
+
+struct in6_addr {
+    __u32 words[4];
+};
+
+struct sock_common {
+    __be32 skc_rcv_saddr;
+    __u16 skc_num;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock_cgroup_data {
+    struct cgroup *cgroup;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    __u16 sk_type;
+    __u16 sk_protocol;
+    struct sock_cgroup_data sk_cgrp_data;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct msghdr {
+    void *msg_name;
+    int msg_namelen;
+    void *msg_control;
+    unsigned long msg_controllen;
+};
+
+struct sockaddr_un {
+    char sun_path[108];
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[1];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct path path;
+};
+
+#pragma clang attribute pop
