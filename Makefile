@@ -8,7 +8,7 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
-WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
 	-idirafter /usr/include/x86_64-linux-gnu $(WARNINGS)
@@ -22,7 +22,8 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c) $(SHARED)
 PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
 PICKET := $(PORTABLE) $(call sources,control host launch cli)
 PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
-PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd
+RESOLVER := $(call sources,base resolver)
+PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolver
 
 .PHONY: all install uninstall clean
 all: $(PROGRAMS)
@@ -31,6 +32,8 @@ $(BUILD)/bin/picket: $(call objects,host,$(PICKET))
 $(BUILD)/bin/picket: LIBRARIES := -lcjson -lsodium
 $(BUILD)/bin/picketd: $(call objects,host,$(PICKETD))
 $(BUILD)/bin/picketd: LIBRARIES := -lcjson -lsodium -lbpf -levent_core
+$(BUILD)/bin/picket-resolver: $(call objects,host,$(RESOLVER))
+$(BUILD)/bin/picket-resolver: LIBRARIES := -lcjson -lsodium -lldns -levent_core
 
 $(PROGRAMS):
 	@mkdir -p $(@D)

@@ -8,13 +8,25 @@
 #define GUARANTEED_BYTES (RESERVE_BYTES / PK_MAX_SANDBOXES / 2)
 #define RESERVE_BYTES_PER_SANDBOX (32 << 10)
 
-PK_INLINE void identify_process(struct pk_hook *hook)
+PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *sandbox)
+{
+    struct task_struct *task = pk_current();
+    for (int step = 0; step < PK_CHAIN_LENGTH && pk_holds_cgroup(sandbox, BPF_CORE_READ(task, cgroups, dfl_cgrp)); step++) {
+        task = BPF_CORE_READ(task, group_leader);
+        bpf_core_read_str(event->chain[step], sizeof event->chain[step], &task->comm);
+        task = BPF_CORE_READ(task, real_parent);
+    }
+}
+
+PK_INLINE void identify_process(struct pk_hook *hook, const struct pk_sandbox *sandbox)
 {
     struct pk_event *event = &hook->request.event;
     struct task_struct *task = pk_current();
     event->ppid = BPF_CORE_READ(task, real_parent, tgid);
     event->uid = BPF_CORE_READ(task, real_cred, uid.val);
     event->process_start_ns = BPF_CORE_READ(task, group_leader, start_boottime);
+    if (event->class != PK_ALLOWED)
+        name_ancestors(event, sandbox);
     struct file *exe = BPF_CORE_READ(task, mm, exe_file);
     if (exe)
         pk_locate(hook, PK_TEXT_EXE, BPF_CORE_READ(exe, f_path.mnt), BPF_CORE_READ(exe, f_path.dentry));
@@ -42,7 +54,7 @@ PK_INLINE bool merge(struct pk_hook *hook, struct pk_sandbox *sandbox)
 {
     struct pk_event *event = &hook->request.event;
     __u64 hash = hash_event(hook);
-    __u64 tag = (hash | 1ULL << 63) & ~PK_REPEAT_COUNT_MASK;
+    __u64 tag = ((hash | 1ULL << 63) & ~(PK_REPEAT_COUNT_MASK | PK_REPEAT_DENIAL)) | (pk_is_denial(event) ? PK_REPEAT_DENIAL : 0);
     __u64 *slot = &sandbox->repeats[hash % PK_REPEAT_SLOTS];
 
     for (int attempt = 0; attempt < 3; attempt++) {
@@ -148,7 +160,7 @@ PK_GLOBAL int pk_report(struct pk_hook *hook)
 
     event->time_ns = bpf_ktime_get_boot_ns();
     if (!(event->flags & PK_EVENT_NO_PROCESS))
-        identify_process(hook);
+        identify_process(hook, sandbox);
     if (pk_send(hook))
         return 0;
 

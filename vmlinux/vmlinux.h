@@ -172,6 +172,7 @@ struct mm_struct {
 
 struct task_struct {
     int tgid;
+    char comm[16];
     __u64 start_boottime;
     struct task_struct *real_parent;
     struct task_struct *group_leader;

@@ -102,6 +102,9 @@ enum pk_event_flag {
     PK_EVENT_APPROVED = 1 << 10,
 };
 
+#define PK_CHAIN_LENGTH 6
+#define PK_PROCESS_NAME_BYTES 16
+
 // Followed in the ring by each text in the order of pk_text, then the rule's name.
 struct pk_event {
     __u64 sandbox_serial;
@@ -123,10 +126,13 @@ struct pk_event {
     __u16 rule_name_length;
     __u16 repeat_slot;
     __u32 unused;
+    // For a denial, the names of the process and its ancestors inside the sandbox, nearest first.
+    char chain[PK_CHAIN_LENGTH][PK_PROCESS_NAME_BYTES];
 };
 
 // A repeat slot is one word, so it changes atomically: the event's hash above a count of repeats.
 #define PK_REPEAT_COUNT_MASK 0xffffffULL
+#define PK_REPEAT_DENIAL (1ULL << 62)
 
 static inline __attribute__((always_inline, unused)) _Bool pk_is_denial(const struct pk_event *event)
 {

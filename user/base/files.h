@@ -1,0 +1,42 @@
+// Reading and writing whole files, and taking paths apart.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+#define AUTO_CLOSE CLEANUP(close_descriptor)
+
+// Closes it if it is open, keeping errno, and sets it to -1.
+void close_descriptor(int *descriptor);
+
+static inline int take_descriptor(int *descriptor)
+{
+    int taken = *descriptor;
+    *descriptor = -1;
+    return taken;
+}
+
+// Appends everything up to the end of input. More than `limit` bytes is -EFBIG.
+int descriptor_read(int descriptor, size_t limit, struct buffer *contents);
+int descriptor_write(int descriptor, const void *bytes, size_t length);
+int file_read(int directory, const char *path, size_t limit, struct buffer *contents);
+// Writes to a file that exists, such as a cgroup's.
+int file_write(int directory, const char *path, const char *text);
+// Puts a file in place whole or not at all.
+int file_replace(const char *path, const char *text, mode_t mode);
+// Makes the directory and its parents. One that exists is left as it is.
+int directory_make(const char *path, mode_t mode);
+// The names in a directory, sorted, without "." and "..".
+int directory_list(int directory, const char *path, strings *names);
+// openat2, for which glibc has no wrapper. Returns a descriptor or -1.
+int open_resolving(int directory, const char *path, int flags, unsigned resolve);
+
+const char *path_name(const char *path);
+// Whether `path` is `directory` or lies beneath it, by whole components.
+bool path_is_within(const char *path, const char *directory);
+// Both return a string to free.
+char *path_join(const char *directory, const char *name);
+char *path_parent(const char *path);

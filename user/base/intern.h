@@ -1,0 +1,30 @@
+// Numbers distinct byte strings 0, 1, 2, … in the order they are first seen.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+struct interned {
+    size_t offset;
+    uint32_t length, hash;
+};
+
+struct intern {
+    struct buffer bytes;
+    VECTOR(struct interned) entries;
+    uint32_t *buckets; // An entry's number plus one, or 0.
+    size_t bucket_count;
+};
+
+#define AUTO_INTERN CLEANUP(intern_free)
+
+uint32_t intern_add(struct intern *table, const void *bytes, size_t length);
+// Aligned for 32-bit words if every length is, and valid until the next intern_add.
+const void *intern_get(const struct intern *table, uint32_t number, size_t *length);
+void intern_free(struct intern *table);
+
+static inline uint32_t intern_count(const struct intern *table)
+{
+    return (uint32_t)table->entries.count;
+}

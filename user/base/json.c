@@ -1,0 +1,116 @@
+#include "base/json.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define LARGEST_EXACT 9007199254740992.0
+
+void json_free(cJSON **json)
+{
+    cJSON_Delete(*json);
+    *json = NULL;
+}
+
+cJSON *json_object(void)
+{
+    return must(cJSON_CreateObject());
+}
+
+cJSON *json_member(const cJSON *object, const char *key)
+{
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *json_string(const cJSON *object, const char *key, const char *fallback)
+{
+    const char *text = cJSON_GetStringValue(json_member(object, key));
+    return text ? text : fallback;
+}
+
+long long json_count(const cJSON *object, const char *key, long long fallback)
+{
+    const cJSON *member = json_member(object, key);
+    if (!cJSON_IsNumber(member) || !(member->valuedouble >= 0 && member->valuedouble <= LARGEST_EXACT))
+        return fallback;
+    return (long long)member->valuedouble;
+}
+
+bool json_is_true(const cJSON *object, const char *key)
+{
+    return cJSON_IsTrue(json_member(object, key));
+}
+
+char *json_raw_string(const cJSON *object, const char *key)
+{
+    const char *text = json_string(object, key, NULL);
+    return text ? text_unescaped(text) : NULL;
+}
+
+void json_raw_strings(const cJSON *object, const char *key, strings *list)
+{
+    const cJSON *array = json_member(object, key), *item;
+    cJSON_ArrayForEach(item, array)
+        if (cJSON_IsString(item))
+            strings_keep(list, text_unescaped(item->valuestring));
+}
+
+cJSON *json_set(cJSON *object, const char *key, cJSON *value)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+    cJSON_AddItemToObject(object, key, must(value));
+    return value;
+}
+
+static cJSON *escaped_string(const char *text)
+{
+    AUTO_FREE char *escaped = text_escaped(text);
+    return must(cJSON_CreateString(escaped));
+}
+
+void json_set_string(cJSON *object, const char *key, const char *text)
+{
+    if (text)
+        json_set(object, key, escaped_string(text));
+}
+
+void json_set_count(cJSON *object, const char *key, long long count)
+{
+    json_set(object, key, cJSON_CreateNumber((double)count));
+}
+
+void json_set_bool(cJSON *object, const char *key, bool value)
+{
+    json_set(object, key, cJSON_CreateBool(value));
+}
+
+void json_set_strings(cJSON *object, const char *key, char *const *items, size_t count)
+{
+    cJSON *array = json_set(object, key, cJSON_CreateArray());
+    for (size_t index = 0; index < count; index++)
+        cJSON_AddItemToArray(array, escaped_string(items[index]));
+}
+
+void json_copy_member(cJSON *to, const cJSON *from, const char *key)
+{
+    const cJSON *member = json_member(from, key);
+    if (member)
+        json_set(to, key, cJSON_Duplicate(member, true));
+}
+
+cJSON *json_section(cJSON *object, const char *key)
+{
+    cJSON *section = json_member(object, key);
+    return cJSON_IsObject(section) ? section : json_set(object, key, json_object());
+}
+
+char *json_text(const cJSON *json)
+{
+    return must(cJSON_PrintUnformatted(json));
+}
+
+void json_print(const cJSON *json)
+{
+    AUTO_FREE char *text = json_text(json);
+    puts(text);
+}

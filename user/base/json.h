@@ -1,0 +1,36 @@
+// Short forms for cJSON. Strings put in through these are escaped as in text.h, so they are valid UTF-8.
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "base/memory.h"
+
+#define AUTO_JSON CLEANUP(json_free)
+
+void json_free(cJSON **json);
+cJSON *json_object(void);
+cJSON *json_member(const cJSON *object, const char *key);
+// `fallback` if the member is missing or of another type.
+const char *json_string(const cJSON *object, const char *key, const char *fallback);
+// `fallback` also if it is negative or too large to be exact.
+long long json_count(const cJSON *object, const char *key, long long fallback);
+bool json_is_true(const cJSON *object, const char *key);
+// With the escaping undone, or NULL. Returns a string to free.
+char *json_raw_string(const cJSON *object, const char *key);
+void json_raw_strings(const cJSON *object, const char *key, strings *list);
+
+// Each replaces a member of the same name. json_set takes `value` over and returns it.
+cJSON *json_set(cJSON *object, const char *key, cJSON *value);
+// A NULL text sets nothing.
+void json_set_string(cJSON *object, const char *key, const char *text);
+void json_set_count(cJSON *object, const char *key, long long count);
+void json_set_bool(cJSON *object, const char *key, bool value);
+void json_set_strings(cJSON *object, const char *key, char *const *items, size_t count);
+// Copies a member, if there is one.
+void json_copy_member(cJSON *to, const cJSON *from, const char *key);
+// The member, made an empty object if it was missing.
+cJSON *json_section(cJSON *object, const char *key);
+
+// On one line. Returns a string to free.
+char *json_text(const cJSON *json);
+void json_print(const cJSON *json);

@@ -1,0 +1,29 @@
+// Where picket keeps things on a host.
+#pragma once
+
+#define PICKET_VERSION "0.1.0"
+
+#define CONFIG_DIRECTORY "/etc/picket"
+#define CEILING_FILE CONFIG_DIRECTORY "/policy.json"
+#define PROFILE_DIRECTORY CONFIG_DIRECTORY "/profiles"
+
+#define RUN_DIRECTORY "/run/picket"
+#define CONTROL_SOCKET RUN_DIRECTORY "/control.sock"
+// The only one that a sandbox can reach. It answers `why`.
+#define INSIDE_SOCKET RUN_DIRECTORY "/inside.sock"
+#define PID_FILE RUN_DIRECTORY "/daemon.pid"
+#define DAEMON_LOCK RUN_DIRECTORY "/daemon.lock"
+#define START_LOCK RUN_DIRECTORY "/start.lock"
+#define RECORD_DIRECTORY RUN_DIRECTORY "/sandboxes"
+
+#define STATE_DIRECTORY "/var/lib/picket"
+#define LOG_DIRECTORY STATE_DIRECTORY "/log"
+#define DAEMON_OUTPUT STATE_DIRECTORY "/daemon.txt"
+
+#define BPF_DIRECTORY "/sys/fs/bpf"
+#define PIN_DIRECTORY BPF_DIRECTORY "/picket"
+
+#define CACHE_DIRECTORY_IN_HOME ".cache/picket"
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define SCRATCH_DIRECTORIES "/tmp", "/var/tmp", "/dev/shm"

@@ -1,0 +1,70 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void *must(void *pointer)
+{
+    if (!pointer) {
+        fputs("picket: out of memory\n", stderr);
+        abort();
+    }
+    return pointer;
+}
+
+void *allocate(size_t bytes)
+{
+    return must(calloc(1, bytes ? bytes : 1));
+}
+
+char *copy_string(const char *text)
+{
+    return must(strdup(text));
+}
+
+char *format_string(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return must(length < 0 ? NULL : text);
+}
+
+void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)
+{
+    if (items && needed <= *capacity)
+        return items;
+    *capacity = needed > 2 * *capacity ? needed + 7 : 2 * *capacity + 1;
+    return must(reallocarray(items, *capacity, item_bytes));
+}
+
+char *strings_keep(strings *list, char *text)
+{
+    vector_push(list, text);
+    return text;
+}
+
+bool strings_contain(const strings *list, const char *text)
+{
+    vector_each(item, list)
+        if (strcmp(*item, text) == 0)
+            return true;
+    return false;
+}
+
+void strings_add_unique(strings *list, const char *text)
+{
+    if (!strings_contain(list, text))
+        strings_keep(list, copy_string(text));
+}
+
+void strings_free(strings *list)
+{
+    vector_each(item, list)
+        free(*item);
+    free(list->items);
+    *list = (strings){0};
+}

@@ -1,0 +1,59 @@
+// Allocation that cannot fail, growable arrays, and clean-up at the end of a scope.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_pointer)
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+// Hands a pointer on, so that the scope's clean-up no longer frees it.
+#define TAKE(pointer)                                                                                        \
+    ({                                                                                                       \
+        __typeof__(pointer) taken = (pointer);                                                               \
+        (pointer) = NULL;                                                                                    \
+        taken;                                                                                               \
+    })
+
+static inline void free_pointer(void *address)
+{
+    free(*(void **)address);
+}
+
+// Ends the process if `pointer` is NULL. Enforcement does not depend on any process staying up.
+__attribute__((returns_nonnull)) void *must(void *pointer);
+__attribute__((returns_nonnull)) void *allocate(size_t bytes);
+__attribute__((returns_nonnull)) char *copy_string(const char *text);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format_string(const char *format, ...);
+
+#define VECTOR(type)                                                                                         \
+    struct {                                                                                                 \
+        __typeof__(type) *items;                                                                             \
+        size_t count, capacity;                                                                              \
+    }
+
+__attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes);
+
+#define vector_push(vector, ...)                                                                             \
+    do {                                                                                                     \
+        __typeof__(*(vector)->items) pushed = __VA_ARGS__;                                                   \
+        (vector)->items = vector_grow((vector)->items, &(vector)->capacity, (vector)->count + 1, sizeof(__typeof__(pushed))); \
+        (vector)->items[(vector)->count++] = pushed;                                                         \
+    } while (0)
+
+#define vector_each(item, vector)                                                                            \
+    for (__typeof__(&(vector)->items[0])(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; (item)++)
+
+// Strings that the list owns.
+typedef VECTOR(char *) strings;
+#define AUTO_STRINGS CLEANUP(strings_free)
+
+// Takes `text` over and returns it.
+char *strings_keep(strings *list, char *text);
+void strings_add_unique(strings *list, const char *text);
+bool strings_contain(const strings *list, const char *text);
+void strings_free(strings *list);

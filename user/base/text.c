@@ -1,0 +1,150 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+size_t text_character_length(const char *bytes, size_t available)
+{
+    const unsigned char *byte = (const unsigned char *)bytes;
+    if (byte[0] < 0x80)
+        return 1;
+    size_t length = byte[0] >= 0xf0 ? 4 : byte[0] >= 0xe0 ? 3 : 2;
+    if (byte[0] < 0xc2 || byte[0] > 0xf4 || length > available)
+        return 0;
+    // The second byte's range rules out overlong forms, surrogates and anything past U+10FFFF.
+    unsigned lowest = byte[0] == 0xe0 ? 0xa0 : byte[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned highest = byte[0] == 0xed ? 0x9f : byte[0] == 0xf4 ? 0x8f : 0xbf;
+    if (byte[1] < lowest || byte[1] > highest)
+        return 0;
+    for (size_t index = 2; index < length; index++)
+        if ((byte[index] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+static bool reads_as_escape(const char *bytes, size_t available)
+{
+    return available >= 4 && bytes[0] == '\\' && bytes[1] == 'x' && isxdigit((unsigned char)bytes[2]) &&
+           isxdigit((unsigned char)bytes[3]);
+}
+
+static void add_escaped(struct buffer *buffer, const char *bytes, size_t length, bool as_json)
+{
+    size_t plain_from = 0;
+    for (size_t at = 0; at < length;) {
+        unsigned char byte = (unsigned char)bytes[at];
+        size_t width = byte ? text_character_length(bytes + at, length - at) : 0;
+        bool as_hex = !width || reads_as_escape(bytes + at, length - at);
+        if (!as_hex && !(as_json && (byte < ' ' || byte == 0x7f || byte == '"' || byte == '\\'))) {
+            at += width;
+            continue;
+        }
+        buffer_add(buffer, bytes + plain_from, at - plain_from);
+        if (as_hex)
+            buffer_format(buffer, as_json ? "\\\\x%02x" : "\\x%02x", byte);
+        else
+            buffer_format(buffer, byte == '"' || byte == '\\' ? "\\%c" : "\\u%04x", byte);
+        plain_from = ++at;
+    }
+    buffer_add(buffer, bytes + plain_from, length - plain_from);
+}
+
+void text_add_escaped(struct buffer *buffer, const char *bytes, size_t length)
+{
+    add_escaped(buffer, bytes, length, false);
+}
+
+void text_add_json(struct buffer *buffer, const char *bytes, size_t length)
+{
+    buffer_add_byte(buffer, '"');
+    add_escaped(buffer, bytes, length, true);
+    buffer_add_byte(buffer, '"');
+}
+
+char *text_escaped(const char *text)
+{
+    struct buffer escaped = {0};
+    text_add_escaped(&escaped, text, strlen(text));
+    return buffer_take(&escaped);
+}
+
+char *text_unescaped(const char *text)
+{
+    struct buffer raw = {0};
+    for (size_t left = strlen(text); left;) {
+        size_t width = reads_as_escape(text, left) ? 4 : 1;
+        if (width == 4)
+            buffer_add_byte(&raw, (char)strtol((char[]){text[2], text[3], '\0'}, NULL, 16));
+        else
+            buffer_add_byte(&raw, *text);
+        text += width;
+        left -= width;
+    }
+    return buffer_take(&raw);
+}
+
+// C0 and C1 controls, and U+2028 to U+202E and U+2066 to U+2069, which break or reorder a line.
+static bool steers_terminal(const unsigned char *byte, size_t width)
+{
+    if (width == 1)
+        return byte[0] < ' ' || byte[0] == 0x7f;
+    if (width == 2)
+        return byte[0] == 0xc2 && byte[1] < 0xa0;
+    return byte[0] == 0xe2 && ((byte[1] == 0x80 && byte[2] >= 0xa8 && byte[2] <= 0xae) ||
+                               (byte[1] == 0x81 && byte[2] >= 0xa6 && byte[2] <= 0xa9));
+}
+
+char *text_for_terminal(const char *text)
+{
+    struct buffer shown = {0};
+    for (size_t left = strlen(text); left;) {
+        size_t width = text_character_length(text, left);
+        if (width && !steers_terminal((const unsigned char *)text, width)) {
+            buffer_add(&shown, text, width);
+        } else {
+            width = 1;
+            buffer_format(&shown, "\\x%02x", (unsigned char)*text);
+        }
+        text += width;
+        left -= width;
+    }
+    return buffer_take(&shown);
+}
+
+char *text_for_shell(const char *text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,=%";
+    if (*text && !text[strspn(text, plain)])
+        return copy_string(text);
+    AUTO_FREE char *shown = text_for_terminal(text);
+    bool printable = text_equal(shown, text);
+    struct buffer quoted = {0};
+    buffer_add_string(&quoted, printable ? "'" : "$'");
+    for (; *text; text++) {
+        if (printable && *text == '\'')
+            buffer_add_string(&quoted, "'\\''");
+        else if (printable || *text == ' ' || strchr(plain, *text))
+            buffer_add_byte(&quoted, *text);
+        else
+            buffer_format(&quoted, "\\x%02x", (unsigned char)*text);
+    }
+    buffer_add_byte(&quoted, '\'');
+    return buffer_take(&quoted);
+}
+
+size_t text_distance(const char *one, const char *other)
+{
+    size_t length = strlen(other);
+    AUTO_FREE size_t *row = allocate((length + 1) * sizeof *row);
+    for (size_t column = 0; column <= length; column++)
+        row[column] = column;
+    for (; *one; one++) {
+        size_t diagonal = row[0]++;
+        for (size_t column = 1; column <= length; column++) {
+            size_t replaced = diagonal + (tolower((unsigned char)*one) != tolower((unsigned char)other[column - 1]));
+            diagonal = row[column];
+            row[column] = MIN(replaced, MIN(row[column], row[column - 1]) + 1);
+        }
+    }
+    return row[length];
+}

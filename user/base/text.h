@@ -1,0 +1,36 @@
+// Names come from the sandbox as arbitrary bytes. These keep them text wherever they go.
+#pragma once
+
+#include <string.h>
+
+#include "base/buffer.h"
+
+static inline bool text_equal(const char *one, const char *other)
+{
+    return strcmp(one, other) == 0;
+}
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// The length of the well-formed UTF-8 character at `bytes`, or 0.
+size_t text_character_length(const char *bytes, size_t available);
+
+// Appends valid UTF-8 from which the bytes can be recovered: a stray byte or NUL becomes \xNN,
+// and so does a backslash that would itself read as the start of one.
+void text_add_escaped(struct buffer *buffer, const char *bytes, size_t length);
+// The same as a quoted JSON string.
+void text_add_json(struct buffer *buffer, const char *bytes, size_t length);
+
+// All of these return a string to free.
+char *text_escaped(const char *text);
+char *text_unescaped(const char *text);
+// With control characters, and those that reorder text, spelt out.
+char *text_for_terminal(const char *text);
+// As one word of a shell command.
+char *text_for_shell(const char *text);
+
+// The number of single-character edits between two strings, ignoring case.
+size_t text_distance(const char *one, const char *other);

@@ -1,0 +1,93 @@
+#include "control/client.h"
+
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "host/process.h"
+
+#define MAX_REPLY_BYTES (256 << 20)
+
+static int connect_to_daemon(void)
+{
+    struct sockaddr_un outside = {AF_UNIX, CONTROL_SOCKET}, inside = {AF_UNIX, INSIDE_SOCKET};
+    AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connection < 0 || TEMP_FAILURE_RETRY(connect(connection, process_is_confined() ? &inside : &outside, sizeof outside)) < 0)
+        return fail(ECONNREFUSED, "the daemon is not running (%s); start it with: sudo picketd --detach", strerror(errno));
+    return take_descriptor(&connection);
+}
+
+bool client_daemon_is_up(void)
+{
+    AUTO_CLOSE int connection = connect_to_daemon();
+    return connection >= 0;
+}
+
+static int prepare_daemon(const void *context)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    return dup2(STDOUT_FILENO, STDERR_FILENO) < 0 || clearenv() != 0 ? -1 : 0;
+}
+
+int client_run_daemon(const char *option)
+{
+    AUTO_FREE char *program = process_sibling("picketd");
+    AUTO_BUFFER struct buffer output = {0};
+    if (process_capture((char *[]){program, (char *)option, NULL}, prepare_daemon, NULL, &output) == 0)
+        return 0;
+    if (!output.length)
+        return -ECONNREFUSED;
+    const char *cause = output.bytes + (text_starts_with(output.bytes, "picketd: ") ? strlen("picketd: ") : 0);
+    return fail(ECONNREFUSED, "%.*s", (int)strcspn(cause, "\n"), cause);
+}
+
+static int connect_or_start(void)
+{
+    int connection = connect_to_daemon();
+    if (connection >= 0 || geteuid() != 0 || process_is_confined())
+        return connection;
+    mode_t mask = umask(022);
+    int made = directory_make(RUN_DIRECTORY, 0755);
+    umask(mask);
+    TRY(made);
+    AUTO_CLOSE int lock = open(START_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
+        return fail_errno("cannot lock " START_LOCK);
+    if (!client_daemon_is_up())
+        TRY(client_run_daemon("--detach"));
+    return connect_to_daemon();
+}
+
+int client_call(const struct message *request, struct message *reply)
+{
+    message_free(reply);
+    AUTO_CLOSE int connection = connect_or_start();
+    TRY(connection);
+    AUTO_BUFFER struct buffer bytes = {0};
+    message_encode(request, &bytes);
+    // A refusal can come before all is sent, so a failure here is left for the reply to explain.
+    for (size_t done = 0; done < bytes.length;) {
+        ssize_t sent = TEMP_FAILURE_RETRY(send(connection, bytes.bytes + done, bytes.length - done, MSG_NOSIGNAL));
+        done = sent < 0 ? bytes.length : done + (size_t)sent;
+    }
+    buffer_truncate(&bytes, 0);
+    descriptor_read(connection, MAX_REPLY_BYTES, &bytes);
+    if (message_decode(&bytes, MAX_REPLY_BYTES, reply) != 1)
+        return fail(ECONNRESET, "the daemon went away before it answered");
+    AUTO_FREE char *refusal = json_raw_string(reply->body, "error");
+    return refusal ? fail(EREMOTE, "%s", refusal) : 0;
+}
+
+int client_ask(const char *op, const char *sandbox, struct message *reply)
+{
+    AUTO_MESSAGE struct message request = message_request(op);
+    json_set_string(request.body, "sandbox", sandbox);
+    return client_call(&request, reply);
+}

@@ -1,0 +1,26 @@
+// The control protocol. A connection carries one request and one reply. Each is a line of JSON,
+// followed by as many raw bytes as its "payloadBytes" says. A reply with "error" is a refusal.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/json.h"
+#include "shared/limits.h"
+
+#define PROTOCOL_VERSION 1
+#define MAX_REQUEST_LINE_BYTES (4 << 20)
+#define MAX_PAYLOAD_BYTES PK_MAX_TABLE_BYTES
+// Between the kernel starting to deny everything and the kill, so that programs can report the errors.
+#define EXPIRY_GRACE_MS 1000
+
+struct message {
+    cJSON *body;
+    struct buffer payload;
+};
+
+#define AUTO_MESSAGE CLEANUP(message_free)
+
+struct message message_request(const char *op);
+void message_encode(const struct message *message, struct buffer *bytes);
+// Takes what has arrived so far, and may be called again with more. Returns 1 once the message is whole.
+int message_decode(struct buffer *bytes, size_t line_limit, struct message *message);
+void message_free(struct message *message);

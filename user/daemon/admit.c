@@ -1,0 +1,228 @@
+// Making a sandbox: for a launcher's waiting child, or around a cgroup that exists.
+#include <poll.h>
+#include <sys/pidfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "daemon/dns.h"
+#include "daemon/generations.h"
+#include "daemon/journal.h"
+#include "daemon/lifecycle.h"
+#include "daemon/names.h"
+#include "daemon/registry.h"
+#include "daemon/requests.h"
+#include "host/cgroup.h"
+#include "host/process.h"
+
+#define SANDBOXES_PER_USER 128
+#define MAX_NAME_LENGTH 128
+
+static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@:-";
+    if (name && (!*name || *name == '-' || name[strspn(name, allowed)] || strlen(name) > MAX_NAME_LENGTH))
+        return fail(EINVAL, "a name has up to %d letters, digits and _.@:- and does not start with -", MAX_NAME_LENGTH);
+    unsigned owned = 0;
+    each_sandbox(sandbox) {
+        // The last run of a restarted service may not have been swept up yet.
+        AUTO_CLOSE int cgroup = -1;
+        bool has_name = name && sandbox->owner == owner && text_equal(json_string(sandbox->record, "name", ""), name);
+        if (has_name && (cgroup = registry_open_cgroup(sandbox)) == -ESTALE) {
+            lifecycle_end(sandbox, "cgroup-removed");
+            continue;
+        }
+        if (has_name)
+            return fail(EEXIST, "a live sandbox is already called \"%s\"", name);
+        owned += sandbox->owner == owner;
+    }
+    if (caller != 0 && owned >= SANDBOXES_PER_USER)
+        return fail(EDQUOT, "you have reached the limit of %d live sandboxes a user", SANDBOXES_PER_USER);
+    return 0;
+}
+
+static cJSON *new_record(const struct request *request, const char *kind)
+{
+    static const char *const copied[] = {"name", "command", "labels", "policy", "policyFile", "policyHash", "profiles", "context"};
+    const cJSON *body = request->message.body;
+    bool is_root = request->peer.uid == 0;
+    cJSON *record = json_object();
+    json_set_string(record, "kind", kind);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(record, body, copied[index]);
+    if (is_root)
+        json_copy_member(record, body, "containerId");
+    json_set_count(record, "ownerUid", is_root ? json_count(body, "ownerUid", 0) : request->peer.uid);
+    json_set_count(record, "uid", is_root ? json_count(body, "uid", 0) : request->peer.uid);
+    json_set_count(record, "startedMs", (long long)(clock_since_boot() / NS_PER_MS));
+    json_set_count(record, "generation", 1);
+    json_set_count(record, "logOffset", picketd.log.size);
+    return record;
+}
+
+static uint32_t own_ipc_namespace(pid_t member)
+{
+    uint32_t namespace = member ? process_namespace(member, "ipc") : 0;
+    return namespace == process_namespace(getpid(), "ipc") || namespace == process_namespace(1, "ipc") ? 0 : namespace;
+}
+
+// `shape` has the serial, flags and launcher. The record is saved first, so that a crash
+// at any later point leaves something for the next daemon to find.
+static int put_in_force(struct request *request, cJSON **record, struct pk_sandbox shape, const char *path, pid_t member, struct sandbox **made)
+{
+    TRY(check_name_and_quota(json_string(*record, "name", NULL), (uid_t)json_count(*record, "ownerUid", 0), request->peer.uid));
+    int slot = kernel_free_slot(&picketd.kernel);
+    TRY(slot);
+    AUTO_FREE char *root = shape.launcher_pid ? NULL : json_raw_string(request->message.body, "root");
+    struct published published;
+    TRY(generations_publish(request, *record, root, 0, &published));
+    json_set_string(*record, "cgroup", path);
+    struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, TAKE(*record));
+
+    int result = registry_save(sandbox);
+    AUTO_CLOSE int cgroup = result < 0 ? result : sandbox->is_attached ? cgroup_open(path) : cgroup_make(path);
+    shape.cgroup_id = cgroup_id(cgroup);
+    shape.depth = cgroup_depth(path);
+    shape.generation = published.generation;
+    shape.expires_ns = published.expires_ns;
+    shape.ipc_namespace = own_ipc_namespace(member);
+    result = cgroup < 0 ? cgroup : kernel_confine(&picketd.kernel, (uint32_t)slot, &shape);
+    if (result < 0) {
+        generations_retire(published.generation);
+        return result;
+    }
+    names_load_hosts_file(sandbox, root);
+    return dns_open(sandbox, member);
+}
+
+static int announce(struct request *request, struct sandbox *sandbox)
+{
+    static const char *const copied[] = {"name", "kind", "command", "labels", "containerId", "cgroup", "uid", "context"};
+    cJSON *members = describe_policy(sandbox);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(members, sandbox->record, copied[index]);
+    AUTO_BUFFER struct buffer boot = {0};
+    if (file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &boot) == 0 && boot.length)
+        buffer_truncate(&boot, boot.length - 1);
+    json_set_string(members, "bootId", buffer_text(&boot));
+    json_set_string(members, "logId", picketd.log.id);
+    json_set_string(members, "version", PICKET_VERSION);
+    journal_note(sandbox->id, sandbox->owner, "sandbox", "start", members);
+
+    json_set_string(request->reply.body, "id", sandbox->id);
+    json_copy_member(request->reply.body, sandbox->record, "logOffset");
+    json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
+    lifecycle_watch(sandbox);
+    return 0;
+}
+
+// Keeps the cause through the clean-up.
+static int give_up(struct sandbox *sandbox, int result)
+{
+    AUTO_FREE char *cause = copy_string(error_message());
+    if (sandbox)
+        lifecycle_abandon(sandbox);
+    return fail(-result, "%s", cause);
+}
+
+// A policy can make a program misbehave, so a user may only confine a process that has, and
+// can get, no more than that user's own rights.
+static int check_child(const struct peer *peer, pid_t pid)
+{
+    struct process child;
+    TRY(process_read(pid, &child));
+    if (child.parent != peer->pid)
+        return fail(EPERM, "process %d is not the caller's child; picket must run in the daemon's pid namespace", pid);
+    if (peer->uid != 0 && (child.uid != peer->uid || !child.has_one_uid || !child.cannot_gain || child.threads != 1))
+        return fail(EPERM, "process %d has, or could gain, other rights than the caller's", pid);
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
+    return !cgroup || registry_holding(cgroup) ? fail(EPERM, "process %d is already in a sandbox", pid) : 0;
+}
+
+static int move_child(struct sandbox *sandbox, pid_t child, int handle)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    TRY(cgroup);
+    // While the process exists, its number can mean no other.
+    struct pollfd ended = {.fd = handle, .events = POLLIN};
+    if (poll(&ended, 1, 0) == 0)
+        TRY(cgroup_add_process(cgroup, child));
+    return poll(&ended, 1, 0) == 0 ? 0 : fail(ESRCH, "the command's process ended before it was confined");
+}
+
+int request_start(struct request *request)
+{
+    long long number = json_count(request->message.body, "pid", 0);
+    pid_t child = number <= INT32_MAX ? (pid_t)number : 0;
+    AUTO_CLOSE int handle = pidfd_open(child, 0);
+    if (handle < 0)
+        return fail_errno("there is no process %d", child);
+    TRY(check_child(&request->peer, child));
+    struct process launcher;
+    TRY(process_read(request->peer.pid, &launcher));
+
+    AUTO_JSON cJSON *record = new_record(request, "run");
+    json_set_count(record, "launcherStart", (long long)launcher.start_ticks);
+    struct pk_sandbox shape = {.serial = registry_new_serial(), .launcher_pid = (__u32)request->peer.pid};
+    char id[ID_LENGTH + 1];
+    registry_spell_id(shape.serial, id);
+    AUTO_FREE char *path = format_string("/picket/%s", id);
+    struct sandbox *sandbox = NULL;
+    int result = put_in_force(request, &record, shape, path, child, &sandbox);
+    if (result == 0)
+        result = move_child(sandbox, child, handle);
+    return result < 0 ? give_up(sandbox, result) : announce(request, sandbox);
+}
+
+static int check_attachable(const char *path)
+{
+    AUTO_FREE char *own = cgroup_of_process(getpid());
+    if (text_equal(path, "/"))
+        return fail(EINVAL, "the root cgroup is the whole host, and cannot be confined");
+    if (!own || path_is_within(own, path) || path_is_within(path, "/picket"))
+        return fail(EINVAL, "%s holds the daemon or its own sandboxes, and cannot be confined", path);
+    const struct sandbox *outer = registry_holding(path);
+    if (outer)
+        return fail(EEXIST, "%s is already confined, by sandbox %s", path, outer->id);
+    each_sandbox(inner) {
+        AUTO_CLOSE int cgroup = inner->is_attached ? registry_open_cgroup(inner) : -1;
+        AUTO_FREE char *inner_path = cgroup < 0 ? NULL : cgroup_path(cgroup);
+        if (inner_path && path_is_within(inner_path, path))
+            return fail(EEXIST, "%s holds sandbox %s, and sandboxes do not nest", path, inner->id);
+    }
+    return 0;
+}
+
+// A cgroup that hands controllers down can hold no process, so the canary then joins a member.
+static int prove_attached(int cgroup)
+{
+    int result = kernel_prove_confined(cgroup);
+    if (result != -EBUSY && result != -EOPNOTSUPP)
+        return result;
+    pid_t member = cgroup_first_process(cgroup);
+    AUTO_FREE char *leaf_path = member ? cgroup_of_process(member) : NULL;
+    AUTO_CLOSE int leaf = leaf_path ? cgroup_open(leaf_path) : -1;
+    return leaf < 0 ? kernel_prove_enforcing(&picketd.kernel) : kernel_prove_confined(leaf);
+}
+
+int request_attach(struct request *request)
+{
+    const cJSON *body = request->message.body;
+    AUTO_FREE char *named = json_raw_string(body, "cgroup");
+    AUTO_CLOSE int cgroup = cgroup_open(named ? named : "/");
+    TRY(cgroup);
+    AUTO_FREE char *path = cgroup_path(cgroup);
+    if (!path)
+        return fail(EINVAL, "that cgroup is not under %s", cgroup_mount());
+    TRY(check_attachable(path));
+
+    AUTO_JSON cJSON *record = new_record(request, "attach");
+    struct pk_sandbox shape = {.serial = registry_new_serial(), .flags = json_is_true(body, "fromExec") ? PK_SANDBOX_FROM_EXEC : 0};
+    struct sandbox *sandbox = NULL;
+    int result = put_in_force(request, &record, shape, path, (pid_t)json_count(body, "pid", 0), &sandbox);
+    if (result == 0)
+        result = prove_attached(cgroup);
+    return result < 0 ? give_up(sandbox, result) : announce(request, sandbox);
+}

@@ -1,0 +1,79 @@
+// The daemon's state. All that matters outlives it, in the kernel's maps and in RECORD_DIRECTORY.
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/json.h"
+#include "control/message.h"
+#include "kernel/kernel.h"
+#include "log/writer.h"
+#include "resolver/protocol.h"
+
+#define ID_LENGTH 10
+
+// An event already logged, whose repeats the kernel is counting.
+struct repeat {
+    uint32_t slot;
+    bool is_denial;
+    uint64_t tag;
+    char *members;
+};
+
+struct sandbox {
+    char id[ID_LENGTH + 1];
+    uid_t owner;
+    bool is_attached;          // The cgroup is somebody else's.
+    struct pk_sandbox *shared; // Its slot.
+    cJSON *record;             // What is saved for the next daemon.
+    size_t table_bytes;
+
+    VECTOR(struct repeat) repeats;
+    uint64_t denials_waiting, allowed_waiting; // In the log's buffer.
+    uint64_t refused_names; // Repeats of the last refused look-up, whose members are the next field.
+    char *refused_name;
+
+    int launcher; // A pidfd, or -1.
+    struct event *launcher_gone, *timer;
+    bool is_ending;
+    unsigned drain_attempts;
+
+    int dns_sockets[RESOLVER_SOCKETS];
+    size_t name_count;
+    uint64_t hosts_version;
+};
+
+struct retired {
+    uint64_t generation;
+    uint64_t due_ns;
+};
+
+struct daemon {
+    struct event_base *loop;
+    struct kernel kernel;
+    struct log_writer log;
+    struct sandbox *sandboxes[PK_MAX_SANDBOXES]; // By slot.
+    VECTOR(struct retired) retired;
+};
+
+extern struct daemon picketd;
+
+#define each_sandbox(sandbox)                                                                                \
+    for (struct sandbox **slot_ = picketd.sandboxes, *(sandbox); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES; slot_++) \
+        if (((sandbox) = *slot_))
+
+struct peer {
+    pid_t pid;
+    uid_t uid;
+    struct sandbox *inside; // The sandbox that the caller runs in, if any.
+};
+
+struct request {
+    struct peer peer;
+    struct message message, reply;
+    char awaited[ID_LENGTH + 1]; // If set, the reply waits until this sandbox has ended.
+};
+
+static inline struct timeval timeval_of(uint64_t ns)
+{
+    return (struct timeval){.tv_sec = (time_t)(ns / 1000000000), .tv_usec = (suseconds_t)(ns % 1000000000 / 1000)};
+}

@@ -1,0 +1,183 @@
+#include "daemon/dns.h"
+
+#include <bpf/bpf.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "host/process.h"
+
+#define RESTART_DELAY_US 200000
+#define CHANNEL_BUFFER_BYTES (32 << 20)
+#define QUERY_BUFFER_BYTES (1 << 20)
+#define MESSAGES_PER_TURN 64
+#define PORT_ATTEMPTS 32
+
+static struct {
+    pid_t pid;
+    int channel;
+    struct event *readable, *restart;
+} resolver = {.channel = -1};
+
+static void stop_resolver(void)
+{
+    if (resolver.readable)
+        event_free(TAKE(resolver.readable));
+    close_descriptor(&resolver.channel);
+    if (resolver.pid > 0 && kill(resolver.pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(resolver.pid, NULL, 0));
+    resolver.pid = 0;
+    event_add(resolver.restart, &(struct timeval){.tv_usec = RESTART_DELAY_US});
+}
+
+// A resolver that has stopped reading is replaced, never waited for.
+static void tell_resolver(const struct resolver_message *message, const int *sockets, size_t count)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(RESOLVER_SOCKETS * sizeof(int))];
+    } control = {0};
+    struct msghdr packet = {.msg_iov = &(struct iovec){(void *)message, sizeof *message}, .msg_iovlen = 1};
+    if (count) {
+        control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(control.bytes + CMSG_LEN(0), sockets, count * sizeof(int));
+        packet.msg_control = &control;
+        packet.msg_controllen = CMSG_SPACE(count * sizeof(int));
+    }
+    if (resolver.channel >= 0 && sendmsg(resolver.channel, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        stop_resolver();
+}
+
+static void introduce(const struct sandbox *sandbox)
+{
+    size_t count = 0;
+    while (count < RESOLVER_SOCKETS && sandbox->dns_sockets[count] >= 0)
+        count++;
+    if (count)
+        tell_resolver(&(struct resolver_message){.kind = RESOLVER_ADD, .serial = sandbox->shared->serial}, sandbox->dns_sockets, count);
+}
+
+static void on_readable(evutil_socket_t channel, short what, void *context)
+{
+    for (int turn = 0; turn < MESSAGES_PER_TURN && resolver.channel >= 0; turn++) {
+        struct resolver_message message;
+        ssize_t length = recv(channel, &message, sizeof message, MSG_DONTWAIT);
+        if (length < 0 && errno == EAGAIN)
+            return;
+        if (length != sizeof message) {
+            say("the resolver ended; starting another");
+            stop_resolver();
+            return;
+        }
+        lookups_answer(&message);
+        tell_resolver(&message, NULL, 0);
+    }
+}
+
+static int start_resolver(void)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot make a channel to the resolver");
+    AUTO_CLOSE int far_end = ends[1];
+    resolver.channel = ends[0];
+    for (int end = 0; end < 2; end++)
+        setsockopt(ends[end], SOL_SOCKET, SO_SNDBUFFORCE, &(int){CHANNEL_BUFFER_BYTES}, sizeof(int));
+
+    AUTO_FREE char *program = process_sibling("picket-resolver");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, far_end, RESOLVER_CHANNEL);
+    posix_spawn_file_actions_addclosefrom_np(&actions, RESOLVER_CHANNEL + 1);
+    errno = posix_spawn(&resolver.pid, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
+    int result = errno ? fail_errno("cannot start %s", program) : 0;
+    posix_spawn_file_actions_destroy(&actions);
+    TRY(result);
+
+    resolver.readable = must(event_new(picketd.loop, resolver.channel, EV_READ | EV_PERSIST, on_readable, NULL));
+    event_add(resolver.readable, NULL);
+    each_sandbox(sandbox)
+        introduce(sandbox);
+    return 0;
+}
+
+static void on_restart(evutil_socket_t descriptor, short what, void *context)
+{
+    if (start_resolver() < 0)
+        stop_resolver();
+}
+
+int dns_start(void)
+{
+    resolver.restart = must(evtimer_new(picketd.loop, on_restart, NULL));
+    return start_resolver();
+}
+
+// Binds to loopback at *port, or at any if that is 0. Free binding, as a new container's is still down.
+static int make_socket(const struct sandbox *sandbox, int family, int type, __u16 *port)
+{
+    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(*port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    struct sockaddr *address = family == AF_INET ? (struct sockaddr *)&ipv4 : (struct sockaddr *)&ipv6;
+    socklen_t length = family == AF_INET ? sizeof ipv4 : sizeof ipv6;
+    struct pk_socket note = {.serial = sandbox->shared->serial, .slot = sandbox->shared->slot, .flags = PK_SOCKET_RESOLVER};
+
+    AUTO_CLOSE int made = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (made < 0 || setsockopt(made, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) < 0 || bind(made, address, length) < 0 ||
+        getsockname(made, address, &length) < 0 || (type == SOCK_STREAM && listen(made, SOMAXCONN) < 0) ||
+        bpf_map_update_elem(picketd.kernel.maps[MAP_SOCKETS], &made, &note, BPF_ANY) < 0)
+        return fail_errno("cannot make a socket for the sandbox's DNS");
+    if (type == SOCK_DGRAM)
+        setsockopt(made, SOL_SOCKET, SO_RCVBUFFORCE, &(int){QUERY_BUFFER_BYTES}, sizeof(int));
+    *port = ntohs(family == AF_INET ? ipv4.sin_port : ipv6.sin6_port);
+    return take_descriptor(&made);
+}
+
+static int make_pair(struct sandbox *sandbox, size_t index, int family)
+{
+    int result = -EADDRINUSE;
+    for (int attempt = 0; result == -EADDRINUSE && attempt < PORT_ATTEMPTS; attempt++) {
+        __u16 port = 0;
+        AUTO_CLOSE int datagrams = make_socket(sandbox, family, SOCK_DGRAM, &port);
+        result = datagrams < 0 ? datagrams : make_socket(sandbox, family, SOCK_STREAM, &port);
+        if (result >= 0) {
+            sandbox->dns_sockets[2 * index] = take_descriptor(&datagrams);
+            sandbox->dns_sockets[2 * index + 1] = result;
+            sandbox->shared->resolver_port[index] = port;
+        }
+    }
+    return result < 0 ? result : 0;
+}
+
+int dns_open(struct sandbox *sandbox, pid_t member)
+{
+    AUTO_CLOSE int home = -1;
+    if (member && process_namespace(member, "net") != process_namespace(getpid(), "net")) {
+        AUTO_FREE char *path = format_string("/proc/%d/ns/net", member);
+        AUTO_CLOSE int theirs = open(path, O_RDONLY | O_CLOEXEC);
+        home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+        if (home < 0 || theirs < 0 || setns(theirs, CLONE_NEWNET) < 0)
+            return fail_errno("cannot enter the network namespace of process %d", member);
+    }
+    int result = make_pair(sandbox, 0, AF_INET);
+    // A host without IPv6 has no use for the second pair.
+    if (result == 0)
+        make_pair(sandbox, 1, AF_INET6);
+    if (home >= 0 && setns(home, CLONE_NEWNET) < 0)
+        abort();
+    introduce(sandbox);
+    return result;
+}
+
+void dns_close(struct sandbox *sandbox)
+{
+    if (sandbox->dns_sockets[0] >= 0)
+        tell_resolver(&(struct resolver_message){.kind = RESOLVER_REMOVE, .serial = sandbox->shared->serial}, NULL, 0);
+    for (size_t index = 0; index < RESOLVER_SOCKETS; index++)
+        close_descriptor(&sandbox->dns_sockets[index]);
+}

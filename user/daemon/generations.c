@@ -1,0 +1,188 @@
+#include "daemon/generations.h"
+
+#include <bpf/bpf.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/locations.h"
+#include "policy/ceiling.h"
+
+#define RETIREMENT_NS (5 * NS_PER_SECOND)
+#define TABLE_BYTES_PER_USER (256 << 20)
+#define AUTO_TABLES CLEANUP(kernel_close_tables)
+
+typedef VECTOR(uint64_t) generation_list;
+
+static void list_chain(uint64_t generation, generation_list *list)
+{
+    while (generation) {
+        AUTO_TABLES const struct pk_tables_header *tables = kernel_view_tables(&picketd.kernel, generation);
+        vector_push(list, generation);
+        generation = tables ? tables->successor : 0;
+        if (tables && !generation && tables->ceiling)
+            vector_push(list, tables->ceiling);
+    }
+}
+
+static void retire_one(uint64_t generation)
+{
+    vector_push(&picketd.retired, {generation, clock_since_boot() + RETIREMENT_NS});
+}
+
+void generations_retire(uint64_t generation)
+{
+    generation_list chain = {0};
+    list_chain(generation, &chain);
+    vector_each(link, &chain)
+        retire_one(*link);
+    free(chain.items);
+}
+
+static void withdraw_until(uint64_t time_ns)
+{
+    generation_list due = {0};
+    size_t kept = 0;
+    vector_each(retired, &picketd.retired) {
+        if (retired->due_ns <= time_ns)
+            vector_push(&due, retired->generation);
+        else
+            picketd.retired.items[kept++] = *retired;
+    }
+    picketd.retired.count = kept;
+    kernel_withdraw(&picketd.kernel, due.items, due.count);
+    free(due.items);
+}
+
+void generations_withdraw_due(void)
+{
+    withdraw_until(clock_since_boot());
+}
+
+void generations_retire_unused(void)
+{
+    generation_list used = {0};
+    each_sandbox(sandbox)
+        list_chain(sandbox->shared->generation, &used);
+    uint64_t generation;
+    for (const uint64_t *previous = NULL; bpf_map_get_next_key(picketd.kernel.maps[MAP_GENERATIONS], previous, &generation) == 0; previous = &generation) {
+        bool is_used = false;
+        vector_each(link, &used)
+            is_used |= *link == generation;
+        if (!is_used)
+            retire_one(generation);
+    }
+    free(used.items);
+}
+
+// Any user can send these. Every offset inside them is checked where it is followed, here and in
+// the kernel, against the size checked now.
+static int split_payload(const struct buffer *payload, size_t count, struct pk_tables_header **parts)
+{
+    size_t offset = 0;
+    for (size_t index = 0; index < count; index++) {
+        size_t left = payload->length - offset;
+        parts[index] = left >= PK_PAGE_BYTES ? (struct pk_tables_header *)(payload->bytes + offset) : NULL;
+        if (!parts[index] || !parts[index]->bytes || parts[index]->bytes > left || parts[index]->bytes % PK_PAGE_BYTES)
+            return fail(EPROTO, "the compiled policy is malformed");
+        if (parts[index]->version != PK_TABLES_VERSION)
+            return fail(EPROTO, "the policy was compiled by another version of picket than the daemon's; restart the daemon");
+        offset += parts[index]->bytes;
+    }
+    return offset == payload->length ? 0 : fail(EPROTO, "the compiled policy is malformed");
+}
+
+static int check_quota(uid_t user, size_t wanted, size_t replaced)
+{
+    size_t held = 0;
+    each_sandbox(sandbox)
+        held += sandbox->owner == user ? sandbox->table_bytes : 0;
+    if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
+        return fail(EDQUOT, "your live policies would pass the limit of %d MiB a user", TABLE_BYTES_PER_USER >> 20);
+    return 0;
+}
+
+static void limit_duration(struct published *published, long long from_ms, double minutes)
+{
+    uint64_t expires = (uint64_t)from_ms * NS_PER_MS + (uint64_t)(minutes * 60 * (double)NS_PER_SECOND);
+    if (minutes > 0 && (!published->expires_ns || expires < published->expires_ns))
+        published->expires_ns = expires;
+}
+
+static int publish_ceiling(cJSON *record, const char *root, struct published *published, uint64_t *generation)
+{
+    AUTO_POLICY struct policy ceiling = {0};
+    int loaded = ceiling_load(CEILING_FILE, &ceiling);
+    if (loaded <= 0)
+        return loaded;
+    AUTO_CONTEXT struct context context = {0};
+    TRY(context_from_json(json_member(record, "context"), &context));
+    context.root = root ? copy_string(root) : NULL;
+    const struct passwd *user = root ? NULL : getpwuid((uid_t)json_count(record, "uid", 0));
+    AUTO_FREE struct pk_tables_header *tables = NULL;
+    TRY(ceiling_compile(&ceiling, PROFILE_DIRECTORY, &context, user ? user->pw_dir : context.home, &tables));
+
+    if (!json_member(record, "ceilingSinceMs"))
+        json_set_count(record, "ceilingSinceMs", (long long)(clock_since_boot() / NS_PER_MS));
+    limit_duration(published, json_count(record, "ceilingSinceMs", 0), ceiling.duration_minutes);
+    json_set(record, "ceiling", cJSON_Duplicate(ceiling.document, true));
+    return kernel_publish(&picketd.kernel, tables, generation);
+}
+
+int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced, struct published *published)
+{
+    const cJSON *expiries = json_member(request->message.body, "validUntilMs");
+    size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
+    struct pk_tables_header *parts[PK_MAX_GRANT_EXPIRIES + 1];
+    if (count > ARRAY_LENGTH(parts))
+        return fail(E2BIG, "more than the limit of %d grants that expire at different times", PK_MAX_GRANT_EXPIRIES);
+    TRY(split_payload(&request->message.payload, count, parts));
+    TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
+
+    AUTO_POLICY struct policy policy = {0};
+    const cJSON *document = json_member(record, "policy");
+    TRY(policy_from_document(document ? cJSON_Duplicate(document, true) : json_object(), "the policy sent", "", ORIGIN_USER, &policy));
+    *published = (struct published){.bytes = request->message.payload.length};
+    limit_duration(published, json_count(record, "startedMs", 0), policy.duration_minutes);
+    uint64_t ceiling = 0, successor = 0;
+    cJSON_DeleteItemFromObjectCaseSensitive(record, "ceiling");
+    TRY(publish_ceiling(record, root, published, &ceiling));
+
+    while (count--) {
+        const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
+        double until_ms = cJSON_IsNumber(expiry) && expiry->valuedouble >= 1 && expiry->valuedouble < 1e13 ? expiry->valuedouble : 1;
+        parts[count]->valid_until_ns = expiry ? (uint64_t)until_ms * NS_PER_MS : 0;
+        parts[count]->successor = successor;
+        parts[count]->ceiling = ceiling;
+        int result = kernel_publish(&picketd.kernel, parts[count], &published->generation);
+        if (result < 0) {
+            generations_retire(successor ? successor : ceiling);
+            return result;
+        }
+        successor = published->generation;
+    }
+    json_set_count(record, "tableBytes", (long long)published->bytes);
+    return 0;
+}
+
+struct rulebook generations_open(const struct sandbox *sandbox)
+{
+    const struct pk_tables_header *tables = kernel_view_tables(&picketd.kernel, sandbox->shared->generation);
+    while (tables && tables->valid_until_ns && tables->valid_until_ns <= clock_since_boot()) {
+        uint64_t successor = tables->successor;
+        kernel_close_tables(&tables);
+        tables = kernel_view_tables(&picketd.kernel, successor);
+    }
+    struct rulebook rules = {tables, tables && tables->ceiling ? kernel_view_tables(&picketd.kernel, tables->ceiling) : NULL};
+    if (tables && tables->ceiling && !rules.ceiling)
+        generations_close(&rules);
+    return rules;
+}
+
+void generations_close(struct rulebook *rules)
+{
+    kernel_close_tables(&rules->policy);
+    kernel_close_tables(&rules->ceiling);
+}

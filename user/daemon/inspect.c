@@ -1,0 +1,128 @@
+// Requests that change nothing.
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "daemon/journal.h"
+#include "daemon/lifecycle.h"
+#include "daemon/registry.h"
+#include "daemon/requests.h"
+#include "host/cgroup.h"
+#include "log/reader.h"
+
+// "Enforcing" is only said after a canary was refused. One proof serves for a second.
+static int prove_enforcing(void)
+{
+    static uint64_t proven_at;
+    if (proven_at && clock_since_boot() - proven_at < NS_PER_SECOND)
+        return 0;
+    TRY(kernel_prove_enforcing(&picketd.kernel));
+    proven_at = clock_since_boot();
+    return 0;
+}
+
+int request_status(struct request *request)
+{
+    json_set_count(request->reply.body, "pid", getpid());
+    json_set_count(request->reply.body, "hooks", (long long)picketd.kernel.links.count);
+    json_set_string(request->reply.body, "version", PICKET_VERSION);
+    return prove_enforcing();
+}
+
+static const char *state_of(const struct sandbox *sandbox, bool is_proven)
+{
+    if (!is_proven)
+        return "unproven";
+    if (sandbox->is_ending)
+        return "ending";
+    if (lifecycle_has_expired(sandbox))
+        return "expired";
+    return json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforcing";
+}
+
+static void set_time(cJSON *object, const char *key, uint64_t since_boot)
+{
+    char text[TIMESTAMP_BYTES];
+    timestamp_format(clock_to_wall(since_boot), text);
+    json_set_string(object, key, since_boot ? text : NULL);
+}
+
+static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
+{
+    static const char *const copied[] = {"name", "kind", "uid", "command", "labels", "containerId", "cgroup", "generation", "policyHash", "policyFile", "grants"};
+    cJSON *summary = json_object();
+    json_set_string(summary, "id", sandbox->id);
+    json_set_string(summary, "state", state_of(sandbox, is_proven));
+    json_set_count(summary, "owner", sandbox->owner);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(summary, sandbox->record, copied[index]);
+    json_copy_member(summary, json_member(sandbox->record, "context"), "workspace");
+    set_time(summary, "started", (uint64_t)json_count(sandbox->record, "startedMs", 0) * NS_PER_MS);
+    set_time(summary, "expires", sandbox->shared->expires_ns);
+    json_set_count(summary, "denials", (long long)sandbox->shared->denials);
+
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    pid_list members = {0};
+    cgroup_list_processes(cgroup, &members);
+    json_set_count(summary, "processes", (long long)members.count);
+    free(members.items);
+    return summary;
+}
+
+int request_list(struct request *request)
+{
+    bool is_proven = prove_enforcing() == 0;
+    cJSON *listing = json_set(request->reply.body, "sandboxes", cJSON_CreateArray());
+    each_sandbox(sandbox)
+        if (registry_is_visible(sandbox, &request->peer))
+            cJSON_AddItemToArray(listing, summarise(sandbox, is_proven));
+    return 0;
+}
+
+int request_describe(struct request *request)
+{
+    static const char *const copied[] = {"generation", "uid", "policy", "policyFile", "context", "grants"};
+    const struct sandbox *sandbox = registry_requested(request);
+    if (!sandbox)
+        return -ENOENT;
+    json_set_string(request->reply.body, "id", sandbox->id);
+    json_copy_member(request->reply.body, sandbox->record, "logOffset");
+    if (request->peer.inside)
+        return 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(request->reply.body, sandbox->record, copied[index]);
+    AUTO_FREE char *root = registry_root(sandbox);
+    json_set_string(request->reply.body, "root", root);
+    return 0;
+}
+
+// One page of the log, of the records that are the caller's to see.
+int request_log(struct request *request)
+{
+    const struct peer *peer = &request->peer;
+    struct log_filter filter = {
+        .sandbox = peer->inside ? peer->inside->id : json_string(request->message.body, "sandbox", NULL),
+        .has_owner = peer->uid != 0 && !peer->inside,
+        .owner = peer->uid,
+        .refusals_only = peer->inside,
+    };
+    if (json_is_true(request->message.body, "fresh")) {
+        journal_drain();
+        each_sandbox(sandbox)
+            if (registry_is_visible(sandbox, peer))
+                journal_harvest(sandbox);
+        journal_flush();
+    }
+    off_t offset = (off_t)json_count(request->message.body, "offset", 0);
+    // Starting inside a line could make the end of somebody else's pass for the caller's own.
+    char before = '\n';
+    if (offset && (pread(picketd.log.file, &before, 1, offset - 1) != 1 || before != '\n'))
+        return fail(EINVAL, "no record starts at that place in the log");
+    int more = log_read_page(picketd.log.file, &offset, &filter, &request->reply.payload);
+    TRY(more);
+    json_set_count(request->reply.body, "offset", offset);
+    json_set_bool(request->reply.body, "more", more);
+    return 0;
+}

@@ -1,0 +1,183 @@
+#include "daemon/journal.h"
+
+#include <bpf/libbpf.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "daemon/approvals.h"
+#include "daemon/registry.h"
+
+// How much of the ring is read before requests get a turn.
+#define BATCH_BYTES (256 << 10)
+
+static struct ring_buffer *ring;
+static size_t batch_bytes;
+
+static uint64_t take(__u64 *counter)
+{
+    return *counter ? __atomic_exchange_n(counter, 0, __ATOMIC_SEQ_CST) : 0;
+}
+
+static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, uint64_t count, bool is_denial)
+{
+    log_writer_add(&picketd.log, wall_ns, sandbox->id, sandbox->owner, members, count);
+    *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;
+}
+
+void journal_flush(void)
+{
+    static bool is_failing;
+    if (!picketd.log.waiting.length)
+        return;
+    bool written = log_writer_flush(&picketd.log) == 0;
+    if (!written && !is_failing)
+        say("the log is not being written (%s); enforcement goes on, and the loss is counted", error_message());
+    is_failing = !written;
+    each_sandbox(sandbox) {
+        struct pk_sandbox *shared = sandbox->shared;
+        if (sandbox->denials_waiting)
+            __atomic_fetch_add(written ? &shared->denials_written : &shared->denials_lost, sandbox->denials_waiting, __ATOMIC_SEQ_CST);
+        if (!written)
+            __atomic_fetch_add(&shared->allowed_lost, sandbox->allowed_waiting, __ATOMIC_SEQ_CST);
+        sandbox->denials_waiting = sandbox->allowed_waiting = 0;
+    }
+}
+
+void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members)
+{
+    AUTO_FREE char *rest = json_text(members);
+    AUTO_FREE char *all = format_string("\"type\":\"%s\",\"op\":\"%s\"%s%.*s", type, op, members->child ? "," : "", (int)strlen(rest) - 2, rest + 1);
+    log_writer_add(&picketd.log, clock_to_wall(clock_since_boot()), id, owner, all, 1);
+    cJSON_Delete(members);
+}
+
+static void add_loss(struct sandbox *sandbox, const char *op, uint64_t denials, uint64_t allowed)
+{
+    if (!denials && !allowed)
+        return;
+    AUTO_FREE char *members = format_string("\"type\":\"loss\",\"op\":\"%s\",\"allowed\":%" PRIu64, op, allowed);
+    add(sandbox, clock_to_wall(clock_since_boot()), members, denials, true);
+    sandbox->allowed_waiting += allowed;
+}
+
+static int take_event(void *context, void *bytes, size_t size)
+{
+    struct decoded_event event;
+    if (!event_decode(bytes, size, &event))
+        return 0;
+    const struct pk_event *head = &event.head;
+    struct sandbox *sandbox = head->sandbox_slot < PK_MAX_SANDBOXES ? picketd.sandboxes[head->sandbox_slot] : NULL;
+    AUTO_BUFFER struct buffer members = {0};
+    record_add_event(&members, &event);
+
+    if (sandbox && sandbox->shared->serial == head->sandbox_serial) {
+        __atomic_fetch_sub(&sandbox->shared->queued_bytes, size, __ATOMIC_SEQ_CST);
+        cJSON *filed = approvals_observe(sandbox, &event, &members);
+        add(sandbox, clock_to_wall(head->time_ns), members.bytes, 1, pk_is_denial(head));
+        if (filed)
+            journal_note(sandbox->id, sandbox->owner, "approval", "request", filed);
+        if (head->flags & PK_EVENT_MERGING)
+            vector_push(&sandbox->repeats, {head->repeat_slot % PK_REPEAT_SLOTS, pk_is_denial(head), head->repeat_tag, buffer_take(&members)});
+    } else {
+        // A hook that was still running when its sandbox was detached.
+        char id[ID_LENGTH + 1];
+        registry_spell_id(head->sandbox_serial, id);
+        log_writer_add(&picketd.log, clock_to_wall(head->time_ns), id, 0, members.bytes, 1);
+    }
+    batch_bytes += size;
+    return batch_bytes < BATCH_BYTES ? 0 : -EAGAIN;
+}
+
+// Returns whether the ring may hold more.
+static bool read_batch(void)
+{
+    batch_bytes = 0;
+    ring_buffer__consume(ring);
+    journal_flush();
+    return batch_bytes >= BATCH_BYTES;
+}
+
+void journal_drain(void)
+{
+    for (size_t read = 0; read <= PK_RING_BYTES && read_batch(); read += BATCH_BYTES)
+        continue;
+}
+
+static void harvest_repeat(struct sandbox *sandbox, const struct repeat *repeat)
+{
+    __u64 *slot = &sandbox->shared->repeats[repeat->slot];
+    __u64 seen = __atomic_load_n(slot, __ATOMIC_SEQ_CST);
+    // Only the daemon empties a slot whose event was sent, so the tag cannot change in between.
+    uint64_t count = (seen & ~PK_REPEAT_COUNT_MASK) == repeat->tag ? take(slot) & PK_REPEAT_COUNT_MASK : 0;
+    if (count)
+        add(sandbox, clock_to_wall(clock_since_boot()), repeat->members, count, repeat->is_denial);
+}
+
+static void harvest_refused_names(struct sandbox *sandbox)
+{
+    AUTO_FREE char *members = TAKE(sandbox->refused_name);
+    if (members && sandbox->refused_names)
+        add(sandbox, clock_to_wall(clock_since_boot()), members, sandbox->refused_names, true);
+    sandbox->refused_names = 0;
+}
+
+void journal_refused_name(struct sandbox *sandbox, const struct decoded_event *event)
+{
+    AUTO_BUFFER struct buffer members = {0};
+    record_add_event(&members, event);
+    bool is_denial = pk_is_denial(&event->head);
+    __atomic_fetch_add(&sandbox->shared->denials, is_denial, __ATOMIC_SEQ_CST);
+    if (sandbox->refused_name && text_equal(sandbox->refused_name, members.bytes)) {
+        sandbox->refused_names += is_denial;
+        return;
+    }
+    harvest_refused_names(sandbox);
+    add(sandbox, clock_to_wall(clock_since_boot()), members.bytes, 1, is_denial);
+    sandbox->refused_name = buffer_take(&members);
+    journal_flush();
+}
+
+void journal_harvest(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    vector_each(repeat, &sandbox->repeats) {
+        harvest_repeat(sandbox, repeat);
+        free(repeat->members);
+    }
+    sandbox->repeats.count = 0;
+    harvest_refused_names(sandbox);
+    uint64_t denials = take(&shared->denials_lost);
+    add_loss(sandbox, "overflow", denials, take(&shared->allowed_lost));
+    if (take(&shared->reserve_used))
+        memset(shared->rules_in_reserve, 0, sizeof shared->rules_in_reserve);
+}
+
+void journal_settle(struct sandbox *sandbox, bool is_final)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    journal_harvest(sandbox);
+    uint64_t orphans = 0;
+    for (size_t slot = 0; slot < PK_REPEAT_SLOTS; slot++) {
+        uint64_t word = take(&shared->repeats[slot]);
+        orphans += word & PK_REPEAT_DENIAL ? word & PK_REPEAT_COUNT_MASK : 0;
+    }
+    add_loss(sandbox, "restart", orphans, 0);
+    uint64_t accounted = shared->denials_written + sandbox->denials_waiting;
+    if (is_final && shared->denials > accounted)
+        add_loss(sandbox, "restart", shared->denials - accounted, 0);
+}
+
+static void on_readable(evutil_socket_t descriptor, short what, void *context)
+{
+    read_batch();
+}
+
+int journal_start(void)
+{
+    ring = ring_buffer__new(picketd.kernel.maps[MAP_EVENTS], take_event, NULL, NULL);
+    if (!ring)
+        return fail_errno("cannot open the ring of events");
+    return event_add(must(event_new(picketd.loop, picketd.kernel.maps[MAP_EVENTS], EV_READ | EV_PERSIST, on_readable, NULL)), NULL);
+}

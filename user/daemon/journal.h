@@ -1,0 +1,21 @@
+// Everything that goes into the log, and the count that keeps it honest: a denial is either in a
+// record's count, or still in the kernel, or will be reported in a loss record.
+#pragma once
+
+#include "daemon/daemon.h"
+#include "log/record.h"
+
+int journal_start(void);
+// Moves all that is in the ring now into the log.
+void journal_drain(void);
+// Logs the repeats and losses that the kernel has counted.
+void journal_harvest(struct sandbox *sandbox);
+// Also gives up on repeats whose first event this daemon never saw. At the end, `is_final` also
+// reports whatever else is missing.
+void journal_settle(struct sandbox *sandbox, bool is_final);
+void journal_flush(void);
+
+// A record that the daemon makes. Takes `members` over; they follow "type" and "op".
+void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members);
+// A refused look-up, which the kernel never sees.
+void journal_refused_name(struct sandbox *sandbox, const struct decoded_event *event);

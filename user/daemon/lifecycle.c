@@ -1,0 +1,239 @@
+#include "daemon/lifecycle.h"
+
+#include <sys/pidfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "daemon/approvals.h"
+#include "daemon/dns.h"
+#include "daemon/generations.h"
+#include "daemon/journal.h"
+#include "daemon/names.h"
+#include "daemon/registry.h"
+#include "daemon/server.h"
+#include "host/cgroup.h"
+#include "host/process.h"
+
+#define RETRY_NS (2 * NS_PER_MS)
+#define MAX_DRAIN_ATTEMPTS 250
+
+static void wake_after(struct sandbox *sandbox, uint64_t ns)
+{
+    struct timeval delay = timeval_of(ns);
+    event_add(sandbox->timer, &delay);
+}
+
+bool lifecycle_has_expired(const struct sandbox *sandbox)
+{
+    return sandbox->shared->expires_ns && clock_since_boot() >= sandbox->shared->expires_ns;
+}
+
+void lifecycle_abandon(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    AUTO_CLOSE int cgroup = sandbox->is_attached || !shared->serial ? -1 : registry_open_cgroup(sandbox);
+    if (cgroup >= 0)
+        cgroup_remove(cgroup);
+    if (shared->serial) {
+        dns_close(sandbox);
+        names_forget(sandbox);
+        approvals_revoke(sandbox);
+        generations_retire(shared->generation);
+        kernel_release(&picketd.kernel, shared);
+    }
+    registry_remove(sandbox);
+}
+
+static void log_end(struct sandbox *sandbox)
+{
+    cJSON *members = json_object();
+    json_set_string(members, "reason", json_string(sandbox->record, "endReason", ""));
+    json_copy_member(members, sandbox->record, "name");
+    json_copy_member(members, sandbox->record, "status");
+    json_set_count(members, "denials", (long long)sandbox->shared->denials);
+    journal_settle(sandbox, true);
+    journal_note(sandbox->id, sandbox->owner, "sandbox", "end", members);
+    journal_flush();
+}
+
+// Runs again and again until the processes are gone and their last events are read.
+static void continue_ending(struct sandbox *sandbox)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    bool detaches = text_equal(json_string(sandbox->record, "endReason", ""), "detached");
+    if (!detaches && cgroup >= 0 && cgroup_is_populated(cgroup)) {
+        cgroup_kill(cgroup);
+        wake_after(sandbox, RETRY_NS);
+        return;
+    }
+    journal_drain();
+    // An event that another sandbox's hook is still writing holds up those behind it.
+    if (!detaches && sandbox->shared->queued_bytes > 0 && sandbox->drain_attempts++ < MAX_DRAIN_ATTEMPTS) {
+        wake_after(sandbox, RETRY_NS);
+        return;
+    }
+    log_end(sandbox);
+    server_announce_end(sandbox);
+    lifecycle_abandon(sandbox);
+}
+
+void lifecycle_end(struct sandbox *sandbox, const char *reason)
+{
+    if (sandbox->is_ending)
+        return;
+    sandbox->is_ending = true;
+    bool ran_out = lifecycle_has_expired(sandbox) && !text_equal(reason, "detached");
+    json_set_string(sandbox->record, "endReason", ran_out ? "expired" : reason);
+    if (sandbox->launcher_gone)
+        event_del(sandbox->launcher_gone);
+    continue_ending(sandbox);
+}
+
+// An attached cgroup stays closed: whoever manages it may put new processes in.
+static void expire(struct sandbox *sandbox)
+{
+    if (!sandbox->is_attached) {
+        lifecycle_end(sandbox, "expired");
+        return;
+    }
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    if (cgroup >= 0)
+        cgroup_kill(cgroup);
+    if (json_is_true(sandbox->record, "expired"))
+        return;
+    json_set_bool(sandbox->record, "expired", true);
+    registry_save(sandbox);
+    journal_note(sandbox->id, sandbox->owner, "sandbox", "expire", json_object());
+}
+
+static bool is_due_to_expire(const struct sandbox *sandbox)
+{
+    return sandbox->shared->expires_ns && clock_since_boot() >= sandbox->shared->expires_ns + EXPIRY_GRACE_MS * NS_PER_MS;
+}
+
+void lifecycle_schedule(struct sandbox *sandbox)
+{
+    uint64_t due = sandbox->shared->expires_ns + EXPIRY_GRACE_MS * NS_PER_MS, now = clock_since_boot();
+    if (sandbox->shared->expires_ns)
+        wake_after(sandbox, due > now ? due - now : 0);
+}
+
+static void on_timer(evutil_socket_t descriptor, short what, void *context)
+{
+    struct sandbox *sandbox = context;
+    if (sandbox->is_ending)
+        continue_ending(sandbox);
+    else if (is_due_to_expire(sandbox))
+        expire(sandbox);
+    else
+        lifecycle_schedule(sandbox);
+}
+
+static void on_launcher_gone(evutil_socket_t descriptor, short what, void *context)
+{
+    lifecycle_end(context, "launcher-gone");
+}
+
+void lifecycle_watch(struct sandbox *sandbox)
+{
+    sandbox->timer = must(evtimer_new(picketd.loop, on_timer, sandbox));
+    lifecycle_schedule(sandbox);
+    if (sandbox->is_attached)
+        return;
+    pid_t pid = (pid_t)sandbox->shared->launcher_pid;
+    struct process launcher;
+    sandbox->launcher = pidfd_open(pid, 0);
+    bool is_alive = sandbox->launcher >= 0 && process_read(pid, &launcher) == 0 &&
+                    (long long)launcher.start_ticks == json_count(sandbox->record, "launcherStart", -1);
+    sandbox->launcher_gone = must(event_new(picketd.loop, is_alive ? sandbox->launcher : -1, is_alive ? EV_READ : 0, on_launcher_gone, sandbox));
+    event_add(sandbox->launcher_gone, is_alive ? NULL : &(struct timeval){0});
+}
+
+// The kernel stopped honouring these by itself, on time. This only tells the log.
+static void note_expired_grants(struct sandbox *sandbox)
+{
+    cJSON *grants = json_member(sandbox->record, "grants");
+    for (cJSON *grant = grants ? grants->child : NULL, *next; grant; grant = next) {
+        next = grant->next;
+        if ((uint64_t)json_count(grant, "untilMs", 0) * NS_PER_MS > clock_since_boot())
+            continue;
+        journal_note(sandbox->id, sandbox->owner, "sandbox", "grant-end", cJSON_DetachItemViaPointer(grants, grant));
+        registry_save(sandbox);
+    }
+}
+
+void lifecycle_sweep(void)
+{
+    each_sandbox(sandbox) {
+        if (sandbox->is_ending)
+            continue;
+        journal_harvest(sandbox);
+        note_expired_grants(sandbox);
+        names_follow_hosts_file(sandbox);
+        AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
+        if (cgroup == -ESTALE)
+            lifecycle_end(sandbox, "cgroup-removed");
+        else if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
+            expire(sandbox); // The timer does not count time spent suspended.
+    }
+    journal_flush();
+    generations_withdraw_due();
+}
+
+// A record that the kernel does not know: the start was cut short, or the pins were lost and
+// enforcement with them. What `run` started must not go on unconfined.
+static void clear_lapsed(const char *id)
+{
+    AUTO_JSON cJSON *record = registry_load(id);
+    AUTO_FREE char *path = format_string("/picket/%s", id);
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    for (int attempt = 0; cgroup >= 0 && attempt < 500 && cgroup_kill(cgroup) == 0 && cgroup_remove(cgroup) < 0; attempt++)
+        usleep(RETRY_NS / 1000);
+    if (record) {
+        cJSON *members = json_object();
+        json_set_string(members, "reason", "lapsed");
+        journal_note(id, (uid_t)json_count(record, "ownerUid", 0), "sandbox", "end", members);
+        say("sandbox %s was no longer enforced: its pinned state was gone", id);
+    }
+    registry_delete_record(id);
+}
+
+static void clear_all_lapsed(void)
+{
+    AUTO_STRINGS strings files = {0};
+    directory_list(AT_FDCWD, RECORD_DIRECTORY, &files);
+    vector_each(file, &files) {
+        (*file)[strcspn(*file, ".")] = '\0';
+        if (**file && !registry_find(*file, &(struct peer){0}))
+            clear_lapsed(*file);
+    }
+}
+
+void lifecycle_adopt(void)
+{
+    for (uint32_t slot = 0; slot < PK_MAX_SANDBOXES; slot++) {
+        uint64_t serial = picketd.kernel.slots[slot].serial;
+        if (!serial)
+            continue;
+        char id[ID_LENGTH + 1];
+        registry_spell_id(serial, id);
+        cJSON *record = registry_load(id);
+        struct sandbox *sandbox = registry_add(slot, serial, record ? record : json_object());
+        journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
+    }
+    journal_drain();
+    names_recount();
+    each_sandbox(sandbox) {
+        journal_settle(sandbox, false);
+        lifecycle_watch(sandbox);
+        AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+        if (dns_open(sandbox, cgroup < 0 ? 0 : cgroup_first_process(cgroup)) < 0)
+            say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
+    }
+    clear_all_lapsed();
+    generations_retire_unused();
+    journal_flush();
+}

@@ -1,0 +1,102 @@
+// Decides which names a sandbox may look up, and puts the answers in force.
+#include <bpf/bpf.h>
+#include <sodium.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/dns.h"
+#include "daemon/generations.h"
+#include "daemon/journal.h"
+#include "daemon/lifecycle.h"
+#include "daemon/names.h"
+#include "daemon/registry.h"
+#include "host/process.h"
+#include "policy/destination.h"
+#include "shared/endpoint.h"
+
+// The process is waiting for its answer, so it is still there to be read. Returns its exe, to free.
+static char *identify_client(const struct sandbox *sandbox, uint32_t port, struct pk_event *head)
+{
+    __u32 client = PK_DNS_CLIENT(sandbox->shared->slot, port & 0xffff), pid = 0;
+    struct process process;
+    if (bpf_map_lookup_elem(picketd.kernel.maps[MAP_DNS_CLIENTS], &client, &pid) < 0 || process_read((pid_t)pid, &process) < 0) {
+        head->flags |= PK_EVENT_NO_PROCESS;
+        return NULL;
+    }
+    head->pid = pid;
+    head->ppid = (__u32)process.parent;
+    head->uid = process.uid;
+    head->process_start_ns = process.start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    memcpy(head->chain[0], process.name, sizeof head->chain[0]);
+    return process_link((pid_t)pid, "exe");
+}
+
+static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *name, const struct verdict *verdict)
+{
+    // The verdict's name for the rule is complete, with any "ceiling:".
+    struct decoded_event event = {
+        .head = {.op = PK_OP_RESOLVE, .class = verdict->class, .rule = PK_RULE_FIRST_LISTED, .flags = verdict->audited ? PK_EVENT_AUDIT : 0,
+                 .rule_name_length = (__u16)strlen(verdict->rule_name)},
+        .rule_name = verdict->rule_name,
+    };
+    AUTO_FREE char *exe = identify_client(sandbox, message->client_port, &event.head);
+    const char *texts[PK_TEXT_COUNT] = {"", name, name, exe ? exe : ""};
+    for (size_t which = 0; which < PK_TEXT_COUNT; which++) {
+        event.text[which] = texts[which];
+        event.head.text_length[which] = (__u16)strlen(texts[which]);
+    }
+    journal_refused_name(sandbox, &event);
+}
+
+// An address for a mocked name that no router forwards: in 240.0.0.0/8, or the discard prefix 100::/64.
+static struct pk_endpoint placeholder_for(const char *host, const struct pk_endpoint *stand_in)
+{
+    uint32_t hash[4];
+    crypto_generichash((unsigned char *)hash, sizeof hash, (const unsigned char *)host, strlen(host), NULL, 0);
+    struct pk_endpoint placeholder = {.address = {PK_WORD(1, 0, 0, 0), 0, hash[0], hash[1]}};
+    if (pk_is_ipv4(stand_in))
+        pk_set_ipv4(&placeholder, (hash[0] & ~0xffU) | 240);
+    return placeholder;
+}
+
+static struct name_verdict judge(const struct sandbox *sandbox, const char *name, char host[PK_NAME_MAX + 1])
+{
+    CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
+    if (lifecycle_has_expired(sandbox))
+        return (struct name_verdict){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
+    if (!rules.policy || !host_name_normalise(name, host))
+        return (struct name_verdict){verdict_builtin(PK_EGRESS_DENIED, PK_RULE_UNJUDGEABLE)};
+    return query_name(rules, host);
+}
+
+static uint64_t expiry_after(uint32_t ttl)
+{
+    return clock_since_boot() + ((uint64_t)MIN(ttl, NAME_MAX_TTL_SECONDS) + NAME_GRACE_SECONDS) * NS_PER_SECOND;
+}
+
+void lookups_answer(struct resolver_message *message)
+{
+    bool asks = message->kind == RESOLVER_ASK;
+    size_t count = asks ? 0 : MIN(message->address_count, RESOLVER_MAX_ADDRESSES);
+    message->kind = asks ? RESOLVER_VERDICT : RESOLVER_STORED;
+    message->name[PK_NAME_MAX] = '\0';
+    message->proceed = message->address_count = 0;
+    struct sandbox *sandbox = registry_by_serial(message->serial);
+    if (!sandbox)
+        return;
+
+    char host[PK_NAME_MAX + 1];
+    struct name_verdict answer = judge(sandbox, message->name, host);
+    message->proceed = answer.may_forward;
+    for (size_t index = 0; message->proceed && index < count; index++)
+        message->proceed = names_store(sandbox, message->addresses[index], host, expiry_after(message->ttl), false) == 0;
+    if (asks && answer.verdict.class != PK_ALLOWED)
+        log_refusal(sandbox, message, answer.verdict.rule == PK_RULE_UNJUDGEABLE || answer.verdict.class == PK_EXPIRED ? message->name : host, &answer.verdict);
+    if (asks && answer.verdict.mocked) {
+        struct pk_endpoint placeholder = placeholder_for(host, &answer.verdict.mock);
+        memcpy(message->addresses[0], placeholder.address, sizeof placeholder.address);
+        message->address_count = names_store(sandbox, placeholder.address, host, expiry_after(NAME_MAX_TTL_SECONDS), true) == 0;
+    }
+}

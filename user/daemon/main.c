@@ -1,0 +1,173 @@
+// picketd: owns the programs, the cgroups and the log. Stopping it opens nothing.
+#include <malloc.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "daemon/dns.h"
+#include "daemon/journal.h"
+#include "daemon/lifecycle.h"
+#include "daemon/server.h"
+#include "host/cgroup.h"
+
+#define SWEEP_INTERVAL_US 500000
+#define DESCRIPTORS_WANTED 65536
+#define LOCK_ATTEMPTS 100
+
+struct daemon picketd;
+
+static const char usage[] = "usage: picketd [--detach | --check | --version]\n"
+                            "\n"
+                            "Runs picket's daemon in the foreground. Root's first `picket run` starts one by itself.\n"
+                            "  --detach   go into the background once enforcement is proven\n"
+                            "  --check    load a private set of the programs, prove that they refuse, and exit\n";
+
+// A daemon that was just killed may take a moment to let go.
+static int take_lock(void)
+{
+    TRY(directory_make(RUN_DIRECTORY, 0755));
+    TRY(directory_make(RECORD_DIRECTORY, 0700));
+    int lock = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return fail_errno("cannot open " DAEMON_LOCK);
+    for (int attempt = 0; flock(lock, LOCK_EX | LOCK_NB) < 0; attempt++) {
+        if (attempt == LOCK_ATTEMPTS)
+            return fail(EBUSY, "another daemon is running; its pid is in " PID_FILE);
+        usleep(20000);
+    }
+    AUTO_FREE char *pid = format_string("%d\n", getpid());
+    return file_replace(PID_FILE, pid, 0644);
+}
+
+static void on_sweep(evutil_socket_t descriptor, short what, void *context)
+{
+    lifecycle_sweep();
+}
+
+static void on_termination(evutil_socket_t signal, short what, void *context)
+{
+    journal_drain();
+    each_sandbox(sandbox)
+        journal_harvest(sandbox);
+    journal_flush();
+    unlink(CONTROL_SOCKET);
+    unlink(INSIDE_SOCKET);
+    unlink(PID_FILE);
+    event_base_loopbreak(picketd.loop);
+}
+
+static void add_standing_events(void)
+{
+    event_add(must(event_new(picketd.loop, -1, EV_PERSIST, on_sweep, NULL)), &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
+    event_add(must(evsignal_new(picketd.loop, SIGTERM, on_termination, NULL)), NULL);
+    event_add(must(evsignal_new(picketd.loop, SIGINT, on_termination, NULL)), NULL);
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS_WANTED, DESCRIPTORS_WANTED}) < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+// Whoever started it may be about to be confined, or stopped with all that is in its cgroup.
+static int leave_callers_cgroup(void)
+{
+    AUTO_CLOSE int own = cgroup_make("/picket-daemon");
+    return own < 0 ? own : cgroup_add_process(own, getpid());
+}
+
+static int start(bool detaches)
+{
+    if (geteuid() != 0)
+        return kernel_check_support();
+    umask(022);
+    raise_descriptor_limit();
+    picketd.loop = must(event_base_new());
+    TRY(take_lock());
+    TRY(kernel_start(&picketd.kernel, true));
+    if (detaches)
+        TRY(leave_callers_cgroup());
+    TRY(kernel_prove_enforcing(&picketd.kernel));
+    TRY(directory_make(STATE_DIRECTORY, 0700));
+    TRY(log_writer_open(LOG_DIRECTORY, &picketd.log));
+    TRY(journal_start());
+    lifecycle_adopt();
+    add_standing_events();
+    malloc_trim(0);
+    return server_start();
+}
+
+// The parent waits until the child closes its end of the pipe, and succeeds if a byte came first.
+// Returns that end in the child.
+static int fork_daemon(void)
+{
+    int ends[2];
+    closefrom(STDERR_FILENO + 1);
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        return fail_errno("cannot go into the background");
+    close(ends[child ? 1 : 0]);
+    if (child)
+        _exit(TEMP_FAILURE_RETRY(read(ends[0], &(char){0}, 1)) == 1 ? 0 : 1);
+    return setsid() < 0 || chdir("/") < 0 ? fail_errno("cannot go into the background") : ends[1];
+}
+
+// The resolver is started in between: it must not inherit the caller's streams, but its failure must reach them.
+static int start_resolver_detached(int ready)
+{
+    AUTO_CLOSE int caller = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int output = open(DAEMON_OUTPUT, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 || dup2(output < 0 ? nothing : output, STDERR_FILENO) < 0)
+        return fail_errno("cannot let go of the caller's streams");
+    int result = dns_start();
+    if (result < 0)
+        dup2(caller, STDERR_FILENO);
+    return result < 0 ? result : descriptor_write(ready, "", 1);
+}
+
+static int serve(bool detaches)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    AUTO_CLOSE int ready = detaches ? fork_daemon() : -1;
+    if (detaches)
+        TRY(ready);
+    TRY(start(detaches));
+    TRY(detaches ? start_resolver_detached(ready) : dns_start());
+    close_descriptor(&ready);
+    return event_base_dispatch(picketd.loop) < 0 ? fail(EIO, "the event loop failed") : 0;
+}
+
+static int check(void)
+{
+    TRY(kernel_start(&picketd.kernel, false));
+    return kernel_prove_enforcing(&picketd.kernel);
+}
+
+int main(int argc, char **argv)
+{
+    const char *option = argc == 2 ? argv[1] : "";
+    if (text_equal(option, "--version"))
+        return puts("picketd " PICKET_VERSION) < 0;
+    if (text_equal(option, "--help"))
+        return fputs(usage, stdout) < 0;
+    if (argc > 1 && !text_equal(option, "--detach") && !text_equal(option, "--check")) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    if (sodium_init() < 0)
+        return 1;
+    if ((text_equal(option, "--check") ? check() : serve(argc > 1)) == 0)
+        return 0;
+    say("%s", error_message());
+    return 1;
+}

@@ -1,0 +1,107 @@
+// Changing and ending live sandboxes.
+#include <string.h>
+
+#include "base/error.h"
+#include "daemon/generations.h"
+#include "daemon/journal.h"
+#include "daemon/lifecycle.h"
+#include "daemon/names.h"
+#include "daemon/registry.h"
+#include "daemon/requests.h"
+
+static int end(struct request *request, struct sandbox *sandbox, const char *reason)
+{
+    memcpy(request->awaited, sandbox->id, sizeof request->awaited);
+    lifecycle_end(sandbox, reason);
+    return 0;
+}
+
+// From the launcher. The sandbox may have ended already, by `stop` or by expiry.
+int request_finish(struct request *request)
+{
+    struct sandbox *sandbox = registry_requested(request);
+    if (!sandbox)
+        return 0;
+    if (sandbox->shared->launcher_pid != (__u32)request->peer.pid)
+        return fail(EPERM, "only its launcher can finish a sandbox");
+    if (json_count(request->message.body, "status", -1) >= 0)
+        json_copy_member(sandbox->record, request->message.body, "status");
+    return end(request, sandbox, "exited");
+}
+
+int request_stop(struct request *request)
+{
+    struct sandbox *sandbox = registry_requested(request);
+    return sandbox ? end(request, sandbox, "stopped") : -ENOENT;
+}
+
+int request_detach(struct request *request)
+{
+    struct sandbox *sandbox = registry_requested(request);
+    if (!sandbox)
+        return -ENOENT;
+    if (!sandbox->is_attached)
+        return fail(EINVAL, "%s was started by `run`, and cannot be set free; end it with `picket stop`", sandbox->id);
+    return end(request, sandbox, "detached");
+}
+
+cJSON *describe_policy(const struct sandbox *sandbox)
+{
+    static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy", "profiles", "ceiling"};
+    cJSON *members = json_object();
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(members, sandbox->record, copied[index]);
+    json_set_string(members, "mode", json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforce");
+    return members;
+}
+
+static void log_change(const struct request *request, struct sandbox *sandbox)
+{
+    const cJSON *grant = json_member(request->message.body, "grant");
+    cJSON *members = grant ? json_object() : describe_policy(sandbox);
+    if (grant) {
+        json_copy_member(members, grant, "kind");
+        json_copy_member(members, grant, "target");
+        json_copy_member(members, grant, "until");
+    }
+    json_set_count(members, "byUid", request->peer.uid);
+    journal_note(sandbox->id, sandbox->owner, "sandbox", grant ? "grant" : "reload", members);
+}
+
+// Also serves `allow`: a grant is the same policy compiled with more entries.
+int request_reload(struct request *request)
+{
+    static const char *const replaced[] = {"policy", "policyFile", "policyHash", "profiles", "context", "grants"};
+    struct sandbox *sandbox = registry_requested(request);
+    if (!sandbox)
+        return -ENOENT;
+    if (sandbox->is_ending || lifecycle_has_expired(sandbox))
+        return fail(ESRCH, "sandbox %s has expired or is ending", sandbox->id);
+    long long generation = json_count(sandbox->record, "generation", 0);
+    if (json_count(request->message.body, "generation", -1) != generation)
+        return fail(EAGAIN, "the sandbox's policy changed meanwhile; try again");
+
+    AUTO_JSON cJSON *record = must(cJSON_Duplicate(sandbox->record, true));
+    for (size_t index = 0; index < ARRAY_LENGTH(replaced); index++)
+        json_copy_member(record, request->message.body, replaced[index]);
+    json_set_count(record, "generation", generation + 1);
+    AUTO_FREE char *root = registry_root(sandbox);
+    struct published published;
+    TRY(generations_publish(request, record, root, sandbox->table_bytes, &published));
+
+    json_free(&sandbox->record);
+    sandbox->record = TAKE(record);
+    sandbox->table_bytes = published.bytes;
+    // What was judged under the old policy goes into the log ahead of the switch.
+    journal_drain();
+    journal_harvest(sandbox);
+    generations_retire(__atomic_exchange_n(&sandbox->shared->generation, published.generation, __ATOMIC_SEQ_CST));
+    sandbox->shared->expires_ns = published.expires_ns;
+    lifecycle_schedule(sandbox);
+    names_load_hosts_file(sandbox, root);
+    log_change(request, sandbox);
+    json_copy_member(request->reply.body, sandbox->record, "generation");
+    if (registry_save(sandbox) < 0)
+        say("%s", error_message());
+    return 0;
+}

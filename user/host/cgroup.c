@@ -1,0 +1,166 @@
+#include "host/cgroup.h"
+
+#include <fts.h>
+#include <linux/magic.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+#define FILEID_KERNFS 0xfe
+#define MAX_LISTING_BYTES (64 << 20)
+
+const char *cgroup_mount(void)
+{
+    static const char *const candidates[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
+    static const char *found;
+    struct statfs filesystem;
+    for (size_t index = 0; !found && index < ARRAY_LENGTH(candidates); index++)
+        if (statfs(candidates[index], &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC)
+            found = candidates[index];
+    return found;
+}
+
+static char *mounted_path(const char *path)
+{
+    const char *mount = cgroup_mount() ? cgroup_mount() : "/sys/fs/cgroup";
+    return path_is_within(path, mount) ? copy_string(path) : path_join(mount, path + (*path == '/'));
+}
+
+int cgroup_open(const char *path)
+{
+    AUTO_FREE char *mounted = mounted_path(path);
+    AUTO_CLOSE int cgroup = open(mounted, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs filesystem;
+    if (cgroup < 0 || fstatfs(cgroup, &filesystem) < 0)
+        return fail_errno("cannot open the cgroup %s", mounted);
+    if (filesystem.f_type != CGROUP2_SUPER_MAGIC)
+        return fail(EINVAL, "%s is not in the cgroup v2 tree", mounted);
+    return take_descriptor(&cgroup);
+}
+
+int cgroup_open_id(uint64_t id)
+{
+    AUTO_CLOSE int root = cgroup_open("/");
+    TRY(root);
+    AUTO_FREE struct file_handle *handle = allocate(sizeof *handle + sizeof id);
+    handle->handle_bytes = sizeof id;
+    handle->handle_type = FILEID_KERNFS;
+    memcpy(handle->f_handle, &id, sizeof id);
+    int cgroup = open_by_handle_at(root, handle, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return cgroup < 0 ? fail_errno("cannot open the cgroup") : cgroup;
+}
+
+int cgroup_make(const char *path)
+{
+    AUTO_FREE char *mounted = mounted_path(path);
+    TRY(directory_make(mounted, 0755));
+    return cgroup_open(mounted);
+}
+
+uint64_t cgroup_id(int cgroup)
+{
+    struct stat status;
+    return fstat(cgroup, &status) == 0 ? status.st_ino : 0;
+}
+
+char *cgroup_path(int cgroup)
+{
+    AUTO_FREE char *link = format_string("/proc/self/fd/%d", cgroup);
+    AUTO_FREE char *mounted = realpath(link, NULL);
+    if (!mounted || !cgroup_mount() || !path_is_within(mounted, cgroup_mount()))
+        return NULL;
+    const char *within = mounted + strlen(cgroup_mount());
+    return copy_string(*within ? within : "/");
+}
+
+char *cgroup_of_process(pid_t pid)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/cgroup", pid);
+    AUTO_BUFFER struct buffer lines = {0};
+    buffer_add_byte(&lines, '\n');
+    const char *line = file_read(AT_FDCWD, path, MAX_LISTING_BYTES, &lines) == 0 ? strstr(lines.bytes, "\n0::") : NULL;
+    return line ? must(strndup(line + 4, strcspn(line + 4, "\n"))) : NULL;
+}
+
+unsigned cgroup_depth(const char *path)
+{
+    unsigned depth = 0;
+    for (; *path; path++)
+        depth += *path == '/' && path[1];
+    return depth;
+}
+
+int cgroup_add_process(int cgroup, pid_t pid)
+{
+    AUTO_FREE char *number = format_string("%d", pid);
+    return file_write(cgroup, "cgroup.procs", number);
+}
+
+bool cgroup_is_populated(int cgroup)
+{
+    AUTO_BUFFER struct buffer state = {0};
+    return file_read(cgroup, "cgroup.events", 4096, &state) == 0 && strstr(state.bytes, "populated 1");
+}
+
+// Calls `visit` on the cgroup and each beneath it, children first. Returns the last failure.
+static int walk(int cgroup, int (*visit)(const char *directory, void *context), void *context)
+{
+    AUTO_FREE char *within = cgroup_path(cgroup);
+    if (!within)
+        return 0;
+    AUTO_FREE char *top = mounted_path(within);
+    FTS *tree = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
+    if (!tree)
+        return fail_errno("cannot list the cgroup %s", top);
+    int result = 0;
+    for (const FTSENT *entry; (entry = fts_read(tree));)
+        if (entry->fts_info == FTS_DP && visit(entry->fts_path, context) < 0)
+            result = -EBUSY;
+    fts_close(tree);
+    return result;
+}
+
+static int list_processes(const char *directory, void *context)
+{
+    AUTO_FREE char *path = path_join(directory, "cgroup.procs");
+    AUTO_BUFFER struct buffer lines = {0};
+    TRY(file_read(AT_FDCWD, path, MAX_LISTING_BYTES, &lines));
+    for (char *at = lines.bytes, *end; *at; at = end + (*end != '\0')) {
+        pid_t pid = (pid_t)strtol(at, &end, 10);
+        if (pid > 0)
+            vector_push((pid_list *)context, pid);
+    }
+    return 0;
+}
+
+void cgroup_list_processes(int cgroup, pid_list *pids)
+{
+    walk(cgroup, list_processes, pids);
+}
+
+pid_t cgroup_first_process(int cgroup)
+{
+    pid_list pids = {0};
+    cgroup_list_processes(cgroup, &pids);
+    pid_t first = pids.count ? pids.items[0] : 0;
+    free(pids.items);
+    return first;
+}
+
+int cgroup_kill(int cgroup)
+{
+    return file_write(cgroup, "cgroup.kill", "1");
+}
+
+static int remove_directory(const char *directory, void *context)
+{
+    return rmdir(directory) < 0 && errno != ENOENT ? fail_errno("cannot remove the cgroup %s", directory) : 0;
+}
+
+int cgroup_remove(int cgroup)
+{
+    return walk(cgroup, remove_directory, NULL);
+}

@@ -1,0 +1,31 @@
+// What /proc says of a process, and running other programs.
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct process {
+    pid_t parent;
+    uid_t uid;          // The real one.
+    bool has_one_uid;   // Real, effective, saved and file system alike.
+    bool cannot_gain;   // no_new_privs is set.
+    unsigned threads;
+    uint64_t start_ticks; // With the pid, tells it from any other process since boot.
+    char name[16];
+};
+
+int process_read(pid_t pid, struct process *process);
+// The inode number of one of its namespaces ("mnt", "net", "ipc"), or 0.
+uint32_t process_namespace(pid_t pid, const char *kind);
+// Where a /proc/PID link such as "exe" leads, or NULL. Returns a string to free.
+char *process_link(pid_t pid, const char *name);
+
+// Runs a program found on PATH and collects what it prints, up to 1 MiB. `prepare`, if given, runs in
+// the child first. Fails, naming the cause, unless it exits with 0.
+int process_capture(char *const *argv, int (*prepare)(const void *context), const void *context, struct buffer *output);
+// The path of a program installed beside this one. Returns a string to free.
+char *process_sibling(const char *name);
+// Whether the hooks refuse the canary to this process, which they do only inside a sandbox.
+bool process_is_confined(void);

@@ -1,0 +1,52 @@
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "host/cgroup.h"
+#include "host/process.h"
+#include "kernel/kernel.h"
+
+#define PATIENCE_MS 5000
+
+int kernel_prove_confined(int cgroup)
+{
+    AUTO_CLOSE int handle = -1;
+    struct clone_args arguments = {
+        .flags = CLONE_INTO_CGROUP | CLONE_PIDFD, .pidfd = (uintptr_t)&handle, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
+    pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+    if (child == 0)
+        _exit(process_is_confined() ? 0 : 1);
+    if (child < 0)
+        return fail_errno("cannot start a canary in the cgroup");
+    if (poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, PATIENCE_MS) != 1)
+        kill(child, SIGKILL);
+    int status = -1;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    if (WIFSIGNALED(status))
+        return fail(ETIMEDOUT, "the canary did not finish; is the cgroup frozen?");
+    if (status != 0)
+        return fail(ENOSYS, "the programs are attached, but a canary was not refused. Fix: put \"bpf\" in the kernel's lsm= list, "
+                            "and run picket in the host's cgroup namespace");
+    return 0;
+}
+
+int kernel_prove_enforcing(struct kernel *kernel)
+{
+    AUTO_FREE char *path = format_string("/picket/canary-%d", getpid());
+    AUTO_CLOSE int cgroup = cgroup_make(path);
+    TRY(cgroup);
+    struct pk_sandbox *slot = &kernel->slots[PK_MAX_SANDBOXES];
+    if (slot->serial)
+        kernel_release(kernel, slot);
+    struct pk_sandbox canary = {.serial = 1, .cgroup_id = cgroup_id(cgroup), .depth = cgroup_depth(path)};
+    int result = kernel_confine(kernel, PK_MAX_SANDBOXES, &canary);
+    if (result == 0)
+        result = kernel_prove_confined(cgroup);
+    kernel_release(kernel, slot);
+    cgroup_remove(cgroup);
+    return result;
+}

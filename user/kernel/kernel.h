@@ -1,0 +1,52 @@
+// picket's programs and maps in the running kernel.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "shared/state.h"
+
+enum kernel_map {
+    MAP_SETTINGS,
+    MAP_SANDBOXES,
+    MAP_CGROUPS,
+    MAP_GENERATIONS,
+    MAP_EVENTS,
+    MAP_NAMES,
+    MAP_SOCKETS,
+    MAP_DNS_CLIENTS,
+    MAP_APPROVALS,
+    MAP_COUNT,
+};
+
+struct kernel {
+    int maps[MAP_COUNT];
+    struct pk_settings *settings; // Both are the kernel's own memory.
+    struct pk_sandbox *slots;
+    // Held open, so that enforcement survives the loss of the pins for as long as the daemon does.
+    VECTOR(int) links;
+};
+
+// support.c: fails with the cause and the fix if this kernel cannot enforce.
+int kernel_check_support(void);
+// programs.c: adopts the pinned programs if they are this build's, and otherwise replaces them.
+// With `pinned` false, loads a private set that ends with the process.
+int kernel_start(struct kernel *kernel, bool pinned);
+
+// canary.c: whether a process in the cgroup is really refused.
+int kernel_prove_confined(int cgroup);
+// The same for a cgroup made for the purpose.
+int kernel_prove_enforcing(struct kernel *kernel);
+
+// slots.c. `sandbox` is filled in but for its slot; it is in force when this returns.
+int kernel_confine(struct kernel *kernel, uint32_t slot, const struct pk_sandbox *sandbox);
+void kernel_release(struct kernel *kernel, struct pk_sandbox *sandbox);
+// A slot for a new sandbox, or a negative errno.
+int kernel_free_slot(const struct kernel *kernel);
+
+// tables.c. A generation is a number for published tables, which are never changed.
+int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation);
+// Maps published tables read-only, or returns NULL.
+const struct pk_tables_header *kernel_view_tables(const struct kernel *kernel, uint64_t generation);
+void kernel_close_tables(const struct pk_tables_header **tables);
+void kernel_withdraw(struct kernel *kernel, const uint64_t *generations, size_t count);

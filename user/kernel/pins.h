@@ -1,0 +1,19 @@
+// The pins that keep programs attached and maps alive when no daemon runs.
+// PIN_DIRECTORY holds `maps`, and a `links-BUILD-…` directory for each set of attached programs.
+#pragma once
+
+#include "base/locations.h"
+#include "kernel/kernel.h"
+
+#define MAP_PINS PIN_DIRECTORY "/maps"
+
+// Mounts bpffs if need be, and makes sure that pinned maps have this version's layout.
+int pins_prepare(void);
+// Fills kernel->links from a directory of this build that has a pin for each of `names`.
+// Returns its path to free, or NULL.
+char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names);
+// Makes a directory for a new set. Returns its path to free, or NULL.
+char *pins_new_links(const char *build);
+// Unpins, and so detaches, every set but this one.
+void pins_drop_other_links(const char *kept);
+void pins_remove(const char *directory);

@@ -1,0 +1,180 @@
+// Open, choose, load, attach, pin.
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <sodium.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "host/cgroup.h"
+#include "kernel/pins.h"
+
+__asm__(".pushsection .rodata\n.balign 8\nobject_start:\n.incbin \"picket.bpf.o\"\nobject_end:\n.popsection");
+extern const unsigned char object_start[] __attribute__((visibility("hidden")));
+extern const unsigned char object_end[] __attribute__((visibility("hidden")));
+
+#define BUILD_HASH_BYTES 16
+
+static const char *const map_names[] = {"settings", "sandboxes", "cgroups", "generations", "events", "names", "sockets", "dns_clients", "approvals"};
+_Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
+
+// libbpf's first warning names what failed; the rest follow from it.
+static char first_warning[256];
+
+static int keep_first_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    if (level == LIBBPF_WARN && !*first_warning)
+        vsnprintf(first_warning, sizeof first_warning, format, arguments);
+    first_warning[strcspn(first_warning, "\n")] = '\0';
+    return 0;
+}
+
+// The number of arguments that the kernel's hook takes, or -1 if it has no such hook.
+static int hook_arguments(const struct btf *types, const char *hook)
+{
+    AUTO_FREE char *function = format_string("bpf_lsm_%s", hook);
+    int id = btf__find_by_name_kind(types, function, BTF_KIND_FUNC);
+    return id < 0 ? -1 : btf_vlen(btf__type_by_id(types, btf__type_by_id(types, (__u32)id)->type));
+}
+
+// A program in a "?" section is for a hook that some kernels lack. One named HOOK__N is for
+// kernels whose hook takes N arguments. Every other must load.
+static int choose_programs(struct bpf_object *object, strings *names)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    if (!types)
+        return fail_errno("cannot read the kernel's BTF");
+    AUTO_STRINGS strings with_variants = {0};
+    AUTO_STRINGS strings covered = {0};
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, object) {
+        const char *name = bpf_program__name(program), *variant = strstr(name, "__");
+        const char *hook = path_name(bpf_program__section_name(program));
+        if (variant) {
+            strings_add_unique(&with_variants, hook);
+            bpf_program__set_autoload(program, hook_arguments(types, hook) == strtol(variant + 2, NULL, 10));
+        } else if (!bpf_program__autoload(program)) {
+            bpf_program__set_autoload(program, hook_arguments(types, hook) >= 0);
+        }
+        if (bpf_program__autoload(program)) {
+            strings_keep(names, copy_string(name));
+            strings_add_unique(&covered, hook);
+        }
+    }
+    btf__free(types);
+    vector_each(hook, &with_variants)
+        if (!strings_contain(&covered, *hook))
+            return fail(ENOSYS, "this kernel's %s hook has a form that picket does not know. Fix: use a newer picket, or Linux 6.1 to 6.12", *hook);
+    return 0;
+}
+
+static void *map_memory(int map, size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+// From the object if it was loaded, and otherwise from the pins.
+static int open_maps(struct kernel *kernel, const struct bpf_object *loaded)
+{
+    for (size_t map = 0; map < MAP_COUNT; map++) {
+        AUTO_FREE char *pin = path_join(MAP_PINS, map_names[map]);
+        kernel->maps[map] = loaded ? fcntl(bpf_object__find_map_fd_by_name(loaded, map_names[map]), F_DUPFD_CLOEXEC, 3) : bpf_obj_get(pin);
+        if (kernel->maps[map] < 0)
+            return fail_errno("cannot open the map %s", map_names[map]);
+    }
+    kernel->settings = map_memory(kernel->maps[MAP_SETTINGS], sizeof *kernel->settings);
+    kernel->slots = map_memory(kernel->maps[MAP_SANDBOXES], PK_SANDBOX_SLOTS * sizeof *kernel->slots);
+    if (!kernel->settings || !kernel->slots)
+        return fail_errno("cannot map the shared state");
+    if (!kernel->settings->layout_version) {
+        arc4random_buf(kernel->settings->hash_key, sizeof kernel->settings->hash_key);
+        kernel->settings->layout_version = PK_LAYOUT_VERSION;
+    }
+    return 0;
+}
+
+static int load(struct bpf_object *object, bool pinned)
+{
+    struct bpf_map *map;
+    bpf_object__for_each_map(map, object) {
+        AUTO_FREE char *pin = path_join(MAP_PINS, bpf_map__name(map));
+        // The pool is working memory. Each set of programs has its own.
+        if (pinned && !text_equal(bpf_map__name(map), "hooks") && !bpf_map__is_internal(map))
+            bpf_map__set_pin_path(map, pin);
+    }
+    if (bpf_object__load(object) < 0)
+        return fail(EIO, "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 without lockdown=confidentiality, "
+                         "and with no other pins under " PIN_DIRECTORY, first_warning);
+    return 0;
+}
+
+// `directory` may be NULL.
+static int attach(struct kernel *kernel, const struct bpf_object *object, const char *directory)
+{
+    AUTO_CLOSE int root = cgroup_open("/");
+    TRY(root);
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, object) {
+        if (!bpf_program__autoload(program))
+            continue;
+        const char *name = bpf_program__name(program);
+        int target = bpf_program__type(program) == BPF_PROG_TYPE_LSM ? 0 : root;
+        int link = bpf_link_create(bpf_program__fd(program), target, bpf_program__expected_attach_type(program), NULL);
+        if (link < 0)
+            return fail(-link, "the hook %s did not attach (%s). Fix: detach the BPF programs that fill or own it; `bpftool link` lists them",
+                        name, strerror(-link));
+        vector_push(&kernel->links, link);
+        AUTO_FREE char *pin = directory ? path_join(directory, name) : NULL;
+        if (pin && bpf_obj_pin(link, pin) < 0)
+            return fail_errno("cannot pin %s", pin);
+    }
+    return 0;
+}
+
+static int install(struct kernel *kernel, struct bpf_object *object, const char *directory)
+{
+    TRY(load(object, directory));
+    TRY(open_maps(kernel, object));
+    return attach(kernel, object, directory);
+}
+
+// The new set is whole and attached before any older one is dropped, so nothing slips between.
+static int install_pinned(struct kernel *kernel, struct bpf_object *object, const strings *names)
+{
+    unsigned char hash[BUILD_HASH_BYTES];
+    char build[2 * BUILD_HASH_BYTES + 1];
+    crypto_generichash(hash, sizeof hash, object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL, 0);
+    sodium_bin2hex(build, sizeof build, hash, sizeof hash);
+
+    TRY(pins_prepare());
+    AUTO_FREE char *directory = pins_adopt_links(kernel, build, names);
+    if (directory) {
+        TRY(open_maps(kernel, NULL));
+    } else {
+        directory = pins_new_links(build);
+        int result = directory ? install(kernel, object, directory) : -EIO;
+        if (result < 0 && directory)
+            pins_remove(directory);
+        TRY(result);
+    }
+    pins_drop_other_links(directory);
+    return 0;
+}
+
+int kernel_start(struct kernel *kernel, bool pinned)
+{
+    TRY(kernel_check_support());
+    libbpf_set_print(keep_first_warning);
+    struct bpf_object *object = bpf_object__open_mem(object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL);
+    if (!object)
+        return fail(EIO, "cannot open the built-in programs (%s)", first_warning);
+    AUTO_STRINGS strings names = {0};
+    int result = choose_programs(object, &names);
+    if (result == 0)
+        result = pinned ? install_pinned(kernel, object, &names) : install(kernel, object, NULL);
+    bpf_object__close(object);
+    return result;
+}

@@ -1,0 +1,58 @@
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "kernel/kernel.h"
+
+int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP | BPF_F_MMAPABLE);
+    AUTO_CLOSE int pages = bpf_map_create(BPF_MAP_TYPE_ARRAY, "picket_tables", sizeof(__u32), PK_PAGE_BYTES, tables->bytes / PK_PAGE_BYTES, &options);
+    void *memory = pages < 0 ? MAP_FAILED : mmap(NULL, tables->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, pages, 0);
+    if (memory == MAP_FAILED)
+        return fail_errno("cannot make room in the kernel for the policy");
+    memcpy(memory, tables, tables->bytes);
+    munmap(memory, tables->bytes);
+
+    // The clock keeps generations unique across daemons.
+    static uint64_t latest;
+    uint64_t now = clock_since_boot();
+    *generation = latest = MAX(latest + 1, now);
+    if (bpf_map_freeze(pages) < 0 || bpf_map_update_elem(kernel->maps[MAP_GENERATIONS], generation, &pages, BPF_NOEXIST) < 0)
+        return fail_errno("cannot publish the policy");
+    return 0;
+}
+
+const struct pk_tables_header *kernel_view_tables(const struct kernel *kernel, uint64_t generation)
+{
+    __u32 id;
+    if (bpf_map_lookup_elem(kernel->maps[MAP_GENERATIONS], &generation, &id) < 0)
+        return NULL;
+    AUTO_CLOSE int pages = bpf_map_get_fd_by_id(id);
+    struct bpf_map_info map = {0};
+    if (pages < 0 || bpf_obj_get_info_by_fd(pages, &map, &(__u32){sizeof map}) < 0)
+        return NULL;
+    void *memory = mmap(NULL, (size_t)map.max_entries * PK_PAGE_BYTES, PROT_READ, MAP_SHARED, pages, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void kernel_close_tables(const struct pk_tables_header **tables)
+{
+    if (*tables)
+        munmap((void *)*tables, (*tables)->bytes);
+    *tables = NULL;
+}
+
+// One call for all: each waits for every running BPF program to finish.
+void kernel_withdraw(struct kernel *kernel, const uint64_t *generations, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        __u32 deleted = (__u32)(count - done);
+        int result = bpf_map_delete_batch(kernel->maps[MAP_GENERATIONS], generations + done, &deleted, NULL);
+        done += deleted + (result < 0);
+    }
+}

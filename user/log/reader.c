@@ -1,0 +1,94 @@
+#include "log/reader.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define PAGE_BYTES (1 << 20)
+
+// The writer puts these members first, and a quote inside a string is always escaped, so
+// nothing that a sandbox chooses can look like them.
+static bool line_matches(const char *line, const struct log_filter *filter)
+{
+    static const char sandbox_key[] = ",\"sandbox\":\"", owner_key[] = "\",\"owner\":";
+    const char *id = strstr(line, sandbox_key);
+    const char *id_end = id ? strstr(id, owner_key) : NULL;
+    if (!id_end)
+        return false;
+    id += strlen(sandbox_key);
+    if (filter->sandbox && !(text_starts_with(id, filter->sandbox) && id + strlen(filter->sandbox) == id_end))
+        return false;
+    char *rest;
+    if (strtoul(id_end + strlen(owner_key), &rest, 10) != filter->owner && filter->has_owner)
+        return false;
+    return !filter->refusals_only || (!text_starts_with(rest, ",\"type\":\"sandbox\"") && !strstr(rest, ",\"verdict\":\"allow\""));
+}
+
+int log_read_page(int file, off_t *offset, const struct log_filter *filter, struct buffer *lines)
+{
+    for (size_t size = PAGE_BYTES;; size *= 2) {
+        AUTO_FREE char *page = must(malloc(size));
+        ssize_t length = pread(file, page, size, *offset);
+        if (length < 0)
+            return fail_errno("cannot read the log");
+        bool is_full = (size_t)length == size;
+        char *line = page;
+        for (char *end; (end = memchr(line, '\n', (size_t)(page + length - line))); line = end + 1) {
+            *end = '\0';
+            if (line_matches(line, filter)) {
+                buffer_add_string(lines, line);
+                buffer_add_byte(lines, '\n');
+            }
+        }
+        if (line == page && is_full && size < LOG_MAX_LINE_BYTES)
+            continue;
+        *offset += line == page && is_full ? length : line - page;
+        return is_full;
+    }
+}
+
+static void visit_line(const char *line, struct log_visitor *visitor)
+{
+    line += text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+    if (!line[strspn(line, " \t\r")])
+        return;
+    AUTO_JSON cJSON *record = cJSON_ParseWithOpts(line, NULL, true);
+    if (json_count(record, "v", 0) && json_string(record, "type", NULL))
+        visitor->visit(record, line, visitor->context);
+    else
+        visitor->skipped++;
+}
+
+void log_visit_lines(char *text, size_t length, struct log_visitor *visitor)
+{
+    for (char *line = text; length && line < text + length;) {
+        char *end = memchr(line, '\n', (size_t)(text + length - line));
+        end = end ? end : text + length;
+        *end = '\0';
+        visit_line(line, visitor);
+        line = end + 1;
+    }
+}
+
+int log_visit_file(int file, struct log_visitor *visitor)
+{
+    AUTO_BUFFER struct buffer unread = {0};
+    AUTO_FREE char *chunk = allocate(PAGE_BYTES);
+    for (ssize_t length; (length = TEMP_FAILURE_RETRY(read(file, chunk, PAGE_BYTES)));) {
+        if (length < 0)
+            return fail_errno("cannot read");
+        const char *last = memrchr(chunk, '\n', (size_t)length);
+        size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
+        if (last) {
+            buffer_add(&unread, chunk, whole);
+            log_visit_lines(unread.bytes, unread.length, visitor);
+            buffer_truncate(&unread, 0);
+        }
+        buffer_add(&unread, chunk + whole, (size_t)length - whole);
+        if (unread.length > LOG_MAX_LINE_BYTES)
+            return fail(EFBIG, "a line is longer than the limit of %d MiB; is this a log?", LOG_MAX_LINE_BYTES >> 20);
+    }
+    log_visit_lines(unread.bytes, unread.length, visitor);
+    return 0;
+}

@@ -1,0 +1,166 @@
+#include "log/record.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "log/vocabulary.h"
+#include "policy/destination.h"
+
+bool event_decode(const void *bytes, size_t size, struct decoded_event *event)
+{
+    if (size < sizeof event->head)
+        return false;
+    memcpy(&event->head, bytes, sizeof event->head);
+    size_t offset = sizeof event->head;
+    for (size_t which = 0; which < PK_TEXT_COUNT && offset <= size; which++) {
+        event->text[which] = (const char *)bytes + offset;
+        offset += event->head.text_length[which];
+    }
+    if (offset + event->head.rule_name_length != size)
+        return false;
+    event->rule_name = (const char *)bytes + offset;
+    return true;
+}
+
+void timestamp_format(uint64_t wall_ns, char text[TIMESTAMP_BYTES])
+{
+    struct tm parts;
+    time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
+    size_t length = strftime(text, TIMESTAMP_BYTES, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
+    snprintf(text + length, TIMESTAMP_BYTES - length, ".%06uZ", (unsigned)(wall_ns % NS_PER_SECOND / 1000));
+}
+
+static void add_key(struct buffer *members, const char *key)
+{
+    buffer_add_string(members, ",\"");
+    buffer_add_string(members, key);
+    buffer_add_string(members, "\":");
+}
+
+void record_add_string(struct buffer *members, const char *key, const char *value)
+{
+    add_key(members, key);
+    text_add_json(members, value, strlen(value));
+}
+
+static void add_text(struct buffer *members, const char *key, const struct decoded_event *event, enum pk_text which)
+{
+    if (!event->head.text_length[which])
+        return;
+    add_key(members, key);
+    text_add_json(members, event->text[which], event->head.text_length[which]);
+}
+
+static void add_endpoint(struct buffer *members, const char *key, const struct pk_endpoint *endpoint)
+{
+    AUTO_FREE char *text = endpoint_format(endpoint);
+    record_add_string(members, key, text);
+}
+
+void record_add_argv(struct buffer *members, const struct decoded_event *event)
+{
+    const char *at = event->text[PK_TEXT_ARGV], *end = at + event->head.text_length[PK_TEXT_ARGV];
+    buffer_add_byte(members, '[');
+    while (at < end) {
+        size_t length = strnlen(at, (size_t)(end - at));
+        if (at != event->text[PK_TEXT_ARGV])
+            buffer_add_byte(members, ',');
+        text_add_json(members, at, length);
+        at += length + (at + length < end);
+    }
+    buffer_add_byte(members, ']');
+}
+
+static char *describe_process_target(const struct pk_event *head)
+{
+    unsigned first = head->detail[0], second = head->detail[1];
+    switch (head->op) {
+    case PK_OP_CAPABILITY:
+        return capability_name(first) ? copy_string(capability_name(first)) : format_string("capability:%u", first);
+    case PK_OP_SOCKET:
+        return format_string("family:%u protocol:%u", first, second);
+    case PK_OP_SIGNAL:
+    case PK_OP_PTRACE:
+    case PK_OP_PRLIMIT:
+        return format_string("pid:%u", first);
+    case PK_OP_SETUID:
+        return format_string("uid:%u", first);
+    default:
+        return copy_string(op_name(head->op));
+    }
+}
+
+static void add_target(struct buffer *members, const struct decoded_event *event)
+{
+    const struct pk_event *head = &event->head;
+    if (head->flags & PK_EVENT_ENDPOINT) {
+        add_endpoint(members, "target", &head->endpoint);
+    } else if (head->op > PK_OP_ACCEPT) {
+        AUTO_FREE char *target = describe_process_target(head);
+        record_add_string(members, "target", target);
+    } else {
+        AUTO_BUFFER struct buffer target = {0};
+        buffer_add_string(&target, head->flags & PK_EVENT_UNIX ? "unix:" : "");
+        buffer_add(&target, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
+        add_key(members, "target");
+        text_add_json(members, target.bytes, target.length);
+    }
+}
+
+static void add_particulars(struct buffer *members, const struct decoded_event *event)
+{
+    const struct pk_event *head = &event->head;
+    add_text(members, head->op < PK_OP_EXEC ? "to" : head->op == PK_OP_EXEC ? "cwd" : "name", event, PK_TEXT_OTHER);
+    if (head->op == PK_OP_EXEC) {
+        add_key(members, "argv");
+        record_add_argv(members, event);
+    }
+    if (head->op == PK_OP_SIGNAL)
+        buffer_format(members, ",\"signal\":%u", head->detail[1]);
+    if (head->flags & PK_EVENT_MOCKED) {
+        buffer_add_string(members, ",\"mocked\":true");
+        add_endpoint(members, "mock", &head->mock);
+    }
+    buffer_add_string(members, head->flags & PK_EVENT_ARGV_CUT ? ",\"argvCut\":true" : "");
+    buffer_add_string(members, head->flags & PK_EVENT_KILLED ? ",\"killed\":true" : "");
+    buffer_add_string(members, head->flags & PK_EVENT_QUIET && head->class ? ",\"quiet\":true" : "");
+}
+
+static void add_process(struct buffer *members, const struct decoded_event *event)
+{
+    const struct pk_event *head = &event->head;
+    char started[TIMESTAMP_BYTES];
+    buffer_format(members, ",\"pid\":%u,\"ppid\":%u,\"uid\":%u", head->pid, head->ppid, head->uid);
+    add_text(members, "exe", event, PK_TEXT_EXE);
+    timestamp_format(clock_to_wall(head->process_start_ns), started);
+    record_add_string(members, "started", started);
+    if (!head->chain[0][0])
+        return;
+    const char *separator = ",\"chain\":[";
+    for (size_t step = PK_CHAIN_LENGTH; step--;) {
+        if (!head->chain[step][0])
+            continue;
+        buffer_add_string(members, separator);
+        text_add_json(members, head->chain[step], strnlen(head->chain[step], PK_PROCESS_NAME_BYTES));
+        separator = ",";
+    }
+    buffer_add_byte(members, ']');
+}
+
+void record_add_event(struct buffer *members, const struct decoded_event *event)
+{
+    const struct pk_event *head = &event->head;
+    const char *call = head->op == PK_OP_CAPABILITY ? system_call_name(head->detail[1]) : NULL;
+    buffer_format(members, "\"type\":\"%s\",\"op\":\"%s\"", op_type(head->op), call ? call : op_name(head->op));
+    add_target(members, event);
+    record_add_string(members, "verdict", pk_is_denial(head) ? "deny" : head->class ? "audit" : "allow");
+    if (head->class)
+        record_add_string(members, "class", class_name(head->class));
+    AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
+    if (*rule)
+        record_add_string(members, "rule", rule);
+    add_particulars(members, event);
+    if (!(head->flags & PK_EVENT_NO_PROCESS))
+        add_process(members, event);
+}

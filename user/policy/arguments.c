@@ -1,0 +1,69 @@
+#include "policy/arguments.h"
+
+#include <string.h>
+
+// A node that takes the rest of a word and then leads to `next`.
+static nfa_node add_rest_of_word(struct nfa *nfa, nfa_node next)
+{
+    nfa_node rest = nfa_add_node(nfa);
+    nfa_link(nfa, rest, NFA_SET, nfa_set_except(nfa, '\0'), rest);
+    nfa_link(nfa, rest, NFA_BYTE, '\0', next);
+    return rest;
+}
+
+// After the option, its NUL leads to `next`; with `=`, the rest of the word leads to `joined`.
+static void add_options(struct nfa *nfa, nfa_node dash, const cJSON *options, nfa_node next, nfa_node joined)
+{
+    const cJSON *option;
+    cJSON_ArrayForEach(option, options) {
+        const char *text = cJSON_GetStringValue(option);
+        if (!text || *text != '-')
+            continue;
+        nfa_node end = nfa_bytes(nfa, dash, text + 1, strlen(text + 1));
+        nfa_link(nfa, end, NFA_BYTE, '\0', next);
+        if (joined)
+            nfa_link(nfa, end, NFA_BYTE, '=', joined);
+    }
+}
+
+static bool has_step(const struct nfa *nfa, nfa_node node, unsigned char byte)
+{
+    nfa_each_edge(edge, nfa, node)
+        if (edge->step == NFA_BYTE && edge->value == byte)
+            return true;
+    return false;
+}
+
+// Lets every node from `first` on leave the known options, for one that may or may not take a value.
+static void add_unknown_options(struct nfa *nfa, nfa_node first, nfa_node start, nfa_node value)
+{
+    nfa_node end = (nfa_node)nfa->nodes.count, either = nfa_add_node(nfa), unknown = nfa_add_node(nfa);
+    nfa_link(nfa, either, NFA_EMPTY, 0, start);
+    nfa_link(nfa, either, NFA_EMPTY, 0, value);
+    for (nfa_node node = first; node <= unknown; node = node + 1 == end ? unknown : node + 1) {
+        if (!has_step(nfa, node, '\0'))
+            nfa_link(nfa, node, NFA_BYTE, '\0', either);
+        if (!has_step(nfa, node, '='))
+            nfa_link(nfa, node, NFA_BYTE, '=', value);
+        nfa_link(nfa, node, NFA_OTHERWISE, 0, unknown);
+    }
+}
+
+nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting, char *const *words, size_t count)
+{
+    if (!count)
+        return program;
+    nfa_node start = nfa_child(nfa, program, NFA_EMPTY, restricting ? NFA_BRANCH_ANY_OPTIONS : NFA_BRANCH_KNOWN_OPTIONS);
+    if (nfa_is_leaf(nfa, start) && (description || restricting)) {
+        nfa_node value = add_rest_of_word(nfa, start), dash = nfa_add_node(nfa);
+        nfa_link(nfa, start, NFA_BYTE, '-', dash);
+        add_options(nfa, dash, json_member(description, "flags"), start, 0);
+        add_options(nfa, dash, json_member(description, "valueOptions"), value, value);
+        if (restricting)
+            add_unknown_options(nfa, dash, start, value);
+    }
+    nfa_node node = start;
+    for (size_t index = 0; index < count; index++)
+        node = nfa_word(nfa, node, words[index]);
+    return node;
+}

@@ -1,0 +1,60 @@
+#include "policy/ceiling.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+
+// Users choose the workspace, so an allow entry relative to it would bound nothing.
+static int check_entries(const struct policy *ceiling)
+{
+    static const enum policy_list absolute[] = {LIST_WORKSPACE, LIST_READ, LIST_WRITE};
+    static const enum policy_list meaningless[] = {LIST_MOCKS, LIST_TOKEN_COMMANDS};
+    for (size_t index = 0; index < ARRAY_LENGTH(absolute); index++)
+        vector_each(entry, &ceiling->lists[absolute[index]])
+            if (*entry->text != '/' && *entry->text != '~') {
+                error_set("a ceiling's allow entries start with / or ~");
+                return entry_blame(entry);
+            }
+    for (size_t index = 0; index < ARRAY_LENGTH(meaningless); index++)
+        vector_each(entry, &ceiling->lists[meaningless[index]]) {
+            error_set("a ceiling can only restrict, so it cannot have this key");
+            return entry_blame(entry);
+        }
+    return 0;
+}
+
+int ceiling_load(const char *path, struct policy *ceiling)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0 && errno == ENOENT)
+        return 0;
+    TRY(policy_load(path, ceiling));
+    TRY(check_entries(ceiling));
+    return 1;
+}
+
+int ceiling_compile(const struct policy *ceiling, const char *profile_directory, const struct context *sandbox, const char *home,
+                    struct pk_tables_header **tables)
+{
+    static const char *const scratch[] = {SCRATCH_DIRECTORIES};
+    AUTO_CONTEXT struct context context = {
+        .root = sandbox->root ? copy_string(sandbox->root) : NULL,
+        .workspace = copy_string(sandbox->workspace),
+        .home = home ? copy_string(home) : NULL,
+        .search_path = copy_string(SYSTEM_PATH),
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(scratch); index++)
+        if (strings_contain(&sandbox->scratch, scratch[index]))
+            strings_add_unique(&context.scratch, scratch[index]);
+    vector_each(kept, &sandbox->kept)
+        strings_keep(&context.kept, copy_string(*kept));
+
+    AUTO_PROFILES profiles all = {0};
+    TRY(profiles_load(profile_directory, &all));
+    TRY(profiles_pick(&all, ceiling, &context));
+    AUTO_COMPILED struct compiled compiled = {0};
+    TRY(compile(&(struct compile_input){.policy = ceiling, .profiles = &all, .context = &context, .is_ceiling = true}, &compiled));
+    *tables = TAKE(compiled.tables);
+    return 0;
+}

@@ -1,0 +1,65 @@
+#include "policy/command.h"
+
+#include "automaton/glob.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/pattern.h"
+
+#define SPACES " \t\r\n"
+
+static int read_word(const char **cursor, struct buffer *word)
+{
+    const char *at = *cursor;
+    if (*at == '"' || *at == '\'') {
+        const char *end = strchr(at + 1, *at);
+        if (!end || (end[1] && !strchr(SPACES, end[1])))
+            return fail(EINVAL, "a quoted word must be closed, and followed by a space");
+        buffer_add(word, at + 1, (size_t)(end - at - 1));
+        *cursor = end + 1;
+        return 0;
+    }
+    size_t length = strcspn(at, SPACES);
+    buffer_add(word, at, length);
+    *cursor = at + length;
+    if (strspn(at, "|&;<>") == length)
+        return fail(EINVAL, "an entry is one program and its words, not a shell line");
+    return 0;
+}
+
+int command_split(const char *text, strings *words)
+{
+    if (strlen(text) >= PK_TEXT_BYTES)
+        return fail(EINVAL, "longer than the limit of %d bytes", PK_TEXT_BYTES - 1);
+    if (strstr(text, "\u00a0"))
+        return fail(EINVAL, "holds a no-break space; type a plain one");
+    for (text += strspn(text, SPACES); *text; text += strspn(text, SPACES)) {
+        bool is_quoted = *text == '"' || *text == '\'';
+        AUTO_BUFFER struct buffer word = {0};
+        TRY(read_word(&text, &word));
+        if (words->count && !is_quoted && strchr(word.bytes, '*'))
+            return fail(EINVAL, "words have no wildcards; an entry already covers any arguments after its words");
+        strings_keep(words, buffer_take(&word));
+    }
+    if (!words->count || !*words->items[0])
+        return fail(EINVAL, "names no program");
+    const char *program = words->items[0];
+    if (strchr(program, '/'))
+        return pattern_validate(program, PATTERN_ALLOWING);
+    if (strpbrk(program, "*?"))
+        return fail(EINVAL, "a program's name has no wildcards; use a path, as in /usr/bin/python3*");
+    return 0;
+}
+
+static bool add_word(struct buffer *entry, const char *word)
+{
+    const char *quote = !word[strcspn(word, SPACES "'\"*|&;<>")] && *word ? "" : strchr(word, '\'') ? "\"" : "'";
+    buffer_format(entry, "%s%s%s%s", entry->length ? " " : "", quote, word, quote);
+    return !*quote || !strchr(word, *quote);
+}
+
+char *command_join(const char *program, const char *word)
+{
+    AUTO_BUFFER struct buffer entry = {0};
+    AUTO_FREE char *spelt = strchr(program, '/') ? glob_quote(program) : copy_string(program);
+    return add_word(&entry, spelt) && (!word || add_word(&entry, word)) ? buffer_take(&entry) : NULL;
+}

@@ -1,0 +1,9 @@
+// One command entry: a program and the words it must start with.
+#pragma once
+
+#include "base/memory.h"
+
+// Splits at spaces outside quotes. The first word is the program.
+int command_split(const char *text, strings *words);
+// An entry for exactly these words, or NULL if none can spell them. Returns a string to free.
+char *command_join(const char *program, const char *word);

@@ -1,0 +1,103 @@
+#include "policy/compile.h"
+
+#include <sys/param.h>
+
+#include "automaton/dfa.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/compiler.h"
+#include "shared/event.h"
+
+#define MAX_RULE_NUMBER (UINT16_MAX >> 1)
+
+uint16_t compiler_add_rule(struct compiler *compiler, const struct entry *entry)
+{
+    compiler->nfa.rule = (uint16_t)MIN(PK_RULE_FIRST_LISTED + compiler->output->rules.count, MAX_RULE_NUMBER);
+    vector_push(&compiler->output->rules, {.entry = *entry});
+    return PK_MARK(compiler->nfa.rule);
+}
+
+uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, const char *text)
+{
+    struct entry entry = {.text = strings_keep(&compiler->output->owned, copy_string(text)), .rule = name};
+    return compiler_add_rule(compiler, &entry);
+}
+
+static int refuse_as_too_complex(const struct compiler *compiler, uint16_t rule)
+{
+    error_set("with the other wildcards, it needs more states than the limit; use fewer * and ? within one name");
+    size_t index = (size_t)rule - PK_RULE_FIRST_LISTED;
+    if (index < compiler->output->rules.count && compiler->output->rules.items[index].entry.file)
+        return entry_blame(&compiler->output->rules.items[index].entry);
+    return fail(E2BIG, "%s:1: the rules need more than the limit of %d MiB", compiler->input->policy->file, PK_MAX_TABLE_BYTES >> 20);
+}
+
+static struct pk_rule *name_rules(const struct compiled *compiled)
+{
+    struct pk_rule *records = allocate(compiled->rules.count * sizeof *records), *record = records;
+    vector_each(rule, &compiled->rules) {
+        record->name_length = (__u32)MIN(strlen(rule->entry.rule), sizeof record->name);
+        memcpy(record->name, rule->entry.rule, record->name_length);
+        record++->mock = rule->mock;
+    }
+    return records;
+}
+
+static int finish_tables(struct compiler *compiler)
+{
+    struct compiled *output = compiler->output;
+    if (PK_RULE_FIRST_LISTED + output->rules.count > MAX_RULE_NUMBER)
+        return fail(E2BIG, "%s:1: with its profiles, more than %d rules", compiler->input->policy->file, MAX_RULE_NUMBER);
+    CLEANUP(dfa_free) struct dfa dfa = {0};
+    uint16_t blamed = 0;
+    if (dfa_build(&compiler->nfa, &dfa, &blamed) < 0)
+        return refuse_as_too_complex(compiler, blamed);
+    AUTO_FREE struct pk_rule *records = name_rules(output);
+    output->tables = dfa_lay_out(&dfa, records, output->rules.count);
+    output->tables->flags = compiler->flags;
+    output->tables->first_policy_rule = compiler->first_policy_rule;
+    return output->tables->bytes > PK_MAX_TABLE_BYTES ? refuse_as_too_complex(compiler, 0) : 0;
+}
+
+static void compiler_free(struct compiler *compiler)
+{
+    nfa_free(&compiler->nfa);
+}
+
+static struct compiler compiler_start(const struct compile_input *input, struct compiled *output, const struct pk_tables_header *writable)
+{
+    struct compiler compiler = {
+        .input = input,
+        .context = input->context,
+        .output = output,
+        .trusting = {.root = input->context->root},
+        .wary = {.root = input->context->root, .writable = writable, .trusts_only_root = input->is_ceiling},
+        .flags = input->context->audits ? PK_TABLES_AUDIT : 0,
+    };
+    nfa_init(&compiler.nfa);
+    return compiler;
+}
+
+// Two passes: what the sandbox can write decides which symlinks and programs the second trusts.
+int compile(const struct compile_input *input, struct compiled *compiled)
+{
+    AUTO_COMPILED struct compiled writable = {0};
+    CLEANUP(compiler_free) struct compiler first = compiler_start(input, &writable, NULL);
+    compile_writable_paths(&first);
+    TRY(finish_tables(&first));
+
+    CLEANUP(compiler_free) struct compiler second = compiler_start(input, compiled, writable.tables);
+    compile_paths(&second);
+    TRY(compile_commands(&second));
+    compile_network(&second);
+    compile_scratch(&second);
+    return finish_tables(&second);
+}
+
+void compiled_free(struct compiled *compiled)
+{
+    free(compiled->tables);
+    free(compiled->rules.items);
+    strings_free(&compiled->owned);
+    *compiled = (struct compiled){0};
+}

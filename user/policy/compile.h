@@ -1,0 +1,32 @@
+// Policy + profiles + context -> tables.
+#pragma once
+
+#include "policy/context.h"
+#include "policy/policy.h"
+#include "policy/profiles.h"
+#include "shared/tables.h"
+
+struct compile_input {
+    const struct policy *policy;
+    const profiles *profiles;    // Already picked.
+    struct context *context;     // Changed only if it plans scratch.
+    const struct policy *grants; // More allow entries. May be NULL.
+    // The policy is the host's ceiling: what it leaves out is unconstrained, and nothing reopens it.
+    bool is_ceiling;
+};
+
+struct compiled_rule {
+    struct entry entry;
+    struct pk_endpoint mock;
+};
+
+struct compiled {
+    struct pk_tables_header *tables;
+    VECTOR(struct compiled_rule) rules; // From PK_RULE_FIRST_LISTED on. They point into the input.
+    strings owned;
+};
+
+#define AUTO_COMPILED CLEANUP(compiled_free)
+
+int compile(const struct compile_input *input, struct compiled *compiled);
+void compiled_free(struct compiled *compiled);

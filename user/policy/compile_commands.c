@@ -1,0 +1,348 @@
+#include "automaton/glob.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "policy/arguments.h"
+#include "policy/command.h"
+#include "policy/compiler.h"
+#include "policy/pattern.h"
+
+// One file that is many programs. Denying one of them must not deny the file.
+static const char *const multi_call_programs[] = {"busybox", "toybox", "coreutils"};
+
+struct command {
+    const char *program; // A name, or a path pattern.
+    char *const *words;
+    size_t count;
+    const cJSON *description;
+    uint16_t mark;
+    uint16_t family;       // If set, only that program's descendants may run it.
+    const char *elsewhere; // More directories to find it in.
+    bool is_follow_up; // Any but the first of the commands that an action stands for.
+    bool is_listed;        // An entry of the policy, rather than a launcher or a helper.
+};
+
+struct commands {
+    struct compiler *compiler;
+    struct nfa *nfa;
+    VECTOR(const cJSON *) families; // Descriptions of the allowed programs that have helpers.
+    strings narrowed;               // Names and files of programs that are listed with words.
+};
+
+static nfa_node by_name(struct nfa *nfa, const char *name)
+{
+    return nfa_word(nfa, nfa->roots[PK_ROOT_PROGRAM_NAME], name);
+}
+
+static nfa_node by_location_for(struct nfa *nfa, uint16_t family, const char *literal, const char *wildcards, bool and_beneath)
+{
+    nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_PATH], family, 4);
+    node = glob_add_path(nfa, node, literal, wildcards);
+    return nfa_word(nfa, and_beneath ? glob_add_directories(nfa, node) : node, "");
+}
+
+static nfa_node by_location(struct nfa *nfa, const char *literal, const char *wildcards, bool and_beneath)
+{
+    return by_location_for(nfa, 0, literal, wildcards, and_beneath);
+}
+
+// Not the device: overlayfs and btrfs report another one than the kernel's inode has.
+static nfa_node by_file(struct nfa *nfa, const struct stat *status)
+{
+    nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_FILE], status->st_ino, 16);
+    return nfa_word(nfa, nfa_hex(nfa, node, (uint64_t)status->st_size, 16), "");
+}
+
+static nfa_node by_name_and_file(struct nfa *nfa, uint16_t family, const char *name, const char *file)
+{
+    nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_PAIR], family, 4);
+    return nfa_word(nfa, nfa_word(nfa, node, name), file);
+}
+
+static char *join_directories(const cJSON *description)
+{
+    struct buffer joined = {0};
+    const cJSON *directories = json_member(description, "directories"), *directory;
+    cJSON_ArrayForEach(directory, directories)
+        if (cJSON_IsString(directory))
+            buffer_format(&joined, ":%s", directory->valuestring);
+    return buffer_take(&joined);
+}
+
+static void restrict_at(struct commands *commands, nfa_node program, const struct command *command, unsigned slot)
+{
+    nfa_node node = arguments_add(commands->nfa, program, command->description, true, command->words, command->count);
+    nfa_mark(commands->nfa, node, slot, command->mark, NFA_BLOCKS);
+    if (command->is_follow_up)
+        nfa_mark(commands->nfa, node, PK_COMMAND_FOLLOW_UP, command->mark, 0);
+}
+
+static void restrict_file(struct commands *commands, const char *path, const struct command *command, unsigned slot)
+{
+    const struct view *view = &commands->compiler->trusting;
+    AUTO_FREE char *file = resolve_path(view, path);
+    for (size_t index = 0; index < ARRAY_LENGTH(multi_call_programs); index++)
+        if (text_equal(path_name(file), multi_call_programs[index]) && !text_equal(path_name(file), path_name(path))) {
+            restrict_at(commands, by_name(commands->nfa, path_name(path)), command, slot);
+            return;
+        }
+    struct stat status;
+    bool is_file = resolve_stat(view, file, &status) && S_ISREG(status.st_mode);
+    restrict_at(commands, by_location(commands->nfa, file, "", !is_file), command, slot);
+    if (is_file)
+        restrict_at(commands, by_file(commands->nfa, &status), command, slot);
+}
+
+static void restrict_name(struct commands *commands, const struct command *command, unsigned slot)
+{
+    struct nfa *nfa = commands->nfa;
+    restrict_at(commands, by_name(nfa, command->program), command, slot);
+    AUTO_FREE char *quoted = glob_quote(command->program);
+    AUTO_FREE char *anywhere = format_string("**/%s", quoted);
+    restrict_at(commands, by_location(nfa, "/", anywhere, false), command, slot);
+    restrict_at(commands, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), command, slot);
+    if (command->count && json_is_true(command->description, "dashedCommands")) {
+        AUTO_FREE char *dashed = format_string("%s-%s", command->program, command->words[0]);
+        struct command rest = {.words = command->words + 1, .count = command->count - 1, .mark = command->mark, .is_follow_up = command->is_follow_up};
+        restrict_at(commands, by_name(nfa, dashed), &rest, slot);
+    }
+
+    AUTO_FREE char *own_directories = join_directories(command->description);
+    AUTO_FREE char *everywhere = format_string("%s:" SYSTEM_PATH "%s", commands->compiler->context->search_path, own_directories);
+    AUTO_STRINGS strings found = {0};
+    resolve_program(&commands->compiler->trusting, everywhere, command->program, &found);
+    vector_each(path, &found)
+        restrict_file(commands, *path, command, slot);
+}
+
+static void restrict_command(struct commands *commands, const struct command *command, unsigned slot)
+{
+    const struct context *context = commands->compiler->context;
+    if (!strchr(command->program, '/')) {
+        restrict_name(commands, command, slot);
+        return;
+    }
+    AUTO_PATTERN struct pattern pattern = pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
+    if (pattern.literal && !*pattern.wildcards) {
+        restrict_file(commands, pattern.literal, command, slot);
+    } else if (pattern.literal) {
+        AUTO_FREE char *literal = resolve_path(&commands->compiler->trusting, pattern.literal);
+        restrict_at(commands, by_location(commands->nfa, literal, pattern.wildcards, true), command, slot);
+    }
+}
+
+// From the name, so that a process keeps its helpers through a reload. Never 0.
+static uint16_t family_of(const cJSON *description)
+{
+    unsigned hash = 0;
+    for (const char *at = description->string; *at; at++)
+        hash = hash * 131 + (unsigned char)*at;
+    return (uint16_t)(hash % UINT16_MAX + 1);
+}
+
+static void allow_at(struct commands *commands, nfa_node program, const struct command *command)
+{
+    struct nfa *nfa = commands->nfa;
+    nfa_node node = arguments_add(nfa, program, command->description, false, command->words, command->count);
+    nfa_mark(nfa, node, PK_COMMAND_ALLOW, command->mark, 0);
+    if (command->is_listed && !command->count)
+        nfa_mark(nfa, node, PK_COMMAND_WHOLE, command->mark, 0);
+    if (!json_member(command->description, "helpers"))
+        return;
+    nfa_mark(nfa, node, PK_COMMAND_FAMILY, family_of(command->description), 0);
+    vector_each(family, &commands->families)
+        if (*family == command->description)
+            return;
+    vector_push(&commands->families, command->description);
+}
+
+static void narrow(struct commands *commands, nfa_node program, const char *name_or_file, const struct command *command)
+{
+    if (command->is_listed && command->count) {
+        nfa_mark(commands->nfa, program, PK_COMMAND_NARROWED, command->mark, 0);
+        strings_keep(&commands->narrowed, copy_string(name_or_file));
+    }
+}
+
+static void allow_file(struct commands *commands, const char *path, const struct command *command)
+{
+    struct nfa *nfa = commands->nfa;
+    AUTO_FREE char *file = resolve_path(&commands->compiler->wary, path);
+    const char *name = path_name(path), *real_name = path_name(file);
+    allow_at(commands, by_name_and_file(nfa, command->family, name, file), command);
+    // python3 starts itself again as python3.11. Other real names may be another program's, as busybox is.
+    if (text_starts_with(real_name, name))
+        allow_at(commands, by_name_and_file(nfa, command->family, real_name, file), command);
+    if (command->is_listed && command->count)
+        narrow(commands, by_location(nfa, file, "", false), file, command);
+}
+
+static void allow_first_found(struct commands *commands, const char *directories, const struct command *command)
+{
+    AUTO_STRINGS strings found = {0};
+    resolve_program(&commands->compiler->wary, directories, command->program, &found);
+    if (found.count)
+        allow_file(commands, found.items[0], command);
+}
+
+static void allow_command(struct commands *commands, const struct command *command)
+{
+    const struct context *context = commands->compiler->context;
+    if (!strchr(command->program, '/')) {
+        AUTO_FREE char *own_directories = join_directories(command->description);
+        allow_first_found(commands, context->search_path, command);
+        allow_first_found(commands, own_directories, command);
+        if (command->elsewhere)
+            allow_first_found(commands, command->elsewhere, command);
+        if (command->is_listed && command->count)
+            narrow(commands, by_name(commands->nfa, command->program), command->program, command);
+        return;
+    }
+    AUTO_PATTERN struct pattern pattern = pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
+    if (!pattern.literal)
+        return;
+    AUTO_FREE char *literal = resolve_path(&commands->compiler->wary, pattern.literal);
+    struct stat status;
+    bool exists = resolve_stat(&commands->compiler->wary, literal, &status);
+    if (!*pattern.wildcards && exists && S_ISREG(status.st_mode)) {
+        allow_file(commands, pattern.literal, command);
+    } else {
+        nfa_node program = by_location_for(commands->nfa, command->family, literal, pattern.wildcards, true);
+        allow_at(commands, program, command);
+        narrow(commands, program, literal, command);
+    }
+}
+
+// `shape` gives everything but the program and its words.
+static int add_text(struct commands *commands, const char *text, struct command shape, unsigned slot)
+{
+    AUTO_STRINGS strings words = {0};
+    TRY(command_split(text, &words));
+    shape.program = words.items[0];
+    shape.words = words.items + 1;
+    shape.count = words.count - 1;
+    shape.description = profiles_describe(commands->compiler->input->profiles, path_name(shape.program));
+    if (slot != PK_COMMAND_ALLOW)
+        restrict_command(commands, &shape, slot);
+    else if (commands->compiler->flags & PK_TABLES_ALLOWLIST)
+        allow_command(commands, &shape);
+    return 0;
+}
+
+static int add_texts(struct commands *commands, const cJSON *texts, struct command shape, unsigned slot)
+{
+    const cJSON *text;
+    cJSON_ArrayForEach(text, texts) {
+        shape.is_follow_up = text != texts->child;
+        if (!cJSON_IsString(text) || add_text(commands, text->valuestring, shape, slot) < 0)
+            return fail(EINVAL, "a profile's \"%s\" must be a list of commands", texts->string);
+    }
+    return 0;
+}
+
+static int add_list(struct commands *commands, const entries *list, unsigned slot)
+{
+    vector_each(entry, list) {
+        struct command shape = {.mark = compiler_add_rule(commands->compiler, entry), .is_listed = true};
+        TRY(add_text(commands, entry->text, shape, slot));
+    }
+    return 0;
+}
+
+static int add_action(struct commands *commands, const struct entry *entry)
+{
+    const char *answer = entry->value->valuestring;
+    unsigned slot = text_equal(answer, "allow") ? PK_COMMAND_ALLOW : text_equal(answer, "deny") ? PK_COMMAND_DENY : PK_COMMAND_APPROVAL;
+    struct command shape = {.mark = compiler_add_rule(commands->compiler, entry), .is_listed = true};
+    const cJSON *meanings = profiles_action(commands->compiler->input->profiles, entry->text);
+    TRY(meanings ? add_texts(commands, meanings, shape, slot) : add_text(commands, entry->text, shape, slot));
+    // Once it is approved, it must not then fail for want of an allowlist entry.
+    if (slot != PK_COMMAND_APPROVAL)
+        return 0;
+    return meanings ? add_texts(commands, meanings, shape, PK_COMMAND_ALLOW) : add_text(commands, entry->text, shape, PK_COMMAND_ALLOW);
+}
+
+static int add_launchers(struct commands *commands)
+{
+    static const char *const launchers[] = {"sh", "bash", "env"};
+    for (size_t index = 0; index < ARRAY_LENGTH(launchers); index++) {
+        struct command shape = {.mark = compiler_add_implied_rule(commands->compiler, "commands.launchers", launchers[index]),
+                                .elsewhere = "/bin:/usr/bin"};
+        TRY(add_text(commands, launchers[index], shape, PK_COMMAND_ALLOW));
+    }
+    const char *client = commands->compiler->context->client;
+    if (client) {
+        struct command why = {.words = (char *[]){"why"}, .count = 1, .mark = compiler_add_implied_rule(commands->compiler, "baseline:why", client)};
+        allow_file(commands, client, &why);
+    }
+    return 0;
+}
+
+static void add_launched(struct commands *commands)
+{
+    struct compiler *compiler = commands->compiler;
+    const char *path = compiler->context->launched_file, *name = path_name(compiler->context->launched);
+    AUTO_FREE char *file = resolve_path(&compiler->trusting, path);
+    if (strings_contain(&commands->narrowed, name) || strings_contain(&commands->narrowed, file))
+        return;
+    struct command command = {.mark = compiler_add_implied_rule(compiler, "commands.launched", path),
+                              .description = profiles_describe(compiler->input->profiles, name)};
+    allow_at(commands, by_name_and_file(commands->nfa, 0, name, file), &command);
+}
+
+// A helper may have helpers of its own, so the list can grow meanwhile.
+static int add_helpers(struct commands *commands)
+{
+    for (size_t index = 0; index < commands->families.count; index++) {
+        const cJSON *description = commands->families.items[index];
+        AUTO_FREE char *directories = join_directories(description);
+        struct command shape = {.mark = compiler_add_implied_rule(commands->compiler, "commands.helpers", description->string),
+                                .family = family_of(description),
+                                .elsewhere = directories};
+        TRY(add_texts(commands, json_member(description, "helpers"), shape, PK_COMMAND_ALLOW));
+    }
+    return 0;
+}
+
+static void add_traits(struct commands *commands)
+{
+    struct nfa *nfa = commands->nfa;
+    nfa_mark(nfa, by_location(nfa, "/", "**/ld-*.so*", false), PK_COMMAND_TRAITS, PK_TRAIT_LOADER, 0);
+    AUTO_STRINGS strings relays = {0};
+    resolve_program(&commands->compiler->wary, "/usr/bin:/bin", "env", &relays);
+    vector_each(path, &relays) {
+        AUTO_FREE char *file = resolve_path(&commands->compiler->wary, *path);
+        nfa_mark(nfa, by_name_and_file(nfa, 0, "env", file), PK_COMMAND_TRAITS, PK_TRAIT_RELAY, 0);
+    }
+}
+
+static int add_all(struct commands *commands)
+{
+    const struct compile_input *input = commands->compiler->input;
+    const struct policy *policy = input->policy;
+    bool has_allowlist = policy->has_list[LIST_COMMANDS_ALLOWED];
+    add_traits(commands);
+    if (has_allowlist) {
+        commands->compiler->flags |= PK_TABLES_ALLOWLIST;
+        TRY(add_launchers(commands));
+    }
+    TRY(add_list(commands, &policy->lists[LIST_COMMANDS_ALLOWED], PK_COMMAND_ALLOW));
+    TRY(add_list(commands, &policy->lists[LIST_COMMANDS_DENIED], PK_COMMAND_DENY));
+    vector_each(action, &policy->lists[LIST_ACTIONS])
+        TRY(add_action(commands, action));
+    if (has_allowlist && input->context->launched && !input->is_ceiling)
+        add_launched(commands);
+    if (input->grants)
+        TRY(add_list(commands, &input->grants->lists[LIST_COMMANDS_ALLOWED], PK_COMMAND_ALLOW));
+    return add_helpers(commands);
+}
+
+int compile_commands(struct compiler *compiler)
+{
+    struct commands commands = {.compiler = compiler, .nfa = &compiler->nfa};
+    int result = add_all(&commands);
+    free(commands.families.items);
+    strings_free(&commands.narrowed);
+    return result;
+}

@@ -1,0 +1,212 @@
+#include "automaton/glob.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "policy/compiler.h"
+#include "policy/pattern.h"
+#include "policy/worktree.h"
+#include "shared/event.h"
+
+#define SLOT(name) (1 << PK_PATH_##name)
+#define READ_BLOCKS (SLOT(HIDDEN) | SLOT(BASE_HIDDEN) | SLOT(SECRET_FILE))
+#define WRITE_BLOCKS (SLOT(HIDDEN_WRITE) | SLOT(FROZEN) | SLOT(BASE_HIDDEN_WRITE) | SLOT(BASE_FROZEN) | SLOT(SECRET_FILE_WRITE))
+#define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
+
+#define POLICY_BLOCKS (SLOT(HIDDEN) | SLOT(HIDDEN_WRITE) | SLOT(FROZEN))
+
+// In audit mode, the firm root gets everything but the policy's own blocks.
+static void change_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots, uint16_t mark,
+                        uint16_t cleared, unsigned effects)
+{
+    struct nfa *nfa = &compiler->nfa;
+    bool is_firm = compiler->context->audits && !(slots & POLICY_BLOCKS);
+    for (unsigned root = PK_ROOT_PATH; root <= (is_firm ? PK_ROOT_PATH_FIRM : PK_ROOT_PATH); root++) {
+        nfa_node node = glob_add_path(nfa, nfa->roots[root], literal, wildcards);
+        for (unsigned slot = 0; slot < PK_SLOTS; slot++)
+            if (slots & 1 << slot)
+                nfa_mark(nfa, node, slot, mark, effects);
+        if (cleared)
+            nfa_clear(nfa, node, cleared, NFA_OPENS);
+    }
+}
+
+static void mark_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots, uint16_t mark,
+                      unsigned effects)
+{
+    change_path(compiler, literal, wildcards, slots, mark, 0, effects);
+}
+
+static void open_firm_root(struct compiler *compiler)
+{
+    struct nfa *nfa = &compiler->nfa;
+    uint16_t mark = compiler_add_implied_rule(compiler, "audit", "/");
+    nfa_mark(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH_FIRM], "/", ""), PK_PATH_SCRATCH, mark, 0);
+}
+
+static void allow_resolved(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots, uint16_t mark,
+                           bool reopens)
+{
+    uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
+    change_path(compiler, literal, wildcards, slots, mark, reopens && !*wildcards ? reopened : 0, 0);
+    if (compiler->wary.writable)
+        compile_keep_visible(compiler, literal);
+}
+
+static void allow_list(struct compiler *compiler, const struct policy *source, enum policy_list list, unsigned slots)
+{
+    const struct context *context = compiler->context;
+    vector_each(entry, &source->lists[list]) {
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
+        if (!pattern.literal)
+            continue;
+        AUTO_FREE char *literal = resolve_path(&compiler->wary, pattern.literal);
+        allow_resolved(compiler, literal, pattern.wildcards, slots, compiler_add_rule(compiler, entry), source->origin == ORIGIN_USER);
+    }
+}
+
+// A block covers both the path as written and where it leads.
+static void block_path(struct compiler *compiler, const struct pattern *pattern, unsigned slots, uint16_t mark)
+{
+    unsigned effects = slots == SLOT(QUIET) ? 0 : pattern->is_exception ? NFA_OPENS : NFA_BLOCKS;
+    mark |= pattern->is_exception ? PK_MARK_EXCEPTION : 0;
+    AUTO_FREE char *nearest = resolve_path(&compiler->wary, pattern->literal);
+    mark_path(compiler, nearest, pattern->wildcards, slots, mark, effects);
+    if (pattern->is_exception)
+        return;
+    AUTO_FREE char *furthest = resolve_path(&compiler->trusting, pattern->literal);
+    mark_path(compiler, furthest, pattern->wildcards, slots, mark, effects);
+
+    // If the last component is a symlink, it must not be replaced either.
+    AUTO_FREE char *parent = path_parent(pattern->literal);
+    AUTO_FREE char *resolved_parent = resolve_path(&compiler->trusting, parent);
+    AUTO_FREE char *link = path_join(resolved_parent, path_name(pattern->literal));
+    struct stat status;
+    if (resolve_stat(&compiler->trusting, link, &status) && S_ISLNK(status.st_mode))
+        mark_path(compiler, link, pattern->wildcards, slots, mark, effects);
+}
+
+static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list, unsigned slots)
+{
+    const struct context *context = compiler->context;
+    vector_each(entry, &source->lists[list]) {
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_BLOCKING, context->workspace, context->home);
+        if (pattern.literal)
+            block_path(compiler, &pattern, slots, compiler_add_rule(compiler, entry));
+    }
+}
+
+static void block_implied(struct compiler *compiler, const char *rule, const char *path, unsigned slots)
+{
+    struct pattern pattern = {.literal = (char *)path, .wildcards = ""};
+    block_path(compiler, &pattern, slots, compiler_add_implied_rule(compiler, rule, path));
+}
+
+static void add_profile(struct compiler *compiler, const struct policy *profile)
+{
+    allow_list(compiler, profile, LIST_READ, SLOT(READ));
+    allow_list(compiler, profile, LIST_WRITE, READ_AND_WRITE);
+    if (compiler->input->is_ceiling)
+        return;
+    block_list(compiler, profile, LIST_BLOCKED_READ, SLOT(BASE_HIDDEN) | SLOT(BASE_HIDDEN_WRITE));
+    block_list(compiler, profile, LIST_BLOCKED_WRITE, SLOT(BASE_FROZEN));
+    block_list(compiler, profile, LIST_SECRET_FILES, SLOT(SECRET_FILE) | SLOT(SECRET_FILE_WRITE));
+    block_list(compiler, profile, LIST_QUIET_READS, SLOT(QUIET));
+}
+
+static void allow_program(struct compiler *compiler, const char *rule, const char *path)
+{
+    AUTO_FREE char *file = path ? resolve_path(&compiler->wary, path) : NULL;
+    struct stat status;
+    if (file && resolve_stat(&compiler->wary, file, &status) && S_ISREG(status.st_mode))
+        allow_resolved(compiler, file, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, file), false);
+}
+
+// The parts of the baseline that depend on the workspace and the command.
+static void add_implied_baseline(struct compiler *compiler)
+{
+    const struct context *context = compiler->context;
+    AUTO_FREE char *git = worktree_shared_directory(&compiler->wary, context->workspace);
+    if (git) {
+        allow_resolved(compiler, git, "", READ_AND_WRITE, compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
+        AUTO_FREE char *hooks = path_join(git, "hooks");
+        block_implied(compiler, "baseline:worktree", hooks, SLOT(BASE_FROZEN));
+    }
+    allow_program(compiler, "baseline:launched", context->launched_file);
+    allow_program(compiler, "baseline:why", context->client);
+}
+
+static void add_self_protection(struct compiler *compiler)
+{
+    const struct context *context = compiler->context;
+    block_implied(compiler, "self-protection", RUN_DIRECTORY, SLOT(PRIVATE));
+    block_implied(compiler, "self-protection", STATE_DIRECTORY, SLOT(PRIVATE));
+    if (context->home) {
+        AUTO_FREE char *caches = path_join(context->home, CACHE_DIRECTORY_IN_HOME);
+        block_implied(compiler, "self-protection", caches, SLOT(PRIVATE));
+    }
+    block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));
+    vector_each(file, &context->sealed)
+        block_implied(compiler, "self-protection", *file, SLOT(SEALED));
+}
+
+static unsigned slots_of_read_list(const struct policy *policy)
+{
+    return policy->switches[SWITCH_WRITABLE_OUTSIDE_ROOT] ? READ_AND_WRITE : SLOT(READ);
+}
+
+static void add_workspace(struct compiler *compiler)
+{
+    const struct policy *policy = compiler->input->policy;
+    const char *workspace = compiler->context->workspace;
+    if (!compiler->input->is_ceiling) {
+        allow_resolved(compiler, workspace, "", READ_AND_WRITE, compiler_add_implied_rule(compiler, "workspace.root", workspace), true);
+        return;
+    }
+    // A ceiling's root says where workspaces may be.
+    allow_list(compiler, policy, LIST_WORKSPACE, READ_AND_WRITE);
+    unsigned unbounded = policy->has_list[LIST_READ] ? 0 : SLOT(READ);
+    unbounded |= policy->has_list[LIST_WRITE] || policy->has_list[LIST_WORKSPACE] ? 0 : SLOT(WRITE);
+    if (compiler->wary.writable)
+        mark_path(compiler, "/", "", unbounded, compiler_add_implied_rule(compiler, "ceiling", "/"), 0);
+}
+
+void compile_writable_paths(struct compiler *compiler)
+{
+    const struct compile_input *input = compiler->input;
+    vector_each(profile, input->profiles)
+        if (profile->is_picked)
+            allow_list(compiler, &profile->policy, LIST_WRITE, READ_AND_WRITE);
+    if (input->policy->switches[SWITCH_WRITABLE_OUTSIDE_ROOT])
+        allow_list(compiler, input->policy, LIST_READ, READ_AND_WRITE);
+    allow_list(compiler, input->policy, LIST_WRITE, READ_AND_WRITE);
+    if (input->grants)
+        allow_list(compiler, input->grants, LIST_WRITE, READ_AND_WRITE);
+    add_workspace(compiler);
+}
+
+void compile_paths(struct compiler *compiler)
+{
+    const struct compile_input *input = compiler->input;
+    const struct policy *policy = input->policy;
+    vector_each(profile, input->profiles)
+        if (profile->is_picked)
+            add_profile(compiler, &profile->policy);
+    if (!input->is_ceiling) {
+        if (!policy->switches[SWITCH_NO_BASELINE])
+            add_implied_baseline(compiler);
+        add_self_protection(compiler);
+    }
+    if (compiler->context->audits)
+        open_firm_root(compiler);
+
+    compiler->first_policy_rule = PK_RULE_FIRST_LISTED + (uint32_t)compiler->output->rules.count;
+    if (input->grants) {
+        allow_list(compiler, input->grants, LIST_READ, SLOT(READ));
+        allow_list(compiler, input->grants, LIST_WRITE, READ_AND_WRITE);
+    }
+    allow_list(compiler, policy, LIST_READ, slots_of_read_list(policy));
+    allow_list(compiler, policy, LIST_WRITE, READ_AND_WRITE);
+    add_workspace(compiler);
+    block_list(compiler, policy, LIST_BLOCKED_READ, SLOT(HIDDEN) | SLOT(HIDDEN_WRITE));
+    block_list(compiler, policy, LIST_BLOCKED_WRITE, SLOT(FROZEN));
+}

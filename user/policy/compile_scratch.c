@@ -1,0 +1,77 @@
+// The sandbox's private /tmp and its like, and the host's paths that must stay visible beneath them.
+#include "automaton/glob.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/compiler.h"
+
+void compile_keep_visible(struct compiler *compiler, const char *path)
+{
+    struct context *context = compiler->context;
+    if (!context->plans_scratch)
+        return;
+    for (size_t index = 0; index < context->scratch.count; index++) {
+        char *directory = context->scratch.items[index];
+        struct stat status;
+        if (text_equal(path, directory)) {
+            // An entry for /tmp itself asks for the host's.
+            context->scratch.items[index] = context->scratch.items[--context->scratch.count];
+            free(directory);
+            return;
+        }
+        if (path_is_within(path, directory) && resolve_stat(&compiler->trusting, path, &status) && !S_ISLNK(status.st_mode))
+            strings_keep(&context->kept, copy_string(path));
+    }
+}
+
+static const char *scratch_holding(const struct context *context, const char *path)
+{
+    vector_each(directory, &context->scratch)
+        if (path_is_within(path, *directory))
+            return *directory;
+    return NULL;
+}
+
+// Sorts a directory right before what lies beneath it.
+static int compare_paths(const void *one, const void *other)
+{
+    const unsigned char *left = *(unsigned char *const *)one, *right = *(unsigned char *const *)other;
+    while (*left && *left == *right)
+        left++, right++;
+    return (*left == '/' ? 1 : *left * 2) - (*right == '/' ? 1 : *right * 2);
+}
+
+static void drop_needless(struct context *context)
+{
+    strings *kept = &context->kept;
+    if (kept->count)
+        qsort(kept->items, kept->count, sizeof *kept->items, compare_paths);
+    size_t count = 0;
+    vector_each(path, kept) {
+        if (scratch_holding(context, *path) && !(count && path_is_within(*path, kept->items[count - 1])))
+            kept->items[count++] = *path;
+        else
+            free(*path);
+    }
+    kept->count = count;
+}
+
+void compile_scratch(struct compiler *compiler)
+{
+    struct context *context = compiler->context;
+    struct nfa *nfa = &compiler->nfa;
+    drop_needless(context);
+    context->plans_scratch = false;
+    if (compiler->input->policy->switches[SWITCH_NO_BASELINE])
+        return;
+    vector_each(directory, &context->scratch) {
+        uint16_t mark = compiler_add_implied_rule(compiler, "baseline:scratch", *directory);
+        nfa_mark(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], *directory, ""), PK_PATH_SCRATCH, mark, 0);
+    }
+    // Scratch space ends at the top of the way down to a kept path, so a write beside the workspace
+    // is refused as it would be anywhere else, rather than quietly thrown away.
+    vector_each(path, &context->kept) {
+        const char *beneath = *path + strlen(scratch_holding(context, *path));
+        AUTO_FREE char *top = must(strndup(*path, (size_t)(strchrnul(beneath + (*beneath != '\0'), '/') - *path)));
+        nfa_clear(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], top, ""), 1 << PK_PATH_SCRATCH, NFA_BLOCKS);
+    }
+}

@@ -1,0 +1,32 @@
+// What the parts of the compiler share.
+#pragma once
+
+#include "automaton/nfa.h"
+#include "policy/compile.h"
+#include "policy/resolve.h"
+
+struct compiler {
+    const struct compile_input *input;
+    struct context *context;
+    struct compiled *output;
+    struct nfa nfa;
+    struct view trusting;  // Follows every symlink: right for what is to be blocked.
+    struct view wary;      // For what is to be allowed.
+    uint32_t flags;
+    uint32_t first_policy_rule;
+};
+
+// Numbers a rule, in order: where several match, the last decides. Returns its mark.
+uint16_t compiler_add_rule(struct compiler *compiler, const struct entry *entry);
+// The same for a rule that is in no file.
+uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, const char *text);
+
+// Only what is writable, with no blocks: the tables for the wary view.
+void compile_writable_paths(struct compiler *compiler);
+void compile_paths(struct compiler *compiler);
+int compile_commands(struct compiler *compiler);
+void compile_network(struct compiler *compiler);
+// If `path` lies in scratch space, has the host's file show through there.
+void compile_keep_visible(struct compiler *compiler, const char *path);
+// Once nothing more is to be kept visible.
+void compile_scratch(struct compiler *compiler);

@@ -1,0 +1,58 @@
+#include "policy/context.h"
+
+#include "base/error.h"
+
+cJSON *context_to_json(const struct context *context)
+{
+    cJSON *json = json_object();
+    json_set_string(json, "workspace", context->workspace);
+    json_set_string(json, "home", context->home);
+    json_set_string(json, "searchPath", context->search_path);
+    json_set_string(json, "launched", context->launched);
+    json_set_string(json, "launchedFile", context->launched_file);
+    json_set_string(json, "client", context->client);
+    json_set_bool(json, "audits", context->audits);
+    json_set_bool(json, "workspaceIsFixed", context->workspace_is_fixed);
+    json_set_strings(json, "scratch", context->scratch.items, context->scratch.count);
+    json_set_strings(json, "kept", context->kept.items, context->kept.count);
+    json_set_strings(json, "sealed", context->sealed.items, context->sealed.count);
+    json_set_strings(json, "agents", context->agents.items, context->agents.count);
+    return json;
+}
+
+int context_from_json(const cJSON *json, struct context *context)
+{
+    *context = (struct context){
+        .workspace = json_raw_string(json, "workspace"),
+        .home = json_raw_string(json, "home"),
+        .search_path = json_raw_string(json, "searchPath"),
+        .launched = json_raw_string(json, "launched"),
+        .launched_file = json_raw_string(json, "launchedFile"),
+        .client = json_raw_string(json, "client"),
+        .audits = json_is_true(json, "audits"),
+        .workspace_is_fixed = json_is_true(json, "workspaceIsFixed"),
+    };
+    json_raw_strings(json, "scratch", &context->scratch);
+    json_raw_strings(json, "kept", &context->kept);
+    json_raw_strings(json, "sealed", &context->sealed);
+    json_raw_strings(json, "agents", &context->agents);
+    if (!context->workspace || *context->workspace != '/' || !context->search_path || !context->launched != !context->launched_file)
+        return fail(EINVAL, "the sandbox's record does not say where its workspace and programs are");
+    return 0;
+}
+
+void context_free(struct context *context)
+{
+    free(context->root);
+    free(context->workspace);
+    free(context->home);
+    free(context->search_path);
+    free(context->launched);
+    free(context->client);
+    free(context->launched_file);
+    strings_free(&context->scratch);
+    strings_free(&context->kept);
+    strings_free(&context->sealed);
+    strings_free(&context->agents);
+    *context = (struct context){0};
+}

@@ -1,0 +1,27 @@
+// What a policy's entries are relative to. It is fixed when a sandbox starts, and kept for reloads.
+#pragma once
+
+#include "base/json.h"
+
+struct context {
+    char *root;        // Where the sandbox's "/" is seen from here; NULL for our own. Not kept.
+    char *workspace;   // Resolved.
+    char *home;        // May be NULL.
+    char *search_path;
+    char *launched;      // The command as it was given, and
+    char *launched_file; // where it was found. Both may be NULL.
+    char *client;  // The picket program, which a sandbox may run as `picket why`. May be NULL.
+    bool workspace_is_fixed; // --workspace named it, so no policy moves it.
+    bool audits; // Denials by the policy are logged and go ahead.
+    bool plans_scratch;      // Compiling is to fill in the next two. Not kept.
+    strings scratch;         // Directories that are the sandbox's alone.
+    strings kept;            // The host's files and directories that show through beneath them.
+    strings sealed;          // Files that the sandbox may not change, such as its policy.
+    strings agents;          // Profiles that the launched command picked.
+};
+
+#define AUTO_CONTEXT CLEANUP(context_free)
+
+cJSON *context_to_json(const struct context *context);
+int context_from_json(const cJSON *json, struct context *context);
+void context_free(struct context *context);

@@ -1,0 +1,134 @@
+#include "policy/keys.h"
+
+#include <ctype.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/command.h"
+#include "policy/destination.h"
+#include "policy/pattern.h"
+
+static int validate_root(const struct entry *entry)
+{
+    return pattern_validate(entry->text, PATTERN_PLAIN);
+}
+
+static int validate_allowed_path(const struct entry *entry)
+{
+    return pattern_validate(entry->text, PATTERN_ALLOWING);
+}
+
+static int validate_blocked_path(const struct entry *entry)
+{
+    return pattern_validate(entry->text, PATTERN_BLOCKING);
+}
+
+static int validate_command(const struct entry *entry)
+{
+    AUTO_STRINGS strings words = {0};
+    return command_split(entry->text, &words);
+}
+
+static int validate_action(const struct entry *entry)
+{
+    const char *answer = cJSON_GetStringValue(entry->value);
+    if (!answer || !(text_equal(answer, "allow") || text_equal(answer, "deny") || text_equal(answer, "requires-approval")))
+        return fail(EINVAL, "must be \"allow\", \"deny\" or \"requires-approval\"");
+    return validate_command(entry);
+}
+
+static int validate_destination(const struct entry *entry)
+{
+    struct destination destination;
+    TRY(destination_parse(entry->text, &destination));
+    if (destination_is_wildcard(&destination))
+        return fail(EINVAL, "that is no destination; write 0.0.0.0/0 or ::/0 for every address, or localhost");
+    return 0;
+}
+
+static int validate_listener(const struct entry *entry)
+{
+    struct destination destination;
+    TRY(destination_parse(entry->text, &destination));
+    if (destination.kind != DESTINATION_ADDRESS)
+        return fail(EINVAL, "must be a local address with an optional port, such as 0.0.0.0:3000");
+    return 0;
+}
+
+static int validate_mock(const struct entry *entry)
+{
+    struct destination destination;
+    TRY(validate_destination(entry));
+    TRY(destination_parse(entry->text, &destination));
+    if (destination.kind == DESTINATION_UNIX || destination.endpoint.port == 53)
+        return fail(EINVAL, "only an IP connection can be mocked, and not DNS");
+    return destination_parse_stand_in(cJSON_GetStringValue(entry->value), &destination.endpoint);
+}
+
+static int validate_variable(const struct entry *entry)
+{
+    for (const char *at = entry->text; *at; at++)
+        if (!isalnum((unsigned char)*at) && *at != '_')
+            return fail(EINVAL, "must be the name of an environment variable");
+    return 0;
+}
+
+static int validate_variable_with_text(const struct entry *entry)
+{
+    TRY(validate_variable(entry));
+    return cJSON_IsString(entry->value) ? 0 : fail(EINVAL, "must be a string");
+}
+
+static int validate_token_command(const struct entry *entry)
+{
+    TRY(validate_variable(entry));
+    bool is_argv = cJSON_IsArray(entry->value) && entry->value->child;
+    const cJSON *word;
+    cJSON_ArrayForEach(word, entry->value)
+        is_argv &= cJSON_IsString(word);
+    return is_argv ? 0 : fail(EINVAL, "must be a command as a list of strings, such as [\"mint-token\", \"--ttl\", \"30m\"]");
+}
+
+const struct key policy_keys[] = {
+    {"", "$schema", KEY_NOTE},
+    {"", "workspace", KEY_SECTION, .policies_only = true},
+    {"workspace", "root", KEY_STRING, LIST_WORKSPACE, validate_root},
+    {"workspace", "readOnlyOutsideRoot", KEY_BOOLEAN, SWITCH_WRITABLE_OUTSIDE_ROOT},
+    {"", "filesystem", KEY_SECTION},
+    {"filesystem", "allowedReadPaths", KEY_LIST, LIST_READ, validate_allowed_path},
+    {"filesystem", "allowedWritePaths", KEY_LIST, LIST_WRITE, validate_allowed_path},
+    {"filesystem", "blockedReadPaths", KEY_LIST, LIST_BLOCKED_READ, validate_blocked_path},
+    {"filesystem", "blockedWritePaths", KEY_LIST, LIST_BLOCKED_WRITE, validate_blocked_path},
+    {"filesystem", "secretFiles", KEY_LIST, LIST_SECRET_FILES, validate_blocked_path, .profiles_only = true},
+    {"filesystem", "quietReadPaths", KEY_LIST, LIST_QUIET_READS, validate_blocked_path, .profiles_only = true},
+    {"filesystem", "watchedSettings", KEY_LIST, LIST_AGENT_SETTINGS, validate_root, .profiles_only = true},
+    {"", "commands", KEY_SECTION, .policies_only = true},
+    {"commands", "allowlist", KEY_LIST, LIST_COMMANDS_ALLOWED, validate_command},
+    {"commands", "denylist", KEY_LIST, LIST_COMMANDS_DENIED, validate_command},
+    {"", "actions", KEY_MAP, LIST_ACTIONS, validate_action, .policies_only = true},
+    {"", "network", KEY_SECTION},
+    {"network", "egress", KEY_CHOICE, SWITCH_EGRESS_OPEN, .choices = {"deny-by-default", "allow"}, .policies_only = true},
+    {"network", "allow", KEY_LIST, LIST_NETWORK_ALLOWED, validate_destination},
+    {"network", "deny", KEY_LIST, LIST_NETWORK_DENIED, validate_destination},
+    {"network", "listen", KEY_LIST, LIST_LISTEN, validate_listener},
+    {"network", "mocks", KEY_MAP, LIST_MOCKS, validate_mock, .policies_only = true},
+    {"network", "quiet", KEY_LIST, LIST_QUIET_SOCKETS, validate_destination, .profiles_only = true},
+    {"", "identity", KEY_SECTION},
+    {"identity", "tokenScope", KEY_CHOICE, SWITCH_INHERIT_TOKENS, .choices = {"task-only", "inherit"}, .policies_only = true},
+    {"identity", "passEnv", KEY_LIST, LIST_PASSED_VARIABLES, validate_variable},
+    {"identity", "tokenCommands", KEY_MAP, LIST_TOKEN_COMMANDS, validate_token_command, .policies_only = true},
+    {"identity", "durationMinutes", KEY_MINUTES, .policies_only = true},
+    {"", "profiles", KEY_LIST, LIST_PROFILES, .policies_only = true},
+    {"", "baseline", KEY_BOOLEAN, SWITCH_NO_BASELINE, .policies_only = true},
+    {"", "tripwires", KEY_UNENFORCED},
+    {"", "retries", KEY_UNENFORCED},
+    {"", "faults", KEY_UNENFORCED},
+    {"", "tools", KEY_UNENFORCED},
+    {"", "installed", KEY_LIST, LIST_INSTALLED, .profiles_only = true},
+    {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},
+    {"", "caches", KEY_MAP, LIST_CACHES, validate_variable_with_text, .profiles_only = true},
+    {"", "environment", KEY_MAP, LIST_ENVIRONMENT, validate_variable_with_text, .profiles_only = true},
+    {"", "programs", KEY_PROGRAMS, .profiles_only = true},
+};
+
+const size_t policy_key_count = ARRAY_LENGTH(policy_keys);

@@ -1,0 +1,31 @@
+// Every key that a policy or a profile can have, and what each takes.
+#pragma once
+
+#include "policy/policy.h"
+
+enum key_shape {
+    KEY_SECTION,
+    KEY_STRING, // Kept as a list of one.
+    KEY_LIST,
+    KEY_MAP,
+    KEY_BOOLEAN, // Sets its switch when false.
+    KEY_CHOICE,  // Sets its switch for the second choice.
+    KEY_MINUTES,
+    KEY_NOTE,       // A string for editors, with no effect.
+    KEY_PROGRAMS,   // Read by programs.c.
+    KEY_UNENFORCED, // Part of the format, but not of this version.
+};
+
+struct key {
+    const char *section; // "" at the top level.
+    const char *name;
+    enum key_shape shape;
+    int target; // A policy_list or policy_switch.
+    int (*validate)(const struct entry *entry);
+    const char *choices[2];
+    bool profiles_only;
+    bool policies_only;
+};
+
+extern const struct key policy_keys[];
+extern const size_t policy_key_count;

@@ -1,0 +1,81 @@
+// A policy, or a profile, that has been read and found well-formed. Nothing here looks at the host.
+#pragma once
+
+#include "base/json.h"
+
+struct entry {
+    const char *text; // For a member of a map, its key.
+    const cJSON *value;
+    const char *rule; // As events name it: "filesystem.blockedReadPaths[2]".
+    const char *file;
+    int line;
+};
+
+typedef VECTOR(struct entry) entries;
+
+enum policy_list {
+    LIST_WORKSPACE, // At most one.
+    LIST_READ,
+    LIST_WRITE,
+    LIST_BLOCKED_READ,
+    LIST_BLOCKED_WRITE,
+    LIST_COMMANDS_ALLOWED,
+    LIST_COMMANDS_DENIED,
+    LIST_ACTIONS,
+    LIST_NETWORK_ALLOWED,
+    LIST_NETWORK_DENIED,
+    LIST_LISTEN,
+    LIST_MOCKS,
+    LIST_PASSED_VARIABLES,
+    LIST_TOKEN_COMMANDS,
+    LIST_PROFILES,
+    // Only profiles have the rest.
+    LIST_SECRET_FILES,
+    LIST_QUIET_READS,
+    LIST_QUIET_SOCKETS,
+    LIST_CACHES,
+    LIST_ENVIRONMENT,
+    LIST_INSTALLED,
+    LIST_LAUNCHED,
+    LIST_AGENT_SETTINGS,
+    LIST_COUNT,
+};
+
+// Each is false unless the policy says otherwise.
+enum policy_switch {
+    SWITCH_WRITABLE_OUTSIDE_ROOT,
+    SWITCH_EGRESS_OPEN,
+    SWITCH_INHERIT_TOKENS,
+    SWITCH_NO_BASELINE,
+    SWITCH_COUNT,
+};
+
+enum policy_origin {
+    ORIGIN_USER,
+    ORIGIN_PROFILE,
+};
+
+struct policy {
+    const char *file;
+    const char *name; // What its rules' names start with; "" for the user's policy.
+    enum policy_origin origin;
+    cJSON *document;
+    entries lists[LIST_COUNT];
+    bool has_list[LIST_COUNT];
+    bool switches[SWITCH_COUNT];
+    bool has_switch[SWITCH_COUNT];
+    double duration_minutes; // 0 for no limit.
+    size_t rule_count;
+    strings owned;
+};
+
+#define AUTO_POLICY CLEANUP(policy_free)
+
+// Takes the document over, also when it fails.
+int policy_from_document(cJSON *document, const char *file, const char *name, enum policy_origin origin, struct policy *policy);
+// A NULL path gives the policy {}.
+int policy_load(const char *path, struct policy *policy);
+void policy_free(struct policy *policy);
+
+// Puts the entry's place in front of the current error message, and returns -EINVAL.
+int entry_blame(const struct entry *entry);

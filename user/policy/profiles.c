@@ -1,0 +1,146 @@
+#include "policy/profiles.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/resolve.h"
+#include "policy/source.h"
+
+#define EMBED(name, path)                                                                                    \
+    __asm__(".pushsection .rodata\nembedded_" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");        \
+    extern const char embedded_##name[] __attribute__((visibility("hidden")));
+
+#define EACH_PROFILE(apply) apply(git) apply(node)
+#define EMBED_PROFILE(name) EMBED(name, "policy/profiles/" #name ".json")
+#define LIST_PROFILE(name) {#name, embedded_##name},
+
+EMBED(baseline, "policy/baseline.json")
+EACH_PROFILE(EMBED_PROFILE)
+
+static const struct {
+    const char *name, *text;
+} built_in[] = {{"baseline", embedded_baseline}, EACH_PROFILE(LIST_PROFILE)};
+
+static struct profile *find(const profiles *all, const char *name)
+{
+    vector_each(profile, all)
+        if (text_equal(profile->policy.name, name))
+            return profile;
+    return NULL;
+}
+
+static int add(profiles *all, const char *name, const char *file, cJSON *document)
+{
+    struct profile *profile = find(all, name);
+    if (!profile) {
+        vector_push(all, {0});
+        profile = &all->items[all->count - 1];
+    }
+    policy_free(&profile->policy);
+    return policy_from_document(document, file, name, ORIGIN_PROFILE, &profile->policy);
+}
+
+static int add_from_directory(profiles *all, const char *directory)
+{
+    AUTO_STRINGS strings files = {0};
+    int listed = directory_list(AT_FDCWD, directory, &files);
+    if (listed < 0)
+        return listed == -ENOENT ? 0 : listed;
+    vector_each(file, &files) {
+        char *extension = strrchr(*file, '.');
+        if (!extension || !text_equal(extension, ".json"))
+            continue;
+        AUTO_FREE char *path = path_join(directory, *file);
+        cJSON *document = NULL;
+        TRY(source_read(path, &document));
+        *extension = '\0';
+        TRY(add(all, *file, path, document));
+    }
+    return 0;
+}
+
+int profiles_load(const char *directory, profiles *all)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++) {
+        AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
+        cJSON *document = NULL;
+        TRY(source_parse(file, built_in[index].text, strlen(built_in[index].text), &document));
+        TRY(add(all, built_in[index].name, file, document));
+    }
+    return directory ? add_from_directory(all, directory) : 0;
+}
+
+// Egress and credentials are only ever granted on purpose.
+static bool is_picked_by_presence(const struct policy *profile, const struct context *context)
+{
+    if (profile->lists[LIST_NETWORK_ALLOWED].count || profile->lists[LIST_PASSED_VARIABLES].count)
+        return false;
+    AUTO_STRINGS strings found = {0};
+    vector_each(program, &profile->lists[LIST_INSTALLED])
+        resolve_program(&(struct view){.root = context->root}, context->search_path, program->text, &found);
+    return found.count > 0;
+}
+
+static int reject_unknown(const profiles *all, const struct entry *entry)
+{
+    AUTO_BUFFER struct buffer known = {0};
+    for (size_t index = 1; index < all->count; index++)
+        buffer_format(&known, "%s%s", index > 1 ? ", " : "", all->items[index].policy.name);
+    error_set("no such profile; there are %s", buffer_text(&known));
+    return entry_blame(entry);
+}
+
+int profiles_pick(profiles *all, const struct policy *policy, const struct context *context)
+{
+    vector_each(profile, all)
+        profile->is_picked = strings_contain(&context->agents, profile->policy.name) ||
+                             (!policy->switches[SWITCH_NO_BASELINE] &&
+                              (profile == all->items || is_picked_by_presence(&profile->policy, context)));
+    vector_each(entry, &policy->lists[LIST_PROFILES]) {
+        struct profile *profile = find(all, entry->text);
+        if (!profile || profile == all->items)
+            return reject_unknown(all, entry);
+        profile->is_picked = true;
+    }
+    return 0;
+}
+
+const struct policy *profiles_find_agent(const profiles *all, const char *command)
+{
+    vector_each(profile, all)
+        vector_each(name, &profile->policy.lists[LIST_LAUNCHED])
+            if (text_equal(name->text, path_name(command)))
+                return &profile->policy;
+    return NULL;
+}
+
+const cJSON *profiles_describe(const profiles *all, const char *program)
+{
+    vector_each(profile, all) {
+        const cJSON *description = json_member(json_member(profile->policy.document, "programs"), program);
+        if (description)
+            return description;
+    }
+    return NULL;
+}
+
+const cJSON *profiles_action(const profiles *all, const char *action)
+{
+    vector_each(profile, all) {
+        const cJSON *programs = json_member(profile->policy.document, "programs"), *description;
+        cJSON_ArrayForEach(description, programs) {
+            const cJSON *commands = json_member(json_member(description, "actions"), action);
+            if (commands)
+                return commands;
+        }
+    }
+    return NULL;
+}
+
+void profiles_free(profiles *all)
+{
+    vector_each(profile, all)
+        policy_free(&profile->policy);
+    free(all->items);
+    *all = (profiles){0};
+}

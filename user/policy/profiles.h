@@ -1,0 +1,26 @@
+// The baseline and the profiles: built into the program, unless an administrator supplies others.
+#pragma once
+
+#include "policy/context.h"
+#include "policy/policy.h"
+
+struct profile {
+    struct policy policy; // Its name is the profile's.
+    bool is_picked;
+};
+
+// The baseline comes first.
+typedef VECTOR(struct profile) profiles;
+#define AUTO_PROFILES CLEANUP(profiles_free)
+
+// `directory` may hold NAME.json files, which replace or add to the built-in ones. It may be NULL.
+int profiles_load(const char *directory, profiles *all);
+// Picks the baseline, those the policy names, those whose tools are installed, and context->agents.
+int profiles_pick(profiles *all, const struct policy *policy, const struct context *context);
+// The agent profile for a launched command, or NULL.
+const struct policy *profiles_find_agent(const profiles *all, const char *command);
+// What any profile, picked or not, knows of how a program is used. NULL if none does.
+const cJSON *profiles_describe(const profiles *all, const char *program);
+// The commands that a short action name such as "push" stands for, or NULL.
+const cJSON *profiles_action(const profiles *all, const char *action);
+void profiles_free(profiles *all);

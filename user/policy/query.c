@@ -1,0 +1,193 @@
+#include "policy/query.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "log/vocabulary.h"
+#include "shared/endpoint.h"
+#include "shared/match.h"
+
+static void begin(struct pk_request *request, struct rulebook rules, enum pk_op op)
+{
+    memset(request, 0, offsetof(struct pk_request, text));
+    request->tables = (uintptr_t)rules.policy;
+    request->ceiling = (uintptr_t)rules.ceiling;
+    request->event.op = op;
+}
+
+static void set_text(struct pk_request *request, enum pk_text which, const char *text)
+{
+    size_t length = strlen(text);
+    if (length >= PK_TEXT_BYTES) {
+        request->broken = true;
+        return;
+    }
+    memcpy(PK_TEXT_AT(request, which), text, length + 1);
+    request->span[which].length = (__u32)length;
+}
+
+struct verdict verdict_builtin(enum pk_class class, enum pk_builtin_rule rule)
+{
+    struct verdict verdict = {.class = class, .rule = rule};
+    snprintf(verdict.rule_name, sizeof verdict.rule_name, "%s", builtin_rule_name(rule));
+    return verdict;
+}
+
+static struct verdict verdict_of(const struct pk_request *request)
+{
+    const struct pk_event *event = &request->event;
+    struct verdict verdict = {.class = event->class, .rule = event->rule};
+    AUTO_FREE char *name = rule_name(event, request->rule.name, MIN(request->rule.name_length, PK_RULE_NAME_BYTES));
+    snprintf(verdict.rule_name, sizeof verdict.rule_name, "%s", name);
+    verdict.by_ceiling = event->flags & PK_EVENT_CEILING;
+    verdict.audited = event->class != PK_ALLOWED && !request->error;
+    verdict.quiet = event->flags & PK_EVENT_QUIET;
+    verdict.mocked = (event->flags & PK_EVENT_MOCKED) && !request->error;
+    verdict.mock = event->mock;
+    return verdict;
+}
+
+struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind kind, bool writing)
+{
+    struct pk_request request;
+    begin(&request, rules, writing ? PK_OP_WRITE : PK_OP_READ);
+    set_text(&request, PK_TEXT_TARGET, path);
+    request.kind = kind;
+    request.parent_length = (__u32)(path_name(path) - path);
+    enum pk_access change = kind == PK_KIND_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
+    pk_judge_file(&request, writing ? change : PK_ACCESS_READ);
+    return verdict_of(&request);
+}
+
+bool query_allows(const struct pk_tables_header *tables, const char *path, bool writing)
+{
+    return query_path((struct rulebook){tables}, path, PK_KIND_DIRECTORY, writing).class == PK_ALLOWED;
+}
+
+struct verdict query_move(struct rulebook rules, const char *from, const char *to, enum pk_kind kind)
+{
+    struct pk_request request;
+    begin(&request, rules, PK_OP_RENAME);
+    set_text(&request, PK_TEXT_TARGET, from);
+    set_text(&request, PK_TEXT_OTHER, to);
+    request.kind = kind;
+    request.parent_length = (__u32)(path_name(to) - to);
+    pk_judge_file(&request, PK_ACCESS_MOVE);
+    return verdict_of(&request);
+}
+
+// Cuts where the kernel does.
+static void set_argv(struct pk_request *request, char *const *argv, size_t argc)
+{
+    __u32 *used = &request->span[PK_TEXT_ARGV].length;
+    for (size_t index = 0; index < argc; index++) {
+        size_t length = strlen(argv[index]) + 1, room = PK_TEXT_BYTES - 1 - *used;
+        memcpy(PK_TEXT_AT(request, PK_TEXT_ARGV) + *used, argv[index], MIN(length, room));
+        *used += MIN(length, room);
+        if (length > room) {
+            request->event.flags |= PK_EVENT_ARGV_CUT;
+            return;
+        }
+    }
+}
+
+struct verdict query_exec(struct rulebook rules, struct program *program)
+{
+    struct pk_request request;
+    begin(&request, rules, PK_OP_EXEC);
+    set_text(&request, PK_TEXT_TARGET, program->path);
+    set_argv(&request, program->argv, program->argc);
+    request.exec = program->exec;
+    request.exec.inode = program->inode;
+    request.exec.size = program->size;
+    pk_judge_exec(&request);
+    program->exec = request.exec;
+    return verdict_of(&request);
+}
+
+static void judge_endpoint(struct pk_request *request, bool has_host)
+{
+    pk_match_address(request, PK_ROOT_ADDRESS);
+    // With no address yet, only the name's rules count.
+    if (pk_is_wildcard(&request->event.endpoint))
+        pk_forget_marks(request);
+    if (has_host)
+        pk_match_host(request);
+    pk_judge_endpoint(request);
+}
+
+struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host)
+{
+    struct pk_request request;
+    begin(&request, rules, PK_OP_CONNECT);
+    request.event.endpoint = *endpoint;
+    if (host)
+        set_text(&request, PK_TEXT_OTHER, host);
+    else if (pk_is_wildcard(endpoint))
+        pk_set_loopback(&request.event.endpoint);
+    judge_endpoint(&request, host);
+    pk_soften(&request);
+    if (pk_turn_to_ceiling(&request)) {
+        bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
+        if (is_mocked)
+            request.event.endpoint = request.event.mock;
+        judge_endpoint(&request, host && !is_mocked);
+        pk_take_stricter(&request);
+    }
+    return verdict_of(&request);
+}
+
+static void judge_unix(struct pk_request *request, bool is_abstract)
+{
+    pk_forget_marks(request);
+    pk_match_unix(request, is_abstract);
+    pk_judge_unix(request, false);
+}
+
+struct verdict query_unix(struct rulebook rules, const char *path)
+{
+    struct pk_request request;
+    begin(&request, rules, PK_OP_CONNECT);
+    set_text(&request, PK_TEXT_TARGET, path);
+    judge_unix(&request, *path == '@');
+    pk_soften(&request);
+    if (pk_turn_to_ceiling(&request)) {
+        judge_unix(&request, *path == '@');
+        pk_take_stricter(&request);
+    }
+    return verdict_of(&request);
+}
+
+// Returns whether any entry names it. A deny entry with a port leaves the name usable on other ports.
+static bool judge_name(struct pk_request *request)
+{
+    __u16 *slot = request->cursor.marks.slot;
+    pk_forget_marks(request);
+    pk_scan_host(request, PK_ANY_LISTED_PORT);
+    bool has_rules = slot[PK_NETWORK_ALLOW] || slot[PK_NETWORK_MOCK] || slot[PK_NETWORK_DENY];
+    slot[PK_NETWORK_DENY] = 0;
+    pk_scan_host(request, 0);
+    pk_judge_endpoint(request);
+    return has_rules;
+}
+
+struct name_verdict query_name(struct rulebook rules, const char *host)
+{
+    struct pk_request request;
+    begin(&request, rules, PK_OP_RESOLVE);
+    set_text(&request, PK_TEXT_OTHER, host);
+    struct name_verdict answer = {.has_rules = judge_name(&request)};
+    bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
+    answer.may_forward = !pk_soften(&request) && (!is_mocked || pk_marked_rule(&request, PK_NETWORK_ALLOW));
+    answer.verdict = verdict_of(&request);
+    if (pk_turn_to_ceiling(&request)) {
+        answer.has_rules |= judge_name(&request);
+        answer.may_forward &= !pk_take_stricter(&request);
+        // A mocked name that is not forwarded leaves the host no more than its stand-in does.
+        if (!is_mocked)
+            answer.verdict = verdict_of(&request);
+    }
+    return answer;
+}

@@ -1,0 +1,51 @@
+// Puts questions to compiled tables on the host, through the matcher that the kernel runs.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "shared/request.h"
+
+// `ceiling` may be NULL.
+struct rulebook {
+    const struct pk_tables_header *policy, *ceiling;
+};
+
+struct verdict {
+    enum pk_class class;
+    unsigned rule;
+    char rule_name[PK_RULE_NAME_BYTES + sizeof "ceiling:"];
+    bool by_ceiling;
+    bool audited; // It has a class, but would go ahead.
+    bool quiet;
+    bool mocked;
+    struct pk_endpoint mock;
+};
+
+struct program {
+    const char *path; // Resolved.
+    __u64 inode, size;
+    char *const *argv;
+    size_t argc;
+    struct pk_exec exec; // `flags` and `before` in; `traits` and `after` out.
+};
+
+// Paths are absolute and resolved.
+struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind kind, bool writing);
+bool query_allows(const struct pk_tables_header *tables, const char *path, bool writing);
+struct verdict query_move(struct rulebook rules, const char *from, const char *to, enum pk_kind kind);
+struct verdict query_exec(struct rulebook rules, struct program *program);
+// `host` is the name that led to the address, or NULL.
+struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host);
+struct verdict query_unix(struct rulebook rules, const char *path);
+
+struct name_verdict {
+    struct verdict verdict; // Whether the name may be looked up at all.
+    bool may_forward; // A mocked name is only really looked up if an allow entry names it too.
+    bool has_rules;         // Any entry names it.
+};
+
+struct name_verdict query_name(struct rulebook rules, const char *host);
+
+// A verdict that does not come from the tables.
+struct verdict verdict_builtin(enum pk_class class, enum pk_builtin_rule rule);

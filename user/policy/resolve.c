@@ -1,0 +1,83 @@
+#include "policy/resolve.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/query.h"
+
+#define MAX_SYMLINKS 40
+
+static char *outside_path(const struct view *view, const char *path)
+{
+    return format_string("%s%s", view->root ? view->root : "", path);
+}
+
+bool resolve_stat(const struct view *view, const char *path, struct stat *status)
+{
+    AUTO_FREE char *outside = outside_path(view, path);
+    return lstat(outside, status) == 0;
+}
+
+// The kernel lets a sandbox make a symlink only where it could make one of any name.
+static bool could_be_planted(const struct view *view, const char *link)
+{
+    AUTO_FREE char *directory = path_parent(link);
+    AUTO_FREE char *sibling = path_join(directory, (char[]){(char)PK_UNSPELT_BYTE, '\0'});
+    struct stat status;
+    if (view->trusts_only_root && (!resolve_stat(view, link, &status) || status.st_uid != 0))
+        return true;
+    return view->writable && query_allows(view->writable, sibling, true);
+}
+
+// The link's contents, or NULL if it is none or is not to be followed.
+static char *read_trusted_link(const struct view *view, const char *path)
+{
+    AUTO_FREE char *outside = outside_path(view, path);
+    char contents[PK_TEXT_BYTES];
+    ssize_t length = readlink(outside, contents, sizeof contents);
+    return length <= 0 || could_be_planted(view, path) ? NULL : must(strndup(contents, (size_t)length));
+}
+
+char *resolve_path(const struct view *view, const char *path)
+{
+    struct buffer resolved = {0};
+    AUTO_FREE char *pending = copy_string(path);
+    unsigned links = 0;
+    for (const char *at = pending + strspn(pending, "/"); *at; at += strspn(at, "/")) {
+        size_t length = strcspn(at, "/"), parent_length = resolved.length;
+        bool is_dots = length <= 2 && strspn(at, ".") == length;
+        if (is_dots && length == 2 && resolved.length)
+            buffer_truncate(&resolved, (size_t)(strrchr(resolved.bytes, '/') - resolved.bytes));
+        if (!is_dots)
+            buffer_format(&resolved, "/%.*s", (int)length, at);
+        at += length;
+
+        AUTO_FREE char *link = is_dots || links == MAX_SYMLINKS ? NULL : read_trusted_link(view, resolved.bytes);
+        if (!link)
+            continue;
+        links++;
+        buffer_truncate(&resolved, *link == '/' ? 0 : parent_length);
+        char *rest = format_string("%s%s", link, at);
+        free(pending);
+        at = pending = rest;
+    }
+    if (!resolved.length)
+        buffer_add_byte(&resolved, '/');
+    return buffer_take(&resolved);
+}
+
+void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found)
+{
+    for (const char *at = search_path; *at; at += strspn(at, ":")) {
+        size_t length = strcspn(at, ":");
+        AUTO_FREE char *candidate = format_string("%.*s/%s", (int)length, at, name);
+        bool is_absolute = *at == '/';
+        at += length;
+        if (!is_absolute)
+            continue;
+        AUTO_FREE char *file = resolve_path(view, candidate);
+        struct stat status;
+        if (resolve_stat(view, file, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111) &&
+            !(view->writable && query_allows(view->writable, file, true)))
+            strings_add_unique(found, candidate);
+    }
+}

@@ -1,0 +1,21 @@
+// Finding what a path or a program's name leads to, as a sandbox would see it.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "shared/tables.h"
+
+struct view {
+    const char *root; // NULL for our own.
+    // If set, what these tables let a sandbox write is not trusted: it could have planted it.
+    const struct pk_tables_header *writable;
+    bool trusts_only_root; // Follows no symlink that another user owns.
+};
+
+// An absolute path with symlinks and ".." resolved as far as it exists. Returns a string to free.
+char *resolve_path(const struct view *view, const char *path);
+// lstat of a resolved path. Returns whether it exists.
+bool resolve_stat(const struct view *view, const char *path, struct stat *status);
+// Appends where `name` is in each of the colon-separated directories, unresolved, in order.
+void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found);

@@ -1,0 +1,37 @@
+#include "policy/worktree.h"
+
+#include "base/files.h"
+#include "base/text.h"
+
+// The resolved path that one of git's one-line files points to, or NULL.
+static char *read_pointer(const struct view *view, const char *directory, const char *name, const char *prefix)
+{
+    AUTO_FREE char *file = path_join(directory, name);
+    AUTO_FREE char *outside = format_string("%s%s", view->root ? view->root : "", file);
+    AUTO_BUFFER struct buffer line = {0};
+    struct stat status;
+    if (!resolve_stat(view, file, &status) || !S_ISREG(status.st_mode) ||
+        file_read(AT_FDCWD, outside, PK_TEXT_BYTES, &line) < 0 || !text_starts_with(line.bytes, prefix))
+        return NULL;
+    line.bytes[strcspn(line.bytes, "\r\n")] = '\0';
+    const char *pointer = line.bytes + strlen(prefix);
+    AUTO_FREE char *absolute = *pointer == '/' ? copy_string(pointer) : path_join(directory, pointer);
+    return resolve_path(view, absolute);
+}
+
+// A sandbox can point `.git` anywhere, so the other end must point back, from outside the workspace.
+char *worktree_shared_directory(const struct view *view, const char *workspace)
+{
+    AUTO_FREE char *own = read_pointer(view, workspace, ".git", "gitdir: ");
+    if (!own || path_is_within(own, workspace))
+        return NULL;
+    AUTO_FREE char *worktrees = path_parent(own);
+    AUTO_FREE char *back = read_pointer(view, own, "gitdir", "");
+    AUTO_FREE char *expected = path_join(workspace, ".git");
+    if (!back || !text_equal(back, expected) || !text_equal(path_name(worktrees), "worktrees"))
+        return NULL;
+    AUTO_FREE char *shared = path_parent(worktrees);
+    AUTO_FREE char *head = path_join(shared, "HEAD");
+    struct stat status;
+    return resolve_stat(view, head, &status) ? TAKE(shared) : NULL;
+}

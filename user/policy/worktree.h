@@ -1,0 +1,7 @@
+#pragma once
+
+#include "policy/resolve.h"
+
+// If the workspace is a linked git worktree, the git directory that it shares with the main one.
+// Otherwise NULL. Returns a string to free.
+char *worktree_shared_directory(const struct view *view, const char *workspace);

@@ -1,0 +1,35 @@
+// Between the daemon and the resolver: one struct a packet. The resolver parses what the network
+// sends, so the daemon trusts it with no map and checks every name itself.
+#pragma once
+
+#include <stdint.h>
+
+#include "shared/limits.h"
+
+#define RESOLVER_CHANNEL 3
+// UDP and TCP, for IPv4 and then IPv6.
+#define RESOLVER_SOCKETS 4
+#define RESOLVER_MAX_ADDRESSES 64
+
+enum resolver_kind {
+    // From the daemon.
+    RESOLVER_ADD, // With the sandbox's sockets attached.
+    RESOLVER_REMOVE,
+    RESOLVER_VERDICT,
+    RESOLVER_STORED,
+    // From the resolver.
+    RESOLVER_ASK,
+    RESOLVER_STORE,
+};
+
+struct resolver_message {
+    uint32_t kind;
+    uint32_t ticket; // Repeated in the answer.
+    uint64_t serial;
+    uint32_t client_port;
+    uint32_t ttl;
+    uint32_t proceed; // VERDICT: look the name up. STORED: the addresses are in force.
+    uint32_t address_count; // In a VERDICT, 1 if the name is mocked and has this placeholder.
+    uint32_t addresses[RESOLVER_MAX_ADDRESSES][4];
+    char name[PK_NAME_MAX + 1];
+};
