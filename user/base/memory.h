@@ -46,7 +46,7 @@ __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity
     } while (0)
 
 #define vector_each(item, vector)                                                                            \
-    for (__typeof__(&(vector)->items[0])(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; (item)++)
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 // Strings that the list owns.
 typedef VECTOR(char *) strings;

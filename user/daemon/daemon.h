@@ -57,9 +57,9 @@ struct daemon {
 
 extern struct daemon picketd;
 
-#define each_sandbox(sandbox)                                                                                \
-    for (struct sandbox **slot_ = picketd.sandboxes, *(sandbox); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES; slot_++) \
-        if (((sandbox) = *slot_))
+#define each_sandbox(each)                                                                                \
+    for (struct sandbox **slot_ = picketd.sandboxes, *(each); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES; slot_++) \
+        if (((each) = *slot_))
 
 struct peer {
     pid_t pid;
