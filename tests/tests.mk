@@ -1,0 +1,93 @@
+# The demo, the tests and the linters. Included by the Makefile.
+
+.PHONY: demo test test-programs unit-test lint lint-sources lint-format lint-tidy lint-shell lint-python format
+
+# A sub-make starts after the packages are in, and uses every core unless the caller chose a number.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+demo:
+	@scripts/install-packages build guest demo
+	@$(MAKE) $(PARALLEL) all
+	BUILD='$(BUILD)' demo/run
+
+test:
+	@scripts/install-packages build guest test
+	@$(MAKE) $(PARALLEL) test-programs unit-programs
+	@$(MAKE) $(PARALLEL) unit-test
+	BUILD='$(BUILD)' tests/kernel/run
+
+# Programs that the kernel tests run in a guest.
+
+KERNEL_TEST_PROGRAMS := $(BUILD)/tests/attempt $(BUILD)/tests/hook-switch
+test-programs: all $(KERNEL_TEST_PROGRAMS)
+
+$(BUILD)/tests/attempt: $(call objects,host,$(wildcard tests/kernel/attempt*.c))
+$(BUILD)/tests/hook-switch: $(call objects,host,tests/kernel/hook_switch.c)
+$(BUILD)/tests/hook-switch: LIBRARIES := -lbpf
+$(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
+
+$(KERNEL_TEST_PROGRAMS):
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBRARIES)
+
+# Unit tests: a program for each tests/unit/test_NAME.c. `make unit-test-NAME` runs one.
+
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
+UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/tests/unit/%)
+UNIT_RUNS := $(UNIT_NAMES:%=unit-test-%)
+UNIT_LINKED := $(call objects,sanitized,$(PORTABLE) user/control/message.c tests/unit/support.c)
+
+.PHONY: unit-programs $(UNIT_RUNS)
+unit-programs: $(UNIT_PROGRAMS)
+unit-test: $(UNIT_RUNS)
+
+# Tests run side by side, so each one's output is held back until it ends.
+$(UNIT_RUNS): unit-test-%: $(BUILD)/tests/unit/%
+	@if $< >$<.log 2>&1; then echo "unit/$*: $$(grep -c ' OK ]' $<.log) passed"; else cat $<.log; exit 1; fi
+
+$(UNIT_PROGRAMS): $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/test_%.o $(UNIT_LINKED)
+	@mkdir -p $(@D)
+	@$(CC) $(SANITIZE) -o $@ $^ -lcmocka -lcjson -lsodium
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+# Linters. They look for their files, so a new one is never missed.
+
+FIND = find . \( -name .git -o -name node_modules -o -path ./build -o -path './$(BUILD)' \) -prune -o -type f
+C_FILES = $(sort $(patsubst ./%,%,$(shell $(FIND) -name '*.[ch]' -print)))
+# Files with the extension $(1), or whose "#!" line matches $(2).
+scripts = $(sort $(shell $(FIND) -name '*.$(1)' -print) \
+	$(shell $(FIND) ! -name '*.*' -exec awk '/^\x23!.*$(2)/ { print FILENAME } { nextfile }' {} +))
+
+lint:
+	@scripts/install-packages build test lint
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync=target BUILD='$(BUILD)/lint' WERROR=-Werror lint-sources
+
+lint-sources: lint-format lint-shell lint-python lint-tidy test-programs unit-programs
+
+lint-format:
+	@clang-format --dry-run -Werror $(C_FILES)
+
+lint-shell:
+	shellcheck $(call scripts,sh,[\/ ](ba|da)?sh( |$$))
+
+lint-python:
+	flake8 $(call scripts,py,python)
+
+# The shared matcher is checked twice, as it is compiled twice.
+lint-tidy: $(addprefix tidy-host/,$(filter-out %.h %.bpf.c,$(C_FILES))) $(addprefix tidy-bpf/,$(BPF_SOURCES))
+
+# Even with --quiet it counts the warnings that it hid in system headers, so it is heard only on failure.
+tidy = @output=$$(clang-tidy --quiet $(1) 2>&1) || { echo "$$output"; exit 1; }
+
+tidy-host/%.c:
+	$(call tidy,$*.c -- $(HOST_FLAGS))
+
+tidy-bpf/%.c:
+	$(call tidy,$*.c -- $(BPF_FLAGS))
+
+format:
+	@clang-format -i $(C_FILES)
