@@ -73,7 +73,7 @@ static struct name_verdict judge(const struct sandbox *sandbox, const char *name
 
 static uint64_t expiry_after(uint32_t ttl)
 {
-    return clock_since_boot() + ((uint64_t)MIN(ttl, NAME_MAX_TTL_SECONDS) + NAME_GRACE_SECONDS) * NS_PER_SECOND;
+    return clock_since_boot() + ((uint64_t)MIN(ttl, RESOLVER_MAX_TTL) + NAME_GRACE_SECONDS) * NS_PER_SECOND;
 }
 
 void lookups_answer(struct resolver_message *message)
@@ -97,6 +97,6 @@ void lookups_answer(struct resolver_message *message)
     if (asks && answer.verdict.mocked) {
         struct pk_endpoint placeholder = placeholder_for(host, &answer.verdict.mock);
         memcpy(message->addresses[0], placeholder.address, sizeof placeholder.address);
-        message->address_count = names_store(sandbox, placeholder.address, host, expiry_after(NAME_MAX_TTL_SECONDS), true) == 0;
+        message->address_count = names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0;
     }
 }

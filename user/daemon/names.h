@@ -5,9 +5,9 @@
 
 // An answer stays in force this long past its TTL, for clients that keep it longer.
 #define NAME_GRACE_SECONDS 120
-#define NAME_MAX_TTL_SECONDS 86400
 
-int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *host, uint64_t expires_ns, bool is_placeholder);
+int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *host, uint64_t expires_ns,
+                bool is_placeholder);
 void names_forget(struct sandbox *sandbox);
 // After a restart, finds out how many entries each sandbox has.
 void names_recount(void);

@@ -10,6 +10,7 @@
 // UDP and TCP, for IPv4 and then IPv6.
 #define RESOLVER_SOCKETS 4
 #define RESOLVER_MAX_ADDRESSES 64
+#define RESOLVER_MAX_TTL 86400
 
 enum resolver_kind {
     // From the daemon.
@@ -28,7 +29,7 @@ struct resolver_message {
     uint64_t serial;
     uint32_t client_port;
     uint32_t ttl;
-    uint32_t proceed; // VERDICT: look the name up. STORED: the addresses are in force.
+    uint32_t proceed;       // VERDICT: look the name up. STORED: the addresses are in force.
     uint32_t address_count; // In a VERDICT, 1 if the name is mocked and has this placeholder.
     uint32_t addresses[RESOLVER_MAX_ADDRESSES][4];
     char name[PK_NAME_MAX + 1];
