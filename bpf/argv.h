@@ -52,7 +52,8 @@ PK_INLINE void pk_append_word(struct pk_hook *hook, const char *word)
     unsigned long used = request->span[PK_TEXT_ARGV].length;
     PK_OPAQUE(used);
     used &= PK_TEXT_MASK;
-    long copied = bpf_probe_read_kernel_str(PK_TEXT_AT(request, PK_TEXT_ARGV) + used, PK_TEXT_BYTES - used, word);
+    long copied =
+        bpf_probe_read_kernel_str(PK_TEXT_AT(request, PK_TEXT_ARGV) + used, PK_TEXT_BYTES - used, word);
     if (copied <= 0 || used + copied >= PK_TEXT_BYTES)
         request->broken = true;
     else

@@ -67,7 +67,8 @@ PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
     return pk_judge_exec(request);
 }
 
-PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct task_struct *task, const struct pk_task *parent)
+PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct task_struct *task,
+                                const struct pk_task *parent)
 {
     __u64 key = (__u64)task;
     struct pk_task fresh = {.serial = sandbox->serial};
@@ -94,7 +95,8 @@ PK_INLINE void judge_requested_file(struct pk_hook *hook, struct pk_task *state,
     state->pending.args_length = length - request->exec.args_start;
     state->pending.args_hash = hash_argv(hook, request->exec.args_start, state->pending.args_length);
     state->pending.argv_hash = hash_argv(hook, 0, length);
-    hook->silent = request->exec.after.policy.standing == PK_NEEDS_WHOLE && !(request->event.flags & PK_EVENT_APPROVED);
+    hook->silent =
+        request->exec.after.policy.standing == PK_NEEDS_WHOLE && !(request->event.flags & PK_EVENT_APPROVED);
     state->pending.logged = !hook->silent;
 }
 
@@ -144,7 +146,8 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
 }
 
 // A "#!" line replaces argv[0] with words of its own and keeps the arguments after it.
-PK_INLINE bool argv_is_as_judged(struct pk_hook *hook, const struct pk_task *state, const struct linux_binprm *bprm)
+PK_INLINE bool argv_is_as_judged(struct pk_hook *hook, const struct pk_task *state,
+                                 const struct linux_binprm *bprm)
 {
     struct pk_request *request = &hook->request;
     if (bprm->interp == bprm->filename) {
@@ -243,7 +246,8 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
 
 PK_INLINE bool is_plain(const struct pk_lineages *lineages)
 {
-    return !(lineages->policy.family | lineages->policy.approved_rule | lineages->ceiling.family | lineages->ceiling.approved_rule);
+    return !(lineages->policy.family | lineages->policy.approved_rule | lineages->ceiling.family |
+             lineages->ceiling.approved_rule);
 }
 
 SEC("lsm/task_alloc")

@@ -171,7 +171,8 @@ PK_INLINE bool is_overlay_layer(struct file *file)
 
 PK_INLINE bool is_foreign_terminal(const struct pk_sandbox *sandbox, struct inode *inode)
 {
-    if (inode->i_sb->s_magic != DEVPTS_SUPER_MAGIC || inode->i_rdev >> DEVICE_MINOR_BITS != UNIX98_PTY_SLAVE_MAJOR)
+    if (inode->i_sb->s_magic != DEVPTS_SUPER_MAGIC ||
+        inode->i_rdev >> DEVICE_MINOR_BITS != UNIX98_PTY_SLAVE_MAJOR)
         return false;
     const __u64 *owner = bpf_inode_storage_get(&terminals, inode, NULL, 0);
     return !owner || *owner != sandbox->serial;

@@ -19,7 +19,7 @@ struct pk_walk {
 
 // Where pk_read_argv finds its words in the process's memory.
 struct pk_words {
-    __u64 vector;  // An array of pointers, or 0 if the words follow one another from `address`.
+    __u64 vector; // An array of pointers, or 0 if the words follow one another from `address`.
     __u64 address;
     __u32 pointer_bytes;
     __u32 skip;
@@ -121,7 +121,8 @@ PK_INLINE bool pk_holds_cgroup(const struct pk_sandbox *sandbox, struct cgroup *
 
 PK_INLINE bool pk_holds_task(const struct pk_sandbox *sandbox, struct task_struct *task)
 {
-    return pk_holds_cgroup(sandbox, BPF_CORE_READ(task, cgroups, dfl_cgrp)) && !pk_is_setting_up(sandbox, task);
+    return pk_holds_cgroup(sandbox, BPF_CORE_READ(task, cgroups, dfl_cgrp)) &&
+           !pk_is_setting_up(sandbox, task);
 }
 
 PK_INLINE bool pk_has_own_ipc(const struct pk_sandbox *sandbox)

@@ -81,7 +81,7 @@ struct {
 struct pk_task {
     __u64 serial;
     struct pk_lineages lineages; // With a standing only in env, as a script's interpreter.
-    __u32 loader_argc; // Set while the dynamic loader, run directly, has not mapped its program.
+    __u32 loader_argc;           // Set while the dynamic loader, run directly, has not mapped its program.
     __u32 spare[3];
     struct {
         __u64 argv_hash;

@@ -61,7 +61,8 @@ PK_GLOBAL int pk_judge_destination(struct pk_hook *hook)
 // Loopback that no rule speaks of is open to the sandbox's own listeners.
 PK_INLINE bool needs_own_listener(struct pk_request *request, bool can_steer)
 {
-    if (!request->error || request->event.rule != PK_RULE_EGRESS || !can_steer || !pk_is_loopback(&request->event.endpoint))
+    if (!request->error || request->event.rule != PK_RULE_EGRESS || !can_steer ||
+        !pk_is_loopback(&request->event.endpoint))
         return false;
     return !pk_conclude(request, PK_ALLOWED, PK_RULE_OWN_LISTENER);
 }
@@ -165,14 +166,16 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
 }
 
 // Judged by who uses the socket, not by who made it.
-PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, struct sock *sock, const void *address)
+PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, struct sock *sock,
+                                const void *address)
 {
     __u32 family = BPF_CORE_READ(sock, __sk_common.skc_family);
     __u32 type = BPF_CORE_READ(sock, sk_type), protocol = BPF_CORE_READ(sock, sk_protocol);
     if (!is_permitted_kind(family, type, protocol))
         return pk_protect(sandbox, PK_OP_SOCKET, family, protocol, false);
     // AF_UNSPEC disconnects, or on an IPv6 socket sends to the peer. IPv4 sends to the address.
-    if (!is_ip(family) || (family_of_address(address) == AF_UNSPEC && (op == PK_OP_CONNECT || family == AF_INET6)))
+    if (!is_ip(family) ||
+        (family_of_address(address) == AF_UNSPEC && (op == PK_OP_CONNECT || family == AF_INET6)))
         return 0;
 
     struct pk_hook *hook = pk_begin(sandbox, op);
@@ -197,7 +200,8 @@ int BPF_PROG(socket_connect, struct socket *socket, void *address)
 // A routing header sends an IPv6 packet to its own first address instead of the one judged.
 PK_INLINE bool is_routing_option(int level, int name)
 {
-    return level == IPPROTO_IPV6 && (name == IPV6_RTHDR || name == IPV6_2292RTHDR || name == IPV6_2292PKTOPTIONS);
+    return level == IPPROTO_IPV6 &&
+           (name == IPV6_RTHDR || name == IPV6_2292RTHDR || name == IPV6_2292PKTOPTIONS);
 }
 
 static long find_routing_header(__u32 index, void *context)

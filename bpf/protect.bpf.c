@@ -31,7 +31,8 @@ PK_INLINE int refuse_across_edge(__u32 op, struct task_struct *target, __u32 det
         return 0;
     // A signal to one's own process group, such as an editor's on Ctrl-Z, also meets the launcher.
     __u32 pid = BPF_CORE_READ(target, tgid);
-    return pk_protect(sandbox, op, pid, detail, quiet || (op == PK_OP_SIGNAL && pid == sandbox->launcher_pid));
+    return pk_protect(sandbox, op, pid, detail,
+                      quiet || (op == PK_OP_SIGNAL && pid == sandbox->launcher_pid));
 }
 
 // In these calls the kernel only asks whether it may do more than usual, and carries on either way.
@@ -89,7 +90,8 @@ int BPF_PROG(bprm_creds_from_file, struct linux_binprm *bprm)
     __u32 user = BPF_CORE_READ(before, euid.val);
     if (user == 0)
         return 0;
-    if (BPF_CORE_READ(after, euid.val) == user && BPF_CORE_READ(after, egid.val) == BPF_CORE_READ(before, egid.val) &&
+    if (BPF_CORE_READ(after, euid.val) == user &&
+        BPF_CORE_READ(after, egid.val) == BPF_CORE_READ(before, egid.val) &&
         !(permitted_capabilities(after) & ~permitted_capabilities(before)))
         return 0;
     return pk_protect(sandbox, PK_OP_SETUID, BPF_CORE_READ(after, euid.val), 0, false);
@@ -168,7 +170,8 @@ PK_INLINE int own_pid(void)
     struct task_struct *task = pk_current();
     struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     const char *numbers = (const char *)__builtin_preserve_access_index(&pid->numbers);
-    const struct upid *own = (const void *)(numbers + (unsigned long)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid));
+    const struct upid *own =
+        (const void *)(numbers + (unsigned long)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid));
     return BPF_CORE_READ(own, nr);
 }
 
@@ -196,8 +199,8 @@ PK_INLINE int check_ioctl(struct file *file, unsigned int command)
     if (command == FIOSETOWN || command == SIOCSPGRP || (command == FIOASYNC && type == S_IFCHR))
         return refuse(PK_OP_SIGNAL_OWNER, 0, false);
     // File systems let such calls change a file that is open only for reading: chattr, for one.
-    if (_IOC_DIR(command) == _IOC_WRITE && (type == S_IFREG || type == S_IFDIR) && !(file->f_mode & FMODE_WRITE) &&
-        !pk_kernel_is_acting())
+    if (_IOC_DIR(command) == _IOC_WRITE && (type == S_IFREG || type == S_IFDIR) &&
+        !(file->f_mode & FMODE_WRITE) && !pk_kernel_is_acting())
         return pk_check_change(PK_OP_IOCTL, file->f_path.mnt, file->f_path.dentry);
     return 0;
 }

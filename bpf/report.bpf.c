@@ -11,7 +11,8 @@
 PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *sandbox)
 {
     struct task_struct *task = pk_current();
-    for (int step = 0; step < PK_CHAIN_LENGTH && pk_holds_cgroup(sandbox, BPF_CORE_READ(task, cgroups, dfl_cgrp)); step++) {
+    for (int step = 0;
+         step < PK_CHAIN_LENGTH && pk_holds_cgroup(sandbox, BPF_CORE_READ(task, cgroups, dfl_cgrp)); step++) {
         task = BPF_CORE_READ(task, group_leader);
         bpf_core_read_str(event->chain[step], sizeof event->chain[step], &task->comm);
         task = BPF_CORE_READ(task, real_parent);
@@ -54,7 +55,8 @@ PK_INLINE bool merge(struct pk_hook *hook, struct pk_sandbox *sandbox)
 {
     struct pk_event *event = &hook->request.event;
     __u64 hash = hash_event(hook);
-    __u64 tag = ((hash | 1ULL << 63) & ~(PK_REPEAT_COUNT_MASK | PK_REPEAT_DENIAL)) | (pk_is_denial(event) ? PK_REPEAT_DENIAL : 0);
+    __u64 tag = ((hash | 1ULL << 63) & ~(PK_REPEAT_COUNT_MASK | PK_REPEAT_DENIAL)) |
+                (pk_is_denial(event) ? PK_REPEAT_DENIAL : 0);
     __u64 *slot = &sandbox->repeats[hash % PK_REPEAT_SLOTS];
 
     for (int attempt = 0; attempt < 3; attempt++) {
@@ -108,7 +110,8 @@ PK_INLINE bool send(struct pk_request *request, __u32 size)
         unsigned long start = request->span[which].start, length = request->span[which].length;
         PK_OPAQUE(start);
         PK_OPAQUE(length);
-        bpf_dynptr_write(&record, offset, PK_TEXT_AT(request, which) + (start & PK_TEXT_MASK), length & PK_TEXT_MASK, 0);
+        bpf_dynptr_write(&record, offset, PK_TEXT_AT(request, which) + (start & PK_TEXT_MASK),
+                         length & PK_TEXT_MASK, 0);
         offset += length & PK_TEXT_MASK;
     }
     unsigned long name_length = request->event.rule_name_length;
@@ -167,7 +170,8 @@ PK_GLOBAL int pk_report(struct pk_hook *hook)
     // Repeats that merged into this event meanwhile are lost with it.
     __u64 lost = 1;
     if (event->flags & PK_EVENT_MERGING)
-        lost += __sync_lock_test_and_set(&sandbox->repeats[event->repeat_slot % PK_REPEAT_SLOTS], 0) & PK_REPEAT_COUNT_MASK;
+        lost += __sync_lock_test_and_set(&sandbox->repeats[event->repeat_slot % PK_REPEAT_SLOTS], 0) &
+                PK_REPEAT_COUNT_MASK;
     __sync_fetch_and_add(pk_is_denial(event) ? &sandbox->denials_lost : &sandbox->allowed_lost, lost);
     return 0;
 }

@@ -37,8 +37,9 @@ PK_INLINE bool is_foreign(void *context, const struct pk_sandbox *sandbox, __u32
         tuple.ipv6.sport = bpf_htons(source->port);
         tuple.ipv6.dport = bpf_htons(destination->port);
     }
-    struct bpf_sock *found = protocol == IPPROTO_TCP ? bpf_sk_lookup_tcp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0)
-                                                     : bpf_sk_lookup_udp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0);
+    struct bpf_sock *found = protocol == IPPROTO_TCP
+                                 ? bpf_sk_lookup_tcp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0)
+                                 : bpf_sk_lookup_udp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0);
     if (!found)
         return false;
     const struct pk_socket *note = bpf_sk_storage_get(&sockets, found, NULL, 0);
@@ -53,7 +54,8 @@ PK_INLINE bool is_foreign(void *context, const struct pk_sandbox *sandbox, __u32
 }
 
 // Works out where the event's endpoint really leads, into event.mock.
-PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook, const struct pk_sandbox *sandbox, int route)
+PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
+                            const struct pk_sandbox *sandbox, int route)
 {
     struct pk_request *request = &hook->request;
     struct pk_endpoint *asked = &request->event.endpoint, *actual = &request->event.mock;
@@ -84,7 +86,8 @@ PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
         return;
     }
     if (own_only)
-        __sync_fetch_and_or(&note->flags, PK_SOCKET_OWN_ONLY | (route == PK_ROUTE_RESOLVER ? PK_SOCKET_ASKS_DNS : 0));
+        __sync_fetch_and_or(&note->flags,
+                            PK_SOCKET_OWN_ONLY | (route == PK_ROUTE_RESOLVER ? PK_SOCKET_ASKS_DNS : 0));
     else
         note->granted = *actual;
     if (route == PK_ROUTE_MOCK || route == PK_ROUTE_RESOLVER) {
@@ -102,7 +105,8 @@ enum family_need {
 };
 
 // Returns PROCEED with `endpoint` changed to where the socket is to go, or REFUSE.
-PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint *endpoint, enum family_need need)
+PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint *endpoint,
+                    enum family_need need)
 {
     if (context->protocol != IPPROTO_TCP && context->protocol != IPPROTO_UDP)
         return PROCEED;
@@ -245,7 +249,8 @@ int packet_out(struct __sk_buff *buffer)
 {
     struct packet packet = {0};
     const struct pk_socket *note = inspect(buffer, PK_SOCKET_OWN_ONLY, &packet);
-    if (!note || !packet.opens || !pk_is_loopback(&packet.destination) || pk_same_endpoint(&packet.destination, &note->granted))
+    if (!note || !packet.opens || !pk_is_loopback(&packet.destination) ||
+        pk_same_endpoint(&packet.destination, &note->granted))
         return PROCEED;
     const struct pk_sandbox *sandbox = pk_sandbox_at(note->slot);
     if (!sandbox || is_foreign(buffer, sandbox, packet.protocol, &packet.source, &packet.destination))

@@ -44,5 +44,6 @@ PK_INLINE bool pk_choose_view(struct pk_hook *hook, struct dentry *dentry, long 
     hook->scratch_pointer = search.head;
     hook->scratch_number = 0;
     bpf_loop(PK_MAX_MOUNTS_OF_FILESYSTEM, step, &search, 0);
-    return hook->scratch_number && pk_locate(hook, PK_TEXT_TARGET, (struct vfsmount *)hook->scratch_number, dentry);
+    return hook->scratch_number &&
+           pk_locate(hook, PK_TEXT_TARGET, (struct vfsmount *)hook->scratch_number, dentry);
 }

@@ -14,7 +14,8 @@ PK_INLINE void pk_set_ipv4(struct pk_endpoint *endpoint, __u32 address)
     endpoint->address[3] = address;
 }
 
-PK_INLINE bool pk_has_address(const struct pk_endpoint *endpoint, __u32 first, __u32 second, __u32 third, __u32 last)
+PK_INLINE bool pk_has_address(const struct pk_endpoint *endpoint, __u32 first, __u32 second, __u32 third,
+                              __u32 last)
 {
     const __u32 *words = endpoint->address;
     __u32 difference = (words[0] ^ first) | (words[1] ^ second) | (words[2] ^ third) | (words[3] ^ last);

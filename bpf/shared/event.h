@@ -96,9 +96,9 @@ enum pk_event_flag {
     PK_EVENT_ENDPOINT = 1 << 4, // The target is `endpoint`.
     PK_EVENT_MOCKED = 1 << 5,
     PK_EVENT_NO_PROCESS = 1 << 6, // Judged on a packet, away from any process.
-    PK_EVENT_UNIX = 1 << 7, // The target text is a Unix socket.
-    PK_EVENT_AUDIT = 1 << 8, // It has a class, but went ahead.
-    PK_EVENT_CEILING = 1 << 9, // The rule is the host's ceiling's.
+    PK_EVENT_UNIX = 1 << 7,       // The target text is a Unix socket.
+    PK_EVENT_AUDIT = 1 << 8,      // It has a class, but went ahead.
+    PK_EVENT_CEILING = 1 << 9,    // The rule is the host's ceiling's.
     PK_EVENT_APPROVED = 1 << 10,
 };
 

@@ -74,7 +74,8 @@ PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 standing
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
 
     bool relays = (exec->flags & PK_EXEC_INTERPRETER) && exec->traits == PK_TRAIT_RELAY;
-    __u32 rule = standing == PK_NEEDS_WHOLE ? pk_marked_rule(request, PK_COMMAND_WHOLE) : pk_marked_rule(request, PK_COMMAND_ALLOW);
+    __u32 rule = standing == PK_NEEDS_WHOLE ? pk_marked_rule(request, PK_COMMAND_WHOLE)
+                                            : pk_marked_rule(request, PK_COMMAND_ALLOW);
     if (rule && !relays)
         return pk_conclude(request, PK_ALLOWED, rule);
 

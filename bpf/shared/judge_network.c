@@ -72,7 +72,8 @@ PK_GLOBAL int pk_judge_endpoint(struct pk_request *request)
 
     rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
     bool allowed = !request->is_placeholder && (rule || (request->tables_flags & PK_TABLES_EGRESS_OPEN));
-    return pk_conclude(request, allowed ? PK_ALLOWED : PK_EGRESS_DENIED, allowed && rule ? rule : PK_RULE_EGRESS);
+    return pk_conclude(request, allowed ? PK_ALLOWED : PK_EGRESS_DENIED,
+                       allowed && rule ? rule : PK_RULE_EGRESS);
 }
 
 // Starts a verdict on the Unix socket in the target text: a path, or "@" and an abstract name.

@@ -83,7 +83,8 @@ PK_GLOBAL int pk_judge_symlink(struct pk_request *request, __u32 which)
 
     pk_forget_marks(request);
     pk_scan_begin(request, request->path_root);
-    pk_scan(request, which * PK_TEXT_BYTES + request->span[which % PK_TEXT_COUNT].start, request->parent_length);
+    pk_scan(request, which * PK_TEXT_BYTES + request->span[which % PK_TEXT_COUNT].start,
+            request->parent_length);
     pk_scan_byte(request, PK_UNSPELT_BYTE);
     pk_scan_byte(request, '/');
     pk_scan_guard(request);
@@ -110,7 +111,8 @@ PK_INLINE int judge_move(struct pk_request *request)
 
     pk_scan_guard(request);
     bool opens_nothing = !request->guard.openings || request->guard.openings == source.openings;
-    if (request->guard.blocks == source.blocks && opens_nothing && same_exceptions(&request->source_marks, &request->cursor.marks))
+    if (request->guard.blocks == source.blocks && opens_nothing &&
+        same_exceptions(&request->source_marks, &request->cursor.marks))
         return pk_conclude(request, PK_ALLOWED, request->event.rule);
     pk_conclude(request, PK_BLOCKED_PATH, PK_RULE_MOVES_BLOCKED);
     // On EXDEV, mv copies the files one by one, and each is judged by itself.
@@ -135,7 +137,8 @@ PK_GLOBAL int pk_judge_file(struct pk_request *request, __u32 access)
         return EACCES;
     request->event.flags = 0;
     judge_access(request, access, PK_ROOT_PATH);
-    if (!pk_soften(request) && (request->event.flags & PK_EVENT_AUDIT) && pk_set_aside(request, request->tables)) {
+    if (!pk_soften(request) && (request->event.flags & PK_EVENT_AUDIT) &&
+        pk_set_aside(request, request->tables)) {
         judge_access(request, access, PK_ROOT_PATH_FIRM);
         pk_take_stricter(request);
     }

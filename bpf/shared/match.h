@@ -87,7 +87,8 @@ PK_INLINE __u32 pk_marked_rule(const struct pk_request *request, __u32 slot)
 // In audit mode, lets a denial by the policy go ahead. Returns request->error.
 PK_INLINE int pk_soften(struct pk_request *request)
 {
-    if (request->error && (request->tables_flags & PK_TABLES_AUDIT) && !request->broken && request->event.class != PK_PRIVILEGE_DENIED) {
+    if (request->error && (request->tables_flags & PK_TABLES_AUDIT) && !request->broken &&
+        request->event.class != PK_PRIVILEGE_DENIED) {
         request->event.flags |= PK_EVENT_AUDIT;
         request->error = 0;
     }

@@ -71,15 +71,15 @@ struct pk_saved_verdict {
 #define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)
 
 struct pk_request {
-    __u64 tables; // In the kernel a generation; on the host the address of the tables.
+    __u64 tables;  // In the kernel a generation; on the host the address of the tables.
     __u64 ceiling; // Likewise, or 0.
     __u32 path_root;
     __u32 broken; // A lookup failed, so no answer can be trusted.
     __u32 kind;
     __u32 is_placeholder; // The address was made up for a mocked name, and leads nowhere.
-    __u32 parent_length; // Of a new symlink's path, up to and with its last slash.
-    __u32 error;  // The errno of a denial.
-    __u32 listed; // The policy, not the baseline, allowed it.
+    __u32 parent_length;  // Of a new symlink's path, up to and with its last slash.
+    __u32 error;          // The errno of a denial.
+    __u32 listed;         // The policy, not the baseline, allowed it.
     __u32 tables_flags;
     __u32 first_policy_rule;
     struct pk_cursor cursor;

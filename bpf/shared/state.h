@@ -9,7 +9,7 @@
 
 struct pk_settings {
     __u32 layout_version;
-    __u32 depths;    // Bit per cgroup depth that holds a sandbox, so outsiders leave after few lookups.
+    __u32 depths;      // Bit per cgroup depth that holds a sandbox, so outsiders leave after few lookups.
     __u64 hash_key[4]; // Secret, so that nothing in a sandbox can aim for a collision.
 };
 

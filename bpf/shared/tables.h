@@ -17,7 +17,7 @@
 // What is fed from each start state. "args" is every argument after argv[0], each ending in NUL.
 enum pk_root {
     PK_ROOT_PATH,         // path "/"
-    PK_ROOT_PATH_FIRM, // The same, for what stays enforced in audit mode.
+    PK_ROOT_PATH_FIRM,    // The same, for what stays enforced in audit mode.
     PK_ROOT_PROGRAM_PATH, // hex(family) path "/" NUL args
     PK_ROOT_PROGRAM_NAME, // name NUL args
     PK_ROOT_PROGRAM_FILE, // hex(inode, size) NUL args
@@ -95,11 +95,11 @@ enum pk_command_slot {
     PK_COMMAND_DENY,
     PK_COMMAND_APPROVAL,
     PK_COMMAND_ALLOW,
-    PK_COMMAND_WHOLE,    // Listed with no words, so it may interpret scripts.
+    PK_COMMAND_WHOLE,     // Listed with no words, so it may interpret scripts.
     PK_COMMAND_FOLLOW_UP, // Plumbing that an approved run of the same rule may start.
-    PK_COMMAND_NARROWED, // Some entry lists this program with words.
-    PK_COMMAND_TRAITS,   // A pk_trait rather than a rule.
-    PK_COMMAND_FAMILY,   // Whose helpers its descendants may run, rather than a rule.
+    PK_COMMAND_NARROWED,  // Some entry lists this program with words.
+    PK_COMMAND_TRAITS,    // A pk_trait rather than a rule.
+    PK_COMMAND_FAMILY,    // Whose helpers its descendants may run, rather than a rule.
 };
 
 enum pk_trait {

@@ -280,7 +280,8 @@ static uint16_t find_culprit(const struct builder *builder)
         for (size_t index = 0; index < bytes / sizeof *nodes; index++) {
             const struct nfa_node_data *node = &builder->nfa->nodes.items[nodes[index]];
             // A step that is not the trie's is a bare loop, as of the `**` that many rules share.
-            if (builder->nfa->edges.items[node->first_edge].is_trie && ++matches[node->rule] > matches[culprit])
+            if (builder->nfa->edges.items[node->first_edge].is_trie &&
+                ++matches[node->rule] > matches[culprit])
                 culprit = node->rule;
         }
     }
@@ -301,7 +302,8 @@ static int build_states(struct builder *builder, uint16_t *blamed_rule)
     }
 
     for (uint32_t number = 0; number < intern_count(&builder->members); number++) {
-        if (intern_count(&builder->members) > limit || builder->work > MAX_WORK || dfa->rows.bytes.length > MAX_ROW_BYTES) {
+        if (intern_count(&builder->members) > limit || builder->work > MAX_WORK ||
+            dfa->rows.bytes.length > MAX_ROW_BYTES) {
             *blamed_rule = find_culprit(builder);
             return -E2BIG;
         }
@@ -324,8 +326,12 @@ int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule)
     AUTO_FREE uint8_t *effects_ahead = allocate(nfa->nodes.count);
     AUTO_FREE uint32_t *tail_marks = allocate(nfa->nodes.count * sizeof *tail_marks);
     AUTO_FREE uint32_t *seen_in = allocate(nfa->nodes.count * sizeof *seen_in);
-    struct builder builder = {
-        .nfa = nfa, .dfa = dfa, .effects_ahead = effects_ahead, .tail_marks = tail_marks, .seen_in = seen_in, .round = 1};
+    struct builder builder = {.nfa = nfa,
+                              .dfa = dfa,
+                              .effects_ahead = effects_ahead,
+                              .tail_marks = tail_marks,
+                              .seen_in = seen_in,
+                              .round = 1};
     find_classes(&builder);
     find_effects_ahead(&builder);
     find_tails(&builder);

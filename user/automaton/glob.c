@@ -50,7 +50,8 @@ int glob_validate(const char *pattern)
         if (*pattern == '\\' && !(pattern[1] && strchr("*?[]\\!~{} ", pattern[1])))
             return fail(EINVAL, "a backslash only escapes one of *?[]\\!~{}; paths are written with \"/\"");
         if (*pattern == '{' && strchr(pattern, ',') && strchr(strchr(pattern, ','), '}'))
-            return fail(EINVAL, "{a,b} is not supported; write one entry for each, or \\\\{ for the character");
+            return fail(EINVAL,
+                        "{a,b} is not supported; write one entry for each, or \\\\{ for the character");
         pattern += *pattern == '\\' ? 2 : 1;
     }
     return 0;

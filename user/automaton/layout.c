@@ -28,7 +28,8 @@ struct pk_tables_header *dfa_lay_out(const struct dfa *dfa, const struct pk_rule
 
     char *bytes = allocate(used);
     struct pk_tables_header *header = (struct pk_tables_header *)bytes;
-    *header = (struct pk_tables_header){.version = PK_TABLES_VERSION, .bytes = (uint32_t)used, .rules = rule_section};
+    *header = (struct pk_tables_header){
+        .version = PK_TABLES_VERSION, .bytes = (uint32_t)used, .rules = rule_section};
     memcpy(header->byte_class, dfa->byte_class, sizeof header->byte_class);
     for (size_t root = 0; root < PK_ROOT_CAPACITY; root++)
         header->roots[root] = offset_of(states, dfa->roots[root], sizeof(struct pk_state));

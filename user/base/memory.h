@@ -36,17 +36,20 @@ __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format_string(const char *
         size_t count, capacity;                                                                              \
     }
 
-__attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes);
+__attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed,
+                                                   size_t item_bytes);
 
 #define vector_push(vector, ...)                                                                             \
     do {                                                                                                     \
         __typeof__(*(vector)->items) pushed = __VA_ARGS__;                                                   \
-        (vector)->items = vector_grow((vector)->items, &(vector)->capacity, (vector)->count + 1, sizeof(__typeof__(pushed))); \
+        (vector)->items = vector_grow((vector)->items, &(vector)->capacity, (vector)->count + 1,             \
+                                      sizeof(__typeof__(pushed)));                                           \
         (vector)->items[(vector)->count++] = pushed;                                                         \
     } while (0)
 
 #define vector_each(item, vector)                                                                            \
-    for (__typeof__(*(vector)->items) *(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; (item)++)
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                             \
+         (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 // Strings that the list owns.
 typedef VECTOR(char *) strings;

@@ -141,7 +141,8 @@ size_t text_distance(const char *one, const char *other)
     for (; *one; one++) {
         size_t diagonal = row[0]++;
         for (size_t column = 1; column <= length; column++) {
-            size_t replaced = diagonal + (tolower((unsigned char)*one) != tolower((unsigned char)other[column - 1]));
+            size_t replaced =
+                diagonal + (tolower((unsigned char)*one) != tolower((unsigned char)other[column - 1]));
             diagonal = row[column];
             row[column] = MIN(replaced, MIN(row[column], row[column - 1]) + 1);
         }

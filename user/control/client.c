@@ -17,8 +17,10 @@ static int connect_to_daemon(void)
 {
     struct sockaddr_un outside = {AF_UNIX, CONTROL_SOCKET}, inside = {AF_UNIX, INSIDE_SOCKET};
     AUTO_CLOSE int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connection < 0 || TEMP_FAILURE_RETRY(connect(connection, process_is_confined() ? &inside : &outside, sizeof outside)) < 0)
-        return fail(ECONNREFUSED, "the daemon is not running (%s); start it with: sudo picketd --detach", strerror(errno));
+    if (connection < 0 || TEMP_FAILURE_RETRY(connect(connection, process_is_confined() ? &inside : &outside,
+                                                     sizeof outside)) < 0)
+        return fail(ECONNREFUSED, "the daemon is not running (%s); start it with: sudo picketd --detach",
+                    strerror(errno));
     return take_descriptor(&connection);
 }
 
@@ -44,7 +46,8 @@ int client_run_daemon(const char *option)
         return 0;
     if (!output.length)
         return -ECONNREFUSED;
-    const char *cause = output.bytes + (text_starts_with(output.bytes, "picketd: ") ? strlen("picketd: ") : 0);
+    const char *cause =
+        output.bytes + (text_starts_with(output.bytes, "picketd: ") ? strlen("picketd: ") : 0);
     return fail(ECONNREFUSED, "%.*s", (int)strcspn(cause, "\n"), cause);
 }
 
@@ -74,7 +77,8 @@ int client_call(const struct message *request, struct message *reply)
     message_encode(request, &bytes);
     // A refusal can come before all is sent, so a failure here is left for the reply to explain.
     for (size_t done = 0; done < bytes.length;) {
-        ssize_t sent = TEMP_FAILURE_RETRY(send(connection, bytes.bytes + done, bytes.length - done, MSG_NOSIGNAL));
+        ssize_t sent =
+            TEMP_FAILURE_RETRY(send(connection, bytes.bytes + done, bytes.length - done, MSG_NOSIGNAL));
         done = sent < 0 ? bytes.length : done + (size_t)sent;
     }
     buffer_truncate(&bytes, 0);

@@ -43,9 +43,11 @@ int message_decode(struct buffer *bytes, size_t line_limit, struct message *mess
         TRY(decode_line(bytes, line_limit, message));
     if (!message->body)
         return 0;
-    long long expected = json_member(message->body, "payloadBytes") ? json_count(message->body, "payloadBytes", -1) : 0;
+    long long expected =
+        json_member(message->body, "payloadBytes") ? json_count(message->body, "payloadBytes", -1) : 0;
     if (expected < 0 || expected > MAX_PAYLOAD_BYTES || bytes->length > (size_t)expected)
-        return fail(EFBIG, "the payload is not the size announced, or is past the limit of %d MiB", MAX_PAYLOAD_BYTES >> 20);
+        return fail(EFBIG, "the payload is not the size announced, or is past the limit of %d MiB",
+                    MAX_PAYLOAD_BYTES >> 20);
     if (bytes->length < (size_t)expected)
         return 0;
     message->payload = *bytes;

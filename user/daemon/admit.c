@@ -24,12 +24,14 @@ static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@:-";
     if (name && (!*name || *name == '-' || name[strspn(name, allowed)] || strlen(name) > MAX_NAME_LENGTH))
-        return fail(EINVAL, "a name has up to %d letters, digits and _.@:- and does not start with -", MAX_NAME_LENGTH);
+        return fail(EINVAL, "a name has up to %d letters, digits and _.@:- and does not start with -",
+                    MAX_NAME_LENGTH);
     unsigned owned = 0;
     each_sandbox(sandbox) {
         // The last run of a restarted service may not have been swept up yet.
         AUTO_CLOSE int cgroup = -1;
-        bool has_name = name && sandbox->owner == owner && text_equal(json_string(sandbox->record, "name", ""), name);
+        bool has_name =
+            name && sandbox->owner == owner && text_equal(json_string(sandbox->record, "name", ""), name);
         if (has_name && (cgroup = registry_open_cgroup(sandbox)) == -ESTALE) {
             lifecycle_end(sandbox, "cgroup-removed");
             continue;
@@ -45,7 +47,8 @@ static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
 
 static cJSON *new_record(const struct request *request, const char *kind)
 {
-    static const char *const copied[] = {"name", "command", "labels", "policy", "policyFile", "policyHash", "profiles", "context"};
+    static const char *const copied[] = {"name",       "command",    "labels",   "policy",
+                                         "policyFile", "policyHash", "profiles", "context"};
     const cJSON *body = request->message.body;
     bool is_root = request->peer.uid == 0;
     cJSON *record = json_object();
@@ -65,14 +68,18 @@ static cJSON *new_record(const struct request *request, const char *kind)
 static uint32_t own_ipc_namespace(pid_t member)
 {
     uint32_t namespace = member ? process_namespace(member, "ipc") : 0;
-    return namespace == process_namespace(getpid(), "ipc") || namespace == process_namespace(1, "ipc") ? 0 : namespace;
+    return namespace == process_namespace(getpid(), "ipc") || namespace == process_namespace(1, "ipc")
+               ? 0
+               : namespace;
 }
 
 // `shape` has the serial, flags and launcher. The record is saved first, so that a crash
 // at any later point leaves something for the next daemon to find.
-static int put_in_force(struct request *request, cJSON **record, struct pk_sandbox shape, const char *path, pid_t member, struct sandbox **made)
+static int put_in_force(struct request *request, cJSON **record, struct pk_sandbox shape, const char *path,
+                        pid_t member, struct sandbox **made)
 {
-    TRY(check_name_and_quota(json_string(*record, "name", NULL), (uid_t)json_count(*record, "ownerUid", 0), request->peer.uid));
+    TRY(check_name_and_quota(json_string(*record, "name", NULL), (uid_t)json_count(*record, "ownerUid", 0),
+                             request->peer.uid));
     int slot = kernel_free_slot(&picketd.kernel);
     TRY(slot);
     AUTO_FREE char *root = shape.launcher_pid ? NULL : json_raw_string(request->message.body, "root");
@@ -82,7 +89,9 @@ static int put_in_force(struct request *request, cJSON **record, struct pk_sandb
     struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, TAKE(*record));
 
     int result = registry_save(sandbox);
-    AUTO_CLOSE int cgroup = result < 0 ? result : sandbox->is_attached ? cgroup_open(path) : cgroup_make(path);
+    AUTO_CLOSE int cgroup = result < 0             ? result
+                            : sandbox->is_attached ? cgroup_open(path)
+                                                   : cgroup_make(path);
     shape.cgroup_id = cgroup_id(cgroup);
     shape.depth = cgroup_depth(path);
     shape.generation = published.generation;
@@ -99,7 +108,8 @@ static int put_in_force(struct request *request, cJSON **record, struct pk_sandb
 
 static int announce(struct request *request, struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"name", "kind", "command", "labels", "containerId", "cgroup", "uid", "context"};
+    static const char *const copied[] = {"name",        "kind",   "command", "labels",
+                                         "containerId", "cgroup", "uid",     "context"};
     cJSON *members = describe_policy(sandbox);
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(members, sandbox->record, copied[index]);
@@ -134,8 +144,11 @@ static int check_child(const struct peer *peer, pid_t pid)
     struct process child;
     TRY(process_read(pid, &child));
     if (child.parent != peer->pid)
-        return fail(EPERM, "process %d is not the caller's child; picket must run in the daemon's pid namespace", pid);
-    if (peer->uid != 0 && (child.uid != peer->uid || !child.has_one_uid || !child.cannot_gain || child.threads != 1))
+        return fail(EPERM,
+                    "process %d is not the caller's child; picket must run in the daemon's pid namespace",
+                    pid);
+    if (peer->uid != 0 &&
+        (child.uid != peer->uid || !child.has_one_uid || !child.cannot_gain || child.threads != 1))
         return fail(EPERM, "process %d has, or could gain, other rights than the caller's", pid);
     AUTO_FREE char *cgroup = cgroup_of_process(pid);
     return !cgroup || registry_holding(cgroup) ? fail(EPERM, "process %d is already in a sandbox", pid) : 0;
@@ -219,7 +232,8 @@ int request_attach(struct request *request)
     TRY(check_attachable(path));
 
     AUTO_JSON cJSON *record = new_record(request, "attach");
-    struct pk_sandbox shape = {.serial = registry_new_serial(), .flags = json_is_true(body, "fromExec") ? PK_SANDBOX_FROM_EXEC : 0};
+    struct pk_sandbox shape = {.serial = registry_new_serial(),
+                               .flags = json_is_true(body, "fromExec") ? PK_SANDBOX_FROM_EXEC : 0};
     struct sandbox *sandbox = NULL;
     int result = put_in_force(request, &record, shape, path, (pid_t)json_count(body, "pid", 0), &sandbox);
     if (result == 0)

@@ -61,7 +61,10 @@ static cJSON *file_request(struct sandbox *sandbox, const struct decoded_event *
     timestamp_format(clock_to_wall(head->time_ns), requested);
     AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
     AUTO_BUFFER struct buffer text = {0};
-    buffer_format(&text, "{\"approval\":\"%s\",\"key\":\"%" PRIx64 "\",\"state\":\"pending\",\"requested\":\"%s\",\"target\":", id, key, requested);
+    buffer_format(&text,
+                  "{\"approval\":\"%s\",\"key\":\"%" PRIx64
+                  "\",\"state\":\"pending\",\"requested\":\"%s\",\"target\":",
+                  id, key, requested);
     text_add_json(&text, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
     buffer_add_string(&text, ",\"cwd\":");
     text_add_json(&text, event->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
@@ -132,7 +135,8 @@ static int answer(struct request *request, struct sandbox *sandbox, cJSON *appro
     if (!has_state(approval, "pending") && (approves || !has_state(approval, "approved")))
         return fail(EALREADY, "that request is already %s", json_string(approval, "state", ""));
     uint64_t key = key_of(approval);
-    if (approves && bpf_map_update_elem(picketd.kernel.maps[MAP_APPROVALS], &key, &sandbox->shared->serial, BPF_ANY) < 0)
+    if (approves &&
+        bpf_map_update_elem(picketd.kernel.maps[MAP_APPROVALS], &key, &sandbox->shared->serial, BPF_ANY) < 0)
         return fail_errno("cannot hand the approval to the kernel");
     take_back(approval);
 
@@ -142,7 +146,8 @@ static int answer(struct request *request, struct sandbox *sandbox, cJSON *appro
     json_set_string(approval, "by", user ? user->pw_name : NULL);
     if (request->peer.uid == 0)
         json_copy_member(approval, request->message.body, "sudoUser");
-    journal_note(sandbox->id, sandbox->owner, "approval", approves ? "approve" : "reject", public_part(approval));
+    journal_note(sandbox->id, sandbox->owner, "approval", approves ? "approve" : "reject",
+                 public_part(approval));
     json_set(request->reply.body, "approval", public_part(approval));
     return registry_save(sandbox);
 }
@@ -154,7 +159,8 @@ int request_answer(struct request *request)
     each_sandbox(sandbox) {
         cJSON *approval, *requests = json_member(sandbox->record, "approvals");
         cJSON_ArrayForEach(approval, requests)
-            if (registry_is_visible(sandbox, &request->peer) && text_equal(json_string(approval, "approval", ""), id))
+            if (registry_is_visible(sandbox, &request->peer) &&
+                text_equal(json_string(approval, "approval", ""), id))
                 return answer(request, sandbox, approval);
     }
     return fail(ENOENT, "you have no approval request \"%.100s\"; `picket approvals` lists them", id);

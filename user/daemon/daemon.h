@@ -57,8 +57,9 @@ struct daemon {
 
 extern struct daemon picketd;
 
-#define each_sandbox(each)                                                                                \
-    for (struct sandbox **slot_ = picketd.sandboxes, *(each); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES; slot_++) \
+#define each_sandbox(each)                                                                                   \
+    for (struct sandbox **slot_ = picketd.sandboxes, *(each); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES;  \
+         slot_++)                                                                                            \
         if (((each) = *slot_))
 
 struct peer {
@@ -75,5 +76,6 @@ struct request {
 
 static inline struct timeval timeval_of(uint64_t ns)
 {
-    return (struct timeval){.tv_sec = (time_t)(ns / 1000000000), .tv_usec = (suseconds_t)(ns % 1000000000 / 1000)};
+    return (struct timeval){.tv_sec = (time_t)(ns / 1000000000),
+                            .tv_usec = (suseconds_t)(ns % 1000000000 / 1000)};
 }

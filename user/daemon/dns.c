@@ -44,7 +44,8 @@ static void tell_resolver(const struct resolver_message *message, const int *soc
     } control = {0};
     struct msghdr packet = {.msg_iov = &(struct iovec){(void *)message, sizeof *message}, .msg_iovlen = 1};
     if (count) {
-        control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        control.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(count * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(control.bytes + CMSG_LEN(0), sockets, count * sizeof(int));
         packet.msg_control = &control;
         packet.msg_controllen = CMSG_SPACE(count * sizeof(int));
@@ -59,7 +60,8 @@ static void introduce(const struct sandbox *sandbox)
     while (count < RESOLVER_SOCKETS && sandbox->dns_sockets[count] >= 0)
         count++;
     if (count)
-        tell_resolver(&(struct resolver_message){.kind = RESOLVER_ADD, .serial = sandbox->shared->serial}, sandbox->dns_sockets, count);
+        tell_resolver(&(struct resolver_message){.kind = RESOLVER_ADD, .serial = sandbox->shared->serial},
+                      sandbox->dns_sockets, count);
 }
 
 static void on_readable(evutil_socket_t channel, short what, void *context)
@@ -99,7 +101,8 @@ static int start_resolver(void)
     posix_spawn_file_actions_destroy(&actions);
     TRY(result);
 
-    resolver.readable = must(event_new(picketd.loop, resolver.channel, EV_READ | EV_PERSIST, on_readable, NULL));
+    resolver.readable =
+        must(event_new(picketd.loop, resolver.channel, EV_READ | EV_PERSIST, on_readable, NULL));
     event_add(resolver.readable, NULL);
     each_sandbox(sandbox)
         introduce(sandbox);
@@ -121,15 +124,19 @@ int dns_start(void)
 // Binds to loopback at *port, or at any if that is 0. Free binding, as a new container's is still down.
 static int make_socket(const struct sandbox *sandbox, int family, int type, __u16 *port)
 {
-    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(*port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    struct sockaddr_in ipv4 = {
+        .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in6 ipv6 = {
+        .sin6_family = AF_INET6, .sin6_port = htons(*port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
     struct sockaddr *address = family == AF_INET ? (struct sockaddr *)&ipv4 : (struct sockaddr *)&ipv6;
     socklen_t length = family == AF_INET ? sizeof ipv4 : sizeof ipv6;
-    struct pk_socket note = {.serial = sandbox->shared->serial, .slot = sandbox->shared->slot, .flags = PK_SOCKET_RESOLVER};
+    struct pk_socket note = {
+        .serial = sandbox->shared->serial, .slot = sandbox->shared->slot, .flags = PK_SOCKET_RESOLVER};
 
     AUTO_CLOSE int made = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (made < 0 || setsockopt(made, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) < 0 || bind(made, address, length) < 0 ||
-        getsockname(made, address, &length) < 0 || (type == SOCK_STREAM && listen(made, SOMAXCONN) < 0) ||
+    if (made < 0 || setsockopt(made, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) < 0 ||
+        bind(made, address, length) < 0 || getsockname(made, address, &length) < 0 ||
+        (type == SOCK_STREAM && listen(made, SOMAXCONN) < 0) ||
         bpf_map_update_elem(picketd.kernel.maps[MAP_SOCKETS], &made, &note, BPF_ANY) < 0)
         return fail_errno("cannot make a socket for the sandbox's DNS");
     if (type == SOCK_DGRAM)
@@ -177,7 +184,8 @@ int dns_open(struct sandbox *sandbox, pid_t member)
 void dns_close(struct sandbox *sandbox)
 {
     if (sandbox->dns_sockets[0] >= 0)
-        tell_resolver(&(struct resolver_message){.kind = RESOLVER_REMOVE, .serial = sandbox->shared->serial}, NULL, 0);
+        tell_resolver(&(struct resolver_message){.kind = RESOLVER_REMOVE, .serial = sandbox->shared->serial},
+                      NULL, 0);
     for (size_t index = 0; index < RESOLVER_SOCKETS; index++)
         close_descriptor(&sandbox->dns_sockets[index]);
 }

@@ -67,7 +67,9 @@ void generations_retire_unused(void)
     each_sandbox(sandbox)
         list_chain(sandbox->shared->generation, &used);
     uint64_t generation;
-    for (const uint64_t *previous = NULL; bpf_map_get_next_key(picketd.kernel.maps[MAP_GENERATIONS], previous, &generation) == 0; previous = &generation) {
+    for (const uint64_t *previous = NULL;
+         bpf_map_get_next_key(picketd.kernel.maps[MAP_GENERATIONS], previous, &generation) == 0;
+         previous = &generation) {
         bool is_used = false;
         vector_each(link, &used)
             is_used |= *link == generation;
@@ -85,10 +87,13 @@ static int split_payload(const struct buffer *payload, size_t count, struct pk_t
     for (size_t index = 0; index < count; index++) {
         size_t left = payload->length - offset;
         parts[index] = left >= PK_PAGE_BYTES ? (struct pk_tables_header *)(payload->bytes + offset) : NULL;
-        if (!parts[index] || !parts[index]->bytes || parts[index]->bytes > left || parts[index]->bytes % PK_PAGE_BYTES)
+        if (!parts[index] || !parts[index]->bytes || parts[index]->bytes > left ||
+            parts[index]->bytes % PK_PAGE_BYTES)
             return fail(EPROTO, "the compiled policy is malformed");
         if (parts[index]->version != PK_TABLES_VERSION)
-            return fail(EPROTO, "the policy was compiled by another version of picket than the daemon's; restart the daemon");
+            return fail(
+                EPROTO,
+                "the policy was compiled by another version of picket than the daemon's; restart the daemon");
         offset += parts[index]->bytes;
     }
     return offset == payload->length ? 0 : fail(EPROTO, "the compiled policy is malformed");
@@ -100,7 +105,8 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
     each_sandbox(sandbox)
         held += sandbox->owner == user ? sandbox->table_bytes : 0;
     if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
-        return fail(EDQUOT, "your live policies would pass the limit of %d MiB a user", TABLE_BYTES_PER_USER >> 20);
+        return fail(EDQUOT, "your live policies would pass the limit of %d MiB a user",
+                    TABLE_BYTES_PER_USER >> 20);
     return 0;
 }
 
@@ -131,19 +137,22 @@ static int publish_ceiling(cJSON *record, const char *root, struct published *pu
     return kernel_publish(&picketd.kernel, tables, generation);
 }
 
-int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced, struct published *published)
+int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
+                        struct published *published)
 {
     const cJSON *expiries = json_member(request->message.body, "validUntilMs");
     size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
     struct pk_tables_header *parts[PK_MAX_GRANT_EXPIRIES + 1];
     if (count > ARRAY_LENGTH(parts))
-        return fail(E2BIG, "more than the limit of %d grants that expire at different times", PK_MAX_GRANT_EXPIRIES);
+        return fail(E2BIG, "more than the limit of %d grants that expire at different times",
+                    PK_MAX_GRANT_EXPIRIES);
     TRY(split_payload(&request->message.payload, count, parts));
     TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
 
     AUTO_POLICY struct policy policy = {0};
     const cJSON *document = json_member(record, "policy");
-    TRY(policy_from_document(document ? cJSON_Duplicate(document, true) : json_object(), "the policy sent", "", ORIGIN_USER, &policy));
+    TRY(policy_from_document(document ? cJSON_Duplicate(document, true) : json_object(), "the policy sent",
+                             "", ORIGIN_USER, &policy));
     *published = (struct published){.bytes = request->message.payload.length};
     limit_duration(published, json_count(record, "startedMs", 0), policy.duration_minutes);
     uint64_t ceiling = 0, successor = 0;
@@ -152,7 +161,9 @@ int generations_publish(const struct request *request, cJSON *record, const char
 
     while (count--) {
         const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
-        double until_ms = cJSON_IsNumber(expiry) && expiry->valuedouble >= 1 && expiry->valuedouble < 1e13 ? expiry->valuedouble : 1;
+        double until_ms = cJSON_IsNumber(expiry) && expiry->valuedouble >= 1 && expiry->valuedouble < 1e13
+                              ? expiry->valuedouble
+                              : 1;
         parts[count]->valid_until_ns = expiry ? (uint64_t)until_ms * NS_PER_MS : 0;
         parts[count]->successor = successor;
         parts[count]->ceiling = ceiling;
@@ -175,7 +186,8 @@ struct rulebook generations_open(const struct sandbox *sandbox)
         kernel_close_tables(&tables);
         tables = kernel_view_tables(&picketd.kernel, successor);
     }
-    struct rulebook rules = {tables, tables && tables->ceiling ? kernel_view_tables(&picketd.kernel, tables->ceiling) : NULL};
+    struct rulebook rules = {
+        tables, tables && tables->ceiling ? kernel_view_tables(&picketd.kernel, tables->ceiling) : NULL};
     if (tables && tables->ceiling && !rules.ceiling)
         generations_close(&rules);
     return rules;

@@ -12,7 +12,8 @@ struct published {
 
 // Publishes a request's payload: one set of tables for each of its "validUntilMs", then one for good.
 // `record` is the sandbox's as it will be; the time at which a ceiling first applied is noted in it.
-int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced, struct published *published);
+int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
+                        struct published *published);
 // Withdraws these tables, and those they name, once no hook can still be using them.
 void generations_retire(uint64_t generation);
 void generations_withdraw_due(void);

@@ -51,7 +51,9 @@ static void set_time(cJSON *object, const char *key, uint64_t since_boot)
 
 static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
 {
-    static const char *const copied[] = {"name", "kind", "uid", "command", "labels", "containerId", "cgroup", "generation", "policyHash", "policyFile", "grants"};
+    static const char *const copied[] = {"name",       "kind",        "uid",    "command",
+                                         "labels",     "containerId", "cgroup", "generation",
+                                         "policyHash", "policyFile",  "grants"};
     cJSON *summary = json_object();
     json_set_string(summary, "id", sandbox->id);
     json_set_string(summary, "state", state_of(sandbox, is_proven));

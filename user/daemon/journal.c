@@ -20,7 +20,8 @@ static uint64_t take(__u64 *counter)
     return *counter ? __atomic_exchange_n(counter, 0, __ATOMIC_SEQ_CST) : 0;
 }
 
-static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, uint64_t count, bool is_denial)
+static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, uint64_t count,
+                bool is_denial)
 {
     log_writer_add(&picketd.log, wall_ns, sandbox->id, sandbox->owner, members, count);
     *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;
@@ -33,12 +34,14 @@ void journal_flush(void)
         return;
     bool written = log_writer_flush(&picketd.log) == 0;
     if (!written && !is_failing)
-        say("the log is not being written (%s); enforcement goes on, and the loss is counted", error_message());
+        say("the log is not being written (%s); enforcement goes on, and the loss is counted",
+            error_message());
     is_failing = !written;
     each_sandbox(sandbox) {
         struct pk_sandbox *shared = sandbox->shared;
         if (sandbox->denials_waiting)
-            __atomic_fetch_add(written ? &shared->denials_written : &shared->denials_lost, sandbox->denials_waiting, __ATOMIC_SEQ_CST);
+            __atomic_fetch_add(written ? &shared->denials_written : &shared->denials_lost,
+                               sandbox->denials_waiting, __ATOMIC_SEQ_CST);
         if (!written)
             __atomic_fetch_add(&shared->allowed_lost, sandbox->allowed_waiting, __ATOMIC_SEQ_CST);
         sandbox->denials_waiting = sandbox->allowed_waiting = 0;
@@ -48,7 +51,8 @@ void journal_flush(void)
 void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members)
 {
     AUTO_FREE char *rest = json_text(members);
-    AUTO_FREE char *all = format_string("\"type\":\"%s\",\"op\":\"%s\"%s%.*s", type, op, members->child ? "," : "", (int)strlen(rest) - 2, rest + 1);
+    AUTO_FREE char *all = format_string("\"type\":\"%s\",\"op\":\"%s\"%s%.*s", type, op,
+                                        members->child ? "," : "", (int)strlen(rest) - 2, rest + 1);
     log_writer_add(&picketd.log, clock_to_wall(clock_since_boot()), id, owner, all, 1);
     cJSON_Delete(members);
 }
@@ -57,7 +61,8 @@ static void add_loss(struct sandbox *sandbox, const char *op, uint64_t denials, 
 {
     if (!denials && !allowed)
         return;
-    AUTO_FREE char *members = format_string("\"type\":\"loss\",\"op\":\"%s\",\"allowed\":%" PRIu64, op, allowed);
+    AUTO_FREE char *members =
+        format_string("\"type\":\"loss\",\"op\":\"%s\",\"allowed\":%" PRIu64, op, allowed);
     add(sandbox, clock_to_wall(clock_since_boot()), members, denials, true);
     sandbox->allowed_waiting += allowed;
 }
@@ -68,7 +73,8 @@ static int take_event(void *context, void *bytes, size_t size)
     if (!event_decode(bytes, size, &event))
         return 0;
     const struct pk_event *head = &event.head;
-    struct sandbox *sandbox = head->sandbox_slot < PK_MAX_SANDBOXES ? picketd.sandboxes[head->sandbox_slot] : NULL;
+    struct sandbox *sandbox =
+        head->sandbox_slot < PK_MAX_SANDBOXES ? picketd.sandboxes[head->sandbox_slot] : NULL;
     AUTO_BUFFER struct buffer members = {0};
     record_add_event(&members, &event);
 
@@ -79,7 +85,8 @@ static int take_event(void *context, void *bytes, size_t size)
         if (filed)
             journal_note(sandbox->id, sandbox->owner, "approval", "request", filed);
         if (head->flags & PK_EVENT_MERGING)
-            vector_push(&sandbox->repeats, {head->repeat_slot % PK_REPEAT_SLOTS, pk_is_denial(head), head->repeat_tag, buffer_take(&members)});
+            vector_push(&sandbox->repeats, {head->repeat_slot % PK_REPEAT_SLOTS, pk_is_denial(head),
+                                            head->repeat_tag, buffer_take(&members)});
     } else {
         // A hook that was still running when its sandbox was detached.
         char id[ID_LENGTH + 1];
@@ -179,5 +186,7 @@ int journal_start(void)
     ring = ring_buffer__new(picketd.kernel.maps[MAP_EVENTS], take_event, NULL, NULL);
     if (!ring)
         return fail_errno("cannot open the ring of events");
-    return event_add(must(event_new(picketd.loop, picketd.kernel.maps[MAP_EVENTS], EV_READ | EV_PERSIST, on_readable, NULL)), NULL);
+    return event_add(must(event_new(picketd.loop, picketd.kernel.maps[MAP_EVENTS], EV_READ | EV_PERSIST,
+                                    on_readable, NULL)),
+                     NULL);
 }

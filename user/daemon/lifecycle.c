@@ -111,7 +111,8 @@ static void expire(struct sandbox *sandbox)
 
 static bool is_due_to_expire(const struct sandbox *sandbox)
 {
-    return sandbox->shared->expires_ns && clock_since_boot() >= sandbox->shared->expires_ns + EXPIRY_GRACE_MS * NS_PER_MS;
+    return sandbox->shared->expires_ns &&
+           clock_since_boot() >= sandbox->shared->expires_ns + EXPIRY_GRACE_MS * NS_PER_MS;
 }
 
 void lifecycle_schedule(struct sandbox *sandbox)
@@ -148,7 +149,8 @@ void lifecycle_watch(struct sandbox *sandbox)
     sandbox->launcher = pidfd_open(pid, 0);
     bool is_alive = sandbox->launcher >= 0 && process_read(pid, &launcher) == 0 &&
                     (long long)launcher.start_ticks == json_count(sandbox->record, "launcherStart", -1);
-    sandbox->launcher_gone = must(event_new(picketd.loop, is_alive ? sandbox->launcher : -1, is_alive ? EV_READ : 0, on_launcher_gone, sandbox));
+    sandbox->launcher_gone = must(event_new(picketd.loop, is_alive ? sandbox->launcher : -1,
+                                            is_alive ? EV_READ : 0, on_launcher_gone, sandbox));
     event_add(sandbox->launcher_gone, is_alive ? NULL : &(struct timeval){0});
 }
 
@@ -160,7 +162,8 @@ static void note_expired_grants(struct sandbox *sandbox)
         next = grant->next;
         if ((uint64_t)json_count(grant, "untilMs", 0) * NS_PER_MS > clock_since_boot())
             continue;
-        journal_note(sandbox->id, sandbox->owner, "sandbox", "grant-end", cJSON_DetachItemViaPointer(grants, grant));
+        journal_note(sandbox->id, sandbox->owner, "sandbox", "grant-end",
+                     cJSON_DetachItemViaPointer(grants, grant));
         registry_save(sandbox);
     }
 }
@@ -190,7 +193,8 @@ static void clear_lapsed(const char *id)
     AUTO_JSON cJSON *record = registry_load(id);
     AUTO_FREE char *path = format_string("/picket/%s", id);
     AUTO_CLOSE int cgroup = cgroup_open(path);
-    for (int attempt = 0; cgroup >= 0 && attempt < 500 && cgroup_kill(cgroup) == 0 && cgroup_remove(cgroup) < 0; attempt++)
+    for (int attempt = 0;
+         cgroup >= 0 && attempt < 500 && cgroup_kill(cgroup) == 0 && cgroup_remove(cgroup) < 0; attempt++)
         usleep(RETRY_NS / 1000);
     if (record) {
         cJSON *members = json_object();

@@ -21,7 +21,8 @@ static char *identify_client(const struct sandbox *sandbox, uint32_t port, struc
 {
     __u32 client = PK_DNS_CLIENT(sandbox->shared->slot, port & 0xffff), pid = 0;
     struct process process;
-    if (bpf_map_lookup_elem(picketd.kernel.maps[MAP_DNS_CLIENTS], &client, &pid) < 0 || process_read((pid_t)pid, &process) < 0) {
+    if (bpf_map_lookup_elem(picketd.kernel.maps[MAP_DNS_CLIENTS], &client, &pid) < 0 ||
+        process_read((pid_t)pid, &process) < 0) {
         head->flags |= PK_EVENT_NO_PROCESS;
         return NULL;
     }
@@ -33,11 +34,15 @@ static char *identify_client(const struct sandbox *sandbox, uint32_t port, struc
     return process_link((pid_t)pid, "exe");
 }
 
-static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *name, const struct verdict *verdict)
+static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *name,
+                        const struct verdict *verdict)
 {
     // The verdict's name for the rule is complete, with any "ceiling:".
     struct decoded_event event = {
-        .head = {.op = PK_OP_RESOLVE, .class = verdict->class, .rule = PK_RULE_FIRST_LISTED, .flags = verdict->audited ? PK_EVENT_AUDIT : 0,
+        .head = {.op = PK_OP_RESOLVE,
+                 .class = verdict->class,
+                 .rule = PK_RULE_FIRST_LISTED,
+                 .flags = verdict->audited ? PK_EVENT_AUDIT : 0,
                  .rule_name_length = (__u16)strlen(verdict->rule_name)},
         .rule_name = verdict->rule_name,
     };
@@ -54,7 +59,8 @@ static void log_refusal(struct sandbox *sandbox, const struct resolver_message *
 static struct pk_endpoint placeholder_for(const char *host, const struct pk_endpoint *stand_in)
 {
     uint32_t hash[4];
-    crypto_generichash((unsigned char *)hash, sizeof hash, (const unsigned char *)host, strlen(host), NULL, 0);
+    crypto_generichash((unsigned char *)hash, sizeof hash, (const unsigned char *)host, strlen(host), NULL,
+                       0);
     struct pk_endpoint placeholder = {.address = {PK_WORD(1, 0, 0, 0), 0, hash[0], hash[1]}};
     if (pk_is_ipv4(stand_in))
         pk_set_ipv4(&placeholder, (hash[0] & ~0xffU) | 240);
@@ -91,12 +97,18 @@ void lookups_answer(struct resolver_message *message)
     struct name_verdict answer = judge(sandbox, message->name, host);
     message->proceed = answer.may_forward;
     for (size_t index = 0; message->proceed && index < count; index++)
-        message->proceed = names_store(sandbox, message->addresses[index], host, expiry_after(message->ttl), false) == 0;
+        message->proceed =
+            names_store(sandbox, message->addresses[index], host, expiry_after(message->ttl), false) == 0;
     if (asks && answer.verdict.class != PK_ALLOWED)
-        log_refusal(sandbox, message, answer.verdict.rule == PK_RULE_UNJUDGEABLE || answer.verdict.class == PK_EXPIRED ? message->name : host, &answer.verdict);
+        log_refusal(sandbox, message,
+                    answer.verdict.rule == PK_RULE_UNJUDGEABLE || answer.verdict.class == PK_EXPIRED
+                        ? message->name
+                        : host,
+                    &answer.verdict);
     if (asks && answer.verdict.mocked) {
         struct pk_endpoint placeholder = placeholder_for(host, &answer.verdict.mock);
         memcpy(message->addresses[0], placeholder.address, sizeof placeholder.address);
-        message->address_count = names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0;
+        message->address_count =
+            names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0;
     }
 }

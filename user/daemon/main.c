@@ -22,11 +22,12 @@
 
 struct daemon picketd;
 
-static const char usage[] = "usage: picketd [--detach | --check | --version]\n"
-                            "\n"
-                            "Runs picket's daemon in the foreground. Root's first `picket run` starts one by itself.\n"
-                            "  --detach   go into the background once enforcement is proven\n"
-                            "  --check    load a private set of the programs, prove that they refuse, and exit\n";
+static const char usage[] =
+    "usage: picketd [--detach | --check | --version]\n"
+    "\n"
+    "Runs picket's daemon in the foreground. Root's first `picket run` starts one by itself.\n"
+    "  --detach   go into the background once enforcement is proven\n"
+    "  --check    load a private set of the programs, prove that they refuse, and exit\n";
 
 // A daemon that was just killed may take a moment to let go.
 static int take_lock(void)
@@ -64,7 +65,8 @@ static void on_termination(evutil_socket_t signal, short what, void *context)
 
 static void add_standing_events(void)
 {
-    event_add(must(event_new(picketd.loop, -1, EV_PERSIST, on_sweep, NULL)), &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
+    event_add(must(event_new(picketd.loop, -1, EV_PERSIST, on_sweep, NULL)),
+              &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
     event_add(must(evsignal_new(picketd.loop, SIGTERM, on_termination, NULL)), NULL);
     event_add(must(evsignal_new(picketd.loop, SIGINT, on_termination, NULL)), NULL);
 }
@@ -72,7 +74,8 @@ static void add_standing_events(void)
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS_WANTED, DESCRIPTORS_WANTED}) < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS_WANTED, DESCRIPTORS_WANTED}) < 0 &&
+        getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
@@ -119,13 +122,15 @@ static int fork_daemon(void)
     return setsid() < 0 || chdir("/") < 0 ? fail_errno("cannot go into the background") : ends[1];
 }
 
-// The resolver is started in between: it must not inherit the caller's streams, but its failure must reach them.
+// The resolver is started in between: it must not inherit the caller's streams, but its failure must reach
+// them.
 static int start_resolver_detached(int ready)
 {
     AUTO_CLOSE int caller = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     AUTO_CLOSE int output = open(DAEMON_OUTPUT, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 || dup2(output < 0 ? nothing : output, STDERR_FILENO) < 0)
+    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 ||
+        dup2(output < 0 ? nothing : output, STDERR_FILENO) < 0)
         return fail_errno("cannot let go of the caller's streams");
     int result = dns_start();
     if (result < 0)

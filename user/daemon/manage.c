@@ -41,17 +41,20 @@ int request_detach(struct request *request)
     if (!sandbox)
         return -ENOENT;
     if (!sandbox->is_attached)
-        return fail(EINVAL, "%s was started by `run`, and cannot be set free; end it with `picket stop`", sandbox->id);
+        return fail(EINVAL, "%s was started by `run`, and cannot be set free; end it with `picket stop`",
+                    sandbox->id);
     return end(request, sandbox, "detached");
 }
 
 cJSON *describe_policy(const struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy", "profiles", "ceiling"};
+    static const char *const copied[] = {"generation", "policyHash", "policyFile",
+                                         "policy",     "profiles",   "ceiling"};
     cJSON *members = json_object();
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(members, sandbox->record, copied[index]);
-    json_set_string(members, "mode", json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforce");
+    json_set_string(members, "mode",
+                    json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforce");
     return members;
 }
 
@@ -71,7 +74,8 @@ static void log_change(const struct request *request, struct sandbox *sandbox)
 // Also serves `allow`: a grant is the same policy compiled with more entries.
 int request_reload(struct request *request)
 {
-    static const char *const replaced[] = {"policy", "policyFile", "policyHash", "profiles", "context", "grants"};
+    static const char *const replaced[] = {"policy",   "policyFile", "policyHash",
+                                           "profiles", "context",    "grants"};
     struct sandbox *sandbox = registry_requested(request);
     if (!sandbox)
         return -ENOENT;
@@ -95,7 +99,8 @@ int request_reload(struct request *request)
     // What was judged under the old policy goes into the log ahead of the switch.
     journal_drain();
     journal_harvest(sandbox);
-    generations_retire(__atomic_exchange_n(&sandbox->shared->generation, published.generation, __ATOMIC_SEQ_CST));
+    generations_retire(
+        __atomic_exchange_n(&sandbox->shared->generation, published.generation, __ATOMIC_SEQ_CST));
     sandbox->shared->expires_ns = published.expires_ns;
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);

@@ -44,7 +44,8 @@ static void drop_expired(struct sandbox *sandbox, uint64_t now)
         next.index++;
         if (bpf_map_lookup_elem(map(), &next, &name) == 0)
             continue;
-        while (next.index-- && bpf_map_lookup_elem(map(), &next, &name) == 0 && name.expires_ns <= now && bpf_map_delete_elem(map(), &next) == 0)
+        while (next.index-- && bpf_map_lookup_elem(map(), &next, &name) == 0 && name.expires_ns <= now &&
+               bpf_map_delete_elem(map(), &next) == 0)
             sandbox->name_count--;
     }
     free(keys.items);
@@ -76,7 +77,8 @@ static uint64_t choose_index(struct pk_name_key *key, const char *host, bool *is
 {
     uint64_t earliest = NEVER, oldest = 0;
     struct pk_name name;
-    for (key->index = 0; key->index < PK_NAMES_PER_ADDRESS && bpf_map_lookup_elem(map(), key, &name) == 0; key->index++) {
+    for (key->index = 0; key->index < PK_NAMES_PER_ADDRESS && bpf_map_lookup_elem(map(), key, &name) == 0;
+         key->index++) {
         if (text_equal(name.text, host))
             return name.expires_ns;
         if (name.expires_ns < earliest) {
@@ -89,7 +91,8 @@ static uint64_t choose_index(struct pk_name_key *key, const char *host, bool *is
     return 0;
 }
 
-int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *host, uint64_t expires_ns, bool is_placeholder)
+int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *host, uint64_t expires_ns,
+                bool is_placeholder)
 {
     if (sandbox->name_count >= PK_NAMES_PER_SANDBOX)
         drop_expired(sandbox, clock_since_boot());
@@ -100,7 +103,8 @@ int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *
         return 0;
     if (is_new && sandbox->name_count >= PK_NAMES_PER_SANDBOX)
         return fail(EDQUOT, "the sandbox holds the limit of %d answers", PK_NAMES_PER_SANDBOX);
-    struct pk_name name = {.expires_ns = expires_ns, .is_placeholder = is_placeholder, .length = (__u8)strlen(host)};
+    struct pk_name name = {
+        .expires_ns = expires_ns, .is_placeholder = is_placeholder, .length = (__u8)strlen(host)};
     memcpy(name.text, host, name.length);
     if (bpf_map_update_elem(map(), &key, &name, BPF_ANY) < 0)
         return fail_errno("cannot store an answer");
@@ -117,7 +121,8 @@ static int find_hosts_file(const char *root, uint64_t *version)
     *version = 1;
     if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return -1;
-    *version = ((uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec) ^ status.st_ino ^ (uint64_t)status.st_size << 32;
+    *version = ((uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec) ^
+               status.st_ino ^ (uint64_t)status.st_size << 32;
     return take_descriptor(&file);
 }
 
@@ -154,7 +159,8 @@ void names_load_hosts_file(struct sandbox *sandbox, const char *root)
 {
     CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
     sandbox->hosts_version = HOSTS_NOT_FOLLOWED;
-    if (!rules.policy || !(rules.policy->roots[PK_ROOT_HOST] || (rules.ceiling && rules.ceiling->roots[PK_ROOT_HOST])))
+    if (!rules.policy ||
+        !(rules.policy->roots[PK_ROOT_HOST] || (rules.ceiling && rules.ceiling->roots[PK_ROOT_HOST])))
         return;
     // Once the sandbox has run, a file that it can write says nothing.
     bool is_writable = query_path(rules, HOSTS_FILE, PK_KIND_FILE, true).class == PK_ALLOWED;

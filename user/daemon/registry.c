@@ -59,7 +59,9 @@ cJSON *registry_load(const char *id)
 {
     AUTO_FREE char *path = record_path(id);
     AUTO_BUFFER struct buffer text = {0};
-    cJSON *record = file_read(AT_FDCWD, path, (size_t)4 * MAX_REQUEST_LINE_BYTES, &text) == 0 ? cJSON_Parse(text.bytes) : NULL;
+    cJSON *record = file_read(AT_FDCWD, path, (size_t)4 * MAX_REQUEST_LINE_BYTES, &text) == 0
+                        ? cJSON_Parse(text.bytes)
+                        : NULL;
     if (!cJSON_IsObject(record))
         json_free(&record);
     return record;

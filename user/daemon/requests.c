@@ -16,10 +16,12 @@ static const struct {
     enum audience audience;
     int (*handle)(struct request *request);
 } handlers[] = {
-    {"describe", ANYONE, request_describe}, {"log", ANYONE, request_log},          {"approvals", ANYONE, request_approvals},
-    {"status", OUTSIDERS, request_status},  {"list", OUTSIDERS, request_list},     {"start", OUTSIDERS, request_start},
-    {"finish", OUTSIDERS, request_finish},  {"stop", OUTSIDERS, request_stop},     {"reload", OUTSIDERS, request_reload},
-    {"answer", OUTSIDERS, request_answer},  {"attach", ROOT, request_attach},      {"detach", ROOT, request_detach},
+    {"describe", ANYONE, request_describe},   {"log", ANYONE, request_log},
+    {"approvals", ANYONE, request_approvals}, {"status", OUTSIDERS, request_status},
+    {"list", OUTSIDERS, request_list},        {"start", OUTSIDERS, request_start},
+    {"finish", OUTSIDERS, request_finish},    {"stop", OUTSIDERS, request_stop},
+    {"reload", OUTSIDERS, request_reload},    {"answer", OUTSIDERS, request_answer},
+    {"attach", ROOT, request_attach},         {"detach", ROOT, request_detach},
 };
 
 int requests_handle(struct request *request)

@@ -48,7 +48,8 @@ static void connection_close(struct connection *connection)
 static void on_writable(evutil_socket_t socket, short what, void *context)
 {
     struct connection *connection = context;
-    ssize_t sent = send(socket, connection->bytes.bytes + connection->sent, connection->bytes.length - connection->sent, MSG_NOSIGNAL);
+    ssize_t sent = send(socket, connection->bytes.bytes + connection->sent,
+                        connection->bytes.length - connection->sent, MSG_NOSIGNAL);
     connection->sent += sent > 0 ? (size_t)sent : 0;
     if (connection->sent == connection->bytes.length || (sent < 0 && errno != EAGAIN))
         connection_close(connection);
@@ -56,7 +57,8 @@ static void on_writable(evutil_socket_t socket, short what, void *context)
 
 static void restart_deadline(struct connection *connection)
 {
-    event_add(connection->deadline, &(struct timeval){.tv_sec = connection->account ? PATIENCE_SECONDS : ROOT_PATIENCE_SECONDS});
+    event_add(connection->deadline,
+              &(struct timeval){.tv_sec = connection->account ? PATIENCE_SECONDS : ROOT_PATIENCE_SECONDS});
 }
 
 static void reply(struct connection *connection, int result)
@@ -73,7 +75,8 @@ static void reply(struct connection *connection, int result)
     request->awaited[0] = '\0';
     connection->is_replying = true;
     event_del(connection->ready);
-    event_assign(connection->ready, picketd.loop, connection->socket, EV_WRITE | EV_PERSIST, on_writable, connection);
+    event_assign(connection->ready, picketd.loop, connection->socket, EV_WRITE | EV_PERSIST, on_writable,
+                 connection);
     event_add(connection->ready, NULL);
     restart_deadline(connection);
 }
@@ -97,9 +100,12 @@ static int locate_peer(struct connection *connection)
     struct peer *peer = &connection->request.peer;
     AUTO_FREE char *cgroup = peer->pid > 0 ? cgroup_of_process(peer->pid) : NULL;
     if (!cgroup)
-        return fail(ESRCH, "the calling process is gone, or is in a pid namespace that the daemon cannot see");
+        return fail(ESRCH,
+                    "the calling process is gone, or is in a pid namespace that the daemon cannot see");
     peer->inside = registry_holding(cgroup);
-    return connection->is_inside_socket && !peer->inside ? fail(EPERM, "this socket is for callers inside a sandbox") : 0;
+    return connection->is_inside_socket && !peer->inside
+               ? fail(EPERM, "this socket is for callers inside a sandbox")
+               : 0;
 }
 
 static void handle(struct connection *connection)
@@ -124,7 +130,8 @@ static int check_limits(const struct connection *connection)
         bytes += other->account == connection->account ? other->bytes.length : 0;
     }
     if (count > CONNECTIONS_PER_USER || bytes > BUFFERED_BYTES_PER_USER)
-        return fail(EDQUOT, "you have too many requests under way; the limit is %d, and %zu MiB", CONNECTIONS_PER_USER, BUFFERED_BYTES_PER_USER >> 20);
+        return fail(EDQUOT, "you have too many requests under way; the limit is %d, and %zu MiB",
+                    CONNECTIONS_PER_USER, BUFFERED_BYTES_PER_USER >> 20);
     return 0;
 }
 
@@ -136,7 +143,9 @@ static void on_readable(evutil_socket_t socket, short what, void *context)
     if (length < 0 && errno == EAGAIN)
         return;
     buffer_add(&connection->bytes, chunk, length > 0 ? (size_t)length : 0);
-    int result = length <= 0 ? fail(EPROTO, "the request ended early") : connection->account ? check_limits(connection) : 0;
+    int result = length <= 0           ? fail(EPROTO, "the request ended early")
+                 : connection->account ? check_limits(connection)
+                                       : 0;
     if (result == 0)
         result = message_decode(&connection->bytes, MAX_REQUEST_LINE_BYTES, &connection->request.message);
     if (result < 0)
@@ -154,14 +163,16 @@ static void on_deadline(evutil_socket_t socket, short what, void *context)
         reply(connection, fail(ETIMEDOUT, "the request did not arrive in time"));
 }
 
-static void on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address, int length, void *path)
+static void on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address,
+                      int length, void *path)
 {
     struct ucred credentials = {.uid = (uid_t)-1};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials});
     struct connection *connection = allocate(sizeof *connection);
     connection->socket = socket;
     connection->is_inside_socket = text_equal(path, INSIDE_SOCKET);
-    connection->request = (struct request){.peer = {credentials.pid, credentials.uid}, .reply.body = json_object()};
+    connection->request =
+        (struct request){.peer = {credentials.pid, credentials.uid}, .reply.body = json_object()};
     connection->ready = must(event_new(picketd.loop, socket, EV_READ | EV_PERSIST, on_readable, connection));
     connection->deadline = must(evtimer_new(picketd.loop, on_deadline, connection));
     LIST_INSERT_HEAD(&connections, connection, link);
@@ -182,8 +193,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t socket, s
 static int listen_at(const struct sockaddr_un *address)
 {
     unlink(address->sun_path);
-    if (!evconnlistener_new_bind(picketd.loop, on_accept, (void *)address->sun_path, LEV_OPT_CLOSE_ON_EXEC, BACKLOG,
-                                 (const struct sockaddr *)address, sizeof *address) ||
+    if (!evconnlistener_new_bind(picketd.loop, on_accept, (void *)address->sun_path, LEV_OPT_CLOSE_ON_EXEC,
+                                 BACKLOG, (const struct sockaddr *)address, sizeof *address) ||
         chmod(address->sun_path, 0666) < 0)
         return fail_errno("cannot listen at %s", address->sun_path);
     return 0;

@@ -81,7 +81,8 @@ char *cgroup_of_process(pid_t pid)
     AUTO_FREE char *path = format_string("/proc/%d/cgroup", pid);
     AUTO_BUFFER struct buffer lines = {0};
     buffer_add_byte(&lines, '\n');
-    const char *line = file_read(AT_FDCWD, path, MAX_LISTING_BYTES, &lines) == 0 ? strstr(lines.bytes, "\n0::") : NULL;
+    const char *line =
+        file_read(AT_FDCWD, path, MAX_LISTING_BYTES, &lines) == 0 ? strstr(lines.bytes, "\n0::") : NULL;
     return line ? must(strndup(line + 4, strcspn(line + 4, "\n"))) : NULL;
 }
 

@@ -10,7 +10,8 @@
 
 #define START_TIME_FIELD 22
 
-_Static_assert(PK_CANARY_FLAGS == (O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY) && PK_CANARY_ERRNO == ENOTRECOVERABLE,
+_Static_assert(PK_CANARY_FLAGS == (O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY) &&
+                   PK_CANARY_ERRNO == ENOTRECOVERABLE,
                "the canary is not what state.h says");
 
 static int read_proc(pid_t pid, const char *name, struct buffer *contents)
@@ -30,7 +31,8 @@ int process_read(pid_t pid, struct process *process)
 {
     AUTO_BUFFER struct buffer status = {0};
     AUTO_BUFFER struct buffer stat = {0};
-    if (read_proc(pid, "status", &status) < 0 || read_proc(pid, "stat", &stat) < 0 || !strchr(stat.bytes, '(') || !strchr(stat.bytes, ')'))
+    if (read_proc(pid, "status", &status) < 0 || read_proc(pid, "stat", &stat) < 0 ||
+        !strchr(stat.bytes, '(') || !strchr(stat.bytes, ')'))
         return fail(ESRCH, "there is no process %d", pid);
     char *uids = status_field(&status, "Uid");
     *process = (struct process){
@@ -67,7 +69,8 @@ char *process_link(pid_t pid, const char *name)
     return length < 0 ? NULL : must(strndup(target, (size_t)length));
 }
 
-int process_capture(char *const *argv, int (*prepare)(const void *context), const void *context, struct buffer *output)
+int process_capture(char *const *argv, int (*prepare)(const void *context), const void *context,
+                    struct buffer *output)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -79,7 +82,8 @@ int process_capture(char *const *argv, int (*prepare)(const void *context), cons
         _exit(127);
     }
     close(ends[1]);
-    int result = child < 0 ? fail_errno("cannot start %s", argv[0]) : descriptor_read(ends[0], 1 << 20, output);
+    int result =
+        child < 0 ? fail_errno("cannot start %s", argv[0]) : descriptor_read(ends[0], 1 << 20, output);
     close(ends[0]);
     int status = 0;
     if (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)

@@ -8,9 +8,9 @@
 
 struct process {
     pid_t parent;
-    uid_t uid;          // The real one.
-    bool has_one_uid;   // Real, effective, saved and file system alike.
-    bool cannot_gain;   // no_new_privs is set.
+    uid_t uid;        // The real one.
+    bool has_one_uid; // Real, effective, saved and file system alike.
+    bool cannot_gain; // no_new_privs is set.
     unsigned threads;
     uint64_t start_ticks; // With the pid, tells it from any other process since boot.
     char name[16];
@@ -24,7 +24,8 @@ char *process_link(pid_t pid, const char *name);
 
 // Runs a program found on PATH and collects what it prints, up to 1 MiB. `prepare`, if given, runs in
 // the child first. Fails, naming the cause, unless it exits with 0.
-int process_capture(char *const *argv, int (*prepare)(const void *context), const void *context, struct buffer *output);
+int process_capture(char *const *argv, int (*prepare)(const void *context), const void *context,
+                    struct buffer *output);
 // The path of a program installed beside this one. Returns a string to free.
 char *process_sibling(const char *name);
 // Whether the hooks refuse the canary to this process, which they do only inside a sandbox.

@@ -15,8 +15,10 @@
 int kernel_prove_confined(int cgroup)
 {
     AUTO_CLOSE int handle = -1;
-    struct clone_args arguments = {
-        .flags = CLONE_INTO_CGROUP | CLONE_PIDFD, .pidfd = (uintptr_t)&handle, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
+                                   .pidfd = (uintptr_t)&handle,
+                                   .exit_signal = SIGCHLD,
+                                   .cgroup = (unsigned)cgroup};
     pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
     if (child == 0)
         _exit(process_is_confined() ? 0 : 1);
@@ -29,7 +31,8 @@ int kernel_prove_confined(int cgroup)
     if (WIFSIGNALED(status))
         return fail(ETIMEDOUT, "the canary did not finish; is the cgroup frozen?");
     if (status != 0)
-        return fail(ENOSYS, "the programs are attached, but a canary was not refused. Fix: put \"bpf\" in the kernel's lsm= list, "
+        return fail(ENOSYS, "the programs are attached, but a canary was not refused. Fix: put \"bpf\" in "
+                            "the kernel's lsm= list, "
                             "and run picket in the host's cgroup namespace");
     return 0;
 }

@@ -39,8 +39,11 @@ static int mount_bpffs(void)
     if (statfs(BPF_DIRECTORY, &filesystem) == 0 && filesystem.f_type == BPF_FS_MAGIC)
         return 0;
     if (process_namespace(getpid(), "mnt") != process_namespace(1, "mnt"))
-        return fail(ENOENT, BPF_DIRECTORY " is not mounted. Fix: on the host, mount -t bpf bpf " BPF_DIRECTORY);
-    return mount("bpf", BPF_DIRECTORY, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700") < 0 ? fail_errno("cannot mount " BPF_DIRECTORY) : 0;
+        return fail(ENOENT,
+                    BPF_DIRECTORY " is not mounted. Fix: on the host, mount -t bpf bpf " BPF_DIRECTORY);
+    return mount("bpf", BPF_DIRECTORY, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0700") < 0
+               ? fail_errno("cannot mount " BPF_DIRECTORY)
+               : 0;
 }
 
 // Every version keeps these two facts where they are: the layout's number starts `settings`, and
@@ -56,8 +59,11 @@ static int check_layout(void)
     if (bpf_map_lookup_elem(settings, &(__u32){0}, version) < 0 || !*version || *version == PK_LAYOUT_VERSION)
         return 0;
     if (cgroups >= 0 && bpf_map_get_next_key(cgroups, NULL, &(__u64){0}) == 0)
-        return fail(EPROTO, "the pinned state has layout %u, and this picket knows layout %d. Its sandboxes are still enforced. "
-                            "Fix: end them with the picket that started them", *version, PK_LAYOUT_VERSION);
+        return fail(EPROTO,
+                    "the pinned state has layout %u, and this picket knows layout %d. Its sandboxes are "
+                    "still enforced. "
+                    "Fix: end them with the picket that started them",
+                    *version, PK_LAYOUT_VERSION);
     pins_drop_other_links("");
     pins_remove(MAP_PINS);
     return 0;
@@ -69,7 +75,9 @@ int pins_prepare(void)
     TRY(check_layout());
     TRY(directory_make(MAP_PINS, 0700));
     // Never closed: while it is open, an ordinary umount fails.
-    return open(PIN_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC) < 0 ? fail_errno("cannot open " PIN_DIRECTORY) : 0;
+    return open(PIN_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC) < 0
+               ? fail_errno("cannot open " PIN_DIRECTORY)
+               : 0;
 }
 
 static bool open_links(struct kernel *kernel, const char *directory, const strings *names)

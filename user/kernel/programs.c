@@ -17,7 +17,8 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 
 #define BUILD_HASH_BYTES 16
 
-static const char *const map_names[] = {"settings", "sandboxes", "cgroups", "generations", "events", "names", "sockets", "dns_clients", "approvals"};
+static const char *const map_names[] = {"settings", "sandboxes", "cgroups",     "generations", "events",
+                                        "names",    "sockets",   "dns_clients", "approvals"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // libbpf's first warning names what failed; the rest follow from it.
@@ -66,7 +67,10 @@ static int choose_programs(struct bpf_object *object, strings *names)
     btf__free(types);
     vector_each(hook, &with_variants)
         if (!strings_contain(&covered, *hook))
-            return fail(ENOSYS, "this kernel's %s hook has a form that picket does not know. Fix: use a newer picket, or Linux 6.1 to 6.12", *hook);
+            return fail(ENOSYS,
+                        "this kernel's %s hook has a form that picket does not know. Fix: use a newer "
+                        "picket, or Linux 6.1 to 6.12",
+                        *hook);
     return 0;
 }
 
@@ -81,7 +85,9 @@ static int open_maps(struct kernel *kernel, const struct bpf_object *loaded)
 {
     for (size_t map = 0; map < MAP_COUNT; map++) {
         AUTO_FREE char *pin = path_join(MAP_PINS, map_names[map]);
-        kernel->maps[map] = loaded ? fcntl(bpf_object__find_map_fd_by_name(loaded, map_names[map]), F_DUPFD_CLOEXEC, 3) : bpf_obj_get(pin);
+        kernel->maps[map] =
+            loaded ? fcntl(bpf_object__find_map_fd_by_name(loaded, map_names[map]), F_DUPFD_CLOEXEC, 3)
+                   : bpf_obj_get(pin);
         if (kernel->maps[map] < 0)
             return fail_errno("cannot open the map %s", map_names[map]);
     }
@@ -106,8 +112,11 @@ static int load(struct bpf_object *object, bool pinned)
             bpf_map__set_pin_path(map, pin);
     }
     if (bpf_object__load(object) < 0)
-        return fail(EIO, "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 without lockdown=confidentiality, "
-                         "and with no other pins under " PIN_DIRECTORY, first_warning);
+        return fail(
+            EIO,
+            "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 without lockdown=confidentiality, "
+            "and with no other pins under " PIN_DIRECTORY,
+            first_warning);
     return 0;
 }
 
@@ -122,9 +131,12 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
             continue;
         const char *name = bpf_program__name(program);
         int target = bpf_program__type(program) == BPF_PROG_TYPE_LSM ? 0 : root;
-        int link = bpf_link_create(bpf_program__fd(program), target, bpf_program__expected_attach_type(program), NULL);
+        int link = bpf_link_create(bpf_program__fd(program), target,
+                                   bpf_program__expected_attach_type(program), NULL);
         if (link < 0)
-            return fail(-link, "the hook %s did not attach (%s). Fix: detach the BPF programs that fill or own it; `bpftool link` lists them",
+            return fail(-link,
+                        "the hook %s did not attach (%s). Fix: detach the BPF programs that fill or own it; "
+                        "`bpftool link` lists them",
                         name, strerror(-link));
         vector_push(&kernel->links, link);
         AUTO_FREE char *pin = directory ? path_join(directory, name) : NULL;
@@ -146,7 +158,8 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
 {
     unsigned char hash[BUILD_HASH_BYTES];
     char build[2 * BUILD_HASH_BYTES + 1];
-    crypto_generichash(hash, sizeof hash, object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL, 0);
+    crypto_generichash(hash, sizeof hash, object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL,
+                       0);
     sodium_bin2hex(build, sizeof build, hash, sizeof hash);
 
     TRY(pins_prepare());
@@ -168,7 +181,8 @@ int kernel_start(struct kernel *kernel, bool pinned)
 {
     TRY(kernel_check_support());
     libbpf_set_print(keep_first_warning);
-    struct bpf_object *object = bpf_object__open_mem(object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL);
+    struct bpf_object *object =
+        bpf_object__open_mem(object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL);
     if (!object)
         return fail(EIO, "cannot open the built-in programs (%s)", first_warning);
     AUTO_STRINGS strings names = {0};

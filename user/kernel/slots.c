@@ -12,7 +12,8 @@ int kernel_free_slot(const struct kernel *kernel)
         if (!kernel->slots[slot].serial)
             return (int)slot;
     }
-    return fail(ENOSPC, "the limit of %d live sandboxes is reached; end one with `picket stop`", PK_MAX_SANDBOXES);
+    return fail(ENOSPC, "the limit of %d live sandboxes is reached; end one with `picket stop`",
+                PK_MAX_SANDBOXES);
 }
 
 int kernel_confine(struct kernel *kernel, uint32_t slot, const struct pk_sandbox *sandbox)

@@ -31,8 +31,10 @@ static int check_active_modules(void)
     AUTO_FREE char *delimited = format_string(",%s,", modules.bytes);
     if (strstr(delimited, ",bpf,"))
         return 0;
-    return fail(ENOSYS, "\"bpf\" is missing from the active LSM list (%s), so programs would load but never run. "
-                        "Fix: add lsm=%s,bpf to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, then update-grub) and reboot",
+    return fail(ENOSYS,
+                "\"bpf\" is missing from the active LSM list (%s), so programs would load but never run. "
+                "Fix: add lsm=%s,bpf to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, "
+                "then update-grub) and reboot",
                 modules.bytes, modules.bytes);
 }
 
@@ -41,15 +43,22 @@ static int check_lsm_programs(void)
 {
     int hook = libbpf_find_vmlinux_btf_id("file_open", BPF_LSM_MAC);
     if (hook <= 0)
-        return fail(ENOSYS, "this kernel has no BPF-LSM hooks. Fix: boot one built with CONFIG_BPF_LSM=y and CONFIG_DEBUG_INFO_BTF=y, as Debian 12's is");
-    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC, .attach_btf_id = (__u32)hook);
-    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_probe", "GPL", return_zero, ARRAY_LENGTH(return_zero), &options);
+        return fail(ENOSYS, "this kernel has no BPF-LSM hooks. Fix: boot one built with CONFIG_BPF_LSM=y and "
+                            "CONFIG_DEBUG_INFO_BTF=y, as Debian 12's is");
+    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                           {.code = BPF_JMP | BPF_EXIT}};
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC,
+                .attach_btf_id = (__u32)hook);
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_probe", "GPL", return_zero,
+                                           ARRAY_LENGTH(return_zero), &options);
     if (program >= 0)
         return 0;
-    return fail(errno, "the kernel refuses to load BPF-LSM programs (%s: %s), even for root. A container, a seccomp filter or the "
-                       "kernel's own build can forbid them. Fix: run picket on the host itself, with CAP_BPF, CAP_PERFMON and "
-                       "CAP_SYS_ADMIN, or in a virtual machine with a stock kernel",
+    return fail(errno,
+                "the kernel refuses to load BPF-LSM programs (%s: %s), even for root. A container, a seccomp "
+                "filter or the "
+                "kernel's own build can forbid them. Fix: run picket on the host itself, with CAP_BPF, "
+                "CAP_PERFMON and "
+                "CAP_SYS_ADMIN, or in a virtual machine with a stock kernel",
                 strerrorname_np(errno), strerror(errno));
 }
 
@@ -59,8 +68,11 @@ int kernel_check_support(void)
     TRY(check_release());
     TRY(check_active_modules());
     if (!cgroup_mount())
-        return fail(ENOSYS, "cgroup v2 is not mounted at /sys/fs/cgroup. Fix: boot with systemd.unified_cgroup_hierarchy=1");
+        return fail(
+            ENOSYS,
+            "cgroup v2 is not mounted at /sys/fs/cgroup. Fix: boot with systemd.unified_cgroup_hierarchy=1");
     if (geteuid() != 0)
-        return fail(EPERM, "only root can load the programs. Fix: start the daemon as root (sudo picketd --detach); after that any user can run picket");
+        return fail(EPERM, "only root can load the programs. Fix: start the daemon as root (sudo picketd "
+                           "--detach); after that any user can run picket");
     return check_lsm_programs();
 }

@@ -11,8 +11,10 @@
 int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP | BPF_F_MMAPABLE);
-    AUTO_CLOSE int pages = bpf_map_create(BPF_MAP_TYPE_ARRAY, "picket_tables", sizeof(__u32), PK_PAGE_BYTES, tables->bytes / PK_PAGE_BYTES, &options);
-    void *memory = pages < 0 ? MAP_FAILED : mmap(NULL, tables->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, pages, 0);
+    AUTO_CLOSE int pages = bpf_map_create(BPF_MAP_TYPE_ARRAY, "picket_tables", sizeof(__u32), PK_PAGE_BYTES,
+                                          tables->bytes / PK_PAGE_BYTES, &options);
+    void *memory =
+        pages < 0 ? MAP_FAILED : mmap(NULL, tables->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, pages, 0);
     if (memory == MAP_FAILED)
         return fail_errno("cannot make room in the kernel for the policy");
     memcpy(memory, tables, tables->bytes);
@@ -22,7 +24,8 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
     static uint64_t latest;
     uint64_t now = clock_since_boot();
     *generation = latest = MAX(latest + 1, now);
-    if (bpf_map_freeze(pages) < 0 || bpf_map_update_elem(kernel->maps[MAP_GENERATIONS], generation, &pages, BPF_NOEXIST) < 0)
+    if (bpf_map_freeze(pages) < 0 ||
+        bpf_map_update_elem(kernel->maps[MAP_GENERATIONS], generation, &pages, BPF_NOEXIST) < 0)
         return fail_errno("cannot publish the policy");
     return 0;
 }

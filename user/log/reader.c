@@ -22,7 +22,8 @@ static bool line_matches(const char *line, const struct log_filter *filter)
     char *rest;
     if (strtoul(id_end + strlen(owner_key), &rest, 10) != filter->owner && filter->has_owner)
         return false;
-    return !filter->refusals_only || (!text_starts_with(rest, ",\"type\":\"sandbox\"") && !strstr(rest, ",\"verdict\":\"allow\""));
+    return !filter->refusals_only ||
+           (!text_starts_with(rest, ",\"type\":\"sandbox\"") && !strstr(rest, ",\"verdict\":\"allow\""));
 }
 
 int log_read_page(int file, off_t *offset, const struct log_filter *filter, struct buffer *lines)
@@ -87,7 +88,8 @@ int log_visit_file(int file, struct log_visitor *visitor)
         }
         buffer_add(&unread, chunk + whole, (size_t)length - whole);
         if (unread.length > LOG_MAX_LINE_BYTES)
-            return fail(EFBIG, "a line is longer than the limit of %d MiB; is this a log?", LOG_MAX_LINE_BYTES >> 20);
+            return fail(EFBIG, "a line is longer than the limit of %d MiB; is this a log?",
+                        LOG_MAX_LINE_BYTES >> 20);
     }
     log_visit_lines(unread.bytes, unread.length, visitor);
     return 0;

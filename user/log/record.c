@@ -44,7 +44,8 @@ void record_add_string(struct buffer *members, const char *key, const char *valu
     text_add_json(members, value, strlen(value));
 }
 
-static void add_text(struct buffer *members, const char *key, const struct decoded_event *event, enum pk_text which)
+static void add_text(struct buffer *members, const char *key, const struct decoded_event *event,
+                     enum pk_text which)
 {
     if (!event->head.text_length[which])
         return;
@@ -77,7 +78,8 @@ static char *describe_process_target(const struct pk_event *head)
     unsigned first = head->detail[0], second = head->detail[1];
     switch (head->op) {
     case PK_OP_CAPABILITY:
-        return capability_name(first) ? copy_string(capability_name(first)) : format_string("capability:%u", first);
+        return capability_name(first) ? copy_string(capability_name(first))
+                                      : format_string("capability:%u", first);
     case PK_OP_SOCKET:
         return format_string("family:%u protocol:%u", first, second);
     case PK_OP_SIGNAL:
@@ -111,7 +113,11 @@ static void add_target(struct buffer *members, const struct decoded_event *event
 static void add_particulars(struct buffer *members, const struct decoded_event *event)
 {
     const struct pk_event *head = &event->head;
-    add_text(members, head->op < PK_OP_EXEC ? "to" : head->op == PK_OP_EXEC ? "cwd" : "name", event, PK_TEXT_OTHER);
+    add_text(members,
+             head->op < PK_OP_EXEC    ? "to"
+             : head->op == PK_OP_EXEC ? "cwd"
+                                      : "name",
+             event, PK_TEXT_OTHER);
     if (head->op == PK_OP_EXEC) {
         add_key(members, "argv");
         record_add_argv(members, event);
@@ -152,7 +158,8 @@ void record_add_event(struct buffer *members, const struct decoded_event *event)
 {
     const struct pk_event *head = &event->head;
     const char *call = head->op == PK_OP_CAPABILITY ? system_call_name(head->detail[1]) : NULL;
-    buffer_format(members, "\"type\":\"%s\",\"op\":\"%s\"", op_type(head->op), call ? call : op_name(head->op));
+    buffer_format(members, "\"type\":\"%s\",\"op\":\"%s\"", op_type(head->op),
+                  call ? call : op_name(head->op));
     add_target(members, event);
     record_add_string(members, "verdict", pk_is_denial(head) ? "deny" : head->class ? "audit" : "allow");
     if (head->class)

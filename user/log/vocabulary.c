@@ -6,14 +6,23 @@
 #include "base/text.h"
 
 static const char *const class_names[] = {
-    "", "SCOPE_ESCAPE", "BLOCKED_PATH", "COMMAND_DENIED", "EGRESS_DENIED", "APPROVAL_REQUIRED", "PRIVILEGE_DENIED", "ARG_OVERFLOW", "EXPIRED",
+    "",
+    "SCOPE_ESCAPE",
+    "BLOCKED_PATH",
+    "COMMAND_DENIED",
+    "EGRESS_DENIED",
+    "APPROVAL_REQUIRED",
+    "PRIVILEGE_DENIED",
+    "ARG_OVERFLOW",
+    "EXPIRED",
 };
 
 static const char *const op_names[] = {
-    "read", "write", "create", "mkdir", "symlink", "link", "unlink", "rmdir", "rename", "truncate", "chmod", "chown", "utimes",
-    "setxattr", "removexattr", "ioctl", "exec", "connect", "send", "resolve", "listen", "accept", "socket", "route", "capability",
-    "setuid", "userns", "cgroup", "signal", "signal-owner", "ptrace", "prlimit", "terminal", "ipc", "keyring", "bpf", "perf",
-    "io_uring", "userfaultfd",
+    "read",       "write",    "create",  "mkdir",   "symlink", "link",         "unlink",      "rmdir",
+    "rename",     "truncate", "chmod",   "chown",   "utimes",  "setxattr",     "removexattr", "ioctl",
+    "exec",       "connect",  "send",    "resolve", "listen",  "accept",       "socket",      "route",
+    "capability", "setuid",   "userns",  "cgroup",  "signal",  "signal-owner", "ptrace",      "prlimit",
+    "terminal",   "ipc",      "keyring", "bpf",     "perf",    "io_uring",     "userfaultfd",
 };
 
 static const char *const builtin_rule_names[] = {
@@ -39,23 +48,55 @@ _Static_assert(ARRAY_LENGTH(builtin_rule_names) == PK_RULE_BUILTIN_COUNT, "a rul
 
 #define CAPABILITY(name) [CAP_##name] = "CAP_" #name
 static const char *const capability_names[] = {
-    CAPABILITY(LINUX_IMMUTABLE), CAPABILITY(NET_BROADCAST), CAPABILITY(NET_ADMIN), CAPABILITY(NET_RAW), CAPABILITY(SYS_MODULE),
-    CAPABILITY(SYS_RAWIO), CAPABILITY(SYS_CHROOT), CAPABILITY(SYS_PACCT), CAPABILITY(SYS_ADMIN), CAPABILITY(SYS_BOOT),
-    CAPABILITY(SYS_NICE), CAPABILITY(SYS_RESOURCE), CAPABILITY(SYS_TIME), CAPABILITY(SYS_TTY_CONFIG), CAPABILITY(MKNOD),
-    CAPABILITY(LEASE), CAPABILITY(AUDIT_WRITE), CAPABILITY(AUDIT_CONTROL), CAPABILITY(SETFCAP), CAPABILITY(MAC_OVERRIDE),
-    CAPABILITY(MAC_ADMIN), CAPABILITY(SYSLOG), CAPABILITY(WAKE_ALARM), CAPABILITY(BLOCK_SUSPEND), CAPABILITY(AUDIT_READ),
-    CAPABILITY(PERFMON), CAPABILITY(BPF), CAPABILITY(CHECKPOINT_RESTORE),
+    CAPABILITY(LINUX_IMMUTABLE),
+    CAPABILITY(NET_BROADCAST),
+    CAPABILITY(NET_ADMIN),
+    CAPABILITY(NET_RAW),
+    CAPABILITY(SYS_MODULE),
+    CAPABILITY(SYS_RAWIO),
+    CAPABILITY(SYS_CHROOT),
+    CAPABILITY(SYS_PACCT),
+    CAPABILITY(SYS_ADMIN),
+    CAPABILITY(SYS_BOOT),
+    CAPABILITY(SYS_NICE),
+    CAPABILITY(SYS_RESOURCE),
+    CAPABILITY(SYS_TIME),
+    CAPABILITY(SYS_TTY_CONFIG),
+    CAPABILITY(MKNOD),
+    CAPABILITY(LEASE),
+    CAPABILITY(AUDIT_WRITE),
+    CAPABILITY(AUDIT_CONTROL),
+    CAPABILITY(SETFCAP),
+    CAPABILITY(MAC_OVERRIDE),
+    CAPABILITY(MAC_ADMIN),
+    CAPABILITY(SYSLOG),
+    CAPABILITY(WAKE_ALARM),
+    CAPABILITY(BLOCK_SUSPEND),
+    CAPABILITY(AUDIT_READ),
+    CAPABILITY(PERFMON),
+    CAPABILITY(BPF),
+    CAPABILITY(CHECKPOINT_RESTORE),
 };
 
 #define SYSTEM_CALL(name) [SYS_##name] = #name
 static const char *const system_call_names[] = {
-    SYSTEM_CALL(mount), SYSTEM_CALL(umount2), SYSTEM_CALL(fsopen), SYSTEM_CALL(fsmount), SYSTEM_CALL(fspick), SYSTEM_CALL(open_tree),
-    SYSTEM_CALL(move_mount), SYSTEM_CALL(mount_setattr), SYSTEM_CALL(pivot_root), SYSTEM_CALL(chroot), SYSTEM_CALL(unshare),
-    SYSTEM_CALL(setns), SYSTEM_CALL(clone), SYSTEM_CALL(clone3), SYSTEM_CALL(init_module), SYSTEM_CALL(finit_module),
-    SYSTEM_CALL(delete_module), SYSTEM_CALL(kexec_load), SYSTEM_CALL(kexec_file_load), SYSTEM_CALL(reboot), SYSTEM_CALL(mknod),
-    SYSTEM_CALL(mknodat), SYSTEM_CALL(swapon), SYSTEM_CALL(swapoff), SYSTEM_CALL(sethostname), SYSTEM_CALL(clock_settime),
-    SYSTEM_CALL(settimeofday), SYSTEM_CALL(iopl), SYSTEM_CALL(ioperm), SYSTEM_CALL(bpf), SYSTEM_CALL(ioctl), SYSTEM_CALL(setsockopt),
-    SYSTEM_CALL(fanotify_init), SYSTEM_CALL(syslog),
+    SYSTEM_CALL(mount),           SYSTEM_CALL(umount2),
+    SYSTEM_CALL(fsopen),          SYSTEM_CALL(fsmount),
+    SYSTEM_CALL(fspick),          SYSTEM_CALL(open_tree),
+    SYSTEM_CALL(move_mount),      SYSTEM_CALL(mount_setattr),
+    SYSTEM_CALL(pivot_root),      SYSTEM_CALL(chroot),
+    SYSTEM_CALL(unshare),         SYSTEM_CALL(setns),
+    SYSTEM_CALL(clone),           SYSTEM_CALL(clone3),
+    SYSTEM_CALL(init_module),     SYSTEM_CALL(finit_module),
+    SYSTEM_CALL(delete_module),   SYSTEM_CALL(kexec_load),
+    SYSTEM_CALL(kexec_file_load), SYSTEM_CALL(reboot),
+    SYSTEM_CALL(mknod),           SYSTEM_CALL(mknodat),
+    SYSTEM_CALL(swapon),          SYSTEM_CALL(swapoff),
+    SYSTEM_CALL(sethostname),     SYSTEM_CALL(clock_settime),
+    SYSTEM_CALL(settimeofday),    SYSTEM_CALL(iopl),
+    SYSTEM_CALL(ioperm),          SYSTEM_CALL(bpf),
+    SYSTEM_CALL(ioctl),           SYSTEM_CALL(setsockopt),
+    SYSTEM_CALL(fanotify_init),   SYSTEM_CALL(syslog),
 };
 
 #define NAME_IN(table, index, fallback) ((index) < ARRAY_LENGTH(table) ? (table)[index] : (fallback))

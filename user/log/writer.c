@@ -32,7 +32,8 @@ static int resume(struct log_writer *writer)
     AUTO_FREE char *tail = allocate(length + 1);
     if (pread(writer->file, tail, length, writer->size - (off_t)length) != (ssize_t)length)
         return fail_errno("cannot read the end of the log");
-    for (const char *line = tail, *end; (end = memchr(line, '\n', (size_t)(tail + length - line))); line = end + 1)
+    for (const char *line = tail, *end; (end = memchr(line, '\n', (size_t)(tail + length - line)));
+         line = end + 1)
         if (text_starts_with(line, RECORD_START))
             writer->sequence = MAX(writer->sequence, strtoull(line + strlen(RECORD_START), NULL, 10));
     writer->written_sequence = writer->sequence;
@@ -56,11 +57,15 @@ int log_writer_open(const char *directory, struct log_writer *writer)
     return resume(writer);
 }
 
-void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner, const char *members, uint64_t count)
+void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner,
+                    const char *members, uint64_t count)
 {
     char timestamp[TIMESTAMP_BYTES];
     timestamp_format(wall_ns, timestamp);
-    buffer_format(&writer->waiting, RECORD_START "%" PRIu64 ",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%u,%s,\"count\":%" PRIu64 "}\n",
+    buffer_format(&writer->waiting,
+                  RECORD_START
+                  "%" PRIu64
+                  ",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%u,%s,\"count\":%" PRIu64 "}\n",
                   ++writer->sequence, timestamp, writer->host.bytes, sandbox, owner, members, count);
 }
 

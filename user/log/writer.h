@@ -20,7 +20,8 @@ struct log_writer {
 
 int log_writer_open(const char *directory, struct log_writer *writer);
 // `members` is JSON without the braces, starting with "type".
-void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner, const char *members, uint64_t count);
+void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner,
+                    const char *members, uint64_t count);
 // On failure none of the waiting records is in the log, and they are dropped.
 int log_writer_flush(struct log_writer *writer);
 void log_writer_close(struct log_writer *writer);

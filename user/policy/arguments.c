@@ -49,11 +49,13 @@ static void add_unknown_options(struct nfa *nfa, nfa_node first, nfa_node start,
     }
 }
 
-nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting, char *const *words, size_t count)
+nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting,
+                       char *const *words, size_t count)
 {
     if (!count)
         return program;
-    nfa_node start = nfa_child(nfa, program, NFA_EMPTY, restricting ? NFA_BRANCH_ANY_OPTIONS : NFA_BRANCH_KNOWN_OPTIONS);
+    nfa_node start =
+        nfa_child(nfa, program, NFA_EMPTY, restricting ? NFA_BRANCH_ANY_OPTIONS : NFA_BRANCH_KNOWN_OPTIONS);
     if (nfa_is_leaf(nfa, start) && (description || restricting)) {
         nfa_node value = add_rest_of_word(nfa, start), dash = nfa_add_node(nfa);
         nfa_link(nfa, start, NFA_BYTE, '-', dash);

@@ -7,4 +7,5 @@
 // Adds the words after `program`, a node just past the program's NUL, and returns the node after the last.
 // `description` is the program's profile data, or NULL. An allowing entry passes over only the options
 // that it lists. A restricting one passes over any, and allows that one it does not know takes a value.
-nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting, char *const *words, size_t count);
+nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting,
+                       char *const *words, size_t count);

@@ -34,8 +34,8 @@ int ceiling_load(const char *path, struct policy *ceiling)
     return 1;
 }
 
-int ceiling_compile(const struct policy *ceiling, const char *profile_directory, const struct context *sandbox, const char *home,
-                    struct pk_tables_header **tables)
+int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
+                    const struct context *sandbox, const char *home, struct pk_tables_header **tables)
 {
     static const char *const scratch[] = {SCRATCH_DIRECTORIES};
     AUTO_CONTEXT struct context context = {
@@ -54,7 +54,9 @@ int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
     TRY(profiles_load(profile_directory, &all));
     TRY(profiles_pick(&all, ceiling, &context));
     AUTO_COMPILED struct compiled compiled = {0};
-    TRY(compile(&(struct compile_input){.policy = ceiling, .profiles = &all, .context = &context, .is_ceiling = true}, &compiled));
+    TRY(compile(
+        &(struct compile_input){.policy = ceiling, .profiles = &all, .context = &context, .is_ceiling = true},
+        &compiled));
     *tables = TAKE(compiled.tables);
     return 0;
 }

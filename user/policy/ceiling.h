@@ -7,5 +7,5 @@
 int ceiling_load(const char *path, struct policy *ceiling);
 // Compiles it for one sandbox, trusting nothing that the sandbox's user chose but the workspace.
 // `home` is from the user database.
-int ceiling_compile(const struct policy *ceiling, const char *profile_directory, const struct context *sandbox, const char *home,
-                    struct pk_tables_header **tables);
+int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
+                    const struct context *sandbox, const char *home, struct pk_tables_header **tables);

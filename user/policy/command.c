@@ -37,7 +37,8 @@ int command_split(const char *text, strings *words)
         AUTO_BUFFER struct buffer word = {0};
         TRY(read_word(&text, &word));
         if (words->count && !is_quoted && strchr(word.bytes, '*'))
-            return fail(EINVAL, "words have no wildcards; an entry already covers any arguments after its words");
+            return fail(EINVAL,
+                        "words have no wildcards; an entry already covers any arguments after its words");
         strings_keep(words, buffer_take(&word));
     }
     if (!words->count || !*words->items[0])
@@ -52,7 +53,9 @@ int command_split(const char *text, strings *words)
 
 static bool add_word(struct buffer *entry, const char *word)
 {
-    const char *quote = !word[strcspn(word, SPACES "'\"*|&;<>")] && *word ? "" : strchr(word, '\'') ? "\"" : "'";
+    const char *quote = !word[strcspn(word, SPACES "'\"*|&;<>")] && *word ? ""
+                        : strchr(word, '\'')                              ? "\""
+                                                                          : "'";
     buffer_format(entry, "%s%s%s%s", entry->length ? " " : "", quote, word, quote);
     return !*quote || !strchr(word, *quote);
 }

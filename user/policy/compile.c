@@ -25,11 +25,13 @@ uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, 
 
 static int refuse_as_too_complex(const struct compiler *compiler, uint16_t rule)
 {
-    error_set("with the other wildcards, it needs more states than the limit; use fewer * and ? within one name");
+    error_set(
+        "with the other wildcards, it needs more states than the limit; use fewer * and ? within one name");
     size_t index = (size_t)rule - PK_RULE_FIRST_LISTED;
     if (index < compiler->output->rules.count && compiler->output->rules.items[index].entry.file)
         return entry_blame(&compiler->output->rules.items[index].entry);
-    return fail(E2BIG, "%s:1: the rules need more than the limit of %d MiB", compiler->input->policy->file, PK_MAX_TABLE_BYTES >> 20);
+    return fail(E2BIG, "%s:1: the rules need more than the limit of %d MiB", compiler->input->policy->file,
+                PK_MAX_TABLE_BYTES >> 20);
 }
 
 static struct pk_rule *name_rules(const struct compiled *compiled)
@@ -47,7 +49,8 @@ static int finish_tables(struct compiler *compiler)
 {
     struct compiled *output = compiler->output;
     if (PK_RULE_FIRST_LISTED + output->rules.count > MAX_RULE_NUMBER)
-        return fail(E2BIG, "%s:1: with its profiles, more than %d rules", compiler->input->policy->file, MAX_RULE_NUMBER);
+        return fail(E2BIG, "%s:1: with its profiles, more than %d rules", compiler->input->policy->file,
+                    MAX_RULE_NUMBER);
     CLEANUP(dfa_free) struct dfa dfa = {0};
     uint16_t blamed = 0;
     if (dfa_build(&compiler->nfa, &dfa, &blamed) < 0)
@@ -64,7 +67,8 @@ static void compiler_free(struct compiler *compiler)
     nfa_free(&compiler->nfa);
 }
 
-static struct compiler compiler_start(const struct compile_input *input, struct compiled *output, const struct pk_tables_header *writable)
+static struct compiler compiler_start(const struct compile_input *input, struct compiled *output,
+                                      const struct pk_tables_header *writable)
 {
     struct compiler compiler = {
         .input = input,

@@ -19,7 +19,7 @@ struct command {
     uint16_t mark;
     uint16_t family;       // If set, only that program's descendants may run it.
     const char *elsewhere; // More directories to find it in.
-    bool is_follow_up; // Any but the first of the commands that an action stands for.
+    bool is_follow_up;     // Any but the first of the commands that an action stands for.
     bool is_listed;        // An entry of the policy, rather than a launcher or a helper.
 };
 
@@ -35,7 +35,8 @@ static nfa_node by_name(struct nfa *nfa, const char *name)
     return nfa_word(nfa, nfa->roots[PK_ROOT_PROGRAM_NAME], name);
 }
 
-static nfa_node by_location_for(struct nfa *nfa, uint16_t family, const char *literal, const char *wildcards, bool and_beneath)
+static nfa_node by_location_for(struct nfa *nfa, uint16_t family, const char *literal, const char *wildcards,
+                                bool and_beneath)
 {
     nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_PATH], family, 4);
     node = glob_add_path(nfa, node, literal, wildcards);
@@ -70,20 +71,24 @@ static char *join_directories(const cJSON *description)
     return buffer_take(&joined);
 }
 
-static void restrict_at(struct commands *commands, nfa_node program, const struct command *command, unsigned slot)
+static void restrict_at(struct commands *commands, nfa_node program, const struct command *command,
+                        unsigned slot)
 {
-    nfa_node node = arguments_add(commands->nfa, program, command->description, true, command->words, command->count);
+    nfa_node node =
+        arguments_add(commands->nfa, program, command->description, true, command->words, command->count);
     nfa_mark(commands->nfa, node, slot, command->mark, NFA_BLOCKS);
     if (command->is_follow_up)
         nfa_mark(commands->nfa, node, PK_COMMAND_FOLLOW_UP, command->mark, 0);
 }
 
-static void restrict_file(struct commands *commands, const char *path, const struct command *command, unsigned slot)
+static void restrict_file(struct commands *commands, const char *path, const struct command *command,
+                          unsigned slot)
 {
     const struct view *view = &commands->compiler->trusting;
     AUTO_FREE char *file = resolve_path(view, path);
     for (size_t index = 0; index < ARRAY_LENGTH(multi_call_programs); index++)
-        if (text_equal(path_name(file), multi_call_programs[index]) && !text_equal(path_name(file), path_name(path))) {
+        if (text_equal(path_name(file), multi_call_programs[index]) &&
+            !text_equal(path_name(file), path_name(path))) {
             restrict_at(commands, by_name(commands->nfa, path_name(path)), command, slot);
             return;
         }
@@ -101,15 +106,20 @@ static void restrict_name(struct commands *commands, const struct command *comma
     AUTO_FREE char *quoted = glob_quote(command->program);
     AUTO_FREE char *anywhere = format_string("**/%s", quoted);
     restrict_at(commands, by_location(nfa, "/", anywhere, false), command, slot);
-    restrict_at(commands, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), command, slot);
+    restrict_at(commands, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), command,
+                slot);
     if (command->count && json_is_true(command->description, "dashedCommands")) {
         AUTO_FREE char *dashed = format_string("%s-%s", command->program, command->words[0]);
-        struct command rest = {.words = command->words + 1, .count = command->count - 1, .mark = command->mark, .is_follow_up = command->is_follow_up};
+        struct command rest = {.words = command->words + 1,
+                               .count = command->count - 1,
+                               .mark = command->mark,
+                               .is_follow_up = command->is_follow_up};
         restrict_at(commands, by_name(nfa, dashed), &rest, slot);
     }
 
     AUTO_FREE char *own_directories = join_directories(command->description);
-    AUTO_FREE char *everywhere = format_string("%s:" SYSTEM_PATH "%s", commands->compiler->context->search_path, own_directories);
+    AUTO_FREE char *everywhere =
+        format_string("%s:" SYSTEM_PATH "%s", commands->compiler->context->search_path, own_directories);
     AUTO_STRINGS strings found = {0};
     resolve_program(&commands->compiler->trusting, everywhere, command->program, &found);
     vector_each(path, &found)
@@ -123,7 +133,8 @@ static void restrict_command(struct commands *commands, const struct command *co
         restrict_name(commands, command, slot);
         return;
     }
-    AUTO_PATTERN struct pattern pattern = pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
     if (pattern.literal && !*pattern.wildcards) {
         restrict_file(commands, pattern.literal, command, slot);
     } else if (pattern.literal) {
@@ -157,7 +168,8 @@ static void allow_at(struct commands *commands, nfa_node program, const struct c
     vector_push(&commands->families, command->description);
 }
 
-static void narrow(struct commands *commands, nfa_node program, const char *name_or_file, const struct command *command)
+static void narrow(struct commands *commands, nfa_node program, const char *name_or_file,
+                   const struct command *command)
 {
     if (command->is_listed && command->count) {
         nfa_mark(commands->nfa, program, PK_COMMAND_NARROWED, command->mark, 0);
@@ -178,7 +190,8 @@ static void allow_file(struct commands *commands, const char *path, const struct
         narrow(commands, by_location(nfa, file, "", false), file, command);
 }
 
-static void allow_first_found(struct commands *commands, const char *directories, const struct command *command)
+static void allow_first_found(struct commands *commands, const char *directories,
+                              const struct command *command)
 {
     AUTO_STRINGS strings found = {0};
     resolve_program(&commands->compiler->wary, directories, command->program, &found);
@@ -199,7 +212,8 @@ static void allow_command(struct commands *commands, const struct command *comma
             narrow(commands, by_name(commands->nfa, command->program), command->program, command);
         return;
     }
-    AUTO_PATTERN struct pattern pattern = pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
     if (!pattern.literal)
         return;
     AUTO_FREE char *literal = resolve_path(&commands->compiler->wary, pattern.literal);
@@ -253,27 +267,33 @@ static int add_list(struct commands *commands, const entries *list, unsigned slo
 static int add_action(struct commands *commands, const struct entry *entry)
 {
     const char *answer = entry->value->valuestring;
-    unsigned slot = text_equal(answer, "allow") ? PK_COMMAND_ALLOW : text_equal(answer, "deny") ? PK_COMMAND_DENY : PK_COMMAND_APPROVAL;
+    unsigned slot = text_equal(answer, "allow")  ? PK_COMMAND_ALLOW
+                    : text_equal(answer, "deny") ? PK_COMMAND_DENY
+                                                 : PK_COMMAND_APPROVAL;
     struct command shape = {.mark = compiler_add_rule(commands->compiler, entry), .is_listed = true};
     const cJSON *meanings = profiles_action(commands->compiler->input->profiles, entry->text);
     TRY(meanings ? add_texts(commands, meanings, shape, slot) : add_text(commands, entry->text, shape, slot));
     // Once it is approved, it must not then fail for want of an allowlist entry.
     if (slot != PK_COMMAND_APPROVAL)
         return 0;
-    return meanings ? add_texts(commands, meanings, shape, PK_COMMAND_ALLOW) : add_text(commands, entry->text, shape, PK_COMMAND_ALLOW);
+    return meanings ? add_texts(commands, meanings, shape, PK_COMMAND_ALLOW)
+                    : add_text(commands, entry->text, shape, PK_COMMAND_ALLOW);
 }
 
 static int add_launchers(struct commands *commands)
 {
     static const char *const launchers[] = {"sh", "bash", "env"};
     for (size_t index = 0; index < ARRAY_LENGTH(launchers); index++) {
-        struct command shape = {.mark = compiler_add_implied_rule(commands->compiler, "commands.launchers", launchers[index]),
-                                .elsewhere = "/bin:/usr/bin"};
+        struct command shape = {
+            .mark = compiler_add_implied_rule(commands->compiler, "commands.launchers", launchers[index]),
+            .elsewhere = "/bin:/usr/bin"};
         TRY(add_text(commands, launchers[index], shape, PK_COMMAND_ALLOW));
     }
     const char *client = commands->compiler->context->client;
     if (client) {
-        struct command why = {.words = (char *[]){"why"}, .count = 1, .mark = compiler_add_implied_rule(commands->compiler, "baseline:why", client)};
+        struct command why = {.words = (char *[]){"why"},
+                              .count = 1,
+                              .mark = compiler_add_implied_rule(commands->compiler, "baseline:why", client)};
         allow_file(commands, client, &why);
     }
     return 0;
@@ -297,9 +317,10 @@ static int add_helpers(struct commands *commands)
     for (size_t index = 0; index < commands->families.count; index++) {
         const cJSON *description = commands->families.items[index];
         AUTO_FREE char *directories = join_directories(description);
-        struct command shape = {.mark = compiler_add_implied_rule(commands->compiler, "commands.helpers", description->string),
-                                .family = family_of(description),
-                                .elsewhere = directories};
+        struct command shape = {
+            .mark = compiler_add_implied_rule(commands->compiler, "commands.helpers", description->string),
+            .family = family_of(description),
+            .elsewhere = directories};
         TRY(add_texts(commands, json_member(description, "helpers"), shape, PK_COMMAND_ALLOW));
     }
     return 0;

@@ -8,7 +8,8 @@
 #include "policy/pattern.h"
 #include "shared/endpoint.h"
 
-static nfa_node add_prefix(struct nfa *nfa, enum pk_root root, const struct pk_endpoint *endpoint, unsigned bits)
+static nfa_node add_prefix(struct nfa *nfa, enum pk_root root, const struct pk_endpoint *endpoint,
+                           unsigned bits)
 {
     const unsigned char *bytes = (const unsigned char *)endpoint->address;
     nfa_node node = nfa_hex(nfa, nfa->roots[root], endpoint->port, PK_PORT_DIGITS);
@@ -26,7 +27,8 @@ static nfa_node add_prefix(struct nfa *nfa, enum pk_root root, const struct pk_e
     return node;
 }
 
-static void add_both_families(struct nfa *nfa, enum pk_root root, __u32 port, bool is_loopback, unsigned slot, uint16_t mark)
+static void add_both_families(struct nfa *nfa, enum pk_root root, __u32 port, bool is_loopback, unsigned slot,
+                              uint16_t mark)
 {
     struct pk_endpoint ipv4 = {.port = port}, ipv6 = {.port = port};
     pk_set_ipv4(&ipv4, 0);
@@ -58,16 +60,19 @@ static void add_unix(struct compiler *compiler, const char *text, unsigned slot,
         nfa_mark(nfa, nfa_word(nfa, root, text), slot, mark, 0);
         return;
     }
-    AUTO_PATTERN struct pattern pattern = pattern_split(text, PATTERN_ALLOWING, compiler->context->workspace, compiler->context->home);
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(text, PATTERN_ALLOWING, compiler->context->workspace, compiler->context->home);
     if (!pattern.literal)
         return;
-    AUTO_FREE char *literal = resolve_path(slot == PK_NETWORK_ALLOW ? &compiler->wary : &compiler->trusting, pattern.literal);
+    AUTO_FREE char *literal =
+        resolve_path(slot == PK_NETWORK_ALLOW ? &compiler->wary : &compiler->trusting, pattern.literal);
     nfa_mark(nfa, glob_add_path(nfa, root, literal, pattern.wildcards), slot, mark, 0);
     if (slot == PK_NETWORK_ALLOW)
         compile_keep_visible(compiler, literal);
 }
 
-static void add_destination(struct compiler *compiler, const struct entry *entry, enum pk_root root, unsigned slot)
+static void add_destination(struct compiler *compiler, const struct entry *entry, enum pk_root root,
+                            unsigned slot)
 {
     struct nfa *nfa = &compiler->nfa;
     struct destination destination;
@@ -99,8 +104,10 @@ static void add_lists(struct compiler *compiler, const struct policy *source)
         enum pk_root root;
         enum pk_network_slot slot;
     } lists[] = {
-        {LIST_NETWORK_ALLOWED, PK_ROOT_ADDRESS, PK_NETWORK_ALLOW}, {LIST_NETWORK_DENIED, PK_ROOT_ADDRESS, PK_NETWORK_DENY},
-        {LIST_MOCKS, PK_ROOT_ADDRESS, PK_NETWORK_MOCK},            {LIST_QUIET_SOCKETS, PK_ROOT_ADDRESS, PK_NETWORK_QUIET},
+        {LIST_NETWORK_ALLOWED, PK_ROOT_ADDRESS, PK_NETWORK_ALLOW},
+        {LIST_NETWORK_DENIED, PK_ROOT_ADDRESS, PK_NETWORK_DENY},
+        {LIST_MOCKS, PK_ROOT_ADDRESS, PK_NETWORK_MOCK},
+        {LIST_QUIET_SOCKETS, PK_ROOT_ADDRESS, PK_NETWORK_QUIET},
         {LIST_LISTEN, PK_ROOT_LISTEN, PK_NETWORK_ALLOW},
     };
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
@@ -115,7 +122,8 @@ static void open_what_ceiling_omits(struct compiler *compiler)
     uint16_t mark = compiler_add_implied_rule(compiler, "ceiling", "any");
     if (!ceiling->has_list[LIST_LISTEN])
         add_both_families(nfa, PK_ROOT_LISTEN, 0, false, PK_NETWORK_ALLOW, mark);
-    if (ceiling->has_switch[SWITCH_EGRESS_OPEN] ? !ceiling->switches[SWITCH_EGRESS_OPEN] : ceiling->has_list[LIST_NETWORK_ALLOWED])
+    if (ceiling->has_switch[SWITCH_EGRESS_OPEN] ? !ceiling->switches[SWITCH_EGRESS_OPEN]
+                                                : ceiling->has_list[LIST_NETWORK_ALLOWED])
         return;
     compiler->flags |= PK_TABLES_EGRESS_OPEN;
     nfa_mark(nfa, nfa_bytes(nfa, nfa->roots[PK_ROOT_UNIX], "/", 1), PK_NETWORK_ALLOW, mark, 0);
@@ -125,11 +133,13 @@ static void open_what_ceiling_omits(struct compiler *compiler)
 void compile_network(struct compiler *compiler)
 {
     const struct compile_input *input = compiler->input;
-    add_unix(compiler, INSIDE_SOCKET, PK_NETWORK_ALLOW, compiler_add_implied_rule(compiler, "baseline:why", "unix:" INSIDE_SOCKET));
+    add_unix(compiler, INSIDE_SOCKET, PK_NETWORK_ALLOW,
+             compiler_add_implied_rule(compiler, "baseline:why", "unix:" INSIDE_SOCKET));
     if (input->is_ceiling) {
         open_what_ceiling_omits(compiler);
     } else {
-        add_unix(compiler, CONTROL_SOCKET, PK_NETWORK_PRIVATE, compiler_add_implied_rule(compiler, "self-protection", "unix:" CONTROL_SOCKET));
+        add_unix(compiler, CONTROL_SOCKET, PK_NETWORK_PRIVATE,
+                 compiler_add_implied_rule(compiler, "self-protection", "unix:" CONTROL_SOCKET));
         vector_each(profile, input->profiles)
             if (profile->is_picked)
                 add_lists(compiler, &profile->policy);

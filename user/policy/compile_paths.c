@@ -9,14 +9,16 @@
 
 #define SLOT(name) (1 << PK_PATH_##name)
 #define READ_BLOCKS (SLOT(HIDDEN) | SLOT(BASE_HIDDEN) | SLOT(SECRET_FILE))
-#define WRITE_BLOCKS (SLOT(HIDDEN_WRITE) | SLOT(FROZEN) | SLOT(BASE_HIDDEN_WRITE) | SLOT(BASE_FROZEN) | SLOT(SECRET_FILE_WRITE))
+#define WRITE_BLOCKS                                                                                         \
+    (SLOT(HIDDEN_WRITE) | SLOT(FROZEN) | SLOT(BASE_HIDDEN_WRITE) | SLOT(BASE_FROZEN) |                       \
+     SLOT(SECRET_FILE_WRITE))
 #define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
 
 #define POLICY_BLOCKS (SLOT(HIDDEN) | SLOT(HIDDEN_WRITE) | SLOT(FROZEN))
 
 // In audit mode, the firm root gets everything but the policy's own blocks.
-static void change_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots, uint16_t mark,
-                        uint16_t cleared, unsigned effects)
+static void change_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
+                        uint16_t mark, uint16_t cleared, unsigned effects)
 {
     struct nfa *nfa = &compiler->nfa;
     bool is_firm = compiler->context->audits && !(slots & POLICY_BLOCKS);
@@ -30,8 +32,8 @@ static void change_path(struct compiler *compiler, const char *literal, const ch
     }
 }
 
-static void mark_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots, uint16_t mark,
-                      unsigned effects)
+static void mark_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
+                      uint16_t mark, unsigned effects)
 {
     change_path(compiler, literal, wildcards, slots, mark, 0, effects);
 }
@@ -43,8 +45,8 @@ static void open_firm_root(struct compiler *compiler)
     nfa_mark(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH_FIRM], "/", ""), PK_PATH_SCRATCH, mark, 0);
 }
 
-static void allow_resolved(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots, uint16_t mark,
-                           bool reopens)
+static void allow_resolved(struct compiler *compiler, const char *literal, const char *wildcards,
+                           unsigned slots, uint16_t mark, bool reopens)
 {
     uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
     change_path(compiler, literal, wildcards, slots, mark, reopens && !*wildcards ? reopened : 0, 0);
@@ -52,20 +54,24 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
         compile_keep_visible(compiler, literal);
 }
 
-static void allow_list(struct compiler *compiler, const struct policy *source, enum policy_list list, unsigned slots)
+static void allow_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
+                       unsigned slots)
 {
     const struct context *context = compiler->context;
     vector_each(entry, &source->lists[list]) {
-        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
         if (!pattern.literal)
             continue;
         AUTO_FREE char *literal = resolve_path(&compiler->wary, pattern.literal);
-        allow_resolved(compiler, literal, pattern.wildcards, slots, compiler_add_rule(compiler, entry), source->origin == ORIGIN_USER);
+        allow_resolved(compiler, literal, pattern.wildcards, slots, compiler_add_rule(compiler, entry),
+                       source->origin == ORIGIN_USER);
     }
 }
 
 // A block covers both the path as written and where it leads.
-static void block_path(struct compiler *compiler, const struct pattern *pattern, unsigned slots, uint16_t mark)
+static void block_path(struct compiler *compiler, const struct pattern *pattern, unsigned slots,
+                       uint16_t mark)
 {
     unsigned effects = slots == SLOT(QUIET) ? 0 : pattern->is_exception ? NFA_OPENS : NFA_BLOCKS;
     mark |= pattern->is_exception ? PK_MARK_EXCEPTION : 0;
@@ -85,11 +91,13 @@ static void block_path(struct compiler *compiler, const struct pattern *pattern,
         mark_path(compiler, link, pattern->wildcards, slots, mark, effects);
 }
 
-static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list, unsigned slots)
+static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
+                       unsigned slots)
 {
     const struct context *context = compiler->context;
     vector_each(entry, &source->lists[list]) {
-        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_BLOCKING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry->text, PATTERN_BLOCKING, context->workspace, context->home);
         if (pattern.literal)
             block_path(compiler, &pattern, slots, compiler_add_rule(compiler, entry));
     }
@@ -118,7 +126,8 @@ static void allow_program(struct compiler *compiler, const char *rule, const cha
     AUTO_FREE char *file = path ? resolve_path(&compiler->wary, path) : NULL;
     struct stat status;
     if (file && resolve_stat(&compiler->wary, file, &status) && S_ISREG(status.st_mode))
-        allow_resolved(compiler, file, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, file), false);
+        allow_resolved(compiler, file, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, file),
+                       false);
 }
 
 // The parts of the baseline that depend on the workspace and the command.
@@ -127,7 +136,8 @@ static void add_implied_baseline(struct compiler *compiler)
     const struct context *context = compiler->context;
     AUTO_FREE char *git = worktree_shared_directory(&compiler->wary, context->workspace);
     if (git) {
-        allow_resolved(compiler, git, "", READ_AND_WRITE, compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
+        allow_resolved(compiler, git, "", READ_AND_WRITE,
+                       compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
         AUTO_FREE char *hooks = path_join(git, "hooks");
         block_implied(compiler, "baseline:worktree", hooks, SLOT(BASE_FROZEN));
     }
@@ -159,7 +169,8 @@ static void add_workspace(struct compiler *compiler)
     const struct policy *policy = compiler->input->policy;
     const char *workspace = compiler->context->workspace;
     if (!compiler->input->is_ceiling) {
-        allow_resolved(compiler, workspace, "", READ_AND_WRITE, compiler_add_implied_rule(compiler, "workspace.root", workspace), true);
+        allow_resolved(compiler, workspace, "", READ_AND_WRITE,
+                       compiler_add_implied_rule(compiler, "workspace.root", workspace), true);
         return;
     }
     // A ceiling's root says where workspaces may be.

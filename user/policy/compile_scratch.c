@@ -18,7 +18,8 @@ void compile_keep_visible(struct compiler *compiler, const char *path)
             free(directory);
             return;
         }
-        if (path_is_within(path, directory) && resolve_stat(&compiler->trusting, path, &status) && !S_ISLNK(status.st_mode))
+        if (path_is_within(path, directory) && resolve_stat(&compiler->trusting, path, &status) &&
+            !S_ISLNK(status.st_mode))
             strings_keep(&context->kept, copy_string(path));
     }
 }
@@ -71,7 +72,9 @@ void compile_scratch(struct compiler *compiler)
     // is refused as it would be anywhere else, rather than quietly thrown away.
     vector_each(path, &context->kept) {
         const char *beneath = *path + strlen(scratch_holding(context, *path));
-        AUTO_FREE char *top = must(strndup(*path, (size_t)(strchrnul(beneath + (*beneath != '\0'), '/') - *path)));
-        nfa_clear(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], top, ""), 1 << PK_PATH_SCRATCH, NFA_BLOCKS);
+        AUTO_FREE char *top =
+            must(strndup(*path, (size_t)(strchrnul(beneath + (*beneath != '\0'), '/') - *path)));
+        nfa_clear(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], top, ""), 1 << PK_PATH_SCRATCH,
+                  NFA_BLOCKS);
     }
 }

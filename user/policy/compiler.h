@@ -10,8 +10,8 @@ struct compiler {
     struct context *context;
     struct compiled *output;
     struct nfa nfa;
-    struct view trusting;  // Follows every symlink: right for what is to be blocked.
-    struct view wary;      // For what is to be allowed.
+    struct view trusting; // Follows every symlink: right for what is to be blocked.
+    struct view wary;     // For what is to be allowed.
     uint32_t flags;
     uint32_t first_policy_rule;
 };

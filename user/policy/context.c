@@ -36,7 +36,8 @@ int context_from_json(const cJSON *json, struct context *context)
     json_raw_strings(json, "kept", &context->kept);
     json_raw_strings(json, "sealed", &context->sealed);
     json_raw_strings(json, "agents", &context->agents);
-    if (!context->workspace || *context->workspace != '/' || !context->search_path || !context->launched != !context->launched_file)
+    if (!context->workspace || *context->workspace != '/' || !context->search_path ||
+        !context->launched != !context->launched_file)
         return fail(EINVAL, "the sandbox's record does not say where its workspace and programs are");
     return 0;
 }

@@ -4,15 +4,15 @@
 #include "base/json.h"
 
 struct context {
-    char *root;        // Where the sandbox's "/" is seen from here; NULL for our own. Not kept.
-    char *workspace;   // Resolved.
-    char *home;        // May be NULL.
+    char *root;      // Where the sandbox's "/" is seen from here; NULL for our own. Not kept.
+    char *workspace; // Resolved.
+    char *home;      // May be NULL.
     char *search_path;
-    char *launched;      // The command as it was given, and
-    char *launched_file; // where it was found. Both may be NULL.
-    char *client;  // The picket program, which a sandbox may run as `picket why`. May be NULL.
+    char *launched;          // The command as it was given, and
+    char *launched_file;     // where it was found. Both may be NULL.
+    char *client;            // The picket program, which a sandbox may run as `picket why`. May be NULL.
     bool workspace_is_fixed; // --workspace named it, so no policy moves it.
-    bool audits; // Denials by the policy are logged and go ahead.
+    bool audits;             // Denials by the policy are logged and go ahead.
     bool plans_scratch;      // Compiling is to fill in the next two. Not kept.
     strings scratch;         // Directories that are the sandbox's alone.
     strings kept;            // The host's files and directories that show through beneath them.

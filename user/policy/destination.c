@@ -27,8 +27,10 @@ char *endpoint_format(const struct pk_endpoint *endpoint)
 {
     char address[INET6_ADDRSTRLEN];
     if (pk_is_ipv4(endpoint))
-        return format_string("%s:%u", inet_ntop(AF_INET, &endpoint->address[3], address, sizeof address), endpoint->port);
-    return format_string("[%s]:%u", inet_ntop(AF_INET6, endpoint->address, address, sizeof address), endpoint->port);
+        return format_string("%s:%u", inet_ntop(AF_INET, &endpoint->address[3], address, sizeof address),
+                             endpoint->port);
+    return format_string("[%s]:%u", inet_ntop(AF_INET6, endpoint->address, address, sizeof address),
+                         endpoint->port);
 }
 
 bool host_name_normalise(const char *text, char host[PK_NAME_MAX + 1])
@@ -91,7 +93,8 @@ static int parse_prefix(const char *address, const char *prefix, struct destinat
     const unsigned char *bytes = (const unsigned char *)destination->endpoint.address;
     for (unsigned bit = destination->prefix_bits; bit < ADDRESS_BITS; bit++)
         if (bytes[bit / 8] & 0x80 >> bit % 8)
-            return fail(EINVAL, "the address has bits set past its /%u; write the network's first address", kept);
+            return fail(EINVAL, "the address has bits set past its /%u; write the network's first address",
+                        kept);
     return 0;
 }
 
@@ -104,7 +107,8 @@ static int parse_host(const char *text, struct destination *destination)
     if (!text[strspn(text, "0123456789.*")] || strchr(text, ':'))
         return fail(EINVAL, "not a valid IP address");
     if (!host_name_normalise(text, destination->host))
-        return fail(EINVAL, "not a host name: use ASCII letters (punycode for others), digits, - and dots, after an optional *.");
+        return fail(EINVAL, "not a host name: use ASCII letters (punycode for others), digits, - and dots, "
+                            "after an optional *.");
     bool is_localhost = !destination->is_subdomains && text_equal(destination->host, "localhost");
     destination->kind = is_localhost ? DESTINATION_LOCALHOST : DESTINATION_HOST;
     return 0;
@@ -116,7 +120,9 @@ static int parse_unix(const char *path, struct destination *destination)
     destination->path = path;
     if (*path != '@')
         return pattern_validate(path, PATTERN_ALLOWING);
-    return path[1] && strlen(path) <= MAX_ABSTRACT_LENGTH ? 0 : fail(EINVAL, "an abstract name has 1 to 107 bytes");
+    return path[1] && strlen(path) <= MAX_ABSTRACT_LENGTH
+               ? 0
+               : fail(EINVAL, "an abstract name has 1 to 107 bytes");
 }
 
 int destination_parse(const char *text, struct destination *destination)
@@ -154,5 +160,6 @@ int destination_parse_stand_in(const char *text, struct pk_endpoint *endpoint)
 
 bool destination_is_wildcard(const struct destination *destination)
 {
-    return destination->kind == DESTINATION_ADDRESS && destination->prefix_bits == ADDRESS_BITS && pk_is_wildcard(&destination->endpoint);
+    return destination->kind == DESTINATION_ADDRESS && destination->prefix_bits == ADDRESS_BITS &&
+           pk_is_wildcard(&destination->endpoint);
 }

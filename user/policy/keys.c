@@ -32,7 +32,8 @@ static int validate_command(const struct entry *entry)
 static int validate_action(const struct entry *entry)
 {
     const char *answer = cJSON_GetStringValue(entry->value);
-    if (!answer || !(text_equal(answer, "allow") || text_equal(answer, "deny") || text_equal(answer, "requires-approval")))
+    if (!answer || !(text_equal(answer, "allow") || text_equal(answer, "deny") ||
+                     text_equal(answer, "requires-approval")))
         return fail(EINVAL, "must be \"allow\", \"deny\" or \"requires-approval\"");
     return validate_command(entry);
 }
@@ -42,7 +43,8 @@ static int validate_destination(const struct entry *entry)
     struct destination destination;
     TRY(destination_parse(entry->text, &destination));
     if (destination_is_wildcard(&destination))
-        return fail(EINVAL, "that is no destination; write 0.0.0.0/0 or ::/0 for every address, or localhost");
+        return fail(EINVAL,
+                    "that is no destination; write 0.0.0.0/0 or ::/0 for every address, or localhost");
     return 0;
 }
 
@@ -86,7 +88,10 @@ static int validate_token_command(const struct entry *entry)
     const cJSON *word;
     cJSON_ArrayForEach(word, entry->value)
         is_argv &= cJSON_IsString(word);
-    return is_argv ? 0 : fail(EINVAL, "must be a command as a list of strings, such as [\"mint-token\", \"--ttl\", \"30m\"]");
+    return is_argv
+               ? 0
+               : fail(EINVAL,
+                      "must be a command as a list of strings, such as [\"mint-token\", \"--ttl\", \"30m\"]");
 }
 
 const struct key policy_keys[] = {
@@ -100,23 +105,27 @@ const struct key policy_keys[] = {
     {"filesystem", "blockedReadPaths", KEY_LIST, LIST_BLOCKED_READ, validate_blocked_path},
     {"filesystem", "blockedWritePaths", KEY_LIST, LIST_BLOCKED_WRITE, validate_blocked_path},
     {"filesystem", "secretFiles", KEY_LIST, LIST_SECRET_FILES, validate_blocked_path, .profiles_only = true},
-    {"filesystem", "quietReadPaths", KEY_LIST, LIST_QUIET_READS, validate_blocked_path, .profiles_only = true},
+    {"filesystem", "quietReadPaths", KEY_LIST, LIST_QUIET_READS, validate_blocked_path,
+     .profiles_only = true},
     {"filesystem", "watchedSettings", KEY_LIST, LIST_AGENT_SETTINGS, validate_root, .profiles_only = true},
     {"", "commands", KEY_SECTION, .policies_only = true},
     {"commands", "allowlist", KEY_LIST, LIST_COMMANDS_ALLOWED, validate_command},
     {"commands", "denylist", KEY_LIST, LIST_COMMANDS_DENIED, validate_command},
     {"", "actions", KEY_MAP, LIST_ACTIONS, validate_action, .policies_only = true},
     {"", "network", KEY_SECTION},
-    {"network", "egress", KEY_CHOICE, SWITCH_EGRESS_OPEN, .choices = {"deny-by-default", "allow"}, .policies_only = true},
+    {"network", "egress", KEY_CHOICE, SWITCH_EGRESS_OPEN, .choices = {"deny-by-default", "allow"},
+     .policies_only = true},
     {"network", "allow", KEY_LIST, LIST_NETWORK_ALLOWED, validate_destination},
     {"network", "deny", KEY_LIST, LIST_NETWORK_DENIED, validate_destination},
     {"network", "listen", KEY_LIST, LIST_LISTEN, validate_listener},
     {"network", "mocks", KEY_MAP, LIST_MOCKS, validate_mock, .policies_only = true},
     {"network", "quiet", KEY_LIST, LIST_QUIET_SOCKETS, validate_destination, .profiles_only = true},
     {"", "identity", KEY_SECTION},
-    {"identity", "tokenScope", KEY_CHOICE, SWITCH_INHERIT_TOKENS, .choices = {"task-only", "inherit"}, .policies_only = true},
+    {"identity", "tokenScope", KEY_CHOICE, SWITCH_INHERIT_TOKENS, .choices = {"task-only", "inherit"},
+     .policies_only = true},
     {"identity", "passEnv", KEY_LIST, LIST_PASSED_VARIABLES, validate_variable},
-    {"identity", "tokenCommands", KEY_MAP, LIST_TOKEN_COMMANDS, validate_token_command, .policies_only = true},
+    {"identity", "tokenCommands", KEY_MAP, LIST_TOKEN_COMMANDS, validate_token_command,
+     .policies_only = true},
     {"identity", "durationMinutes", KEY_MINUTES, .policies_only = true},
     {"", "profiles", KEY_LIST, LIST_PROFILES, .policies_only = true},
     {"", "baseline", KEY_BOOLEAN, SWITCH_NO_BASELINE, .policies_only = true},

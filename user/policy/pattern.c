@@ -39,10 +39,13 @@ int pattern_validate(const char *text, enum pattern_use use)
         return fail(EINVAL, "names no path");
     if (length >= PK_TEXT_BYTES)
         return fail(EINVAL, "longer than the limit of %d bytes", PK_TEXT_BYTES - 1);
-    bool ends_in_space = isspace((unsigned char)text[length - 1]) && !(length > 1 && text[length - 2] == '\\');
+    bool ends_in_space =
+        isspace((unsigned char)text[length - 1]) && !(length > 1 && text[length - 2] == '\\');
     if (isspace((unsigned char)*text) || ends_in_space || text_starts_with(text, "\u00a0") ||
         (length > 1 && text_equal(text + length - 2, "\u00a0")))
-        return fail(EINVAL, "starts or ends with a space; remove it, or put \\\\ before it if it is part of the name");
+        return fail(
+            EINVAL,
+            "starts or ends with a space; remove it, or put \\\\ before it if it is part of the name");
     if (text[0] == '~' && text[1] && text[1] != '/')
         return fail(EINVAL, "\"~\" only stands for your own home, as in ~/.ssh");
     if (text_starts_with(text, "$HOME") || text_starts_with(text, "$PWD") || strstr(text, "${"))
@@ -58,7 +61,8 @@ static bool matches_anywhere(const char *text)
     if (is_component(text, length, "**") && text[length])
         return true;
     bool is_one_name = length && !text[length + strspn(text + length, "/")];
-    return is_one_name && !is_component(text, length, ".") && !is_component(text, length, "..") && *text != '~';
+    return is_one_name && !is_component(text, length, ".") && !is_component(text, length, "..") &&
+           *text != '~';
 }
 
 struct pattern pattern_split(const char *text, enum pattern_use use, const char *workspace, const char *home)

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 
 enum pattern_use {
-    PATTERN_PLAIN,    // Every character stands for itself.
+    PATTERN_PLAIN, // Every character stands for itself.
     PATTERN_ALLOWING,
     PATTERN_BLOCKING, // May be an exception, and may match anywhere.
 };

@@ -12,13 +12,15 @@
 
 int entry_blame(const struct entry *entry)
 {
-    return fail(EINVAL, "%s:%d: %s \"%.200s\": %s", entry->file, entry->line, entry->rule, entry->text, error_message());
+    return fail(EINVAL, "%s:%d: %s \"%.200s\": %s", entry->file, entry->line, entry->rule, entry->text,
+                error_message());
 }
 
-static int reject(const struct policy *policy, const cJSON *value, const struct key *key, const char *requirement)
+static int reject(const struct policy *policy, const cJSON *value, const struct key *key,
+                  const char *requirement)
 {
-    return fail(EINVAL, "%s:%d: \"%s%s%s\" %s", policy->file, source_line(value), key->section, *key->section ? "." : "",
-                key->name, requirement);
+    return fail(EINVAL, "%s:%d: \"%s%s%s\" %s", policy->file, source_line(value), key->section,
+                *key->section ? "." : "", key->name, requirement);
 }
 
 static bool key_applies(const struct key *key, const struct policy *policy)
@@ -43,10 +45,10 @@ static int reject_unknown(const struct policy *policy, const cJSON *member, cons
         }
     }
     AUTO_FREE char *place = text_equal(nearest->section, section) ? copy_string("")
-                            : *nearest->section                   ? format_string(" inside \"%s\"", nearest->section)
-                                                                  : copy_string(" at the top level");
-    return fail(EINVAL, "%s:%d: unknown key \"%s\"; did you mean \"%s\"%s?", policy->file, source_line(member), spelling,
-                nearest->name, place);
+                            : *nearest->section ? format_string(" inside \"%s\"", nearest->section)
+                                                : copy_string(" at the top level");
+    return fail(EINVAL, "%s:%d: unknown key \"%s\"; did you mean \"%s\"%s?", policy->file,
+                source_line(member), spelling, nearest->name, place);
 }
 
 static int reject_duplicate(const struct policy *policy, const cJSON *object, const cJSON *member)
@@ -54,16 +56,18 @@ static int reject_duplicate(const struct policy *policy, const cJSON *object, co
     const cJSON *first = json_member(object, member->string);
     if (first == member)
         return 0;
-    return fail(EINVAL, "%s:%d: duplicate key \"%.200s\"; it is also on line %d", policy->file, source_line(member), member->string,
-                source_line(first));
+    return fail(EINVAL, "%s:%d: duplicate key \"%.200s\"; it is also on line %d", policy->file,
+                source_line(member), member->string, source_line(first));
 }
 
-static int add_entry(struct policy *policy, const struct key *key, const cJSON *value, const char *text, const char *suffix)
+static int add_entry(struct policy *policy, const struct key *key, const cJSON *value, const char *text,
+                     const char *suffix)
 {
     if (key->shape != KEY_STRING && ++policy->rule_count > PK_MAX_POLICY_RULES)
-        return fail(E2BIG, "%s:%d: more than the limit of %d rules", policy->file, source_line(value), PK_MAX_POLICY_RULES);
-    char *rule = format_string("%s%s%s%s%s%s", policy->name, *policy->name ? ":" : "", key->section, *key->section ? "." : "",
-                               key->name, suffix);
+        return fail(E2BIG, "%s:%d: more than the limit of %d rules", policy->file, source_line(value),
+                    PK_MAX_POLICY_RULES);
+    char *rule = format_string("%s%s%s%s%s%s", policy->name, *policy->name ? ":" : "", key->section,
+                               *key->section ? "." : "", key->name, suffix);
     struct entry entry = {text, value, strings_keep(&policy->owned, rule), policy->file, source_line(value)};
     if (!text)
         return fail(EINVAL, "%s:%d: %s must be a string", entry.file, entry.line, rule);
@@ -125,7 +129,8 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
         return read_switch(policy, key, value);
     case KEY_MINUTES:
         if (!cJSON_IsNumber(value) || !(value->valuedouble > 0 && value->valuedouble <= MAX_MINUTES))
-            return reject(policy, value, key, "must be a number, without quotes, above 0 and at most ten years");
+            return reject(policy, value, key,
+                          "must be a number, without quotes, above 0 and at most ten years");
         policy->duration_minutes = value->valuedouble;
         return 0;
     case KEY_NOTE:
@@ -140,7 +145,8 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
 static int read_member(struct policy *policy, const cJSON *object, const cJSON *member, const char *section)
 {
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++) {
-        if (!text_equal(key->section, section) || !text_equal(key->name, member->string) || !key_applies(key, policy))
+        if (!text_equal(key->section, section) || !text_equal(key->name, member->string) ||
+            !key_applies(key, policy))
             continue;
         TRY(reject_duplicate(policy, object, member));
         TRY(read_value(policy, key, member));
@@ -149,7 +155,8 @@ static int read_member(struct policy *policy, const cJSON *object, const cJSON *
     return reject_unknown(policy, member, section);
 }
 
-int policy_from_document(cJSON *document, const char *file, const char *name, enum policy_origin origin, struct policy *policy)
+int policy_from_document(cJSON *document, const char *file, const char *name, enum policy_origin origin,
+                         struct policy *policy)
 {
     *policy = (struct policy){.document = document, .origin = origin};
     policy->file = strings_keep(&policy->owned, copy_string(file));

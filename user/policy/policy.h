@@ -72,7 +72,8 @@ struct policy {
 #define AUTO_POLICY CLEANUP(policy_free)
 
 // Takes the document over, also when it fails.
-int policy_from_document(cJSON *document, const char *file, const char *name, enum policy_origin origin, struct policy *policy);
+int policy_from_document(cJSON *document, const char *file, const char *name, enum policy_origin origin,
+                         struct policy *policy);
 // A NULL path gives the policy {}.
 int policy_load(const char *path, struct policy *policy);
 void policy_free(struct policy *policy);

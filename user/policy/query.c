@@ -39,7 +39,8 @@ static struct verdict verdict_of(const struct pk_request *request)
 {
     const struct pk_event *event = &request->event;
     struct verdict verdict = {.class = event->class, .rule = event->rule};
-    AUTO_FREE char *name = rule_name(event, request->rule.name, MIN(request->rule.name_length, PK_RULE_NAME_BYTES));
+    AUTO_FREE char *name =
+        rule_name(event, request->rule.name, MIN(request->rule.name_length, PK_RULE_NAME_BYTES));
     snprintf(verdict.rule_name, sizeof verdict.rule_name, "%s", name);
     verdict.by_ceiling = event->flags & PK_EVENT_CEILING;
     verdict.audited = event->class != PK_ALLOWED && !request->error;

@@ -41,7 +41,7 @@ struct verdict query_unix(struct rulebook rules, const char *path);
 
 struct name_verdict {
     struct verdict verdict; // Whether the name may be looked up at all.
-    bool may_forward; // A mocked name is only really looked up if an allow entry names it too.
+    bool may_forward;       // A mocked name is only really looked up if an allow entry names it too.
     bool has_rules;         // Any entry names it.
 };
 

@@ -51,7 +51,8 @@ char *resolve_path(const struct view *view, const char *path)
             buffer_format(&resolved, "/%.*s", (int)length, at);
         at += length;
 
-        AUTO_FREE char *link = is_dots || links == MAX_SYMLINKS ? NULL : read_trusted_link(view, resolved.bytes);
+        AUTO_FREE char *link =
+            is_dots || links == MAX_SYMLINKS ? NULL : read_trusted_link(view, resolved.bytes);
         if (!link)
             continue;
         links++;

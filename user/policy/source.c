@@ -112,7 +112,8 @@ static int skip_string(struct scanner *scanner)
         if (*at != '\\')
             continue;
         // cJSON would end the string there and drop the rest. It reads a malformed \u as NUL too.
-        if (at[1] == 'u' && (text_starts_with(at + 2, "0000") || strspn(at + 2, "0123456789abcdefABCDEF") < 4))
+        if (at[1] == 'u' &&
+            (text_starts_with(at + 2, "0000") || strspn(at + 2, "0123456789abcdefABCDEF") < 4))
             return scanner_fail(scanner, "\\u needs four hex digits, and cannot be \\u0000");
         if (!at[1] || !strchr("\"\\/bfnrtu", at[1]))
             return scanner_fail(scanner, "a backslash in a JSON string must be doubled");
@@ -160,7 +161,8 @@ static int scan(struct scanner *scanner)
 }
 
 // cJSON has already bounded the depth.
-static void assign_lines(cJSON *value, const struct scanner *scanner, size_t *next) // NOLINT(misc-no-recursion)
+static void assign_lines(cJSON *value, const struct scanner *scanner,
+                         size_t *next) // NOLINT(misc-no-recursion)
 {
     for (; value; value = value->next) {
         value->valueint = *next < scanner->lines.count ? scanner->lines.items[(*next)++] : scanner->line;
@@ -178,8 +180,9 @@ static int describe_syntax_error(const char *name, const char *text, const char 
         start--;
     start += strspn(start, " \t");
     size_t length = strcspn(start, "\r\n");
-    return fail(EINVAL, "%s:%d: not valid JSON near: %.*s (look for a missing comma, or quotes that are not \")", name, line,
-                length < 40 ? (int)length : 40, start);
+    return fail(EINVAL,
+                "%s:%d: not valid JSON near: %.*s (look for a missing comma, or quotes that are not \")",
+                name, line, length < 40 ? (int)length : 40, start);
 }
 
 int source_parse(const char *name, const char *bytes, size_t length, cJSON **document)

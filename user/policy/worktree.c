@@ -4,7 +4,8 @@
 #include "base/text.h"
 
 // The resolved path that one of git's one-line files points to, or NULL.
-static char *read_pointer(const struct view *view, const char *directory, const char *name, const char *prefix)
+static char *read_pointer(const struct view *view, const char *directory, const char *name,
+                          const char *prefix)
 {
     AUTO_FREE char *file = path_join(directory, name);
     AUTO_FREE char *outside = format_string("%s%s", view->root ? view->root : "", file);
