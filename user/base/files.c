@@ -132,3 +132,9 @@ char *path_parent(const char *path)
     size_t length = (size_t)(path_name(path) - path);
     return must(strndup(path, length > 1 ? length - 1 : length));
 }
+
+char *path_absolute(const char *path)
+{
+    AUTO_FREE char *current = *path == '/' ? NULL : getcwd(NULL, 0);
+    return *path == '/' ? copy_string(path) : path_join(current ? current : "/proc/self/cwd", path);
+}

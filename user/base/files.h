@@ -37,6 +37,8 @@ int open_resolving(int directory, const char *path, int flags, unsigned resolve)
 const char *path_name(const char *path);
 // Whether `path` is `directory` or lies beneath it, by whole components.
 bool path_is_within(const char *path, const char *directory);
-// Both return a string to free.
+// Each returns a string to free.
 char *path_join(const char *directory, const char *name);
 char *path_parent(const char *path);
+// From the current directory, unless it is absolute already. Nothing is resolved.
+char *path_absolute(const char *path);

@@ -112,5 +112,23 @@ char *json_text(const cJSON *json)
 void json_print(const cJSON *json)
 {
     AUTO_FREE char *text = json_text(json);
-    puts(text);
+    json_print_text(text);
+}
+
+void json_print_text(const char *text)
+{
+    AUTO_FREE char *shown = text_json_for_terminal(text);
+    puts(shown);
+}
+
+char *json_command_line(const cJSON *object, const char *key)
+{
+    AUTO_STRINGS strings words = {0};
+    json_raw_strings(object, key, &words);
+    struct buffer line = {0};
+    vector_each(word, &words) {
+        AUTO_FREE char *quoted = text_for_shell(*word);
+        buffer_format(&line, "%s%s", word == words.items ? "" : " ", quoted);
+    }
+    return buffer_take(&line);
 }

@@ -33,4 +33,8 @@ cJSON *json_section(cJSON *object, const char *key);
 
 // On one line. Returns a string to free.
 char *json_text(const cJSON *json);
+// Both print a line to stdout that is safe on a terminal.
 void json_print(const cJSON *json);
+void json_print_text(const char *text);
+// A list of strings as a shell would take them. Returns a string to free.
+char *json_command_line(const cJSON *object, const char *key);

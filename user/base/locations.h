@@ -26,4 +26,7 @@
 #define CACHE_DIRECTORY_IN_HOME ".cache/picket"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-#define SCRATCH_DIRECTORIES "/tmp", "/var/tmp", "/dev/shm"
+// In the order in which they are offered to hold the caches and a scratch HOME.
+#define SCRATCH_DIRECTORIES "/var/tmp", "/tmp", "/dev/shm"
+// Holds the sandbox's id in what `run` starts.
+#define SANDBOX_VARIABLE "PICKET_SANDBOX"

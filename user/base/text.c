@@ -111,6 +111,24 @@ char *text_for_terminal(const char *text)
     return buffer_take(&shown);
 }
 
+char *text_json_for_terminal(const char *json)
+{
+    struct buffer shown = {0};
+    const char *plain_from = json, *end = json + strlen(json);
+    for (size_t width; json < end; json += width ? width : 1) {
+        const unsigned char *byte = (const unsigned char *)json;
+        width = text_character_length(json, (size_t)(end - json));
+        if (width && (!steers_terminal(byte, width) || *json == '\n' || *json == '\t'))
+            continue;
+        unsigned code = width == 3 ? 0x2000 | (byte[1] & 0x3f) << 6 | (byte[2] & 0x3f) : byte[width == 2];
+        buffer_add(&shown, plain_from, (size_t)(json - plain_from));
+        buffer_format(&shown, "\\u%04x", code);
+        plain_from = json + (width ? width : 1);
+    }
+    buffer_add(&shown, plain_from, (size_t)(end - plain_from));
+    return buffer_take(&shown);
+}
+
 char *text_for_shell(const char *text)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,=%";

@@ -29,6 +29,8 @@ char *text_escaped(const char *text);
 char *text_unescaped(const char *text);
 // With control characters, and those that reorder text, spelt out.
 char *text_for_terminal(const char *text);
+// The same JSON text, with those characters as \u escapes.
+char *text_json_for_terminal(const char *json);
 // As one word of a shell command.
 char *text_for_shell(const char *text);
 

@@ -1,7 +1,9 @@
 #include "control/client.h"
 
+#include <grp.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -35,6 +37,7 @@ static int prepare_daemon(const void *context)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    setgroups(0, NULL);
     return dup2(STDOUT_FILENO, STDERR_FILENO) < 0 || clearenv() != 0 ? -1 : 0;
 }
 
@@ -51,11 +54,9 @@ int client_run_daemon(const char *option)
     return fail(ECONNREFUSED, "%.*s", (int)strcspn(cause, "\n"), cause);
 }
 
-static int connect_or_start(void)
+static int start_daemon(void)
 {
-    int connection = connect_to_daemon();
-    if (connection >= 0 || geteuid() != 0 || process_is_confined())
-        return connection;
+
     mode_t mask = umask(022);
     int made = directory_make(RUN_DIRECTORY, 0755);
     umask(mask);
@@ -63,9 +64,27 @@ static int connect_or_start(void)
     AUTO_CLOSE int lock = open(START_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
         return fail_errno("cannot lock " START_LOCK);
-    if (!client_daemon_is_up())
-        TRY(client_run_daemon("--detach"));
-    return connect_to_daemon();
+    return client_daemon_is_up() ? 0 : client_run_daemon("--detach");
+}
+
+static int connect_or_start(void)
+{
+    int connection = connect_to_daemon();
+    if (connection >= 0 || geteuid() != 0 || process_is_confined())
+        return connection;
+    // Root may be reading files with another user's rights just now.
+    uid_t user = (uid_t)setfsuid(0);
+    gid_t group = (gid_t)setfsgid(0);
+    int started = start_daemon();
+    setfsgid(group);
+    setfsuid(user);
+    return started < 0 ? -ECONNREFUSED : connect_to_daemon();
+}
+
+int client_ensure_daemon(void)
+{
+    AUTO_CLOSE int connection = connect_or_start();
+    return connection < 0 ? connection : 0;
 }
 
 int client_call(const struct message *request, struct message *reply)

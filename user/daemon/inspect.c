@@ -91,6 +91,7 @@ int request_describe(struct request *request)
         return -ENOENT;
     json_set_string(request->reply.body, "id", sandbox->id);
     json_copy_member(request->reply.body, sandbox->record, "logOffset");
+    json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     if (request->peer.inside)
         return 0;
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)

@@ -49,6 +49,12 @@ int log_read_page(int file, off_t *offset, const struct log_filter *filter, stru
     }
 }
 
+bool record_is(const cJSON *record, const char *type, const char *op)
+{
+    return text_equal(json_string(record, "type", ""), type) &&
+           (!op || text_equal(json_string(record, "op", ""), op));
+}
+
 static void visit_line(const char *line, struct log_visitor *visitor)
 {
     line += text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0;

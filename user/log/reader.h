@@ -26,6 +26,8 @@ struct log_visitor {
     size_t skipped; // Lines that are not blank and not records.
 };
 
+// Whether the record has this type, and this op unless that is NULL.
+bool record_is(const cJSON *record, const char *type, const char *op);
 // Visits each line. The text is cut up in place.
 void log_visit_lines(char *text, size_t length, struct log_visitor *visitor);
 int log_visit_file(int file, struct log_visitor *visitor);

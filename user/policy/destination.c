@@ -14,6 +14,11 @@
 #define MAX_LABEL_LENGTH 63
 #define MAX_ABSTRACT_LENGTH 108
 
+bool endpoint_is_internal(const struct pk_endpoint *endpoint)
+{
+    return pk_is_internal(endpoint);
+}
+
 bool endpoint_parse_address(const char *text, struct pk_endpoint *endpoint)
 {
     struct in_addr ipv4;

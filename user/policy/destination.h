@@ -27,6 +27,8 @@ int destination_parse_stand_in(const char *text, struct pk_endpoint *endpoint);
 // Whether it is 0.0.0.0 or :: itself.
 bool destination_is_wildcard(const struct destination *destination);
 
+// Loopback, link-local or a metadata service.
+bool endpoint_is_internal(const struct pk_endpoint *endpoint);
 bool endpoint_parse_address(const char *text, struct pk_endpoint *endpoint);
 // Lowers the case and drops a final dot. Returns false if that is no host name.
 bool host_name_normalise(const char *text, char host[PK_NAME_MAX + 1]);

@@ -1,0 +1,35 @@
+// A log's denials, with repeats of one thing put together.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/intern.h"
+#include "base/json.h"
+#include "shared/event.h"
+
+struct denial {
+    cJSON *record; // The latest.
+    long long count;
+};
+
+struct denials {
+    bool keeps_quiet; // In: also gather those that a profile expects.
+    VECTOR(struct denial) groups;
+    struct intern keys;
+    // Attempts. Those that audit mode let through are in `by_class` too.
+    long long denied, audited, lost, by_class[PK_CLASS_COUNT];
+};
+
+#define AUTO_DENIALS CLEANUP(denials_free)
+
+// Takes any record, and keeps it if it is a denial or a loss.
+void denials_add(struct denials *denials, const cJSON *record);
+// Oldest first, by each group's latest record. Nothing can be added afterwards.
+void denials_sort(struct denials *denials);
+void denials_free(struct denials *denials);
+
+// A live sandbox's remedy is a command; an ended one's is a line for its policy.
+void denial_print(FILE *stream, const struct denial *denial, bool is_live);
+cJSON *denial_to_json(const struct denial *denial, bool is_live);
+// What `run` says at the end. Nothing, if nothing was denied.
+void denials_print_summary(const struct denials *denials, const char *sandbox);

@@ -1,0 +1,174 @@
+#include "analysis/remedy.h"
+
+#include <fnmatch.h>
+
+#include "automaton/glob.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "log/vocabulary.h"
+#include "policy/command.h"
+#include "policy/destination.h"
+
+const struct grant_kind grant_kinds[GRANT_KIND_COUNT] = {
+    [GRANT_READ] = {"read", "filesystem", "allowedReadPaths"},
+    [GRANT_WRITE] = {"write", "filesystem", "allowedWritePaths"},
+    [GRANT_EXEC] = {"exec", "commands", "allowlist"},
+    [GRANT_CONNECT] = {"connect", "network", "allow"},
+    [GRANT_LISTEN] = {"listen", "network", "listen"},
+};
+
+const struct grant_kind *grant_kind_named(const char *name)
+{
+    for (size_t index = 0; index < GRANT_KIND_COUNT; index++)
+        if (text_equal(grant_kinds[index].name, name))
+            return &grant_kinds[index];
+    return NULL;
+}
+
+void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document)
+{
+    cJSON *section = json_section(document, kind->section), *list = json_member(section, kind->key);
+    list = list ? list : json_set(section, kind->key, cJSON_CreateArray());
+    cJSON_AddItemToArray(list, must(cJSON_CreateString(entry)));
+}
+
+bool directory_is_broad(const char *path)
+{
+    static const char *const broad[] = {"/home/*",     "/var/*", "/run/user",
+                                        "/run/user/*", "/mnt/*", "/media/*"};
+    static const char *const in_home[] = {".config", ".cache", ".local", "Documents", "Downloads", "Desktop"};
+    const char *home = getenv("HOME");
+    bool is_broad = path_name(path) == path + 1 || (home && path_is_within(home, path)) ||
+                    fnmatch("*/.local/s[ht]a[rt]e", path, 0) == 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(broad); index++)
+        is_broad |= fnmatch(broad[index], path, FNM_PATHNAME) == 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(in_home); index++)
+        is_broad |= text_equal(path_name(path), in_home[index]);
+    return is_broad;
+}
+
+// The directory of a file, since its neighbours are usually wanted next, unless that is too much.
+static char *path_entry(const cJSON *record)
+{
+    AUTO_FREE char *from = json_raw_string(record, "target");
+    AUTO_FREE char *to = json_raw_string(record, "to");
+    // A move is judged at its source first, and a source that cannot be written is the rarer cause.
+    const char *path = to ? to : from;
+    if (!path || *path != '/')
+        return NULL;
+    struct stat status;
+    AUTO_FREE char *parent = path_parent(path);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return directory_is_broad(path) ? NULL : glob_quote(path);
+    return glob_quote(directory_is_broad(parent) ? path : parent);
+}
+
+static bool is_subcommand(const char *word)
+{
+    return *word != '-' && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz-")];
+}
+
+// For a program that is many commands, only the one that was tried.
+static const char *subcommand_of(const char *name, const strings *argv)
+{
+    static const char *const many_in_one[] = {"git", "gh", "docker", "kubectl"};
+    bool has_subcommands = false;
+    for (size_t index = 0; index < ARRAY_LENGTH(many_in_one); index++)
+        has_subcommands |= text_equal(name, many_in_one[index]);
+    size_t at = 1;
+    while (at < argv->count && *argv->items[at] == '-')
+        at += text_equal(argv->items[at], "-C") || text_equal(argv->items[at], "-c") ? 2 : 1;
+    return has_subcommands && at < argv->count && is_subcommand(argv->items[at]) ? argv->items[at] : NULL;
+}
+
+static char *command_entry(const cJSON *record)
+{
+    AUTO_STRINGS strings argv = {0};
+    json_raw_strings(record, "argv", &argv);
+    AUTO_FREE char *file = json_raw_string(record, "target");
+    if (!file || *file != '/')
+        return NULL;
+    // The name it was started by is only the file's own if it leads there.
+    const char *name = argv.count ? path_name(argv.items[0]) : path_name(file);
+    AUTO_FREE char *usual = path_join("/usr/bin", name);
+    AUTO_FREE char *resolved = realpath(usual, NULL);
+    return command_join(resolved && text_equal(resolved, file) ? name : file, subcommand_of(name, &argv));
+}
+
+static char *destination_entry(const cJSON *record)
+{
+    AUTO_FREE char *target = json_raw_string(record, "target");
+    const char *name = json_string(record, "name", NULL), *port = target ? strrchr(target, ':') : NULL;
+    struct destination parsed;
+    if (!target || destination_parse(target, &parsed) < 0)
+        return NULL;
+    if (parsed.kind == DESTINATION_UNIX)
+        return *parsed.path == '@' ? TAKE(target) : glob_quote(target);
+    // No name opens an internal address: that has to be listed itself.
+    return name && port && !endpoint_is_internal(&parsed.endpoint) ? format_string("%s%s", name, port)
+                                                                   : TAKE(target);
+}
+
+static bool is_nested_sandbox(const cJSON *record)
+{
+    const char *op = json_string(record, "op", "");
+    return text_equal(op, "userns") || text_equal(op, "unshare") || text_starts_with(op, "clone") ||
+           text_equal(path_name(json_string(record, "exe", "")), "bwrap");
+}
+
+static char *cause_by_class(const cJSON *record, const char *rule)
+{
+    switch (class_named(json_string(record, "class", ""))) {
+    case PK_PRIVILEGE_DENIED:
+        return copy_string(
+            is_nested_sandbox(record)
+                ? "a nested sandbox, such as bubblewrap, cannot start inside picket; turn the inner one off"
+                : "no policy allows this (self-protection)");
+    case PK_APPROVAL_REQUIRED:
+        return format_string("needs approval (%s)", rule);
+    case PK_BLOCKED_PATH:
+        return format_string("blocked by %s", rule);
+    default:
+        return format_string("denied by %s", rule);
+    }
+}
+
+static const struct {
+    enum pk_builtin_rule rule;
+    const char *cause;
+    int kind;
+    char *(*entry)(const cJSON *record);
+} builtin_causes[] = {
+    {PK_RULE_NOT_READABLE, "outside the workspace", GRANT_READ, path_entry},
+    {PK_RULE_NOT_WRITABLE, "read-only outside the workspace", GRANT_WRITE, path_entry},
+    {PK_RULE_NOT_LISTED, "not on the allowlist", GRANT_EXEC, command_entry},
+    {PK_RULE_EGRESS, "no rule allows that destination", GRANT_CONNECT, destination_entry},
+    {PK_RULE_LISTEN, "no rule allows listening beyond loopback", GRANT_LISTEN, destination_entry},
+    {PK_RULE_MOVES_BLOCKED, "that would change what a blocking rule covers"},
+    {PK_RULE_ARGV_CHANGED, "its arguments changed while it was starting"},
+    {PK_RULE_ARGV_LIMIT, "its command line is too long to check against the rules"},
+    {PK_RULE_DURATION, "the sandbox's time ran out"},
+    {PK_RULE_UNJUDGEABLE, "it could not be judged, as when a path is too long or leads to no root"},
+};
+
+struct remedy remedy_for(const cJSON *record)
+{
+    const char *rule = json_string(record, "rule", "");
+    if (text_starts_with(rule, "ceiling:"))
+        return (struct remedy){format_string("the host's ceiling forbids it (%s)", rule)};
+    for (size_t index = 0; index < ARRAY_LENGTH(builtin_causes); index++) {
+        if (!text_equal(rule, builtin_rule_name(builtin_causes[index].rule)))
+            continue;
+        char *entry = builtin_causes[index].entry ? builtin_causes[index].entry(record) : NULL;
+        return (struct remedy){copy_string(builtin_causes[index].cause),
+                               entry ? &grant_kinds[builtin_causes[index].kind] : NULL, entry};
+    }
+    return (struct remedy){cause_by_class(record, rule)};
+}
+
+void remedy_free(struct remedy *remedy)
+{
+    free(remedy->cause);
+    free(remedy->entry);
+    *remedy = (struct remedy){0};
+}

@@ -1,0 +1,37 @@
+// Why something was denied, in words, and the least that would allow it.
+#pragma once
+
+#include "base/json.h"
+
+// A way to allow more: a flag of `picket allow`, and the policy list that it stands for.
+struct grant_kind {
+    const char *name, *section, *key;
+};
+
+enum {
+    GRANT_READ,
+    GRANT_WRITE,
+    GRANT_EXEC,
+    GRANT_CONNECT,
+    GRANT_LISTEN,
+    GRANT_KIND_COUNT
+};
+extern const struct grant_kind grant_kinds[GRANT_KIND_COUNT];
+
+struct remedy {
+    char *cause;
+    const struct grant_kind *kind; // NULL if no allow entry is the answer.
+    char *entry;
+};
+
+#define AUTO_REMEDY CLEANUP(remedy_free)
+
+// `record` is a denial, or what audit mode let through.
+struct remedy remedy_for(const cJSON *record);
+void remedy_free(struct remedy *remedy);
+
+const struct grant_kind *grant_kind_named(const char *name);
+// Adds the entry to a policy document's list.
+void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document);
+// Whether a directory holds too much to propose whole: a home, the settings in one, or a top-level one.
+bool directory_is_broad(const char *path);

@@ -1,0 +1,67 @@
+#include "base/terminal.h"
+
+#include <stdarg.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static bool shows_styles(FILE *stream)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !(refusal && *refusal) && terminal && !text_equal(terminal, "dumb") && isatty(fileno(stream));
+}
+
+static void print_safely(FILE *stream, enum style style, const char *ending, const char *format,
+                         va_list arguments)
+{
+    static const int codes[] = {
+        [STYLE_BOLD] = 1, [STYLE_DIM] = 2, [STYLE_RED] = 31, [STYLE_GREEN] = 32, [STYLE_YELLOW] = 33};
+    AUTO_FREE char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    AUTO_FREE char *shown = text_for_terminal(must(length < 0 ? NULL : text));
+    if (style != STYLE_PLAIN && shows_styles(stream))
+        fprintf(stream, "\033[%dm%s\033[0m%s", codes[style], shown, ending);
+    else
+        fprintf(stream, "%s%s", shown, ending);
+}
+
+void print_styled(FILE *stream, enum style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_safely(stream, style, "", format, arguments);
+    va_end(arguments);
+}
+
+void print_line(FILE *stream, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_safely(stream, STYLE_PLAIN, "\n", format, arguments);
+    va_end(arguments);
+}
+
+static size_t width_of(const char *cell)
+{
+    AUTO_FREE char *shown = text_for_terminal(cell);
+    size_t width = 0;
+    for (const char *at = shown; *at; at++)
+        width += (*at & 0xc0) != 0x80;
+    return width;
+}
+
+void print_table(const strings *cells, size_t columns)
+{
+    AUTO_FREE size_t *widths = allocate(columns * sizeof *widths);
+    for (size_t index = 0; index < cells->count; index++)
+        widths[index % columns] = MAX(widths[index % columns], width_of(cells->items[index]));
+    for (size_t index = 0; index < cells->count; index++) {
+        const char *cell = cells->items[index];
+        print_styled(stdout, index < columns ? STYLE_BOLD : STYLE_PLAIN, "%s", cell);
+        if (index % columns == columns - 1)
+            putchar('\n');
+        else
+            printf("%*s", (int)(widths[index % columns] - width_of(cell) + 2), "");
+    }
+}

@@ -1,0 +1,65 @@
+// What a subcommand is. The parser, --help, the man page and the completion all read this.
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+struct flag {
+    const char *name;  // Without the dashes.
+    const char *value; // What its value is called, or NULL if it takes none.
+    const char *help;
+    bool repeats;
+};
+
+struct given_flag {
+    const struct flag *flag;
+    const char *value;
+};
+
+struct invocation {
+    VECTOR(struct given_flag) flags;
+    VECTOR(char *) operands; // Followed by a NULL.
+    bool wants_help;
+};
+
+struct command {
+    const char *name;
+    const char *operands; // As the usage line shows them.
+    const char *summary;
+    const char *about; // May be NULL. Each line is a paragraph.
+    const struct flag *flags;
+    const char *const *examples;
+    size_t least_operands, most_operands;
+    bool takes_command; // Its flags end at the first operand.
+    int failure_status; // If set, the exit status for every error.
+    // Returns the exit status, or a negative errno with the error message set.
+    int (*run)(const struct invocation *invocation);
+};
+
+#define ANY_NUMBER SIZE_MAX
+#define FLAGS(...) ((const struct flag[]){__VA_ARGS__, {0}})
+#define EXAMPLES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define JSON_FLAG                                                                                            \
+    {                                                                                                        \
+        "json", NULL, "print JSON"                                                                           \
+    }
+#define each_flag(each, command)                                                                             \
+    for (const struct flag *(each) = (command)->flags; (each) && (each)->name; (each)++)
+
+// commands.c, in the order of the help. Ends with NULL.
+extern const struct command *const commands[];
+
+// invocation.c. `words` follow the command's name.
+int invocation_parse(const struct command *command, char **words, struct invocation *invocation);
+void invocation_free(struct invocation *invocation);
+// NULL if the flag was not given.
+const char *flag_value(const struct invocation *invocation, const char *name);
+bool has_flag(const struct invocation *invocation, const char *name);
+// NULL if there are not that many.
+const char *operand(const struct invocation *invocation, size_t index);
+
+// help.c
+void help_print_overview(FILE *stream);
+void help_print_command(const struct command *command);

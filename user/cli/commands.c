@@ -1,0 +1,17 @@
+#include "cli/command.h"
+
+// Each is defined in the file of its name, or beside a close relative.
+// clang-format off
+#define EACH_COMMAND(apply) \
+    apply(run) \
+    apply(doctor) \
+    apply(ps) \
+    apply(events)
+// clang-format on
+
+#define DECLARE(name) extern const struct command command_##name;
+#define LIST(name) &command_##name,
+
+EACH_COMMAND(DECLARE)
+
+const struct command *const commands[] = {EACH_COMMAND(LIST) NULL};

@@ -1,0 +1,93 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+static const struct given_flag *find_given(const struct invocation *invocation, const char *name)
+{
+    vector_each(given, &invocation->flags)
+        if (text_equal(given->flag->name, name))
+            return given;
+    return NULL;
+}
+
+const char *flag_value(const struct invocation *invocation, const char *name)
+{
+    const struct given_flag *given = find_given(invocation, name);
+    return given ? given->value : NULL;
+}
+
+bool has_flag(const struct invocation *invocation, const char *name)
+{
+    return find_given(invocation, name);
+}
+
+const char *operand(const struct invocation *invocation, size_t index)
+{
+    return index < invocation->operands.count ? invocation->operands.items[index] : NULL;
+}
+
+static const struct flag *find_flag(const struct command *command, const char *word)
+{
+    AUTO_FREE char *name = must(strndup(word + strspn(word, "-"), 100));
+    name[strcspn(name, "=")] = '\0';
+    const struct flag *nearest = NULL;
+    each_flag(flag, command)
+        if (!nearest || text_distance(name, flag->name) < text_distance(name, nearest->name))
+            nearest = flag;
+    if (nearest && text_equal(nearest->name, name) && text_starts_with(word, "--"))
+        return nearest;
+    if (nearest && text_distance(name, nearest->name) <= 2)
+        error_set("%s has no option %.100s; did you mean --%s?", command->name, word, nearest->name);
+    else
+        error_set("%s has no option %.100s; see `picket %s --help`", command->name, word, command->name);
+    return NULL;
+}
+
+// Returns how many words it took.
+static int parse_flag(const struct command *command, char **words, struct invocation *invocation)
+{
+    const struct flag *flag = find_flag(command, words[0]);
+    if (!flag)
+        return -EINVAL;
+    const char *joined = strchr(words[0], '=');
+    const char *value = joined ? joined + 1 : flag->value ? words[1] : NULL;
+    if (flag->value && (!value || !*value || (!joined && text_starts_with(value, "--"))))
+        return fail(EINVAL, "--%s needs a value (%s)", flag->name, flag->value);
+    if (!flag->value && value)
+        return fail(EINVAL, "--%s takes no value", flag->name);
+    if (!flag->repeats && has_flag(invocation, flag->name))
+        return fail(EINVAL, "--%s is given twice", flag->name);
+    vector_push(&invocation->flags, {flag, value});
+    return flag->value && !joined ? 2 : 1;
+}
+
+int invocation_parse(const struct command *command, char **words, struct invocation *invocation)
+{
+    for (bool takes_flags = true; *words;) {
+        int taken = 1;
+        if (!takes_flags || **words != '-' || !(*words)[1]) {
+            vector_push(&invocation->operands, *words);
+            takes_flags &= !command->takes_command;
+        } else if (text_equal(*words, "--")) {
+            takes_flags = false;
+        } else if (text_equal(*words, "--help") || text_equal(*words, "-h")) {
+            invocation->wants_help = true;
+            return 0;
+        } else {
+            TRY(taken = parse_flag(command, words, invocation));
+        }
+        words += taken;
+    }
+    vector_push(&invocation->operands, NULL);
+    size_t count = --invocation->operands.count;
+    if (count < command->least_operands || count > command->most_operands)
+        return fail(EINVAL, "too %s arguments; usage: picket %s [OPTION...] %s",
+                    count < command->least_operands ? "few" : "many", command->name, command->operands);
+    return 0;
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    free(invocation->flags.items);
+    free(invocation->operands.items);
+}

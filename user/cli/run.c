@@ -1,0 +1,93 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/labels.h"
+#include "control/client.h"
+#include "launch/supervise.h"
+#include "log/vocabulary.h"
+
+// Sets a bit for each class that --fail-on names.
+static int read_failing_classes(const struct invocation *invocation, unsigned *classes)
+{
+    vector_each(given, &invocation->flags) {
+        if (!text_equal(given->flag->name, "fail-on"))
+            continue;
+        AUTO_FREE char *names = copy_string(given->value);
+        for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+            if (!text_equal(name, "any") && class_named(name) == PK_ALLOWED)
+                return fail(EINVAL, "--fail-on takes \"any\" or a class such as %s, not \"%.100s\"",
+                            class_name(PK_BLOCKED_PATH), name);
+            *classes |= text_equal(name, "any") ? ~0U : 1U << class_named(name);
+        }
+    }
+    return 0;
+}
+
+// A denial whose record is missing could have been of any class.
+static bool matches_failing_class(const struct outcome *outcome, unsigned classes)
+{
+    bool matches = classes && (outcome->denials.lost || !outcome->is_recorded);
+    for (unsigned class = 0; class < PK_CLASS_COUNT; class ++)
+        matches |= (classes & 1U << class) && outcome->denials.by_class[class];
+    return matches;
+}
+
+static int run(const struct invocation *invocation)
+{
+    unsigned failing_classes = 0;
+    TRY(read_failing_classes(invocation, &failing_classes));
+    AUTO_MESSAGE struct message request = message_request("start");
+    TRY(labels_describe(invocation, request.body));
+
+    AUTO_LAUNCH struct launch launch = {
+        .argv = invocation->operands.items,
+        .policy_file = flag_value(invocation, "policy"),
+        .workspace = flag_value(invocation, "workspace"),
+        .events_file = flag_value(invocation, "events"),
+        .plan.context.audits = has_flag(invocation, "audit"),
+        .events = -1,
+    };
+    TRY(identity_choose(flag_value(invocation, "user"), &launch.identity));
+    int prepared = launch_prepare(&launch);
+    if (prepared == -ENOEXEC) {
+        say("%s", error_message());
+        return STATUS_NOT_FOUND;
+    }
+    TRY(prepared);
+
+    AUTO_OUTCOME struct outcome outcome = {0};
+    TRY(supervise(&launch, &request, &outcome));
+    if (outcome.has_expired)
+        return STATUS_EXPIRED;
+    return outcome.has_started && matches_failing_class(&outcome, failing_classes) ? STATUS_FAIL_ON
+                                                                                   : outcome.status;
+}
+
+const struct command command_run = {
+    .name = "run",
+    .operands = "-- COMMAND [ARGUMENT...]",
+    .summary = "Run a command in a new sandbox",
+    .about =
+        "With no policy, the command can write only the current directory and private scratch space, "
+        "cannot read well-known secrets, and has no network. It runs as you, or under sudo as the user "
+        "who called sudo. When it ends, so does every process it started, and what was denied is summed "
+        "up on stderr.\n"
+        "Exits with the command's status (128 plus the number of a signal that ended it), or with 123 if "
+        "--fail-on matched, 124 if the sandbox expired, 125 if picket could not enforce or the policy is "
+        "bad (the command never started), 126 if the command was denied, and 127 if it was not found.",
+    .flags = FLAGS(
+        {"policy", "FILE", "the policy; none is ever picked up unasked"},
+        {"workspace", "DIRECTORY",
+         "the directory to read and write, in place of the policy's or the current one"},
+        NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; for root only"},
+        {"events", "FILE", "also write the sandbox's records to this file, as they happen"}, AUDIT_FLAG,
+        {"fail-on", "CLASS", "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
+         .repeats = true}),
+    .examples =
+        EXAMPLES("picket run -- npm test", "picket run --policy policy.json --events run.jsonl -- claude",
+                 "picket run --audit --events trace.jsonl -- make", "picket run --fail-on any -- ./ci.sh"),
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .takes_command = true,
+    .failure_status = STATUS_CANNOT_ENFORCE,
+    .run = run,
+};

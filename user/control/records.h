@@ -1,0 +1,19 @@
+// Reading the host's log through the daemon, which shows callers only what is theirs.
+#pragma once
+
+#include "log/reader.h"
+
+struct log_place {
+    char *sandbox; // An id, or NULL for every sandbox.
+    long long offset;
+};
+
+#define AUTO_PLACE CLEANUP(log_place_free)
+
+// The start of the records of a sandbox, live or ended, by id or name. Of ended ones that share a
+// name, the latest. With NULL, of the caller's own sandbox if it is in one, and otherwise of all.
+int records_find(const char *name, struct log_place *place);
+// Visits what has been logged since `place`, and moves it on. With `fresh`, the daemon first
+// collects all that the kernel still holds.
+int records_visit(struct log_place *place, bool fresh, struct log_visitor *visitor);
+void log_place_free(struct log_place *place);

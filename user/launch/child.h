@@ -1,0 +1,22 @@
+// The process that becomes the command. It waits, unconfined, until the daemon has moved it into
+// its sandbox, and runs nothing until the kernel has refused it a canary.
+#pragma once
+
+#include <signal.h>
+
+#include "launch/launch.h"
+
+struct child {
+    pid_t pid;
+    int channel;
+    int signals; // A signalfd for all of them.
+    int status;  // Once it has ended: as a shell would give it.
+};
+
+// Returns once it is set up and waiting. From then on, this process takes signals only through child_wait.
+int child_start(struct launch *launch, struct child *child);
+// Lets it run. Returns 0, or with the error message set, the status for why it did not.
+int child_release(struct child *child, const char *sandbox);
+// Passes signals on, and stops when it does. Returns whether it has ended.
+bool child_wait(struct child *child, int timeout_ms);
+void child_abandon(struct child *child);

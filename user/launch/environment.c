@@ -1,0 +1,156 @@
+// The variables that the command starts with, and the places that they point to.
+#include <sodium.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "launch/launch.h"
+#include "policy/credentials.h"
+
+void environment_set(strings *environment, const char *name, const char *value)
+{
+    size_t kept = 0, length = strlen(name);
+    vector_each(variable, environment) {
+        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
+            free(*variable);
+        else
+            environment->items[kept++] = *variable;
+    }
+    environment->count = kept;
+    if (value)
+        strings_keep(environment, format_string("%s=%s", name, value));
+}
+
+static void inherit(struct launch *launch)
+{
+    const struct identity *identity = &launch->identity;
+    for (char **variable = environ; *variable; variable++)
+        if (plan_passes_variable(&launch->plan, *variable) &&
+            !(identity->is_borrowed && text_starts_with(*variable, "SUDO_")))
+            strings_keep(&launch->environment, copy_string(*variable));
+    if (identity->is_borrowed) {
+        environment_set(&launch->environment, "HOME", identity->home);
+        environment_set(&launch->environment, "USER", identity->name);
+        environment_set(&launch->environment, "LOGNAME", identity->name);
+    }
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current || !text_equal(current, launch->start_directory))
+        environment_set(&launch->environment, "PWD", launch->start_directory);
+}
+
+// A directory of the host's that the sandbox cannot write would fail every mktemp.
+static void drop_unusable_temporary_directories(struct launch *launch)
+{
+    static const char *const names[] = {"TMPDIR", "TMP", "TEMP"};
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        AUTO_FREE char *path = getenv(names[index]) ? realpath(getenv(names[index]), NULL) : NULL;
+        if (path && !strings_contain(&launch->plan.context.scratch, path) &&
+            (plan_hides(&launch->plan, path) || !query_allows(launch->plan.compiled.tables, path, true)))
+            environment_set(&launch->environment, names[index], NULL);
+    }
+}
+
+// One for each workspace, so that a sandbox can poison neither an unconfined build nor another project's.
+static char *make_cache_source(const struct context *context)
+{
+    unsigned char hash[crypto_generichash_BYTES_MIN];
+    char name[2 * sizeof hash + 1];
+    crypto_generichash(hash, sizeof hash, (const unsigned char *)context->workspace,
+                       strlen(context->workspace), NULL, 0);
+    struct stat status;
+    if (!context->home || stat(context->home, &status) < 0)
+        return NULL;
+    AUTO_FREE char *path = format_string("%s/" CACHE_DIRECTORY_IN_HOME "/%s", context->home,
+                                         sodium_bin2hex(name, sizeof name, hash, sizeof hash));
+    AUTO_FREE char *resolved = directory_make(path, 0700) == 0 ? realpath(path, NULL) : NULL;
+    // Whatever is mounted there becomes writable, so a link to elsewhere is not followed.
+    return resolved && text_equal(resolved, path) ? TAKE(path) : NULL;
+}
+
+static void apply_profile(struct launch *launch, const struct policy *profile)
+{
+    vector_each(entry, &profile->lists[LIST_CACHES]) {
+        AUTO_FREE char *path = launch->cache ? path_join(launch->cache, entry->value->valuestring) : NULL;
+        if (path)
+            environment_set(&launch->environment, entry->text, path);
+    }
+    vector_each(entry, &profile->lists[LIST_ENVIRONMENT])
+        if (!getenv(entry->text))
+            environment_set(&launch->environment, entry->text, entry->value->valuestring);
+}
+
+static char *read_git_identity(const struct launch *launch)
+{
+    char *query[] = {"git", "config", "--global", "--includes", "--get-regexp", "^user\\.(name|email)$",
+                     NULL};
+    AUTO_BUFFER struct buffer settings = {0};
+    if (launch_run_outside(launch, query, &settings) < 0)
+        return NULL;
+    struct buffer file = {0};
+    buffer_add_string(&file, "[user]\n");
+    for (char *rest = settings.bytes, *line; (line = strsep(&rest, "\n"));) {
+        const char *value = strchr(line, ' ');
+        if (!value || !text_starts_with(line, "user."))
+            continue;
+        buffer_format(&file, "\t%s = \"", text_starts_with(line, "user.name") ? "name" : "email");
+        while (*++value)
+            buffer_format(&file, "%s%c", *value == '"' || *value == '\\' ? "\\" : "", *value);
+        buffer_add_string(&file, "\"\n");
+    }
+    return buffer_take(&file);
+}
+
+// git dies on a settings file that exists and cannot be opened, so a blocked HOME is replaced.
+static void replace_blocked_home(struct launch *launch, const char *scratch)
+{
+    const char *home = launch->plan.context.home;
+    AUTO_FREE char *settings = home ? path_join(home, ".gitconfig") : NULL;
+    if (home && query_path(plan_rules(&launch->plan), settings, PK_KIND_FILE, false).class != PK_BLOCKED_PATH)
+        return;
+    launch->scratch_home = path_join(scratch, "picket-home");
+    launch->git_identity = home ? read_git_identity(launch) : NULL;
+    environment_set(&launch->environment, "HOME", launch->scratch_home);
+    environment_set(&launch->environment, "XDG_CONFIG_HOME", NULL);
+    environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", NULL);
+}
+
+static int mint_token(struct launch *launch, const struct entry *entry)
+{
+    if (!ceiling_passes_credential(&launch->plan.ceiling, entry->text))
+        return fail(EPERM, "the host's ceiling does not pass this variable");
+    VECTOR(char *) argv = {0};
+    const cJSON *word;
+    cJSON_ArrayForEach(word, entry->value)
+        vector_push(&argv, word->valuestring);
+    vector_push(&argv, NULL);
+    AUTO_BUFFER struct buffer token = {0};
+    int result = launch_run_outside(launch, argv.items, &token);
+    free(argv.items);
+    TRY(result);
+    while (token.length && strchr("\r\n", token.bytes[token.length - 1]))
+        buffer_truncate(&token, token.length - 1);
+    if (!token.length || strlen(token.bytes) != token.length)
+        return fail(EINVAL, "the command printed nothing, or a NUL byte");
+    environment_set(&launch->environment, entry->text, token.bytes);
+    return 0;
+}
+
+int environment_prepare(struct launch *launch)
+{
+    const struct plan *plan = &launch->plan;
+    inherit(launch);
+    drop_unusable_temporary_directories(launch);
+    if (plan->context.scratch.count && !plan->policy.switches[SWITCH_NO_BASELINE]) {
+        launch->cache = path_join(plan->context.scratch.items[0], "picket-cache");
+        launch->cache_source = make_cache_source(&plan->context);
+        replace_blocked_home(launch, plan->context.scratch.items[0]);
+    }
+    vector_each(profile, &plan->profiles)
+        if (profile->is_picked)
+            apply_profile(launch, &profile->policy);
+    vector_each(entry, &plan->policy.lists[LIST_TOKEN_COMMANDS])
+        if (mint_token(launch, entry) < 0)
+            return entry_blame(entry);
+    return 0;
+}

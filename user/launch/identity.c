@@ -1,0 +1,77 @@
+#include "launch/identity.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+static bool parse_uid(const char *text, uid_t *uid)
+{
+    if (!text || !*text || text[strspn(text, "0123456789")] || strtoull(text, NULL, 10) >= UINT32_MAX)
+        return false;
+    *uid = (uid_t)strtoul(text, NULL, 10);
+    return true;
+}
+
+int identity_borrow(uid_t uid, struct identity *identity)
+{
+    const struct passwd *account = getpwuid(uid);
+    identity->uid = uid;
+    identity->is_borrowed = uid != geteuid();
+    identity->gid = !identity->is_borrowed ? getegid() : account ? account->pw_gid : uid;
+    const char *home = identity->is_borrowed ? NULL : getenv("HOME");
+    home = home && *home ? home : account ? account->pw_dir : NULL;
+    identity->home = home ? copy_string(home) : NULL;
+    identity->name = account ? copy_string(account->pw_name) : NULL;
+    if (!identity->is_borrowed)
+        return 0;
+    if ((identity->name ? initgroups(identity->name, identity->gid) : setgroups(0, NULL)) < 0)
+        return fail_errno("cannot take on the groups of user %u", uid);
+    setfsgid(identity->gid);
+    setfsuid(uid);
+    // These calls report no errors; a second one tells whether the first took effect.
+    return (uid_t)setfsuid(uid) == uid ? 0 : fail(EPERM, "cannot take on the rights of user %u", uid);
+}
+
+int identity_choose(const char *user, struct identity *identity)
+{
+    uid_t caller = geteuid();
+    if (caller == 0)
+        parse_uid(getenv("SUDO_UID"), &caller);
+    uid_t uid = caller;
+    const struct passwd *account = user ? getpwnam(user) : NULL;
+    if (account)
+        uid = account->pw_uid;
+    else if (user && !parse_uid(user, &uid))
+        return fail(EINVAL, "there is no user \"%.100s\"", user);
+    if (uid != caller && geteuid() != 0)
+        return fail(EPERM, "only root can run a command as another user");
+    // An owner can loosen the policy, so nobody but root owns what runs with another's rights.
+    identity->owner = uid == caller ? caller : 0;
+    return identity_borrow(uid, identity);
+}
+
+int identity_become(const void *identity)
+{
+    const struct identity *user = identity;
+    if (user->is_borrowed &&
+        (setresgid(user->gid, user->gid, user->gid) < 0 || setresuid(user->uid, user->uid, user->uid) < 0))
+        return fail_errno("cannot become user %u", user->uid);
+    // A new user namespace came with every capability in it.
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (user->uid != 0 &&
+        syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, none) < 0)
+        return fail_errno("cannot drop capabilities");
+    return 0;
+}
+
+void identity_free(struct identity *identity)
+{
+    free(TAKE(identity->name));
+    free(TAKE(identity->home));
+}

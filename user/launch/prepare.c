@@ -1,0 +1,155 @@
+#include <pwd.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "control/client.h"
+#include "host/process.h"
+#include "launch/launch.h"
+
+static bool is_or_holds_home(const struct launch *launch, const char *directory)
+{
+    const char *home = launch->plan.context.home;
+    const struct passwd *account = getpwuid(launch->identity.uid);
+    return text_equal(directory, "/") || text_equal(directory, "/root") || text_equal(directory, "/home") ||
+           (home && path_is_within(home, directory)) || (account && text_equal(account->pw_dir, directory));
+}
+
+static int check_workspace(const struct launch *launch)
+{
+    const struct plan *plan = &launch->plan;
+    const char *workspace = plan->context.workspace;
+    const entries *root = &plan->policy.lists[LIST_WORKSPACE];
+    struct stat status;
+    int result = 0;
+    if (stat(workspace, &status) < 0)
+        result = fail_errno("cannot use the workspace %s", workspace);
+    else if (!S_ISDIR(status.st_mode))
+        result = fail(ENOTDIR, "the workspace %s is not a directory", workspace);
+    else if (!launch->workspace && is_or_holds_home(launch, workspace))
+        result = fail(EINVAL,
+                      "%s is or holds a home directory, which is too much to hand over unasked; start "
+                      "in a project's directory, or name this one with --workspace",
+                      workspace);
+    return result < 0 && root->count && !launch->workspace ? entry_blame(root->items) : result;
+}
+
+// As a shell would find it. Returns a string to free, or NULL.
+static char *find_command(const char *name, const char *search_path)
+{
+    struct stat status;
+    if (strchr(name, '/'))
+        return stat(name, &status) == 0 || errno == EACCES ? path_absolute(name) : NULL;
+    AUTO_FREE char *directories = copy_string(search_path);
+    for (char *rest = directories, *directory; *name && (directory = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = path_join(*directory ? directory : ".", name);
+        if (stat(candidate, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111))
+            return path_absolute(candidate);
+    }
+    return NULL;
+}
+
+static void add_names(struct buffer *text, const char *heading, const entries *list)
+{
+    vector_each(entry, list)
+        buffer_format(text, "%s%s", entry == list->items ? heading : ", ", entry->text);
+}
+
+// An agent's profile grants egress and a credential, so it is never picked silently, nor over a policy.
+static void pick_agent(struct launch *launch)
+{
+    struct plan *plan = &launch->plan;
+    const struct policy *agent = profiles_find_agent(&plan->profiles, launch->argv[0]);
+    if (!agent)
+        return;
+    if (launch->policy_file) {
+        vector_each(entry, &plan->policy.lists[LIST_PROFILES])
+            if (text_equal(entry->text, agent->name))
+                return;
+        say("the %s profile is not in use; add \"profiles\": [\"%s\"] to the policy if you want it",
+            agent->name, agent->name);
+        return;
+    }
+    strings_add_unique(&plan->context.agents, agent->name);
+    AUTO_BUFFER struct buffer grants = {0};
+    add_names(&grants, "; reaches ", &agent->lists[LIST_NETWORK_ALLOWED]);
+    add_names(&grants, "; keeps ", &agent->lists[LIST_PASSED_VARIABLES]);
+    say("using the %s profile%s", agent->name, buffer_text(&grants));
+}
+
+static void seal_events_file(struct launch *launch)
+{
+    struct stat status;
+    if (launch->events_file && (lstat(launch->events_file, &status) < 0 || S_ISREG(status.st_mode)))
+        strings_keep(&launch->plan.context.sealed, path_absolute(launch->events_file));
+}
+
+// Where the caller is, if the policy opens that place, and otherwise the workspace.
+static char *choose_start_directory(const struct plan *plan)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current || *current != '/' || plan_hides(plan, current))
+        return copy_string(plan->context.workspace);
+    struct verdict verdict = query_path(plan_rules(plan), current, PK_KIND_DIRECTORY, false);
+    bool is_listed = verdict.class == PK_ALLOWED && verdict.rule >= plan->compiled.tables->first_policy_rule;
+    return is_listed || path_is_within(current, plan->context.workspace)
+               ? TAKE(current)
+               : copy_string(plan->context.workspace);
+}
+
+static int open_events_file(struct launch *launch)
+{
+    if (!launch->events_file)
+        return 0;
+    struct stat events, policy;
+    if (launch->policy_file && stat(launch->events_file, &events) == 0 &&
+        stat(launch->policy_file, &policy) == 0 && events.st_dev == policy.st_dev &&
+        events.st_ino == policy.st_ino)
+        return fail(EINVAL, "--events names the policy file, which it would overwrite");
+    launch->events =
+        open(launch->events_file, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    return launch->events < 0 ? fail_errno("cannot write the events to %s", launch->events_file) : 0;
+}
+
+int launch_prepare(struct launch *launch)
+{
+    struct plan *plan = &launch->plan;
+    struct context *context = &plan->context;
+    if (process_is_confined())
+        return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest");
+    TRY(plan_load(plan, launch->policy_file));
+    plan_use_environment(plan, launch->identity.home, getenv("PATH"));
+    plan_choose_workspace(plan, launch->workspace);
+    if (client_ensure_daemon() < 0)
+        return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s", error_message());
+    TRY(check_workspace(launch));
+
+    context->launched = copy_string(launch->argv[0]);
+    context->launched_file = find_command(launch->argv[0], context->search_path);
+    if (!context->launched_file)
+        return fail(ENOEXEC, "%s: command not found", launch->argv[0]);
+    context->client = process_link(getpid(), "exe");
+    pick_agent(launch);
+    seal_events_file(launch);
+    plan_offer_scratch(plan);
+    TRY(plan_compile(plan, NULL));
+    TRY(plan_add_ceiling(plan));
+
+    launch->start_directory = choose_start_directory(plan);
+    TRY(environment_prepare(launch));
+    return open_events_file(launch);
+}
+
+void launch_free(struct launch *launch)
+{
+    identity_free(&launch->identity);
+    plan_free(&launch->plan);
+    close_descriptor(&launch->events);
+    strings_free(&launch->environment);
+    free(launch->start_directory);
+    free(launch->cache);
+    free(launch->cache_source);
+    free(launch->scratch_home);
+    free(launch->git_identity);
+}

@@ -1,0 +1,205 @@
+#include "launch/settings.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <sys/mman.h>
+
+#include "automaton/glob.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/pattern.h"
+#include "policy/worktree.h"
+
+#define MAX_FILE_BYTES (64 << 20)
+#define MAX_WARNINGS 20
+
+// Matched against "key=value", in any case.
+static const char *const git_settings[] = {
+    "core.fsmonitor=*",
+    "core.hookspath=*",
+    "core.sshcommand=*",
+    "core.pager=*",
+    "core.editor=*",
+    "core.askpass=*",
+    "core.gitproxy=*",
+    "core.alternaterefscommand=*",
+    "sequence.editor=*",
+    "credential*.helper=*",
+    "alias.*=!*",
+    "filter.*.clean=*",
+    "filter.*.smudge=*",
+    "filter.*.process=*",
+    "diff.external=*",
+    "diff.*.textconv=*",
+    "merge.*.driver=*",
+    "*.cmd=*",
+    "*.command=*",
+    "*.program=*",
+    "*tool.*.path=*",
+    "include*.path=*",
+    "pager.*=*",
+    "remote.*.uploadpack=*",
+    "remote.*.receivepack=*",
+    "remote.*.vcs=*",
+    "*url=ext::*",
+    "url.ext::*",
+    "submodule.*.update=!*",
+    "uploadpack.packobjectshook=*",
+    "interactive.difffilter=*",
+    "init.templatedir=*",
+    "gpg.ssh.defaultkeycommand=*",
+    "sendemail.*cmd=*",
+    NULL,
+};
+static const char *const json_settings[] = {"*command=*",          "*.args.*", "*helper=*", "*authrefresh=*",
+                                            "*credentialexport=*", NULL};
+
+// The sandbox may have put a pipe or a device in the file's place.
+static int read_settings(const char *path, struct buffer *contents)
+{
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    return descriptor_read(file, MAX_FILE_BYTES, contents);
+}
+
+static void watch(settings *watched, const char *path, bool is_git, bool reads)
+{
+    vector_each(file, watched)
+        if (text_equal(file->path, path))
+            return;
+    struct settings_file file = {copy_string(path), is_git};
+    if (reads)
+        read_settings(path, &file.before);
+    vector_push(watched, file);
+}
+
+static void watch_git_directory(settings *watched, const char *directory, bool reads)
+{
+    AUTO_FREE char *quoted = glob_quote(directory);
+    AUTO_FREE char *pattern =
+        format_string("%s/{,worktrees/*/,modules/*/,modules/*/*/}config{,.worktree}", quoted);
+    glob_t found = {0};
+    glob(pattern, GLOB_BRACE, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++)
+        watch(watched, found.gl_pathv[index], true, reads);
+    globfree(&found);
+}
+
+static void watch_git(const struct context *context, settings *watched, bool reads)
+{
+    AUTO_FREE char *shared = worktree_shared_directory(&(struct view){0}, context->workspace);
+    AUTO_FREE char *own = path_join(context->workspace, ".git");
+    watch_git_directory(watched, shared ? shared : own, reads);
+}
+
+void settings_remember(const struct launch *launch, settings *watched)
+{
+    const struct context *context = &launch->plan.context;
+    watch_git(context, watched, true);
+    vector_each(profile, &launch->plan.profiles) {
+        vector_each(entry, &profile->policy.lists[LIST_AGENT_SETTINGS]) {
+            AUTO_PATTERN struct pattern pattern =
+                pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
+            if (profile->is_picked && pattern.literal)
+                watch(watched, pattern.literal, false, true);
+        }
+    }
+}
+
+// git reads its own format. It is given a copy, so that it follows no path that the sandbox chose.
+static int list_git(const struct launch *launch, const struct buffer *contents, strings *lines)
+{
+    AUTO_CLOSE int copy = memfd_create("settings", 0);
+    if (copy < 0)
+        return fail_errno("cannot make a copy");
+    TRY(descriptor_write(copy, contents->bytes, contents->length));
+    AUTO_FREE char *path = format_string("/proc/self/fd/%d", copy);
+    AUTO_BUFFER struct buffer listing = {0};
+    TRY(launch_run_outside(launch, (char *[]){"git", "config", "--file", path, "--list", "--null", NULL},
+                           &listing));
+    for (const char *at = listing.bytes; at < listing.bytes + listing.length; at += strlen(at) + 1) {
+        char *line = strings_keep(lines, copy_string(at)), *separator = strchr(line, '\n');
+        if (separator)
+            *separator = '=';
+    }
+    return 0;
+}
+
+// cJSON has already bounded the depth.
+static void flatten(const cJSON *value, const char *name, strings *lines) // NOLINT(misc-no-recursion)
+{
+    if (cJSON_IsString(value))
+        strings_keep(lines, format_string("%s=%s", name, value->valuestring));
+    for (const cJSON *child = value->child; child; child = child->next) {
+        AUTO_FREE char *inner =
+            format_string("%.2000s%s%s", name, *name ? "." : "", child->string ? child->string : "[]");
+        flatten(child, inner, lines);
+    }
+}
+
+static int list_settings(const struct launch *launch, const struct settings_file *file,
+                         const struct buffer *contents, strings *lines)
+{
+    if (!contents->length)
+        return 0;
+    if (file->is_git)
+        return list_git(launch, contents, lines);
+    AUTO_JSON cJSON *document = cJSON_Parse(contents->bytes);
+    if (!document)
+        return fail(EINVAL, "it is not JSON");
+    flatten(document, "", lines);
+    return 0;
+}
+
+static bool runs_command(const char *line, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, line, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+static int warn_of_additions(const struct launch *launch, const struct settings_file *file)
+{
+    AUTO_BUFFER struct buffer contents = {0};
+    TRY(read_settings(file->path, &contents));
+    if (contents.length == file->before.length &&
+        memcmp(buffer_text(&contents), buffer_text(&file->before), contents.length) == 0)
+        return 0;
+    AUTO_STRINGS strings before = {0};
+    AUTO_STRINGS strings after = {0};
+    list_settings(launch, file, &file->before, &before);
+    TRY(list_settings(launch, file, &contents, &after));
+    unsigned warnings = 0;
+    vector_each(line, &after) {
+        if (!runs_command(*line, file->is_git ? git_settings : json_settings) ||
+            strings_contain(&before, *line))
+            continue;
+        if (warnings++ == MAX_WARNINGS)
+            return fail(E2BIG, "it has more such settings");
+        say("warning: %s now has %.300s, which can run a command outside the sandbox; check it first",
+            file->path, *line);
+    }
+    return 0;
+}
+
+void settings_warn(const struct launch *launch, settings *watched)
+{
+    watch_git(&launch->plan.context, watched, false);
+    vector_each(file, watched)
+        if (warn_of_additions(launch, file) < 0)
+            say("warning: %s changed, and may now run a command outside the sandbox (%s); check it first",
+                file->path, error_message());
+}
+
+void settings_free(settings *watched)
+{
+    vector_each(file, watched) {
+        free(file->path);
+        buffer_free(&file->before);
+    }
+    free(watched->items);
+}

@@ -1,0 +1,199 @@
+#include "launch/supervise.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "control/client.h"
+#include "control/records.h"
+#include "host/cgroup.h"
+#include "launch/child.h"
+#include "launch/settings.h"
+
+#define EVENTS_INTERVAL_MS 200
+#define LONGEST_WAIT_MS 60000
+#define MAX_KILL_ROUNDS 200
+#define MAX_RECORDED_WORDS 256
+
+struct supervisor {
+    struct launch *launch;
+    struct outcome *outcome;
+    struct child child;
+    struct log_place place;
+    long long expires_ms; // From boot; 0 for never.
+    struct buffer unwritten;
+    bool has_ended, was_stopped, has_lapsed;
+};
+
+static long long now_ms(void)
+{
+    return (long long)(clock_since_boot() / NS_PER_MS);
+}
+
+static void describe_command(char *const *argv, cJSON *body)
+{
+    AUTO_STRINGS strings words = {0};
+    for (; *argv && words.count < MAX_RECORDED_WORDS; argv++)
+        strings_keep(&words, must(strndup(*argv, PK_TEXT_BYTES)));
+    json_set_strings(body, "command", words.items, words.count);
+}
+
+static int confine(struct supervisor *supervisor, struct message *request)
+{
+    const struct launch *launch = supervisor->launch;
+    const struct pk_tables_header *tables = launch->plan.compiled.tables;
+    plan_describe(&launch->plan, request->body);
+    describe_command(launch->argv, request->body);
+    json_set_count(request->body, "pid", supervisor->child.pid);
+    json_set_count(request->body, "uid", launch->identity.uid);
+    json_set_count(request->body, "ownerUid", launch->identity.owner);
+    buffer_add(&request->payload, tables, tables->bytes);
+    AUTO_MESSAGE struct message reply = {0};
+    int result = client_call(request, &reply);
+    buffer_free(&request->payload);
+    if (result < 0) {
+        child_abandon(&supervisor->child);
+        return result;
+    }
+    supervisor->place = (struct log_place){copy_string(json_string(reply.body, "id", "")),
+                                           json_count(reply.body, "logOffset", 0)};
+    supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
+    return 0;
+}
+
+static void take_record(const cJSON *record, const char *line, void *context)
+{
+    struct supervisor *supervisor = context;
+    if (supervisor->launch->events >= 0)
+        buffer_format(&supervisor->unwritten, "%s\n", line);
+    denials_add(&supervisor->outcome->denials, record);
+    if (!record_is(record, "sandbox", "end"))
+        return;
+    const char *reason = json_string(record, "reason", "");
+    supervisor->has_ended = true;
+    supervisor->was_stopped = text_equal(reason, "stopped");
+    supervisor->has_lapsed = text_equal(reason, "lapsed");
+    supervisor->outcome->has_expired = text_equal(reason, "expired");
+}
+
+static int collect_records(struct supervisor *supervisor)
+{
+    struct launch *launch = supervisor->launch;
+    int result = records_visit(&supervisor->place, false, &(struct log_visitor){take_record, supervisor});
+    if (descriptor_write(launch->events, supervisor->unwritten.bytes, supervisor->unwritten.length) < 0) {
+        say("%s: %s; `picket events %s` has the whole record", launch->events_file, error_message(),
+            supervisor->place.sandbox);
+        close_descriptor(&launch->events);
+        supervisor->outcome->is_recorded = false;
+    }
+    buffer_truncate(&supervisor->unwritten, 0);
+    return result;
+}
+
+// The daemon's job, for when there is none.
+static void kill_members(const struct supervisor *supervisor)
+{
+    AUTO_FREE char *path = format_string("/picket/%s", supervisor->place.sandbox);
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    for (int round = 0; cgroup >= 0 && round < MAX_KILL_ROUNDS && cgroup_is_populated(cgroup); round++) {
+        pid_list members = {0};
+        cgroup_list_processes(cgroup, &members);
+        vector_each(member, &members)
+            kill(*member, SIGKILL);
+        free(members.items);
+        usleep(2000);
+    }
+}
+
+// A reload may have moved the expiry, which only the daemon can tell.
+static void check_expiry(struct supervisor *supervisor)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_ask("describe", supervisor->place.sandbox, &reply) == 0)
+        supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
+    if (supervisor->expires_ms && now_ms() >= supervisor->expires_ms + EXPIRY_GRACE_MS)
+        kill_members(supervisor);
+}
+
+static void wait_for_command(struct supervisor *supervisor)
+{
+    for (;;) {
+        // Well after the daemon should have ended it.
+        long long left = supervisor->expires_ms ? supervisor->expires_ms + 2 * EXPIRY_GRACE_MS - now_ms()
+                                                : LONGEST_WAIT_MS;
+        bool streams = supervisor->launch->events >= 0;
+        if (child_wait(&supervisor->child, streams
+                                               ? EVENTS_INTERVAL_MS
+                                               : (int)MAX(EVENTS_INTERVAL_MS, MIN(left, LONGEST_WAIT_MS))))
+            return;
+        if (left <= 0)
+            check_expiry(supervisor);
+        // Not restarted from here: whoever stopped the daemon may be upgrading it.
+        if (streams && client_daemon_is_up())
+            collect_records(supervisor);
+    }
+}
+
+static void finish(struct supervisor *supervisor)
+{
+    struct outcome *outcome = supervisor->outcome;
+    AUTO_MESSAGE struct message request = message_request("finish");
+    AUTO_MESSAGE struct message reply = {0};
+    json_set_string(request.body, "sandbox", supervisor->place.sandbox);
+    json_set_count(request.body, "status", outcome->status);
+    int result = client_call(&request, &reply);
+    if (result == -ECONNRESET)
+        result = client_call(&request, &reply);
+    if (result == 0 && (result = collect_records(supervisor)) == 0 && !supervisor->has_ended)
+        result = fail(EIO, "the log is not being written");
+    if (result == 0)
+        return;
+    say("the record of sandbox %s is incomplete: %s", supervisor->place.sandbox, error_message());
+    kill_members(supervisor);
+    outcome->is_recorded = false;
+    outcome->has_expired = supervisor->expires_ms && now_ms() >= supervisor->expires_ms;
+}
+
+static void sum_up(const struct supervisor *supervisor)
+{
+    const struct outcome *outcome = supervisor->outcome;
+    const char *id = supervisor->place.sandbox;
+    denials_print_summary(&outcome->denials, id);
+    if (outcome->has_expired)
+        say("sandbox %s expired (identity.durationMinutes), and was ended", id);
+    if (supervisor->was_stopped)
+        say("sandbox %s was stopped", id);
+    if (supervisor->has_lapsed)
+        say("sandbox %s was ended, because its programs were removed from the kernel", id);
+}
+
+int supervise(struct launch *launch, struct message *request, struct outcome *outcome)
+{
+    struct supervisor supervisor = {.launch = launch, .outcome = outcome};
+    AUTO_SETTINGS settings watched = {0};
+    settings_remember(launch, &watched);
+    TRY(child_start(launch, &supervisor.child));
+    TRY(confine(&supervisor, request));
+    if (launch->plan.context.audits)
+        say("audit mode: what the policy would deny is logged, and goes ahead");
+
+    int refusal = child_release(&supervisor.child, supervisor.place.sandbox);
+    if (refusal)
+        say("%s", error_message());
+    *outcome = (struct outcome){.has_started = !refusal, .is_recorded = true};
+    wait_for_command(&supervisor);
+    outcome->status = supervisor.child.status;
+    finish(&supervisor);
+    sum_up(&supervisor);
+    settings_warn(launch, &watched);
+    log_place_free(&supervisor.place);
+    buffer_free(&supervisor.unwritten);
+    return 0;
+}
+
+void outcome_free(struct outcome *outcome)
+{
+    denials_free(&outcome->denials);
+}

@@ -1,0 +1,134 @@
+#include "policy/plan.h"
+
+#include <sodium.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "policy/ceiling.h"
+#include "policy/pattern.h"
+#include "policy/resolve.h"
+
+int plan_load(struct plan *plan, const char *policy_file)
+{
+    TRY(policy_load(policy_file, &plan->policy));
+    plan->policy_file = policy_file ? path_absolute(policy_file) : NULL;
+    struct stat status;
+    // A pipe, as in --policy <(…), is no place to protect.
+    if (policy_file && stat(policy_file, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink)
+        strings_add_unique(&plan->context.sealed, plan->policy_file);
+    return profiles_load(PROFILE_DIRECTORY, &plan->profiles);
+}
+
+int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file)
+{
+    plan->policy_file = policy_file ? copy_string(policy_file) : NULL;
+    TRY(policy_from_document(document, policy_file ? policy_file : "(no policy)", "", ORIGIN_USER,
+                             &plan->policy));
+    return profiles_load(PROFILE_DIRECTORY, &plan->profiles);
+}
+
+void plan_use_environment(struct plan *plan, const char *home, const char *search_path)
+{
+    struct context *context = &plan->context;
+    context->home = home && *home == '/' ? resolve_path(&(struct view){.root = context->root}, home) : NULL;
+    context->search_path = copy_string(search_path ? search_path : SYSTEM_PATH);
+}
+
+void plan_choose_workspace(struct plan *plan, const char *named)
+{
+    struct context *context = &plan->context;
+    const entries *root = &plan->policy.lists[LIST_WORKSPACE];
+    AUTO_FREE char *start = path_absolute(named ? named : ".");
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(named || !root->count ? "." : root->items[0].text, PATTERN_PLAIN, start,
+                      context->home ? context->home : "/~");
+    free(context->workspace);
+    context->workspace = resolve_path(&(struct view){.root = context->root}, pattern.literal);
+    context->workspace_is_fixed = named;
+}
+
+void plan_offer_scratch(struct plan *plan)
+{
+    static const char *const directories[] = {SCRATCH_DIRECTORIES};
+    struct view view = {.root = plan->context.root};
+    plan->context.plans_scratch = true;
+    for (size_t index = 0; index < ARRAY_LENGTH(directories); index++) {
+        struct stat status;
+        if (resolve_stat(&view, directories[index], &status) && S_ISDIR(status.st_mode))
+            strings_add_unique(&plan->context.scratch, directories[index]);
+    }
+}
+
+int plan_compile(struct plan *plan, const struct policy *grants)
+{
+    compiled_free(&plan->compiled);
+    TRY(profiles_pick(&plan->profiles, &plan->policy, &plan->context));
+    struct compile_input input = {
+        .policy = &plan->policy, .profiles = &plan->profiles, .context = &plan->context, .grants = grants};
+    return compile(&input, &plan->compiled);
+}
+
+int plan_add_ceiling(struct plan *plan)
+{
+    int loaded = ceiling_load(CEILING_FILE, &plan->ceiling);
+    if (loaded <= 0)
+        return loaded;
+    return ceiling_compile(&plan->ceiling, PROFILE_DIRECTORY, &plan->context, plan->context.home,
+                           &plan->ceiling_tables);
+}
+
+struct rulebook plan_rules(const struct plan *plan)
+{
+    return (struct rulebook){plan->compiled.tables, plan->ceiling_tables};
+}
+
+char *plan_scratch_entry(const struct plan *plan, const char *path)
+{
+    vector_each(directory, &plan->context.scratch) {
+        size_t length = strlen(*directory);
+        if (path_is_within(path, *directory) && path[length])
+            return must(strndup(path, length + 1 + strcspn(path + length + 1, "/")));
+    }
+    return NULL;
+}
+
+bool plan_hides(const struct plan *plan, const char *path)
+{
+    AUTO_FREE char *entry = plan_scratch_entry(plan, path);
+    vector_each(kept, &plan->context.kept)
+        if (entry && path_is_within(*kept, entry))
+            return false;
+    return entry || strings_contain(&plan->context.scratch, path);
+}
+
+void plan_describe(const struct plan *plan, cJSON *body)
+{
+    AUTO_FREE char *text = json_text(plan->policy.document);
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    char spelt[2 * sizeof hash + 1];
+    crypto_hash_sha256(hash, (const unsigned char *)text, strlen(text));
+    json_set(body, "policy", cJSON_Duplicate(plan->policy.document, true));
+    json_set_string(body, "policyHash", sodium_bin2hex(spelt, sizeof spelt, hash, sizeof hash));
+    json_set_string(body, "policyFile", plan->policy_file);
+    json_set(body, "context", context_to_json(&plan->context));
+
+    AUTO_STRINGS strings picked = {0};
+    vector_each(profile, &plan->profiles)
+        if (profile->is_picked)
+            strings_add_unique(&picked, profile->policy.name);
+    json_set_strings(body, "profiles", picked.items, picked.count);
+}
+
+void plan_free(struct plan *plan)
+{
+    compiled_free(&plan->compiled);
+    context_free(&plan->context);
+    profiles_free(&plan->profiles);
+    policy_free(&plan->policy);
+    policy_free(&plan->ceiling);
+    free(plan->ceiling_tables);
+    free(plan->policy_file);
+    *plan = (struct plan){0};
+}

@@ -1,0 +1,42 @@
+// One sandbox's policy on its way from a file to tables. Every command that needs a verdict goes
+// through here, so they all agree.
+#pragma once
+
+#include "policy/compile.h"
+#include "policy/query.h"
+
+struct plan {
+    struct policy policy;
+    char *policy_file; // Absolute, or NULL.
+    profiles profiles;
+    struct context context;
+    struct compiled compiled;
+    struct policy ceiling; // Its document is NULL if the host has none.
+    struct pk_tables_header *ceiling_tables;
+};
+
+#define AUTO_PLAN CLEANUP(plan_free)
+
+// Reads the policy, or takes {} for NULL, and the profiles. The context may already be filled in.
+int plan_load(struct plan *plan, const char *policy_file);
+// The same for a policy that the daemon has kept. Takes the document over.
+int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file);
+// Either may be NULL.
+void plan_use_environment(struct plan *plan, const char *home, const char *search_path);
+// `named` if it is given, else the policy's root, else the current directory. It need not exist.
+void plan_choose_workspace(struct plan *plan, const char *named);
+// Plans on the private /tmp and its like that `run` mounts.
+void plan_offer_scratch(struct plan *plan);
+// `grants` may be NULL, and must outlive the compiled rules.
+int plan_compile(struct plan *plan, const struct policy *grants);
+// The daemon applies the ceiling by itself. This is for answering as it would.
+int plan_add_ceiling(struct plan *plan);
+struct rulebook plan_rules(const struct plan *plan);
+// For a path beneath a private scratch directory, the entry of that directory that holds it.
+// Otherwise NULL. Returns a string to free.
+char *plan_scratch_entry(const struct plan *plan, const char *path);
+// Whether the sandbox sees scratch space at this path, and not the host's file.
+bool plan_hides(const struct plan *plan, const char *path);
+// Sets the members that tell the daemon, and so the log, which policy this is.
+void plan_describe(const struct plan *plan, cJSON *body);
+void plan_free(struct plan *plan);
