@@ -1,6 +1,7 @@
 #include "launch/child.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
