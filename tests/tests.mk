@@ -16,17 +16,13 @@ test:
 	@$(MAKE) $(PARALLEL) unit-test
 	BUILD='$(BUILD)' tests/kernel/run
 
-# Programs that the kernel tests run in a guest.
+# Programs that the kernel tests run in a guest: one for each tests/kernel/NAME.c.
 
-KERNEL_TEST_PROGRAMS := $(BUILD)/tests/attempt $(BUILD)/tests/hook-switch
+KERNEL_TEST_PROGRAMS := $(patsubst tests/kernel/%.c,$(BUILD)/tests/%,$(wildcard tests/kernel/*.c))
 test-programs: all $(KERNEL_TEST_PROGRAMS)
 
-$(BUILD)/tests/attempt: $(call objects,host,$(wildcard tests/kernel/attempt*.c))
-$(BUILD)/tests/hook-switch: $(call objects,host,tests/kernel/hook_switch.c)
-$(BUILD)/tests/hook-switch: LIBRARIES := -lbpf
 $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
-
-$(KERNEL_TEST_PROGRAMS):
+$(KERNEL_TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBRARIES)
 
