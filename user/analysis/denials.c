@@ -24,18 +24,44 @@ static char *subject_of(const cJSON *record)
     return text_equal(name, target) ? copy_string(target) : format_string("%s (%s)", target, name);
 }
 
-static void add_to_group(struct denials *denials, const cJSON *record, long long count)
+// Returns the group, or NULL if there is no room for another.
+static struct denial *group_of(struct denials *denials, const cJSON *record)
 {
+
     AUTO_FREE char *subject = subject_of(record);
     AUTO_FREE char *key = format_string("%s %s %s %s %s", json_string(record, "sandbox", ""),
                                         json_string(record, "verdict", ""), json_string(record, "op", ""),
                                         json_string(record, "rule", ""), subject);
     uint32_t group = intern_add(&denials->keys, key, strlen(key));
     if (group >= MAX_GROUPS)
-        return;
+        return NULL;
     if (group == denials->groups.count)
         vector_push(&denials->groups, {0});
-    struct denial *denial = &denials->groups.items[group];
+    return &denials->groups.items[group];
+}
+
+static void drop_older_half(struct denials *denials)
+{
+    denials_sort(denials);
+    struct denials older = {.groups = denials->groups, .keys = denials->keys};
+    memset(&denials->groups, 0, sizeof denials->groups);
+    denials->keys = (struct intern){0};
+    for (size_t index = older.groups.count / 2; index < older.groups.count; index++) {
+        struct denial *kept = &older.groups.items[index], *group = group_of(denials, kept->record);
+        if (group)
+            *group = (struct denial){TAKE(kept->record), kept->count};
+    }
+    denials_free(&older);
+}
+
+static void add_to_group(struct denials *denials, const cJSON *record, long long count)
+{
+    if (denials->keeps_latest && denials->groups.count == MAX_GROUPS)
+        drop_older_half(denials);
+    struct denial *denial = group_of(denials, record);
+    if (!denial)
+        return;
+
     json_free(&denial->record);
     denial->record = must(cJSON_Duplicate(record, true));
     denial->count += count;

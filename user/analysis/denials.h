@@ -13,7 +13,8 @@ struct denial {
 };
 
 struct denials {
-    bool keeps_quiet; // In: also gather those that a profile expects.
+    bool keeps_quiet;  // In: also gather those that a profile expects.
+    bool keeps_latest; // In: past the limit on groups, drop the oldest and not the newest.
     VECTOR(struct denial) groups;
     struct intern keys;
     // Attempts. Those that audit mode let through are in `by_class` too.

@@ -6,6 +6,13 @@
     apply(run) \
     apply(doctor) \
     apply(ps) \
+    apply(stop) \
+    apply(reload) \
+    apply(why) \
+    apply(allow) \
+    apply(approvals) \
+    apply(approve) \
+    apply(reject) \
     apply(events)
 // clang-format on
 

@@ -32,6 +32,11 @@ bool client_daemon_is_up(void)
     return connection >= 0;
 }
 
+int client_require_outside(void)
+{
+    return process_is_confined() ? fail(EPERM, INSIDE_REFUSAL) : 0;
+}
+
 static int prepare_daemon(const void *context)
 {
     sigset_t none;

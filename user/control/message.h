@@ -12,6 +12,8 @@
 // Between the kernel starting to deny everything and the kill, so that programs can report the errors.
 #define EXPIRY_GRACE_MS 1000
 
+#define INSIDE_REFUSAL "inside a sandbox, only `picket why` works"
+
 struct message {
     cJSON *body;
     struct buffer payload;

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "control/client.h"
-#include "host/process.h"
 
 int records_visit(struct log_place *place, bool fresh, struct log_visitor *visitor)
 {
@@ -48,19 +47,20 @@ static int find_ended(const char *name, struct log_place *place)
     return result;
 }
 
+int records_find_live(const char *name, struct log_place *place)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    TRY(client_ask("describe", name, &reply));
+    *place = (struct log_place){json_raw_string(reply.body, "id"), json_count(reply.body, "logOffset", 0)};
+    return 0;
+}
+
 int records_find(const char *name, struct log_place *place)
 {
     *place = (struct log_place){0};
-    if (!name && !process_is_confined())
-        return 0;
-    AUTO_MESSAGE struct message reply = {0};
-    int result = client_ask("describe", name, &reply);
-    if (result == -EREMOTE && name)
-        return find_ended(name, place);
-    TRY(result);
-    place->sandbox = json_raw_string(reply.body, "id");
-    place->offset = json_count(reply.body, "logOffset", 0);
-    return 0;
+    TRY(client_require_outside());
+    int result = name ? records_find_live(name, place) : 0;
+    return result == -EREMOTE ? find_ended(name, place) : result;
 }
 
 void log_place_free(struct log_place *place)

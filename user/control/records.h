@@ -11,8 +11,10 @@ struct log_place {
 #define AUTO_PLACE CLEANUP(log_place_free)
 
 // The start of the records of a sandbox, live or ended, by id or name. Of ended ones that share a
-// name, the latest. With NULL, of the caller's own sandbox if it is in one, and otherwise of all.
+// name, the latest. With NULL, of all.
 int records_find(const char *name, struct log_place *place);
+// The same for a live one only. NULL is the caller's own, from inside it.
+int records_find_live(const char *name, struct log_place *place);
 // Visits what has been logged since `place`, and moves it on. With `fresh`, the daemon first
 // collects all that the kernel still holds.
 int records_visit(struct log_place *place, bool fresh, struct log_visitor *visitor);

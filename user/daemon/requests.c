@@ -1,6 +1,7 @@
 #include "daemon/requests.h"
 
 #include "base/error.h"
+#include "base/locations.h"
 #include "base/text.h"
 #include "daemon/approvals.h"
 #include "daemon/journal.h"
@@ -24,6 +25,22 @@ static const struct {
     {"attach", ROOT, request_attach},         {"detach", ROOT, request_detach},
 };
 
+// The kernel never sees this denial, so it is logged here, as the attempt on the control socket that it is.
+static int refuse_insider(const struct peer *peer)
+{
+    struct decoded_event event = {
+        .head = {.op = PK_OP_CONNECT,
+                 .class = PK_PRIVILEGE_DENIED,
+                 .rule = PK_RULE_SELF_PROTECTION,
+                 .flags = PK_EVENT_UNIX | PK_EVENT_NO_PROCESS,
+                 .text_length[PK_TEXT_TARGET] = sizeof CONTROL_SOCKET - 1},
+        .text = {"", CONTROL_SOCKET, "", ""},
+        .rule_name = "",
+    };
+    journal_refused_name(peer->inside, &event);
+    return fail(EPERM, INSIDE_REFUSAL);
+}
+
 int requests_handle(struct request *request)
 {
     const cJSON *body = request->message.body;
@@ -34,7 +51,7 @@ int requests_handle(struct request *request)
         if (!text_equal(handlers[index].op, op))
             continue;
         if (request->peer.inside && handlers[index].audience != ANYONE)
-            return fail(EPERM, "inside a sandbox, only `picket why` works");
+            return refuse_insider(&request->peer);
         if (request->peer.uid != 0 && handlers[index].audience == ROOT)
             return fail(EPERM, "only root can %s", op);
         int result = handlers[index].handle(request);

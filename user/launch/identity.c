@@ -18,7 +18,7 @@ static bool parse_uid(const char *text, uid_t *uid)
     return true;
 }
 
-int identity_borrow(uid_t uid, struct identity *identity)
+static int take_on(uid_t uid, struct identity *identity)
 {
     const struct passwd *account = getpwuid(uid);
     identity->uid = uid;
@@ -53,7 +53,7 @@ int identity_choose(const char *user, struct identity *identity)
         return fail(EPERM, "only root can run a command as another user");
     // An owner can loosen the policy, so nobody but root owns what runs with another's rights.
     identity->owner = uid == caller ? caller : 0;
-    return identity_borrow(uid, identity);
+    return take_on(uid, identity);
 }
 
 int identity_become(const void *identity)

@@ -16,8 +16,7 @@ struct identity {
 // The caller; under sudo, whoever called sudo; or `user`, which only root may name.
 // From then on, files are read and made with that user's rights.
 int identity_choose(const char *user, struct identity *identity);
-// The same for a known uid.
-int identity_borrow(uid_t uid, struct identity *identity);
+
 // In a child: becomes that user for good. Takes a `struct identity`, to suit process_capture.
 int identity_become(const void *identity);
 void identity_free(struct identity *identity);

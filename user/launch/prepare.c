@@ -1,5 +1,3 @@
-#include <pwd.h>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -7,33 +5,6 @@
 #include "control/client.h"
 #include "host/process.h"
 #include "launch/launch.h"
-
-static bool is_or_holds_home(const struct launch *launch, const char *directory)
-{
-    const char *home = launch->plan.context.home;
-    const struct passwd *account = getpwuid(launch->identity.uid);
-    return text_equal(directory, "/") || text_equal(directory, "/root") || text_equal(directory, "/home") ||
-           (home && path_is_within(home, directory)) || (account && text_equal(account->pw_dir, directory));
-}
-
-static int check_workspace(const struct launch *launch)
-{
-    const struct plan *plan = &launch->plan;
-    const char *workspace = plan->context.workspace;
-    const entries *root = &plan->policy.lists[LIST_WORKSPACE];
-    struct stat status;
-    int result = 0;
-    if (stat(workspace, &status) < 0)
-        result = fail_errno("cannot use the workspace %s", workspace);
-    else if (!S_ISDIR(status.st_mode))
-        result = fail(ENOTDIR, "the workspace %s is not a directory", workspace);
-    else if (!launch->workspace && is_or_holds_home(launch, workspace))
-        result = fail(EINVAL,
-                      "%s is or holds a home directory, which is too much to hand over unasked; start "
-                      "in a project's directory, or name this one with --workspace",
-                      workspace);
-    return result < 0 && root->count && !launch->workspace ? entry_blame(root->items) : result;
-}
 
 // As a shell would find it. Returns a string to free, or NULL.
 static char *find_command(const char *name, const char *search_path)
@@ -123,7 +94,9 @@ int launch_prepare(struct launch *launch)
     plan_choose_workspace(plan, launch->workspace);
     if (client_ensure_daemon() < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s", error_message());
-    TRY(check_workspace(launch));
+    const entries *root = &plan->policy.lists[LIST_WORKSPACE];
+    if (plan_check_workspace(plan) < 0)
+        return root->count && !launch->workspace ? entry_blame(root->items) : -EINVAL;
 
     context->launched = copy_string(launch->argv[0]);
     context->launched_file = find_command(launch->argv[0], context->search_path);

@@ -1,5 +1,6 @@
 #include "policy/plan.h"
 
+#include <pwd.h>
 #include <sodium.h>
 
 #include "base/error.h"
@@ -47,6 +48,31 @@ void plan_choose_workspace(struct plan *plan, const char *named)
     free(context->workspace);
     context->workspace = resolve_path(&(struct view){.root = context->root}, pattern.literal);
     context->workspace_is_fixed = named;
+}
+
+static bool is_or_holds_home(const struct context *context, const struct stat *status)
+{
+    const char *directory = context->workspace;
+    const struct passwd *owner = getpwuid(status->st_uid);
+    return text_equal(directory, "/") || text_equal(directory, "/home") ||
+           (context->home && path_is_within(context->home, directory)) ||
+           (owner && text_equal(owner->pw_dir, directory));
+}
+
+int plan_check_workspace(const struct plan *plan)
+{
+    const char *workspace = plan->context.workspace;
+    struct stat status;
+    if (stat(workspace, &status) < 0)
+        return fail_errno("cannot use the workspace %s", workspace);
+    if (!S_ISDIR(status.st_mode))
+        return fail(ENOTDIR, "the workspace %s is not a directory", workspace);
+    if (!plan->context.workspace_is_fixed && is_or_holds_home(&plan->context, &status))
+        return fail(EINVAL,
+                    "%s is or holds a home directory, which is too much to hand over unasked; start "
+                    "in a project's directory, or name this one with `run --workspace`",
+                    workspace);
+    return 0;
 }
 
 void plan_offer_scratch(struct plan *plan)

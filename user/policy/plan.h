@@ -25,6 +25,8 @@ int plan_load_document(struct plan *plan, cJSON *document, const char *policy_fi
 void plan_use_environment(struct plan *plan, const char *home, const char *search_path);
 // `named` if it is given, else the policy's root, else the current directory. It need not exist.
 void plan_choose_workspace(struct plan *plan, const char *named);
+// Fails unless it is a directory, and one that is neither a home nor above one or was named outright.
+int plan_check_workspace(const struct plan *plan);
 // Plans on the private /tmp and its like that `run` mounts.
 void plan_offer_scratch(struct plan *plan);
 // `grants` may be NULL, and must outlive the compiled rules.

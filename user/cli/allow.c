@@ -1,0 +1,154 @@
+#include "analysis/remedy.h"
+#include "automaton/glob.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/duration.h"
+#include "control/client.h"
+#include "control/revision.h"
+#include "log/record.h"
+
+#define DEFAULT_DURATION "1h"
+
+// A relative path is the caller's, as with any other command.
+static char *entry_of(const struct grant_kind *kind, const char *value)
+{
+    bool is_path = kind == &grant_kinds[GRANT_READ] || kind == &grant_kinds[GRANT_WRITE] ||
+                   (kind == &grant_kinds[GRANT_EXEC] && *value == '.');
+    if (!is_path || *value == '/' || *value == '~')
+        return copy_string(value);
+    AUTO_FREE char *current = path_absolute(".");
+    AUTO_FREE char *directory = path_parent(current);
+    AUTO_FREE char *quoted = glob_quote(directory);
+    return path_join(quoted, value);
+}
+
+// The grants that last until `time_ms` or later, as a policy.
+static int gather(const cJSON *grants, long long time_ms, struct policy *policy)
+{
+    cJSON *document = json_object();
+    const cJSON *grant;
+    cJSON_ArrayForEach(grant, grants) {
+        const struct grant_kind *kind = grant_kind_named(json_string(grant, "kind", ""));
+        AUTO_FREE char *entry = json_raw_string(grant, "target");
+        if (kind && entry && json_count(grant, "untilMs", 0) >= time_ms)
+            grant_add_to_policy(kind, entry, document);
+    }
+    if (policy_from_document(document, "", "grant", ORIGIN_USER, policy) == 0)
+        return 0;
+    // There is no file or line to blame.
+    const char *cause = strchr(error_message(), '"');
+    return fail(EINVAL, "cannot allow %s", cause ? cause : error_message());
+}
+
+// 0 if there is none.
+static long long next_expiry(const cJSON *grants, long long after_ms)
+{
+    long long next = 0;
+    const cJSON *grant;
+    cJSON_ArrayForEach(grant, grants) {
+        long long until = json_count(grant, "untilMs", 0);
+        next = until > after_ms && (!next || until < next) ? until : next;
+    }
+    return next;
+}
+
+// The kernel moves from one set of tables to the next by itself, so a grant ends on time with no daemon.
+static int add_tables_for_each_expiry(struct revision *revision, const cJSON *grants, struct message *request)
+{
+    cJSON *expiries = json_set(request->body, "validUntilMs", cJSON_CreateArray());
+    for (long long until = next_expiry(grants, 0); until; until = next_expiry(grants, until)) {
+        AUTO_POLICY struct policy granted = {0};
+        TRY(gather(grants, until, &granted));
+        TRY(revision_add_tables(revision, &granted, request));
+        cJSON_AddItemToArray(expiries, must(cJSON_CreateNumber((double)until)));
+    }
+    return revision_add_tables(revision, NULL, request);
+}
+
+// A grant that a block or the ceiling overrules would only mislead.
+static int check_effect(struct revision *revision, const struct grant_kind *kind, const char *entry,
+                        const cJSON *grants)
+{
+    AUTO_POLICY struct policy granted = {0};
+    TRY(gather(grants, 0, &granted));
+    if (kind == &grant_kinds[GRANT_READ] || kind == &grant_kinds[GRANT_WRITE])
+        TRY(revision_check_visible(revision, entry));
+    TRY(plan_compile(&revision->plan, &granted));
+    return 0;
+}
+
+static int grant_one(const char *sandbox, const struct grant_kind *kind, const char *entry,
+                     long long until_ms)
+{
+    AUTO_REVISION struct revision revision = {0};
+    TRY(revision_begin(sandbox, &revision));
+    const cJSON *running = json_member(revision.sandbox.body, "policy");
+    AUTO_FREE char *policy_file = json_raw_string(revision.sandbox.body, "policyFile");
+    TRY(plan_load_document(&revision.plan, running ? cJSON_Duplicate(running, true) : json_object(),
+                           policy_file));
+
+    char until[TIMESTAMP_BYTES];
+    timestamp_format(clock_to_wall((uint64_t)until_ms * NS_PER_MS), until);
+    AUTO_MESSAGE struct message request = revision_request(&revision);
+    cJSON *grant = json_section(request.body, "grant");
+    json_set_string(grant, "kind", kind->name);
+    json_set_string(grant, "target", entry);
+    json_set_string(grant, "until", until);
+    json_set_count(grant, "untilMs", until_ms);
+    const cJSON *earlier = json_member(revision.sandbox.body, "grants");
+    cJSON *grants =
+        json_set(request.body, "grants", earlier ? cJSON_Duplicate(earlier, true) : cJSON_CreateArray());
+    cJSON_AddItemToArray(grants, must(cJSON_Duplicate(grant, true)));
+
+    TRY(check_effect(&revision, kind, entry, grants));
+    TRY(add_tables_for_each_expiry(&revision, grants, &request));
+    AUTO_MESSAGE struct message reply = {0};
+    TRY(client_call(&request, &reply));
+    print_line(stdout, "sandbox %s may %s %s until %.19sZ", revision_id(&revision), kind->name, entry, until);
+    return 0;
+}
+
+static int allow(const struct invocation *invocation)
+{
+    long long length_ms;
+    TRY(duration_parse("for", has_flag(invocation, "for") ? flag_value(invocation, "for") : DEFAULT_DURATION,
+                       &length_ms));
+    if (invocation->flags.count == has_flag(invocation, "for"))
+        return fail(EINVAL, "say what to allow, with --read, --write, --exec, --connect or --listen");
+    long long until_ms = (long long)(clock_since_boot() / NS_PER_MS) + length_ms;
+    vector_each(given, &invocation->flags) {
+        const struct grant_kind *kind = grant_kind_named(given->flag->name);
+        AUTO_FREE char *entry = kind ? entry_of(kind, given->value) : NULL;
+        if (kind)
+            TRY(grant_one(operand(invocation, 0), kind, entry, until_ms));
+    }
+    return 0;
+}
+
+const struct command command_allow = {
+    .name = "allow",
+    .operands = "SANDBOX",
+    .summary = "Let a live sandbox do more, for a while",
+    .about = "A grant is one more entry in the policy's allow lists, written the same way. It is logged, and "
+             "the kernel ends it on "
+             "time even if the daemon is down. It lifts no denylist entry, no approval, no self-protection "
+             "and nothing in the "
+             "host's ceiling. A sandbox can hold grants with up to 8 different ends.",
+    .flags = FLAGS({"read", "PATH", "allow reading this path and all beneath it", .repeats = true},
+                   {"write", "PATH", "allow reading and writing it", .repeats = true},
+                   {"exec", "COMMAND", "allow a program, with optional leading words", .repeats = true},
+                   {"connect", "DESTINATION", "allow a host, an address or unix:PATH, with an optional :PORT",
+                    .repeats = true},
+                   {"listen", "ADDRESS", "allow listening there", .repeats = true},
+                   {"for", "TIME", "how long, such as 90s, 15m or 2d; " DEFAULT_DURATION " if not given"}),
+    .examples = EXAMPLES("picket allow k3f9x2m7q4 --read ~/shared",
+                         "picket allow build-7 --connect example.com:443 --for 10m",
+                         "picket allow build-7 --exec 'git log'"),
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = allow,
+};

@@ -1,0 +1,98 @@
+// approvals, approve and reject.
+#include "base/error.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "control/client.h"
+
+static void print_request(const cJSON *request)
+{
+    AUTO_FREE char *line = json_command_line(request, "argv");
+    print_styled(stdout, STYLE_BOLD, "%s", json_string(request, "approval", ""));
+    print_line(stdout, "  %s, from sandbox %s at %.19sZ (%s)", json_string(request, "state", ""),
+               json_string(request, "sandbox", ""), json_string(request, "requested", ""),
+               json_string(request, "rule", ""));
+    print_line(stdout, "    command    %s", line);
+    print_line(stdout, "    program    %s", json_string(request, "target", ""));
+    print_line(stdout, "    directory  %s", json_string(request, "cwd", ""));
+}
+
+static int approvals(const struct invocation *invocation)
+{
+    TRY(client_require_outside());
+    AUTO_MESSAGE struct message reply = {0};
+    TRY(client_ask("approvals", NULL, &reply));
+    AUTO_JSON cJSON *shown = must(cJSON_CreateArray());
+    cJSON *requests = json_member(reply.body, "approvals"), *request;
+    cJSON_ArrayForEach(request, requests)
+        if (has_flag(invocation, "all") || text_equal(json_string(request, "state", ""), "pending"))
+            cJSON_AddItemReferenceToArray(shown, request);
+    if (has_flag(invocation, "json")) {
+        json_print(shown);
+        return 0;
+    }
+    cJSON_ArrayForEach(request, shown)
+        print_request(request);
+    if (!shown->child)
+        puts("no request is waiting");
+    return 0;
+}
+
+static int answer(const char *id, bool approves)
+{
+    AUTO_MESSAGE struct message request = message_request("answer");
+    AUTO_MESSAGE struct message reply = {0};
+    json_set_string(request.body, "approval", id);
+    json_set_bool(request.body, "approve", approves);
+    json_set_string(request.body, "sudoUser", getenv("SUDO_USER"));
+    TRY(client_call(&request, &reply));
+    const cJSON *answered = json_member(reply.body, "approval");
+    AUTO_FREE char *line = json_command_line(answered, "argv");
+    print_line(stdout, "%s %s in %s", approves ? "approved one run of" : "rejected", line,
+               json_string(answered, "cwd", ""));
+    return 0;
+}
+
+static int approve(const struct invocation *invocation)
+{
+    return answer(operand(invocation, 0), true);
+}
+
+static int reject(const struct invocation *invocation)
+{
+    return answer(operand(invocation, 0), false);
+}
+
+const struct command command_approvals = {
+    .name = "approvals",
+    .operands = "",
+    .summary = "List the commands that wait for approval",
+    .about = "A command that a policy marks \"requires-approval\" is denied, and files a request. Requests "
+             "end with their sandbox.",
+    .flags = FLAGS({"all", NULL, "also list those that are approved, used or rejected"}, JSON_FLAG),
+    .examples = EXAMPLES("picket approvals", "picket approvals --json | jq -r '.[].approval'"),
+    .run = approvals,
+};
+
+const struct command command_approve = {
+    .name = "approve",
+    .operands = "REQUEST",
+    .summary = "Allow one run of a command that waits for approval",
+    .about = "The sandbox can then run that program, with exactly those arguments and in that directory, "
+             "once. No other rule is "
+             "lifted. The log says who approved. It does not work from inside any sandbox.",
+    .examples = EXAMPLES("picket approve 7q4k3f9x2m"),
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = approve,
+};
+
+const struct command command_reject = {
+    .name = "reject",
+    .operands = "REQUEST",
+    .summary = "Refuse a request, or take back an approval that is not yet used",
+    .examples = EXAMPLES("picket reject 7q4k3f9x2m"),
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = reject,
+};

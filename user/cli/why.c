@@ -1,0 +1,132 @@
+#include <unistd.h>
+
+#include "analysis/denials.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/duration.h"
+#include "control/client.h"
+#include "control/records.h"
+#include "host/process.h"
+
+#define RECENT 10
+#define POLL_INTERVAL_US 200000
+
+static void take_record(const cJSON *record, const char *line, void *denials)
+{
+    denials_add(denials, record);
+}
+
+static const cJSON *find_member(const cJSON *list, const char *key, const char *value)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach(item, list)
+        if (text_equal(json_string(item, key, ""), value))
+            return item;
+    return NULL;
+}
+
+static int print_denials(const struct invocation *invocation, const struct denials *denials)
+{
+    bool is_inside = process_is_confined();
+    AUTO_MESSAGE struct message live = {0};
+    if (!is_inside)
+        TRY(client_ask("list", NULL, &live));
+    size_t count = denials->groups.count,
+           first = has_flag(invocation, "all") || count < RECENT ? 0 : count - RECENT;
+    AUTO_JSON cJSON *listing = has_flag(invocation, "json") ? must(cJSON_CreateArray()) : NULL;
+    for (size_t index = first; index < count; index++) {
+        const struct denial *denial = &denials->groups.items[index];
+        bool is_live = is_inside || find_member(json_member(live.body, "sandboxes"), "id",
+                                                json_string(denial->record, "sandbox", ""));
+        if (listing)
+            cJSON_AddItemToArray(listing, denial_to_json(denial, is_live));
+        else
+            denial_print(stdout, denial, is_live);
+    }
+    if (listing)
+        json_print(listing);
+    else if (!count && !denials->lost)
+        puts("nothing was denied");
+    else if (is_inside)
+        puts("Only someone outside the sandbox can allow or approve these.");
+    if (denials->lost)
+        say("%lld more denials were counted, but their records were lost", denials->lost);
+    return 0;
+}
+
+static const char *latest_request(const struct denials *denials)
+{
+    const char *id = NULL;
+    vector_each(denial, &denials->groups)
+        id = json_string(denial->record, "approval", id);
+    return id;
+}
+
+// Returns 0 once it is approved, and 1 for every other end.
+static int wait_for_answer(const struct invocation *invocation, const char *id, long long timeout_ms)
+{
+    uint64_t deadline = clock_since_boot() + (uint64_t)timeout_ms * NS_PER_MS;
+    for (;; usleep(POLL_INTERVAL_US)) {
+        AUTO_MESSAGE struct message reply = {0};
+        // Requests outlive a restart of the daemon.
+        bool is_heard = client_ask("approvals", NULL, &reply) == 0;
+        const cJSON *request = find_member(json_member(reply.body, "approvals"), "approval", id);
+        const char *state = json_string(request, "state", is_heard ? "gone" : "pending");
+        if (text_equal(state, "pending") && (!timeout_ms || clock_since_boot() < deadline))
+            continue;
+        AUTO_JSON cJSON *answer = request ? must(cJSON_Duplicate(request, true)) : json_object();
+        json_set_string(answer, "approval", id);
+        json_set_string(answer, "state", state);
+        const char *by = json_string(answer, "by", NULL);
+        if (has_flag(invocation, "json"))
+            json_print(answer);
+        else
+            print_line(stdout, "request %s: %s%s%s", id, state, by ? ", answered by " : "", by ? by : "");
+        return !text_equal(state, "approved") && !text_equal(state, "used");
+    }
+}
+
+static int why(const struct invocation *invocation)
+{
+    long long timeout_ms = 0;
+    if (has_flag(invocation, "timeout") && !has_flag(invocation, "wait"))
+        return fail(EINVAL, "--timeout goes with --wait");
+    if (has_flag(invocation, "timeout"))
+        TRY(duration_parse("timeout", flag_value(invocation, "timeout"), &timeout_ms));
+    AUTO_PLACE struct log_place place = {0};
+    TRY(process_is_confined() ? records_find_live(operand(invocation, 0), &place)
+                              : records_find(operand(invocation, 0), &place));
+    AUTO_DENIALS struct denials denials = {.keeps_quiet = has_flag(invocation, "quiet"),
+                                           .keeps_latest = true};
+    TRY(records_visit(&place, true, &(struct log_visitor){take_record, &denials}));
+    denials_sort(&denials);
+    if (!has_flag(invocation, "wait"))
+        return print_denials(invocation, &denials);
+    const char *id = latest_request(&denials);
+    return id ? wait_for_answer(invocation, id, timeout_ms)
+              : fail(ENOENT, "no command has asked for approval");
+}
+
+const struct command command_why = {
+    .name = "why",
+    .operands = "[SANDBOX]",
+    .summary = "Explain recent denials, and what would allow each",
+    .about = "Shows the last 10 different denials of one sandbox, or of all yours, newest last: the "
+             "processes behind each, the "
+             "rule, and the command that would allow it. Inside a sandbox it shows that sandbox's, so an "
+             "agent can run it.\n"
+             "With --wait it waits until the latest request for approval is answered, and exits with 0 if it "
+             "was approved. It "
+             "exits with 1 if the request was rejected, its sandbox ended, or the timeout passed.",
+    .flags = FLAGS({"all", NULL, "show earlier denials too"},
+                   {"quiet", NULL, "include the refusals that a profile expects"},
+                   {"wait", NULL, "wait for the answer to the latest request for approval"},
+                   {"timeout", "TIME", "give up waiting after this long, such as 15m"}, JSON_FLAG),
+    .examples = EXAMPLES("picket why", "picket why build-7 --all --json",
+                         "git push || { picket why --wait --timeout 1h && git push; }"),
+    .most_operands = 1,
+    .run = why,
+};

@@ -1,0 +1,60 @@
+#include "control/revision.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "control/client.h"
+#include "host/process.h"
+#include "policy/pattern.h"
+#include "policy/resolve.h"
+
+int revision_begin(const char *name, struct revision *revision)
+{
+    // From inside, this is refused and logged like any other attempt to steer a sandbox.
+    TRY(client_ask(process_is_confined() ? "reload" : "describe", name, &revision->sandbox));
+    TRY(context_from_json(json_member(revision->sandbox.body, "context"), &revision->plan.context));
+    revision->plan.context.root = json_raw_string(revision->sandbox.body, "root");
+    return 0;
+}
+
+const char *revision_id(const struct revision *revision)
+{
+    return json_string(revision->sandbox.body, "id", "");
+}
+
+struct message revision_request(const struct revision *revision)
+{
+    struct message request = message_request("reload");
+    json_set_string(request.body, "sandbox", revision_id(revision));
+    json_copy_member(request.body, revision->sandbox.body, "generation");
+    return request;
+}
+
+int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request)
+{
+    TRY(plan_compile(&revision->plan, grants));
+    const struct pk_tables_header *tables = revision->plan.compiled.tables;
+    buffer_add(&request->payload, tables, tables->bytes);
+    return 0;
+}
+
+int revision_check_visible(const struct revision *revision, const char *entry)
+{
+    const struct context *context = &revision->plan.context;
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    if (context->root || !pattern.literal)
+        return 0;
+    AUTO_FREE char *path = resolve_path(&(struct view){0}, pattern.literal);
+    if (!plan_hides(&revision->plan, path) || access(path, F_OK) < 0)
+        return 0;
+    return fail(EINVAL,
+                "%s lies under scratch space that was made private when the sandbox started, so only "
+                "a new sandbox can see it",
+                path);
+}
+
+void revision_free(struct revision *revision)
+{
+    message_free(&revision->sandbox);
+    plan_free(&revision->plan);
+}
