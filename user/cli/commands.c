@@ -5,6 +5,8 @@
 #define EACH_COMMAND(apply) \
     apply(run) \
     apply(doctor) \
+    apply(explain) \
+    apply(report) \
     apply(ps) \
     apply(stop) \
     apply(reload) \

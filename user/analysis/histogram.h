@@ -1,0 +1,38 @@
+// A log's denials, counted by class, rule, program and target.
+#pragma once
+
+#include "base/intern.h"
+#include "base/json.h"
+
+enum {
+    AXIS_CLASS,
+    AXIS_RULE,
+    AXIS_PROGRAM,
+    AXIS_TARGET,
+    AXIS_COUNT
+};
+
+struct axis {
+    struct intern labels;
+    VECTOR(long long) counts; // By the label's number.
+};
+
+struct tally {
+    long long total;
+    struct axis axes[AXIS_COUNT];
+};
+
+struct histogram {
+    struct tally denied;
+    struct tally audited; // What audit mode let through.
+    long long quiet, lost;
+};
+
+#define AUTO_HISTOGRAM CLEANUP(histogram_free)
+
+// Takes any record, and counts it if it is a denial or a loss.
+void histogram_add(struct histogram *histogram, const cJSON *record);
+cJSON *histogram_to_json(const struct histogram *histogram);
+// The `most_bars` largest on each axis, to stdout.
+void histogram_print(const struct histogram *histogram, size_t most_bars);
+void histogram_free(struct histogram *histogram);

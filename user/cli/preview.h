@@ -1,0 +1,14 @@
+// The plan that `run` would make, for commands that only ask about it.
+#pragma once
+
+#include "policy/plan.h"
+
+#define WORKSPACE_FLAG                                                                                       \
+    {                                                                                                        \
+        "workspace", "DIRECTORY", "the workspace, in place of the policy's or the current directory"         \
+    }
+
+// Either name may be NULL. Needs no rights, and the workspace need not exist.
+int preview_plan(const char *policy_file, const char *workspace, struct plan *plan);
+// Where the command would start. Returns a string to free.
+char *preview_start_directory(const struct plan *plan);
