@@ -24,7 +24,7 @@ test-programs: all $(KERNEL_TEST_PROGRAMS)
 $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
 $(KERNEL_TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lbpf $(LIBRARIES)
 
 # Unit tests: a program for each tests/unit/test_NAME.c. `make unit-test-NAME` runs one.
 

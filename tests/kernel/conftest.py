@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 pytest.register_assert_rewrite("lab")
@@ -45,3 +47,12 @@ def lab(make_lab):
 @pytest.fixture
 def root_lab(make_lab):
     return make_lab("root")
+
+
+@pytest.fixture
+def remote():
+    """The address and port of a TCP listener that is not on a loopback address."""
+    guest.shell("ip address add 198.51.100.77/32 dev lo")
+    with socket.create_server(("198.51.100.77", 0)) as listener:
+        yield listener.getsockname()
+    guest.shell("ip address del 198.51.100.77/32 dev lo")
