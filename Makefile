@@ -20,7 +20,7 @@ SHARED := $(wildcard bpf/shared/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c) $(SHARED)
 # Needs neither root nor libbpf, and is what the unit tests link.
 PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
-PICKET := $(PORTABLE) $(call sources,control host launch cli)
+PICKET := $(PORTABLE) $(call sources,control host launch attach cli)
 PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
 RESOLVER := $(call sources,base resolver)
 PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolver

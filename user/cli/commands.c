@@ -4,6 +4,8 @@
 // clang-format off
 #define EACH_COMMAND(apply) \
     apply(run) \
+    apply(attach) \
+    apply(detach) \
     apply(doctor) \
     apply(explain) \
     apply(report) \

@@ -20,10 +20,15 @@
 #define SANDBOXES_PER_USER 128
 #define MAX_NAME_LENGTH 128
 
-static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
+static bool is_valid_name(const char *name)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@:-";
-    if (name && (!*name || *name == '-' || name[strspn(name, allowed)] || strlen(name) > MAX_NAME_LENGTH))
+    return *name && *name != '-' && !name[strspn(name, allowed)] && strlen(name) <= MAX_NAME_LENGTH;
+}
+
+static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
+{
+    if (name && !is_valid_name(name))
         return fail(EINVAL, "a name has up to %d letters, digits and _.@:- and does not start with -",
                     MAX_NAME_LENGTH);
     unsigned owned = 0;
@@ -122,6 +127,7 @@ static int announce(struct request *request, struct sandbox *sandbox)
     journal_note(sandbox->id, sandbox->owner, "sandbox", "start", members);
 
     json_set_string(request->reply.body, "id", sandbox->id);
+    json_copy_member(request->reply.body, sandbox->record, "name");
     json_copy_member(request->reply.body, sandbox->record, "logOffset");
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     lifecycle_watch(sandbox);
@@ -189,13 +195,20 @@ int request_start(struct request *request)
     return result < 0 ? give_up(sandbox, result) : announce(request, sandbox);
 }
 
+static bool holds_process(const char *path, pid_t pid)
+{
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
+    return !cgroup || path_is_within(cgroup, path);
+}
+
 static int check_attachable(const char *path)
 {
-    AUTO_FREE char *own = cgroup_of_process(getpid());
     if (text_equal(path, "/"))
         return fail(EINVAL, "the root cgroup is the whole host, and cannot be confined");
-    if (!own || path_is_within(own, path) || path_is_within(path, "/picket"))
+    if (holds_process(path, getpid()) || path_is_within(path, "/picket"))
         return fail(EINVAL, "%s holds the daemon or its own sandboxes, and cannot be confined", path);
+    if (holds_process(path, 1))
+        return fail(EINVAL, "%s holds process 1, and cannot be confined", path);
     const struct sandbox *outer = registry_holding(path);
     if (outer)
         return fail(EEXIST, "%s is already confined, by sandbox %s", path, outer->id);
@@ -208,13 +221,25 @@ static int check_attachable(const char *path)
     return 0;
 }
 
+// Confinement from the first exec would pass over whatever runs there already.
+static int check_only_member(int cgroup, const char *path, pid_t starting)
+{
+    AUTO_PIDS pid_list members = {0};
+    cgroup_list_processes(cgroup, &members);
+    vector_each(member, &members)
+        if (*member != starting)
+            return fail(EBUSY, "%s already holds process %d, which would stay unconfined; end it first", path,
+                        *member);
+    return 0;
+}
+
 // A cgroup that hands controllers down can hold no process, so the canary then joins a member.
 static int prove_attached(int cgroup)
 {
     int result = kernel_prove_confined(cgroup);
     if (result != -EBUSY && result != -EOPNOTSUPP)
         return result;
-    pid_t member = cgroup_first_process(cgroup);
+    pid_t member = cgroup_oldest_process(cgroup);
     AUTO_FREE char *leaf_path = member ? cgroup_of_process(member) : NULL;
     AUTO_CLOSE int leaf = leaf_path ? cgroup_open(leaf_path) : -1;
     return leaf < 0 ? kernel_prove_enforcing(&picketd.kernel) : kernel_prove_confined(leaf);
@@ -230,12 +255,24 @@ int request_attach(struct request *request)
     if (!path)
         return fail(EINVAL, "that cgroup is not under %s", cgroup_mount());
     TRY(check_attachable(path));
+    pid_t member = (pid_t)json_count(body, "pid", 0);
+    bool from_exec = json_is_true(body, "fromExec");
+    if (from_exec)
+        TRY(check_only_member(cgroup, path, member));
+    else if (holds_process(path, request->peer.pid))
+        return fail(
+            EINVAL,
+            "%s holds this command too, and so the shell that could detach it; run it from another cgroup",
+            path);
 
     AUTO_JSON cJSON *record = new_record(request, "attach");
+    const char *name = json_string(body, "defaultName", "");
+    if (!json_member(record, "name") && is_valid_name(name))
+        json_set_string(record, "name", name);
     struct pk_sandbox shape = {.serial = registry_new_serial(),
-                               .flags = json_is_true(body, "fromExec") ? PK_SANDBOX_FROM_EXEC : 0};
+                               .flags = from_exec ? PK_SANDBOX_FROM_EXEC : 0};
     struct sandbox *sandbox = NULL;
-    int result = put_in_force(request, &record, shape, path, (pid_t)json_count(body, "pid", 0), &sandbox);
+    int result = put_in_force(request, &record, shape, path, member, &sandbox);
     if (result == 0)
         result = prove_attached(cgroup);
     return result < 0 ? give_up(sandbox, result) : announce(request, sandbox);

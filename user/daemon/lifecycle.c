@@ -234,7 +234,7 @@ void lifecycle_adopt(void)
         journal_settle(sandbox, false);
         lifecycle_watch(sandbox);
         AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-        if (dns_open(sandbox, cgroup < 0 ? 0 : cgroup_first_process(cgroup)) < 0)
+        if (dns_open(sandbox, cgroup < 0 ? 0 : cgroup_oldest_process(cgroup)) < 0)
             say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
     }
     clear_all_lapsed();

@@ -152,6 +152,6 @@ int registry_open_cgroup(const struct sandbox *sandbox)
 char *registry_root(const struct sandbox *sandbox)
 {
     AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
-    pid_t member = cgroup < 0 ? 0 : cgroup_first_process(cgroup);
+    pid_t member = cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
     return member ? format_string("/proc/%d/root", member) : NULL;
 }

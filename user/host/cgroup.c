@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "host/process.h"
 
 #define FILEID_KERNFS 0xfe
 #define MAX_LISTING_BYTES (64 << 20)
@@ -142,13 +143,20 @@ void cgroup_list_processes(int cgroup, pid_list *pids)
     walk(cgroup, list_processes, pids);
 }
 
-pid_t cgroup_first_process(int cgroup)
+pid_t cgroup_oldest_process(int cgroup)
 {
-    pid_list pids = {0};
+    AUTO_PIDS pid_list pids = {0};
     cgroup_list_processes(cgroup, &pids);
-    pid_t first = pids.count ? pids.items[0] : 0;
-    free(pids.items);
-    return first;
+    pid_t oldest = 0;
+    uint64_t earliest = UINT64_MAX;
+    vector_each(pid, &pids) {
+        struct process process;
+        if (process_read(*pid, &process) == 0 && process.start_ticks < earliest) {
+            earliest = process.start_ticks;
+            oldest = *pid;
+        }
+    }
+    return oldest;
 }
 
 int cgroup_kill(int cgroup)

@@ -7,6 +7,12 @@
 #include "base/memory.h"
 
 typedef VECTOR(pid_t) pid_list;
+#define AUTO_PIDS CLEANUP(pid_list_free)
+
+static inline void pid_list_free(pid_list *pids)
+{
+    free(pids->items);
+}
 
 // Where the tree is mounted, or NULL.
 const char *cgroup_mount(void);
@@ -25,7 +31,7 @@ int cgroup_add_process(int cgroup, pid_t pid);
 // These count every descendant cgroup too.
 bool cgroup_is_populated(int cgroup);
 void cgroup_list_processes(int cgroup, pid_list *pids);
-// Any one member, or 0.
-pid_t cgroup_first_process(int cgroup);
+// The member that started first, which is a service's or a container's main one; or 0.
+pid_t cgroup_oldest_process(int cgroup);
 int cgroup_kill(int cgroup);
 int cgroup_remove(int cgroup);

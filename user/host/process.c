@@ -9,6 +9,7 @@
 #include "shared/state.h"
 
 #define START_TIME_FIELD 22
+#define MAX_PROC_FILE_BYTES (64 << 20)
 
 _Static_assert(PK_CANARY_FLAGS == (O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY) &&
                    PK_CANARY_ERRNO == ENOTRECOVERABLE,
@@ -17,7 +18,7 @@ _Static_assert(PK_CANARY_FLAGS == (O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY
 static int read_proc(pid_t pid, const char *name, struct buffer *contents)
 {
     AUTO_FREE char *path = format_string("/proc/%d/%s", pid, name);
-    return file_read(AT_FDCWD, path, 1 << 20, contents);
+    return file_read(AT_FDCWD, path, MAX_PROC_FILE_BYTES, contents);
 }
 
 static char *status_field(const struct buffer *status, const char *name)
@@ -51,6 +52,15 @@ int process_read(pid_t pid, struct process *process)
     for (int number = 2; field && number < START_TIME_FIELD; number++)
         field = strchr(field + 1, ' ');
     process->start_ticks = field ? strtoull(field, NULL, 10) : 0;
+    return 0;
+}
+
+int process_read_list(pid_t pid, const char *name, strings *words)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    TRY(read_proc(pid, name, &text));
+    for (size_t at = 0; at < text.length; at += strlen(text.bytes + at) + 1)
+        strings_keep(words, copy_string(text.bytes + at));
     return 0;
 }
 

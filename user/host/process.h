@@ -17,6 +17,8 @@ struct process {
 };
 
 int process_read(pid_t pid, struct process *process);
+// Appends the words of a /proc/PID file that NULs divide: "environ" or "cmdline".
+int process_read_list(pid_t pid, const char *name, strings *words);
 // The inode number of one of its namespaces ("mnt", "net", "ipc"), or 0.
 uint32_t process_namespace(pid_t pid, const char *kind);
 // Where a /proc/PID link such as "exe" leads, or NULL. Returns a string to free.

@@ -1,0 +1,35 @@
+// What is about to be confined, however it was named: a cgroup, and how its processes see the host.
+#pragma once
+
+#include "host/cgroup.h"
+
+struct target {
+    char *cgroup;
+    pid_t pid; // The member whose namespaces count, or 0 if the cgroup is empty.
+    uid_t uid;
+    char *root;          // Where its "/" is seen from here; NULL for our own.
+    char *mount_prefix;  // What the paths in its mount table start with, until it has changed root.
+    strings environment; // NAME=value.
+    strings command;
+    char *name; // What its manager calls it. May be NULL.
+    bool is_container;
+    bool is_starting;     // Its program has yet to be run.
+    bool has_private_tmp; // systemd is going to mount /tmp and /var/tmp for it.
+};
+
+#define AUTO_TARGET CLEANUP(target_free)
+
+// target.c
+int target_from_cgroup(const char *path, pid_t preferred, struct target *target);
+int target_from_process(pid_t pid, struct target *target);
+// NULL if it is not set.
+const char *target_variable(const struct target *target, const char *name);
+void target_free(struct target *target);
+
+// unit.c
+int target_from_unit(const char *unit, struct target *target);
+// The service whose ExecStartPre this process is.
+int target_from_own_service(struct target *target);
+
+// bundle.c: the container whose state a runtime has put on stdin.
+int target_from_oci_state(struct target *target);

@@ -1,0 +1,8 @@
+// Fits a policy to the files as a target sees them.
+#pragma once
+
+#include "attach/target.h"
+#include "policy/plan.h"
+
+// Takes a loaded plan, fills its context in from the target, and compiles it.
+int view_compile(const struct target *target, struct plan *plan);
