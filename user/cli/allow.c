@@ -1,3 +1,4 @@
+#include "analysis/predict.h"
 #include "analysis/remedy.h"
 #include "automaton/glob.h"
 #include "base/clock.h"
@@ -10,14 +11,20 @@
 #include "control/client.h"
 #include "control/revision.h"
 #include "log/record.h"
+#include "policy/command.h"
+#include "policy/pattern.h"
 
 #define DEFAULT_DURATION "1h"
+
+static bool is_about_files(const struct grant_kind *kind)
+{
+    return kind == &grant_kinds[GRANT_READ] || kind == &grant_kinds[GRANT_WRITE];
+}
 
 // A relative path is the caller's, as with any other command.
 static char *entry_of(const struct grant_kind *kind, const char *value)
 {
-    bool is_path = kind == &grant_kinds[GRANT_READ] || kind == &grant_kinds[GRANT_WRITE] ||
-                   (kind == &grant_kinds[GRANT_EXEC] && *value == '.');
+    bool is_path = is_about_files(kind) || (kind == &grant_kinds[GRANT_EXEC] && *value == '.');
     if (!is_path || *value == '/' || *value == '~')
         return copy_string(value);
     AUTO_FREE char *current = path_absolute(".");
@@ -69,16 +76,46 @@ static int add_tables_for_each_expiry(struct revision *revision, const cJSON *gr
     return revision_add_tables(revision, NULL, request);
 }
 
+// Leaves the prediction empty if the entry is a pattern, and so no single action.
+static void predict_entry(const struct plan *plan, const struct grant_kind *kind, const char *entry,
+                          struct prediction *prediction)
+{
+    const struct predictor predictor = {plan, plan->context.workspace};
+    if (kind == &grant_kinds[GRANT_CONNECT]) {
+        predict_connect(&predictor, entry, prediction);
+    } else if (kind == &grant_kinds[GRANT_EXEC]) {
+        AUTO_STRINGS strings argv = {0};
+        if (command_split(entry, &argv) == 0)
+            predict_exec(&predictor, &argv, prediction);
+    } else if (is_about_files(kind)) {
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry, PATTERN_ALLOWING, plan->context.workspace, plan->context.home);
+        if (pattern.literal && !*pattern.wildcards)
+            predict_file(&predictor, pattern.literal, kind == &grant_kinds[GRANT_WRITE], prediction);
+    }
+}
+
 // A grant that a block or the ceiling overrules would only mislead.
 static int check_effect(struct revision *revision, const struct grant_kind *kind, const char *entry,
                         const cJSON *grants)
 {
     AUTO_POLICY struct policy granted = {0};
     TRY(gather(grants, 0, &granted));
-    if (kind == &grant_kinds[GRANT_READ] || kind == &grant_kinds[GRANT_WRITE])
+    // A container's files cannot be seen from here as it sees them.
+    if (revision->plan.context.root)
+        return 0;
+    if (is_about_files(kind))
         TRY(revision_check_visible(revision, entry));
     TRY(plan_compile(&revision->plan, &granted));
-    return 0;
+    TRY(plan_add_ceiling(&revision->plan));
+    AUTO_PREDICTION struct prediction prediction = {0};
+    predict_entry(&revision->plan, kind, entry, &prediction);
+    if (prediction.verdict.class == PK_ALLOWED || prediction.verdict.audited)
+        return 0;
+    AUTO_REMEDY struct remedy remedy = remedy_for(prediction.record);
+    return fail(EINVAL, "even with this grant, %s %s would be denied: %s",
+                json_string(prediction.record, "op", ""), json_string(prediction.record, "target", ""),
+                remedy.cause);
 }
 
 static int grant_one(const char *sandbox, const struct grant_kind *kind, const char *entry,
