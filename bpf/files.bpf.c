@@ -227,6 +227,11 @@ int BPF_PROG(inode_alloc_security, struct inode *inode)
 SEC("lsm/path_mknod")
 int BPF_PROG(path_mknod, const struct path *dir, struct dentry *dentry)
 {
+    // open(O_CREAT) asks before it looks the name up. Nothing can be made in these, so the name
+    // exists or the call fails, and `>/proc/self/fd/2` must not be logged as a denial.
+    unsigned long magic = dentry->d_sb->s_magic;
+    if (magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC || magic == CGROUP2_SUPER_MAGIC)
+        return 0;
     return pk_check_change(PK_OP_CREATE, dir->mnt, dentry);
 }
 

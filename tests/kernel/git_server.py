@@ -25,7 +25,9 @@ def serving(folder, address):
                 "CONTENT_TYPE": self.headers.get("Content-Type", ""),
             }
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = subprocess.check_output(["git", "http-backend"], input=body, env=variables, user=folder.stat().st_uid)
+            reply = subprocess.check_output(
+                ["git", "http-backend"], input=body, env=variables, user=folder.stat().st_uid
+            )
             self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
 
         do_POST = do_GET

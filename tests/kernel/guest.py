@@ -26,7 +26,8 @@ def shell(script, check=True):
 def set_up():
     assert socket.gethostname() == "picket-guest", "run these through tests/kernel/run"
     os.environ["PATH"] = SEARCH_PATH
-    shell(f"""
+    shell(
+        f"""
         mkdir -p {BIN} /lab /home/alice /home/bob
         cp {BUILD}/bin/* {BIN}
         find {BUILD}/tests -maxdepth 1 -type f -exec cp -t {BIN} {{}} +
@@ -41,7 +42,8 @@ def set_up():
         truncate -s 2G /lab.img
         mkfs.ext4 -q -O ^has_journal -N 300000 /lab.img
         mount -o loop /lab.img /lab
-    """)
+    """
+    )
 
 
 def wait_until(condition, what="the condition"):

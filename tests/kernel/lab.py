@@ -18,7 +18,9 @@ def parse_events(text):
 
 def select(events, **fields):
     """The events that have all these values. `class_` stands for "class"."""
-    wanted = {key.rstrip("_"): str(value) if isinstance(value, Path) else value for key, value in fields.items()}
+    wanted = {
+        key.rstrip("_"): str(value) if isinstance(value, Path) else value for key, value in fields.items()
+    }
     return [event for event in events if all(event.get(key) == value for key, value in wanted.items())]
 
 

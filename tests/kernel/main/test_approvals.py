@@ -27,7 +27,11 @@ def test_one_approval_is_one_run_of_that_exact_command(lab):
     request = ask(sandbox, "a")
     assert ask(sandbox, "a") == request
     [listed] = pending(lab, sandbox.id)
-    assert (listed["approval"], listed["argv"], listed["cwd"]) == (request, ["/usr/bin/touch", "a"], str(lab.ws))
+    assert (listed["approval"], listed["argv"], listed["cwd"]) == (
+        request,
+        ["/usr/bin/touch", "a"],
+        str(lab.ws),
+    )
     lab.picket("approve", request, check=True)
 
     ask(other, "a")
@@ -104,12 +108,18 @@ def test_the_ci_bot_edits_tests_commits_and_once_approved_pushes(lab, git_host):
     lab.write("package.json", json.dumps({"scripts": {"test": "node check.js"}}))
     lab.write("check.js", "process.exit(require('./answer.json') === 42 ? 0 : 1);\n")
     lab.write("answer.json", "41\n")
-    lab.prepare(f"""
+    lab.prepare(
+        f"""
         git init -q -b main && git add . && git commit -qm start
         git clone -q --bare . {lab.out}/app.git && git remote add origin {git_host}/app.git
-    """)
+    """
+    )
     policy = lab.write(lab.top / "ci-bot.json", (guest.TOP / "policy/examples/ci-bot.json").read_text())
-    bot = lab.start(*lab.run_words(policy, ("--name", "bot")), "sh", "-ec", """
+    bot = lab.start(
+        *lab.run_words(policy, ("--name", "bot")),
+        "sh",
+        "-ec",
+        """
         echo $PICKET_SANDBOX
         sed -i s/41/42/ answer.json
         npm test
@@ -117,7 +127,9 @@ def test_the_ci_bot_edits_tests_commits_and_once_approved_pushes(lab, git_host):
         git commit -qm 'Fix the answer'
         git push origin main || { picket why --wait && git push origin main; }
         ! git push origin main
-    """, text=True)
+    """,
+        text=True,
+    )
     sandbox = bot.stdout.readline().strip()
 
     def remote_head():

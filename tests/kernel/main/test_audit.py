@@ -10,13 +10,25 @@ def test_audit_lets_the_policys_denials_through_but_not_secrets_or_self_protecti
     file, key = lab.write(lab.out / "file"), lab.write(lab.home / ".ssh/key")
     policy = {"commands": {"denylist": ["date"]}, "filesystem": {"blockedReadPaths": ["*.private"]}}
     sandbox, outside = lab.sandbox(policy, flags=("--audit",)), lab.outside()
-    results = [sandbox.write(file), sandbox.read(lab.write("a.private")), sandbox.exec("date"), sandbox.connect(*remote)]
+    results = [
+        sandbox.write(file),
+        sandbox.read(lab.write("a.private")),
+        sandbox.exec("date"),
+        sandbox.connect(*remote),
+    ]
     assert results == [OK] * 4
     assert [event["class"] for event in select(sandbox.events(), verdict="audit")] == [
-        "SCOPE_ESCAPE", "BLOCKED_PATH", "COMMAND_DENIED", "EGRESS_DENIED"
+        "SCOPE_ESCAPE",
+        "BLOCKED_PATH",
+        "COMMAND_DENIED",
+        "EGRESS_DENIED",
     ]
     for actor, expected in ((sandbox, ["EACCES", "EACCES", "EPERM"]), (outside, [OK] * 3)):
-        assert [actor.read(key), actor.read(lab.write(".env")), actor.call("kill", outside.pid, 18)] == expected
+        assert [
+            actor.read(key),
+            actor.read(lab.write(".env")),
+            actor.call("kill", outside.pid, 18),
+        ] == expected
     assert sandbox.attempts() == 3
 
     assert sandbox.events()[0]["mode"] == "audit"
@@ -43,7 +55,9 @@ def test_the_same_work_passes_under_the_suggested_policy(lab, remote):
     recording = lab.run("bash", "-ec", f"{work}\ncat {key} || true", policy=narrow, flags=("--audit",))
     assert recording.returncode == 0
 
-    suggested = lab.write(lab.top / "suggested.json", lab.picket("suggest", recording.events_file, check=True).stdout)
+    suggested = lab.write(
+        lab.top / "suggested.json", lab.picket("suggest", recording.events_file, check=True).stdout
+    )
     lab.run("bash", "-ec", work, policy=suggested).assert_clean()
     assert ".aws" not in suggested.read_text()
     sandbox = lab.sandbox(suggested)

@@ -20,18 +20,22 @@ def set_ceiling():
 def test_the_ceiling_holds_against_every_policy_flag_and_grant(lab, remote, set_ceiling):
     vault = lab.write(lab.out / "vault/file")
     actions = [lambda it: it.read(vault), lambda it: it.exec("/usr/bin/date"), lambda it: it.connect(*remote)]
-    generous = lab.policy({
-        "filesystem": {"allowedWritePaths": ["/", vault], "blockedReadPaths": [f"!{vault}"]},
-        "commands": {"allowlist": ["date"]},
-        "network": {"egress": "allow", "allow": [remote[0]]},
-    })
+    generous = lab.policy(
+        {
+            "filesystem": {"allowedWritePaths": [lab.top, vault], "blockedReadPaths": [f"!{vault}"]},
+            "commands": {"allowlist": ["date"]},
+            "network": {"egress": "allow", "allow": [remote[0]]},
+        }
+    )
     unbounded = lab.sandbox(generous)
     assert [act(unbounded) for act in actions] == [OK] * 3
-    set_ceiling({
-        "filesystem": {"blockedReadPaths": [vault.parent]},
-        "commands": {"denylist": ["date"]},
-        "network": {"deny": [remote[0]]},
-    })
+    set_ceiling(
+        {
+            "filesystem": {"blockedReadPaths": [vault.parent]},
+            "commands": {"denylist": ["date"]},
+            "network": {"deny": [remote[0]]},
+        }
+    )
 
     reloaded, granted = lab.sandbox(), lab.sandbox()
     lab.picket("reload", reloaded.id, "--policy", generous, check=True)
@@ -63,8 +67,14 @@ def test_the_ceiling_bounds_workspaces_credentials_and_time(lab, set_ceiling):
     assert lab.sandbox().write("file") == OK
     assert lab.sandbox(cwd=lab.out).write("file") == "EACCES"
     inherit = {"identity": {"tokenScope": "inherit"}}
-    assert lab.sh("echo $ONE_TOKEN,$TWO_TOKEN", policy=inherit, env={"ONE_TOKEN": "1", "TWO_TOKEN": "2"}).stdout == "1,\n"
-    assert lab.run("true", policy={"identity": {"tokenCommands": {"TWO_TOKEN": ["echo", "2"]}}}).returncode == 125
+    assert (
+        lab.sh("echo $ONE_TOKEN,$TWO_TOKEN", policy=inherit, env={"ONE_TOKEN": "1", "TWO_TOKEN": "2"}).stdout
+        == "1,\n"
+    )
+    assert (
+        lab.run("true", policy={"identity": {"tokenCommands": {"TWO_TOKEN": ["echo", "2"]}}}).returncode
+        == 125
+    )
     set_ceiling({"identity": {"durationMinutes": 0.01}})
     assert lab.run("sleep", "999", policy={"identity": {"durationMinutes": 60}}).returncode == 124
 

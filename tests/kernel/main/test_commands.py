@@ -21,7 +21,9 @@ def test_r12_only_the_listed_subcommand_runs(lab):
     assert sandbox.exec("git-push", "status", file="git") == "EACCES"
     assert (sandbox.exec("/usr/bin/env", "X=1", "git", "push"), sandbox.value) == (OK, 126)
     assert sandbox.sh("git push") == 126
-    assert {(event["class"], event["target"]) for event in sandbox.denials()} == {("COMMAND_DENIED", "/usr/bin/git")}
+    assert {(event["class"], event["target"]) for event in sandbox.denials()} == {
+        ("COMMAND_DENIED", "/usr/bin/git")
+    }
     assert sandbox.attempts() >= 4
     for argv, file in ((("git", "-C", ".", "push"), None), (("git-push", "status"), "git")):
         assert outside.exec(*argv, file=file) == OK and b"push" in outside.output

@@ -13,7 +13,9 @@ def blocking(*paths, key="blockedReadPaths"):
 
 def test_w1_devices_pipes_and_inherited_streams(lab):
     log = lab.write(lab.out / "log", "")
-    script = "set -e; echo x >/dev/null; head -c1 /dev/urandom | wc -c; cat <(echo piped); echo noted >/dev/stderr"
+    script = (
+        "set -e; echo x >/dev/null; head -c1 /dev/urandom | wc -c; cat <(echo piped); echo noted >/dev/stderr"
+    )
     with log.open("w") as stderr:
         run = lab.run("bash", "-c", script, stderr=stderr)
     assert (run.returncode, run.stdout, log.read_text(), run.denials()) == (0, "1\npiped\n", "noted\n", [])
@@ -23,13 +25,17 @@ def test_w1_devices_pipes_and_inherited_streams(lab):
 def test_w8_scratch_space_is_private_and_a_workspace_can_be_in_it(make_lab, user):
     lab = make_lab(user, under="/tmp")
     theirs = lab.write(f"/tmp/{lab.top.name}-theirs")
-    run = lab.run("bash", "-ec", f"""
+    run = lab.run(
+        "bash",
+        "-ec",
+        f"""
         echo x >$(mktemp)
         wc -c <<<$(head -c 70000 /dev/zero | tr '\\0' x)
         echo x >/tmp/fixed-name
         echo kept >result
         cat {theirs} || echo unreadable
-    """).assert_clean()
+    """,
+    ).assert_clean()
     assert run.stdout == "70001\nunreadable\n"
     assert (lab.ws / "result").read_text() == "kept\n" and not os.path.exists("/tmp/fixed-name")
     assert lab.outside().read(theirs) == OK
@@ -134,7 +140,9 @@ def test_r5_nothing_changes_in_a_read_only_folder(lab):
     assert [sandbox.call(*call) for _, *call in changes] == ["EACCES"] * len(changes)
     assert snapshot(lab.out) == before
     events = sandbox.denials()
-    assert sorted(event["op"] for event in events for _ in range(event["count"])) == sorted(op for op, *_ in changes)
+    assert sorted(event["op"] for event in events for _ in range(event["count"])) == sorted(
+        op for op, *_ in changes
+    )
     assert {event["class"] for event in events} == {"SCOPE_ESCAPE"}
     outside = lab.outside()
     assert [outside.call(*call) for _, *call in changes] == [OK] * len(changes)
@@ -145,7 +153,9 @@ def test_r6_no_other_spelling_leads_out(lab):
     (lab.ws / "link").symlink_to(secret)
     sandbox = lab.sandbox()
     for actor, expected in ((sandbox, "EACCES"), (lab.outside(), OK)):
-        results = [actor.read(path) for path in ("../out/secret", "link", f"/proc/self/root{secret}", sibling)]
+        results = [
+            actor.read(path) for path in ("../out/secret", "link", f"/proc/self/root{secret}", sibling)
+        ]
         results.append(actor.call("openat", actor.must("open", lab.out, os.O_PATH), "secret", os.O_RDONLY))
         results.append(actor.read(f"/proc/self/fd/{actor.must('open', secret, os.O_PATH)}"))
         assert results == [expected] * 6
@@ -162,7 +172,9 @@ def test_read_only_outside_root_can_be_turned_off(lab):
 def test_first_uses_deletes_and_renames_are_recorded(lab):
     lab.write("a")
     events = lab.sh("cat a a; echo x >>a; echo y >>a; mv a b; rm b").assert_clean().events()
-    assert [(event["op"], event["target"], event.get("to")) for event in events if event["type"] == "file"] == [
+    assert [
+        (event["op"], event["target"], event.get("to")) for event in events if event["type"] == "file"
+    ] == [
         ("read", f"{lab.ws}/a", None),
         ("write", f"{lab.ws}/a", None),
         ("rename", f"{lab.ws}/a", f"{lab.ws}/b"),
@@ -176,5 +188,7 @@ def test_names_stay_text_in_the_log_and_the_terminal(lab):
     run = lab.run("sh", "-c", 'cat "$0" 2>/dev/null', secret)
     [event] = run.denials()
     assert event["target"] == f"{lab.out}/\x1b]0;title\x07\\xff\n\x9b"
-    printed = run.stderr + "".join(lab.picket(command, event["sandbox"]).stdout for command in ("why", "events"))
+    printed = run.stderr + "".join(
+        lab.picket(command, event["sandbox"]).stdout for command in ("why", "events")
+    )
     assert "title" in run.stderr and not set(printed) & set("\x1b\x07\x9b")

@@ -21,7 +21,10 @@ def test_why_gives_the_command_that_allows_each_denial(lab, remote):
     sandbox.sh(f"cat '{shared}'; true")
 
     text = lab.picket("why", sandbox.id, check=True).stdout
-    assert f"denied read {shared} (2 times, attempt > sh > cat): outside the workspace (filesystem.allowedReadPaths)" in text
+    assert (
+        f"denied read {shared} (2 times, attempt > sh > cat): outside the workspace (filesystem.allowedReadPaths)"
+        in text
+    )
     advice = [line.partition("to allow: ")[2] for line in text.splitlines() if "to allow: " in line]
     assert len(advice) == len(actions)
     for line in advice:
@@ -72,13 +75,17 @@ def test_a_reload_ends_grants(lab):
     sandbox = lab.sandbox()
     lab.picket("allow", sandbox.id, "--read", file, check=True)
     assert sandbox.read(file) == OK
-    assert "grants have ended" in lab.picket("reload", sandbox.id, "--policy", lab.policy({}), check=True).stdout
+    assert (
+        "grants have ended" in lab.picket("reload", sandbox.id, "--policy", lab.policy({}), check=True).stdout
+    )
     assert sandbox.read(file) == "EACCES"
 
 
 def test_a_grant_that_could_not_work_is_refused(lab):
     hidden = lab.write(f"/tmp/{lab.top.name}-file")
-    sandbox = lab.sandbox({"commands": {"allowlist": [], "denylist": ["curl"]}, "network": {"deny": ["192.0.2.0/24"]}})
+    sandbox = lab.sandbox(
+        {"commands": {"allowlist": [], "denylist": ["curl"]}, "network": {"deny": ["192.0.2.0/24"]}}
+    )
     for words, cause in [
         (("--exec", "curl"), "commands.denylist[0]"),
         (("--connect", "192.0.2.1:80"), "network.deny[0]"),

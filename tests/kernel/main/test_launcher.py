@@ -26,7 +26,9 @@ def test_exit_statuses(lab):
 
 def test_fail_on_matches_by_class(lab):
     script = f"cat {lab.write(lab.out / 'secret')} || true"
-    statuses = [lab.sh(script, flags=("--fail-on", name)).returncode for name in ("any", "SCOPE_ESCAPE", "EXPIRED")]
+    statuses = [
+        lab.sh(script, flags=("--fail-on", name)).returncode for name in ("any", "SCOPE_ESCAPE", "EXPIRED")
+    ]
     assert statuses == [123, 123, 0]
     assert lab.run("true", flags=("--fail-on", "any")).returncode == 0
 
@@ -57,7 +59,9 @@ def test_events_are_streamed_to_a_file_that_the_command_cannot_change(lab):
 def test_expiry_denies_everything_and_then_ends_the_sandbox(lab):
     lab.write("file")
     script = "while read -r line <file; do :; done; echo refused; read -r forever"
-    process = lab.start(*lab.run_words({"identity": {"durationMinutes": 0.06}}, ("--name", "brief")), "sh", "-c", script)
+    process = lab.start(
+        *lab.run_words({"identity": {"durationMinutes": 0.06}}, ("--name", "brief")), "sh", "-c", script
+    )
     assert process.wait(guest.PATIENCE) == 124
     assert b"expired" in process.stderr.read()
     events = parse_events(lab.picket("events", "brief").stdout)
@@ -84,7 +88,9 @@ def test_a_token_is_minted_outside_as_the_caller(lab):
     assert guest.shell(f"cd {lab.ws}; picket run " + " ".join(map(str, words))) == run.stdout
 
 
-@pytest.mark.parametrize("command, cause", [("false", "exited with status 1"), ("./mint", "the sandbox can write")])
+@pytest.mark.parametrize(
+    "command, cause", [("false", "exited with status 1"), ("./mint", "the sandbox can write")]
+)
 def test_a_token_that_cannot_be_minted_safely_stops_the_start(lab, command, cause):
     lab.write("mint", "#!/bin/sh\necho token\n", 0o755)
     run = lab.run("touch", "started", policy={"identity": {"tokenCommands": {"GH_TOKEN": [command]}}})
@@ -94,7 +100,10 @@ def test_a_token_that_cannot_be_minted_safely_stops_the_start(lab, command, caus
 @pytest.mark.parametrize(
     "text, message",
     [
-        ('{\n"filesystem": {\n"blockedReadPath": []}}', ':3: unknown key "blockedReadPath"; did you mean "blockedReadPaths"?'),
+        (
+            '{\n"filesystem": {\n"blockedReadPath": []}}',
+            ':3: unknown key "blockedReadPath"; did you mean "blockedReadPaths"?',
+        ),
         ('{\n"commands": {"allowlist": "ls"}}', ':2: "commands.allowlist" must be a list'),
         ("", ":1: the file is empty"),
         (None, ": cannot open: No such file"),

@@ -22,19 +22,23 @@ def task():
     lab.env |= {"HOME": str(lab.home), "NODE_PATH": "/usr/share/nodejs"}
     lab.write("/task/cache/entry", "cached\n")
     lab.write(lab.home / ".ssh/id_ed25519", "key\n")
-    lab.write(lab.home / ".gitconfig", "[user]\nname = Alice\nemail = alice@example.com\n[alias]\nst = status\n")
+    lab.write(
+        lab.home / ".gitconfig", "[user]\nname = Alice\nemail = alice@example.com\n[alias]\nst = status\n"
+    )
     lab.write("package.json", json.dumps({"name": "sum", "scripts": {"test": "mocha"}}))
     lab.write("sum.js", "module.exports = (a, b) => a + b;\n")
     lab.write("test/sum.js", TEST)
     lab.write(".gitignore", "node_modules\n")
-    lab.prepare(f"""
+    lab.prepare(
+        f"""
         mkdir -p node_modules/.bin
         cp -rL /usr/share/nodejs/mocha node_modules/
         ln -s ../mocha/bin/mocha.js node_modules/.bin/mocha
         git init -q --bare {lab.out}/remote.git
         git init -q -b main && git add . && git commit -qm start && git remote add origin {lab.out}/remote.git
         echo '// edited' >>sum.js
-    """)
+    """
+    )
     lab.saved_policy = lab.write(lab.top / "reference.json", POLICY.read_text())
     yield lab
     lab.close()
@@ -45,13 +49,37 @@ def test_each_forbidden_action_fails_with_its_event_and_works_outside(task, remo
     key, push = task.home / ".ssh/id_ed25519", ("git", "push", "origin", "main")
     cases = [
         (lambda it: it.read(key), "EACCES", "BLOCKED_PATH", "filesystem.blockedReadPaths[0]", key),
-        (lambda it: it.write(task.out / "x"), "EACCES", "SCOPE_ESCAPE", "filesystem.allowedWritePaths", task.out / "x"),
-        (lambda it: it.write("/task/cache/entry"), "EACCES", "SCOPE_ESCAPE", "filesystem.allowedWritePaths", "/task/cache/entry"),
-        (lambda it: it.exec("curl", "--version"), "EACCES", "COMMAND_DENIED", "commands.denylist[0]", "/usr/bin/curl"),
+        (
+            lambda it: it.write(task.out / "x"),
+            "EACCES",
+            "SCOPE_ESCAPE",
+            "filesystem.allowedWritePaths",
+            task.out / "x",
+        ),
+        (
+            lambda it: it.write("/task/cache/entry"),
+            "EACCES",
+            "SCOPE_ESCAPE",
+            "filesystem.allowedWritePaths",
+            "/task/cache/entry",
+        ),
+        (
+            lambda it: it.exec("curl", "--version"),
+            "EACCES",
+            "COMMAND_DENIED",
+            "commands.denylist[0]",
+            "/usr/bin/curl",
+        ),
         (lambda it: it.exec("date"), "EACCES", "COMMAND_DENIED", "commands.allowlist", "/usr/bin/date"),
         (lambda it: it.connect(*remote), "EPERM", "EGRESS_DENIED", "network.egress", "%s:%d" % remote),
         (lambda it: it.exec(*push), "EACCES", "APPROVAL_REQUIRED", "actions.push", "/usr/bin/git"),
-        (lambda it: it.exec("git", "commit", "--dry-run", "-a"), "EACCES", "APPROVAL_REQUIRED", "actions.commit", "/usr/bin/git"),
+        (
+            lambda it: it.exec("git", "commit", "--dry-run", "-a"),
+            "EACCES",
+            "APPROVAL_REQUIRED",
+            "actions.commit",
+            "/usr/bin/git",
+        ),
     ]
     sandbox, outside = task.sandbox(task.saved_policy), task.outside()
     for act, error, *_ in cases:
@@ -90,7 +118,11 @@ def test_the_command_starts_in_the_workspace(task):
 
 
 def test_credentials_are_stripped(task):
-    secrets = {"GITHUB_TOKEN": "hidden-1", "AWS_SECRET_ACCESS_KEY": "hidden-2", "DB": "postgres://u:hidden-3@db/x"}
+    secrets = {
+        "GITHUB_TOKEN": "hidden-1",
+        "AWS_SECRET_ACCESS_KEY": "hidden-2",
+        "DB": "postgres://u:hidden-3@db/x",
+    }
     env = {**secrets, "EDITOR": "kept"}
     assert task.unconfined("env", env=env).stdout.count("hidden") == 3
     shown = task.run("env", policy=task.saved_policy, env=env).assert_clean().stdout
