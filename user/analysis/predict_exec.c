@@ -172,7 +172,7 @@ static void load_directly(struct attempt *attempt)
 
 int predict_exec(const struct predictor *predictor, const strings *argv, struct prediction *prediction)
 {
-    if (!*argv->items[0])
+    if (!argv->count || !*argv->items[0])
         return fail(EINVAL, "the program's name is empty");
     prediction_free(prediction);
     CLEANUP(attempt_free) struct attempt attempt = {.predictor = predictor, .prediction = prediction};

@@ -135,20 +135,20 @@ static char *cause_by_class(const cJSON *record, const char *rule)
 
 static const struct {
     enum pk_builtin_rule rule;
-    const char *cause;
     int kind;
+    const char *cause;
     char *(*entry)(const cJSON *record);
 } builtin_causes[] = {
-    {PK_RULE_NOT_READABLE, "outside the workspace", GRANT_READ, path_entry},
-    {PK_RULE_NOT_WRITABLE, "read-only outside the workspace", GRANT_WRITE, path_entry},
-    {PK_RULE_NOT_LISTED, "not on the allowlist", GRANT_EXEC, command_entry},
-    {PK_RULE_EGRESS, "no rule allows that destination", GRANT_CONNECT, destination_entry},
-    {PK_RULE_LISTEN, "no rule allows listening beyond loopback", GRANT_LISTEN, destination_entry},
-    {PK_RULE_MOVES_BLOCKED, "that would change what a blocking rule covers"},
-    {PK_RULE_ARGV_CHANGED, "its arguments changed while it was starting"},
-    {PK_RULE_ARGV_LIMIT, "its command line is too long to check against the rules"},
-    {PK_RULE_DURATION, "the sandbox's time ran out"},
-    {PK_RULE_UNJUDGEABLE, "it could not be judged, as when a path is too long or leads to no root"},
+    {PK_RULE_NOT_READABLE, GRANT_READ, "outside the workspace", path_entry},
+    {PK_RULE_NOT_WRITABLE, GRANT_WRITE, "read-only outside the workspace", path_entry},
+    {PK_RULE_NOT_LISTED, GRANT_EXEC, "not on the allowlist", command_entry},
+    {PK_RULE_EGRESS, GRANT_CONNECT, "no rule allows that destination", destination_entry},
+    {PK_RULE_LISTEN, GRANT_LISTEN, "no rule allows listening beyond loopback", destination_entry},
+    {PK_RULE_MOVES_BLOCKED, .cause = "that would change what a blocking rule covers"},
+    {PK_RULE_ARGV_CHANGED, .cause = "its arguments changed while it was starting"},
+    {PK_RULE_ARGV_LIMIT, .cause = "its command line is too long to check against the rules"},
+    {PK_RULE_DURATION, .cause = "the sandbox's time ran out"},
+    {PK_RULE_UNJUDGEABLE, .cause = "it could not be judged, as when a path is too long or leads to no root"},
 };
 
 struct remedy remedy_for(const cJSON *record)

@@ -7,7 +7,8 @@
 
 #include "base/buffer.h"
 
-#define AUTO_CLOSE CLEANUP(close_descriptor)
+// Some are held only to be closed, which clang does not count as a use.
+#define AUTO_CLOSE CLEANUP(close_descriptor) __attribute__((unused))
 
 // Closes it if it is open, keeping errno, and sets it to -1.
 void close_descriptor(int *descriptor);

@@ -33,11 +33,11 @@ static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
                     MAX_NAME_LENGTH);
     unsigned owned = 0;
     each_sandbox(sandbox) {
-        // The last run of a restarted service may not have been swept up yet.
-        AUTO_CLOSE int cgroup = -1;
         bool has_name =
             name && sandbox->owner == owner && text_equal(json_string(sandbox->record, "name", ""), name);
-        if (has_name && (cgroup = registry_open_cgroup(sandbox)) == -ESTALE) {
+        // The last run of a restarted service may not have been swept up yet.
+        AUTO_CLOSE int cgroup = has_name ? registry_open_cgroup(sandbox) : -1;
+        if (cgroup == -ESTALE) {
             lifecycle_end(sandbox, "cgroup-removed");
             continue;
         }

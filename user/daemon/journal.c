@@ -79,7 +79,7 @@ static int take_event(void *context, void *bytes, size_t size)
     record_add_event(&members, &event);
 
     if (sandbox && sandbox->shared->serial == head->sandbox_serial) {
-        __atomic_fetch_sub(&sandbox->shared->queued_bytes, size, __ATOMIC_SEQ_CST);
+        __atomic_fetch_sub(&sandbox->shared->queued_bytes, (__s64)size, __ATOMIC_SEQ_CST);
         cJSON *filed = approvals_observe(sandbox, &event, &members);
         add(sandbox, clock_to_wall(head->time_ns), members.bytes, 1, pk_is_denial(head));
         if (filed)

@@ -160,9 +160,8 @@ static int scan(struct scanner *scanner)
     return 0;
 }
 
-// cJSON has already bounded the depth.
-static void assign_lines(cJSON *value, const struct scanner *scanner,
-                         size_t *next) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): cJSON has already bounded the depth.
+static void assign_lines(cJSON *value, const struct scanner *scanner, size_t *next)
 {
     for (; value; value = value->next) {
         value->valueint = *next < scanner->lines.count ? scanner->lines.items[(*next)++] : scanner->line;

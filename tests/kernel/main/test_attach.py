@@ -38,7 +38,10 @@ def test_home_and_path_are_the_targets(root_lab, cgroup):
     theirs, ours = root_lab.write(home / "notes"), root_lab.write(root_lab.home / "notes")
     tool = root_lab.write(root_lab.out / "bin/tool", "#!/bin/sh\n", 0o755)
     member = cgroup.member(env={"HOME": str(home), "PATH": f"{tool.parent}:{guest.SEARCH_PATH}"})
-    policy = {"filesystem": {"allowedReadPaths": ["~/notes", tool.parent]}, "commands": {"allowlist": ["tool"]}}
+    policy = {
+        "filesystem": {"allowedReadPaths": ["~/notes", tool.parent]},
+        "commands": {"allowlist": ["tool"]},
+    }
     cgroup.attach(policy, "--pid", str(member.pid))
     assert (member.read(theirs), member.read(ours)) == (OK, "EACCES")
     assert (member.exec("tool"), member.exec("true")) == (OK, "EACCES")
@@ -74,14 +77,22 @@ def test_paths_are_as_the_target_sees_them(root_lab, cgroup):
     assert member.write(view / "real/policy.json") == OK
     root_lab.picket("attach", "--pid", str(member.pid), "--policy", policy, "--name", "viewer", check=True)
     assert member.write(view / "link/new") == OK
-    assert (member.write(root_lab.ws / "new"), member.write(view / "real/policy.json")) == ("EACCES", "EACCES")
+    assert (member.write(root_lab.ws / "new"), member.write(view / "real/policy.json")) == (
+        "EACCES",
+        "EACCES",
+    )
     assert Log("viewer").attempts(target=view / "real/policy.json") == 1
 
 
 def test_open_descriptors_are_warned_of(root_lab, cgroup):
     secret, own = root_lab.write(root_lab.out / "secret"), root_lab.write("own")
     member = cgroup.member()
-    for path, flags in ((secret, os.O_RDONLY), (own, os.O_RDWR), ("/etc/hosts", os.O_WRONLY), ("/etc/passwd", 0)):
+    for path, flags in (
+        (secret, os.O_RDONLY),
+        (own, os.O_RDWR),
+        ("/etc/hosts", os.O_WRONLY),
+        ("/etc/passwd", 0),
+    ):
         member.must("open", path, flags)
     member.must("socket", socket.AF_INET, socket.SOCK_STREAM, 0)
     cgroup.attach()
@@ -138,7 +149,9 @@ def test_sandboxes_do_not_nest_and_only_root_detaches(root_lab, lab, cgroup):
     member = cgroup.member(child="child")
     log = cgroup.attach(None, "--pid", str(member.pid))
     assert_refused(cgroup.try_attach(), "do not nest")
-    assert_refused(cgroup.try_attach(None, "--pid", str(member.pid)), f"already confined, by sandbox {log.id}")
+    assert_refused(
+        cgroup.try_attach(None, "--pid", str(member.pid)), f"already confined, by sandbox {log.id}"
+    )
     assert_refused(lab.picket("detach", log.id), "only root")
     assert_refused(root_lab.picket("detach", root_lab.sandbox().id), "started by `run`")
     assert member.read(root_lab.write(root_lab.out / "secret")) == "EACCES"
@@ -146,7 +159,9 @@ def test_sandboxes_do_not_nest_and_only_root_detaches(root_lab, lab, cgroup):
 
 def test_a_cgroup_that_hands_controllers_down_can_be_attached(root_lab, cgroup):
     member = cgroup.member(child="leaf")
-    guest.shell(f"echo +memory | tee {cgroup.path.parent}/cgroup.subtree_control {cgroup.path}/cgroup.subtree_control")
+    guest.shell(
+        f"echo +memory | tee {cgroup.path.parent}/cgroup.subtree_control {cgroup.path}/cgroup.subtree_control"
+    )
     try:
         cgroup.attach()
         assert member.read(root_lab.write(root_lab.out / "secret")) == "EACCES"

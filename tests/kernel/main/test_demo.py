@@ -4,7 +4,9 @@ import guest
 
 
 def test_the_demo_shows_honest_work_each_refusal_and_the_histogram(root_lab):
-    shown = root_lab.unconfined(guest.TOP / "demo/run", env={"BUILD": str(guest.BIN.parent)}, check=True).stdout
+    shown = root_lab.unconfined(
+        guest.TOP / "demo/run", env={"BUILD": str(guest.BIN.parent)}, check=True
+    ).stdout
     assert shown.startswith("Running natively")
     assert re.findall(r"-> (\w+)", shown) == ["worked"] * 3 + ["FAILED"] * 5
     histogram = shown.partition("== picket report")[2]
