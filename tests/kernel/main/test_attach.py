@@ -72,7 +72,8 @@ def test_paths_are_as_the_target_sees_them(root_lab, cgroup):
     """Its workspace is reached through a link that only it has, and holds the policy under another name."""
     view = root_lab.mkdir(root_lab.top / "view")
     policy = root_lab.write("policy.json", f'{{"workspace": {{"root": "{view}/link"}}}}')
-    mounts = f"mount -t tmpfs tmpfs {view}; cd {view}; mkdir real; ln -s real link; mount --bind {root_lab.ws} real"
+    mounts = f"mount -t tmpfs tmpfs {view}; cd {view}; mkdir real; ln -s real link"
+    mounts += f"; mount --bind {root_lab.ws} real"
     member = cgroup.member("unshare", "--mount", "sh", "-ec", f"{mounts}; exec $0")
     assert member.write(view / "real/policy.json") == OK
     root_lab.picket("attach", "--pid", str(member.pid), "--policy", policy, "--name", "viewer", check=True)

@@ -21,10 +21,8 @@ def test_why_gives_the_command_that_allows_each_denial(lab, remote):
     sandbox.sh(f"cat '{shared}'; true")
 
     text = lab.picket("why", sandbox.id, check=True).stdout
-    assert (
-        f"denied read {shared} (2 times, attempt > sh > cat): outside the workspace (filesystem.allowedReadPaths)"
-        in text
-    )
+    cause = "outside the workspace (filesystem.allowedReadPaths)"
+    assert f"denied read {shared} (2 times, attempt > sh > cat): {cause}" in text
     advice = [line.partition("to allow: ")[2] for line in text.splitlines() if "to allow: " in line]
     assert len(advice) == len(actions)
     for line in advice:
