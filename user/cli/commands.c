@@ -7,6 +7,7 @@
     apply(attach) \
     apply(detach) \
     apply(doctor) \
+    apply(check) \
     apply(explain) \
     apply(report) \
     apply(ps) \

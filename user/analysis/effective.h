@@ -1,0 +1,9 @@
+// All that a sandbox would be held to, and where each part comes from.
+#pragma once
+
+#include "policy/plan.h"
+
+// {"workspace", "profiles", "ceiling", "rules"}. A rule has "rule" and "entry", perhaps a "value", and the
+// "file" and "line" that it is written at, unless it is a default or implied.
+cJSON *effective_to_json(const struct plan *plan);
+void effective_print(const cJSON *effective);
