@@ -114,8 +114,8 @@ static int load(struct bpf_object *object, bool pinned)
     if (bpf_object__load(object) < 0)
         return fail(
             EIO,
-            "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 without lockdown=confidentiality, "
-            "and with no other pins under " PIN_DIRECTORY,
+            "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 with \"bpf\" in its lsm= list, without "
+            "lockdown=confidentiality, and with no other pins under " PIN_DIRECTORY,
             first_warning);
     return 0;
 }

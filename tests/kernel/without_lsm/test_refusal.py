@@ -1,5 +1,7 @@
 """A kernel booted without "bpf" in its LSM list: programs load there, and never run."""
 
+import os
+
 import guest
 from lab import Lab
 
@@ -20,10 +22,13 @@ def test_r10_a_missing_lsm_is_named_with_its_fix():
     assert "Fix: add lsm=" in message
 
 
-def test_r10_the_canary_notices_when_the_list_cannot_be_read():
+def test_r10_it_is_noticed_when_the_list_cannot_be_read():
     guest.shell("umount /sys/kernel/security")
     try:
         message = refusal()
     finally:
         guest.shell("mount -t securityfs securityfs /sys/kernel/security")
-    assert "a canary was not refused" in message and "Fix:" in message
+    # 6.12 refuses a map that needs the LSM. 6.1 loads everything, and only the canary can tell.
+    is_old = os.uname().release.startswith("6.1.")
+    assert ("a canary was not refused" if is_old else "the programs did not load") in message
+    assert "lsm= list" in message.partition("Fix:")[2]
