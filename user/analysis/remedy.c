@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "analysis/policy_text.h"
 #include "automaton/glob.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -27,15 +28,13 @@ const struct grant_kind *grant_kind_named(const char *name)
 
 void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document)
 {
-    cJSON *section = json_section(document, kind->section), *list = json_member(section, kind->key);
-    list = list ? list : json_set(section, kind->key, cJSON_CreateArray());
-    cJSON_AddItemToArray(list, must(cJSON_CreateString(entry)));
+    policy_add_entry(document, kind->section, kind->key, entry);
 }
 
 bool directory_is_broad(const char *path)
 {
-    static const char *const broad[] = {"/home/*",     "/var/*", "/run/user",
-                                        "/run/user/*", "/mnt/*", "/media/*"};
+    static const char *const broad[] = {"/home/*", "/var/*",   "/run/user",    "/run/user/*",
+                                        "/mnt/*",  "/media/*", "/mnt/*/Users", "/mnt/*/Users/*"};
     static const char *const in_home[] = {".config", ".cache", ".local", "Documents", "Downloads", "Desktop"};
     const char *home = getenv("HOME");
     bool is_broad = path_name(path) == path + 1 || (home && path_is_within(home, path)) ||
@@ -68,8 +67,7 @@ static bool is_subcommand(const char *word)
     return *word != '-' && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz-")];
 }
 
-// For a program that is many commands, only the one that was tried.
-static const char *subcommand_of(const char *name, const strings *argv)
+const char *subcommand_of(const char *name, const strings *argv)
 {
     static const char *const many_in_one[] = {"git", "gh", "docker", "kubectl"};
     bool has_subcommands = false;

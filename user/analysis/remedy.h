@@ -35,3 +35,5 @@ const struct grant_kind *grant_kind_named(const char *name);
 void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document);
 // Whether a directory holds too much to propose whole: a home, the settings in one, or a top-level one.
 bool directory_is_broad(const char *path);
+// For a program that is many commands, such as git, the one that was tried. Otherwise NULL.
+const char *subcommand_of(const char *name, const strings *argv);

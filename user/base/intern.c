@@ -30,19 +30,33 @@ static void grow_buckets(struct intern *table)
     }
 }
 
+// The bucket that holds the bytes, or the empty one where they belong.
+static size_t find_bucket(const struct intern *table, const void *bytes, size_t length, uint32_t hash)
+{
+    size_t bucket = hash;
+    for (; table->buckets[bucket &= table->bucket_count - 1]; bucket++) {
+        const struct interned *entry = &table->entries.items[table->buckets[bucket] - 1];
+        if (entry->hash == hash && entry->length == length &&
+            (!length || memcmp(table->bytes.bytes + entry->offset, bytes, length) == 0))
+            break;
+    }
+    return bucket;
+}
+
+bool intern_holds(const struct intern *table, const void *bytes, size_t length)
+{
+    return table->bucket_count &&
+           table->buckets[find_bucket(table, bytes, length, hash_bytes(bytes, length))];
+}
+
 uint32_t intern_add(struct intern *table, const void *bytes, size_t length)
 {
     if (table->entries.count * 2 >= table->bucket_count)
         grow_buckets(table);
     uint32_t hash = hash_bytes(bytes, length);
-    size_t bucket = hash;
-    for (; table->buckets[bucket &= table->bucket_count - 1]; bucket++) {
-        uint32_t number = table->buckets[bucket] - 1;
-        const struct interned *entry = &table->entries.items[number];
-        if (entry->hash == hash && entry->length == length &&
-            (!length || memcmp(table->bytes.bytes + entry->offset, bytes, length) == 0))
-            return number;
-    }
+    size_t bucket = find_bucket(table, bytes, length, hash);
+    if (table->buckets[bucket])
+        return table->buckets[bucket] - 1;
     vector_push(&table->entries, {table->bytes.length, (uint32_t)length, hash});
     buffer_add(&table->bytes, bytes, length);
     table->buckets[bucket] = intern_count(table);

@@ -10,6 +10,7 @@
     apply(check) \
     apply(explain) \
     apply(report) \
+    apply(suggest) \
     apply(ps) \
     apply(stop) \
     apply(reload) \

@@ -60,9 +60,14 @@ static bool add_word(struct buffer *entry, const char *word)
     return !*quote || !strchr(word, *quote);
 }
 
-char *command_join(const char *program, const char *word)
+char *command_join_pattern(const char *pattern, const char *word)
 {
     AUTO_BUFFER struct buffer entry = {0};
+    return add_word(&entry, pattern) && (!word || add_word(&entry, word)) ? buffer_take(&entry) : NULL;
+}
+
+char *command_join(const char *program, const char *word)
+{
     AUTO_FREE char *spelt = strchr(program, '/') ? glob_quote(program) : copy_string(program);
-    return add_word(&entry, spelt) && (!word || add_word(&entry, word)) ? buffer_take(&entry) : NULL;
+    return command_join_pattern(spelt, word);
 }
