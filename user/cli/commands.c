@@ -7,6 +7,7 @@
     apply(attach) \
     apply(detach) \
     apply(doctor) \
+    apply(init) \
     apply(check) \
     apply(explain) \
     apply(report) \
