@@ -5,9 +5,9 @@
 #include <sys/param.h>
 
 // Plain rules need a state for each node. These leave wildcards room and still refuse quickly.
-#define SPARE_STATES 60000
-#define STATES_PER_NODE 16
-#define MAX_WORK 150000000ULL
+#define SPARE_STATES 150000
+#define STATES_PER_NODE 32
+#define MAX_WORK 300000000ULL
 #define MAX_ROW_BYTES (PK_MAX_TABLE_BYTES / 2)
 #define MAX_STATES (PK_MAX_TABLE_BYTES / 3 / sizeof(struct pk_state))
 
@@ -19,7 +19,6 @@ struct builder {
     struct intern members;    // Each state's sorted nodes.
     struct intern guard_sets; // Sets of nodes that lead to a block, or to an opening.
     uint8_t *effects_ahead;   // By node.
-    uint32_t *tail_marks;     // By node; see find_tails.
     uint32_t *seen_in;        // By node: the last `round` to add it.
     uint32_t round;
     uint64_t work;
@@ -76,39 +75,6 @@ static void find_effects_ahead(struct builder *builder)
     }
 }
 
-// A tail is a `*` that ends its rule, as in `*secret*`: once reached, it matches whatever follows.
-// Remembering each one reached would double the states with every such rule.
-static void find_tails(struct builder *builder)
-{
-    const struct nfa *nfa = builder->nfa;
-    vector_each(star, &nfa->edges) {
-        if (star->step != NFA_EMPTY || star->value != NFA_BRANCH_STAR || !star->is_trie)
-            continue;
-        unsigned exits = 0;
-        uint32_t marks = 0;
-        nfa_each_edge(edge, nfa, star->target) {
-            exits += edge->is_trie;
-            if (edge->step == NFA_BYTE && edge->value == '/' && nfa_is_leaf(nfa, edge->target))
-                marks = nfa->nodes.items[edge->target].marks;
-        }
-        builder->tail_marks[star->target] = exits == 1 ? marks : 0;
-    }
-}
-
-static bool is_outranked(const struct builder *builder, nfa_node node)
-{
-    const struct pk_marks *all = builder->nfa->marks.items, *own = &all[builder->tail_marks[node]];
-    vector_each(rival, &builder->next) {
-        const struct pk_marks *other = &all[builder->tail_marks[*rival]];
-        bool outranks = builder->tail_marks[*rival] && !own->clear && memcmp(own, other, sizeof *own) != 0;
-        for (size_t slot = 0; outranks && slot < PK_SLOTS; slot++)
-            outranks = other->slot[slot] >= own->slot[slot];
-        if (outranks)
-            return true;
-    }
-    return false;
-}
-
 static void reach(struct builder *builder, nfa_node node)
 {
     if (builder->seen_in[node] != builder->round) {
@@ -133,9 +99,6 @@ static uint32_t settle(struct builder *builder)
             if (edge->step == NFA_EMPTY)
                 reach(builder, edge->target);
         }
-    for (size_t index = next->count; index--;)
-        if (builder->tail_marks[next->items[index]] && is_outranked(builder, next->items[index]))
-            next->items[index] = next->items[--next->count];
 
     uint32_t state = 0;
     if (next->count) {
@@ -268,8 +231,8 @@ static uint32_t add_guard(struct builder *builder)
     return intern_add(&builder->dfa->guards, &guard, sizeof guard);
 }
 
-// The rule with the most partial matches under way in the newest states.
-static uint16_t find_culprit(const struct builder *builder)
+// Of the rules from `first` on, the one with the most partial matches under way in the newest states.
+static uint16_t find_culprit(const struct builder *builder, uint16_t first)
 {
     AUTO_FREE unsigned *matches = allocate((UINT16_MAX + 1) * sizeof *matches);
     uint16_t culprit = 0;
@@ -280,7 +243,7 @@ static uint16_t find_culprit(const struct builder *builder)
         for (size_t index = 0; index < bytes / sizeof *nodes; index++) {
             const struct nfa_node_data *node = &builder->nfa->nodes.items[nodes[index]];
             // A step that is not the trie's is a bare loop, as of the `**` that many rules share.
-            if (builder->nfa->edges.items[node->first_edge].is_trie &&
+            if (builder->nfa->edges.items[node->first_edge].is_trie && node->rule >= first &&
                 ++matches[node->rule] > matches[culprit])
                 culprit = node->rule;
         }
@@ -304,7 +267,7 @@ static int build_states(struct builder *builder, uint16_t *blamed_rule)
     for (uint32_t number = 0; number < intern_count(&builder->members); number++) {
         if (intern_count(&builder->members) > limit || builder->work > MAX_WORK ||
             dfa->rows.bytes.length > MAX_ROW_BYTES) {
-            *blamed_rule = find_culprit(builder);
+            *blamed_rule = find_culprit(builder, *blamed_rule);
             return -E2BIG;
         }
         size_t bytes;
@@ -324,17 +287,11 @@ int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule)
 {
     *dfa = (struct dfa){0};
     AUTO_FREE uint8_t *effects_ahead = allocate(nfa->nodes.count);
-    AUTO_FREE uint32_t *tail_marks = allocate(nfa->nodes.count * sizeof *tail_marks);
     AUTO_FREE uint32_t *seen_in = allocate(nfa->nodes.count * sizeof *seen_in);
-    struct builder builder = {.nfa = nfa,
-                              .dfa = dfa,
-                              .effects_ahead = effects_ahead,
-                              .tail_marks = tail_marks,
-                              .seen_in = seen_in,
-                              .round = 1};
+    struct builder builder = {
+        .nfa = nfa, .dfa = dfa, .effects_ahead = effects_ahead, .seen_in = seen_in, .round = 1};
     find_classes(&builder);
     find_effects_ahead(&builder);
-    find_tails(&builder);
     int result = build_states(&builder, blamed_rule);
     intern_free(&builder.members);
     intern_free(&builder.guard_sets);

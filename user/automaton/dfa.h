@@ -20,7 +20,8 @@ struct dfa {
     unsigned class_count;
 };
 
-// Fails with -E2BIG, and the rule most to blame, if wildcards multiply the states past the limit.
+// Fails with -E2BIG if wildcards multiply the states past the limit. *blamed_rule, which starts as
+// the first rule that may be blamed, is then the one most to blame, or 0.
 int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule);
 void dfa_free(struct dfa *dfa);
 

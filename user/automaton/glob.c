@@ -10,17 +10,17 @@ static int read_set(const char **cursor, struct byte_set *set)
     bool negated = *at == '!' || *at == '^';
     at += negated;
     *set = (struct byte_set){0};
-    if (at[0] == '[' && at[1] == ':')
-        return fail(EINVAL, "named classes such as [[:digit:]] are not supported; write [0-9]");
     do {
+        if (at[0] == '[' && at[1] == ':')
+            return fail(EINVAL, "named classes such as [[:digit:]] are not supported; write [0-9]");
         at += *at == '\\';
         unsigned first = *at, last = first;
-        if (!first || first == '/')
-            return fail(EINVAL, "a \"[\" is never closed; write \\\\[ for the character itself");
-        if (at[1] == '-' && at[2] && at[2] != ']') {
-            last = at[2];
-            at += 2;
+        if (first && at[1] == '-' && at[2] != ']') {
+            at += at[2] == '\\' ? 3 : 2;
+            last = *at;
         }
+        if (!last || first == '/')
+            return fail(EINVAL, "a \"[\" is never closed; write \\\\[ for the character itself");
         if (first >= 0x80 || last >= 0x80)
             return fail(EINVAL, "a [set] can hold only ASCII characters");
         if (first > last || last == '/')
@@ -80,7 +80,7 @@ char *glob_quote(const char *literal)
 {
     struct buffer pattern = {0};
     for (; *literal; literal++) {
-        if (strchr("*?[\\{", *literal))
+        if (strchr("*?[\\{", *literal) || text_equal(literal, " "))
             buffer_add_byte(&pattern, '\\');
         buffer_add_byte(&pattern, *literal);
     }
@@ -121,13 +121,17 @@ nfa_node glob_add_directories(struct nfa *nfa, nfa_node from)
     return between;
 }
 
-static nfa_node add_component(struct nfa *nfa, nfa_node node, const char *at, const char *end)
+static nfa_node add_component(struct nfa *nfa, nfa_node node, const char *start, const char *end,
+                              bool ends_early)
 {
-    while (at < end) {
+    for (const char *at = start; at < end;) {
         struct byte_set starts = {0};
         if (*at == '*') {
+            size_t stars = strspn(at, "*");
+            if (ends_early && at + stars == end)
+                return at > start ? node : nfa_child(nfa, node, NFA_SET, nfa_set_except(nfa, '/'));
             node = add_star(nfa, node);
-            at += strspn(at, "*");
+            at += stars;
         } else if (*at == '?') {
             byte_set_add(&starts, 1, 0x7f);
             byte_set_add(&starts, 0xc0, 0xff);
@@ -144,7 +148,8 @@ static nfa_node add_component(struct nfa *nfa, nfa_node node, const char *at, co
     return nfa_bytes(nfa, node, "/", 1);
 }
 
-nfa_node glob_add_path(struct nfa *nfa, nfa_node from, const char *literal, const char *pattern)
+static nfa_node add_path(struct nfa *nfa, nfa_node from, const char *literal, const char *pattern,
+                         bool ends_early)
 {
     nfa_node node = text_equal(literal, "/") ? from : nfa_bytes(nfa, from, literal, strlen(literal));
     node = nfa_bytes(nfa, node, "/", 1);
@@ -154,8 +159,18 @@ nfa_node glob_add_path(struct nfa *nfa, nfa_node from, const char *literal, cons
         if (*end && text_starts_with(pattern, "**/"))
             node = glob_add_directories(nfa, node);
         else
-            node = add_component(nfa, node, pattern, end);
+            node = add_component(nfa, node, pattern, end, ends_early && !*end);
         pattern = *end ? end + 1 : end;
     }
     return node;
+}
+
+nfa_node glob_add_path(struct nfa *nfa, nfa_node from, const char *literal, const char *pattern)
+{
+    return add_path(nfa, from, literal, pattern, false);
+}
+
+nfa_node glob_add_until_certain(struct nfa *nfa, nfa_node from, const char *literal, const char *pattern)
+{
+    return add_path(nfa, from, literal, pattern, true);
 }

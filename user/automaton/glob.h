@@ -14,5 +14,8 @@ char *glob_quote(const char *literal);
 // Adds an absolute `literal` path, then the components of a valid `pattern` (which may be ""), and
 // returns the node after the closing slash.
 nfa_node glob_add_path(struct nfa *nfa, nfa_node from, const char *literal, const char *pattern);
+// The same, but returns the first node at which the match is certain, which for `*secret*` is after
+// the "t". Remembering each such match until the slash would multiply the states.
+nfa_node glob_add_until_certain(struct nfa *nfa, nfa_node from, const char *literal, const char *pattern);
 // From a node after a slash, the node after any number of further components.
 nfa_node glob_add_directories(struct nfa *nfa, nfa_node from);

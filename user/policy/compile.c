@@ -25,13 +25,13 @@ uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, 
 
 static int refuse_as_too_complex(const struct compiler *compiler, uint16_t rule)
 {
-    error_set(
-        "with the other wildcards, it needs more states than the limit; use fewer * and ? within one name");
+    error_set("with the other wildcards, it needs more states than the limit; "
+              "use fewer entries that have several wildcards");
     size_t index = (size_t)rule - PK_RULE_FIRST_LISTED;
     if (index < compiler->output->rules.count && compiler->output->rules.items[index].entry.file)
         return entry_blame(&compiler->output->rules.items[index].entry);
-    return fail(E2BIG, "%s:1: the rules need more than the limit of %d MiB", compiler->input->policy->file,
-                PK_MAX_TABLE_BYTES >> 20);
+    return fail(E2BIG, "%s:1: the rules need more states than the limit; use fewer, or fewer wildcards",
+                compiler->input->policy->file);
 }
 
 static struct pk_rule *name_rules(const struct compiled *compiled)
@@ -52,7 +52,7 @@ static int finish_tables(struct compiler *compiler)
         return fail(E2BIG, "%s:1: with its profiles, more than %d rules", compiler->input->policy->file,
                     MAX_RULE_NUMBER);
     CLEANUP(dfa_free) struct dfa dfa = {0};
-    uint16_t blamed = 0;
+    uint16_t blamed = (uint16_t)compiler->first_policy_rule;
     if (dfa_build(&compiler->nfa, &dfa, &blamed) < 0)
         return refuse_as_too_complex(compiler, blamed);
     AUTO_FREE struct pk_rule *records = name_rules(output);

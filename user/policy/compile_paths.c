@@ -23,7 +23,10 @@ static void change_path(struct compiler *compiler, const char *literal, const ch
     struct nfa *nfa = &compiler->nfa;
     bool is_firm = compiler->context->audits && !(slots & POLICY_BLOCKS);
     for (unsigned root = PK_ROOT_PATH; root <= (is_firm ? PK_ROOT_PATH_FIRM : PK_ROOT_PATH); root++) {
-        nfa_node node = glob_add_path(nfa, nfa->roots[root], literal, wildcards);
+        // A mark that binds only the last component counts only on the closing slash.
+        nfa_node node = slots & SLOT(SECRET_FILE)
+                            ? glob_add_path(nfa, nfa->roots[root], literal, wildcards)
+                            : glob_add_until_certain(nfa, nfa->roots[root], literal, wildcards);
         for (unsigned slot = 0; slot < PK_SLOTS; slot++)
             if (slots & 1 << slot)
                 nfa_mark(nfa, node, slot, mark, effects);
