@@ -4,18 +4,30 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "policy/pattern.h"
 
 // Users choose the workspace, so an allow entry relative to it would bound nothing.
+static int check_allow_entry(enum policy_list list, const char *text)
+{
+    if (list == LIST_NETWORK_ALLOWED) {
+        if (!text_starts_with(text, "unix:") || text_starts_with(text, "unix:@"))
+            return 0;
+        text += strlen("unix:");
+    }
+    if (*text != '/' && *text != '~')
+        return fail(EINVAL, "a ceiling's allow entries start with / or ~");
+    // Only here may the workspace's root have wildcards.
+    return pattern_validate(text, PATTERN_ALLOWING);
+}
+
 static int check_entries(const struct policy *ceiling)
 {
-    static const enum policy_list absolute[] = {LIST_WORKSPACE, LIST_READ, LIST_WRITE};
+    static const enum policy_list allowing[] = {LIST_WORKSPACE, LIST_READ, LIST_WRITE, LIST_NETWORK_ALLOWED};
     static const enum policy_list meaningless[] = {LIST_MOCKS, LIST_TOKEN_COMMANDS};
-    for (size_t index = 0; index < ARRAY_LENGTH(absolute); index++)
-        vector_each(entry, &ceiling->lists[absolute[index]])
-            if (*entry->text != '/' && *entry->text != '~') {
-                error_set("a ceiling's allow entries start with / or ~");
+    for (size_t index = 0; index < ARRAY_LENGTH(allowing); index++)
+        vector_each(entry, &ceiling->lists[allowing[index]])
+            if (check_allow_entry(allowing[index], entry->text) < 0)
                 return entry_blame(entry);
-            }
     for (size_t index = 0; index < ARRAY_LENGTH(meaningless); index++)
         vector_each(entry, &ceiling->lists[meaningless[index]]) {
             error_set("a ceiling can only restrict, so it cannot have this key");

@@ -48,10 +48,18 @@ static void open_firm_root(struct compiler *compiler)
     nfa_mark(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH_FIRM], "/", ""), PK_PATH_SCRATCH, mark, 0);
 }
 
+static bool bounds_writing(const struct policy *ceiling)
+{
+    return ceiling->has_list[LIST_WRITE] || ceiling->has_list[LIST_WORKSPACE];
+}
+
 static void allow_resolved(struct compiler *compiler, const char *literal, const char *wildcards,
                            unsigned slots, uint16_t mark, bool reopens)
 {
     uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
+    // Whoever can write a file can read it, so a ceiling's bound on reading is one on writing too.
+    if (compiler->input->is_ceiling && compiler->wary.writable && !bounds_writing(compiler->input->policy))
+        slots |= SLOT(WRITE);
     change_path(compiler, literal, wildcards, slots, mark, reopens && !*wildcards ? reopened : 0, 0);
     if (compiler->wary.writable)
         compile_keep_visible(compiler, literal);
@@ -178,10 +186,9 @@ static void add_workspace(struct compiler *compiler)
     }
     // A ceiling's root says where workspaces may be.
     allow_list(compiler, policy, LIST_WORKSPACE, READ_AND_WRITE);
-    unsigned unbounded = policy->has_list[LIST_READ] ? 0 : SLOT(READ);
-    unbounded |= policy->has_list[LIST_WRITE] || policy->has_list[LIST_WORKSPACE] ? 0 : SLOT(WRITE);
-    if (compiler->wary.writable)
-        mark_path(compiler, "/", "", unbounded, compiler_add_implied_rule(compiler, "ceiling", "/"), 0);
+    if (compiler->wary.writable && !policy->has_list[LIST_READ])
+        mark_path(compiler, "/", "", bounds_writing(policy) ? SLOT(READ) : READ_AND_WRITE,
+                  compiler_add_implied_rule(compiler, "ceiling", "/"), 0);
 }
 
 void compile_writable_paths(struct compiler *compiler)
