@@ -13,13 +13,18 @@ static const char *const credential_names[] = {
     "*_AUTH_",         "*_AUTH_CONFIG_",   "*_AUTHORIZATION_*", "*_PASS_",         "_?*_PWD_",
     "*_DSN_",          "*_JWT_*",          "*_COOKIE_",         "*_WEBHOOK_*",     "*_CONNECTION_STRING_",
     "_SSH_AUTH_SOCK_", "_GPG_AGENT_INFO_", "_KUBECONFIG_",      "_KRB5CCNAME_",    "_OP_SESSION_*",
-    "_BW_SESSION_",
+    "_BW_SESSION_",    "_SSHPASS_",        "*SECRETKEY_*",      "*ACCESSKEY_*",    "*PRIVATEKEY_*",
 };
 
 static const char *const credential_values[] = {
-    "gh[pousr]_????????????????*", "github_pat_*", "glpat-*",
-    "sk-????????????????????*",    "xox[abprs]-*", "A[KS]IA????????????????",
+    "gh[pousr]_????????????????*",
+    "github_pat_*",
+    "glpat-*",
+    "sk-????????????????????*",
+    "xox[abprs]-*",
+    "A[KS]IA????????????????",
     "*-----BEGIN*PRIVATE KEY*",
+    "Bearer ????????????????*",
 };
 
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
@@ -30,14 +35,18 @@ static bool matches_any(const char *text, const char *const *patterns, size_t co
     return false;
 }
 
-static bool is_url_with_password(const char *value)
+// Some variables list several URLs. A token may stand in place of the user.
+static bool has_url_with_credential(const char *value)
 {
-    const char *authority = strstr(value, "://");
-    if (!authority)
-        return false;
-    authority += strlen("://");
-    size_t user = strcspn(authority, "@/ ");
-    return authority[user] == '@' && memchr(authority, ':', user);
+    while ((value = strstr(value, "://"))) {
+        value += strlen("://");
+        size_t length = strcspn(value, "@/ ");
+        AUTO_FREE char *user = must(strndup(value, length));
+        if (value[length] == '@' &&
+            (strchr(user, ':') || matches_any(user, credential_values, ARRAY_LENGTH(credential_values))))
+            return true;
+    }
+    return false;
 }
 
 bool variable_is_credential(const char *variable)
@@ -48,7 +57,7 @@ bool variable_is_credential(const char *variable)
         *at = isalnum((unsigned char)*at) ? (char)toupper((unsigned char)*at) : '_';
     return matches_any(name, credential_names, ARRAY_LENGTH(credential_names)) ||
            matches_any(value, credential_values, ARRAY_LENGTH(credential_values)) ||
-           is_url_with_password(value);
+           has_url_with_credential(value);
 }
 
 static bool lists_variable(const struct policy *policy, const char *variable)
