@@ -44,8 +44,12 @@ int command_split(const char *text, strings *words)
     if (!words->count || !*words->items[0])
         return fail(EINVAL, "names no program");
     const char *program = words->items[0];
+    if (program[strcspn(program, "=/")] == '=')
+        return fail(EINVAL, "an entry starts with a program, not a variable");
     if (strchr(program, '/'))
         return pattern_validate(program, PATTERN_ALLOWING);
+    if (*program == '!')
+        return fail(EINVAL, "only a blocking list of paths has \"!\" exceptions");
     if (strpbrk(program, "*?"))
         return fail(EINVAL, "a program's name has no wildcards; use a path, as in /usr/bin/python3*");
     return 0;

@@ -84,7 +84,8 @@ static int validate_variable_with_text(const struct entry *entry)
 static int validate_token_command(const struct entry *entry)
 {
     TRY(validate_variable(entry));
-    bool is_argv = cJSON_IsArray(entry->value) && entry->value->child;
+    bool is_argv = cJSON_IsArray(entry->value) && cJSON_IsString(entry->value->child) &&
+                   *entry->value->child->valuestring;
     const cJSON *word;
     cJSON_ArrayForEach(word, entry->value)
         is_argv &= cJSON_IsString(word);

@@ -35,7 +35,9 @@ static int reject_unknown(const struct policy *policy, const cJSON *member, cons
     size_t least = SIZE_MAX;
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++) {
         bool is_here = text_equal(key->section, section);
-        size_t distance = text_distance(spelling, key->name);
+        // Events and the manual write a key as section.name.
+        AUTO_FREE char *dotted = format_string("%s.%s", key->section, key->name);
+        size_t distance = text_distance(spelling, strchr(spelling, '.') ? dotted : key->name);
         // A key from another section is only a likely meaning if it is spelt nearly right.
         if (!key_applies(key, policy) || key->shape == KEY_NOTE || (!is_here && distance > 1))
             continue;

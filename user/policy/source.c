@@ -8,10 +8,12 @@
 #include "base/text.h"
 #include "shared/limits.h"
 
+#define MAX_DEPTH 100
+
 struct scanner {
     const char *name;
     char *text, *at;
-    int line, key_line;
+    int line, key_line, depth;
     VECTOR(int) lines; // Of each value, in the order of the text.
 };
 
@@ -133,6 +135,9 @@ static int scan_token(struct scanner *scanner)
 {
     char *start = scanner->at;
     int line = scanner->line;
+    scanner->depth += (*start == '{' || *start == '[') - (*start == '}' || *start == ']');
+    if (scanner->depth > MAX_DEPTH)
+        return fail(EINVAL, "%s:%d: nested deeper than the limit of %d", scanner->name, line, MAX_DEPTH);
     if (*start == '"')
         TRY(skip_string(scanner));
     else
@@ -160,7 +165,7 @@ static int scan(struct scanner *scanner)
     return 0;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): cJSON has already bounded the depth.
+// NOLINTNEXTLINE(misc-no-recursion): the scanner has bounded the depth.
 static void assign_lines(cJSON *value, const struct scanner *scanner, size_t *next)
 {
     for (; value; value = value->next) {
