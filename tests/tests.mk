@@ -32,7 +32,8 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/tests/unit/%)
 UNIT_RUNS := $(UNIT_NAMES:%=unit-test-%)
-UNIT_LINKED := $(call objects,sanitized,$(PORTABLE) user/control/message.c tests/unit/support.c)
+UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+UNIT_LINKED := $(call objects,sanitized,$(PORTABLE) user/control/message.c $(UNIT_SUPPORT))
 
 .PHONY: unit-programs $(UNIT_RUNS)
 unit-programs: $(UNIT_PROGRAMS)

@@ -1,10 +1,11 @@
-// What every unit test shares. Include it first.
+// What every unit test shares.
 #pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 // base/error.h has its own.
@@ -12,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 
 // In a matrix of cases a line number says little, so a failure is described in words.
@@ -35,3 +37,13 @@ void check_text(const char *file, int line, const char *actual, const char *expe
 // Every run draws the same numbers.
 uint32_t random_below(uint32_t bound);
 #define random_item(array) ((array)[random_below(ARRAY_LENGTH(array))])
+
+// So that JSON can be written with ' in a C string. This and the next return a string to free.
+char *with_double_quotes(const char *text);
+char *repeated(const char *piece, size_t times);
+// Takes such JSON.
+cJSON *parsed(const char *text);
+
+// Collects what is printed to a stream between the two calls. Returns a string to free.
+void capture_begin(FILE *stream);
+char *capture_end(FILE *stream);
