@@ -43,10 +43,18 @@ static size_t find_bucket(const struct intern *table, const void *bytes, size_t 
     return bucket;
 }
 
+bool intern_find(const struct intern *table, const void *bytes, size_t length, uint32_t *number)
+{
+    if (!table->bucket_count)
+        return false;
+    uint32_t held = table->buckets[find_bucket(table, bytes, length, hash_bytes(bytes, length))];
+    *number = held - 1;
+    return held;
+}
+
 bool intern_holds(const struct intern *table, const void *bytes, size_t length)
 {
-    return table->bucket_count &&
-           table->buckets[find_bucket(table, bytes, length, hash_bytes(bytes, length))];
+    return intern_find(table, bytes, length, &(uint32_t){0});
 }
 
 uint32_t intern_add(struct intern *table, const void *bytes, size_t length)

@@ -20,6 +20,8 @@ struct intern {
 #define AUTO_INTERN CLEANUP(intern_free)
 
 uint32_t intern_add(struct intern *table, const void *bytes, size_t length);
+// Returns whether they are there, and adds nothing.
+bool intern_find(const struct intern *table, const void *bytes, size_t length, uint32_t *number);
 bool intern_holds(const struct intern *table, const void *bytes, size_t length);
 // Aligned for 32-bit words if every length is, and valid until the next intern_add.
 const void *intern_get(const struct intern *table, uint32_t number, size_t *length);
