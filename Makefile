@@ -29,9 +29,9 @@ PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolve
 all: $(PROGRAMS)
 
 $(BUILD)/bin/picket: $(call objects,host,$(PICKET))
-$(BUILD)/bin/picket: LIBRARIES := -lcjson -lsodium
+$(BUILD)/bin/picket: LIBRARIES := -lcjson -lsodium -lz
 $(BUILD)/bin/picketd: $(call objects,host,$(PICKETD))
-$(BUILD)/bin/picketd: LIBRARIES := -lcjson -lsodium -lbpf -levent_core
+$(BUILD)/bin/picketd: LIBRARIES := -lcjson -lsodium -lz -lbpf -levent_core
 $(BUILD)/bin/picket-resolver: $(call objects,host,$(RESOLVER))
 $(BUILD)/bin/picket-resolver: LIBRARIES := -lcjson -lsodium -lldns -levent_core
 

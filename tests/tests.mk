@@ -45,7 +45,7 @@ $(UNIT_RUNS): unit-test-%: $(BUILD)/tests/unit/%
 
 $(UNIT_PROGRAMS): $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/test_%.o $(UNIT_LINKED)
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZE) -o $@ $^ -lcmocka -lcjson -lsodium
+	@$(CC) $(SANITIZE) -o $@ $^ -lcmocka -lcjson -lsodium -lz
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)

@@ -4,8 +4,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "log/input.h"
+#include "log/parser.h"
 
 #define PAGE_BYTES (1 << 20)
+#define CHUNK_BYTES (128 << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 // The writer puts these members first, and a quote inside a string is always escaped, so
 // nothing that a sandbox chooses can look like them.
@@ -55,12 +59,12 @@ bool record_is(const cJSON *record, const char *type, const char *op)
            (!op || text_equal(json_string(record, "op", ""), op));
 }
 
-static void visit_line(const char *line, struct log_visitor *visitor)
+static void visit_line(struct parser *parser, const char *line, const char *end, struct log_visitor *visitor)
 {
-    line += text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
-    if (!line[strspn(line, " \t\r")])
+    line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    if (line + strspn(line, " \t\r") == end)
         return;
-    AUTO_JSON cJSON *record = cJSON_ParseWithOpts(line, NULL, true);
+    const cJSON *record = parser_read(parser, line, (size_t)(end - line));
     if (json_count(record, "v", 0) && json_string(record, "type", NULL))
         visitor->visit(record, line, visitor->context);
     else
@@ -69,22 +73,23 @@ static void visit_line(const char *line, struct log_visitor *visitor)
 
 void log_visit_lines(char *text, size_t length, struct log_visitor *visitor)
 {
+    AUTO_PARSER struct parser parser = {0};
     for (char *line = text; length && line < text + length;) {
         char *end = memchr(line, '\n', (size_t)(text + length - line));
         end = end ? end : text + length;
         *end = '\0';
-        visit_line(line, visitor);
+        visit_line(&parser, line, end, visitor);
         line = end + 1;
     }
 }
 
 int log_visit_file(int file, struct log_visitor *visitor)
 {
+    AUTO_INPUT struct input input = {.file = file};
     AUTO_BUFFER struct buffer unread = {0};
-    AUTO_FREE char *chunk = allocate(PAGE_BYTES);
-    for (ssize_t length; (length = TEMP_FAILURE_RETRY(read(file, chunk, PAGE_BYTES)));) {
-        if (length < 0)
-            return fail_errno("cannot read");
+    AUTO_FREE char *chunk = allocate(CHUNK_BYTES);
+    for (ssize_t length; (length = input_read(&input, chunk, CHUNK_BYTES));) {
+        TRY(length);
         const char *last = memrchr(chunk, '\n', (size_t)length);
         size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
         if (last) {
@@ -98,5 +103,6 @@ int log_visit_file(int file, struct log_visitor *visitor)
                         LOG_MAX_LINE_BYTES >> 20);
     }
     log_visit_lines(unread.bytes, unread.length, visitor);
+    visitor->is_cut |= input.is_cut;
     return 0;
 }
