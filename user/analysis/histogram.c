@@ -1,6 +1,6 @@
 #include "analysis/histogram.h"
 
-#include <limits.h>
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "base/terminal.h"
@@ -9,37 +9,29 @@
 
 #define BAR_WIDTH 24
 
-static const struct {
-    const char *member, *key, *heading;
-} axis_names[AXIS_COUNT] = {
+const struct axis_name axis_names[AXIS_COUNT] = {
     [AXIS_CLASS] = {"class", "byClass", "class"},
     [AXIS_RULE] = {"rule", "byRule", "rule"},
     [AXIS_PROGRAM] = {"exe", "byProgram", "program that tried"},
     [AXIS_TARGET] = {"target", "byTarget", "target"},
 };
 
-struct bar {
-    const char *label;
-    long long count;
-};
-
-static void add_count(long long *sum, long long count)
+// A foreign log may hold stray bytes, or spell an escape another way.
+static void add_label(struct axis *axis, const char *text, long long count)
 {
-    *sum += MIN(count, LLONG_MAX - *sum);
+    const char *end = text;
+    while (*end && isascii(*end) && *end != '\\')
+        end++;
+    AUTO_FREE char *raw = *end ? text_unescaped(text) : NULL;
+    AUTO_FREE char *label = raw ? text_escaped(raw) : NULL;
+    axis_add(axis, label ? label : text, count);
 }
 
 static void tally_add(struct tally *tally, const cJSON *record, long long count)
 {
-    add_count(&tally->total, count);
-    for (size_t which = 0; which < AXIS_COUNT; which++) {
-        struct axis *axis = &tally->axes[which];
-        AUTO_FREE char *raw = json_raw_string(record, axis_names[which].member);
-        AUTO_FREE char *label = text_escaped(raw ? raw : "(unknown)");
-        uint32_t number = intern_add(&axis->labels, label, strlen(label) + 1);
-        if (number == axis->counts.count)
-            vector_push(&axis->counts, 0);
-        add_count(&axis->counts.items[number], count);
-    }
+    count_add(&tally->total, count);
+    for (size_t which = 0; which < AXIS_COUNT; which++)
+        add_label(&tally->axes[which], json_string(record, axis_names[which].member, "(unknown)"), count);
 }
 
 void histogram_add(struct histogram *histogram, const cJSON *record)
@@ -48,42 +40,28 @@ void histogram_add(struct histogram *histogram, const cJSON *record)
     const char *verdict = json_string(record, "verdict", "");
     bool is_denied = text_equal(verdict, "deny");
     if (record_is(record, "loss", NULL))
-        add_count(&histogram->lost, count);
+        count_add(&histogram->lost, count);
     else if (!count || (!is_denied && !text_equal(verdict, "audit")))
         return;
     else if (json_is_true(record, "quiet"))
-        add_count(&histogram->quiet, count);
+        count_add(&histogram->quiet, count);
     else
         tally_add(is_denied ? &histogram->denied : &histogram->audited, record, count);
-}
-
-static int compare_bars(const void *one, const void *other)
-{
-    const struct bar *left = one, *right = other;
-    if (left->count != right->count)
-        return left->count > right->count ? -1 : 1;
-    return strcmp(left->label, right->label);
-}
-
-// Largest first. Returns an array to free.
-static struct bar *sorted_bars(const struct axis *axis)
-{
-    struct bar *bars = allocate((axis->counts.count + 1) * sizeof *bars);
-    for (uint32_t number = 0; number < axis->counts.count; number++)
-        bars[number] =
-            (struct bar){intern_get(&axis->labels, number, &(size_t){0}), axis->counts.items[number]};
-    qsort(bars, axis->counts.count, sizeof *bars, compare_bars);
-    return bars;
 }
 
 static void add_axes(cJSON *json, const struct tally *tally)
 {
     for (size_t which = 0; which < AXIS_COUNT; which++) {
         cJSON *counts = json_section(json, axis_names[which].key);
-        AUTO_FREE struct bar *bars = sorted_bars(&tally->axes[which]);
+        AUTO_BARS struct bars bars = axis_bars(&tally->axes[which]);
         // The labels are distinct, and json_set would search all the earlier ones for each.
-        for (size_t index = 0; index < tally->axes[which].counts.count; index++)
-            must(cJSON_AddNumberToObject(counts, bars[index].label, (double)bars[index].count));
+        for (size_t index = 0; index < bars.count; index++)
+            must(cJSON_AddNumberToObject(counts, bars.items[index].label, (double)bars.items[index].count));
+        if (!bars.folded)
+            continue;
+        cJSON *folded = json_section(json_section(json, "folded"), axis_names[which].key);
+        json_set_count(folded, "count", bars.folded);
+        json_set_count(folded, "mostMissed", bars.most_missed);
     }
 }
 
@@ -110,18 +88,26 @@ static void print_bar(const struct bar *bar, const struct tally *tally, enum sty
     print_line(stdout, "%*s %s", BAR_WIDTH - length, "", bar->label);
 }
 
+void histogram_print_heading(const char *title, size_t axis)
+{
+    putchar('\n');
+    print_styled(stdout, STYLE_BOLD, "%s, by %s", title, axis_names[axis].heading);
+    putchar('\n');
+}
+
 static void print_tally(const struct tally *tally, const char *title, enum style style, size_t most_bars)
 {
     for (size_t which = 0; which < AXIS_COUNT && tally->total; which++) {
-        size_t count = tally->axes[which].counts.count;
-        AUTO_FREE struct bar *bars = sorted_bars(&tally->axes[which]);
-        putchar('\n');
-        print_styled(stdout, STYLE_BOLD, "%s, by %s", title, axis_names[which].heading);
-        putchar('\n');
-        for (size_t index = 0; index < MIN(count, most_bars); index++)
-            print_bar(&bars[index], tally, style);
-        if (count > most_bars)
-            printf("  and %zu more; --all shows them\n", count - most_bars);
+        AUTO_BARS struct bars bars = axis_bars(&tally->axes[which]);
+        histogram_print_heading(title, which);
+        for (size_t index = 0; index < MIN(bars.count, most_bars); index++)
+            print_bar(&bars.items[index], tally, style);
+        if (bars.count > most_bars)
+            printf("  and %zu more; --all shows them\n", bars.count - most_bars);
+        if (bars.folded)
+            printf("  and %lld attempts on too many others to count apart; any count may be up to %lld too "
+                   "low\n",
+                   bars.folded, bars.most_missed);
     }
 }
 
@@ -134,16 +120,14 @@ void histogram_print(const struct histogram *histogram, size_t most_bars)
         printf("%lld would have been denied, but went ahead in audit mode\n", histogram->audited.total);
     if (histogram->quiet)
         printf("%lld quiet, which a profile expects, left out\n", histogram->quiet);
-    print_tally(&histogram->denied, "Denied", STYLE_RED, most_bars);
-    print_tally(&histogram->audited, "Audit: would deny", STYLE_YELLOW, most_bars);
+    print_tally(&histogram->denied, TITLE_DENIED, STYLE_RED, most_bars);
+    print_tally(&histogram->audited, TITLE_AUDITED, STYLE_YELLOW, most_bars);
 }
 
 static void tally_free(struct tally *tally)
 {
-    for (size_t which = 0; which < AXIS_COUNT; which++) {
-        intern_free(&tally->axes[which].labels);
-        free(tally->axes[which].counts.items);
-    }
+    for (size_t which = 0; which < AXIS_COUNT; which++)
+        axis_free(&tally->axes[which]);
 }
 
 void histogram_free(struct histogram *histogram)

@@ -1,7 +1,7 @@
 // A log's denials, counted by class, rule, program and target.
 #pragma once
 
-#include "base/intern.h"
+#include "analysis/axis.h"
 #include "base/json.h"
 
 enum {
@@ -12,10 +12,12 @@ enum {
     AXIS_COUNT
 };
 
-struct axis {
-    struct intern labels;
-    VECTOR(long long) counts; // By the label's number.
-};
+extern const struct axis_name {
+    const char *member, *key, *heading;
+} axis_names[AXIS_COUNT];
+
+#define TITLE_DENIED "Denied"
+#define TITLE_AUDITED "Audit: would deny"
 
 struct tally {
     long long total;
@@ -35,4 +37,5 @@ void histogram_add(struct histogram *histogram, const cJSON *record);
 cJSON *histogram_to_json(const struct histogram *histogram);
 // The `most_bars` largest on each axis, to stdout.
 void histogram_print(const struct histogram *histogram, size_t most_bars);
+void histogram_print_heading(const char *title, size_t axis);
 void histogram_free(struct histogram *histogram);

@@ -1,25 +1,79 @@
-#include "analysis/histogram.h"
+#include "analysis/comparison.h"
 #include "base/error.h"
-#include "cli/recordings.h"
+#include "base/text.h"
+#include "cli/filters.h"
 
 #define BARS_SHOWN 10
 
-static void count_record(const cJSON *record, const char *line, void *histogram)
+struct count {
+    struct filter filter;
+    struct histogram histogram;
+    struct log_visitor visitor;
+};
+
+#define AUTO_COUNT CLEANUP(count_free)
+
+static void count_free(struct count *count)
 {
-    histogram_add(histogram, record);
+    filter_free(&count->filter);
+    histogram_free(&count->histogram);
+}
+
+static void count_record(const cJSON *record, const char *line, void *context)
+{
+    struct count *count = context;
+    if (filter_accepts(&count->filter, record))
+        histogram_add(&count->histogram, record);
+}
+
+static int count_begin(const struct invocation *invocation, struct count *count)
+{
+    count->visitor = (struct log_visitor){count_record, count};
+    return filters_parse(invocation, &count->filter);
+}
+
+static size_t most_bars(const struct invocation *invocation)
+{
+    return has_flag(invocation, "all") ? SIZE_MAX : BARS_SHOWN;
+}
+
+static int compare(const struct invocation *invocation)
+{
+    char *const *files = invocation->operands.items;
+    if (invocation->operands.count != 2)
+        return fail(EINVAL, "--diff compares two files: picket report --diff BEFORE AFTER");
+    if (text_equal(files[0], "-") && text_equal(files[1], "-"))
+        return fail(EINVAL, "only one of the two files can be standard input");
+    AUTO_COUNT struct count before = {0};
+    AUTO_COUNT struct count after = {0};
+    TRY(count_begin(invocation, &before));
+    TRY(count_begin(invocation, &after));
+    TRY(recordings_visit_files(files, 1, flag_value(invocation, "sandbox"), &before.visitor));
+    TRY(recordings_visit_files(files + 1, 1, flag_value(invocation, "sandbox"), &after.visitor));
+    if (!has_flag(invocation, "json")) {
+        comparison_print(&before.histogram, &after.histogram, most_bars(invocation));
+        return 0;
+    }
+    AUTO_JSON cJSON *json = comparison_to_json(&before.histogram, &after.histogram);
+    size_t skipped = before.visitor.skipped + after.visitor.skipped;
+    json_set_count(json, "skippedLines", (long long)skipped);
+    json_print(json);
+    return 0;
 }
 
 static int report(const struct invocation *invocation)
 {
-    AUTO_HISTOGRAM struct histogram histogram = {0};
-    struct log_visitor visitor = {count_record, &histogram};
-    TRY(recordings_visit(invocation, &visitor));
+    if (has_flag(invocation, "diff"))
+        return compare(invocation);
+    AUTO_COUNT struct count count = {0};
+    TRY(count_begin(invocation, &count));
+    TRY(recordings_visit(invocation, &count.visitor));
     if (!has_flag(invocation, "json")) {
-        histogram_print(&histogram, has_flag(invocation, "all") ? SIZE_MAX : BARS_SHOWN);
+        histogram_print(&count.histogram, most_bars(invocation));
         return 0;
     }
-    AUTO_JSON cJSON *json = histogram_to_json(&histogram);
-    json_set_count(json, "skippedLines", (long long)visitor.skipped);
+    AUTO_JSON cJSON *json = histogram_to_json(&count.histogram);
+    json_set_count(json, "skippedLines", (long long)count.visitor.skipped);
     json_print(json);
     return 0;
 }
@@ -28,12 +82,16 @@ const struct command command_report = {
     .name = "report",
     .operands = "[FILE...]",
     .summary = "Show denials as bars, by class, rule, program and target",
-    .about = "Reads the files, where - is standard input, or with none your part of the host's log. It "
+    .about = "Reads the files, plain or gzip, where - is standard input, or with none your part of the "
+             "host's log. It "
              "counts attempts, so a record of merged repeats counts as all of them. Quiet denials, lost "
              "records and what audit mode let through are counted apart.",
-    .flags = FLAGS(SANDBOX_FLAG, {"all", NULL, "show every bar, not only the ten longest"}, JSON_FLAG),
+    .flags = FLAGS(FILTER_FLAGS, {"diff", NULL, "compare two files, and show what differs"},
+                   {"all", NULL, "show every bar, not only the ten longest"}, JSON_FLAG),
     .examples = EXAMPLES("picket report run.jsonl", "picket report --sandbox build-7",
-                         "zcat old.jsonl.gz | picket report --json - | jq .byClass"),
+                         "picket report --since 1h --class EGRESS_DENIED",
+                         "picket report --diff monday.jsonl tuesday.jsonl",
+                         "picket report --json old.jsonl.gz | jq .byClass"),
     .most_operands = ANY_NUMBER,
     .run = report,
 };
