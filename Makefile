@@ -24,9 +24,13 @@ PICKET := $(PORTABLE) $(call sources,control host launch attach cli)
 PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
 RESOLVER := $(call sources,base resolver)
 PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolver
+MANUAL := $(BUILD)/share/picket.1
+COMPLETION := $(BUILD)/share/picket.bash
+EXAMPLES := $(wildcard policy/examples/*.json)
 
 .PHONY: all install uninstall clean
-all: $(PROGRAMS)
+.DELETE_ON_ERROR:
+all: $(PROGRAMS) $(MANUAL) $(COMPLETION)
 
 $(BUILD)/bin/picket: $(call objects,host,$(PICKET))
 $(BUILD)/bin/picket: LIBRARIES := -lcjson -lsodium -lz
@@ -54,11 +58,25 @@ $(BUILD)/picket.bpf.o: $(call objects,bpf,$(BPF_SOURCES))
 $(BUILD)/host/user/kernel/programs.o: $(BUILD)/picket.bpf.o
 $(BUILD)/host/user/policy/profiles.o $(BUILD)/sanitized/user/policy/profiles.o: policy/baseline.json $(wildcard policy/profiles/*.json)
 
+$(MANUAL): FORM := man
+$(COMPLETION): FORM := bash
+$(MANUAL) $(COMPLETION): $(BUILD)/bin/picket
+	@mkdir -p $(@D)
+	$< help --$(FORM) >$@
+
+SHARE = $(DESTDIR)$(PREFIX)/share
+
 install: all
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	install -D -m 644 -t '$(SHARE)/man/man1' $(MANUAL)
+	install -D -m 644 $(COMPLETION) '$(SHARE)/bash-completion/completions/picket'
+	install -D -m 644 -t '$(SHARE)/picket' policy/policy.schema.json
+	install -D -m 644 -t '$(SHARE)/picket/examples' $(EXAMPLES)
 
 uninstall:
 	rm -f $(PROGRAMS:$(BUILD)/%='$(DESTDIR)$(PREFIX)/%')
+	rm -f '$(SHARE)/man/man1/picket.1' '$(SHARE)/bash-completion/completions/picket'
+	rm -rf '$(SHARE)/picket'
 
 clean:
 	rm -rf $(BUILD)

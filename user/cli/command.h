@@ -61,5 +61,15 @@ bool has_flag(const struct invocation *invocation, const char *name);
 const char *operand(const struct invocation *invocation, size_t index);
 
 // help.c
+#define HELP_INTRODUCTION                                                                                    \
+    "picket confines a command, such as an AI agent, in the kernel, and records what it tried."
+// NULL, with the error message set, if there is none of that name.
+const struct command *command_named(const char *name);
+// "picket", the name and the arguments. Returns a string to free.
+char *help_usage(const struct command *command);
 void help_print_overview(FILE *stream);
 void help_print_command(const struct command *command);
+
+// manual.c and completion.c. Both print to stdout.
+void manual_print(void);
+void completion_print(void);

@@ -20,7 +20,8 @@
     apply(approvals) \
     apply(approve) \
     apply(reject) \
-    apply(events)
+    apply(events) \
+    apply(help)
 // clang-format on
 
 #define DECLARE(name) extern const struct command command_##name;

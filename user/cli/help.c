@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -20,11 +21,29 @@ static void print_wrapped(const char *text, int column)
     putchar('\n');
 }
 
+const struct command *command_named(const char *name)
+{
+    AUTO_FREE char *spelling = must(strndup(name, 100));
+    const struct command *nearest = commands[0];
+    for (const struct command *const *command = commands; *command; command++)
+        if (text_distance(spelling, (*command)->name) < text_distance(spelling, nearest->name))
+            nearest = *command;
+    if (text_equal(name, nearest->name))
+        return nearest;
+    error_set("there is no command \"%s\"; did you mean \"%s\"? `picket --help` lists them", spelling,
+              nearest->name);
+    return NULL;
+}
+
+char *help_usage(const struct command *command)
+{
+    return format_string("picket %s%s%s%s", command->name, command->flags ? " [OPTION...]" : "",
+                         *command->operands ? " " : "", command->operands);
+}
+
 void help_print_overview(FILE *stream)
 {
-    fputs("picket confines a command, such as an AI agent, in the kernel, and records what it tried.\n\n"
-          "usage: picket COMMAND [OPTION...]\n\n",
-          stream);
+    fputs(HELP_INTRODUCTION "\n\nusage: picket COMMAND [OPTION...]\n\n", stream);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
     fputs("\nTo start:  picket doctor && picket run -- npm test\n"
@@ -34,8 +53,8 @@ void help_print_overview(FILE *stream)
 
 void help_print_command(const struct command *command)
 {
-    printf("usage: picket %s%s%s%s\n\n%s.\n", command->name, command->flags ? " [OPTION...]" : "",
-           *command->operands ? " " : "", command->operands, command->summary);
+    AUTO_FREE char *usage = help_usage(command);
+    printf("usage: %s\n\n%s.\n", usage, command->summary);
     if (command->about) {
         putchar('\n');
         print_wrapped(command->about, 0);
@@ -52,3 +71,32 @@ void help_print_command(const struct command *command)
     for (const char *const *example = command->examples; *example; example++)
         printf("  %s\n", *example);
 }
+
+static int help(const struct invocation *invocation)
+{
+    const char *name = operand(invocation, 0);
+    if (invocation->flags.count + invocation->operands.count > 1)
+        return fail(EINVAL, "ask for one of a command, --man and --bash");
+    const struct command *command = name ? command_named(name) : NULL;
+    if (name && !command)
+        return -EINVAL;
+    if (command)
+        help_print_command(command);
+    else if (has_flag(invocation, "man"))
+        manual_print();
+    else if (has_flag(invocation, "bash"))
+        completion_print();
+    else
+        help_print_overview(stdout);
+    return 0;
+}
+
+const struct command command_help = {
+    .name = "help",
+    .operands = "[COMMAND]",
+    .summary = "List the commands, or describe one",
+    .flags = FLAGS({"man", NULL, "print the man page, in roff"}, {"bash", NULL, "print the bash completion"}),
+    .examples = EXAMPLES("picket help run", "picket help --man | man -l -", "source <(picket help --bash)"),
+    .most_operands = 1,
+    .run = help,
+};

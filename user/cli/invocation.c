@@ -80,9 +80,10 @@ int invocation_parse(const struct command *command, char **words, struct invocat
     }
     vector_push(&invocation->operands, NULL);
     size_t count = --invocation->operands.count;
+    AUTO_FREE char *usage = help_usage(command);
     if (count < command->least_operands || count > command->most_operands)
-        return fail(EINVAL, "too %s arguments; usage: picket %s [OPTION...] %s",
-                    count < command->least_operands ? "few" : "many", command->name, command->operands);
+        return fail(EINVAL, "too %s arguments; usage: %s", count < command->least_operands ? "few" : "many",
+                    usage);
     return 0;
 }
 

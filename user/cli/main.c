@@ -9,20 +9,6 @@
 #define STATUS_UNREACHABLE 1
 #define STATUS_BAD_INPUT 2
 
-static const struct command *find_command(const char *name)
-{
-    AUTO_FREE char *spelling = must(strndup(name, 100));
-    const struct command *nearest = commands[0];
-    for (const struct command *const *command = commands + 1; *command; command++)
-        if (text_distance(spelling, (*command)->name) < text_distance(spelling, nearest->name))
-            nearest = *command;
-    if (text_equal(name, nearest->name))
-        return nearest;
-    say("there is no command \"%s\"; did you mean \"%s\"? `picket --help` lists them", spelling,
-        nearest->name);
-    return NULL;
-}
-
 static int dispatch(const struct command *command, char **words)
 {
     CLEANUP(invocation_free) struct invocation invocation = {0};
@@ -47,19 +33,20 @@ int main(int argc, char **argv)
     occupy_closed_streams();
     if (sodium_init() < 0)
         abort();
-    const char *first = argc > 1 ? argv[1] : "";
-    bool asks_help = text_equal(first, "help") || text_equal(first, "--help") || text_equal(first, "-h");
-    if (argc < 2 || (asks_help && argc == 2)) {
-        help_print_overview(asks_help ? stdout : stderr);
-        return asks_help ? 0 : STATUS_BAD_INPUT;
+    if (argc < 2) {
+        help_print_overview(stderr);
+        return STATUS_BAD_INPUT;
     }
-    if (text_equal(first, "--version"))
+    if (text_equal(argv[1], "--version"))
         return puts("picket " PICKET_VERSION) < 0;
 
-    const struct command *command = find_command(asks_help ? argv[2] : first);
-    if (!command)
+    bool asks_help = text_equal(argv[1], "--help") || text_equal(argv[1], "-h");
+    const struct command *command = command_named(asks_help ? "help" : argv[1]);
+    if (!command) {
+        say("%s", error_message());
         return STATUS_BAD_INPUT;
-    int status = dispatch(command, asks_help ? (char *[]){"--help", NULL} : argv + 2);
+    }
+    int status = dispatch(command, argv + 2);
     if (status >= 0)
         return status;
     say("%s", error_message());
