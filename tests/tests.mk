@@ -16,6 +16,15 @@ test:
 	@$(MAKE) $(PARALLEL) unit-test
 	BUILD='$(BUILD)' tests/kernel/run
 
+# Each program in tests/bench makes one measurement, and fails if it misses its target. They take
+# turns, so as not to disturb each other.
+.PHONY: bench
+bench:
+	@scripts/install-packages build guest test bench
+	@$(MAKE) $(PARALLEL) test-programs
+	@status=0; for measure in $$(find tests/bench -maxdepth 1 -type f -executable | sort); do \
+		echo "== $$measure"; BUILD='$(BUILD)' $$measure || status=1; done; exit $$status
+
 # Programs that the kernel tests run in a guest: one for each tests/kernel/NAME.c.
 
 KERNEL_TEST_PROGRAMS := $(patsubst tests/kernel/%.c,$(BUILD)/tests/%,$(wildcard tests/kernel/*.c))
