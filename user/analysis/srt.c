@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "policy/credentials.h"
 #include "policy/pattern.h"
+#include "policy/resolve.h"
 #include "policy/source.h"
 
 #define NO_PROXY "picket has no proxy: the kernel judges each connection"
@@ -126,6 +127,19 @@ static const cJSON *filesystem_setting(const struct conversion *conversion, cons
     return json_member(json_member(conversion->settings, "filesystem"), key);
 }
 
+// Its literal part is resolved, or NULL if the path is not usable.
+static struct pattern locate(const struct conversion *conversion, const cJSON *item)
+{
+    AUTO_FREE char *entry = cJSON_IsString(item) ? respell_path(item->valuestring) : NULL;
+    if (!entry || pattern_validate(entry, PATTERN_ALLOWING) < 0)
+        return (struct pattern){0};
+    const struct context *context = conversion->context;
+    struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    AUTO_FREE char *unresolved = pattern.literal;
+    pattern.literal = unresolved ? resolve_path(&(struct view){0}, unresolved) : NULL;
+    return pattern;
+}
+
 // fnmatch has no **, so with one every * may cross directories.
 static bool pattern_covers(const struct pattern *pattern, const char *path)
 {
@@ -142,14 +156,9 @@ static bool pattern_covers(const struct pattern *pattern, const char *path)
 // Whether any entry of one of srt's lists covers the path.
 static bool list_covers(const struct conversion *conversion, const char *key, const char *path)
 {
-    const struct context *context = conversion->context;
     const cJSON *list = filesystem_setting(conversion, key), *item;
     cJSON_ArrayForEach(item, list) {
-        AUTO_FREE char *entry = cJSON_IsString(item) ? respell_path(item->valuestring) : NULL;
-        if (!entry || pattern_validate(entry, PATTERN_ALLOWING) < 0)
-            continue;
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = locate(conversion, item);
         if (pattern_covers(&pattern, path))
             return true;
     }
@@ -159,11 +168,7 @@ static bool list_covers(const struct conversion *conversion, const char *key, co
 // In srt denyWrite always wins, while in picket an allowed path beneath a blocked one reopens itself.
 static void allow_writing(struct conversion *conversion, const cJSON *item)
 {
-    const struct context *context = conversion->context;
-    AUTO_FREE char *entry = respell_path(item->valuestring);
-    AUTO_PATTERN struct pattern pattern = {0};
-    if (pattern_validate(entry, PATTERN_ALLOWING) == 0)
-        pattern = pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern = locate(conversion, item);
     if (pattern.literal && list_covers(conversion, "denyWrite", pattern.literal))
         drop(conversion, item, "denyWrite overrules it");
     else

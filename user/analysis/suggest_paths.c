@@ -1,7 +1,6 @@
 #include <pwd.h>
 
 #include "analysis/cover.h"
-#include "analysis/policy_text.h"
 #include "analysis/secrets.h"
 #include "analysis/suggestion.h"
 #include "base/error.h"
@@ -240,10 +239,9 @@ static int verify(struct paths *paths)
     withhold_secrets_within(paths, &paths->writable);
     vector_each(path, &paths->withheld) {
         enum pk_kind kind = kind_of("read", *path);
-        AUTO_FREE char *entry = suggester_spell(suggester, *path);
         if (!query_path(plan_rules(&plan), *path, kind, false).class &&
             query_path(plan_rules(&suggester->recorded), *path, kind, false).class)
-            policy_add_entry(suggester->policy, "filesystem", "blockedReadPaths", entry);
+            suggester_block(suggester, *path);
     }
 
     plan_free(&plan);

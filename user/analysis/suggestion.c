@@ -30,15 +30,38 @@ void suggester_leave_denied(struct suggester *suggester, const char *op, const c
     suggester_leave_out(suggester, op, target, remedy.cause);
 }
 
+// A policy is UTF-8, so only a wildcard matches other bytes. Returns a string to free.
+static char *with_wildcards_for_stray_bytes(const char *entry)
+{
+    struct buffer pattern = {0};
+    for (const char *at = entry, *end = at + strlen(at); at < end;) {
+        size_t width = text_character_length(at, (size_t)(end - at));
+        if (width)
+            buffer_add(&pattern, at, width);
+        else if (!pattern.length || pattern.bytes[pattern.length - 1] != '*')
+            buffer_add_byte(&pattern, '*');
+        at += width ? width : 1;
+    }
+    return buffer_take(&pattern);
+}
+
 void suggester_add(struct suggester *suggester, int grant_kind, const char *entry)
 {
     const struct grant_kind *kind = &grant_kinds[grant_kind];
-    if (policy_takes_entry(kind->section, kind->key, entry)) {
-        policy_add_entry(suggester->policy, kind->section, kind->key, entry);
-        return;
-    }
-    AUTO_FREE char *cause = format_string("no entry can spell it (%s)", error_message());
-    suggester_leave_out(suggester, kind->name, entry, cause);
+    AUTO_FREE char *widened = with_wildcards_for_stray_bytes(entry);
+    if (!text_equal(widened, entry))
+        suggester_leave_out(suggester, kind->name, entry, "it is not UTF-8, and a wildcard would open more");
+    else if (!policy_takes_entry(kind->section, kind->key, entry))
+        suggester_leave_out(suggester, kind->name, entry, error_message());
+    else
+        grant_add_to_policy(kind, entry, suggester->policy);
+}
+
+void suggester_block(struct suggester *suggester, const char *path)
+{
+    AUTO_FREE char *spelt = suggester_spell(suggester, path);
+    AUTO_FREE char *entry = with_wildcards_for_stray_bytes(spelt);
+    policy_add_entry(suggester->policy, "filesystem", "blockedReadPaths", entry);
 }
 
 char *suggester_spell(const struct suggester *suggester, const char *path)
@@ -46,18 +69,7 @@ char *suggester_spell(const struct suggester *suggester, const char *path)
     const char *home = suggester->recorded.context.home;
     bool is_in_home = home && home[1] && path_is_within(path, home);
     AUTO_FREE char *quoted = glob_quote(path + (is_in_home ? strlen(home) : 0));
-    struct buffer pattern = {0};
-    buffer_add_string(&pattern, is_in_home ? "~" : "");
-    for (const char *at = quoted, *end = at + strlen(at); at < end;) {
-        size_t width = text_character_length(at, (size_t)(end - at));
-        // A policy is UTF-8, so only a wildcard matches other bytes.
-        if (width)
-            buffer_format(&pattern, "%s%.*s", *at == ' ' && !at[1] ? "\\" : "", (int)width, at);
-        else if (!pattern.length || pattern.bytes[pattern.length - 1] != '*')
-            buffer_add_byte(&pattern, '*');
-        at += width ? width : 1;
-    }
-    return buffer_take(&pattern);
+    return format_string("%s%s", is_in_home ? "~" : "", quoted);
 }
 
 int suggester_plan(const struct suggester *suggester, const cJSON *policy, struct plan *plan)

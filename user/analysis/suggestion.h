@@ -21,6 +21,7 @@ struct suggester {
 };
 
 void suggester_add(struct suggester *suggester, int grant_kind, const char *entry);
+void suggester_block(struct suggester *suggester, const char *path);
 void suggester_leave_out(struct suggester *suggester, const char *op, const char *target, const char *cause);
 // The same, with the cause of a verdict.
 void suggester_leave_denied(struct suggester *suggester, const char *op, const char *target,
