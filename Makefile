@@ -28,7 +28,7 @@ MANUAL := $(BUILD)/share/picket.1
 COMPLETION := $(BUILD)/share/picket.bash
 EXAMPLES := $(wildcard policy/examples/*.json)
 
-.PHONY: all install uninstall clean
+.PHONY: all reference install uninstall clean
 .DELETE_ON_ERROR:
 all: $(PROGRAMS) $(MANUAL) $(COMPLETION)
 
@@ -63,6 +63,10 @@ $(COMPLETION): FORM := bash
 $(MANUAL) $(COMPLETION): $(BUILD)/bin/picket
 	@mkdir -p $(@D)
 	$< help --$(FORM) >$@
+
+reference: $(BUILD)/bin/picket
+	{ sed '/^## Reference$$/q' docs/commands.md && $< help --markdown; } >$(BUILD)/commands.md
+	cp $(BUILD)/commands.md docs/commands.md
 
 SHARE = $(DESTDIR)$(PREFIX)/share
 

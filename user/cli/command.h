@@ -70,6 +70,7 @@ char *help_usage(const struct command *command);
 void help_print_overview(FILE *stream);
 void help_print_command(const struct command *command);
 
-// manual.c and completion.c. Both print to stdout.
+// manual.c, reference.c and completion.c. Each prints to stdout.
 void manual_print(void);
+void reference_print(void);
 void completion_print(void);

@@ -76,7 +76,7 @@ static int help(const struct invocation *invocation)
 {
     const char *name = operand(invocation, 0);
     if (invocation->flags.count + invocation->operands.count > 1)
-        return fail(EINVAL, "ask for one of a command, --man and --bash");
+        return fail(EINVAL, "ask for one of a command, --man, --markdown and --bash");
     const struct command *command = name ? command_named(name) : NULL;
     if (name && !command)
         return -EINVAL;
@@ -84,6 +84,8 @@ static int help(const struct invocation *invocation)
         help_print_command(command);
     else if (has_flag(invocation, "man"))
         manual_print();
+    else if (has_flag(invocation, "markdown"))
+        reference_print();
     else if (has_flag(invocation, "bash"))
         completion_print();
     else
@@ -95,7 +97,9 @@ const struct command command_help = {
     .name = "help",
     .operands = "[COMMAND]",
     .summary = "List the commands, or describe one",
-    .flags = FLAGS({"man", NULL, "print the man page, in roff"}, {"bash", NULL, "print the bash completion"}),
+    .flags = FLAGS({"man", NULL, "print the man page, in roff"},
+                   {"markdown", NULL, "print every command and option, in Markdown"},
+                   {"bash", NULL, "print the bash completion"}),
     .examples = EXAMPLES("picket help run", "picket help --man | man -l -", "source <(picket help --bash)"),
     .most_operands = 1,
     .run = help,
