@@ -13,7 +13,7 @@ demo:
 test:
 	@scripts/install-packages build guest test
 	@$(MAKE) $(PARALLEL) test-programs unit-programs
-	@$(MAKE) $(PARALLEL) unit-test
+	@$(MAKE) $(PARALLEL) unit-test cli-test
 	BUILD='$(BUILD)' tests/kernel/run
 
 # Each program in tests/bench makes one measurement, and fails if it misses its target. They take
@@ -34,6 +34,16 @@ $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
 $(KERNEL_TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lbpf $(LIBRARIES)
+
+# The commands that need no kernel, run on this host.
+
+.PHONY: cli-test
+cli-test: all $(BUILD)/tests/cli/list_keys
+	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest -q tests/cli
+
+$(BUILD)/tests/cli/list_keys: $(call objects,host,$(PORTABLE) tests/cli/list_keys.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcjson -lsodium -lz
 
 # Unit tests: a program for each tests/unit/test_NAME.c. `make unit-test-NAME` runs one.
 

@@ -1,0 +1,96 @@
+"""explain: a verdict and its rule, with no kernel."""
+
+import json
+
+import pytest
+from desk import TOP
+
+REFERENCE = TOP / "policy/examples/reference.json"
+
+
+@pytest.mark.parametrize(
+    "question, class_, rule",
+    [
+        ("read /task/cache/a", None, "filesystem.allowedReadPaths[1]"),
+        ("write /task/workspace/a", None, "workspace.root"),
+        ("write /task/cache/a", "SCOPE_ESCAPE", "filesystem.allowedWritePaths"),
+        ("read /task/workspace2/a", "SCOPE_ESCAPE", "filesystem.allowedReadPaths"),
+        ("read /task/workspace/../a", "SCOPE_ESCAPE", "filesystem.allowedReadPaths"),
+        ("read /home/a/notes", "BLOCKED_PATH", "filesystem.blockedReadPaths[0]"),
+        ("read /var/lib/picket/log", "PRIVILEGE_DENIED", "self-protection"),
+        ("exec -- git -C . status -s", None, "commands.allowlist[2]"),
+        ("exec -- git log", "COMMAND_DENIED", "commands.allowlist"),
+        ("exec -- curl example.com", "COMMAND_DENIED", "commands.denylist[0]"),
+        ("exec -- git -C . push", "APPROVAL_REQUIRED", "actions.push"),
+        ("connect example.com:443", "EGRESS_DENIED", "network.egress"),
+        ("connect [2001:db8::1]:443", "EGRESS_DENIED", "network.egress"),
+        ("connect unix:/run/db.sock", "EGRESS_DENIED", "network.egress"),
+    ],
+)
+def test_the_reference_policy(desk, question, class_, rule):
+    answer = desk.json("explain", "--policy", REFERENCE, *question.split(), status=1 if class_ else 0)
+    assert (answer["verdict"], answer.get("class"), answer["rule"]) == (
+        "deny" if class_ else "allow",
+        class_,
+        rule,
+    )
+
+
+def test_the_text_names_the_entry_and_its_line(desk):
+    assert desk.picket("explain", "--policy", REFERENCE, "read", "/home/a", status=1).stdout.splitlines() == [
+        "denied read /home/a",
+        "  class     BLOCKED_PATH",
+        f'  rule      filesystem.blockedReadPaths[0] "/home" at {REFERENCE}:5',
+        "  cause     blocked by filesystem.blockedReadPaths[0]",
+    ]
+
+
+def test_what_it_says_to_add_does_allow(desk):
+    odd = desk.write(desk.out / "a [1]*/file")
+    for question in (("read", odd), ("write", odd), ("exec", "git", "log"), ("connect", "example.com:443")):
+        (answer,) = desk.answers({"commands": {"allowlist": []}}, question)
+        assert answer["verdict"] == "deny"
+        desk.assert_verdicts({"commands": {"allowlist": []}} | answer["toAllow"], allowed=[question])
+
+
+def test_a_symlink_is_judged_where_it_leads(desk):
+    (desk.ws / "link").symlink_to(desk.write(desk.out / "file"))
+    assert desk.json("explain", "read", "link", status=1)["target"] == str(desk.out / "file")
+
+
+def test_a_script_is_judged_with_its_interpreter(desk):
+    desk.write("t", "#!/usr/bin/env cat\n", mode=0o755)
+    script = ("exec", "./t")
+    desk.assert_verdicts({"commands": {"allowlist": ["./t"]}}, allowed=[script], denied=[("exec", "cat")])
+    desk.assert_verdicts({"commands": {"allowlist": ["cat"]}}, allowed=[script])
+    desk.assert_verdicts({"commands": {"allowlist": ["ls"]}}, denied=[script])
+
+
+def test_a_mock_is_shown(desk):
+    (answer,) = desk.answers(
+        {"network": {"mocks": {"a.example:80": "127.0.0.1:9000"}}}, ("connect", "a.example:80")
+    )
+    assert (answer["verdict"], answer["mock"]) == ("allow", "127.0.0.1:9000")
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (["read"], "ask one of"),
+        (["read", "a", "b"], "ask one of"),
+        (["read", ""], "the path is empty"),
+        (["delete", "a"], "must be read, write, exec or connect"),
+        (["connect", "example.com"], "one host and a port"),
+        (["--policy", "absent.json", "read", "a"], "absent.json"),
+    ],
+)
+def test_a_bad_question_is_no_denial(desk, words, cause):
+    done = desk.picket("explain", *words, status=2)
+    assert cause in done.stderr and done.stdout == ""
+
+
+def test_a_batch_answers_bad_lines_in_their_place(desk):
+    done = desk.picket("explain", "--batch", input='nonsense\n\n{"op":"read","target":"a"}\r\n', status=2)
+    first, second = map(json.loads, done.stdout.splitlines())
+    assert first == {"error": "not a JSON object"} and second["verdict"] == "allow"
+    assert "line 1" in done.stderr
