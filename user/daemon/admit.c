@@ -66,7 +66,7 @@ static cJSON *new_record(const struct request *request, const char *kind)
     json_set_count(record, "uid", is_root ? json_count(body, "uid", 0) : request->peer.uid);
     json_set_count(record, "startedMs", (long long)(clock_since_boot() / NS_PER_MS));
     json_set_count(record, "generation", 1);
-    json_set_count(record, "logOffset", picketd.log.size);
+    json_set_count(record, "logOffset", log_writer_measure(&picketd.log));
     return record;
 }
 

@@ -32,10 +32,11 @@ static int resume(struct log_writer *writer)
     AUTO_FREE char *tail = allocate(length + 1);
     if (pread(writer->file, tail, length, writer->size - (off_t)length) != (ssize_t)length)
         return fail_errno("cannot read the end of the log");
-    for (const char *line = tail, *end; (end = memchr(line, '\n', (size_t)(tail + length - line)));
-         line = end + 1)
+    for (const char *line = tail; line; line = memchr(line, '\n', (size_t)(tail + length - line))) {
+        line += *line == '\n';
         if (text_starts_with(line, RECORD_START))
             writer->sequence = MAX(writer->sequence, strtoull(line + strlen(RECORD_START), NULL, 10));
+    }
     writer->written_sequence = writer->sequence;
     if (length && tail[length - 1] != '\n')
         buffer_add_byte(&writer->waiting, '\n');
@@ -49,7 +50,7 @@ int log_writer_open(const char *directory, struct log_writer *writer)
     TRY(load_id(directory, writer));
     AUTO_FREE char *path = path_join(directory, LOG_FILE_NAME);
     writer->file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (writer->file < 0 || (writer->size = lseek(writer->file, 0, SEEK_END)) < 0)
+    if (writer->file < 0 || log_writer_measure(writer) < 0)
         return fail_errno("%s: cannot open the log", path);
     struct utsname names;
     uname(&names);
@@ -69,8 +70,14 @@ void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *san
                   ++writer->sequence, timestamp, writer->host.bytes, sandbox, owner, members, count);
 }
 
+off_t log_writer_measure(struct log_writer *writer)
+{
+    return writer->size = lseek(writer->file, 0, SEEK_END);
+}
+
 int log_writer_flush(struct log_writer *writer)
 {
+    log_writer_measure(writer);
     int result = descriptor_write(writer->file, writer->waiting.bytes, writer->waiting.length);
     if (result == 0) {
         writer->size += (off_t)writer->waiting.length;

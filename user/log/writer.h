@@ -22,6 +22,8 @@ int log_writer_open(const char *directory, struct log_writer *writer);
 // `members` is JSON without the braces, starting with "type".
 void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner,
                     const char *members, uint64_t count);
+// Updates `size` and returns it. An administrator may have emptied the file to free space.
+off_t log_writer_measure(struct log_writer *writer);
 // On failure none of the waiting records is in the log, and they are dropped.
 int log_writer_flush(struct log_writer *writer);
 void log_writer_close(struct log_writer *writer);
