@@ -12,6 +12,7 @@ demo:
 
 test:
 	@scripts/install-packages build guest test
+	@scripts/fetch-guest-tools
 	@$(MAKE) $(PARALLEL) test-programs unit-programs
 	@$(MAKE) $(PARALLEL) unit-test cli-test
 	BUILD='$(BUILD)' tests/kernel/run
