@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import os
+import socket
 import subprocess
 import threading
 
@@ -32,7 +33,10 @@ def serving(folder, address):
 
         do_POST = do_GET
 
-    with http.server.HTTPServer((address, 0), Handler) as server:
+    class Server(http.server.HTTPServer):
+        address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
+
+    with Server((address, 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()
         try:
             yield server.server_port
