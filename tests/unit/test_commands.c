@@ -10,15 +10,19 @@
 
 static int plant_programs(void **state)
 {
-    static const char *const programs[] = {
-        "/usr/bin/git",        "/usr/bin/cat",     "/usr/bin/curl",    "/usr/bin/dash",
-        "/usr/bin/bash",       "/usr/bin/env",     "/usr/bin/node",    "/usr/bin/less",
-        "/usr/bin/python3.11", "/usr/bin/busybox", "/usr/bin/rm",      "/usr/lib/npm/cli.js",
-        "/usr/local/bin/cat",  "/opt/agent",       "/opt/other/curl",  "/usr/lib/git-core/git",
-        WS "/bin/git",         WS "/bin/tool",     WS "/build/a/test", WS "/t.sh",
-    };
-    each_case(program, programs)
-        tree_program(*program);
+    static const char *const installed[] = {"git",  "cat",  "curl",       "dash",    "bash", "env",
+                                            "node", "less", "python3.11", "busybox", "rm"};
+    static const char *const elsewhere[] = {"/usr/lib/npm/cli.js", "/usr/lib/git-core/git",
+                                            "/usr/local/bin/cat", "/opt/agent", "/opt/other/curl"};
+    static const char *const in_workspace[] = {WS "/bin/git", WS "/bin/tool", WS "/build/a/test", WS "/t.sh"};
+    each_case(name, installed) {
+        AUTO_FREE char *path = path_join("/usr/bin", *name);
+        tree_program(path);
+    }
+    each_case(path, elsewhere)
+        tree_program(*path);
+    each_case(path, in_workspace)
+        tree_program(*path);
     tree_symlink("/bin", "usr/bin");
     tree_symlink("/usr/bin/sh", "dash");
     tree_symlink("/usr/bin/python3", "python3.11");

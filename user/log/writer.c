@@ -32,11 +32,9 @@ static int resume(struct log_writer *writer)
     AUTO_FREE char *tail = allocate(length + 1);
     if (pread(writer->file, tail, length, writer->size - (off_t)length) != (ssize_t)length)
         return fail_errno("cannot read the end of the log");
-    for (const char *line = tail; line; line = memchr(line, '\n', (size_t)(tail + length - line))) {
-        line += *line == '\n';
+    for (const char *line = tail; line < tail + length; line = strchrnul(line, '\n') + 1)
         if (text_starts_with(line, RECORD_START))
             writer->sequence = MAX(writer->sequence, strtoull(line + strlen(RECORD_START), NULL, 10));
-    }
     writer->written_sequence = writer->sequence;
     if (length && tail[length - 1] != '\n')
         buffer_add_byte(&writer->waiting, '\n');
