@@ -44,7 +44,11 @@ struct pk_sandbox {
     __u64 rules_in_reserve[PK_RULE_BITMAP_WORDS];
     __s64 queued_bytes; // Of its events that wait in the ring.
     __u64 repeats[PK_REPEAT_SLOTS];
-    __u64 spare[15];
+    // The daemon's too, so that the next one can tell exactly what a crash lost.
+    __u64 denials_taken;   // From the ring and the counters above. Never ahead of the truth.
+    __u64 write_start;     // During a write to the log, where it began, plus one;
+    __u64 written_earlier; // and denials_written before it.
+    __u64 spare[12];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing

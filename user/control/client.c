@@ -61,7 +61,6 @@ int client_run_daemon(const char *option)
 
 static int start_daemon(void)
 {
-
     mode_t mask = umask(022);
     int made = directory_make(RUN_DIRECTORY, 0755);
     umask(mask);
@@ -69,7 +68,11 @@ static int start_daemon(void)
     AUTO_CLOSE int lock = open(START_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
         return fail_errno("cannot lock " START_LOCK);
-    return client_daemon_is_up() ? 0 : client_run_daemon("--detach");
+    if (client_daemon_is_up() || client_run_daemon("--detach") == 0)
+        return 0;
+    // A service manager may have started one in the meantime.
+    AUTO_FREE char *cause = copy_string(error_message());
+    return client_daemon_is_up() ? 0 : fail(ECONNREFUSED, "%s", cause);
 }
 
 static int connect_or_start(void)

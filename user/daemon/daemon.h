@@ -35,7 +35,7 @@ struct sandbox {
     int launcher; // A pidfd, or -1.
     struct event *launcher_gone, *timer;
     bool is_ending;
-    unsigned drain_attempts;
+    unsigned kill_attempts, drain_attempts;
 
     int dns_sockets[RESOLVER_SOCKETS];
     size_t name_count;

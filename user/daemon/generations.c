@@ -1,6 +1,7 @@
 #include "daemon/generations.h"
 
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/param.h>
@@ -137,6 +138,18 @@ static int publish_ceiling(cJSON *record, const char *root, struct published *pu
     return kernel_publish(&picketd.kernel, tables, generation);
 }
 
+// A JSON number would be rounded.
+static void set_exact(cJSON *record, const char *key, uint64_t value)
+{
+    AUTO_FREE char *digits = format_string("%" PRIu64, value);
+    json_set_string(record, key, digits);
+}
+
+static uint64_t get_exact(const cJSON *record, const char *key)
+{
+    return strtoull(json_string(record, key, "0"), NULL, 10);
+}
+
 int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
                         struct published *published)
 {
@@ -175,7 +188,21 @@ int generations_publish(const struct request *request, cJSON *record, const char
         successor = published->generation;
     }
     json_set_count(record, "tableBytes", (long long)published->bytes);
+    set_exact(record, "tables", published->generation);
+    set_exact(record, "expiresNs", published->expires_ns);
     return 0;
+}
+
+bool generations_switch(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    uint64_t wanted = get_exact(sandbox->record, "tables"), before = shared->generation;
+    if (!wanted || wanted == before)
+        return false;
+    shared->expires_ns = get_exact(sandbox->record, "expiresNs");
+    __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
+    generations_retire(before);
+    return true;
 }
 
 struct rulebook generations_open(const struct sandbox *sandbox)

@@ -14,6 +14,8 @@ struct published {
 // `record` is the sandbox's as it will be; the time at which a ceiling first applied is noted in it.
 int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
                         struct published *published);
+// Puts the tables and the expiry that its record names in force. Returns false if they were already.
+bool generations_switch(struct sandbox *sandbox);
 // Withdraws these tables, and those they name, once no hook can still be using them.
 void generations_retire(uint64_t generation);
 void generations_withdraw_due(void);

@@ -98,6 +98,8 @@ int request_describe(struct request *request)
         json_copy_member(request->reply.body, sandbox->record, copied[index]);
     AUTO_FREE char *root = registry_root(sandbox);
     json_set_string(request->reply.body, "root", root);
+    if (sandbox->is_attached)
+        json_set_count(request->reply.body, "attachedPid", registry_oldest_process(sandbox));
     return 0;
 }
 

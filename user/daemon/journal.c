@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "daemon/approvals.h"
 #include "daemon/registry.h"
+#include "log/reader.h"
 
 // How much of the ring is read before requests get a turn.
 #define BATCH_BYTES (256 << 10)
@@ -27,25 +28,50 @@ static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, 
     *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;
 }
 
+// Only for what the kernel has let go of: an event stays in the ring until take_event returns.
+static void note_taken(const struct sandbox *sandbox)
+{
+    sandbox->shared->denials_taken = sandbox->shared->denials_written + sandbox->denials_waiting;
+}
+
+static void begin_write(const struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    note_taken(sandbox);
+    shared->written_earlier = shared->denials_written;
+    __atomic_store_n(&shared->write_start, (uint64_t)picketd.log.size + 1, __ATOMIC_SEQ_CST);
+}
+
+static void end_write(struct sandbox *sandbox, bool written)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    if (written) {
+        shared->denials_written += sandbox->denials_waiting;
+    } else {
+        __atomic_store_n(&shared->denials_taken, shared->denials_written, __ATOMIC_SEQ_CST);
+        __atomic_fetch_add(&shared->denials_lost, sandbox->denials_waiting, __ATOMIC_SEQ_CST);
+        __atomic_fetch_add(&shared->allowed_lost, sandbox->allowed_waiting, __ATOMIC_SEQ_CST);
+    }
+    __atomic_store_n(&shared->write_start, 0, __ATOMIC_SEQ_CST);
+    sandbox->denials_waiting = sandbox->allowed_waiting = 0;
+}
+
 void journal_flush(void)
 {
     static bool is_failing;
     if (!picketd.log.waiting.length)
         return;
+    each_sandbox(sandbox)
+        if (sandbox->denials_waiting)
+            begin_write(sandbox);
     bool written = log_writer_flush(&picketd.log) == 0;
     if (!written && !is_failing)
         say("the log is not being written (%s); enforcement goes on, and the loss is counted",
             error_message());
     is_failing = !written;
-    each_sandbox(sandbox) {
-        struct pk_sandbox *shared = sandbox->shared;
-        if (sandbox->denials_waiting)
-            __atomic_fetch_add(written ? &shared->denials_written : &shared->denials_lost,
-                               sandbox->denials_waiting, __ATOMIC_SEQ_CST);
-        if (!written)
-            __atomic_fetch_add(&shared->allowed_lost, sandbox->allowed_waiting, __ATOMIC_SEQ_CST);
-        sandbox->denials_waiting = sandbox->allowed_waiting = 0;
-    }
+    each_sandbox(sandbox)
+        if (sandbox->denials_waiting || sandbox->allowed_waiting)
+            end_write(sandbox, written);
 }
 
 void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members)
@@ -79,6 +105,7 @@ static int take_event(void *context, void *bytes, size_t size)
     record_add_event(&members, &event);
 
     if (sandbox && sandbox->shared->serial == head->sandbox_serial) {
+        note_taken(sandbox);
         __atomic_fetch_sub(&sandbox->shared->queued_bytes, (__s64)size, __ATOMIC_SEQ_CST);
         cJSON *filed = approvals_observe(sandbox, &event, &members);
         add(sandbox, clock_to_wall(head->time_ns), members.bytes, 1, pk_is_denial(head));
@@ -174,6 +201,33 @@ void journal_settle(struct sandbox *sandbox, bool is_final)
     uint64_t accounted = shared->denials_written + sandbox->denials_waiting;
     if (is_final && shared->denials > accounted)
         add_loss(sandbox, "restart", shared->denials - accounted, 0);
+}
+
+static void count_denials(const cJSON *record, const char *line, void *total)
+{
+    if (record_is(record, "loss", NULL) || text_equal(json_string(record, "verdict", ""), "deny"))
+        *(uint64_t *)total += (uint64_t)json_count(record, "count", 0);
+}
+
+static uint64_t denials_logged_since(const struct sandbox *sandbox, off_t offset)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+    while (log_read_page(picketd.log.file, &offset, &(struct log_filter){.sandbox = sandbox->id}, &lines) > 0)
+        continue;
+    uint64_t total = 0;
+    log_visit_lines(lines.bytes, lines.length, &(struct log_visitor){count_denials, &total});
+    return total;
+}
+
+void journal_recover(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    if (shared->write_start)
+        shared->denials_written =
+            shared->written_earlier + denials_logged_since(sandbox, (off_t)shared->write_start - 1);
+    __atomic_store_n(&shared->write_start, 0, __ATOMIC_SEQ_CST);
+    if (shared->denials_taken > shared->denials_written)
+        add_loss(sandbox, "restart", shared->denials_taken - shared->denials_written, 0);
 }
 
 static void on_readable(evutil_socket_t descriptor, short what, void *context)

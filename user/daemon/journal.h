@@ -13,6 +13,8 @@ void journal_harvest(struct sandbox *sandbox);
 // Also gives up on repeats whose first event this daemon never saw. At the end, `is_final` also
 // reports whatever else is missing.
 void journal_settle(struct sandbox *sandbox, bool is_final);
+// Before anything else is logged of an adopted sandbox: reports what the last daemon took and never wrote.
+void journal_recover(struct sandbox *sandbox);
 void journal_flush(void);
 
 // A record that the daemon makes. Takes `members` over; they follow "type" and "op".

@@ -1,11 +1,11 @@
 #include "daemon/lifecycle.h"
 
+#include <malloc.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/files.h"
-#include "base/locations.h"
 #include "base/text.h"
 #include "daemon/approvals.h"
 #include "daemon/dns.h"
@@ -18,7 +18,12 @@
 #include "host/process.h"
 
 #define RETRY_NS (2 * NS_PER_MS)
+#define LONGEST_RETRY_NS (500 * NS_PER_MS)
+#define DETACH_GRACE_NS (50 * NS_PER_MS)
 #define MAX_DRAIN_ATTEMPTS 250
+
+// Whether any sandbox has been live since the last tidying up.
+static bool has_been_busy = true;
 
 static void wake_after(struct sandbox *sandbox, uint64_t ns)
 {
@@ -59,19 +64,25 @@ static void log_end(struct sandbox *sandbox)
     journal_flush();
 }
 
+// Ever less often: a process in an uninterruptible call can outlast SIGKILL for good.
+static void retry_ending(struct sandbox *sandbox)
+{
+    wake_after(sandbox, MIN(++sandbox->kill_attempts * RETRY_NS, LONGEST_RETRY_NS));
+}
+
 // Runs again and again until the processes are gone and their last events are read.
 static void continue_ending(struct sandbox *sandbox)
 {
-    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     bool detaches = text_equal(json_string(sandbox->record, "endReason", ""), "detached");
-    if (!detaches && cgroup >= 0 && cgroup_is_populated(cgroup)) {
+    AUTO_CLOSE int cgroup = detaches ? -1 : registry_open_cgroup(sandbox);
+    if (cgroup >= 0 && cgroup_is_populated(cgroup)) {
         cgroup_kill(cgroup);
-        wake_after(sandbox, RETRY_NS);
+        retry_ending(sandbox);
         return;
     }
     journal_drain();
     // An event that another sandbox's hook is still writing holds up those behind it.
-    if (!detaches && sandbox->shared->queued_bytes > 0 && sandbox->drain_attempts++ < MAX_DRAIN_ATTEMPTS) {
+    if (sandbox->shared->queued_bytes > 0 && sandbox->drain_attempts++ < MAX_DRAIN_ATTEMPTS) {
         wake_after(sandbox, RETRY_NS);
         return;
     }
@@ -89,7 +100,13 @@ void lifecycle_end(struct sandbox *sandbox, const char *reason)
     json_set_string(sandbox->record, "endReason", ran_out ? "expired" : reason);
     if (sandbox->launcher_gone)
         event_del(sandbox->launcher_gone);
-    continue_ending(sandbox);
+    if (!text_equal(reason, "detached")) {
+        continue_ending(sandbox);
+        return;
+    }
+    // Its processes go on, so denials must stop, and hooks under way finish, before the last count.
+    kernel_unconfine(&picketd.kernel, sandbox->shared);
+    wake_after(sandbox, DETACH_GRACE_NS);
 }
 
 // An attached cgroup stays closed: whoever manages it may put new processes in.
@@ -140,6 +157,7 @@ static void on_launcher_gone(evutil_socket_t descriptor, short what, void *conte
 
 void lifecycle_watch(struct sandbox *sandbox)
 {
+    has_been_busy = true;
     sandbox->timer = must(evtimer_new(picketd.loop, on_timer, sandbox));
     lifecycle_schedule(sandbox);
     if (sandbox->is_attached)
@@ -168,9 +186,19 @@ static void note_expired_grants(struct sandbox *sandbox)
     }
 }
 
+// The caches' entries do not say whose they are, so they can go only when all are stale.
+static void tidy_up(void)
+{
+    kernel_empty_caches(&picketd.kernel);
+    malloc_trim(0);
+    has_been_busy = false;
+}
+
 void lifecycle_sweep(void)
 {
+    bool is_idle = true;
     each_sandbox(sandbox) {
+        is_idle = false;
         if (sandbox->is_ending)
             continue;
         journal_harvest(sandbox);
@@ -184,60 +212,6 @@ void lifecycle_sweep(void)
     }
     journal_flush();
     generations_withdraw_due();
-}
-
-// A record that the kernel does not know: the start was cut short, or the pins were lost and
-// enforcement with them. What `run` started must not go on unconfined.
-static void clear_lapsed(const char *id)
-{
-    AUTO_JSON cJSON *record = registry_load(id);
-    AUTO_FREE char *path = format_string("/picket/%s", id);
-    AUTO_CLOSE int cgroup = cgroup_open(path);
-    for (int attempt = 0;
-         cgroup >= 0 && attempt < 500 && cgroup_kill(cgroup) == 0 && cgroup_remove(cgroup) < 0; attempt++)
-        usleep(RETRY_NS / 1000);
-    if (record) {
-        cJSON *members = json_object();
-        json_set_string(members, "reason", "lapsed");
-        journal_note(id, (uid_t)json_count(record, "ownerUid", 0), "sandbox", "end", members);
-        say("sandbox %s was no longer enforced: its pinned state was gone", id);
-    }
-    registry_delete_record(id);
-}
-
-static void clear_all_lapsed(void)
-{
-    AUTO_STRINGS strings files = {0};
-    directory_list(AT_FDCWD, RECORD_DIRECTORY, &files);
-    vector_each(file, &files) {
-        (*file)[strcspn(*file, ".")] = '\0';
-        if (**file && !registry_find(*file, &(struct peer){0}))
-            clear_lapsed(*file);
-    }
-}
-
-void lifecycle_adopt(void)
-{
-    for (uint32_t slot = 0; slot < PK_MAX_SANDBOXES; slot++) {
-        uint64_t serial = picketd.kernel.slots[slot].serial;
-        if (!serial)
-            continue;
-        char id[ID_LENGTH + 1];
-        registry_spell_id(serial, id);
-        cJSON *record = registry_load(id);
-        struct sandbox *sandbox = registry_add(slot, serial, record ? record : json_object());
-        journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
-    }
-    journal_drain();
-    names_recount();
-    each_sandbox(sandbox) {
-        journal_settle(sandbox, false);
-        lifecycle_watch(sandbox);
-        AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-        if (dns_open(sandbox, cgroup < 0 ? 0 : cgroup_oldest_process(cgroup)) < 0)
-            say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
-    }
-    clear_all_lapsed();
-    generations_retire_unused();
-    journal_flush();
+    if (is_idle && has_been_busy)
+        tidy_up();
 }

@@ -1,4 +1,4 @@
-// A sandbox from the moment it is in force: watching it, ending it, and taking it over after a restart.
+// A sandbox from the moment it is in force: watching it and ending it.
 #pragma once
 
 #include "daemon/daemon.h"
@@ -15,5 +15,3 @@ void lifecycle_end(struct sandbox *sandbox, const char *reason);
 void lifecycle_abandon(struct sandbox *sandbox);
 // The regular round: harvests, and notices cgroups that are gone.
 void lifecycle_sweep(void);
-// Takes over what the kernel and the saved records hold.
-void lifecycle_adopt(void);

@@ -3,14 +3,15 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "daemon/adopt.h"
 #include "daemon/dns.h"
+#include "daemon/instance.h"
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
 #include "daemon/server.h"
@@ -18,37 +19,32 @@
 
 #define SWEEP_INTERVAL_US 500000
 #define DESCRIPTORS_WANTED 65536
-#define LOCK_ATTEMPTS 100
 
 struct daemon picketd;
 
 static const char usage[] =
-    "usage: picketd [--detach | --check | --version]\n"
+    "usage: picketd [--detach] [--replace]\n"
+    "       picketd --check | --version\n"
     "\n"
     "Runs picket's daemon in the foreground. Root's first `picket run` starts one by itself.\n"
     "  --detach   go into the background once enforcement is proven\n"
+    "  --replace  take over from a daemon that is running, as after an upgrade\n"
     "  --check    load a private set of the programs, prove that they refuse, and exit\n";
 
-// A daemon that was just killed may take a moment to let go.
-static int take_lock(void)
-{
-    TRY(directory_make(RUN_DIRECTORY, 0755));
-    TRY(directory_make(RECORD_DIRECTORY, 0700));
-    int lock = open(DAEMON_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (lock < 0)
-        return fail_errno("cannot open " DAEMON_LOCK);
-    for (int attempt = 0; flock(lock, LOCK_EX | LOCK_NB) < 0; attempt++) {
-        if (attempt == LOCK_ATTEMPTS)
-            return fail(EBUSY, "another daemon is running; its pid is in " PID_FILE);
-        usleep(20000);
-    }
-    AUTO_FREE char *pid = format_string("%d\n", getpid());
-    return file_replace(PID_FILE, pid, 0644);
-}
+struct options {
+    bool detaches, replaces;
+};
 
 static void on_sweep(evutil_socket_t descriptor, short what, void *context)
 {
     lifecycle_sweep();
+}
+
+static void withdraw_names(void)
+{
+    unlink(CONTROL_SOCKET);
+    unlink(INSIDE_SOCKET);
+    unlink(PID_FILE);
 }
 
 static void on_termination(evutil_socket_t signal, short what, void *context)
@@ -57,9 +53,7 @@ static void on_termination(evutil_socket_t signal, short what, void *context)
     each_sandbox(sandbox)
         journal_harvest(sandbox);
     journal_flush();
-    unlink(CONTROL_SOCKET);
-    unlink(INSIDE_SOCKET);
-    unlink(PID_FILE);
+    withdraw_names();
     event_base_loopbreak(picketd.loop);
 }
 
@@ -86,25 +80,33 @@ static int leave_callers_cgroup(void)
     return own < 0 ? own : cgroup_add_process(own, getpid());
 }
 
-static int start(bool detaches)
+static int claim_host(struct options options)
 {
     if (geteuid() != 0)
         return kernel_check_support();
     umask(022);
     raise_descriptor_limit();
+    // A daemon that still serves is not ended for one that could not.
+    TRY(options.replaces ? kernel_check_layout() : 0);
+    return instance_claim(options.replaces);
+}
+
+static int start(struct options options)
+{
     picketd.loop = must(event_base_new());
-    TRY(take_lock());
+    // Clients queue from now on, so none is turned away while the programs load.
+    TRY(server_start());
     TRY(kernel_start(&picketd.kernel, true));
-    if (detaches)
+    if (options.detaches)
         TRY(leave_callers_cgroup());
     TRY(kernel_prove_enforcing(&picketd.kernel));
     TRY(directory_make(STATE_DIRECTORY, 0700));
     TRY(log_writer_open(LOG_DIRECTORY, &picketd.log));
     TRY(journal_start());
-    lifecycle_adopt();
+    adopt_sandboxes();
     add_standing_events();
     malloc_trim(0);
-    return server_start();
+    return 0;
 }
 
 // The parent waits until the child closes its end of the pipe, and succeeds if a byte came first.
@@ -138,17 +140,26 @@ static int start_resolver_detached(int ready)
     return result < 0 ? result : descriptor_write(ready, "", 1);
 }
 
-static int serve(bool detaches)
+static int serve(struct options options)
 {
+    bool detaches = options.detaches;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     AUTO_CLOSE int ready = detaches ? fork_daemon() : -1;
     if (detaches)
         TRY(ready);
-    TRY(start(detaches));
-    TRY(detaches ? start_resolver_detached(ready) : dns_start());
+    TRY(claim_host(options));
+    int result = start(options);
+    if (result == 0)
+        result = detaches ? start_resolver_detached(ready) : dns_start();
+    if (result < 0) {
+        withdraw_names();
+        return result;
+    }
     close_descriptor(&ready);
+    instance_announce_ready();
     return event_base_dispatch(picketd.loop) < 0 ? fail(EIO, "the event loop failed") : 0;
 }
 
@@ -158,6 +169,19 @@ static int check(void)
     return kernel_prove_enforcing(&picketd.kernel);
 }
 
+static bool read_options(char **words, struct options *options)
+{
+    for (; *words; words++) {
+        if (text_equal(*words, "--detach"))
+            options->detaches = true;
+        else if (text_equal(*words, "--replace"))
+            options->replaces = true;
+        else
+            return false;
+    }
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     const char *option = argc == 2 ? argv[1] : "";
@@ -165,13 +189,14 @@ int main(int argc, char **argv)
         return puts("picketd " PICKET_VERSION) < 0;
     if (text_equal(option, "--help"))
         return fputs(usage, stdout) < 0;
-    if (argc > 1 && !text_equal(option, "--detach") && !text_equal(option, "--check")) {
+    struct options options = {0};
+    if (!text_equal(option, "--check") && !read_options(argv + 1, &options)) {
         fputs(usage, stderr);
         return 2;
     }
     if (sodium_init() < 0)
         return 1;
-    if ((text_equal(option, "--check") ? check() : serve(argc > 1)) == 0)
+    if ((text_equal(option, "--check") ? check() : serve(options)) == 0)
         return 0;
     say("%s", error_message());
     return 1;

@@ -71,6 +71,23 @@ static void log_change(const struct request *request, struct sandbox *sandbox)
     journal_note(sandbox->id, sandbox->owner, "sandbox", grant ? "grant" : "reload", members);
 }
 
+// Saved before the switch, which the next daemon makes if this one is killed in between.
+// Leaves the record that is no longer wanted in *record.
+static int replace_record(struct sandbox *sandbox, cJSON **record, const struct published *published)
+{
+    cJSON *before = sandbox->record;
+    sandbox->record = *record;
+    int result = registry_save(sandbox);
+    if (result < 0) {
+        sandbox->record = before;
+        generations_retire(published->generation);
+        return result;
+    }
+    *record = before;
+    sandbox->table_bytes = published->bytes;
+    return 0;
+}
+
 // Also serves `allow`: a grant is the same policy compiled with more entries.
 int request_reload(struct request *request)
 {
@@ -85,6 +102,9 @@ int request_reload(struct request *request)
     if (json_count(request->message.body, "generation", -1) != generation)
         return fail(EAGAIN, "the sandbox's policy changed meanwhile; try again");
 
+    // What was judged under the old policy goes into the log ahead of the switch.
+    journal_drain();
+    journal_harvest(sandbox);
     AUTO_JSON cJSON *record = must(cJSON_Duplicate(sandbox->record, true));
     for (size_t index = 0; index < ARRAY_LENGTH(replaced); index++)
         json_copy_member(record, request->message.body, replaced[index]);
@@ -92,21 +112,12 @@ int request_reload(struct request *request)
     AUTO_FREE char *root = registry_root(sandbox);
     struct published published;
     TRY(generations_publish(request, record, root, sandbox->table_bytes, &published));
+    TRY(replace_record(sandbox, &record, &published));
 
-    json_free(&sandbox->record);
-    sandbox->record = TAKE(record);
-    sandbox->table_bytes = published.bytes;
-    // What was judged under the old policy goes into the log ahead of the switch.
-    journal_drain();
-    journal_harvest(sandbox);
-    generations_retire(
-        __atomic_exchange_n(&sandbox->shared->generation, published.generation, __ATOMIC_SEQ_CST));
-    sandbox->shared->expires_ns = published.expires_ns;
+    generations_switch(sandbox);
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);
     log_change(request, sandbox);
     json_copy_member(request->reply.body, sandbox->record, "generation");
-    if (registry_save(sandbox) < 0)
-        say("%s", error_message());
     return 0;
 }

@@ -149,9 +149,14 @@ int registry_open_cgroup(const struct sandbox *sandbox)
     return cgroup_open_id(sandbox->shared->cgroup_id);
 }
 
+pid_t registry_oldest_process(const struct sandbox *sandbox)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    return cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
+}
+
 char *registry_root(const struct sandbox *sandbox)
 {
-    AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
-    pid_t member = cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
+    pid_t member = sandbox->is_attached ? registry_oldest_process(sandbox) : 0;
     return member ? format_string("/proc/%d/root", member) : NULL;
 }

@@ -25,5 +25,7 @@ struct sandbox *registry_find(const char *name, const struct peer *peer);
 struct sandbox *registry_requested(const struct request *request);
 // Returns a descriptor.
 int registry_open_cgroup(const struct sandbox *sandbox);
+// 0 if it has none.
+pid_t registry_oldest_process(const struct sandbox *sandbox);
 // Where an attached sandbox's "/" is seen from here, or NULL for our own. Returns a string to free.
 char *registry_root(const struct sandbox *sandbox);

@@ -39,12 +39,16 @@ int kernel_prove_confined(int cgroup)
 
 int kernel_prove_enforcing(struct kernel *kernel)
 {
+    struct pk_sandbox *slot = &kernel->slots[PK_MAX_SANDBOXES];
+    if (slot->serial) { // A daemon was killed during its proof.
+        AUTO_CLOSE int left = cgroup_open_id(slot->cgroup_id);
+        kernel_release(kernel, slot);
+        if (left >= 0)
+            cgroup_remove(left);
+    }
     AUTO_FREE char *path = format_string("/picket/canary-%d", getpid());
     AUTO_CLOSE int cgroup = cgroup_make(path);
     TRY(cgroup);
-    struct pk_sandbox *slot = &kernel->slots[PK_MAX_SANDBOXES];
-    if (slot->serial)
-        kernel_release(kernel, slot);
     struct pk_sandbox canary = {.serial = 1, .cgroup_id = cgroup_id(cgroup), .depth = cgroup_depth(path)};
     int result = kernel_confine(kernel, PK_MAX_SANDBOXES, &canary);
     if (result == 0)

@@ -16,6 +16,7 @@ enum kernel_map {
     MAP_SOCKETS,
     MAP_DNS_CLIENTS,
     MAP_APPROVALS,
+    MAP_FILES_SEEN,
     MAP_COUNT,
 };
 
@@ -25,10 +26,13 @@ struct kernel {
     struct pk_sandbox *slots;
     // Held open, so that enforcement survives the loss of the pins for as long as the daemon does.
     VECTOR(int) links;
+    bool was_attached; // Pinned programs were there at the start, so the slots' sandboxes were enforced.
 };
 
 // support.c: fails with the cause and the fix if this kernel cannot enforce.
 int kernel_check_support(void);
+// pins.c: fails if the pinned state has a layout that this build does not know, and is still needed.
+int kernel_check_layout(void);
 // programs.c: adopts the pinned programs if they are this build's, and otherwise replaces them.
 // With `pinned` false, loads a private set that ends with the process.
 int kernel_start(struct kernel *kernel, bool pinned);
@@ -40,9 +44,14 @@ int kernel_prove_enforcing(struct kernel *kernel);
 
 // slots.c. `sandbox` is filled in but for its slot; it is in force when this returns.
 int kernel_confine(struct kernel *kernel, uint32_t slot, const struct pk_sandbox *sandbox);
+bool kernel_is_confining(const struct kernel *kernel, const struct pk_sandbox *sandbox);
+// The first ends enforcement; the second also frees the slot.
+void kernel_unconfine(struct kernel *kernel, const struct pk_sandbox *sandbox);
 void kernel_release(struct kernel *kernel, struct pk_sandbox *sandbox);
 // A slot for a new sandbox, or a negative errno.
 int kernel_free_slot(const struct kernel *kernel);
+// Empties the maps that only remember what was seen.
+void kernel_empty_caches(struct kernel *kernel);
 
 // tables.c. A generation is a number for published tables, which are never changed.
 int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "host/cgroup.h"
 #include "host/process.h"
 
 void pins_remove(const char *directory)
@@ -21,15 +22,44 @@ void pins_remove(const char *directory)
     rmdir(directory);
 }
 
+static void list_link_sets(strings *directories)
+{
+    AUTO_STRINGS strings names = {0};
+    directory_list(AT_FDCWD, PIN_DIRECTORY, &names);
+    vector_each(name, &names)
+        if (text_starts_with(*name, "links-"))
+            strings_keep(directories, path_join(PIN_DIRECTORY, *name));
+}
+
 void pins_drop_other_links(const char *kept)
 {
     AUTO_STRINGS strings sets = {0};
-    directory_list(AT_FDCWD, PIN_DIRECTORY, &sets);
+    list_link_sets(&sets);
+    vector_each(set, &sets)
+        if (!text_equal(*set, kept))
+            pins_remove(*set);
+}
+
+int pins_open_link(const char *name)
+{
+    AUTO_STRINGS strings sets = {0};
+    list_link_sets(&sets);
+    int link = -ENOENT;
     vector_each(set, &sets) {
-        AUTO_FREE char *path = path_join(PIN_DIRECTORY, *set);
-        if (text_starts_with(*set, "links-") && !text_equal(path, kept))
-            pins_remove(path);
+        AUTO_FREE char *path = path_join(*set, name);
+        link = link < 0 ? bpf_obj_get(path) : link;
     }
+    return link;
+}
+
+bool pins_have_links(void)
+{
+    AUTO_STRINGS strings sets = {0};
+    AUTO_STRINGS strings links = {0};
+    list_link_sets(&sets);
+    vector_each(set, &sets)
+        directory_list(AT_FDCWD, *set, &links);
+    return links.count;
 }
 
 // A bpffs that goes away with a private mount namespace would take enforcement with it, silently.
@@ -47,33 +77,69 @@ static int mount_bpffs(void)
 }
 
 // Every version keeps these two facts where they are: the layout's number starts `settings`, and
-// `cgroups` has a key for each live sandbox.
-static int check_layout(void)
+// `cgroups` has the id of each sandbox's cgroup as a key. Returns 0 if nothing is pinned.
+static __u32 pinned_layout(void)
 {
     AUTO_CLOSE int settings = bpf_obj_get(MAP_PINS "/settings");
-    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
     struct bpf_map_info map = {0};
     if (settings < 0 || bpf_obj_get_info_by_fd(settings, &map, &(__u32){sizeof map}) < 0)
         return 0;
     AUTO_FREE __u32 *version = allocate(map.value_size + sizeof *version);
-    if (bpf_map_lookup_elem(settings, &(__u32){0}, version) < 0 || !*version || *version == PK_LAYOUT_VERSION)
+    return bpf_map_lookup_elem(settings, &(__u32){0}, version) == 0 ? *version : 0;
+}
+
+// An attached cgroup counts even when empty: its manager may put processes in.
+// Returns a string to free, or NULL.
+static char *find_live_cgroup(void)
+{
+    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
+    uint64_t id;
+    for (const uint64_t *previous = NULL; cgroups >= 0 && bpf_map_get_next_key(cgroups, previous, &id) == 0;
+         previous = &id) {
+        AUTO_CLOSE int cgroup = cgroup_open_id(id);
+        AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
+        if (path && (!path_is_within(path, "/picket") || cgroup_is_populated(cgroup)))
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+static bool has_foreign_layout(void)
+{
+    __u32 layout = pinned_layout();
+    return layout && layout != PK_LAYOUT_VERSION;
+}
+
+int kernel_check_layout(void)
+{
+    AUTO_FREE char *live = has_foreign_layout() ? find_live_cgroup() : NULL;
+    if (!live)
         return 0;
-    if (cgroups >= 0 && bpf_map_get_next_key(cgroups, NULL, &(__u64){0}) == 0)
-        return fail(EPROTO,
-                    "the pinned state has layout %u, and this picket knows layout %d. Its sandboxes are "
-                    "still enforced. "
-                    "Fix: end them with the picket that started them",
-                    *version, PK_LAYOUT_VERSION);
+    return fail(EPROTO,
+                "the pinned state has layout %u, and this picket knows layout %d. Its sandboxes are still "
+                "enforced, such as the cgroup %s. Fix: let them end, or end them with the picket that "
+                "started them, and start this daemon again",
+                pinned_layout(), PK_LAYOUT_VERSION, live);
+}
+
+static int start_afresh(void)
+{
     pins_drop_other_links("");
     pins_remove(MAP_PINS);
-    return 0;
+    return directory_make(MAP_PINS, 0700);
+}
+
+int pins_drop_if_unused(void)
+{
+    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
+    return cgroups >= 0 && bpf_map_get_next_key(cgroups, NULL, &(__u64){0}) == 0 ? 0 : start_afresh();
 }
 
 int pins_prepare(void)
 {
     TRY(mount_bpffs());
-    TRY(check_layout());
-    TRY(directory_make(MAP_PINS, 0700));
+    TRY(kernel_check_layout());
+    TRY(has_foreign_layout() || !pinned_layout() ? start_afresh() : 0);
     // Never closed: while it is open, an ordinary umount fails.
     return open(PIN_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC) < 0
                ? fail_errno("cannot open " PIN_DIRECTORY)
@@ -98,14 +164,12 @@ static bool open_links(struct kernel *kernel, const char *directory, const strin
 
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names)
 {
-    AUTO_FREE char *prefix = format_string("links-%s-", build);
+    AUTO_FREE char *prefix = format_string(PIN_DIRECTORY "/links-%s-", build);
     AUTO_STRINGS strings sets = {0};
-    directory_list(AT_FDCWD, PIN_DIRECTORY, &sets);
-    vector_each(set, &sets) {
-        AUTO_FREE char *directory = path_join(PIN_DIRECTORY, *set);
-        if (text_starts_with(*set, prefix) && open_links(kernel, directory, names))
-            return TAKE(directory);
-    }
+    list_link_sets(&sets);
+    vector_each(set, &sets)
+        if (text_starts_with(*set, prefix) && open_links(kernel, *set, names))
+            return copy_string(*set);
     return NULL;
 }
 

@@ -9,6 +9,11 @@
 
 // Mounts bpffs if need be, and makes sure that pinned maps have this version's layout.
 int pins_prepare(void);
+// Unpins everything if no sandbox is registered, so that a new build is not tied to the old maps.
+int pins_drop_if_unused(void);
+bool pins_have_links(void);
+// The link of this name in any set. Returns a descriptor.
+int pins_open_link(const char *name);
 // Fills kernel->links from a directory of this build that has a pin for each of `names`.
 // Returns its path to free, or NULL.
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names);

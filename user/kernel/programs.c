@@ -18,7 +18,7 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 #define BUILD_HASH_BYTES 16
 
 static const char *const map_names[] = {"settings", "sandboxes", "cgroups",     "generations", "events",
-                                        "names",    "sockets",   "dns_clients", "approvals"};
+                                        "names",    "sockets",   "dns_clients", "approvals",   "files_seen"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // libbpf's first warning names what failed; the rest follow from it.
@@ -112,12 +112,24 @@ static int load(struct bpf_object *object, bool pinned)
             bpf_map__set_pin_path(map, pin);
     }
     if (bpf_object__load(object) < 0)
-        return fail(
-            EIO,
-            "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 with \"bpf\" in its lsm= list, without "
-            "lockdown=confidentiality, and with no other pins under " PIN_DIRECTORY,
-            first_warning);
+        return fail(EIO,
+                    "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 with \"bpf\" in its lsm= "
+                    "list, without "
+                    "lockdown=confidentiality, and with no other pins under " PIN_DIRECTORY,
+                    first_warning);
     return 0;
+}
+
+// Two copies of an LSM program only judge twice, but a second cgroup program would take the first
+// one's rewritten address for the caller's. So those are swapped, in one step, within the old link.
+static int link_program(const struct bpf_program *program, int root, bool pinned)
+{
+    bool is_lsm = bpf_program__type(program) == BPF_PROG_TYPE_LSM;
+    AUTO_CLOSE int older = pinned && !is_lsm ? pins_open_link(bpf_program__name(program)) : -1;
+    if (older >= 0 && bpf_link_update(older, bpf_program__fd(program), NULL) == 0)
+        return take_descriptor(&older);
+    return bpf_link_create(bpf_program__fd(program), is_lsm ? 0 : root,
+                           bpf_program__expected_attach_type(program), NULL);
 }
 
 // `directory` may be NULL.
@@ -130,9 +142,7 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
         if (!bpf_program__autoload(program))
             continue;
         const char *name = bpf_program__name(program);
-        int target = bpf_program__type(program) == BPF_PROG_TYPE_LSM ? 0 : root;
-        int link = bpf_link_create(bpf_program__fd(program), target,
-                                   bpf_program__expected_attach_type(program), NULL);
+        int link = link_program(program, root, directory);
         if (link < 0)
             return fail(-link,
                         "the hook %s did not attach (%s). Fix: detach the BPF programs that fill or own it; "
@@ -163,10 +173,12 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
     sodium_bin2hex(build, sizeof build, hash, sizeof hash);
 
     TRY(pins_prepare());
+    kernel->was_attached = pins_have_links();
     AUTO_FREE char *directory = pins_adopt_links(kernel, build, names);
     if (directory) {
         TRY(open_maps(kernel, NULL));
     } else {
+        TRY(pins_drop_if_unused());
         directory = pins_new_links(build);
         int result = directory ? install(kernel, object, directory) : -EIO;
         if (result < 0 && directory)

@@ -29,12 +29,41 @@ int kernel_confine(struct kernel *kernel, uint32_t slot, const struct pk_sandbox
     return fail_errno("cannot register the cgroup");
 }
 
+bool kernel_is_confining(const struct kernel *kernel, const struct pk_sandbox *sandbox)
+{
+    __u32 slot;
+    return bpf_map_lookup_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id, &slot) == 0 &&
+           slot == sandbox->slot;
+}
+
+void kernel_unconfine(struct kernel *kernel, const struct pk_sandbox *sandbox)
+{
+    if (kernel_is_confining(kernel, sandbox))
+        bpf_map_delete_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id);
+}
+
 void kernel_release(struct kernel *kernel, struct pk_sandbox *sandbox)
 {
-    bpf_map_delete_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id);
+    kernel_unconfine(kernel, sandbox);
     sandbox->serial = 0;
     uint32_t depths = 0;
     for (size_t slot = 0; slot < PK_SANDBOX_SLOTS; slot++)
         depths |= kernel->slots[slot].serial ? 1U << kernel->slots[slot].depth : 0;
     __atomic_store_n(&kernel->settings->depths, depths, __ATOMIC_SEQ_CST);
+}
+
+static void empty_map(int map)
+{
+    struct bpf_map_info shape = {0};
+    if (bpf_obj_get_info_by_fd(map, &shape, &(__u32){sizeof shape}) < 0)
+        return;
+    AUTO_FREE void *keys = allocate((size_t)shape.max_entries * shape.key_size);
+    AUTO_FREE void *values = allocate((size_t)shape.max_entries * shape.value_size);
+    bpf_map_lookup_and_delete_batch(map, NULL, &(__u64){0}, keys, values, &shape.max_entries, NULL);
+}
+
+void kernel_empty_caches(struct kernel *kernel)
+{
+    empty_map(kernel->maps[MAP_FILES_SEEN]);
+    empty_map(kernel->maps[MAP_DNS_CLIENTS]);
 }

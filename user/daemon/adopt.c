@@ -1,0 +1,93 @@
+#include "daemon/adopt.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "daemon/dns.h"
+#include "daemon/generations.h"
+#include "daemon/journal.h"
+#include "daemon/lifecycle.h"
+#include "daemon/names.h"
+#include "daemon/registry.h"
+#include "daemon/requests.h"
+#include "host/cgroup.h"
+
+#define REMOVAL_ATTEMPTS 500
+#define REMOVAL_RETRY_US 2000
+
+// A record that the kernel does not know: the start was cut short, or the pins were lost and
+// enforcement with them. What `run` started must not go on unconfined.
+static void clear_lapsed(const char *id)
+{
+    AUTO_JSON cJSON *record = registry_load(id);
+    AUTO_FREE char *path = format_string("/picket/%s", id);
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    for (int attempt = 0;
+         cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 && cgroup_remove(cgroup) < 0;
+         attempt++)
+        usleep(REMOVAL_RETRY_US);
+    if (record) {
+        cJSON *members = json_object();
+        json_set_string(members, "reason", "lapsed");
+        json_copy_member(members, record, "name");
+        journal_note(id, (uid_t)json_count(record, "ownerUid", 0), "sandbox", "end", members);
+        say("sandbox %s was no longer enforced: its pinned state was gone", id);
+    }
+    registry_delete_record(id);
+}
+
+static void clear_all_lapsed(void)
+{
+    AUTO_STRINGS strings files = {0};
+    directory_list(AT_FDCWD, RECORD_DIRECTORY, &files);
+    vector_each(file, &files) {
+        (*file)[strcspn(*file, ".")] = '\0';
+        if (**file && !registry_find(*file, &(struct peer){0}))
+            clear_lapsed(*file);
+    }
+}
+
+static void adopt_slot(uint32_t slot)
+{
+    const struct pk_sandbox *shared = &picketd.kernel.slots[slot];
+    char id[ID_LENGTH + 1];
+    registry_spell_id(shared->serial, id);
+    cJSON *record = registry_load(id);
+    if (!record) {
+        record = json_object();
+        json_set_string(record, "kind", shared->launcher_pid ? "run" : "attach");
+    }
+    struct sandbox *sandbox = registry_add(slot, shared->serial, record);
+    journal_recover(sandbox);
+    journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
+}
+
+static void resume(struct sandbox *sandbox)
+{
+    journal_settle(sandbox, false);
+    // The last daemon was killed between saving a reload and switching to it.
+    if (generations_switch(sandbox))
+        journal_note(sandbox->id, sandbox->owner, "sandbox", "reload", describe_policy(sandbox));
+    lifecycle_watch(sandbox);
+    if (dns_open(sandbox, registry_oldest_process(sandbox)) < 0)
+        say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
+}
+
+void adopt_sandboxes(void)
+{
+    for (uint32_t slot = 0; slot < PK_MAX_SANDBOXES; slot++) {
+        struct pk_sandbox *shared = &picketd.kernel.slots[slot];
+        if (shared->serial && picketd.kernel.was_attached && kernel_is_confining(&picketd.kernel, shared))
+            adopt_slot(slot);
+        else if (shared->serial)
+            kernel_release(&picketd.kernel, shared);
+    }
+    journal_drain();
+    names_recount();
+    each_sandbox(sandbox)
+        resume(sandbox);
+    clear_all_lapsed();
+    generations_retire_unused();
+    journal_flush();
+}
