@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "base/locations.h"
 #include "base/text.h"
 #include "host/process.h"
 
@@ -56,6 +57,19 @@ static int find_root(const char *bundle, const char *named, struct target *targe
     return 0;
 }
 
+// Only a name: whoever can annotate a container must not get to bring a policy of their own.
+static int read_policy_name(const cJSON *config, struct target *target)
+{
+    const char *name = json_string(json_member(config, "annotations"), POLICY_ANNOTATION, NULL);
+    if (name && (!*name || strchr(name, '/')))
+        return fail(EINVAL,
+                    "the annotation " POLICY_ANNOTATION " takes the NAME of a file " POLICY_DIRECTORY
+                    "/NAME.json, not \"%.100s\"",
+                    name);
+    target->policy_file = name ? format_string(POLICY_DIRECTORY "/%s.json", name) : NULL;
+    return 0;
+}
+
 int target_from_oci_state(struct target *target)
 {
     AUTO_JSON cJSON *state = NULL;
@@ -63,6 +77,7 @@ int target_from_oci_state(struct target *target)
     TRY(read_state(&state));
     const char *bundle = json_string(state, "bundle", "");
     TRY(read_config(bundle, &config));
+    TRY(read_policy_name(config, target));
 
     const cJSON *process = json_member(config, "process");
     target->pid = (pid_t)json_count(state, "pid", 0);

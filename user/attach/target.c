@@ -54,6 +54,7 @@ void target_free(struct target *target)
     free(target->root);
     free(target->mount_prefix);
     free(target->name);
+    free(target->policy_file);
     strings_free(&target->environment);
     strings_free(&target->command);
 }

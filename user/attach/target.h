@@ -11,11 +11,14 @@ struct target {
     char *mount_prefix;  // What the paths in its mount table start with, until it has changed root.
     strings environment; // NAME=value.
     strings command;
-    char *name; // What its manager calls it. May be NULL.
+    char *name;        // What its manager calls it. May be NULL.
+    char *policy_file; // The one that it asks for by name. May be NULL.
     bool is_container;
     bool is_starting;     // Its program has yet to be run.
     bool has_private_tmp; // systemd is going to mount /tmp and /var/tmp for it.
 };
+
+#define POLICY_ANNOTATION "picket.policy"
 
 #define AUTO_TARGET CLEANUP(target_free)
 

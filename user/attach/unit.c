@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "host/process.h"
 
-#define PROPERTIES "Id,LoadState,ControlGroup,MainPID,User,PrivateTmp,RootDirectory,RootImage,ExecStart"
+#define PROPERTIES                                                                                           \
+    "Id,LoadState,ControlGroup,MainPID,User,PrivateTmp,RootDirectory,RootImage,ExecStart,ExecConditionEx,"   \
+    "ExecStartPreEx"
 
 // A service's own PATH may be anything, and its variables must not steer systemctl.
 static int use_plain_environment(const void *context)
@@ -76,6 +78,26 @@ static void read_program(const struct buffer *properties, strings *command)
         strings_keep(command, must(strndup(start + strlen(before), (size_t)(end - start) - strlen(before))));
 }
 
+// Each command is a line "NAME={ path=... ; flags=... ; ... ; pid=N ; ... }", with a pid once it has
+// been started. Those up to this process have run unconfined, which only a "+" asks for.
+static int check_earlier_commands(const struct buffer *properties, const char *name, const char *unit)
+{
+    AUTO_FREE char *key = format_string("\n%sEx={ path=", name);
+    AUTO_FREE char *own = format_string(" ; pid=%d ; ", getpid());
+    for (const char *at = properties->bytes; (at = strstr(at, key));) {
+        at += strlen(key);
+        AUTO_FREE char *command = must(strndup(at, strcspn(at, "\n")));
+        if (strstr(command, own))
+            break;
+        if (!strstr(command, " ; flags=privileged") && !strstr(command, " ; flags=ignore-failure privileged"))
+            return fail(EINVAL,
+                        "%s runs %s=%.*s before picket, and so unconfined; move it to an ExecStartPre= "
+                        "after picket's, or give it the prefix + if that is meant",
+                        unit, name, (int)strcspn(command, " "), command);
+    }
+    return 0;
+}
+
 // A command with the "+" prefix gets the service's cgroup, variables and network namespace, but
 // neither its user nor its /tmp.
 int target_from_own_service(struct target *target)
@@ -95,6 +117,8 @@ int target_from_own_service(struct target *target)
         return fail(EINVAL,
                     "%s has a RootDirectory or RootImage, whose paths cannot be seen before it starts",
                     target->name);
+    TRY(check_earlier_commands(&properties, "ExecCondition", target->name));
+    TRY(check_earlier_commands(&properties, "ExecStartPre", target->name));
 
     AUTO_FREE char *user = property(&properties, "User");
     const struct passwd *account = getpwnam(user);

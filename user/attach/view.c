@@ -157,6 +157,15 @@ static void name_client(const struct target *target, struct context *context)
         context->client = TAKE(self);
 }
 
+int view_revise(pid_t member, struct plan *plan)
+{
+    struct target target = {.pid = member, .root = plan->context.root};
+    if (plan->policy.lists[LIST_WORKSPACE].count)
+        TRY(choose_workspace(&target, plan));
+    seal_policy_where_mounted(&target, plan);
+    return 0;
+}
+
 int view_compile(const struct target *target, struct plan *plan)
 {
     const entries *token_commands = &plan->policy.lists[LIST_TOKEN_COMMANDS];

@@ -6,6 +6,8 @@
 #define CONFIG_DIRECTORY "/etc/picket"
 #define CEILING_FILE CONFIG_DIRECTORY "/policy.json"
 #define PROFILE_DIRECTORY CONFIG_DIRECTORY "/profiles"
+// What a container's annotation can name.
+#define POLICY_DIRECTORY CONFIG_DIRECTORY "/policies"
 
 #define RUN_DIRECTORY "/run/picket"
 #define CONTROL_SOCKET RUN_DIRECTORY "/control.sock"

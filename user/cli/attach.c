@@ -1,3 +1,5 @@
+#include <syslog.h>
+
 #include "attach/holdings.h"
 #include "attach/view.h"
 #include "base/error.h"
@@ -19,7 +21,7 @@ static int check_usage(const struct invocation *invocation)
         given += has_flag(invocation, ways[index]);
     if (given != 1)
         return fail(EINVAL, "attach needs exactly one of --cgroup, --unit, --pid, --before-start and --oci");
-    if (!has_flag(invocation, "policy"))
+    if (!has_flag(invocation, "policy") && !has_flag(invocation, "oci"))
         return fail(EINVAL, "attach needs --policy");
     if (process_is_confined())
         return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest%s",
@@ -98,15 +100,20 @@ static void print_outcome(const struct target *target, const struct plan *plan, 
     json_print(outcome);
 }
 
-static int attach(const struct invocation *invocation)
+static int confine(const struct invocation *invocation)
 {
     TRY(check_usage(invocation));
     AUTO_MESSAGE struct message request = message_request("attach");
     TRY(labels_describe(invocation, request.body));
-    AUTO_PLAN struct plan plan = {.context.audits = has_flag(invocation, "audit")};
-    TRY(plan_load(&plan, flag_value(invocation, "policy")));
     AUTO_TARGET struct target target = {0};
     TRY(find_target(invocation, &target));
+    const char *policy_file =
+        has_flag(invocation, "policy") ? flag_value(invocation, "policy") : target.policy_file;
+    if (!policy_file)
+        return fail(EINVAL,
+                    "attach needs --policy, or the annotation " POLICY_ANNOTATION " on the container");
+    AUTO_PLAN struct plan plan = {.context.audits = has_flag(invocation, "audit")};
+    TRY(plan_load(&plan, policy_file));
     TRY(view_compile(&target, &plan));
     TRY(holdings_check_credentials(&target, &plan));
     if (reach_daemon(&target) < 0)
@@ -119,6 +126,17 @@ static int attach(const struct invocation *invocation)
     TRY(client_call(&request, &reply));
     print_outcome(&target, &plan, reply.body, has_flag(invocation, "json"));
     return 0;
+}
+
+static int attach(const struct invocation *invocation)
+{
+    int result = confine(invocation);
+    // crun throws a hook's output away.
+    if (result < 0 && has_flag(invocation, "oci")) {
+        AUTO_FREE char *cause = text_for_terminal(error_message());
+        syslog(LOG_DAEMON | LOG_ERR, "a container was not started: %s", cause);
+    }
+    return result;
 }
 
 static int detach(const struct invocation *invocation)
@@ -140,12 +158,13 @@ const struct command command_attach = {
         "that it has: attach warns of the first, and refuses a target that holds an unlisted credential.\n"
         "A running target was unconfined until now, and a restart gives it a new cgroup. --before-start and "
         "--oci have neither gap, and fail the start if they cannot confine.",
-    .flags = FLAGS({"cgroup", "PATH", "confine this cgroup"},
-                   {"unit", "UNIT", "confine this running systemd unit"},
-                   {"pid", "PID", "confine the whole cgroup that this process is in"},
-                   {"before-start", NULL, "as ExecStartPre=+, confine the systemd service that is starting"},
-                   {"oci", NULL, "as a createRuntime hook, confine the container that is starting"},
-                   {"policy", "FILE", "the policy"}, NAME_FLAG, LABEL_FLAG, AUDIT_FLAG, JSON_FLAG),
+    .flags = FLAGS(
+        {"cgroup", "PATH", "confine this cgroup"}, {"unit", "UNIT", "confine this running systemd unit"},
+        {"pid", "PID", "confine the whole cgroup that this process is in"},
+        {"before-start", NULL, "as ExecStartPre=+, confine the systemd service that is starting"},
+        {"oci", NULL, "as a createRuntime hook, confine the container that is starting"},
+        {"policy", "FILE", "the policy; with --oci, by default the one that " POLICY_ANNOTATION " names"},
+        NAME_FLAG, LABEL_FLAG, AUDIT_FLAG, JSON_FLAG),
     .examples = EXAMPLES("picket attach --unit agent.service --policy policy.json",
                          "picket attach --pid 4242 --policy policy.json --name builder"),
     .run = attach,

@@ -1,3 +1,4 @@
+#include "attach/view.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -40,7 +41,7 @@ static int move_workspace(struct plan *plan)
     if (*root->items->text != '/' && *root->items->text != '~')
         return 0;
     plan_choose_workspace(plan, NULL);
-    return plan->context.launched && plan_check_workspace(plan) < 0 ? entry_blame(root->items) : 0;
+    return plan_check_workspace(plan) < 0 ? entry_blame(root->items) : 0;
 }
 
 static int reload(const struct invocation *invocation)
@@ -53,7 +54,8 @@ static int reload(const struct invocation *invocation)
     TRY(revision_begin(operand(invocation, 0), &revision));
     TRY(plan_load(plan, flag_value(invocation, "policy")));
     TRY(check_environment_keys(&revision));
-    TRY(move_workspace(plan));
+    pid_t attached = (pid_t)json_count(revision.sandbox.body, "attachedPid", -1);
+    TRY(attached < 0 ? move_workspace(plan) : view_revise(attached, plan));
     // From now on there is a policy, so only it can ask for an agent's profile.
     strings_free(&plan->context.agents);
     for (size_t index = 0; index < ARRAY_LENGTH(allowing); index++)
