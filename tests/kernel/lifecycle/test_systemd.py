@@ -1,0 +1,122 @@
+"""picketd's service, the drop-in, and `attach --unit`, under a real systemd."""
+
+import functools
+import json
+import shutil
+from pathlib import Path
+
+import guest
+import pytest
+from cgroups import Log, cgroup_of, listed
+from lab import numbers, select
+
+UNITS = Path("/run/systemd/system")
+PACKAGING = guest.TOP / "packaging/systemd"
+# The guest boots no further than it has to, and these units must not pull the rest in.
+STANDALONE = "[Unit]\nDefaultDependencies=no\n"
+
+
+def show(unit, name):
+    return guest.shell(f"systemctl show --value --property {name} {unit}").strip()
+
+
+class Service:
+    """Each has a new name, which spares a slow `systemctl daemon-reload`."""
+
+    def __init__(self, lab, policies, settings, confined=True):
+        self.unit = f"agent-{next(numbers)}.service"
+        self.output = lab.write(lab.top / self.unit, "")
+        self.policy = policies / self.unit.replace(".service", ".json")
+        self.policy.write_text(json.dumps({"workspace": {"root": str(lab.ws)}}))
+        if confined:
+            shutil.copy(PACKAGING / "confine.conf", lab.mkdir(UNITS / f"{self.unit}.d"))
+        common = f"User=alice\nWorkingDirectory={lab.ws}\nStandardOutput=append:{self.output}"
+        (UNITS / self.unit).write_text(f"{STANDALONE}[Service]\n{common}\n{settings}\n")
+
+    def start(self):
+        return guest.shell(f"systemctl start {self.unit} && echo started", check=False) == "started\n"
+
+
+@pytest.fixture
+def secret(lab):
+    return lab.write(lab.out / "secret")
+
+
+@pytest.fixture
+def make_service(lab, policies):
+    lab.write(UNITS / "picketd.service.d/standalone.conf", STANDALONE)
+    shutil.copy(PACKAGING / "picketd.service", UNITS)
+    yield functools.partial(Service, lab, policies)
+    guest.shell(f"systemctl stop 'agent-*' picketd; rm -r {UNITS}/agent-* {UNITS}/picketd.service*")
+
+
+def test_a_service_is_confined_from_its_first_program_on_every_start(lab, secret, make_service):
+    script = f"cat {secret}; touch /tmp/scratch made; test -e again || {{ touch again; exit 1; }}"
+    hardening = "PrivateTmp=yes\nProtectSystem=full\nPrivateNetwork=yes"
+    settings = f"ExecStart=/bin/sh -c '{script}; echo done'\nRestart=on-failure\n{hardening}"
+    service = make_service(settings)
+    assert service.start(), service.output.read_text()
+    guest.wait_until(lambda: "done" in service.output.read_text(), "the second run")
+    output = service.output.read_text()
+    assert output.count("Permission denied") == 2 and "text" not in output
+
+    starts = select(Log("").events(), op="start", name=service.unit)
+    assert len(starts) == 2
+    for start in starts:
+        log = Log(start["sandbox"])
+        assert log.end()["reason"] == "cgroup-removed"
+        assert (start["uid"], select(log.events(), type="exec")[0]["argv"][0]) == (lab.uid, "/bin/sh")
+        assert [event["target"] for event in log.denials()] == [str(secret)]
+
+
+def test_a_service_that_cannot_be_confined_does_not_start(lab, make_service):
+    def toucher(settings=""):
+        return make_service(f"Type=oneshot\nExecStart=touch started\n{settings}")
+
+    misspelt = toucher()
+    misspelt.policy.write_text("{\n  typo\n}")
+    for service, cause in (
+        (misspelt, f"{misspelt.policy}:2"),
+        (toucher("Environment=DEPLOY_TOKEN=x"), "holds the credential DEPLOY_TOKEN"),
+        (toucher("ExecStartPre=/bin/true"), "runs ExecStartPre=/bin/true before picket"),
+        (toucher("ExecCondition=/bin/true"), "runs ExecCondition=/bin/true before picket"),
+    ):
+        assert not service.start() and not (lab.ws / "started").exists()
+        assert cause in service.output.read_text()
+    service = toucher("ExecStartPre=+/bin/true\nExecStartPre=-+/bin/false")
+    assert service.start() and (lab.ws / "started").exists(), service.output.read_text()
+
+
+def test_a_running_unit_stays_attached_while_picketds_service_restarts(lab, root_lab, secret, make_service):
+    orders = lab.ws / "orders"
+    lab.prepare(f"mkfifo {orders}")
+    loop = f"while read name; do cat {secret} 2>&1; done"
+    service = make_service(f"ExecStart=/bin/sh -c 'exec <>{orders}; {loop}'", confined=False)
+
+    def read_secret():
+        service.output.write_text("")
+        orders.write_text("read\n")
+        return guest.wait_until(lambda: (text := service.output.read_text()).endswith("\n") and text)
+
+    def attach(unit):
+        return root_lab.picket("attach", "--unit", unit, "--policy", service.policy)
+
+    guest.shell("systemctl start picketd")
+    assert int(show("picketd", "MainPID")) == guest.daemon_pid()
+    assert "is not running" in attach(service.unit).stderr and "has no unit" in attach("absent").stderr
+    assert "holds the daemon" in attach("picketd").stderr
+    assert service.start() and read_secret() == "text\n"
+    assert attach(service.unit).returncode == 0
+    sandbox = lab.sandbox()
+
+    guest.shell("systemctl stop picketd")
+    assert not guest.daemon_pid() and show("picketd", "Result") == "success"
+    assert "Permission denied" in read_secret() and sandbox.read(secret) == "EACCES"
+    guest.shell("systemctl start picketd")
+    guest.kill_daemon()
+    guest.wait_until(guest.daemon_pid, "systemd to restart the daemon")
+    assert [entry["state"] for entry in listed(name=service.unit) + listed(id=sandbox.id)] == [
+        "enforcing"
+    ] * 2
+    assert cgroup_of(guest.daemon_pid()).name == "picketd.service"
+    assert Log(service.unit).attempts(target=secret) == sandbox.attempts() == 1

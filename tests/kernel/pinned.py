@@ -1,0 +1,105 @@
+"""What picket keeps in the kernel and on the host, read without asking picket."""
+
+import ctypes
+import json
+import mmap
+import os
+import struct
+from contextlib import contextmanager
+from pathlib import Path
+
+import guest
+from cgroups import MOUNT
+from lab import Recorded, select
+
+PINS = Path("/sys/fs/bpf/picket")
+RECORDS = Path("/run/picket/sandboxes")
+LOG = Path("/var/lib/picket/log/events.jsonl")
+libbpf = ctypes.CDLL("libbpf.so.1")
+
+
+@contextmanager
+def opened(pin):
+    descriptor = libbpf.bpf_obj_get(bytes(pin))
+    assert descriptor >= 0, pin
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def facts(descriptor):
+    lines = Path(f"/proc/self/fdinfo/{descriptor}").read_text().splitlines()
+    return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
+
+
+def count_keys(descriptor):
+    key, previous, count = ctypes.create_string_buffer(512), None, 0
+    while libbpf.bpf_map_get_next_key(descriptor, previous, key) == 0:
+        previous, count = key, count + 1
+    return count
+
+
+def map_entries():
+    """How many entries each pinned hash map has, for those that have any."""
+    hash_types = {"1": "hash", "9": "LRU hash", "13": "hash of maps"}
+    counts = {}
+    for pin in (PINS / "maps").iterdir():
+        with opened(pin) as descriptor:
+            counts[pin.name] = facts(descriptor)["map_type"] in hash_types and count_keys(descriptor)
+    return {name: count for name, count in counts.items() if count}
+
+
+def links():
+    """The ids of the link and of its program, by the program's name. There has to be one set."""
+    [directory] = PINS.glob("links-*")
+    found = {}
+    for pin in directory.iterdir():
+        with opened(pin) as descriptor:
+            link = facts(descriptor)
+            found[pin.name] = (link["link_id"], link["prog_id"])
+    return found
+
+
+def swap_layout(number):
+    """Returns the layout's number as it was."""
+    with opened(PINS / "maps/settings") as descriptor, mmap.mmap(descriptor, mmap.PAGESIZE) as settings:
+        [before] = struct.unpack_from("I", settings)
+        struct.pack_into("I", settings, 0, number)
+    return before
+
+
+def leftovers():
+    cgroups = [path.name for path in (MOUNT / "picket").iterdir() if path.is_dir()]
+    found = {**map_entries(), "cgroup folders": cgroups, "records": os.listdir(RECORDS)}
+    return {name: value for name, value in found.items() if value}
+
+
+def wait_until_nothing_is_left():
+    try:
+        guest.wait_until(lambda: not leftovers())
+    except AssertionError:
+        assert leftovers() == {}
+
+
+class LogFile(Recorded):
+    """One sandbox's records, straight from the file, which also works while there is no daemon."""
+
+    def __init__(self, id, offset=0):
+        self.mark, self.offset, self.records = f'"sandbox":"{id}"'.encode(), offset, []
+
+    def events(self):
+        with LOG.open("rb") as file:
+            file.seek(self.offset)
+            text = file.read().rpartition(b"\n")[0]
+        self.offset += len(text)
+        # A daemon that is killed while it writes can leave half a line.
+        whole = [line for line in text.split(b"\n") if self.mark in line and line.endswith(b"}")]
+        self.records += json.loads(b"[" + b",".join(whole) + b"]")
+        return self.records
+
+    def lost(self, **fields):
+        return sum(event["count"] for event in select(self.events(), type="loss", **fields))
+
+    def end(self):
+        return guest.wait_until(lambda: select(self.events(), type="sandbox", op="end"), "the end record")[0]
