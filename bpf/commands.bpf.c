@@ -223,14 +223,14 @@ PK_INLINE void read_loaded_programs_argv(struct pk_hook *hook, struct file *file
 SEC("lsm.s/mmap_file")
 int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned long protection)
 {
-    if (!(protection & PROT_EXEC) || !file)
+    if (!(protection & PROT_EXEC))
         return 0;
     const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
     if (!sandbox)
         return 0;
     struct task_struct *task = pk_current();
     struct pk_task *state = pk_task_of(sandbox, task);
-    if (!state || !state->loader_argc || pk_kernel_is_acting() ||
+    if (!state || !state->loader_argc || pk_is_null(file) || pk_kernel_is_acting() ||
         BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(task, mm, exe_file, f_inode))
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);

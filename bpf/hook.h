@@ -76,6 +76,14 @@ PK_INLINE struct task_struct *pk_current(void)
     return (struct task_struct *)bpf_get_current_task();
 }
 
+// For a hook's argument. Newer verifiers take those to be never NULL, and remove a plain test.
+PK_INLINE bool pk_is_null(const void *argument)
+{
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &argument);
+    return !address;
+}
+
 PK_INLINE struct pk_sandbox *pk_sandbox_at(__u32 slot)
 {
     return bpf_map_lookup_elem(&sandboxes, &slot);

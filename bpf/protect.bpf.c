@@ -139,7 +139,7 @@ SEC("lsm/task_kill")
 int BPF_PROG(task_kill, struct task_struct *target, void *info, int signal, const struct cred *on_behalf_of)
 {
     // Sent by a driver for someone else, in whichever task happens to be running.
-    if (on_behalf_of)
+    if (!pk_is_null(on_behalf_of))
         return 0;
     // Signal 0 only asks whether a process exists, which EPERM answers.
     return refuse_across_edge(PK_OP_SIGNAL, target, signal, signal == 0);
