@@ -151,6 +151,16 @@ int BPF_PROG(ptrace_access_check, struct task_struct *target, unsigned int mode)
     return refuse_across_edge(PK_OP_PTRACE, target, 0, mode & PTRACE_MODE_NOAUDIT);
 }
 
+// In the user namespace of an unprivileged `run`, the capability module refuses before the hook above
+// is asked. This only logs that.
+SEC("fexit/cap_ptrace_access_check")
+int BPF_PROG(ptrace_refused, struct task_struct *target, unsigned int mode, int result)
+{
+    if (result)
+        refuse_across_edge(PK_OP_PTRACE, target, 0, mode & PTRACE_MODE_NOAUDIT);
+    return 0;
+}
+
 SEC("lsm/ptrace_traceme")
 int BPF_PROG(ptrace_traceme, struct task_struct *parent)
 {

@@ -124,11 +124,11 @@ static int load(struct bpf_object *object, bool pinned)
 // one's rewritten address for the caller's. So those are swapped, in one step, within the old link.
 static int link_program(const struct bpf_program *program, int root, bool pinned)
 {
-    bool is_lsm = bpf_program__type(program) == BPF_PROG_TYPE_LSM;
-    AUTO_CLOSE int older = pinned && !is_lsm ? pins_open_link(bpf_program__name(program)) : -1;
+    bool on_cgroup = text_starts_with(bpf_program__section_name(program), "cgroup");
+    AUTO_CLOSE int older = pinned && on_cgroup ? pins_open_link(bpf_program__name(program)) : -1;
     if (older >= 0 && bpf_link_update(older, bpf_program__fd(program), NULL) == 0)
         return take_descriptor(&older);
-    return bpf_link_create(bpf_program__fd(program), is_lsm ? 0 : root,
+    return bpf_link_create(bpf_program__fd(program), on_cgroup ? root : 0,
                            bpf_program__expected_attach_type(program), NULL);
 }
 
