@@ -250,6 +250,17 @@ PK_INLINE bool is_plain(const struct pk_lineages *lineages)
              lineages->ceiling.approved_rule);
 }
 
+// Without a record it would lose its lineage, or pass for a runtime's own process.
+PK_INLINE int refuse_untracked_child(const struct pk_sandbox *sandbox)
+{
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_FORK);
+    if (hook) {
+        pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_UNJUDGEABLE);
+        pk_finish(hook);
+    }
+    return -EPERM;
+}
+
 SEC("lsm/task_alloc")
 int BPF_PROG(task_alloc, struct task_struct *child, unsigned long flags)
 {
@@ -263,7 +274,7 @@ int BPF_PROG(task_alloc, struct task_struct *child, unsigned long flags)
     const struct pk_task *parent = pk_task_of(sandbox, pk_current());
     if (!parent || (is_plain(&parent->lineages) && !(sandbox->flags & PK_SANDBOX_FROM_EXEC)))
         return 0;
-    return track(sandbox, child, parent) ? 0 : -ENOMEM;
+    return track(sandbox, child, parent) ? 0 : refuse_untracked_child(sandbox);
 }
 
 SEC("lsm/task_free")

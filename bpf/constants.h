@@ -11,6 +11,7 @@
 
 #define FMODE_READ 0x1
 #define FMODE_WRITE 0x2
+#define FMODE_OPENED 0x80000
 #define OPENED_FOR_EXEC 0x20 // __FMODE_EXEC, in f_flags.
 
 #define ATTR_MODE (1 << 0)

@@ -101,15 +101,23 @@ PK_GLOBAL int pk_check_file(struct pk_hook *hook)
     return (int)request->error;
 }
 
+PK_INLINE struct file *file_at(const struct pk_hook *hook, __u32 number)
+{
+    struct file *file = NULL;
+    bpf_probe_read_kernel(&file, sizeof(void *), (struct file **)hook->scratch_pointer + number);
+    return file;
+}
+
 static long find_descriptor(__u32 number, void *context)
 {
     struct pk_hook *hook = *(struct pk_hook **)context;
-    struct file *file = NULL;
-    bpf_probe_read_kernel(&file, sizeof(void *), (struct file **)hook->scratch_pointer + number);
+    struct file *file = file_at(hook, number);
     if (!file || BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
         return 0;
-    __u64 wanted = hook->scratch_number;
-    if ((BPF_CORE_READ(file, f_mode) & wanted) != wanted)
+    // Once another thread has closed it, the memory can at once serve an open that is yet to be refused.
+    __u64 wanted = hook->scratch_number | FMODE_OPENED;
+    if ((BPF_CORE_READ(file, f_mode) & wanted) != wanted || file_at(hook, number) != file ||
+        BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
         return 0;
     hook->scratch_number = 0;
     return 1;

@@ -118,7 +118,9 @@ int BPF_PROG(perf_event_open)
 SEC("lsm/key_permission")
 int BPF_PROG(key_permission)
 {
-    return refuse(PK_OP_KEYRING, 0, false);
+    // NFS and CIFS look their own keys up in the caller's task.
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    return sandbox && !pk_kernel_is_acting() ? pk_protect(sandbox, PK_OP_KEYRING, 0, 0, false) : 0;
 }
 
 // io_uring can act under saved credentials; libuv tries it and falls back.
@@ -127,8 +129,8 @@ SEC("lsm/inode_init_security_anon")
 int BPF_PROG(inode_init_security_anon, struct inode *inode, const struct qstr *name)
 {
     char start[4] = {0};
-    bpf_probe_read_kernel(start, sizeof start, name->name);
-    if (start[1] == 'i' && start[2] == 'o' && start[3] == '_')
+    if (bpf_probe_read_kernel(start, sizeof start, name->name) ||
+        (start[1] == 'i' && start[2] == 'o' && start[3] == '_'))
         return refuse(PK_OP_IO_URING, 0, true);
     if (start[1] == 'u' && start[2] == 's' && start[3] == 'e')
         return refuse(PK_OP_USERFAULTFD, 0, true);

@@ -57,6 +57,7 @@ enum pk_op {
     PK_OP_PERF,
     PK_OP_IO_URING,
     PK_OP_USERFAULTFD,
+    PK_OP_FORK,
     PK_OP_COUNT,
 };
 

@@ -22,7 +22,7 @@ static const char *const op_names[] = {
     "rename",     "truncate", "chmod",   "chown",   "utimes",  "setxattr",     "removexattr", "ioctl",
     "exec",       "connect",  "send",    "resolve", "listen",  "accept",       "socket",      "route",
     "capability", "setuid",   "userns",  "cgroup",  "signal",  "signal-owner", "ptrace",      "prlimit",
-    "terminal",   "ipc",      "keyring", "bpf",     "perf",    "io_uring",     "userfaultfd",
+    "terminal",   "ipc",      "keyring", "bpf",     "perf",    "io_uring",     "userfaultfd", "fork",
 };
 
 static const char *const builtin_rule_names[] = {
