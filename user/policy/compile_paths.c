@@ -90,16 +90,11 @@ static void block_path(struct compiler *compiler, const struct pattern *pattern,
     mark_path(compiler, nearest, pattern->wildcards, slots, mark, effects);
     if (pattern->is_exception)
         return;
-    AUTO_FREE char *furthest = resolve_path(&compiler->trusting, pattern->literal);
-    mark_path(compiler, furthest, pattern->wildcards, slots, mark, effects);
-
-    // If the last component is a symlink, it must not be replaced either.
-    AUTO_FREE char *parent = path_parent(pattern->literal);
-    AUTO_FREE char *resolved_parent = resolve_path(&compiler->trusting, parent);
-    AUTO_FREE char *link = path_join(resolved_parent, path_name(pattern->literal));
-    struct stat status;
-    if (resolve_stat(&compiler->trusting, link, &status) && S_ISLNK(status.st_mode))
-        mark_path(compiler, link, pattern->wildcards, slots, mark, effects);
+    // Whoever could replace a symlink on the way could make the entry mean another file.
+    AUTO_STRINGS strings spellings = {0};
+    resolve_spellings(&compiler->trusting, pattern->literal, &spellings);
+    vector_each(spelling, &spellings)
+        mark_path(compiler, *spelling, pattern->wildcards, slots, mark, effects);
 }
 
 static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list,

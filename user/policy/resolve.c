@@ -37,7 +37,8 @@ static char *read_trusted_link(const struct view *view, const char *path)
     return length <= 0 || could_be_planted(view, path) ? NULL : must(strndup(contents, (size_t)length));
 }
 
-char *resolve_path(const struct view *view, const char *path)
+// With no view, follows no link. `spellings` may be NULL.
+static char *resolve(const struct view *view, const char *path, strings *spellings)
 {
     struct buffer resolved = {0};
     AUTO_FREE char *pending = copy_string(path);
@@ -52,10 +53,12 @@ char *resolve_path(const struct view *view, const char *path)
         at += length;
 
         AUTO_FREE char *link =
-            is_dots || links == MAX_SYMLINKS ? NULL : read_trusted_link(view, resolved.bytes);
+            is_dots || !view || links == MAX_SYMLINKS ? NULL : read_trusted_link(view, resolved.bytes);
         if (!link)
             continue;
         links++;
+        if (spellings)
+            strings_keep(spellings, format_string("%s%s", resolved.bytes, at));
         buffer_truncate(&resolved, *link == '/' ? 0 : parent_length);
         char *rest = format_string("%s%s", link, at);
         free(pending);
@@ -64,6 +67,19 @@ char *resolve_path(const struct view *view, const char *path)
     if (!resolved.length)
         buffer_add_byte(&resolved, '/');
     return buffer_take(&resolved);
+}
+
+char *resolve_path(const struct view *view, const char *path)
+{
+    return resolve(view, path, NULL);
+}
+
+void resolve_spellings(const struct view *view, const char *path, strings *spellings)
+{
+    AUTO_STRINGS strings through_links = {0};
+    strings_keep(spellings, resolve(view, path, &through_links));
+    vector_each(spelling, &through_links)
+        strings_keep(spellings, resolve(NULL, *spelling, NULL));
 }
 
 void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found)

@@ -15,6 +15,8 @@ struct view {
 
 // An absolute path with symlinks and ".." resolved as far as it exists. Returns a string to free.
 char *resolve_path(const struct view *view, const char *path);
+// Adds the resolved path, and the path as it reads at each symlink on the way there.
+void resolve_spellings(const struct view *view, const char *path, strings *spellings);
 // lstat of a resolved path. Returns whether it exists.
 bool resolve_stat(const struct view *view, const char *path, struct stat *status);
 // Appends where `name` is in each of the colon-separated directories, unresolved, in order.
