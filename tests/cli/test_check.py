@@ -91,6 +91,8 @@ def files(**lists):
         ({"commands": {"allowlist": ["planted"]}}, "overruled", "where the sandbox can write"),
         ({"commands": {"allowlist": ["git log"], "denylist": ["git"]}}, "overruled", "commands.denylist[0]"),
         ({"commands": {"allowlist": ["git", "git status"]}}, "no-limit", "with any arguments"),
+        ({"commands": {"denylist": ["Git. push"]}}, "missing-program", "does not deny git"),
+        ({"commands": {"denylist": ["\uff43url"]}}, "missing-program", "not ASCII"),
         ({"actions": {"rebase": "deny"}}, "missing-program", '"git rebase"'),
         ({"actions": {"push": "requires-approval"}}, "push-without-egress", "network.allow"),
         ({"commands": {"allowlist": ["git push"]}}, "push-without-egress", "network.allow"),

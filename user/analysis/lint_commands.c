@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "analysis/lint.h"
 #include "base/text.h"
 #include "policy/command.h"
@@ -42,6 +44,33 @@ static void lint_allowlist(struct linter *linter)
     }
 }
 
+// A program may well be denied before it is installed, so only a name that looks mistyped is doubted.
+static void lint_denied_name(struct linter *linter, const struct entry *entry, const char *name)
+{
+    AUTO_FREE char *plain = copy_string(name);
+    bool is_ascii = true;
+    for (char *at = plain; *at; at++) {
+        is_ascii &= isascii((unsigned char)*at) != 0;
+        *at = (char)tolower((unsigned char)*at);
+    }
+    for (size_t length = strlen(plain); length > 1 && strchr(".,;", plain[length - 1]);)
+        plain[--length] = '\0';
+    if (!is_ascii)
+        lint_warn(linter, entry, "missing-program", "is not on PATH, and has characters that are not ASCII");
+    else if (is_on_path(linter, plain, false))
+        lint_warn(linter, entry, "missing-program", "does not deny %s; names must match exactly", plain);
+}
+
+static void lint_denylist(struct linter *linter)
+{
+    vector_each(entry, &linter->policy->lists[LIST_COMMANDS_DENIED]) {
+        AUTO_STRINGS strings words = {0};
+        if (command_split(entry->text, &words) == 0 && !strchr(words.items[0], '/') &&
+            !is_on_path(linter, words.items[0], false))
+            lint_denied_name(linter, entry, words.items[0]);
+    }
+}
+
 // "merge": "deny" reads well, and is about a program called merge.
 static void lint_actions(struct linter *linter)
 {
@@ -58,5 +87,6 @@ static void lint_actions(struct linter *linter)
 void lint_commands(struct linter *linter)
 {
     lint_allowlist(linter);
+    lint_denylist(linter);
     lint_actions(linter);
 }
