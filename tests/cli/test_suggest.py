@@ -289,6 +289,7 @@ def test_bad_input_gives_no_policy(desk):
         ([desk.policy({"baseline": True})], "holds no picket record"),
         ([desk.log([start(desk, {"nonsense": 1})])], "the recorded policy"),
         ([desk.log([start(desk, workspace=7)])], "workspace"),
+        ([desk.log(connect(f"192.0.2.1:{port}") for port in range(1, 10002))], "limit of 10000 rules"),
     ):
         done = desk.picket("suggest", *words, status=2)
         assert cause in done.stderr and done.stdout == ""

@@ -22,9 +22,8 @@ struct paths {
     VECTOR(struct need) needs; // Those that the recorded policy does not meet.
     struct intern made;        // What the work itself created.
     strings homes;
-    strings
-        staging; // Such as "/home/a/.tool.json.": files that start so are renamed over /home/a/.tool.json.
-    strings withheld; // Files that look like secrets.
+    struct intern staging; // Such as "/x/state.": files that start so are renamed over /x/state.
+    strings withheld;      // Files that look like secrets.
     strings readable, writable;
 };
 
@@ -35,7 +34,7 @@ static void paths_free(struct paths *paths)
     free(paths->needs.items);
     intern_free(&paths->made);
     strings_free(&paths->homes);
-    strings_free(&paths->staging);
+    intern_free(&paths->staging);
     strings_free(&paths->withheld);
     strings_free(&paths->readable);
     strings_free(&paths->writable);
@@ -80,11 +79,9 @@ static void add_need(struct paths *paths, const char *op, const char *path, bool
 static void note_staging(struct paths *paths, const char *from, const char *to)
 {
     size_t length = strlen(to);
-    if (!text_starts_with(from, to) || !from[length] || !strchr(".-_~", from[length]) ||
-        strchr(from + length, '/'))
-        return;
-    AUTO_FREE char *prefix = must(strndup(from, length + 1));
-    strings_add_unique(&paths->staging, prefix);
+    if (text_starts_with(from, to) && from[length] && strchr(".-_~", from[length]) &&
+        !strchr(from + length, '/'))
+        intern_add(&paths->staging, from, length + 1);
 }
 
 static void add_action(struct paths *paths, const cJSON *action)
@@ -162,10 +159,12 @@ static bool may_propose(struct paths *paths, const struct need *need)
 
 static bool propose_staging(struct paths *paths, const char *path)
 {
-    vector_each(prefix, &paths->staging) {
-        if (!text_starts_with(path, *prefix))
+    for (const char *last = path_name(path); *last; last++) {
+        size_t length = (size_t)(last + 1 - path);
+        if (!intern_holds(&paths->staging, path, length))
             continue;
-        AUTO_FREE char *spelt = suggester_spell(paths->suggester, *prefix);
+        AUTO_FREE char *prefix = must(strndup(path, length));
+        AUTO_FREE char *spelt = suggester_spell(paths->suggester, prefix);
         AUTO_FREE char *entry = format_string("%s*", spelt);
         suggester_add(paths->suggester, GRANT_WRITE, entry);
         return true;

@@ -45,6 +45,15 @@ static char *with_wildcards_for_stray_bytes(const char *entry)
     return buffer_take(&pattern);
 }
 
+// Past the limit on rules it only counts, and the next plan is refused.
+static void add_entry(struct suggester *suggester, const char *section, const char *key, const char *entry)
+{
+    uint32_t known = intern_count(&suggester->additions);
+    AUTO_FREE char *addition = format_string("%s %s", key, entry);
+    if (intern_add(&suggester->additions, addition, strlen(addition)) == known && known < PK_MAX_POLICY_RULES)
+        policy_add_entry(suggester->policy, section, key, entry);
+}
+
 void suggester_add(struct suggester *suggester, int grant_kind, const char *entry)
 {
     const struct grant_kind *kind = &grant_kinds[grant_kind];
@@ -54,14 +63,14 @@ void suggester_add(struct suggester *suggester, int grant_kind, const char *entr
     else if (!policy_takes_entry(kind->section, kind->key, entry))
         suggester_leave_out(suggester, kind->name, entry, error_message());
     else
-        grant_add_to_policy(kind, entry, suggester->policy);
+        add_entry(suggester, kind->section, kind->key, entry);
 }
 
 void suggester_block(struct suggester *suggester, const char *path)
 {
     AUTO_FREE char *spelt = suggester_spell(suggester, path);
     AUTO_FREE char *entry = with_wildcards_for_stray_bytes(spelt);
-    policy_add_entry(suggester->policy, "filesystem", "blockedReadPaths", entry);
+    add_entry(suggester, "filesystem", "blockedReadPaths", entry);
 }
 
 char *suggester_spell(const struct suggester *suggester, const char *path)
@@ -74,6 +83,11 @@ char *suggester_spell(const struct suggester *suggester, const char *path)
 
 int suggester_plan(const struct suggester *suggester, const cJSON *policy, struct plan *plan)
 {
+    if (suggester->recorded.policy.rule_count + intern_count(&suggester->additions) > PK_MAX_POLICY_RULES)
+        return fail(E2BIG,
+                    "the work needs more than the limit of %d rules; allow its largest directories or "
+                    "networks yourself, and record it again",
+                    PK_MAX_POLICY_RULES);
     TRY(context_from_json(suggester->context, &plan->context));
     plan->context.audits = false;
     TRY(plan_load_document(plan, policy ? must(cJSON_Duplicate(policy, true)) : json_object(),
@@ -113,6 +127,7 @@ static void suggester_free(struct suggester *suggester)
     plan_free(&suggester->defaults);
     json_free(&suggester->policy);
     json_free(&suggester->left_out);
+    intern_free(&suggester->additions);
     intern_free(&suggester->omissions);
 }
 

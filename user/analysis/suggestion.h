@@ -17,7 +17,7 @@ struct suggester {
     struct plan recorded;
     struct plan defaults; // For {}, whose blocks say what is a secret whatever the policy reopened.
     cJSON *policy, *left_out;
-    struct intern omissions;
+    struct intern additions, omissions;
 };
 
 void suggester_add(struct suggester *suggester, int grant_kind, const char *entry);
