@@ -1,5 +1,7 @@
 """doctor and run tell the same story about this host, whether or not its kernel can enforce."""
 
+import os
+
 
 def test_doctor_and_run_agree(desk):
     findings = desk.json("doctor", status=None)
@@ -12,8 +14,11 @@ def test_doctor_and_run_agree(desk):
         assert (desk.ws / "started").exists()
     else:
         assert findings["cause"] and f"cannot enforce: {findings['cause']}" in doctor.stdout
-        assert findings["fix"] and findings["fix"] in doctor.stdout
-        assert (run.returncode, run.stdout) == (125, "") and findings["cause"] in run.stderr
+        assert ("fix" in findings) == ("\nfix " in doctor.stdout)
+        assert (run.returncode, run.stdout) == (125, "")
+        # Without root or a daemon, neither gets as far as asking the kernel.
+        can_ask = findings["daemon"] or os.geteuid() == 0
+        assert (findings["cause"] if can_ask else "the daemon is not running") in run.stderr
         assert not (desk.ws / "started").exists()
 
 

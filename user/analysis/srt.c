@@ -61,7 +61,8 @@ static char *respell_path(const char *path)
         else if (*name && !text_equal(name, ".") && !(text_equal(name, "**") && !rest))
             buffer_format(&entry, "/%s", name);
     }
-    return entry.length ? buffer_take(&entry) : copy_string("/");
+    buffer_add_string(&entry, entry.length ? "" : "/");
+    return buffer_take(&entry);
 }
 
 static void allow_domain(struct conversion *conversion, const cJSON *item)

@@ -25,7 +25,7 @@ const struct command *command_named(const char *name)
 {
     AUTO_FREE char *spelling = must(strndup(name, 100));
     const struct command *nearest = commands[0];
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = commands + 1; *command; command++)
         if (text_distance(spelling, (*command)->name) < text_distance(spelling, nearest->name))
             nearest = *command;
     if (text_equal(name, nearest->name))
