@@ -1,0 +1,143 @@
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/recordings.h"
+#include "cli/web.h"
+#include "control/client.h"
+#include "control/records.h"
+#include "log/tail.h"
+
+#define POLL_INTERVAL_MS 200
+
+struct sources {
+    const struct invocation *invocation;
+    struct web web;
+    struct log_visitor visitor;
+    VECTOR(struct tail) tails;
+    VECTOR(char *) read_once; // The files that cannot be followed.
+    size_t records;
+
+    const char *told_state;
+    size_t told_skipped;
+};
+
+static void sources_free(struct sources *sources)
+{
+    vector_each(tail, &sources->tails)
+        tail_free(tail);
+    free(sources->tails.items);
+    free(sources->read_once.items);
+    web_free(&sources->web);
+}
+
+static void pass_on(const cJSON *record, const char *line, void *context)
+{
+    struct sources *sources = context;
+    sources->records++;
+    web_send_record(record, line, &sources->web);
+}
+
+// A pipe may be silent for long after any record.
+static void pass_on_at_once(const cJSON *record, const char *line, void *web)
+{
+    web_send_record(record, line, web);
+    web_flush(web);
+}
+
+static void tell(struct sources *sources, const char *state)
+{
+    size_t skipped = sources->visitor.skipped;
+    vector_each(tail, &sources->tails)
+        skipped += tail->unread.length > 0;
+    if (!sources->told_state || !text_equal(state, sources->told_state) || skipped != sources->told_skipped)
+        web_send_status(&sources->web, sources->invocation, state, skipped);
+    web_flush(&sources->web);
+    sources->told_state = state;
+    sources->told_skipped = skipped;
+}
+
+static int follow_host_log(struct sources *sources)
+{
+    AUTO_PLACE struct log_place place = {0};
+    TRY(records_find(NULL, &place));
+    do {
+        // Asking would start a daemon for root, even one that was stopped on purpose.
+        int result = client_daemon_is_up() ? records_visit(&place, false, &sources->visitor) : -ECONNREFUSED;
+        if (result != -ECONNREFUSED && result != -ECONNRESET)
+            TRY(result);
+        tell(sources, result < 0 ? WEB_NO_DAEMON : WEB_FOLLOWING);
+    } while (web_pause(&sources->web, POLL_INTERVAL_MS));
+    return 0;
+}
+
+static int follow_files(struct sources *sources)
+{
+    vector_each(tail, &sources->tails) {
+        size_t records = sources->records, skipped = sources->visitor.skipped;
+        TRY(tail_visit(tail, &sources->visitor));
+        if (sources->records == records && sources->visitor.skipped > skipped)
+            return fail(EINVAL, "%s holds no picket record: a log has one JSON object a line", tail->path);
+    }
+    tell(sources, WEB_READING);
+    struct log_visitor visitor = {pass_on_at_once, &sources->web};
+    TRY(recordings_visit_files(sources->read_once.items, sources->read_once.count, NULL, &visitor));
+    sources->visitor.skipped += visitor.skipped + visitor.is_cut;
+    do {
+        vector_each(tail, &sources->tails)
+            TRY(tail_visit(tail, &sources->visitor));
+        tell(sources, sources->tails.count ? WEB_FOLLOWING : WEB_COMPLETE);
+    } while (web_pause(&sources->web, POLL_INTERVAL_MS));
+    return 0;
+}
+
+static int open_sources(struct sources *sources)
+{
+    if (!sources->invocation->operands.count) {
+        TRY(client_require_outside());
+        return client_ensure_daemon();
+    }
+    vector_each(path, &sources->invocation->operands) {
+        struct tail tail;
+        int can_follow = text_equal(*path, "-") ? 0 : tail_open(&tail, *path);
+        TRY(can_follow);
+        if (can_follow)
+            vector_push(&sources->tails, tail);
+        else
+            vector_push(&sources->read_once, *path);
+    }
+    return 0;
+}
+
+static int dashboard(const struct invocation *invocation)
+{
+    const char *port = flag_value(invocation, "port");
+    if (port && strchr(port, ':'))
+        return fail(EINVAL, "--port takes only a number: the dashboard stays on loopback; from another "
+                            "machine, use `ssh -L`");
+    CLEANUP(sources_free) struct sources sources = {.invocation = invocation};
+    sources.visitor = (struct log_visitor){pass_on, &sources};
+    TRY(open_sources(&sources));
+    AUTO_CLOSE int listener = web_listen(port ? port : "0");
+    TRY(listener);
+    TRY(web_start(&sources.web, WEB_DASHBOARD, listener));
+    close_descriptor(&listener);
+    if (isatty(STDOUT_FILENO))
+        say("open this address; whoever has it can read these events. Ctrl-C stops the dashboard");
+    tell(&sources, WEB_READING);
+    TRY(invocation->operands.count ? follow_files(&sources) : follow_host_log(&sources));
+    return web_finish(&sources.web);
+}
+
+const struct command command_dashboard = {
+    .name = "dashboard",
+    .operands = "[FILE...]",
+    .summary = "Show the log on a live web page",
+    .about =
+        "Prints the address of a page that shows the files, where - is standard input, or with none your "
+        "part of the host's log. New records appear as they are written. The page is read-only, on "
+        "loopback, and behind the token in its address.",
+    .flags = FLAGS({"port", "PORT", "listen on this port, not on any free one"}),
+    .examples = EXAMPLES("picket dashboard", "picket dashboard --port 8435 run.jsonl old.jsonl.gz"),
+    .most_operands = ANY_NUMBER,
+    .run = dashboard,
+};

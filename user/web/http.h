@@ -1,0 +1,23 @@
+// What the dashboard's server and the metrics' have in common.
+#pragma once
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+
+#include "base/buffer.h"
+
+// Serves GET requests on WEB_LISTENER.
+int http_start(struct event_base *loop, void (*handle)(struct evhttp_request *request, void *context));
+// Prints the line "http://ADDRESS:PORT" and `rest`.
+int http_announce(const char *rest);
+const char *http_path(struct evhttp_request *request);
+void http_set_header(struct evhttp_request *request, const char *name, const char *value);
+// Sets the type, and tells browsers to keep the answer to themselves.
+void http_set_type(struct evhttp_request *request, const char *type);
+void http_reply(struct evhttp_request *request, int status, const char *type, const char *text);
+void http_refuse(struct evhttp_request *request, int status, const char *reason);
+
+// dashboard.c and metrics.c. Each runs until picket has gone.
+int dashboard_serve(struct event_base *loop);
+int metrics_serve(struct event_base *loop);
