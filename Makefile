@@ -4,6 +4,7 @@
 PREFIX ?= /usr/local
 BUILD := build
 CLANG ?= clang
+CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
@@ -23,7 +24,8 @@ PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
 PICKET := $(PORTABLE) $(call sources,control host launch attach cli)
 PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
 RESOLVER := $(call sources,base resolver)
-PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolver
+WEB := $(call sources,base web) user/log/parser.c user/log/timestamp.c
+PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolver $(BUILD)/bin/picket-web
 MANUAL := $(BUILD)/share/picket.1
 COMPLETION := $(BUILD)/share/picket.bash
 EXAMPLES := $(wildcard policy/examples/*.json)
@@ -38,6 +40,8 @@ $(BUILD)/bin/picketd: $(call objects,host,$(PICKETD))
 $(BUILD)/bin/picketd: LIBRARIES := -lcjson -lsodium -lz -lbpf -levent_core
 $(BUILD)/bin/picket-resolver: $(call objects,host,$(RESOLVER))
 $(BUILD)/bin/picket-resolver: LIBRARIES := -lcjson -lsodium -lldns -levent_core
+$(BUILD)/bin/picket-web: $(call objects,host,$(WEB))
+$(BUILD)/bin/picket-web: LIBRARIES := -lcjson -lsodium -levent_extra -levent_core
 
 $(PROGRAMS):
 	@mkdir -p $(@D)
@@ -57,6 +61,11 @@ $(BUILD)/picket.bpf.o: $(call objects,bpf,$(BPF_SOURCES))
 # Files that the assembler embeds, which the compiler's dependency lists miss.
 $(BUILD)/host/user/kernel/programs.o: $(BUILD)/picket.bpf.o
 $(BUILD)/host/user/policy/profiles.o $(BUILD)/sanitized/user/policy/profiles.o: policy/baseline.json $(wildcard policy/profiles/*.json)
+$(BUILD)/host/user/web/page.o: $(BUILD)/chart.min.js $(wildcard user/web/page/*)
+
+$(BUILD)/chart.min.js: $(wildcard $(CHART_JS))
+	@test -f '$(CHART_JS)' || { echo 'Chart.js 3 is missing: install libjs-chart.js, or set CHART_JS' >&2; exit 1; }
+	install -D -m 644 '$(CHART_JS)' $@
 
 $(MANUAL): FORM := man
 $(COMPLETION): FORM := bash

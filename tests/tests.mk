@@ -15,6 +15,7 @@ test:
 	@scripts/fetch-guest-tools
 	@$(MAKE) $(PARALLEL) test-programs unit-programs
 	@$(MAKE) $(PARALLEL) unit-test cli-test
+	@$(MAKE) $(PARALLEL) web-test
 	BUILD='$(BUILD)' tests/kernel/run
 
 # Each program in tests/bench makes one measurement, and fails if it misses its target. They take
@@ -71,6 +72,12 @@ $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
+# The dashboard in headless Chromium, and its server.
+
+.PHONY: web-test
+web-test: all
+	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest tests/web
+
 # Linters. They look for their files, so a new one is never missed.
 
 FIND = find . \( -name .git -o -name node_modules -o -path ./build -o -path './$(BUILD)' \) -prune -o -type f
@@ -83,7 +90,7 @@ lint:
 	@scripts/install-packages build test lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync=target BUILD='$(BUILD)/lint' WERROR=-Werror lint-sources
 
-lint-sources: lint-format lint-shell lint-python lint-tidy test-programs unit-programs
+lint-sources: lint-format lint-shell lint-python lint-javascript lint-tidy test-programs unit-programs
 
 lint-format:
 	@clang-format --dry-run -Werror $(C_FILES)
@@ -93,6 +100,12 @@ lint-shell:
 
 lint-python:
 	flake8 $(call scripts,py,python)
+
+# Only Debian's own node knows where Debian's modules are.
+.PHONY: lint-javascript
+lint-javascript:
+	NODE_PATH=/usr/share/nodejs eslint --format unix $(call scripts,js,node)
+	tsc --checkJs --project user/web
 
 # The shared matcher is checked twice, as it is compiled twice.
 lint-tidy: $(addprefix tidy-host/,$(filter-out %.h %.bpf.c,$(C_FILES))) $(addprefix tidy-bpf/,$(BPF_SOURCES))

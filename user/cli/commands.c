@@ -21,6 +21,7 @@
     apply(approve) \
     apply(reject) \
     apply(events) \
+    apply(dashboard) \
     apply(help)
 // clang-format on
 

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/filters.h"
+#include "cli/report_html.h"
 
 #define BARS_SHOWN 10
 
@@ -63,6 +64,8 @@ static int compare(const struct invocation *invocation)
 
 static int report(const struct invocation *invocation)
 {
+    if (has_flag(invocation, "html"))
+        return report_html(invocation);
     if (has_flag(invocation, "diff"))
         return compare(invocation);
     AUTO_COUNT struct count count = {0};
@@ -86,12 +89,14 @@ const struct command command_report = {
              "host's log. It "
              "counts attempts, so a record of merged repeats counts as all of them. Quiet denials, lost "
              "records and what audit mode let through are counted apart.",
-    .flags = FLAGS(FILTER_FLAGS, {"diff", NULL, "compare two files, and show what differs"},
-                   {"all", NULL, "show every bar, not only the ten longest"}, JSON_FLAG),
-    .examples = EXAMPLES("picket report run.jsonl", "picket report --sandbox build-7",
-                         "picket report --since 1h --class EGRESS_DENIED",
-                         "picket report --diff monday.jsonl tuesday.jsonl",
-                         "picket report --json old.jsonl.gz | jq .byClass"),
+    .flags =
+        FLAGS(FILTER_FLAGS, {"diff", NULL, "compare two files, and show what differs"},
+              {"all", NULL, "show every bar, not only the ten longest"},
+              {"html", NULL, "print the dashboard's page as one file, which needs no server"}, JSON_FLAG),
+    .examples = EXAMPLES(
+        "picket report run.jsonl", "picket report --sandbox build-7",
+        "picket report --since 1h --class EGRESS_DENIED", "picket report --diff monday.jsonl tuesday.jsonl",
+        "picket report --html run.jsonl >report.html", "picket report --json old.jsonl.gz | jq .byClass"),
     .most_operands = ANY_NUMBER,
     .run = report,
 };
