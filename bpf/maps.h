@@ -51,7 +51,7 @@ struct pk_pages {
 // Compiled policies. One that has been published is never edited.
 struct {
     __uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
-    __uint(max_entries, 8 * PK_MAX_SANDBOXES);
+    __uint(max_entries, PK_MAX_GENERATIONS);
     __type(key, __u64);
     __array(values, struct pk_pages);
 } generations PK_MAP;

@@ -3,6 +3,7 @@
 #pragma once
 
 #define PK_MAX_SANDBOXES 1024
+#define PK_MAX_GENERATIONS (8 * PK_MAX_SANDBOXES)
 #define PK_MAX_POLICY_RULES 10000
 #define PK_MAX_POLICY_BYTES (1 << 20)
 #define PK_MAX_TABLE_BYTES (64 << 20)

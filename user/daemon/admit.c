@@ -104,7 +104,7 @@ static int put_in_force(struct request *request, cJSON **record, struct pk_sandb
     shape.ipc_namespace = own_ipc_namespace(member);
     result = cgroup < 0 ? cgroup : kernel_confine(&picketd.kernel, (uint32_t)slot, &shape);
     if (result < 0) {
-        generations_retire(published.generation);
+        generations_retire(published.generation, sandbox->owner, published.bytes);
         return result;
     }
     names_load_hosts_file(sandbox, root);

@@ -45,6 +45,8 @@ struct sandbox {
 struct retired {
     uint64_t generation;
     uint64_t due_ns;
+    uid_t owner;
+    size_t bytes; // Still counted against the owner's quota.
 };
 
 struct daemon {

@@ -28,17 +28,17 @@ static void list_chain(uint64_t generation, generation_list *list)
     }
 }
 
-static void retire_one(uint64_t generation)
+static void retire_one(uint64_t generation, uid_t owner, size_t bytes)
 {
-    vector_push(&picketd.retired, {generation, clock_since_boot() + RETIREMENT_NS});
+    vector_push(&picketd.retired, {generation, clock_since_boot() + RETIREMENT_NS, owner, bytes});
 }
 
-void generations_retire(uint64_t generation)
+void generations_retire(uint64_t generation, uid_t owner, size_t bytes)
 {
     generation_list chain = {0};
     list_chain(generation, &chain);
     vector_each(link, &chain)
-        retire_one(*link);
+        retire_one(*link, owner, link == chain.items ? bytes : 0);
     free(chain.items);
 }
 
@@ -75,7 +75,7 @@ void generations_retire_unused(void)
         vector_each(link, &used)
             is_used |= *link == generation;
         if (!is_used)
-            retire_one(generation);
+            retire_one(generation, 0, 0);
     }
     free(used.items);
 }
@@ -105,8 +105,10 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
     size_t held = 0;
     each_sandbox(sandbox)
         held += sandbox->owner == user ? sandbox->table_bytes : 0;
+    vector_each(retired, &picketd.retired)
+        held += retired->owner == user ? retired->bytes : 0;
     if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
-        return fail(EDQUOT, "your live policies would pass the limit of %d MiB a user",
+        return fail(EDQUOT, "your policies, with those just dropped, would pass the limit of %d MiB a user",
                     TABLE_BYTES_PER_USER >> 20);
     return 0;
 }
@@ -182,7 +184,7 @@ int generations_publish(const struct request *request, cJSON *record, const char
         parts[count]->ceiling = ceiling;
         int result = kernel_publish(&picketd.kernel, parts[count], &published->generation);
         if (result < 0) {
-            generations_retire(successor ? successor : ceiling);
+            generations_retire(successor ? successor : ceiling, request->peer.uid, published->bytes);
             return result;
         }
         successor = published->generation;
@@ -201,7 +203,8 @@ bool generations_switch(struct sandbox *sandbox)
         return false;
     shared->expires_ns = get_exact(sandbox->record, "expiresNs");
     __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
-    generations_retire(before);
+    generations_retire(before, sandbox->owner, sandbox->table_bytes);
+    sandbox->table_bytes = (size_t)json_count(sandbox->record, "tableBytes", 0);
     return true;
 }
 

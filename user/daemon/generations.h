@@ -17,7 +17,8 @@ int generations_publish(const struct request *request, cJSON *record, const char
 // Puts the tables and the expiry that its record names in force. Returns false if they were already.
 bool generations_switch(struct sandbox *sandbox);
 // Withdraws these tables, and those they name, once no hook can still be using them.
-void generations_retire(uint64_t generation);
+// Until then their `bytes` count against the owner's quota.
+void generations_retire(uint64_t generation, uid_t owner, size_t bytes);
 void generations_withdraw_due(void);
 // Retires all that no sandbox uses.
 void generations_retire_unused(void);

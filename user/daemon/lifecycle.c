@@ -46,7 +46,7 @@ void lifecycle_abandon(struct sandbox *sandbox)
         dns_close(sandbox);
         names_forget(sandbox);
         approvals_revoke(sandbox);
-        generations_retire(shared->generation);
+        generations_retire(shared->generation, sandbox->owner, sandbox->table_bytes);
         kernel_release(&picketd.kernel, shared);
     }
     registry_remove(sandbox);

@@ -80,11 +80,10 @@ static int replace_record(struct sandbox *sandbox, cJSON **record, const struct 
     int result = registry_save(sandbox);
     if (result < 0) {
         sandbox->record = before;
-        generations_retire(published->generation);
+        generations_retire(published->generation, sandbox->owner, published->bytes);
         return result;
     }
     *record = before;
-    sandbox->table_bytes = published->bytes;
     return 0;
 }
 

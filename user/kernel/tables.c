@@ -26,7 +26,9 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
     *generation = latest = MAX(latest + 1, now);
     if (bpf_map_freeze(pages) < 0 ||
         bpf_map_update_elem(kernel->maps[MAP_GENERATIONS], generation, &pages, BPF_NOEXIST) < 0)
-        return fail_errno("cannot publish the policy");
+        return errno == E2BIG
+                   ? fail(ENOSPC, "the host's limit of %d sets of tables is reached", PK_MAX_GENERATIONS)
+                   : fail_errno("cannot publish the policy");
     return 0;
 }
 
