@@ -185,7 +185,7 @@ int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
     } else if (interpreted) {
         // Only now can the words of the "#!" line be seen: `#!/usr/bin/git push`.
         describe_program(hook, bprm->file);
-        request->exec.flags = state->pending.approved;
+        request->exec.flags = PK_EXEC_COMMITTED | state->pending.approved;
         request->exec.before = state->pending.lineages;
         set_standing(&request->exec.before, PK_BROUGHT);
         pk_judge_exec(request);

@@ -131,6 +131,10 @@ PK_GLOBAL int pk_send(struct pk_hook *hook)
     if (!sandbox)
         return false;
 
+    event->kind = (__u16)request->kind;
+    event->exec_flags = (__u16)request->exec.flags;
+    event->inode = request->exec.inode;
+    event->size = request->exec.size;
     event->rule_name_length = request->rule.name_length <= PK_RULE_NAME_BYTES ? request->rule.name_length : 0;
     __u32 size = sizeof *event + event->rule_name_length;
     for (int which = 0; which < PK_TEXT_COUNT; which++) {

@@ -126,7 +126,10 @@ struct pk_event {
     __u16 text_length[PK_TEXT_COUNT];
     __u16 rule_name_length;
     __u16 repeat_slot;
-    __u32 unused;
+    // The rest of the question that the matcher was asked, so that a replay can ask it again.
+    __u16 kind;
+    __u16 exec_flags;
+    __u64 inode, size;
     // For a denial, the names of the process and its ancestors inside the sandbox, nearest first.
     char chain[PK_CHAIN_LENGTH][PK_PROCESS_NAME_BYTES];
 };

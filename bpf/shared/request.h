@@ -28,6 +28,7 @@ enum pk_exec_flag {
     PK_EXEC_INTERPRETER = 1 << 1, // The kernel chose it, from a "#!" line.
     PK_EXEC_NO_ARGS = 1 << 2,     // Its arguments are judged later, on the kernel's copy.
     PK_EXEC_APPROVED = 1 << 3,
+    PK_EXEC_COMMITTED = 1 << 4, // An interpreter again, now with the kernel's copy of its arguments.
 };
 
 enum pk_standing {

@@ -34,6 +34,7 @@ int revision_add_tables(struct revision *revision, const struct policy *grants, 
     TRY(plan_compile(&revision->plan, grants));
     const struct pk_tables_header *tables = revision->plan.compiled.tables;
     buffer_add(&request->payload, tables, tables->bytes);
+    plan_describe_host(&revision->plan, request->body);
     return 0;
 }
 

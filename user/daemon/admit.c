@@ -113,8 +113,7 @@ static int put_in_force(struct request *request, cJSON **record, struct pk_sandb
 
 static int announce(struct request *request, struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"name",        "kind",   "command", "labels",
-                                         "containerId", "cgroup", "uid",     "context"};
+    static const char *const copied[] = {"name", "kind", "command", "labels", "containerId", "cgroup", "uid"};
     cJSON *members = describe_policy(sandbox);
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(members, sandbox->record, copied[index]);
@@ -124,6 +123,7 @@ static int announce(struct request *request, struct sandbox *sandbox)
     json_set_string(members, "bootId", buffer_text(&boot));
     json_set_string(members, "logId", picketd.log.id);
     json_set_string(members, "version", PICKET_VERSION);
+    describe_host(request, sandbox, members);
     journal_note(sandbox->id, sandbox->owner, "sandbox", "start", members);
 
     json_set_string(request->reply.body, "id", sandbox->id);

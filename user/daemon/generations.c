@@ -4,15 +4,19 @@
 #include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/locations.h"
+#include "base/text.h"
 #include "policy/ceiling.h"
+#include "policy/facts.h"
 
 #define RETIREMENT_NS (5 * NS_PER_SECOND)
 #define TABLE_BYTES_PER_USER (256 << 20)
+#define NO_GROUP 65534
 #define AUTO_TABLES CLEANUP(kernel_close_tables)
 
 typedef VECTOR(uint64_t) generation_list;
@@ -120,6 +124,21 @@ static void limit_duration(struct published *published, long long from_ms, doubl
         published->expires_ns = expires;
 }
 
+// The ceiling is compiled as root, along paths that a user can steer, and that user reads the log.
+static void drop_hidden_facts(cJSON *facts, uid_t owner, gid_t group)
+{
+    gid_t own_group = (gid_t)setfsgid(group);
+    uid_t own_user = (uid_t)setfsuid(owner);
+    for (cJSON *fact = facts->child, *next; fact; fact = next) {
+        next = fact->next;
+        AUTO_FREE char *path = text_unescaped(fact->string);
+        if (lstat(path, &(struct stat){0}) < 0)
+            cJSON_Delete(cJSON_DetachItemViaPointer(facts, fact));
+    }
+    setfsuid(own_user);
+    setfsgid(own_group);
+}
+
 static int publish_ceiling(cJSON *record, const char *root, struct published *published, uint64_t *generation)
 {
     AUTO_POLICY struct policy ceiling = {0};
@@ -131,7 +150,16 @@ static int publish_ceiling(cJSON *record, const char *root, struct published *pu
     context.root = root ? copy_string(root) : NULL;
     const struct passwd *user = root ? NULL : getpwuid((uid_t)json_count(record, "uid", 0));
     AUTO_FREE struct pk_tables_header *tables = NULL;
-    TRY(ceiling_compile(&ceiling, PROFILE_DIRECTORY, &context, user ? user->pw_dir : context.home, &tables));
+    const char *home = user ? user->pw_dir : context.home;
+    AUTO_FACTS struct facts facts = {0};
+    USING_FACTS(&facts);
+    TRY(ceiling_compile(&ceiling, PROFILE_DIRECTORY, &context, home, &tables));
+    cJSON *host = json_section(record, "ceilingHost"), *found = facts_to_json(&facts);
+    json_set_string(host, "home", home);
+    if (found && !root)
+        drop_hidden_facts(found, (uid_t)json_count(record, "ownerUid", 0), user ? user->pw_gid : NO_GROUP);
+    if (found)
+        json_set(host, "facts", found);
 
     if (!json_member(record, "ceilingSinceMs"))
         json_set_count(record, "ceilingSinceMs", (long long)(clock_since_boot() / NS_PER_MS));
@@ -172,6 +200,7 @@ int generations_publish(const struct request *request, cJSON *record, const char
     limit_duration(published, json_count(record, "startedMs", 0), policy.duration_minutes);
     uint64_t ceiling = 0, successor = 0;
     cJSON_DeleteItemFromObjectCaseSensitive(record, "ceiling");
+    cJSON_DeleteItemFromObjectCaseSensitive(record, "ceilingHost");
     TRY(publish_ceiling(record, root, published, &ceiling));
 
     while (count--) {

@@ -48,14 +48,21 @@ int request_detach(struct request *request)
 
 cJSON *describe_policy(const struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"generation", "policyHash", "policyFile",
-                                         "policy",     "profiles",   "ceiling"};
+    static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy",
+                                         "profiles",   "ceiling",    "context"};
     cJSON *members = json_object();
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(members, sandbox->record, copied[index]);
     json_set_string(members, "mode",
                     json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforce");
     return members;
+}
+
+void describe_host(const struct request *request, const struct sandbox *sandbox, cJSON *members)
+{
+    json_copy_member(members, request->message.body, "facts");
+    json_copy_member(members, request->message.body, "hostProfiles");
+    json_copy_member(members, sandbox->record, "ceilingHost");
 }
 
 static void log_change(const struct request *request, struct sandbox *sandbox)
@@ -66,7 +73,9 @@ static void log_change(const struct request *request, struct sandbox *sandbox)
         json_copy_member(members, grant, "kind");
         json_copy_member(members, grant, "target");
         json_copy_member(members, grant, "until");
+        json_copy_member(members, sandbox->record, "ceiling");
     }
+    describe_host(request, sandbox, members);
     json_set_count(members, "byUid", request->peer.uid);
     journal_note(sandbox->id, sandbox->owner, "sandbox", grant ? "grant" : "reload", members);
 }

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "log/vocabulary.h"
 #include "policy/destination.h"
+#include "policy/facts.h"
+#include "shared/request.h"
 
 bool event_decode(const void *bytes, size_t size, struct decoded_event *event)
 {
@@ -110,6 +112,16 @@ static void add_target(struct buffer *members, const struct decoded_event *event
     }
 }
 
+static void add_program(struct buffer *members, const struct pk_event *head)
+{
+    AUTO_FREE char *id = head->inode ? file_id_format(head->inode, head->size) : NULL;
+    if (id)
+        record_add_string(members, "fileId", id);
+    buffer_add_string(members, head->exec_flags & PK_EXEC_SCRIPT ? ",\"script\":true" : "");
+    if (head->exec_flags & (PK_EXEC_INTERPRETER | PK_EXEC_COMMITTED))
+        record_add_string(members, "step", head->exec_flags & PK_EXEC_COMMITTED ? "commit" : "interpreter");
+}
+
 static void add_particulars(struct buffer *members, const struct decoded_event *event)
 {
     const struct pk_event *head = &event->head;
@@ -121,7 +133,10 @@ static void add_particulars(struct buffer *members, const struct decoded_event *
     if (head->op == PK_OP_EXEC) {
         add_key(members, "argv");
         record_add_argv(members, event);
+        add_program(members, head);
     }
+    if (head->op < PK_OP_EXEC && head->kind != PK_KIND_FILE)
+        record_add_string(members, "fileType", head->kind == PK_KIND_DIRECTORY ? "directory" : "symlink");
     if (head->op == PK_OP_SIGNAL)
         buffer_format(members, ",\"signal\":%u", head->detail[1]);
     if (head->flags & PK_EVENT_MOCKED) {

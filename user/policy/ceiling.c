@@ -46,8 +46,8 @@ int ceiling_load(const char *path, struct policy *ceiling)
     return 1;
 }
 
-int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
-                    const struct context *sandbox, const char *home, struct pk_tables_header **tables)
+int ceiling_compile_with(const struct policy *ceiling, profiles *all, const struct context *sandbox,
+                         const char *home, struct pk_tables_header **tables)
 {
     static const char *const scratch[] = {SCRATCH_DIRECTORIES};
     AUTO_CONTEXT struct context context = {
@@ -62,13 +62,19 @@ int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
     vector_each(kept, &sandbox->kept)
         strings_keep(&context.kept, copy_string(*kept));
 
-    AUTO_PROFILES profiles all = {0};
-    TRY(profiles_load(profile_directory, &all));
-    TRY(profiles_pick(&all, ceiling, &context));
+    TRY(profiles_pick(all, ceiling, &context));
     AUTO_COMPILED struct compiled compiled = {0};
     TRY(compile(
-        &(struct compile_input){.policy = ceiling, .profiles = &all, .context = &context, .is_ceiling = true},
+        &(struct compile_input){.policy = ceiling, .profiles = all, .context = &context, .is_ceiling = true},
         &compiled));
     *tables = TAKE(compiled.tables);
     return 0;
+}
+
+int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
+                    const struct context *sandbox, const char *home, struct pk_tables_header **tables)
+{
+    AUTO_PROFILES profiles all = {0};
+    TRY(profiles_load(profile_directory, &all));
+    return ceiling_compile_with(ceiling, &all, sandbox, home, tables);
 }

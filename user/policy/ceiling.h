@@ -9,3 +9,6 @@ int ceiling_load(const char *path, struct policy *ceiling);
 // `home` is from the user database.
 int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
                     const struct context *sandbox, const char *home, struct pk_tables_header **tables);
+// The same with profiles that are loaded already. It picks among them anew.
+int ceiling_compile_with(const struct policy *ceiling, profiles *all, const struct context *sandbox,
+                         const char *home, struct pk_tables_header **tables);

@@ -87,9 +87,20 @@ void plan_offer_scratch(struct plan *plan)
     }
 }
 
+// Any allowlist has these, so a replay under one needs them even if this policy does not.
+static void note_shells(const struct context *context)
+{
+    AUTO_FREE char *directories = format_string("%s:/bin:/usr/bin", context->search_path);
+    AUTO_STRINGS strings found = {0};
+    resolve_program(&(struct view){.root = context->root}, directories, "sh", &found);
+    resolve_program(&(struct view){.root = context->root}, directories, "bash", &found);
+}
+
 int plan_compile(struct plan *plan, const struct policy *grants)
 {
+    USING_FACTS(&plan->facts);
     compiled_free(&plan->compiled);
+    note_shells(&plan->context);
     TRY(profiles_pick(&plan->profiles, &plan->policy, &plan->context));
     struct compile_input input = {
         .policy = &plan->policy, .profiles = &plan->profiles, .context = &plan->context, .grants = grants};
@@ -145,11 +156,24 @@ void plan_describe(const struct plan *plan, cJSON *body)
         if (profile->is_picked)
             strings_add_unique(&picked, profile->policy.name);
     json_set_strings(body, "profiles", picked.items, picked.count);
+    plan_describe_host(plan, body);
+}
+
+void plan_describe_host(const struct plan *plan, cJSON *body)
+{
+    cJSON *facts = facts_to_json(&plan->facts);
+    if (facts)
+        json_set(body, "facts", facts);
+    vector_each(profile, &plan->profiles)
+        if (!profile->is_built_in)
+            json_set(json_section(body, "hostProfiles"), profile->policy.name,
+                     cJSON_Duplicate(profile->policy.document, true));
 }
 
 void plan_free(struct plan *plan)
 {
     compiled_free(&plan->compiled);
+    facts_free(&plan->facts);
     context_free(&plan->context);
     profiles_free(&plan->profiles);
     policy_free(&plan->policy);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/compile.h"
+#include "policy/facts.h"
 #include "policy/query.h"
 
 struct plan {
@@ -11,6 +12,7 @@ struct plan {
     profiles profiles;
     struct context context;
     struct compiled compiled;
+    struct facts facts;    // From every time that it was compiled.
     struct policy ceiling; // Its document is NULL if the host has none.
     struct pk_tables_header *ceiling_tables;
 };
@@ -41,4 +43,6 @@ char *plan_scratch_entry(const struct plan *plan, const char *path);
 bool plan_hides(const struct plan *plan, const char *path);
 // Sets the members that tell the daemon, and so the log, which policy this is.
 void plan_describe(const struct plan *plan, cJSON *body);
+// Of those, the ones that a replay needs to compile it again.
+void plan_describe_host(const struct plan *plan, cJSON *body);
 void plan_free(struct plan *plan);

@@ -37,6 +37,7 @@ static int add(profiles *all, const char *name, const char *file, cJSON *documen
         profile = &all->items[all->count - 1];
     }
     policy_free(&profile->policy);
+    profile->is_built_in = false;
     return policy_from_document(document, file, name, ORIGIN_PROFILE, &profile->policy);
 }
 
@@ -67,7 +68,17 @@ int profiles_load(const char *directory, profiles *all)
         TRY(source_parse(file, built_in[index].text, strlen(built_in[index].text), &document));
         TRY(add(all, built_in[index].name, file, document));
     }
+    vector_each(profile, all)
+        profile->is_built_in = true;
     return directory ? add_from_directory(all, directory) : 0;
+}
+
+int profiles_load_recorded(const cJSON *documents, profiles *all)
+{
+    TRY(profiles_load(NULL, all));
+    for (const cJSON *item = cJSON_IsObject(documents) ? documents->child : NULL; item; item = item->next)
+        TRY(add(all, item->string, "a recorded profile", must(cJSON_Duplicate(item, true))));
+    return 0;
 }
 
 // Egress and credentials are only ever granted on purpose.

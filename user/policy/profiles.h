@@ -7,6 +7,7 @@
 struct profile {
     struct policy policy; // Its name is the profile's.
     bool is_picked;
+    bool is_built_in;
 };
 
 // The baseline comes first.
@@ -15,6 +16,8 @@ typedef VECTOR(struct profile) profiles;
 
 // `directory` may hold NAME.json files, which replace or add to the built-in ones. It may be NULL.
 int profiles_load(const char *directory, profiles *all);
+// The same with the host's own as a log has them: an object by name, or NULL.
+int profiles_load_recorded(const cJSON *documents, profiles *all);
 // Picks the baseline, those the policy names, those whose tools are installed, and context->agents.
 int profiles_pick(profiles *all, const struct policy *policy, const struct context *context);
 // The agent profile for a launched command, or NULL.

@@ -27,6 +27,7 @@ struct program {
     __u64 inode, size;
     char *const *argv;
     size_t argc;
+    bool is_cut;         // There were more arguments than these.
     struct pk_exec exec; // `flags` and `before` in; `traits` and `after` out.
 };
 
@@ -37,6 +38,8 @@ struct verdict query_move(struct rulebook rules, const char *from, const char *t
 struct verdict query_exec(struct rulebook rules, struct program *program);
 // `host` is the name that led to the address, or NULL.
 struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host);
+// Listening at an address, or being called there.
+struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *endpoint);
 struct verdict query_unix(struct rulebook rules, const char *path);
 
 struct name_verdict {

@@ -2,19 +2,14 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/facts.h"
 #include "policy/query.h"
 
 #define MAX_SYMLINKS 40
 
-static char *outside_path(const struct view *view, const char *path)
-{
-    return format_string("%s%s", view->root ? view->root : "", path);
-}
-
 bool resolve_stat(const struct view *view, const char *path, struct stat *status)
 {
-    AUTO_FREE char *outside = outside_path(view, path);
-    return lstat(outside, status) == 0;
+    return facts_stat(view->root, path, status);
 }
 
 // The kernel lets a sandbox make a symlink only where it could make one of any name.
@@ -31,10 +26,8 @@ static bool could_be_planted(const struct view *view, const char *link)
 // The link's contents, or NULL if it is none or is not to be followed.
 static char *read_trusted_link(const struct view *view, const char *path)
 {
-    AUTO_FREE char *outside = outside_path(view, path);
-    char contents[PK_TEXT_BYTES];
-    ssize_t length = readlink(outside, contents, sizeof contents);
-    return length <= 0 || could_be_planted(view, path) ? NULL : must(strndup(contents, (size_t)length));
+    AUTO_FREE char *link = facts_link(view->root, path);
+    return link && !could_be_planted(view, path) ? TAKE(link) : NULL;
 }
 
 // With no view, follows no link. `spellings` may be NULL.

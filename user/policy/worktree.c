@@ -2,20 +2,23 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/facts.h"
+
+static void take_first_line(char *text, strings *lines)
+{
+    strings_keep(lines, must(strndup(text, strcspn(text, "\r\n"))));
+}
 
 // The resolved path that one of git's one-line files points to, or NULL.
 static char *read_pointer(const struct view *view, const char *directory, const char *name,
                           const char *prefix)
 {
     AUTO_FREE char *file = path_join(directory, name);
-    AUTO_FREE char *outside = format_string("%s%s", view->root ? view->root : "", file);
-    AUTO_BUFFER struct buffer line = {0};
-    struct stat status;
-    if (!resolve_stat(view, file, &status) || !S_ISREG(status.st_mode) ||
-        file_read(AT_FDCWD, outside, PK_TEXT_BYTES, &line) < 0 || !text_starts_with(line.bytes, prefix))
+    AUTO_STRINGS strings lines = {0};
+    facts_extract(view->root, file, PK_TEXT_BYTES, take_first_line, &lines);
+    if (!lines.count || !text_starts_with(lines.items[0], prefix))
         return NULL;
-    line.bytes[strcspn(line.bytes, "\r\n")] = '\0';
-    const char *pointer = line.bytes + strlen(prefix);
+    const char *pointer = lines.items[0] + strlen(prefix);
     AUTO_FREE char *absolute = *pointer == '/' ? copy_string(pointer) : path_join(directory, pointer);
     return resolve_path(view, absolute);
 }

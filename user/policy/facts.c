@@ -1,0 +1,186 @@
+#include "policy/facts.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "shared/tables.h"
+
+#define MAX_JSON_BYTES (1 << 20)
+
+static struct facts *in_use;
+
+struct facts *facts_use(struct facts *facts)
+{
+    struct facts *outer = in_use;
+    in_use = facts;
+    return outer;
+}
+
+void facts_restore(struct facts **outer)
+{
+    in_use = *outer;
+}
+
+struct fact *facts_about(struct facts *facts, const char *path)
+{
+    uint32_t number = intern_add(&facts->paths, path, strlen(path) + 1);
+    if (number == facts->about.count)
+        vector_push(&facts->about, {0});
+    return &facts->about.items[number];
+}
+
+const struct fact *facts_find(const struct facts *facts, const char *path)
+{
+    uint32_t number;
+    return intern_find(&facts->paths, path, strlen(path) + 1, &number) ? &facts->about.items[number] : NULL;
+}
+
+// NULL if the host is to be asked.
+static const struct fact *recall(const char *path, unsigned aspect)
+{
+    if (!in_use || !in_use->is_recorded)
+        return NULL;
+    struct fact *fact = facts_about(in_use, path);
+    fact->known |= in_use->is_whole ? aspect : 0;
+    fact->wanted |= aspect & ~fact->known;
+    return fact;
+}
+
+static char *outside_path(const char *root, const char *path)
+{
+    return format_string("%s%s", root ? root : "", path);
+}
+
+bool facts_stat(const char *root, const char *path, struct stat *status)
+{
+    const struct fact *recalled = recall(path, FACT_STATUS);
+    if (recalled) {
+        *status = (struct stat){.st_mode = recalled->mode,
+                                .st_uid = recalled->uid,
+                                .st_ino = recalled->inode,
+                                .st_size = (off_t)recalled->size};
+        return recalled->mode;
+    }
+    AUTO_FREE char *outside = outside_path(root, path);
+    if (lstat(outside, status) < 0)
+        return false;
+    if (in_use) {
+        struct fact *fact = facts_about(in_use, path);
+        fact->mode = status->st_mode;
+        fact->uid = status->st_uid;
+        fact->inode = status->st_ino;
+        fact->size = (uint64_t)status->st_size;
+    }
+    return true;
+}
+
+char *facts_link(const char *root, const char *path)
+{
+    const struct fact *recalled = recall(path, FACT_LINK);
+    if (recalled)
+        return recalled->link ? copy_string(recalled->link) : NULL;
+    AUTO_FREE char *outside = outside_path(root, path);
+    char contents[PK_TEXT_BYTES];
+    ssize_t length = readlink(outside, contents, sizeof contents);
+    if (length <= 0)
+        return NULL;
+    struct fact *fact = in_use ? facts_about(in_use, path) : NULL;
+    if (fact && !fact->link)
+        fact->link = must(strndup(contents, (size_t)length));
+    return must(strndup(contents, (size_t)length));
+}
+
+static void add_copies(strings *to, const strings *from)
+{
+    vector_each(text, from)
+        strings_keep(to, copy_string(*text));
+}
+
+void facts_extract(const char *root, const char *path, size_t limit,
+                   void (*extract)(char *text, strings *extracts), strings *extracts)
+{
+    const struct fact *recalled = recall(path, 0);
+    if (recalled) {
+        add_copies(extracts, &recalled->extracts);
+        return;
+    }
+    AUTO_FREE char *outside = outside_path(root, path);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_STRINGS strings found = {0};
+    struct stat status;
+    if (lstat(outside, &status) == 0 && S_ISREG(status.st_mode) &&
+        file_read(AT_FDCWD, outside, limit, &text) == 0 && text.length)
+        extract(text.bytes, &found);
+    add_copies(extracts, &found);
+    struct fact *fact = in_use && found.count ? facts_about(in_use, path) : NULL;
+    if (fact && !fact->extracts.count)
+        add_copies(&fact->extracts, &found);
+}
+
+char *file_id_format(uint64_t inode, uint64_t size)
+{
+    return format_string("%" PRIu64 ":%" PRIu64, inode, size);
+}
+
+bool file_id_parse(const char *text, uint64_t *inode, uint64_t *size)
+{
+    char *end;
+    *inode = strtoull(text, &end, 10);
+    *size = *end == ':' ? strtoull(end + 1, &end, 10) : 0;
+    return *inode && !*end;
+}
+
+static cJSON *fact_to_json(const struct fact *fact)
+{
+    cJSON *json = json_object();
+    json_set_string(json, "link", fact->link);
+    AUTO_FREE char *mode = fact->mode ? format_string("%o", fact->mode) : NULL;
+    AUTO_FREE char *id = S_ISREG(fact->mode) ? file_id_format(fact->inode, fact->size) : NULL;
+    json_set_string(json, "mode", mode);
+    json_set_string(json, "fileId", id);
+    if (fact->uid)
+        json_set_count(json, "uid", fact->uid);
+    if (fact->extracts.count)
+        json_set_strings(json, "extracts", fact->extracts.items, fact->extracts.count);
+    return json;
+}
+
+cJSON *facts_to_json(const struct facts *facts)
+{
+    AUTO_JSON cJSON *json = json_object();
+    for (uint32_t number = 0; number < facts->about.count; number++) {
+        AUTO_FREE char *path = text_escaped(intern_get(&facts->paths, number, NULL));
+        cJSON_AddItemToObject(json, path, fact_to_json(&facts->about.items[number]));
+    }
+    AUTO_FREE char *text = json_text(json);
+    return strlen(text) > MAX_JSON_BYTES ? NULL : TAKE(json);
+}
+
+void facts_from_json(const cJSON *json, struct facts *facts)
+{
+    *facts = (struct facts){.is_recorded = true, .is_whole = cJSON_IsObject(json)};
+    for (const cJSON *item = facts->is_whole ? json->child : NULL; item; item = item->next) {
+        AUTO_FREE char *path = text_unescaped(item->string);
+        struct fact *fact = facts_about(facts, path);
+        if (!fact->link)
+            fact->link = json_raw_string(item, "link");
+        fact->mode = (mode_t)strtoul(json_string(item, "mode", ""), NULL, 8);
+        fact->uid = (uid_t)json_count(item, "uid", 0);
+        file_id_parse(json_string(item, "fileId", ""), &fact->inode, &fact->size);
+        json_raw_strings(item, "extracts", &fact->extracts);
+        fact->known = FACT_LINK | (fact->mode ? FACT_STATUS : 0);
+    }
+}
+
+void facts_free(struct facts *facts)
+{
+    vector_each(fact, &facts->about) {
+        free(fact->link);
+        strings_free(&fact->extracts);
+    }
+    free(facts->about.items);
+    intern_free(&facts->paths);
+    *facts = (struct facts){0};
+}
