@@ -11,6 +11,7 @@
     apply(check) \
     apply(explain) \
     apply(report) \
+    apply(replay) \
     apply(suggest) \
     apply(ps) \
     apply(stop) \

@@ -1,0 +1,83 @@
+#include "analysis/replay_output.h"
+#include "analysis/timeline.h"
+#include "base/error.h"
+#include "cli/filters.h"
+
+#define STATUS_CHANGED 1
+
+static void add_to_timeline(const cJSON *record, const char *line, void *timeline)
+{
+    timeline_add(timeline, record);
+}
+
+static int show_timeline(const struct invocation *invocation, struct filter *filter)
+{
+    AUTO_TIMELINE struct timeline timeline = {has_flag(invocation, "json"), filter};
+    struct log_visitor visitor = {add_to_timeline, &timeline};
+    TRY(recordings_visit(invocation, &visitor));
+    timeline_finish(&timeline, visitor.skipped);
+    return 0;
+}
+
+static void add_to_replay(const cJSON *record, const char *line, void *replay)
+{
+    replay_add(replay, record);
+}
+
+// `candidate` may be NULL.
+static int judge_again(const struct invocation *invocation, struct filter *filter,
+                       const struct policy *candidate)
+{
+    AUTO_REPLAY_OUTPUT struct replay_output output = {has_flag(invocation, "json")};
+    AUTO_REPLAY struct replay replay = {candidate, filter, replay_output_add, &output};
+    struct log_visitor visitor = {add_to_replay, &replay};
+    TRY(recordings_visit(invocation, &visitor));
+    replay_finish(&replay);
+    if (replay.failure)
+        return fail(EINVAL, "%s", replay.failure);
+    // Exit status 0 would pass for "nothing changes".
+    if (!replay.starts)
+        return fail(EINVAL, "nothing can be judged: the log has no start record, which holds a sandbox's "
+                            "policy and workspace");
+    if (replay.other_version)
+        say("warning: picket %.50s wrote this log, and its baseline and profiles may differ from this one's",
+            replay.other_version);
+    replay_output_finish(&output, visitor.skipped);
+    return output.counts[OUTCOME_CHANGED] ? STATUS_CHANGED : 0;
+}
+
+static int replay(const struct invocation *invocation)
+{
+    AUTO_FILTER struct filter filter = {0};
+    TRY(filters_parse(invocation, &filter));
+    const char *file = flag_value(invocation, "policy");
+    if (file && has_flag(invocation, "recorded-policy"))
+        return fail(EINVAL, "give --policy or --recorded-policy, not both");
+    if (!file)
+        return has_flag(invocation, "recorded-policy") ? judge_again(invocation, &filter, NULL)
+                                                       : show_timeline(invocation, &filter);
+    AUTO_POLICY struct policy candidate = {0};
+    TRY(policy_load(file, &candidate));
+    return judge_again(invocation, &filter, &candidate);
+}
+
+const struct command command_replay = {
+    .name = "replay",
+    .operands = "[FILE...]",
+    .summary = "Show a log as a timeline, or what another policy would change",
+    .about =
+        "Reads the files, plain or gzip, where - is standard input, or with none your part of the host's "
+        "log. It shows what was read, written, run, reached, refused and approved, and then the "
+        "process tree.\n"
+        "With --policy it lists each recorded action whose verdict would change, and exits 1 if there "
+        "is any. What the record is too thin to judge is listed as unknown. It goes by the log alone, "
+        "so it needs no root and gives the same answer on any machine.",
+    .flags = FLAGS({"policy", "FILE", "judge the actions again by this policy"},
+                   {"recorded-policy", NULL, "judge them again by the policy that each sandbox had"},
+                   FILTER_FLAGS, JSON_FLAG),
+    .examples =
+        EXAMPLES("picket replay run.jsonl", "picket replay run.jsonl --pid 812 --since 2026-01-02T03:04",
+                 "picket replay run.jsonl --policy stricter.json"),
+    .most_operands = ANY_NUMBER,
+    .run = replay,
+};
