@@ -48,7 +48,7 @@ def test_the_timeline_says_what_happened_and_ends_with_the_tree(desk, log):
         "Processes of k3f9x2m7q4 (build-7)",
         "    100 sh work",
         "    101 ├ make  1 read, 1 written",
-        "    102 │ └ /usr/bin/make  1 refused",
+        "    102 │ └ curl example.com  1 refused",
         "    103 ├ git push  1 reached, 1 approved",
         "    104 └ (not recorded)",
         "    105   └ /usr/bin/dash  4 refused",

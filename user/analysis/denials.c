@@ -1,5 +1,6 @@
 #include "analysis/denials.h"
 
+#include "analysis/action.h"
 #include "analysis/remedy.h"
 #include "base/error.h"
 #include "base/terminal.h"
@@ -13,22 +14,11 @@
 #define SHOWN_SUBJECT_BYTES 300
 #define INDENT "        "
 
-static char *subject_of(const cJSON *record)
-{
-    if (record_is(record, "exec", NULL))
-        return json_command_line(record, "argv");
-    const char *target = json_string(record, "target", ""), *to = json_string(record, "to", NULL);
-    const char *name = json_string(record, "name", target);
-    if (to)
-        return format_string("%s -> %s", target, to);
-    return text_equal(name, target) ? copy_string(target) : format_string("%s (%s)", target, name);
-}
-
 // Returns the group, or NULL if there is no room for another.
 static struct denial *group_of(struct denials *denials, const cJSON *record)
 {
 
-    AUTO_FREE char *subject = subject_of(record);
+    AUTO_FREE char *subject = action_subject(record);
     AUTO_FREE char *key = format_string("%s %s %s %s %s", json_string(record, "sandbox", ""),
                                         json_string(record, "verdict", ""), json_string(record, "op", ""),
                                         json_string(record, "rule", ""), subject);
@@ -141,7 +131,7 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
     const cJSON *record = denial->record;
     bool is_audited = text_equal(json_string(record, "verdict", ""), "audit");
     const char *op = json_string(record, "op", ""), *rule = json_string(record, "rule", "");
-    AUTO_FREE char *subject = subject_of(record);
+    AUTO_FREE char *subject = action_subject(record);
     AUTO_FREE char *circumstances = circumstances_of(denial);
     AUTO_REMEDY struct remedy remedy = remedy_for(record);
     AUTO_FREE char *named_rule = strstr(remedy.cause, rule) ? copy_string("") : format_string(" (%s)", rule);

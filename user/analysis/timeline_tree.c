@@ -42,7 +42,9 @@ size_t story_add(struct story *story, const cJSON *record, bool is_shown)
         vector_push(&story->roles, {0});
     struct role *role = &story->roles.items[process];
     enum deed deed = action_deed(record);
-    AUTO_FREE char *command = deed == DEED_RUN || deed == DEED_APPROVED ? action_subject(record) : NULL;
+    bool has_run = deed == DEED_RUN || deed == DEED_APPROVED;
+    AUTO_FREE char *command =
+        has_run || (is_new && record_is(record, "exec", NULL)) ? action_subject(record) : NULL;
     if (command || is_new)
         set_command(role, command ? command : json_string(record, "exe", ""));
     role->is_shown |= is_shown;

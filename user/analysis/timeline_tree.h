@@ -7,7 +7,7 @@
 #define DEEPEST_INDENT 16
 
 struct role {
-    char *command; // The last that it ran, or else the program it was forked from.
+    char *command; // The last that it ran, or else what it was forked to run, or forked from.
     long long deeds[DEED_COUNT];
     bool is_shown;
 };

@@ -27,8 +27,8 @@ struct program {
     __u64 inode, size;
     char *const *argv;
     size_t argc;
-    bool is_cut;         // There were more arguments than these.
     struct pk_exec exec; // `flags` and `before` in; `traits` and `after` out.
+    bool is_cut;         // There were more arguments than these.
 };
 
 // Paths are absolute and resolved.
