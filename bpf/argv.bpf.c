@@ -5,7 +5,7 @@
 PK_INLINE long read_string(char *destination, unsigned long room, __u64 address)
 {
     long copied = bpf_probe_read_user_str(destination, room, (const void *)address);
-    if (copied > 0)
+    if (copied >= 0)
         return copied;
     // That helper cannot wait for a page, and this one cannot stop at a NUL.
     bpf_copy_from_user(destination, 1, (const void *)address);
@@ -43,7 +43,9 @@ static long read_word(__u32 index, void *context)
     *destination = '\0';
     // For an empty argv, the kernel supplies one empty word.
     long copied = words->address ? read_string(destination, room, words->address) : 1;
-    if (copied <= 0 || (copied == room && index < words->skip)) {
+    // For an empty string, the helper does not count the NUL.
+    copied += copied == 0;
+    if (copied < 0 || (copied == room && index < words->skip)) {
         request->broken = true;
         return 1;
     }
