@@ -72,6 +72,8 @@ PK_GLOBAL int pk_judge_endpoint(struct pk_request *request)
 
     rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
     bool allowed = !request->is_placeholder && (rule || (request->tables_flags & PK_TABLES_EGRESS_OPEN));
+    if (!allowed && pk_marked_rule(request, PK_NETWORK_QUIET))
+        request->event.flags |= PK_EVENT_QUIET;
     return pk_conclude(request, allowed ? PK_ALLOWED : PK_EGRESS_DENIED,
                        allowed && rule ? rule : PK_RULE_EGRESS);
 }

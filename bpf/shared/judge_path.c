@@ -8,9 +8,18 @@
             return marked;                                                                                   \
     } while (0)
 
+// The baseline guards the user's own files, and none is here. Test suites make a .env or a git hook in /tmp.
+PK_INLINE bool is_in_fresh_scratch(const struct pk_request *request)
+{
+    return (request->tables_flags & PK_TABLES_FRESH_SCRATCH) && request->path_root == PK_ROOT_PATH &&
+           pk_marked_rule(request, PK_PATH_SCRATCH);
+}
+
 PK_INLINE __u32 rule_blocking_read(const struct pk_request *request)
 {
     RETURN_IF_MARKED(PK_PATH_HIDDEN);
+    if (is_in_fresh_scratch(request))
+        return 0;
     RETURN_IF_MARKED(PK_PATH_BASE_HIDDEN);
     return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE);
 }
@@ -20,6 +29,8 @@ PK_INLINE __u32 rule_blocking_write(const struct pk_request *request)
     RETURN_IF_MARKED(PK_PATH_SEALED);
     RETURN_IF_MARKED(PK_PATH_HIDDEN_WRITE);
     RETURN_IF_MARKED(PK_PATH_FROZEN);
+    if (is_in_fresh_scratch(request))
+        return 0;
     RETURN_IF_MARKED(PK_PATH_BASE_HIDDEN_WRITE);
     RETURN_IF_MARKED(PK_PATH_BASE_FROZEN);
     return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE_WRITE);
@@ -55,7 +66,7 @@ PK_GLOBAL int pk_judge_path(struct pk_request *request, __u32 which, __u32 writi
         class = PK_SCOPE_ESCAPE;
         rule = writing ? PK_RULE_NOT_WRITABLE : PK_RULE_NOT_READABLE;
     }
-    if (!writing && pk_marked_rule(request, PK_PATH_QUIET))
+    if (writing ? pk_marked_rule(request, PK_PATH_QUIET_WRITE) : pk_marked_rule(request, PK_PATH_QUIET))
         request->event.flags |= PK_EVENT_QUIET;
     return pk_conclude(request, class, rule);
 }

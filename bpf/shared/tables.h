@@ -37,6 +37,7 @@ enum pk_tables_flag {
     PK_TABLES_ALLOWLIST = 1 << 0, // Only listed commands run.
     PK_TABLES_EGRESS_OPEN = 1 << 1,
     PK_TABLES_AUDIT = 1 << 2,
+    PK_TABLES_FRESH_SCRATCH = 1 << 3, // Scratch space holds only what a sandbox put there.
 };
 
 // Tables that hold a grant last only as long as it does, and name the ones to use after that.
@@ -78,6 +79,7 @@ enum pk_path_slot {
     PK_PATH_WRITE,
     PK_PATH_SCRATCH, // Writable as private scratch space, which an allow entry beneath it ends.
     PK_PATH_QUIET,
+    PK_PATH_QUIET_WRITE,
     // From here on, blocks, in the order in which they get the blame.
     PK_PATH_PRIVATE, // picket's own state.
     PK_PATH_SEALED,  // Read-only whatever the policy says.

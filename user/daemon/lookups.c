@@ -42,7 +42,7 @@ static void log_refusal(struct sandbox *sandbox, const struct resolver_message *
         .head = {.op = PK_OP_RESOLVE,
                  .class = verdict->class,
                  .rule = PK_RULE_FIRST_LISTED,
-                 .flags = verdict->audited ? PK_EVENT_AUDIT : 0,
+                 .flags = (verdict->audited ? PK_EVENT_AUDIT : 0) | (verdict->quiet ? PK_EVENT_QUIET : 0),
                  .rule_name_length = (__u16)strlen(verdict->rule_name)},
         .rule_name = verdict->rule_name,
     };
