@@ -52,6 +52,7 @@ static _Noreturn void become_command(struct launch *launch, int channel, const s
             "cannot enforce, so nothing was run: the kernel did not refuse a canary; see `picket doctor`");
         give_up(channel, STATUS_CANNOT_ENFORCE);
     }
+    seeds_link(launch);
     environment_set(&launch->environment, SANDBOX_VARIABLE, sandbox);
     strings_keep(&launch->environment, NULL);
     sigprocmask(SIG_SETMASK, mask, NULL);

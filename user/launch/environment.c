@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "launch/launch.h"
 #include "policy/credentials.h"
+#include "policy/git_files.h"
 
 void environment_set(strings *environment, const char *name, const char *value)
 {
@@ -42,7 +43,7 @@ static void inherit(struct launch *launch)
 // A directory of the host's that the sandbox cannot write would fail every mktemp.
 static void drop_unusable_temporary_directories(struct launch *launch)
 {
-    static const char *const names[] = {"TMPDIR", "TMP", "TEMP"};
+    static const char *const names[] = {"TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"};
     for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
         AUTO_FREE char *path = getenv(names[index]) ? realpath(getenv(names[index]), NULL) : NULL;
         if (path && !strings_contain(&launch->plan.context.scratch, path) &&
@@ -101,18 +102,54 @@ static char *read_git_identity(const struct launch *launch)
     return buffer_take(&file);
 }
 
-// git dies on a settings file that exists and cannot be opened, so a blocked HOME is replaced.
+static bool is_blocked(const struct plan *plan, const char *path)
+{
+    return query_path(plan_rules(plan), path, PK_KIND_FILE, false).class == PK_BLOCKED_PATH;
+}
+
+static bool exists_out_of_reach(const struct plan *plan, const char *path)
+{
+    AUTO_FREE char *file = path ? realpath(path, NULL) : NULL;
+    struct verdict verdict =
+        file ? query_path(plan_rules(plan), file, PK_KIND_FILE, false) : (struct verdict){0};
+    return verdict.class != PK_ALLOWED && !verdict.audited;
+}
+
+static bool can_read_git_settings(const struct plan *plan)
+{
+    const char *home = plan->context.home, *named = getenv("GIT_CONFIG_GLOBAL"),
+               *base = getenv("XDG_CONFIG_HOME");
+    if (named)
+        return !exists_out_of_reach(plan, named);
+    AUTO_STRINGS strings files = {0};
+    git_files_find(&(struct view){0}, home, &files);
+    strings_keep(&files, path_join(home, ".gitconfig"));
+    strings_keep(&files,
+                 base && *base ? path_join(base, "git/config") : path_join(home, ".config/git/config"));
+    vector_each(file, &files)
+        if (exists_out_of_reach(plan, *file))
+            return false;
+    return true;
+}
+
+// git dies on a settings file that exists and cannot be opened, so it is given another.
 static void replace_blocked_home(struct launch *launch, const char *scratch)
 {
-    const char *home = launch->plan.context.home;
+    const struct plan *plan = &launch->plan;
+    const char *home = plan->context.home;
     AUTO_FREE char *settings = home ? path_join(home, ".gitconfig") : NULL;
-    if (home && query_path(plan_rules(&launch->plan), settings, PK_KIND_FILE, false).class != PK_BLOCKED_PATH)
-        return;
-    launch->scratch_home = path_join(scratch, "picket-home");
-    launch->git_identity = home ? read_git_identity(launch) : NULL;
-    environment_set(&launch->environment, "HOME", launch->scratch_home);
-    environment_set(&launch->environment, "XDG_CONFIG_HOME", NULL);
-    environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", NULL);
+    AUTO_FREE char *any_file = home ? path_join(home, (char[]){(char)PK_UNSPELT_BYTE, '\0'}) : NULL;
+    if (!home || (is_blocked(plan, any_file) && is_blocked(plan, settings))) {
+        launch->scratch_home = path_join(scratch, "picket-home");
+        launch->git_settings = path_join(launch->scratch_home, ".gitconfig");
+        environment_set(&launch->environment, "HOME", launch->scratch_home);
+        environment_set(&launch->environment, "XDG_CONFIG_HOME", NULL);
+        environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", NULL);
+    } else if (!can_read_git_settings(plan)) {
+        launch->git_settings = path_join(scratch, "picket-gitconfig");
+        environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", launch->git_settings);
+    }
+    launch->git_identity = home && launch->git_settings ? read_git_identity(launch) : NULL;
 }
 
 static int mint_token(struct launch *launch, const struct entry *entry)

@@ -18,6 +18,7 @@ struct launch {
     char **argv;
     const char *policy_file, *workspace, *events_file;
 
+    strings words; // Holds argv once an agent's profile has added to it.
     struct identity identity;
     struct plan plan;
     int events; // The events file, or -1.
@@ -26,7 +27,8 @@ struct launch {
     // Places in scratch space, or NULL.
     char *cache, *scratch_home;
     char *cache_source; // The workspace's own cache on the host, or NULL if it lasts only for this run.
-    char *git_identity; // The scratch home's .gitconfig.
+    char *git_settings; // Stands in for the user's own, where those cannot be read.
+    char *git_identity; // Its contents.
 };
 
 #define AUTO_LAUNCH CLEANUP(launch_free)
@@ -43,6 +45,9 @@ int launch_run_outside(const struct launch *launch, char *const *argv, struct bu
 int environment_prepare(struct launch *launch);
 // Replaces a variable, or with NULL removes it.
 void environment_set(strings *environment, const char *name, const char *value);
+
+// seeds.c. In the child, once it is confined. Whatever fails is left to be downloaded.
+void seeds_link(const struct launch *launch);
 
 // mounts.c. In the child: makes its namespaces and mounts its scratch space.
 int mounts_make(const struct launch *launch);

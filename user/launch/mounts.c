@@ -1,3 +1,4 @@
+#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
@@ -6,6 +7,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "launch/launch.h"
+#include "policy/pattern.h"
+#include "policy/resolve.h"
 
 // One of the host's files or directories, held while scratch space is mounted over its place.
 struct graft {
@@ -101,8 +104,44 @@ static int furnish(const struct launch *launch)
         TRY(directory_make(launch->cache, 0700));
     if (launch->scratch_home)
         TRY(directory_make(launch->scratch_home, 0700));
-    AUTO_FREE char *settings = launch->git_identity ? path_join(launch->scratch_home, ".gitconfig") : NULL;
-    return settings ? file_replace(settings, launch->git_identity, 0600) : 0;
+    return launch->git_identity ? file_replace(launch->git_settings, launch->git_identity, 0600) : 0;
+}
+
+static int cover(const struct launch *launch, const struct entry *entry)
+{
+    const struct plan *plan = &launch->plan;
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(entry->text, PATTERN_PLAIN, plan->context.workspace, plan->context.home);
+    // A link that an earlier sandbox left in its place is not followed.
+    AUTO_FREE char *path =
+        pattern.literal ? resolve_path(&(struct view){.writable = plan->compiled.tables}, pattern.literal)
+                        : NULL;
+    if (!path || query_path(plan_rules(plan), path, PK_KIND_DIRECTORY, true).class != PK_ALLOWED)
+        return 0;
+    AUTO_FREE char *parent = path_parent(path);
+    directory_make(parent, 0700);
+    AUTO_CLOSE int above =
+        open_resolving(AT_FDCWD, parent, O_PATH | O_DIRECTORY | O_CLOEXEC, RESOLVE_NO_SYMLINKS);
+    // Where it cannot be made, the sandbox cannot make it either.
+    if (above >= 0 && mkdirat(above, path_name(path), 0700) < 0 && errno != EEXIST)
+        return 0;
+    if (above < 0 && errno == ENOENT)
+        return 0;
+    AUTO_CLOSE int directory =
+        above < 0 ? -1 : openat(above, path_name(path), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *held = format_string("/proc/self/fd/%d", directory);
+    if (directory < 0 || mount("picket", held, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") < 0)
+        return fail_errno("cannot mount a private %s, which has to be a directory and no link", path);
+    return 0;
+}
+
+static int cover_private_paths(const struct launch *launch)
+{
+    vector_each(profile, &launch->plan.profiles)
+        vector_each(entry, &profile->policy.lists[LIST_PRIVATE_PATHS])
+            if (profile->is_picked)
+                TRY(cover(launch, entry));
+    return 0;
 }
 
 int mounts_make(const struct launch *launch)
@@ -115,5 +154,7 @@ int mounts_make(const struct launch *launch)
         free(graft->target);
     }
     free(held.items);
-    return result < 0 ? result : furnish(launch);
+    TRY(result);
+    TRY(cover_private_paths(launch));
+    return furnish(launch);
 }

@@ -27,6 +27,20 @@ static void add_names(struct buffer *text, const char *heading, const entries *l
         buffer_format(text, "%s%s", entry == list->items ? heading : ", ", entry->text);
 }
 
+// Ahead of the user's own, so that those win.
+static void add_arguments(struct launch *launch, const entries *arguments, struct buffer *announcement)
+{
+    strings_keep(&launch->words, copy_string(launch->argv[0]));
+    vector_each(entry, arguments) {
+        strings_keep(&launch->words, copy_string(entry->text));
+        buffer_format(announcement, "%s %s", entry == arguments->items ? "; adds" : "", entry->text);
+    }
+    for (char **word = launch->argv + 1; *word; word++)
+        strings_keep(&launch->words, copy_string(*word));
+    strings_keep(&launch->words, NULL);
+    launch->argv = launch->words.items;
+}
+
 // An agent's profile grants egress and a credential, so it is never picked silently, nor over a policy.
 static void pick_agent(struct launch *launch)
 {
@@ -46,6 +60,7 @@ static void pick_agent(struct launch *launch)
     AUTO_BUFFER struct buffer grants = {0};
     add_names(&grants, "; reaches ", &agent->lists[LIST_NETWORK_ALLOWED]);
     add_names(&grants, "; keeps ", &agent->lists[LIST_PASSED_VARIABLES]);
+    add_arguments(launch, &agent->lists[LIST_ARGUMENTS], &grants);
     say("using the %s profile%s", agent->name, buffer_text(&grants));
 }
 
@@ -119,10 +134,12 @@ void launch_free(struct launch *launch)
     identity_free(&launch->identity);
     plan_free(&launch->plan);
     close_descriptor(&launch->events);
+    strings_free(&launch->words);
     strings_free(&launch->environment);
     free(launch->start_directory);
     free(launch->cache);
     free(launch->cache_source);
     free(launch->scratch_home);
+    free(launch->git_settings);
     free(launch->git_identity);
 }

@@ -8,10 +8,12 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "log/reader.h"
 #include "policy/pattern.h"
 #include "policy/worktree.h"
 
 #define MAX_FILE_BYTES (64 << 20)
+#define MAX_FILES 1000
 #define MAX_WARNINGS 20
 
 // Matched against "key=value", in any case.
@@ -52,8 +54,26 @@ static const char *const git_settings[] = {
     "sendemail.*cmd=*",
     NULL,
 };
-static const char *const json_settings[] = {"*command=*",          "*.args.*", "*helper=*", "*authrefresh=*",
-                                            "*credentialexport=*", NULL};
+static const char *const json_settings[] = {
+    "command=*",
+    "*.command=*",
+    "*.args.*",
+    "env.*",
+    "*.env.*",
+    "*helper=*",
+    "*authrefresh=*",
+    "*credentialexport=*",
+    "*defaultmode=bypass*",
+    NULL,
+};
+
+static bool matches_any(const char *text, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, text, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
 
 // The sandbox may have put a pipe or a device in the file's place.
 static int read_settings(const char *path, struct buffer *contents)
@@ -65,26 +85,31 @@ static int read_settings(const char *path, struct buffer *contents)
     return descriptor_read(file, MAX_FILE_BYTES, contents);
 }
 
-static void watch(settings *watched, const char *path, bool is_git, bool reads)
+static void watch(settings *watched, const char *path, enum settings_format format, bool reads)
 {
     vector_each(file, watched)
         if (text_equal(file->path, path))
             return;
-    struct settings_file file = {copy_string(path), is_git};
+    struct settings_file file = {copy_string(path), format};
     if (reads)
         read_settings(path, &file.before);
     vector_push(watched, file);
+}
+
+static enum settings_format format_of_git_file(const char *path)
+{
+    return text_starts_with(path_name(path), "config") ? SETTINGS_GIT : SETTINGS_GIT_POINTER;
 }
 
 static void watch_git_directory(settings *watched, const char *directory, bool reads)
 {
     AUTO_FREE char *quoted = glob_quote(directory);
     AUTO_FREE char *pattern =
-        format_string("%s/{,worktrees/*/,modules/*/,modules/*/*/}config{,.worktree}", quoted);
+        format_string("%s/{,worktrees/*/,modules/*/,modules/*/*/}{config,config.worktree,commondir}", quoted);
     glob_t found = {0};
     glob(pattern, GLOB_BRACE, NULL, &found);
     for (size_t index = 0; index < found.gl_pathc; index++)
-        watch(watched, found.gl_pathv[index], true, reads);
+        watch(watched, found.gl_pathv[index], format_of_git_file(found.gl_pathv[index]), reads);
     globfree(&found);
 }
 
@@ -92,7 +117,24 @@ static void watch_git(const struct context *context, settings *watched, bool rea
 {
     AUTO_FREE char *shared = worktree_shared_directory(&(struct view){0}, context->workspace);
     AUTO_FREE char *own = path_join(context->workspace, ".git");
+    watch(watched, own, SETTINGS_GIT_POINTER, reads);
     watch_git_directory(watched, shared ? shared : own, reads);
+}
+
+void settings_notice(const struct launch *launch, const cJSON *record, settings *watched)
+{
+    static const char *const git_files[] = {"*/.git",
+                                            "*/.git/config",
+                                            "*/.git/config.worktree",
+                                            "*/.git/modules/*/config",
+                                            "*/.git/worktrees/*/config.worktree",
+                                            NULL};
+    if (!record_is(record, "file", NULL) || record_is(record, "file", "read") ||
+        text_equal(json_string(record, "verdict", ""), "deny") || watched->count >= MAX_FILES)
+        return;
+    AUTO_FREE char *path = json_raw_string(record, json_member(record, "to") ? "to" : "target");
+    if (path && matches_any(path, git_files) && !plan_hides(&launch->plan, path))
+        watch(watched, path, format_of_git_file(path), false);
 }
 
 void settings_remember(const struct launch *launch, settings *watched)
@@ -104,7 +146,7 @@ void settings_remember(const struct launch *launch, settings *watched)
             AUTO_PATTERN struct pattern pattern =
                 pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
             if (profile->is_picked && pattern.literal)
-                watch(watched, pattern.literal, false, true);
+                watch(watched, pattern.literal, SETTINGS_JSON, true);
         }
     }
 }
@@ -145,7 +187,7 @@ static int list_settings(const struct launch *launch, const struct settings_file
 {
     if (!contents->length)
         return 0;
-    if (file->is_git)
+    if (file->format == SETTINGS_GIT)
         return list_git(launch, contents, lines);
     AUTO_JSON cJSON *document = cJSON_Parse(contents->bytes);
     if (!document)
@@ -154,12 +196,31 @@ static int list_settings(const struct launch *launch, const struct settings_file
     return 0;
 }
 
-static bool runs_command(const char *line, const char *const *patterns)
+// The resolved directory that a pointer file names, or NULL. Returns a string to free.
+static char *follow_pointer(const char *path)
 {
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, line, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    AUTO_BUFFER struct buffer line = {0};
+    if (read_settings(path, &line) < 0 || !line.length)
+        return NULL;
+    line.bytes[strcspn(line.bytes, "\r\n")] = '\0';
+    const char *pointer = line.bytes + (text_starts_with(line.bytes, "gitdir: ") ? strlen("gitdir: ") : 0);
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *directory = *pointer == '/' ? copy_string(pointer) : path_join(parent, pointer);
+    return realpath(directory, NULL);
+}
+
+// Hooks are blocked by where they usually are, so a pointer can lead git to unblocked ones.
+static void warn_of_pointer(const struct launch *launch, const char *path)
+{
+    AUTO_FREE char *own = follow_pointer(path);
+    AUTO_FREE char *onward = own ? path_join(own, "commondir") : NULL;
+    AUTO_FREE char *common = own ? follow_pointer(onward) : NULL;
+    AUTO_FREE char *hook = own ? path_join(common ? common : own, "hooks/pre-commit") : NULL;
+    if (hook && !plan_hides(&launch->plan, hook) && query_allows(launch->plan.compiled.tables, hook, true))
+        say("warning: %s now leads git to %s, whose hooks and settings can run a command outside the "
+            "sandbox; "
+            "check it first",
+            path, common ? common : own);
 }
 
 static int warn_of_additions(const struct launch *launch, const struct settings_file *file)
@@ -169,13 +230,17 @@ static int warn_of_additions(const struct launch *launch, const struct settings_
     if (contents.length == file->before.length &&
         memcmp(buffer_text(&contents), buffer_text(&file->before), contents.length) == 0)
         return 0;
+    if (file->format == SETTINGS_GIT_POINTER) {
+        warn_of_pointer(launch, file->path);
+        return 0;
+    }
     AUTO_STRINGS strings before = {0};
     AUTO_STRINGS strings after = {0};
     list_settings(launch, file, &file->before, &before);
     TRY(list_settings(launch, file, &contents, &after));
     unsigned warnings = 0;
     vector_each(line, &after) {
-        if (!runs_command(*line, file->is_git ? git_settings : json_settings) ||
+        if (!matches_any(*line, file->format == SETTINGS_GIT ? git_settings : json_settings) ||
             strings_contain(&before, *line))
             continue;
         if (warnings++ == MAX_WARNINGS)
@@ -189,6 +254,8 @@ static int warn_of_additions(const struct launch *launch, const struct settings_
 void settings_warn(const struct launch *launch, settings *watched)
 {
     watch_git(&launch->plan.context, watched, false);
+    if (watched->count >= MAX_FILES)
+        say("warning: only the first %d of git's settings files were checked", MAX_FILES);
     vector_each(file, watched)
         if (warn_of_additions(launch, file) < 0)
             say("warning: %s changed, and may now run a command outside the sandbox (%s); check it first",

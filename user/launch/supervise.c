@@ -24,6 +24,7 @@ struct supervisor {
     struct log_place place;
     long long expires_ms; // From boot; 0 for never.
     struct buffer unwritten;
+    settings *watched;
     bool has_ended, was_stopped, has_lapsed;
 };
 
@@ -69,6 +70,7 @@ static void take_record(const cJSON *record, const char *line, void *context)
     if (supervisor->launch->events >= 0)
         buffer_format(&supervisor->unwritten, "%s\n", line);
     denials_add(&supervisor->outcome->denials, record);
+    settings_notice(supervisor->launch, record, supervisor->watched);
     if (!record_is(record, "sandbox", "end"))
         return;
     const char *reason = json_string(record, "reason", "");
@@ -171,8 +173,8 @@ static void sum_up(const struct supervisor *supervisor)
 
 int supervise(struct launch *launch, struct message *request, struct outcome *outcome)
 {
-    struct supervisor supervisor = {.launch = launch, .outcome = outcome};
     AUTO_SETTINGS settings watched = {0};
+    struct supervisor supervisor = {.launch = launch, .outcome = outcome, .watched = &watched};
     settings_remember(launch, &watched);
     TRY(child_start(launch, &supervisor.child));
     TRY(confine(&supervisor, request));

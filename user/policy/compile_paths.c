@@ -3,7 +3,9 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/compiler.h"
+#include "policy/git_files.h"
 #include "policy/pattern.h"
+#include "policy/toolchains.h"
 #include "policy/worktree.h"
 #include "shared/event.h"
 
@@ -12,6 +14,7 @@
 #define WRITE_BLOCKS                                                                                         \
     (SLOT(HIDDEN_WRITE) | SLOT(FROZEN) | SLOT(BASE_HIDDEN_WRITE) | SLOT(BASE_FROZEN) |                       \
      SLOT(SECRET_FILE_WRITE))
+#define QUIET_SLOTS (SLOT(QUIET) | SLOT(QUIET_WRITE))
 #define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
 
 #define POLICY_BLOCKS (SLOT(HIDDEN) | SLOT(HIDDEN_WRITE) | SLOT(FROZEN))
@@ -84,7 +87,7 @@ static void allow_list(struct compiler *compiler, const struct policy *source, e
 static void block_path(struct compiler *compiler, const struct pattern *pattern, unsigned slots,
                        uint16_t mark)
 {
-    unsigned effects = slots == SLOT(QUIET) ? 0 : pattern->is_exception ? NFA_OPENS : NFA_BLOCKS;
+    unsigned effects = slots & QUIET_SLOTS ? 0 : pattern->is_exception ? NFA_OPENS : NFA_BLOCKS;
     mark |= pattern->is_exception ? PK_MARK_EXCEPTION : 0;
     AUTO_FREE char *nearest = resolve_path(&compiler->wary, pattern->literal);
     mark_path(compiler, nearest, pattern->wildcards, slots, mark, effects);
@@ -125,6 +128,23 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     block_list(compiler, profile, LIST_BLOCKED_WRITE, SLOT(BASE_FROZEN));
     block_list(compiler, profile, LIST_SECRET_FILES, SLOT(SECRET_FILE) | SLOT(SECRET_FILE_WRITE));
     block_list(compiler, profile, LIST_QUIET_READS, SLOT(QUIET));
+    block_list(compiler, profile, LIST_QUIET_WRITES, SLOT(QUIET_WRITE));
+}
+
+// The directory, and nothing in it. These come first, so that the exception undoes no other quiet entry.
+static void add_quiet_listings(struct compiler *compiler, const struct policy *profile)
+{
+    const struct context *context = compiler->context;
+    vector_each(entry, &profile->lists[LIST_QUIET_LISTINGS]) {
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
+        if (!pattern.literal)
+            continue;
+        AUTO_FREE char *directory = resolve_path(&compiler->wary, pattern.literal);
+        uint16_t mark = compiler_add_rule(compiler, entry);
+        mark_path(compiler, directory, "", SLOT(QUIET), mark, 0);
+        mark_path(compiler, directory, "*", SLOT(QUIET), mark | PK_MARK_EXCEPTION, 0);
+    }
 }
 
 static void allow_program(struct compiler *compiler, const char *rule, const char *path)
@@ -134,6 +154,43 @@ static void allow_program(struct compiler *compiler, const char *rule, const cha
     if (file && resolve_stat(&compiler->wary, file, &status) && S_ISREG(status.st_mode))
         allow_resolved(compiler, file, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, file),
                        false);
+}
+
+static void allow_implied(struct compiler *compiler, const char *rule, const char *path)
+{
+    AUTO_FREE char *resolved = resolve_path(&compiler->wary, path);
+    allow_resolved(compiler, resolved, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, resolved),
+                   false);
+}
+
+// git dies if it cannot open a file that its settings include, and what is in one can run a command.
+static void add_git_files(struct compiler *compiler)
+{
+    AUTO_STRINGS strings files = {0};
+    git_files_find(&compiler->wary, compiler->context->home, &files);
+    vector_each(file, &files) {
+        allow_implied(compiler, "baseline:gitconfig", *file);
+        block_implied(compiler, "baseline:gitconfig", *file, SLOT(BASE_FROZEN));
+    }
+}
+
+static void add_toolchains(struct compiler *compiler)
+{
+    AUTO_STRINGS strings parts = {0};
+    toolchains_find(&compiler->wary, compiler->input->profiles, compiler->context, &parts);
+    vector_each(part, &parts)
+        allow_implied(compiler, "baseline:toolchain", *part);
+}
+
+// A linked worktree keeps its submodules where the baseline's patterns do not look.
+static void block_submodule_hooks(struct compiler *compiler, char *git)
+{
+    struct pattern hooks = {git, "worktrees/*/modules/**/hooks/*"};
+    struct pattern samples = {git, "worktrees/*/modules/**/hooks/*.sample", .is_exception = true};
+    block_path(compiler, &hooks, SLOT(BASE_FROZEN),
+               compiler_add_implied_rule(compiler, "baseline:worktree", git));
+    block_path(compiler, &samples, SLOT(BASE_FROZEN),
+               compiler_add_implied_rule(compiler, "baseline:worktree", git));
 }
 
 // The parts of the baseline that depend on the workspace and the command.
@@ -146,7 +203,10 @@ static void add_implied_baseline(struct compiler *compiler)
                        compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
         AUTO_FREE char *hooks = path_join(git, "hooks");
         block_implied(compiler, "baseline:worktree", hooks, SLOT(BASE_FROZEN));
+        block_submodule_hooks(compiler, git);
     }
+    add_git_files(compiler);
+    add_toolchains(compiler);
     allow_program(compiler, "baseline:launched", context->launched_file);
     allow_program(compiler, "baseline:why", context->client);
 }
@@ -204,6 +264,9 @@ void compile_paths(struct compiler *compiler)
 {
     const struct compile_input *input = compiler->input;
     const struct policy *policy = input->policy;
+    vector_each(profile, input->profiles)
+        if (profile->is_picked && !input->is_ceiling)
+            add_quiet_listings(compiler, &profile->policy);
     vector_each(profile, input->profiles)
         if (profile->is_picked)
             add_profile(compiler, &profile->policy);

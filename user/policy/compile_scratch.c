@@ -60,10 +60,14 @@ void compile_scratch(struct compiler *compiler)
 {
     struct context *context = compiler->context;
     struct nfa *nfa = &compiler->nfa;
+    // Hidden, a home would turn into scratch space, where its secrets and state are simply missing.
+    if (context->scratch_is_fresh && context->home && !strings_contain(&context->scratch, context->home))
+        compile_keep_visible(compiler, context->home);
     drop_needless(context);
     context->plans_scratch = false;
     if (compiler->input->policy->switches[SWITCH_NO_BASELINE])
         return;
+    compiler->flags |= context->scratch_is_fresh ? PK_TABLES_FRESH_SCRATCH : 0;
     vector_each(directory, &context->scratch) {
         uint16_t mark = compiler_add_implied_rule(compiler, "baseline:scratch", *directory);
         nfa_mark(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], *directory, ""), PK_PATH_SCRATCH, mark, 0);

@@ -13,6 +13,7 @@ cJSON *context_to_json(const struct context *context)
     json_set_string(json, "client", context->client);
     json_set_bool(json, "audits", context->audits);
     json_set_bool(json, "workspaceIsFixed", context->workspace_is_fixed);
+    json_set_bool(json, "scratchIsFresh", context->scratch_is_fresh);
     json_set_strings(json, "scratch", context->scratch.items, context->scratch.count);
     json_set_strings(json, "kept", context->kept.items, context->kept.count);
     json_set_strings(json, "sealed", context->sealed.items, context->sealed.count);
@@ -31,6 +32,7 @@ int context_from_json(const cJSON *json, struct context *context)
         .client = json_raw_string(json, "client"),
         .audits = json_is_true(json, "audits"),
         .workspace_is_fixed = json_is_true(json, "workspaceIsFixed"),
+        .scratch_is_fresh = json_is_true(json, "scratchIsFresh"),
     };
     json_raw_strings(json, "scratch", &context->scratch);
     json_raw_strings(json, "kept", &context->kept);

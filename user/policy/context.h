@@ -13,6 +13,7 @@ struct context {
     char *client;            // The picket program, which a sandbox may run as `picket why`. May be NULL.
     bool workspace_is_fixed; // --workspace named it, so no policy moves it.
     bool audits;             // Denials by the policy are logged and go ahead.
+    bool scratch_is_fresh;   // `run` mounts it empty; an attached target brings its own.
     bool plans_scratch;      // Compiling is to fill in the next two. Not kept.
     strings scratch;         // Directories that are the sandbox's alone.
     strings kept;            // The host's files and directories that show through beneath them.

@@ -95,6 +95,47 @@ static int validate_token_command(const struct entry *entry)
                       "must be a command as a list of strings, such as [\"mint-token\", \"--ttl\", \"30m\"]");
 }
 
+static bool stays_beneath(const char *path)
+{
+    return path && *path && *path != '/' && !strstr(path, "..");
+}
+
+static bool all_stay_beneath(const cJSON *paths)
+{
+    bool all = cJSON_IsArray(paths);
+    const cJSON *path;
+    cJSON_ArrayForEach(path, paths)
+        all &= stays_beneath(cJSON_GetStringValue(path));
+    return all;
+}
+
+static int validate_toolchain(const struct entry *entry)
+{
+    if (stays_beneath(entry->text) && all_stay_beneath(entry->value))
+        return 0;
+    return fail(EINVAL,
+                "must be a relative path and a list of them, such as \"pyvenv.cfg\": [\"bin\", \"lib\"]");
+}
+
+static int validate_cache(const struct entry *entry)
+{
+    TRY(validate_variable_with_text(entry));
+    return stays_beneath(entry->value->valuestring)
+               ? 0
+               : fail(EINVAL, "must be a relative path within the cache");
+}
+
+static int validate_cache_seed(const struct entry *entry)
+{
+    const char *from = json_string(entry->value, "from", NULL);
+    if (!stays_beneath(entry->text) || !from || !stays_beneath(json_string(entry->value, "when", NULL)) ||
+        !all_stay_beneath(json_member(entry->value, "names")) || cJSON_GetArraySize(entry->value) != 3)
+        return fail(
+            EINVAL,
+            "must be a relative path within the cache, with \"from\", \"when\" and a list of \"names\"");
+    return pattern_validate(from, PATTERN_PLAIN);
+}
+
 const struct key policy_keys[] = {
     {"", "$schema", KEY_NOTE},
     {"", "workspace", KEY_SECTION, .policies_only = true},
@@ -108,6 +149,10 @@ const struct key policy_keys[] = {
     {"filesystem", "secretFiles", KEY_LIST, LIST_SECRET_FILES, validate_blocked_path, .profiles_only = true},
     {"filesystem", "quietReadPaths", KEY_LIST, LIST_QUIET_READS, validate_blocked_path,
      .profiles_only = true},
+    {"filesystem", "quietWritePaths", KEY_LIST, LIST_QUIET_WRITES, validate_blocked_path,
+     .profiles_only = true},
+    {"filesystem", "quietListings", KEY_LIST, LIST_QUIET_LISTINGS, validate_root, .profiles_only = true},
+    {"filesystem", "privatePaths", KEY_LIST, LIST_PRIVATE_PATHS, validate_root, .profiles_only = true},
     {"filesystem", "watchedSettings", KEY_LIST, LIST_AGENT_SETTINGS, validate_root, .profiles_only = true},
     {"", "commands", KEY_SECTION, .policies_only = true},
     {"commands", "allowlist", KEY_LIST, LIST_COMMANDS_ALLOWED, validate_command},
@@ -136,7 +181,10 @@ const struct key policy_keys[] = {
     {"", "tools", KEY_UNENFORCED},
     {"", "installed", KEY_LIST, LIST_INSTALLED, .profiles_only = true},
     {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},
-    {"", "caches", KEY_MAP, LIST_CACHES, validate_variable_with_text, .profiles_only = true},
+    {"", "arguments", KEY_LIST, LIST_ARGUMENTS, .profiles_only = true},
+    {"", "toolchains", KEY_MAP, LIST_TOOLCHAINS, validate_toolchain, .profiles_only = true},
+    {"", "caches", KEY_MAP, LIST_CACHES, validate_cache, .profiles_only = true},
+    {"", "cacheSeeds", KEY_MAP, LIST_CACHE_SEEDS, validate_cache_seed, .profiles_only = true},
     {"", "environment", KEY_MAP, LIST_ENVIRONMENT, validate_variable_with_text, .profiles_only = true},
     {"", "programs", KEY_PROGRAMS, .profiles_only = true},
 };

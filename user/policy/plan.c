@@ -80,6 +80,7 @@ void plan_offer_scratch(struct plan *plan)
     static const char *const directories[] = {SCRATCH_DIRECTORIES};
     struct view view = {.root = plan->context.root};
     plan->context.plans_scratch = true;
+    plan->context.scratch_is_fresh = !plan->context.root;
     for (size_t index = 0; index < ARRAY_LENGTH(directories); index++) {
         struct stat status;
         if (resolve_stat(&view, directories[index], &status) && S_ISDIR(status.st_mode))

@@ -10,7 +10,9 @@
     __asm__(".pushsection .rodata\nembedded_" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");        \
     extern const char embedded_##name[] __attribute__((visibility("hidden")));
 
-#define EACH_PROFILE(apply) apply(git) apply(node)
+#define EACH_PROFILE(apply)                                                                                  \
+    apply(git) apply(node) apply(python) apply(c) apply(rust) apply(go) apply(claude) apply(codex)           \
+        apply(aider)
 #define EMBED_PROFILE(name) EMBED(name, "policy/profiles/" #name ".json")
 #define LIST_PROFILE(name) {#name, embedded_##name},
 

@@ -1,0 +1,61 @@
+#include "policy/toolchains.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "policy/query.h"
+
+// What a sandbox can write is readable already, and any marker in it could have been planted.
+static void add_prefix_of(const struct view *view, const char *directory, strings *prefixes)
+{
+    AUTO_FREE char *resolved = resolve_path(view, directory);
+    AUTO_FREE char *prefix = path_parent(resolved);
+    if (text_equal(path_name(resolved), "bin") && !query_allows(view->writable, prefix, true))
+        strings_add_unique(prefixes, prefix);
+}
+
+static void find_prefixes(const struct view *view, const struct context *context, strings *prefixes)
+{
+    AUTO_FREE char *directories = copy_string(context->search_path);
+    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));)
+        if (*directory == '/')
+            add_prefix_of(view, directory, prefixes);
+    if (!context->launched_file)
+        return;
+    // A virtual environment's python leads out of it, and pipx's link leads into one.
+    AUTO_FREE char *file = resolve_path(view, context->launched_file);
+    AUTO_FREE char *as_named = path_parent(context->launched_file);
+    AUTO_FREE char *as_resolved = path_parent(file);
+    add_prefix_of(view, as_named, prefixes);
+    add_prefix_of(view, as_resolved, prefixes);
+}
+
+static void add_parts(const struct view *view, const struct context *context, const char *prefix,
+                      const struct entry *toolchain, strings *parts)
+{
+    AUTO_FREE char *marker = path_join(prefix, toolchain->text);
+    struct stat status;
+    if (!resolve_stat(view, marker, &status))
+        return;
+    const cJSON *name;
+    cJSON_ArrayForEach(name, toolchain->value) {
+        AUTO_FREE char *path = path_join(prefix, name->valuestring);
+        AUTO_FREE char *part = resolve_path(view, path);
+        bool is_too_much = text_equal(part, "/") || text_equal(path_name(part), ".local") ||
+                           (context->home && path_is_within(context->home, part));
+        // A link among the parts is followed only within the installation.
+        if (!is_too_much && path_is_within(part, prefix) && resolve_stat(view, part, &status))
+            strings_add_unique(parts, part);
+    }
+}
+
+void toolchains_find(const struct view *view, const profiles *all, const struct context *context,
+                     strings *parts)
+{
+    AUTO_STRINGS strings prefixes = {0};
+    find_prefixes(view, context, &prefixes);
+    vector_each(profile, all)
+        vector_each(toolchain, &profile->policy.lists[LIST_TOOLCHAINS])
+            vector_each(prefix, &prefixes)
+                if (profile->is_picked)
+                    add_parts(view, context, *prefix, toolchain, parts);
+}
