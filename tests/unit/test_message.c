@@ -53,11 +53,52 @@ static void a_malformed_message_is_refused_at_once(void **state)
     }
 }
 
+static void tables_must_fill_the_payload_in_whole_pages(void **state)
+{
+    enum {
+        PAGE = PK_PAGE_BYTES
+    };
+    static const struct {
+        size_t length, count;
+        __u32 claimed[2]; // By the headers on the first two pages.
+        bool is_sound;
+    } cases[] = {
+        {PAGE, 1, {PAGE}, true},
+        {3 * PAGE, 2, {PAGE, 2 * PAGE}, true},
+        {0, 1},
+        {PAGE, 1, {0}},
+        {PAGE - 1, 1, {PAGE}},
+        {PAGE + 1, 1, {PAGE}},
+        {PAGE + 8, 1, {PAGE + 8}},
+        {PAGE, 1, {2 * PAGE}},
+        {PAGE, 2, {PAGE}},
+        {2 * PAGE, 1, {PAGE, PAGE}},
+        {2 * PAGE, 2, {PAGE, 0U - PAGE}},
+    };
+    each_case(item, cases) {
+        AUTO_MESSAGE struct message message = {.payload = {allocate(item->length), item->length}};
+        for (size_t page = 0; page < 2 && page * PAGE + sizeof(struct pk_tables_header) <= item->length;
+             page++)
+            *(struct pk_tables_header *)(message.payload.bytes + page * PAGE) =
+                (struct pk_tables_header){.version = PK_TABLES_VERSION, .bytes = item->claimed[page]};
+        struct pk_tables_header *parts[2];
+        if (!item->is_sound) {
+            expect_refusal(message_split_tables(&message, item->count, parts), "malformed");
+            continue;
+        }
+        expect_success(message_split_tables(&message, item->count, parts));
+        assert_ptr_equal(parts[item->count - 1], message.payload.bytes + (item->count - 1) * PAGE);
+        parts[item->count - 1]->version++;
+        expect_refusal(message_split_tables(&message, item->count, parts), "another version of picket");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_arrives_in_pieces_of_any_size),
         cmocka_unit_test(a_malformed_message_is_refused_at_once),
+        cmocka_unit_test(tables_must_fill_the_payload_in_whole_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,6 +55,27 @@ int message_decode(struct buffer *bytes, size_t line_limit, struct message *mess
     return 1;
 }
 
+// Any user can send these. Every offset inside them is checked where it is followed, in the daemon
+// and in the kernel, against the size checked now.
+int message_split_tables(const struct message *message, size_t count, struct pk_tables_header **parts)
+{
+    const struct buffer *payload = &message->payload;
+    size_t offset = 0;
+    for (size_t index = 0; index < count; index++) {
+        size_t left = payload->length - offset;
+        parts[index] = left >= PK_PAGE_BYTES ? (struct pk_tables_header *)(payload->bytes + offset) : NULL;
+        if (!parts[index] || !parts[index]->bytes || parts[index]->bytes > left ||
+            parts[index]->bytes % PK_PAGE_BYTES)
+            return fail(EPROTO, "the compiled policy is malformed");
+        if (parts[index]->version != PK_TABLES_VERSION)
+            return fail(
+                EPROTO,
+                "the policy was compiled by another version of picket than the daemon's; restart the daemon");
+        offset += parts[index]->bytes;
+    }
+    return offset == payload->length ? 0 : fail(EPROTO, "the compiled policy is malformed");
+}
+
 void message_free(struct message *message)
 {
     json_free(&message->body);

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "shared/limits.h"
+#include "shared/tables.h"
 
 #define PROTOCOL_VERSION 1
 #define MAX_REQUEST_LINE_BYTES (4 << 20)
@@ -25,4 +25,6 @@ struct message message_request(const char *op);
 void message_encode(const struct message *message, struct buffer *bytes);
 // Takes what has arrived so far, and may be called again with more. Returns 1 once the message is whole.
 int message_decode(struct buffer *bytes, size_t line_limit, struct message *message);
+// Finds the `count` sets of tables that must make up the whole payload.
+int message_split_tables(const struct message *message, size_t count, struct pk_tables_header **parts);
 void message_free(struct message *message);

@@ -84,26 +84,6 @@ void generations_retire_unused(void)
     free(used.items);
 }
 
-// Any user can send these. Every offset inside them is checked where it is followed, here and in
-// the kernel, against the size checked now.
-static int split_payload(const struct buffer *payload, size_t count, struct pk_tables_header **parts)
-{
-    size_t offset = 0;
-    for (size_t index = 0; index < count; index++) {
-        size_t left = payload->length - offset;
-        parts[index] = left >= PK_PAGE_BYTES ? (struct pk_tables_header *)(payload->bytes + offset) : NULL;
-        if (!parts[index] || !parts[index]->bytes || parts[index]->bytes > left ||
-            parts[index]->bytes % PK_PAGE_BYTES)
-            return fail(EPROTO, "the compiled policy is malformed");
-        if (parts[index]->version != PK_TABLES_VERSION)
-            return fail(
-                EPROTO,
-                "the policy was compiled by another version of picket than the daemon's; restart the daemon");
-        offset += parts[index]->bytes;
-    }
-    return offset == payload->length ? 0 : fail(EPROTO, "the compiled policy is malformed");
-}
-
 static int check_quota(uid_t user, size_t wanted, size_t replaced)
 {
     size_t held = 0;
@@ -189,7 +169,7 @@ int generations_publish(const struct request *request, cJSON *record, const char
     if (count > ARRAY_LENGTH(parts))
         return fail(E2BIG, "more than the limit of %d grants that expire at different times",
                     PK_MAX_GRANT_EXPIRIES);
-    TRY(split_payload(&request->message.payload, count, parts));
+    TRY(message_split_tables(&request->message, count, parts));
     TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
 
     AUTO_POLICY struct policy policy = {0};
