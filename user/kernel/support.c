@@ -1,4 +1,5 @@
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -62,6 +63,20 @@ static int check_lsm_programs(void)
                 strerrorname_np(errno), strerror(errno));
 }
 
+// Early releases of 6.1 pass over a hook's program while it is running, preempted or asleep, for another
+// task on the same processor. The change that ended that brought this function.
+static int check_reentry(void)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    bool skips = types && btf__find_by_name_kind(types, "bpf_trampoline_enter", BTF_KIND_FUNC) < 0;
+    btf__free(types);
+    if (skips)
+        return fail(ENOSYS,
+                    "this kernel skips a BPF-LSM program that another task is already in, which would "
+                    "let actions through unjudged. Fix: boot a current release of 6.1, or a later Linux");
+    return 0;
+}
+
 int kernel_check_support(void)
 {
     libbpf_set_print(NULL);
@@ -74,5 +89,6 @@ int kernel_check_support(void)
     if (geteuid() != 0)
         return fail(EPERM, "only root can load the programs. Fix: start the daemon as root (sudo picketd "
                            "--detach); after that any user can run picket");
-    return check_lsm_programs();
+    TRY(check_lsm_programs());
+    return check_reentry();
 }
