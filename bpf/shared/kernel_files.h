@@ -9,7 +9,10 @@
 
 #define PK_CONFIGFS_MAGIC 0x62656570
 #define PK_FUSECTL_MAGIC 0x65735543
+#define PK_WATCHDOG_MINOR 130
+#define PK_NVRAM_MINOR 144
 #define PK_UINPUT_MINOR 223
+#define PK_SNAPSHOT_MINOR 231
 #define PK_UHID_MINOR 239
 
 // Writes here are refused, but for a sandbox's own /proc/PID.
@@ -37,7 +40,8 @@ PK_INLINE bool pk_is_control_filesystem(unsigned long magic)
     }
 }
 
-// Character devices that reach memory, disks, or a terminal or keyboard that someone else uses.
+// Character devices that reach memory, disks or the reset line, or a terminal, screen or keyboard that
+// someone else uses.
 PK_INLINE bool pk_is_raw_device(__u32 major, __u32 minor)
 {
     switch (major) {
@@ -46,10 +50,14 @@ PK_INLINE bool pk_is_raw_device(__u32 major, __u32 minor)
     case TTYAUX_MAJOR: // console
         return minor == 1;
     case MISC_MAJOR:
-        return minor == PK_UINPUT_MINOR || minor == PK_UHID_MINOR;
+        return minor == PK_WATCHDOG_MINOR || minor == PK_NVRAM_MINOR || minor == PK_UINPUT_MINOR ||
+               minor == PK_SNAPSHOT_MINOR || minor == PK_UHID_MINOR;
     case TTY_MAJOR:
     case VCS_MAJOR:
     case INPUT_MAJOR:
+    case FB_MAJOR:
+    case MTD_CHAR_MAJOR:
+    case SCSI_TAPE_MAJOR:
     case SCSI_GENERIC_MAJOR:
     case RAW_MAJOR:
     case MSR_MAJOR:

@@ -211,6 +211,15 @@ static void add_implied_baseline(struct compiler *compiler)
     allow_program(compiler, "baseline:why", context->client);
 }
 
+// The kernel numbers these as it goes, so pk_is_raw_device cannot know them.
+static void block_raw_devices(struct compiler *compiler)
+{
+    static const char *const names[] = {"nvme*", "ng[0-9]*", "bsg", "hidraw*", "watchdog*"};
+    uint16_t mark = compiler_add_implied_rule(compiler, "self-protection", "raw devices in /dev");
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++)
+        mark_path(compiler, "/dev", names[index], SLOT(PRIVATE), mark, NFA_BLOCKS);
+}
+
 static void add_self_protection(struct compiler *compiler)
 {
     const struct context *context = compiler->context;
@@ -220,6 +229,7 @@ static void add_self_protection(struct compiler *compiler)
         AUTO_FREE char *caches = path_join(context->home, CACHE_DIRECTORY_IN_HOME);
         block_implied(compiler, "self-protection", caches, SLOT(PRIVATE));
     }
+    block_raw_devices(compiler);
     block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));
     vector_each(file, &context->sealed)
         block_implied(compiler, "self-protection", *file, SLOT(SEALED));
