@@ -1,0 +1,104 @@
+"""When a hook runs out of memory or finds no tables, it denies and says so, and only inside the sandbox."""
+
+import contextlib
+import ctypes
+import json
+import os
+import shutil
+import struct
+
+import calls
+import guest
+from actor import OK
+from lab import Sandbox, numbers, select
+from links import checked, map_keys
+from pinned import PINS, libbpf, opened
+
+REFUSED = ["EACCES"] * 4 + ["EPERM"]
+
+
+def shown_map(name):
+    [shown] = [each for each in json.loads(guest.shell("bpftool -j map show")) if each["name"] == name]
+    return shown
+
+
+@contextlib.contextmanager
+def no_room_for_tasks():
+    """Fills the map with keys that are no task's address."""
+    shown = shown_map("tasks")
+    room = shown["max_entries"]
+    keys, values = struct.pack(f"{room}Q", *range(1, room + 1)), bytes(room * shown["bytes_value"])
+    with opened(PINS / "maps/tasks") as table:
+        added = ctypes.c_uint(room)
+        libbpf.bpf_map_update_batch(table, keys, values, ctypes.byref(added), None)
+        try:
+            yield
+        finally:
+            checked(libbpf.bpf_map_delete_batch(table, keys, ctypes.byref(added), None))
+
+
+@contextlib.contextmanager
+def no_working_memory():
+    """Marks every entry of the pool as claimed, which its first word says."""
+    shown = shown_map("hooks")
+    pool = checked(libbpf.bpf_map_get_fd_by_id(shown["id"]))
+
+    def fill(claimed):
+        value = claimed.to_bytes(shown["bytes_value"], "little")
+        for index in range(shown["max_entries"]):
+            checked(libbpf.bpf_map_update_elem(pool, struct.pack("I", index), value, ctypes.c_uint64(0)))
+
+    fill(1)
+    try:
+        yield
+    finally:
+        fill(0)
+        os.close(pool)
+
+
+def ordinary_work(actor, remote):
+    return [
+        actor.write("file"),
+        actor.call("chmod", "file", 0o600),
+        actor.call("link", "file", f"link-{next(numbers)}"),
+        actor.exec("/usr/bin/true"),
+        actor.connect(*remote),
+    ]
+
+
+def test_with_no_working_memory_denials_are_counted_as_lost(lab, remote):
+    sandbox, outside = lab.sandbox({"network": {"egress": "allow"}}), lab.outside()
+    lab.write("file")
+    with no_working_memory():
+        assert ordinary_work(sandbox, remote) == REFUSED
+        assert ordinary_work(outside, remote) == [OK] * 5
+    assert ordinary_work(sandbox, remote) == [OK] * 5
+    assert sum(event["count"] for event in select(sandbox.events(), type="loss")) == 5
+
+
+def test_with_no_tables_everything_is_denied_and_logged_even_in_audit_mode(lab, remote):
+    others = map_keys("generations")
+    sandbox, outside = lab.sandbox({"network": {"egress": "allow"}}, flags=["--audit"]), lab.outside()
+    assert ordinary_work(sandbox, remote) == [OK] * 5
+    [generation] = map_keys("generations") - others
+    with opened(PINS / "maps/generations") as table:
+        checked(libbpf.bpf_map_delete_elem(table, struct.pack("Q", generation)))
+    assert ordinary_work(sandbox, remote) == REFUSED
+    assert ordinary_work(outside, remote) == [OK] * 5
+    assert sandbox.attempts(rule="unjudgeable") == sandbox.attempts() == 5
+
+
+def test_a_process_that_cannot_be_tracked_neither_forks_nor_execs(lab):
+    # Under an allowlist, git's children are tracked from the fork, since they may run its helpers.
+    git = shutil.copy(guest.BIN / "attempt", lab.ws / "git")
+    parent = Sandbox(lab, lab.start(*lab.run_words({"commands": {"allowlist": []}}), git))
+    plain, outside = lab.sandbox(), lab.outside()
+    # No record may be on its way out, which would make room.
+    guest.wait_until(lambda: len(map_keys("tasks")) == 2, "ended tasks to be freed")
+    with no_room_for_tasks():
+        assert (calls.clone(parent), plain.exec("/usr/bin/true")) == ("EPERM", "EACCES")
+        assert outside.exec("/usr/bin/true") == OK
+    assert (
+        parent.attempts(op="fork", rule="unjudgeable") == plain.attempts(op="exec", rule="unjudgeable") == 1
+    )
+    assert (parent.sh("exit"), plain.sh("exit")) == (0, 0)
