@@ -33,6 +33,7 @@ KERNEL_TEST_PROGRAMS := $(patsubst tests/kernel/%.c,$(BUILD)/tests/%,$(wildcard 
 test-programs: all $(KERNEL_TEST_PROGRAMS)
 
 $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
+$(BUILD)/tests/first_letter: override LDFLAGS += -static -nostdlib
 $(KERNEL_TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lbpf $(LIBRARIES)
