@@ -1,0 +1,135 @@
+"""The kernel, `picket explain` and a naive matcher give the same verdicts on random worlds."""
+
+import json
+import os
+import socket
+from collections import Counter
+from contextlib import ExitStack
+
+import guest
+import pytest
+from actor import AT_FDCWD, OK
+from lab import parse_events, select
+from reference import Reference
+from worlds import NETWORKS, PORTS, World
+
+SEEDS = range(20)
+FILE_QUESTIONS, EXEC_QUESTIONS, CONNECT_QUESTIONS = 320, 80, 100
+
+
+@pytest.fixture
+def listeners():
+    """The guest answers on every address and port that a world can ask about, outside any sandbox."""
+    with ExitStack() as stack:
+        for network in NETWORKS:
+            guest.shell(f"ip route add local {network} dev lo")
+            stack.callback(guest.shell, f"ip route del local {network} dev lo")
+        for port in PORTS:
+            stack.enter_context(
+                socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True)
+            )
+            stack.enter_context(socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)).bind(("::", port))
+        yield
+
+
+@pytest.fixture
+def one_processor(daemon):
+    """Under emulation, a question and its answer are much quicker when they share one."""
+    every = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {0})
+    yield
+    os.sched_setaffinity(0, every)
+
+
+def host_and_port(question):
+    host, _, port = question["target"].rpartition(":")
+    return host.strip("[]"), int(port)
+
+
+def ask_reference(reference, question):
+    if question["op"] == "exec":
+        return reference.allows_exec(question["argv"])
+    if question["op"] == "connect":
+        return reference.allows_connection(*host_and_port(question))
+    return reference.allows_path(
+        os.path.join(reference.workspace, question["target"]), question["op"] == "write"
+    )
+
+
+def try_write(sandbox, world, target):
+    """One of the calls that count as writing, picked at random. The tree stays as it was."""
+    path = os.path.join(world.lab.ws, target)
+    if not os.path.exists(path):
+        result = sandbox.write(target)
+        if result == OK:
+            os.unlink(path)
+        return result
+    changes = [
+        ("chmod", target, 0o755),
+        ("chown", target, -1, -1),
+        ("utimensat", AT_FDCWD, target, 0, 0),
+        ("setxattr", target, "user.a", "x", 1, 0),
+    ]
+    if os.path.isfile(path):
+        changes += [("truncate", target, 1)] + [None] * 3
+    change = world.random.choice(changes)
+    return sandbox.call(*change) if change else sandbox.open(target, os.O_WRONLY)
+
+
+def try_connection(sandbox, world, host, port):
+    kind = world.random.choice([None, socket.SOCK_DGRAM, socket.SOCK_STREAM | socket.SOCK_NONBLOCK])
+    result = sandbox.connect(host, port, kind) if kind else sandbox.send(host, port)
+    return OK if result == "EINPROGRESS" else result
+
+
+def ask_kernel(sandbox, world, question):
+    op = question["op"]
+    if op == "exec":
+        result = sandbox.exec(*question["argv"])
+    elif op == "connect":
+        result = try_connection(sandbox, world, *host_and_port(question))
+    else:
+        result = (
+            sandbox.read(question["target"])
+            if op == "read"
+            else try_write(sandbox, world, question["target"])
+        )
+    assert result in (OK, "EPERM" if op == "connect" else "EACCES"), question
+    return result == OK
+
+
+def reasons(records):
+    return {(record["target"], record["class"], record["rule"]) for record in select(records, verdict="deny")}
+
+
+def compare(lab, seed):
+    """Returns how often each op was allowed and denied."""
+    world = World(lab, seed)
+    policy, env = world.policy(), {"PATH": f"{world.bin}:{guest.SEARCH_PATH}"}
+    questions = world.file_questions(FILE_QUESTIONS)
+    questions += [world.exec_question() for _ in range(EXEC_QUESTIONS)]
+    questions += [world.connect_question() for _ in range(CONNECT_QUESTIONS)]
+    file, lines = lab.policy(policy), "".join(json.dumps(question) + "\n" for question in questions)
+
+    explained = parse_events(
+        lab.picket("explain", "--batch", "--policy", file, input=lines, env=env, check=True).stdout
+    )
+    sandbox, reference = lab.sandbox(file, env=env), Reference(policy, lab.ws, lab.home, world.bin)
+    tally = Counter()
+    for question, explanation in zip(questions, explained, strict=True):
+        kernel, naive = ask_kernel(sandbox, world, question), ask_reference(reference, question)
+        assert (
+            kernel == naive == (explanation["verdict"] == "allow")
+        ), f"seed {seed}: {question}\nkernel {kernel}, reference {naive}, explain {explanation}\n{policy}"
+        tally[question["op"], kernel] += 1
+
+    events = sandbox.events()
+    assert reasons(events) == reasons(explained), f"seed {seed}: {policy}"
+    sandbox.close()
+    return tally
+
+
+def test_kernel_explain_and_reference_agree(make_lab, listeners, one_processor):
+    tally = sum((compare(make_lab("root" if seed % 5 == 0 else "alice"), seed) for seed in SEEDS), Counter())
+    assert tally.total() >= 10000
+    assert len(tally) == 8 and min(tally.values()) >= 300
