@@ -4,6 +4,10 @@
 
 #define MAX_CONTROL_MESSAGES (1 << 16)
 
+#define GLIBC_PROBE_PORT 0
+#define GO_PROBE_PORT 9
+#define MUSL_PROBE_PORT 65535
+
 // Room for a sockaddr_in or a sockaddr_in6.
 struct ip_sockaddr {
     __u16 family;
@@ -18,30 +22,44 @@ struct control_message {
     int type;
 };
 
-// Copies the name at `index` of the event's address into the "other" text.
-// Returns 1 if that worked, 0 if the name has expired, and -1 if there are no more.
-PK_INLINE int load_name(struct pk_request *request, __u64 index)
+// Copies the name at `index` of the event's address into the "other" text. NULL if there are no more.
+PK_INLINE const struct pk_name *load_name(struct pk_request *request, __u64 index)
 {
     struct pk_name_key key = {.serial = request->event.sandbox_serial, .index = index};
     __builtin_memcpy(key.address, request->event.endpoint.address, sizeof key.address);
     const struct pk_name *name = bpf_map_lookup_elem(&names, &key);
-    if (!name)
-        return -1;
-    if (name->expires_ns < bpf_ktime_get_boot_ns())
-        return 0;
-    bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_OTHER), sizeof name->text, name->text);
-    request->span[PK_TEXT_OTHER] = (struct pk_span){0, name->length};
-    request->is_placeholder |= name->is_placeholder;
-    return 1;
+    request->span[PK_TEXT_OTHER] = (struct pk_span){0, name ? name->length : 0};
+    if (name)
+        bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_OTHER), sizeof name->text, name->text);
+    return name;
 }
 
+// A function of its own keeps the key off its callers' stacks, which share 512 bytes with the matcher's.
+PK_GLOBAL int pk_name_event(struct pk_hook *hook, __u32 index)
+{
+    return hook && load_name(&hook->request, index);
+}
+
+// An expired name allows nothing. It still denies and mocks, or a client could outwait those rules.
 static long match_name(__u32 index, void *context)
 {
     struct pk_hook *hook = *(struct pk_hook **)context;
-    int loaded = load_name(&hook->request, index);
-    if (loaded > 0 && (pk_match_host(&hook->request) || hook->scratch_number == PK_NAMES_PER_ADDRESS))
+    struct pk_request *request = &hook->request;
+    const struct pk_name *name = load_name(request, index);
+    if (!name)
+        return 1;
+    request->is_placeholder |= name->is_placeholder;
+    __u16 *slot = request->cursor.marks.slot;
+    __u16 allowed = slot[PK_NETWORK_ALLOW];
+    bool decides = pk_match_host(request);
+    if (name->expires_ns < bpf_ktime_get_boot_ns()) {
+        slot[PK_NETWORK_ALLOW] = allowed;
+        if (decides && (slot[PK_NETWORK_DENY] | slot[PK_NETWORK_MOCK]))
+            hook->scratch_number = index;
+    } else if (decides || hook->scratch_number == PK_NAMES_PER_ADDRESS) {
         hook->scratch_number = index;
-    return loaded < 0;
+    }
+    return 0;
 }
 
 // Judges the event's endpoint, and the names that led to it, under the request's current tables.
@@ -54,7 +72,7 @@ PK_GLOBAL int pk_judge_destination(struct pk_hook *hook)
     struct pk_hook *context = hook;
     bpf_loop(PK_NAMES_PER_ADDRESS, match_name, &context, 0);
     // The event carries the name that decided, or else the first.
-    load_name(&hook->request, hook->scratch_number);
+    pk_name_event(hook, hook->scratch_number);
     return pk_judge_endpoint(&hook->request);
 }
 
@@ -72,7 +90,7 @@ PK_INLINE int consult_ceiling(struct pk_hook *hook, int route, bool can_steer)
 {
     struct pk_request *request = &hook->request;
     struct pk_endpoint asked = request->event.endpoint;
-    struct pk_span name = request->span[PK_TEXT_OTHER];
+    __u32 name_index = hook->scratch_number;
     if (route == PK_ROUTE_MOCK)
         request->event.endpoint = request->event.mock;
     pk_judge_destination(hook);
@@ -81,15 +99,12 @@ PK_INLINE int consult_ceiling(struct pk_hook *hook, int route, bool can_steer)
     if (pk_take_stricter(request))
         return PK_ROUTE_DENIED;
     request->event.endpoint = asked;
-    request->span[PK_TEXT_OTHER] = name;
+    pk_name_event(hook, name_index);
     return route;
 }
 
-// Judges the event's endpoint, and returns a pk_route.
-PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 can_steer)
+PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
 {
-    if (!hook)
-        return PK_ROUTE_DENIED;
     struct pk_request *request = &hook->request;
     struct pk_endpoint *endpoint = &request->event.endpoint;
     const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
@@ -111,6 +126,31 @@ PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 can_steer)
     if (pk_soften(request))
         return PK_ROUTE_DENIED;
     return pk_turn_to_ceiling(request) ? consult_ceiling(hook, route, can_steer) : route;
+}
+
+PK_INLINE int allow_probe(struct pk_request *request)
+{
+    request->event.flags = PK_EVENT_ENDPOINT;
+    return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE) ? PK_ROUTE_DENIED : PK_ROUTE_PROBE;
+}
+
+// Judges the event's endpoint, and returns a pk_route.
+// To put a name's reachable addresses first, getaddrinfo connects a UDP socket to each and sends nothing.
+// Refusing that would log a denial for honest work, and put IPv6 first on a host with no route for it.
+PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 protocol)
+{
+    if (!hook)
+        return PK_ROUTE_DENIED;
+    struct pk_request *request = &hook->request;
+    bool may_be_probe = protocol == IPPROTO_UDP && request->event.op == PK_OP_CONNECT;
+    __u32 port = request->event.endpoint.port;
+    if (may_be_probe && port == GLIBC_PROBE_PORT)
+        return allow_probe(request);
+    int route = route_by_rules(hook, protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
+    if (route == PK_ROUTE_DENIED && may_be_probe && request->span[PK_TEXT_OTHER].length &&
+        (port == GO_PROBE_PORT || port == MUSL_PROBE_PORT))
+        return allow_probe(request);
+    return route;
 }
 
 // Reads the kernel's copy of an address. An IPv4 socket takes AF_UNSPEC for AF_INET.
@@ -182,7 +222,7 @@ PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, stru
     if (!hook)
         return -EPERM;
     read_endpoint(&hook->request, address);
-    int route = pk_choose_route(hook, is_tcp_or_udp(type, protocol));
+    int route = pk_choose_route(hook, protocol);
     if (route != PK_ROUTE_DIRECT && route != PK_ROUTE_DENIED)
         pk_leave_unlogged(hook);
     return pk_end(hook);
@@ -197,11 +237,14 @@ int BPF_PROG(socket_connect, struct socket *socket, void *address)
     return pk_result(check_destination(sandbox, PK_OP_CONNECT, BPF_CORE_READ(socket, sk), address));
 }
 
-// A routing header sends an IPv6 packet to its own first address instead of the one judged.
-PK_INLINE bool is_routing_option(int level, int name)
+// A source route or routing header sends a packet to its own first address instead of the one judged.
+// A flow label can carry one too. As a socket option, IP_RETOPTS is only about receiving.
+PK_INLINE bool is_routing_option(int level, int name, bool is_message)
 {
-    return level == IPPROTO_IPV6 &&
-           (name == IPV6_RTHDR || name == IPV6_2292RTHDR || name == IPV6_2292PKTOPTIONS);
+    if (level == IPPROTO_IP)
+        return name == (is_message ? IP_RETOPTS : IP_OPTIONS);
+    return level == IPPROTO_IPV6 && (name == IPV6_RTHDR || name == IPV6_2292RTHDR ||
+                                     name == IPV6_2292PKTOPTIONS || name == IPV6_FLOWLABEL_MGR);
 }
 
 static long find_routing_header(__u32 index, void *context)
@@ -211,7 +254,7 @@ static long find_routing_header(__u32 index, void *context)
     if ((__u64)hook->scratch_pointer + sizeof header > hook->scratch_number)
         return 1;
     bpf_probe_read_kernel(&header, sizeof header, hook->scratch_pointer);
-    if (is_routing_option(header.level, header.type)) {
+    if (is_routing_option(header.level, header.type, true)) {
         pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
         return 1;
     }
@@ -241,7 +284,7 @@ int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
         return 0;
     struct sock *sock = BPF_CORE_READ(socket, sk);
     __u32 family = BPF_CORE_READ(sock, __sk_common.skc_family);
-    if (family == AF_INET6 && BPF_CORE_READ(message, msg_controllen)) {
+    if (is_ip(family) && BPF_CORE_READ(message, msg_controllen)) {
         int result = check_control_messages(sandbox, message);
         if (result)
             return pk_result(result);
@@ -258,40 +301,46 @@ int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
 SEC("lsm/socket_setsockopt")
 int BPF_PROG(socket_setsockopt, struct socket *socket, int level, int name)
 {
-    const struct pk_sandbox *sandbox = is_routing_option(level, name) ? pk_confining_sandbox() : NULL;
+    const struct pk_sandbox *sandbox = is_routing_option(level, name, false) ? pk_confining_sandbox() : NULL;
     return sandbox ? pk_protect(sandbox, PK_OP_ROUTE, 0, 0, false) : 0;
 }
 
-// Returns whether the listener may hear only loopback. With no rule, one on every address stays
-// open that way: test servers listen so by default, and refusing them would break ordinary work.
-PK_INLINE bool judge_listener(struct pk_request *request)
+// With no rule, a listener on every address is let be, and packet_in keeps it to loopback: test
+// servers listen so by default, and refusing them would break ordinary work.
+PK_INLINE void judge_local_address(struct pk_request *request)
 {
     const struct pk_endpoint *endpoint = &request->event.endpoint;
     pk_match_address(request, PK_ROOT_LISTEN);
     __u32 rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
-    bool is_narrowed = !rule && pk_is_wildcard(endpoint) && !(request->tables_flags & PK_TABLES_AUDIT);
-    if (rule || is_narrowed || pk_is_loopback(endpoint))
+    if (rule || pk_is_wildcard(endpoint) || pk_is_loopback(endpoint))
         pk_conclude(request, PK_ALLOWED, rule ? rule : PK_RULE_OWN_LISTENER);
     else
         pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_LISTEN);
-    return is_narrowed;
+}
+
+// Judges listening at the event's endpoint.
+PK_GLOBAL int pk_judge_listener(struct pk_hook *hook)
+{
+    if (!hook)
+        return EPERM;
+    struct pk_request *request = &hook->request;
+    judge_local_address(request);
+    pk_soften(request);
+    if (pk_turn_to_ceiling(request)) {
+        judge_local_address(request);
+        pk_take_stricter(request);
+    }
+    return (int)request->error;
 }
 
 PK_INLINE int check_listener(struct pk_hook *hook, const struct pk_sandbox *sandbox, struct sock *sock)
 {
-    struct pk_request *request = &hook->request;
-    bool is_narrowed = judge_listener(request);
-    pk_soften(request);
-    if (pk_turn_to_ceiling(request)) {
-        is_narrowed |= judge_listener(request);
-        pk_take_stricter(request);
-    }
-    if (is_narrowed) {
+    if (!pk_judge_listener(hook)) {
         struct pk_socket *note = pk_note_socket(sandbox, sock);
         if (note)
-            __sync_fetch_and_or(&note->flags, PK_SOCKET_LOOPBACK_ONLY);
+            __sync_fetch_and_or(&note->flags, PK_SOCKET_LISTENS);
         else
-            pk_deny_unjudgeable(request);
+            pk_deny_unjudgeable(&hook->request);
     }
     return pk_end(hook);
 }
@@ -317,12 +366,12 @@ int BPF_PROG(socket_listen, struct socket *socket)
     return check_listener(hook, sandbox, sock);
 }
 
-// A datagram socket listens by binding a port of its choice.
+// A UDP socket listens by binding a port of its choice.
 SEC("lsm/socket_bind")
 int BPF_PROG(socket_bind, struct socket *socket, void *address)
 {
     struct sock *sock = socket->sk;
-    if (!sock || !is_ip(sock->__sk_common.skc_family) || sock->sk_type != SOCK_DGRAM)
+    if (!sock || !is_ip(sock->__sk_common.skc_family) || sock->sk_protocol != IPPROTO_UDP)
         return 0;
     struct ip_sockaddr copy = {0};
     bpf_probe_read_kernel(&copy, sizeof copy, address);

@@ -16,10 +16,12 @@ enum pk_route {
     PK_ROUTE_RESOLVER,
     PK_ROUTE_OWN_LISTENER,
     PK_ROUTE_OWN_UNDER_CEILING,
+    PK_ROUTE_PROBE,
 };
 
 int pk_judge_destination(struct pk_hook *hook);
-int pk_choose_route(struct pk_hook *hook, __u32 can_steer);
+int pk_choose_route(struct pk_hook *hook, __u32 protocol);
+int pk_judge_listener(struct pk_hook *hook);
 
 PK_INLINE bool pk_holds_socket(const struct pk_sandbox *sandbox, struct sock *sock)
 {

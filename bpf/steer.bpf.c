@@ -16,6 +16,7 @@ struct packet {
     struct pk_endpoint source;
     struct pk_endpoint destination;
     __u32 protocol;
+    __u32 socket_port;
     __u32 opens; // A datagram, or a connection's first segment.
 };
 
@@ -68,7 +69,7 @@ PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
     if (!pk_is_loopback(actual) && route == PK_ROUTE_DIRECT)
         return;
 
-    bool own_only = route != PK_ROUTE_DIRECT && route != PK_ROUTE_MOCK;
+    bool own_only = route != PK_ROUTE_DIRECT && route != PK_ROUTE_MOCK && route != PK_ROUTE_PROBE;
     struct pk_endpoint source = *actual;
     source.port = 0;
     if (own_only && is_foreign(context, sandbox, context->protocol, &source, actual)) {
@@ -85,7 +86,9 @@ PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
         pk_deny_unjudgeable(request);
         return;
     }
-    if (own_only)
+    if (route == PK_ROUTE_PROBE)
+        __sync_fetch_and_or(&note->flags, PK_SOCKET_PROBE);
+    else if (own_only)
         __sync_fetch_and_or(&note->flags,
                             PK_SOCKET_OWN_ONLY | (route == PK_ROUTE_RESOLVER ? PK_SOCKET_ASKS_DNS : 0));
     else
@@ -118,8 +121,8 @@ PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint 
         return REFUSE;
     struct pk_request *request = &hook->request;
     request->event.endpoint = *endpoint;
-    int route = pk_choose_route(hook, true);
-    if (route == PK_ROUTE_DIRECT || route == PK_ROUTE_RESOLVER)
+    int route = pk_choose_route(hook, context->protocol);
+    if (route == PK_ROUTE_DIRECT || route == PK_ROUTE_RESOLVER || route == PK_ROUTE_PROBE)
         pk_leave_unlogged(hook);
     if (route != PK_ROUTE_DENIED)
         follow_route(context, hook, sandbox, route);
@@ -212,49 +215,66 @@ PK_INLINE void read_packet(struct __sk_buff *buffer, struct packet *packet)
     packet->opens = packet->protocol != IPPROTO_TCP || (flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
 }
 
-// Reads a packet whose socket has `flag` and belongs to a live sandbox. Returns NULL for all others.
-PK_INLINE const struct pk_socket *inspect(struct __sk_buff *buffer, __u32 flag, struct packet *packet)
+// Reads a packet whose socket has all of `flags` and a live sandbox's note. Returns NULL for all others.
+PK_INLINE const struct pk_socket *inspect(struct __sk_buff *buffer, __u32 flags, struct packet *packet)
 {
     struct bpf_sock *sock = buffer->sk;
     sock = sock ? bpf_sk_fullsock(sock) : NULL;
     if (!sock)
         return NULL;
     const struct pk_socket *note = bpf_sk_storage_get(&sockets, sock, NULL, 0);
-    if (!note || !(note->flags & flag))
+    if (!note || (note->flags & flags) != flags)
         return NULL;
     const struct pk_sandbox *sandbox = pk_sandbox_at(note->slot);
     if (!sandbox || sandbox->serial != note->serial)
         return NULL;
     packet->protocol = sock->protocol;
+    packet->socket_port = sock->src_port;
     read_packet(buffer, packet);
     return note;
 }
 
-PK_INLINE int drop(const struct pk_socket *note, __u32 op, __u32 rule, const struct pk_endpoint *destination)
+// NULL if that cannot be done, and then the packet must be dropped.
+PK_INLINE struct pk_hook *begin_on_packet(const struct pk_socket *note, __u32 op, const struct packet *packet)
 {
     const struct pk_sandbox *sandbox = pk_sandbox_at(note->slot);
     struct pk_hook *hook = sandbox ? pk_begin(sandbox, op) : NULL;
     if (hook) {
-        hook->request.event.endpoint = *destination;
+        hook->silent = true;
+        hook->request.event.endpoint = packet->destination;
         hook->request.event.flags = PK_EVENT_ENDPOINT | PK_EVENT_NO_PROCESS;
-        pk_conclude(&hook->request, PK_EGRESS_DENIED, rule);
+    }
+    return hook;
+}
+
+PK_INLINE int refuse_to_send(const struct pk_socket *note, const struct packet *packet)
+{
+    struct pk_hook *hook = begin_on_packet(note, PK_OP_SEND, packet);
+    if (hook) {
+        pk_conclude(&hook->request, PK_EGRESS_DENIED, PK_RULE_EGRESS);
         pk_finish(hook);
     }
     return REFUSE;
 }
 
 // The listener that was the sandbox's own at connect may be somebody else's by the time of a packet.
+// A socket tied to an interface sends there even what is addressed to loopback.
 SEC("cgroup_skb/egress")
 int packet_out(struct __sk_buff *buffer)
 {
     struct packet packet = {0};
-    const struct pk_socket *note = inspect(buffer, PK_SOCKET_OWN_ONLY, &packet);
-    if (!note || !packet.opens || !pk_is_loopback(&packet.destination) ||
+    const struct pk_socket *note = inspect(buffer, 0, &packet);
+    if (!note)
+        return PROCEED;
+    bool is_to_loopback = pk_is_loopback(&packet.destination);
+    if ((note->flags & PK_SOCKET_PROBE) || (is_to_loopback && buffer->ifindex != LOOPBACK_IFINDEX))
+        return refuse_to_send(note, &packet);
+    if (!(note->flags & PK_SOCKET_OWN_ONLY) || !packet.opens || !is_to_loopback ||
         pk_same_endpoint(&packet.destination, &note->granted))
         return PROCEED;
     const struct pk_sandbox *sandbox = pk_sandbox_at(note->slot);
     if (!sandbox || is_foreign(buffer, sandbox, packet.protocol, &packet.source, &packet.destination))
-        return drop(note, PK_OP_SEND, PK_RULE_EGRESS, &packet.destination);
+        return refuse_to_send(note, &packet);
     if (note->flags & PK_SOCKET_ASKS_DNS) {
         __u32 client = PK_DNS_CLIENT(note->slot, packet.source.port), pid = note->pid;
         bpf_map_update_elem(&dns_clients, &client, &pid, BPF_ANY);
@@ -262,12 +282,19 @@ int packet_out(struct __sk_buff *buffer)
     return PROCEED;
 }
 
+// Judged by the address that was called, under the policy of the moment.
 SEC("cgroup_skb/ingress")
 int packet_in(struct __sk_buff *buffer)
 {
     struct packet packet = {0};
-    const struct pk_socket *note = inspect(buffer, PK_SOCKET_LOOPBACK_ONLY, &packet);
+    const struct pk_socket *note = inspect(buffer, PK_SOCKET_LISTENS, &packet);
     if (!note || pk_is_loopback(&packet.destination))
         return PROCEED;
-    return drop(note, PK_OP_ACCEPT, PK_RULE_LISTEN, &packet.destination);
+    // Not the packet's own: a sender can put IPv6 extension headers where that was read.
+    packet.destination.port = packet.socket_port;
+    struct pk_hook *hook = begin_on_packet(note, PK_OP_ACCEPT, &packet);
+    if (!hook)
+        return REFUSE;
+    pk_judge_listener(hook);
+    return pk_finish(hook) ? REFUSE : PROCEED;
 }

@@ -68,16 +68,18 @@ struct pk_name_key {
 
 struct pk_name {
     __u64 expires_ns;
+    __u64 stored_ns;
     __u8 is_placeholder;
     __u8 length;
     char text[PK_NAME_MAX + 1];
 };
 
 enum pk_socket_flag {
-    PK_SOCKET_RESOLVER = 1 << 0,      // Set by the daemon: answers this sandbox's DNS.
-    PK_SOCKET_OWN_ONLY = 1 << 1,      // Has been let through to the sandbox's own listeners.
-    PK_SOCKET_LOOPBACK_ONLY = 1 << 2, // Listens on every address with no rule for it.
+    PK_SOCKET_RESOLVER = 1 << 0, // Set by the daemon: answers this sandbox's DNS.
+    PK_SOCKET_OWN_ONLY = 1 << 1, // Has been let through to the sandbox's own listeners.
+    PK_SOCKET_LISTENS = 1 << 2,  // What comes to it from beyond loopback needs a rule.
     PK_SOCKET_ASKS_DNS = 1 << 3,
+    PK_SOCKET_PROBE = 1 << 4, // Connected only to learn a route, and may send nothing.
 };
 
 // The `sockets` map.
