@@ -38,6 +38,8 @@ struct sandbox {
     unsigned kill_attempts, drain_attempts;
 
     int dns_sockets[RESOLVER_SOCKETS];
+    pid_t dns_member;       // They are in this process's network namespace,
+    uint32_t dns_namespace; // which is this one.
     size_t name_count;
     uint64_t hosts_version;
 };

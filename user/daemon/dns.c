@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "daemon/registry.h"
+#include "host/cgroup.h"
 #include "host/process.h"
 
 #define RESTART_DELAY_US 200000
@@ -164,7 +166,9 @@ static int make_pair(struct sandbox *sandbox, size_t index, int family)
 int dns_open(struct sandbox *sandbox, pid_t member)
 {
     AUTO_CLOSE int home = -1;
-    if (member && process_namespace(member, "net") != process_namespace(getpid(), "net")) {
+    sandbox->dns_member = member;
+    sandbox->dns_namespace = process_namespace(member ? member : getpid(), "net");
+    if (sandbox->dns_namespace != process_namespace(getpid(), "net")) {
         AUTO_FREE char *path = format_string("/proc/%d/ns/net", member);
         AUTO_CLOSE int theirs = open(path, O_RDONLY | O_CLOEXEC);
         home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
@@ -179,6 +183,21 @@ int dns_open(struct sandbox *sandbox, pid_t member)
         abort();
     introduce(sandbox);
     return result;
+}
+
+void dns_follow(struct sandbox *sandbox)
+{
+    if (!sandbox->is_attached ||
+        (sandbox->dns_member && process_namespace(sandbox->dns_member, "net") == sandbox->dns_namespace))
+        return;
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    sandbox->dns_member = cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
+    uint32_t namespace = sandbox->dns_member ? process_namespace(sandbox->dns_member, "net") : 0;
+    if (!namespace || namespace == sandbox->dns_namespace)
+        return;
+    dns_close(sandbox);
+    if (dns_open(sandbox, sandbox->dns_member) < 0)
+        say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
 }
 
 void dns_close(struct sandbox *sandbox)

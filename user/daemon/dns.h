@@ -8,6 +8,8 @@
 int dns_start(void);
 // Makes the sockets in the network namespace of `member`, or in ours if that is 0.
 int dns_open(struct sandbox *sandbox, pid_t member);
+// Moves an attached sandbox's sockets if its processes are now in another network namespace.
+void dns_follow(struct sandbox *sandbox);
 void dns_close(struct sandbox *sandbox);
 
 // lookups.c: turns the resolver's message into the answer to it.

@@ -203,6 +203,7 @@ void lifecycle_sweep(void)
             continue;
         journal_harvest(sandbox);
         note_expired_grants(sandbox);
+        dns_follow(sandbox);
         names_follow_hosts_file(sandbox);
         AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
         if (cgroup == -ESTALE)
