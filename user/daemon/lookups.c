@@ -12,6 +12,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/names.h"
 #include "daemon/registry.h"
+#include "daemon/routine_names.h"
 #include "host/process.h"
 #include "policy/destination.h"
 #include "shared/endpoint.h"
@@ -34,7 +35,8 @@ static char *identify_client(const struct sandbox *sandbox, uint32_t port, struc
     return process_link((pid_t)pid, "exe");
 }
 
-static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *name,
+// `host` is empty if what was asked is no host name.
+static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *host,
                         const struct verdict *verdict)
 {
     // The verdict's name for the rule is complete, with any "ceiling:".
@@ -47,7 +49,7 @@ static void log_refusal(struct sandbox *sandbox, const struct resolver_message *
         .rule_name = verdict->rule_name,
     };
     AUTO_FREE char *exe = identify_client(sandbox, message->client_port, &event.head);
-    const char *texts[PK_TEXT_COUNT] = {"", name, name, exe ? exe : ""};
+    const char *texts[PK_TEXT_COUNT] = {"", *host ? host : message->name, host, exe ? exe : ""};
     for (size_t which = 0; which < PK_TEXT_COUNT; which++) {
         event.text[which] = texts[which];
         event.head.text_length[which] = (__u16)strlen(texts[which]);
@@ -67,12 +69,11 @@ static struct pk_endpoint placeholder_for(const char *host, const struct pk_endp
     return placeholder;
 }
 
-static struct name_verdict judge(const struct sandbox *sandbox, const char *name, char host[PK_NAME_MAX + 1])
+static struct name_verdict judge(const struct sandbox *sandbox, struct rulebook rules, const char *host)
 {
-    CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
     if (lifecycle_has_expired(sandbox))
         return (struct name_verdict){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
-    if (!rules.policy || !host_name_normalise(name, host))
+    if (!rules.policy || !*host)
         return (struct name_verdict){verdict_builtin(PK_EGRESS_DENIED, PK_RULE_UNJUDGEABLE)};
     return query_name(rules, host);
 }
@@ -82,10 +83,44 @@ static uint64_t expiry_after(uint32_t ttl)
     return clock_since_boot() + ((uint64_t)MIN(ttl, RESOLVER_MAX_TTL) + NAME_GRACE_SECONDS) * NS_PER_SECOND;
 }
 
+static void add_address(struct resolver_message *message, const struct pk_endpoint *endpoint)
+{
+    memcpy(message->addresses[message->address_count++], endpoint->address, sizeof endpoint->address);
+}
+
+static void add_loopback_addresses(struct resolver_message *message)
+{
+    struct pk_endpoint loopback = {0};
+    pk_set_loopback(&loopback);
+    add_address(message, &loopback);
+    pk_set_ipv4(&loopback, PK_WORD(127, 0, 0, 1));
+    add_address(message, &loopback);
+}
+
+static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const char *host,
+                         struct resolver_message *message)
+{
+    struct name_verdict answer = judge(sandbox, rules, host);
+    struct verdict *verdict = &answer.verdict;
+    bool is_unlisted = verdict->class != PK_ALLOWED && verdict->rule == PK_RULE_EGRESS;
+    if (verdict->mocked) {
+        struct pk_endpoint placeholder = placeholder_for(host, &verdict->mock);
+        if (names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0)
+            add_address(message, &placeholder);
+    } else if (name_is_localhost(host) && (is_unlisted || verdict->class == PK_ALLOWED)) {
+        add_loopback_addresses(message);
+        return;
+    }
+    message->proceed = answer.may_forward;
+    verdict->quiet = is_unlisted && name_is_routine(sandbox, rules, host);
+    if (verdict->class != PK_ALLOWED)
+        log_refusal(sandbox, message, host, verdict);
+}
+
 void lookups_answer(struct resolver_message *message)
 {
     bool asks = message->kind == RESOLVER_ASK;
-    size_t count = asks ? 0 : MIN(message->address_count, RESOLVER_MAX_ADDRESSES);
+    size_t count = MIN(message->address_count, RESOLVER_MAX_ADDRESSES);
     message->kind = asks ? RESOLVER_VERDICT : RESOLVER_STORED;
     message->name[PK_NAME_MAX] = '\0';
     message->proceed = message->address_count = 0;
@@ -93,22 +128,16 @@ void lookups_answer(struct resolver_message *message)
     if (!sandbox)
         return;
 
+    CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
     char host[PK_NAME_MAX + 1];
-    struct name_verdict answer = judge(sandbox, message->name, host);
-    message->proceed = answer.may_forward;
+    if (!host_name_normalise(message->name, host))
+        *host = '\0';
+    if (asks) {
+        give_verdict(sandbox, rules, host, message);
+        return;
+    }
+    message->proceed = judge(sandbox, rules, host).may_forward;
     for (size_t index = 0; message->proceed && index < count; index++)
         message->proceed =
             names_store(sandbox, message->addresses[index], host, expiry_after(message->ttl), false) == 0;
-    if (asks && answer.verdict.class != PK_ALLOWED)
-        log_refusal(sandbox, message,
-                    answer.verdict.rule == PK_RULE_UNJUDGEABLE || answer.verdict.class == PK_EXPIRED
-                        ? message->name
-                        : host,
-                    &answer.verdict);
-    if (asks && answer.verdict.mocked) {
-        struct pk_endpoint placeholder = placeholder_for(host, &answer.verdict.mock);
-        memcpy(message->addresses[0], placeholder.address, sizeof placeholder.address);
-        message->address_count =
-            names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0;
-    }
 }

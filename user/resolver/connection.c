@@ -48,13 +48,12 @@ static void take_query(struct bufferevent *stream, void *context)
     int length = frame_read(stream, bytes, sizeof bytes);
     if (length == -EAGAIN) {
         bufferevent_enable(stream, EV_READ);
-    } else if (length < 0) {
-        connection_free(connection);
     } else {
         // With the stream off, nothing can end the connection before connection_reply.
         bufferevent_disable(stream, EV_READ | EV_WRITE);
         evtimer_del(connection->deadline);
-        lookup_begin(&connection->client, bytes, (size_t)length);
+        // One that is too long counts as empty: it is logged, gets no reply, and so ends the connection.
+        lookup_begin(&connection->client, bytes, length < 0 ? 0 : (size_t)length);
     }
 }
 

@@ -9,14 +9,18 @@
 #include "resolver/upstream.h"
 
 // Short, so that a client notices when a reload takes the mock away.
-#define PLACEHOLDER_TTL 30
+#define OWN_ANSWER_TTL 30
+// What the log shows in place of a name.
+#define NOT_A_QUERY "(not a DNS query)"
 
 struct lookup {
     LIST_ENTRY(lookup) link;
     uint32_t ticket;
     struct client client;
-    ldns_pkt *query;
-    ldns_rr *placeholder; // For a mocked name.
+    ldns_pkt *query; // NULL if it could not be taken for one. It then gets the rejection, once it is logged.
+    struct wire rejection;
+    bool has_own_answer; // The name exists whatever the servers say,
+    ldns_rr *own_record; // and has this record of the type asked for, if any.
     struct chain chain;
     struct exchange *exchange;
 };
@@ -28,7 +32,8 @@ void lookup_free(struct lookup *lookup)
     if (lookup->exchange)
         exchange_free(lookup->exchange);
     chain_free(&lookup->chain);
-    ldns_rr_free(lookup->placeholder);
+    ldns_rr_free(lookup->own_record);
+    free(lookup->rejection.bytes);
     ldns_pkt_free(lookup->query);
     free(lookup);
     service_count(service, &service->lookup_count, -1);
@@ -36,19 +41,20 @@ void lookup_free(struct lookup *lookup)
 
 static void reply(struct lookup *lookup, ldns_pkt_rcode code, const ldns_rr_list *records)
 {
-    struct wire wire = packet_make_reply(lookup->query, code, records, !lookup->client.connection);
+    struct wire wire = lookup->query
+                           ? packet_make_reply(lookup->query, code, records, !lookup->client.connection)
+                           : (struct wire){TAKE(lookup->rejection.bytes), lookup->rejection.length};
     client_reply(&lookup->client, wire.bytes, wire.length);
     free(wire.bytes);
     lookup_free(lookup);
 }
 
-// A mocked name exists whatever the servers say.
 static void reply_without_answer(struct lookup *lookup, ldns_pkt_rcode code)
 {
     ldns_rr_list *records = must(ldns_rr_list_new());
-    if (lookup->placeholder && ldns_rr_get_type(lookup->placeholder) == lookup->chain.type)
-        ldns_rr_list_push_rr(records, lookup->placeholder);
-    reply(lookup, lookup->placeholder ? LDNS_RCODE_NOERROR : code, records);
+    if (lookup->own_record)
+        ldns_rr_list_push_rr(records, lookup->own_record);
+    reply(lookup, lookup->has_own_answer ? LDNS_RCODE_NOERROR : code, records);
     ldns_rr_list_free(records);
 }
 
@@ -56,8 +62,9 @@ static void reply_without_answer(struct lookup *lookup, ldns_pkt_rcode code)
 // The daemon takes neither for a host name.
 static void tell_daemon(struct lookup *lookup, struct resolver_message *message)
 {
-    AUTO_FREE char *name = must(ldns_rdf2str(ldns_rr_owner(packet_question(lookup->query))));
-    snprintf(message->name, sizeof message->name, "%s", name);
+    AUTO_FREE char *name =
+        lookup->query ? must(ldns_rdf2str(ldns_rr_owner(packet_question(lookup->query)))) : NULL;
+    snprintf(message->name, sizeof message->name, "%s", name ? name : NOT_A_QUERY);
     message->ticket = lookup->ticket;
     message->serial = lookup->client.service->serial;
     if (!channel_send(message))
@@ -117,9 +124,13 @@ static bool is_ordinary(const ldns_rr *question)
 static void take_verdict(struct lookup *lookup, const struct resolver_message *verdict)
 {
     const ldns_rr *question = packet_question(lookup->query);
-    if (verdict->address_count)
-        lookup->placeholder =
-            record_from_address(ldns_rr_owner(question), verdict->addresses[0], PLACEHOLDER_TTL);
+    lookup->has_own_answer = verdict->address_count;
+    for (size_t index = 0; index < verdict->address_count && !lookup->own_record; index++) {
+        lookup->own_record =
+            record_from_address(ldns_rr_owner(question), verdict->addresses[index], OWN_ANSWER_TTL);
+        if (ldns_rr_get_type(lookup->own_record) != lookup->chain.type)
+            ldns_rr_free(TAKE(lookup->own_record));
+    }
     // Not REFUSED, which makes a client try again and try its other servers.
     if (!verdict->proceed)
         reply_without_answer(lookup, LDNS_RCODE_NXDOMAIN);
@@ -143,22 +154,14 @@ void lookup_continue(const struct resolver_message *message)
     struct lookup *lookup = find(message->serial, message->ticket);
     if (!lookup)
         return;
-    if (message->kind == RESOLVER_VERDICT)
+    if (!lookup->query)
+        reply(lookup, LDNS_RCODE_FORMERR, NULL);
+    else if (message->kind == RESOLVER_VERDICT)
         take_verdict(lookup, message);
     else if (message->proceed)
         reply(lookup, LDNS_RCODE_NOERROR, lookup->chain.records);
     else
         reply(lookup, LDNS_RCODE_SERVFAIL, NULL);
-}
-
-// Something that is itself a reply gets none, or two servers could keep each other busy.
-static void reject(const struct client *client, const uint8_t *bytes, size_t length)
-{
-    uint8_t header[LDNS_HEADER_SIZE] = {0};
-    bool is_query = length >= LDNS_HEADER_SIZE && !LDNS_QR_WIRE(bytes);
-    if (is_query)
-        packet_make_rejection(bytes, header);
-    client_reply(client, header, is_query ? sizeof header : 0);
 }
 
 static uint16_t port_of(const struct sockaddr_storage *address)
@@ -172,16 +175,16 @@ void lookup_begin(const struct client *client, const uint8_t *bytes, size_t leng
 {
     static uint32_t last_ticket;
     AUTO_PACKET ldns_pkt *query = length <= MAX_QUERY_BYTES ? packet_parse(bytes, length) : NULL;
-    if (!query || ldns_pkt_qr(query) || ldns_pkt_get_opcode(query) != LDNS_PACKET_QUERY) {
-        reject(client, bytes, length);
-        return;
-    }
-    const ldns_rr *question = packet_question(query);
     struct lookup *lookup = allocate(sizeof *lookup);
     lookup->ticket = ++last_ticket;
     lookup->client = *client;
-    lookup->chain = chain_new(ldns_rr_owner(question), ldns_rr_get_type(question));
-    lookup->query = TAKE(query);
+    if (query && !ldns_pkt_qr(query) && ldns_pkt_get_opcode(query) == LDNS_PACKET_QUERY) {
+        const ldns_rr *question = packet_question(query);
+        lookup->chain = chain_new(ldns_rr_owner(question), ldns_rr_get_type(question));
+        lookup->query = TAKE(query);
+    } else {
+        lookup->rejection = packet_make_rejection(bytes, length);
+    }
     LIST_INSERT_HEAD(&client->service->lookups, lookup, link);
     service_count(client->service, &client->service->lookup_count, 1);
     tell_daemon(lookup,

@@ -71,14 +71,17 @@ struct wire packet_make_reply(const ldns_pkt *query, ldns_pkt_rcode code, const 
     return encode(cut);
 }
 
-void packet_make_rejection(const uint8_t query[LDNS_HEADER_SIZE], uint8_t reply[LDNS_HEADER_SIZE])
+struct wire packet_make_rejection(const uint8_t *query, size_t length)
 {
-    memset(reply, 0, LDNS_HEADER_SIZE);
+    if (length < LDNS_HEADER_SIZE || LDNS_QR_WIRE(query))
+        return (struct wire){0};
+    uint8_t *reply = allocate(LDNS_HEADER_SIZE);
     LDNS_ID_SET(reply, LDNS_ID_WIRE(query));
     LDNS_QR_SET(reply);
     LDNS_OPCODE_SET(reply, LDNS_OPCODE_WIRE(query));
     LDNS_RCODE_SET(reply,
                    LDNS_OPCODE_WIRE(query) == LDNS_PACKET_QUERY ? LDNS_RCODE_FORMERR : LDNS_RCODE_NOTIMPL);
+    return (struct wire){reply, LDNS_HEADER_SIZE};
 }
 
 bool record_read_address(const ldns_rr *record, uint32_t address[4])

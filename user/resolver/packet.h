@@ -24,8 +24,9 @@ struct wire packet_make_query(const ldns_rdf *name, ldns_rr_type type);
 // `records` may be NULL. A datagram that would be too long for the client is marked truncated instead.
 struct wire packet_make_reply(const ldns_pkt *query, ldns_pkt_rcode code, const ldns_rr_list *records,
                               bool is_datagram);
-// A bare header, for a query of which only that much can be trusted.
-void packet_make_rejection(const uint8_t query[LDNS_HEADER_SIZE], uint8_t reply[LDNS_HEADER_SIZE]);
+// A bare header, for a query of which only that much can be trusted. Something that is itself a reply
+// gets nothing, or two servers could keep each other busy.
+struct wire packet_make_rejection(const uint8_t *query, size_t length);
 
 // Addresses are IPv6, with IPv4 mapped into it. Returns false if the record holds none.
 bool record_read_address(const ldns_rr *record, uint32_t address[4]);

@@ -30,7 +30,7 @@ struct resolver_message {
     uint32_t client_port;
     uint32_t ttl;
     uint32_t proceed;       // VERDICT: look the name up. STORED: the addresses are in force.
-    uint32_t address_count; // In a VERDICT, 1 if the name is mocked and has this placeholder.
+    uint32_t address_count; // In a VERDICT, those that picket itself gives the name, as for a mock.
     uint32_t addresses[RESOLVER_MAX_ADDRESSES][4];
     char name[PK_NAME_MAX + 1];
 };
