@@ -113,6 +113,21 @@ static void an_allowed_name_is_one_file_that_the_agent_cannot_write(void **state
                     {"git-push", UNLISTED, "/usr/bin/git"});
 }
 
+// The host's file is hidden there, and the sandbox could put its own in that place.
+static void an_allowed_name_is_not_found_in_scratch_space(void **state)
+{
+    tree_program("/tmp/hidden/git");
+    tree_program("/tmp/kept/cat");
+    sandbox_begin();
+    free(sandbox.context.search_path);
+    sandbox.context.search_path = copy_string("/tmp/hidden:/tmp/kept:/usr/bin");
+    plan_offer_scratch(&sandbox);
+    expect_success(sandbox_compile("{'commands': {'allowlist': ['git', 'cat']}, "
+                                   "'filesystem': {'allowedReadPaths': ['/tmp/kept']}}",
+                                   NULL));
+    expect_commands({"/tmp/hidden/git", UNLISTED}, {"git", ALLOW}, {"/tmp/kept/cat", ALLOW});
+}
+
 static void a_path_allows_by_location(void **state)
 {
     given(COMMANDS("'allowlist': ['./build/**', './bin/tool check', '/opt/other', '/usr/bin/python3*']"));
@@ -249,6 +264,7 @@ int main(void)
         cmocka_unit_test(an_entry_covers_whole_leading_words),
         cmocka_unit_test(a_denial_passes_over_any_option),
         cmocka_unit_test(an_allowed_name_is_one_file_that_the_agent_cannot_write),
+        cmocka_unit_test(an_allowed_name_is_not_found_in_scratch_space),
         cmocka_unit_test(a_path_allows_by_location),
         cmocka_unit_test(a_denied_name_matches_by_name_and_by_file),
         cmocka_unit_test(helpers_run_only_beneath_their_program_and_can_be_denied),

@@ -85,7 +85,7 @@ static int mount_scratch(const struct launch *launch, grafts *held)
 {
     const struct context *context = &launch->plan.context;
     vector_each(path, &context->kept) {
-        AUTO_FREE char *entry = plan_scratch_entry(&launch->plan, *path);
+        AUTO_FREE char *entry = context_scratch_entry(&launch->plan.context, *path);
         TRY(hold(held, entry, entry));
     }
     if (launch->cache_source)

@@ -92,6 +92,8 @@ int compile(const struct compile_input *input, struct compiled *compiled)
 
     CLEANUP(compiler_free) struct compiler second = compiler_start(input, compiled, writable.tables);
     compile_paths(&second);
+    // Only now is it known which of the host's files show through scratch space.
+    second.wary.sandbox = input->context;
     TRY(compile_commands(&second));
     compile_network(&second);
     compile_scratch(&second);

@@ -1,6 +1,8 @@
 #include "policy/context.h"
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
 
 cJSON *context_to_json(const struct context *context)
 {
@@ -42,6 +44,25 @@ int context_from_json(const cJSON *json, struct context *context)
         !context->launched != !context->launched_file)
         return fail(EINVAL, "the sandbox's record does not say where its workspace and programs are");
     return 0;
+}
+
+char *context_scratch_entry(const struct context *context, const char *path)
+{
+    vector_each(directory, &context->scratch) {
+        size_t length = strlen(*directory);
+        if (path_is_within(path, *directory) && path[length])
+            return must(strndup(path, length + 1 + strcspn(path + length + 1, "/")));
+    }
+    return NULL;
+}
+
+bool context_hides(const struct context *context, const char *path)
+{
+    AUTO_FREE char *entry = context_scratch_entry(context, path);
+    vector_each(kept, &context->kept)
+        if (entry && path_is_within(*kept, entry))
+            return false;
+    return entry || strings_contain(&context->scratch, path);
 }
 
 void context_free(struct context *context)

@@ -25,4 +25,9 @@ struct context {
 
 cJSON *context_to_json(const struct context *context);
 int context_from_json(const cJSON *json, struct context *context);
+// For a path beneath a private scratch directory, the entry of that directory that holds it.
+// Otherwise NULL. Returns a string to free.
+char *context_scratch_entry(const struct context *context, const char *path);
+// Whether scratch space takes the place of the host's file.
+bool context_hides(const struct context *context, const char *path);
 void context_free(struct context *context);

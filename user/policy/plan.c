@@ -122,23 +122,9 @@ struct rulebook plan_rules(const struct plan *plan)
     return (struct rulebook){plan->compiled.tables, plan->ceiling_tables};
 }
 
-char *plan_scratch_entry(const struct plan *plan, const char *path)
-{
-    vector_each(directory, &plan->context.scratch) {
-        size_t length = strlen(*directory);
-        if (path_is_within(path, *directory) && path[length])
-            return must(strndup(path, length + 1 + strcspn(path + length + 1, "/")));
-    }
-    return NULL;
-}
-
 bool plan_hides(const struct plan *plan, const char *path)
 {
-    AUTO_FREE char *entry = plan_scratch_entry(plan, path);
-    vector_each(kept, &plan->context.kept)
-        if (entry && path_is_within(*kept, entry))
-            return false;
-    return entry || strings_contain(&plan->context.scratch, path);
+    return context_hides(&plan->context, path);
 }
 
 void plan_describe(const struct plan *plan, cJSON *body)

@@ -36,9 +36,6 @@ int plan_compile(struct plan *plan, const struct policy *grants);
 // The daemon applies the ceiling by itself. This is for answering as it would.
 int plan_add_ceiling(struct plan *plan);
 struct rulebook plan_rules(const struct plan *plan);
-// For a path beneath a private scratch directory, the entry of that directory that holds it.
-// Otherwise NULL. Returns a string to free.
-char *plan_scratch_entry(const struct plan *plan, const char *path);
 // Whether the sandbox sees scratch space at this path, and not the host's file.
 bool plan_hides(const struct plan *plan, const char *path);
 // Sets the members that tell the daemon, and so the log, which policy this is.

@@ -87,7 +87,8 @@ void resolve_program(const struct view *view, const char *search_path, const cha
         AUTO_FREE char *file = resolve_path(view, candidate);
         struct stat status;
         if (resolve_stat(view, file, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111) &&
-            !(view->writable && query_allows(view->writable, file, true)))
+            !(view->writable && query_allows(view->writable, file, true)) &&
+            !(view->sandbox && context_hides(view->sandbox, file)))
             strings_add_unique(found, candidate);
     }
 }

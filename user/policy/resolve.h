@@ -3,13 +3,15 @@
 
 #include <sys/stat.h>
 
-#include "base/memory.h"
+#include "policy/context.h"
 #include "shared/tables.h"
 
 struct view {
     const char *root; // NULL for our own.
     // If set, what these tables let a sandbox write is not trusted: it could have planted it.
     const struct pk_tables_header *writable;
+    // If set, no program is found in its scratch space, which is just as open to planting.
+    const struct context *sandbox;
     bool trusts_only_root; // Follows no symlink that another user owns.
 };
 
