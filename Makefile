@@ -78,6 +78,7 @@ reference: $(BUILD)/bin/picket
 	cp $(BUILD)/commands.md docs/commands.md
 
 SHARE = $(DESTDIR)$(PREFIX)/share
+UNITS = $(DESTDIR)$(PREFIX)/lib/systemd/system
 
 install: all
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
@@ -85,8 +86,12 @@ install: all
 	install -D -m 644 $(COMPLETION) '$(SHARE)/bash-completion/completions/picket'
 	install -D -m 644 -t '$(SHARE)/picket' policy/policy.schema.json
 	install -D -m 644 -t '$(SHARE)/picket/examples' $(EXAMPLES)
+	install -D -m 644 -t '$(UNITS)' packaging/systemd/picketd.service
+	install -D -m 644 -t '$(SHARE)/picket/systemd' packaging/systemd/confine.conf
+	install -D -m 644 -t '$(SHARE)/picket/oci' packaging/oci/picket.json
 
 uninstall:
+	rm -f '$(UNITS)/picketd.service'
 	rm -f $(PROGRAMS:$(BUILD)/%='$(DESTDIR)$(PREFIX)/%')
 	rm -f '$(SHARE)/man/man1/picket.1' '$(SHARE)/bash-completion/completions/picket'
 	rm -rf '$(SHARE)/picket'
