@@ -7,9 +7,8 @@
 #include "base/text.h"
 #include "host/process.h"
 
-#define PROPERTIES                                                                                           \
-    "Id,LoadState,ControlGroup,MainPID,User,PrivateTmp,RootDirectory,RootImage,ExecStart,ExecConditionEx,"   \
-    "ExecStartPreEx"
+static char wanted_properties[] = "Id,LoadState,ControlGroup,MainPID,User,PrivateTmp,RootDirectory,RootImage,"
+                                  "ExecStart,ExecConditionEx,ExecStartPreEx";
 
 // A service's own PATH may be anything, and its variables must not steer systemctl.
 static int use_plain_environment(const void *context)
@@ -19,7 +18,7 @@ static int use_plain_environment(const void *context)
 
 static int read_properties(const char *unit, struct buffer *properties)
 {
-    char *argv[] = {"systemctl", "show", "--property", PROPERTIES, "--", (char *)unit, NULL};
+    char *argv[] = {"systemctl", "show", "--property", wanted_properties, "--", (char *)unit, NULL};
     buffer_add_byte(properties, '\n');
     if (process_capture(argv, use_plain_environment, NULL, properties) < 0)
         return fail(EIO, "cannot ask systemd about %s: %s", unit, error_message());

@@ -67,7 +67,8 @@ static void log_end(struct sandbox *sandbox)
 // Ever less often: a process in an uninterruptible call can outlast SIGKILL for good.
 static void retry_ending(struct sandbox *sandbox)
 {
-    wake_after(sandbox, MIN(++sandbox->kill_attempts * RETRY_NS, LONGEST_RETRY_NS));
+    sandbox->kill_attempts++;
+    wake_after(sandbox, MIN(sandbox->kill_attempts * RETRY_NS, LONGEST_RETRY_NS));
 }
 
 // Runs again and again until the processes are gone and their last events are read.

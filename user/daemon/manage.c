@@ -110,9 +110,6 @@ int request_reload(struct request *request)
     if (json_count(request->message.body, "generation", -1) != generation)
         return fail(EAGAIN, "the sandbox's policy changed meanwhile; try again");
 
-    // What was judged under the old policy goes into the log ahead of the switch.
-    journal_drain();
-    journal_harvest(sandbox);
     AUTO_JSON cJSON *record = must(cJSON_Duplicate(sandbox->record, true));
     for (size_t index = 0; index < ARRAY_LENGTH(replaced); index++)
         json_copy_member(record, request->message.body, replaced[index]);
@@ -122,6 +119,9 @@ int request_reload(struct request *request)
     TRY(generations_publish(request, record, root, sandbox->table_bytes, &published));
     TRY(replace_record(sandbox, &record, &published));
 
+    // What was judged under the old policy goes into the log ahead of the switch.
+    journal_drain();
+    journal_harvest(sandbox);
     generations_switch(sandbox);
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);

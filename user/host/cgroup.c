@@ -44,7 +44,9 @@ int cgroup_open(const char *path)
 
 int cgroup_open_id(uint64_t id)
 {
-    AUTO_CLOSE int root = cgroup_open("/");
+    // Kept open, as the daemon looks every attached cgroup up twice a second.
+    static int root = -1;
+    root = root < 0 ? cgroup_open("/") : root;
     TRY(root);
     AUTO_FREE struct file_handle *handle = allocate(sizeof *handle + sizeof id);
     handle->handle_bytes = sizeof id;
@@ -57,7 +59,8 @@ int cgroup_open_id(uint64_t id)
 int cgroup_make(const char *path)
 {
     AUTO_FREE char *mounted = mounted_path(path);
-    TRY(directory_make(mounted, 0755));
+    if (mkdir(mounted, 0755) < 0)
+        TRY(directory_make(mounted, 0755));
     return cgroup_open(mounted);
 }
 
@@ -69,9 +72,12 @@ uint64_t cgroup_id(int cgroup)
 
 char *cgroup_path(int cgroup)
 {
-    AUTO_FREE char *link = format_string("/proc/self/fd/%d", cgroup);
-    AUTO_FREE char *mounted = realpath(link, NULL);
-    if (!mounted || !cgroup_mount() || !path_is_within(mounted, cgroup_mount()))
+    AUTO_FREE char *link = format_string("fd/%d", cgroup);
+    AUTO_FREE char *mounted = process_link(getpid(), link);
+    // The path of a cgroup that was removed may be a new one's by now.
+    struct stat status;
+    if (!mounted || !cgroup_mount() || !path_is_within(mounted, cgroup_mount()) ||
+        stat(mounted, &status) < 0 || status.st_ino != cgroup_id(cgroup))
         return NULL;
     const char *within = mounted + strlen(cgroup_mount());
     return copy_string(*within ? within : "/");
