@@ -239,6 +239,7 @@ def test_a_long_saved_log_keeps_its_totals_and_a_quiet_sandboxs_timeline(page, s
 
 def test_report_html_takes_the_filters_and_prints_nothing_if_it_fails(page, save, story):
     assert page.open(save("--class", "EGRESS_DENIED", story)).bars("class") == {"EGRESS_DENIED": 24}
+    assert page.text("#notes").endswith("chosen by --class EGRESS_DENIED")
     for words in ((story, story.with_name("missing")), ("--json", story)):
         done = picket("report", "--html", *words)
         assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (2, b"", 1)

@@ -20,7 +20,7 @@ int web_listen(const char *address);
 int web_start(struct web *web, const char *job, int listener);
 // A visitor's function, whose context is the `struct web`.
 void web_send_record(const cJSON *record, const char *line, void *web);
-// Names the invocation's operands as the sources, and sends all that waits.
+// Names the invocation's files and filters, and sends all that waits.
 void web_send_status(struct web *web, const struct invocation *invocation, const char *state, size_t skipped);
 void web_flush(struct web *web);
 // Returns false, and sooner, if the helper has gone.

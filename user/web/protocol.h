@@ -1,8 +1,9 @@
 // Between picket, which reads the log with the caller's rights, and picket-web, which speaks HTTP with none.
 //
 // picket-web's standard input is a socket to picket. For a page it carries records, one a line, and lines
-// of WEB_STATUS_MARK and {"sources": [NAME], "state": STATE, "skipped": N}; nothing goes back. For metrics,
-// picket answers each byte it gets with the text and a NUL. So picket parses nothing that a client chose.
+// of WEB_STATUS_MARK and an object with "sources", "filters", "state" and "skipped"; nothing goes back.
+// For metrics, picket answers each byte it gets with the text and a NUL. So picket parses nothing that a
+// client chose.
 #pragma once
 
 #define WEB_LISTENER 3

@@ -37,7 +37,9 @@ function drawHeader({ status, records, summed }) {
   document.title = `picket · ${source}`;
   byId("source").textContent = `${source} · ${plural(records, "record")}`;
   drawState(savedView ? "saved" : isPaused ? "paused" : status.state || "reading");
+  const filters = visible((status.filters || []).join(" "));
   const notes = [
+    filters && `This report holds only the records chosen by ${filters}`,
     status.skipped && `Skipped ${plural(status.skipped, "line")} that could not be read as a record.`,
     summed && `${plural(summed, "older record")} are in the totals, but not listed. A filter may miss some of them.`,
   ];
@@ -47,6 +49,9 @@ function drawHeader({ status, records, summed }) {
 function draw() {
   if (!latestView) return;
   const [view, filter] = [latestView, currentFilter()];
+  // Drawing replaces the links, which would send the keyboard back to the top of the page.
+  const stops = () => [...document.querySelectorAll("main a, main [tabindex]")];
+  const focused = stops().findIndex((stop) => stop === document.activeElement && stop.matches(":focus-visible"));
   isDrawn = true;
   byId("welcome").hidden = view.records > 0 || view.status.state === "reading";
   const [file] = view.status.sources || [];
@@ -62,6 +67,8 @@ function draw() {
   drawSandboxes(view);
   drawTripwires(view);
   drawEvents(view, filter);
+  const successor = stops()[focused];
+  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
   document.body.dataset.shows = location.hash.slice(1);
 }
 

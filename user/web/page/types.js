@@ -30,7 +30,7 @@
 
 /**
  * @typedef {object} View
- * @property {{sources?: string[], state?: string, skipped?: number}} status
+ * @property {{sources?: string[], filters?: string[], state?: string, skipped?: number}} status
  * @property {number} records In the whole log.
  * @property {number} summed How many of them are counted, but no longer held.
  * @property {Tally & {sandboxes: number}} totals
