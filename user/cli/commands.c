@@ -23,6 +23,7 @@
     apply(reject) \
     apply(events) \
     apply(dashboard) \
+    apply(metrics) \
     apply(help)
 // clang-format on
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "daemon/approvals.h"
+#include "daemon/metrics.h"
 #include "daemon/registry.h"
 #include "log/reader.h"
 
@@ -25,6 +26,7 @@ static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, 
                 bool is_denial)
 {
     log_writer_add(&picketd.log, wall_ns, sandbox->id, sandbox->owner, members, count);
+    metrics_count(sandbox->owner, members, count);
     *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;
 }
 
@@ -69,6 +71,7 @@ void journal_flush(void)
         say("the log is not being written (%s); enforcement goes on, and the loss is counted",
             error_message());
     is_failing = !written;
+    metrics_settle(written);
     each_sandbox(sandbox)
         if (sandbox->denials_waiting || sandbox->allowed_waiting)
             end_write(sandbox, written);
@@ -80,6 +83,7 @@ void journal_note(const char *id, uid_t owner, const char *type, const char *op,
     AUTO_FREE char *all = format_string("\"type\":\"%s\",\"op\":\"%s\"%s%.*s", type, op,
                                         members->child ? "," : "", (int)strlen(rest) - 2, rest + 1);
     log_writer_add(&picketd.log, clock_to_wall(clock_since_boot()), id, owner, all, 1);
+    metrics_count(owner, all, 1);
     cJSON_Delete(members);
 }
 
@@ -128,6 +132,7 @@ static int take_event(void *context, void *bytes, size_t size)
 static bool read_batch(void)
 {
     batch_bytes = 0;
+    metrics_sample_ring();
     ring_buffer__consume(ring);
     journal_flush();
     return batch_bytes >= BATCH_BYTES;
@@ -237,6 +242,7 @@ static void on_readable(evutil_socket_t descriptor, short what, void *context)
 
 int journal_start(void)
 {
+    TRY(metrics_start());
     ring = ring_buffer__new(picketd.kernel.maps[MAP_EVENTS], take_event, NULL, NULL);
     if (!ring)
         return fail_errno("cannot open the ring of events");

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "daemon/approvals.h"
 #include "daemon/journal.h"
+#include "daemon/metrics.h"
 
 enum audience {
     ANYONE, // Also from inside a sandbox, about that sandbox.
@@ -23,6 +24,7 @@ static const struct {
     {"finish", OUTSIDERS, request_finish},    {"stop", OUTSIDERS, request_stop},
     {"reload", OUTSIDERS, request_reload},    {"answer", OUTSIDERS, request_answer},
     {"attach", ROOT, request_attach},         {"detach", ROOT, request_detach},
+    {"metrics", OUTSIDERS, request_metrics},
 };
 
 // The kernel never sees this denial, so it is logged here, as the attempt on the control socket that it is.
