@@ -77,6 +77,7 @@ $(BUILD)/sanitized/%.o: %.c
 
 .PHONY: web-test
 web-test: all
+	@scripts/fetch-guest-tools
 	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest tests/web
 
 # Linters. They look for their files, so a new one is never missed.
