@@ -164,3 +164,12 @@ def test_memory_has_a_bound_and_the_totals_outlive_it(serve):
     assert targets(server.view(sandbox="quiet")) == ["/evidence"]
     # The names alone came to 480 MB.
     assert int(server.helper_status()["VmHWM"][0]) < 300 << 10
+
+
+@pytest.mark.parametrize(
+    "address", ["port", "127.0.0.1", "127.0.0.1:", ":0", "::1:0", "[]:0", "[:0", "127.0.0.1:70000"]
+)
+def test_a_bad_address_for_the_metrics_is_named(address):
+    done = picket("metrics", "--listen", address, text=True)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "is not a port" in done.stderr or "give PORT, or an address" in done.stderr
