@@ -177,6 +177,15 @@ def test_helpers_and_approvals_follow_the_lineage(desk):
     assert "ancestor" in reason
 
 
+def test_a_helper_whose_parents_exec_was_pruned_is_unknown(desk):
+    policy = {"commands": {"allowlist": ["git log"]}}
+    log = Recording(policy)
+    loss = log.add("loss", "pruned", count=0, allowed=40)
+    helper = log.exec("git gc", rule="commands.helpers", pid=104, ppid=103)
+    listed = log.exec("git log", rule="commands.allowlist[0]", pid=105, ppid=103)
+    assert_replays(desk, log, {"commands": {"allowlist": []}}, [(listed, "deny")], [loss, helper])
+
+
 def test_a_script_is_judged_with_the_interpreter_that_later_records_show(desk):
     log = Recording()
     log.exec("sh", target="/usr/bin/dash")

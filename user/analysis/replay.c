@@ -129,7 +129,7 @@ void replay_add(struct replay *replay, const cJSON *record)
         if (is_shown)
             report_unknown(replay, record, "records were lost");
         if (sandbox && json_count(record, "allowed", 0))
-            sandbox->listeners.may_have_others = true;
+            sandbox->has_gap = sandbox->listeners.may_have_others = true;
     } else if (record_is(record, "sandbox", "start")) {
         start(replay, place, record);
     } else if (record_is(record, "sandbox", "end")) {

@@ -7,6 +7,7 @@
 #include "log/vocabulary.h"
 
 #define MAX_LINEAGES 64
+#define UNKNOWN_ANCESTOR "it depends on an ancestor of which there is no record"
 
 static struct pk_lineages inherited(struct pk_lineages lineages)
 {
@@ -74,10 +75,22 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
         tried.lineages.ceiling.standing = before.lineages.ceiling.standing;
         if (!replayed_judge(sandbox, &tried, record).verdict.class) {
             *state = tried;
-            return (struct judgement){.unknown = "it depends on an ancestor of which there is no record"};
+            return (struct judgement){.unknown = UNKNOWN_ANCESTOR};
         }
     }
     return judgement;
+}
+
+// An exec whose record is lost may have been approved, or of a script, or of a program with helpers.
+static bool may_owe_to_lost_exec(const struct replayed *sandbox, const struct verdict *verdict,
+                                 const cJSON *record)
+{
+    if (!sandbox->has_gap || !record_has(record, "verdict", "allow"))
+        return false;
+    if (verdict->class == PK_APPROVAL_REQUIRED)
+        return sandbox->terms->recorded.policy.lists[LIST_ACTIONS].count || verdict->by_ceiling;
+    return verdict->rule == PK_RULE_NOT_LISTED &&
+           (record_has(record, "rule", "commands.helpers") || !json_member(record, "rule"));
 }
 
 static void take_exec(struct replayed *sandbox, struct replayed_process *process, const cJSON *record,
@@ -86,6 +99,8 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
     struct exec_state state = process->state;
     struct judgement judgement = process->is_lineage_unknown ? judge_with_any_lineage(sandbox, &state, record)
                                                              : replayed_judge(sandbox, &state, record);
+    if (may_owe_to_lost_exec(sandbox, &judgement.verdict, record))
+        judgement.unknown = UNKNOWN_ANCESTOR;
     bool went_ahead = !record_has(record, "verdict", "deny");
     if (went_ahead) {
         process->state = state;

@@ -24,6 +24,7 @@ struct replayed {
     struct terms *terms, *earlier; // NULL with no start record, and with no change yet.
     long long started_us, changed_us, ceiling_since_us;
     bool is_trip_lifted; // The candidate does not stop it where the recorded policy did.
+    bool has_gap;        // Records of allowed actions were lost, so any exec may be missing.
     strings blind_spots;
     struct listeners listeners;
     struct process_tree tree;
