@@ -142,13 +142,13 @@ def test_the_type_of_a_file_counts(desk):
 def test_a_new_allowlist_learns_where_programs_are_from_their_execs(desk):
     log = Recording()
     log.exec("sh -c work", target="/usr/bin/dash")
-    log.exec("make all", pid=101, ppid=100)
-    log.exec("python3 x.py", target="/usr/bin/python3.11", pid=102, ppid=100)
+    log.exec("tar c .", pid=101, ppid=100)
+    log.exec("lua x.lua", target="/usr/bin/lua5.4", pid=102, ppid=100)
     log.exec("git status", pid=103, ppid=100)
     push = log.exec("git push", pid=104, ppid=100)
     planted = log.exec("jq .", target=f"{WS}/jq", pid=105, ppid=100)
     alias = log.exec("awk 1", target="/usr/bin/mawk", pid=106, ppid=100)
-    policy = {"commands": {"allowlist": ["make", "python3", "git status", "jq", "awk"]}}
+    policy = {"commands": {"allowlist": ["tar", "lua", "git status", "jq", "awk"]}}
     (reason,) = assert_replays(desk, log, policy, [(push, "deny"), (planted, "deny")], [alias])
     assert "PATH" in reason
 
