@@ -7,11 +7,12 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/facts.h"
 
 #define MAX_FILES 64
 #define MAX_FILE_BYTES (1 << 20)
 
-static const char *const path_keys[] = {"core.excludesfile", "core.attributesfile", "commit.template"};
+static const char *const path_keys[] = {"core.excludesfile=", "core.attributesfile=", "commit.template="};
 
 // Returns a string to free.
 static char *read_value(const char *at)
@@ -33,45 +34,24 @@ static char *read_value(const char *at)
     return buffer_take(&value);
 }
 
-struct search {
-    const struct view *view;
-    const char *home;
-    strings settings; // Grows as includes are found.
-    strings *files;
-};
-
-static void take_setting(struct search *search, const char *file, const char *key, const char *value)
+static bool is_include(const char *setting)
 {
-    bool is_include = fnmatch("include*.path", key, FNM_CASEFOLD) == 0, is_path = is_include;
-    for (size_t index = 0; index < ARRAY_LENGTH(path_keys); index++)
-        is_path |= strcasecmp(key, path_keys[index]) == 0;
-    AUTO_FREE char *directory = path_parent(file);
-    AUTO_FREE char *path = text_starts_with(value, "~/")  ? path_join(search->home, value + 2)
-                           : *value == '/'                ? copy_string(value)
-                           : is_include && *value != '\0' ? path_join(directory, value)
-                                                          : NULL;
-    AUTO_FREE char *resolved = is_path && path ? resolve_path(search->view, path) : NULL;
-    struct stat status;
-    if (!resolved || search->files->count >= MAX_FILES ||
-        (resolve_stat(search->view, resolved, &status) && !S_ISREG(status.st_mode)))
-        return;
-    strings_add_unique(search->files, path);
-    if (is_include)
-        strings_add_unique(&search->settings, path);
+    return fnmatch("include*.path=*", setting, FNM_CASEFOLD) == 0;
 }
 
-static void read_settings(struct search *search, const char *file)
+static bool names_file(const char *setting)
 {
-    const struct view *view = search->view;
-    AUTO_FREE char *resolved = resolve_path(view, file);
-    AUTO_FREE char *outside = format_string("%s%s", view->root ? view->root : "", resolved);
-    AUTO_BUFFER struct buffer text = {0};
-    struct stat status;
-    if (!resolve_stat(view, resolved, &status) || !S_ISREG(status.st_mode) ||
-        file_read(AT_FDCWD, outside, MAX_FILE_BYTES, &text) < 0)
-        return;
+    for (size_t index = 0; index < ARRAY_LENGTH(path_keys); index++)
+        if (strncasecmp(setting, path_keys[index], strlen(path_keys[index])) == 0)
+            return true;
+    return is_include(setting);
+}
+
+// As "section.key=value". The log keeps what is taken, so it is only the settings that name a file.
+static void take_settings(char *text, strings *settings)
+{
     AUTO_FREE char *section = copy_string("");
-    for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));) {
+    for (char *line; settings->count < MAX_FILES && (line = strsep(&text, "\n"));) {
         line += strspn(line, " \t");
         if (*line == '[') {
             free(section);
@@ -82,20 +62,52 @@ static void read_settings(struct search *search, const char *file)
         const char *equals = strchr(line, '=');
         if (!equals || !isalpha((unsigned char)*line))
             continue;
-        AUTO_FREE char *key = format_string("%s.%.*s", section, (int)strcspn(line, " \t="), line);
         AUTO_FREE char *value = read_value(equals + 1);
-        take_setting(search, file, key, value);
+        AUTO_FREE char *setting =
+            format_string("%s.%.*s=%s", section, (int)strcspn(line, " \t="), line, value);
+        if (*value && strlen(value) < PK_TEXT_BYTES && names_file(setting))
+            strings_keep(settings, TAKE(setting));
     }
+}
+
+// NULL if it depends on where git runs. Returns a string to free.
+static char *path_named_by(const char *setting, const char *file, const char *home)
+{
+    const char *value = strchrnul(setting, '=');
+    value += *value != '\0';
+    AUTO_FREE char *directory = path_parent(file);
+    if (text_starts_with(value, "~/"))
+        return path_join(home, value + 2);
+    if (*value == '/')
+        return copy_string(value);
+    return is_include(setting) ? path_join(directory, value) : NULL;
+}
+
+static bool is_file_or_missing(const struct view *view, const char *path)
+{
+    AUTO_FREE char *resolved = resolve_path(view, path);
+    struct stat status;
+    return !resolve_stat(view, resolved, &status) || S_ISREG(status.st_mode);
 }
 
 void git_files_find(const struct view *view, const char *home, strings *files)
 {
     if (!home)
         return;
-    struct search search = {view, home, .files = files};
-    strings_keep(&search.settings, path_join(home, ".gitconfig"));
-    strings_keep(&search.settings, path_join(home, ".config/git/config"));
-    for (size_t index = 0; index < search.settings.count; index++)
-        read_settings(&search, search.settings.items[index]);
-    strings_free(&search.settings);
+    AUTO_STRINGS strings sources = {0}; // Grows as includes are found.
+    strings_keep(&sources, path_join(home, ".gitconfig"));
+    strings_keep(&sources, path_join(home, ".config/git/config"));
+    for (size_t index = 0; index < sources.count; index++) {
+        AUTO_FREE char *source = resolve_path(view, sources.items[index]);
+        AUTO_STRINGS strings settings = {0};
+        facts_extract(view->root, source, MAX_FILE_BYTES, take_settings, &settings);
+        vector_each(setting, &settings) {
+            AUTO_FREE char *path = path_named_by(*setting, sources.items[index], home);
+            if (!path || files->count >= MAX_FILES || !is_file_or_missing(view, path))
+                continue;
+            strings_add_unique(files, path);
+            if (is_include(*setting))
+                strings_add_unique(&sources, path);
+        }
+    }
 }
