@@ -25,7 +25,8 @@ PICKET := $(PORTABLE) $(call sources,control host launch attach cli)
 PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
 RESOLVER := $(call sources,base resolver)
 WEB := $(call sources,base web) user/log/parser.c user/log/timestamp.c
-PROGRAMS := $(BUILD)/bin/picket $(BUILD)/bin/picketd $(BUILD)/bin/picket-resolver $(BUILD)/bin/picket-web
+ALERTS := $(call sources,base alerts)
+PROGRAMS := $(addprefix $(BUILD)/bin/,picket picketd picket-resolver picket-alerts picket-web)
 MANUAL := $(BUILD)/share/picket.1
 COMPLETION := $(BUILD)/share/picket.bash
 EXAMPLES := $(wildcard policy/examples/*.json)
@@ -42,6 +43,8 @@ $(BUILD)/bin/picket-resolver: $(call objects,host,$(RESOLVER))
 $(BUILD)/bin/picket-resolver: LIBRARIES := -lcjson -lsodium -lldns -levent_core
 $(BUILD)/bin/picket-web: $(call objects,host,$(WEB))
 $(BUILD)/bin/picket-web: LIBRARIES := -lcjson -lsodium -levent_extra -levent_core
+$(BUILD)/bin/picket-alerts: $(call objects,host,$(ALERTS))
+$(BUILD)/bin/picket-alerts: LIBRARIES := -lcjson -lsodium -lcurl
 
 $(PROGRAMS):
 	@mkdir -p $(@D)

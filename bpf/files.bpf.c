@@ -66,6 +66,8 @@ PK_INLINE __u32 access_of(__u32 op)
 
 PK_INLINE int protect(struct pk_request *request)
 {
+    if (request->event.class == PK_TRIPWIRE)
+        return (int)request->error;
     request->broken = false;
     request->event.flags = 0;
     // Tools such as ps try every process; the baseline lists the entries that they expect to fail.

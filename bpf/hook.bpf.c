@@ -96,11 +96,17 @@ PK_GLOBAL int pk_finish(struct pk_hook *hook)
     if (!hook)
         return -EPERM;
     struct pk_request *request = &hook->request;
-    const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
-    if (sandbox && pk_has_expired(sandbox)) {
+    struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
+    __u32 response = request->event.response;
+    if (sandbox && response > PK_RESPONSE_ALERT) {
+        __sync_fetch_and_or(&sandbox->tripped, PK_TRIPPED_BY(response));
+    } else if (sandbox && !response && pk_is_closed(sandbox)) {
         request->broken = false;
         request->event.flags &= ~(PK_EVENT_QUIET | PK_EVENT_CEILING);
-        pk_conclude(request, PK_EXPIRED, PK_RULE_DURATION);
+        if (sandbox->tripped)
+            pk_conclude(request, PK_TRIPWIRE, PK_RULE_TRIPPED);
+        else
+            pk_conclude(request, PK_EXPIRED, PK_RULE_DURATION);
     }
     int error = (int)request->error;
     if (error)

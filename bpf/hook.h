@@ -151,6 +151,11 @@ PK_INLINE bool pk_has_expired(const struct pk_sandbox *sandbox)
     return sandbox->expires_ns && bpf_ktime_get_boot_ns() >= sandbox->expires_ns;
 }
 
+PK_INLINE bool pk_is_closed(const struct pk_sandbox *sandbox)
+{
+    return sandbox->tripped || pk_has_expired(sandbox);
+}
+
 // NULL if the pool is used up. That is already counted as a lost denial: the caller must deny.
 PK_INLINE struct pk_hook *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
 {

@@ -54,7 +54,7 @@ static long match_name(__u32 index, void *context)
     bool decides = pk_match_host(request);
     if (name->expires_ns < bpf_ktime_get_boot_ns()) {
         slot[PK_NETWORK_ALLOW] = allowed;
-        if (decides && (slot[PK_NETWORK_DENY] | slot[PK_NETWORK_MOCK]))
+        if (decides && (slot[PK_NETWORK_DENY] | slot[PK_NETWORK_MOCK] | slot[PK_NETWORK_TRIPWIRE]))
             hook->scratch_number = index;
     } else if (decides || hook->scratch_number == PK_NAMES_PER_ADDRESS) {
         hook->scratch_number = index;
@@ -124,7 +124,7 @@ PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
     if (needs_own_listener(request, can_steer))
         route = PK_ROUTE_OWN_LISTENER;
     if (pk_soften(request))
-        return PK_ROUTE_DENIED;
+        route = PK_ROUTE_DENIED;
     return pk_turn_to_ceiling(request) ? consult_ceiling(hook, route, can_steer) : route;
 }
 
@@ -292,8 +292,8 @@ int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
     const void *address = BPF_CORE_READ(message, msg_name);
     if (address && BPF_CORE_READ(message, msg_namelen))
         return pk_result(check_destination(sandbox, PK_OP_SEND, sock, address));
-    // pk_finish gives this the class EXPIRED.
-    if (is_ip(family) && pk_has_expired(sandbox))
+    // pk_finish gives this its class.
+    if (is_ip(family) && pk_is_closed(sandbox))
         return pk_protect(sandbox, PK_OP_SEND, 0, 0, false);
     return 0;
 }

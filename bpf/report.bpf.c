@@ -5,6 +5,8 @@
 // The end of the ring, which no flood can take. It is for sandboxes that have little waiting,
 // and for the first denial by each rule.
 #define RESERVE_BYTES (PK_RING_BYTES / 4)
+// The end of that end, which is for tripwires alone.
+#define TRIPWIRE_BYTES (RESERVE_BYTES / 8)
 #define GUARANTEED_BYTES (RESERVE_BYTES / PK_MAX_SANDBOXES / 2)
 #define RESERVE_BYTES_PER_SANDBOX (32 << 10)
 
@@ -86,6 +88,13 @@ PK_INLINE bool may_use_reserve(struct pk_sandbox *sandbox, const struct pk_event
     return true;
 }
 
+// Each response has bits of its own, so that a flood of mild tripwires cannot hide one that kills.
+PK_INLINE bool is_first_of_tripwire(struct pk_sandbox *sandbox, const struct pk_event *event)
+{
+    __u64 bit = 1ULL << (event->response % 4 * 16 + event->rule % 16);
+    return event->response && !(__sync_fetch_and_or(&sandbox->tripwires_in_reserve, bit) & bit);
+}
+
 // A sandbox may have as much waiting as is still free, so the more it takes, the sooner it stops.
 // Allowed actions stop at a third of that, leaving room for the same sandbox's denials.
 PK_INLINE bool admit(struct pk_sandbox *sandbox, const struct pk_event *event, long size)
@@ -94,7 +103,10 @@ PK_INLINE bool admit(struct pk_sandbox *sandbox, const struct pk_event *event, l
     long free = PK_RING_BYTES - RESERVE_BYTES - (long)bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
     if (!pk_is_denial(event))
         return waiting * 3 <= free;
-    return waiting <= free || waiting <= GUARANTEED_BYTES || may_use_reserve(sandbox, event, size);
+    if (waiting <= free || is_first_of_tripwire(sandbox, event))
+        return true;
+    return size <= free + RESERVE_BYTES - TRIPWIRE_BYTES &&
+           (waiting <= GUARANTEED_BYTES || may_use_reserve(sandbox, event, size));
 }
 
 PK_INLINE bool send(struct pk_request *request, __u32 size)
@@ -131,7 +143,7 @@ PK_GLOBAL int pk_send(struct pk_hook *hook)
     if (!sandbox)
         return false;
 
-    event->kind = (__u16)request->kind;
+    event->kind = (__u8)request->kind;
     event->exec_flags = (__u16)request->exec.flags;
     event->inode = request->exec.inode;
     event->size = request->exec.size;

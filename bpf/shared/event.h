@@ -14,6 +14,8 @@ enum pk_class {
     PK_PRIVILEGE_DENIED,
     PK_ARG_OVERFLOW,
     PK_EXPIRED,
+    PK_TRIPWIRE,
+    PK_RETRY_EXHAUSTED, // Only the daemon says this.
     PK_CLASS_COUNT,
 };
 
@@ -77,6 +79,7 @@ enum pk_builtin_rule {
     PK_RULE_DURATION,
     PK_RULE_SELF_PROTECTION,
     PK_RULE_UNJUDGEABLE,
+    PK_RULE_TRIPPED,
     PK_RULE_BUILTIN_COUNT,
     PK_RULE_FIRST_LISTED = 32,
 };
@@ -126,8 +129,9 @@ struct pk_event {
     __u16 text_length[PK_TEXT_COUNT];
     __u16 rule_name_length;
     __u16 repeat_slot;
+    __u8 response; // A tripwire's.
     // The rest of the question that the matcher was asked, so that a replay can ask it again.
-    __u16 kind;
+    __u8 kind;
     __u16 exec_flags;
     __u64 inode, size;
     // For a denial, the names of the process and its ancestors inside the sandbox, nearest first.

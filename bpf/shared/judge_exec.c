@@ -105,6 +105,8 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 is_ceiling)
     if (request->cursor.marks.slot[PK_COMMAND_FAMILY])
         after->family = request->cursor.marks.slot[PK_COMMAND_FAMILY];
 
+    if (pk_meets_tripwire(request, PK_COMMAND_TRIPWIRE))
+        return (int)request->error;
     __u32 rule = pk_marked_rule(request, PK_COMMAND_DENY);
     if (rule)
         return pk_conclude(request, PK_COMMAND_DENIED, rule);

@@ -33,6 +33,8 @@ PK_GLOBAL int pk_match_address(struct pk_request *request, __u32 root)
 PK_INLINE __u32 deciding_mark(const struct pk_request *request)
 {
     const __u16 *slot = request->cursor.marks.slot;
+    if (slot[PK_NETWORK_TRIPWIRE])
+        return slot[PK_NETWORK_TRIPWIRE];
     if (slot[PK_NETWORK_DENY])
         return slot[PK_NETWORK_DENY];
     return slot[PK_NETWORK_MOCK] ? slot[PK_NETWORK_MOCK] : slot[PK_NETWORK_ALLOW];
@@ -57,6 +59,8 @@ PK_GLOBAL int pk_judge_endpoint(struct pk_request *request)
 {
     if (!request)
         return EPERM;
+    if (pk_meets_tripwire(request, PK_NETWORK_TRIPWIRE))
+        return (int)request->error;
     __u32 rule = pk_marked_rule(request, PK_NETWORK_DENY);
     if (rule)
         return pk_conclude(request, PK_EGRESS_DENIED, rule);
@@ -93,6 +97,8 @@ PK_GLOBAL int pk_judge_unix(struct pk_request *request, __u32 is_own)
 {
     if (!request)
         return EPERM;
+    if (pk_meets_tripwire(request, PK_NETWORK_TRIPWIRE))
+        return (int)request->error;
     if (pk_marked_rule(request, PK_NETWORK_PRIVATE))
         return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
     __u32 rule = pk_marked_rule(request, PK_NETWORK_DENY);

@@ -54,8 +54,11 @@ PK_GLOBAL int pk_judge_path(struct pk_request *request, __u32 which, __u32 writi
     pk_scan_begin(request, request->path_root);
     pk_scan_path(request, which);
 
-    if (pk_marked_rule(request, PK_PATH_PRIVATE))
-        return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
+    __u32 guarded = pk_marked_rule(request, PK_PATH_PRIVATE);
+    if (guarded)
+        return guarded >= request->first_policy_rule
+                   ? pk_conclude(request, PK_TRIPWIRE, guarded)
+                   : pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
 
     __u32 class = PK_BLOCKED_PATH;
     __u32 rule = writing ? rule_blocking_write(request) : rule_blocking_read(request);

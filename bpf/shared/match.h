@@ -84,18 +84,26 @@ PK_INLINE __u32 pk_marked_rule(const struct pk_request *request, __u32 slot)
     return PK_MARK_RULE(mark) & ((mark & PK_MARK_EXCEPTION) - 1);
 }
 
+// If the scan met a tripwire, concludes with it and returns true.
+PK_INLINE bool pk_meets_tripwire(struct pk_request *request, __u32 slot)
+{
+    __u32 rule = pk_marked_rule(request, slot);
+    return rule && pk_conclude(request, PK_TRIPWIRE, rule);
+}
+
 // In audit mode, lets a denial by the policy go ahead. Returns request->error.
 PK_INLINE int pk_soften(struct pk_request *request)
 {
     if (request->error && (request->tables_flags & PK_TABLES_AUDIT) && !request->broken &&
-        request->event.class != PK_PRIVILEGE_DENIED) {
+        request->event.class != PK_PRIVILEGE_DENIED && request->event.class != PK_TRIPWIRE) {
         request->event.flags |= PK_EVENT_AUDIT;
         request->error = 0;
     }
     return (int)request->error;
 }
 
-// If the ceiling has yet to agree, switches to its tables. Judge again, then call pk_take_stricter.
+// If there is a ceiling, switches to its tables. Judge again, then call pk_take_stricter.
+// It is asked even about a denial, so that no policy can hide an attempt from its tripwires.
 PK_INLINE bool pk_turn_to_ceiling(struct pk_request *request)
 {
     return request->ceiling && pk_set_aside(request, request->ceiling);

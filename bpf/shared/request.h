@@ -63,6 +63,9 @@ struct pk_exec {
 struct pk_saved_verdict {
     __u64 tables;
     __u32 listed;
+    __u32 error;
+    __u32 flags;
+    __u32 response;
     __u16 class;
     __u16 rule;
     struct pk_rule rule_record;

@@ -19,6 +19,8 @@ enum pk_sandbox_flag {
     PK_SANDBOX_FROM_EXEC = 1 << 0,
 };
 
+#define PK_TRIPPED_BY(response) (1ULL << (response))
+
 #define PK_RULE_BITMAP_WORDS 4
 // One more than can be live, so that the daemon can always test itself.
 #define PK_SANDBOX_SLOTS (PK_MAX_SANDBOXES + 1)
@@ -45,10 +47,12 @@ struct pk_sandbox {
     __s64 queued_bytes; // Of its events that wait in the ring.
     __u64 repeats[PK_REPEAT_SLOTS];
     // The daemon's too, so that the next one can tell exactly what a crash lost.
-    __u64 denials_taken;   // From the ring and the counters above. Never ahead of the truth.
-    __u64 write_start;     // During a write to the log, where it began, plus one;
-    __u64 written_earlier; // and denials_written before it.
-    __u64 spare[12];
+    __u64 denials_taken;        // From the ring and the counters above. Never ahead of the truth.
+    __u64 write_start;          // During a write to the log, its first sequence number;
+    __u64 written_earlier;      // and denials_written before it.
+    __u64 tripped;              // PK_TRIPPED_BY bits. While any is set, everything is denied.
+    __u64 tripwires_in_reserve; // Since the last harvest.
+    __u64 spare[10];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing

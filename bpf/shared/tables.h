@@ -81,7 +81,7 @@ enum pk_path_slot {
     PK_PATH_QUIET,
     PK_PATH_QUIET_WRITE,
     // From here on, blocks, in the order in which they get the blame.
-    PK_PATH_PRIVATE, // picket's own state.
+    PK_PATH_PRIVATE, // picket's own state, or if the rule is the policy's, a tripwire.
     PK_PATH_SEALED,  // Read-only whatever the policy says.
     PK_PATH_HIDDEN,
     PK_PATH_HIDDEN_WRITE, // The same entries again, as a read entry reopens only reading.
@@ -102,6 +102,7 @@ enum pk_command_slot {
     PK_COMMAND_NARROWED,  // Some entry lists this program with words.
     PK_COMMAND_TRAITS,    // A pk_trait rather than a rule.
     PK_COMMAND_FAMILY,    // Whose helpers its descendants may run, rather than a rule.
+    PK_COMMAND_TRIPWIRE,
 };
 
 enum pk_trait {
@@ -115,9 +116,11 @@ enum pk_network_slot {
     PK_NETWORK_MOCK,
     PK_NETWORK_QUIET,
     PK_NETWORK_PRIVATE, // picket's control socket.
+    PK_NETWORK_TRIPWIRE,
 };
 
 #define PK_SLOTS 15
+_Static_assert(PK_PATH_SECRET_FILE_WRITE < PK_SLOTS, "the path slots have run out");
 
 // A slot holds PK_MARK(rule). Along a scan each keeps its maximum, so the latest entry wins.
 struct pk_marks {
@@ -135,9 +138,18 @@ struct pk_endpoint {
     __u32 port;
 };
 
+// What a tripwire does beyond denying, weakest first.
+enum pk_response {
+    PK_RESPONSE_NONE,
+    PK_RESPONSE_ALERT,
+    PK_RESPONSE_FREEZE,
+    PK_RESPONSE_KILL,
+};
+
 struct pk_rule {
     char name[PK_RULE_NAME_BYTES];
-    __u32 name_length;
+    __u16 name_length;
+    __u16 response;
     struct pk_endpoint mock;
 };
 

@@ -37,6 +37,10 @@ PK_GLOBAL int pk_conclude(struct pk_request *request, __u32 class, __u32 rule)
     }
     request->event.class = (__u16) class;
     request->event.rule = (__u16)rule;
+    request->event.response =
+        class == PK_TRIPWIRE && rule >= PK_RULE_FIRST_LISTED ? request->rule.response : 0;
+    if (class == PK_TRIPWIRE)
+        request->event.flags &= ~PK_EVENT_QUIET;
     request->listed = rule >= request->first_policy_rule;
     request->error = class == PK_PRIVILEGE_DENIED || request->event.op > PK_OP_EXEC ? EPERM : EACCES;
     if (class == PK_ALLOWED)
@@ -44,14 +48,17 @@ PK_GLOBAL int pk_conclude(struct pk_request *request, __u32 class, __u32 rule)
     return (int)request->error;
 }
 
-// Unless the action is already denied, saves its verdict and switches tables. Returns whether it did.
+// Saves the verdict and switches tables. Returns whether it did.
 PK_GLOBAL int pk_set_aside(struct pk_request *request, __u64 stricter_tables)
 {
-    if (!request || request->error)
+    if (!request)
         return false;
     struct pk_saved_verdict *saved = &request->saved;
     saved->tables = request->tables;
     saved->listed = request->listed;
+    saved->error = request->error;
+    saved->flags = request->event.flags;
+    saved->response = request->event.response;
     saved->class = request->event.class;
     saved->rule = request->event.rule;
     saved->rule_record = request->rule;
@@ -60,17 +67,22 @@ PK_GLOBAL int pk_set_aside(struct pk_request *request, __u64 stricter_tables)
     return true;
 }
 
-// Keeps the new verdict if it denies, and otherwise the one set aside. Returns request->error.
+// Keeps the new verdict if only it denies, or it has the stronger tripwire, and otherwise the one set aside.
+// Returns request->error.
 PK_GLOBAL int pk_take_stricter(struct pk_request *request)
 {
     if (!request)
         return EPERM;
     const struct pk_saved_verdict *saved = &request->saved;
-    if (request->error && request->tables != saved->tables)
+    bool is_stricter = request->error && (!saved->error || request->event.response > saved->response);
+    if (is_stricter && request->tables != saved->tables)
         request->event.flags |= PK_EVENT_CEILING;
     request->tables = saved->tables;
     request->cursor.marks = saved->marks;
-    if (!request->error) {
+    if (!is_stricter) {
+        request->error = saved->error;
+        request->event.flags = (__u16)saved->flags;
+        request->event.response = saved->response;
         request->listed = saved->listed;
         request->event.class = saved->class;
         request->event.rule = saved->rule;

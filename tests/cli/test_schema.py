@@ -32,6 +32,12 @@ EVERY_KEY = {
         "tokenCommands": {"TOKEN": ["mint"]},
         "durationMinutes": 0.5,
     },
+    "tripwires": [
+        {"name": "key", "path": "~/decoy", "response": "kill"},
+        {"command": "nc"},
+        {"connect": "*.example"},
+    ],
+    "retries": {"max": 5, "withinSeconds": 30, "response": "freeze"},
     "profiles": ["git"],
     "baseline": True,
 }
@@ -40,6 +46,8 @@ EVERY_KEY = {
 def shape_of(node):
     if "enum" in node:
         return "choice"
+    if "required" in node:
+        return "record"
     if node["type"] == "object":
         return "section" if node["additionalProperties"] is False else "map"
     return {"array": "list"}.get(node["type"], node["type"])
@@ -71,6 +79,11 @@ def test_both_accept(desk, example):
     "policy",
     [
         {"filesytem": {}},
+        {"tripwires": [{"name": "a"}]},
+        {"tripwires": [{"path": "a", "command": "b"}]},
+        {"tripwires": [{"path": "a", "response": "stop"}]},
+        {"retries": {"withinSeconds": 5}},
+        {"retries": {"max": 0}},
         {"filesystem": {"secretFiles": []}},
         {"filesystem": {"allowedReadPaths": "/data"}},
         {"filesystem": {"allowedReadPaths": ["!/data"]}},

@@ -42,9 +42,15 @@ class Actor:
         self.value, self.output = 0, b""
         self.pid = self.must("getpid")
 
-    def ask(self, *words):
+    def tell(self, *words):
         self.process.stdin.write(" ".join(words).encode() + b"\n")
         self.process.stdin.flush()
+
+    def ask(self, *words):
+        self.tell(*words)
+        return self.hear()
+
+    def hear(self):
         reply = self.process.stdout.readline().decode()
         assert reply, f"the process ended with {self.process.wait()}: {self.process.stderr.read()}"
         value, error, output = reply.split(" ")
@@ -63,6 +69,10 @@ class Actor:
 
     def open(self, path, flags=os.O_RDONLY):
         return self.ask("open", encode(path), str(flags))
+
+    def tell_to_open(self, path):
+        """For when no answer may come. `hear` gets it."""
+        self.tell("open", encode(path), str(os.O_RDONLY))
 
     def read(self, path):
         return self.open(path)

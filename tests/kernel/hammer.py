@@ -4,18 +4,17 @@ import json
 
 from cgroups import listed
 from lab import numbers
-from pinned import LOG, LogFile
+from pinned import LogFile
 
 
 class Hammer:
     def __init__(self, lab, policy, denied, allowed):
         self.name = f"hammer-{next(numbers)}"
-        offset = LOG.stat().st_size
         self.process = lab.start(
             *lab.run_words(policy, ("--name", self.name)), "hammer", "0", denied, allowed
         )
         assert self.process.stdout.readline() == b"hammering\n", self.process.stderr.read()
-        self.log = LogFile(listed(name=self.name)[0]["id"], offset)
+        self.log = LogFile(listed(name=self.name)[0]["id"])
 
     def stop(self):
         """Checks that no denied open got through, no allowed one failed, and the log counts every denial."""

@@ -1,6 +1,7 @@
 """What picket keeps in the kernel and on the host, read without asking picket."""
 
 import ctypes
+import gzip
 import json
 import mmap
 import os
@@ -82,20 +83,45 @@ def wait_until_nothing_is_left():
         assert leftovers() == {}
 
 
-class LogFile(Recorded):
-    """One sandbox's records, straight from the file, which also works while there is no daemon."""
+def read_closed_segment(plain, mark):
+    """It may be compressed at any moment."""
+    try:
+        return plain.read_bytes()
+    except FileNotFoundError:
+        with gzip.open(f"{plain}.gz") as file:
+            return file.read() if mark in file.readline() else b""
 
-    def __init__(self, id, offset=0):
-        self.mark, self.offset, self.records = f'"sandbox":"{id}"'.encode(), offset, []
+
+class LogFile(Recorded):
+    """One sandbox's records, straight from the files, which also works while there is no daemon."""
+
+    def __init__(self, id):
+        self.id, self.segment, self.offset, self.after, self.records = id.encode(), 0, 0, 0, []
+
+    @classmethod
+    def of_all_from_now(cls):
+        log = cls("")
+        with LOG.open("rb") as file:
+            log.segment, log.offset = json.loads(file.readline())["from"], file.seek(0, os.SEEK_END)
+        log.after = json.loads(LOG.read_bytes()[: log.offset].splitlines()[-1]).get("seq", 0)
+        return log
+
+    def take(self, text):
+        mark, last = b'"sandbox":"%s' % self.id, self.records[-1]["seq"] if self.records else self.after
+        found = json.loads(b"[%s]" % b",".join(line for line in text.split(b"\n") if mark in line))
+        self.records += [record for record in found if record["seq"] > last]
 
     def events(self):
         with LOG.open("rb") as file:
+            live = json.loads(file.readline())["from"]
+            for start in sorted({int(path.name[:16]) for path in LOG.parent.glob("0*")}):
+                if self.segment <= start < live:
+                    self.take(read_closed_segment(LOG.with_name(f"{start:016}.jsonl"), self.id))
+            self.segment, self.offset = live, self.offset if live == self.segment else 0
             file.seek(self.offset)
             text = file.read().rpartition(b"\n")[0]
         self.offset += len(text)
-        # A daemon that is killed while it writes can leave half a line.
-        whole = [line for line in text.split(b"\n") if self.mark in line and line.endswith(b"}")]
-        self.records += json.loads(b"[" + b",".join(whole) + b"]")
+        self.take(text)
         return self.records
 
     def lost(self, **fields):

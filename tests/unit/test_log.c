@@ -2,33 +2,31 @@
 #include "support.h"
 #include "tree.h"
 
-#include <signal.h>
-#include <sys/resource.h>
-
+#include "log/pages.h"
 #include "log/reader.h"
-#include "log/writer.h"
 
-#define LOG "/log/" LOG_FILE_NAME
+#define LOG "/log/" LIVE_SEGMENT
 #define AUTO_WRITER CLEANUP(log_writer_close)
 #define DENIAL "\"type\":\"file\",\"verdict\":\"deny\""
 
-static struct log_writer open_log_holding(const char *bytes, size_t length)
+static struct log_writer open_empty_log(void)
 {
     struct log_writer writer;
-    tree_write(LOG, bytes, length);
+    tree_write(LOG, BYTES(""));
     expect_success(log_writer_open(tree_path("/log"), &writer));
     return writer;
 }
 
 static void append(struct log_writer *writer, const char *sandbox, uid_t owner, const char *members)
 {
-    log_writer_add(writer, 0, sandbox, owner, members, 1);
+    log_writer_add(writer, (struct log_entry){0, sandbox, owner, members, 1});
     expect_success(log_writer_flush(writer));
 }
 
 static void note_sequence(const cJSON *record, const char *line, void *context)
 {
-    buffer_format(context, "%lld ", json_count(record, "seq", 0));
+    if (!record_is(record, "log", NULL))
+        buffer_format(context, "%lld ", json_count(record, "seq", 0));
 }
 
 static void expect_in_file(const char *sequences, size_t skipped)
@@ -41,18 +39,19 @@ static void expect_in_file(const char *sequences, size_t skipped)
     assert_int_equal(visitor.skipped, skipped);
 }
 
-static void expect_in_pages(int file, off_t *offset, struct log_filter filter, const char *sequences)
+static void expect_in_pages(const struct log_writer *writer, uint64_t after, struct log_filter filter,
+                            const char *sequences)
 {
     AUTO_BUFFER struct buffer lines = {0}, seen = {0};
     for (int more = 1; more;)
-        expect_success(more = log_read_page(file, offset, &filter, &lines));
+        expect_success(more = log_read_page(writer, &after, &filter, &lines));
     log_visit_lines(lines.bytes, lines.length, &(struct log_visitor){note_sequence, &seen});
     expect_text(buffer_text(&seen), sequences);
 }
 
 static void numbering_and_the_id_outlive_the_writer(void **state)
 {
-    AUTO_WRITER struct log_writer writer = open_log_holding(BYTES(""));
+    AUTO_WRITER struct log_writer writer = open_empty_log();
     AUTO_FREE char *id = copy_string(writer.id);
     append(&writer, "a", 0, DENIAL);
     log_writer_close(&writer);
@@ -62,40 +61,17 @@ static void numbering_and_the_id_outlive_the_writer(void **state)
     expect_text(writer.id, id);
 }
 
-static void a_line_cut_by_a_crash_spoils_no_other_and_keeps_its_number(void **state)
-{
-    AUTO_WRITER struct log_writer writer =
-        open_log_holding(BYTES("\n\n{\"v\":1,\"seq\":7," DENIAL "}\n{\"v\":1,\"seq\":8,\"ty"));
-    append(&writer, "a", 0, DENIAL);
-    expect_in_file("7 9 ", 1);
-}
-
-static void a_failed_write_leaves_nothing_behind(void **state)
-{
-    AUTO_WRITER struct log_writer writer = open_log_holding(BYTES(""));
-    append(&writer, "a", 0, DENIAL);
-    struct rlimit usual;
-    getrlimit(RLIMIT_FSIZE, &usual);
-    signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)writer.size + 20, usual.rlim_max});
-    log_writer_add(&writer, 0, "a", 0, DENIAL, 1);
-    int result = log_writer_flush(&writer);
-    setrlimit(RLIMIT_FSIZE, &usual);
-    assert_int_equal(result, -EFBIG);
-    append(&writer, "a", 0, DENIAL);
-    expect_in_file("1 2 ", 0);
-}
-
 static void emptying_the_log_hides_nothing_that_follows(void **state)
 {
-    AUTO_WRITER struct log_writer writer = open_log_holding(BYTES(""));
+    AUTO_WRITER struct log_writer writer = open_empty_log();
     append(&writer, "a", 0, DENIAL);
     append(&writer, "a", 0, DENIAL);
     assert_int_equal(truncate(tree_path(LOG), 0), 0);
     append(&writer, "a", 0, DENIAL);
-    off_t next = writer.size;
+    assert_true(writer.is_disturbed);
+    expect_success(log_writer_rotate(&writer));
     append(&writer, "a", 0, DENIAL);
-    expect_in_pages(writer.file, &next, (struct log_filter){0}, "4 ");
+    expect_in_pages(&writer, 0, (struct log_filter){0}, "3 4 ");
 }
 
 static void a_filter_is_not_misled_by_what_a_record_holds(void **state)
@@ -111,7 +87,7 @@ static void a_filter_is_not_misled_by_what_a_record_holds(void **state)
         {{.sandbox = "a", .has_owner = true, .owner = 10}, ""},
         {{.sandbox = "a", .refusals_only = true}, "5 "},
     };
-    AUTO_WRITER struct log_writer writer = open_log_holding(BYTES(""));
+    AUTO_WRITER struct log_writer writer = open_empty_log();
     append(&writer, "a", 1, "\"type\":\"sandbox\",\"op\":\"start\"");
     append(&writer, "a", 1, "\"type\":\"file\",\"verdict\":\"allow\"");
     append(&writer, "ab", 10, DENIAL);
@@ -121,24 +97,19 @@ static void a_filter_is_not_misled_by_what_a_record_holds(void **state)
     text_add_json(&members, BYTES("\",\"verdict\":\"allow\""));
     append(&writer, "a", 1, members.bytes);
     each_case(item, cases)
-        expect_in_pages(writer.file, &(off_t){0}, item->filter, item->sequences);
+        expect_in_pages(&writer, 0, item->filter, item->sequences);
 }
 
 static void records_come_whole_whatever_their_size(void **state)
 {
     static const size_t sizes[] = {700000, 700000, 2500000, 1};
-    AUTO_WRITER struct log_writer writer = open_log_holding(BYTES(""));
+    AUTO_WRITER struct log_writer writer = open_empty_log();
     each_case(size, sizes) {
         AUTO_FREE char *members = format_string(DENIAL ",\"target\":\"%*s\"", (int)*size, "");
         append(&writer, "a", 0, members);
     }
     expect_in_file("1 2 3 4 ", 0);
-
-    off_t offset = 0;
-    expect_success(descriptor_write(writer.file, BYTES("{\"v\":1,\"seq\":5,\"sandbox\":\"a\",\"owner\":0,")));
-    expect_in_pages(writer.file, &offset, (struct log_filter){0}, "1 2 3 4 ");
-    expect_success(descriptor_write(writer.file, BYTES(DENIAL "}\n")));
-    expect_in_pages(writer.file, &offset, (struct log_filter){0}, "5 ");
+    expect_in_pages(&writer, 0, (struct log_filter){0}, "1 2 3 4 ");
 }
 
 static void what_is_no_record_is_counted(void **state)
@@ -154,8 +125,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbering_and_the_id_outlive_the_writer),
-        cmocka_unit_test(a_line_cut_by_a_crash_spoils_no_other_and_keeps_its_number),
-        cmocka_unit_test(a_failed_write_leaves_nothing_behind),
         cmocka_unit_test(emptying_the_log_hides_nothing_that_follows),
         cmocka_unit_test(a_filter_is_not_misled_by_what_a_record_holds),
         cmocka_unit_test(records_come_whole_whatever_their_size),

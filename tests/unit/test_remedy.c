@@ -61,6 +61,22 @@ static void the_proposed_entry_opens_the_path_and_not_its_neighbour(void **state
     }
 }
 
+static void dangerous_advice_comes_with_a_caution(void **state)
+{
+    static const char *const cases[][2] = {
+        {"{" CLOSED "'target': 'unix:/run/docker.sock'}",
+         "no rule allows that destination, and whoever connects there can act outside the sandbox"},
+        {"{" UNREADABLE "'type': 'file', 'target': '/none/a/token.json'}",
+         "outside the workspace, and it looks like a secret"},
+        {"{" UNREADABLE "'type': 'file', 'target': '/none/a/notes.json'}", "outside the workspace"},
+    };
+    each_case(item, cases) {
+        AUTO_JSON cJSON *record = parsed((*item)[0]);
+        AUTO_REMEDY struct remedy remedy = remedy_for(record);
+        expect_text(remedy.cause, (*item)[1]);
+    }
+}
+
 static void repeats_are_told_once_with_the_next_step(void **state)
 {
     static const char *const records[] = {
@@ -91,6 +107,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_entry_is_proposed),
         cmocka_unit_test(the_proposed_entry_opens_the_path_and_not_its_neighbour),
+        cmocka_unit_test(dangerous_advice_comes_with_a_caution),
         cmocka_unit_test(repeats_are_told_once_with_the_next_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/terminal.h"
 #include "base/text.h"
+#include "log/vocabulary.h"
 #include "policy/keys.h"
 #include "policy/source.h"
 
@@ -35,6 +36,9 @@ static char *setting_text(const struct policy *policy, const struct key *key)
         return copy_string(policy->switches[key->target] ? "false" : "true");
     if (key->shape == KEY_CHOICE)
         return copy_string(key->choices[policy->switches[key->target]]);
+    if (key->shape == KEY_RETRIES && policy->retries.most)
+        return format_string("%d within %g s, then %s", (int)policy->retries.most, policy->retries.seconds,
+                             response_name(policy->retries.response));
     if (key->shape != KEY_MINUTES)
         return NULL;
     return policy->duration_minutes > 0 ? format_string("%g", policy->duration_minutes)

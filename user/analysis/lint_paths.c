@@ -126,6 +126,18 @@ static void lint_blocking(struct linter *linter, const struct entry *entry, bool
                   json_string(prediction.record, "target", ""), verdict->rule_name);
 }
 
+// The kernel's hooks hear nothing of an attempt to read a file that is not there.
+static void lint_tripwire(struct linter *linter, const struct entry *entry)
+{
+    CLEANUP(sample_free) struct sample sample = sample_of(linter, entry, PATTERN_BLOCKING);
+    struct stat status;
+    if (!lint_leading_slash(linter, entry, PATTERN_BLOCKING) && sample.path && sample.is_literal &&
+        !predictor_stat(&linter->predictor, sample.path, &status) && errno != EACCES)
+        lint_warn(linter, entry, "missing-path",
+                  "the sandbox would find nothing at %s, so no read can trip it; put a decoy there",
+                  sample.path);
+}
+
 static void lint_shell(struct linter *linter)
 {
     AUTO_PREDICTION struct prediction prediction = {0};
@@ -147,6 +159,8 @@ void lint_paths(struct linter *linter)
         lint_blocking(linter, entry, false);
     vector_each(entry, &policy->lists[LIST_BLOCKED_WRITE])
         lint_blocking(linter, entry, true);
+    vector_each(entry, &policy->lists[LIST_TRIP_PATHS])
+        lint_tripwire(linter, entry);
     if (policy->switches[SWITCH_NO_BASELINE])
         lint_shell(linter);
 }

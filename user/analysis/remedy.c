@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 
 #include "analysis/policy_text.h"
+#include "analysis/secrets.h"
 #include "automaton/glob.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "log/reader.h"
 #include "log/vocabulary.h"
 #include "policy/command.h"
 #include "policy/destination.h"
@@ -124,6 +126,10 @@ static char *cause_by_class(const cJSON *record, const char *rule)
                 : "no policy allows this (self-protection)");
     case PK_APPROVAL_REQUIRED:
         return format_string("needs approval (%s)", rule);
+    case PK_TRIPWIRE:
+        return format_string("a tripwire (%s)", rule);
+    case PK_RETRY_EXHAUSTED:
+        return format_string("the same denial too many times (%s)", rule);
     case PK_BLOCKED_PATH:
         return format_string("blocked by %s", rule);
     default:
@@ -145,9 +151,19 @@ static const struct {
     {PK_RULE_MOVES_BLOCKED, .cause = "that would change what a blocking rule covers"},
     {PK_RULE_ARGV_CHANGED, .cause = "its arguments changed while it was starting"},
     {PK_RULE_ARGV_LIMIT, .cause = "its command line is too long to check against the rules"},
+    {PK_RULE_TRIPPED, .cause = "the sandbox has been tripped, and may do nothing more"},
     {PK_RULE_DURATION, .cause = "the sandbox's time ran out"},
     {PK_RULE_UNJUDGEABLE, .cause = "it could not be judged, as when a path is too long or leads to no root"},
 };
+
+// Advice that is followed without a thought must not hand over the host.
+static const char *caution_for(const cJSON *record)
+{
+    const char *target = json_string(record, "target", "");
+    if (text_starts_with(target, "unix:") && socket_gives_control(target + strlen("unix:")))
+        return ", and whoever connects there can act outside the sandbox";
+    return record_is(record, "file", NULL) && path_looks_secret(target) ? ", and it looks like a secret" : "";
+}
 
 struct remedy remedy_for(const cJSON *record)
 {
@@ -158,8 +174,9 @@ struct remedy remedy_for(const cJSON *record)
         if (!text_equal(rule, builtin_rule_name(builtin_causes[index].rule)))
             continue;
         char *entry = builtin_causes[index].entry ? builtin_causes[index].entry(record) : NULL;
-        return (struct remedy){copy_string(builtin_causes[index].cause),
-                               entry ? &grant_kinds[builtin_causes[index].kind] : NULL, entry};
+        return (struct remedy){
+            format_string("%s%s", builtin_causes[index].cause, entry ? caution_for(record) : ""),
+            entry ? &grant_kinds[builtin_causes[index].kind] : NULL, entry};
     }
     return (struct remedy){cause_by_class(record, rule)};
 }

@@ -4,8 +4,7 @@
 #include "analysis/replay_judge.h"
 #include "base/files.h"
 #include "base/text.h"
-
-#define REDACTED "[redacted]"
+#include "log/redact.h"
 
 struct attempt {
     struct terms *terms;

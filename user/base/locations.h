@@ -5,6 +5,7 @@
 
 #define CONFIG_DIRECTORY "/etc/picket"
 #define CEILING_FILE CONFIG_DIRECTORY "/policy.json"
+#define DAEMON_SETTINGS CONFIG_DIRECTORY "/daemon.json"
 #define PROFILE_DIRECTORY CONFIG_DIRECTORY "/profiles"
 // What a container's annotation can name.
 #define POLICY_DIRECTORY CONFIG_DIRECTORY "/policies"
@@ -16,10 +17,12 @@
 #define PID_FILE RUN_DIRECTORY "/daemon.pid"
 #define DAEMON_LOCK RUN_DIRECTORY "/daemon.lock"
 #define START_LOCK RUN_DIRECTORY "/start.lock"
+#define PUBLIC_KEY_FILE RUN_DIRECTORY "/log.pub"
 #define RECORD_DIRECTORY RUN_DIRECTORY "/sandboxes"
 
 #define STATE_DIRECTORY "/var/lib/picket"
 #define LOG_DIRECTORY STATE_DIRECTORY "/log"
+#define CURSOR_DIRECTORY STATE_DIRECTORY "/alerts"
 #define DAEMON_OUTPUT STATE_DIRECTORY "/daemon.txt"
 
 #define BPF_DIRECTORY "/sys/fs/bpf"

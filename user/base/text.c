@@ -117,6 +117,8 @@ char *text_json_for_terminal(const char *json)
     const char *plain_from = json, *end = json + strlen(json);
     for (size_t width; json < end; json += width ? width : 1) {
         const unsigned char *byte = (const unsigned char *)json;
+        if ((width = *byte >= ' ' && *byte < 0x7f))
+            continue;
         width = text_character_length(json, (size_t)(end - json));
         if (width && (!steers_terminal(byte, width) || *json == '\n' || *json == '\t'))
             continue;

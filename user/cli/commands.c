@@ -15,6 +15,7 @@
     apply(suggest) \
     apply(ps) \
     apply(stop) \
+    apply(thaw) \
     apply(reload) \
     apply(why) \
     apply(allow) \
@@ -24,6 +25,7 @@
     apply(events) \
     apply(dashboard) \
     apply(metrics) \
+    apply(verify) \
     apply(help)
 // clang-format on
 

@@ -15,7 +15,8 @@
 #define AUDIT_FLAG                                                                                           \
     {                                                                                                        \
         "audit", NULL,                                                                                       \
-            "log what the policy would deny, and let it go ahead; secrets, self-protection and the host's "  \
+            "log what the policy would deny, and let it go ahead; secrets, tripwires, self-protection and "  \
+            "the host's "                                                                                    \
             "ceiling stay enforced"                                                                          \
     }
 

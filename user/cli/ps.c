@@ -49,7 +49,8 @@ const struct command command_ps = {
     .summary = "List live sandboxes",
     .about =
         "Lists yours; root sees everyone's. The state is \"enforcing\" or \"audit\" only if the kernel has "
-        "just refused a canary, and otherwise \"unproven\", \"expired\" or \"ending\".",
+        "just refused a canary, and otherwise \"unproven\", \"frozen\", \"killed\", \"expired\" or "
+        "\"ending\".",
     .flags = FLAGS(JSON_FLAG),
     .examples = EXAMPLES("picket ps", "picket ps --json | jq -r '.[].id'"),
     .run = ps,

@@ -12,6 +12,10 @@
 // Between the kernel starting to deny everything and the kill, so that programs can report the errors.
 #define EXPIRY_GRACE_MS 1000
 
+// Queued to a launcher when its sandbox has raised an alert. By default it is ignored.
+#define WAKE_SIGNAL SIGURG
+#define WAKE_VALUE 0x7069636b
+
 #define INSIDE_REFUSAL "inside a sandbox, only `picket why` works"
 
 struct message {

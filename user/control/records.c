@@ -10,11 +10,11 @@ int records_visit(struct log_place *place, bool fresh, struct log_visitor *visit
         AUTO_MESSAGE struct message request = message_request("log");
         AUTO_MESSAGE struct message reply = {0};
         json_set_string(request.body, "sandbox", place->sandbox);
-        json_set_count(request.body, "offset", place->offset);
+        json_set_count(request.body, "after", place->after);
         json_set_bool(request.body, "fresh", fresh);
         TRY(client_call(&request, &reply));
         log_visit_lines(reply.payload.bytes, reply.payload.length, visitor);
-        place->offset = json_count(reply.body, "offset", 0);
+        place->after = json_count(reply.body, "after", 0);
         more = json_is_true(reply.body, "more");
     }
     return 0;
@@ -51,7 +51,7 @@ int records_find_live(const char *name, struct log_place *place)
 {
     AUTO_MESSAGE struct message reply = {0};
     TRY(client_ask("describe", name, &reply));
-    *place = (struct log_place){json_raw_string(reply.body, "id"), json_count(reply.body, "logOffset", 0)};
+    *place = (struct log_place){json_raw_string(reply.body, "id"), json_count(reply.body, "logAfter", 0)};
     return 0;
 }
 

@@ -4,8 +4,8 @@
 #include "log/reader.h"
 
 struct log_place {
-    char *sandbox; // An id, or NULL for every sandbox.
-    long long offset;
+    char *sandbox;   // An id, or NULL for every sandbox.
+    long long after; // A sequence number.
 };
 
 #define AUTO_PLACE CLEANUP(log_place_free)

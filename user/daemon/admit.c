@@ -66,7 +66,7 @@ static cJSON *new_record(const struct request *request, const char *kind)
     json_set_count(record, "uid", is_root ? json_count(body, "uid", 0) : request->peer.uid);
     json_set_count(record, "startedMs", (long long)(clock_since_boot() / NS_PER_MS));
     json_set_count(record, "generation", 1);
-    json_set_count(record, "logOffset", log_writer_measure(&picketd.log));
+    json_set_count(record, "logAfter", (long long)picketd.log.written_sequence);
     return record;
 }
 
@@ -122,13 +122,16 @@ static int announce(struct request *request, struct sandbox *sandbox)
         buffer_truncate(&boot, boot.length - 1);
     json_set_string(members, "bootId", buffer_text(&boot));
     json_set_string(members, "logId", picketd.log.id);
+    AUTO_FREE char *key =
+        base64_encode(picketd.log.key.public_part.bytes, sizeof picketd.log.key.public_part.bytes);
+    json_set_string(members, "logKey", key);
     json_set_string(members, "version", PICKET_VERSION);
     describe_host(request, sandbox, members);
     journal_note(sandbox->id, sandbox->owner, "sandbox", "start", members);
 
     json_set_string(request->reply.body, "id", sandbox->id);
     json_copy_member(request->reply.body, sandbox->record, "name");
-    json_copy_member(request->reply.body, sandbox->record, "logOffset");
+    json_copy_member(request->reply.body, sandbox->record, "logAfter");
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     lifecycle_watch(sandbox);
     return 0;

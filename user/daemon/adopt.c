@@ -59,8 +59,8 @@ static void adopt_slot(uint32_t slot)
         json_set_string(record, "kind", shared->launcher_pid ? "run" : "attach");
     }
     struct sandbox *sandbox = registry_add(slot, shared->serial, record);
-    journal_recover(sandbox);
     journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
+    journal_recover(sandbox);
 }
 
 static void resume(struct sandbox *sandbox)
@@ -72,6 +72,18 @@ static void resume(struct sandbox *sandbox)
     lifecycle_watch(sandbox);
     if (dns_open(sandbox, registry_oldest_process(sandbox)) < 0)
         say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
+}
+
+// After a reboot nothing but the log knows of them.
+static void end_forgotten(void)
+{
+    vector_each(chain, &picketd.log.chains) {
+        if (chain->has_ended || registry_find(chain->sandbox, &(struct peer){0}))
+            continue;
+        cJSON *members = json_object();
+        json_set_string(members, "reason", "rebooted");
+        journal_note(chain->sandbox, chain->owner, "sandbox", "end", members);
+    }
 }
 
 void adopt_sandboxes(void)
@@ -88,6 +100,7 @@ void adopt_sandboxes(void)
     each_sandbox(sandbox)
         resume(sandbox);
     clear_all_lapsed();
+    end_forgotten();
     generations_retire_unused();
     journal_flush();
 }

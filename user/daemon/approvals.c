@@ -69,7 +69,8 @@ static cJSON *file_request(struct sandbox *sandbox, const struct decoded_event *
     buffer_add_string(&text, ",\"cwd\":");
     text_add_json(&text, event->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
     buffer_add_string(&text, ",\"argv\":");
-    record_add_argv(&text, event);
+    // Whoever approves must see all of it. The log's copy is redacted.
+    record_add_argv(&text, event, false);
     record_add_string(&text, "rule", rule);
     buffer_add_byte(&text, '}');
 

@@ -3,13 +3,16 @@
 
 #include <event2/event.h>
 
+#include "analysis/retries.h"
 #include "base/json.h"
 #include "control/message.h"
 #include "kernel/kernel.h"
 #include "log/writer.h"
+#include "policy/host_settings.h"
 #include "resolver/protocol.h"
 
 #define ID_LENGTH 10
+#define RETRY_CAPS 2 // The policy's and the ceiling's.
 
 // An event already logged, whose repeats the kernel is counting.
 struct repeat {
@@ -32,9 +35,14 @@ struct sandbox {
     uint64_t refused_names; // Repeats of the last refused look-up, whose members are the next field.
     char *refused_name;
 
+    struct alert_state *alerts;
+    struct retry_counter retries[RETRY_CAPS];
+    uint64_t retries_generation; // Whose caps those are.
+
     int launcher; // A pidfd, or -1.
     struct event *launcher_gone, *timer;
     bool is_ending;
+    bool is_settled; // Its last losses are being counted.
     unsigned kill_attempts, drain_attempts;
 
     int dns_sockets[RESOLVER_SOCKETS];
@@ -53,6 +61,7 @@ struct retired {
 
 struct daemon {
     struct event_base *loop;
+    struct host_settings settings;
     struct kernel kernel;
     struct log_writer log;
     struct sandbox *sandboxes[PK_MAX_SANDBOXES]; // By slot.

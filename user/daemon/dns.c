@@ -3,41 +3,23 @@
 #include <bpf/bpf.h>
 #include <netinet/in.h>
 #include <sched.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "daemon/helper.h"
 #include "daemon/registry.h"
 #include "host/cgroup.h"
 #include "host/process.h"
 
-#define RESTART_DELAY_US 200000
-#define CHANNEL_BUFFER_BYTES (32 << 20)
 #define QUERY_BUFFER_BYTES (1 << 20)
-#define MESSAGES_PER_TURN 64
 #define PORT_ATTEMPTS 32
 
-static struct {
-    pid_t pid;
-    int channel;
-    struct event *readable, *restart;
-} resolver = {.channel = -1};
+static void introduce_all(void);
+static void answer(void *message);
 
-static void stop_resolver(void)
-{
-    if (resolver.readable)
-        event_free(TAKE(resolver.readable));
-    close_descriptor(&resolver.channel);
-    if (resolver.pid > 0 && kill(resolver.pid, SIGKILL) == 0)
-        TEMP_FAILURE_RETRY(waitpid(resolver.pid, NULL, 0));
-    resolver.pid = 0;
-    event_add(resolver.restart, &(struct timeval){.tv_usec = RESTART_DELAY_US});
-}
+static struct helper resolver = {"picket-resolver", introduce_all, answer, sizeof(struct resolver_message)};
 
-// A resolver that has stopped reading is replaced, never waited for.
 static void tell_resolver(const struct resolver_message *message, const int *sockets, size_t count)
 {
     union {
@@ -52,8 +34,7 @@ static void tell_resolver(const struct resolver_message *message, const int *soc
         packet.msg_control = &control;
         packet.msg_controllen = CMSG_SPACE(count * sizeof(int));
     }
-    if (resolver.channel >= 0 && sendmsg(resolver.channel, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-        stop_resolver();
+    helper_send(&resolver, &packet);
 }
 
 static void introduce(const struct sandbox *sandbox)
@@ -66,61 +47,21 @@ static void introduce(const struct sandbox *sandbox)
                       sandbox->dns_sockets, count);
 }
 
-static void on_readable(evutil_socket_t channel, short what, void *context)
+static void introduce_all(void)
 {
-    for (int turn = 0; turn < MESSAGES_PER_TURN && resolver.channel >= 0; turn++) {
-        struct resolver_message message;
-        ssize_t length = recv(channel, &message, sizeof message, MSG_DONTWAIT);
-        if (length < 0 && errno == EAGAIN)
-            return;
-        if (length != sizeof message) {
-            say("the resolver ended; starting another");
-            stop_resolver();
-            return;
-        }
-        lookups_answer(&message);
-        tell_resolver(&message, NULL, 0);
-    }
-}
-
-static int start_resolver(void)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno("cannot make a channel to the resolver");
-    AUTO_CLOSE int far_end = ends[1];
-    resolver.channel = ends[0];
-    for (int end = 0; end < 2; end++)
-        setsockopt(ends[end], SOL_SOCKET, SO_SNDBUFFORCE, &(int){CHANNEL_BUFFER_BYTES}, sizeof(int));
-
-    AUTO_FREE char *program = process_sibling("picket-resolver");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, far_end, RESOLVER_CHANNEL);
-    posix_spawn_file_actions_addclosefrom_np(&actions, RESOLVER_CHANNEL + 1);
-    errno = posix_spawn(&resolver.pid, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
-    int result = errno ? fail_errno("cannot start %s", program) : 0;
-    posix_spawn_file_actions_destroy(&actions);
-    TRY(result);
-
-    resolver.readable =
-        must(event_new(picketd.loop, resolver.channel, EV_READ | EV_PERSIST, on_readable, NULL));
-    event_add(resolver.readable, NULL);
     each_sandbox(sandbox)
         introduce(sandbox);
-    return 0;
 }
 
-static void on_restart(evutil_socket_t descriptor, short what, void *context)
+static void answer(void *message)
 {
-    if (start_resolver() < 0)
-        stop_resolver();
+    lookups_answer(message);
+    tell_resolver(message, NULL, 0);
 }
 
 int dns_start(void)
 {
-    resolver.restart = must(evtimer_new(picketd.loop, on_restart, NULL));
-    return start_resolver();
+    return helper_start(&resolver);
 }
 
 // Binds to loopback at *port, or at any if that is 0. Free binding, as a new container's is still down.

@@ -9,8 +9,10 @@
 #include "daemon/lifecycle.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
+#include "daemon/response.h"
 #include "host/cgroup.h"
-#include "log/reader.h"
+#include "log/pages.h"
+#include "log/record.h"
 
 // "Enforcing" is only said after a canary was refused. One proof serves for a second.
 static int prove_enforcing(void)
@@ -37,6 +39,8 @@ static const char *state_of(const struct sandbox *sandbox, bool is_proven)
         return "unproven";
     if (sandbox->is_ending)
         return "ending";
+    if (sandbox->shared->tripped)
+        return response_is_kill(sandbox) ? "killed" : "frozen";
     if (lifecycle_has_expired(sandbox))
         return "expired";
     return json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforcing";
@@ -90,7 +94,7 @@ int request_describe(struct request *request)
     if (!sandbox)
         return -ENOENT;
     json_set_string(request->reply.body, "id", sandbox->id);
-    json_copy_member(request->reply.body, sandbox->record, "logOffset");
+    json_copy_member(request->reply.body, sandbox->record, "logAfter");
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     if (request->peer.inside)
         return 0;
@@ -120,14 +124,10 @@ int request_log(struct request *request)
                 journal_harvest(sandbox);
         journal_flush();
     }
-    off_t offset = (off_t)json_count(request->message.body, "offset", 0);
-    // Starting inside a line could make the end of somebody else's pass for the caller's own.
-    char before = '\n';
-    if (offset && (pread(picketd.log.file, &before, 1, offset - 1) != 1 || before != '\n'))
-        return fail(EINVAL, "no record starts at that place in the log");
-    int more = log_read_page(picketd.log.file, &offset, &filter, &request->reply.payload);
+    uint64_t after = (uint64_t)json_count(request->message.body, "after", 0);
+    int more = log_read_page(&picketd.log, &after, &filter, &request->reply.payload);
     TRY(more);
-    json_set_count(request->reply.body, "offset", offset);
+    json_set_count(request->reply.body, "after", (long long)after);
     json_set_bool(request->reply.body, "more", more);
     return 0;
 }

@@ -6,10 +6,16 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "daemon/alerts.h"
 #include "daemon/approvals.h"
 #include "daemon/metrics.h"
 #include "daemon/registry.h"
+#include "daemon/response.h"
+#include "daemon/upkeep.h"
+#include "daemon/watch.h"
+#include "log/pages.h"
 #include "log/reader.h"
+#include "log/redact.h"
 
 // How much of the ring is read before requests get a turn.
 #define BATCH_BYTES (256 << 10)
@@ -22,11 +28,24 @@ static uint64_t take(__u64 *counter)
     return *counter ? __atomic_exchange_n(counter, 0, __ATOMIC_SEQ_CST) : 0;
 }
 
+static void write_entry(struct log_entry entry)
+{
+    log_writer_add(&picketd.log, entry);
+    metrics_count(entry.owner, entry.members, entry.count);
+}
+
+// The attempt that passes a retry cap is logged apart, so the counts still add up.
 static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, uint64_t count,
                 bool is_denial)
 {
-    log_writer_add(&picketd.log, wall_ns, sandbox->id, sandbox->owner, members, count);
-    metrics_count(sandbox->owner, members, count);
+    struct log_entry entry = {wall_ns, sandbox->id, sandbox->owner, members, count};
+    AUTO_FREE char *exhausted = is_denial ? watch_retries(sandbox, members, count) : NULL;
+    if ((entry.count -= exhausted != NULL))
+        write_entry(entry);
+    if (exhausted) {
+        write_entry((struct log_entry){wall_ns, sandbox->id, sandbox->owner, exhausted, 1});
+        alerts_raise(sandbox, "retries", wall_ns, exhausted);
+    }
     *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;
 }
 
@@ -41,7 +60,7 @@ static void begin_write(const struct sandbox *sandbox)
     struct pk_sandbox *shared = sandbox->shared;
     note_taken(sandbox);
     shared->written_earlier = shared->denials_written;
-    __atomic_store_n(&shared->write_start, (uint64_t)picketd.log.size + 1, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&shared->write_start, picketd.log.written_sequence + 1, __ATOMIC_SEQ_CST);
 }
 
 static void end_write(struct sandbox *sandbox, bool written)
@@ -75,15 +94,18 @@ void journal_flush(void)
     each_sandbox(sandbox)
         if (sandbox->denials_waiting || sandbox->allowed_waiting)
             end_write(sandbox, written);
+    if (written)
+        upkeep_rotate_if_full();
 }
 
 void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members)
 {
-    AUTO_FREE char *rest = json_text(members);
-    AUTO_FREE char *all = format_string("\"type\":\"%s\",\"op\":\"%s\"%s%.*s", type, op,
-                                        members->child ? "," : "", (int)strlen(rest) - 2, rest + 1);
-    log_writer_add(&picketd.log, clock_to_wall(clock_since_boot()), id, owner, all, 1);
-    metrics_count(owner, all, 1);
+    redact_record(members);
+    AUTO_FREE char *rest = record_print_members(members);
+    AUTO_FREE char *all =
+        format_string("\"type\":\"%s\",\"op\":\"%s\"%s%s", type, op, *rest ? "," : "", rest);
+    write_entry((struct log_entry){clock_to_wall(clock_since_boot()), id, owner, all, 1,
+                                   .is_insisted = !text_equal(op, "request")});
     cJSON_Delete(members);
 }
 
@@ -93,7 +115,10 @@ static void add_loss(struct sandbox *sandbox, const char *op, uint64_t denials, 
         return;
     AUTO_FREE char *members =
         format_string("\"type\":\"loss\",\"op\":\"%s\",\"allowed\":%" PRIu64, op, allowed);
-    add(sandbox, clock_to_wall(clock_since_boot()), members, denials, true);
+    // If it cannot be written, a live sandbox's counters take it back. An ended one will have none.
+    write_entry((struct log_entry){clock_to_wall(clock_since_boot()), sandbox->id, sandbox->owner, members,
+                                   denials, .is_insisted = sandbox->is_settled});
+    sandbox->denials_waiting += denials;
     sandbox->allowed_waiting += allowed;
 }
 
@@ -112,9 +137,13 @@ static int take_event(void *context, void *bytes, size_t size)
         note_taken(sandbox);
         __atomic_fetch_sub(&sandbox->shared->queued_bytes, (__s64)size, __ATOMIC_SEQ_CST);
         cJSON *filed = approvals_observe(sandbox, &event, &members);
-        add(sandbox, clock_to_wall(head->time_ns), members.bytes, 1, pk_is_denial(head));
-        if (filed)
+        uint64_t wall_ns = clock_to_wall(head->time_ns);
+        add(sandbox, wall_ns, members.bytes, 1, pk_is_denial(head));
+        if (filed) {
             journal_note(sandbox->id, sandbox->owner, "approval", "request", filed);
+            alerts_raise(sandbox, "approval", wall_ns, members.bytes);
+        }
+        watch_action(sandbox, wall_ns, members.bytes, head->response);
         if (head->flags & PK_EVENT_MERGING)
             vector_push(&sandbox->repeats, {head->repeat_slot % PK_REPEAT_SLOTS, pk_is_denial(head),
                                             head->repeat_tag, buffer_take(&members)});
@@ -122,7 +151,7 @@ static int take_event(void *context, void *bytes, size_t size)
         // A hook that was still running when its sandbox was detached.
         char id[ID_LENGTH + 1];
         registry_spell_id(head->sandbox_serial, id);
-        log_writer_add(&picketd.log, clock_to_wall(head->time_ns), id, 0, members.bytes, 1);
+        write_entry((struct log_entry){clock_to_wall(head->time_ns), id, 0, members.bytes, 1});
     }
     batch_bytes += size;
     return batch_bytes < BATCH_BYTES ? 0 : -EAGAIN;
@@ -168,12 +197,16 @@ void journal_refused_name(struct sandbox *sandbox, const struct decoded_event *e
     record_add_event(&members, event);
     bool is_denial = pk_is_denial(&event->head);
     __atomic_fetch_add(&sandbox->shared->denials, is_denial, __ATOMIC_SEQ_CST);
+    if (event->head.response)
+        response_begin(sandbox, event->head.response);
     if (sandbox->refused_name && text_equal(sandbox->refused_name, members.bytes)) {
         sandbox->refused_names += is_denial;
         return;
     }
     harvest_refused_names(sandbox);
-    add(sandbox, clock_to_wall(clock_since_boot()), members.bytes, 1, is_denial);
+    uint64_t wall_ns = clock_to_wall(clock_since_boot());
+    add(sandbox, wall_ns, members.bytes, 1, is_denial);
+    watch_action(sandbox, wall_ns, members.bytes, event->head.response);
     sandbox->refused_name = buffer_take(&members);
     journal_flush();
 }
@@ -189,6 +222,7 @@ void journal_harvest(struct sandbox *sandbox)
     harvest_refused_names(sandbox);
     uint64_t denials = take(&shared->denials_lost);
     add_loss(sandbox, "overflow", denials, take(&shared->allowed_lost));
+    take(&shared->tripwires_in_reserve);
     if (take(&shared->reserve_used))
         memset(shared->rules_in_reserve, 0, sizeof shared->rules_in_reserve);
 }
@@ -197,6 +231,11 @@ void journal_settle(struct sandbox *sandbox, bool is_final)
 {
     struct pk_sandbox *shared = sandbox->shared;
     journal_harvest(sandbox);
+    if (is_final) {
+        journal_flush();
+        sandbox->is_settled = true;
+        journal_harvest(sandbox);
+    }
     uint64_t orphans = 0;
     for (size_t slot = 0; slot < PK_REPEAT_SLOTS; slot++) {
         uint64_t word = take(&shared->repeats[slot]);
@@ -214,10 +253,10 @@ static void count_denials(const cJSON *record, const char *line, void *total)
         *(uint64_t *)total += (uint64_t)json_count(record, "count", 0);
 }
 
-static uint64_t denials_logged_since(const struct sandbox *sandbox, off_t offset)
+static uint64_t denials_logged_since(const struct sandbox *sandbox, uint64_t after)
 {
     AUTO_BUFFER struct buffer lines = {0};
-    while (log_read_page(picketd.log.file, &offset, &(struct log_filter){.sandbox = sandbox->id}, &lines) > 0)
+    while (log_read_page(&picketd.log, &after, &(struct log_filter){.sandbox = sandbox->id}, &lines) > 0)
         continue;
     uint64_t total = 0;
     log_visit_lines(lines.bytes, lines.length, &(struct log_visitor){count_denials, &total});
@@ -229,7 +268,7 @@ void journal_recover(struct sandbox *sandbox)
     struct pk_sandbox *shared = sandbox->shared;
     if (shared->write_start)
         shared->denials_written =
-            shared->written_earlier + denials_logged_since(sandbox, (off_t)shared->write_start - 1);
+            shared->written_earlier + denials_logged_since(sandbox, shared->write_start - 1);
     __atomic_store_n(&shared->write_start, 0, __ATOMIC_SEQ_CST);
     if (shared->denials_taken > shared->denials_written)
         add_loss(sandbox, "restart", shared->denials_taken - shared->denials_written, 0);

@@ -13,7 +13,7 @@ void journal_harvest(struct sandbox *sandbox);
 // Also gives up on repeats whose first event this daemon never saw. At the end, `is_final` also
 // reports whatever else is missing.
 void journal_settle(struct sandbox *sandbox, bool is_final);
-// Before anything else is logged of an adopted sandbox: reports what the last daemon took and never wrote.
+// Before any action of an adopted sandbox is logged: reports what the last daemon took and never wrote.
 void journal_recover(struct sandbox *sandbox);
 void journal_flush(void);
 

@@ -13,7 +13,9 @@
 #include "daemon/journal.h"
 #include "daemon/names.h"
 #include "daemon/registry.h"
+#include "daemon/response.h"
 #include "daemon/server.h"
+#include "daemon/watch.h"
 #include "host/cgroup.h"
 #include "host/process.h"
 
@@ -49,6 +51,7 @@ void lifecycle_abandon(struct sandbox *sandbox)
         generations_retire(shared->generation, sandbox->owner, sandbox->table_bytes);
         kernel_release(&picketd.kernel, shared);
     }
+    watch_forget(sandbox);
     registry_remove(sandbox);
 }
 
@@ -88,6 +91,7 @@ static void continue_ending(struct sandbox *sandbox)
         return;
     }
     log_end(sandbox);
+    response_lift(sandbox);
     server_announce_end(sandbox);
     lifecycle_abandon(sandbox);
 }
@@ -98,7 +102,9 @@ void lifecycle_end(struct sandbox *sandbox, const char *reason)
         return;
     sandbox->is_ending = true;
     bool ran_out = lifecycle_has_expired(sandbox) && !text_equal(reason, "detached");
-    json_set_string(sandbox->record, "endReason", ran_out ? "expired" : reason);
+    // The command may have exited on the kernel's denials, before it could be killed.
+    bool was_killed = response_is_kill(sandbox) && !sandbox->is_attached;
+    json_set_string(sandbox->record, "endReason", was_killed ? "tripwire" : ran_out ? "expired" : reason);
     if (sandbox->launcher_gone)
         event_del(sandbox->launcher_gone);
     if (!text_equal(reason, "detached")) {
@@ -202,6 +208,8 @@ void lifecycle_sweep(void)
         is_idle = false;
         if (sandbox->is_ending)
             continue;
+        if (sandbox->shared->tripped)
+            response_schedule();
         journal_harvest(sandbox);
         note_expired_grants(sandbox);
         dns_follow(sandbox);

@@ -44,6 +44,7 @@ static void log_refusal(struct sandbox *sandbox, const struct resolver_message *
         .head = {.op = PK_OP_RESOLVE,
                  .class = verdict->class,
                  .rule = PK_RULE_FIRST_LISTED,
+                 .response = verdict->response,
                  .flags = (verdict->audited ? PK_EVENT_AUDIT : 0) | (verdict->quiet ? PK_EVENT_QUIET : 0),
                  .rule_name_length = (__u16)strlen(verdict->rule_name)},
         .rule_name = verdict->rule_name,
@@ -71,6 +72,8 @@ static struct pk_endpoint placeholder_for(const char *host, const struct pk_endp
 
 static struct name_verdict judge(const struct sandbox *sandbox, struct rulebook rules, const char *host)
 {
+    if (sandbox->shared->tripped)
+        return (struct name_verdict){verdict_builtin(PK_TRIPWIRE, PK_RULE_TRIPPED)};
     if (lifecycle_has_expired(sandbox))
         return (struct name_verdict){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
     if (!rules.policy || !*host)

@@ -15,6 +15,8 @@
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
 #include "daemon/server.h"
+#include "daemon/sinks.h"
+#include "daemon/upkeep.h"
 #include "host/cgroup.h"
 
 #define SWEEP_INTERVAL_US 500000
@@ -38,6 +40,7 @@ struct options {
 static void on_sweep(evutil_socket_t descriptor, short what, void *context)
 {
     lifecycle_sweep();
+    upkeep_sweep(false);
 }
 
 static void withdraw_names(void)
@@ -52,7 +55,7 @@ static void on_termination(evutil_socket_t signal, short what, void *context)
     journal_drain();
     each_sandbox(sandbox)
         journal_harvest(sandbox);
-    journal_flush();
+    upkeep_sweep(true);
     withdraw_names();
     event_base_loopbreak(picketd.loop);
 }
@@ -87,6 +90,7 @@ static int claim_host(struct options options)
     umask(022);
     raise_descriptor_limit();
     // A daemon that still serves is not ended for one that could not.
+    TRY(host_settings_load(DAEMON_SETTINGS, &picketd.settings));
     TRY(options.replaces ? kernel_check_layout() : 0);
     return instance_claim(options.replaces);
 }
@@ -101,7 +105,8 @@ static int start(struct options options)
         TRY(leave_callers_cgroup());
     TRY(kernel_prove_enforcing(&picketd.kernel));
     TRY(directory_make(STATE_DIRECTORY, 0700));
-    TRY(log_writer_open(LOG_DIRECTORY, &picketd.log));
+    TRY(upkeep_start());
+    TRY(sinks_open());
     TRY(journal_start());
     adopt_sandboxes();
     add_standing_events();
@@ -124,9 +129,14 @@ static int fork_daemon(void)
     return setsid() < 0 || chdir("/") < 0 ? fail_errno("cannot go into the background") : ends[1];
 }
 
-// The resolver is started in between: it must not inherit the caller's streams, but its failure must reach
-// them.
-static int start_resolver_detached(int ready)
+static int start_helpers(void)
+{
+    TRY(dns_start());
+    return sinks_start();
+}
+
+// They must not inherit the caller's streams, but their failure must reach them.
+static int start_helpers_detached(int ready)
 {
     AUTO_CLOSE int caller = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -134,7 +144,7 @@ static int start_resolver_detached(int ready)
     if (dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0 ||
         dup2(output < 0 ? nothing : output, STDERR_FILENO) < 0)
         return fail_errno("cannot let go of the caller's streams");
-    int result = dns_start();
+    int result = start_helpers();
     if (result < 0)
         dup2(caller, STDERR_FILENO);
     return result < 0 ? result : descriptor_write(ready, "", 1);
@@ -153,7 +163,7 @@ static int serve(struct options options)
     TRY(claim_host(options));
     int result = start(options);
     if (result == 0)
-        result = detaches ? start_resolver_detached(ready) : dns_start();
+        result = detaches ? start_helpers_detached(ready) : start_helpers();
     if (result < 0) {
         withdraw_names();
         return result;

@@ -6,6 +6,7 @@
 #include "daemon/approvals.h"
 #include "daemon/journal.h"
 #include "daemon/metrics.h"
+#include "daemon/response.h"
 
 enum audience {
     ANYONE, // Also from inside a sandbox, about that sandbox.
@@ -23,8 +24,8 @@ static const struct {
     {"list", OUTSIDERS, request_list},        {"start", OUTSIDERS, request_start},
     {"finish", OUTSIDERS, request_finish},    {"stop", OUTSIDERS, request_stop},
     {"reload", OUTSIDERS, request_reload},    {"answer", OUTSIDERS, request_answer},
+    {"metrics", OUTSIDERS, request_metrics},  {"thaw", OUTSIDERS, request_thaw},
     {"attach", ROOT, request_attach},         {"detach", ROOT, request_detach},
-    {"metrics", OUTSIDERS, request_metrics},
 };
 
 // The kernel never sees this denial, so it is logged here, as the attempt on the control socket that it is.

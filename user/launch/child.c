@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "control/message.h"
 #include "host/process.h"
 
 // From the child: status 0 when it is ready, and otherwise why it gives up.
@@ -134,7 +135,10 @@ bool child_wait(struct child *child, int timeout_ms)
 {
     poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1, timeout_ms);
     for (struct signalfd_siginfo received; read(child->signals, &received, sizeof received) > 0;)
-        if (is_for_command(&received))
+        if (received.ssi_signo == WAKE_SIGNAL && received.ssi_code == SI_QUEUE &&
+            received.ssi_int == WAKE_VALUE)
+            child->has_alerted = true;
+        else if (is_for_command(&received))
             kill(child->pid, (int)received.ssi_signo);
     int status;
     if (waitpid(child->pid, &status, WNOHANG | WUNTRACED) <= 0)

@@ -9,8 +9,9 @@
 struct child {
     pid_t pid;
     int channel;
-    int signals; // A signalfd for all of them.
-    int status;  // Once it has ended: as a shell would give it.
+    int signals;      // A signalfd for all of them.
+    int status;       // Once it has ended: as a shell would give it.
+    bool has_alerted; // Set when the daemon says that there is an alert to show.
 };
 
 // Returns once it is set up and waiting. From then on, this process takes signals only through child_wait.

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/alert.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -25,7 +26,7 @@ struct supervisor {
     long long expires_ms; // From boot; 0 for never.
     struct buffer unwritten;
     settings *watched;
-    bool has_ended, was_stopped, has_lapsed;
+    bool has_ended, was_stopped, was_tripped, has_lapsed;
 };
 
 static long long now_ms(void)
@@ -59,7 +60,7 @@ static int confine(struct supervisor *supervisor, struct message *request)
         return result;
     }
     supervisor->place = (struct log_place){copy_string(json_string(reply.body, "id", "")),
-                                           json_count(reply.body, "logOffset", 0)};
+                                           json_count(reply.body, "logAfter", 0)};
     supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
     return 0;
 }
@@ -71,6 +72,8 @@ static void take_record(const cJSON *record, const char *line, void *context)
         buffer_format(&supervisor->unwritten, "%s\n", line);
     denials_add(&supervisor->outcome->denials, record);
     settings_notice(supervisor->launch, record, supervisor->watched);
+    if (record_is(record, "alert", NULL))
+        alert_print(record);
     if (!record_is(record, "sandbox", "end"))
         return;
     const char *reason = json_string(record, "reason", "");
@@ -78,6 +81,7 @@ static void take_record(const cJSON *record, const char *line, void *context)
     supervisor->was_stopped = text_equal(reason, "stopped");
     supervisor->has_lapsed = text_equal(reason, "lapsed");
     supervisor->outcome->has_expired = text_equal(reason, "expired");
+    supervisor->was_tripped = text_equal(reason, "tripwire");
 }
 
 static int collect_records(struct supervisor *supervisor)
@@ -133,8 +137,10 @@ static void wait_for_command(struct supervisor *supervisor)
         if (left <= 0)
             check_expiry(supervisor);
         // Not restarted from here: whoever stopped the daemon may be upgrading it.
-        if (streams && client_daemon_is_up())
+        if ((streams || supervisor->child.has_alerted) && client_daemon_is_up()) {
+            supervisor->child.has_alerted = false;
             collect_records(supervisor);
+        }
     }
 }
 
@@ -167,6 +173,8 @@ static void sum_up(const struct supervisor *supervisor)
         say("sandbox %s expired (identity.durationMinutes), and was ended", id);
     if (supervisor->was_stopped)
         say("sandbox %s was stopped", id);
+    if (supervisor->was_tripped)
+        say("sandbox %s was tripped, and killed", id);
     if (supervisor->has_lapsed)
         say("sandbox %s was ended, because its programs were removed from the kernel", id);
 }
@@ -188,6 +196,8 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     wait_for_command(&supervisor);
     outcome->status = supervisor.child.status;
     finish(&supervisor);
+    if (supervisor.was_tripped)
+        outcome->status = 128 + SIGKILL;
     sum_up(&supervisor);
     settings_warn(launch, &watched);
     log_place_free(&supervisor.place);

@@ -7,51 +7,8 @@
 #include "log/input.h"
 #include "log/parser.h"
 
-#define PAGE_BYTES (1 << 20)
 #define CHUNK_BYTES (128 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-// The writer puts these members first, and a quote inside a string is always escaped, so
-// nothing that a sandbox chooses can look like them.
-static bool line_matches(const char *line, const struct log_filter *filter)
-{
-    static const char sandbox_key[] = ",\"sandbox\":\"", owner_key[] = "\",\"owner\":";
-    const char *id = strstr(line, sandbox_key);
-    const char *id_end = id ? strstr(id, owner_key) : NULL;
-    if (!id_end)
-        return false;
-    id += strlen(sandbox_key);
-    if (filter->sandbox && !(text_starts_with(id, filter->sandbox) && id + strlen(filter->sandbox) == id_end))
-        return false;
-    char *rest;
-    if (strtoul(id_end + strlen(owner_key), &rest, 10) != filter->owner && filter->has_owner)
-        return false;
-    return !filter->refusals_only ||
-           (!text_starts_with(rest, ",\"type\":\"sandbox\"") && !strstr(rest, ",\"verdict\":\"allow\""));
-}
-
-int log_read_page(int file, off_t *offset, const struct log_filter *filter, struct buffer *lines)
-{
-    for (size_t size = PAGE_BYTES;; size *= 2) {
-        AUTO_FREE char *page = must(malloc(size));
-        ssize_t length = pread(file, page, size, *offset);
-        if (length < 0)
-            return fail_errno("cannot read the log");
-        bool is_full = (size_t)length == size;
-        char *line = page;
-        for (char *end; (end = memchr(line, '\n', (size_t)(page + length - line))); line = end + 1) {
-            *end = '\0';
-            if (line_matches(line, filter)) {
-                buffer_add_string(lines, line);
-                buffer_add_byte(lines, '\n');
-            }
-        }
-        if (line == page && is_full && size < LOG_MAX_LINE_BYTES)
-            continue;
-        *offset += line == page && is_full ? length : line - page;
-        return is_full;
-    }
-}
 
 bool record_is(const cJSON *record, const char *type, const char *op)
 {

@@ -1,4 +1,4 @@
-// Reads logs: a page at a time from the host's, or a record at a time from any file.
+// Reads any log, a record at a time.
 #pragma once
 
 #include <sys/types.h>
@@ -8,17 +8,6 @@
 
 // A start record holds a whole policy.
 #define LOG_MAX_LINE_BYTES (8 << 20)
-
-struct log_filter {
-    const char *sandbox; // An id, or NULL for all.
-    bool has_owner;
-    uid_t owner;
-    bool refusals_only; // What a sandbox may see of its own record.
-};
-
-// Appends the matching whole lines of about a megabyte of the log, and moves *offset past it.
-// Returns 1 if there may be more, 0 at the end.
-int log_read_page(int file, off_t *offset, const struct log_filter *filter, struct buffer *lines);
 
 struct log_visitor {
     // Both are valid only during the call.

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "log/redact.h"
 #include "log/vocabulary.h"
 #include "policy/destination.h"
 #include "policy/facts.h"
@@ -61,18 +62,25 @@ static void add_endpoint(struct buffer *members, const char *key, const struct p
     record_add_string(members, key, text);
 }
 
-void record_add_argv(struct buffer *members, const struct decoded_event *event)
+void record_add_argv(struct buffer *members, const struct decoded_event *event, bool redacts)
 {
+    AUTO_FREE char *previous = copy_string("");
+    bool has_redacted = false;
     const char *at = event->text[PK_TEXT_ARGV], *end = at + event->head.text_length[PK_TEXT_ARGV];
     buffer_add_byte(members, '[');
     while (at < end) {
         size_t length = strnlen(at, (size_t)(end - at));
         if (at != event->text[PK_TEXT_ARGV])
             buffer_add_byte(members, ',');
-        text_add_json(members, at, length);
+        char *word = must(strndup(at, length));
+        AUTO_FREE char *redacted = redacts ? redact_word(word, previous) : NULL;
+        text_add_json(members, redacted ? redacted : word, redacted ? strlen(redacted) : length);
+        has_redacted |= redacted != NULL;
+        free(previous);
+        previous = word;
         at += length + (at + length < end);
     }
-    buffer_add_byte(members, ']');
+    buffer_add_string(members, has_redacted ? "],\"redacted\":true" : "]");
 }
 
 static char *describe_process_target(const struct pk_event *head)
@@ -132,7 +140,7 @@ static void add_particulars(struct buffer *members, const struct decoded_event *
              event, PK_TEXT_OTHER);
     if (head->op == PK_OP_EXEC) {
         add_key(members, "argv");
-        record_add_argv(members, event);
+        record_add_argv(members, event, true);
         add_program(members, head);
     }
     if (head->op < PK_OP_EXEC && head->kind != PK_KIND_FILE)
@@ -182,7 +190,24 @@ void record_add_event(struct buffer *members, const struct decoded_event *event)
     AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
     if (*rule)
         record_add_string(members, "rule", rule);
+    if (head->response) {
+        const char *dot = strchr(rule, '.');
+        record_add_string(members, "tripwire", dot ? dot + 1 : rule);
+        record_add_string(members, "response", response_name(head->response));
+    }
     add_particulars(members, event);
     if (!(head->flags & PK_EVENT_NO_PROCESS))
         add_process(members, event);
+}
+
+cJSON *record_parse_members(const char *members)
+{
+    AUTO_FREE char *text = format_string("{%s}", members);
+    return must(cJSON_Parse(text));
+}
+
+char *record_print_members(const cJSON *object)
+{
+    AUTO_FREE char *text = json_text(object);
+    return must(strndup(text + 1, strlen(text) - 2));
 }

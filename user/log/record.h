@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/json.h"
 #include "shared/event.h"
 
 struct decoded_event {
@@ -19,8 +20,11 @@ bool event_decode(const void *bytes, size_t size, struct decoded_event *event);
 void record_add_event(struct buffer *members, const struct decoded_event *event);
 // Appends `,"key":"value"`.
 void record_add_string(struct buffer *members, const char *key, const char *value);
-// Appends the event's argv as a JSON array.
-void record_add_argv(struct buffer *members, const struct decoded_event *event);
+// From and to JSON without the braces. The first returns an object to delete, the second a string to free.
+cJSON *record_parse_members(const char *members);
+char *record_print_members(const cJSON *object);
+// Appends the event's argv as a JSON array, and then a "redacted" member if it was.
+void record_add_argv(struct buffer *members, const struct decoded_event *event, bool redacts);
 
 #define TIMESTAMP_BYTES 40
 // RFC 3339 in UTC, to the microsecond.

@@ -15,6 +15,8 @@ static const char *const class_names[] = {
     "PRIVILEGE_DENIED",
     "ARG_OVERFLOW",
     "EXPIRED",
+    "TRIPWIRE",
+    "RETRY_EXHAUSTED",
 };
 
 static const char *const op_names[] = {
@@ -40,7 +42,10 @@ static const char *const builtin_rule_names[] = {
     [PK_RULE_DURATION] = "identity.durationMinutes",
     [PK_RULE_SELF_PROTECTION] = "self-protection",
     [PK_RULE_UNJUDGEABLE] = "unjudgeable",
+    [PK_RULE_TRIPPED] = "tripped",
 };
+
+static const char *const response_names[] = {"", "alert", "freeze", "kill"};
 
 _Static_assert(ARRAY_LENGTH(class_names) == PK_CLASS_COUNT, "a class has no name");
 _Static_assert(ARRAY_LENGTH(op_names) == PK_OP_COUNT, "an op has no name");
@@ -112,6 +117,19 @@ enum pk_class class_named(const char *name)
         if (text_equal(name, class_names[class]))
             return class;
     return PK_ALLOWED;
+}
+
+const char *response_name(unsigned response)
+{
+    return NAME_IN(response_names, response, "kill");
+}
+
+enum pk_response response_named(const char *name)
+{
+    for (unsigned response = 0; response < ARRAY_LENGTH(response_names); response++)
+        if (text_equal(name, response_names[response]))
+            return response;
+    return PK_RESPONSE_NONE;
 }
 
 const char *op_name(unsigned op)

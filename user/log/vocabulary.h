@@ -9,6 +9,9 @@
 const char *class_name(unsigned class);
 // The class with this name, or PK_ALLOWED if there is none.
 enum pk_class class_named(const char *name);
+const char *response_name(unsigned response);
+// PK_RESPONSE_NONE if there is none of this name.
+enum pk_response response_named(const char *name);
 const char *op_name(unsigned op);
 // "file", "exec", "net" or "process".
 const char *op_type(unsigned op);

@@ -1,96 +1,183 @@
 #include "log/writer.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
-#include <sys/utsname.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "log/reader.h"
 #include "log/record.h"
 
-#define RECORD_START "{\"v\":1,\"seq\":"
+#define MAX_INSISTED_BYTES (4 << 20)
+#define SANDBOX_RECORD(op) "\"type\":\"sandbox\",\"op\":\"" op "\""
+#define CHECKPOINT "\"type\":\"checkpoint\",\"op\":\"sign\""
 
-static int load_id(const char *directory, struct log_writer *writer)
+static struct open_chain *find_chain(const struct log_writer *writer, const char *sandbox)
 {
-    AUTO_FREE char *path = path_join(directory, "id");
-    AUTO_BUFFER struct buffer id = {0};
-    if (file_read(AT_FDCWD, path, 64, &id) < 0 || !id.length) {
-        buffer_truncate(&id, 0);
-        buffer_format(&id, "%08x%08x%08x%08x", arc4random(), arc4random(), arc4random(), arc4random());
-        TRY(file_replace(path, id.bytes, 0600));
-    }
-    writer->id = buffer_take(&id);
-    return 0;
+    vector_each(chain, &writer->chains)
+        if (*chain->sandbox == *sandbox && text_equal(chain->sandbox, sandbox))
+            return chain;
+    return NULL;
 }
 
-// Carries the numbering on, and ends a line that a crash cut short so that it spoils no other.
-static int resume(struct log_writer *writer)
+struct open_chain *log_writer_open_chain(struct log_writer *writer, const char *sandbox, uid_t owner)
 {
-    size_t length = (size_t)MIN(writer->size, LOG_MAX_LINE_BYTES);
-    AUTO_FREE char *tail = allocate(length + 1);
-    if (pread(writer->file, tail, length, writer->size - (off_t)length) != (ssize_t)length)
-        return fail_errno("cannot read the end of the log");
-    for (const char *line = tail; line < tail + length; line = strchrnul(line, '\n') + 1)
-        if (text_starts_with(line, RECORD_START))
-            writer->sequence = MAX(writer->sequence, strtoull(line + strlen(RECORD_START), NULL, 10));
-    writer->written_sequence = writer->sequence;
-    if (length && tail[length - 1] != '\n')
-        buffer_add_byte(&writer->waiting, '\n');
-    return log_writer_flush(writer);
+    struct open_chain *found = find_chain(writer, sandbox), fresh = {.owner = owner};
+    if (found)
+        return found;
+    snprintf(fresh.sandbox, sizeof fresh.sandbox, "%s", sandbox);
+    vector_push(&writer->chains, fresh);
+    return &writer->chains.items[writer->chains.count - 1];
 }
 
-int log_writer_open(const char *directory, struct log_writer *writer)
+void log_writer_forget_ended(struct log_writer *writer)
 {
-    *writer = (struct log_writer){.file = -1};
-    TRY(directory_make(directory, 0700));
-    TRY(load_id(directory, writer));
-    AUTO_FREE char *path = path_join(directory, LOG_FILE_NAME);
-    writer->file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (writer->file < 0 || log_writer_measure(writer) < 0)
-        return fail_errno("%s: cannot open the log", path);
-    struct utsname names;
-    uname(&names);
-    text_add_json(&writer->host, names.nodename, strlen(names.nodename));
-    return resume(writer);
+    size_t kept = 0;
+    vector_each(chain, &writer->chains)
+        if (!chain->has_ended)
+            writer->chains.items[kept++] = *chain;
+    writer->chains.count = kept;
 }
 
-void log_writer_add(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner,
-                    const char *members, uint64_t count)
+static void serialise(struct log_writer *writer, const struct log_entry *entry)
 {
     char timestamp[TIMESTAMP_BYTES];
-    timestamp_format(wall_ns, timestamp);
+    timestamp_format(entry->wall_ns, timestamp);
+    // So that the file is safe to print, and `picket events` need not change a line that is hashed.
+    AUTO_FREE char *members = text_json_for_terminal(entry->members);
+    size_t start = writer->waiting.length;
     buffer_format(&writer->waiting,
-                  RECORD_START
+                  LINE_START
                   "%" PRIu64
-                  ",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%u,%s,\"count\":%" PRIu64 "}\n",
-                  ++writer->sequence, timestamp, writer->host.bytes, sandbox, owner, members, count);
+                  ",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%u,%s,\"count\":%" PRIu64,
+                  ++writer->sequence, timestamp, writer->host.bytes, entry->sandbox, entry->owner, members,
+                  entry->count);
+
+    bool opens = text_starts_with(entry->members, SANDBOX_RECORD("start")) ||
+                 text_starts_with(entry->members, SANDBOX_RECORD("adopt"));
+    struct open_chain *chain = opens ? log_writer_open_chain(writer, entry->sandbox, entry->owner)
+                                     : find_chain(writer, entry->sandbox);
+    if (!chain || chain->has_ended) {
+        chain_seal_alone(&writer->waiting, start, &writer->key);
+        return;
+    }
+    chain->has_ended = text_starts_with(entry->members, SANDBOX_RECORD("end"));
+    chain->is_signed = chain->has_ended || text_equal(entry->members, CHECKPOINT);
+    chain_extend(&chain->added, &writer->waiting, start, chain->is_signed ? &writer->key : NULL);
 }
 
-off_t log_writer_measure(struct log_writer *writer)
+void log_writer_add(struct log_writer *writer, struct log_entry entry)
 {
-    return writer->size = lseek(writer->file, 0, SEEK_END);
+    serialise(writer, &entry);
+    if (!entry.is_insisted)
+        return;
+    entry.sandbox = strings_keep(&writer->owned, copy_string(entry.sandbox));
+    entry.members = strings_keep(&writer->owned, copy_string(entry.members));
+    vector_push(&writer->insisted, entry);
+}
+
+static void roll_back(struct log_writer *writer)
+{
+    writer->sequence = writer->written_sequence;
+    vector_each(chain, &writer->chains) {
+        chain->is_signed &= chain->added.link == chain->written.link;
+        chain->added = chain->written;
+        chain->has_ended = false;
+    }
+    size_t kept = 0;
+    while (kept < writer->insisted.count && writer->waiting.length < MAX_INSISTED_BYTES)
+        serialise(writer, &writer->insisted.items[kept++]);
+    writer->insisted.count = kept;
+    while (writer->owned.count > 2 * kept)
+        free(writer->owned.items[--writer->owned.count]);
 }
 
 int log_writer_flush(struct log_writer *writer)
 {
-    log_writer_measure(writer);
-    int result = descriptor_write(writer->file, writer->waiting.bytes, writer->waiting.length);
-    if (result == 0) {
-        writer->size += (off_t)writer->waiting.length;
-        writer->written_sequence = writer->sequence;
-    } else if (ftruncate(writer->file, writer->size) == 0) {
-        writer->sequence = writer->written_sequence;
+    struct stat status;
+    if (fstat(writer->file, &status) == 0) {
+        writer->is_disturbed |= status.st_size != writer->size || !status.st_nlink;
+        writer->size = status.st_size;
     }
+    size_t length = writer->waiting.length;
+    int result = descriptor_write(writer->file, writer->waiting.bytes, length);
     buffer_truncate(&writer->waiting, 0);
-    return result;
+    if (result < 0) {
+        if (ftruncate(writer->file, writer->size) < 0)
+            result = fail_errno("%s, and cannot take back what was written", error_message());
+        roll_back(writer);
+        return result;
+    }
+    writer->size += (off_t)length;
+    writer->written_sequence = writer->sequence;
+    writer->insisted.count = 0;
+    strings_free(&writer->owned);
+    vector_each(chain, &writer->chains)
+        chain->written = chain->added;
+    log_writer_forget_ended(writer);
+    return 0;
+}
+
+void log_writer_add_checkpoints(struct log_writer *writer, uint64_t wall_ns)
+{
+    vector_each(chain, &writer->chains)
+        if (!chain->is_signed && chain->added.link)
+            serialise(writer, &(struct log_entry){wall_ns, chain->sandbox, chain->owner, CHECKPOINT});
+}
+
+int log_writer_save_head(struct log_writer *writer)
+{
+    if (writer->head_sequence == writer->written_sequence)
+        return 0;
+    AUTO_JSON cJSON *head = header_new("head");
+    json_set_count(head, "to", (long long)writer->written_sequence);
+    AUTO_BUFFER struct buffer line = {0};
+    header_write(head, &writer->key, &line);
+    // Starts the records on their way to the disk, and does not wait for it.
+    sync_file_range(writer->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    AUTO_FREE char *path = path_join(writer->directory, HEAD_FILE);
+    TRY(file_replace(path, line.bytes, 0600));
+    writer->head_sequence = writer->written_sequence;
+    return 0;
+}
+
+// At every moment the live name leads to a whole segment.
+int log_writer_rotate(struct log_writer *writer)
+{
+    AUTO_JSON cJSON *header = header_new("segment");
+    json_set_count(header, "from", (long long)writer->sequence + 1);
+    vector_each(chain, &writer->chains)
+        header_add_chain(header, chain->sandbox, chain->owner, &chain->written);
+    AUTO_BUFFER struct buffer line = {0};
+    header_write(header, &writer->key, &line);
+
+    AUTO_FREE char *live = path_join(writer->directory, LIVE_SEGMENT);
+    AUTO_FREE char *staging = format_string("%s.new", live);
+    AUTO_FREE char *closed = segment_path(writer->directory, (struct segment){writer->from});
+    AUTO_CLOSE int file = open(staging, O_RDWR | O_APPEND | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file < 0)
+        return fail_errno("cannot open %s", staging);
+    TRY(descriptor_write(file, line.bytes, line.length));
+    if ((writer->file >= 0 && link(live, closed) < 0 && errno != EEXIST && errno != ENOENT) ||
+        rename(staging, live) < 0)
+        return fail_errno("cannot replace %s", live);
+    close_descriptor(&writer->file);
+    writer->file = take_descriptor(&file);
+    writer->size = (off_t)line.length;
+    writer->from = writer->sequence + 1;
+    writer->is_disturbed = false;
+    return 0;
 }
 
 void log_writer_close(struct log_writer *writer)
 {
     close_descriptor(&writer->file);
-    free(TAKE(writer->id));
+    free(writer->directory);
+    free(writer->id);
+    free(writer->insisted.items);
+    free(writer->chains.items);
+    strings_free(&writer->owned);
     buffer_free(&writer->host);
     buffer_free(&writer->waiting);
+    *writer = (struct log_writer){.file = -1};
 }

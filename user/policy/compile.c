@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/compiler.h"
+#include "policy/tripwires.h"
 #include "shared/event.h"
 
 #define MAX_RULE_NUMBER (UINT16_MAX >> 1)
@@ -38,7 +39,8 @@ static struct pk_rule *name_rules(const struct compiled *compiled)
 {
     struct pk_rule *records = allocate(compiled->rules.count * sizeof *records), *record = records;
     vector_each(rule, &compiled->rules) {
-        record->name_length = (__u32)MIN(strlen(rule->entry.rule), sizeof record->name);
+        record->response = (__u16)tripwire_response(&rule->entry);
+        record->name_length = (__u16)MIN(strlen(rule->entry.rule), sizeof record->name);
         memcpy(record->name, rule->entry.rule, record->name_length);
         record++->mock = rule->mock;
     }

@@ -350,6 +350,7 @@ static int add_all(struct commands *commands)
     }
     TRY(add_list(commands, &policy->lists[LIST_COMMANDS_ALLOWED], PK_COMMAND_ALLOW));
     TRY(add_list(commands, &policy->lists[LIST_COMMANDS_DENIED], PK_COMMAND_DENY));
+    TRY(add_list(commands, &policy->lists[LIST_TRIP_COMMANDS], PK_COMMAND_TRIPWIRE));
     vector_each(action, &policy->lists[LIST_ACTIONS])
         TRY(add_action(commands, action));
     if (has_allowlist && input->context->launched && !input->is_ceiling)

@@ -225,6 +225,7 @@ static void add_self_protection(struct compiler *compiler)
     const struct context *context = compiler->context;
     block_implied(compiler, "self-protection", RUN_DIRECTORY, SLOT(PRIVATE));
     block_implied(compiler, "self-protection", STATE_DIRECTORY, SLOT(PRIVATE));
+    block_implied(compiler, "self-protection", DAEMON_SETTINGS, SLOT(PRIVATE));
     if (context->home) {
         AUTO_FREE char *caches = path_join(context->home, CACHE_DIRECTORY_IN_HOME);
         block_implied(compiler, "self-protection", caches, SLOT(PRIVATE));
@@ -298,4 +299,5 @@ void compile_paths(struct compiler *compiler)
     add_workspace(compiler);
     block_list(compiler, policy, LIST_BLOCKED_READ, SLOT(HIDDEN) | SLOT(HIDDEN_WRITE));
     block_list(compiler, policy, LIST_BLOCKED_WRITE, SLOT(FROZEN));
+    block_list(compiler, policy, LIST_TRIP_PATHS, SLOT(PRIVATE));
 }

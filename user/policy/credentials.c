@@ -1,39 +1,9 @@
 #include "policy/credentials.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/text.h"
-
-// Matched against the name in capitals, with "_" at both ends.
-static const char *const credential_names[] = {
-    "*TOKEN_*",        "*SECRET_*",        "*SECRETS_*",        "*PASSWORD_*",     "*PASSWD_*",
-    "*PASSPHRASE_*",   "*CREDENTIAL_*",    "*CREDENTIALS_*",    "*APIKEY_*",       "*_KEY_",
-    "*_KEY_ID_",       "*_KEY_BASE_",      "*_API_KEY*",        "*_PRIVATE_KEY_*", "*_PAT_",
-    "*_AUTH_",         "*_AUTH_CONFIG_",   "*_AUTHORIZATION_*", "*_PASS_",         "_?*_PWD_",
-    "*_DSN_",          "*_JWT_*",          "*_COOKIE_",         "*_WEBHOOK_*",     "*_CONNECTION_STRING_",
-    "_SSH_AUTH_SOCK_", "_GPG_AGENT_INFO_", "_KUBECONFIG_",      "_KRB5CCNAME_",    "_OP_SESSION_*",
-    "_BW_SESSION_",    "_SSHPASS_",        "*SECRETKEY_*",      "*ACCESSKEY_*",    "*PRIVATEKEY_*",
-};
-
-static const char *const credential_values[] = {
-    "gh[pousr]_????????????????*",
-    "github_pat_*",
-    "glpat-*",
-    "sk-????????????????????*",
-    "xox[abprs]-*",
-    "A[KS]IA????????????????",
-    "*-----BEGIN*PRIVATE KEY*",
-    "Bearer ????????????????*",
-};
-
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-    for (size_t index = 0; index < count; index++)
-        if (fnmatch(patterns[index], text, 0) == 0)
-            return true;
-    return false;
-}
+#include "base/tokens.h"
 
 // Some variables list several URLs. A token may stand in place of the user.
 static bool has_url_with_credential(const char *value)
@@ -42,8 +12,7 @@ static bool has_url_with_credential(const char *value)
         value += strlen("://");
         size_t length = strcspn(value, "@/ ");
         AUTO_FREE char *user = must(strndup(value, length));
-        if (value[length] == '@' &&
-            (strchr(user, ':') || matches_any(user, credential_values, ARRAY_LENGTH(credential_values))))
+        if (value[length] == '@' && (strchr(user, ':') || token_length(user)))
             return true;
     }
     return false;
@@ -52,11 +21,8 @@ static bool has_url_with_credential(const char *value)
 bool variable_is_credential(const char *variable)
 {
     const char *equals = strchrnul(variable, '='), *value = equals + (*equals != '\0');
-    AUTO_FREE char *name = format_string("_%.*s_", (int)(equals - variable), variable);
-    for (char *at = name; *at; at++)
-        *at = isalnum((unsigned char)*at) ? (char)toupper((unsigned char)*at) : '_';
-    return matches_any(name, credential_names, ARRAY_LENGTH(credential_names)) ||
-           matches_any(value, credential_values, ARRAY_LENGTH(credential_values)) ||
+    return token_is_named_by(variable, (size_t)(equals - variable)) || token_length(value) ||
+           token_holds_private_key(value) || fnmatch("Bearer ????????????????*", value, 0) == 0 ||
            has_url_with_credential(value);
 }
 

@@ -11,6 +11,8 @@ enum key_shape {
     KEY_BOOLEAN, // Sets its switch when false.
     KEY_CHOICE,  // Sets its switch for the second choice.
     KEY_MINUTES,
+    KEY_TRIPWIRES,
+    KEY_RETRIES,
     KEY_NOTE,       // A string for editors, with no effect.
     KEY_PROGRAMS,   // Read by programs.c.
     KEY_UNENFORCED, // Part of the format, but not of this version.

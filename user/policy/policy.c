@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/keys.h"
 #include "policy/source.h"
+#include "policy/tripwires.h"
 #include "shared/limits.h"
 
 #define MAX_MINUTES (10.0 * 366 * 24 * 60)
@@ -53,15 +54,6 @@ static int reject_unknown(const struct policy *policy, const cJSON *member, cons
                 source_line(member), spelling, nearest->name, place);
 }
 
-static int reject_duplicate(const struct policy *policy, const cJSON *object, const cJSON *member)
-{
-    const cJSON *first = json_member(object, member->string);
-    if (first == member)
-        return 0;
-    return fail(EINVAL, "%s:%d: duplicate key \"%.200s\"; it is also on line %d", policy->file,
-                source_line(member), member->string, source_line(first));
-}
-
 static int add_entry(struct policy *policy, const struct key *key, const cJSON *value, const char *text,
                      const char *suffix)
 {
@@ -91,7 +83,7 @@ static int read_list(struct policy *policy, const struct key *key, const cJSON *
     const cJSON *item;
     cJSON_ArrayForEach(item, value) {
         if (is_map)
-            TRY(reject_duplicate(policy, value, item));
+            TRY(source_check_unique(policy->file, value, item));
         AUTO_FREE char *suffix = is_map ? format_string(".%s", item->string) : format_string("[%d]", index++);
         TRY(add_entry(policy, key, item, is_map ? item->string : cJSON_GetStringValue(item), suffix));
     }
@@ -135,6 +127,10 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
                           "must be a number, without quotes, above 0 and at most ten years");
         policy->duration_minutes = value->valuedouble;
         return 0;
+    case KEY_TRIPWIRES:
+        return tripwires_read(policy, value);
+    case KEY_RETRIES:
+        return retries_read(policy, value);
     case KEY_NOTE:
         return cJSON_IsString(value) ? 0 : reject(policy, value, key, "must be a string");
     case KEY_UNENFORCED:
@@ -150,7 +146,7 @@ static int read_member(struct policy *policy, const cJSON *object, const cJSON *
         if (!text_equal(key->section, section) || !text_equal(key->name, member->string) ||
             !key_applies(key, policy))
             continue;
-        TRY(reject_duplicate(policy, object, member));
+        TRY(source_check_unique(policy->file, object, member));
         TRY(read_value(policy, key, member));
         return (int)key->shape;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "shared/tables.h"
 
 struct entry {
     const char *text; // For a member of a map, its key.
@@ -29,6 +30,9 @@ enum policy_list {
     LIST_PASSED_VARIABLES,
     LIST_TOKEN_COMMANDS,
     LIST_PROFILES,
+    LIST_TRIP_PATHS,
+    LIST_TRIP_COMMANDS,
+    LIST_TRIP_DESTINATIONS,
     // Only profiles have the rest.
     LIST_SECRET_FILES,
     LIST_QUIET_READS,
@@ -61,6 +65,12 @@ enum policy_origin {
     ORIGIN_PROFILE,
 };
 
+struct retry_cap {
+    uint64_t most; // 0 for no cap.
+    double seconds;
+    enum pk_response response;
+};
+
 struct policy {
     const char *file;
     const char *name; // What its rules' names start with; "" for the user's policy.
@@ -71,6 +81,7 @@ struct policy {
     bool switches[SWITCH_COUNT];
     bool has_switch[SWITCH_COUNT];
     double duration_minutes; // 0 for no limit.
+    struct retry_cap retries;
     size_t rule_count;
     strings owned;
 };

@@ -42,6 +42,7 @@ static struct verdict verdict_of(const struct pk_request *request)
     AUTO_FREE char *name =
         rule_name(event, request->rule.name, MIN(request->rule.name_length, PK_RULE_NAME_BYTES));
     snprintf(verdict.rule_name, sizeof verdict.rule_name, "%s", name);
+    verdict.response = event->response;
     verdict.by_ceiling = event->flags & PK_EVENT_CEILING;
     verdict.audited = event->class != PK_ALLOWED && !request->error;
     verdict.quiet = event->flags & PK_EVENT_QUIET;
@@ -188,15 +189,21 @@ struct verdict query_unix(struct rulebook rules, const char *path)
 }
 
 // Returns whether any entry names it. A deny entry with a port leaves the name usable on other ports.
-static bool judge_name(struct pk_request *request)
+static bool judge_name(struct pk_request *request, bool is_refused)
 {
     __u16 *slot = request->cursor.marks.slot;
     pk_forget_marks(request);
     pk_scan_host(request, PK_ANY_LISTED_PORT);
-    bool has_rules = slot[PK_NETWORK_ALLOW] || slot[PK_NETWORK_MOCK] || slot[PK_NETWORK_DENY];
-    slot[PK_NETWORK_DENY] = 0;
+    bool has_rules =
+        slot[PK_NETWORK_ALLOW] || slot[PK_NETWORK_MOCK] || slot[PK_NETWORK_DENY] || slot[PK_NETWORK_TRIPWIRE];
+    __u16 tripwire = slot[PK_NETWORK_TRIPWIRE];
+    slot[PK_NETWORK_DENY] = slot[PK_NETWORK_TRIPWIRE] = 0;
     pk_scan_host(request, 0);
-    pk_judge_endpoint(request);
+    // A name that is refused is never connected to, so a tripwire on one of its ports can only trip now.
+    if (pk_judge_endpoint(request) || is_refused) {
+        slot[PK_NETWORK_TRIPWIRE] = tripwire;
+        pk_meets_tripwire(request, PK_NETWORK_TRIPWIRE);
+    }
     return has_rules;
 }
 
@@ -205,12 +212,12 @@ struct name_verdict query_name(struct rulebook rules, const char *host)
     struct pk_request request;
     begin(&request, rules, PK_OP_RESOLVE);
     set_text(&request, PK_TEXT_OTHER, host);
-    struct name_verdict answer = {.has_rules = judge_name(&request)};
+    struct name_verdict answer = {.has_rules = judge_name(&request, false)};
     bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
     answer.may_forward = !pk_soften(&request) && (!is_mocked || pk_marked_rule(&request, PK_NETWORK_ALLOW));
     answer.verdict = verdict_of(&request);
     if (pk_turn_to_ceiling(&request)) {
-        answer.has_rules |= judge_name(&request);
+        answer.has_rules |= judge_name(&request, request.error);
         answer.may_forward &= !pk_take_stricter(&request);
         // A mocked name that is not forwarded leaves the host no more than its stand-in does.
         if (!is_mocked)

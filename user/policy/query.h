@@ -15,6 +15,7 @@ struct verdict {
     enum pk_class class;
     unsigned rule;
     char rule_name[PK_RULE_NAME_BYTES + sizeof "ceiling:"];
+    enum pk_response response;
     bool by_ceiling;
     bool audited; // It has a class, but would go ahead.
     bool quiet;

@@ -3,13 +3,14 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/helper.h"
 #include "resolver/resolver.h"
 
 #define MESSAGES_PER_TURN 64
 
 bool channel_send(const struct resolver_message *message)
 {
-    return send(RESOLVER_CHANNEL, message, sizeof *message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    return send(HELPER_CHANNEL, message, sizeof *message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 static void add_service(uint64_t serial, struct msghdr *packet)
@@ -58,5 +59,5 @@ static void on_readable(evutil_socket_t channel, short what, void *context)
 
 void channel_start(void)
 {
-    event_add(must(event_new(loop, RESOLVER_CHANNEL, EV_READ | EV_PERSIST, on_readable, NULL)), NULL);
+    event_add(must(event_new(loop, HELPER_CHANNEL, EV_READ | EV_PERSIST, on_readable, NULL)), NULL);
 }

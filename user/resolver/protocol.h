@@ -6,7 +6,6 @@
 
 #include "shared/limits.h"
 
-#define RESOLVER_CHANNEL 3
 // UDP and TCP, for IPv4 and then IPv6.
 #define RESOLVER_SOCKETS 4
 #define RESOLVER_MAX_ADDRESSES 64

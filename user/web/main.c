@@ -1,29 +1,14 @@
 // picket-web: the dashboard and the metrics over HTTP. It parses what the network sends, so it is never root.
-#include <grp.h>
 #include <signal.h>
 #include <sodium.h>
-#include <sys/prctl.h>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/helper.h"
 #include "base/text.h"
 #include "web/http.h"
 #include "web/page.h"
 #include "web/protocol.h"
-
-#define NOBODY 65534
-
-static int drop_privileges(void)
-{
-    if (chdir("/") < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return fail_errno("cannot give up privileges");
-    if ((getuid() == 0 || geteuid() == 0) &&
-        (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
-         setresuid(NOBODY, NOBODY, NOBODY) < 0))
-        return fail_errno("cannot become nobody");
-    // Others run as nobody too, and the log is not theirs to read.
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? fail_errno("cannot give up privileges") : 0;
-}
 
 static int run(const char *job)
 {
@@ -34,7 +19,7 @@ static int run(const char *job)
         return fail(EINVAL, "picket starts this program; see `picket dashboard --help`");
     if (is_report)
         return page_print_report();
-    TRY(drop_privileges());
+    TRY(helper_drop_privileges());
     signal(SIGPIPE, SIG_IGN);
     struct event_base *loop = must(event_base_new());
     return text_equal(job, WEB_DASHBOARD) ? dashboard_serve(loop) : metrics_serve(loop);

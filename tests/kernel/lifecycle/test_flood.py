@@ -37,23 +37,23 @@ def hammer(actor, count, path):
     return json.loads(actor.output)["deniedOpened"]
 
 
-def log_of(sandbox, offset):
+def log_of(sandbox):
     sandbox.close()
-    return LogFile(sandbox.id, offset)
+    return LogFile(sandbox.id)
 
 
 def test_repeats_are_merged_in_the_kernel(lab):
-    secret, offset = lab.write(lab.out / "secret"), LOG.stat().st_size
+    secret = lab.write(lab.out / "secret")
     sandbox = lab.sandbox()
     with reader_paused():
         assert hammer(sandbox, 5000, secret) == 0
-    log = log_of(sandbox, offset)
+    log = log_of(sandbox)
     assert [event["count"] for event in log.denials(target=secret)] == [1, 4999]
     assert log.lost() == 0
 
 
 def test_r9_a_flood_is_counted_and_crowds_out_neither_another_rule_nor_another_sandbox(lab):
-    secrets, offset = make_secrets(lab, LONG_NAME), LOG.stat().st_size
+    secrets = make_secrets(lab, LONG_NAME)
     # Longer than any event of the flood, so that it cannot fit in what the flood leaves over.
     decoy = lab.write(f"{LONG_NAME}/{LONG_NAME}/decoy")
     noisy, neighbour = lab.sandbox({"filesystem": {"blockedReadPaths": ["decoy"]}}), lab.sandbox()
@@ -63,14 +63,14 @@ def test_r9_a_flood_is_counted_and_crowds_out_neither_another_rule_nor_another_s
         assert noisy.read(decoy) == "EACCES"
         assert hammer(neighbour, 1000, secrets) == 0
 
-    log = log_of(noisy, offset)
+    log = log_of(noisy)
     assert log.attempts(target=decoy, rule="filesystem.blockedReadPaths[0]") == 1
     delivered = len({(event["target"], event["ts"]) for event in log.denials(count=1)})
     merged, lost = log.attempts() - delivered, log.lost(op="overflow")
     assert min(delivered, merged, lost) > 1000
     assert delivered + merged + lost == 100_001 == log.end()["denials"]
     assert [event["op"] for event in select(log.events(), type="sandbox")] == ["start", "end"]
-    log = log_of(neighbour, offset)
+    log = log_of(neighbour)
     assert (len({event["target"] for event in log.denials()}), log.attempts(), log.lost()) == (1000, 1000, 0)
 
 
@@ -89,9 +89,9 @@ def test_denials_that_the_log_could_not_take_are_counted_once_it_can(lab):
 
 
 def test_a_cgroup_detached_in_a_flood_has_all_its_denials_counted(root_lab, cgroup):
-    secret, offset = root_lab.write(root_lab.out / "secret"), LOG.stat().st_size
+    secret = root_lab.write(root_lab.out / "secret")
     enter = f'echo $$ >{cgroup.path}/cgroup.procs; exec hammer 0 "$0"'
-    log = LogFile(cgroup.attach().id, offset)
+    log = LogFile(cgroup.attach().id)
     process = root_lab.start("sh", "-c", enter, secret)
     guest.wait_until(lambda: log.attempts() > 1, "denials")
     root_lab.picket("detach", cgroup.outcome["id"], check=True)

@@ -11,8 +11,8 @@ import pytest
 from actor import AT_FDCWD, OK, Out
 from cgroups import Cgroup, remove_cgroup
 from guards import GUARDS, IPC, IPC_CREAT, PTRACE_SEIZE, Scene, attempt
-from lab import parse_events, select
-from pinned import LOG
+from lab import select
+from pinned import LogFile
 
 WIDE_OPEN = {
     "filesystem": {
@@ -47,15 +47,13 @@ def test_beside_a_sandbox_every_guarded_action_works_and_none_is_logged(make_lab
     lab = make_lab(user)
     sandbox = lab.sandbox()
     sandbox.events()
-    logged = LOG.stat().st_size
+    log = LogFile.of_all_from_now()
     with Scene(lab) as scene:
         actor, guards = scene.free_actor(), guards_for(lab)
         outcomes = {name: attempt(actor, scene, guard)[0] for name, guard in guards.items()}
     assert outcomes == {name: guard.unconfined for name, guard in guards.items()}
     assert sandbox.read(lab.out) == "EACCES" and sandbox.attempts() == 1
-    with LOG.open() as log:
-        log.seek(logged)
-        assert [event["pid"] for event in parse_events(log.read()) if "pid" in event] == [sandbox.pid]
+    assert [event["pid"] for event in log.events() if "pid" in event] == [sandbox.pid]
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,6 @@ MALFORMED = [
     (request(op="nonsense"), "unknown request"),
     (request(op="list", payloadBytes=1 << 40), "past the limit"),
     (request(op="list", payloadBytes=-1), "not the size announced"),
-    (request(op="log", offset=1), "no record starts"),
     (request(op="start", pid=1), "not the caller's child"),
     (request(op="attach", cgroup="/"), "only root"),
     (request(op="stop", sandbox=["x"]), "no live sandbox"),

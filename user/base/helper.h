@@ -1,0 +1,10 @@
+// The start of a program that parses what the network sends.
+#pragma once
+
+// A SOCK_SEQPACKET socket to the daemon.
+#define HELPER_CHANNEL 3
+
+// Root becomes nobody, and no one can gain anything.
+int helper_drop_privileges(void);
+// Checks that the daemon started it, and gives up all rights. Returns 0, or the status to exit with.
+int helper_begin(void);

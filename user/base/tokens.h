@@ -1,0 +1,11 @@
+// What a credential looks like: by the name it is given under, or by its own form.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// For a variable, an option, a header or a parameter, in any case and with any punctuation.
+bool token_is_named_by(const char *name, size_t length);
+// The length of the token of a well-known form that starts here, or 0.
+size_t token_length(const char *text);
+bool token_holds_private_key(const char *text);

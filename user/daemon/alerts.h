@@ -1,0 +1,10 @@
+// Raises alerts: for a tripwire, a retry storm, or a request for approval.
+#pragma once
+
+#include "daemon/daemon.h"
+
+// Keeps a sandbox's latest actions, to go with its next alert. `members` are as the log gets them.
+void alerts_remember(struct sandbox *sandbox, uint64_t wall_ns, const char *members);
+// `op` is "tripwire", "retries" or "approval". A sandbox cannot raise them without limit.
+void alerts_raise(struct sandbox *sandbox, const char *op, uint64_t wall_ns, const char *members);
+void alerts_forget(struct sandbox *sandbox);

@@ -1,0 +1,87 @@
+#include "daemon/helper.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/helper.h"
+#include "host/process.h"
+
+#define RESTART_DELAY_US 200000
+#define CHANNEL_BUFFER_BYTES (32 << 20)
+#define MESSAGES_PER_TURN 64
+
+static void stop(struct helper *helper)
+{
+    if (helper->readable)
+        event_free(TAKE(helper->readable));
+    close_descriptor(&helper->channel);
+    if (helper->pid > 0 && kill(helper->pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
+    helper->pid = 0;
+    event_add(helper->restart, &(struct timeval){.tv_usec = RESTART_DELAY_US});
+}
+
+void helper_send(struct helper *helper, const struct msghdr *packet)
+{
+    if (helper->readable && sendmsg(helper->channel, packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        stop(helper);
+}
+
+static void on_readable(evutil_socket_t channel, short what, void *context)
+{
+    struct helper *helper = context;
+    AUTO_FREE void *message = allocate(helper->message_bytes);
+    for (int turn = 0; turn < MESSAGES_PER_TURN && helper->readable; turn++) {
+        ssize_t length = recv(channel, message, helper->message_bytes, MSG_DONTWAIT);
+        if (length < 0 && errno == EAGAIN)
+            return;
+        if (length != (ssize_t)helper->message_bytes) {
+            say("%s ended; starting another", helper->program);
+            stop(helper);
+            return;
+        }
+        helper->on_message(message);
+    }
+}
+
+static int spawn(struct helper *helper)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot make a channel to %s", helper->program);
+    AUTO_CLOSE int far_end = ends[1];
+    helper->channel = ends[0];
+    for (int end = 0; end < 2; end++)
+        setsockopt(ends[end], SOL_SOCKET, SO_SNDBUFFORCE, &(int){CHANNEL_BUFFER_BYTES}, sizeof(int));
+
+    AUTO_FREE char *program = process_sibling(helper->program);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, far_end, HELPER_CHANNEL);
+    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_CHANNEL + 1);
+    errno = posix_spawn(&helper->pid, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
+    int result = errno ? fail_errno("cannot start %s", program) : 0;
+    posix_spawn_file_actions_destroy(&actions);
+    TRY(result);
+
+    helper->readable =
+        must(event_new(picketd.loop, helper->channel, EV_READ | EV_PERSIST, on_readable, helper));
+    event_add(helper->readable, NULL);
+    helper->on_start();
+    return 0;
+}
+
+static void on_restart(evutil_socket_t descriptor, short what, void *helper)
+{
+    if (spawn(helper) < 0)
+        stop(helper);
+}
+
+int helper_start(struct helper *helper)
+{
+    helper->restart = must(evtimer_new(picketd.loop, on_restart, helper));
+    return spawn(helper);
+}

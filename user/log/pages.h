@@ -1,0 +1,17 @@
+// Reads the daemon's own log a page at a time, across its segments.
+#pragma once
+
+#include "log/writer.h"
+
+struct log_filter {
+    const char *sandbox; // An id, or NULL for all.
+    bool has_owner;
+    uid_t owner;
+    bool refusals_only; // What a sandbox may see of its own record.
+    bool alerts_only;
+};
+
+// Appends the matching lines among the next few after the sequence number *after, and moves that on.
+// Returns 1 if there may be more, 0 at the end.
+int log_read_page(const struct log_writer *log, uint64_t *after, const struct log_filter *filter,
+                  struct buffer *lines);
