@@ -193,6 +193,18 @@ static void readers_get_only_their_own_from_any_place(void **state)
     AUTO_STRINGS strings inside = logbook_read((struct log_filter){.sandbox = "b", .refusals_only = true});
     assert_int_equal(owned.count, 101);
     assert_int_equal(inside.count, 100);
+
+    log_writer_add(&logbook,
+                   (struct log_entry){1, "c", 0, "\"type\":\"sandbox\",\"op\":\"start\",\"name\":\"job\""});
+    deny_often("c", 150);
+    const struct {
+        const char *called;
+        size_t least;
+    } cases[] = {{"job", 1}, {"c", 1}, {"a", 1}, {"none", 0}};
+    each_case(item, cases) {
+        AUTO_STRINGS strings starts = logbook_read((struct log_filter){.starts_called = item->called});
+        expect(item->least ? starts.count >= item->least : !starts.count, "%s", item->called);
+    }
 }
 
 static void a_late_record_and_a_checkpoint_are_signed(void **state)

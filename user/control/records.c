@@ -12,6 +12,7 @@ int records_visit(struct log_place *place, bool fresh, struct log_visitor *visit
         json_set_string(request.body, "sandbox", place->sandbox);
         json_set_count(request.body, "after", place->after);
         json_set_bool(request.body, "fresh", fresh);
+        json_set_string(request.body, "startsCalled", place->starts_called);
         TRY(client_call(&request, &reply));
         log_visit_lines(reply.payload.bytes, reply.payload.length, visitor);
         place->after = json_count(reply.body, "after", 0);
@@ -39,7 +40,8 @@ static void match_start(const cJSON *record, const char *line, void *context)
 static int find_ended(const char *name, struct log_place *place)
 {
     struct search search = {.name = name};
-    int result = records_visit(&(struct log_place){0}, false, &(struct log_visitor){match_start, &search});
+    int result = records_visit(&(struct log_place){.starts_called = name}, false,
+                               &(struct log_visitor){match_start, &search});
     place->sandbox = search.id;
     if (result == 0 && !search.id)
         return fail(ENOENT, "the log has no sandbox \"%.100s\" of yours; `picket ps` lists the live ones",

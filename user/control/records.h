@@ -4,8 +4,9 @@
 #include "log/reader.h"
 
 struct log_place {
-    char *sandbox;   // An id, or NULL for every sandbox.
-    long long after; // A sequence number.
+    char *sandbox;             // An id, or NULL for every sandbox.
+    long long after;           // A sequence number.
+    const char *starts_called; // If set, only start records that may have this id or name.
 };
 
 #define AUTO_PLACE CLEANUP(log_place_free)

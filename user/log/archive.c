@@ -16,6 +16,8 @@
 // One sandbox's records in the segment.
 struct part {
     char id[LINE_ID_BYTES];
+    uid_t owner;
+    const char *start; // Its start record, if that is here.
     bool is_pruned, is_dropped, is_present, has_ended;
     uint64_t prunable_bytes;
     struct chain kept;                // After the last line that was written out.
@@ -53,6 +55,7 @@ static uint32_t part_of(struct rewrite *rewrite, const struct line *line)
     if (number < rewrite->parts.count)
         return number;
     struct part part = {
+        .owner = line->owner,
         .is_pruned = strings_contain(&rewrite->removal->pruned, line->sandbox),
         .is_dropped = strings_contain(&rewrite->removal->dropped, line->sandbox),
         .kept = header_chain(json_member(json_member(rewrite->old_header, "open"), line->sandbox)),
@@ -128,6 +131,8 @@ static void take_line(struct rewrite *rewrite, const struct placed_line *entry)
     if (can_prune || (seal_read(line->text, line->length, &seal) && seal.chain.link))
         part->kept = seal.chain;
     part->is_present = true;
+    if (line_is(line, "sandbox", "start"))
+        part->start = line->text;
     part->has_ended |= line_is(line, "sandbox", "end") || !seal.chain.link;
     rewrite->alerts += line_is(line, "alert", NULL);
     rewrite->records++;
@@ -150,6 +155,9 @@ static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
         cJSON *summary = json_object();
         json_set_count(summary, "bytes", (long long)part->prunable_bytes);
         json_set_bool(summary, "ended", part->has_ended);
+        json_set_count(summary, "owner", part->owner);
+        AUTO_JSON cJSON *start = part->start ? cJSON_Parse(part->start) : NULL;
+        json_copy_member(summary, start, "name");
         cJSON_AddItemToObject(sandboxes, part->id, summary);
         json_copy_member(open, json_member(rewrite->old_header, "open"), part->id);
     }

@@ -13,6 +13,8 @@ static bool matches(const struct line *line, const struct log_filter *filter)
     if ((filter->sandbox && !text_equal(line->sandbox, filter->sandbox)) ||
         (filter->has_owner && line->owner != filter->owner))
         return false;
+    if (filter->starts_called)
+        return line_is(line, "sandbox", "start");
     if (filter->alerts_only)
         return line_is(line, "alert", NULL);
     return !filter->refusals_only || !(line_is(line, "sandbox", NULL) || line_is(line, "alert", NULL) ||
@@ -38,9 +40,17 @@ static void select_lines(struct buffer *text, uint64_t *after, const struct log_
 
 static bool may_match(const cJSON *header, const struct log_filter *filter)
 {
-    const cJSON *sandboxes = json_member(header, "sandboxes");
-    return !sandboxes || ((!filter->sandbox || json_member(sandboxes, filter->sandbox)) &&
-                          (!filter->alerts_only || json_count(header, "alerts", 1)));
+    const cJSON *summary, *sandboxes = json_member(header, "sandboxes");
+    const char *called = filter->starts_called;
+    if (filter->alerts_only && !json_count(header, "alerts", 1))
+        return false;
+    cJSON_ArrayForEach(summary, sandboxes)
+        if ((!filter->sandbox || text_equal(summary->string, filter->sandbox)) &&
+            (!filter->has_owner || json_count(summary, "owner", 0) == filter->owner) &&
+            (!called || text_equal(summary->string, called) ||
+             text_equal(json_string(summary, "name", ""), called)))
+            return true;
+    return !sandboxes;
 }
 
 // A closed segment is one page.

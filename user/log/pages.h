@@ -9,6 +9,7 @@ struct log_filter {
     uid_t owner;
     bool refusals_only; // What a sandbox may see of its own record.
     bool alerts_only;
+    const char *starts_called; // If set, only start records, among them all with this id or name.
 };
 
 // Appends the matching lines among the next few after the sequence number *after, and moves that on.
