@@ -67,7 +67,7 @@ static int explain(const struct invocation *invocation)
         return fail(EINVAL, "--batch takes its questions from standard input, and no arguments");
     AUTO_PLAN struct plan plan = {0};
     TRY(preview_plan(flag_value(invocation, "policy"), flag_value(invocation, "workspace"), &plan));
-    AUTO_FREE char *directory = preview_start_directory(&plan);
+    AUTO_FREE char *directory = plan_start_directory(&plan);
     struct predictor predictor = {&plan, directory};
     return is_batch ? answer_all(&predictor) : answer_one(&predictor, invocation);
 }

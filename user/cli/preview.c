@@ -17,15 +17,3 @@ int preview_plan(const char *policy_file, const char *workspace, struct plan *pl
     TRY(plan_compile(plan, NULL));
     return plan_add_ceiling(plan);
 }
-
-char *preview_start_directory(const struct plan *plan)
-{
-    AUTO_FREE char *current = getcwd(NULL, 0);
-    if (!current || *current != '/' || plan_hides(plan, current))
-        return copy_string(plan->context.workspace);
-    struct verdict verdict = query_path(plan_rules(plan), current, PK_KIND_DIRECTORY, false);
-    bool is_listed = verdict.class == PK_ALLOWED && verdict.rule >= plan->compiled.tables->first_policy_rule;
-    return is_listed || path_is_within(current, plan->context.workspace)
-               ? TAKE(current)
-               : copy_string(plan->context.workspace);
-}

@@ -10,5 +10,3 @@
 
 // Either name may be NULL. Needs no rights, and the workspace need not exist.
 int preview_plan(const char *policy_file, const char *workspace, struct plan *plan);
-// Where the command would start. Returns a string to free.
-char *preview_start_directory(const struct plan *plan);

@@ -32,8 +32,8 @@ struct sandbox {
 
     VECTOR(struct repeat) repeats;
     uint64_t denials_waiting, allowed_waiting; // In the log's buffer.
-    uint64_t refused_names; // Repeats of the last refused look-up, whose members are the next field.
-    char *refused_name;
+    uint64_t refusal_repeats; // Of the last denial that the daemon made, whose members are the next field.
+    char *last_refusal;
 
     struct alert_state *alerts;
     struct retry_counter retries[RETRY_CAPS];

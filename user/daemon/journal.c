@@ -183,15 +183,15 @@ static void harvest_repeat(struct sandbox *sandbox, const struct repeat *repeat)
         add(sandbox, clock_to_wall(clock_since_boot()), repeat->members, count, repeat->is_denial);
 }
 
-static void harvest_refused_names(struct sandbox *sandbox)
+static void harvest_refusals(struct sandbox *sandbox)
 {
-    AUTO_FREE char *members = TAKE(sandbox->refused_name);
-    if (members && sandbox->refused_names)
-        add(sandbox, clock_to_wall(clock_since_boot()), members, sandbox->refused_names, true);
-    sandbox->refused_names = 0;
+    AUTO_FREE char *members = TAKE(sandbox->last_refusal);
+    if (members && sandbox->refusal_repeats)
+        add(sandbox, clock_to_wall(clock_since_boot()), members, sandbox->refusal_repeats, true);
+    sandbox->refusal_repeats = 0;
 }
 
-void journal_refused_name(struct sandbox *sandbox, const struct decoded_event *event)
+void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event)
 {
     AUTO_BUFFER struct buffer members = {0};
     record_add_event(&members, event);
@@ -199,15 +199,15 @@ void journal_refused_name(struct sandbox *sandbox, const struct decoded_event *e
     __atomic_fetch_add(&sandbox->shared->denials, is_denial, __ATOMIC_SEQ_CST);
     if (event->head.response)
         response_begin(sandbox, event->head.response);
-    if (sandbox->refused_name && text_equal(sandbox->refused_name, members.bytes)) {
-        sandbox->refused_names += is_denial;
+    if (sandbox->last_refusal && text_equal(sandbox->last_refusal, members.bytes)) {
+        sandbox->refusal_repeats += is_denial;
         return;
     }
-    harvest_refused_names(sandbox);
+    harvest_refusals(sandbox);
     uint64_t wall_ns = clock_to_wall(clock_since_boot());
     add(sandbox, wall_ns, members.bytes, 1, is_denial);
     watch_action(sandbox, wall_ns, members.bytes, event->head.response);
-    sandbox->refused_name = buffer_take(&members);
+    sandbox->last_refusal = buffer_take(&members);
     journal_flush();
 }
 
@@ -219,7 +219,7 @@ void journal_harvest(struct sandbox *sandbox)
         free(repeat->members);
     }
     sandbox->repeats.count = 0;
-    harvest_refused_names(sandbox);
+    harvest_refusals(sandbox);
     uint64_t denials = take(&shared->denials_lost);
     add_loss(sandbox, "overflow", denials, take(&shared->allowed_lost));
     take(&shared->tripwires_in_reserve);

@@ -19,5 +19,5 @@ void journal_flush(void);
 
 // A record that the daemon makes. Takes `members` over; they follow "type" and "op".
 void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members);
-// A refused look-up, which the kernel never sees.
-void journal_refused_name(struct sandbox *sandbox, const struct decoded_event *event);
+// A denial that the kernel never sees: of a look-up, or of a request from inside.
+void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event);

@@ -55,7 +55,7 @@ static void log_refusal(struct sandbox *sandbox, const struct resolver_message *
         event.text[which] = texts[which];
         event.head.text_length[which] = (__u16)strlen(texts[which]);
     }
-    journal_refused_name(sandbox, &event);
+    journal_refusal(sandbox, &event);
 }
 
 // An address for a mocked name that no router forwards: in 240.0.0.0/8, or the discard prefix 100::/64.

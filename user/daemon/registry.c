@@ -85,7 +85,7 @@ void registry_remove(struct sandbox *sandbox)
     vector_each(repeat, &sandbox->repeats)
         free(repeat->members);
     free(sandbox->repeats.items);
-    free(sandbox->refused_name);
+    free(sandbox->last_refusal);
     cJSON_Delete(sandbox->record);
     free(sandbox);
 }

@@ -40,7 +40,7 @@ static int refuse_insider(const struct peer *peer)
         .text = {"", CONTROL_SOCKET, "", ""},
         .rule_name = "",
     };
-    journal_refused_name(peer->inside, &event);
+    journal_refusal(peer->inside, &event);
     return fail(EPERM, INSIDE_REFUSAL);
 }
 

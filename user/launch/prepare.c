@@ -71,19 +71,6 @@ static void seal_events_file(struct launch *launch)
         strings_keep(&launch->plan.context.sealed, path_absolute(launch->events_file));
 }
 
-// Where the caller is, if the policy opens that place, and otherwise the workspace.
-static char *choose_start_directory(const struct plan *plan)
-{
-    AUTO_FREE char *current = getcwd(NULL, 0);
-    if (!current || *current != '/' || plan_hides(plan, current))
-        return copy_string(plan->context.workspace);
-    struct verdict verdict = query_path(plan_rules(plan), current, PK_KIND_DIRECTORY, false);
-    bool is_listed = verdict.class == PK_ALLOWED && verdict.rule >= plan->compiled.tables->first_policy_rule;
-    return is_listed || path_is_within(current, plan->context.workspace)
-               ? TAKE(current)
-               : copy_string(plan->context.workspace);
-}
-
 static int open_events_file(struct launch *launch)
 {
     if (!launch->events_file)
@@ -124,7 +111,7 @@ int launch_prepare(struct launch *launch)
     TRY(plan_compile(plan, NULL));
     TRY(plan_add_ceiling(plan));
 
-    launch->start_directory = choose_start_directory(plan);
+    launch->start_directory = plan_start_directory(plan);
     TRY(environment_prepare(launch));
     return open_events_file(launch);
 }

@@ -127,6 +127,18 @@ bool plan_hides(const struct plan *plan, const char *path)
     return context_hides(&plan->context, path);
 }
 
+char *plan_start_directory(const struct plan *plan)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current || *current != '/' || plan_hides(plan, current))
+        return copy_string(plan->context.workspace);
+    struct verdict verdict = query_path(plan_rules(plan), current, PK_KIND_DIRECTORY, false);
+    bool is_listed = verdict.class == PK_ALLOWED && verdict.rule >= plan->compiled.tables->first_policy_rule;
+    return is_listed || path_is_within(current, plan->context.workspace)
+               ? TAKE(current)
+               : copy_string(plan->context.workspace);
+}
+
 void plan_describe(const struct plan *plan, cJSON *body)
 {
     AUTO_FREE char *text = json_text(plan->policy.document);

@@ -38,6 +38,8 @@ int plan_add_ceiling(struct plan *plan);
 struct rulebook plan_rules(const struct plan *plan);
 // Whether the sandbox sees scratch space at this path, and not the host's file.
 bool plan_hides(const struct plan *plan, const char *path);
+// Where the caller is, if the policy opens that place, and otherwise the workspace. Returns a string to free.
+char *plan_start_directory(const struct plan *plan);
 // Sets the members that tell the daemon, and so the log, which policy this is.
 void plan_describe(const struct plan *plan, cJSON *body);
 // Of those, the ones that a replay needs to compile it again.
