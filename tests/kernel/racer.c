@@ -30,7 +30,9 @@ enum outcome {
 
 static int timer, path_count, name_count, forbidden_socket;
 static char **paths, **names;
-static void (*flip)(bool to_forbidden);
+static int rounds, round_number, counts[OUTCOME_COUNT];
+static void (*flip)(unsigned long turn);
+static enum outcome (*use)(void);
 static char word[] = "y";
 static struct sockaddr_in address = {.sin_family = AF_INET};
 static in_port_t ports[2];
@@ -54,19 +56,19 @@ static enum outcome outcome_of(int letter)
     return letter == 'y' ? ALLOWED : FORBIDDEN;
 }
 
-static void flip_names(bool forwards)
+static void flip_names(unsigned long turn)
 {
     for (int step = 0; step < name_count; step += 2) {
-        char **pair = names + (forwards ? step : name_count - 2 - step);
+        char **pair = names + (turn % 2 ? step : name_count - 2 - step);
         if (renameat2(AT_FDCWD, pair[0], AT_FDCWD, pair[1], RENAME_EXCHANGE) < 0)
             err(1, "cannot exchange %s and %s", pair[0], pair[1]);
     }
 }
 
-static enum outcome use_path(int round)
+static enum outcome use_path(void)
 {
     char letter = 0;
-    int file = open(paths[round % path_count], O_RDONLY);
+    int file = open(paths[round_number % path_count], O_RDONLY);
     if (file < 0)
         return refused_with(EACCES);
     if (read(file, &letter, 1) < 0 || close(file) < 0)
@@ -74,42 +76,30 @@ static enum outcome use_path(int round)
     return outcome_of(letter);
 }
 
-static void flip_word(bool to_forbidden)
+// Mostly forbidden, since a start costs much more than a refusal.
+static void flip_word(unsigned long turn)
 {
-    *word = to_forbidden ? 'n' : 'y';
+    *word = turn % 6 ? 'n' : 'y';
 }
 
-static int start_program(void *error)
+static enum outcome use_word(void)
 {
     execve(paths[0], (char *[]){paths[0], word, NULL}, NULL);
-    *(int *)error = errno;
-    return 0;
+    return refused_with(EACCES);
 }
 
-static enum outcome use_word(int round)
+static void flip_port(unsigned long turn)
 {
-    static _Alignas(16) char stack[1 << 16];
-    int error = 0, status;
-    pid_t child = clone(start_program, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &error);
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        err(1, "cannot start a process");
-    errno = error;
-    if (error)
-        return refused_with(EACCES);
-    return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL ? KILLED : outcome_of(WEXITSTATUS(status));
+    address.sin_port = ports[turn % 2];
 }
 
-static void flip_port(bool to_forbidden)
-{
-    address.sin_port = ports[to_forbidden];
-}
-
-static enum outcome use_address(int round)
+static enum outcome use_address(void)
 {
     const struct sockaddr *to = (const struct sockaddr *)&address;
     int client = socket(AF_INET, SOCK_DGRAM, 0);
-    bool is_sent = round % 2 ? sendto(client, "x", 1, 0, to, sizeof address) == 1
-                             : connect(client, to, sizeof address) == 0 && send(client, "x", 1, 0) == 1;
+    bool is_sent = round_number % 2
+                       ? sendto(client, "x", 1, 0, to, sizeof address) == 1
+                       : connect(client, to, sizeof address) == 0 && send(client, "x", 1, 0) == 1;
     enum outcome outcome = is_sent ? ALLOWED : refused_with(EPERM);
     close(client);
     return recv(forbidden_socket, NULL, 0, MSG_DONTWAIT) == 0 ? FORBIDDEN : outcome;
@@ -120,7 +110,7 @@ static void *keep_flipping(void *unused)
     if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) < 0)
         err(1, "cannot get real-time priority");
     for (unsigned long expiries, turn = 1; read(timer, &expiries, sizeof expiries) > 0; turn++)
-        flip(turn % 2);
+        flip(turn);
     err(1, "cannot read the timer");
 }
 
@@ -131,18 +121,43 @@ static long now_ns(void)
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static void play(int rounds, enum outcome (*use)(int round))
+static int play_rounds(void *unused)
 {
-    int counts[OUTCOME_COUNT] = {0};
-    long usual_ns = 1000;
-    for (int round = 0; round < rounds; round++) {
+    static long usual_ns = 1000;
+    while (round_number < rounds) {
         struct itimerspec moment = {.it_value.tv_nsec = 1 + lrand48() % usual_ns % 100000000};
         long start = now_ns();
+        round_number++;
         timerfd_settime(timer, 0, &moment, NULL);
-        counts[use(round)]++;
+        counts[use()]++;
         // A running median, which one long stall does not move far.
         usual_ns += now_ns() - start > usual_ns ? usual_ns / 16 + 1 : -usual_ns / 16;
     }
+    return 0;
+}
+
+// A child in the same memory plays until an exec succeeds, and then the next one goes on.
+static void play_in_children(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    while (round_number < rounds) {
+        int status;
+        pid_t child = clone(play_rounds, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+        if (child < 0 || waitpid(child, &status, 0) < 0)
+            err(1, "cannot start a process");
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+            counts[KILLED]++;
+        else if (status)
+            counts[outcome_of(WEXITSTATUS(status))]++;
+    }
+}
+
+static void play(void)
+{
+    if (use == use_word)
+        play_in_children();
+    else
+        play_rounds(NULL);
     printf("{\"allowed\":%d,\"forbidden\":%d,\"refused\":%d,\"killed\":%d}\n", counts[ALLOWED],
            counts[FORBIDDEN], counts[REFUSED], counts[KILLED]);
 }
@@ -154,8 +169,8 @@ int main(int argc, char **argv)
     if (argc < 5 || sched_setaffinity(0, sizeof first, &first) < 0)
         errx(2, "bad usage");
     timer = number(argv[1]);
+    rounds = number(argv[2]);
     paths = argv + 4;
-    enum outcome (*use)(int round) = use_path;
     if (strcmp(argv[3], "exec") == 0) {
         flip = flip_word;
         use = use_word;
@@ -171,14 +186,15 @@ int main(int argc, char **argv)
             path_count++;
         names = paths + path_count + 1;
         name_count = argc - 5 - path_count;
+        use = use_path;
         flip = name_count ? flip_names : NULL;
     }
 
     pthread_t flipper;
     if (flip && pthread_create(&flipper, NULL, keep_flipping, NULL))
         errx(1, "cannot start a thread");
-    if (number(argv[2]))
-        play(number(argv[2]), use);
+    if (rounds)
+        play();
     else
         pause();
     return 0;

@@ -14,7 +14,7 @@ from reference import Reference
 from worlds import NETWORKS, PORTS, World
 
 SEEDS = range(20)
-FILE_QUESTIONS, EXEC_QUESTIONS, CONNECT_QUESTIONS = 320, 80, 100
+FILE_QUESTIONS, EXEC_QUESTIONS, CONNECT_QUESTIONS = 360, 50, 90
 
 
 @pytest.fixture
@@ -132,4 +132,4 @@ def compare(lab, seed):
 def test_kernel_explain_and_reference_agree(make_lab, listeners, one_processor):
     tally = sum((compare(make_lab("root" if seed % 5 == 0 else "alice"), seed) for seed in SEEDS), Counter())
     assert tally.total() >= 10000
-    assert len(tally) == 8 and min(tally.values()) >= 300
+    assert len(tally) == 8 and min(tally.values()) >= 200

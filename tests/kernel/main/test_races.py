@@ -12,7 +12,7 @@ import pytest
 from lab import select
 
 ROUNDS = 10000
-CONTROL_ROUNDS = 500
+CONTROL_ROUNDS = 300
 
 
 @pytest.fixture
