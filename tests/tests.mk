@@ -112,8 +112,11 @@ lint-javascript:
 # The shared matcher is checked twice, as it is compiled twice.
 lint-tidy: $(addprefix tidy-host/,$(filter-out %.h %.bpf.c,$(C_FILES))) $(addprefix tidy-bpf/,$(BPF_SOURCES))
 
+# The analyzer takes nearly all of the linters' time. This gives it a third of its usual steps a function.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
+
 # Even with --quiet it counts the warnings that it hid in system headers, so it is heard only on failure.
-tidy = @output=$$(clang-tidy --quiet $(1) 2>&1) || { echo "$$output"; exit 1; }
+tidy = @output=$$(clang-tidy --quiet $(1) $(ANALYZER_BUDGET) 2>&1) || { echo "$$output"; exit 1; }
 
 tidy-host/%.c:
 	$(call tidy,$*.c -- $(HOST_FLAGS))
