@@ -71,7 +71,8 @@ def test_the_charts_count_attempts(show, story):
         ["build", "npm test", "tripwire", "01-02 03:05:36", "41", "0", "2"],
         [B, "claude", "running", "01-02 03:04:18", "20", "4", "0"],
     ]
-    assert page.rows(".tripwire p") == [["keys", "kill", "01-02 03:05:35"], ["build", "read /home/a/.aws"]]
+    assert page.rows(".tripwire p") == [["keys", "kill", "01-02 03:05:35"], ["build", "read"]]
+    assert page.text(".tripwire .code") == "/home/a/.aws"
 
 
 def test_clicks_filter_the_page_and_lead_to_a_timeline(show, story):
@@ -158,7 +159,15 @@ def test_names_stay_text(show, tmp_path):
     )
     log.write_bytes(b"".join(template.replace(b"NAME", name) for name in AWKWARD_NAMES))
     page, shown = show(log), sorted(AWKWARD_NAMES.values())
-    for selector in (".what", ".op", "#sandboxes a", ".tripwire b", ".tripwire .tag", ".event .class"):
+    for selector in (
+        ".what",
+        ".event .op",
+        ".tripwire .code",
+        "#sandboxes a",
+        ".tripwire b",
+        ".tripwire .tag",
+        ".event .class",
+    ):
         assert sorted(page.texts(selector)) == shown, selector
     for axis in ("class", "rule", "program", "target"):
         assert sorted(page.bars(axis)) == shown, axis

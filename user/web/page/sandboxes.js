@@ -96,8 +96,8 @@ function drawTripwires({ tripwires, totals }) {
         make("b", "", visible(String(tripwire))),
         make("span", "tag tripwires", visible(String(response || "alert"))),
         make("span", "time", formatTime(event.time).slice(5, 19))),
-      make("p", "", sandboxLink(event.sandbox, event.name),
-        make("span", "code", visible(`${event.op} ${commandLine(argv) || event.target}`))));
+      make("p", "", sandboxLink(event.sandbox, event.name), make("span", "op", visible(event.op))),
+      make("div", "code", visible(commandLine(argv) || event.target)));
   });
   byId("tripwires").classList.toggle("empty", !items.length);
   drawList("tripwires", make("h2", "", "Tripwires ", make("small", "", formatCount(totals.tripwires))),
