@@ -104,6 +104,7 @@ enum pk_event_flag {
     PK_EVENT_AUDIT = 1 << 8,      // It has a class, but went ahead.
     PK_EVENT_CEILING = 1 << 9,    // The rule is the host's ceiling's.
     PK_EVENT_APPROVED = 1 << 10,
+    PK_EVENT_SOURCE_DENIED = 1 << 11, // Of a rename or link.
 };
 
 #define PK_CHAIN_LENGTH 6

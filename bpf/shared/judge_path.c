@@ -113,8 +113,10 @@ PK_GLOBAL int pk_judge_symlink(struct pk_request *request, __u32 which)
 // so it also needs the same blocks to lie beneath both names, and no new exception beneath the new one.
 PK_INLINE int judge_move(struct pk_request *request)
 {
-    if (pk_judge_path(request, PK_TEXT_TARGET, true))
+    if (pk_judge_path(request, PK_TEXT_TARGET, true)) {
+        request->event.flags |= PK_EVENT_SOURCE_DENIED;
         return (int)request->error;
+    }
     if (request->kind == PK_KIND_SYMLINK)
         return pk_judge_symlink(request, PK_TEXT_OTHER);
     pk_scan_guard(request);

@@ -20,6 +20,11 @@ static void the_least_entry_is_proposed(void **state)
         {UNREADABLE "'target': '/'"},
         {UNREADABLE "'target': 'pipe:[1]'"},
         {"'rule': 'filesystem.allowedWritePaths', 'target': '/none/a/file'", "write", "/none/a"},
+        {"'rule': 'filesystem.allowedWritePaths', 'target': '/none/a/x', 'to': '/none/b/x'", "write",
+         "/none/b"},
+        {"'rule': 'filesystem.allowedWritePaths', 'target': '/none/a/x', 'to': '/none/b/x', 'sourceDenied': "
+         "true",
+         "write", "/none/a"},
         {UNLISTED "'target': '/none/git', 'argv': ['git', '-C', 'x', 'push', '-f']", "exec",
          "/none/git push"},
         {UNLISTED "'target': '/none/my tool', 'argv': ['env', 'x']", "exec", "'/none/my tool'"},

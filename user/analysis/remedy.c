@@ -53,8 +53,7 @@ static char *path_entry(const cJSON *record)
 {
     AUTO_FREE char *from = json_raw_string(record, "target");
     AUTO_FREE char *to = json_raw_string(record, "to");
-    // A move is judged at its source first, and a source that cannot be written is the rarer cause.
-    const char *path = to ? to : from;
+    const char *path = to && !json_is_true(record, "sourceDenied") ? to : from;
     if (!path || *path != '/')
         return NULL;
     struct stat status;

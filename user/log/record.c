@@ -152,6 +152,7 @@ static void add_particulars(struct buffer *members, const struct decoded_event *
         add_endpoint(members, "mock", &head->mock);
     }
     buffer_add_string(members, head->flags & PK_EVENT_ARGV_CUT ? ",\"argvCut\":true" : "");
+    buffer_add_string(members, head->flags & PK_EVENT_SOURCE_DENIED ? ",\"sourceDenied\":true" : "");
     buffer_add_string(members, head->flags & PK_EVENT_KILLED ? ",\"killed\":true" : "");
     buffer_add_string(members, head->flags & PK_EVENT_QUIET && head->class ? ",\"quiet\":true" : "");
 }

@@ -33,6 +33,17 @@ def test_why_gives_the_command_that_allows_each_denial(lab, remote):
     assert sorted(grant["kind"] for grant in grants) == ["connect", "exec", "read", "write"]
 
 
+def test_why_names_the_side_of_a_rename_that_was_denied(lab):
+    source, destination = lab.write(lab.out / "from/file"), lab.mkdir(lab.out / "to") / "file"
+    sandbox = lab.sandbox()
+    assert [
+        sandbox.call("rename", source, "file"),
+        sandbox.call("rename", lab.write("mine"), destination),
+    ] == ["EACCES"] * 2
+    advice = [denial["toAllow"] for denial in json.loads(lab.picket("why", "--json", sandbox.id).stdout)]
+    assert [line.split()[-1] for line in advice] == [str(source.parent), str(destination.parent)]
+
+
 def test_why_works_inside_and_shows_only_that_sandbox(lab):
     mine, theirs = lab.write(lab.out / "mine"), lab.write(lab.out / "theirs")
     sandbox, other = lab.sandbox({"commands": {"allowlist": []}}), lab.sandbox()
