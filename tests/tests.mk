@@ -34,6 +34,8 @@ test-programs: all $(KERNEL_TEST_PROGRAMS)
 
 $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
 $(BUILD)/tests/first_letter: override LDFLAGS += -static -nostdlib
+$(BUILD)/tests/crowd: $(call objects,host,$(PORTABLE) $(call sources,control host))
+$(BUILD)/tests/crowd: private LIBRARIES := -lcjson -lsodium -lz
 $(KERNEL_TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lbpf $(LIBRARIES)

@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import socket
+import struct
+from pathlib import Path
 
 import guest
 import pytest
@@ -150,6 +153,18 @@ def test_an_exec_into_a_container_is_confined_even_while_there_is_no_daemon(cont
     assert [actor.process.wait(guest.PATIENCE) != 0 for actor in (main, visitor, late_visitor)] == [True] * 3
 
 
+def test_look_ups_reach_the_resolver_in_the_containers_network_under_any_daemon(container):
+    main, log = container.start(), Log(container.id)
+    for name in ("first", "second"):
+        question = struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + b"%c%s\4test\0\0\1\0\1" % (
+            len(name),
+            name.encode(),
+        )
+        assert main.send("127.0.0.53", 53, question) == OK
+        guest.wait_until(lambda: log.denials(op="resolve", target=f"{name}.test"), "the refusal")
+        guest.shell("picketd --detach --replace")
+
+
 def test_a_running_container_can_be_attached_by_its_pid(container):
     main = container.start(annotation=None)
     held = main.must("open", "/data/secret", os.O_RDONLY)
@@ -160,11 +175,20 @@ def test_a_running_container_can_be_attached_by_its_pid(container):
     assert (main.read("/data/secret"), main.write("/work/made")) == ("EACCES", OK)
 
 
-def test_a_container_that_cannot_be_confined_does_not_start(container):
+@pytest.fixture
+def syslog():
+    Path("/dev/log").unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as listener:
+        listener.bind("/dev/log")
+        yield listener
+    os.unlink("/dev/log")
+
+
+def test_a_container_that_cannot_be_confined_does_not_start(container, syslog):
     def assert_refused(cause, **options):
         done = container.run("busybox", "touch", "/work/volume/started", **options)
         assert done.returncode != 0 and not (container.lab.ws / "started").exists()
-        assert cause in (container.bundle / "hook.txt").read_text()
+        assert cause in (container.bundle / "hook.txt").read_text() and cause in syslog.recv(4096).decode()
 
     assert_refused("/etc/picket/policies/missing.json", annotation="missing")
     assert_refused("takes the NAME of a file", annotation="../policies/box")

@@ -1,7 +1,10 @@
 """Sandboxes while the daemon is killed, restarted and upgraded, and what is left when they end."""
 
+import json
+import mmap
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import guest
@@ -121,6 +124,28 @@ def test_a_reload_that_fails_keeps_the_old_policy(lab):
     assert (sandbox.read(secret), listed(id=sandbox.id)[0]["generation"]) == (OK, 2)
 
 
+def test_a_reload_that_a_crash_cut_short_is_finished_by_the_next_daemon(lab):
+    def saved_tables():
+        record = json.loads((pinned.RECORDS / f"{sandbox.id}.json").read_text())
+        return struct.pack("Q", int(record["tables"]))
+
+    secret = lab.write(lab.out / "secret")
+    sandbox = lab.sandbox()
+    before = saved_tables()
+    opening = lab.policy({"filesystem": {"allowedReadPaths": [secret]}})
+    lab.picket("reload", sandbox.id, "--policy", opening, check=True)
+    guest.kill_daemon()
+    # As if it had been killed after it saved the record, but before the switch.
+    with pinned.opened(PINS / "maps/sandboxes") as descriptor:
+        facts = pinned.facts(descriptor)
+        with mmap.mmap(descriptor, int(facts["value_size"]) * int(facts["max_entries"])) as slots:
+            slots.seek(slots.find(saved_tables()))
+            slots.write(before)
+    assert sandbox.read(secret) == "EACCES"
+    guest.start_daemon()
+    assert (sandbox.read(secret), listed(id=sandbox.id)[0]["generation"]) == (OK, 2)
+
+
 def test_an_upgrade_attaches_the_new_programs_before_it_drops_the_old(root_lab, next_build):
     hammer = Hammer(root_lab, None, root_lab.write(root_lab.out / "secret"), root_lab.write("own"))
     old = pinned.links()
@@ -140,15 +165,6 @@ def test_an_upgrade_attaches_the_new_programs_before_it_drops_the_old(root_lab, 
     hammer.stop()
 
 
-def test_a_second_daemon_is_refused_unless_it_is_to_replace_the_first(root_lab):
-    first = guest.daemon_pid()
-    refused = root_lab.unconfined("picketd")
-    assert refused.returncode == 1 and "another daemon is running" in refused.stderr
-    assert guest.daemon_pid() == first
-    root_lab.unconfined("picketd", "--detach", "--replace", check=True)
-    assert not guest.is_alive(first) and guest.daemon_pid()
-
-
 def test_an_unknown_layout_is_refused_for_as_long_as_its_sandboxes_live(lab, root_lab):
     secret = lab.write(lab.out / "secret")
     sandbox, serving = lab.sandbox(), guest.daemon_pid()
@@ -166,6 +182,15 @@ def test_an_unknown_layout_is_refused_for_as_long_as_its_sandboxes_live(lab, roo
     root_lab.run("true").assert_clean()
     assert pinned.swap_layout(known) == known
     assert not (MOUNT / "picket" / sandbox.id).exists()
+
+
+def test_a_second_daemon_is_refused_unless_it_is_to_replace_the_first(root_lab):
+    first = guest.daemon_pid()
+    refused = root_lab.unconfined("picketd")
+    assert refused.returncode == 1 and "another daemon is running" in refused.stderr
+    assert guest.daemon_pid() == first
+    root_lab.unconfined("picketd", "--detach", "--replace", check=True)
+    assert not guest.is_alive(first) and guest.daemon_pid()
 
 
 def test_what_ran_while_the_programs_were_unpinned_is_ended_and_not_called_enforcing(lab):

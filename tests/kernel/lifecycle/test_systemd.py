@@ -69,6 +69,20 @@ def test_a_service_is_confined_from_its_first_program_on_every_start(lab, secret
         assert [event["target"] for event in log.denials()] == [str(secret)]
 
 
+def test_a_service_can_be_allowed_to_notify_systemd(lab, make_service):
+    service = make_service(
+        "Type=notify\nNotifyAccess=all\nExecStart=sh -c 'systemd-notify --ready; sleep 1000'"
+    )
+    policy = {"workspace": {"root": str(lab.ws)}, "network": {"allow": ["unix:/run/systemd/notify"]}}
+    service.policy.write_text(json.dumps(policy))
+    assert service.start(), service.output.read_text()
+    assert select(Log(service.unit).events(), target="unix:/run/systemd/notify", verdict="allow")
+    first = listed(name=service.unit)
+    guest.shell(f"systemctl restart {service.unit}")
+    [second] = listed(name=service.unit)
+    assert second["state"] == "enforcing" and second["id"] != first[0]["id"]
+
+
 def test_a_service_that_cannot_be_confined_does_not_start(lab, make_service):
     def toucher(settings=""):
         return make_service(f"Type=oneshot\nExecStart=touch started\n{settings}")
