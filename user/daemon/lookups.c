@@ -115,7 +115,7 @@ static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const c
         return;
     }
     message->proceed = answer.may_forward;
-    verdict->quiet = is_unlisted && name_is_routine(sandbox, rules, host);
+    verdict->quiet |= is_unlisted && name_is_routine(sandbox, rules, host);
     if (verdict->class != PK_ALLOWED)
         log_refusal(sandbox, message, host, verdict);
 }
