@@ -130,6 +130,28 @@ def test_an_audit_run_shows_what_a_policy_would_still_deny(desk):
     assert_replays(desk, log, DATA, [(opened, "allow")])
 
 
+def test_what_a_tripped_sandbox_tried_is_judged_only_if_the_trip_is_gone(desk):
+    def wired(response):
+        return {"tripwires": [{"name": "bait", "path": "./bait", "response": response}]}
+
+    log = Recording(wired("freeze"))
+    bait = log.file("read", f"{WS}/bait", "deny", class_="TRIPWIRE", rule="tripwires.bait", response="freeze")
+    after = log.file("read", f"{WS}/a", "deny", class_="TRIPWIRE", rule="tripped")
+    assert_replays(desk, log, wired("kill"))
+    assert_replays(desk, log, wired("alert"), [(after, "allow")])
+    assert_replays(desk, log, {}, [(bait, "allow"), (after, "allow")])
+
+
+def test_a_retry_cap_stops_a_sandbox_only_while_the_attempt_is_denied(desk):
+    capped = {"retries": {"max": 3, "withinSeconds": 10, "response": "kill"}}
+    log = Recording(capped)
+    last = log.file("read", "/data/a", "deny", class_="RETRY_EXHAUSTED", rule="retries", response="kill")
+    after = log.file("read", f"{WS}/a", "deny", class_="TRIPWIRE", rule="tripped")
+    assert_replays(desk, log, capped)
+    assert_replays(desk, log, {}, [(after, "allow")])
+    assert_replays(desk, log, capped | DATA, [(last, "allow"), (after, "allow")])
+
+
 def test_the_type_of_a_file_counts(desk):
     log = Recording()
     log.file("read", f"{WS}/.env", fileType="directory")

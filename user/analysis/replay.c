@@ -81,6 +81,8 @@ static void follow_change(struct replayed *sandbox, const cJSON *record)
         change_terms(sandbox, terms_amended(sandbox->terms, record), now);
     } else if (record_has(record, "op", "grant-end")) {
         end_grants(sandbox, record_time(record, "until"));
+    } else if (record_has(record, "op", "thaw")) {
+        sandbox->trip = TRIP_NONE;
     }
 }
 

@@ -49,30 +49,28 @@ static struct pattern split(const struct plan *plan, const char *text, enum patt
     return pattern_split(text, use, plan->context.workspace, plan->context.home);
 }
 
-static bool had_entry(const struct terms *terms, const struct entry *entry)
+static bool had_entry(const struct terms *terms, enum policy_list list, const char *text)
 {
-    size_t list_length = strcspn(entry->rule, "[");
-    vector_each(rule, &terms->recorded.compiled.rules)
-        if (text_equal(rule->entry.text, entry->text) &&
-            strncmp(rule->entry.rule, entry->rule, list_length) == 0)
+    vector_each(entry, &terms->recorded.policy.lists[list])
+        if (text_equal(entry->text, text))
             return true;
     return false;
 }
 
 // No one path stands for a wildcard, so it is enough that it could match within the baseline.
-static void check_block(const struct terms *terms, const struct entry *entry, const strings *baseline,
-                        strings *reasons)
+static void check_block(const struct terms *terms, enum policy_list list, const struct entry *entry,
+                        const strings *baseline, strings *reasons)
 {
     AUTO_PATTERN struct pattern block = split(&terms->proposed, entry->text, PATTERN_BLOCKING);
     if (!block.literal || block.is_exception)
         return;
     probe(terms, block.literal, reasons);
-    bool writing = text_starts_with(entry->rule, "filesystem.blockedWritePaths");
+    bool writing = list == LIST_BLOCKED_WRITE;
     bool overlaps = was_unrecorded(terms, block.literal, writing);
     for (size_t index = 0; *block.wildcards && !overlaps && index < baseline->count; index++)
         overlaps = path_is_within(baseline->items[index], block.literal) &&
                    was_unrecorded(terms, baseline->items[index], writing);
-    if (*block.wildcards && overlaps && !had_entry(terms, entry))
+    if (*block.wildcards && overlaps && !had_entry(terms, list, entry->text))
         add_blind_spot(reasons, entry->rule, writing);
 }
 
@@ -86,8 +84,8 @@ void replay_list_blind_spots(const struct terms *terms, strings *reasons)
         if (place.literal)
             probe(terms, strings_keep(&baseline, TAKE(place.literal)), reasons);
     }
-    vector_each(rule, &terms->proposed.compiled.rules)
-        if (text_starts_with(rule->entry.rule, "filesystem.blocked") ||
-            text_starts_with(rule->entry.rule, "tripwires."))
-            check_block(terms, &rule->entry, &baseline, reasons);
+    static const enum policy_list blocking[] = {LIST_BLOCKED_READ, LIST_BLOCKED_WRITE, LIST_TRIP_PATHS};
+    for (size_t index = 0; index < ARRAY_LENGTH(blocking); index++)
+        vector_each(entry, &terms->proposed.policy.lists[blocking[index]])
+            check_block(terms, blocking[index], entry, &baseline, reasons);
 }

@@ -85,7 +85,7 @@ static struct judgement ask_both(struct rulebook rules, struct question question
                                  const cJSON *record)
 {
     struct judgement policy = ask(rules.policy, &question, owner);
-    if (!rules.ceiling || verdict_denies(&policy.verdict))
+    if (!rules.ceiling)
         return policy;
     if (policy.verdict.mocked) {
         question = (struct question){.endpoint = policy.verdict.mock};
@@ -94,7 +94,9 @@ static struct judgement ask_both(struct rulebook rules, struct question question
         owner = OWNER_SANDBOX; // Or it did not matter, and the ceiling is the same.
     }
     struct judgement ceiling = ask(rules.ceiling, &question, owner);
-    if (!ceiling.verdict.class && !ceiling.unknown)
+    bool is_stricter = verdict_denies(&policy.verdict) ? ceiling.verdict.response > policy.verdict.response
+                                                       : ceiling.verdict.class || ceiling.unknown;
+    if (!is_stricter)
         return policy;
     AUTO_FREE char *name = format_string(CEILING_PREFIX "%s", ceiling.verdict.rule_name);
     snprintf(ceiling.verdict.rule_name, sizeof ceiling.verdict.rule_name, "%s", name);

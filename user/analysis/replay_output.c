@@ -101,7 +101,9 @@ void replay_output_add(const struct finding *finding, void *context)
     } else if (finding->outcome == OUTCOME_UNKNOWN) {
         keep_unknown(output, finding);
     } else if (finding->outcome == OUTCOME_SAME && finding->verdict->class) {
-        output->by_other_rule += !record_has(finding->record, "rule", finding->verdict->rule_name);
+        const cJSON *repeated = json_member(finding->record, "repeated");
+        output->by_other_rule +=
+            !record_has(repeated ? repeated : finding->record, "rule", finding->verdict->rule_name);
     }
     output->counts[finding->outcome]++;
 }

@@ -101,6 +101,7 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
                                                              : replayed_judge(sandbox, &state, record);
     if (may_owe_to_lost_exec(sandbox, &judgement.verdict, record))
         judgement.unknown = UNKNOWN_ANCESTOR;
+    replayed_follow_trip(sandbox, &judgement, record);
     bool went_ahead = !record_has(record, "verdict", "deny");
     if (went_ahead) {
         process->state = state;
@@ -139,9 +140,11 @@ void replayed_take_action(struct replayed *sandbox, const cJSON *record, bool is
     if (record_is(record, "exec", NULL)) {
         take_exec(sandbox, process, record, is_shown);
         end_script(sandbox, &nobody, NULL);
-    } else if (is_shown) {
+    } else {
         struct judgement judgement = replayed_judge(sandbox, &process->state, record);
-        replayed_report(sandbox, record, &judgement);
+        replayed_follow_trip(sandbox, &judgement, record);
+        if (is_shown)
+            replayed_report(sandbox, record, &judgement);
     }
     listeners_note(&sandbox->listeners, record);
 }

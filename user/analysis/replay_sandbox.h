@@ -23,8 +23,13 @@ struct replayed {
     struct replay *replay;
     struct terms *terms, *earlier; // NULL with no start record, and with no change yet.
     long long started_us, changed_us, ceiling_since_us;
-    bool is_trip_lifted; // The candidate does not stop it where the recorded policy did.
-    bool has_gap;        // Records of allowed actions were lost, so any exec may be missing.
+    // Since the last thaw, whether the candidate would have stopped it where it was stopped.
+    enum {
+        TRIP_NONE,
+        TRIP_LIFTED,
+        TRIP_UPHELD
+    } trip;
+    bool has_gap; // Records of allowed actions were lost, so any exec may be missing.
     strings blind_spots;
     struct listeners listeners;
     struct process_tree tree;
@@ -35,6 +40,8 @@ struct replayed {
 // replay_verdict.c
 // `state` is the process's, and matters only for an exec.
 struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *state, const cJSON *record);
+// Takes the judgement of an action that has a response.
+void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judgement, const cJSON *record);
 enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record);
 void replayed_report(struct replayed *sandbox, const cJSON *record, const struct judgement *judgement);
 

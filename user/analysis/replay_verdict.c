@@ -1,4 +1,6 @@
 // What stands above the matcher: expiry, a trip, and what no policy decides.
+#include <sys/param.h>
+
 #include "analysis/action.h"
 #include "analysis/replay_sandbox.h"
 #include "base/text.h"
@@ -42,7 +44,7 @@ static bool is_fixed(const struct replayed *sandbox, const cJSON *record)
            record_has(record, "class", class_name(PK_PRIVILEGE_DENIED)) ||
            strstr(rule, builtin_rule_name(PK_RULE_UNJUDGEABLE)) ||
            text_equal(rule, builtin_rule_name(PK_RULE_ARGV_CHANGED)) ||
-           (text_equal(rule, "tripped") && !sandbox->is_trip_lifted);
+           (text_equal(rule, builtin_rule_name(PK_RULE_TRIPPED)) && sandbox->trip != TRIP_LIFTED);
 }
 
 static struct judgement judge_under(const struct replayed *sandbox, struct terms *terms,
@@ -79,6 +81,20 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
     if (judgement_outcome(&earlier, record) == OUTCOME_SAME)
         judgement.unknown = "it may have come before the policy or a grant changed, or just after";
     return judgement;
+}
+
+void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judgement, const cJSON *record)
+{
+    const struct terms *terms = sandbox->terms;
+    if (!terms->candidate || sandbox->trip == TRIP_UPHELD ||
+        !(record_has(record, "response", response_name(PK_RESPONSE_FREEZE)) ||
+          record_has(record, "response", response_name(PK_RESPONSE_KILL))))
+        return;
+    enum pk_response response = judgement->verdict.response;
+    if (record_has(record, "class", class_name(PK_RETRY_EXHAUSTED)) && verdict_denies(&judgement->verdict))
+        response = MAX(response, MAX(terms->candidate->retries.response, terms->ceiling.retries.response));
+    bool is_lifted = response <= PK_RESPONSE_ALERT && !judgement->unknown && !judgement->is_fixed;
+    sandbox->trip = is_lifted ? TRIP_LIFTED : TRIP_UPHELD;
 }
 
 const char *verdict_word(const struct verdict *verdict)

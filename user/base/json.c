@@ -19,7 +19,11 @@ cJSON *json_object(void)
 
 cJSON *json_member(const cJSON *object, const char *key)
 {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    // Reading a log is mostly this, and the first byte spares nearly all the comparisons.
+    for (cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member; member = member->next)
+        if (member->string && *member->string == *key && text_equal(member->string, key))
+            return member;
+    return NULL;
 }
 
 const char *json_string(const cJSON *object, const char *key, const char *fallback)
