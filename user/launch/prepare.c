@@ -62,6 +62,9 @@ static void pick_agent(struct launch *launch)
     add_names(&grants, "; keeps ", &agent->lists[LIST_PASSED_VARIABLES]);
     add_arguments(launch, &agent->lists[LIST_ARGUMENTS], &grants);
     say("using the %s profile%s", agent->name, buffer_text(&grants));
+    const char *advice = json_string(agent->document, "advice", NULL);
+    if (advice)
+        say("%s", advice);
 }
 
 static void seal_events_file(struct launch *launch)

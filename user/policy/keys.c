@@ -181,6 +181,7 @@ const struct key policy_keys[] = {
     {"", "tools", KEY_UNENFORCED},
     {"", "installed", KEY_LIST, LIST_INSTALLED, .profiles_only = true},
     {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},
+    {"", "advice", KEY_NOTE, .profiles_only = true},
     {"", "arguments", KEY_LIST, LIST_ARGUMENTS, .profiles_only = true},
     {"", "toolchains", KEY_MAP, LIST_TOOLCHAINS, validate_toolchain, .profiles_only = true},
     {"", "caches", KEY_MAP, LIST_CACHES, validate_cache, .profiles_only = true},

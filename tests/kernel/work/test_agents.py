@@ -117,7 +117,8 @@ def test_with_a_policy_an_agents_profile_has_to_be_named(lab):
 def test_a_profiles_arguments_are_announced_and_come_before_the_users(lab):
     agent = lab.write(lab.out / "codex", '#!/bin/sh\necho "$@"', 0o755)
     run = lab.run(agent, "exec", "a task")
-    added = run.stderr.partition("; adds ")[2].strip()
+    added, advice = run.stderr.partition("; adds ")[2].splitlines()
+    assert "trust this folder" in advice
     assert "sandbox_mode=" in added and run.stdout == f"{added} exec a task\n"
     assert lab.run(agent, "exec", policy={"profiles": ["codex"]}).assert_clean().stdout == "exec\n"
 
