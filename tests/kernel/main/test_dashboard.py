@@ -14,7 +14,8 @@ def test_events_arrive_live_and_only_to_their_owner_and_root(lab, make_lab, root
     logged = f"{lab.out}/<b>\\xff\n"
     alices, bobs, roots = (Server(user.start("picket", "dashboard")) for user in (lab, bob, root_lab))
     assert [server.helper_status()["Uid"][1] for server in (alices, bobs, roots)] == ["1501", "1502", "65534"]
-    sandbox, bobs_sandbox = lab.sandbox(), bob.sandbox()
+    sandbox = lab.sandbox()
+    bobs_sandbox = bob.sandbox({"tripwires": [{"name": "bait", "path": bobs_secret, "response": "alert"}]})
     stream = alices.stream(sandbox=sandbox.id, show="denied")
     assert denied(next_view(stream, lambda view: view["sandboxes"])) == []
 
@@ -22,7 +23,8 @@ def test_events_arrive_live_and_only_to_their_owner_and_root(lab, make_lab, root
     assert denied(next_view(stream, denied)) == [logged]
     # Bob's own comes later in the log, so his page has passed hers by then.
     assert bobs_sandbox.read(bobs_secret) == "EACCES"
-    bobs.view(lambda view: str(bobs_secret) in denied(view))
+    tripped = bobs.view(lambda view: view["tripwires"], sandbox=bobs_sandbox.id)
+    assert (denied(tripped), tripped["totals"]["tripwires"]) == ([str(bobs_secret)], 1)
     assert bobs.view(sandbox=sandbox.id, show="all")["listed"] == 0
     assert denied(roots.view(denied, sandbox=sandbox.id)) == [logged]
 

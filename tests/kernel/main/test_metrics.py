@@ -1,9 +1,15 @@
 """The daemon's counters, and a real Prometheus that scrapes them."""
 
+import json
+import math
+import re
 import resource
 import signal
+import socket
 import subprocess
 from collections import Counter
+from urllib.parse import urlencode
+from urllib.request import urlopen
 
 import guest
 import pytest
@@ -11,6 +17,8 @@ from pinned import LOG
 from web.server import Server
 
 TOOLS = guest.TOP / "build/guest-tools/usr/bin"
+BOARD = json.loads((guest.TOP / "dashboards/grafana.json").read_text())
+RULES = guest.TOP / "dashboards/alerts.yml"
 ESCAPES = 'picket_verdicts_total{verdict="deny",class="SCOPE_ESCAPE"}'
 
 
@@ -77,6 +85,68 @@ def test_a_backlog_a_failing_log_and_a_dead_daemon_show(lab, exporter):
     after = scrape(exporter)
     assert (after[ESCAPES], after["picket_ring_used_bytes"]) == (100, 0)
     assert 100 * 200 < after["picket_ring_peak_bytes"] < 100 * 1000
+
+
+class Prometheus:
+    def __init__(self, lab, target_port):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.address = "127.0.0.1:%d" % free.getsockname()[1]
+        job = {"job_name": "picket", "static_configs": [{"targets": [f"127.0.0.1:{target_port}"]}]}
+        intervals = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+        settings = {"global": intervals, "rule_files": [str(RULES)], "scrape_configs": [job]}
+        self.process = lab.start(
+            TOOLS / "prometheus",
+            f"--config.file={lab.write('prometheus.yml', json.dumps(settings))}",
+            f"--storage.tsdb.path={lab.mkdir('data')}",
+            f"--web.listen-address={self.address}",
+            "--log.level=error",
+        )
+
+    def ask(self, what, **query):
+        """None until it is ready."""
+        assert self.process.poll() is None, self.process.stderr.read()
+        try:
+            with urlopen(f"http://{self.address}/api/v1/{what}?{urlencode(query)}") as reply:
+                return json.load(reply)["data"]
+        except OSError as error:
+            assert getattr(error, "code", 503) == 503, f"{query}: {error.read()}"
+
+    def values(self, query):
+        return [
+            float(one["value"][1]) for one in (self.ask("query", query=query) or {"result": []})["result"]
+        ]
+
+
+def test_prometheus_scrapes_it_and_answers_every_query_of_the_board(lab, exporter):
+    prometheus = Prometheus(lab, exporter.port)
+    secret, bait = lab.write(lab.out / "secret"), lab.write("bait")
+    sandbox = lab.sandbox({"tripwires": [{"name": "bait", "path": bait, "response": "alert"}]})
+    [before] = guest.wait_until(lambda: prometheus.values(ESCAPES), "the first scrape")
+    assert [sandbox.read(secret) for _ in range(7)] == ["EACCES"] * 7
+    assert sandbox.read(bait) == "EACCES"
+    guest.wait_until(lambda: prometheus.values(ESCAPES) == [before + 7], "a scrape of the denials")
+
+    # A scrape that a slow guest lets time out leaves a gap, so each query may need another try.
+    answers = {}
+    for panel in BOARD["panels"]:
+        for target in panel["targets"]:
+            query = re.sub(r"\$__(range|rate_interval)", "5m", target["expr"]).replace("$instance", ".*")
+            answers[panel["title"]] = guest.wait_until(lambda: prometheus.values(query), query)
+            assert all(map(math.isfinite, answers[panel["title"]])), query
+    assert (answers["Enforcing"], answers["Daemons down"], answers["Denials lost"]) == ([1], [0], [0])
+    assert min(answers["Denied"]) >= 7 and max(answers["Denials by class"]) > 0 < min(
+        answers["Live sandboxes"]
+    )
+
+    firing = 'ALERTS{alertname="PicketTripwire",alertstate="firing"}'
+    guest.wait_until(lambda: prometheus.values(firing), "the tripwire's alert")
+    [group] = prometheus.ask("rules")["groups"]
+    assert {rule["health"] for rule in group["rules"]} == {"ok"}
+    assert len(group["rules"]) == RULES.read_text().count("- alert:")
+    for selector in set(
+        re.findall(r"picket_\w+(?:\{.*?\})?", " ".join(rule["query"] for rule in group["rules"]))
+    ):
+        guest.wait_until(lambda: prometheus.values(selector), selector)
 
 
 def test_promtool_finds_no_fault_in_the_text(lab):
