@@ -203,6 +203,12 @@ def test_the_page_loads_nothing_and_runs_only_its_own_scripts(show, story):
     assert page.complaints()
 
 
+def test_a_program_started_under_another_name_shows_its_own(page, save, log):
+    curl = {"type": "exec", "op": "exec", "target": "/usr/bin/curl"}
+    log.write_bytes(lines([denial(0, argv=["curl", "a b"], **curl), denial(1, argv=["ls", "-l"], **curl)]))
+    assert page.open(save(log)).targets() == ["[curl] ls -l", "curl 'a b'"]
+
+
 def test_an_empty_log_says_what_to_do(show, log):
     page = show(log)
     assert "picket run" in page.find("#welcome").text

@@ -8,6 +8,11 @@ const PAGE_LENGTH = 100;
 /** @type {Set<string>} The events whose details are showing. */
 const openEvents = new Set();
 
+/** @param {string} path */
+function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
 /**
  * What the event was about, in a line.
  * @param {LogEvent} event
@@ -16,7 +21,12 @@ function describeEvent(event) {
   const details = detailsOf(event);
   if (event.type === "loss")
     return `${formatCount(event.count)} denied and ${details.allowed || 0} allowed have no record`;
-  if (details.argv || details.command) return commandLine(details.argv || details.command) || event.target;
+  if (details.command) return commandLine(details.command);
+  if (Array.isArray(details.argv)) {
+    // A program can be started under any name.
+    const isAlias = baseName(String(details.argv[0])) !== baseName(event.target);
+    return `${isAlias ? `[${baseName(event.target)}] ` : ""}${commandLine(details.argv)}`;
+  }
   if (details.to) return `${event.target} → ${details.to}`;
   if (event.type === "net" && details.name && details.name !== event.target) return `${details.name} (${event.target})`;
   if (event.op === "end")
@@ -48,7 +58,7 @@ function makeDetails(event, columns) {
  * @param {boolean} isTimeline
  */
 function makeEventRows(event, origin, isTimeline) {
-  const program = visible(event.program.slice(event.program.lastIndexOf("/") + 1));
+  const program = visible(baseName(event.program));
   const outcome = event.mark === "tripwire" ? "tripwires" : event.outcome;
   const time = origin ? `${((event.time - origin) / 1e6).toFixed(3)} s` : formatTime(event.time).slice(5);
   const row = make("tr", `event ${outcome}`,
