@@ -1,9 +1,9 @@
 #include "analysis/alert.h"
 
+#include <stdio.h>
 #include <syslog.h>
 #include <unistd.h>
 
-#include "base/terminal.h"
 #include "base/text.h"
 #include "log/reader.h"
 
@@ -54,9 +54,10 @@ void alert_print(const cJSON *alert)
     // An agent's full-screen interface leaves the terminal raw, where a line break alone keeps the column.
     bool is_terminal = isatty(STDERR_FILENO);
     AUTO_FREE char *text = describe(alert, is_terminal ? "\n\r        " : "\n        ");
-    fputs(is_terminal ? "\rpicket: " : "picket: ", stderr);
-    print_styled(stderr, record_is(alert, "alert", "approval") ? STYLE_YELLOW : STYLE_RED, "alert");
-    fprintf(stderr, ": %s\n%s", text, is_terminal ? "\r" : "");
+    // In one write, so that the command's own output cannot split it.
+    AUTO_FREE char *all =
+        format_string(is_terminal ? "\rpicket: alert: %s\n\r" : "picket: alert: %s\n", text);
+    fputs(all, stderr);
 }
 
 // With these three escaped, a file's name cannot mention a channel or make a link.
