@@ -83,6 +83,11 @@ static void a_name_opens_no_internal_address(void **state)
     expect_connections({"127.0.0.1:80", CLOSED, "api.example"}, {"[::1]:80", CLOSED, "api.example"},
                        {"169.254.1.1:80", CLOSED, "api.example"}, {"[fe80::1]:80", CLOSED, "api.example"},
                        {"127.0.0.1:8080", ALLOW, "api.example"}, {"10.0.0.1:80", ALLOW, "api.example"});
+    expect_connections(
+        {"169.254.169.254:80", CLOSED, "api.example"}, {"100.100.100.200:80", CLOSED, "api.example"},
+        {"168.63.129.16:80", CLOSED, "api.example"}, {"192.0.0.192:80", CLOSED, "api.example"},
+        {"[fd00:ec2::254]:80", CLOSED, "api.example"}, {"[fd20:ce::254]:80", CLOSED, "api.example"},
+        {"[fd00:ec2::255]:80", ALLOW, "api.example"});
 }
 
 static void only_a_listed_name_is_looked_up(void **state)
