@@ -1,16 +1,20 @@
-// The servers are asked in turn, one a second. Each keeps its socket until the exchange ends, so
-// a slow reply still counts; and each socket is new, so a forger must guess its port.
+// The servers are asked in turn, one a second at first and half as often each round, so that a busy one
+// is not made busier. Each keeps its socket until the exchange ends, so a slow reply still counts; and
+// each socket is new, so a forger must guess its port.
 #include "resolver/upstream.h"
 
+#include <sys/param.h>
+
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "resolver/frame.h"
 #include "resolver/resolver.h"
 #include "resolver/servers.h"
 
-#define TURN_SECONDS 1
+#define FIRST_TURN_MS 1000
 // Ends before the C library's two tries of five seconds do, so that a client hears of the failure.
-#define MAX_TURNS 8
+#define PATIENCE_MS 8000
 
 struct attempt {
     struct exchange *exchange;
@@ -25,7 +29,8 @@ struct exchange {
     ldns_rr_type type;
     struct wire query;
     struct attempt attempts[MAX_SERVERS];
-    size_t count, next, turns;
+    size_t count, next;
+    uint64_t started_ns;
     struct event *timer;
     exchange_done *done;
     void *context;
@@ -173,11 +178,15 @@ static void on_turn(evutil_socket_t descriptor, short what, void *context)
 {
     struct exchange *exchange = context;
     struct attempt *attempt = next_attempt(exchange);
-    if (!attempt || !exchange->query.length || exchange->turns++ == MAX_TURNS) {
+    long left_ms = PATIENCE_MS - (long)((clock_since_boot() - exchange->started_ns) / NS_PER_MS);
+    if (!attempt || !exchange->query.length || left_ms < FIRST_TURN_MS / 2) {
         finish(exchange, NULL);
         return;
     }
-    evtimer_add(exchange->timer, &(struct timeval){.tv_sec = TURN_SECONDS});
+    size_t round = (exchange->next - 1) / exchange->count;
+    long wait_ms = MIN(left_ms, (long)FIRST_TURN_MS << round);
+    struct timeval wait = {.tv_sec = wait_ms / 1000, .tv_usec = wait_ms % 1000 * 1000};
+    evtimer_add(exchange->timer, &wait);
     if (!attempt->stream)
         ask_over_udp(attempt);
 }
@@ -191,6 +200,7 @@ struct exchange *exchange_start(const ldns_rdf *name, ldns_rr_type type, exchang
         .type = type,
         .query = packet_make_query(name, type),
         .count = servers->count,
+        .started_ns = clock_since_boot(),
         .timer = must(evtimer_new(loop, on_turn, exchange)),
         .done = done,
         .context = context,
