@@ -147,8 +147,8 @@ PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 protocol)
     if (may_be_probe && port == GLIBC_PROBE_PORT)
         return allow_probe(request);
     int route = route_by_rules(hook, protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
-    if (route == PK_ROUTE_DENIED && may_be_probe && request->span[PK_TEXT_OTHER].length &&
-        (port == GO_PROBE_PORT || port == MUSL_PROBE_PORT))
+    if (route == PK_ROUTE_DENIED && request->event.class == PK_EGRESS_DENIED && may_be_probe &&
+        request->span[PK_TEXT_OTHER].length && (port == GO_PROBE_PORT || port == MUSL_PROBE_PORT))
         return allow_probe(request);
     return route;
 }
