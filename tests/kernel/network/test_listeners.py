@@ -1,0 +1,149 @@
+"""Whose listeners a sandbox may reach, and who may reach its own."""
+
+import errno
+import socket
+
+import guest
+from actor import OK, Actor
+from client import TCP, UDP, dial, listen, new_socket, port_of, sockaddr, take, target, try_listen
+from lab import select
+from world import FAMILIES, IN_OTHER_NAMESPACE, IPV4, IPV6
+
+
+def test_w13_own_listeners_need_no_rule(lab):
+    sandbox = lab.sandbox()
+    for bound, hosts in (
+        ("127.0.0.1", ["127.0.0.1", "::ffff:127.0.0.1", "0.0.0.0"]),
+        ("::1", ["::1", "::"]),
+        ("0.0.0.0", ["127.0.0.1", "127.0.0.5", "::ffff:127.0.0.1"]),
+        ("::", ["::1", "127.0.0.1"]),
+    ):
+        with listen(sandbox, bound, 0) as streams, listen(sandbox, bound, 4100, UDP) as datagrams:
+            for host in hosts:
+                with dial(sandbox, host, port_of(streams)) as client, streams.accept()[0] as server:
+                    server.send(b"hello")
+                    assert client.recv(5) == b"hello"
+                assert sandbox.send(host, 4100, b"hello") == OK
+                assert datagrams.recv(5) == b"hello"
+    for name in (lab.ws / "socket", "/tmp/socket", "@own"):
+        with listen(sandbox, name), listen(sandbox, f"{name}-datagrams", kind=UDP):
+            assert (sandbox.connect(name), sandbox.send(f"{name}-datagrams")) == (OK, OK)
+    assert [sandbox.connect(family.loopback, 4100) for family in FAMILIES] == ["ECONNREFUSED"] * 2
+    assert sandbox.denials() == []
+    assert {event["rule"] for event in select(sandbox.events(), type="net")} == {"baseline:own-listener"}
+
+
+def test_w13_a_dev_server_and_its_client(lab):
+    lab.write(
+        "serve.js",
+        """
+        const http = require("http");
+        const get = (options) => new Promise((done) => http.get(options, (reply) => reply.on("data", done)));
+        const serve = (where) => new Promise((done) => {
+          const server = http.createServer((_, reply) => reply.end("up")).listen(where, () => done(server));
+        });
+        (async () => {
+          const { port } = (await serve(0)).address();
+          await serve("dev.sock");
+          for (const host of ["localhost", "app.localhost", "::ffff:127.0.0.1"])
+            console.log(`${await get({ host, port })}`);
+          console.log(`${await get({ socketPath: "dev.sock" })}`);
+          process.exit();
+        })();
+        """,
+    )
+    assert lab.run("node", "serve.js").assert_clean().stdout == "up\n" * 4
+
+
+def test_r14_others_listeners_are_denied_until_listed(lab):
+    sandbox, outside, neighbour = lab.sandbox(), lab.outside(), lab.sandbox()
+    places = [("127.0.0.1", 4200), ("::1", 4201), (lab.out / "agent",), (lab.ws / "agent",), ("@agent",)]
+    datagram_places = [("127.0.0.1", 4202), ("::1", 4203), (lab.out / "log",), ("@log",)]
+    held = [listen(outside, *place) for place in places]
+    held += [listen(outside, *place, kind=UDP) for place in datagram_places]
+    held += [listen(neighbour, "::", 4204), listen(neighbour, "@neighbour")]
+    places += [("127.0.0.1", 4204), ("::1", 4204), ("@neighbour",)]
+    names = [target(*place) if place[1:] else f"unix:{place[0]}" for place in places + datagram_places]
+    (lab.ws / "link").symlink_to(lab.out / "agent")
+    aliases = [("::ffff:127.0.0.1", 4200), ("0.0.0.0", 4200), ("::", 4201), (lab.ws / "link",)]
+
+    def attempts(actor):
+        results = {actor.connect(*place) for place in places + aliases}
+        return results | {actor.send(*place) for place in datagram_places}
+
+    assert (attempts(outside), attempts(sandbox)) == ({OK}, {"EPERM"})
+    denials = sandbox.denials(class_="EGRESS_DENIED", rule="network.egress")
+    assert {event["target"] for event in denials} == set(names)
+    assert sum(event["count"] for event in denials) == len(names) + len(aliases)
+    lab.picket("reload", sandbox.id, "--policy", lab.policy({"network": {"allow": names}}), check=True)
+    assert attempts(sandbox) == {OK}
+    assert sandbox.connect("127.0.0.1", 80) == "EPERM"
+    for listener in held:
+        listener.close()
+
+
+def test_localhost_is_both_loopbacks_and_deny_beats_ownership(lab):
+    deny = ["localhost:4300", f"unix:{lab.ws}/*.denied"]
+    sandbox = lab.sandbox({"network": {"allow": ["localhost:80"], "deny": deny}})
+    with listen(sandbox, "::", 4300), listen(sandbox, lab.ws / "own.denied"):
+        for family in FAMILIES:
+            results = [sandbox.connect(family.loopback, port) for port in (80, 8080, 4300)]
+            assert results == [OK, "EPERM", "EPERM"]
+        assert (sandbox.connect(lab.ws / "own.denied"), lab.outside().connect(lab.ws / "own.denied")) == (
+            "EPERM",
+            OK,
+        )
+
+
+def test_a_port_that_changes_hands_is_no_longer_the_sandboxs_own(lab):
+    sandbox = lab.sandbox()
+    for family in FAMILIES:
+        with listen(sandbox, family.loopback, 4400, UDP) as own:
+            descriptor = new_socket(sandbox, family.loopback, 4400, UDP)
+            sandbox.must("connect", descriptor, *sockaddr(family.loopback, 4400))
+            assert (sandbox.call("write", descriptor, b"x", 1), own.recv(1)) == (OK, b"x")
+        with listen(lab.outside(), family.loopback, 4400, UDP):
+            assert sandbox.call("write", descriptor, b"x", 1) == "EPERM"
+    assert sandbox.attempts(op="send") == 2
+
+
+def test_listening_beyond_loopback_needs_a_rule(root_lab):
+    far = Actor(root_lab.start(*IN_OTHER_NAMESPACE, "attempt"))
+    rules = ["0.0.0.0:4501", *(target(family.near, 4502) for family in FAMILIES)]
+    sandbox, outside = root_lab.sandbox({"network": {"listen": rules}}), root_lab.outside()
+    for family in FAMILIES:
+        for kind in (TCP, UDP):
+            assert try_listen(sandbox, family.near, 4500, kind) == "EPERM"
+            listen(outside, family.near, 4500, kind).close()
+        for bound, port in ((family.any, 4501), (family.near, 4502), (family.any, 4502)):
+            with listen(sandbox, bound, port), listen(sandbox, bound, port, UDP) as datagrams:
+                assert (far.connect(family.near, port), far.send(family.near, port)) == (OK, OK)
+                assert datagrams.recv(1) == b"x"
+    assert sandbox.attempts(op="listen", rule="network.listen") == sandbox.attempts() == 4
+    with listen(sandbox, IPV4.any, 4501, UDP):
+        root_lab.picket("reload", sandbox.id, "--policy", root_lab.policy({}), check=True)
+        far.send(IPV4.near, 4501)
+        guest.wait_until(lambda: sandbox.denials(op="accept", target=target(IPV4.near, 4501)), "the drop")
+
+
+def test_a_wildcard_listener_without_a_rule_hears_only_loopback(root_lab):
+    far, sandbox = Actor(root_lab.start(*IN_OTHER_NAMESPACE, "attempt")), root_lab.sandbox()
+    with listen(sandbox, "::", 4600) as streams, listen(sandbox, "::", 4601, UDP) as datagrams:
+        callers = []
+        for family in (IPV4, IPV6):
+            descriptor = far.must("socket", family.domain, TCP | socket.SOCK_NONBLOCK, 0)
+            assert far.call("connect", descriptor, *sockaddr(family.near, 4600)) == "EINPROGRESS"
+            callers.append(take(far, descriptor))
+            assert far.send(family.near, 4601, b"far") == OK
+        expected = {target(family.near, port) for family in FAMILIES for port in (4600, 4601)}
+        guest.wait_until(
+            lambda: {event["target"] for event in sandbox.denials(op="accept")} == expected, "the drops"
+        )
+        assert root_lab.outside().send("127.0.0.1", 4601, b"near") == OK
+        assert datagrams.recv(9) == b"near"
+        with socket.create_connection(("::1", 4600)):
+            assert streams.accept()[1][0] == "::1"
+        for caller, family in zip(callers, FAMILIES):
+            with caller:
+                caller.setblocking(False)
+                assert caller.connect_ex((family.near, 4600)) == errno.EALREADY
