@@ -37,7 +37,10 @@ def counted_since(before, server):
 
 @pytest.fixture
 def exporter(root_lab):
-    return Server(root_lab.start("picket", "metrics", "--listen", "127.0.0.1:0"))
+    """Returns once the earlier tests' sandboxes have ended, and can move no counter."""
+    server = Server(root_lab.start("picket", "metrics", "--listen", "127.0.0.1:0"))
+    guest.wait_until(lambda: scrape(server)["picket_policy_generation"] == 0, "earlier sandboxes to end")
+    return server
 
 
 def test_the_counters_agree_with_the_log_and_are_the_callers_own(lab, make_lab, exporter):
