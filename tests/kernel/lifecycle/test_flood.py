@@ -56,19 +56,22 @@ def test_r9_a_flood_is_counted_and_crowds_out_neither_another_rule_nor_another_s
     secrets = make_secrets(lab, LONG_NAME)
     # Longer than any event of the flood, so that it cannot fit in what the flood leaves over.
     decoy = lab.write(f"{LONG_NAME}/{LONG_NAME}/decoy")
-    noisy, neighbour = lab.sandbox({"filesystem": {"blockedReadPaths": ["decoy"]}}), lab.sandbox()
+    wire = lab.write(decoy.with_name("wire"))
+    policy = {"filesystem": {"blockedReadPaths": ["decoy"]}, "tripwires": [{"path": "wire"}]}
+    noisy, neighbour = lab.sandbox(policy), lab.sandbox()
     assert hammer(lab.outside(), 1000, secrets) == 1000
     with reader_paused():
         assert hammer(noisy, 100_000, secrets) == 0
-        assert noisy.read(decoy) == "EACCES"
+        assert [noisy.read(decoy), noisy.read(wire)] == ["EACCES"] * 2
         assert hammer(neighbour, 1000, secrets) == 0
 
     log = log_of(noisy)
     assert log.attempts(target=decoy, rule="filesystem.blockedReadPaths[0]") == 1
+    assert [alert["event"]["target"] for alert in select(log.events(), type="alert")] == [str(wire)]
     delivered = len({(event["target"], event["ts"]) for event in log.denials(count=1)})
     merged, lost = log.attempts() - delivered, log.lost(op="overflow")
     assert min(delivered, merged, lost) > 1000
-    assert delivered + merged + lost == 100_001 == log.end()["denials"]
+    assert delivered + merged + lost == 100_002 == log.end()["denials"]
     assert [event["op"] for event in select(log.events(), type="sandbox")] == ["start", "end"]
     log = log_of(neighbour)
     assert (len({event["target"] for event in log.denials()}), log.attempts(), log.lost()) == (1000, 1000, 0)
