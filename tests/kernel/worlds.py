@@ -11,7 +11,7 @@ NAMES = ["qa", "qb", "qab", "q.key", "qa.key", "q a", "qé", "Qa", ".qa"] * 3 + 
 GLOBS = ["q*", "q?", "q[ab]", "q[!a]", "q[a-c]*", "*.key", "?qa", "q*a*", "[Qq]a"]
 PROGRAMS = ["zeta", "zet", "zulu"]
 WORDS = ["run", "ru", "push"]
-OPTIONS = ["-v", "--to=run"]
+OTHER_WORDS = ["-v", "--to=run", ""]
 # The documentation ranges, which the test routes to the guest itself.
 NETWORKS = [ipaddress.ip_network(text) for text in ("203.0.113.0/24", "2001:db8:d1ff::/48")]
 PORTS = [7001, 7002, 7257]
@@ -156,7 +156,7 @@ class World:
         return questions
 
     def exec_question(self):
-        arguments = self.some(lambda: self.random.choice(WORDS * 2 + OPTIONS), 3)
+        arguments = self.some(lambda: self.random.choice(WORDS * 2 + OTHER_WORDS), 3)
         return {"op": "exec", "argv": [self.random.choice(self.commands), *arguments]}
 
     def connect_question(self):
