@@ -93,7 +93,7 @@ def test_200_parallel_lookups_are_answered_and_in_force_at_once(lab):
             names
         )
         run = lab.sh(script, policy=POLICY).assert_clean()
-    assert run.stdout.split() == expected * 2
+    assert run.stdout.splitlines() == expected * 2
 
 
 def test_a_long_answer_comes_over_tcp_on_both_sides(sandbox):

@@ -184,6 +184,8 @@ class Dnsmasq:
             *(f"address=/same.test/{family.host(7)}" for family in FAMILIES),
         ]
         self.process = subprocess.Popen(["dnsmasq", *(f"--{option}" for option in options)])
+        # A real name server does not compete with its clients for a processor.
+        os.sched_setscheduler(self.process.pid, os.SCHED_FIFO, os.sched_param(1))
         guest.wait_until(lambda: query_directly("one.test"), "dnsmasq")
 
     def move(self, name, number):
