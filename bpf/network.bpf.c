@@ -167,11 +167,10 @@ PK_INLINE void read_endpoint(struct pk_request *request, const void *address)
         pk_set_ipv4(endpoint, copy.ipv4);
 }
 
-PK_INLINE __u16 family_of_address(const void *address)
+PK_INLINE bool has_no_family(const void *address)
 {
     __u16 family = 0;
-    bpf_probe_read_kernel(&family, sizeof family, address);
-    return family;
+    return bpf_probe_read_kernel(&family, sizeof family, address) == 0 && family == AF_UNSPEC;
 }
 
 PK_INLINE bool is_ip(__u32 family)
@@ -214,8 +213,7 @@ PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, stru
     if (!is_permitted_kind(family, type, protocol))
         return pk_protect(sandbox, PK_OP_SOCKET, family, protocol, false);
     // AF_UNSPEC disconnects, or on an IPv6 socket sends to the peer. IPv4 sends to the address.
-    if (!is_ip(family) ||
-        (family_of_address(address) == AF_UNSPEC && (op == PK_OP_CONNECT || family == AF_INET6)))
+    if (!is_ip(family) || (has_no_family(address) && (op == PK_OP_CONNECT || family == AF_INET6)))
         return 0;
 
     struct pk_hook *hook = pk_begin(sandbox, op);
@@ -253,8 +251,8 @@ static long find_routing_header(__u32 index, void *context)
     struct control_message header = {0};
     if ((__u64)hook->scratch_pointer + sizeof header > hook->scratch_number)
         return 1;
-    bpf_probe_read_kernel(&header, sizeof header, hook->scratch_pointer);
-    if (is_routing_option(header.level, header.type, true)) {
+    if (bpf_probe_read_kernel(&header, sizeof header, hook->scratch_pointer) ||
+        is_routing_option(header.level, header.type, true)) {
         pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
         return 1;
     }
@@ -374,8 +372,8 @@ int BPF_PROG(socket_bind, struct socket *socket, void *address)
     if (!sock || !is_ip(sock->__sk_common.skc_family) || sock->sk_protocol != IPPROTO_UDP)
         return 0;
     struct ip_sockaddr copy = {0};
-    bpf_probe_read_kernel(&copy, sizeof copy, address);
-    const struct pk_sandbox *sandbox = copy.port ? pk_confining_sandbox() : NULL;
+    bool may_name_port = bpf_probe_read_kernel(&copy, sizeof copy, address) || copy.port;
+    const struct pk_sandbox *sandbox = may_name_port ? pk_confining_sandbox() : NULL;
     if (!sandbox)
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, PK_OP_LISTEN);

@@ -28,7 +28,8 @@ PK_INLINE void match_abstract_name(struct pk_request *request, struct unix_addre
     PK_OPAQUE(length);
     length &= SUN_PATH_MASK;
     char *target = PK_TEXT_AT(request, PK_TEXT_TARGET);
-    bpf_probe_read_kernel(target, length, __builtin_preserve_access_index(&address->name[0].sun_path));
+    if (bpf_probe_read_kernel(target, length, __builtin_preserve_access_index(&address->name[0].sun_path)))
+        request->broken = true;
     target[0] = '@';
     request->span[PK_TEXT_TARGET] = (struct pk_span){0, length};
     pk_match_unix(request, true);

@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 
 import pytest
@@ -10,6 +12,13 @@ from lab import Lab  # noqa: E402
 
 def pytest_sessionstart():
     guest.set_up()
+
+
+def pytest_sessionfinish():
+    """Hands the log to check_log."""
+    if "LOG_COPY" in os.environ and os.path.exists("/run/picket/log.pub"):
+        guest.kill_daemon(signal.SIGTERM)
+        guest.shell('cd /var/lib/picket/log; cp *.jsonl* head /run/picket/log.pub "$LOG_COPY"')
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -24,7 +24,7 @@ static void syslog_gets_one_line_of_text(void **state)
     expect_text(
         line,
         "<82>picket: read <!channel> & \\x1b[2J; process: sh > c\\x0aat (pid 7); before: exec cat 'a b'; "
-        "connect 192.0.2.1:80 for a.example (denied)");
+        "connect 192.0.2.1:80 (a.example) (denied)");
 }
 
 static void slack_gets_no_markup(void **state)

@@ -4,6 +4,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "analysis/action.h"
 #include "base/text.h"
 #include "log/reader.h"
 
@@ -11,13 +12,9 @@
 
 char *alert_describe_action(const cJSON *event)
 {
-    AUTO_FREE char *command = json_member(event, "argv") ? json_command_line(event, "argv") : NULL;
-    const char *target = command ? command : json_string(event, "target", "");
-    const char *name = json_string(event, "name", target);
-    AUTO_FREE char *text =
-        format_string("%s %.*s%s%s%s", json_string(event, "op", ""), SHOWN_BYTES, target,
-                      strlen(target) > SHOWN_BYTES ? "..." : "", text_equal(name, target) ? "" : " for ",
-                      text_equal(name, target) ? "" : name);
+    AUTO_FREE char *subject = action_subject(event);
+    AUTO_FREE char *text = format_string("%s %.*s%s", json_string(event, "op", ""), SHOWN_BYTES, subject,
+                                         strlen(subject) > SHOWN_BYTES ? "..." : "");
     return text_for_terminal(text);
 }
 

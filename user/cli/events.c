@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "control/client.h"
 #include "control/records.h"
 
 #define POLL_INTERVAL_US 100000
@@ -21,8 +22,8 @@ static int events(const struct invocation *invocation)
     TRY(records_visit(&place, true, &visitor));
     while (has_flag(invocation, "follow") && !(place.sandbox && has_ended) && fflush(stdout) == 0) {
         usleep(POLL_INTERVAL_US);
-        // A daemon that is restarted carries on with the same log.
-        int result = records_visit(&place, false, &visitor);
+        // Not started from here: whoever stopped the daemon meant to. The next carries on with the same log.
+        int result = client_daemon_is_up() ? records_visit(&place, false, &visitor) : 0;
         if (result != -ECONNREFUSED && result != -ECONNRESET)
             TRY(result);
     }

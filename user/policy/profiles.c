@@ -1,14 +1,11 @@
 #include "policy/profiles.h"
 
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/resolve.h"
 #include "policy/source.h"
-
-#define EMBED(name, path)                                                                                    \
-    __asm__(".pushsection .rodata\nembedded_" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");        \
-    extern const char embedded_##name[] __attribute__((visibility("hidden")));
 
 #define EACH_PROFILE(apply)                                                                                  \
     apply(git) apply(node) apply(python) apply(c) apply(rust) apply(go) apply(claude) apply(codex)           \

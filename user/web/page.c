@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -10,10 +11,6 @@
 #include "web/view.h"
 
 #define SAVED_BYTES (4 << 20)
-
-#define EMBED(name, path)                                                                                    \
-    __asm__(".pushsection .rodata\nembedded_" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");        \
-    extern const char embedded_##name[] __attribute__((visibility("hidden")));
 
 #define EACH_SCRIPT(apply)                                                                                   \
     apply(text) apply(filter) apply(saved) apply(charts) apply(sandboxes) apply(events) apply(main)

@@ -1,4 +1,4 @@
-"""replay against the kernel. The name sorts last, as the final test judges all that this boot has logged."""
+"""replay against the kernel."""
 
 import json
 
@@ -11,10 +11,8 @@ WORK = """
 """
 
 
-def replay(*words, lab=None):
-    if lab:
-        return json.loads(lab.picket("replay", "--json", *words).stdout)
-    return json.loads(guest.shell(f"picket replay --json {' '.join(words)} || [ $? = 1 ]"))
+def replay(*words, lab):
+    return json.loads(lab.picket("replay", "--json", *words).stdout)
 
 
 def subject(event):
@@ -54,11 +52,3 @@ def test_replay_foretells_what_the_kernel_then_does_and_needs_none_of_the_files(
     story = replay(free.events_file, lab=lab)
     (shell,) = [process for process in story["processes"] if "parent" not in process]
     assert select(story["processes"], command="git --version")[0]["parent"] == shell["process"]
-
-
-def test_the_recorded_policies_change_no_verdict_in_the_whole_log(daemon):
-    found = replay("--recorded-policy")
-    counts = found["counts"]
-    assert found["changed"] == [] and found["skippedLines"] == 0
-    assert counts["same"] > 20 and counts["unknown"] <= counts["same"] // 100, found["unknown"][:20]
-    assert counts["deniedByAnotherRule"] <= counts["same"] // 100
