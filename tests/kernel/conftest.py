@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import socket
@@ -27,6 +28,14 @@ def pytest_runtest_makereport():
     if report.skipped:
         report.outcome = "failed"
         report.longrepr = "a kernel test that cannot run fails; it never skips"
+
+
+@pytest.fixture(autouse=True)
+def no_settings_folder():
+    """Tests remove what they put in /etc/picket. The next finds the folder gone too."""
+    yield
+    with contextlib.suppress(OSError):
+        os.rmdir("/etc/picket")
 
 
 @pytest.fixture

@@ -2,13 +2,12 @@
 
 import json
 import signal
-from pathlib import Path
 
 import guest
 import pytest
 from lab import Lab
-
-PINS = Path("/sys/fs/bpf/picket")
+from links import attached_ids
+from pinned import PINS, facts, libbpf, opened
 
 
 @pytest.fixture
@@ -18,6 +17,23 @@ def fresh():
     lab = Lab("root")
     yield lab
     lab.close()
+
+
+def test_r10_the_canary_notices_a_hook_that_is_pinned_but_does_not_run(root_lab):
+    guest.kill_daemon(signal.SIGTERM)
+    [pin] = PINS.glob("links-*/file_open")
+    with opened(pin) as link:
+        link_id = int(facts(link)["link_id"])
+    pin.unlink()
+    try:
+        with opened(pin.with_name("path_mkdir")) as other:
+            assert libbpf.bpf_obj_pin(other, bytes(pin)) == 0
+        guest.wait_until(lambda: link_id not in attached_ids(), "the hook to detach")
+        run = root_lab.picket("run", "--", "touch", "started")
+    finally:
+        guest.shell(f"rm -rf {PINS}")
+    assert run.returncode == 125 and not (root_lab.ws / "started").exists()
+    assert "a canary was not refused" in run.stderr and not guest.daemon_pid()
 
 
 def test_r10_one_hook_that_does_not_attach_stops_the_start(fresh):

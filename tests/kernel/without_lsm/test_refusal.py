@@ -1,6 +1,4 @@
-"""A kernel booted without "bpf" in its LSM list: programs load there, and never run."""
-
-import os
+"""A kernel booted without "bpf" in its LSM list: programs would never run there."""
 
 import guest
 from lab import Lab
@@ -28,7 +26,6 @@ def test_r10_it_is_noticed_when_the_list_cannot_be_read():
         message = refusal()
     finally:
         guest.shell("mount -t securityfs securityfs /sys/kernel/security")
-    # 6.12 refuses a map that needs the LSM. 6.1 loads everything, and only the canary can tell.
-    is_old = os.uname().release.startswith("6.1.")
-    assert ("a canary was not refused" if is_old else "the programs did not load") in message
+    # The kernel refuses a map that needs the LSM.
+    assert "the programs did not load" in message
     assert "lsm= list" in message.partition("Fix:")[2]
