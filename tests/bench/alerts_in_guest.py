@@ -5,10 +5,11 @@ import time
 from datetime import datetime
 
 import guest
+from cgroups import listed
 from lab import Lab
 from webhook import Webhook, daemon_settings
 
-IDLE_TRIPS, FLOOD_TRIPS, TARGET_MS = 500, 5, 50
+IDLE_TRIPS, FLOOD_TRIPS, TARGET_MS = 500, 20, 50
 
 
 def trip_each(sandbox, decoys, webhook):
@@ -36,10 +37,14 @@ with Webhook() as webhook, daemon_settings(
     idle = trip_each(sandbox, decoys[:IDLE_TRIPS], webhook)
     p99 = idle[IDLE_TRIPS * 99 // 100 - 1]
     print(f"  idle: median {idle[IDLE_TRIPS // 2]:.1f} ms, p99 {p99:.1f} ms, most {idle[-1]:.1f} ms")
-    assert sandbox.sh(f"sleep 10000 | hammer 0 '{lab.out}/secret#' >/dev/null 2>&1 &") == 0
+    assert sandbox.sh(f"exec >/dev/null 2>&1; sleep 10000 | hammer 0 '{lab.out}/secret#' &") == 0
     time.sleep(10)
+    before, began = listed(id=sandbox.id)[0]["denials"], time.monotonic()
     flood = trip_each(sandbox, decoys[IDLE_TRIPS:], webhook)
-    print(f"  while the same sandbox floods: all delivered, in {flood[0]:.0f} to {flood[-1]:.0f} ms")
+    denials = listed(id=sandbox.id)[0]["denials"] - before
+    assert denials > 100 * FLOOD_TRIPS, "there was no flood"
+    rate = denials / (time.monotonic() - began)
+    print(f"  at {rate:.0f} other denials a second: all delivered, in {flood[0]:.0f} to {flood[-1]:.0f} ms")
     lab.close()
 print(f"  {'ok' if p99 <= TARGET_MS else 'MISSED'}: p99 within {TARGET_MS} ms when idle")
 sys.exit(p99 > TARGET_MS)
