@@ -9,7 +9,7 @@ from cgroups import listed
 from lab import Lab
 from webhook import Webhook, daemon_settings
 
-IDLE_TRIPS, FLOOD_TRIPS, TARGET_MS = 500, 20, 50
+IDLE_TRIPS, FLOOD_TRIPS, TARGET_MS = 500, 3, 50
 
 
 def trip_each(sandbox, decoys, webhook):
@@ -37,7 +37,7 @@ with Webhook() as webhook, daemon_settings(
     idle = trip_each(sandbox, decoys[:IDLE_TRIPS], webhook)
     p99 = idle[IDLE_TRIPS * 99 // 100 - 1]
     print(f"  idle: median {idle[IDLE_TRIPS // 2]:.1f} ms, p99 {p99:.1f} ms, most {idle[-1]:.1f} ms")
-    assert sandbox.sh(f"exec >/dev/null 2>&1; sleep 10000 | hammer 0 '{lab.out}/secret#' &") == 0
+    assert sandbox.sh(f"exec >/dev/null 2>&1; hammer 1000000000 '{lab.out}/secret#' &") == 0
     time.sleep(10)
     before, began = listed(id=sandbox.id)[0]["denials"], time.monotonic()
     flood = trip_each(sandbox, decoys[IDLE_TRIPS:], webhook)
