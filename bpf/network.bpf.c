@@ -303,29 +303,16 @@ int BPF_PROG(socket_setsockopt, struct socket *socket, int level, int name)
     return sandbox ? pk_protect(sandbox, PK_OP_ROUTE, 0, 0, false) : 0;
 }
 
-// With no rule, a listener on every address is let be, and packet_in keeps it to loopback: test
-// servers listen so by default, and refusing them would break ordinary work.
-PK_INLINE void judge_local_address(struct pk_request *request)
-{
-    const struct pk_endpoint *endpoint = &request->event.endpoint;
-    pk_match_address(request, PK_ROOT_LISTEN);
-    __u32 rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
-    if (rule || pk_is_wildcard(endpoint) || pk_is_loopback(endpoint))
-        pk_conclude(request, PK_ALLOWED, rule ? rule : PK_RULE_OWN_LISTENER);
-    else
-        pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_LISTEN);
-}
-
 // Judges listening at the event's endpoint.
 PK_GLOBAL int pk_judge_listener(struct pk_hook *hook)
 {
     if (!hook)
         return EPERM;
     struct pk_request *request = &hook->request;
-    judge_local_address(request);
+    pk_judge_local_address(request);
     pk_soften(request);
     if (pk_turn_to_ceiling(request)) {
-        judge_local_address(request);
+        pk_judge_local_address(request);
         pk_take_stricter(request);
     }
     return (int)request->error;

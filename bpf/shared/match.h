@@ -2,6 +2,7 @@
 // The matcher. The kernel's hooks and `picket explain` both get their verdicts from these functions.
 #pragma once
 
+#include "shared/endpoint.h"
 #include "shared/platform.h"
 
 enum pk_access {
@@ -89,6 +90,19 @@ PK_INLINE bool pk_meets_tripwire(struct pk_request *request, __u32 slot)
 {
     __u32 rule = pk_marked_rule(request, slot);
     return rule && pk_conclude(request, PK_TRIPWIRE, rule);
+}
+
+// With no rule, a listener on every address is let be, and packet_in keeps it to loopback: test
+// servers listen so by default, and refusing them would break ordinary work.
+PK_INLINE void pk_judge_local_address(struct pk_request *request)
+{
+    const struct pk_endpoint *endpoint = &request->event.endpoint;
+    pk_match_address(request, PK_ROOT_LISTEN);
+    __u32 rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
+    if (rule || pk_is_wildcard(endpoint) || pk_is_loopback(endpoint))
+        pk_conclude(request, PK_ALLOWED, rule ? rule : PK_RULE_OWN_LISTENER);
+    else
+        pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_LISTEN);
 }
 
 // In audit mode, lets a denial by the policy go ahead. Returns request->error.

@@ -142,26 +142,15 @@ struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *e
     return verdict_of(&request);
 }
 
-static void judge_local_address(struct pk_request *request)
-{
-    const struct pk_endpoint *endpoint = &request->event.endpoint;
-    pk_match_address(request, PK_ROOT_LISTEN);
-    __u32 rule = pk_marked_rule(request, PK_NETWORK_ALLOW);
-    if (rule || pk_is_wildcard(endpoint) || pk_is_loopback(endpoint))
-        pk_conclude(request, PK_ALLOWED, rule ? rule : PK_RULE_OWN_LISTENER);
-    else
-        pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_LISTEN);
-}
-
 struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *endpoint)
 {
     struct pk_request request;
     begin(&request, rules, PK_OP_LISTEN);
     request.event.endpoint = *endpoint;
-    judge_local_address(&request);
+    pk_judge_local_address(&request);
     pk_soften(&request);
     if (pk_turn_to_ceiling(&request)) {
-        judge_local_address(&request);
+        pk_judge_local_address(&request);
         pk_take_stricter(&request);
     }
     return verdict_of(&request);
