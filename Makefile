@@ -21,7 +21,7 @@ SHARED := $(wildcard bpf/shared/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c) $(SHARED)
 # Needs neither root nor libbpf, and is what the unit tests link.
 PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
-PICKET := $(PORTABLE) $(call sources,control host launch attach cli)
+PICKET := $(PORTABLE) $(call sources,control host launch attach playground playground/* cli)
 PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
 RESOLVER := $(call sources,base resolver)
 WEB := $(call sources,base web) user/log/parser.c user/log/timestamp.c
@@ -33,6 +33,11 @@ EXAMPLES := $(wildcard policy/examples/*.json)
 
 .PHONY: all reference install uninstall clean
 .DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+# A part with programs, embedded files or things to install of its own brings the rules for them.
+include $(wildcard user/*/*.mk user/playground/*/*.mk packaging/*.mk)
+
 all: $(PROGRAMS) $(MANUAL) $(COMPLETION)
 
 $(BUILD)/bin/picket: $(call objects,host,$(PICKET))
@@ -102,5 +107,5 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk
+-include tests/tests.mk $(wildcard tests/*/*.mk)
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

@@ -15,7 +15,10 @@ enum pk_class {
     PK_ARG_OVERFLOW,
     PK_EXPIRED,
     PK_TRIPWIRE,
-    PK_RETRY_EXHAUSTED, // Only the daemon says this.
+    PK_RETRY_EXHAUSTED,      // Only the daemon says this.
+    PK_FAULT_INJECTED,       // No denial: the policy allows it, and asked for it to fail.
+    PK_SCHEMA_HALLUCINATION, // These two come from `picket hook`.
+    PK_NOT_FOUND,
     PK_CLASS_COUNT,
 };
 

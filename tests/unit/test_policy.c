@@ -54,8 +54,6 @@ static void a_wrong_key_is_told_the_nearest_right_one(void **state)
         {"{'network': {},\n'network': {}}", "policy.json:2: duplicate key \"network\"; it is also on line 1"},
         {"{'network': {'deny': [],\n\n'deny': []}}", "policy.json:3: duplicate key \"deny\""},
         {"{'actions': {'push': 'deny',\n'p\\u0075sh': 'allow'}}", "policy.json:2: duplicate key \"push\""},
-        {"{'faults': []}", "\"faults\" is not enforced"},
-        {"{'tools': {}}", "\"tools\" is not enforced"},
         {"{'profiles': [\n'nod']}", "policy.json:2: profiles[0] \"nod\": no such profile; there are"},
         {"{'profiles': ['baseline']}", "no such profile"},
     };

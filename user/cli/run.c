@@ -1,6 +1,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/labels.h"
+#include "cli/run_vm.h"
+#include "cli/seed.h"
 #include "control/client.h"
 #include "launch/supervise.h"
 #include "log/vocabulary.h"
@@ -35,6 +37,8 @@ static int run(const struct invocation *invocation)
 {
     unsigned failing_classes = 0;
     TRY(read_failing_classes(invocation, &failing_classes));
+    if (has_flag(invocation, "vm"))
+        return run_in_vm(invocation);
     AUTO_MESSAGE struct message request = message_request("start");
     TRY(labels_describe(invocation, request.body));
 
@@ -46,6 +50,7 @@ static int run(const struct invocation *invocation)
         .plan.context.audits = has_flag(invocation, "audit"),
         .events = -1,
     };
+    TRY(seed_choose(invocation, &launch.plan.context.seed));
     TRY(identity_choose(flag_value(invocation, "user"), &launch.identity));
     int prepared = launch_prepare(&launch);
     if (prepared == -ENOEXEC) {
@@ -74,14 +79,15 @@ const struct command command_run = {
         "Exits with the command's status (128 plus the number of a signal that ended it), or with 123 if "
         "--fail-on matched, 124 if the sandbox expired, 125 if picket could not enforce or the policy is "
         "bad (the command never started), 126 if the command was denied, and 127 if it was not found.",
-    .flags = FLAGS(
-        {"policy", "FILE", "the policy; none is ever picked up unasked"},
-        {"workspace", "DIRECTORY",
-         "the directory to read and write, in place of the policy's or the current one"},
-        NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; for root only"},
-        {"events", "FILE", "also write the sandbox's records to this file, as they happen"}, AUDIT_FLAG,
-        {"fail-on", "CLASS", "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
-         .repeats = true}),
+    .flags = FLAGS({"policy", "FILE", "the policy; none is ever picked up unasked"},
+                   {"workspace", "DIRECTORY",
+                    "the directory to read and write, in place of the policy's or the current one"},
+                   NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; for root only"},
+                   {"events", "FILE", "also write the sandbox's records to this file, as they happen"},
+                   AUDIT_FLAG, SEED_FLAG, VM_FLAGS,
+                   {"fail-on", "CLASS",
+                    "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
+                    .repeats = true}),
     .examples =
         EXAMPLES("picket run -- npm test", "picket run --policy policy.json --events run.jsonl -- claude",
                  "picket run --audit --events trace.jsonl -- make", "picket run --fail-on any -- ./ci.sh"),

@@ -17,6 +17,9 @@ static const char *const class_names[] = {
     "EXPIRED",
     "TRIPWIRE",
     "RETRY_EXHAUSTED",
+    "FAULT_INJECTED",
+    "SCHEMA_HALLUCINATION",
+    "NOT_FOUND",
 };
 
 static const char *const op_names[] = {

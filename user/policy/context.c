@@ -13,6 +13,8 @@ cJSON *context_to_json(const struct context *context)
     json_set_string(json, "launched", context->launched);
     json_set_string(json, "launchedFile", context->launched_file);
     json_set_string(json, "client", context->client);
+    json_set_count(json, "seed", context->seed);
+    json_set_bool(json, "dryRun", context->is_dry_run);
     json_set_bool(json, "audits", context->audits);
     json_set_bool(json, "workspaceIsFixed", context->workspace_is_fixed);
     json_set_bool(json, "scratchIsFresh", context->scratch_is_fresh);
@@ -32,6 +34,8 @@ int context_from_json(const cJSON *json, struct context *context)
         .launched = json_raw_string(json, "launched"),
         .launched_file = json_raw_string(json, "launchedFile"),
         .client = json_raw_string(json, "client"),
+        .seed = (uint32_t)json_count(json, "seed", 0),
+        .is_dry_run = json_is_true(json, "dryRun"),
         .audits = json_is_true(json, "audits"),
         .workspace_is_fixed = json_is_true(json, "workspaceIsFixed"),
         .scratch_is_fresh = json_is_true(json, "scratchIsFresh"),

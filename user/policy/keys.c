@@ -178,7 +178,7 @@ const struct key policy_keys[] = {
     {"", "tripwires", KEY_TRIPWIRES, .policies_only = true},
     {"", "retries", KEY_RETRIES, .policies_only = true},
     {"", "faults", KEY_UNENFORCED},
-    {"", "tools", KEY_UNENFORCED},
+    {"", "tools", KEY_TOOLS, .policies_only = true},
     {"", "installed", KEY_LIST, LIST_INSTALLED, .profiles_only = true},
     {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},
     {"", "advice", KEY_NOTE, .profiles_only = true},

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/keys.h"
 #include "policy/source.h"
+#include "policy/tools.h"
 #include "policy/tripwires.h"
 #include "shared/limits.h"
 
@@ -131,6 +132,8 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
         return tripwires_read(policy, value);
     case KEY_RETRIES:
         return retries_read(policy, value);
+    case KEY_TOOLS:
+        return tools_read(policy, value);
     case KEY_NOTE:
         return cJSON_IsString(value) ? 0 : reject(policy, value, key, "must be a string");
     case KEY_UNENFORCED:

@@ -1,0 +1,6 @@
+// The `tools` key.
+#pragma once
+
+#include "policy/policy.h"
+
+int tools_read(struct policy *policy, const cJSON *value);
