@@ -8,6 +8,7 @@ static int apply(const struct invocation *invocation)
 
 const struct command command_apply = {
     .name = "apply",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket apply"),
     .run = apply,

@@ -8,6 +8,7 @@ static int changes(const struct invocation *invocation)
 
 const struct command command_changes = {
     .name = "changes",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket changes"),
     .run = changes,

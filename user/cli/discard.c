@@ -8,6 +8,7 @@ static int discard(const struct invocation *invocation)
 
 const struct command command_discard = {
     .name = "discard",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket discard"),
     .run = discard,

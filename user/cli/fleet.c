@@ -8,6 +8,7 @@ static int fleet(const struct invocation *invocation)
 
 const struct command command_fleet = {
     .name = "fleet",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket fleet"),
     .run = fleet,

@@ -8,6 +8,7 @@ static int hook(const struct invocation *invocation)
 
 const struct command command_hook = {
     .name = "hook",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket hook"),
     .run = hook,

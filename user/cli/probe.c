@@ -8,6 +8,7 @@ static int probe(const struct invocation *invocation)
 
 const struct command command_probe = {
     .name = "probe",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket probe"),
     .run = probe,

@@ -8,6 +8,7 @@ static int trial(const struct invocation *invocation)
 
 const struct command command_trial = {
     .name = "trial",
+    .operands = "",
     .summary = "Not built yet",
     .examples = EXAMPLES("picket trial"),
     .run = trial,
