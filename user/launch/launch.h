@@ -17,6 +17,7 @@ struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
     const char *policy_file, *workspace, *events_file;
+    bool is_quiet; // Nothing is summed up at the end.
 
     strings words; // Holds argv once an agent's profile has added to it.
     struct identity identity;

@@ -198,8 +198,10 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     finish(&supervisor);
     if (supervisor.was_tripped)
         outcome->status = 128 + SIGKILL;
-    sum_up(&supervisor);
-    settings_warn(launch, &watched);
+    if (!launch->is_quiet) {
+        sum_up(&supervisor);
+        settings_warn(launch, &watched);
+    }
     log_place_free(&supervisor.place);
     buffer_free(&supervisor.unwritten);
     return 0;
@@ -208,4 +210,5 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
 void outcome_free(struct outcome *outcome)
 {
     denials_free(&outcome->denials);
+    denials_free(&outcome->approvals);
 }

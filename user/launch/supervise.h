@@ -11,6 +11,7 @@ struct outcome {
     bool has_expired;
     bool is_recorded; // The whole of its record was read, and written to the events file.
     struct denials denials;
+    struct denials approvals; // Of a dry run: the commands that needed one, whether or not they went ahead.
 };
 
 #define AUTO_OUTCOME CLEANUP(outcome_free)

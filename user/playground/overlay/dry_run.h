@@ -1,0 +1,32 @@
+// A sandbox whose writes go to copy-on-write layers, and what is kept of it afterwards.
+#pragma once
+
+#include "launch/supervise.h"
+
+// One overlay mount.
+struct layer {
+    char *root;      // The host's directory that it covers.
+    bool is_scratch; // What is written there is no change, and is thrown away.
+};
+
+struct dry_run {
+    char *directory; // Holds its layers and its record.
+    int lock;        // On that directory. Valid once `directory` is set.
+    cJSON *record;
+    VECTOR(struct layer) layers;
+};
+
+#define AUTO_DRY_RUN CLEANUP(dry_run_close)
+
+// In place of supervise(), for a launch that was prepared with context.is_dry_run. Leaves `dry_run` open,
+// also if nothing changed. With a `base`, the command starts from that one's end state, and cannot alter it.
+// Like supervise(), it leaves every signal blocked.
+int dry_run_supervise(struct launch *launch, struct message *request, const struct dry_run *base,
+                      struct outcome *outcome, struct dry_run *dry_run);
+
+// One of this user's that has ended, by its sandbox's id or name. It is locked until it is closed.
+int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run);
+const char *dry_run_id(const struct dry_run *dry_run);
+// Removes all that is kept of it. It still has to be closed.
+int dry_run_discard(struct dry_run *dry_run);
+void dry_run_close(struct dry_run *dry_run);
