@@ -1,0 +1,268 @@
+#include "fleet/connection.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "fleet/names.h"
+
+#define FIRST_WAIT_MS 100
+#define LONGEST_WAIT_MS 5000
+// A server that has vanished without a word is noticed at the third of these.
+#define PING_INTERVAL_MS 10000
+#define NEWS_KEPT 16
+#define INTERRUPTION SIGRTMIN
+
+// Shared with libnats's threads, whose callbacks can come after the connection is closed.
+struct mailbox {
+    atomic_uint users;
+    pthread_mutex_t lock;
+    int wake;
+    natsMsg *news[NEWS_KEPT];
+    size_t first, count;
+};
+
+static natsMsg *take_oldest(struct mailbox *mailbox)
+{
+    if (!mailbox->count)
+        return NULL;
+    mailbox->count--;
+    return mailbox->news[mailbox->first++ % NEWS_KEPT];
+}
+
+static void release_mailbox(void *shared)
+{
+    struct mailbox *mailbox = shared;
+    if (--mailbox->users)
+        return;
+    while (mailbox->count)
+        natsMsg_Destroy(take_oldest(mailbox));
+    close(mailbox->wake);
+    free(mailbox);
+}
+
+static void on_news(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *shared)
+{
+    struct mailbox *mailbox = shared;
+    pthread_mutex_lock(&mailbox->lock);
+    if (mailbox->count == NEWS_KEPT)
+        natsMsg_Destroy(take_oldest(mailbox));
+    mailbox->news[(mailbox->first + mailbox->count++) % NEWS_KEPT] = message;
+    pthread_mutex_unlock(&mailbox->lock);
+    eventfd_write(mailbox->wake, 1);
+}
+
+// The subscription ends with its connection.
+static void on_end_of_news(void *shared)
+{
+    eventfd_write(((struct mailbox *)shared)->wake, 1);
+    release_mailbox(shared);
+}
+
+// Without this, libnats prints each one. A request reports the error that kept it from being answered.
+static void on_error(natsConnection *nats, natsSubscription *subscription, natsStatus status, void *context)
+{
+}
+
+static void on_interruption(int signal)
+{
+}
+
+// libnats's own text, without the place in its source.
+static const char *last_error(natsStatus status)
+{
+    const char *text = nats_GetLastError(NULL), *place_end = text ? strstr(text, "): ") : NULL;
+    return place_end ? place_end + strlen("): ") : natsStatus_GetText(status);
+}
+
+static void prepare_process(void)
+{
+    // libnats adds the system's authorities to the fleet's, and any of them could vouch for an impostor.
+    setenv("SSL_CERT_FILE", "/dev/null", 1);
+    setenv("SSL_CERT_DIR", "/dev/null", 1);
+    sigaction(INTERRUPTION, &(struct sigaction){.sa_handler = on_interruption}, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static int prepare(struct connection *connection)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
+    if ((connection->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return fail_errno("cannot make an event descriptor");
+    connection->mailbox = allocate(sizeof *connection->mailbox);
+    *connection->mailbox = (struct mailbox){1, PTHREAD_MUTEX_INITIALIZER, connection->wake};
+    const struct membership *member = &connection->membership;
+    connection->next_server = randombytes_uniform((uint32_t)member->servers.count);
+
+    natsStatus status = natsOptions_Create(&connection->options);
+    natsOptions *options = connection->options;
+    status = status ?: natsOptions_SetName(options, member->name);
+    status = status ?: natsOptions_SetAllowReconnect(options, false);
+    status = status ?: natsOptions_SetIgnoreDiscoveredServers(options, true);
+    status = status ?: natsOptions_SetTimeout(options, CONNECTION_TIMEOUT_MS);
+    status = status ?: natsOptions_SetWriteDeadline(options, 6LL * CONNECTION_TIMEOUT_MS);
+    status = status ?: natsOptions_SetPingInterval(options, PING_INTERVAL_MS);
+    status = status ?: natsOptions_SetSendAsap(options, true);
+    status = status ?: natsOptions_SetErrorHandler(options, on_error, NULL);
+    if (member->key) {
+        status = status ?: natsOptions_SetSecure(options, true);
+        status = status ?: natsOptions_SetCATrustedCertificates(options, member->authority);
+        status = status ?: natsOptions_SetCertificatesChain(options, member->certificate, member->key);
+    }
+    return status ? fail(EINVAL, "the credentials of %s cannot be used: %s", member->name, last_error(status))
+                  : 0;
+}
+
+int connection_open(const char *credentials, struct connection *connection)
+{
+    *connection = (struct connection){0};
+    TRY(membership_parse(credentials, &connection->membership));
+    return prepare(connection);
+}
+
+int connection_open_admin(const char *path, struct connection *connection)
+{
+    *connection = (struct connection){0};
+    TRY(membership_load(path, &connection->membership));
+    if (!connection->membership.is_admin)
+        return fail(EACCES,
+                    "these are the credentials of the host %s, which can neither read nor steer the fleet; "
+                    "`picket fleet enroll --admin` issues an administrator's",
+                    connection->membership.name);
+    TRY(prepare(connection));
+    TRY(connection_ensure(connection));
+    return 0;
+}
+
+// libnats waits for ever in a TLS handshake, unless a signal interrupts it.
+static natsStatus connect_in_time(struct connection *connection)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = INTERRUPTION};
+    event._sigev_un._tid = gettid();
+    struct itimerspec when = {.it_value.tv_sec = CONNECTION_TIMEOUT_MS / 1000 + 1, .it_interval.tv_sec = 1};
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0)
+        return NATS_SYS_ERROR;
+    timer_settime(timer, 0, &when, NULL);
+    natsStatus status = natsConnection_Connect(&connection->nats, connection->options);
+    timer_delete(timer);
+    return status;
+}
+
+static natsStatus subscribe_to_news(struct connection *connection)
+{
+    struct mailbox *mailbox = connection->mailbox;
+    // If this is not undone, a failure has left it unknown whether a callback is still to come.
+    mailbox->users++;
+    natsStatus status = natsConnection_Subscribe(&connection->news, connection->nats, POLICY_NEWS_PREFIX ">",
+                                                 on_news, mailbox);
+    return status ?: natsSubscription_SetOnCompleteCB(connection->news, on_end_of_news, mailbox);
+}
+
+static const char *explain(natsStatus status)
+{
+    if (status == NATS_NO_SERVER)
+        return "nothing answers there";
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        return "it does not know these credentials: they were revoked, or it has not loaded the new "
+               "members.conf";
+    if (status == NATS_SECURE_CONNECTION_WANTED)
+        return "it does not offer TLS";
+    return last_error(status);
+}
+
+static int connect_to(struct connection *connection, const char *server)
+{
+    connection_drop(connection);
+    AUTO_FREE char *url = format_string("nats://%s", server);
+    natsStatus status = natsOptions_SetURL(connection->options, url);
+    status = status ?: connect_in_time(connection);
+    if (!status && connection->wants_news)
+        status = subscribe_to_news(connection);
+    if (!status)
+        return 0;
+    error_set("%s: %s", server, explain(status));
+    connection_drop(connection);
+    return -ENOTCONN;
+}
+
+// Longer each time, and uneven, so that a whole fleet does not come back in the same instant.
+static void put_off_next_attempt(struct connection *connection)
+{
+    uint32_t longest = MIN(FIRST_WAIT_MS << MIN(connection->failures, 8), LONGEST_WAIT_MS);
+    uint64_t wait_ms = longest / 2 + randombytes_uniform(longest / 2);
+    connection->next_attempt_ns = clock_since_boot() + wait_ms * NS_PER_MS;
+    connection->failures++;
+}
+
+int connection_ensure(struct connection *connection)
+{
+    if (connection_is_up(connection))
+        return 0;
+    if (connection_wait_ms(connection))
+        return fail(ENOTCONN, "%s", connection->problem);
+    const strings *servers = &connection->membership.servers;
+    AUTO_BUFFER struct buffer reasons = {0};
+    for (size_t tried = 0; tried < servers->count; tried++) {
+        if (connect_to(connection, servers->items[connection->next_server++ % servers->count]) == 0) {
+            connection->failures = 0;
+            connection->made++;
+            return 1;
+        }
+        buffer_format(&reasons, "%s%s", tried ? "; " : "cannot connect to ", error_message());
+    }
+    put_off_next_attempt(connection);
+    free(connection->problem);
+    connection->problem = buffer_take(&reasons);
+    return fail(ENOTCONN, "%s", connection->problem);
+}
+
+int connection_wait_ms(const struct connection *connection)
+{
+    uint64_t now = clock_since_boot();
+    return now < connection->next_attempt_ns ? (int)((connection->next_attempt_ns - now) / NS_PER_MS) + 1 : 0;
+}
+
+bool connection_is_up(const struct connection *connection)
+{
+    return connection->nats && natsConnection_Status(connection->nats) == NATS_CONN_STATUS_CONNECTED;
+}
+
+void connection_drop(struct connection *connection)
+{
+    natsConnection_Destroy(TAKE(connection->nats));
+    natsSubscription_Destroy(TAKE(connection->news));
+}
+
+void connection_close(struct connection *connection)
+{
+    connection_drop(connection);
+    natsOptions_Destroy(connection->options);
+    if (connection->mailbox)
+        release_mailbox(connection->mailbox);
+    membership_free(&connection->membership);
+    free(connection->problem);
+    *connection = (struct connection){0};
+}
+
+void connection_want_news(struct connection *connection)
+{
+    connection->wants_news = true;
+}
+
+natsMsg *connection_next_news(struct connection *connection)
+{
+    eventfd_read(connection->wake, &(eventfd_t){0});
+    pthread_mutex_lock(&connection->mailbox->lock);
+    natsMsg *message = take_oldest(connection->mailbox);
+    pthread_mutex_unlock(&connection->mailbox->lock);
+    return message;
+}

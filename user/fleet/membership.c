@@ -1,0 +1,122 @@
+#include "fleet/membership.h"
+
+#include <arpa/inet.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "fleet/names.h"
+
+#define NEXT_STEP "; `picket fleet enroll` issues credentials"
+
+static const char *const keys[] = {"v",         "name",        "role", "servers",
+                                   "authority", "certificate", "key",  "plaintext"};
+
+static bool is_host(const char *text, bool had_brackets)
+{
+    if (had_brackets)
+        return inet_pton(AF_INET6, text, &(struct in6_addr){0}) == 1;
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.");
+    return length && length <= 253 && !text[length];
+}
+
+int server_address_split(const char *address, char **host, unsigned *port)
+{
+    const char *colon = strrchr(address, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (digits && digits <= 5 && !colon[1 + digits]) {
+        size_t brackets = address[0] == '[' && colon[-1] == ']';
+        AUTO_FREE char *name = must(strndup(address + brackets, (size_t)(colon - address) - 2 * brackets));
+        *port = (unsigned)strtoul(colon + 1, NULL, 10);
+        if (*port && *port <= UINT16_MAX && is_host(name, brackets)) {
+            *host = TAKE(name);
+            return 0;
+        }
+    }
+    // What comes before an @ may be a password.
+    const char *at = strrchr(address, '@');
+    return fail(EINVAL, "a server is HOST:PORT, such as nats.example.com:4222, not \"%s%.100s\"",
+                at ? "..." : "", at ? at : address);
+}
+
+static int check_keys(const cJSON *json)
+{
+    const cJSON *member;
+    cJSON_ArrayForEach(member, json) {
+        bool is_known = false;
+        for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
+            is_known |= text_equal(member->string, keys[index]);
+        if (!is_known)
+            return fail(EINVAL, "the credentials have an unknown key \"%.30s\"" NEXT_STEP, member->string);
+    }
+    return 0;
+}
+
+static int read_servers(struct membership *membership)
+{
+    json_raw_strings(membership->json, "servers", &membership->servers);
+    if (!membership->servers.count)
+        return fail(EINVAL, "the credentials name no \"servers\", and there is no default" NEXT_STEP);
+    vector_each(server, &membership->servers) {
+        AUTO_FREE char *host = NULL;
+        TRY(server_address_split(*server, &host, &(unsigned){0}));
+    }
+    return 0;
+}
+
+static int read_proofs(struct membership *membership)
+{
+    const cJSON *json = membership->json;
+    membership->authority = json_string(json, "authority", NULL);
+    membership->certificate = json_string(json, "certificate", NULL);
+    membership->key = json_string(json, "key", NULL);
+    int given = !!membership->authority + !!membership->certificate + !!membership->key;
+    if (json_is_true(json, "plaintext"))
+        return given ? fail(EINVAL, "the credentials have both \"plaintext\" and TLS settings; keep one") : 0;
+    if (given < 3)
+        return fail(EINVAL,
+                    "the credentials need an \"authority\", a \"certificate\" and a \"key\", or for a "
+                    "server without TLS \"plaintext\": true" NEXT_STEP);
+    return 0;
+}
+
+int membership_parse(const char *text, struct membership *membership)
+{
+    const cJSON *json = membership->json = cJSON_ParseWithOpts(text, NULL, true);
+    if (!cJSON_IsObject(json))
+        return fail(EINVAL, "the credentials are not a JSON object" NEXT_STEP);
+    if (json_count(json, "v", 0) != MEMBERSHIP_VERSION)
+        return fail(EINVAL, "the credentials are not of version %d" NEXT_STEP, MEMBERSHIP_VERSION);
+    TRY(check_keys(json));
+    membership->name = json_string(json, "name", "");
+    TRY(member_name_check(membership->name));
+    const char *role = json_string(json, "role", "");
+    membership->is_admin = text_equal(role, "admin");
+    if (!membership->is_admin && !text_equal(role, "host"))
+        return fail(EINVAL, "the credentials' \"role\" is neither \"host\" nor \"admin\"" NEXT_STEP);
+    TRY(read_servers(membership));
+    return read_proofs(membership);
+}
+
+int membership_load(const char *path, struct membership *membership)
+{
+    const char *named = getenv(MEMBERSHIP_VARIABLE), *home = getenv("HOME");
+    AUTO_FREE char *usual = path_join(home ? home : "/", MEMBERSHIP_IN_HOME);
+    path = path ? path : named && *named ? named : usual;
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(AT_FDCWD, path, MEMBERSHIP_MAX_BYTES, &text) < 0)
+        return fail(ENOENT,
+                    "%s; name an administrator's credentials with --credentials or " MEMBERSHIP_VARIABLE
+                    ", or put them in ~/" MEMBERSHIP_IN_HOME,
+                    error_message());
+    if (membership_parse(buffer_text(&text), membership) < 0)
+        return fail(EINVAL, "%s: %s", path, error_message());
+    return 0;
+}
+
+void membership_free(struct membership *membership)
+{
+    json_free(&membership->json);
+    strings_free(&membership->servers);
+    *membership = (struct membership){0};
+}

@@ -1,0 +1,22 @@
+// What things are called on the NATS server. fleet/*.conf grants rights by these names.
+#pragma once
+
+#include <stdbool.h>
+
+// Key-value buckets. The second has a key for each host, which only that host can write.
+#define POLICY_BUCKET "picket-policy"
+#define HOSTS_BUCKET "picket-hosts"
+#define BUCKET_STREAM(bucket) "KV_" bucket
+#define BUCKET_PREFIX(bucket) "$KV." bucket "."
+
+// The server repeats each value that it has stored in the policy bucket here, followed by the key.
+#define POLICY_NEWS_PREFIX "picket.policy."
+
+#define EVENTS_STREAM "picket-events"
+// Followed by the host's name.
+#define EVENTS_PREFIX "picket.events."
+
+#define MEMBER_NAME_BYTES 64
+
+// Fails unless it can name a host or an administrator: a part of a subject, with no wildcard.
+int member_name_check(const char *name);
