@@ -7,11 +7,16 @@
 #include "base/memory.h"
 
 struct flag {
-    const char *name;  // Without the dashes.
+    const char *name;  // Without the dashes: one for a single letter, otherwise two.
     const char *value; // What its value is called, or NULL if it takes none.
     const char *help;
     bool repeats;
 };
+
+static inline const char *flag_dashes(const struct flag *flag)
+{
+    return flag->name[1] ? "--" : "-";
+}
 
 struct given_flag {
     const struct flag *flag;
@@ -20,7 +25,8 @@ struct given_flag {
 
 struct invocation {
     VECTOR(struct given_flag) flags;
-    VECTOR(char *) operands; // Followed by a NULL.
+    VECTOR(char *) operands;      // Followed by a NULL.
+    size_t operands_after_dashes; // How many of them followed a "--".
     bool wants_help;
 };
 
