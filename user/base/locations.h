@@ -12,7 +12,7 @@
 
 #define RUN_DIRECTORY "/run/picket"
 #define CONTROL_SOCKET RUN_DIRECTORY "/control.sock"
-// The only one that a sandbox can reach. It answers `why`.
+// The only one that a sandbox can reach. It answers `why` and `hook`.
 #define INSIDE_SOCKET RUN_DIRECTORY "/inside.sock"
 #define PID_FILE RUN_DIRECTORY "/daemon.pid"
 #define DAEMON_LOCK RUN_DIRECTORY "/daemon.lock"

@@ -16,7 +16,7 @@
 #define WAKE_SIGNAL SIGURG
 #define WAKE_VALUE 0x7069636b
 
-#define INSIDE_REFUSAL "inside a sandbox, only `picket why` works"
+#define INSIDE_REFUSAL "inside a sandbox, only `picket why` works, besides a harness's `picket hook`"
 
 struct message {
     cJSON *body;

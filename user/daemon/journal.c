@@ -211,6 +211,14 @@ void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event)
     journal_flush();
 }
 
+void journal_claim(struct sandbox *sandbox, const char *members, bool is_denial)
+{
+    __atomic_fetch_add(&sandbox->shared->denials, is_denial, __ATOMIC_SEQ_CST);
+    uint64_t wall_ns = clock_to_wall(clock_since_boot());
+    add(sandbox, wall_ns, members, 1, is_denial);
+    watch_action(sandbox, wall_ns, members, PK_RESPONSE_NONE);
+}
+
 void journal_harvest(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;

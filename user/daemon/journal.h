@@ -21,3 +21,5 @@ void journal_flush(void);
 void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members);
 // A denial that the kernel never sees: of a look-up, or of a request from inside.
 void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event);
+// What an agent says of a tool call. `members` start with "type".
+void journal_claim(struct sandbox *sandbox, const char *members, bool is_denial);

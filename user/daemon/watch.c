@@ -36,10 +36,11 @@ static void follow_caps(struct sandbox *sandbox)
     }
 }
 
-// What was tried and why it was denied, whichever process tried it.
+// What was tried and why it was denied, whichever process or tool call tried it.
 static uint64_t hash_denial(const char *members)
 {
     const char *process = strstr(members, ",\"pid\":");
+    process = process ? process : strstr(members, ",\"callId\":");
     uint64_t hash;
     crypto_shorthash((unsigned char *)&hash, (const unsigned char *)members,
                      process ? (size_t)(process - members) : strlen(members),

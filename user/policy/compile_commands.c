@@ -290,11 +290,13 @@ static int add_launchers(struct commands *commands)
         TRY(add_text(commands, launchers[index], shape, PK_COMMAND_ALLOW));
     }
     const char *client = commands->compiler->context->client;
-    if (client) {
-        struct command why = {.words = (char *[]){"why"},
-                              .count = 1,
-                              .mark = compiler_add_implied_rule(commands->compiler, "baseline:why", client)};
-        allow_file(commands, client, &why);
+    static const char *const inside[][2] = {{"why", "baseline:why"}, {"hook", "baseline:hook"}};
+    for (size_t index = 0; client && index < ARRAY_LENGTH(inside); index++) {
+        struct command command = {
+            .words = (char *[]){(char *)inside[index][0]},
+            .count = 1,
+            .mark = compiler_add_implied_rule(commands->compiler, inside[index][1], client)};
+        allow_file(commands, client, &command);
     }
     return 0;
 }

@@ -10,7 +10,7 @@ struct context {
     char *search_path;
     char *launched;      // The command as it was given, and
     char *launched_file; // where it was found. Both may be NULL.
-    char *client;        // The picket program, which a sandbox may run as `picket why`. May be NULL.
+    char *client;        // The picket program, which a sandbox may run as `why` and `hook`. May be NULL.
     uint32_t seed;       // Decides which attempts a fault with a rate hits.
     bool is_dry_run;
     bool workspace_is_fixed; // --workspace named it, so no policy moves it.
