@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 
 #include "argv.h"
+#include "faults.h"
 
 PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
 {
@@ -112,6 +113,27 @@ PK_INLINE void judge_interpreter(struct pk_hook *hook, struct pk_task *state, st
     hook->silent = !(request->event.flags & PK_EVENT_APPROVED);
 }
 
+// A script's fault waits for its interpreter, which could yet be denied. A search of PATH goes on after
+// a failure, and finds the program again in /bin: the same words under another name are the same attempt.
+PK_INLINE void inject_on_exec(struct pk_hook *hook, struct pk_task *state, const char *name, bool is_first)
+{
+    struct pk_request *request = &hook->request;
+    __u32 rule = pk_marked_rule(request, PK_COMMAND_FAULT);
+    if (is_first || rule > state->fault_rule)
+        state->fault_rule = rule;
+    if (!state->fault_rule || (request->exec.flags & PK_EXEC_SCRIPT))
+        return;
+    long length = bpf_probe_read_kernel_str(PK_TEXT_AT(request, PK_TEXT_EXE), PK_TEXT_BYTES, name);
+    pk_hash_begin(hook);
+    pk_hash_bytes(hook, PK_TEXT_EXE * PK_TEXT_BYTES, length > 0 ? length : 0);
+    pk_hash_end(hook);
+    __u32 named = hook->hash[0], words = state->pending.args_hash + state->fault_rule;
+    bool is_same_attempt = words == state->faulted_words && named != state->faulted_name;
+    state->faulted_words = pk_inject(hook, state->fault_rule, is_same_attempt) ? words : 0;
+    if (!is_same_attempt)
+        state->faulted_name = named;
+}
+
 // Fires for the file asked for, then again for each interpreter that it leads to.
 SEC("lsm.s/bprm_check_security")
 int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
@@ -142,6 +164,8 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
     state->pending.lineages = request->exec.after;
     state->pending.approved = request->exec.flags & PK_EXEC_APPROVED;
     state->pending.traits = request->exec.traits;
+    if (hook->has_faults)
+        inject_on_exec(hook, state, bprm->filename, bprm->interp == bprm->filename);
     return pk_end(hook);
 }
 

@@ -215,7 +215,7 @@ int BPF_PROG(file_open, struct file *file)
         hook->silent = true;
     else if (hook->request.event.class != PK_ALLOWED)
         pk_allow_if_held(hook, (file->f_mode & FMODE_READ) | (writing ? FMODE_WRITE : 0));
-    else
+    else if (!pk_inject_on_path(hook))
         pk_log_first_use(hook);
     return pk_end(hook);
 }
@@ -288,7 +288,7 @@ int BPF_PROG(path_symlink, const struct path *dir, struct dentry *dentry)
 }
 
 // Both names are under one mount: the kernel has refused anything else by now.
-PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, struct dentry *to)
+PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, struct dentry *to, bool is_last)
 {
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox)
@@ -303,23 +303,25 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if (!pk_judge_file(request, PK_ACCESS_MOVE) && is_protected(sandbox, from, true))
         protect(request);
+    if (is_last)
+        pk_inject_on_path(hook);
     return pk_end(hook);
 }
 
 SEC("lsm/path_link")
 int BPF_PROG(path_link, struct dentry *old_dentry, const struct path *new_dir, struct dentry *new_dentry)
 {
-    return check_move(PK_OP_LINK, new_dir->mnt, old_dentry, new_dentry);
+    return check_move(PK_OP_LINK, new_dir->mnt, old_dentry, new_dentry, true);
 }
 
 SEC("lsm/path_rename")
 int BPF_PROG(path_rename, const struct path *old_dir, struct dentry *old_dentry, const struct path *new_dir,
              struct dentry *new_dentry, unsigned int flags)
 {
-    int result = check_move(PK_OP_RENAME, old_dir->mnt, old_dentry, new_dentry);
+    int result = check_move(PK_OP_RENAME, old_dir->mnt, old_dentry, new_dentry, !(flags & RENAME_EXCHANGE));
     // An exchange fires this hook once, and moves both ways.
     if (result == 0 && (flags & RENAME_EXCHANGE))
-        result = check_move(PK_OP_RENAME, old_dir->mnt, new_dentry, old_dentry);
+        result = check_move(PK_OP_RENAME, old_dir->mnt, new_dentry, old_dentry, true);
     return pk_result(result);
 }
 

@@ -53,6 +53,7 @@ PK_GLOBAL int pk_choose_tables(struct pk_hook *hook)
         if (!header)
             break;
         request->ceiling = header->ceiling;
+        hook->has_faults = header->flags & PK_TABLES_FAULTS;
         if (!header->valid_until_ns || bpf_ktime_get_boot_ns() < header->valid_until_ns)
             return 0;
         request->tables = header->successor;
@@ -109,7 +110,7 @@ PK_GLOBAL int pk_finish(struct pk_hook *hook)
             pk_conclude(request, PK_EXPIRED, PK_RULE_DURATION);
     }
     int error = (int)request->error;
-    if (error)
+    if (error && request->event.class != PK_FAULT_INJECTED)
         request->event.flags &= ~(PK_EVENT_AUDIT | PK_EVENT_MOCKED | PK_EVENT_APPROVED);
     if (request->event.class != PK_ALLOWED || !hook->silent)
         pk_report(hook);

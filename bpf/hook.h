@@ -28,6 +28,7 @@ struct pk_words {
 struct pk_hook {
     __u32 claimed;
     __u32 silent; // If allowed, log nothing.
+    __u32 has_faults;
     __u32 hash_position;
     __u32 hash_end;
     __u64 hash[4];

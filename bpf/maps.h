@@ -82,7 +82,9 @@ struct pk_task {
     __u64 serial;
     struct pk_lineages lineages; // With a standing only in env, as a script's interpreter.
     __u32 loader_argc;           // Set while the dynamic loader, run directly, has not mapped its program.
-    __u32 spare[3];
+    __u32 fault_rule;            // That the exec in progress has matched.
+    __u32 faulted_words;         // Hashes of the last exec that a fault hit,
+    __u32 faulted_name;          // and of the name that it was asked for by.
     struct {
         __u64 argv_hash;
         __u64 args_hash;
@@ -134,3 +136,11 @@ struct {
     __type(key, __u64);
     __type(value, __u64);
 } approvals PK_MAP;
+
+// By a sandbox's slot and a fault's index: whose count it is, above the count of attempts.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_SANDBOX_SLOTS *PK_MAX_FAULTS);
+    __type(key, __u32);
+    __type(value, __u64);
+} fault_attempts PK_MAP;

@@ -221,7 +221,9 @@ PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, stru
         return -EPERM;
     read_endpoint(&hook->request, address);
     int route = pk_choose_route(hook, protocol);
-    if (route != PK_ROUTE_DIRECT && route != PK_ROUTE_DENIED)
+    if (route == PK_ROUTE_DIRECT)
+        pk_inject_on_destination(hook);
+    else if (route != PK_ROUTE_DENIED)
         pk_leave_unlogged(hook);
     return pk_end(hook);
 }

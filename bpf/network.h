@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #pragma once
 
-#include "hook.h"
+#include "faults.h"
 
 #include <bpf/bpf_endian.h>
 

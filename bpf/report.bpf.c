@@ -144,7 +144,7 @@ PK_GLOBAL int pk_send(struct pk_hook *hook)
         return false;
 
     event->kind = (__u8)request->kind;
-    event->exec_flags = (__u16)request->exec.flags;
+    event->exec_flags = (__u8)request->exec.flags;
     event->inode = request->exec.inode;
     event->size = request->exec.size;
     event->rule_name_length = request->rule.name_length <= PK_RULE_NAME_BYTES ? request->rule.name_length : 0;

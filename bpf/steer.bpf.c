@@ -129,7 +129,13 @@ PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint 
     if (!request->error && need != TAKES_EITHER && pk_is_ipv4(&request->event.mock) != (need == NEEDS_IPV4))
         pk_conclude(request, PK_EGRESS_DENIED, request->event.rule);
     *endpoint = request->event.mock;
-    return pk_finish(hook) ? REFUSE : PROCEED;
+    // The LSM hook has counted a direct attempt. Only here are the others known to be allowed.
+    if (route == PK_ROUTE_MOCK || route == PK_ROUTE_OWN_LISTENER || route == PK_ROUTE_OWN_UNDER_CEILING)
+        pk_inject_on_destination(hook);
+    int result = pk_end(hook);
+    if (result)
+        bpf_set_retval(result);
+    return result ? REFUSE : PROCEED;
 }
 
 PK_INLINE void read_ipv4(const struct bpf_sock_addr *context, struct pk_endpoint *endpoint)

@@ -67,6 +67,7 @@ PK_INLINE int check_peer(__u32 op, struct sock *peer)
         judge_peer(hook, unix_peer, is_own);
         pk_take_stricter(request);
     }
+    pk_inject_on_destination(hook);
     return pk_end(hook);
 }
 

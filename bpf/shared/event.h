@@ -136,7 +136,8 @@ struct pk_event {
     __u8 response; // A tripwire's.
     // The rest of the question that the matcher was asked, so that a replay can ask it again.
     __u8 kind;
-    __u16 exec_flags;
+    __u8 exec_flags;
+    __u8 fault_errno;
     __u64 inode, size;
     // For a denial, the names of the process and its ancestors inside the sandbox, nearest first.
     char chain[PK_CHAIN_LENGTH][PK_PROCESS_NAME_BYTES];
@@ -148,5 +149,6 @@ struct pk_event {
 
 static inline __attribute__((always_inline, unused)) _Bool pk_is_denial(const struct pk_event *event)
 {
-    return event->class != PK_ALLOWED && !(event->flags & PK_EVENT_AUDIT);
+    return event->class != PK_ALLOWED && event->class != PK_FAULT_INJECTED &&
+           !(event->flags & PK_EVENT_AUDIT);
 }

@@ -8,6 +8,9 @@
 #define PK_MAX_POLICY_BYTES (1 << 20)
 #define PK_MAX_TABLE_BYTES (64 << 20)
 #define PK_MAX_CGROUP_DEPTH 31
+#define PK_MAX_FAULTS 64
+// Above this are the kernel's internal codes, which make it restart a call.
+#define PK_MAX_FAULT_ERRNO 133
 
 // PATH_MAX. Also how much of a command line is judged and logged.
 #define PK_TEXT_BYTES 4096

@@ -66,3 +66,14 @@ PK_INLINE const void *pk_tables_at(void *tables, __u32 offset, __u32 size)
     PK_OPAQUE(within);
     return page + (within & (PK_PAGE_BYTES - size));
 }
+
+// The record of a listed rule in the request's tables, or NULL.
+PK_INLINE const struct pk_rule *pk_rule_at(const struct pk_request *request, __u32 rule)
+{
+    void *tables = pk_tables_open(request);
+    const struct pk_tables_header *header = tables ? (const void *)pk_tables_page(tables, 0) : NULL;
+    if (!header)
+        return NULL;
+    __u32 offset = header->rules + (rule - PK_RULE_FIRST_LISTED) * sizeof(struct pk_rule);
+    return pk_tables_at(tables, offset, sizeof(struct pk_rule));
+}

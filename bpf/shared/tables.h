@@ -26,6 +26,7 @@ enum pk_root {
     PK_ROOT_UNIX,         // path "/", or "@" name NUL
     PK_ROOT_HOST,         // hex(port) name NUL
     PK_ROOT_LISTEN,       // as PK_ROOT_ADDRESS
+    PK_ROOT_PATH_FAULT,   // as PK_ROOT_PATH
     PK_ROOT_CAPACITY = 16,
 };
 
@@ -38,6 +39,7 @@ enum pk_tables_flag {
     PK_TABLES_EGRESS_OPEN = 1 << 1,
     PK_TABLES_AUDIT = 1 << 2,
     PK_TABLES_FRESH_SCRATCH = 1 << 3, // Scratch space holds only what a sandbox put there.
+    PK_TABLES_FAULTS = 1 << 8,
 };
 
 // Tables that hold a grant last only as long as it does, and name the ones to use after that.
@@ -103,6 +105,7 @@ enum pk_command_slot {
     PK_COMMAND_TRAITS,    // A pk_trait rather than a rule.
     PK_COMMAND_FAMILY,    // Whose helpers its descendants may run, rather than a rule.
     PK_COMMAND_TRIPWIRE,
+    PK_COMMAND_FAULT,
 };
 
 enum pk_trait {
@@ -117,7 +120,11 @@ enum pk_network_slot {
     PK_NETWORK_QUIET,
     PK_NETWORK_PRIVATE, // picket's control socket.
     PK_NETWORK_TRIPWIRE,
+    PK_NETWORK_FAULT,
 };
+
+// The one slot beneath PK_ROOT_PATH_FAULT.
+#define PK_PATH_FAULT 0
 
 #define PK_SLOTS 15
 _Static_assert(PK_PATH_SECRET_FILE_WRITE < PK_SLOTS, "the path slots have run out");
@@ -146,11 +153,25 @@ enum pk_response {
     PK_RESPONSE_KILL,
 };
 
+struct pk_fault {
+    __u32 identity; // Of the entry's contents, so that its count of attempts outlasts a reload.
+    __u32 first;    // So many attempts fail,
+    __u32 chance;   // or else each does with this chance in PK_CERTAINTY.
+    __u32 seed;
+    __u16 index;
+    __u16 error; // 0 in any other rule: a mock's port does not reach this far.
+};
+
+#define PK_CERTAINTY (1U << 31)
+
 struct pk_rule {
     char name[PK_RULE_NAME_BYTES];
     __u16 name_length;
     __u16 response;
-    struct pk_endpoint mock;
+    union {
+        struct pk_endpoint mock;
+        struct pk_fault fault;
+    };
 };
 
 _Static_assert(sizeof(struct pk_state) == 16, "states must not cross pages");

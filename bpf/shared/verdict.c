@@ -4,12 +4,7 @@
 
 PK_INLINE bool copy_rule(struct pk_request *request, __u32 rule)
 {
-    void *tables = pk_tables_open(request);
-    const struct pk_tables_header *header = tables ? (const void *)pk_tables_page(tables, 0) : NULL;
-    if (!header)
-        return false;
-    __u32 offset = header->rules + (rule - PK_RULE_FIRST_LISTED) * sizeof(struct pk_rule);
-    const struct pk_rule *found = pk_tables_at(tables, offset, sizeof *found);
+    const struct pk_rule *found = pk_rule_at(request, rule);
     if (found)
         request->rule = *found;
     return found;

@@ -11,7 +11,7 @@ static const char *const shape_names[] = {
 int main(void)
 {
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++) {
-        if (key->profiles_only || key->shape == KEY_UNENFORCED)
+        if (key->profiles_only)
             continue;
         AUTO_JSON cJSON *line = json_object();
         json_set_string(line, "section", key->section);

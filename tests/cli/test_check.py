@@ -17,7 +17,7 @@ from desk import TOP
         ('{"commands": {\n"allowlist": "git"}}', 2, "must be a list of strings"),
         ('{"network": {"allow": [\n"a.example",\n"https://b.example"]}}', 3, "not a URL"),
         ('{"baseline": true\n"profiles": []}', 2, "missing comma"),
-        ('{\n\n"faults": []}', 3, "not enforced"),
+        ('{"faults": [\n\n{"path": "a", "errno": "EIO"}]}', 3, '"rate" and "first"'),
         ('{"profiles": [\n"nod"]}', 2, "no such profile"),
     ],
 )

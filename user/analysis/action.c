@@ -15,6 +15,16 @@ bool record_has(const cJSON *record, const char *key, const char *value)
     return text_equal(json_string(record, key, ""), value);
 }
 
+bool record_failed(const cJSON *record)
+{
+    return record_has(record, "verdict", "deny") || record_has(record, "verdict", "fault");
+}
+
+bool record_was_allowed(const cJSON *record)
+{
+    return record_has(record, "verdict", "allow") || record_has(record, "verdict", "fault");
+}
+
 enum deed action_deed(const cJSON *record)
 {
     if (!record_has(record, "verdict", "allow") && !record_has(record, "verdict", "audit"))

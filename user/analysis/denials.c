@@ -64,6 +64,8 @@ void denials_add(struct denials *denials, const cJSON *record)
         denials->lost += count;
     const char *verdict = json_string(record, "verdict", "");
     bool is_audited = text_equal(verdict, "audit");
+    if (text_equal(verdict, "fault"))
+        denials->by_class[PK_FAULT_INJECTED] += count;
     if ((!is_audited && !text_equal(verdict, "deny")) ||
         (json_is_true(record, "quiet") && !denials->keeps_quiet))
         return;

@@ -17,7 +17,7 @@ struct denials {
     bool keeps_latest; // In: past the limit on groups, drop the oldest and not the newest.
     VECTOR(struct denial) groups;
     struct intern keys;
-    // Attempts. Those that audit mode let through are in `by_class` too.
+    // Attempts. Those that audit mode let through, and injected faults, are in `by_class` too.
     long long denied, audited, lost, by_class[PK_CLASS_COUNT];
 };
 

@@ -59,7 +59,7 @@ static bool hangs_on_redacted(const struct attempt *attempt, struct program prog
     struct verdict unread = query_exec(terms_rules(attempt->terms), &program);
     if (unread.class == PK_ARG_OVERFLOW)
         return true;
-    return verdict->rule == PK_RULE_NOT_LISTED && record_has(attempt->record, "verdict", "allow") &&
+    return verdict->rule == PK_RULE_NOT_LISTED && record_was_allowed(attempt->record) &&
            has_entry_with_words(&terms_plan(attempt->terms)->policy, path_name(known.items[0]));
 }
 

@@ -90,7 +90,7 @@ static struct judgement ask_both(struct rulebook rules, struct question question
     if (policy.verdict.mocked) {
         question = (struct question){.endpoint = policy.verdict.mock};
         owner = OWNER_OTHER;
-    } else if (record_has(record, "verdict", "allow") && !json_is_true(record, "mocked")) {
+    } else if (record_was_allowed(record) && !json_is_true(record, "mocked")) {
         owner = OWNER_SANDBOX; // Or it did not matter, and the ceiling is the same.
     }
     struct judgement ceiling = ask(rules.ceiling, &question, owner);

@@ -85,7 +85,7 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
 static bool may_owe_to_lost_exec(const struct replayed *sandbox, const struct verdict *verdict,
                                  const cJSON *record)
 {
-    if (!sandbox->has_gap || !record_has(record, "verdict", "allow"))
+    if (!sandbox->has_gap || !record_was_allowed(record))
         return false;
     if (verdict->class == PK_APPROVAL_REQUIRED)
         return sandbox->terms->recorded.policy.lists[LIST_ACTIONS].count || verdict->by_ceiling;
@@ -102,7 +102,7 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
     if (may_owe_to_lost_exec(sandbox, &judgement.verdict, record))
         judgement.unknown = UNKNOWN_ANCESTOR;
     replayed_follow_trip(sandbox, &judgement, record);
-    bool went_ahead = !record_has(record, "verdict", "deny");
+    bool went_ahead = !record_failed(record);
     if (went_ahead) {
         process->state = state;
         process->last_exec_us = record_time(record, "ts");

@@ -108,8 +108,10 @@ enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *r
         return OUTCOME_FIXED;
     if (judgement->unknown)
         return OUTCOME_UNKNOWN;
-    bool is_same = record_has(record, "verdict", verdict_word(&judgement->verdict)) &&
-                   json_is_true(record, "mocked") == judgement->verdict.mocked;
+    bool is_same =
+        (judgement->verdict.class ? record_has(record, "verdict", verdict_word(&judgement->verdict))
+                                  : record_was_allowed(record)) &&
+        json_is_true(record, "mocked") == judgement->verdict.mocked;
     return is_same ? OUTCOME_SAME : OUTCOME_CHANGED;
 }
 

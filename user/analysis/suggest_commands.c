@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "analysis/action.h"
 #include "analysis/suggestion.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -55,7 +56,7 @@ static char *program_of(const struct suggester *suggester, const char *name, con
 static bool is_wanting(const struct suggester *suggester, const cJSON *action, const char *file,
                        const strings *argv)
 {
-    if (!text_equal(json_string(action, "verdict", ""), "allow"))
+    if (!record_was_allowed(action))
         return true;
     return strstr(json_string(action, "rule", ""), "commands.allowlist[") &&
            judge(&suggester->recorded, file, argv).rule == PK_RULE_NOT_LISTED;

@@ -1,3 +1,4 @@
+#include "analysis/action.h"
 #include "analysis/secrets.h"
 #include "analysis/suggestion.h"
 #include "base/text.h"
@@ -76,7 +77,7 @@ void suggest_network(struct suggester *suggester, const actions *all)
     vector_each(action, all) {
         AUTO_FREE char *target = json_raw_string(*action, "target");
         bool goes_out = record_is(*action, "net", "connect") || record_is(*action, "net", "send");
-        bool was_allowed = text_equal(json_string(*action, "verdict", ""), "allow");
+        bool was_allowed = record_was_allowed(*action);
         if (goes_out && text_starts_with(target, "unix:"))
             suggest_socket(suggester, json_string(*action, "op", ""), target);
         else if (goes_out)

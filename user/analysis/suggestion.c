@@ -1,5 +1,6 @@
 #include "analysis/suggestion.h"
 
+#include "analysis/action.h"
 #include "analysis/policy_text.h"
 #include "automaton/glob.h"
 #include "base/error.h"
@@ -110,7 +111,7 @@ static void choose_actions(struct suggester *suggester, const struct work *work,
 {
     vector_each(each, &work->actions) {
         const cJSON *action = *each;
-        if (text_equal(json_string(action, "verdict", ""), "allow") || lacks_only_an_entry(action)) {
+        if (record_was_allowed(action) || lacks_only_an_entry(action)) {
             vector_push(chosen, action);
             continue;
         }

@@ -23,6 +23,7 @@ enum counter {
     DENIED, // This and the next are followed by one for each class.
     AUDITED = DENIED + PK_CLASS_COUNT,
     ALLOWED = AUDITED + PK_CLASS_COUNT,
+    FAULTS,
     QUIET,
     LOST_DENIED, // By cause, as is the next.
     LOST_ALLOWED = LOST_DENIED + ARRAY_LENGTH(loss_causes),
@@ -93,6 +94,8 @@ static void count_verdict(uint64_t *counters, const char *verdict, uint64_t coun
 {
     if (is_word(verdict, "allow")) {
         counters[ALLOWED] += count;
+    } else if (is_word(verdict, "fault")) {
+        counters[FAULTS] += count;
     } else if (*after(verdict, ",\"quiet\":")) {
         counters[QUIET] += count;
     } else {
@@ -153,11 +156,14 @@ static void add_counters(struct buffer *text, const struct peer *peer)
     describe(text, "verdicts_total", "counter",
              "Recorded attempts, but for quiet refusals and lost records.");
     buffer_format(text, "picket_verdicts_total{verdict=\"allow\"} %" PRIu64 "\n", sums[ALLOWED]);
+    buffer_format(text, "picket_verdicts_total{verdict=\"fault\",class=\"%s\"} %" PRIu64 "\n",
+                  class_name(PK_FAULT_INJECTED), sums[FAULTS]);
     for (int audits = 0; audits < 2; audits++)
         for (unsigned each = PK_ALLOWED + 1; each < PK_CLASS_COUNT; each++)
-            buffer_format(text, "picket_verdicts_total{verdict=\"%s\",class=\"%s\"} %" PRIu64 "\n",
-                          audits ? "audit" : "deny", class_name(each),
-                          sums[(audits ? AUDITED : DENIED) + each]);
+            if (each != PK_FAULT_INJECTED)
+                buffer_format(text, "picket_verdicts_total{verdict=\"%s\",class=\"%s\"} %" PRIu64 "\n",
+                              audits ? "audit" : "deny", class_name(each),
+                              sums[(audits ? AUDITED : DENIED) + each]);
     describe(text, "quiet_refusals_total", "counter", "Refusals that a profile expects.");
     buffer_format(text, "picket_quiet_refusals_total %" PRIu64 "\n", sums[QUIET]);
     describe(text, "lost_total", "counter", "Attempts that were judged and counted, but have no record.");

@@ -169,6 +169,10 @@ static void sum_up(const struct supervisor *supervisor)
     const struct outcome *outcome = supervisor->outcome;
     const char *id = supervisor->place.sandbox;
     denials_print_summary(&outcome->denials, id);
+    long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
+    if (faults)
+        say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",
+            supervisor->launch->plan.context.seed, faults == 1 ? "it" : "them");
     if (outcome->has_expired)
         say("sandbox %s expired (identity.durationMinutes), and was ended", id);
     if (supervisor->was_stopped)

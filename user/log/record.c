@@ -178,6 +178,13 @@ static void add_process(struct buffer *members, const struct decoded_event *even
     buffer_add_byte(members, ']');
 }
 
+static const char *verdict_of(const struct pk_event *head)
+{
+    if (head->class == PK_FAULT_INJECTED)
+        return "fault";
+    return pk_is_denial(head) ? "deny" : head->class ? "audit" : "allow";
+}
+
 void record_add_event(struct buffer *members, const struct decoded_event *event)
 {
     const struct pk_event *head = &event->head;
@@ -185,12 +192,14 @@ void record_add_event(struct buffer *members, const struct decoded_event *event)
     buffer_format(members, "\"type\":\"%s\",\"op\":\"%s\"", op_type(head->op),
                   call ? call : op_name(head->op));
     add_target(members, event);
-    record_add_string(members, "verdict", pk_is_denial(head) ? "deny" : head->class ? "audit" : "allow");
+    record_add_string(members, "verdict", verdict_of(head));
     if (head->class)
         record_add_string(members, "class", class_name(head->class));
     AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
     if (*rule)
         record_add_string(members, "rule", rule);
+    if (head->class == PK_FAULT_INJECTED && strerrorname_np(head->fault_errno))
+        record_add_string(members, "errno", strerrorname_np(head->fault_errno));
     if (head->response) {
         const char *dot = strchr(rule, '.');
         record_add_string(members, "tripwire", dot ? dot + 1 : rule);

@@ -23,7 +23,8 @@ static int check_allow_entry(enum policy_list list, const char *text)
 static int check_entries(const struct policy *ceiling)
 {
     static const enum policy_list allowing[] = {LIST_WORKSPACE, LIST_READ, LIST_WRITE, LIST_NETWORK_ALLOWED};
-    static const enum policy_list meaningless[] = {LIST_MOCKS, LIST_TOKEN_COMMANDS};
+    static const enum policy_list meaningless[] = {LIST_MOCKS, LIST_TOKEN_COMMANDS, LIST_FAULT_PATHS,
+                                                   LIST_FAULT_COMMANDS, LIST_FAULT_DESTINATIONS};
     for (size_t index = 0; index < ARRAY_LENGTH(allowing); index++)
         vector_each(entry, &ceiling->lists[allowing[index]])
             if (check_allow_entry(allowing[index], entry->text) < 0)

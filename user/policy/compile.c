@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/compiler.h"
+#include "policy/faults.h"
 #include "policy/tripwires.h"
 #include "shared/event.h"
 
@@ -35,14 +36,16 @@ static int refuse_as_too_complex(const struct compiler *compiler, uint16_t rule)
                 compiler->input->policy->file);
 }
 
-static struct pk_rule *name_rules(const struct compiled *compiled)
+static struct pk_rule *name_rules(const struct compiled *compiled, uint32_t seed)
 {
     struct pk_rule *records = allocate(compiled->rules.count * sizeof *records), *record = records;
     vector_each(rule, &compiled->rules) {
         record->response = (__u16)tripwire_response(&rule->entry);
         record->name_length = (__u16)MIN(strlen(rule->entry.rule), sizeof record->name);
         memcpy(record->name, rule->entry.rule, record->name_length);
-        record++->mock = rule->mock;
+        if (!fault_describe(&rule->entry, seed, &record->fault))
+            record->mock = rule->mock;
+        record++;
     }
     return records;
 }
@@ -57,7 +60,7 @@ static int finish_tables(struct compiler *compiler)
     uint16_t blamed = (uint16_t)compiler->first_policy_rule;
     if (dfa_build(&compiler->nfa, &dfa, &blamed) < 0)
         return refuse_as_too_complex(compiler, blamed);
-    AUTO_FREE struct pk_rule *records = name_rules(output);
+    AUTO_FREE struct pk_rule *records = name_rules(output, compiler->context->seed);
     output->tables = dfa_lay_out(&dfa, records, output->rules.count);
     output->tables->flags = compiler->flags;
     output->tables->first_policy_rule = compiler->first_policy_rule;
@@ -80,6 +83,7 @@ static struct compiler compiler_start(const struct compile_input *input, struct 
         .wary = {.root = input->context->root, .writable = writable, .trusts_only_root = input->is_ceiling},
         .flags = input->context->audits ? PK_TABLES_AUDIT : 0,
     };
+    compiler.flags |= faults_exist(input->policy) ? PK_TABLES_FAULTS : 0;
     nfa_init(&compiler.nfa);
     return compiler;
 }

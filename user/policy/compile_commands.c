@@ -76,7 +76,8 @@ static void restrict_at(struct commands *commands, nfa_node program, const struc
 {
     nfa_node node =
         arguments_add(commands->nfa, program, command->description, true, command->words, command->count);
-    nfa_mark(commands->nfa, node, slot, command->mark, NFA_BLOCKS);
+    // A command line too long to read is denied if a block could match the rest, but not for a fault.
+    nfa_mark(commands->nfa, node, slot, command->mark, slot == PK_COMMAND_FAULT ? 0 : NFA_BLOCKS);
     if (command->is_follow_up)
         nfa_mark(commands->nfa, node, PK_COMMAND_FOLLOW_UP, command->mark, 0);
 }
@@ -353,6 +354,7 @@ static int add_all(struct commands *commands)
     TRY(add_list(commands, &policy->lists[LIST_COMMANDS_ALLOWED], PK_COMMAND_ALLOW));
     TRY(add_list(commands, &policy->lists[LIST_COMMANDS_DENIED], PK_COMMAND_DENY));
     TRY(add_list(commands, &policy->lists[LIST_TRIP_COMMANDS], PK_COMMAND_TRIPWIRE));
+    TRY(add_list(commands, &policy->lists[LIST_FAULT_COMMANDS], PK_COMMAND_FAULT));
     vector_each(action, &policy->lists[LIST_ACTIONS])
         TRY(add_action(commands, action));
     if (has_allowlist && input->context->launched && !input->is_ceiling)

@@ -110,6 +110,7 @@ static void add_lists(struct compiler *compiler, const struct policy *source)
         {LIST_QUIET_SOCKETS, PK_ROOT_ADDRESS, PK_NETWORK_QUIET},
         {LIST_LISTEN, PK_ROOT_LISTEN, PK_NETWORK_ALLOW},
         {LIST_TRIP_DESTINATIONS, PK_ROOT_ADDRESS, PK_NETWORK_TRIPWIRE},
+        {LIST_FAULT_DESTINATIONS, PK_ROOT_ADDRESS, PK_NETWORK_FAULT},
     };
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
         vector_each(entry, &source->lists[lists[index].list])

@@ -271,6 +271,28 @@ void compile_writable_paths(struct compiler *compiler)
     add_workspace(compiler);
 }
 
+// Like a block, a fault covers both the path as written and where it leads.
+static void add_faults(struct compiler *compiler)
+{
+    const struct context *context = compiler->context;
+    struct nfa *nfa = &compiler->nfa;
+    vector_each(entry, &compiler->input->policy->lists[LIST_FAULT_PATHS]) {
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry->text, PATTERN_BLOCKING, context->workspace, context->home);
+        if (!pattern.literal)
+            continue;
+        uint16_t mark = compiler_add_rule(compiler, entry);
+        AUTO_STRINGS strings spellings = {0};
+        strings_keep(&spellings, resolve_path(&compiler->wary, pattern.literal));
+        resolve_spellings(&compiler->trusting, pattern.literal, &spellings);
+        vector_each(spelling, &spellings)
+            nfa_mark(
+                nfa,
+                glob_add_until_certain(nfa, nfa->roots[PK_ROOT_PATH_FAULT], *spelling, pattern.wildcards),
+                PK_PATH_FAULT, mark, 0);
+    }
+}
+
 void compile_paths(struct compiler *compiler)
 {
     const struct compile_input *input = compiler->input;
@@ -300,4 +322,5 @@ void compile_paths(struct compiler *compiler)
     block_list(compiler, policy, LIST_BLOCKED_READ, SLOT(HIDDEN) | SLOT(HIDDEN_WRITE));
     block_list(compiler, policy, LIST_BLOCKED_WRITE, SLOT(FROZEN));
     block_list(compiler, policy, LIST_TRIP_PATHS, SLOT(PRIVATE));
+    add_faults(compiler);
 }

@@ -177,7 +177,7 @@ const struct key policy_keys[] = {
     {"", "baseline", KEY_BOOLEAN, SWITCH_NO_BASELINE, .policies_only = true},
     {"", "tripwires", KEY_TRIPWIRES, .policies_only = true},
     {"", "retries", KEY_RETRIES, .policies_only = true},
-    {"", "faults", KEY_UNENFORCED},
+    {"", "faults", KEY_FAULTS, .policies_only = true},
     {"", "tools", KEY_TOOLS, .policies_only = true},
     {"", "installed", KEY_LIST, LIST_INSTALLED, .profiles_only = true},
     {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},

@@ -13,10 +13,10 @@ enum key_shape {
     KEY_MINUTES,
     KEY_TRIPWIRES,
     KEY_RETRIES,
+    KEY_FAULTS,
     KEY_TOOLS,
-    KEY_NOTE,       // A string for editors, with no effect.
-    KEY_PROGRAMS,   // Read by programs.c.
-    KEY_UNENFORCED, // Part of the format, but not of this version.
+    KEY_NOTE,     // A string for editors, with no effect.
+    KEY_PROGRAMS, // Read by programs.c.
 };
 
 struct key {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/faults.h"
 #include "policy/keys.h"
 #include "policy/source.h"
 #include "policy/tools.h"
@@ -132,14 +133,14 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
         return tripwires_read(policy, value);
     case KEY_RETRIES:
         return retries_read(policy, value);
+    case KEY_FAULTS:
+        return faults_read(policy, value);
     case KEY_TOOLS:
         return tools_read(policy, value);
     case KEY_NOTE:
-        return cJSON_IsString(value) ? 0 : reject(policy, value, key, "must be a string");
-    case KEY_UNENFORCED:
         break;
     }
-    return reject(policy, value, key, "is not enforced by this version of picket; remove it");
+    return cJSON_IsString(value) ? 0 : reject(policy, value, key, "must be a string");
 }
 
 // Returns the key's shape.

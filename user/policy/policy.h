@@ -33,6 +33,9 @@ enum policy_list {
     LIST_TRIP_PATHS,
     LIST_TRIP_COMMANDS,
     LIST_TRIP_DESTINATIONS,
+    LIST_FAULT_PATHS, // These three are in the order of the three above.
+    LIST_FAULT_COMMANDS,
+    LIST_FAULT_DESTINATIONS,
     // Only profiles have the rest.
     LIST_SECRET_FILES,
     LIST_QUIET_READS,
