@@ -8,7 +8,7 @@
 
 #define MESSAGE_BYTES 16384
 
-static char message[MESSAGE_BYTES];
+static _Thread_local char message[MESSAGE_BYTES];
 
 static void set_message(const char *format, va_list arguments)
 {

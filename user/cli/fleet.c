@@ -1,15 +1,113 @@
+// Checks the usage, and hands over to picket-fleet. See fleet/order.h.
+#include <unistd.h>
+
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/command.h"
+#include "host/process.h"
+
+#define SIGNING "credentials key trust number force wait json "
+
+static const struct action {
+    const char *name, *operands;
+    size_t least_operands, most_operands;
+    const char *flags; // Each is followed by a space.
+} actions[] = {
+    {"keygen", " [FILE]", 0, 1, "json "},
+    {"apply", " POLICY", 1, 1, SIGNING "policies canary label audit "},
+    {"promote", "", 0, 0, SIGNING "canary audit all "},
+    {"rollback", "", 0, 0, SIGNING "to "},
+    {"sign", "", 0, 0, SIGNING},
+    {"status", "", 0, 0, "credentials key trust label wait json "},
+    {"history", "", 0, 0, "credentials key trust json "},
+    {"init", " DIRECTORY", 1, 1, "server "},
+    {"enroll", " DIRECTORY NAME...", 2, ANY_NUMBER, "admin "},
+    {"revoke", " DIRECTORY NAME...", 2, ANY_NUMBER, ""},
+    {"setup", "", 0, 0, "credentials keep-days max-gib "},
+};
+
+static const struct action *find_action(const char *name)
+{
+    AUTO_FREE char *spelling = must(strndup(name, 100));
+    const struct action *nearest = actions;
+    for (const struct action *action = actions; action < actions + ARRAY_LENGTH(actions); action++)
+        if (text_distance(spelling, action->name) < text_distance(spelling, nearest->name))
+            nearest = action;
+    if (text_equal(name, nearest->name))
+        return nearest;
+    error_set("fleet has no action \"%s\"; did you mean \"%s\"?", spelling, nearest->name);
+    return NULL;
+}
+
+static int check_usage(const struct action *action, const struct invocation *invocation)
+{
+    size_t count = invocation->operands.count - 1;
+    if (count < action->least_operands || count > action->most_operands)
+        return fail(EINVAL, "too %s arguments; usage: picket fleet %s%s",
+                    count < action->least_operands ? "few" : "many", action->name, action->operands);
+    AUTO_FREE char *taken = format_string(" %s", action->flags);
+    vector_each(given, &invocation->flags) {
+        AUTO_FREE char *word = format_string(" %s ", given->flag->name);
+        if (!strstr(taken, word))
+            return fail(EINVAL, "fleet %s does not take --%s; see `picket fleet --help`", action->name,
+                        given->flag->name);
+    }
+    return 0;
+}
 
 static int fleet(const struct invocation *invocation)
 {
-    return fail(ENOSYS, "this version has no `fleet` yet");
+    const struct action *action = find_action(operand(invocation, 0));
+    if (!action)
+        return -EINVAL;
+    TRY(check_usage(action, invocation));
+    AUTO_STRINGS strings words = {0};
+    const char *program = strings_keep(&words, process_sibling("picket-fleet"));
+    strings_keep(&words, copy_string(action->name));
+    vector_each(given, &invocation->flags)
+        strings_keep(&words, given->value ? format_string("--%s=%s", given->flag->name, given->value)
+                                          : format_string("--%s", given->flag->name));
+    strings_keep(&words, copy_string("--"));
+    for (size_t index = 1; operand(invocation, index); index++)
+        strings_keep(&words, copy_string(operand(invocation, index)));
+    vector_push(&words, NULL);
+    execv(program, words.items);
+    return fail_errno("cannot start %s", program);
 }
 
 const struct command command_fleet = {
     .name = "fleet",
-    .operands = "",
-    .summary = "Not built yet",
-    .examples = EXAMPLES("picket fleet"),
+    .operands = "ACTION [ARGUMENT...]",
+    .summary = "Put one signed policy on many hosts, and see their state",
+    .about =
+        "`keygen [FILE]` makes a signing key, and FILE.pub for the hosts to trust.\n"
+        "`apply POLICY` signs and publishes POLICY as the hosts' ceiling. `promote` takes the latest "
+        "one from its canary or audit to enforcement everywhere. `rollback` publishes what was in force "
+        "before it, under a higher number. `sign` publishes the same again, for a change of keys.\n"
+        "`status` lists the hosts, and exits 0 only if each is known to enforce what is meant for it. "
+        "`history` lists the bundles.\n"
+        "`init DIRECTORY` writes a configuration for nats-server. `enroll DIRECTORY NAME...` and "
+        "`revoke DIRECTORY NAME...` give and withdraw credentials. `setup` makes the buckets and the stream.",
+    .flags = FLAGS(
+        {"credentials", "FILE", "an administrator's; default $PICKET_FLEET, or ~/.config/picket/fleet.json"},
+        {"key", "FILE", "sign with this key; default ~/.config/picket/fleet.key", true},
+        {"trust", "FILE", "also believe bundles that these public keys signed", true},
+        {"policies", "DIRECTORY", "apply: its NAME.json files become the named policies"},
+        {"canary", "PERCENT", "apply, promote: only this share of the hosts, such as 10%"},
+        {"label", "KEY=VALUE", "apply, status: only hosts with this label", true},
+        {"audit", NULL, "apply, promote: only log what the new ceiling would deny"},
+        {"all", NULL, "promote: also to hosts without its labels"},
+        {"to", "NUMBER", "rollback: to this bundle"},
+        {"number", "NUMBER", "give the new bundle this number, after the server has lost its data"},
+        {"force", NULL, "pass over bundles on the server that do not verify"},
+        {"wait", "SECONDS", "wait this long for every host to be healthy, and exit 1 if one is not"},
+        {"server", "HOST:PORT", "init: where a server is to listen; several make a cluster", true},
+        {"admin", NULL, "enroll: as an administrator, not a host"},
+        {"keep-days", "DAYS", "setup: how long the stream keeps events"},
+        {"max-gib", "GIB", "setup: how large the stream may grow"}, JSON_FLAG),
+    .examples = EXAMPLES("picket fleet keygen", "picket fleet apply ceiling.json --canary 10%",
+                         "picket fleet status", "picket fleet promote --wait 30", "picket fleet rollback"),
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
     .run = fleet,
 };
