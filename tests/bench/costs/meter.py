@@ -1,0 +1,104 @@
+"""What an action cost, with the daemon's share apart: guest instructions, or nanoseconds natively."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+PID_FILE = Path("/run/picket/daemon.pid")
+# Longer than the daemon's sweep, so that what it puts off is counted too.
+SETTLE_SECONDS = 0.6
+
+
+def daemon_cgroup():
+    if not PID_FILE.exists():
+        return None
+    membership = Path(f"/proc/{int(PID_FILE.read_text())}/cgroup").read_text()
+    return Path("/sys/fs/cgroup" + membership.partition("0::")[2].strip())
+
+
+def daemon_clock(cgroup):
+    """The processor time of the daemon and its helpers."""
+    return int((cgroup / "cpu.stat").read_text().split()[1]) * 1000 if cgroup else 0
+
+
+class Stopwatch:
+    repeats = 5
+
+    def measure(self, action):
+        cgroup = daemon_cgroup()
+        before, began = daemon_clock(cgroup), time.monotonic_ns()
+        action()
+        passed = time.monotonic_ns() - began
+        time.sleep(SETTLE_SECONDS if cgroup else 0)
+        return passed, daemon_clock(cgroup) - before
+
+
+class InstructionCounter:
+    """The guest's clock advances by one for each instruction, but leaps while the processor is idle.
+
+    So this reads the clock less the kernel's own sum of idle time, which leaves what every process, kernel
+    thread and interrupt ran. It waits for quiet first and last: deferred work counts, and earlier work does not.
+    """
+
+    repeats = 1
+
+    def __init__(self):
+        self.timers, self.overhead = os.open("/proc/timer_list", os.O_RDONLY), 0
+        self.overhead = min(self.measure(lambda: None)[0] for _ in range(3))
+
+    def busy(self):
+        text = os.pread(self.timers, 1 << 16, 0)
+        text += os.pread(self.timers, 1 << 16, len(text))
+        now, idle, waiting = map(int, re.findall(rb"(?:now at|_sleeptime *:) (\d+)", text)[:3])
+        return now - idle - waiting
+
+    def settle(self):
+        for _ in range(1000):
+            before = self.busy()
+            time.sleep(SETTLE_SECONDS)
+            if self.busy() - before < SETTLE_SECONDS * 1e9 / 2:
+                return
+        raise RuntimeError("the guest does not come to rest")
+
+    def measure(self, action):
+        cgroup = daemon_cgroup()
+        self.settle()
+        daemon_before, before = daemon_clock(cgroup), self.busy()
+        action()
+        self.settle()
+        total, daemon = self.busy() - before, daemon_clock(cgroup) - daemon_before
+        return total - daemon - self.overhead, daemon
+
+    def check(self, session):
+        counted = self.measure(lambda: session.order("spin", 50, "-"))[0]
+        if not 50e6 <= counted <= 52e6:
+            raise RuntimeError(f"50 million instructions between sleeps were counted as {counted}")
+
+
+@contextmanager
+def profiled(title, is_wanted):
+    """Samples the whole machine by its clock, and prints where the samples fell."""
+    if not is_wanted:
+        yield
+        return
+    (control, orders), (answers, acknowledge) = os.pipe(), os.pipe()
+    data = f"/dev/shm/picket-bench-{os.getpid()}.perf"
+    record = f"perf record -q -a -B -N -e cpu-clock:I -c 100003 -D -1 -o {data} --control fd:{control},{acknowledge}"
+    with subprocess.Popen(record.split(), pass_fds=(control, acknowledge)) as perf:
+        os.close(acknowledge)
+        try:
+            os.write(orders, b"enable\n")
+            os.read(answers, 16)
+            yield
+        finally:
+            perf.terminate()
+    report = f"perf report -q -n --stdio -i {data} --sort comm,sym --percent-limit 0.1".split()
+    lines = subprocess.run(report, capture_output=True, text=True).stdout.splitlines()
+    print(
+        f"profile of {title}:", *(" ".join(line.split()) for line in lines[:90]), sep="\n  ", file=sys.stderr
+    )
+    os.unlink(data)

@@ -1,0 +1,182 @@
+"""The measurements. Each returns figures for one confinement; `own` leaves out the daemon."""
+
+import json
+import os
+import re
+import subprocess
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from confinements import CONFINEMENTS
+from meter import daemon_cgroup, profiled
+from place import BUILD, FILES, PACKAGES
+from policies import mixed_rules
+from session import Session
+
+SANDBOXES, RULES, BURST = 1024, 10_000, 100_000
+
+
+class Rows:
+    def __init__(self, place, meter, confinement, profiles):
+        self.place, self.meter, self.confinement = place, meter, confinement
+        self.is_picket = confinement.name == "picket"
+        self.profiled = partial(profiled, is_wanted=profiles and self.is_picket)
+
+    def session(self, **options):
+        return Session(self.place, self.confinement, **options)
+
+    def metered(self, session, name, count, *words):
+        with self.profiled(name):
+            own, daemon = self.meter.measure(lambda: session.order(name, count, *words))
+        return {"own": own / count, "daemon": daemon / count}
+
+    def recorded(self, sandbox, op):
+        """How many actions of one kind the log holds."""
+        lines = self.place.run("picket", "events", sandbox)
+        return sum(map(int, re.findall(rb'"op":"%s".*"count":(\d+)' % op.encode(), lines)))
+
+    def repeated_open(self, session):
+        file = self.place.deep_file
+        session.order("open", 10, file)
+        with self.profiled("open"):
+            return {"own": median(session.order("open", 2000, file) for _ in range(5))}
+
+    def open(self):
+        with self.session() as session:
+            return self.repeated_open(session)
+
+    def churn(self):
+        """An unconfined process renames a directory elsewhere before every single open."""
+        file, names, costs = self.place.deep_file, [self.place.outside / name for name in "ab"], []
+        names[0].mkdir()
+        with self.session() as session:
+            for _ in range(101):
+                os.rename(*names)
+                names.reverse()
+                costs.append(session.order("open", 1, file))
+        names[0].rmdir()
+        return {"own": median(costs)}
+
+    def first_opens(self, session):
+        figures = self.metered(session, "first", FILES, self.place.empty_files)
+        if self.is_picket:
+            figures["unrecorded"] = max(0, FILES - self.recorded(session.sandbox(), "read"))
+        return figures
+
+    def first(self):
+        with self.session() as session:
+            return self.first_opens(session)
+
+    def outside(self):
+        cgroup = Path("/sys/fs/cgroup/a/b/c/d/e")
+        cgroup.mkdir(parents=True, exist_ok=True)
+        with self.session(), Session(self.place) as bystander:
+            (cgroup / "cgroup.procs").write_text(str(bystander.pid))
+            return self.repeated_open(bystander)
+
+    def both_opens(self):
+        with self.session() as session:
+            return {"open": self.repeated_open(session)["own"], **self.first_opens(session)}
+
+    def rules(self):
+        # The reference policy's own entries make up the rest.
+        self.confinement.extend_policy(**mixed_rules(RULES - 20))
+        return self.both_opens()
+
+    def sandboxes(self):
+        crowd = self.place.start(
+            [BUILD / "tests/crowd", self.place.outside],
+            as_root=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        for number in range(SANDBOXES - 1):
+            (self.place.outside / str(number)).mkdir()
+            os.write(crowd.stdin.fileno(), b"start %d\n" % number)
+            if (answer := crowd.stdout.readline()) != b"ok\n":
+                raise RuntimeError(f"sandbox {number} did not start: {answer}")
+        return self.both_opens()
+
+    def warmed(self, name, count, *words):
+        with self.session() as session:
+            session.order(name, 2, *words)
+            return self.metered(session, name, count, *words)
+
+    def exec(self):
+        return self.warmed("run", 100, self.place.bin / "workload")
+
+    def connect(self):
+        return self.warmed("connect", 1000, self.place.port)
+
+    def job(self, folder, command, leftovers=(), product=None):
+        """In a new sandbox, so that every read is a first one. `launch` is what starting and ending it adds."""
+
+        def clean():
+            self.place.sh(f"rm -rf {' '.join(leftovers)}", cwd=folder)
+
+        if self.is_picket:
+            self.confinement.extend_policy(commands={"allowlist": ["grep", "make", "cc"]})
+        elif self.confinement.name == "none":
+            clean()
+            self.place.run(*command, cwd=folder)
+        clean()
+        sessions = []
+        start = self.meter.measure(lambda: sessions.append(self.session(cwd=folder)))
+        figures = self.metered(sessions[0], "run", 1, *command)
+        end = self.meter.measure(sessions[0].close)
+        if product and not (folder / product).exists():
+            raise RuntimeError(f"{command[0]} did not make {product}")
+        return {**figures, "launch": sum(start + end)}
+
+    def git(self):
+        return self.job(self.place.repository, ["git", "status"])
+
+    def grep(self):
+        (self.place.sources / ".needle").write_text("needle\n")
+        return self.job(self.place.sources, ["grep", "-r", "--exclude-dir=.git", "needle", "."])
+
+    def build(self):
+        return self.job(self.place.c_project, ["make", "-s"], ["library.so", "base/*.o"], "library.so")
+
+    def npm(self):
+        command = "npm install --offline --no-audit --no-fund --no-update-notifier --cache .cache".split()
+        product = f"node_modules/package{PACKAGES - 1}/lib/part0/file0.js"
+        return self.job(
+            self.place.npm_project, command, ["node_modules", "package-lock.json", ".cache"], product
+        )
+
+    def start(self):
+        self.session().close()
+        with Session(self.place) as session:
+            command = [*self.confinement.words(), "true"]
+            session.order("run", 1, *command)
+            return self.metered(session, "run", 5, *command)
+
+    def memory(self):
+        """Resident bytes of the daemon and its helpers, and what the kernel holds for its maps."""
+        pids = (daemon_cgroup() / "cgroup.procs").read_text().split()
+        status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
+        maps = json.loads(self.place.run("bpftool", "--json", "map", "list", as_root=True))
+        return {
+            "resident": 1024 * sum(map(int, re.findall(r"VmRSS:\s+(\d+)", status))),
+            "maps": sum(each.get("bytes_memlock", 0) for each in maps),
+        }
+
+    def burst(self):
+        with self.session() as session:
+            figures = self.metered(session, "refused", BURST, self.place.outside)
+            return {**figures, "unrecorded": BURST - self.recorded(session.sandbox(), "create")}
+
+
+EVERYONE = tuple(CONFINEMENTS)
+# In the order in which they run, with the confinements that each is measured under.
+ROWS = {
+    "memory": ("picket",),
+    **dict.fromkeys(("open", "churn", "first"), EVERYONE),
+    "outside": ("none", "picket"),
+    **dict.fromkeys(("exec", "connect", "start", "git", "grep", "build", "npm"), EVERYONE),
+    **dict.fromkeys(("burst", "rules", "sandboxes"), ("picket",)),
+}
+# These would fill a real host's cgroups, log or quota of sandboxes.
+GUEST_ONLY = {"memory", "outside", "burst", "sandboxes"}
