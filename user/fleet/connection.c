@@ -191,7 +191,7 @@ static int connect_to(struct connection *connection, const char *server)
         return 0;
     error_set("%s: %s", server, explain(status));
     connection_drop(connection);
-    return -ENOTCONN;
+    return -ECONNREFUSED;
 }
 
 // Longer each time, and uneven, so that a whole fleet does not come back in the same instant.
@@ -208,7 +208,7 @@ int connection_ensure(struct connection *connection)
     if (connection_is_up(connection))
         return 0;
     if (connection_wait_ms(connection))
-        return fail(ENOTCONN, "%s", connection->problem);
+        return fail(ECONNREFUSED, "%s", connection->problem);
     const strings *servers = &connection->membership.servers;
     AUTO_BUFFER struct buffer reasons = {0};
     for (size_t tried = 0; tried < servers->count; tried++) {
@@ -222,7 +222,7 @@ int connection_ensure(struct connection *connection)
     put_off_next_attempt(connection);
     free(connection->problem);
     connection->problem = buffer_take(&reasons);
-    return fail(ENOTCONN, "%s", connection->problem);
+    return fail(ECONNREFUSED, "%s", connection->problem);
 }
 
 int connection_wait_ms(const struct connection *connection)

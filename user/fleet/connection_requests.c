@@ -35,7 +35,7 @@ static int fail_unanswered(struct connection *connection, natsStatus status)
     if (status == NATS_TIMEOUT || status == NATS_NO_RESPONDERS)
         return fail(ETIMEDOUT, "JetStream does not answer: most of its nodes may be down, or `picket fleet "
                                "setup` has not been run");
-    return fail(ENOTCONN, "the connection to the server broke: %s", natsStatus_GetText(status));
+    return fail(ECONNREFUSED, "the connection to the server broke: %s", natsStatus_GetText(status));
 }
 
 int connection_request(struct connection *connection, natsMsg *request, natsMsg **reply)

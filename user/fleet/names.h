@@ -15,6 +15,8 @@
 #define EVENTS_STREAM "picket-events"
 // Followed by the host's name.
 #define EVENTS_PREFIX "picket.events."
+// The shortest that the stream can be told to keep events.
+#define EVENTS_LEAST_DAYS 1
 
 #define MEMBER_NAME_BYTES 64
 

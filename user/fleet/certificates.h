@@ -1,0 +1,32 @@
+// The fleet's own certificate authorities, and what they issue.
+#pragma once
+
+#include <openssl/x509.h>
+
+#include "base/memory.h"
+
+struct identity_pair {
+    X509 *certificate;
+    EVP_PKEY *key;
+};
+
+#define AUTO_PAIR CLEANUP(pair_free)
+
+enum purpose {
+    PURPOSE_AUTHORITY,
+    PURPOSE_SERVER,
+    PURPOSE_CLIENT,
+    PURPOSE_PEER, // Both of the last two.
+};
+
+// An authority signs itself, and has neither `authority` nor `other_names`. Those are in OpenSSL's
+// spelling: "DNS:nats.example.com,IP:192.0.2.1".
+int pair_issue(const struct identity_pair *authority, enum purpose purpose, const char *name,
+               const char *other_names, struct identity_pair *pair);
+// The certificate and the key share one file, which only its owner can read.
+int pair_save(const struct identity_pair *pair, const char *path);
+int pair_load(const char *path, struct identity_pair *pair);
+// Both return PEM, to be freed.
+char *pair_certificate_text(const struct identity_pair *pair);
+char *pair_key_text(const struct identity_pair *pair);
+void pair_free(struct identity_pair *pair);

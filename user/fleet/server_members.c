@@ -1,0 +1,57 @@
+// `picket fleet enroll` and `revoke`.
+#include "base/error.h"
+#include "base/files.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "fleet/names.h"
+#include "fleet/roster.h"
+#include "fleet/server.h"
+
+static void print_next_step(const struct roster *roster)
+{
+    AUTO_FREE char *folder = roster_server_folder(roster, 0);
+    print_line(stdout, "For it to count, copy %s/members.conf to each server and reload nats-server.",
+               folder);
+}
+
+int server_enroll(const char *directory, const strings *names, bool as_admins)
+{
+    AUTO_ROSTER struct roster roster = NO_ROSTER;
+    TRY(roster_open(directory, &roster));
+    AUTO_STRINGS strings distinct = {0};
+    vector_each(name, names) {
+        TRY(member_name_check(*name));
+        if (roster_holds(&roster, *name))
+            return fail(EEXIST, "%s is enrolled already; to replace its credentials, revoke it first", *name);
+        strings_add_unique(&distinct, *name);
+    }
+    vector_each(name, &distinct)
+        TRY(roster_add(&roster, *name, as_admins));
+    TRY(roster_save(&roster));
+    vector_each(name, &distinct) {
+        AUTO_FREE char *path = roster_credentials_path(&roster, *name);
+        print_line(stdout, "Enrolled %s; move %s to it.", *name, path);
+    }
+    print_next_step(&roster);
+    return 0;
+}
+
+int server_revoke(const char *directory, const strings *names)
+{
+    AUTO_ROSTER struct roster roster = NO_ROSTER;
+    TRY(roster_open(directory, &roster));
+    vector_each(name, names)
+        if (!roster_holds(&roster, *name))
+            return fail(ENOENT, "\"%.100s\" is not enrolled; %s/roster.json lists those who are", *name,
+                        directory);
+    vector_each(name, names)
+        roster_remove(&roster, *name);
+    TRY(roster_save(&roster));
+    vector_each(name, names) {
+        AUTO_FREE char *path = roster_credentials_path(&roster, *name);
+        unlink(path);
+        print_line(stdout, "Revoked %s.", *name);
+    }
+    print_next_step(&roster);
+    return 0;
+}
