@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "fleet/membership.h"
 #include "fleet/roster.h"
 #include "fleet/server.h"
 
@@ -167,19 +168,30 @@ static void print_next_steps(const struct roster *roster, const strings *servers
     print_line(stdout, "  Add hosts with `picket fleet enroll`.");
 }
 
-int server_init(const char *directory, const strings *servers, const strings *aliases)
+static void collect(const struct order *order, const char *flag, strings *values)
 {
+    for (const char *value; (value = order_value_at(order, flag, values->count));)
+        strings_keep(values, copy_string(value));
+}
+
+int fleet_init(const struct order *order)
+{
+    const char *directory = order->operands[0];
+    AUTO_STRINGS strings servers = {0};
+    AUTO_STRINGS strings aliases = {0};
+    collect(order, "server", &servers);
+    collect(order, "alias", &aliases);
     CLEANUP(layout_free) struct layout layout = {0};
-    TRY(plan(servers, aliases, &layout));
+    TRY(plan(&servers, &aliases, &layout));
     TRY(make_empty_directory(directory));
     AUTO_ROSTER struct roster roster = NO_ROSTER;
-    TRY(roster_create(directory, servers, &roster));
+    TRY(roster_create(directory, &servers, &roster));
     // Its key is not kept, so nobody can add a peer.
     TRY(pair_issue(NULL, PURPOSE_AUTHORITY, "picket cluster", NULL, &layout.route_authority));
     for (size_t index = 0; index < layout.nodes.count; index++)
         TRY(write_node(&layout, &roster, index));
     TRY(roster_add(&roster, FIRST_ADMIN, true));
     TRY(roster_save(&roster));
-    print_next_steps(&roster, servers);
+    print_next_steps(&roster, &servers);
     return 0;
 }

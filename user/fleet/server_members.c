@@ -14,19 +14,20 @@ static void print_next_step(const struct roster *roster)
                folder);
 }
 
-int server_enroll(const char *directory, const strings *names, bool as_admins)
+int fleet_enroll(const struct order *order)
 {
+    char *directory = order->operands[0], **names = order->operands + 1;
     AUTO_ROSTER struct roster roster = NO_ROSTER;
     TRY(roster_open(directory, &roster));
     AUTO_STRINGS strings distinct = {0};
-    vector_each(name, names) {
+    for (char **name = names; *name; name++) {
         TRY(member_name_check(*name));
         if (roster_holds(&roster, *name))
             return fail(EEXIST, "%s is enrolled already; to replace its credentials, revoke it first", *name);
         strings_add_unique(&distinct, *name);
     }
     vector_each(name, &distinct)
-        TRY(roster_add(&roster, *name, as_admins));
+        TRY(roster_add(&roster, *name, order_value(order, "admin")));
     TRY(roster_save(&roster));
     vector_each(name, &distinct) {
         AUTO_FREE char *path = roster_credentials_path(&roster, *name);
@@ -36,18 +37,19 @@ int server_enroll(const char *directory, const strings *names, bool as_admins)
     return 0;
 }
 
-int server_revoke(const char *directory, const strings *names)
+int fleet_revoke(const struct order *order)
 {
+    char *directory = order->operands[0], **names = order->operands + 1;
     AUTO_ROSTER struct roster roster = NO_ROSTER;
     TRY(roster_open(directory, &roster));
-    vector_each(name, names)
+    for (char **name = names; *name; name++)
         if (!roster_holds(&roster, *name))
             return fail(ENOENT, "\"%.100s\" is not enrolled; %s/roster.json lists those who are", *name,
                         directory);
-    vector_each(name, names)
+    for (char **name = names; *name; name++)
         roster_remove(&roster, *name);
     TRY(roster_save(&roster));
-    vector_each(name, names) {
+    for (char **name = names; *name; name++) {
         AUTO_FREE char *path = roster_credentials_path(&roster, *name);
         unlink(path);
         print_line(stdout, "Revoked %s.", *name);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/terminal.h"
+#include "fleet/connection.h"
 #include "fleet/names.h"
 #include "fleet/server.h"
 
@@ -35,8 +36,10 @@ struct limit {
     double unit, usual, given; // The last is 0 if the user gave none.
 };
 
-static int parse_limit(const char *flag, const char *text, double least, double most, struct limit *limit)
+static int parse_limit(const struct order *order, const char *flag, double least, double most,
+                       struct limit *limit)
 {
+    const char *text = order_value(order, flag);
     char *end;
     if (text && !((limit->given = strtod(text, &end)) >= least && limit->given <= most && !*end))
         return fail(EINVAL, "--%s takes a number from %g to %g, not \"%.50s\"", flag, least, most, text);
@@ -89,14 +92,16 @@ static int provide(struct connection *connection, const char *form, struct limit
     return 0;
 }
 
-int server_setup(struct connection *connection, const char *keep_days, const char *max_gib)
+int fleet_setup(const struct order *order)
 {
     struct limit limits[] = {{"max_age", NS_PER_DAY, USUAL_DAYS}, {"max_bytes", GIB, USUAL_GIB}, {0}};
-    TRY(parse_limit("keep-days", keep_days, EVENTS_LEAST_DAYS, 36500, &limits[0]));
-    TRY(parse_limit("max-gib", max_gib, 0.001, 1e6, &limits[1]));
-    TRY(provide(connection, policy_form, &limits[2]));
-    TRY(provide(connection, hosts_form, &limits[2]));
-    TRY(provide(connection, events_form, limits));
+    TRY(parse_limit(order, "keep-days", EVENTS_LEAST_DAYS, 36500, &limits[0]));
+    TRY(parse_limit(order, "max-gib", 0.001, 1e6, &limits[1]));
+    AUTO_CONNECTION struct connection connection = {0};
+    TRY(connection_open_admin(order_value(order, "credentials"), &connection));
+    TRY(provide(&connection, policy_form, &limits[2]));
+    TRY(provide(&connection, hosts_form, &limits[2]));
+    TRY(provide(&connection, events_form, limits));
     print_line(stdout, "Events are kept for %g days, and may take %.4g GiB on each server.", limits[0].given,
                limits[1].given);
     return 0;
