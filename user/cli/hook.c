@@ -1,15 +1,130 @@
+#include <signal.h>
+#include <sys/time.h>
+#include <unistd.h>
+
 #include "base/error.h"
+#include "base/terminal.h"
+#include "base/text.h"
 #include "cli/command.h"
+#include "cli/duration.h"
+#include "host/process.h"
+#include "log/vocabulary.h"
+#include "playground/hook/seam.h"
+
+// Claude Code takes any other status as leave to go on, and so it does a hook that runs out of time.
+#define STATUS_REFUSED 2
+#define DEFAULT_TIMEOUT_MS 20000
+#define SHOWN_CHOICES_BYTES 2000
+
+static void refuse_at_once(int signal)
+{
+    const char *cause = signal == SIGALRM
+                            ? "picket: the call is refused: no answer came within the --timeout\n"
+                            : "picket: the call is refused: the check was cut short\n";
+    (void)!write(STDERR_FILENO, cause, strlen(cause));
+    _exit(STATUS_REFUSED);
+}
+
+static int fail_closed(const struct invocation *invocation)
+{
+    static const int ends[] = {SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGABRT, SIGSEGV, SIGBUS, SIGXCPU};
+    sigset_t caught;
+    sigemptyset(&caught);
+    for (size_t index = 0; index < ARRAY_LENGTH(ends); index++) {
+        sigaction(ends[index], &(struct sigaction){.sa_handler = refuse_at_once}, NULL);
+        sigaddset(&caught, ends[index]);
+    }
+    sigprocmask(SIG_UNBLOCK, &caught, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    long long ms = DEFAULT_TIMEOUT_MS;
+    if (has_flag(invocation, "timeout"))
+        TRY(duration_parse("timeout", flag_value(invocation, "timeout"), &ms));
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000}}, NULL);
+    return 0;
+}
+
+static void print_refusal(const struct seam *seam)
+{
+    const struct tool_verdict *verdict = &seam->verdict;
+    say("denied %s%s: %s (%s, %s)", seam->call.name ? "the tool " : "a tool call",
+        seam->call.name ? seam->call.name : "", verdict->reason, class_name(verdict->class), verdict->rule);
+    if (verdict->expected)
+        print_line(stderr, "        allowed: %.*s%s", SHOWN_CHOICES_BYTES, verdict->expected,
+                   strlen(verdict->expected) > SHOWN_CHOICES_BYTES ? "..." : "");
+}
+
+static void print_json(const struct seam *seam)
+{
+    const struct tool_verdict *verdict = &seam->verdict;
+    AUTO_JSON cJSON *answer = json_object();
+    json_set_string(answer, "tool", seam->call.name);
+    json_set_string(answer, "verdict", seam_refuses(seam) ? "deny" : verdict->class ? "audit" : "allow");
+    if (verdict->class || seam->call.misses_file)
+        json_set_string(answer, "class", class_name(verdict->class ? verdict->class : PK_NOT_FOUND));
+    json_set_string(answer, "rule", verdict->rule);
+    json_set_string(answer, "reason", verdict->reason);
+    json_set(answer, "denials", cJSON_Duplicate(seam->denials, true));
+    json_print(answer);
+}
+
+// There is never a "permissionDecision": an "allow" would skip Claude Code's own prompts.
+static void print_feedback(const struct seam *seam)
+{
+    if (!seam->call.hook_event) {
+        fputs(seam->feedback, stdout);
+        return;
+    }
+    AUTO_JSON cJSON *answer = json_object();
+    cJSON *output = json_section(answer, "hookSpecificOutput");
+    json_set_string(output, "hookEventName", seam->call.hook_event);
+    json_set(output, "additionalContext", cJSON_CreateString(seam->feedback));
+    json_print(answer);
+}
 
 static int hook(const struct invocation *invocation)
 {
-    return fail(ENOSYS, "this version has no `hook` yet");
+    TRY(fail_closed(invocation));
+    AUTO_SEAM struct seam seam = {flag_value(invocation, "sandbox"), flag_value(invocation, "policy")};
+    if (seam.sandbox && seam.policy_file)
+        return fail(EINVAL, "a sandbox has its own policy; give --sandbox or --policy, not both");
+    if (isatty(STDIN_FILENO))
+        return fail(EINVAL, "the tool call is read from standard input; see `picket hook --help`");
+    if (!seam.sandbox && !seam.policy_file && !process_is_confined())
+        return fail(EINVAL,
+                    "the call is refused: this is not inside a sandbox; start the agent with `picket run`, "
+                    "or give the hook --sandbox or --policy");
+    int result = seam_handle(&seam, STDIN_FILENO);
+    if (result < 0)
+        return fail(-result, "%s: %s", seam.call.has_run ? "the result was not taken" : "the call is refused",
+                    error_message());
+    if (seam_refuses(&seam))
+        print_refusal(&seam);
+    if (has_flag(invocation, "json"))
+        print_json(&seam);
+    else if (seam.feedback)
+        print_feedback(&seam);
+    return seam_refuses(&seam) ? STATUS_REFUSED : 0;
 }
 
 const struct command command_hook = {
     .name = "hook",
     .operands = "",
-    .summary = "Not built yet",
-    .examples = EXAMPLES("picket hook"),
+    .summary = "Check and log a tool call for an agent's harness",
+    .about = "Reads one tool call from standard input: {\"name\", \"args\"}, {\"tool\", ...} or the JSON of "
+             "a Claude "
+             "Code hook. It logs the call, and checks it against the policy's \"tools\". It exits with 0 if "
+             "the call "
+             "may go ahead. If not, or if anything goes wrong, it exits with 2 and gives the reason on "
+             "standard error.\n"
+             "After a call, send it again with its \"result\" or \"error\". The reasons for the sandbox's "
+             "new denials "
+             "are then printed for the agent, and a missing file is logged as NOT_FOUND.",
+    .flags = FLAGS({"sandbox", "SANDBOX", "for a harness outside: the sandbox that its tools run in"},
+                   {"policy", "FILE", "only check the call against this policy, with no daemon and no log"},
+                   {"timeout", "TIME", "refuse the call if there is no answer in this time; 20s by default"},
+                   JSON_FLAG),
+    .examples = EXAMPLES("picket hook <call.json", "picket hook --sandbox build-7 <call.json",
+                         "picket hook --policy policy.json --json <call.json"),
+    .failure_status = STATUS_REFUSED,
     .run = hook,
 };

@@ -19,13 +19,23 @@ static const struct {
     enum audience audience;
     int (*handle)(struct request *request);
 } handlers[] = {
-    {"describe", ANYONE, request_describe},   {"log", ANYONE, request_log},
-    {"approvals", ANYONE, request_approvals}, {"status", OUTSIDERS, request_status},
-    {"list", OUTSIDERS, request_list},        {"start", OUTSIDERS, request_start},
-    {"finish", OUTSIDERS, request_finish},    {"stop", OUTSIDERS, request_stop},
-    {"reload", OUTSIDERS, request_reload},    {"answer", OUTSIDERS, request_answer},
-    {"metrics", OUTSIDERS, request_metrics},  {"thaw", OUTSIDERS, request_thaw},
-    {"attach", ROOT, request_attach},         {"detach", ROOT, request_detach},
+    {"describe", ANYONE, request_describe},
+    {"log", ANYONE, request_log},
+    {"approvals", ANYONE, request_approvals},
+    {"status", OUTSIDERS, request_status},
+    {"list", OUTSIDERS, request_list},
+    {"start", OUTSIDERS, request_start},
+    {"finish", OUTSIDERS, request_finish},
+    {"stop", OUTSIDERS, request_stop},
+    {"reload", OUTSIDERS, request_reload},
+    {"answer", OUTSIDERS, request_answer},
+    {"metrics", OUTSIDERS, request_metrics},
+    {"thaw", OUTSIDERS, request_thaw},
+    {"tool-rules", ANYONE, request_tool_rules},
+    {"tool-call", ANYONE, request_tool_call},
+    {"tool-result", ANYONE, request_tool_result},
+    {"attach", ROOT, request_attach},
+    {"detach", ROOT, request_detach},
 };
 
 // The kernel never sees this denial, so it is logged here, as the attempt on the control socket that it is.

@@ -25,3 +25,8 @@ int request_status(struct request *request);
 int request_list(struct request *request);
 int request_describe(struct request *request);
 int request_log(struct request *request);
+
+// tool_calls.c
+int request_tool_rules(struct request *request);
+int request_tool_call(struct request *request);
+int request_tool_result(struct request *request);
