@@ -26,6 +26,8 @@ def test_json_counts_attempts_on_every_axis(desk):
         "lost": 7,
         "quiet": 3,
         "audited": 4,
+        "faults": 0,
+        "notFound": 0,
         "skippedLines": 0,
         "byClass": {"SCOPE_ESCAPE": 6, "COMMAND_DENIED": 2},
         "byRule": {"filesystem.allowedReadPaths": 6, "commands.denylist[0]": 2},

@@ -74,6 +74,8 @@ cJSON *comparison_to_json(const struct histogram *before, const struct histogram
     add_pair(json, "lost", before->lost, after->lost);
     add_pair(json, "quiet", before->quiet, after->quiet);
     add_pair(json, "audited", before->audited.total, after->audited.total);
+    add_pair(json, "faults", before->faults, after->faults);
+    add_pair(json, "notFound", before->not_found, after->not_found);
     add_axes(json, &before->denied, &after->denied);
     add_axes(json_section(json, "audit"), &before->audited, &after->audited);
     return json;
@@ -91,7 +93,7 @@ static bool print_tallies(const struct tally *before, const struct tally *after,
                           size_t most_rows)
 {
     bool has_printed = false;
-    int width = snprintf(NULL, 0, "%lld", MAX(before->total, after->total));
+    int width = snprintf(NULL, 0, "%lld", MAX(before->charted, after->charted));
     for (size_t which = 0; which < AXIS_COUNT; which++) {
         CLEANUP(rows_free) struct rows rows = rows_of(&before->axes[which], &after->axes[which]);
         if (!rows.changed.count && !rows.most_missed)
@@ -124,7 +126,13 @@ void comparison_print(const struct histogram *before, const struct histogram *af
         print_total(before->audited.total, after->audited.total, "would have been denied, in audit mode");
     if (before->quiet || after->quiet)
         print_total(before->quiet, after->quiet, "quiet, left out");
-    bool differs = print_tallies(&before->denied, &after->denied, TITLE_DENIED, most_rows);
+    bool has_faults = before->faults || after->faults, has_missing = before->not_found || after->not_found;
+    if (has_faults)
+        print_total(before->faults, after->faults, "failed by an injected fault");
+    if (has_missing)
+        print_total(before->not_found, after->not_found, "not found, as a harness reports");
+    bool differs = print_tallies(&before->denied, &after->denied,
+                                 has_faults || has_missing ? TITLE_FAILED : TITLE_DENIED, most_rows);
     if (!print_tallies(&before->audited, &after->audited, TITLE_AUDITED, most_rows) && !differs)
         puts("no class, rule, program or target differs");
 }

@@ -6,6 +6,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "log/reader.h"
+#include "log/vocabulary.h"
 
 #define BAR_WIDTH 24
 
@@ -27,11 +28,18 @@ static void add_label(struct axis *axis, const char *text, long long count)
     axis_add(axis, label ? label : text, count);
 }
 
-static void tally_add(struct tally *tally, const cJSON *record, long long count)
+static void tally_add(struct tally *tally, long long *total, const cJSON *record, long long count)
 {
-    count_add(&tally->total, count);
-    for (size_t which = 0; which < AXIS_COUNT; which++)
-        add_label(&tally->axes[which], json_string(record, axis_names[which].member, "(unknown)"), count);
+    count_add(total, count);
+    count_add(&tally->charted, count);
+    for (size_t which = 0; which < AXIS_COUNT; which++) {
+        const char *label = json_string(record, axis_names[which].member, NULL);
+        add_label(&tally->axes[which],
+                  label                             ? label
+                  : record_is(record, "tool", NULL) ? "(tool call)"
+                                                    : "(unknown)",
+                  count);
+    }
 }
 
 void histogram_add(struct histogram *histogram, const cJSON *record)
@@ -39,14 +47,19 @@ void histogram_add(struct histogram *histogram, const cJSON *record)
     long long count = json_count(record, "count", 1);
     const char *verdict = json_string(record, "verdict", "");
     bool is_denied = text_equal(verdict, "deny");
+    struct tally *tally = is_denied ? &histogram->denied : &histogram->audited;
     if (record_is(record, "loss", NULL))
         count_add(&histogram->lost, count);
+    else if (count && text_equal(verdict, "fault"))
+        tally_add(&histogram->denied, &histogram->faults, record, count);
+    else if (count && !*verdict && text_equal(json_string(record, "class", ""), class_name(PK_NOT_FOUND)))
+        tally_add(&histogram->denied, &histogram->not_found, record, count);
     else if (!count || (!is_denied && !text_equal(verdict, "audit")))
         return;
     else if (json_is_true(record, "quiet"))
         count_add(&histogram->quiet, count);
     else
-        tally_add(is_denied ? &histogram->denied : &histogram->audited, record, count);
+        tally_add(tally, &tally->total, record, count);
 }
 
 static void add_axes(cJSON *json, const struct tally *tally)
@@ -72,6 +85,8 @@ cJSON *histogram_to_json(const struct histogram *histogram)
     json_set_count(json, "lost", histogram->lost);
     json_set_count(json, "quiet", histogram->quiet);
     json_set_count(json, "audited", histogram->audited.total);
+    json_set_count(json, "faults", histogram->faults);
+    json_set_count(json, "notFound", histogram->not_found);
     add_axes(json, &histogram->denied);
     add_axes(json_section(json, "audit"), &histogram->audited);
     return json;
@@ -79,8 +94,8 @@ cJSON *histogram_to_json(const struct histogram *histogram)
 
 static void print_bar(const struct bar *bar, const struct tally *tally, enum style style)
 {
-    int length = MAX(1, (int)((double)bar->count / (double)tally->total * BAR_WIDTH + 0.5));
-    printf("  %*lld ", snprintf(NULL, 0, "%lld", tally->total), bar->count);
+    int length = MAX(1, (int)((double)bar->count / (double)tally->charted * BAR_WIDTH + 0.5));
+    printf("  %*lld ", snprintf(NULL, 0, "%lld", tally->charted), bar->count);
     AUTO_BUFFER struct buffer blocks = {0};
     for (int drawn = 0; drawn < length; drawn++)
         buffer_add_string(&blocks, "\u2588");
@@ -97,7 +112,7 @@ void histogram_print_heading(const char *title, size_t axis)
 
 static void print_tally(const struct tally *tally, const char *title, enum style style, size_t most_bars)
 {
-    for (size_t which = 0; which < AXIS_COUNT && tally->total; which++) {
+    for (size_t which = 0; which < AXIS_COUNT && tally->charted; which++) {
         AUTO_BARS struct bars bars = axis_bars(&tally->axes[which]);
         histogram_print_heading(title, which);
         for (size_t index = 0; index < MIN(bars.count, most_bars); index++)
@@ -120,7 +135,12 @@ void histogram_print(const struct histogram *histogram, size_t most_bars)
         printf("%lld would have been denied, but went ahead in audit mode\n", histogram->audited.total);
     if (histogram->quiet)
         printf("%lld quiet, which a profile expects, left out\n", histogram->quiet);
-    print_tally(&histogram->denied, TITLE_DENIED, STYLE_RED, most_bars);
+    if (histogram->faults)
+        printf("%lld failed by an injected fault\n", histogram->faults);
+    if (histogram->not_found)
+        printf("%lld not found, as a harness reports\n", histogram->not_found);
+    print_tally(&histogram->denied, histogram->faults || histogram->not_found ? TITLE_FAILED : TITLE_DENIED,
+                STYLE_RED, most_bars);
     print_tally(&histogram->audited, TITLE_AUDITED, STYLE_YELLOW, most_bars);
 }
 

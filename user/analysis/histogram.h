@@ -17,10 +17,12 @@ extern const struct axis_name {
 } axis_names[AXIS_COUNT];
 
 #define TITLE_DENIED "Denied"
+#define TITLE_FAILED "Denied or failed"
 #define TITLE_AUDITED "Audit: would deny"
 
 struct tally {
     long long total;
+    long long charted; // What each axis adds up to.
     struct axis axes[AXIS_COUNT];
 };
 
@@ -28,11 +30,12 @@ struct histogram {
     struct tally denied;
     struct tally audited; // What audit mode let through.
     long long quiet, lost;
+    long long faults, not_found; // No denials: they are on the axes of `denied`, but not in its total.
 };
 
 #define AUTO_HISTOGRAM CLEANUP(histogram_free)
 
-// Takes any record, and counts it if it is a denial or a loss.
+// Takes any record, and counts it if it is a denial, another failure or a loss.
 void histogram_add(struct histogram *histogram, const cJSON *record);
 cJSON *histogram_to_json(const struct histogram *histogram);
 // The `most_bars` largest on each axis, to stdout.

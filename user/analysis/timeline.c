@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "analysis/action.h"
 #include "analysis/timeline_line.h"
 #include "analysis/timeline_tree.h"
 #include "base/progress.h"
@@ -46,7 +45,7 @@ static void print_entry(struct timeline *timeline, const struct story *story, si
         return;
     }
     AUTO_JSON cJSON *entry = must(cJSON_Duplicate(record, true));
-    json_set_string(entry, "action", record_is_action(record) ? deed_names[action_deed(record)] : NULL);
+    json_set_string(entry, "action", timeline_line_action(record));
     if (process != NO_PROCESS) {
         json_set_count(entry, "process", (long long)process);
         json_set_count(entry, "depth", depth);

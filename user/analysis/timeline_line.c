@@ -27,7 +27,22 @@ bool timeline_line_exists(const cJSON *record)
 {
     return record_is_action(record) || record_is(record, "sandbox", NULL) ||
            record_is(record, "approval", NULL) || record_is(record, "loss", NULL) ||
-           record_is(record, "alert", NULL);
+           record_is(record, "alert", NULL) || record_is(record, "tool", "result");
+}
+
+const char *timeline_line_action(const cJSON *record)
+{
+    if (record_is(record, "tool", "result"))
+        return json_member(record, "class")     ? "missing"
+               : json_is_true(record, "failed") ? "failed"
+                                                : "returned";
+    if (!record_is_action(record))
+        return NULL;
+    if (record_has(record, "verdict", "fault"))
+        return "faulted";
+    return record_is(record, "tool", NULL) && action_deed(record) != DEED_REFUSED
+               ? "proposed"
+               : deed_names[action_deed(record)];
 }
 
 static void add_aside(struct line *line, const char *prefix, const char *text)
@@ -47,28 +62,46 @@ static void describe_action(const cJSON *record, struct line *line)
 {
     enum deed deed = action_deed(record);
     bool is_quiet = json_is_true(record, "quiet"), is_audited = record_has(record, "verdict", "audit");
-    line->word = deed_names[deed];
-    line->style = is_quiet                ? STYLE_DIM
-                  : is_audited            ? STYLE_YELLOW
-                  : deed == DEED_REFUSED  ? STYLE_RED
-                  : deed == DEED_APPROVED ? STYLE_GREEN
-                                          : STYLE_PLAIN;
+    line->word = timeline_line_action(record);
+    bool is_call = record_is(record, "tool", NULL);
+    line->style = is_quiet                                               ? STYLE_DIM
+                  : is_audited || record_has(record, "verdict", "fault") ? STYLE_YELLOW
+                  : deed == DEED_REFUSED                                 ? STYLE_RED
+                  : deed == DEED_APPROVED                                ? STYLE_GREEN
+                  : is_call                                              ? STYLE_BOLD
+                                                                         : STYLE_PLAIN;
     const char *op = json_string(record, "op", "");
     AUTO_FREE char *subject = action_subject(record);
-    bool is_implied = deed != DEED_REFUSED && (text_equal(op, "read") || text_equal(op, "write") ||
+    bool is_implied = deed != DEED_REFUSED && (is_call || text_equal(op, "read") || text_equal(op, "write") ||
                                                text_equal(op, "exec") || text_equal(op, "connect"));
     if (!is_implied && !text_equal(op, subject))
         buffer_format(&line->text, "%s ", op);
-    buffer_format(&line->text, "%s%s", subject, json_is_true(record, "argvCut") ? "..." : "");
+    buffer_format(&line->text, "%s%s", subject,
+                  json_is_true(record, "argvCut") || json_is_true(record, "argsCut") ? "..." : "");
 
     add_member(line, is_audited ? "audit: would deny, " : "", record, "class");
     if (json_member(record, "class"))
         add_member(line, "", record, "rule");
+    add_member(line, "", record, "errno");
+    add_member(line, "", record, "reason");
+    add_member(line, "call ", record, "callId");
     add_member(line, "request ", record, "approval");
     add_member(line, "mocked by ", record, "mock");
     add_aside(line, "", is_quiet ? "expected" : NULL);
     if (json_count(record, "count", 1) > 1)
         add_member(line, "times: ", record, "count");
+}
+
+static void describe_result(const cJSON *record, struct line *line)
+{
+    const char *target = json_string(record, "target", "");
+    *line =
+        (struct line){timeline_line_action(record), json_member(record, "class") ? STYLE_YELLOW : STYLE_BOLD};
+    buffer_add_string(&line->text, target);
+    add_member(line, "", record, "class");
+    if (!record_has(record, "tool", target))
+        add_member(line, "", record, "tool");
+    add_member(line, "call ", record, "callId");
 }
 
 static void describe_sandbox(const cJSON *record, struct line *line)
@@ -100,6 +133,8 @@ static void describe(const cJSON *record, struct line *line)
 {
     if (record_is_action(record)) {
         describe_action(record, line);
+    } else if (record_is(record, "tool", NULL)) {
+        describe_result(record, line);
     } else if (record_is(record, "loss", NULL)) {
         *line = (struct line){"lost", STYLE_YELLOW};
         buffer_format(&line->text, "the records of %lld denied and %lld allowed actions",
@@ -121,8 +156,10 @@ void timeline_line_print(const cJSON *record, unsigned depth)
     describe(record, &line);
     const char *time = json_string(record, "ts", "");
     long long pid = json_count(record, "pid", 0);
-    AUTO_FREE char *who =
-        pid ? format_string("%7lld %.15s", pid, path_name(json_string(record, "exe", ""))) : copy_string("");
+    const char *source = json_string(record, "suppliedBy", NULL);
+    AUTO_FREE char *who = source ? format_string("%7s (%.8s says)", "", source)
+                          : pid ? format_string("%7lld %.15s", pid, path_name(json_string(record, "exe", "")))
+                                : copy_string("");
     print_styled(stdout, STYLE_DIM, "%-12.12s %-23s ", time + MIN(strlen(time), DATE_LENGTH), who);
     for (unsigned level = 0; level < MIN(depth, DEEPEST_INDENT); level++)
         print_styled(stdout, STYLE_DIM, "\u2502 ");

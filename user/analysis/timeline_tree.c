@@ -48,7 +48,8 @@ size_t story_add(struct story *story, const cJSON *record, bool is_shown)
     if (command || is_new)
         set_command(role, command ? command : json_string(record, "exe", ""));
     role->is_shown |= is_shown;
-    count_add(&role->deeds[deed], is_shown ? json_count(record, "count", 1) : 0);
+    count_add(&role->deeds[deed],
+              is_shown && !record_has(record, "verdict", "fault") ? json_count(record, "count", 1) : 0);
     return process;
 }
 

@@ -88,7 +88,9 @@ const struct command command_report = {
     .about = "Reads the files, plain or gzip, where - is standard input, or with none your part of the "
              "host's log. It "
              "counts attempts, so a record of merged repeats counts as all of them. Quiet denials, lost "
-             "records and what audit mode let through are counted apart.",
+             "records and what audit mode let through are counted apart. Injected faults and missing files "
+             "have bars, but are not denials.\n"
+             "It also counts a harness's own JSONL, where a class stands in \"type\" or in \"result.error\".",
     .flags =
         FLAGS(FILTER_FLAGS, {"diff", NULL, "compare two files, and show what differs"},
               {"all", NULL, "show every bar, not only the ten longest"},

@@ -1,9 +1,11 @@
 #include "log/reader.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "log/harness.h"
 #include "log/input.h"
 #include "log/parser.h"
 
@@ -22,7 +24,15 @@ static void visit_line(struct parser *parser, const char *line, const char *end,
     if (line + strspn(line, " \t\r") == end)
         return;
     const cJSON *record = parser_read(parser, line, (size_t)(end - line));
-    if (json_count(record, "v", 0) && json_string(record, "type", NULL))
+    const char *type = json_count(record, "v", 0) ? json_string(record, "type", NULL) : NULL;
+    // A harness may number its format too. A class is in capitals, and only the general parser reads a
+    // "result".
+    bool may_be_harness = !type || isupper((unsigned char)*type) || json_member(parser->general, "result");
+    AUTO_JSON cJSON *converted = may_be_harness ? harness_record(record) : NULL;
+    AUTO_FREE char *text = converted ? json_text(converted) : NULL;
+    if (converted)
+        visitor->visit(converted, text, visitor->context);
+    else if (type)
         visitor->visit(record, line, visitor->context);
     else
         visitor->skipped++;
