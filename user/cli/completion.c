@@ -70,7 +70,7 @@ static const char script[] =
     "        case $command:${#seen[@]}:${seen[0]-} in\n"
     "        help:0:) _picket_words \"$_picket_commands\" ;;\n"
     "        explain:0:) _picket_words 'read write exec connect' ;;\n"
-    "        explain:1:exec | run:0:) _picket_value COMMAND ;;\n"
+    "        explain:1:exec | run:0: | trial:1:*) _picket_value COMMAND ;;\n"
     "        *) _picket_value \"$operands\" ;;\n"
     "        esac\n"
     "    fi\n"
@@ -91,7 +91,7 @@ void completion_print(void)
         AUTO_FREE char *operands = text_for_shell((*command)->operands);
         printf("    %s) operands=%s flags=([--help]=''", (*command)->name, operands);
         each_flag(flag, *command)
-            printf(" [--%s]='%s'", flag->name, flag->value ? flag->value : "");
+            printf(" [%s%s]='%s'", flag_dashes(flag), flag->name, flag->value ? flag->value : "");
         puts(") ;;");
     }
     printf("    *) return 1 ;;\n    esac\n}\n\n%s", script);

@@ -62,7 +62,7 @@ void help_print_command(const struct command *command)
     if (command->flags)
         puts("\nOptions:");
     each_flag(flag, command) {
-        int used = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
+        int used = printf("  %s%s %s", flag_dashes(flag), flag->name, flag->value ? flag->value : "");
         printf("%s%*s", used < FLAG_COLUMN ? "" : "\n", used < FLAG_COLUMN ? FLAG_COLUMN - used : FLAG_COLUMN,
                "");
         print_wrapped(flag->help, FLAG_COLUMN);

@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -26,18 +28,28 @@ const char *operand(const struct invocation *invocation, size_t index)
     return index < invocation->operands.count ? invocation->operands.items[index] : NULL;
 }
 
+// Its value may follow at once, as in -k8.
+static bool is_short_flag(const struct flag *flag, const char *word)
+{
+    return !flag->name[1] && word[1] == flag->name[0] && !isalpha((unsigned char)word[2]);
+}
+
 static const struct flag *find_flag(const struct command *command, const char *word)
 {
+    each_flag(flag, command)
+        if (is_short_flag(flag, word))
+            return flag;
     AUTO_FREE char *name = must(strndup(word + strspn(word, "-"), 100));
     name[strcspn(name, "=")] = '\0';
     const struct flag *nearest = NULL;
     each_flag(flag, command)
         if (!nearest || text_distance(name, flag->name) < text_distance(name, nearest->name))
             nearest = flag;
-    if (nearest && text_equal(nearest->name, name) && text_starts_with(word, "--"))
+    if (nearest && nearest->name[1] && text_equal(nearest->name, name) && text_starts_with(word, "--"))
         return nearest;
     if (nearest && text_distance(name, nearest->name) <= 2)
-        error_set("%s has no option %.100s; did you mean --%s?", command->name, word, nearest->name);
+        error_set("%s has no option %.100s; did you mean %s%s?", command->name, word, flag_dashes(nearest),
+                  nearest->name);
     else
         error_set("%s has no option %.100s; see `picket %s --help`", command->name, word, command->name);
     return NULL;
@@ -49,14 +61,15 @@ static int parse_flag(const struct command *command, char **words, struct invoca
     const struct flag *flag = find_flag(command, words[0]);
     if (!flag)
         return -EINVAL;
-    const char *joined = strchr(words[0], '=');
-    const char *value = joined ? joined + 1 : flag->value ? words[1] : NULL;
+    const char *rest = flag->name[1] ? strchrnul(words[0], '=') : words[0] + 2;
+    const char *joined = *rest ? rest + (*rest == '=') : NULL;
+    const char *value = joined ? joined : flag->value ? words[1] : NULL;
     if (flag->value && (!value || !*value || (!joined && text_starts_with(value, "--"))))
-        return fail(EINVAL, "--%s needs a value (%s)", flag->name, flag->value);
+        return fail(EINVAL, "%s%s needs a value (%s)", flag_dashes(flag), flag->name, flag->value);
     if (!flag->value && value)
-        return fail(EINVAL, "--%s takes no value", flag->name);
+        return fail(EINVAL, "%s%s takes no value", flag_dashes(flag), flag->name);
     if (!flag->repeats && has_flag(invocation, flag->name))
-        return fail(EINVAL, "--%s is given twice", flag->name);
+        return fail(EINVAL, "%s%s is given twice", flag_dashes(flag), flag->name);
     vector_push(&invocation->flags, {flag, value});
     return flag->value && !joined ? 2 : 1;
 }
@@ -70,6 +83,8 @@ int invocation_parse(const struct command *command, char **words, struct invocat
             takes_flags &= !command->takes_command;
         } else if (text_equal(*words, "--")) {
             takes_flags = false;
+            while (words[1 + invocation->operands_after_dashes])
+                invocation->operands_after_dashes++;
         } else if (text_equal(*words, "--help") || text_equal(*words, "-h")) {
             invocation->wants_help = true;
             return 0;

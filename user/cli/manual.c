@@ -36,7 +36,8 @@ static void print_command(const struct command *command)
     printf(".SS %s\n", command->name);
     print_text(opening);
     each_flag(flag, command) {
-        AUTO_FREE char *term = format_string("`--%s` %s", flag->name, flag->value ? flag->value : "");
+        AUTO_FREE char *term =
+            format_string("`%s%s` %s", flag_dashes(flag), flag->name, flag->value ? flag->value : "");
         print_item(term, flag->help);
     }
     puts(".PP\n.RS 4\n.EX");

@@ -21,8 +21,8 @@ static void print_command(const struct command *command)
     print_text(command->about ? command->about : "");
     puts(command->flags ? "\n\n| Option | Meaning |\n|---|---|" : "");
     each_flag(flag, command) {
-        AUTO_FREE char *term =
-            format_string("`--%s%s%s`", flag->name, flag->value ? " " : "", flag->value ? flag->value : "");
+        AUTO_FREE char *term = format_string("`%s%s%s%s`", flag_dashes(flag), flag->name,
+                                             flag->value ? " " : "", flag->value ? flag->value : "");
         fputs("| ", stdout);
         print_text(term);
         fputs(" | ", stdout);
