@@ -120,7 +120,8 @@ void alerts_raise(struct sandbox *sandbox, const char *op, uint64_t wall_ns, con
     bool is_approval = text_equal(op, "approval");
     AUTO_FREE char *cause = format_string("%s %s", is_approval ? op : json_string(event, "rule", ""),
                                           json_string(event, "response", ""));
-    if (!is_allowed_another(state_of(sandbox), cause, is_approval ? APPROVAL_BURST : BURST))
+    if (sandbox->is_probe ||
+        !is_allowed_another(state_of(sandbox), cause, is_approval ? APPROVAL_BURST : BURST))
         return;
 
     AUTO_JSON cJSON *alert = json_object();

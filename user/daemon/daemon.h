@@ -26,6 +26,7 @@ struct sandbox {
     char id[ID_LENGTH + 1];
     uid_t owner;
     bool is_attached;          // The cgroup is somebody else's.
+    bool is_probe;             // It raises no alert, and its verdicts stay out of the metrics.
     struct pk_sandbox *shared; // Its slot.
     cJSON *record;             // What is saved for the next daemon.
     size_t table_bytes;

@@ -34,6 +34,15 @@ static void write_entry(struct log_entry entry)
     metrics_count(entry.owner, entry.members, entry.count);
 }
 
+// Prometheus rules page on these counts.
+static void write_verdict(const struct sandbox *sandbox, struct log_entry entry)
+{
+    if (sandbox->is_probe)
+        log_writer_add(&picketd.log, entry);
+    else
+        write_entry(entry);
+}
+
 // The attempt that passes a retry cap is logged apart, so the counts still add up.
 static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, uint64_t count,
                 bool is_denial)
@@ -41,9 +50,9 @@ static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, 
     struct log_entry entry = {wall_ns, sandbox->id, sandbox->owner, members, count};
     AUTO_FREE char *exhausted = is_denial ? watch_retries(sandbox, members, count) : NULL;
     if ((entry.count -= exhausted != NULL))
-        write_entry(entry);
+        write_verdict(sandbox, entry);
     if (exhausted) {
-        write_entry((struct log_entry){wall_ns, sandbox->id, sandbox->owner, exhausted, 1});
+        write_verdict(sandbox, (struct log_entry){wall_ns, sandbox->id, sandbox->owner, exhausted, 1});
         alerts_raise(sandbox, "retries", wall_ns, exhausted);
     }
     *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;

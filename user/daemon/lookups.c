@@ -100,6 +100,22 @@ static void add_loopback_addresses(struct resolver_message *message)
     add_address(message, &loopback);
 }
 
+// A probe that has no network must not let a name out either. The name leads to an address in 241.0.0.0/8,
+// which no router forwards, and is judged there like any other answer.
+static bool answer_probe(struct sandbox *sandbox, const char *host, struct resolver_message *message)
+{
+    if (!sandbox->is_probe || sandbox->dns_namespace == process_namespace(getpid(), "net"))
+        return false;
+    struct pk_endpoint nowhere = {0};
+    pk_set_ipv4(&nowhere, 0);
+    nowhere = placeholder_for(host, &nowhere);
+    nowhere.address[3] |= PK_WORD(1, 0, 0, 0);
+    message->address_count = 0; // A real answer would take the place of a mock's placeholder too.
+    if (names_store(sandbox, nowhere.address, host, expiry_after(RESOLVER_MAX_TTL), false) == 0)
+        add_address(message, &nowhere);
+    return true;
+}
+
 static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const char *host,
                          struct resolver_message *message)
 {
@@ -114,7 +130,7 @@ static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const c
         add_loopback_addresses(message);
         return;
     }
-    message->proceed = answer.may_forward;
+    message->proceed = answer.may_forward && !answer_probe(sandbox, host, message);
     verdict->quiet |= is_unlisted && name_is_routine(sandbox, rules, host);
     if (verdict->class != PK_ALLOWED)
         log_refusal(sandbox, message, host, verdict);

@@ -32,6 +32,7 @@ struct sandbox *registry_add(uint32_t slot, uint64_t serial, cJSON *record)
     *sandbox = (struct sandbox){
         .owner = (uid_t)json_count(record, "ownerUid", 0),
         .is_attached = !text_equal(json_string(record, "kind", ""), "run"),
+        .is_probe = json_is_true(json_member(record, "context"), "probe"),
         .shared = &picketd.kernel.slots[slot],
         .record = record,
         .table_bytes = (size_t)json_count(record, "tableBytes", 0),

@@ -15,6 +15,7 @@ cJSON *context_to_json(const struct context *context)
     json_set_string(json, "client", context->client);
     json_set_count(json, "seed", context->seed);
     json_set_bool(json, "dryRun", context->is_dry_run);
+    json_set_bool(json, "probe", context->is_probe);
     json_set_bool(json, "audits", context->audits);
     json_set_bool(json, "workspaceIsFixed", context->workspace_is_fixed);
     json_set_bool(json, "scratchIsFresh", context->scratch_is_fresh);
@@ -36,6 +37,7 @@ int context_from_json(const cJSON *json, struct context *context)
         .client = json_raw_string(json, "client"),
         .seed = (uint32_t)json_count(json, "seed", 0),
         .is_dry_run = json_is_true(json, "dryRun"),
+        .is_probe = json_is_true(json, "probe"),
         .audits = json_is_true(json, "audits"),
         .workspace_is_fixed = json_is_true(json, "workspaceIsFixed"),
         .scratch_is_fresh = json_is_true(json, "scratchIsFresh"),

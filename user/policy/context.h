@@ -13,6 +13,7 @@ struct context {
     char *client;        // The picket program, which a sandbox may run as `why` and `hook`. May be NULL.
     uint32_t seed;       // Decides which attempts a fault with a rate hits.
     bool is_dry_run;
+    bool is_probe;           // `picket probe` tests the rules, so what it trips alarms nobody.
     bool workspace_is_fixed; // --workspace named it, so no policy moves it.
     bool audits;             // Denials by the policy are logged and go ahead.
     bool scratch_is_fresh;   // `run` mounts it empty; an attached target brings its own.
