@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "base/terminal.h"
 #include "base/text.h"
 #include "log/reader.h"
 #include "log/vocabulary.h"
@@ -92,10 +91,10 @@ cJSON *histogram_to_json(const struct histogram *histogram)
     return json;
 }
 
-static void print_bar(const struct bar *bar, const struct tally *tally, enum style style)
+void histogram_print_bar(const struct bar *bar, long long whole, enum style style)
 {
-    int length = MAX(1, (int)((double)bar->count / (double)tally->charted * BAR_WIDTH + 0.5));
-    printf("  %*lld ", snprintf(NULL, 0, "%lld", tally->charted), bar->count);
+    int length = MAX(1, (int)((double)bar->count / (double)whole * BAR_WIDTH + 0.5));
+    printf("  %*lld ", snprintf(NULL, 0, "%lld", whole), bar->count);
     AUTO_BUFFER struct buffer blocks = {0};
     for (int drawn = 0; drawn < length; drawn++)
         buffer_add_string(&blocks, "\u2588");
@@ -116,7 +115,7 @@ static void print_tally(const struct tally *tally, const char *title, enum style
         AUTO_BARS struct bars bars = axis_bars(&tally->axes[which]);
         histogram_print_heading(title, which);
         for (size_t index = 0; index < MIN(bars.count, most_bars); index++)
-            print_bar(&bars.items[index], tally, style);
+            histogram_print_bar(&bars.items[index], tally->charted, style);
         if (bars.count > most_bars)
             printf("  and %zu more; --all shows them\n", bars.count - most_bars);
         if (bars.folded)

@@ -3,6 +3,7 @@
 
 #include "analysis/axis.h"
 #include "base/json.h"
+#include "base/terminal.h"
 
 enum {
     AXIS_CLASS,
@@ -41,4 +42,6 @@ cJSON *histogram_to_json(const struct histogram *histogram);
 // The `most_bars` largest on each axis, to stdout.
 void histogram_print(const struct histogram *histogram, size_t most_bars);
 void histogram_print_heading(const char *title, size_t axis);
+// `whole` is the count that fills the width.
+void histogram_print_bar(const struct bar *bar, long long whole, enum style style);
 void histogram_free(struct histogram *histogram);
