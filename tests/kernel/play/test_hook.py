@@ -108,7 +108,7 @@ def test_a_harness_outside_meets_audit_mode_the_ceiling_a_reload_and_a_trip(lab,
     ]
 
 
-def request(sandbox, op, **members):
+def request(sandbox, op, /, **members):
     """Speaks to the daemon from inside, without `picket hook`."""
     family, address = socket_address("/run/picket/inside.sock")
     line = (json.dumps({"protocol": 1, "op": op, **members}) + "\n").encode()
