@@ -38,6 +38,16 @@ EVERY_KEY = {
         {"connect": "*.example"},
     ],
     "retries": {"max": 5, "withinSeconds": 30, "response": "freeze"},
+    "tools": {
+        "allowlist": ["read", "mcp__*"],
+        "args": {
+            "read": {
+                "path": {"required": True, "type": "string", "maxLength": 200},
+                "limit": {"type": ["integer", "null"], "minimum": 1, "maximum": 500},
+                "mode": {"enum": ["text", 2]},
+            }
+        },
+    },
     "profiles": ["git"],
     "baseline": True,
 }
@@ -84,6 +94,8 @@ def test_both_accept(desk, example):
         {"tripwires": [{"path": "a", "response": "stop"}]},
         {"retries": {"withinSeconds": 5}},
         {"retries": {"max": 0}},
+        {"tools": {"allowlist": "read"}},
+        {"tools": {"args": {"read": {"path": {"type": "text"}}}}},
         {"filesystem": {"secretFiles": []}},
         {"filesystem": {"allowedReadPaths": "/data"}},
         {"filesystem": {"allowedReadPaths": ["!/data"]}},

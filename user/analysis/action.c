@@ -42,6 +42,8 @@ char *action_subject(const cJSON *record)
         return json_command_line(record, "argv");
     const char *target = json_string(record, "target", ""), *to = json_string(record, "to", NULL);
     const char *name = json_string(record, "name", target);
+    if (record_is(record, "tool", NULL) && json_string(record, "args", NULL))
+        return format_string("%s %s", target, json_string(record, "args", ""));
     if (to)
         return format_string("%s -> %s", target, to);
     return text_equal(name, target) ? copy_string(target) : format_string("%s (%s)", target, name);

@@ -39,6 +39,8 @@ static char *setting_text(const struct policy *policy, const struct key *key)
     if (key->shape == KEY_RETRIES && policy->retries.most)
         return format_string("%d within %g s, then %s", (int)policy->retries.most, policy->retries.seconds,
                              response_name(policy->retries.response));
+    if (key->shape == KEY_TOOLS && json_member(policy->document, key->name))
+        return json_text(json_member(policy->document, key->name));
     if (key->shape != KEY_MINUTES)
         return NULL;
     return policy->duration_minutes > 0 ? format_string("%g", policy->duration_minutes)

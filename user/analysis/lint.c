@@ -8,6 +8,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "policy/source.h"
+#include "policy/tools.h"
 
 void lint_warn(struct linter *linter, const struct entry *entry, const char *code, const char *format, ...)
 {
@@ -64,6 +65,20 @@ static void lint_workspace(struct linter *linter)
         lint_warn(linter, root->items, "workspace", "`run` would refuse it here: %s", error_message());
 }
 
+// A misspelt name would leave the tool that was meant without bounds.
+static void lint_tools(struct linter *linter)
+{
+    const cJSON *tools = json_member(linter->policy->document, "tools"),
+                *bounded = json_member(tools, "args"), *tool;
+    cJSON_ArrayForEach(tool, bounded)
+        if (!strpbrk(tool->string, "*?[") &&
+            !tools_list_covers(json_member(tools, "allowlist"), tool->string))
+            lint_warn(
+                linter,
+                &(struct entry){tool->string, tool, "tools.args", linter->policy->file, source_line(tool)},
+                "unlisted-tool", "is not in tools.allowlist, so its bounds never apply");
+}
+
 struct placed {
     cJSON *warning;
     size_t order;
@@ -96,6 +111,7 @@ cJSON *lint_policy(const struct plan *plan, const struct plan *defaults)
     lint_paths(&linter);
     lint_commands(&linter);
     lint_network(&linter);
+    lint_tools(&linter);
     for (size_t list = 0; list < LIST_COUNT; list++)
         lint_repeats(&linter, &plan->policy.lists[list]);
     sort_by_line(linter.warnings);

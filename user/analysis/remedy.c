@@ -167,6 +167,10 @@ static const char *caution_for(const cJSON *record)
 struct remedy remedy_for(const cJSON *record)
 {
     const char *rule = json_string(record, "rule", "");
+    if (record_is(record, "tool", NULL) && json_string(record, "reason", NULL) &&
+        !json_member(record, "repeated"))
+        return (struct remedy){
+            format_string("the agent's hook says that %s", json_string(record, "reason", ""))};
     if (text_starts_with(rule, "ceiling:"))
         return (struct remedy){format_string("the host's ceiling forbids it (%s)", rule)};
     for (size_t index = 0; index < ARRAY_LENGTH(builtin_causes); index++) {

@@ -3,6 +3,7 @@
 
 #include "analysis/action.h"
 #include "analysis/replay_sandbox.h"
+#include "analysis/replay_tool.h"
 #include "base/text.h"
 #include "log/reader.h"
 #include "log/timestamp.h"
@@ -59,6 +60,8 @@ static struct judgement judge_under(const struct replayed *sandbox, struct terms
         judgement = replay_exec(terms, state, record);
     else if (record_is(record, "net", NULL))
         judgement = replay_network(terms, &sandbox->listeners, record);
+    else if (record_is(record, "tool", NULL))
+        judgement = replay_tool(terms, record);
     if (has_expired(sandbox, terms, record))
         return (struct judgement){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
     return judgement;
