@@ -39,7 +39,7 @@ enum pk_tables_flag {
     PK_TABLES_EGRESS_OPEN = 1 << 1,
     PK_TABLES_AUDIT = 1 << 2,
     PK_TABLES_FRESH_SCRATCH = 1 << 3, // Scratch space holds only what a sandbox put there.
-    PK_TABLES_FAULTS = 1 << 8,
+    PK_TABLES_FAULTS = 1 << 4,
 };
 
 // Tables that hold a grant last only as long as it does, and name the ones to use after that.
