@@ -76,6 +76,30 @@ PK_INLINE int protect(struct pk_request *request)
     return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
 }
 
+// A dry run's rules open only paths that it has covered, but a mount can go: the host may remove the
+// directory beneath it and make another. So a write is also judged by where it would really land.
+PK_INLINE bool escapes_dry_run(const struct pk_request *request, struct vfsmount *mnt, struct dentry *dentry)
+{
+    if (!(request->tables_flags & PK_TABLES_DRY_RUN) || request->error ||
+        BPF_CORE_READ(dentry, d_sb, s_magic) == PROC_SUPER_MAGIC)
+        return false;
+    struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+    // `touch /dev/null` is ordinary work.
+    if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFCHR &&
+        (request->event.op == PK_OP_WRITE || request->event.op == PK_OP_UTIMES)) {
+        __u32 major = BPF_CORE_READ(inode, i_rdev) >> DEVICE_MINOR_BITS;
+        return major != MEM_MAJOR && major != TTYAUX_MAJOR && major != UNIX98_PTY_SLAVE_MAJOR;
+    }
+    const union {
+        char text[sizeof(__u64)];
+        __u64 word;
+    } wanted = {PK_MOUNT_NAME};
+    __u64 name = 0;
+    struct mount *mount = PK_CONTAINER_OF(mnt, struct mount, mnt);
+    bpf_probe_read_kernel_str(&name, sizeof name, BPF_CORE_READ(mount, mnt_devname));
+    return name != wanted.word && BPF_CORE_READ(dentry, d_sb, s_magic) != DEVPTS_SUPER_MAGIC;
+}
+
 // Judges the request's op on hook->dentry under hook->mnt, and returns request->error.
 PK_GLOBAL int pk_check_file(struct pk_hook *hook)
 {
@@ -98,7 +122,8 @@ PK_GLOBAL int pk_check_file(struct pk_hook *hook)
     request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : kind_of(dentry);
     request->parent_length = request->span[PK_TEXT_TARGET].length - BPF_CORE_READ(dentry, d_name.len);
     pk_judge_file(request, access_of(op));
-    if (is_protected(sandbox, dentry, op != PK_OP_READ))
+    if (is_protected(sandbox, dentry, op != PK_OP_READ) ||
+        (op != PK_OP_READ && escapes_dry_run(request, hook->mnt, dentry)))
         return protect(request);
     return (int)request->error;
 }
@@ -301,7 +326,8 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     request->broken = !pk_locate(hook, PK_TEXT_OTHER, mnt, to) || !located;
     request->kind = kind_of(from);
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
-    if (!pk_judge_file(request, PK_ACCESS_MOVE) && is_protected(sandbox, from, true))
+    if (!pk_judge_file(request, PK_ACCESS_MOVE) &&
+        (is_protected(sandbox, from, true) || escapes_dry_run(request, mnt, from)))
         protect(request);
     if (is_last)
         pk_inject_on_path(hook);

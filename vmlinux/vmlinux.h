@@ -68,6 +68,7 @@ struct mount {
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
     struct list_head mnt_instance;
+    const char *mnt_devname;
     struct mnt_namespace *mnt_ns;
 };
 

@@ -111,13 +111,18 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 is_ceiling)
     if (rule)
         return pk_conclude(request, PK_COMMAND_DENIED, rule);
     rule = pk_marked_rule(request, PK_COMMAND_APPROVAL);
-    if (rule && (exec->flags & PK_EXEC_APPROVED))
-        after->approved_rule = (__u16)rule;
-    else if (rule && (rule != after->approved_rule || rule != pk_marked_rule(request, PK_COMMAND_FOLLOW_UP)))
+    bool is_wanting = rule && !(exec->flags & PK_EXEC_APPROVED) &&
+                      (rule != after->approved_rule || rule != pk_marked_rule(request, PK_COMMAND_FOLLOW_UP));
+    if (is_wanting && !(request->tables_flags & PK_TABLES_WAIVES_APPROVAL))
         return pk_conclude(request, PK_APPROVAL_REQUIRED, rule);
+    if (rule)
+        after->approved_rule = (__u16)rule;
     if (undecided)
         return pk_conclude(request, PK_ARG_OVERFLOW, PK_RULE_ARGV_LIMIT);
-    return judge_against_allowlist(request, standing, after);
+    // Like an approval, a waiver lifts no other rule. It keeps the class, which pk_soften lets through.
+    if (judge_against_allowlist(request, standing, after) || !is_wanting)
+        return (int)request->error;
+    return pk_conclude(request, PK_APPROVAL_REQUIRED, rule);
 }
 
 // Judges running the target text with the argv text, as described by request->exec.

@@ -105,10 +105,13 @@ PK_INLINE void pk_judge_local_address(struct pk_request *request)
         pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_LISTEN);
 }
 
-// In audit mode, lets a denial by the policy go ahead. Returns request->error.
+// In audit mode, lets a denial by the policy go ahead, and in a dry run, the want of an approval.
+// Returns request->error.
 PK_INLINE int pk_soften(struct pk_request *request)
 {
-    if (request->error && (request->tables_flags & PK_TABLES_AUDIT) && !request->broken &&
+    __u32 softening =
+        PK_TABLES_AUDIT | (request->event.class == PK_APPROVAL_REQUIRED ? PK_TABLES_WAIVES_APPROVAL : 0);
+    if (request->error && (request->tables_flags & softening) && !request->broken &&
         request->event.class != PK_PRIVILEGE_DENIED && request->event.class != PK_TRIPWIRE) {
         request->event.flags |= PK_EVENT_AUDIT;
         request->error = 0;

@@ -40,7 +40,12 @@ enum pk_tables_flag {
     PK_TABLES_AUDIT = 1 << 2,
     PK_TABLES_FRESH_SCRATCH = 1 << 3, // Scratch space holds only what a sandbox put there.
     PK_TABLES_FAULTS = 1 << 4,
+    PK_TABLES_DRY_RUN = 1 << 8, // Only mounts called PK_MOUNT_NAME can be written.
+    PK_TABLES_WAIVES_APPROVAL = 1 << 9,
 };
+
+// The source of the mounts that `run` makes: scratch space, and a dry run's overlays.
+#define PK_MOUNT_NAME "picket"
 
 // Tables that hold a grant last only as long as it does, and name the ones to use after that.
 #define PK_MAX_GRANT_EXPIRIES 8

@@ -173,6 +173,9 @@ struct remedy remedy_for(const cJSON *record)
             format_string("the agent's hook says that %s", json_string(record, "reason", ""))};
     if (text_starts_with(rule, "ceiling:"))
         return (struct remedy){format_string("the host's ceiling forbids it (%s)", rule)};
+    if (json_is_true(record, "mocksOnly"))
+        return (struct remedy){copy_string(
+            "a dry run reaches only mocks; start it with --live-network for what the policy allows")};
     for (size_t index = 0; index < ARRAY_LENGTH(builtin_causes); index++) {
         if (!text_equal(rule, builtin_rule_name(builtin_causes[index].rule)))
             continue;

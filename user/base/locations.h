@@ -29,6 +29,7 @@
 #define PIN_DIRECTORY BPF_DIRECTORY "/picket"
 
 #define CACHE_DIRECTORY_IN_HOME ".cache/picket"
+#define STATE_DIRECTORY_IN_HOME ".local/state/picket"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 // In the order in which they are offered to hold the caches and a scratch HOME.

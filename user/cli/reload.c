@@ -62,6 +62,9 @@ static int reload(const struct invocation *invocation)
         vector_each(entry, &plan->policy.lists[allowing[index]])
             if (revision_check_visible(&revision, entry->text) < 0 && entry_blame(entry) < 0)
                 say("warning: %s", error_message());
+    vector_each(entry, &plan->policy.lists[LIST_WRITE])
+        if (revision_check_overlaid(&revision, entry->text) < 0 && entry_blame(entry) < 0)
+            say("warning: %s", error_message());
 
     AUTO_MESSAGE struct message request = revision_request(&revision);
     AUTO_MESSAGE struct message reply = {0};

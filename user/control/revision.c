@@ -54,6 +54,20 @@ int revision_check_visible(const struct revision *revision, const char *entry)
                 path);
 }
 
+int revision_check_overlaid(const struct revision *revision, const char *entry)
+{
+    const struct context *context = &revision->plan.context;
+    AUTO_PATTERN struct pattern pattern =
+        pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    if (!context->is_dry_run || !pattern.literal)
+        return 0;
+    AUTO_FREE char *path = resolve_path(&(struct view){0}, pattern.literal);
+    if (context_overlays(context, path, pattern.wildcards) || context_hides(context, path))
+        return 0;
+    return fail(EINVAL, "a dry run can write only where it could when it started, so %s needs a new one",
+                entry);
+}
+
 void revision_free(struct revision *revision)
 {
     message_free(&revision->sandbox);

@@ -20,4 +20,6 @@ struct message revision_request(const struct revision *revision);
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request);
 // Fails if the entry names something of the host's that the sandbox's private /tmp covers.
 int revision_check_visible(const struct revision *revision, const char *entry);
+// Fails if the sandbox is a dry run that has not covered what the entry would make writable.
+int revision_check_overlaid(const struct revision *revision, const char *entry);
 void revision_free(struct revision *revision);

@@ -43,11 +43,22 @@ static void write_verdict(const struct sandbox *sandbox, struct log_entry entry)
         write_entry(entry);
 }
 
+// So that no remedy proposes an allow entry, which such a dry run would ignore.
+static bool is_refused_by_dry_run(const struct sandbox *sandbox, const char *members)
+{
+    const cJSON *context = json_member(sandbox->record, "context");
+    return strstr(members, ",\"rule\":\"network.egress\"") && json_is_true(context, "dryRun") &&
+           !json_is_true(context, "liveNetwork");
+}
+
 // The attempt that passes a retry cap is logged apart, so the counts still add up.
 static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, uint64_t count,
                 bool is_denial)
 {
-    struct log_entry entry = {wall_ns, sandbox->id, sandbox->owner, members, count};
+    AUTO_FREE char *marked = is_denial && is_refused_by_dry_run(sandbox, members)
+                                 ? format_string("%s,\"mocksOnly\":true", members)
+                                 : NULL;
+    struct log_entry entry = {wall_ns, sandbox->id, sandbox->owner, marked ? marked : members, count};
     AUTO_FREE char *exhausted = is_denial ? watch_retries(sandbox, members, count) : NULL;
     if ((entry.count -= exhausted != NULL))
         write_verdict(sandbox, entry);

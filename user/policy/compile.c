@@ -72,6 +72,13 @@ static void compiler_free(struct compiler *compiler)
     nfa_free(&compiler->nfa);
 }
 
+static uint32_t flags_of_mode(const struct compile_input *input)
+{
+    const struct context *context = input->context;
+    return (context->audits ? PK_TABLES_AUDIT : 0) | (context->is_dry_run ? PK_TABLES_DRY_RUN : 0) |
+           (context_has_only_mocks(context) && !input->is_ceiling ? PK_TABLES_WAIVES_APPROVAL : 0);
+}
+
 static struct compiler compiler_start(const struct compile_input *input, struct compiled *output,
                                       const struct pk_tables_header *writable)
 {
@@ -81,7 +88,7 @@ static struct compiler compiler_start(const struct compile_input *input, struct 
         .output = output,
         .trusting = {.root = input->context->root},
         .wary = {.root = input->context->root, .writable = writable, .trusts_only_root = input->is_ceiling},
-        .flags = input->context->audits ? PK_TABLES_AUDIT : 0,
+        .flags = flags_of_mode(input),
     };
     compiler.flags |= faults_exist(input->policy) ? PK_TABLES_FAULTS : 0;
     nfa_init(&compiler.nfa);

@@ -97,6 +97,11 @@ static void add_destination(struct compiler *compiler, const struct entry *entry
     }
 }
 
+static bool has_only_mocks(const struct compiler *compiler)
+{
+    return context_has_only_mocks(compiler->context) && !compiler->input->is_ceiling;
+}
+
 static void add_lists(struct compiler *compiler, const struct policy *source)
 {
     static const struct {
@@ -114,7 +119,8 @@ static void add_lists(struct compiler *compiler, const struct policy *source)
     };
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
         vector_each(entry, &source->lists[lists[index].list])
-            add_destination(compiler, entry, lists[index].root, lists[index].slot);
+            if (lists[index].list != LIST_NETWORK_ALLOWED || !has_only_mocks(compiler))
+                add_destination(compiler, entry, lists[index].root, lists[index].slot);
 }
 
 static void open_what_ceiling_omits(struct compiler *compiler)
@@ -149,6 +155,6 @@ void compile_network(struct compiler *compiler)
     if (input->grants)
         add_lists(compiler, input->grants);
     add_lists(compiler, input->policy);
-    if (input->policy->switches[SWITCH_EGRESS_OPEN])
+    if (input->policy->switches[SWITCH_EGRESS_OPEN] && !has_only_mocks(compiler))
         compiler->flags |= PK_TABLES_EGRESS_OPEN;
 }

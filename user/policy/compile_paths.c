@@ -56,9 +56,23 @@ static bool bounds_writing(const struct policy *ceiling)
     return ceiling->has_list[LIST_WRITE] || ceiling->has_list[LIST_WORKSPACE];
 }
 
+// A dry run's mounts are made at its start, so no grant or reload can give it another place to write.
+static bool can_be_written(const struct compiler *compiler, const char *literal, const char *wildcards)
+{
+    struct context *context = compiler->context;
+    if (!context->is_dry_run || compiler->input->is_ceiling || !compiler->wary.writable ||
+        context_overlays(context, literal, wildcards))
+        return true;
+    if (context->plans_scratch)
+        vector_push(&context->overlaid, {copy_string(literal), copy_string(wildcards)});
+    return context->plans_scratch;
+}
+
 static void allow_resolved(struct compiler *compiler, const char *literal, const char *wildcards,
                            unsigned slots, uint16_t mark, bool reopens)
 {
+    if ((slots & SLOT(WRITE)) && !can_be_written(compiler, literal, wildcards))
+        slots = SLOT(READ);
     uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
     // Whoever can write a file can read it, so a ceiling's bound on reading is one on writing too.
     if (compiler->input->is_ceiling && compiler->wary.writable && !bounds_writing(compiler->input->policy))
@@ -229,6 +243,8 @@ static void add_self_protection(struct compiler *compiler)
     if (context->home) {
         AUTO_FREE char *caches = path_join(context->home, CACHE_DIRECTORY_IN_HOME);
         block_implied(compiler, "self-protection", caches, SLOT(PRIVATE));
+        AUTO_FREE char *state = path_join(context->home, STATE_DIRECTORY_IN_HOME);
+        block_implied(compiler, "self-protection", state, SLOT(PRIVATE));
     }
     block_raw_devices(compiler);
     block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));

@@ -4,6 +4,28 @@
 #include "base/files.h"
 #include "base/text.h"
 
+static void describe_dry_run(const struct context *context, cJSON *json)
+{
+    json_set_bool(json, "liveNetwork", context->has_live_network);
+    cJSON *overlaid = json_set(json, "overlaid", cJSON_CreateArray());
+    vector_each(place, &context->overlaid) {
+        cJSON *item = json_object();
+        json_set_string(item, "path", place->literal);
+        json_set_string(item, "wildcards", place->wildcards);
+        cJSON_AddItemToArray(overlaid, item);
+    }
+}
+
+static void read_dry_run(const cJSON *json, struct context *context)
+{
+    context->has_live_network = json_is_true(json, "liveNetwork");
+    const cJSON *item, *overlaid = json_member(json, "overlaid");
+    cJSON_ArrayForEach(item, overlaid)
+        if (json_string(item, "path", NULL) && json_string(item, "wildcards", NULL))
+            vector_push(&context->overlaid,
+                        {json_raw_string(item, "path"), json_raw_string(item, "wildcards")});
+}
+
 cJSON *context_to_json(const struct context *context)
 {
     cJSON *json = json_object();
@@ -23,6 +45,8 @@ cJSON *context_to_json(const struct context *context)
     json_set_strings(json, "kept", context->kept.items, context->kept.count);
     json_set_strings(json, "sealed", context->sealed.items, context->sealed.count);
     json_set_strings(json, "agents", context->agents.items, context->agents.count);
+    if (context->is_dry_run)
+        describe_dry_run(context, json);
     return json;
 }
 
@@ -46,6 +70,7 @@ int context_from_json(const cJSON *json, struct context *context)
     json_raw_strings(json, "kept", &context->kept);
     json_raw_strings(json, "sealed", &context->sealed);
     json_raw_strings(json, "agents", &context->agents);
+    read_dry_run(json, context);
     if (!context->workspace || *context->workspace != '/' || !context->search_path ||
         !context->launched != !context->launched_file)
         return fail(EINVAL, "the sandbox's record does not say where its workspace and programs are");
@@ -71,8 +96,27 @@ bool context_hides(const struct context *context, const char *path)
     return entry || strings_contain(&context->scratch, path);
 }
 
+bool context_has_only_mocks(const struct context *context)
+{
+    return context->is_dry_run && !context->has_live_network;
+}
+
+bool context_overlays(const struct context *context, const char *literal, const char *wildcards)
+{
+    vector_each(place, &context->overlaid)
+        if (*place->wildcards ? text_equal(literal, place->literal) && text_equal(wildcards, place->wildcards)
+                              : path_is_within(literal, place->literal))
+            return true;
+    return false;
+}
+
 void context_free(struct context *context)
 {
+    vector_each(place, &context->overlaid) {
+        free(place->literal);
+        free(place->wildcards);
+    }
+    free(context->overlaid.items);
     free(context->root);
     free(context->workspace);
     free(context->home);

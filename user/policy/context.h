@@ -3,6 +3,12 @@
 
 #include "base/json.h"
 
+// What one entry makes writable.
+struct place {
+    char *literal;   // Resolved.
+    char *wildcards; // The components from the first with a wildcard on, or "".
+};
+
 struct context {
     char *root;      // Where the sandbox's "/" is seen from here; NULL for our own. Not kept.
     char *workspace; // Resolved.
@@ -13,15 +19,17 @@ struct context {
     char *client;        // The picket program, which a sandbox may run as `why` and `hook`. May be NULL.
     uint32_t seed;       // Decides which attempts a fault with a rate hits.
     bool is_dry_run;
-    bool is_probe;           // `picket probe` tests the rules, so what it trips alarms nobody.
-    bool workspace_is_fixed; // --workspace named it, so no policy moves it.
-    bool audits;             // Denials by the policy are logged and go ahead.
-    bool scratch_is_fresh;   // `run` mounts it empty; an attached target brings its own.
-    bool plans_scratch;      // Compiling is to fill in the next two. Not kept.
-    strings scratch;         // Directories that are the sandbox's alone.
-    strings kept;            // The host's files and directories that show through beneath them.
-    strings sealed;          // Files that the sandbox may not change, such as its policy.
-    strings agents;          // Profiles that the launched command picked.
+    bool is_probe;                 // `picket probe` tests the rules, so what it trips alarms nobody.
+    bool has_live_network;         // A dry run keeps the policy's egress.
+    bool workspace_is_fixed;       // --workspace named it, so no policy moves it.
+    bool audits;                   // Denials by the policy are logged and go ahead.
+    bool scratch_is_fresh;         // `run` mounts it empty; an attached target brings its own.
+    bool plans_scratch;            // Compiling is to fill in the next two. Not kept.
+    strings scratch;               // Directories that are the sandbox's alone.
+    strings kept;                  // The host's files and directories that show through beneath them.
+    strings sealed;                // Files that the sandbox may not change, such as its policy.
+    strings agents;                // Profiles that the launched command picked.
+    VECTOR(struct place) overlaid; // All that a dry run can write. Filled in along with the scratch space.
 };
 
 #define AUTO_CONTEXT CLEANUP(context_free)
@@ -33,4 +41,8 @@ int context_from_json(const cJSON *json, struct context *context);
 char *context_scratch_entry(const struct context *context, const char *path);
 // Whether scratch space takes the place of the host's file.
 bool context_hides(const struct context *context, const char *path);
+// Whether the sandbox is a dry run that can reach nothing real.
+bool context_has_only_mocks(const struct context *context);
+// Whether a dry run has covered all that an entry matches.
+bool context_overlays(const struct context *context, const char *literal, const char *wildcards);
 void context_free(struct context *context);
