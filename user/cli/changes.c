@@ -1,15 +1,133 @@
 #include "base/error.h"
-#include "cli/command.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "cli/dry_runs.h"
+#include "playground/overlay/show.h"
 
-static int changes(const struct invocation *invocation)
+#define SHOWN_COMMAND_BYTES 60
+
+int dry_run_open_named(const struct invocation *invocation, struct identity *user, struct dry_run *dry_run)
 {
-    return fail(ENOSYS, "this version has no `changes` yet");
+    TRY(identity_choose(flag_value(invocation, "user"), user));
+    return dry_run_open(user, operand(invocation, 0), dry_run);
+}
+
+static cJSON *public_part(const cJSON *record)
+{
+    static const char *const copied[] = {"id",      "name",    "state",       "began",  "workspace",
+                                         "command", "seed",    "liveNetwork", "status", "added",
+                                         "changed", "removed", "approvals"};
+    cJSON *part = json_object();
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(part, record, copied[index]);
+    return part;
+}
+
+static void add_row(strings *cells, const cJSON *record)
+{
+    AUTO_FREE char *command = json_command_line(record, "command");
+    strings_keep(cells, copy_string(json_string(record, "id", "")));
+    strings_keep(cells, copy_string(json_string(record, "name", "-")));
+    strings_keep(cells, copy_string(json_string(record, "state", "")));
+    strings_keep(cells, format_string("%.19sZ", json_string(record, "began", "")));
+    strings_keep(cells, changes_count_in_words(record));
+    strings_keep(cells, copy_string(json_string(record, "workspace", "")));
+    strings_keep(cells, format_string("%.*s", SHOWN_COMMAND_BYTES, command));
+}
+
+static int list_dry_runs(const struct invocation *invocation)
+{
+    static const char *const headings[] = {"ID", "NAME", "STATE", "BEGAN", "CHANGES", "WORKSPACE", "COMMAND"};
+    if (has_flag(invocation, "diff"))
+        return fail(EINVAL, "--diff needs a dry run's id or name; `picket changes` lists them");
+    AUTO_IDENTITY struct identity user = {0};
+    AUTO_JSON cJSON *records = must(cJSON_CreateArray());
+    TRY(identity_choose(flag_value(invocation, "user"), &user));
+    TRY(dry_run_list(&user, records));
+    AUTO_JSON cJSON *listing = must(cJSON_CreateArray());
+    AUTO_STRINGS strings cells = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(headings); index++)
+        strings_keep(&cells, copy_string(headings[index]));
+    for (const cJSON *record = records->child; record; record = record->next) {
+        cJSON_AddItemToArray(listing, public_part(record));
+        add_row(&cells, record);
+    }
+    if (has_flag(invocation, "json"))
+        json_print(listing);
+    else
+        print_table(&cells, ARRAY_LENGTH(headings));
+    return 0;
+}
+
+static int add_diff(const struct identity *user, const struct dry_run *dry_run, const struct change *change,
+                    cJSON *item)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length = 0;
+    FILE *stream = must(open_memstream(&text, &length));
+    int result = change_print_diff(stream, user, dry_run, change);
+    fclose(stream);
+    // It is valid UTF-8 already.
+    json_set(item, "diff", cJSON_CreateString(text));
+    return result;
+}
+
+// A change to a line, since there may be millions.
+static int print_json(const struct identity *user, const struct dry_run *dry_run, const changes *list,
+                      bool diffs)
+{
+    AUTO_JSON cJSON *head = public_part(dry_run->record);
+    AUTO_FREE char *text = json_text(head);
+    AUTO_FREE char *opening = format_string("%.*s,\"changes\":[", (int)strlen(text) - 1, text);
+    json_print_text(opening);
+    vector_each(change, list) {
+        AUTO_JSON cJSON *item = change_to_json(change);
+        if (diffs)
+            TRY(add_diff(user, dry_run, change, item));
+        fputs(change == list->items ? " " : ",", stdout);
+        json_print(item);
+    }
+    puts("]}");
+    return 0;
+}
+
+static int show_changes(const struct invocation *invocation)
+{
+    if (!operand(invocation, 0))
+        return list_dry_runs(invocation);
+    AUTO_IDENTITY struct identity user = {0};
+    AUTO_DRY_RUN struct dry_run dry_run = {0};
+    AUTO_CHANGES changes list = {0};
+    TRY(dry_run_open_named(invocation, &user, &dry_run));
+    TRY(changes_load(&dry_run, &list));
+    dry_run_unlock(&dry_run);
+    if (has_flag(invocation, "json"))
+        return print_json(&user, &dry_run, &list, has_flag(invocation, "diff"));
+    AUTO_FREE char *counts = changes_count_in_words(dry_run.record);
+    print_line(stdout, "dry run %s in %s: %s", dry_run_id(&dry_run),
+               json_string(dry_run.record, "workspace", ""), counts);
+    vector_each(change, &list)
+        change_print(stdout, &dry_run, change);
+    dry_run_print_approvals(stdout, &dry_run, SIZE_MAX);
+    if (has_flag(invocation, "diff"))
+        vector_each(change, &list)
+            TRY(change_print_diff(stdout, &user, &dry_run, change));
+    return 0;
 }
 
 const struct command command_changes = {
     .name = "changes",
-    .operands = "",
-    .summary = "Not built yet",
-    .examples = EXAMPLES("picket changes"),
-    .run = changes,
+    .operands = "[SANDBOX]",
+    .summary = "List pending dry runs, or what one would change",
+    .about = "A dry run is kept, under its sandbox's id and name, until `picket apply` lands it or `picket "
+             "discard` "
+             "drops it. Given one, this lists every file that it added, changed or removed, and the "
+             "approvals that "
+             "it would have needed.",
+    .flags = FLAGS({"diff", NULL, "also print a unified diff against the files as they are now"}, JSON_FLAG,
+                   DRY_RUN_USER_FLAG),
+    .examples = EXAMPLES("picket changes", "picket changes k3f9x2m7q4 --diff",
+                         "picket changes k3f9x2m7q4 --json | jq -r '.changes[].path'"),
+    .most_operands = 1,
+    .run = show_changes,
 };

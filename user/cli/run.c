@@ -6,6 +6,7 @@
 #include "control/client.h"
 #include "launch/supervise.h"
 #include "log/vocabulary.h"
+#include "playground/overlay/show.h"
 
 // Sets a bit for each class that --fail-on names.
 static int read_failing_classes(const struct invocation *invocation, unsigned *classes)
@@ -34,10 +35,21 @@ static bool matches_failing_class(const struct outcome *outcome, unsigned classe
     return matches;
 }
 
+static int supervise_dry_run(struct launch *launch, struct message *request, struct outcome *outcome)
+{
+    AUTO_DRY_RUN struct dry_run dry_run = {0};
+    TRY(dry_run_supervise(launch, request, NULL, outcome, &dry_run));
+    dry_run_sum_up(&launch->identity, &dry_run);
+    return 0;
+}
+
 static int run(const struct invocation *invocation)
 {
     unsigned failing_classes = 0;
     TRY(read_failing_classes(invocation, &failing_classes));
+    bool is_dry_run = has_flag(invocation, "dry-run");
+    if (has_flag(invocation, "live-network") && !is_dry_run)
+        return fail(EINVAL, "--live-network is for a --dry-run; any other run has the policy's egress");
     if (has_flag(invocation, "vm"))
         return run_in_vm(invocation);
     AUTO_MESSAGE struct message request = message_request("start");
@@ -49,6 +61,8 @@ static int run(const struct invocation *invocation)
         .workspace = flag_value(invocation, "workspace"),
         .events_file = flag_value(invocation, "events"),
         .plan.context.audits = has_flag(invocation, "audit"),
+        .plan.context.is_dry_run = is_dry_run,
+        .plan.context.has_live_network = has_flag(invocation, "live-network"),
         .events = -1,
     };
     TRY(seed_choose(invocation, &launch.plan.context.seed));
@@ -61,7 +75,7 @@ static int run(const struct invocation *invocation)
     TRY(prepared);
 
     AUTO_OUTCOME struct outcome outcome = {0};
-    TRY(supervise(&launch, &request, &outcome));
+    TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
     if (outcome.has_expired)
         return STATUS_EXPIRED;
     return outcome.has_started && matches_failing_class(&outcome, failing_classes) ? STATUS_FAIL_ON
@@ -80,18 +94,22 @@ const struct command command_run = {
         "Exits with the command's status (128 plus the number of a signal that ended it), or with 123 if "
         "--fail-on matched, 124 if the sandbox expired, 125 if picket could not enforce or the policy is "
         "bad (the command never started), 126 if the command was denied, and 127 if it was not found.",
-    .flags = FLAGS({"policy", "FILE", "the policy; none is ever picked up unasked"},
-                   {"workspace", "DIRECTORY",
-                    "the directory to read and write, in place of the policy's or the current one"},
-                   NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; for root only"},
-                   {"events", "FILE", "also write the sandbox's records to this file, as they happen"},
-                   AUDIT_FLAG, SEED_FLAG, VM_FLAGS,
-                   {"fail-on", "CLASS",
-                    "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
-                    .repeats = true}),
+    .flags = FLAGS(
+        {"policy", "FILE", "the policy; none is ever picked up unasked"},
+        {"workspace", "DIRECTORY",
+         "the directory to read and write, in place of the policy's or the current one"},
+        NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; for root only"},
+        {"events", "FILE", "also write the sandbox's records to this file, as they happen"}, AUDIT_FLAG,
+        {"dry-run", NULL,
+         "keep every write in a copy-on-write layer, for `picket apply`, and reach only mocks"},
+        {"live-network", NULL, "let a dry run reach what the policy allows, with real effects"}, SEED_FLAG,
+        VM_FLAGS,
+        {"fail-on", "CLASS", "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
+         .repeats = true}),
     .examples =
         EXAMPLES("picket run -- npm test", "picket run --policy policy.json --events run.jsonl -- claude",
-                 "picket run --audit --events trace.jsonl -- make", "picket run --fail-on any -- ./ci.sh"),
+                 "picket run --dry-run -- ./migrate.sh", "picket run --audit --events trace.jsonl -- make",
+                 "picket run --fail-on any -- ./ci.sh"),
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .takes_command = true,

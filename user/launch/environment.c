@@ -64,7 +64,8 @@ static char *make_cache_source(const struct context *context)
         return NULL;
     AUTO_FREE char *path = format_string("%s/" CACHE_DIRECTORY_IN_HOME "/%s", context->home,
                                          sodium_bin2hex(name, sizeof name, hash, sizeof hash));
-    AUTO_FREE char *resolved = directory_make(path, 0700) == 0 ? realpath(path, NULL) : NULL;
+    AUTO_FREE char *resolved =
+        context->is_dry_run || directory_make(path, 0700) == 0 ? realpath(path, NULL) : NULL;
     // Whatever is mounted there becomes writable, so a link to elsewhere is not followed.
     return resolved && text_equal(resolved, path) ? TAKE(path) : NULL;
 }

@@ -70,6 +70,20 @@ int identity_become(const void *identity)
     return 0;
 }
 
+int identity_use_full_rights(bool uses)
+{
+    static struct __user_cap_data_struct usual[_LINUX_CAPABILITY_U32S_3];
+    struct __user_cap_data_struct wanted[ARRAY_LENGTH(usual)];
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    if (uses && syscall(SYS_capget, &header, usual) < 0)
+        return fail_errno("cannot read capabilities");
+    for (size_t index = 0; index < ARRAY_LENGTH(usual); index++) {
+        wanted[index] = usual[index];
+        wanted[index].effective |= uses ? usual[index].permitted : 0;
+    }
+    return syscall(SYS_capset, &header, wanted) < 0 ? fail_errno("cannot change capabilities") : 0;
+}
+
 void identity_free(struct identity *identity)
 {
     free(TAKE(identity->name));

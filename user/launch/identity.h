@@ -13,10 +13,14 @@ struct identity {
     bool is_borrowed;  // We are root, acting for this user.
 };
 
+#define AUTO_IDENTITY CLEANUP(identity_free)
+
 // The caller; under sudo, whoever called sudo; or `user`, which only root may name.
 // From then on, files are read and made with that user's rights.
 int identity_choose(const char *user, struct identity *identity);
 
 // In a child: becomes that user for good. Takes a `struct identity`, to suit process_capture.
 int identity_become(const void *identity);
+// Root, acting for a user, takes back its power over files, and then puts it down again.
+int identity_use_full_rights(bool uses);
 void identity_free(struct identity *identity);

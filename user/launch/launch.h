@@ -13,15 +13,25 @@ enum {
     STATUS_NOT_FOUND,
 };
 
+// What a dry run adds to a launch. Each function is given the context.
+struct layering {
+    int (*mount)(void *context);                      // In the child, before scratch space is mounted.
+    int (*note_id)(void *context, const char *id);    // Before the command runs.
+    char *(*locate)(void *context, const char *path); // Where a write to the path went, or NULL. To free.
+    void *context;
+};
+
 struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
     const char *policy_file, *workspace, *events_file;
+    bool in_vm;    // It is prepared here, and run by a guest's daemon.
     bool is_quiet; // Nothing is summed up at the end.
 
     strings words; // Holds argv once an agent's profile has added to it.
     struct identity identity;
     struct plan plan;
+    struct layering layering;
     int events; // The events file, or -1.
     char *start_directory;
     strings environment;
@@ -36,6 +46,8 @@ struct launch {
 
 // prepare.c. Fails with -ENOEXEC if there is no such command.
 int launch_prepare(struct launch *launch);
+// Sets "command".
+void launch_describe_command(const struct launch *launch, cJSON *body);
 void launch_free(struct launch *launch);
 
 // outside.c: runs a program unconfined, as the user, and collects what it prints. A program that
@@ -52,5 +64,7 @@ void seeds_link(const struct launch *launch);
 
 // mounts.c. In the child: makes its namespaces and mounts its scratch space.
 int mounts_make(const struct launch *launch);
+// Appends the directories outside scratch space that get a private mount.
+void mounts_list_private(const struct launch *launch, strings *paths);
 // Whether the caller could make those namespaces.
 int mounts_try_namespaces(void);

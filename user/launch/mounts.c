@@ -91,7 +91,7 @@ static int mount_scratch(const struct launch *launch, grafts *held)
     if (launch->cache_source)
         TRY(hold(held, launch->cache_source, launch->cache));
     vector_each(directory, &context->scratch)
-        if (mount("picket", *directory, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") < 0)
+        if (mount(PK_MOUNT_NAME, *directory, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") < 0)
             return fail_errno("cannot mount a private %s", *directory);
     vector_each(graft, held)
         TRY(put_back(graft));
@@ -107,17 +107,28 @@ static int furnish(const struct launch *launch)
     return launch->git_identity ? file_replace(launch->git_settings, launch->git_identity, 0600) : 0;
 }
 
-static int cover(const struct launch *launch, const struct entry *entry)
+static void add_private(const struct plan *plan, const struct entry *entry, strings *paths)
 {
-    const struct plan *plan = &launch->plan;
     AUTO_PATTERN struct pattern pattern =
         pattern_split(entry->text, PATTERN_PLAIN, plan->context.workspace, plan->context.home);
     // A link that an earlier sandbox left in its place is not followed.
     AUTO_FREE char *path =
         pattern.literal ? resolve_path(&(struct view){.writable = plan->compiled.tables}, pattern.literal)
                         : NULL;
-    if (!path || query_path(plan_rules(plan), path, PK_KIND_DIRECTORY, true).class != PK_ALLOWED)
-        return 0;
+    if (path && query_path(plan_rules(plan), path, PK_KIND_DIRECTORY, true).class == PK_ALLOWED)
+        strings_keep(paths, TAKE(path));
+}
+
+void mounts_list_private(const struct launch *launch, strings *paths)
+{
+    vector_each(profile, &launch->plan.profiles)
+        vector_each(entry, &profile->policy.lists[LIST_PRIVATE_PATHS])
+            if (profile->is_picked)
+                add_private(&launch->plan, entry, paths);
+}
+
+static int cover(const char *path)
+{
     AUTO_FREE char *parent = path_parent(path);
     directory_make(parent, 0700);
     AUTO_CLOSE int above =
@@ -130,23 +141,25 @@ static int cover(const struct launch *launch, const struct entry *entry)
     AUTO_CLOSE int directory =
         above < 0 ? -1 : openat(above, path_name(path), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     AUTO_FREE char *held = format_string("/proc/self/fd/%d", directory);
-    if (directory < 0 || mount("picket", held, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") < 0)
+    if (directory < 0 || mount(PK_MOUNT_NAME, held, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") < 0)
         return fail_errno("cannot mount a private %s, which has to be a directory and no link", path);
     return 0;
 }
 
 static int cover_private_paths(const struct launch *launch)
 {
-    vector_each(profile, &launch->plan.profiles)
-        vector_each(entry, &profile->policy.lists[LIST_PRIVATE_PATHS])
-            if (profile->is_picked)
-                TRY(cover(launch, entry));
+    AUTO_STRINGS strings paths = {0};
+    mounts_list_private(launch, &paths);
+    vector_each(path, &paths)
+        TRY(cover(*path));
     return 0;
 }
 
 int mounts_make(const struct launch *launch)
 {
     TRY(enter_namespaces());
+    if (launch->layering.mount)
+        TRY(launch->layering.mount(launch->layering.context));
     grafts held = {0};
     int result = mount_scratch(launch, &held);
     vector_each(graft, &held) {

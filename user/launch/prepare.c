@@ -6,6 +6,8 @@
 #include "host/process.h"
 #include "launch/launch.h"
 
+#define MAX_RECORDED_WORDS 256
+
 // As a shell would find it. Returns a string to free, or NULL.
 static char *find_command(const char *name, const char *search_path)
 {
@@ -92,12 +94,17 @@ int launch_prepare(struct launch *launch)
 {
     struct plan *plan = &launch->plan;
     struct context *context = &plan->context;
+    if (context->is_dry_run && context->audits)
+        return fail(EINVAL, "--audit lets every write and connection go ahead, so it cannot be a dry run");
+    if (context->is_dry_run && launch->in_vm)
+        return fail(EINVAL,
+                    "--dry-run does not work with --vm; give the guest a copy of the workspace instead");
     if (process_is_confined())
         return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest");
     TRY(plan_load(plan, launch->policy_file));
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
     plan_choose_workspace(plan, launch->workspace);
-    if (client_ensure_daemon() < 0)
+    if (!launch->in_vm && client_ensure_daemon() < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s", error_message());
     const entries *root = &plan->policy.lists[LIST_WORKSPACE];
     if (plan_check_workspace(plan) < 0)
@@ -117,6 +124,14 @@ int launch_prepare(struct launch *launch)
     launch->start_directory = plan_start_directory(plan);
     TRY(environment_prepare(launch));
     return open_events_file(launch);
+}
+
+void launch_describe_command(const struct launch *launch, cJSON *body)
+{
+    AUTO_STRINGS strings words = {0};
+    for (char **word = launch->argv; *word && words.count < MAX_RECORDED_WORDS; word++)
+        strings_keep(&words, must(strndup(*word, PK_TEXT_BYTES)));
+    json_set_strings(body, "command", words.items, words.count);
 }
 
 void launch_free(struct launch *launch)

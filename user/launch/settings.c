@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "log/reader.h"
 #include "policy/pattern.h"
+#include "policy/resolve.h"
 #include "policy/worktree.h"
 
 #define MAX_FILE_BYTES (64 << 20)
@@ -196,25 +197,36 @@ static int list_settings(const struct launch *launch, const struct settings_file
     return 0;
 }
 
-// The resolved directory that a pointer file names, or NULL. Returns a string to free.
-static char *follow_pointer(const char *path)
+// Where the sandbox's version of a path is. Returns a string to free.
+static char *locate(const struct launch *launch, const char *path)
 {
+    const struct layering *layering = &launch->layering;
+    AUTO_FREE char *layered = layering->locate ? layering->locate(layering->context, path) : NULL;
+    struct stat status;
+    return layered && lstat(layered, &status) == 0 ? TAKE(layered) : copy_string(path);
+}
+
+// The resolved directory that a pointer file names, or NULL. Returns a string to free.
+static char *follow_pointer(const struct launch *launch, const char *path)
+{
+    AUTO_FREE char *written = locate(launch, path);
     AUTO_BUFFER struct buffer line = {0};
-    if (read_settings(path, &line) < 0 || !line.length)
+    if (read_settings(written, &line) < 0 || !line.length)
         return NULL;
     line.bytes[strcspn(line.bytes, "\r\n")] = '\0';
     const char *pointer = line.bytes + (text_starts_with(line.bytes, "gitdir: ") ? strlen("gitdir: ") : 0);
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FREE char *directory = *pointer == '/' ? copy_string(pointer) : path_join(parent, pointer);
-    return realpath(directory, NULL);
+    // A dry run's directory may be in a layer only.
+    return launch->layering.locate ? resolve_path(&(struct view){0}, directory) : realpath(directory, NULL);
 }
 
 // Hooks are blocked by where they usually are, so a pointer can lead git to unblocked ones.
 static void warn_of_pointer(const struct launch *launch, const char *path)
 {
-    AUTO_FREE char *own = follow_pointer(path);
+    AUTO_FREE char *own = follow_pointer(launch, path);
     AUTO_FREE char *onward = own ? path_join(own, "commondir") : NULL;
-    AUTO_FREE char *common = own ? follow_pointer(onward) : NULL;
+    AUTO_FREE char *common = own ? follow_pointer(launch, onward) : NULL;
     AUTO_FREE char *hook = own ? path_join(common ? common : own, "hooks/pre-commit") : NULL;
     if (hook && !plan_hides(&launch->plan, hook) && query_allows(launch->plan.compiled.tables, hook, true))
         say("warning: %s now leads git to %s, whose hooks and settings can run a command outside the "
@@ -225,8 +237,9 @@ static void warn_of_pointer(const struct launch *launch, const char *path)
 
 static int warn_of_additions(const struct launch *launch, const struct settings_file *file)
 {
+    AUTO_FREE char *written = locate(launch, file->path);
     AUTO_BUFFER struct buffer contents = {0};
-    TRY(read_settings(file->path, &contents));
+    TRY(read_settings(written, &contents));
     if (contents.length == file->before.length &&
         memcmp(buffer_text(&contents), buffer_text(&file->before), contents.length) == 0)
         return 0;
@@ -245,8 +258,8 @@ static int warn_of_additions(const struct launch *launch, const struct settings_
             continue;
         if (warnings++ == MAX_WARNINGS)
             return fail(E2BIG, "it has more such settings");
-        say("warning: %s now has %.300s, which can run a command outside the sandbox; check it first",
-            file->path, *line);
+        say("warning: %s %s %.300s, which can run a command outside the sandbox; check it first", file->path,
+            launch->layering.locate ? "would have" : "now has", *line);
     }
     return 0;
 }

@@ -16,7 +16,6 @@
 #define EVENTS_INTERVAL_MS 200
 #define LONGEST_WAIT_MS 60000
 #define MAX_KILL_ROUNDS 200
-#define MAX_RECORDED_WORDS 256
 
 struct supervisor {
     struct launch *launch;
@@ -26,7 +25,6 @@ struct supervisor {
     long long expires_ms; // From boot; 0 for never.
     struct buffer unwritten;
     settings *watched;
-    bool has_ended, was_stopped, was_tripped, has_lapsed;
 };
 
 static long long now_ms(void)
@@ -34,20 +32,12 @@ static long long now_ms(void)
     return (long long)(clock_since_boot() / NS_PER_MS);
 }
 
-static void describe_command(char *const *argv, cJSON *body)
-{
-    AUTO_STRINGS strings words = {0};
-    for (; *argv && words.count < MAX_RECORDED_WORDS; argv++)
-        strings_keep(&words, must(strndup(*argv, PK_TEXT_BYTES)));
-    json_set_strings(body, "command", words.items, words.count);
-}
-
 static int confine(struct supervisor *supervisor, struct message *request)
 {
     const struct launch *launch = supervisor->launch;
     const struct pk_tables_header *tables = launch->plan.compiled.tables;
     plan_describe(&launch->plan, request->body);
-    describe_command(launch->argv, request->body);
+    launch_describe_command(launch, request->body);
     json_set_count(request->body, "pid", supervisor->child.pid);
     json_set_count(request->body, "uid", launch->identity.uid);
     json_set_count(request->body, "ownerUid", launch->identity.owner);
@@ -55,6 +45,8 @@ static int confine(struct supervisor *supervisor, struct message *request)
     AUTO_MESSAGE struct message reply = {0};
     int result = client_call(request, &reply);
     buffer_free(&request->payload);
+    if (result == 0 && launch->layering.note_id)
+        result = launch->layering.note_id(launch->layering.context, json_string(reply.body, "id", ""));
     if (result < 0) {
         child_abandon(&supervisor->child);
         return result;
@@ -70,18 +62,10 @@ static void take_record(const cJSON *record, const char *line, void *context)
     struct supervisor *supervisor = context;
     if (supervisor->launch->events >= 0)
         buffer_format(&supervisor->unwritten, "%s\n", line);
-    denials_add(&supervisor->outcome->denials, record);
+    outcome_note(supervisor->outcome, record);
     settings_notice(supervisor->launch, record, supervisor->watched);
     if (record_is(record, "alert", NULL))
         alert_print(record);
-    if (!record_is(record, "sandbox", "end"))
-        return;
-    const char *reason = json_string(record, "reason", "");
-    supervisor->has_ended = true;
-    supervisor->was_stopped = text_equal(reason, "stopped");
-    supervisor->has_lapsed = text_equal(reason, "lapsed");
-    supervisor->outcome->has_expired = text_equal(reason, "expired");
-    supervisor->was_tripped = text_equal(reason, "tripwire");
 }
 
 static int collect_records(struct supervisor *supervisor)
@@ -154,7 +138,7 @@ static void finish(struct supervisor *supervisor)
     int result = client_call(&request, &reply);
     if (result == -ECONNRESET)
         result = client_call(&request, &reply);
-    if (result == 0 && (result = collect_records(supervisor)) == 0 && !supervisor->has_ended)
+    if (result == 0 && (result = collect_records(supervisor)) == 0 && !outcome->has_ended)
         result = fail(EIO, "the log is not being written");
     if (result == 0)
         return;
@@ -162,25 +146,6 @@ static void finish(struct supervisor *supervisor)
     kill_members(supervisor);
     outcome->is_recorded = false;
     outcome->has_expired = supervisor->expires_ms && now_ms() >= supervisor->expires_ms;
-}
-
-static void sum_up(const struct supervisor *supervisor)
-{
-    const struct outcome *outcome = supervisor->outcome;
-    const char *id = supervisor->place.sandbox;
-    denials_print_summary(&outcome->denials, id);
-    long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
-    if (faults)
-        say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",
-            supervisor->launch->plan.context.seed, faults == 1 ? "it" : "them");
-    if (outcome->has_expired)
-        say("sandbox %s expired (identity.durationMinutes), and was ended", id);
-    if (supervisor->was_stopped)
-        say("sandbox %s was stopped", id);
-    if (supervisor->was_tripped)
-        say("sandbox %s was tripped, and killed", id);
-    if (supervisor->has_lapsed)
-        say("sandbox %s was ended, because its programs were removed from the kernel", id);
 }
 
 int supervise(struct launch *launch, struct message *request, struct outcome *outcome)
@@ -196,23 +161,18 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     int refusal = child_release(&supervisor.child, supervisor.place.sandbox);
     if (refusal)
         say("%s", error_message());
-    *outcome = (struct outcome){.has_started = !refusal, .is_recorded = true};
+    *outcome = (struct outcome){
+        .has_started = !refusal, .is_recorded = true, .is_dry_run = launch->plan.context.is_dry_run};
     wait_for_command(&supervisor);
     outcome->status = supervisor.child.status;
     finish(&supervisor);
-    if (supervisor.was_tripped)
+    if (outcome->was_tripped)
         outcome->status = 128 + SIGKILL;
     if (!launch->is_quiet) {
-        sum_up(&supervisor);
+        outcome_sum_up(outcome, supervisor.place.sandbox);
         settings_warn(launch, &watched);
     }
     log_place_free(&supervisor.place);
     buffer_free(&supervisor.unwritten);
     return 0;
-}
-
-void outcome_free(struct outcome *outcome)
-{
-    denials_free(&outcome->denials);
-    denials_free(&outcome->approvals);
 }

@@ -7,8 +7,10 @@
 
 struct outcome {
     int status;
+    bool is_dry_run;
     bool has_started;
-    bool has_expired;
+    bool has_ended; // Its last record has been read.
+    bool has_expired, was_stopped, was_tripped, has_lapsed;
     bool is_recorded; // The whole of its record was read, and written to the events file.
     struct denials denials;
     struct denials approvals; // Of a dry run: the commands that needed one, whether or not they went ahead.
@@ -18,4 +20,9 @@ struct outcome {
 
 // `request` is a "start" with the sandbox's name and labels. Fails only if the command never ran.
 int supervise(struct launch *launch, struct message *request, struct outcome *outcome);
+
+// outcome.c. Takes each of the sandbox's records.
+void outcome_note(struct outcome *outcome, const cJSON *record);
+// Says what was denied, and what ended the sandbox if its command did not.
+void outcome_sum_up(const struct outcome *outcome, const char *sandbox);
 void outcome_free(struct outcome *outcome);

@@ -1,9 +1,8 @@
 // What a dry run would do to the host's files.
 #pragma once
 
+#include "playground/overlay/content.h"
 #include "playground/overlay/dry_run.h"
-
-#define CHANGE_HASH_DIGITS 64
 
 enum change_kind {
     CHANGE_ADDED,
@@ -25,8 +24,17 @@ typedef VECTOR(struct change) changes;
 
 #define AUTO_CHANGES CLEANUP(changes_free)
 
-// Works the change set out the first time, and reads it back after that.
+// changes.c. Works the change set out the first time, and reads it back after that.
 int changes_load(struct dry_run *dry_run, changes *found);
+void changes_sort(changes *list);
+// NULL if the path does not change.
+const struct change *changes_find(const changes *list, const char *path);
 const char *change_kind_name(enum change_kind kind);
+const char *change_type_name(mode_t mode);
 cJSON *change_to_json(const struct change *change);
+// The new file or symlink, for content.h's functions, or a negative errno.
+int change_open(const struct dry_run *dry_run, const struct change *change);
 void changes_free(changes *list);
+
+// compare.c
+int changes_work_out(const struct dry_run *dry_run, changes *found);

@@ -6,6 +6,7 @@
 // One overlay mount.
 struct layer {
     char *root;      // The host's directory that it covers.
+    char *directory; // Holds "upper" and "work". NULL for a mount that is only put back over an overlay.
     bool is_scratch; // What is written there is no change, and is thrown away.
 };
 
@@ -13,20 +14,28 @@ struct dry_run {
     char *directory; // Holds its layers and its record.
     int lock;        // On that directory. Valid once `directory` is set.
     cJSON *record;
-    VECTOR(struct layer) layers;
+    VECTOR(struct layer) layers; // Sorted by root.
 };
 
 #define AUTO_DRY_RUN CLEANUP(dry_run_close)
 
-// In place of supervise(), for a launch that was prepared with context.is_dry_run. Leaves `dry_run` open,
-// also if nothing changed. With a `base`, the command starts from that one's end state, and cannot alter it.
-// Like supervise(), it leaves every signal blocked.
+// dry_run.c. In place of supervise(), for a launch that was prepared with context.is_dry_run. Leaves
+// `dry_run` open, also if nothing changed. With a `base`, the command starts from that one's end state and
+// cannot alter it, and what it writes is no change.
 int dry_run_supervise(struct launch *launch, struct message *request, const struct dry_run *base,
                       struct outcome *outcome, struct dry_run *dry_run);
 
-// One of this user's that has ended, by its sandbox's id or name. It is locked until it is closed.
+// store.c. A dry run is locked for as long as it is open.
+int dry_run_create(const struct identity *user, struct dry_run *dry_run);
+// Writes the record, with the layers.
+int dry_run_save(struct dry_run *dry_run);
+// One of this user's that has ended, by its sandbox's id or name.
 int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run);
+// Appends the record of each of this user's, oldest first, with its "state" and "directory".
+int dry_run_list(const struct identity *user, cJSON *records);
 const char *dry_run_id(const struct dry_run *dry_run);
+// For a reader that may take long, as behind a pager.
+void dry_run_unlock(const struct dry_run *dry_run);
 // Removes all that is kept of it. It still has to be closed.
 int dry_run_discard(struct dry_run *dry_run);
 void dry_run_close(struct dry_run *dry_run);

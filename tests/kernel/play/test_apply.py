@@ -1,0 +1,137 @@
+"""A dry run's change set: `changes`, `apply` and `discard`."""
+
+import hashlib
+import os
+import signal
+
+import guest
+from dry_runs import DRY, changes, dry_run, kept, shown, tree
+
+FURNISH = """
+    mkdir -p gone/sub remade/sub to-file read-only closed-to moved/sub
+    for file in edited touched rewritten mode gone/sub/file remade/same remade/lost remade/sub/lost to-file/file \
+        to-directory to-link read-only/file moved/sub/file; do echo text >$file; done
+    ln -s edited relinked; ln -s ../out link-to-directory; chmod 555 read-only
+"""
+WORK = r"""
+    echo more >>edited; touch touched; echo text >new; mv new rewritten; chmod 755 mode; chmod 700 closed-to
+    rm -r gone remade to-file to-directory to-link link-to-directory
+    mkdir remade remade/sub to-directory link-to-directory; echo text >remade/same; echo text >to-file
+    echo text >link-to-directory/file; ln -s ../out to-link; ln -sf nowhere relinked; mv moved there
+    chmod 755 read-only; echo more >>read-only/file; echo >read-only/new; chmod 555 read-only
+    mkdir -p locked/sub; echo text >locked/sub/file; chmod 0 locked/sub/file locked/sub locked
+    printf '\0\1\2' >binary; printf '\033[2J\tx\n' >"$(printf 'odd\377\n\033[2J')"; echo >brief; rm brief
+"""
+EXPECTED = {
+    "added": "read-only/new locked locked/sub locked/sub/file binary link-to-directory/file there there/sub "
+    "there/sub/file odd\\xff\n\033[2J",
+    "changed": "edited mode closed-to to-file to-directory to-link relinked link-to-directory read-only/file",
+    "removed": "gone gone/sub gone/sub/file remade/lost remade/sub/lost to-file/file moved moved/sub moved/sub/file",
+}
+
+
+def test_applying_gives_what_a_real_run_would_have(lab):
+    real = lab.mkdir(lab.top / "real")
+    lab.prepare(FURNISH + WORK, cwd=real)
+    lab.prepare(FURNISH)
+    before = tree(lab.ws, times=True)
+    dry_run(lab, WORK, flags=["--name", "work"])
+    assert tree(lab.ws, times=True) == before
+    expected = {path: kind for kind, paths in EXPECTED.items() for path in paths.split(" ")}
+    assert changes(lab, "work") == expected
+    [edited] = (item for item in shown(lab, "work", "--diff")["changes"] if item["path"].endswith("/edited"))
+    assert edited["after"] == {
+        "type": "file",
+        "mode": "0644",
+        "sha256": hashlib.sha256(b"text\nmore\n").hexdigest(),
+    }
+    assert edited["diff"] == "--- a/edited\n+++ b/edited\n@@ -1 +1,2 @@\n text\n+more\n"
+    diff = lab.picket("changes", "work", "--diff", check=True).stdout
+    for part in ["mode (mode 644 to 755)", "to-link -> ../out (file to symlink)", "+\\x1b[2J\tx\n", "-edited\n+nowhere\n",
+                 "Binary files /dev/null and b/binary differ", "+++ b/locked/sub/file\n@@ -0,0 +1 @@\n+text\n"]:  # fmt: skip
+        assert part in diff
+    assert "\033" not in diff
+
+    lab.picket("apply", "work", check=True)
+    assert tree(lab.ws) == tree(real)
+    assert (os.listdir(lab.out), kept(lab)) == ([], [])
+    assert lab.picket("apply", "work").returncode == 2
+
+
+def test_apply_refuses_if_the_same_files_have_changed_since_the_run_began(lab):
+    lab.prepare(
+        "mkdir gone parent; for file in early late deleted both other gone/file; do echo text >$file; done"
+    )
+    sandbox = lab.sandbox(flags=DRY)
+    lab.prepare("cp -p early ../copy; echo TEXT >early; touch -r ../copy early")
+    script = (
+        "for file in early late deleted created parent/new safe; do echo more >>$file; done; rm -r gone both"
+    )
+    assert sandbox.sh(script) == 0
+    sandbox.close()
+    lab.prepare("echo more >>late; echo more >>other; rm deleted both; rmdir parent; touch created gone/new")
+    before = tree(lab.ws, times=True)
+    refused = lab.picket("apply", sandbox.id)
+    assert refused.returncode == 1 and tree(lab.ws, times=True) == before
+    named = [line.split(",")[0].replace(f"  {lab.ws}/", "") for line in refused.stderr.splitlines()[1:-1]]
+    assert named == [
+        "both was deleted",
+        "created was created",
+        "deleted was deleted",
+        "early was edited",
+        "gone/new was created",
+        "late was edited",
+        "parent was deleted or replaced",
+    ]
+    lab.picket("discard", sandbox.id, check=True)
+    assert (kept(lab), tree(lab.ws, times=True)) == ([], before)
+
+
+def test_apply_carries_no_privilege_and_takes_only_its_own_users_runs(make_lab):
+    lab, bob, root = make_lab(), make_lab("bob"), make_lab("root")
+    lab.prepare("mkdir directory; echo text >directory/file; echo text >other")
+    sandbox = dry_run(lab, "echo >tool; chmod 6755 tool; mkfifo pipe; echo more >>directory/file")
+    for stranger in (bob, root):
+        for home in (stranger.home, lab.home):
+            assert stranger.picket("apply", sandbox, env={"HOME": str(home)}).returncode == 2
+
+    lab.prepare("mv directory ../out; ln -s ../out/directory .")
+    assert lab.picket("apply", sandbox).returncode == 1
+    lab.prepare("rm directory; mv ../out/directory .; echo more >>other; touch directory/unrelated")
+    lab.picket("apply", sandbox, check=True)
+    assert (lab.ws / "tool").stat().st_mode == 0o100755 and not (lab.ws / "pipe").exists()
+    assert (lab.ws / "other").read_text() == (lab.ws / "directory/file").read_text() == "text\nmore\n"
+
+
+def test_an_apply_that_is_stopped_by_a_full_disk_or_killed_can_be_finished(lab):
+    guest.shell(f"mount -t tmpfs -o size=1m,uid={lab.uid},mode=755 none {lab.ws}")
+    try:
+        lab.prepare("echo old >large; echo old >a; mkdir was-directory; echo old >gone")
+        script = "head -c 2000000 /dev/zero >large; echo new >a; rmdir was-directory; rm gone; echo new >was-directory"
+        sandbox = dry_run(lab, script)
+        full = lab.picket("apply", sandbox)
+        assert full.returncode == 2 and "No space left" in full.stderr and "finishes it" in full.stderr
+        assert {path.name: path.read_text() for path in lab.ws.iterdir()} == {"a": "new\n", "large": "old\n"}
+        assert [item["state"] for item in shown(lab)] == ["half-applied"]
+
+        guest.shell(f"mount -o remount,size=8m {lab.ws}")
+        # What a kill in the middle of a copy leaves.
+        lab.write(f".picket-apply-{sandbox}", "half")
+        lab.picket("apply", sandbox, check=True)
+        sizes = {path.name: path.stat().st_size for path in lab.ws.iterdir()}
+        assert (sizes, kept(lab)) == ({"a": 4, "large": 2000000, "was-directory": 4}, [])
+    finally:
+        guest.shell(f"umount {lab.ws}")
+
+
+def test_a_run_whose_launcher_was_killed_can_be_listed_and_discarded(lab):
+    lab.write("file")
+    sandbox = lab.sandbox(flags=DRY)
+    sandbox.must("unlink", "file")
+    assert [item["state"] for item in shown(lab)] == ["running"]
+    sandbox.process.send_signal(signal.SIGKILL)
+    guest.wait_until(lambda: shown(lab)[0]["state"] == "killed")
+    assert changes(lab, sandbox.id) == {"file": "removed"}
+    assert "1 removed" in lab.picket("changes", check=True).stdout
+    lab.picket("discard", sandbox.id, check=True)
+    assert (kept(lab), os.listdir(lab.ws)) == ([], ["file"])

@@ -1,0 +1,48 @@
+// How a sandbox went, from its records.
+#include "analysis/action.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "launch/supervise.h"
+#include "log/reader.h"
+#include "log/vocabulary.h"
+
+void outcome_note(struct outcome *outcome, const cJSON *record)
+{
+    bool wants_approval =
+        outcome->is_dry_run && record_has(record, "class", class_name(PK_APPROVAL_REQUIRED));
+    if (wants_approval)
+        denials_add(&outcome->approvals, record);
+    if (!wants_approval || !record_has(record, "verdict", "audit"))
+        denials_add(&outcome->denials, record);
+    if (!record_is(record, "sandbox", "end"))
+        return;
+    const char *reason = json_string(record, "reason", "");
+    outcome->has_ended = true;
+    outcome->was_stopped = text_equal(reason, "stopped");
+    outcome->has_lapsed = text_equal(reason, "lapsed");
+    outcome->has_expired = text_equal(reason, "expired");
+    outcome->was_tripped = text_equal(reason, "tripwire");
+}
+
+void outcome_sum_up(const struct outcome *outcome, const char *sandbox)
+{
+    denials_print_summary(&outcome->denials, sandbox);
+    long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
+    if (faults)
+        say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",
+            outcome->launch->plan.context.seed, faults == 1 ? "it" : "them");
+    if (outcome->has_expired)
+        say("sandbox %s expired (identity.durationMinutes), and was ended", sandbox);
+    if (outcome->was_stopped)
+        say("sandbox %s was stopped", sandbox);
+    if (outcome->was_tripped)
+        say("sandbox %s was tripped, and killed", sandbox);
+    if (outcome->has_lapsed)
+        say("sandbox %s was ended, because its programs were removed from the kernel", sandbox);
+}
+
+void outcome_free(struct outcome *outcome)
+{
+    denials_free(&outcome->denials);
+    denials_free(&outcome->approvals);
+}

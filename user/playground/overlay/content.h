@@ -1,0 +1,29 @@
+// Looking at files that a sandbox has made, or could have. Paths are absolute, and no symlink is ever
+// followed.
+#pragma once
+
+#include "base/files.h"
+
+#define CHANGE_HASH_DIGITS 64
+
+// Returns a descriptor, or a negative errno. A directory or file of the user's own that has been closed to
+// its owner is opened all the same, so this is only for layers.
+int content_force_open(const char *path, int flags);
+// The same for the host's files, whose modes are left alone.
+int content_open(const char *path, int flags);
+// Of the host's file. Where there is none, sets st_mode to 0.
+int content_stat(const char *path, struct stat *status);
+// The flags with which to open a file or a symlink for the functions below.
+int content_flags(mode_t mode);
+
+// SHA-256 of a file's content or a symlink's target. Each takes a failure to open in place of a descriptor.
+int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1]);
+// A symlink's target. Returns a string to free, or NULL.
+char *content_target(int opened);
+int content_copy(int from, int to);
+// chmod, for a descriptor that may be O_PATH.
+int content_set_mode(int opened, mode_t mode);
+
+// Differs once a file's content or attributes have changed. Never 0.
+uint64_t content_stamp(const struct stat *status);
+bool content_has_stamp(const struct stat *status, uint64_t stamp);

@@ -1,0 +1,262 @@
+// The dry runs that a user has pending: a directory each, in a place that no sandbox can reach.
+#include <fts.h>
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "control/client.h"
+#include "host/cgroup.h"
+#include "playground/overlay/dry_run.h"
+
+// Of the record, and of every file beside it.
+#define FORMAT_VERSION 1
+#define RECORD_FILE "record.json"
+#define MAX_RECORD_BYTES (64 << 20)
+// A directory is given this ending before it is emptied, so that half of a dry run is never taken for one.
+#define DISCARDED ".discarded"
+
+// Returns a string to free, or NULL with the error message set.
+static char *store_of(const struct identity *user)
+{
+    if (user->home && *user->home == '/')
+        return path_join(user->home, STATE_DIRECTORY_IN_HOME "/dry-runs");
+    error_set("dry runs are kept in ~/" STATE_DIRECTORY_IN_HOME ", and user %u has no home; set HOME",
+              user->uid);
+    return NULL;
+}
+
+// Whoever can write a dry run chooses what `apply` does.
+static int check_owner(const struct identity *user, const char *store)
+{
+    struct stat status;
+    if (stat(store, &status) < 0)
+        return fail_errno("cannot use %s", store);
+    if (status.st_uid != user->uid)
+        return fail(EPERM, "the dry runs in %s are those of user %u, not yours", store, status.st_uid);
+    return status.st_mode & 022 ? fail(EPERM, "others can write %s; run `chmod 700` on it", store) : 0;
+}
+
+// A directory is met twice: on the way in, it is only opened to its owner.
+static int remove_entry(const FTSENT *entry)
+{
+    if (entry->fts_info != FTS_D)
+        return remove(entry->fts_accpath);
+    return (entry->fts_statp->st_mode & S_IRWXU) == S_IRWXU
+               ? 0
+               : fchmodat(AT_FDCWD, entry->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+}
+
+static int remove_tree(const char *top)
+{
+    // It changes directory as it goes, so no path grows too long and no symlink is followed.
+    FTS *walk = fts_open((char *[]){(char *)top, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+    if (!walk)
+        return fail_errno("cannot remove %s", top);
+    int result = 0;
+    size_t count = 0;
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        if (remove_entry(entry) < 0 && errno != ENOENT && !result)
+            result = fail_errno("cannot remove %s", entry->fts_path);
+        if (count++ && progress_is_due())
+            progress_show("removing the dry run's layers: %zu files", count);
+    }
+    fts_close(walk);
+    progress_clear();
+    return result;
+}
+
+static int lock(const char *directory, int how, struct dry_run *dry_run)
+{
+    AUTO_CLOSE int held = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (held < 0 || flock(held, how | LOCK_NB) < 0)
+        return fail_errno("cannot lock %s", directory);
+    dry_run->directory = copy_string(directory);
+    dry_run->lock = take_descriptor(&held);
+    return 0;
+}
+
+int dry_run_create(const struct identity *user, struct dry_run *dry_run)
+{
+    AUTO_FREE char *store = store_of(user);
+    if (!store)
+        return -ENOENT;
+    TRY(directory_make(store, 0700));
+    TRY(check_owner(user, store));
+    // Without them overlayfs mounts, and later fails to remove directories.
+    if (getxattr(store, "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP)
+        return fail(EOPNOTSUPP,
+                    "%s cannot hold a dry run, as its file system has no extended attributes; make "
+                    "~/" STATE_DIRECTORY_IN_HOME " a symlink to a directory on a local disk",
+                    store);
+    AUTO_FREE char *directory = path_join(store, "XXXXXX");
+    if (!mkdtemp(directory))
+        return fail_errno("cannot make a directory in %s", store);
+    AUTO_FREE char *resolved = realpath(directory, NULL);
+    TRY(lock(resolved ? resolved : directory, LOCK_EX, dry_run));
+    dry_run->record = json_object();
+    json_set_count(dry_run->record, "version", FORMAT_VERSION);
+    return 0;
+}
+
+int dry_run_save(struct dry_run *dry_run)
+{
+    cJSON *layers = json_set(dry_run->record, "layers", cJSON_CreateArray());
+    vector_each(layer, &dry_run->layers) {
+        if (!layer->directory || layer->is_scratch)
+            continue;
+        cJSON *item = json_object();
+        json_set_string(item, "root", layer->root);
+        json_set_string(item, "directory", path_name(layer->directory));
+        cJSON_AddItemToArray(layers, item);
+    }
+    AUTO_FREE char *path = path_join(dry_run->directory, RECORD_FILE);
+    AUTO_FREE char *text = json_text(dry_run->record);
+    return file_replace(path, text, 0600);
+}
+
+// NULL, with the error message set, if there is none that can be used.
+static cJSON *read_record(const char *directory)
+{
+    AUTO_FREE char *path = path_join(directory, RECORD_FILE);
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(AT_FDCWD, path, MAX_RECORD_BYTES, &text) < 0)
+        return NULL;
+    AUTO_JSON cJSON *record = cJSON_Parse(text.bytes);
+    if (json_count(record, "version", 0) == FORMAT_VERSION)
+        return TAKE(record);
+    error_set("%s is damaged, or from another version of picket; remove its directory to drop it", path);
+    return NULL;
+}
+
+// A launcher that was killed while the daemon was down leaves its sandbox running.
+static bool has_processes(const cJSON *record)
+{
+    AUTO_FREE char *path = format_string("/picket/%s", json_string(record, "id", "-"));
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    return cgroup >= 0 && cgroup_is_populated(cgroup);
+}
+
+// NULL if the directory holds no dry run. Clears away what an interrupted start or discard left.
+static cJSON *survey(const char *directory)
+{
+    AUTO_FREE char *path = path_join(directory, RECORD_FILE);
+    bool is_discarded = strstr(path_name(directory), DISCARDED);
+    // Its launcher may be about to lock it.
+    if (!is_discarded && access(path, F_OK) < 0)
+        return NULL;
+    AUTO_DRY_RUN struct dry_run held = {0};
+    bool is_free = lock(directory, LOCK_SH, &held) == 0;
+    AUTO_JSON cJSON *record = is_discarded ? NULL : read_record(directory);
+    if (!record && !is_discarded && access(path, F_OK) == 0)
+        say("warning: %s", error_message());
+    if (is_free && (is_discarded || (record && !json_member(record, "id"))))
+        remove_tree(directory);
+    if (!json_string(record, "id", NULL))
+        return NULL;
+    const char *state = !is_free || has_processes(record)  ? "running"
+                        : json_is_true(record, "applying") ? "half-applied"
+                        : json_member(record, "status")    ? "pending"
+                                                           : "killed";
+    json_set_string(record, "state", state);
+    json_set_string(record, "directory", directory);
+    return TAKE(record);
+}
+
+int dry_run_list(const struct identity *user, cJSON *records)
+{
+    TRY(client_require_outside());
+    AUTO_FREE char *store = store_of(user);
+    if (!store)
+        return -ENOENT;
+    int owned = check_owner(user, store);
+    if (owned < 0)
+        return owned == -ENOENT ? 0 : owned;
+    AUTO_STRINGS strings names = {0};
+    TRY(directory_list(AT_FDCWD, store, &names));
+    vector_each(name, &names) {
+        AUTO_FREE char *directory = path_join(store, *name);
+        cJSON *record = survey(directory);
+        int older = 0;
+        for (const cJSON *other = records->child; other; other = other->next)
+            older += strcmp(json_string(other, "began", ""), json_string(record, "began", "")) <= 0;
+        if (record)
+            cJSON_InsertItemInArray(records, older, record);
+    }
+    return 0;
+}
+
+static int choose(const cJSON *records, const char *name, const cJSON **chosen)
+{
+    AUTO_BUFFER struct buffer ids = {0};
+    size_t count = 0;
+    for (const cJSON *record = records->child; record; record = record->next) {
+        const char *id = json_string(record, "id", "");
+        if (!text_equal(id, name) && !text_equal(json_string(record, "name", id), name))
+            continue;
+        *chosen = record;
+        if (text_equal(id, name))
+            return 0;
+        buffer_format(&ids, "%s%s", count++ ? ", " : "", id);
+    }
+    if (count > 1)
+        return fail(EINVAL, "%zu dry runs are called %s; give one's id: %.500s", count, name, ids.bytes);
+    return count ? 0 : fail(ENOENT, "you have no dry run \"%.100s\"; `picket changes` lists them", name);
+}
+
+int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run)
+{
+    AUTO_JSON cJSON *records = must(cJSON_CreateArray());
+    const cJSON *chosen = NULL;
+    TRY(dry_run_list(user, records));
+    TRY(choose(records, name, &chosen));
+    AUTO_FREE char *listed = json_raw_string(chosen, "directory");
+    AUTO_FREE char *directory = realpath(listed, NULL);
+    if (!directory || has_processes(chosen) || lock(directory, LOCK_EX, dry_run) < 0)
+        return fail(
+            EBUSY, "dry run %s is still running, or in use; wait for it, or end it with `picket stop`", name);
+    if (!(dry_run->record = read_record(directory)))
+        return -EINVAL;
+    const cJSON *item, *layers = json_member(dry_run->record, "layers");
+    cJSON_ArrayForEach(item, layers)
+        if (*json_string(item, "root", "") == '/')
+            vector_push(&dry_run->layers, {json_raw_string(item, "root"),
+                                           path_join(directory, json_string(item, "directory", ""))});
+    return 0;
+}
+
+const char *dry_run_id(const struct dry_run *dry_run)
+{
+    return json_string(dry_run->record, "id", "");
+}
+
+void dry_run_unlock(const struct dry_run *dry_run)
+{
+    flock(dry_run->lock, LOCK_UN);
+}
+
+int dry_run_discard(struct dry_run *dry_run)
+{
+    if (!dry_run->directory)
+        return 0;
+    AUTO_FREE char *discarded = format_string("%s" DISCARDED, dry_run->directory);
+    // A full disk may have no room for the new name.
+    return remove_tree(rename(dry_run->directory, discarded) == 0 ? discarded : dry_run->directory);
+}
+
+void dry_run_close(struct dry_run *dry_run)
+{
+    if (dry_run->directory)
+        close(dry_run->lock);
+    vector_each(layer, &dry_run->layers) {
+        free(layer->root);
+        free(layer->directory);
+    }
+    free(dry_run->layers.items);
+    free(dry_run->directory);
+    json_free(&dry_run->record);
+    *dry_run = (struct dry_run){0};
+}
