@@ -24,13 +24,13 @@ void outcome_note(struct outcome *outcome, const cJSON *record)
     outcome->was_tripped = text_equal(reason, "tripwire");
 }
 
-void outcome_sum_up(const struct outcome *outcome, const char *sandbox)
+void outcome_sum_up(const struct outcome *outcome, const struct launch *launch, const char *sandbox)
 {
     denials_print_summary(&outcome->denials, sandbox);
     long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
     if (faults)
         say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",
-            outcome->launch->plan.context.seed, faults == 1 ? "it" : "them");
+            launch->plan.context.seed, faults == 1 ? "it" : "them");
     if (outcome->has_expired)
         say("sandbox %s expired (identity.durationMinutes), and was ended", sandbox);
     if (outcome->was_stopped)

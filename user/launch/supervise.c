@@ -169,7 +169,7 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     if (outcome->was_tripped)
         outcome->status = 128 + SIGKILL;
     if (!launch->is_quiet) {
-        outcome_sum_up(outcome, supervisor.place.sandbox);
+        outcome_sum_up(outcome, launch, supervisor.place.sandbox);
         settings_warn(launch, &watched);
     }
     log_place_free(&supervisor.place);
