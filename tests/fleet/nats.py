@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import signal
 import socket
 import subprocess
 import time
@@ -13,6 +12,7 @@ TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / os.environ.get("BUILD", "build")
 PICKET = BUILD / "bin/picket"
 NATS_SERVER = "/usr/sbin/nats-server"
+DIES_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 ROUTE_PORT_OFFSET = 2000
 # No test depends on how long anything takes below this.
 PATIENCE = 120
@@ -48,27 +48,24 @@ class Server:
         self.output = folder / "output.txt"
 
     def said(self, text):
-        return self.output.read_text(errors="replace").count(text)
-
-    def await_saying(self, text, times=1):
-        wait_for(lambda: self.said(text) >= times or self.process.poll() is not None, f"'{text}'")
-        assert self.process.poll() is None, self.output.read_text()
+        return text in self.output.read_text(errors="replace")
 
     def start(self):
         with self.output.open("wb") as output:
             self.process = subprocess.Popen(
-                [NATS_SERVER, "-c", "nats-server.conf"],
+                [*DIES_WITH_PARENT, NATS_SERVER, "-c", "nats-server.conf"],
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
             )
-        self.await_saying("Server is ready")
+        wait_for(lambda: self.said("Server is ready") or self.process.poll() is not None, "the server")
+        assert self.process.poll() is None, self.output.read_text()
 
-    def reload(self):
-        before = self.said("Reloaded server configuration")
-        self.process.send_signal(signal.SIGHUP)
-        self.await_saying("Reloaded server configuration", before + 1)
+    def restart(self):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
+        self.start()
 
     def kill(self):
         if self.process:
@@ -133,13 +130,13 @@ class Fleet:
 
     def enroll(self, *words):
         self.picket("fleet", "enroll", self.directory, *words)
-        self.reload()
+        self.restart()
 
     def revoke(self, *names):
         self.picket("fleet", "revoke", self.directory, *names)
-        self.reload()
+        self.restart()
 
-    def reload(self):
+    def restart(self):
         for server in self.servers:
             if server.process:
-                server.reload()
+                server.restart()

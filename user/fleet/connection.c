@@ -128,7 +128,7 @@ int connection_open(const char *credentials, struct connection *connection)
     return prepare(connection);
 }
 
-int connection_open_admin(const char *path, struct connection *connection)
+int connection_load_admin(const char *path, struct connection *connection)
 {
     *connection = (struct connection){0};
     TRY(membership_load(path, &connection->membership));
@@ -137,7 +137,12 @@ int connection_open_admin(const char *path, struct connection *connection)
                     "these are the credentials of the host %s, which can neither read nor steer the fleet; "
                     "`picket fleet enroll --admin` issues an administrator's",
                     connection->membership.name);
-    TRY(prepare(connection));
+    return prepare(connection);
+}
+
+int connection_open_admin(const char *path, struct connection *connection)
+{
+    TRY(connection_load_admin(path, connection));
     TRY(connection_ensure(connection));
     return 0;
 }
@@ -172,7 +177,8 @@ static const char *explain(natsStatus status)
     if (status == NATS_NO_SERVER)
         return "nothing answers there";
     if (status == NATS_CONNECTION_AUTH_FAILED)
-        return "it does not know these credentials: they were revoked, or it has not loaded the new "
+        return "it does not know these credentials: they were revoked, or it has not been restarted with the "
+               "new "
                "members.conf";
     if (status == NATS_SECURE_CONNECTION_WANTED)
         return "it does not offer TLS";

@@ -13,7 +13,8 @@ struct connection {
     struct membership membership;
     natsConnection *nats; // NULL before the first connection. Each one has its own.
     unsigned made;        // How many times it has connected.
-    int wake;             // For poll: readable once there is news, or the connection has dropped.
+    bool stays_down; // In: a request fails on a broken connection, for a caller that must not miss a new one.
+    int wake;        // For poll: readable once there is news, or the connection has dropped.
 
     natsOptions *options;
     struct mailbox *mailbox;
@@ -30,7 +31,9 @@ struct connection {
 
 // Takes the text of a credentials file. It does not connect yet. Call it before starting any thread.
 int connection_open(const char *credentials, struct connection *connection);
-// Loads an administrator's credentials, as membership_load does, and connects.
+// The same for an administrator's, found as membership_load does.
+int connection_load_admin(const char *path, struct connection *connection);
+// Does that, and connects.
 int connection_open_admin(const char *path, struct connection *connection);
 // Tries each server once, unless it is connected. Returns 1 if it has just connected, and 0 if it was.
 // After a failure it fails at once, for the same reason, until connection_wait_ms has passed.

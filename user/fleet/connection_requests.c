@@ -40,7 +40,8 @@ static int fail_unanswered(struct connection *connection, natsStatus status)
 
 int connection_request(struct connection *connection, natsMsg *request, natsMsg **reply)
 {
-    TRY(connection_ensure(connection));
+    if (!connection->nats || !connection->stays_down)
+        TRY(connection_ensure(connection));
     int length = natsMsg_GetDataLength(request);
     natsStatus status = natsConnection_RequestMsg(reply, connection->nats, request,
                                                   CONNECTION_TIMEOUT_MS + length / SLOWEST_BYTES_PER_MS);

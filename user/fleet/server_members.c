@@ -7,10 +7,11 @@
 #include "fleet/roster.h"
 #include "fleet/server.h"
 
+// A reload would not do: nats-server 2.9 leaves the imports of a new account out of one.
 static void print_next_step(const struct roster *roster)
 {
     AUTO_FREE char *folder = roster_server_folder(roster, 0);
-    print_line(stdout, "For it to count, copy %s/members.conf to each server and reload nats-server.",
+    print_line(stdout, "For it to count, copy %s/members.conf to each server and restart nats-server.",
                folder);
 }
 

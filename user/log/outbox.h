@@ -10,14 +10,15 @@
 struct outbox_request {
     uint64_t after;
     uint64_t cursor; // If `saves`, the new one.
-    bool reads, saves;
+    uint32_t reads, saves;
 };
 
 // If `length` is not 0, a descriptor of that many bytes of records comes with it.
 struct outbox_reply {
     char log_id[OUTBOX_ID_BYTES];
-    uint64_t cursor, saved_at; // The second is in seconds since 1970.
+    uint64_t cursor, saved_at; // Unless the request `reads`. The second is in seconds since 1970.
     uint64_t through;          // These are all the records that are left after `after` and up to this.
+    uint64_t segment;          // Where the one that holds them starts.
     uint64_t last;             // Of the whole log.
     uint64_t length;
 };

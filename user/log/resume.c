@@ -2,6 +2,7 @@
 #include <sys/param.h>
 #include <sys/utsname.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -114,6 +115,7 @@ int log_writer_open(const char *directory, struct log_writer *writer)
         return fail_errno("%s: cannot open the log", path);
     if (writer->file >= 0)
         TRY(follow_live_segment(writer, path));
-    writer->written_sequence = writer->sequence;
+    writer->resumed_after = writer->written_sequence = writer->sequence;
+    writer->resumed_ns = clock_ns(CLOCK_REALTIME);
     return writer->file < 0 ? log_writer_rotate(writer) : 0;
 }

@@ -29,7 +29,8 @@ struct log_writer {
     uint64_t sequence;         // Of the last record added.
     uint64_t written_sequence; // Of the last one on disk.
     uint64_t head_sequence;    // As the head file has it.
-    char *id;                  // Stays with the directory for good, as does the key.
+    uint64_t resumed_after, resumed_ns; // What the last writer left, and when this one began.
+    char *id;                           // Stays with the directory for good, as does the key.
     struct signing_key key;
     struct buffer host; // As a JSON string.
     struct buffer waiting;

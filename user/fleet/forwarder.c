@@ -1,0 +1,190 @@
+#include "fleet/forwarder.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "fleet/batch.h"
+#include "fleet/names.h"
+
+// One is in flight at a time, which keeps a host's records in order. So this over the round trip is its rate.
+#define BATCH_BYTES (512 << 10)
+#define POLL_INTERVAL_MS 200
+// After the stream has refused a batch, as a full one does.
+#define REFUSAL_WAIT_MS 2000
+#define SAVE_INTERVAL_NS NS_PER_SECOND
+#define SECONDS_PER_DAY (24 * 60 * 60)
+
+struct forwarder {
+    struct connection connection;
+    int outbox;
+    struct outbox_reply log;  // The daemon's last answer.
+    uint64_t cursor;          // The server has acknowledged everything up to here.
+    time_t moved_at;          // When it last did.
+    uint64_t saved, saved_ns; // What the daemon was last told to keep, and when.
+    unsigned checked_for;     // The connection on which the cursor was compared with the stream.
+};
+
+static struct {
+    pthread_mutex_t lock;
+    uint64_t shipped, waiting;
+    char *problem;
+} shown = {PTHREAD_MUTEX_INITIALIZER};
+
+// `problem` may be NULL.
+static void show(const struct forwarder *forwarder, const char *problem)
+{
+    if (!problem != !shown.problem)
+        say("%s%s", problem ? "the log waits to be forwarded: " : "the log is being forwarded again",
+            problem ? problem : "");
+    pthread_mutex_lock(&shown.lock);
+    shown.shipped = forwarder->cursor;
+    shown.waiting = forwarder->log.last - MIN(forwarder->cursor, forwarder->log.last);
+    free(shown.problem);
+    shown.problem = problem ? copy_string(problem) : NULL;
+    pthread_mutex_unlock(&shown.lock);
+}
+
+void forwarder_describe(cJSON *object)
+{
+    pthread_mutex_lock(&shown.lock);
+    json_set_count(object, "shipped", (long long)shown.shipped);
+    json_set_count(object, "waiting", (long long)shown.waiting);
+    json_set_string(object, "problem", shown.problem);
+    pthread_mutex_unlock(&shown.lock);
+}
+
+// With NULL for `lines`, it only learns how long the log is.
+static int ask_daemon(struct forwarder *forwarder, struct buffer *lines)
+{
+    uint64_t now = clock_since_boot();
+    struct outbox_request request = {forwarder->cursor, forwarder->cursor, .reads = lines != NULL};
+    if (forwarder->cursor != forwarder->saved && now - forwarder->saved_ns >= SAVE_INTERVAL_NS) {
+        request.saves = true;
+        forwarder->saved = forwarder->cursor;
+        forwarder->saved_ns = now;
+    }
+    return outbox_ask(forwarder->outbox, request, &forwarder->log, lines);
+}
+
+// A server that lost its power or its disk may no longer have what it acknowledged.
+static int check_cursor(struct forwarder *forwarder)
+{
+    struct connection *connection = &forwarder->connection;
+    AUTO_FREE char *subject = format_string(EVENTS_PREFIX "%s", connection->membership.name);
+    AUTO_NATS_MESSAGE natsMsg *message = NULL;
+    int found = connection_fetch_last(connection, EVENTS_STREAM, subject, &message);
+    if (found != -ENOENT)
+        TRY(found);
+    struct batch last;
+    if (message && batch_from_message(message, &last) && text_equal(last.log_id, forwarder->log.log_id))
+        forwarder->cursor = MIN(forwarder->cursor, last.through);
+    // Otherwise it may have expired, and is not wanted again.
+    else if (time(NULL) - forwarder->moved_at < (time_t)EVENTS_LEAST_DAYS * SECONDS_PER_DAY)
+        forwarder->cursor = 0;
+    forwarder->checked_for = connection->made;
+    return 0;
+}
+
+static uint64_t sequence_of(const char *line)
+{
+    return strtoull(line + strlen(LINE_START), NULL, 10);
+}
+
+// Takes lines off the start of *rest. One that no message can hold is left out, and so counts as missing.
+static struct batch cut_batch(const struct forwarder *forwarder, const char **rest, const char *end)
+{
+    size_t most = (size_t)MAX(natsConnection_GetMaxPayload(forwarder->connection.nats), BATCH_HEADER_BYTES) -
+                  BATCH_HEADER_BYTES;
+    size_t room = MIN(MIN(most, BATCH_BYTES), (size_t)(end - *rest));
+    struct batch batch = {.after = forwarder->cursor, .segment = forwarder->log.segment, .lines = *rest};
+    memcpy(batch.log_id, forwarder->log.log_id, sizeof batch.log_id);
+    if (*rest < end) {
+        const char *last_break = memrchr(*rest, '\n', room) ?: rawmemchr(*rest, '\n');
+        const char *break_before = memrchr(*rest, '\n', (size_t)(last_break - *rest));
+        batch.through = sequence_of(break_before ? break_before + 1 : *rest);
+        batch.length = (size_t)(last_break + 1 - *rest);
+        *rest = last_break + 1;
+    }
+    if (batch.length > most) {
+        say("record %llu is larger than the server's max_payload, and is not forwarded",
+            (unsigned long long)batch.through);
+        batch.length = 0;
+    }
+    if (!(batch.is_continued = *rest < end))
+        batch.through = forwarder->log.through;
+    return batch;
+}
+
+// Returns 1 if more of the log is ready.
+static int ship_page(struct forwarder *forwarder)
+{
+    struct connection *connection = &forwarder->connection;
+    TRY(connection_ensure(connection));
+    if (forwarder->checked_for != connection->made)
+        TRY(check_cursor(forwarder));
+    AUTO_BUFFER struct buffer page = {0};
+    TRY(ask_daemon(forwarder, &page));
+    uint64_t before = forwarder->cursor;
+    const char *rest = buffer_text(&page), *end = rest + page.length;
+    while (forwarder->cursor < forwarder->log.through) {
+        struct batch batch = cut_batch(forwarder, &rest, end);
+        AUTO_NATS_MESSAGE natsMsg *message = batch_to_message(&batch, connection->membership.name);
+        TRY(connection_store_message(connection, message));
+        forwarder->cursor = batch.through;
+        forwarder->moved_at = time(NULL);
+    }
+    return forwarder->cursor > before && forwarder->cursor < forwarder->log.last;
+}
+
+static int wait_after(const struct forwarder *forwarder, int result)
+{
+    if (result >= 0)
+        return result ? 0 : POLL_INTERVAL_MS;
+    return connection_is_up(&forwarder->connection)
+               ? REFUSAL_WAIT_MS
+               : MAX(connection_wait_ms(&forwarder->connection), POLL_INTERVAL_MS);
+}
+
+static void forward(struct forwarder *forwarder)
+{
+    forwarder->connection.stays_down = true;
+    if (ask_daemon(forwarder, NULL) < 0)
+        return;
+    forwarder->cursor = forwarder->saved = forwarder->log.cursor;
+    forwarder->moved_at = (time_t)forwarder->log.saved_at;
+    for (show(forwarder, NULL);;) {
+        int result = ship_page(forwarder);
+        AUTO_FREE char *problem = result < 0 ? copy_string(error_message()) : NULL;
+        if (problem && ask_daemon(forwarder, NULL) < 0)
+            return;
+        show(forwarder, problem);
+        poll(&(struct pollfd){forwarder->outbox}, 1, wait_after(forwarder, result));
+    }
+}
+
+static void *run(void *forwarder)
+{
+    forward(forwarder);
+    connection_close(&((struct forwarder *)forwarder)->connection);
+    free(forwarder);
+    return NULL;
+}
+
+int forwarder_start(const struct connection *like, int outbox)
+{
+    struct forwarder *forwarder = allocate(sizeof *forwarder);
+    forwarder->outbox = outbox;
+    AUTO_FREE char *credentials = json_text(like->membership.json);
+    pthread_t thread;
+    int result = connection_open(credentials, &forwarder->connection);
+    int error = result < 0 ? 0 : pthread_create(&thread, NULL, run, forwarder);
+    if (result == 0 && !error)
+        return -pthread_detach(thread);
+    connection_close(&forwarder->connection);
+    free(forwarder);
+    return error ? fail(error, "cannot start the forwarder: %s", strerror(error)) : result;
+}

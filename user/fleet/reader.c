@@ -1,0 +1,122 @@
+#include "fleet/reader.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/helper.h"
+#include "base/text.h"
+#include "fleet/ledger.h"
+#include "fleet/names.h"
+#include "fleet/scan.h"
+
+#define OUTPUT_BYTES (64 << 10)
+#define RETRY_MS 100
+// Long enough for a cluster to elect new leaders.
+#define PATIENCE_NS (30 * NS_PER_SECOND)
+
+struct reading {
+    struct connection connection;
+    struct scan scan;
+    struct ledger ledger;
+    bool follows, has_begun, has_warned;
+    const char *state;         // As last noted, or "".
+    uint64_t failing_since_ns; // Or 0.
+};
+
+static void reading_free(struct reading *reading)
+{
+    scan_free(&reading->scan);
+    ledger_free(&reading->ledger);
+    connection_close(&reading->connection);
+}
+
+static int flush(struct reading *reading)
+{
+    struct buffer *lines = &reading->ledger.lines;
+    TRY(descriptor_write(STDOUT_FILENO, lines->bytes, lines->length));
+    buffer_truncate(lines, 0);
+    return 0;
+}
+
+static int note(struct reading *reading, const char *state, const char *reason)
+{
+    if (text_equal(state, reading->state))
+        return 0;
+    reading->state = state;
+    buffer_format(&reading->ledger.lines, READER_NOTE "%s\"", state);
+    if (reason) {
+        buffer_add_string(&reading->ledger.lines, ",\"reason\":");
+        text_add_json(&reading->ledger.lines, reason, strlen(reason));
+    }
+    buffer_add_string(&reading->ledger.lines, "}\n");
+    return flush(reading);
+}
+
+// Returns 0 if it is worth trying again.
+static int bear(struct reading *reading, int failure)
+{
+    if (failure == -ENOENT && !reading->has_begun)
+        return fail(ENOENT, "the server has no stream of events; `picket fleet setup` makes it");
+    uint64_t now = clock_since_boot();
+    reading->failing_since_ns = reading->failing_since_ns ?: now;
+    bool waits_for_ever = reading->follows && reading->has_begun;
+    if (failure == -EPIPE || failure == -EACCES ||
+        (!waits_for_ever && now - reading->failing_since_ns > PATIENCE_NS))
+        return failure;
+    TRY(waits_for_ever ? note(reading, READER_OFFLINE, error_message()) : 0);
+    int wait_ms = MAX(RETRY_MS, connection_wait_ms(&reading->connection));
+    return poll(&(struct pollfd){STDOUT_FILENO}, 1, wait_ms) > 0 ? fail(EPIPE, "nobody is reading") : 0;
+}
+
+// Returns 1 at the end.
+static int read_some(struct reading *reading)
+{
+    struct scan *scan = &reading->scan;
+    AUTO_NATS_MESSAGE natsMsg *message = NULL;
+    int result = scan_next(scan, &message);
+    if (result < 0)
+        return bear(reading, result);
+    reading->has_begun = true;
+    if (scan->is_nearly_full && !reading->has_warned)
+        say("warning: the stream is nearly full, and hosts hold their records back when it is; `picket fleet "
+            "setup --max-gib` gives it more room");
+    reading->has_warned |= scan->is_nearly_full;
+    if (message) {
+        reading->failing_since_ns = 0;
+        ledger_take(&reading->ledger, message, scan->position_ns);
+    }
+    if (scan_is_current(scan))
+        TRY(note(reading, READER_CURRENT, NULL));
+    if (reading->ledger.lines.length >= OUTPUT_BYTES || !scan_has_more(scan))
+        TRY(flush(reading));
+    return scan_is_current(scan) && !reading->follows;
+}
+
+static int read_all(const struct order *order, struct reading *reading)
+{
+    const char *host = order_value(order, "host");
+    TRY(host ? member_name_check(host) : 0);
+    AUTO_FREE char *subject = host ? format_string(EVENTS_PREFIX "%s", host) : NULL;
+    reading->scan = (struct scan){&reading->connection, EVENTS_STREAM, subject, .watched = STDOUT_FILENO};
+    TRY(order_number(order, "since", 0, LLONG_MAX / 1000, &reading->scan.since_us));
+    TRY(connection_load_admin(order_value(order, "credentials"), &reading->connection));
+    TRY(helper_drop_privileges());
+    TRY(connection_ensure(&reading->connection));
+    int result;
+    while ((result = read_some(reading)) == 0)
+        ;
+    return MIN(result, 0);
+}
+
+int fleet_read(const struct order *order)
+{
+    CLEANUP(reading_free) struct reading reading = {.follows = order_value(order, "follow"), .state = ""};
+    reading.ledger.qualifies = order_value(order, "qualify");
+    if (read_all(order, &reading) < 0)
+        note(&reading, READER_FAILED, error_message());
+    return 0;
+}
