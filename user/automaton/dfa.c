@@ -4,231 +4,247 @@
 #include <string.h>
 #include <sys/param.h>
 
-// Plain rules need a state for each node. These leave wildcards room and still refuse quickly.
+#include "automaton/subsets.h"
+#include "automaton/survey.h"
+
+// Plain rules need about a state for each node. These leave wildcards room and still refuse quickly.
 #define SPARE_STATES 150000
 #define STATES_PER_NODE 32
-#define MAX_WORK 300000000ULL
-#define MAX_ROW_BYTES (PK_MAX_TABLE_BYTES / 2)
-#define MAX_STATES (PK_MAX_TABLE_BYTES / 3 / sizeof(struct pk_state))
+#define MAX_STEPS 100000000
 
-typedef VECTOR(nfa_node) node_list;
+// A row is class_count sets and then a word for its place in dfa.cells, plus one.
+#define ROW_WORDS(builder) ((builder)->dfa->class_count + 1)
+// Away from the end of a path component, guards are not compared. It is enough to know that there is one.
+#define SOME_BLOCKS 1
 
 struct builder {
     const struct nfa *nfa;
     struct dfa *dfa;
-    struct intern members;    // Each state's sorted nodes.
-    struct intern guard_sets; // Sets of nodes that lead to a block, or to an opening.
-    uint8_t *effects_ahead;   // By node.
-    uint32_t *seen_in;        // By node: the last `round` to add it.
-    uint32_t round;
-    uint64_t work;
+    struct subsets subsets;
+    VECTOR(uint32_t) rows;
+    struct intern recipes;
+    VECTOR(uint32_t) rows_by_recipe;
+    VECTOR(subset) reached; // By state.
+    VECTOR(subset) undescribed;
+    uint8_t *effects_ahead; // By node.
     uint8_t class_byte[256];
-    uint64_t class_sets[256]; // Bit for each of the first 64 sets that holds the class.
-    node_list current, next;
 };
 
-static const struct byte_set *set_of(const struct nfa *nfa, uint32_t number)
+// Valid until the next set is made.
+static struct subset_data *data_of(const struct builder *builder, subset set)
 {
-    return intern_get(&nfa->sets, number, NULL);
+    return &builder->subsets.all.items[set];
 }
 
-// Bytes that no step tells apart share a class, and so a column in every row.
-static void find_classes(struct builder *builder)
+static uint32_t copy_row(struct builder *builder, uint32_t row)
+{
+    unsigned words = ROW_WORDS(builder);
+    uint32_t *copy = vector_extend(&builder->rows, words);
+    memcpy(copy, builder->rows.items + row, words * sizeof *copy);
+    copy[words - 1] = 0;
+    builder->subsets.allowance -= words;
+    return (uint32_t)(copy - builder->rows.items);
+}
+
+// A row that is right for every byte, the set's own included. The set keeps it for the next to ask.
+static uint32_t whole_row(struct builder *builder, subset set)
+{
+    struct subset_data *data = data_of(builder, set);
+    unsigned own_class = builder->dfa->byte_class[data->byte];
+    if (builder->rows.items[data->row + own_class] != data->next) {
+        data->row = copy_row(builder, data->row);
+        builder->rows.items[data->row + own_class] = data->next;
+    }
+    return data->row;
+}
+
+static void add_wide_step(struct builder *builder, subset *row, const struct byte_set *bytes, nfa_node target)
+{
+    // Most cells hold the same, and most of the others stand alone.
+    subset before[2] = {UINT32_MAX, UINT32_MAX}, after[2] = {0};
+    for (unsigned class = 0, latest = 0; class < builder->dfa->class_count; class ++) {
+        if (!byte_set_has(bytes, builder->class_byte[class]))
+            continue;
+        if (row[class] != before[latest] && row[class] != before[latest ^= 1]) {
+            before[latest] = row[class];
+            after[latest] = subset_reach(&builder->subsets, row[class], target);
+        }
+        row[class] = after[latest];
+    }
+    builder->subsets.allowance -= builder->dfa->class_count;
+}
+
+// The step that stays out of the row. One of the trie's is the least likely to be shared.
+static const struct nfa_edge *own_step(const struct nfa *nfa, nfa_node node)
+{
+    const struct nfa_edge *own = NULL;
+    nfa_each_edge(edge, nfa, node)
+        if (edge->step == NFA_BYTE && !(own && own->is_trie))
+            own = edge;
+    return own;
+}
+
+static bool is_in_row(const struct nfa_edge *edge, const struct nfa_edge *own)
+{
+    return edge->step != NFA_EMPTY && !(edge->step == NFA_BYTE && edge->value == own->value);
+}
+
+static struct byte_set bytes_left_over(const struct nfa *nfa, nfa_node node, const struct nfa_edge *own)
+{
+    struct byte_set bytes = {{~0ULL, ~0ULL, ~0ULL, ~0ULL}};
+    nfa_each_edge(edge, nfa, node)
+        if (edge->step == NFA_BYTE && is_in_row(edge, own))
+            byte_set_remove(&bytes, edge->value);
+    return bytes;
+}
+
+// `base` with the node's steps added. That is `base` itself along a literal.
+static uint32_t extend_row(struct builder *builder, uint32_t base, nfa_node node, const struct nfa_edge *own)
 {
     const struct nfa *nfa = builder->nfa;
-    struct byte_set spelt = {0};
-    vector_each(edge, &nfa->edges)
-        if (edge->step == NFA_BYTE)
-            byte_set_add(&spelt, edge->value, edge->value);
-
-    AUTO_INTERN struct intern classes = {0};
-    AUTO_BUFFER struct buffer signature = {0};
-    for (unsigned byte = 0; byte < 256; byte++) {
-        uint64_t sets = 0;
-        buffer_truncate(&signature, 0);
-        buffer_add(&signature, &(unsigned){byte_set_has(&spelt, byte) ? byte + 1 : 0}, sizeof(unsigned));
-        for (uint32_t set = 0; set < intern_count(&nfa->sets); set++) {
-            bool has = byte_set_has(set_of(nfa, set), byte);
-            buffer_add_byte(&signature, (char)has);
-            sets |= set < 64 ? (uint64_t)has << set : 0;
+    uint32_t row = base;
+    nfa_each_edge(edge, nfa, node) {
+        if (!is_in_row(edge, own) || builder->subsets.allowance <= 0)
+            continue;
+        if (row == base)
+            row = copy_row(builder, base);
+        if (edge->step == NFA_BYTE) {
+            subset *cell = builder->rows.items + row + builder->dfa->byte_class[edge->value];
+            *cell = subset_reach(&builder->subsets, *cell, edge->target);
+        } else {
+            struct byte_set bytes =
+                edge->step == NFA_SET ? *nfa_set_numbered(nfa, edge->value) : bytes_left_over(nfa, node, own);
+            add_wide_step(builder, builder->rows.items + row, &bytes, edge->target);
         }
-        uint32_t class = intern_add(&classes, signature.bytes, signature.length);
-        builder->dfa->byte_class[byte] = (uint8_t) class;
-        builder->class_byte[class] = (uint8_t)byte;
-        builder->class_sets[class] = sets;
     }
-    builder->dfa->class_count = intern_count(&classes);
+    return row;
 }
 
-static void find_effects_ahead(struct builder *builder)
+// Along a program's known options, every node has the same ways out to the unknown ones.
+static uint32_t share_row(struct builder *builder, uint32_t base, nfa_node node, const struct nfa_edge *own)
+{
+    AUTO_BUFFER struct buffer recipe = {0};
+    buffer_add(&recipe, &base, sizeof base);
+    nfa_each_edge(edge, builder->nfa, node)
+        if (is_in_row(edge, own))
+            buffer_add(&recipe, (uint32_t[]){edge->value << 2 | edge->step, edge->target},
+                       2 * sizeof(uint32_t));
+    uint32_t number = intern_add(&builder->recipes, recipe.bytes, recipe.length);
+    if (number == builder->rows_by_recipe.count)
+        vector_push(&builder->rows_by_recipe, extend_row(builder, base, node, own));
+    return builder->rows_by_recipe.items[number];
+}
+
+// The steps of the foremost node on top of those of the rest.
+static void add_steps(struct builder *builder, struct subset_data *data)
 {
     const struct nfa *nfa = builder->nfa;
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (nfa_node node = (nfa_node)nfa->nodes.count - 1; node > 0; node--) {
-            uint8_t ahead = 0;
-            nfa_each_edge(edge, nfa, node)
-                ahead |= builder->effects_ahead[edge->target] | nfa->nodes.items[edge->target].effects;
-            changed |= ahead != builder->effects_ahead[node];
-            builder->effects_ahead[node] = ahead;
-        }
+    const struct nfa_edge *own = own_step(nfa, data->node);
+    bool shares = nfa->nodes.items[data->node].steps & 1 << NFA_OTHERWISE;
+    uint32_t base = whole_row(builder, data->rest);
+    data->row = (shares ? share_row : extend_row)(builder, base, data->node, own);
+    data->byte = own ? (uint8_t)own->value : 0;
+    unsigned own_class = builder->dfa->byte_class[data->byte];
+    data->next = builder->rows.items[(own ? base : data->row) + own_class];
+    if (!own)
+        return;
+    nfa_each_edge(edge, nfa, data->node)
+        if (edge->step == NFA_SET ? byte_set_has(nfa_set_numbered(nfa, edge->value), data->byte)
+                                  : edge->step == NFA_BYTE && edge->value == data->byte)
+            data->next = subset_reach(&builder->subsets, data->next, edge->target);
+    if (data->row != base && !shares)
+        builder->rows.items[data->row + own_class] = data->next;
+}
+
+static uint32_t merge_marks(struct dfa *dfa, uint32_t one, uint32_t other)
+{
+    if (!one || !other)
+        return one | other;
+    struct pk_marks total = dfa->marks.items[one];
+    for (size_t slot = 0; slot < PK_SLOTS; slot++)
+        total.slot[slot] = MAX(total.slot[slot], dfa->marks.items[other].slot[slot]);
+    total.clear |= dfa->marks.items[other].clear;
+    vector_push(&dfa->marks, total);
+    return (uint32_t)dfa->marks.count - 1;
+}
+
+// Its rest has been described.
+static void describe_one(struct builder *builder, subset set)
+{
+    struct subset_data data = *data_of(builder, set), rest = *data_of(builder, data.rest);
+    const struct nfa_node_data *node = &builder->nfa->nodes.items[data.node];
+    data.marks = merge_marks(builder->dfa, node->marks, rest.marks);
+    data.effects_ahead = builder->effects_ahead[data.node] | rest.effects_ahead;
+    data.ends_component = node->ends_component || rest.ends_component;
+    data.is_described = true;
+    if (node->steps & ~(1 << NFA_EMPTY)) {
+        add_steps(builder, &data);
+    } else {
+        data.byte = rest.byte;
+        data.next = rest.next;
+        data.row = rest.row;
     }
+    *data_of(builder, set) = data;
 }
 
-static void reach(struct builder *builder, nfa_node node)
+static void describe(struct builder *builder, subset set)
 {
-    if (builder->seen_in[node] != builder->round) {
-        builder->seen_in[node] = builder->round;
-        vector_push(&builder->next, node);
+    for (; !data_of(builder, set)->is_described; set = data_of(builder, set)->rest)
+        vector_push(&builder->undescribed, set);
+    while (builder->undescribed.count)
+        describe_one(builder, builder->undescribed.items[--builder->undescribed.count]);
+}
+
+static uint32_t state_of(struct builder *builder, subset set)
+{
+    struct subset_data *data = data_of(builder, set);
+    if (!data->state && set) {
+        data->state = (uint32_t)(DFA_FIRST_STATE + builder->reached.count * sizeof(struct pk_state));
+        vector_push(&builder->reached, set);
     }
+    return data->state;
 }
 
-static int compare_nodes(const void *one, const void *other)
-{
-    nfa_node left = *(const nfa_node *)one, right = *(const nfa_node *)other;
-    return (left > right) - (left < right);
-}
-
-// The state for the nodes reached so far and all they lead to without input.
-static uint32_t settle(struct builder *builder)
-{
-    node_list *next = &builder->next;
-    for (size_t index = 0; index < next->count; index++)
-        nfa_each_edge(edge, builder->nfa, next->items[index]) {
-            builder->work++;
-            if (edge->step == NFA_EMPTY)
-                reach(builder, edge->target);
-        }
-
-    uint32_t state = 0;
-    if (next->count) {
-        qsort(next->items, next->count, sizeof(nfa_node), compare_nodes);
-        state = intern_add(&builder->members, next->items, next->count * sizeof(nfa_node));
-    }
-    builder->work += 8 * next->count;
-    next->count = 0;
-    builder->round++;
-    return state;
-}
-
-// Where `byte` leads. With `spelt` false, where it would lead if no rule spelt it out here.
-static uint32_t follow(struct builder *builder, unsigned byte, bool spelt)
-{
-    vector_each(node, &builder->current) {
-        nfa_node otherwise = 0;
-        bool has_own_step = false;
-        nfa_each_edge(edge, builder->nfa, *node) {
-            builder->work++;
-            bool exact = spelt && edge->step == NFA_BYTE && edge->value == byte;
-            has_own_step |= exact;
-            if (exact || (edge->step == NFA_SET && byte_set_has(set_of(builder->nfa, edge->value), byte)))
-                reach(builder, edge->target);
-            else if (edge->step == NFA_OTHERWISE)
-                otherwise = edge->target;
-        }
-        if (otherwise && !has_own_step)
-            reach(builder, otherwise);
-    }
-    return settle(builder);
-}
-
-// Classes that are in the same sets, of those in use here, go the same way unless a rule spells them.
-struct defaults {
-    uint64_t sets_in_use;
-    bool can_share;
-    unsigned count;
-    uint64_t signature[256];
-    uint32_t state[256];
-};
-
-static uint32_t follow_default(struct builder *builder, struct defaults *defaults, unsigned class)
-{
-    uint64_t signature = defaults->can_share ? builder->class_sets[class] & defaults->sets_in_use : class;
-    for (unsigned index = 0; index < defaults->count; index++)
-        if (defaults->signature[index] == signature)
-            return defaults->state[index];
-    defaults->signature[defaults->count] = signature;
-    return defaults->state[defaults->count++] = follow(builder, builder->class_byte[class], false);
-}
-
-static void add_transitions(struct builder *builder, struct dfa_state *state)
+static uint32_t publish_row(struct builder *builder, uint32_t row)
 {
     struct dfa *dfa = builder->dfa;
-    struct defaults defaults;
-    defaults.sets_in_use = defaults.count = 0;
-    defaults.can_share = true;
-    struct byte_set spelt = {0};
-    vector_each(node, &builder->current)
-        nfa_each_edge(edge, builder->nfa, *node) {
-            if (edge->step == NFA_BYTE)
-                byte_set_add(&spelt, edge->value, edge->value);
-            else if (edge->step == NFA_SET && edge->value < 64)
-                defaults.sets_in_use |= 1ULL << edge->value;
-            else if (edge->step == NFA_SET)
-                defaults.can_share = false;
-        }
-
-    // The step to the newest state is the one least likely to be shared, so it stays out of the row.
-    uint32_t row[256];
-    bool has_own_edge = false;
-    for (unsigned class = 0; class < dfa->class_count; class ++) {
-        uint8_t byte = builder->class_byte[class];
-        bool is_spelt = byte_set_has(&spelt, byte);
-        row[class] = is_spelt ? follow(builder, byte, true) : follow_default(builder, &defaults, class);
-        if (is_spelt && (!has_own_edge || row[class] > state->next)) {
-            has_own_edge = true;
-            state->byte = byte;
-            state->next = row[class];
+    const subset *sets = builder->rows.items + row, *end = sets + dfa->class_count;
+    uint32_t *place = builder->rows.items + row + dfa->class_count;
+    if (!*place) {
+        *place = (uint32_t)dfa->cells.count + 1;
+        uint32_t *cell = vector_extend(&dfa->cells, dfa->class_count);
+        while (sets < end) {
+            subset set = *sets;
+            uint32_t state = state_of(builder, set);
+            for (; sets < end && *sets == set; sets++)
+                *cell++ = state;
         }
     }
-    unsigned own_class = dfa->byte_class[state->byte];
-    if (has_own_edge)
-        row[own_class] = follow_default(builder, &defaults, own_class);
-    else
-        state->next = row[own_class];
-    state->row = intern_add(&dfa->rows, row, dfa->class_count * sizeof *row);
+    return *place - 1;
 }
 
-static uint32_t add_marks(struct builder *builder)
+static uint32_t add_guard(struct builder *builder, subset set)
 {
-    struct pk_marks total = {0};
-    bool has_marks = false;
-    vector_each(node, &builder->current) {
-        uint32_t index = builder->nfa->nodes.items[*node].marks;
-        const struct pk_marks *marks = &builder->nfa->marks.items[index];
-        for (size_t slot = 0; index && slot < PK_SLOTS; slot++)
-            total.slot[slot] = MAX(total.slot[slot], marks->slot[slot]);
-        total.clear |= marks->clear;
-        has_marks |= index != 0;
-    }
-    return has_marks ? intern_add(&builder->dfa->marks, &total, sizeof total) : 0;
+    const struct subset_data *data = data_of(builder, set);
+    if (!data->ends_component || !data->effects_ahead)
+        return data->effects_ahead & NFA_BLOCKS ? SOME_BLOCKS : 0;
+    struct subsets *subsets = &builder->subsets;
+    const uint8_t *ahead = builder->effects_ahead;
+    struct pk_guard guard = {.blocks = subset_select(subsets, set, ahead, NFA_BLOCKS, NFA_BLOCKS)};
+    guard.openings = subset_select(subsets, set, ahead, NFA_BLOCKS | NFA_OPENS, NFA_OPENS);
+    vector_push(&builder->dfa->guards, guard);
+    return (uint32_t)builder->dfa->guards.count - 1;
 }
 
-static uint32_t number_nodes_leading_to(struct builder *builder, uint8_t effects, uint8_t of_effects)
+static void add_state(struct builder *builder, subset set)
 {
-    node_list *chosen = &builder->next;
-    vector_each(node, &builder->current)
-        if ((builder->effects_ahead[*node] & of_effects) == effects)
-            vector_push(chosen, *node);
-    size_t bytes = chosen->count * sizeof(nfa_node);
-    chosen->count = 0;
-    return bytes ? 1 + intern_add(&builder->guard_sets, chosen->items, bytes) : 0;
-}
-
-// Guards are only compared at the end of a path component. Elsewhere it is enough to know there is one.
-static uint32_t add_guard(struct builder *builder)
-{
-    struct pk_guard guard = {0};
-    bool ends_component = false;
-    vector_each(node, &builder->current) {
-        ends_component |= builder->nfa->nodes.items[*node].ends_component;
-        guard.blocks |= builder->effects_ahead[*node] & NFA_BLOCKS;
-    }
-    if (ends_component) {
-        guard.blocks = number_nodes_leading_to(builder, NFA_BLOCKS, NFA_BLOCKS);
-        guard.openings = number_nodes_leading_to(builder, NFA_OPENS, NFA_BLOCKS | NFA_OPENS);
-    }
-    return intern_add(&builder->dfa->guards, &guard, sizeof guard);
+    describe(builder, set);
+    uint32_t guard = add_guard(builder, set);
+    const struct subset_data *data = data_of(builder, set);
+    struct pk_state state = {.marks = data->marks, .edge = guard << PK_GUARD_SHIFT | data->byte};
+    state.next = state_of(builder, data->next);
+    state.row = publish_row(builder, data->row);
+    vector_push(&builder->dfa->states, state);
 }
 
 // Of the rules from `first` on, the one with the most partial matches under way in the newest states.
@@ -236,75 +252,71 @@ static uint16_t find_culprit(const struct builder *builder, uint16_t first)
 {
     AUTO_FREE unsigned *matches = allocate((UINT16_MAX + 1) * sizeof *matches);
     uint16_t culprit = 0;
-    uint32_t count = intern_count(&builder->members);
-    for (uint32_t state = count - MIN(count - 1, 1000); state < count; state++) {
-        size_t bytes;
-        const nfa_node *nodes = intern_get(&builder->members, state, &bytes);
-        for (size_t index = 0; index < bytes / sizeof *nodes; index++) {
-            const struct nfa_node_data *node = &builder->nfa->nodes.items[nodes[index]];
+    size_t count = builder->reached.count;
+    for (size_t state = count - MIN(count, 1000); state < count; state++)
+        subset_each(member, &builder->subsets, builder->reached.items[state])
+        {
+            const struct nfa_node_data *node = &builder->nfa->nodes.items[member->node];
             // A step that is not the trie's is a bare loop, as of the `**` that many rules share.
             if (builder->nfa->edges.items[node->first_edge].is_trie && node->rule >= first &&
                 ++matches[node->rule] > matches[culprit])
                 culprit = node->rule;
         }
-    }
     return culprit;
 }
 
-static int build_states(struct builder *builder, uint16_t *blamed_rule)
+static bool is_within_limits(const struct builder *builder)
 {
-    struct dfa *dfa = builder->dfa;
-    size_t limit = MIN(MAX_STATES, SPARE_STATES + STATES_PER_NODE * builder->nfa->nodes.count);
-    intern_add(&builder->members, "", 0);
-    intern_add(&dfa->marks, &(struct pk_marks){0}, sizeof(struct pk_marks));
-    intern_add(&dfa->guards, &(struct pk_guard){0}, sizeof(struct pk_guard));
-    for (size_t root = 0; root < PK_ROOT_CAPACITY; root++) {
-        if (!nfa_is_leaf(builder->nfa, builder->nfa->roots[root]))
-            reach(builder, builder->nfa->roots[root]);
-        dfa->roots[root] = settle(builder);
-    }
+    const struct dfa *dfa = builder->dfa;
+    size_t bytes = builder->reached.count * sizeof(struct pk_state) + vector_bytes(&dfa->cells) +
+                   vector_bytes(&dfa->marks) + vector_bytes(&dfa->guards);
+    return builder->subsets.allowance > 0 && bytes <= PK_MAX_TABLE_BYTES &&
+           builder->reached.count <= SPARE_STATES + STATES_PER_NODE * builder->nfa->nodes.count;
+}
 
-    for (uint32_t number = 0; number < intern_count(&builder->members); number++) {
-        if (intern_count(&builder->members) > limit || builder->work > MAX_WORK ||
-            dfa->rows.bytes.length > MAX_ROW_BYTES) {
-            *blamed_rule = find_culprit(builder, *blamed_rule);
-            return -E2BIG;
-        }
-        size_t bytes;
-        const nfa_node *nodes = intern_get(&builder->members, number, &bytes);
-        builder->current.count = 0;
-        for (size_t index = 0; index < bytes / sizeof *nodes; index++)
-            vector_push(&builder->current, nodes[index]);
-        struct dfa_state state = {.marks = add_marks(builder)};
-        state.guard = add_guard(builder);
-        add_transitions(builder, &state);
-        vector_push(&dfa->states, state);
-    }
-    return 0;
+static void start_sections(struct builder *builder)
+{
+    const struct nfa *nfa = builder->nfa;
+    struct dfa *dfa = builder->dfa;
+    dfa->class_count = survey_byte_classes(nfa, dfa->byte_class);
+    for (unsigned byte = 0; byte < 256; byte++)
+        builder->class_byte[dfa->byte_class[byte]] = (uint8_t)byte;
+    memset(vector_extend(&builder->rows, ROW_WORDS(builder)), 0, ROW_WORDS(builder) * sizeof(subset));
+    // A node's marks keep their index.
+    memcpy(vector_extend(&dfa->marks, nfa->marks.count), nfa->marks.items, vector_bytes(&nfa->marks));
+    vector_push(&dfa->guards, {0});
+    vector_push(&dfa->guards, {.blocks = UINT32_MAX});
+    for (size_t root = 0; root < PK_ROOT_CAPACITY; root++)
+        if (!nfa_is_leaf(nfa, nfa->roots[root]))
+            dfa->roots[root] = state_of(builder, subset_reach(&builder->subsets, 0, nfa->roots[root]));
 }
 
 int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule)
 {
     *dfa = (struct dfa){0};
-    AUTO_FREE uint8_t *effects_ahead = allocate(nfa->nodes.count);
-    AUTO_FREE uint32_t *seen_in = allocate(nfa->nodes.count * sizeof *seen_in);
-    struct builder builder = {
-        .nfa = nfa, .dfa = dfa, .effects_ahead = effects_ahead, .seen_in = seen_in, .round = 1};
-    find_classes(&builder);
-    find_effects_ahead(&builder);
-    int result = build_states(&builder, blamed_rule);
-    intern_free(&builder.members);
-    intern_free(&builder.guard_sets);
-    free(builder.current.items);
-    free(builder.next.items);
-    return result;
+    struct builder builder = {.nfa = nfa, .dfa = dfa, .effects_ahead = survey_effects_ahead(nfa)};
+    subsets_init(&builder.subsets, nfa, MAX_STEPS);
+    start_sections(&builder);
+    bool fits;
+    while ((fits = is_within_limits(&builder)) && dfa->states.count < builder.reached.count)
+        add_state(&builder, builder.reached.items[dfa->states.count]);
+    if (!fits)
+        *blamed_rule = find_culprit(&builder, *blamed_rule);
+    subsets_free(&builder.subsets);
+    free(builder.rows.items);
+    intern_free(&builder.recipes);
+    free(builder.rows_by_recipe.items);
+    free(builder.reached.items);
+    free(builder.undescribed.items);
+    free(builder.effects_ahead);
+    return fits ? 0 : -E2BIG;
 }
 
 void dfa_free(struct dfa *dfa)
 {
     free(dfa->states.items);
-    intern_free(&dfa->rows);
-    intern_free(&dfa->marks);
-    intern_free(&dfa->guards);
+    free(dfa->cells.items);
+    free(dfa->marks.items);
+    free(dfa->guards.items);
     *dfa = (struct dfa){0};
 }

@@ -4,17 +4,17 @@
 
 #include "automaton/nfa.h"
 
-// As pk_state, but with numbers in place of offsets. Number 0 is "none" in each table.
-struct dfa_state {
-    uint32_t next, row, marks, guard;
-    uint8_t byte;
-};
+// The states come right after the header, so that their offsets are known while they are being made.
+#define DFA_FIRST_STATE                                                                                      \
+    ((sizeof(struct pk_tables_header) + sizeof(struct pk_rule) - 1) & -sizeof(struct pk_rule))
 
+// The sections of the tables. A state is named by its offset. In a pk_state, the row, marks and guard are
+// still indices here, of which the first marks and the first guard stand for none.
 struct dfa {
-    VECTOR(struct dfa_state) states;
-    struct intern rows;   // Of uint32_t[class_count].
-    struct intern marks;  // Of pk_marks.
-    struct intern guards; // Of pk_guard.
+    VECTOR(struct pk_state) states;
+    VECTOR(uint32_t) cells; // Rows of class_count states each.
+    VECTOR(struct pk_marks) marks;
+    VECTOR(struct pk_guard) guards;
     uint32_t roots[PK_ROOT_CAPACITY];
     uint8_t byte_class[256];
     unsigned class_count;

@@ -31,6 +31,9 @@ static void add_edge(struct nfa *nfa, nfa_node from, struct nfa_edge edge)
 {
     edge.next = nfa->nodes.items[from].first_edge;
     nfa->nodes.items[from].first_edge = (uint32_t)nfa->edges.count;
+    nfa->nodes.items[from].steps |= 1 << edge.step;
+    if (edge.step == NFA_BYTE)
+        byte_set_add(&nfa->spelt, edge.value, edge.value);
     vector_push(&nfa->edges, edge);
 }
 
@@ -41,6 +44,7 @@ nfa_node nfa_child(struct nfa *nfa, nfa_node from, enum nfa_step step, uint32_t 
             return edge->target;
     nfa_node child = nfa_add_node(nfa);
     nfa->nodes.items[child].ends_component = step == NFA_BYTE && value == '/';
+    nfa->nodes.items[child].depth = step == NFA_BYTE ? nfa->nodes.items[from].depth + 1 : 0;
     add_edge(nfa, from, (struct nfa_edge){.target = child, .value = value, .step = step, .is_trie = true});
     return child;
 }
@@ -77,6 +81,11 @@ bool nfa_is_leaf(const struct nfa *nfa, nfa_node node)
 uint32_t nfa_set(struct nfa *nfa, const struct byte_set *set)
 {
     return intern_add(&nfa->sets, set, sizeof *set);
+}
+
+const struct byte_set *nfa_set_numbered(const struct nfa *nfa, uint32_t number)
+{
+    return intern_get(&nfa->sets, number, NULL);
 }
 
 uint32_t nfa_set_except(struct nfa *nfa, unsigned char excluded)

@@ -44,6 +44,8 @@ struct nfa_node_data {
     uint32_t first_edge;
     uint32_t marks; // Index in nfa.marks; 0 for none.
     uint16_t rule;  // The first to pass through it.
+    uint16_t depth; // Bytes spelt out since the root or the last wildcard.
+    uint8_t steps;  // A bit for each nfa_step that leaves it.
     uint8_t effects;
     bool ends_component;
 };
@@ -53,6 +55,7 @@ struct nfa {
     VECTOR(struct nfa_edge) edges;
     VECTOR(struct pk_marks) marks;
     struct intern sets;
+    struct byte_set spelt; // The bytes of all NFA_BYTE steps.
     nfa_node roots[PK_ROOT_CAPACITY];
     uint16_t rule; // The one being added.
 };
@@ -78,6 +81,7 @@ void nfa_link(struct nfa *nfa, nfa_node from, enum nfa_step step, uint32_t value
 bool nfa_is_leaf(const struct nfa *nfa, nfa_node node);
 
 uint32_t nfa_set(struct nfa *nfa, const struct byte_set *set);
+const struct byte_set *nfa_set_numbered(const struct nfa *nfa, uint32_t number);
 // Every byte but NUL and the one given.
 uint32_t nfa_set_except(struct nfa *nfa, unsigned char excluded);
 

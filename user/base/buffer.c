@@ -1,37 +1,14 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
+#include <sys/param.h>
 
-void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
-{
-    buffer->bytes = vector_grow(buffer->bytes, &buffer->capacity, buffer->length + length + 1, 1);
-    if (length)
-        memcpy(buffer->bytes + buffer->length, bytes, length);
-    buffer->length += length;
-    buffer->bytes[buffer->length] = '\0';
-}
+// Most paths and messages then need one allocation.
+#define FIRST_CAPACITY 64
 
-void buffer_add_string(struct buffer *buffer, const char *text)
+void buffer_grow(struct buffer *buffer, size_t more)
 {
-    buffer_add(buffer, text, strlen(text));
-}
-
-void buffer_add_byte(struct buffer *buffer, char byte)
-{
-    buffer_add(buffer, &byte, 1);
-}
-
-void buffer_format(struct buffer *buffer, const char *format, ...)
-{
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    buffer_add(buffer, must(length < 0 ? NULL : text), (size_t)length);
-    free(text);
+    size_t needed = MAX(buffer->length + more + 1, FIRST_CAPACITY);
+    buffer->bytes = vector_grow(buffer->bytes, &buffer->capacity, needed, 1);
 }
 
 void buffer_truncate(struct buffer *buffer, size_t length)

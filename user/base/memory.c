@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,16 +20,6 @@ void *allocate(size_t bytes)
 char *copy_string(const char *text)
 {
     return must(strdup(text));
-}
-
-char *format_string(const char *format, ...)
-{
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return must(length < 0 ? NULL : text);
 }
 
 void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)

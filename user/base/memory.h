@@ -39,12 +39,28 @@ __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format_string(const char *
 __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed,
                                                    size_t item_bytes);
 
+#define vector_bytes(vector) ((vector)->count * sizeof *(vector)->items)
+
+#define vector_reserve(vector, needed)                                                                       \
+    do {                                                                                                     \
+        if (!(vector)->items || (needed) > (vector)->capacity)                                               \
+            (vector)->items = vector_grow((vector)->items, &(vector)->capacity, needed,                      \
+                                          sizeof(__typeof__(*(vector)->items)));                             \
+    } while (0)
+
+// Adds `more` items, not yet set, and returns the first of them.
+#define vector_extend(vector, more)                                                                          \
+    ({                                                                                                       \
+        size_t extended_from = (vector)->count;                                                              \
+        (vector)->count += (more);                                                                           \
+        vector_reserve(vector, (vector)->count);                                                             \
+        (vector)->items + extended_from;                                                                     \
+    })
+
 #define vector_push(vector, ...)                                                                             \
     do {                                                                                                     \
         __typeof__(*(vector)->items) pushed = __VA_ARGS__;                                                   \
-        (vector)->items = vector_grow((vector)->items, &(vector)->capacity, (vector)->count + 1,             \
-                                      sizeof(__typeof__(pushed)));                                           \
-        (vector)->items[(vector)->count++] = pushed;                                                         \
+        *vector_extend(vector, 1) = pushed;                                                                  \
     } while (0)
 
 #define vector_each(item, vector)                                                                            \

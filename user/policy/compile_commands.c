@@ -28,6 +28,8 @@ struct commands {
     struct nfa *nfa;
     VECTOR(const cJSON *) families; // Descriptions of the allowed programs that have helpers.
     strings narrowed;               // Names and files of programs that are listed with words.
+    struct intern restricted;       // Programs, as entries spell them.
+    VECTOR(nfa_node) arguments;     // For each of those, where its arguments start.
 };
 
 static nfa_node by_name(struct nfa *nfa, const char *name)
@@ -82,41 +84,34 @@ static void restrict_at(struct commands *commands, nfa_node program, const struc
         nfa_mark(commands->nfa, node, PK_COMMAND_FOLLOW_UP, command->mark, 0);
 }
 
-static void restrict_file(struct commands *commands, const char *path, const struct command *command,
-                          unsigned slot)
+// Has every way to know the file lead to `arguments`.
+static void join_file(struct commands *commands, const char *path, nfa_node arguments)
 {
+    struct nfa *nfa = commands->nfa;
     const struct view *view = &commands->compiler->trusting;
     AUTO_FREE char *file = resolve_path(view, path);
     for (size_t index = 0; index < ARRAY_LENGTH(multi_call_programs); index++)
         if (text_equal(path_name(file), multi_call_programs[index]) &&
             !text_equal(path_name(file), path_name(path))) {
-            restrict_at(commands, by_name(commands->nfa, path_name(path)), command, slot);
+            nfa_link(nfa, by_name(nfa, path_name(path)), NFA_EMPTY, 0, arguments);
             return;
         }
     struct stat status;
     bool is_file = resolve_stat(view, file, &status) && S_ISREG(status.st_mode);
-    restrict_at(commands, by_location(commands->nfa, file, "", !is_file), command, slot);
+    nfa_link(nfa, by_location(nfa, file, "", !is_file), NFA_EMPTY, 0, arguments);
     if (is_file)
-        restrict_at(commands, by_file(commands->nfa, &status), command, slot);
+        nfa_link(nfa, by_file(nfa, &status), NFA_EMPTY, 0, arguments);
 }
 
-static void restrict_name(struct commands *commands, const struct command *command, unsigned slot)
+static void join_name(struct commands *commands, const struct command *command, nfa_node arguments)
 {
     struct nfa *nfa = commands->nfa;
-    restrict_at(commands, by_name(nfa, command->program), command, slot);
     AUTO_FREE char *quoted = glob_quote(command->program);
     AUTO_FREE char *anywhere = format_string("**/%s", quoted);
-    restrict_at(commands, by_location(nfa, "/", anywhere, false), command, slot);
-    restrict_at(commands, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), command,
-                slot);
-    if (command->count && json_is_true(command->description, "dashedCommands")) {
-        AUTO_FREE char *dashed = format_string("%s-%s", command->program, command->words[0]);
-        struct command rest = {.words = command->words + 1,
-                               .count = command->count - 1,
-                               .mark = command->mark,
-                               .is_follow_up = command->is_follow_up};
-        restrict_at(commands, by_name(nfa, dashed), &rest, slot);
-    }
+    nfa_link(nfa, by_name(nfa, command->program), NFA_EMPTY, 0, arguments);
+    nfa_link(nfa, by_location(nfa, "/", anywhere, false), NFA_EMPTY, 0, arguments);
+    nfa_link(nfa, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), NFA_EMPTY, 0,
+             arguments);
 
     AUTO_FREE char *own_directories = join_directories(command->description);
     AUTO_FREE char *everywhere =
@@ -124,7 +119,35 @@ static void restrict_name(struct commands *commands, const struct command *comma
     AUTO_STRINGS strings found = {0};
     resolve_program(&commands->compiler->trusting, everywhere, command->program, &found);
     vector_each(path, &found)
-        restrict_file(commands, *path, command, slot);
+        join_file(commands, *path, arguments);
+}
+
+// A program is known in many ways. They all lead to one node, so that its entries' words are spelt out once.
+// `path` is NULL for a program that is given by name.
+static nfa_node restricted_program(struct commands *commands, const struct command *command, const char *path)
+{
+    uint32_t number = intern_add(&commands->restricted, command->program, strlen(command->program));
+    if (number == commands->arguments.count) {
+        vector_push(&commands->arguments, nfa_add_node(commands->nfa));
+        if (path)
+            join_file(commands, path, commands->arguments.items[number]);
+        else
+            join_name(commands, command, commands->arguments.items[number]);
+    }
+    return commands->arguments.items[number];
+}
+
+static void restrict_name(struct commands *commands, const struct command *command, unsigned slot)
+{
+    restrict_at(commands, restricted_program(commands, command, NULL), command, slot);
+    if (command->count && json_is_true(command->description, "dashedCommands")) {
+        AUTO_FREE char *dashed = format_string("%s-%s", command->program, command->words[0]);
+        struct command rest = {.words = command->words + 1,
+                               .count = command->count - 1,
+                               .mark = command->mark,
+                               .is_follow_up = command->is_follow_up};
+        restrict_at(commands, by_name(commands->nfa, dashed), &rest, slot);
+    }
 }
 
 static void restrict_command(struct commands *commands, const struct command *command, unsigned slot)
@@ -137,7 +160,7 @@ static void restrict_command(struct commands *commands, const struct command *co
     AUTO_PATTERN struct pattern pattern =
         pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
     if (pattern.literal && !*pattern.wildcards) {
-        restrict_file(commands, pattern.literal, command, slot);
+        restrict_at(commands, restricted_program(commands, command, pattern.literal), command, slot);
     } else if (pattern.literal) {
         AUTO_FREE char *literal = resolve_path(&commands->compiler->trusting, pattern.literal);
         restrict_at(commands, by_location(commands->nfa, literal, pattern.wildcards, true), command, slot);
@@ -370,5 +393,7 @@ int compile_commands(struct compiler *compiler)
     int result = add_all(&commands);
     free(commands.families.items);
     strings_free(&commands.narrowed);
+    intern_free(&commands.restricted);
+    free(commands.arguments.items);
     return result;
 }

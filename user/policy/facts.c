@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "shared/tables.h"
+#include "policy/sightings.h"
 
 #define MAX_JSON_BYTES (1 << 20)
 
@@ -15,12 +15,14 @@ struct facts *facts_use(struct facts *facts)
 {
     struct facts *outer = in_use;
     in_use = facts;
+    sightings_forget();
     return outer;
 }
 
 void facts_restore(struct facts **outer)
 {
     in_use = *outer;
+    sightings_forget();
 }
 
 struct fact *facts_about(struct facts *facts, const char *path)
@@ -48,48 +50,44 @@ static const struct fact *recall(const char *path, unsigned aspect)
     return fact;
 }
 
-static char *outside_path(const char *root, const char *path)
+// With no facts in use, nothing would end the scope in which a sighting holds.
+static const struct sighting *look_at(const char *root, const char *path)
 {
-    return format_string("%s%s", root ? root : "", path);
+    if (!in_use)
+        sightings_forget();
+    AUTO_FREE char *outside = root ? format_string("%s%s", root, path) : NULL;
+    return sighting_of(root ? outside : path);
+}
+
+static bool tell_status(const struct fact *fact, struct stat *status)
+{
+    *status = (struct stat){
+        .st_mode = fact->mode, .st_uid = fact->uid, .st_ino = fact->inode, .st_size = (off_t)fact->size};
+    return fact->mode;
 }
 
 bool facts_stat(const char *root, const char *path, struct stat *status)
 {
     const struct fact *recalled = recall(path, FACT_STATUS);
-    if (recalled) {
-        *status = (struct stat){.st_mode = recalled->mode,
-                                .st_uid = recalled->uid,
-                                .st_ino = recalled->inode,
-                                .st_size = (off_t)recalled->size};
-        return recalled->mode;
-    }
-    AUTO_FREE char *outside = outside_path(root, path);
-    if (lstat(outside, status) < 0)
-        return false;
-    if (in_use) {
-        struct fact *fact = facts_about(in_use, path);
-        fact->mode = status->st_mode;
-        fact->uid = status->st_uid;
-        fact->inode = status->st_ino;
-        fact->size = (uint64_t)status->st_size;
-    }
-    return true;
+    if (recalled)
+        return tell_status(recalled, status);
+    const struct sighting *seen = look_at(root, path);
+    struct fact unkept, *fact = in_use && seen->mode ? facts_about(in_use, path) : &unkept;
+    fact->mode = seen->mode;
+    fact->uid = seen->uid;
+    fact->inode = seen->inode;
+    fact->size = seen->size;
+    return tell_status(fact, status);
 }
 
 char *facts_link(const char *root, const char *path)
 {
     const struct fact *recalled = recall(path, FACT_LINK);
-    if (recalled)
-        return recalled->link ? copy_string(recalled->link) : NULL;
-    AUTO_FREE char *outside = outside_path(root, path);
-    char contents[PK_TEXT_BYTES];
-    ssize_t length = readlink(outside, contents, sizeof contents);
-    if (length <= 0)
-        return NULL;
-    struct fact *fact = in_use ? facts_about(in_use, path) : NULL;
+    const char *link = recalled ? recalled->link : look_at(root, path)->link;
+    struct fact *fact = link && in_use && !recalled ? facts_about(in_use, path) : NULL;
     if (fact && !fact->link)
-        fact->link = must(strndup(contents, (size_t)length));
-    return must(strndup(contents, (size_t)length));
+        fact->link = copy_string(link);
+    return link ? copy_string(link) : NULL;
 }
 
 static void add_copies(strings *to, const strings *from)
@@ -106,7 +104,7 @@ void facts_extract(const char *root, const char *path, size_t limit,
         add_copies(extracts, &recalled->extracts);
         return;
     }
-    AUTO_FREE char *outside = outside_path(root, path);
+    AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
     AUTO_BUFFER struct buffer text = {0};
     AUTO_STRINGS strings found = {0};
     struct stat status;

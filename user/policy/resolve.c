@@ -36,13 +36,15 @@ static char *resolve(const struct view *view, const char *path, strings *spellin
     struct buffer resolved = {0};
     AUTO_FREE char *pending = copy_string(path);
     unsigned links = 0;
-    for (const char *at = pending + strspn(pending, "/"); *at; at += strspn(at, "/")) {
-        size_t length = strcspn(at, "/"), parent_length = resolved.length;
-        bool is_dots = length <= 2 && strspn(at, ".") == length;
+    for (const char *at = pending; *at; at += *at == '/') {
+        size_t length = (size_t)(strchrnul(at, '/') - at), parent_length = resolved.length;
+        bool is_dots = !length || (length <= 2 && at[0] == '.' && at[length - 1] == '.');
         if (is_dots && length == 2 && resolved.length)
             buffer_truncate(&resolved, (size_t)(strrchr(resolved.bytes, '/') - resolved.bytes));
-        if (!is_dots)
-            buffer_format(&resolved, "/%.*s", (int)length, at);
+        if (!is_dots) {
+            buffer_add_byte(&resolved, '/');
+            buffer_add(&resolved, at, length);
+        }
         at += length;
 
         AUTO_FREE char *link =
@@ -53,7 +55,7 @@ static char *resolve(const struct view *view, const char *path, strings *spellin
         if (spellings)
             strings_keep(spellings, format_string("%s%s", resolved.bytes, at));
         buffer_truncate(&resolved, *link == '/' ? 0 : parent_length);
-        char *rest = format_string("%s%s", link, at);
+        char *rest = format_string("/%s%s", link, at);
         free(pending);
         at = pending = rest;
     }

@@ -1,0 +1,119 @@
+#include "automaton/subsets.h"
+
+// A new set costs memory as well as time.
+#define COST_OF_A_SET 16
+
+void subsets_init(struct subsets *subsets, const struct nfa *nfa, int64_t allowance)
+{
+    *subsets = (struct subsets){
+        .nfa = nfa, .first_with = allocate(nfa->nodes.count * sizeof(subset)), .allowance = allowance};
+    vector_reserve(&subsets->all, 2 * nfa->nodes.count);
+    vector_push(&subsets->all, {.is_described = true});
+}
+
+void subsets_free(struct subsets *subsets)
+{
+    free(subsets->all.items);
+    free(subsets->first_with);
+    free(subsets->buckets);
+    free(subsets->passed.items);
+    free(subsets->pending.items);
+}
+
+// The bucket that holds the set, or the empty one where it belongs.
+static subset *find_bucket(const struct subsets *subsets, nfa_node node, subset rest)
+{
+    for (size_t at = ((uint64_t)rest << 32 | node) * 0x9e3779b97f4a7c15ULL >> 36;; at++) {
+        subset *bucket = &subsets->buckets[at & (subsets->bucket_count - 1)];
+        const struct subset_data *held = &subsets->all.items[*bucket];
+        if (!*bucket || (held->node == node && held->rest == rest))
+            return bucket;
+    }
+}
+
+static void grow_buckets(struct subsets *subsets)
+{
+    free(subsets->buckets);
+    subsets->bucket_count = subsets->bucket_count ? 4 * subsets->bucket_count : 1024;
+    subsets->buckets = allocate(subsets->bucket_count * sizeof *subsets->buckets);
+    for (subset set = 1; set < subsets->all.count; set++) {
+        const struct subset_data *data = &subsets->all.items[set];
+        if (subsets->first_with[data->node] != set)
+            *find_bucket(subsets, data->node, data->rest) = set;
+    }
+}
+
+// `node` comes before all of `rest`.
+static subset put_in_front(struct subsets *subsets, nfa_node node, subset rest)
+{
+    subset *place = &subsets->first_with[node];
+    if (*place && subsets->all.items[*place].rest != rest) {
+        if (2 * subsets->hashed >= subsets->bucket_count)
+            grow_buckets(subsets);
+        place = find_bucket(subsets, node, rest);
+        subsets->hashed += !*place;
+    }
+    if (!*place) {
+        *place = (subset)subsets->all.count;
+        vector_push(&subsets->all, {node, rest});
+        subsets->allowance -= COST_OF_A_SET;
+    }
+    return *place;
+}
+
+static subset put_back_passed(struct subsets *subsets, subset set)
+{
+    while (subsets->passed.count)
+        set = put_in_front(subsets, subsets->passed.items[--subsets->passed.count], set);
+    return set;
+}
+
+// Among equals the newer comes first, as the baseline's wildcards are the oldest and the most shared.
+static uint64_t rank_of(const struct subsets *subsets, nfa_node node)
+{
+    return (uint64_t)subsets->nfa->nodes.items[node].depth << 32 | node;
+}
+
+static subset insert(struct subsets *subsets, subset set, nfa_node node)
+{
+    uint64_t rank = rank_of(subsets, node);
+    const struct subset_data *all = subsets->all.items;
+    subset rest = set;
+    for (; rank_of(subsets, all[rest].node) > rank; rest = all[rest].rest)
+        vector_push(&subsets->passed, all[rest].node);
+    subsets->allowance -= 1 + 2 * (int64_t)subsets->passed.count;
+    if (all[rest].node != node)
+        return put_back_passed(subsets, put_in_front(subsets, node, rest));
+    subsets->passed.count = 0;
+    return set;
+}
+
+subset subset_reach(struct subsets *subsets, subset set, nfa_node node)
+{
+    const struct nfa *nfa = subsets->nfa;
+    for (; subsets->allowance > 0; node = subsets->pending.items[--subsets->pending.count]) {
+        subset before = set;
+        set = insert(subsets, set, node);
+        if (set != before && (nfa->nodes.items[node].steps & 1 << NFA_EMPTY))
+            nfa_each_edge(edge, nfa, node) {
+                subsets->allowance--;
+                if (edge->step == NFA_EMPTY)
+                    vector_push(&subsets->pending, edge->target);
+            }
+        if (!subsets->pending.count)
+            break;
+    }
+    return set;
+}
+
+subset subset_select(struct subsets *subsets, subset set, const uint8_t *effects, uint8_t mask,
+                     uint8_t wanted)
+{
+    subset_each(member, subsets, set)
+    {
+        subsets->allowance--;
+        if ((effects[member->node] & mask) == wanted)
+            vector_push(&subsets->passed, member->node);
+    }
+    return put_back_passed(subsets, 0);
+}

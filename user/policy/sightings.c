@@ -1,0 +1,51 @@
+#include "policy/sightings.h"
+
+#include <errno.h>
+
+#include "base/files.h"
+#include "base/intern.h"
+#include "shared/limits.h"
+
+static struct sightings {
+    struct intern paths;
+    VECTOR(struct sighting) seen; // By the path's number.
+    // Paths are resolved from the top down, so this spares a look at all that would lie beneath it.
+    char *last_missing;
+} known;
+
+static struct sighting look(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0) {
+        if (errno == ENOENT && *path) {
+            free(known.last_missing);
+            known.last_missing = copy_string(path);
+        }
+        return (struct sighting){0};
+    }
+    char link[PK_TEXT_BYTES];
+    ssize_t length = S_ISLNK(status.st_mode) ? readlink(path, link, sizeof link) : 0;
+    return (struct sighting){status.st_mode, status.st_uid, status.st_ino, (uint64_t)status.st_size,
+                             length > 0 ? must(strndup(link, (size_t)length)) : NULL};
+}
+
+const struct sighting *sighting_of(const char *path)
+{
+    static const struct sighting nothing;
+    if (known.last_missing && path_is_within(path, known.last_missing))
+        return &nothing;
+    uint32_t number = intern_add(&known.paths, path, strlen(path));
+    if (number == known.seen.count)
+        vector_push(&known.seen, look(path));
+    return &known.seen.items[number];
+}
+
+void sightings_forget(void)
+{
+    vector_each(sighting, &known.seen)
+        free(sighting->link);
+    free(known.seen.items);
+    free(known.last_missing);
+    intern_free(&known.paths);
+    known = (struct sightings){0};
+}
