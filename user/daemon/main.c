@@ -16,6 +16,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/server.h"
 #include "daemon/sinks.h"
+#include "daemon/unload.h"
 #include "daemon/upkeep.h"
 #include "host/cgroup.h"
 
@@ -26,12 +27,13 @@ struct daemon picketd;
 
 static const char usage[] =
     "usage: picketd [--detach] [--replace]\n"
-    "       picketd --check | --version\n"
+    "       picketd --check | --unload | --version\n"
     "\n"
     "Runs picket's daemon in the foreground. Root's first `picket run` starts one by itself.\n"
     "  --detach   go into the background once enforcement is proven\n"
     "  --replace  take over from a daemon that is running, as after an upgrade\n"
-    "  --check    load a private set of the programs, prove that they refuse, and exit\n";
+    "  --check    load a private set of the programs, prove that they refuse, and exit\n"
+    "  --unload   name and end every sandbox, end the daemon, and unpin the programs\n";
 
 struct options {
     bool detaches, replaces;
@@ -200,13 +202,16 @@ int main(int argc, char **argv)
     if (text_equal(option, "--help"))
         return fputs(usage, stdout) < 0;
     struct options options = {0};
-    if (!text_equal(option, "--check") && !read_options(argv + 1, &options)) {
+    int (*task)(void) = text_equal(option, "--check")    ? check
+                        : text_equal(option, "--unload") ? unload
+                                                         : NULL;
+    if (!task && !read_options(argv + 1, &options)) {
         fputs(usage, stderr);
         return 2;
     }
     if (sodium_init() < 0)
         return 1;
-    if ((text_equal(option, "--check") ? check() : serve(options)) == 0)
+    if ((task ? task() : serve(options)) == 0)
         return 0;
     say("%s", error_message());
     return 1;
