@@ -50,8 +50,6 @@ static int run(const struct invocation *invocation)
     bool is_dry_run = has_flag(invocation, "dry-run");
     if (has_flag(invocation, "live-network") && !is_dry_run)
         return fail(EINVAL, "--live-network is for a --dry-run; any other run has the policy's egress");
-    if (has_flag(invocation, "vm"))
-        return run_in_vm(invocation);
     AUTO_MESSAGE struct message request = message_request("start");
     TRY(labels_describe(invocation, request.body));
 
@@ -60,6 +58,7 @@ static int run(const struct invocation *invocation)
         .policy_file = flag_value(invocation, "policy"),
         .workspace = flag_value(invocation, "workspace"),
         .events_file = flag_value(invocation, "events"),
+        .in_vm = has_flag(invocation, "vm"),
         .plan.context.audits = has_flag(invocation, "audit"),
         .plan.context.is_dry_run = is_dry_run,
         .plan.context.has_live_network = has_flag(invocation, "live-network"),
@@ -75,7 +74,10 @@ static int run(const struct invocation *invocation)
     TRY(prepared);
 
     AUTO_OUTCOME struct outcome outcome = {0};
-    TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
+    if (launch.in_vm)
+        TRY(run_in_vm(invocation, &launch, &request, &outcome));
+    else
+        TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
     if (outcome.has_expired)
         return STATUS_EXPIRED;
     return outcome.has_started && matches_failing_class(&outcome, failing_classes) ? STATUS_FAIL_ON

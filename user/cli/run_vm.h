@@ -2,10 +2,15 @@
 #pragma once
 
 #include "cli/command.h"
+#include "launch/supervise.h"
 
 #define VM_FLAGS                                                                                             \
+    {"vm", NULL, "run in a virtual machine with its own kernel; needs neither root nor BPF-LSM"},            \
+        {"vm-kernel", "KERNEL", "with --vm: a series of Debian's, such as 6.12, or a folder"},               \
     {                                                                                                        \
-        "vm", NULL, "run in a virtual machine with its own kernel"                                           \
+        "vm-memory", "SIZE", "with --vm: the guest's memory, such as 8G; default: 4G"                        \
     }
 
-int run_in_vm(const struct invocation *invocation);
+// Takes the place of `supervise`.
+int run_in_vm(const struct invocation *invocation, struct launch *launch, struct message *request,
+              struct outcome *outcome);
