@@ -71,4 +71,6 @@ void manual_print(void)
     print_item(CEILING_FILE, "The host's ceiling: a policy that must also allow whatever any sandbox does.");
     print_item(PROFILE_DIRECTORY, "Profiles that replace or add to the built-in ones.");
     print_item(LOG_DIRECTORY, "The host's log.");
+    puts(".SH SEE ALSO");
+    print_text("`picketd`(8), `picket-helpers`(8)");
 }
