@@ -7,16 +7,19 @@
 #include "log/reader.h"
 #include "log/timestamp.h"
 
+// A fleet's sandbox is ID@HOST.
+#define KEY_BYTES 128
+
 // Returns its length.
-static size_t spell_process(const cJSON *record, const char *member, char key[static 64])
+static size_t spell_process(const cJSON *record, const char *member, char key[static KEY_BYTES])
 {
-    return (size_t)snprintf(key, 64, "%.32s %lld", json_string(record, "sandbox", ""),
+    return (size_t)snprintf(key, KEY_BYTES, "%.100s %lld", json_string(record, "sandbox", ""),
                             json_count(record, member, 0));
 }
 
 static bool is_descendant(struct filter *filter, const cJSON *record)
 {
-    char key[64];
+    char key[KEY_BYTES];
     uint32_t number;
     bool has_parent = intern_find(&filter->descendants, key, spell_process(record, "ppid", key), &number) &&
                       filter->descendant_starts.items[number] >= 0;
@@ -53,6 +56,8 @@ static bool is_about_program(const cJSON *record, const char *program)
 
 bool filter_accepts(struct filter *filter, const cJSON *record)
 {
+    if (filter->host && !text_equal(json_string(record, "host", ""), filter->host))
+        return false;
     bool is_wanted =
         (!filter->pid || is_descendant(filter, record)) &&
         (!filter->program || is_about_program(record, filter->program)) &&

@@ -1,11 +1,12 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/recordings.h"
+#include "cli/filters.h"
 #include "cli/web.h"
 #include "control/client.h"
 #include "control/records.h"
 #include "log/tail.h"
+#include "log/timestamp.h"
 
 #define POLL_INTERVAL_MS 200
 
@@ -16,6 +17,8 @@ struct sources {
     VECTOR(struct tail) tails;
     VECTOR(char *) read_once; // The files that cannot be followed.
     size_t records;
+    long long since_us;
+    int listener, failure; // The first until picket-web has it.
 
     const char *told_state;
     size_t told_skipped;
@@ -27,6 +30,7 @@ static void sources_free(struct sources *sources)
         tail_free(tail);
     free(sources->tails.items);
     free(sources->read_once.items);
+    close_descriptor(&sources->listener);
     web_free(&sources->web);
 }
 
@@ -54,6 +58,53 @@ static void tell(struct sources *sources, const char *state)
     web_flush(&sources->web);
     sources->told_state = state;
     sources->told_skipped = skipped;
+}
+
+static int serve(struct sources *sources)
+{
+    TRY(web_start(&sources->web, WEB_DASHBOARD, sources->listener));
+    close_descriptor(&sources->listener);
+    if (isatty(STDOUT_FILENO))
+        say("open this address; whoever has it can read these events. Ctrl-C stops the dashboard");
+    tell(sources, WEB_READING);
+    return 0;
+}
+
+// No address is printed until the fleet has answered.
+static bool is_serving(struct sources *sources)
+{
+    if (sources->listener >= 0 && !sources->failure)
+        sources->failure = serve(sources);
+    return !sources->failure;
+}
+
+static void pass_on_from_fleet(const cJSON *record, const char *line, void *context)
+{
+    struct sources *sources = context;
+    if (is_serving(sources) && (!sources->since_us || record_time(record, "ts") >= sources->since_us))
+        pass_on(record, line, sources);
+}
+
+static bool tell_of_fleet(enum feed_state state, void *context)
+{
+    static const char *const states[] = {
+        [FEED_READING] = WEB_READING, [FEED_CURRENT] = WEB_FOLLOWING, [FEED_OFFLINE] = WEB_NO_SERVER};
+    struct sources *sources = context;
+    if (state == FEED_READING && sources->listener >= 0)
+        return !sources->failure;
+    if (!is_serving(sources))
+        return false;
+    tell(sources, states[state]);
+    return web_pause(&sources->web, 0);
+}
+
+static int follow_fleet(struct sources *sources)
+{
+    TRY(filters_parse_time(sources->invocation, "since", &sources->since_us));
+    sources->visitor.visit = pass_on_from_fleet;
+    struct feed_wish wish = {.follows = true, .since_us = sources->since_us, .pause = tell_of_fleet};
+    TRY(fleet_feed_visit(sources->invocation, &wish, &sources->visitor));
+    return sources->failure;
 }
 
 static int follow_host_log(struct sources *sources)
@@ -114,17 +165,19 @@ static int dashboard(const struct invocation *invocation)
     if (port && strchr(port, ':'))
         return fail(EINVAL, "--port takes only a number: the dashboard stays on loopback; from another "
                             "machine, use `ssh -L`");
-    CLEANUP(sources_free) struct sources sources = {.invocation = invocation};
+    TRY(fleet_feed_check(invocation, FLEET_ONLY_FLAGS));
+    TRY(recordings_check_source(invocation));
+    CLEANUP(sources_free) struct sources sources = {.invocation = invocation, .listener = -1};
     sources.visitor = (struct log_visitor){pass_on, &sources};
-    TRY(open_sources(&sources));
-    AUTO_CLOSE int listener = web_listen(port ? port : "0");
-    TRY(listener);
-    TRY(web_start(&sources.web, WEB_DASHBOARD, listener));
-    close_descriptor(&listener);
-    if (isatty(STDOUT_FILENO))
-        say("open this address; whoever has it can read these events. Ctrl-C stops the dashboard");
-    tell(&sources, WEB_READING);
-    TRY(invocation->operands.count ? follow_files(&sources) : follow_host_log(&sources));
+    bool is_fleet = has_flag(invocation, "fleet");
+    TRY(is_fleet ? 0 : open_sources(&sources));
+    TRY(sources.listener = web_listen(port ? port : "0"));
+    if (is_fleet) {
+        TRY(follow_fleet(&sources));
+    } else {
+        TRY(serve(&sources));
+        TRY(invocation->operands.count ? follow_files(&sources) : follow_host_log(&sources));
+    }
     return web_finish(&sources.web);
 }
 
@@ -136,8 +189,9 @@ const struct command command_dashboard = {
         "Prints the address of a page that shows the files, where - is standard input, or with none your "
         "part of the host's log. New records appear as they are written. The page is read-only, on "
         "loopback, and behind the token in its address.",
-    .flags = FLAGS({"port", "PORT", "listen on this port, not on any free one"}),
-    .examples = EXAMPLES("picket dashboard", "picket dashboard --port 8435 run.jsonl old.jsonl.gz"),
+    .flags = FLAGS({"port", "PORT", "listen on this port, not on any free one"}, FOLLOWED_FLEET_FLAGS),
+    .examples = EXAMPLES("picket dashboard", "picket dashboard --port 8435 run.jsonl old.jsonl.gz",
+                         "picket dashboard --fleet --since 24h"),
     .most_operands = ANY_NUMBER,
     .run = dashboard,
 };

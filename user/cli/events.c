@@ -1,9 +1,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/command.h"
+#include "cli/filters.h"
 #include "control/client.h"
 #include "control/records.h"
+#include "log/timestamp.h"
 
 #define POLL_INTERVAL_US 100000
 
@@ -13,8 +14,45 @@ static void print_record(const cJSON *record, const char *line, void *has_ended)
     *(bool *)has_ended |= record_is(record, "sandbox", "end");
 }
 
+struct watching {
+    const char *sandbox; // Or NULL for all.
+    long long since_us;
+    size_t starts, ends; // A name can be that of several.
+};
+
+static void print_fleet_record(const cJSON *record, const char *line, void *context)
+{
+    struct watching *watching = context;
+    if (!watching->since_us || record_time(record, "ts") >= watching->since_us)
+        json_print_text(line);
+    watching->starts += record_is(record, "sandbox", "start");
+    watching->ends += record_is(record, "sandbox", "end");
+}
+
+static bool keeps_watching(enum feed_state state, void *context)
+{
+    const struct watching *watching = context;
+    bool is_over = watching->sandbox && watching->ends && watching->ends >= watching->starts;
+    return fflush(stdout) == 0 && !(is_over && state == FEED_CURRENT);
+}
+
+static int fleet_events(const struct invocation *invocation)
+{
+    struct watching watching = {operand(invocation, 0)};
+    TRY(filters_parse_time(invocation, "since", &watching.since_us));
+    struct feed_wish wish = {.follows = has_flag(invocation, "follow"),
+                             .keeps_ids = true,
+                             .since_us = watching.sandbox ? 0 : watching.since_us,
+                             .pause = keeps_watching};
+    return recordings_visit_fleet(invocation, watching.sandbox, wish,
+                                  &(struct log_visitor){print_fleet_record, &watching});
+}
+
 static int events(const struct invocation *invocation)
 {
+    TRY(fleet_feed_check(invocation, FLEET_ONLY_FLAGS));
+    if (has_flag(invocation, "fleet"))
+        return fleet_events(invocation);
     AUTO_PLACE struct log_place place = {0};
     TRY(records_find(operand(invocation, 0), &place));
     bool has_ended = false;
@@ -34,11 +72,13 @@ const struct command command_events = {
     .name = "events",
     .operands = "[SANDBOX]",
     .summary = "Print the log, one JSON object a line",
-    .about = "Prints the records of one sandbox, live or ended, or of all yours. Root sees everyone's.",
+    .about = "Prints the records of one sandbox, live or ended, or of all yours. Root sees everyone's.\n"
+             "With --fleet, SANDBOX may also be ID@HOST, and a name stands for all that have it.",
     .flags = FLAGS({"follow", NULL, "keep printing new records, until the sandbox ends"},
-                   {"json", NULL, "changes nothing: the output is JSON already"}),
+                   FOLLOWED_FLEET_FLAGS, {"json", NULL, "changes nothing: the output is JSON already"}),
     .examples =
-        EXAMPLES("picket events --follow", "picket events build-7 | jq 'select(.verdict == \"deny\")'"),
+        EXAMPLES("picket events --follow", "picket events build-7 | jq 'select(.verdict == \"deny\")'",
+                 "picket events --fleet --follow --host ci-7"),
     .most_operands = 1,
     .run = events,
 };

@@ -9,7 +9,7 @@
 #include "log/timestamp.h"
 #include "log/vocabulary.h"
 
-static int parse_time(const struct invocation *invocation, const char *flag, long long *time_us)
+int filters_parse_time(const struct invocation *invocation, const char *flag, long long *time_us)
 {
     const char *text = flag_value(invocation, flag);
     long long ago_ms;
@@ -41,13 +41,15 @@ static int add_class(const char *name, struct filter *filter)
 
 int filters_parse(const struct invocation *invocation, struct filter *filter)
 {
-    TRY(parse_time(invocation, "since", &filter->since_us));
-    TRY(parse_time(invocation, "until", &filter->until_us));
+    TRY(recordings_check_source(invocation));
+    TRY(filters_parse_time(invocation, "since", &filter->since_us));
+    TRY(filters_parse_time(invocation, "until", &filter->until_us));
     if (filter->until_us && filter->until_us <= filter->since_us)
         return fail(EINVAL, "--until must be later than --since");
     vector_each(given, &invocation->flags)
         if (text_equal(given->flag->name, "class"))
             TRY(add_class(given->value, filter));
+    filter->host = flag_value(invocation, "host");
     filter->program = flag_value(invocation, "program");
     const char *pid = flag_value(invocation, "pid");
     char *end;

@@ -5,7 +5,15 @@
 #include "cli/recordings.h"
 
 // clang-format off
+// For the commands that take --host and --since only with --fleet.
+#define FOLLOWED_FLEET_FLAGS \
+    FLEET_FLAGS, \
+    {"host", "HOST", "for --fleet: only the records of this host"}, \
+    {"since", "TIME", "for --fleet: only from this time on, or how long ago, such as 15m"}
+#define FLEET_ONLY_FLAGS ((const char *[]){"credentials", "host", "since", NULL})
 #define FILTER_FLAGS \
+    FLEET_FLAGS, \
+    {"host", "HOST", "only the records of this host"}, \
     SANDBOX_FLAG, \
     {"since", "TIME", "only from this time on: 2026-01-02T03:04:05 in UTC, or how long ago, such as 15m"}, \
     {"until", "TIME", "only before this time"}, \
@@ -14,5 +22,7 @@
     {"program", "PROGRAM", "only what this program did and the attempts to run it, by name or path"}
 // clang-format on
 
-// All but --sandbox, which recordings_visit honours.
+// All but --sandbox and --fleet, which recordings_visit honours.
 int filters_parse(const struct invocation *invocation, struct filter *filter);
+// Leaves *time_us alone if the flag was not given.
+int filters_parse_time(const struct invocation *invocation, const char *flag, long long *time_us);

@@ -4,12 +4,14 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "cli/filters.h"
 #include "control/records.h"
 
 struct selection {
     struct log_visitor *visitor;
     const char *sandbox; // An id or a name, or NULL for all.
-    strings ids;         // Of the sandboxes that have that name.
+    strings ids;         // Of the sandboxes that have that name, as ID@HOST.
+    bool (*pause)(enum feed_state state, void *context);
     size_t seen, chosen;
     const char *source; // What is being read, and
     int file;           // its descriptor, or -1.
@@ -26,17 +28,29 @@ static void show_progress(const struct selection *selection)
         progress_show("picket: %zu records of %s", selection->seen, selection->source);
 }
 
+static bool is_chosen(struct selection *selection, const cJSON *record)
+{
+    const char *wanted = selection->sandbox, *id = json_string(record, "sandbox", "");
+    int id_length = (int)strcspn(id, "@");
+    if (strncmp(id, wanted, (size_t)id_length) == 0 && !wanted[id_length])
+        return true;
+    bool is_named =
+        record_is(record, "sandbox", "start") && text_equal(json_string(record, "name", ""), wanted);
+    if (!is_named && !selection->ids.count && !strchr(wanted, '@'))
+        return false;
+    AUTO_FREE char *whole = format_string("%.*s@%s", id_length, id, json_string(record, "host", ""));
+    if (is_named)
+        strings_add_unique(&selection->ids, whole);
+    return text_equal(whole, wanted) || strings_contain(&selection->ids, whole);
+}
+
 static void select_record(const cJSON *record, const char *line, void *context)
 {
     struct selection *selection = context;
-    const char *wanted = selection->sandbox, *id = wanted ? json_string(record, "sandbox", "") : NULL;
     selection->seen++;
-    if (progress_is_due())
+    if (!selection->pause && progress_is_due())
         show_progress(selection);
-    if (wanted && record_is(record, "sandbox", "start") &&
-        text_equal(json_string(record, "name", ""), wanted))
-        strings_add_unique(&selection->ids, id);
-    if (wanted && !text_equal(id, wanted) && !strings_contain(&selection->ids, id))
+    if (selection->sandbox && !is_chosen(selection, record))
         return;
     selection->chosen++;
     selection->visitor->visit(record, line, selection->visitor->context);
@@ -97,19 +111,65 @@ static void selection_free(struct selection *selection)
     strings_free(&selection->ids);
 }
 
+static int check_found(const struct selection *selection)
+{
+    if (selection->sandbox && !selection->chosen)
+        return fail(ENOENT, "there is no record of a sandbox \"%.100s\"", selection->sandbox);
+    return 0;
+}
+
 int recordings_visit_files(char *const *paths, size_t count, const char *sandbox, struct log_visitor *visitor)
 {
     CLEANUP(selection_free) struct selection selection = {visitor, sandbox};
     for (size_t index = 0; index < count; index++)
         TRY(visit_file(paths[index], &selection));
-    if (sandbox && !selection.chosen)
-        return fail(ENOENT, "there is no record of a sandbox \"%.100s\"", sandbox);
-    return 0;
+    return check_found(&selection);
+}
+
+static bool pause_selection(enum feed_state state, void *context)
+{
+    struct selection *selection = context;
+    bool is_hopeless = state == FEED_CURRENT && selection->sandbox && !selection->chosen;
+    return !is_hopeless && (!selection->pause || selection->pause(state, selection->visitor->context));
+}
+
+int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox, struct feed_wish wish,
+                           struct log_visitor *visitor)
+{
+    CLEANUP(selection_free)
+    struct selection selection = {visitor, sandbox, .pause = wish.pause, .source = "the fleet", .file = -1};
+    struct log_visitor selecting = {select_record, &selection};
+    wish.pause = pause_selection;
+    int result = fleet_feed_visit(invocation, &wish, &selecting);
+    progress_clear();
+    TRY(result);
+    visitor->skipped += selecting.skipped;
+    return check_found(&selection);
+}
+
+static int visit_fleet(const struct invocation *invocation, const char *sandbox, struct log_visitor *visitor)
+{
+    struct feed_wish wish = {0};
+    // These need what came before: a sandbox's start, and who started whom.
+    if (!sandbox && !has_flag(invocation, "pid") && !has_flag(invocation, "policy") &&
+        !has_flag(invocation, "recorded-policy"))
+        TRY(filters_parse_time(invocation, "since", &wish.since_us));
+    return recordings_visit_fleet(invocation, sandbox, wish, visitor);
+}
+
+int recordings_check_source(const struct invocation *invocation)
+{
+    if (has_flag(invocation, "fleet") && invocation->operands.count)
+        return fail(EINVAL,
+                    "give files or --fleet, not both; `picket events --fleet` saves the fleet's as one");
+    return fleet_feed_check(invocation, (const char *[]){"credentials", NULL});
 }
 
 int recordings_visit(const struct invocation *invocation, struct log_visitor *visitor)
 {
     const char *sandbox = flag_value(invocation, "sandbox");
+    if (has_flag(invocation, "fleet"))
+        return visit_fleet(invocation, sandbox, visitor);
     if (!invocation->operands.count)
         return visit_host_log(sandbox, visitor);
     return recordings_visit_files(invocation->operands.items, invocation->operands.count, sandbox, visitor);

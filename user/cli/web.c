@@ -91,9 +91,11 @@ void web_send_status(struct web *web, const struct invocation *invocation, const
     json_set_strings(status, "sources", invocation->operands.items, invocation->operands.count);
     AUTO_STRINGS strings options = {0};
     vector_each(given, &invocation->flags)
-        if (given->value && !text_equal(given->flag->name, "port"))
+        if (given->value && !text_equal(given->flag->name, "port") &&
+            !text_equal(given->flag->name, "credentials"))
             strings_keep(&options, format_string("--%s %s", given->flag->name, given->value));
     json_set_strings(status, "filters", options.items, options.count);
+    json_set_bool(status, "fleet", has_flag(invocation, "fleet"));
     json_set_string(status, "state", state);
     json_set_count(status, "skipped", (long long)skipped);
     AUTO_FREE char *text = json_text(status);

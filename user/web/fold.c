@@ -5,11 +5,17 @@
 
 #define KIND_COUNT (MARK_COUNT + OUTCOME_COUNT)
 
-// How many sandboxes, classes, rules, programs and targets keep their names. The last line always fits.
+// How many sandboxes, hosts, classes, rules, programs and targets keep their names. The last line always
+// fits.
 static const uint32_t levels[][KEY_FIELD_COUNT] = {
-    {2000, 64, 1000, 1000, 1000}, {2000, 64, 100, 100, 100}, {2000, 64, 100, 100, 10},
-    {2000, 64, 100, 100, 0},      {2000, 64, 100, 0, 0},     {2000, 64, 0, 0, 0},
-    {100, 64, 0, 0, 0},           {0, 16, 0, 0, 0},
+    {2000, 2000, 64, 1000, 1000, 1000},
+    {2000, 2000, 64, 100, 100, 100},
+    {2000, 2000, 64, 100, 100, 10},
+    {2000, 2000, 64, 100, 100, 0},
+    {2000, 2000, 64, 100, 0, 0},
+    {2000, 2000, 64, 0, 0, 0},
+    {100, 100, 64, 0, 0, 0},
+    {0, 1, 16, 0, 0, 0},
 };
 
 struct fold {
@@ -76,7 +82,7 @@ static void rank_labels(struct fold *fold, enum field field)
     AUTO_FREE double *weights = allocate(count * sizeof *weights);
     AUTO_FREE uint32_t *top = allocate(levels[0][field] * sizeof *top);
     vector_each(row, &fold->store->rows)
-        weights[row->labels[field]] += row_is_failure(row) || field == FIELD_SANDBOX ? row->count : 0;
+        weights[row->labels[field]] += row_is_failure(row) || field <= FIELD_HOST ? row->count : 0;
     fold->ranks[field] = allocate(count * sizeof(uint32_t));
     for (size_t place = store_heaviest(fold->store, field, weights, top, levels[0][field]); place; place--)
         fold->ranks[field][top[place - 1]] = (uint32_t)place;
@@ -101,7 +107,7 @@ static bool try_sums(struct fold *fold, const uint32_t *level, size_t most)
                                              (uint32_t)(row->time_us / width)};
         for (enum field field = 0; field < KEY_FIELD_COUNT; field++) {
             uint32_t rank = fold->ranks[field][row->labels[field]];
-            bool is_named = rank && rank <= level[field] && (row_is_failure(row) || field == FIELD_SANDBOX);
+            bool is_named = rank && rank <= level[field] && (row_is_failure(row) || field <= FIELD_HOST);
             key[field] = sum.labels[field] = is_named ? row->labels[field] : LABEL_FORGOTTEN;
         }
         uint32_t number = intern_add(&keys, key, sizeof key);

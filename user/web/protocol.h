@@ -1,9 +1,9 @@
 // Between picket, which reads the log with the caller's rights, and picket-web, which speaks HTTP with none.
 //
 // picket-web's standard input is a socket to picket. For a page it carries records, one a line, and lines
-// of WEB_STATUS_MARK and an object with "sources", "filters", "state" and "skipped"; nothing goes back.
-// For metrics, picket answers each byte it gets with the text and a NUL. So picket parses nothing that a
-// client chose.
+// of WEB_STATUS_MARK and an object with "sources", "filters", "fleet", "state" and "skipped"; nothing goes
+// back. For metrics, picket answers each byte it gets with the text and a NUL. So picket parses nothing that
+// a client chose.
 #pragma once
 
 #define WEB_LISTENER 3
@@ -17,4 +17,5 @@
 #define WEB_READING "reading"
 #define WEB_FOLLOWING "following"
 #define WEB_NO_DAEMON "no-daemon"
+#define WEB_NO_SERVER "no-server"
 #define WEB_COMPLETE "complete"

@@ -7,14 +7,15 @@
 #include "log/timestamp.h"
 
 #define MOST_BUCKETS 120
-#define MAX_WORD_BYTES 64
+#define MAX_WORD_BYTES 128
 #define MAX_NAME_BYTES 4200
 #define MAX_DETAIL_MEMBERS 64
 #define MAX_DETAIL_BYTES (16 << 10)
 // What the intern table spends on a label besides its text.
 #define LABEL_OVERHEAD_BYTES 32
 
-const char *const field_names[] = {"sandbox", "class", "rule", "program", "target", "type", "op", "detail"};
+const char *const field_names[] = {"sandbox", "host", "class", "rule",  "program",
+                                   "target",  "type", "op",    "detail"};
 const char *const outcome_names[] = {"denied", "audited", "lost", "quiet", "allowed", "note"};
 const char *const mark_names[] = {"", "tripwire", "start", "state"};
 
@@ -96,10 +97,10 @@ static enum mark mark_of(const cJSON *record, const char *type, const char *op)
 // Without the members that the row holds, that differ in every record, or that are whole documents.
 static uint32_t number_detail(struct store *store, const cJSON *record)
 {
-    static const char *const left_out[] = {"v",       "seq",       "ts",   "sandbox", "type",   "op",
-                                           "target",  "class",     "rule", "count",   "pid",    "exe",
-                                           "started", "link",      "hash", "sig",     "policy", "ceiling",
-                                           "event",   "preceding", NULL};
+    static const char *const left_out[] = {"v",       "seq",     "ts",        "sandbox", "host",  "type",
+                                           "op",      "target",  "class",     "rule",    "count", "pid",
+                                           "exe",     "started", "link",      "hash",    "sig",   "policy",
+                                           "ceiling", "event",   "preceding", NULL};
     // Shallow copies, in a list of their own.
     cJSON members[MAX_DETAIL_MEMBERS], rest = {.type = cJSON_Object}, **link = &rest.child;
     char digits[MAX_DETAIL_MEMBERS][12];
@@ -126,7 +127,7 @@ static uint32_t number_detail(struct store *store, const cJSON *record)
 
 void store_add(struct store *store, const cJSON *record)
 {
-    static const char *const members[] = {"sandbox", "class", "rule", "exe", "target", "type", "op"};
+    static const char *const members[] = {"sandbox", "host", "class", "rule", "exe", "target", "type", "op"};
     const char *type = json_string(record, "type", ""), *op = json_string(record, "op", "");
     if (is_one_of(type, WORDS("checkpoint", "log")))
         return;

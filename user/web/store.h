@@ -6,6 +6,7 @@
 
 enum field {
     FIELD_SANDBOX,
+    FIELD_HOST,
     FIELD_CLASS,
     FIELD_RULE,
     FIELD_PROGRAM,

@@ -236,6 +236,7 @@ cJSON *view_make(struct feed *feed, const struct web_filter *filter)
     add_history(view, &selection, top, add_bars(bars, &selection, FIELD_CLASS, top, CLASSES_SHOWN));
     for (enum field field = FIELD_RULE; field <= FIELD_TARGET; field++)
         add_bars(bars, &selection, field, top, BARS_SHOWN);
+    add_bars(bars, &selection, FIELD_HOST, top, BARS_SHOWN);
     add_sandboxes(view, &selection);
     add_tripwires(view, &selection);
     add_events(view, &selection, filter);

@@ -137,8 +137,9 @@ function makeBar(axis, { label, denied, audited }, longest) {
 }
 
 /** @param {View} view */
-function drawBars({ bars, totals }) {
-  for (const axis of /** @type {Axis[]} */ (["class", "rule", "program", "target"])) {
+function drawBars({ bars, totals, status }) {
+  byId("by-host").hidden = !status.fleet && bars.host.distinct < 2;
+  for (const axis of /** @type {Axis[]} */ (["host", "class", "rule", "program", "target"])) {
     const { top, distinct } = bars[axis];
     const lengths = top.map((bar) => bar.denied + bar.audited);
     const rest = lengths.reduce((left, length) => left - length, totals.denied + totals.audited);

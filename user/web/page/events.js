@@ -19,6 +19,8 @@ function baseName(path) {
  */
 function describeEvent(event) {
   const details = detailsOf(event);
+  if (event.type === "loss" && event.op === "missing")
+    return `${formatCount(Number(details.records))} records of ${event.host} never reached the server`;
   if (event.type === "loss")
     return `${formatCount(event.count)} denied and ${details.allowed || 0} allowed have no record`;
   if (details.command) return commandLine(details.command);
@@ -39,10 +41,11 @@ function describeEvent(event) {
  * @param {number} columns
  */
 function makeDetails(event, columns) {
-  const { seq, sandbox, type, op, rule, count } = event;
+  const { seq, host, sandbox, type, op, rule, count } = event;
   const fields = {
-    time: `${formatTime(event.time)} UTC`, seq, sandbox, type, op, target: event.mark === "start" ? "" : event.target,
-    class: event.class, rule, count, exe: event.program, pid: event.pid || "", ...detailsOf(event),
+    time: `${formatTime(event.time)} UTC`, seq, host, sandbox, type, op,
+    target: event.mark === "start" ? "" : event.target, class: event.class, rule, count, exe: event.program,
+    pid: event.pid || "", ...detailsOf(event),
   };
   const spell = (/** @type {unknown} */ value) => (typeof value === "string" ? value : JSON.stringify(value));
   const entries = Object.entries(fields).filter(([, value]) => value !== "").flatMap(([name, value]) =>
@@ -70,7 +73,7 @@ function makeEventRows(event, origin, isTimeline) {
     make("td", "code what", visible(describeEvent(event))),
     make("td", "", event.class ? classTag(event.class) : ""),
     make("td", "number", event.count > 1 ? `×${formatCount(event.count)}` : ""));
-  const key = `${event.time} ${event.seq}`;
+  const key = `${event.time} ${event.host} ${event.seq}`;
   const details = makeDetails(event, row.cells.length);
   const toggle = (/** @type {Event} */ { target }) => {
     if (target instanceof HTMLAnchorElement) return;

@@ -42,7 +42,9 @@ function linkTo(changes, classes, ...children) {
  * @param {string} name
  */
 function sandboxLink(id, name) {
-  const link = make("a", "sandbox", visible(name || id));
+  // In a fleet, an id is followed by @ and the host.
+  const [own, ...host] = id.split("@");
+  const link = make("a", "sandbox", visible([name || own, ...host].join("@")));
   link.href = `#${new URLSearchParams({ sandbox: id })}`;
   link.title = `The timeline of ${visible(id)}`;
   return link;
@@ -50,7 +52,7 @@ function sandboxLink(id, name) {
 
 /** @param {URLSearchParams} filter */
 function drawChips(filter) {
-  const keys = ["sandbox", "class", "rule", "program", "target", "from", "until", "search"];
+  const keys = ["host", "sandbox", "class", "rule", "program", "target", "from", "until", "search"];
   const chips = keys.filter((key) => filter.has(key)).map((key) => {
     const value = filter.get(key) || "";
     const shown = key === "from" || key === "until" ? formatTime(Number(value)) : visible(value) || "(unknown)";

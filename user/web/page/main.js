@@ -8,6 +8,7 @@ const STATE_NAMES = new Map([
   ["following", "Live"],
   ["complete", "Read to the end"],
   ["no-daemon", "The daemon is down"],
+  ["no-server", "The fleet's server is down"],
   ["saved", "Saved report"],
   ["paused", "Paused"],
   ["disconnected", "Not connected"],
@@ -33,7 +34,7 @@ function drawState(state) {
 
 /** @param {View} view */
 function drawHeader({ status, records, summed }) {
-  const source = visible((status.sources || []).join(", ")) || "this host's log";
+  const source = visible((status.sources || []).join(", ")) || (status.fleet ? "the fleet" : "this host's log");
   document.title = `picket · ${source}`;
   byId("source").textContent = `${source} · ${plural(records, "record")}`;
   drawState(savedView ? "saved" : isPaused ? "paused" : status.state || "reading");

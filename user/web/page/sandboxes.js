@@ -70,7 +70,7 @@ function drawSubject({ sandboxes: [sandbox] }, id) {
     return;
   }
   const { start, state } = sandbox;
-  const { context, policyFile, mode, host, profiles } = detailsOf(start);
+  const { context, policyFile, mode, profiles } = detailsOf(start);
   const facts = [
     ["Started", start && `${formatTime(start.time).slice(0, 19)} UTC`],
     ["Ran for", start && state && state.op === "end" && formatSpan(state.time - start.time)],
@@ -78,7 +78,7 @@ function drawSubject({ sandboxes: [sandbox] }, id) {
     ["Workspace", Object(context).workspace],
     ["Policy", policyFile],
     ["Profiles", Array.isArray(profiles) && profiles.join(", ")],
-    ["Host", host],
+    ["Host", start && start.host],
   ].filter(([, value]) => value);
   byId("subject").replaceChildren(
     make("h1", "", visible((start && start.target) || id), " ", stateTag(sandbox)),

@@ -5,7 +5,7 @@
 /** @typedef {LogEvent & {isSum: boolean}} Row */
 
 /** @type {Axis[]} */
-const AXES = ["class", "rule", "program", "target"];
+const AXES = ["host", "class", "rule", "program", "target"];
 const FIELDS = ["sandbox", ...AXES, "type", "op", "detail"];
 
 /** @param {Saved} saved */

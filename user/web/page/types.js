@@ -2,7 +2,7 @@
 // and a label of null stands for names that a sum did not keep.
 
 /** @typedef {"denied" | "audited" | "lost" | "quiet" | "allowed"} Counted */
-/** @typedef {"class" | "rule" | "program" | "target"} Axis */
+/** @typedef {"host" | "class" | "rule" | "program" | "target"} Axis */
 /** @typedef {Record<Counted | "tripwires", number>} Tally */
 
 /**
@@ -15,6 +15,7 @@
  * @property {"" | "tripwire" | "start" | "state"} mark
  * @property {string} sandbox
  * @property {string} name The sandbox's, if it has one.
+ * @property {string} host
  * @property {string} class
  * @property {string} rule
  * @property {string} program
@@ -30,7 +31,7 @@
 
 /**
  * @typedef {object} View
- * @property {{sources?: string[], filters?: string[], state?: string, skipped?: number}} status
+ * @property {{sources?: string[], filters?: string[], fleet?: boolean, state?: string, skipped?: number}} status
  * @property {number} records In the whole log.
  * @property {number} summed How many of them are counted, but no longer held.
  * @property {Tally & {sandboxes: number}} totals

@@ -1,0 +1,32 @@
+// The fleet's records, which picket-fleet reads from the server and passes on. See fleet/reader.h.
+#pragma once
+
+#include "cli/command.h"
+#include "log/reader.h"
+
+// clang-format off
+#define FLEET_FLAGS \
+    {"fleet", NULL, "read what all the fleet's hosts have forwarded"}, \
+    {"credentials", "FILE", "for --fleet; default $PICKET_FLEET, or ~/.config/picket/fleet.json"}
+// clang-format on
+
+enum feed_state {
+    FEED_READING,
+    FEED_CURRENT,
+    FEED_OFFLINE,
+};
+
+struct feed_wish {
+    bool follows;
+    bool keeps_ids; // Otherwise a sandbox is ID@HOST.
+    // What reached the server well before this may be left out.
+    long long since_us;
+    // May be NULL. Called with the visitor's context whenever the records pause. Returns whether to go on.
+    bool (*pause)(enum feed_state state, void *context);
+};
+
+// Fails if the invocation has a flag that needs --fleet, and not that. `flags` end with NULL.
+int fleet_feed_check(const struct invocation *invocation, const char *const *flags);
+// Honours --credentials and --host.
+int fleet_feed_visit(const struct invocation *invocation, const struct feed_wish *wish,
+                     struct log_visitor *visitor);
