@@ -1,4 +1,5 @@
 #include "analysis/comparison.h"
+#include "analysis/host_tally.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/filters.h"
@@ -9,6 +10,8 @@
 struct count {
     struct filter filter;
     struct histogram histogram;
+    struct host_tally hosts;
+    bool is_fleet;
     struct log_visitor visitor;
 };
 
@@ -18,18 +21,23 @@ static void count_free(struct count *count)
 {
     filter_free(&count->filter);
     histogram_free(&count->histogram);
+    host_tally_free(&count->hosts);
 }
 
 static void count_record(const cJSON *record, const char *line, void *context)
 {
     struct count *count = context;
-    if (filter_accepts(&count->filter, record))
-        histogram_add(&count->histogram, record);
+    if (!filter_accepts(&count->filter, record))
+        return;
+    histogram_add(&count->histogram, record);
+    if (count->is_fleet)
+        host_tally_add(&count->hosts, record);
 }
 
 static int count_begin(const struct invocation *invocation, struct count *count)
 {
     count->visitor = (struct log_visitor){count_record, count};
+    count->is_fleet = has_flag(invocation, "fleet");
     return filters_parse(invocation, &count->filter);
 }
 
@@ -73,9 +81,12 @@ static int report(const struct invocation *invocation)
     TRY(recordings_visit(invocation, &count.visitor));
     if (!has_flag(invocation, "json")) {
         histogram_print(&count.histogram, most_bars(invocation));
+        host_tally_print(&count.hosts, most_bars(invocation));
         return 0;
     }
     AUTO_JSON cJSON *json = histogram_to_json(&count.histogram);
+    if (count.is_fleet)
+        host_tally_add_json(&count.hosts, json);
     json_set_count(json, "skippedLines", (long long)count.visitor.skipped);
     json_print(json);
     return 0;
