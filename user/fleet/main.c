@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "fleet/order.h"
+#include "fleet/reader.h"
+#include "fleet/server.h"
 
 #define STATUS_UNREACHABLE 1
 #define STATUS_BAD_INPUT 2
@@ -15,14 +17,15 @@ static const struct {
     const char *name;
     int (*run)(const struct order *order);
 } actions[] = {
-    {""},
+    {"init", fleet_init},   {"enroll", fleet_enroll}, {"revoke", fleet_revoke},
+    {"setup", fleet_setup}, {"read", fleet_read},
 };
 
 static int dispatch(const char *name, char **words)
 {
     struct order order = order_read(words);
     for (size_t index = 0; index < ARRAY_LENGTH(actions); index++)
-        if (actions[index].run && text_equal(actions[index].name, name))
+        if (text_equal(actions[index].name, name))
             return actions[index].run(&order);
     return fail(EINVAL, "picket starts this program; see `picket fleet --help`");
 }
