@@ -123,6 +123,7 @@ PK_INLINE void inject_on_exec(struct pk_hook *hook, struct pk_task *state, const
         state->fault_rule = rule;
     if (!state->fault_rule || (request->exec.flags & PK_EXEC_SCRIPT))
         return;
+    hook->exe_key = 0;
     long length = bpf_probe_read_kernel_str(PK_TEXT_AT(request, PK_TEXT_EXE), PK_TEXT_BYTES, name);
     pk_hash_begin(hook);
     pk_hash_bytes(hook, PK_TEXT_EXE * PK_TEXT_BYTES, length > 0 ? length : 0);

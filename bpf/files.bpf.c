@@ -10,13 +10,11 @@
 #define DESCRIPTORS_SEARCHED 256
 
 // Pipes, memfds and the like, which have no path and can only be reached through a descriptor.
-PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, struct vfsmount *mnt, struct dentry *dentry)
+PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, const struct pk_hook *hook)
 {
-    struct super_block *filesystem = BPF_CORE_READ(dentry, d_sb);
-    if (!(BPF_CORE_READ(filesystem, s_flags) & SB_KERNMOUNT))
-        return false;
-    if (BPF_CORE_READ(filesystem, s_magic) != MQUEUE_MAGIC)
-        return true;
+    if (!hook->subject.is_kernel_mount || hook->subject.magic != MQUEUE_MAGIC)
+        return hook->subject.is_kernel_mount;
+    struct vfsmount *mnt = hook->mnt;
     return (BPF_CORE_READ(mnt, mnt_flags) & MNT_INTERNAL) && pk_has_own_ipc(sandbox);
 }
 
@@ -32,26 +30,22 @@ PK_INLINE bool is_forbidden_proc_entry(const struct pk_sandbox *sandbox, struct 
     return !pk_holds_task(sandbox, PK_CONTAINER_OF(link, struct task_struct, pid_links));
 }
 
-PK_INLINE bool is_protected(const struct pk_sandbox *sandbox, struct dentry *dentry, bool writing)
+PK_INLINE bool is_protected(const struct pk_sandbox *sandbox, const struct pk_subject *subject,
+                            struct dentry *dentry, bool writing)
 {
-    unsigned long magic = BPF_CORE_READ(dentry, d_sb, s_magic);
-    struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-    if (magic == PROC_SUPER_MAGIC)
-        return is_forbidden_proc_entry(sandbox, inode, writing);
-    if (magic == MQUEUE_MAGIC || (writing && pk_is_control_filesystem(magic)))
+    if (subject->magic == PROC_SUPER_MAGIC)
+        return is_forbidden_proc_entry(sandbox, BPF_CORE_READ(dentry, d_inode), writing);
+    if (subject->magic == MQUEUE_MAGIC || (writing && pk_is_control_filesystem(subject->magic)))
         return true;
-    if (!inode)
-        return false;
-    __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+    __u32 type = subject->mode & S_IFMT, device = subject->device;
     if (type != S_IFCHR)
         return type == S_IFBLK;
-    __u32 device = BPF_CORE_READ(inode, i_rdev);
     return pk_is_raw_device(device >> DEVICE_MINOR_BITS, device & ((1 << DEVICE_MINOR_BITS) - 1));
 }
 
-PK_INLINE __u32 kind_of(struct dentry *dentry)
+PK_INLINE __u32 kind_of(const struct pk_subject *subject)
 {
-    __u32 type = BPF_CORE_READ(dentry, d_inode, i_mode) & S_IFMT;
+    __u32 type = subject->mode & S_IFMT;
     if (type == S_IFDIR)
         return PK_KIND_DIRECTORY;
     return type == S_IFLNK ? PK_KIND_SYMLINK : PK_KIND_FILE;
@@ -78,16 +72,15 @@ PK_INLINE int protect(struct pk_request *request)
 
 // A dry run's rules open only paths that it has covered, but a mount can go: the host may remove the
 // directory beneath it and make another. So a write is also judged by where it would really land.
-PK_INLINE bool escapes_dry_run(const struct pk_request *request, struct vfsmount *mnt, struct dentry *dentry)
+PK_INLINE bool escapes_dry_run(const struct pk_hook *hook, struct vfsmount *mnt)
 {
-    if (!(request->tables_flags & PK_TABLES_DRY_RUN) || request->error ||
-        BPF_CORE_READ(dentry, d_sb, s_magic) == PROC_SUPER_MAGIC)
+    const struct pk_request *request = &hook->request;
+    const struct pk_subject *subject = &hook->subject;
+    if (!(request->tables_flags & PK_TABLES_DRY_RUN) || request->error || subject->magic == PROC_SUPER_MAGIC)
         return false;
-    struct inode *inode = BPF_CORE_READ(dentry, d_inode);
     // `touch /dev/null` is ordinary work.
-    if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFCHR &&
-        (request->event.op == PK_OP_WRITE || request->event.op == PK_OP_UTIMES)) {
-        __u32 major = BPF_CORE_READ(inode, i_rdev) >> DEVICE_MINOR_BITS;
+    if ((subject->mode & S_IFMT) == S_IFCHR && (request->event.op == PK_OP_WRITE || request->event.op == PK_OP_UTIMES)) {
+        __u32 major = subject->device >> DEVICE_MINOR_BITS;
         return major != MEM_MAJOR && major != TTYAUX_MAJOR && major != UNIX98_PTY_SLAVE_MAJOR;
     }
     const union {
@@ -97,10 +90,10 @@ PK_INLINE bool escapes_dry_run(const struct pk_request *request, struct vfsmount
     __u64 name = 0;
     struct mount *mount = PK_CONTAINER_OF(mnt, struct mount, mnt);
     bpf_probe_read_kernel_str(&name, sizeof name, BPF_CORE_READ(mount, mnt_devname));
-    return name != wanted.word && BPF_CORE_READ(dentry, d_sb, s_magic) != DEVPTS_SUPER_MAGIC;
+    return name != wanted.word && subject->magic != DEVPTS_SUPER_MAGIC;
 }
 
-// Judges the request's op on hook->dentry under hook->mnt, and returns request->error.
+// Judges the request's op on the described dentry under hook->mnt, and returns request->error.
 PK_GLOBAL int pk_check_file(struct pk_hook *hook)
 {
     if (!hook)
@@ -113,17 +106,16 @@ PK_GLOBAL int pk_check_file(struct pk_hook *hook)
         request->broken = true;
         return pk_conclude(request, PK_SCOPE_ESCAPE, PK_RULE_UNJUDGEABLE);
     }
-    if (is_anonymous(sandbox, hook->mnt, dentry)) {
+    if (is_anonymous(sandbox, hook)) {
         hook->silent = true;
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
     }
 
-    request->broken = !pk_walk(hook, PK_TEXT_TARGET);
-    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : kind_of(dentry);
-    request->parent_length = request->span[PK_TEXT_TARGET].length - BPF_CORE_READ(dentry, d_name.len);
+    request->broken = !pk_locate_subject(hook);
+    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : kind_of(&hook->subject);
     pk_judge_file(request, access_of(op));
-    if (is_protected(sandbox, dentry, op != PK_OP_READ) ||
-        (op != PK_OP_READ && escapes_dry_run(request, hook->mnt, dentry)))
+    if (is_protected(sandbox, &hook->subject, dentry, op != PK_OP_READ) ||
+        (op != PK_OP_READ && escapes_dry_run(hook, hook->mnt)))
         return protect(request);
     return (int)request->error;
 }
@@ -181,15 +173,21 @@ PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
         hook->silent = true;
         return 0;
     }
+    const struct pk_span *span = &request->span[PK_TEXT_TARGET];
     pk_hash_begin(hook);
-    pk_hash_word(hook, request->event.sandbox_serial + request->event.op);
-    pk_hash_text(hook, PK_TEXT_TARGET);
+    pk_hash_word(hook, request->directory + request->event.sandbox_serial + request->event.op);
+    pk_hash_bytes(hook, PK_TEXT_TARGET * PK_TEXT_BYTES + span->start + request->parent_length,
+                  span->length - request->parent_length);
     pk_hash_end(hook);
-    __u64 key = hook->hash[0];
-    __u8 present = 1;
-    hook->silent = bpf_map_lookup_elem(&files_seen, &key) != NULL;
+    __u64 hash = hook->hash[0];
+    __u32 index = hash % PK_FIRST_USE_BUCKETS;
+    struct pk_first_uses *bucket = bpf_map_lookup_elem(&first_uses, &index);
+    if (!bucket)
+        return 0;
+    const __u64 *seen = bucket->hashes;
+    hook->silent = seen[0] == hash || seen[1] == hash || seen[2] == hash || seen[3] == hash;
     if (!hook->silent)
-        bpf_map_update_elem(&files_seen, &key, &present, BPF_ANY);
+        *bucket = (struct pk_first_uses){{hash, seen[0], seen[1], seen[2]}};
     return 0;
 }
 
@@ -206,11 +204,42 @@ PK_INLINE bool is_overlay_layer(struct file *file)
 
 PK_INLINE bool is_foreign_terminal(const struct pk_sandbox *sandbox, struct inode *inode)
 {
-    if (inode->i_sb->s_magic != DEVPTS_SUPER_MAGIC ||
-        inode->i_rdev >> DEVICE_MINOR_BITS != UNIX98_PTY_SLAVE_MAJOR)
+    if (inode->i_rdev >> DEVICE_MINOR_BITS != UNIX98_PTY_SLAVE_MAJOR)
         return false;
     const __u64 *owner = bpf_inode_storage_get(&terminals, inode, NULL, 0);
     return !owner || *owner != sandbox->serial;
+}
+
+// Whether the verdict rests on the path, the inode and the tables alone. In /proc it rests on who
+// owns a process, and on a kernel's mount on the namespace of the task.
+PK_INLINE bool can_be_remembered(const struct pk_hook *hook)
+{
+    return hook->moment.sequences && hook->lasting.generation && !hook->has_faults &&
+           !hook->subject.is_kernel_mount && hook->subject.magic != PROC_SUPER_MAGIC;
+}
+
+PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook, struct file *file,
+                         __u64 *remembered, __u64 key)
+{
+    struct inode *inode = file->f_inode;
+    hook->mnt = file->f_path.mnt;
+    pk_describe_dentry(hook, file->f_path.dentry);
+    hook->subject.mode = inode->i_mode;
+    hook->subject.device = inode->i_rdev;
+    pk_check_file(hook);
+    if (hook->subject.magic == DEVPTS_SUPER_MAGIC && is_foreign_terminal(sandbox, inode))
+        protect(&hook->request);
+    if (hook->request.event.class == PK_ALLOWED && remembered && can_be_remembered(hook))
+        *remembered = key;
+
+    if (file->f_flags & OPENED_FOR_EXEC)
+        hook->silent = true;
+    else if (hook->request.event.class != PK_ALLOWED)
+        pk_allow_if_held(hook, (file->f_mode & FMODE_READ) |
+                                   (hook->request.event.op == PK_OP_WRITE ? FMODE_WRITE : 0));
+    else if (!pk_inject_on_path(hook))
+        pk_log_first_use(hook);
+    return pk_end(hook);
 }
 
 SEC("lsm/file_open")
@@ -225,24 +254,21 @@ int BPF_PROG(file_open, struct file *file)
     if (pk_is_setting_up(sandbox, pk_current()) || is_overlay_layer(file))
         return 0;
 
+    struct pk_moment moment = pk_this_moment();
+    __u64 key = pk_key_of(moment.key, pk_address(file->f_path.mnt), pk_address(file->f_path.dentry));
+    key = pk_stir(pk_stir(key, sandbox->generation), flags & (O_ACCMODE | O_TRUNC | OPENED_FOR_EXEC));
+    __u32 slot = key % PK_OPEN_SLOTS;
+    __u64 *remembered = bpf_map_lookup_elem(&own_opens, &slot);
+    if (remembered && *remembered == key && !pk_is_closed(sandbox))
+        return 0;
+
     // O_TRUNC truncates even with O_RDONLY.
     bool writing = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
     struct pk_hook *hook = pk_begin(sandbox, writing ? PK_OP_WRITE : PK_OP_READ);
     if (!hook)
         return -EACCES;
-    hook->mnt = file->f_path.mnt;
-    hook->dentry = file->f_path.dentry;
-    pk_check_file(hook);
-    if (is_foreign_terminal(sandbox, file->f_inode))
-        protect(&hook->request);
-
-    if (flags & OPENED_FOR_EXEC)
-        hook->silent = true;
-    else if (hook->request.event.class != PK_ALLOWED)
-        pk_allow_if_held(hook, (file->f_mode & FMODE_READ) | (writing ? FMODE_WRITE : 0));
-    else if (!pk_inject_on_path(hook))
-        pk_log_first_use(hook);
-    return pk_end(hook);
+    hook->moment = moment;
+    return judge_open(sandbox, hook, file, remembered, key);
 }
 
 // A pseudo-terminal's inode is made while its master is being opened, so the maker is its owner.
@@ -322,12 +348,13 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     if (!hook)
         return -EACCES;
     struct pk_request *request = &hook->request;
+    pk_describe_entry(hook, from);
     bool located = pk_locate(hook, PK_TEXT_TARGET, mnt, from);
     request->broken = !pk_locate(hook, PK_TEXT_OTHER, mnt, to) || !located;
-    request->kind = kind_of(from);
+    request->kind = kind_of(&hook->subject);
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if (!pk_judge_file(request, PK_ACCESS_MOVE) &&
-        (is_protected(sandbox, from, true) || escapes_dry_run(request, mnt, from)))
+        (is_protected(sandbox, &hook->subject, from, true) || escapes_dry_run(hook, mnt)))
         protect(request);
     if (is_last)
         pk_inject_on_path(hook);
@@ -372,7 +399,8 @@ PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
     if (!hook)
         return -EACCES;
     hook->silent = true;
-    hook->request.kind = kind_of(dentry);
+    pk_describe_entry(hook, dentry);
+    hook->request.kind = kind_of(&hook->subject);
     if (!pk_choose_view(hook, dentry, prefer_writable_view))
         hook->mnt = NULL;
     pk_check_file(hook);

@@ -31,7 +31,7 @@ static long try_claim(__u32 attempt, void *context)
 {
     __u32 *claimed = context;
     __u32 index = (bpf_get_smp_processor_id() * 4 + attempt) % PK_REQUEST_POOL;
-    struct pk_hook *hook = bpf_map_lookup_elem(&hooks, &index);
+    struct pk_hook *hook = bpf_map_lookup_elem(&own_hooks, &index);
     if (!hook || hook->claimed || __sync_val_compare_and_swap(&hook->claimed, 0, 1) != 0)
         return 0;
     *claimed = index;
@@ -46,6 +46,10 @@ PK_GLOBAL int pk_choose_tables(struct pk_hook *hook)
     struct pk_request *request = &hook->request;
     const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
     request->tables = sandbox ? sandbox->generation : 0;
+    request->ceiling = hook->lasting.ceiling;
+    if (request->tables == hook->lasting.generation)
+        return 0;
+    hook->lasting = (struct pk_lasting_tables){0};
 #pragma nounroll
     for (int link = 0; link <= PK_MAX_GRANT_EXPIRIES; link++) {
         void *tables = pk_tables_open(request);
@@ -54,6 +58,8 @@ PK_GLOBAL int pk_choose_tables(struct pk_hook *hook)
             break;
         request->ceiling = header->ceiling;
         hook->has_faults = header->flags & PK_TABLES_FAULTS;
+        if (!header->valid_until_ns)
+            hook->lasting = (struct pk_lasting_tables){request->tables, request->ceiling};
         if (!header->valid_until_ns || bpf_ktime_get_boot_ns() < header->valid_until_ns)
             return 0;
         request->tables = header->successor;
@@ -70,8 +76,9 @@ PK_GLOBAL int pk_claim_hook(__u32 slot, __u32 op)
         return PK_REQUEST_POOL;
     // Unknown to the verifier, which on 6.1 would take the loop to leave a constant unchanged.
     __u32 index = PK_REQUEST_POOL + sandbox->slot;
-    bpf_loop(PK_REQUEST_POOL, try_claim, &index, 0);
-    struct pk_hook *hook = bpf_map_lookup_elem(&hooks, &index);
+    if (!try_claim(0, &index))
+        bpf_loop(PK_REQUEST_POOL, try_claim, &index, 0);
+    struct pk_hook *hook = bpf_map_lookup_elem(&own_hooks, &index);
     if (!hook) {
         __sync_fetch_and_add(&sandbox->denials, 1);
         __sync_fetch_and_add(&sandbox->denials_lost, 1);
@@ -80,6 +87,7 @@ PK_GLOBAL int pk_claim_hook(__u32 slot, __u32 op)
 
     struct pk_request *request = &hook->request;
     hook->silent = false;
+    hook->moment.key = request->directory = 0;
     request->broken = request->error = request->kind = request->rule.name_length = 0;
     __builtin_memset(&request->exec, 0, sizeof request->exec);
     __builtin_memset(&request->event, 0, sizeof request->event);
@@ -121,7 +129,7 @@ PK_GLOBAL int pk_finish(struct pk_hook *hook)
 PK_GLOBAL int pk_refuse(__u32 slot, __u32 op, __u32 first_detail, __u32 second_detail, __u32 flags)
 {
     __u32 index = pk_claim_hook(slot, op);
-    struct pk_hook *hook = bpf_map_lookup_elem(&hooks, &index);
+    struct pk_hook *hook = bpf_map_lookup_elem(&own_hooks, &index);
     if (!hook)
         return -EPERM;
     struct pk_event *event = &hook->request.event;

@@ -11,6 +11,7 @@ struct pk_walk {
     struct dentry *root_dentry;
     struct mount *root_mount;
     __u64 fingerprint;
+    __u32 name_length; // Of the path's last component.
     __u32 position;
     __u32 text;
     __u32 copying;
@@ -25,6 +26,37 @@ struct pk_words {
     __u32 skip;
 };
 
+// See cache.h.
+struct pk_moment {
+    __u64 sequences;
+    __u64 key;
+};
+
+// What a file hook reads from its arguments, which is far cheaper there than in a global function.
+struct pk_subject {
+    struct dentry *parent;
+    const char *name;
+    __u64 magic;
+    __u32 name_length;
+    __u32 is_kernel_mount;
+    __u32 mode; // 0 for a file that is yet to be made.
+    __u32 device;
+};
+
+#define PK_DIRECTORY_SLOTS 16
+
+struct pk_directory {
+    __u64 key;
+    __u64 hash; // Of the text, which ends in a slash.
+    __u32 length;
+    char text[PK_NAME_MAX + 1];
+};
+
+// The header of tables that no grant's end will replace.
+struct pk_lasting_tables {
+    __u64 generation, ceiling;
+};
+
 struct pk_hook {
     __u32 claimed;
     __u32 silent; // If allowed, log nothing.
@@ -37,9 +69,16 @@ struct pk_hook {
     struct vfsmount *mnt;
     void *scratch_pointer;
     __u64 scratch_number;
+    struct pk_moment moment;
+    struct pk_subject subject;
     struct pk_walk walk;
     struct pk_words words;
     struct pk_request request;
+    // These outlast a claim. Whoever holds the entry is alone with them, so they need no lock.
+    struct pk_lasting_tables lasting;
+    __u64 exe_key; // Of the path in the exe text.
+    struct pk_span exe_span;
+    struct pk_directory directories[PK_DIRECTORY_SLOTS];
 };
 
 // A pool, not per-CPU memory: a hook can be preempted, and another run on the same CPU.
@@ -48,7 +87,7 @@ struct {
     __uint(max_entries, PK_REQUEST_POOL);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct pk_hook));
-} hooks PK_MAP;
+} own_hooks PK_MAP;
 
 // hook.bpf.c
 int pk_find_sandbox(void);
@@ -66,6 +105,9 @@ int pk_hash_end(struct pk_hook *hook); // Leaves the result in hook->hash[0].
 // walk.bpf.c
 int pk_walk(struct pk_hook *hook, __u32 which);
 
+// cache.bpf.c
+int pk_locate_subject(struct pk_hook *hook);
+
 // report.bpf.c
 int pk_report(struct pk_hook *hook);
 
@@ -77,12 +119,24 @@ PK_INLINE struct task_struct *pk_current(void)
     return (struct task_struct *)bpf_get_current_task();
 }
 
+// The same, but its fields can be read directly.
+PK_INLINE struct task_struct *pk_task(void)
+{
+    return bpf_get_current_task_btf();
+}
+
+// The verifier allows no arithmetic on a kernel pointer, but forgets that it is one once it is negated.
+PK_INLINE __u64 pk_address(const void *pointer)
+{
+    __u64 address = (__u64)pointer;
+    __asm__ volatile("%0 = -%0; %0 = -%0" : "+r"(address));
+    return address;
+}
+
 // For a hook's argument. Newer verifiers take those to be never NULL, and remove a plain test.
 PK_INLINE bool pk_is_null(const void *argument)
 {
-    __u64 address = 0;
-    bpf_probe_read_kernel(&address, sizeof address, &argument);
-    return !address;
+    return !pk_address(argument);
 }
 
 PK_INLINE struct pk_sandbox *pk_sandbox_at(__u32 slot)
@@ -143,8 +197,8 @@ PK_INLINE bool pk_has_own_ipc(const struct pk_sandbox *sandbox)
 // True while the kernel acts for the task under other credentials, as overlayfs does on its layers.
 PK_INLINE bool pk_kernel_is_acting(void)
 {
-    struct task_struct *task = pk_current();
-    return BPF_CORE_READ(task, cred) != BPF_CORE_READ(task, real_cred);
+    const struct task_struct *task = pk_task();
+    return pk_address(task->cred) != pk_address(task->real_cred);
 }
 
 PK_INLINE bool pk_has_expired(const struct pk_sandbox *sandbox)
@@ -161,7 +215,7 @@ PK_INLINE bool pk_is_closed(const struct pk_sandbox *sandbox)
 PK_INLINE struct pk_hook *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
 {
     __u32 index = pk_claim_hook(sandbox->slot, op);
-    return bpf_map_lookup_elem(&hooks, &index);
+    return bpf_map_lookup_elem(&own_hooks, &index);
 }
 
 // Since 6.12 the verifier must see that a hook returns nothing but 0 or an errno.

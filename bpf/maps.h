@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// The pinned maps. An upgrade hands them to the new programs.
+// The pinned maps. An upgrade hands them to the new programs. Those named "own_", elsewhere, are not pinned.
 #pragma once
 
 #include <linux/bpf.h>
@@ -61,13 +61,19 @@ struct {
     __uint(max_entries, PK_RING_BYTES);
 } events PK_MAP;
 
-// Hashes of the allowed reads and writes already logged.
+#define PK_FIRST_USE_BUCKETS (1 << 15)
+
+// Hashes of the allowed reads and writes already logged, newest first. One that drops out is logged again.
+struct pk_first_uses {
+    __u64 hashes[4];
+};
+
 struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1 << 16);
-    __type(key, __u64);
-    __type(value, __u8);
-} files_seen PK_MAP;
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_FIRST_USE_BUCKETS);
+    __type(key, __u32);
+    __type(value, struct pk_first_uses);
+} first_uses PK_MAP;
 
 // Serial of the sandbox that made a pseudo-terminal.
 struct {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Gets an event to the daemon: merged into an earlier one, sent, or counted as lost.
-#include "hook.h"
+#include "cache.h"
 
 // The end of the ring, which no flood can take. It is for sandboxes that have little waiting,
 // and for the first denial by each rule.
@@ -9,6 +9,7 @@
 #define TRIPWIRE_BYTES (RESERVE_BYTES / 8)
 #define GUARANTEED_BYTES (RESERVE_BYTES / PK_MAX_SANDBOXES / 2)
 #define RESERVE_BYTES_PER_SANDBOX (32 << 10)
+#define WAKE_BYTES (128 << 10)
 
 PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *sandbox)
 {
@@ -21,18 +22,33 @@ PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *s
     }
 }
 
+PK_INLINE void locate_exe(struct pk_hook *hook, const struct file *exe)
+{
+    __u64 mnt = pk_address(exe->f_path.mnt), dentry = pk_address(exe->f_path.dentry);
+    if (!dentry)
+        return;
+    pk_note_moment(hook);
+    __u64 key = pk_key_of(hook->moment.key, mnt, dentry);
+    if (key != hook->exe_key) {
+        pk_locate(hook, PK_TEXT_EXE, (struct vfsmount *)mnt, (struct dentry *)dentry);
+        hook->exe_key = pk_is_still(hook) ? key : 0;
+        hook->exe_span = hook->request.span[PK_TEXT_EXE];
+    }
+    hook->request.span[PK_TEXT_EXE] = hook->exe_span;
+}
+
 PK_INLINE void identify_process(struct pk_hook *hook, const struct pk_sandbox *sandbox)
 {
     struct pk_event *event = &hook->request.event;
-    struct task_struct *task = pk_current();
-    event->ppid = BPF_CORE_READ(task, real_parent, tgid);
-    event->uid = BPF_CORE_READ(task, real_cred, uid.val);
-    event->process_start_ns = BPF_CORE_READ(task, group_leader, start_boottime);
+    const struct task_struct *task = pk_task();
+    event->ppid = task->real_parent->tgid;
+    event->uid = task->real_cred->uid.val;
+    event->process_start_ns = task->group_leader->start_boottime;
     if (event->class != PK_ALLOWED)
         name_ancestors(event, sandbox);
-    struct file *exe = BPF_CORE_READ(task, mm, exe_file);
+    const struct file *exe = task->mm->exe_file;
     if (exe)
-        pk_locate(hook, PK_TEXT_EXE, BPF_CORE_READ(exe, f_path.mnt), BPF_CORE_READ(exe, f_path.dentry));
+        locate_exe(hook, exe);
 }
 
 PK_INLINE __u64 hash_event(struct pk_hook *hook)
@@ -97,10 +113,10 @@ PK_INLINE bool is_first_of_tripwire(struct pk_sandbox *sandbox, const struct pk_
 
 // A sandbox may have as much waiting as is still free, so the more it takes, the sooner it stops.
 // Allowed actions stop at a third of that, leaving room for the same sandbox's denials.
-PK_INLINE bool admit(struct pk_sandbox *sandbox, const struct pk_event *event, long size)
+PK_INLINE bool admit(struct pk_sandbox *sandbox, const struct pk_event *event, long size, long used)
 {
     long waiting = sandbox->queued_bytes + size;
-    long free = PK_RING_BYTES - RESERVE_BYTES - (long)bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+    long free = PK_RING_BYTES - RESERVE_BYTES - used;
     if (!pk_is_denial(event))
         return waiting * 3 <= free;
     if (waiting <= free || is_first_of_tripwire(sandbox, event))
@@ -109,7 +125,15 @@ PK_INLINE bool admit(struct pk_sandbox *sandbox, const struct pk_event *event, l
            (waiting <= GUARANTEED_BYTES || may_use_reserve(sandbox, event, size));
 }
 
-PK_INLINE bool send(struct pk_request *request, __u32 size)
+// Waking the daemon costs more than all the rest. What was plainly allowed waits for its next round,
+// unless that is filling the ring.
+PK_INLINE bool is_urgent(const struct pk_event *event, long size, long used)
+{
+    return event->class != PK_ALLOWED || (event->flags & PK_EVENT_APPROVED) ||
+           (unsigned long)used % WAKE_BYTES + size + 2 * BPF_RINGBUF_HDR_SZ >= WAKE_BYTES;
+}
+
+PK_INLINE bool send(struct pk_request *request, __u32 size, bool wakes)
 {
     struct bpf_dynptr record;
     if (bpf_ringbuf_reserve_dynptr(&events, size, 0, &record)) {
@@ -122,14 +146,15 @@ PK_INLINE bool send(struct pk_request *request, __u32 size)
         unsigned long start = request->span[which].start, length = request->span[which].length;
         PK_OPAQUE(start);
         PK_OPAQUE(length);
-        bpf_dynptr_write(&record, offset, PK_TEXT_AT(request, which) + (start & PK_TEXT_MASK),
-                         length & PK_TEXT_MASK, 0);
+        if (length)
+            bpf_dynptr_write(&record, offset, PK_TEXT_AT(request, which) + (start & PK_TEXT_MASK),
+                             length & PK_TEXT_MASK, 0);
         offset += length & PK_TEXT_MASK;
     }
     unsigned long name_length = request->event.rule_name_length;
     PK_OPAQUE(name_length);
     bpf_dynptr_write(&record, offset, request->rule.name, name_length % sizeof request->rule, 0);
-    bpf_ringbuf_submit_dynptr(&record, 0);
+    bpf_ringbuf_submit_dynptr(&record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     return true;
 }
 
@@ -153,7 +178,8 @@ PK_GLOBAL int pk_send(struct pk_hook *hook)
         event->text_length[which] = request->span[which].length & PK_TEXT_MASK;
         size += event->text_length[which];
     }
-    if (!admit(sandbox, event, size) || !send(request, size))
+    long used = (long)bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA);
+    if (!admit(sandbox, event, size, used) || !send(request, size, is_urgent(event, size, used)))
         return false;
     __sync_fetch_and_add(&sandbox->queued_bytes, size);
     return true;
@@ -170,9 +196,8 @@ PK_GLOBAL int pk_report(struct pk_hook *hook)
     if (pk_is_denial(event))
         __sync_fetch_and_add(&sandbox->denials, 1);
 
-    struct task_struct *task = pk_current();
     if (!(event->flags & PK_EVENT_NO_PROCESS))
-        event->pid = BPF_CORE_READ(task, tgid);
+        event->pid = pk_task()->tgid;
     bool can_repeat = event->class != PK_ALLOWED || event->op > PK_OP_EXEC;
     if (can_repeat && merge(hook, sandbox))
         return 0;

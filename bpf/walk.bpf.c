@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Turns a dentry into a path. bpf_d_path cannot: 6.1 refuses it in most file hooks.
-#include "hook.h"
+#include "cache.h"
 
 #define MAX_STEPS PK_TEXT_BYTES
 #define MAX_ATTEMPTS 256
@@ -22,6 +22,8 @@ PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
     unsigned long length = BPF_CORE_READ(dentry, d_name.len);
     if (length > PK_NAME_MAX || length + 2 > walk->position)
         return false;
+    if (walk->position == PK_TEXT_BYTES)
+        walk->name_length = length;
     walk->position -= length + 1;
     if (!walk->copying)
         return true;
@@ -70,7 +72,7 @@ PK_GLOBAL int pk_walk_once(struct pk_hook *hook, __u32 copying)
     walk->dentry = hook->dentry;
     walk->mount = PK_CONTAINER_OF(hook->mnt, struct mount, mnt);
     walk->position = PK_TEXT_BYTES;
-    walk->fingerprint = 0;
+    walk->fingerprint = walk->name_length = 0;
     walk->copying = copying;
     walk->outcome = UNREACHABLE;
     struct pk_hook *context = hook;
@@ -79,12 +81,14 @@ PK_GLOBAL int pk_walk_once(struct pk_hook *hook, __u32 copying)
 }
 
 // No lock can be taken here, so a rename could splice two paths into one that never existed.
-// A second walk that meets the same dentries at the same sequence numbers rules that out.
+// If anything moved meanwhile, a second walk has to meet the same dentries at the same sequence numbers.
 static long walk_twice(__u32 attempt, void *context)
 {
     struct pk_hook *hook = *(struct pk_hook **)context;
     struct pk_walk *walk = &hook->walk;
     pk_walk_once(hook, true);
+    if (pk_is_still(hook))
+        return walk->outcome != BEING_RENAMED;
     __u64 first = walk->fingerprint;
     pk_walk_once(hook, false);
     if (walk->fingerprint != first)
@@ -99,10 +103,12 @@ PK_GLOBAL int pk_walk(struct pk_hook *hook, __u32 which)
     if (!hook)
         return false;
     struct pk_walk *walk = &hook->walk;
-    struct task_struct *task = pk_current();
-    struct fs_struct *fs = BPF_CORE_READ(task, fs);
-    walk->root_dentry = BPF_CORE_READ(fs, root.dentry);
-    walk->root_mount = PK_CONTAINER_OF(BPF_CORE_READ(fs, root.mnt), struct mount, mnt);
+    pk_note_moment(hook);
+    const struct fs_struct *fs = pk_task()->fs;
+    walk->root_dentry = fs->root.dentry;
+    walk->root_mount = PK_CONTAINER_OF(pk_address(fs->root.mnt), struct mount, mnt);
+    if (which == PK_TEXT_TARGET)
+        hook->request.directory = 0;
     walk->text = which;
     struct pk_hook *context = hook;
     bpf_loop(MAX_ATTEMPTS, walk_twice, &context, 0);

@@ -45,14 +45,60 @@ PK_INLINE __u32 rule_allowing(const struct pk_request *request, __u32 writing)
     return pk_marked_rule(request, PK_PATH_SCRATCH);
 }
 
+// Leaves the cursor at the end of the target's directory.
+PK_INLINE void scan_directory(struct pk_request *request)
+{
+    unsigned long index = (request->directory + request->tables % 251 + request->path_root) % PK_BOOKMARKS;
+    struct pk_bookmark *bookmark = &request->bookmarks[index];
+    struct pk_cursor *cursor = &request->cursor;
+    if (bookmark->directory == request->directory && bookmark->tables == request->tables &&
+        bookmark->root == request->path_root) {
+        cursor->state = bookmark->state;
+        cursor->marks = bookmark->marks;
+        request->tables_flags = bookmark->tables_flags;
+        request->first_policy_rule = bookmark->first_policy_rule;
+        return;
+    }
+    pk_forget_marks(request);
+    pk_scan_begin(request, request->path_root);
+    pk_scan(request, PK_TEXT_TARGET * PK_TEXT_BYTES + request->span[PK_TEXT_TARGET].start,
+            request->parent_length);
+    pk_forget_last_component(request);
+    bookmark->directory = request->broken ? 0 : request->directory;
+    bookmark->tables = request->tables;
+    bookmark->root = request->path_root;
+    bookmark->state = cursor->state;
+    bookmark->marks = cursor->marks;
+    bookmark->tables_flags = request->tables_flags;
+    bookmark->first_policy_rule = request->first_policy_rule;
+}
+
+// The name and its closing slash in one scan, which borrows the byte after the text.
+PK_INLINE void scan_name(struct pk_request *request)
+{
+    const struct pk_span *span = &request->span[PK_TEXT_TARGET];
+    unsigned long end = span->start + span->length;
+    PK_OPAQUE(end);
+    char *after = PK_TEXT_AT(request, PK_TEXT_TARGET) + (end & (2 * PK_TEXT_BYTES - 1)), borrowed = *after;
+    *after = '/';
+    pk_scan(request, PK_TEXT_TARGET * PK_TEXT_BYTES + span->start + request->parent_length,
+            span->length - request->parent_length + 1);
+    *after = borrowed;
+}
+
 // Judges reading or writing the path in text `which`.
 PK_GLOBAL int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing)
 {
     if (!request)
         return EACCES;
-    pk_forget_marks(request);
-    pk_scan_begin(request, request->path_root);
-    pk_scan_path(request, which);
+    if (which == PK_TEXT_TARGET && request->directory) {
+        scan_directory(request);
+        scan_name(request);
+    } else {
+        pk_forget_marks(request);
+        pk_scan_begin(request, request->path_root);
+        pk_scan_path(request, which);
+    }
 
     __u32 guarded = pk_marked_rule(request, PK_PATH_PRIVATE);
     if (guarded)

@@ -58,14 +58,19 @@ PK_INLINE void pk_scan_text(struct pk_request *request, __u32 which)
     pk_scan(request, which * PK_TEXT_BYTES + span->start, span->length);
 }
 
+PK_INLINE void pk_forget_last_component(struct pk_request *request)
+{
+    request->cursor.marks.slot[PK_PATH_SECRET_FILE] = 0;
+    request->cursor.marks.slot[PK_PATH_SECRET_FILE_WRITE] = 0;
+}
+
 // Feeds a path and a closing slash, which is where the rules on its last component are marked.
 PK_INLINE void pk_scan_path(struct pk_request *request, __u32 which)
 {
     bool is_root = request->span[which % PK_TEXT_COUNT].length == 1;
     if (!is_root)
         pk_scan_text(request, which);
-    request->cursor.marks.slot[PK_PATH_SECRET_FILE] = 0;
-    request->cursor.marks.slot[PK_PATH_SECRET_FILE_WRITE] = 0;
+    pk_forget_last_component(request);
     pk_scan_byte(request, '/');
 }
 

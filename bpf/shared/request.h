@@ -14,6 +14,7 @@ struct pk_span {
 struct pk_cursor {
     __u32 state;
     __u32 position;
+    struct pk_state record; // The state's, during a scan.
     struct pk_marks marks;
 };
 
@@ -72,16 +73,34 @@ struct pk_saved_verdict {
     struct pk_marks marks;
 };
 
+// Where the scan of a directory's path ended.
+struct pk_bookmark {
+    __u64 directory, tables;
+    __u32 root, state;
+    __u32 tables_flags, first_policy_rule;
+    struct pk_marks marks;
+};
+
+#define PK_BOOKMARKS 32
+
+// The rule that was last read from the tables.
+struct pk_known_rule {
+    __u64 tables;
+    __u32 number;
+    struct pk_rule record;
+};
+
 #define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)
 
 struct pk_request {
-    __u64 tables;  // In the kernel a generation; on the host the address of the tables.
-    __u64 ceiling; // Likewise, or 0.
+    __u64 tables;    // In the kernel a generation; on the host the address of the tables.
+    __u64 ceiling;   // Likewise, or 0.
+    __u64 directory; // A hash of the target text's first parent_length bytes, or 0 if none was made.
     __u32 path_root;
     __u32 broken; // A lookup failed, so no answer can be trusted.
     __u32 kind;
     __u32 is_placeholder; // The address was made up for a mocked name, and leads nowhere.
-    __u32 parent_length;  // Of a new symlink's path, up to and with its last slash.
+    __u32 parent_length;  // Of the target or a new symlink's path, up to and with its last slash.
     __u32 error;          // The errno of a denial.
     __u32 listed;         // The policy, not the baseline, allowed it.
     __u32 tables_flags;
@@ -94,9 +113,11 @@ struct pk_request {
     struct pk_event event;
     struct pk_rule rule;
     struct pk_span span[PK_TEXT_COUNT];
+    struct pk_known_rule known_rule; // Tables never change, so this and the bookmarks outlast a request.
     // The texts, then a short key. The rest is never used: the verifier adds the largest offset
     // to the largest length, unaware that the two never meet.
     char text[(PK_TEXT_COUNT + 1) * PK_TEXT_BYTES];
+    struct pk_bookmark bookmarks[PK_BOOKMARKS];
 };
 
 #define PK_TEXT_MASK (PK_TEXT_BYTES - 1)

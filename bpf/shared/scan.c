@@ -29,34 +29,42 @@ PK_INLINE long give_up(struct pk_request *request)
     return 1;
 }
 
+PK_INLINE bool load_state(const struct scan *scan, struct pk_cursor *cursor)
+{
+    const struct pk_state *state = pk_tables_at(scan->tables, cursor->state, sizeof *state);
+    if (state)
+        cursor->record = *state;
+    return state;
+}
+
 static long scan_step(__u32 index, void *context)
 {
     const struct scan *scan = context;
     struct pk_request *request = scan->request;
     struct pk_cursor *cursor = &request->cursor;
+    const struct pk_state *state = &cursor->record;
 
     unsigned long position = cursor->position++;
     PK_OPAQUE(position);
-    const struct pk_state *state = pk_tables_at(scan->tables, cursor->state, sizeof *state);
-    if (!state || position >= sizeof request->text)
+    if (position >= sizeof request->text)
         return give_up(request);
-
     __u8 byte = request->text[position];
-    if (byte == (__u8)state->edge) {
-        cursor->state = state->next;
-    } else {
-        __u32 cell = state->row + scan->header->byte_class[byte] * sizeof(__u32);
-        const __u32 *next = pk_tables_at(scan->tables, cell, sizeof *next);
-        if (!next)
+    __u32 next = state->next;
+    if (byte != (__u8)state->edge) {
+        const __u32 *cell = pk_tables_at(
+            scan->tables, state->row + scan->header->byte_class[byte] * sizeof next, sizeof next);
+        if (!cell)
             return give_up(request);
-        cursor->state = *next;
+        next = *cell;
     }
-    if (cursor->state == PK_DEAD_STATE)
-        return 1;
-
-    state = pk_tables_at(scan->tables, cursor->state, sizeof *state);
-    if (!state)
-        return give_up(request);
+    // Most of a name that no rule spells is spent in one state.
+    if (next != cursor->state) {
+        cursor->state = next;
+        if (next == PK_DEAD_STATE)
+            return 1;
+        if (!load_state(scan, cursor))
+            return give_up(request);
+    }
     if (state->marks) {
         const struct pk_marks *marks = pk_tables_at(scan->tables, state->marks, sizeof *marks);
         if (!marks)
@@ -97,6 +105,8 @@ PK_GLOBAL int pk_scan(struct pk_request *request, __u32 offset, __u32 length)
     if (!request || request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
         return 0;
     request->cursor.position = offset;
+    if (!load_state(&scan, &request->cursor))
+        return (int)give_up(request);
     pk_loop(length, scan_step, &scan);
     return 0;
 }

@@ -4,10 +4,17 @@
 
 PK_INLINE bool copy_rule(struct pk_request *request, __u32 rule)
 {
-    const struct pk_rule *found = pk_rule_at(request, rule);
-    if (found)
-        request->rule = *found;
-    return found;
+    struct pk_known_rule *known = &request->known_rule;
+    if (known->tables != request->tables || known->number != rule) {
+        const struct pk_rule *found = pk_rule_at(request, rule);
+        if (!found)
+            return false;
+        known->tables = request->tables;
+        known->number = rule;
+        known->record = *found;
+    }
+    request->rule = known->record;
+    return true;
 }
 
 PK_INLINE __u32 unjudgeable_class(__u32 op)

@@ -213,6 +213,7 @@ static void harvest_refusals(struct sandbox *sandbox)
 
 void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event)
 {
+    journal_drain();
     AUTO_BUFFER struct buffer members = {0};
     record_add_event(&members, event);
     bool is_denial = pk_is_denial(&event->head);
@@ -233,6 +234,7 @@ void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event)
 
 void journal_claim(struct sandbox *sandbox, const char *members, bool is_denial)
 {
+    journal_drain();
     __atomic_fetch_add(&sandbox->shared->denials, is_denial, __ATOMIC_SEQ_CST);
     uint64_t wall_ns = clock_to_wall(clock_since_boot());
     add(sandbox, wall_ns, members, 1, is_denial);

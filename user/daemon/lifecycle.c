@@ -204,6 +204,7 @@ static void tidy_up(void)
 void lifecycle_sweep(void)
 {
     bool is_idle = true;
+    journal_drain();
     each_sandbox(sandbox) {
         is_idle = false;
         if (sandbox->is_ending)

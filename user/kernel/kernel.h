@@ -16,7 +16,6 @@ enum kernel_map {
     MAP_SOCKETS,
     MAP_DNS_CLIENTS,
     MAP_APPROVALS,
-    MAP_FILES_SEEN,
     MAP_COUNT,
 };
 

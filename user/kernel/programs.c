@@ -18,7 +18,7 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 #define BUILD_HASH_BYTES 16
 
 static const char *const map_names[] = {"settings", "sandboxes", "cgroups",     "generations", "events",
-                                        "names",    "sockets",   "dns_clients", "approvals",   "files_seen"};
+                                        "names",    "sockets",   "dns_clients", "approvals"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // libbpf's first warning names what failed; the rest follow from it.
@@ -40,6 +40,11 @@ static int hook_arguments(const struct btf *types, const char *hook)
     return id < 0 ? -1 : btf_vlen(btf__type_by_id(types, btf__type_by_id(types, (__u32)id)->type));
 }
 
+static bool is_hook(const struct bpf_program *program)
+{
+    return bpf_program__autoload(program) && bpf_program__type(program) != BPF_PROG_TYPE_SYSCALL;
+}
+
 // A program in a "?" section is for a hook that some kernels lack. One named HOOK__N is for
 // kernels whose hook takes N arguments. Every other must load.
 static int choose_programs(struct bpf_object *object, strings *names)
@@ -59,7 +64,7 @@ static int choose_programs(struct bpf_object *object, strings *names)
         } else if (!bpf_program__autoload(program)) {
             bpf_program__set_autoload(program, hook_arguments(types, hook) >= 0);
         }
-        if (bpf_program__autoload(program)) {
+        if (is_hook(program)) {
             strings_keep(names, copy_string(name));
             strings_add_unique(&covered, hook);
         }
@@ -107,8 +112,7 @@ static int load(struct bpf_object *object, bool pinned)
     struct bpf_map *map;
     bpf_object__for_each_map(map, object) {
         AUTO_FREE char *pin = path_join(MAP_PINS, bpf_map__name(map));
-        // The pool is working memory. Each set of programs has its own.
-        if (pinned && !text_equal(bpf_map__name(map), "hooks") && !bpf_map__is_internal(map))
+        if (pinned && !text_starts_with(bpf_map__name(map), "own_") && !bpf_map__is_internal(map))
             bpf_map__set_pin_path(map, pin);
     }
     if (bpf_object__load(object) < 0)
@@ -139,7 +143,7 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
     TRY(root);
     struct bpf_program *program;
     bpf_object__for_each_program(program, object) {
-        if (!bpf_program__autoload(program))
+        if (!is_hook(program))
             continue;
         const char *name = bpf_program__name(program);
         int link = link_program(program, root, directory);
@@ -156,11 +160,23 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
     return 0;
 }
 
+// Only once the hook that keeps it true is attached.
+static void start_cache(const struct bpf_object *object)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    int program = bpf_program__fd(bpf_object__find_program_by_name(object, "start_cache"));
+    if (bpf_prog_test_run_opts(program, &run) < 0 || !run.retval)
+        say("paths are not cached, so opens cost more; that needs CONFIG_KALLSYMS_ALL, CAP_SYSLOG, and "
+            "kernel.kptr_restrict below 2");
+}
+
 static int install(struct kernel *kernel, struct bpf_object *object, const char *directory)
 {
     TRY(load(object, directory));
     TRY(open_maps(kernel, object));
-    return attach(kernel, object, directory);
+    TRY(attach(kernel, object, directory));
+    start_cache(object);
+    return 0;
 }
 
 // The new set is whole and attached before any older one is dropped, so nothing slips between.

@@ -64,6 +64,5 @@ static void empty_map(int map)
 
 void kernel_empty_caches(struct kernel *kernel)
 {
-    empty_map(kernel->maps[MAP_FILES_SEEN]);
     empty_map(kernel->maps[MAP_DNS_CLIENTS]);
 }

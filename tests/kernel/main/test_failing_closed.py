@@ -40,7 +40,7 @@ def no_room_for_tasks():
 @contextlib.contextmanager
 def no_working_memory():
     """Marks every entry of the pool as claimed, which its first word says."""
-    shown = shown_map("hooks")
+    shown = shown_map("own_hooks")
     pool = checked(libbpf.bpf_map_get_fd_by_id(shown["id"]))
 
     def fill(claimed):
@@ -58,7 +58,7 @@ def no_working_memory():
 
 def ordinary_work(actor, remote):
     return [
-        actor.write("file"),
+        actor.write(f"new-{next(numbers)}"),
         actor.call("chmod", "file", 0o600),
         actor.call("link", "file", f"link-{next(numbers)}"),
         actor.exec("/usr/bin/true"),
@@ -79,6 +79,7 @@ def test_with_no_working_memory_denials_are_counted_as_lost(lab, remote):
 def test_with_no_tables_everything_is_denied_and_logged_even_in_audit_mode(lab, remote):
     others = map_keys("generations")
     sandbox, outside = lab.sandbox({"network": {"egress": "allow"}}, flags=["--audit"]), lab.outside()
+    lab.write("file")
     assert ordinary_work(sandbox, remote) == [OK] * 5
     [generation] = map_keys("generations") - others
     with opened(PINS / "maps/generations") as table:

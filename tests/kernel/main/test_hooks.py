@@ -138,6 +138,16 @@ def count_records_of_ended_tasks(stage):
     return len(links.map_keys("tasks") - before)
 
 
+def read_file_in_place_of_directory(stage):
+    """The kernel keeps the dentry. A directory may be called .env; a file may not."""
+    name = stage.directory() / ".env"
+    name.mkdir()
+    assert stage.actor.read(name) == OK
+    name.rmdir()
+    name.touch()
+    return stage.actor.read(name)
+
+
 def ping(stage, call, *arguments):
     """The cgroup programs see only TCP and UDP."""
     descriptor, *address = stage.socket(stage.remote, 0, protocol=socket.IPPROTO_ICMP)
@@ -225,6 +235,7 @@ CASES = {
     "inode_removexattr": change("removexattr", Stage.file, "user.a"),
     "inode_set_acl": change("setxattr", Stage.file, ACL, ACL_VALUE, len(ACL_VALUE), 0),
     "inode_remove_acl": change("removexattr", Stage.file, ACL),
+    "d_instantiate": (read_file_in_place_of_directory, "EACCES", OK),
     "inode_alloc_security": (open_own_terminal, OK, "EPERM"),
     "bprm_check_security": (lambda stage: stage.status("true", "no"), "EACCES", 0),
     "bprm_committed_creds": (
