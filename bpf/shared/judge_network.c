@@ -24,9 +24,27 @@ PK_GLOBAL int pk_match_address(struct pk_request *request, __u32 root)
         return 0;
     request->event.flags |= PK_EVENT_ENDPOINT;
     request->is_placeholder = false;
+    unsigned long index = request->tables % 251;
+    PK_OPAQUE(index);
+    struct pk_known_address *known = &request->known_addresses[index & (PK_KNOWN_ADDRESSES - 1)];
+    if (known->tables == request->tables && known->root == root &&
+        pk_same_endpoint(&known->endpoint, &request->event.endpoint)) {
+        request->cursor.marks = known->marks;
+        request->tables_flags = known->tables_flags;
+        request->first_policy_rule = known->first_policy_rule;
+        return 0;
+    }
     pk_forget_marks(request);
     scan_port_and_address(request, root, 0);
     scan_port_and_address(request, root, request->event.endpoint.port);
+    if (request->broken)
+        return 0;
+    known->tables = request->tables;
+    known->root = root;
+    known->endpoint = request->event.endpoint;
+    known->marks = request->cursor.marks;
+    known->tables_flags = request->tables_flags;
+    known->first_policy_rule = request->first_policy_rule;
     return 0;
 }
 

@@ -90,6 +90,17 @@ struct pk_known_rule {
     struct pk_rule record;
 };
 
+// What the rules say of an address. A connection is judged by two hooks, and is seldom the only one.
+struct pk_known_address {
+    __u64 tables;
+    __u32 root;
+    __u32 tables_flags, first_policy_rule;
+    struct pk_endpoint endpoint;
+    struct pk_marks marks;
+};
+
+#define PK_KNOWN_ADDRESSES 4
+
 #define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)
 
 struct pk_request {
@@ -113,7 +124,9 @@ struct pk_request {
     struct pk_event event;
     struct pk_rule rule;
     struct pk_span span[PK_TEXT_COUNT];
-    struct pk_known_rule known_rule; // Tables never change, so this and the bookmarks outlast a request.
+    // Tables never change, so these and the bookmarks outlast a request.
+    struct pk_known_rule known_rule;
+    struct pk_known_address known_addresses[PK_KNOWN_ADDRESSES];
     // The texts, then a short key. The rest is never used: the verifier adds the largest offset
     // to the largest length, unaware that the two never meet.
     char text[(PK_TEXT_COUNT + 1) * PK_TEXT_BYTES];
