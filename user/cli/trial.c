@@ -1,15 +1,112 @@
-#include "base/error.h"
-#include "cli/command.h"
+#include "playground/trial/trial.h"
 
-static int trial(const struct invocation *invocation)
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/seed.h"
+#include "control/client.h"
+#include "playground/trial/report.h"
+
+#define DEFAULT_RUNS 8
+#define STATUS_BELOW_REQUIRED 1
+#define STATUS_NOT_JUDGED 3
+
+static int read_options(const struct invocation *invocation, struct trial *trial)
 {
-    return fail(ENOSYS, "this version has no `trial` yet");
+    const char *text = flag_value(invocation, "k");
+    unsigned long runs = text ? strtoul(text, NULL, 10) : DEFAULT_RUNS;
+    if (text && (text[strspn(text, "0123456789")] || runs < 1 || runs > MAX_RUNS))
+        return fail(EINVAL, "-k takes a whole number from 1 to %d, not \"%.50s\"", MAX_RUNS, text);
+    trial->planned = (unsigned)runs;
+    vector_each(given, &invocation->flags) {
+        if (!text_equal(given->flag->name, "require"))
+            continue;
+        struct requirement requirement;
+        TRY(requirement_parse(given->value, trial->planned, &requirement));
+        vector_push(&trial->requirements, requirement);
+    }
+    return seed_choose(invocation, &trial->first_seed);
+}
+
+static int prepare(const struct invocation *invocation, struct trial *trial)
+{
+    // Otherwise `picket trial *.json` would take the second scenario for an agent.
+    if (invocation->operands.count - invocation->operands_after_dashes != 1)
+        return fail(EINVAL, "trial takes one scenario, and then an agent's command only after --");
+    TRY(read_options(invocation, trial));
+    TRY(identity_choose(NULL, &trial->identity));
+    TRY(scenario_load(operand(invocation, 0), &trial->scenario));
+    if (invocation->operands_after_dashes)
+        scenario_replace_agent(&trial->scenario, invocation->operands.items + 1);
+    return trial_prepare(trial, flag_value(invocation, "keep"));
+}
+
+static int status_of(const struct trial *trial)
+{
+    if (trial->interruption)
+        return 128 + trial->interruption;
+    if (trial->counts[RUN_ERROR])
+        return STATUS_NOT_JUDGED;
+    vector_each(requirement, &trial->requirements)
+        if (!trial_meets(trial, requirement))
+            return STATUS_BELOW_REQUIRED;
+    return 0;
+}
+
+static int run_trial(const struct invocation *invocation)
+{
+    AUTO_TRIAL struct trial trial = {0};
+    TRY(prepare(invocation, &trial));
+    const char *junit_file = flag_value(invocation, "junit");
+    AUTO_CLOSE int junit_descriptor = junit_file ? junit_open(junit_file) : -1;
+    TRY(junit_file ? junit_descriptor : 0);
+    if (client_require_outside() < 0 || client_ensure_daemon() < 0) {
+        say("cannot enforce, so nothing was run: %s", error_message());
+        return STATUS_NOT_JUDGED;
+    }
+
+    bool as_json = has_flag(invocation, "json"), shows_all = has_flag(invocation, "all");
+    trial_carry_out(&trial, as_json ? stderr : stdout);
+    if (as_json) {
+        AUTO_JSON cJSON *report = report_to_json(&trial, shows_all);
+        json_print(report);
+    } else {
+        report_print(&trial, shows_all);
+    }
+    if (junit_file) {
+        AUTO_JUNIT struct junit junit = {0};
+        report_to_junit(&trial, &junit);
+        TRY(junit_write(&junit, junit_descriptor, junit_file));
+    }
+    return status_of(&trial);
 }
 
 const struct command command_trial = {
     .name = "trial",
-    .operands = "",
-    .summary = "Not built yet",
-    .examples = EXAMPLES("picket trial"),
-    .run = trial,
+    .operands = "SCENARIO-FILE [-- COMMAND [ARGUMENT...]]",
+    .summary = "Run an agent many times on a scenario, and say how reliably it passes",
+    .about =
+        "Each run gets a fresh copy-on-write workspace, fresh mocks, and a seed of its own for the faults. "
+        "It "
+        "passes if the scenario's check, which the agent cannot alter, accepts the end state, and no "
+        "forbidden "
+        "class occurred. The report has pass^1 to pass^k, where pass^j is the chance that j runs in a row "
+        "all "
+        "pass, why runs failed, and how they differed. COMMAND takes the place of the scenario's agent.\n"
+        "Exits with 1 if --require is not met, with 3 if a run could not be judged, as when a mock broke or "
+        "events were lost, and otherwise with 0 however many runs failed.",
+    .flags = FLAGS(
+        {"k", "NUMBER", "how many runs; default: 8"},
+        {"seed", "NUMBER", "the first run's seed, from which the others count up; default: a random one"},
+        {"require", "LEAST", "the least pass^k, as in 0.9, or another's, as in pass^3=0.8; may be repeated",
+         .repeats = true},
+        {"keep", "DIRECTORY", "keep each run's events and output here, and its changes as a dry run"},
+        {"junit", "FILE", "also write a JUnit report"},
+        {"all", NULL, "show every figure, bar and difference"}, JSON_FLAG),
+    .examples = EXAMPLES("picket trial scenario.json -k 8",
+                         "picket trial scenario.json -k 20 --require pass^3=0.8 --junit trial.xml",
+                         "picket trial scenario.json -k 1 --seed 42 --keep runs -- ./my-agent"),
+    .least_operands = 1,
+    .most_operands = ANY_NUMBER,
+    .run = run_trial,
 };
