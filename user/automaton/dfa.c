@@ -10,7 +10,6 @@
 // Plain rules need about a state for each node. These leave wildcards room and still refuse quickly.
 #define SPARE_STATES 150000
 #define STATES_PER_NODE 32
-#define MAX_STEPS 100000000
 
 // A row is class_count sets and then a word for its place in dfa.cells, plus one.
 #define ROW_WORDS(builder) ((builder)->dfa->class_count + 1)
@@ -24,7 +23,9 @@ struct builder {
     VECTOR(uint32_t) rows;
     struct intern recipes;
     VECTOR(uint32_t) rows_by_recipe;
-    VECTOR(subset) reached; // By state.
+    // Reached, and with a state that is still blank. The newest goes first, which keeps a literal's states
+    // together.
+    VECTOR(subset) waiting;
     VECTOR(subset) undescribed;
     uint8_t *effects_ahead; // By node.
     uint8_t class_byte[256];
@@ -199,8 +200,9 @@ static uint32_t state_of(struct builder *builder, subset set)
 {
     struct subset_data *data = data_of(builder, set);
     if (!data->state && set) {
-        data->state = (uint32_t)(DFA_FIRST_STATE + builder->reached.count * sizeof(struct pk_state));
-        vector_push(&builder->reached, set);
+        data->state = (uint32_t)(DFA_FIRST_STATE + vector_bytes(&builder->dfa->states));
+        (void)vector_extend(&builder->dfa->states, 1);
+        vector_push(&builder->waiting, set);
     }
     return data->state;
 }
@@ -242,19 +244,19 @@ static void add_state(struct builder *builder, subset set)
     uint32_t guard = add_guard(builder, set);
     const struct subset_data *data = data_of(builder, set);
     struct pk_state state = {.marks = data->marks, .edge = guard << PK_GUARD_SHIFT | data->byte};
-    state.next = state_of(builder, data->next);
     state.row = publish_row(builder, data->row);
-    vector_push(&builder->dfa->states, state);
+    state.next = state_of(builder, data->next);
+    builder->dfa->states.items[(data->state - DFA_FIRST_STATE) / sizeof state] = state;
 }
 
-// Of the rules from `first` on, the one with the most partial matches under way in the newest states.
+// Of the rules from `first` on, the one with the most partial matches under way in the newest sets.
 static uint16_t find_culprit(const struct builder *builder, uint16_t first)
 {
     AUTO_FREE unsigned *matches = allocate((UINT16_MAX + 1) * sizeof *matches);
     uint16_t culprit = 0;
-    size_t count = builder->reached.count;
-    for (size_t state = count - MIN(count, 1000); state < count; state++)
-        subset_each(member, &builder->subsets, builder->reached.items[state])
+    size_t count = builder->subsets.all.count;
+    for (size_t set = count - MIN(count, 1000); set < count; set++)
+        subset_each(member, &builder->subsets, set)
         {
             const struct nfa_node_data *node = &builder->nfa->nodes.items[member->node];
             // A step that is not the trie's is a bare loop, as of the `**` that many rules share.
@@ -268,10 +270,10 @@ static uint16_t find_culprit(const struct builder *builder, uint16_t first)
 static bool is_within_limits(const struct builder *builder)
 {
     const struct dfa *dfa = builder->dfa;
-    size_t bytes = builder->reached.count * sizeof(struct pk_state) + vector_bytes(&dfa->cells) +
-                   vector_bytes(&dfa->marks) + vector_bytes(&dfa->guards);
+    size_t bytes = vector_bytes(&dfa->states) + vector_bytes(&dfa->cells) + vector_bytes(&dfa->marks) +
+                   vector_bytes(&dfa->guards);
     return builder->subsets.allowance > 0 && bytes <= PK_MAX_TABLE_BYTES &&
-           builder->reached.count <= SPARE_STATES + STATES_PER_NODE * builder->nfa->nodes.count;
+           dfa->states.count <= SPARE_STATES + STATES_PER_NODE * builder->nfa->nodes.count;
 }
 
 static void start_sections(struct builder *builder)
@@ -295,18 +297,18 @@ int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule)
 {
     *dfa = (struct dfa){0};
     struct builder builder = {.nfa = nfa, .dfa = dfa, .effects_ahead = survey_effects_ahead(nfa)};
-    subsets_init(&builder.subsets, nfa, MAX_STEPS);
+    subsets_init(&builder.subsets, nfa);
     start_sections(&builder);
     bool fits;
-    while ((fits = is_within_limits(&builder)) && dfa->states.count < builder.reached.count)
-        add_state(&builder, builder.reached.items[dfa->states.count]);
+    while ((fits = is_within_limits(&builder)) && builder.waiting.count)
+        add_state(&builder, builder.waiting.items[--builder.waiting.count]);
     if (!fits)
         *blamed_rule = find_culprit(&builder, *blamed_rule);
     subsets_free(&builder.subsets);
     free(builder.rows.items);
     intern_free(&builder.recipes);
     free(builder.rows_by_recipe.items);
-    free(builder.reached.items);
+    free(builder.waiting.items);
     free(builder.undescribed.items);
     free(builder.effects_ahead);
     return fits ? 0 : -E2BIG;

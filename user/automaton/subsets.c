@@ -2,11 +2,21 @@
 
 // A new set costs memory as well as time.
 #define COST_OF_A_SET 16
+#define NEIGHBOURS 8
 
-void subsets_init(struct subsets *subsets, const struct nfa *nfa, int64_t allowance)
+// The tag spares nearly every look at a set that is not the one.
+struct bucket {
+    subset set : 24;
+    uint32_t tag : 8;
+};
+
+_Static_assert(SUBSETS_ALLOWANCE / COST_OF_A_SET < 1 << 23, "a bucket could not hold every set's number");
+
+void subsets_init(struct subsets *subsets, const struct nfa *nfa)
 {
-    *subsets = (struct subsets){
-        .nfa = nfa, .first_with = allocate(nfa->nodes.count * sizeof(subset)), .allowance = allowance};
+    *subsets = (struct subsets){.nfa = nfa,
+                                .first_with = allocate(nfa->nodes.count * sizeof(subset)),
+                                .allowance = SUBSETS_ALLOWANCE};
     vector_reserve(&subsets->all, 2 * nfa->nodes.count);
     vector_push(&subsets->all, {.is_described = true});
 }
@@ -20,13 +30,18 @@ void subsets_free(struct subsets *subsets)
     free(subsets->pending.items);
 }
 
-// The bucket that holds the set, or the empty one where it belongs.
-static subset *find_bucket(const struct subsets *subsets, nfa_node node, subset rest)
+// The bucket that holds the set, or the empty one where it belongs, which is given its tag.
+static struct bucket *find_bucket(const struct subsets *subsets, nfa_node node, subset rest)
 {
-    for (size_t at = ((uint64_t)rest << 32 | node) * 0x9e3779b97f4a7c15ULL >> 36;; at++) {
-        subset *bucket = &subsets->buckets[at & (subsets->bucket_count - 1)];
-        const struct subset_data *held = &subsets->all.items[*bucket];
-        if (!*bucket || (held->node == node && held->rest == rest))
+    // Neighbouring nodes get neighbouring buckets, as a literal's are looked up one after another.
+    uint64_t hash = ((uint64_t)rest << 32 | node / NEIGHBOURS) * 0x9e3779b97f4a7c15ULL;
+    uint8_t tag = (uint8_t)((hash >> 28) + node);
+    for (size_t at = (hash >> 36) + node % NEIGHBOURS;; at += NEIGHBOURS + 1) {
+        struct bucket *bucket = &subsets->buckets[at & (subsets->bucket_count - 1)];
+        const struct subset_data *held = &subsets->all.items[bucket->set];
+        if (!bucket->set)
+            bucket->tag = tag;
+        if (!bucket->set || (bucket->tag == tag && held->node == node && held->rest == rest))
             return bucket;
     }
 }
@@ -39,26 +54,33 @@ static void grow_buckets(struct subsets *subsets)
     for (subset set = 1; set < subsets->all.count; set++) {
         const struct subset_data *data = &subsets->all.items[set];
         if (subsets->first_with[data->node] != set)
-            *find_bucket(subsets, data->node, data->rest) = set;
+            find_bucket(subsets, data->node, data->rest)->set = set;
     }
+}
+
+static subset add_set(struct subsets *subsets, nfa_node node, subset rest)
+{
+    *vector_extend(&subsets->all, 1) = (struct subset_data){node, rest};
+    subsets->allowance -= COST_OF_A_SET;
+    return (subset)subsets->all.count - 1;
 }
 
 // `node` comes before all of `rest`.
 static subset put_in_front(struct subsets *subsets, nfa_node node, subset rest)
 {
-    subset *place = &subsets->first_with[node];
-    if (*place && subsets->all.items[*place].rest != rest) {
-        if (2 * subsets->hashed >= subsets->bucket_count)
-            grow_buckets(subsets);
-        place = find_bucket(subsets, node, rest);
-        subsets->hashed += !*place;
+    subset *first = &subsets->first_with[node];
+    if (!*first)
+        return *first = add_set(subsets, node, rest);
+    if (subsets->all.items[*first].rest == rest)
+        return *first;
+    if (2 * subsets->hashed >= subsets->bucket_count)
+        grow_buckets(subsets);
+    struct bucket *bucket = find_bucket(subsets, node, rest);
+    if (!bucket->set) {
+        bucket->set = add_set(subsets, node, rest);
+        subsets->hashed++;
     }
-    if (!*place) {
-        *place = (subset)subsets->all.count;
-        vector_push(&subsets->all, {node, rest});
-        subsets->allowance -= COST_OF_A_SET;
-    }
-    return *place;
+    return bucket->set;
 }
 
 static subset put_back_passed(struct subsets *subsets, subset set)

@@ -7,6 +7,9 @@
 
 #include "automaton/nfa.h"
 
+// In steps, of which a hundred million take about half a second.
+#define SUBSETS_ALLOWANCE 100000000
+
 // 0 is the empty set. Equal sets have equal numbers.
 typedef uint32_t subset;
 
@@ -27,14 +30,14 @@ struct subsets {
     const struct nfa *nfa;
     VECTOR(struct subset_data) all;
     subset *first_with; // By node. Most are foremost in one set only, which needs no hashing.
-    subset *buckets;
+    struct bucket *buckets;
     size_t bucket_count, hashed;
     VECTOR(nfa_node) passed, pending;
     // Steps left. At 0 or below, the answers are wrong but quick.
     int64_t allowance;
 };
 
-void subsets_init(struct subsets *subsets, const struct nfa *nfa, int64_t allowance);
+void subsets_init(struct subsets *subsets, const struct nfa *nfa);
 void subsets_free(struct subsets *subsets);
 
 // Adds the node and all that it leads to without input.

@@ -22,6 +22,28 @@ size_t text_character_length(const char *bytes, size_t available)
     return length;
 }
 
+#define EVERY_BYTE(byte) (0x0101010101010101ULL * (byte))
+
+// How many bytes at the start are printable ASCII and, with `stops_at_quoting`, no quote or backslash either.
+// Nearly all of a log is, so this takes eight at a time.
+static inline size_t plain_length(const char *bytes, size_t length, bool stops_at_quoting)
+{
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        // Each term sets the top bit of a byte that it is looking for, and of no plain byte in a plain word.
+        uint64_t found = word | (word + EVERY_BYTE(1)) | (word - EVERY_BYTE(' '));
+        if (stops_at_quoting)
+            found |= ((word ^ EVERY_BYTE('"')) - EVERY_BYTE(1)) | ((word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1));
+        if (found & EVERY_BYTE(0x80))
+            break;
+    }
+    while (at < length && (unsigned char)(bytes[at] - ' ') < 0x7f - ' ' &&
+           !(stops_at_quoting && (bytes[at] == '"' || bytes[at] == '\\')))
+        at++;
+    return at;
+}
+
 static bool reads_as_escape(const char *bytes, size_t available)
 {
     return available >= 4 && bytes[0] == '\\' && bytes[1] == 'x' && isxdigit((unsigned char)bytes[2]) &&
@@ -31,7 +53,7 @@ static bool reads_as_escape(const char *bytes, size_t available)
 static void add_escaped(struct buffer *buffer, const char *bytes, size_t length, bool as_json)
 {
     size_t plain_from = 0;
-    for (size_t at = 0; at < length;) {
+    for (size_t at = 0; (at += plain_length(bytes + at, length - at, true)) < length;) {
         unsigned char byte = (unsigned char)bytes[at];
         size_t width = byte ? text_character_length(bytes + at, length - at) : 0;
         bool as_hex = !width || reads_as_escape(bytes + at, length - at);
@@ -70,6 +92,8 @@ char *text_escaped(const char *text)
 
 char *text_unescaped(const char *text)
 {
+    if (!strchr(text, '\\'))
+        return copy_string(text);
     struct buffer raw = {0};
     for (size_t left = strlen(text); left;) {
         size_t width = reads_as_escape(text, left) ? 4 : 1;
@@ -111,23 +135,27 @@ char *text_for_terminal(const char *text)
     return buffer_take(&shown);
 }
 
-char *text_json_for_terminal(const char *json)
+void text_add_json_for_terminal(struct buffer *shown, const char *json)
 {
-    struct buffer shown = {0};
     const char *plain_from = json, *end = json + strlen(json);
-    for (size_t width; json < end; json += width ? width : 1) {
+    for (size_t width; (json += plain_length(json, (size_t)(end - json), false)) < end;
+         json += width ? width : 1) {
         const unsigned char *byte = (const unsigned char *)json;
-        if ((width = *byte >= ' ' && *byte < 0x7f))
-            continue;
         width = text_character_length(json, (size_t)(end - json));
         if (width && (!steers_terminal(byte, width) || *json == '\n' || *json == '\t'))
             continue;
         unsigned code = width == 3 ? 0x2000 | (byte[1] & 0x3f) << 6 | (byte[2] & 0x3f) : byte[width == 2];
-        buffer_add(&shown, plain_from, (size_t)(json - plain_from));
-        buffer_format(&shown, "\\u%04x", code);
+        buffer_add(shown, plain_from, (size_t)(json - plain_from));
+        buffer_format(shown, "\\u%04x", code);
         plain_from = json + (width ? width : 1);
     }
-    buffer_add(&shown, plain_from, (size_t)(end - plain_from));
+    buffer_add(shown, plain_from, (size_t)(end - plain_from));
+}
+
+char *text_json_for_terminal(const char *json)
+{
+    struct buffer shown = {0};
+    text_add_json_for_terminal(&shown, json);
     return buffer_take(&shown);
 }
 

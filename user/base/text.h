@@ -31,6 +31,7 @@ char *text_unescaped(const char *text);
 char *text_for_terminal(const char *text);
 // The same JSON text, with those characters as \u escapes.
 char *text_json_for_terminal(const char *json);
+void text_add_json_for_terminal(struct buffer *shown, const char *json);
 // As one word of a shell command.
 char *text_for_shell(const char *text);
 

@@ -1,7 +1,5 @@
 #include "log/chain.h"
 
-#include <inttypes.h>
-
 #include "base/text.h"
 
 #define VARIANT sodium_base64_VARIANT_URLSAFE_NO_PADDING
@@ -40,6 +38,12 @@ static void add_base64(struct buffer *lines, const char *key, const unsigned cha
     buffer_add_byte(lines, '"');
 }
 
+static void add_link(struct buffer *lines, uint64_t link)
+{
+    buffer_add_string(lines, LINK_KEY);
+    buffer_add_number(lines, link);
+}
+
 static void finish(const struct chain *before, const struct chain *after, struct buffer *lines, size_t start,
                    const struct signing_key *signer)
 {
@@ -57,7 +61,7 @@ static struct chain seal_as(uint64_t link, const struct chain *before, struct bu
                             const struct signing_key *signer)
 {
     struct chain after = {.link = link};
-    buffer_format(lines, LINK_KEY "%" PRIu64, link);
+    add_link(lines, link);
     digest(before, lines->bytes + start, lines->length - start, after.hash, sizeof after.hash);
     finish(before, &after, lines, start, signer);
     return after;
@@ -76,7 +80,7 @@ void chain_seal_alone(struct buffer *lines, size_t start, const struct signing_k
 void chain_bridge(const struct chain *from, const struct chain *to, struct buffer *lines, size_t start,
                   const struct signing_key *signer)
 {
-    buffer_format(lines, LINK_KEY "%" PRIu64, to->link);
+    add_link(lines, to->link);
     finish(from, to, lines, start, signer);
 }
 

@@ -1,6 +1,5 @@
 #include "log/writer.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -39,20 +38,33 @@ void log_writer_forget_ended(struct log_writer *writer)
     writer->chains.count = kept;
 }
 
-static void serialise(struct log_writer *writer, const struct log_entry *entry)
+// Every event passes through here, so it is spelt out rather than formatted.
+static void add_unsealed(struct log_writer *writer, const struct log_entry *entry)
 {
+    struct buffer *line = &writer->waiting;
     char timestamp[TIMESTAMP_BYTES];
     timestamp_format(entry->wall_ns, timestamp);
+    buffer_add_string(line, LINE_START);
+    buffer_add_number(line, ++writer->sequence);
+    buffer_add_string(line, ",\"ts\":\"");
+    buffer_add_string(line, timestamp);
+    buffer_add_string(line, "\",\"host\":");
+    buffer_add(line, writer->host.bytes, writer->host.length);
+    buffer_add_string(line, ",\"sandbox\":\"");
+    buffer_add_string(line, entry->sandbox);
+    buffer_add_string(line, "\",\"owner\":");
+    buffer_add_number(line, entry->owner);
+    buffer_add_byte(line, ',');
     // So that the file is safe to print, and `picket events` need not change a line that is hashed.
-    AUTO_FREE char *members = text_json_for_terminal(entry->members);
-    size_t start = writer->waiting.length;
-    buffer_format(&writer->waiting,
-                  LINE_START
-                  "%" PRIu64
-                  ",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%u,%s,\"count\":%" PRIu64,
-                  ++writer->sequence, timestamp, writer->host.bytes, entry->sandbox, entry->owner, members,
-                  entry->count);
+    text_add_json_for_terminal(line, entry->members);
+    buffer_add_string(line, ",\"count\":");
+    buffer_add_number(line, entry->count);
+}
 
+static void serialise(struct log_writer *writer, const struct log_entry *entry)
+{
+    size_t start = writer->waiting.length;
+    add_unsealed(writer, entry);
     bool opens = text_starts_with(entry->members, SANDBOX_RECORD("start")) ||
                  text_starts_with(entry->members, SANDBOX_RECORD("adopt"));
     struct open_chain *chain = opens ? log_writer_open_chain(writer, entry->sandbox, entry->owner)

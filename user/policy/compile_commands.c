@@ -30,6 +30,8 @@ struct commands {
     strings narrowed;               // Names and files of programs that are listed with words.
     struct intern restricted;       // Programs, as entries spell them.
     VECTOR(nfa_node) arguments;     // For each of those, where its arguments start.
+    struct intern searches;         // Directories and a program.
+    strings files_found;            // For each of those, the file or NULL.
 };
 
 static nfa_node by_name(struct nfa *nfa, const char *name)
@@ -201,26 +203,40 @@ static void narrow(struct commands *commands, nfa_node program, const char *name
     }
 }
 
-static void allow_file(struct commands *commands, const char *path, const struct command *command)
+// `file` is where `path` leads.
+static void allow_resolved(struct commands *commands, const char *path, const char *file,
+                           const struct command *command)
 {
     struct nfa *nfa = commands->nfa;
-    AUTO_FREE char *file = resolve_path(&commands->compiler->wary, path);
     const char *name = path_name(path), *real_name = path_name(file);
     allow_at(commands, by_name_and_file(nfa, command->family, name, file), command);
     // python3 starts itself again as python3.11. Other real names may be another program's, as busybox is.
-    if (text_starts_with(real_name, name))
+    if (text_starts_with(real_name, name) && !text_equal(real_name, name))
         allow_at(commands, by_name_and_file(nfa, command->family, real_name, file), command);
     if (command->is_listed && command->count)
         narrow(commands, by_location(nfa, file, "", false), file, command);
 }
 
+static void allow_file(struct commands *commands, const char *path, const struct command *command)
+{
+    AUTO_FREE char *file = resolve_path(&commands->compiler->wary, path);
+    allow_resolved(commands, path, file, command);
+}
+
+// A program often has dozens of entries, so each search is made once.
 static void allow_first_found(struct commands *commands, const char *directories,
                               const struct command *command)
 {
-    AUTO_STRINGS strings found = {0};
-    resolve_program(&commands->compiler->wary, directories, command->program, &found);
-    if (found.count)
-        allow_file(commands, found.items[0], command);
+    const struct view *view = &commands->compiler->wary;
+    AUTO_FREE char *search = format_string("%s/%s", directories, command->program);
+    uint32_t number = intern_add(&commands->searches, search, strlen(search));
+    if (number == commands->files_found.count) {
+        AUTO_STRINGS strings found = {0};
+        resolve_program(view, directories, command->program, &found);
+        strings_keep(&commands->files_found, found.count ? resolve_path(view, found.items[0]) : NULL);
+    }
+    if (commands->files_found.items[number])
+        allow_resolved(commands, command->program, commands->files_found.items[number], command);
 }
 
 static void allow_command(struct commands *commands, const struct command *command)
@@ -395,5 +411,7 @@ int compile_commands(struct compiler *compiler)
     strings_free(&commands.narrowed);
     intern_free(&commands.restricted);
     free(commands.arguments.items);
+    intern_free(&commands.searches);
+    strings_free(&commands.files_found);
     return result;
 }

@@ -64,7 +64,9 @@ static int line_at(const char *text, const char *position)
 static int check_encoding(const char *name, const struct buffer *text)
 {
     for (size_t at = 0, width; at < text->length; at += width) {
-        width = text->bytes[at] ? text_character_length(text->bytes + at, text->length - at) : 0;
+        width = (signed char)text->bytes[at] > 0 ? 1
+                : text->bytes[at]                ? text_character_length(text->bytes + at, text->length - at)
+                                                 : 0;
         if (!width)
             return fail(EINVAL, "%s:%d: byte 0x%02x is not UTF-8 text; save the file as UTF-8", name,
                         line_at(text->bytes, text->bytes + at), (unsigned char)text->bytes[at]);

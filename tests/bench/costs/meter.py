@@ -81,7 +81,7 @@ class InstructionCounter:
 
 @contextmanager
 def profiled(title, is_wanted):
-    """Samples the whole machine by its clock, and prints where the samples fell."""
+    """Samples the whole machine every 0.1 ms, which is 100,000 instructions in a guest, and prints where the samples fell."""
     if not is_wanted:
         yield
         return
@@ -96,9 +96,8 @@ def profiled(title, is_wanted):
             yield
         finally:
             perf.terminate()
-    report = f"perf report -q -n --stdio -i {data} --sort comm,sym --percent-limit 0.1".split()
-    lines = subprocess.run(report, capture_output=True, text=True).stdout.splitlines()
-    print(
-        f"profile of {title}:", *(" ".join(line.split()) for line in lines[:90]), sep="\n  ", file=sys.stderr
-    )
+    for key, most in (("dso", 20), ("sym", 100)):
+        report = f"perf report -q -n --stdio -i {data} --sort comm,{key}".split()
+        lines = subprocess.run(report, capture_output=True, text=True).stdout.splitlines()[:most]
+        print(f"{title}, by {key}:", *(" ".join(line.split()) for line in lines), sep="\n  ", file=sys.stderr)
     os.unlink(data)
