@@ -164,7 +164,9 @@ void denials_print_summary(const struct denials *denials, const char *sandbox)
 {
     for (size_t index = 0; index < denials->groups.count && index < SUMMARY_LENGTH; index++)
         denial_print(stderr, &denials->groups.items[index], false);
-    if (intern_count(&denials->keys) > SUMMARY_LENGTH)
+    if (intern_count(&denials->keys) > SUMMARY_LENGTH && !sandbox)
+        say("and %u more, which the record lists", intern_count(&denials->keys) - SUMMARY_LENGTH);
+    else if (intern_count(&denials->keys) > SUMMARY_LENGTH)
         say("and %u more; `picket why %s --all` lists them", intern_count(&denials->keys) - SUMMARY_LENGTH,
             sandbox);
     if (denials->lost)

@@ -32,5 +32,5 @@ void denials_free(struct denials *denials);
 // A live sandbox's remedy is a command; an ended one's is a line for its policy.
 void denial_print(FILE *stream, const struct denial *denial, bool is_live);
 cJSON *denial_to_json(const struct denial *denial, bool is_live);
-// What `run` says at the end. Nothing, if nothing was denied.
+// What `run` says at the end. Nothing, if nothing was denied. `sandbox` is NULL if `why` does not know it.
 void denials_print_summary(const struct denials *denials, const char *sandbox);

@@ -18,6 +18,8 @@
 #define DAEMON_LOCK RUN_DIRECTORY "/daemon.lock"
 #define START_LOCK RUN_DIRECTORY "/start.lock"
 #define PUBLIC_KEY_FILE RUN_DIRECTORY "/log.pub"
+// Exists only in a guest of `run --vm`.
+#define VM_MARKER RUN_DIRECTORY "/vm"
 #define RECORD_DIRECTORY RUN_DIRECTORY "/sandboxes"
 
 #define STATE_DIRECTORY "/var/lib/picket"

@@ -39,8 +39,9 @@ static int print_denials(const struct invocation *invocation, const struct denia
     AUTO_JSON cJSON *listing = has_flag(invocation, "json") ? must(cJSON_CreateArray()) : NULL;
     for (size_t index = first; index < count; index++) {
         const struct denial *denial = &denials->groups.items[index];
-        bool is_live = is_inside || find_member(json_member(live.body, "sandboxes"), "id",
-                                                json_string(denial->record, "sandbox", ""));
+        bool is_live =
+            (is_inside && !process_is_in_vm()) || find_member(json_member(live.body, "sandboxes"), "id",
+                                                              json_string(denial->record, "sandbox", ""));
         if (listing)
             cJSON_AddItemToArray(listing, denial_to_json(denial, is_live));
         else
@@ -50,7 +51,7 @@ static int print_denials(const struct invocation *invocation, const struct denia
         json_print(listing);
     else if (!count && !denials->lost)
         puts("nothing was denied");
-    else if (is_inside)
+    else if (is_inside && !process_is_in_vm())
         puts("Only someone outside the sandbox can allow or approve these.");
     if (denials->lost)
         say("%lld more denials were counted, but their records were lost", denials->lost);
@@ -94,6 +95,8 @@ static int why(const struct invocation *invocation)
     long long timeout_ms = 0;
     if (has_flag(invocation, "timeout") && !has_flag(invocation, "wait"))
         return fail(EINVAL, "--timeout goes with --wait");
+    if (has_flag(invocation, "wait") && process_is_in_vm())
+        return fail(EINVAL, "nothing can be approved under --vm, so there is no answer to wait for");
     if (has_flag(invocation, "timeout"))
         TRY(duration_parse("timeout", flag_value(invocation, "timeout"), &timeout_ms));
     AUTO_PLACE struct log_place place = {0};

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/sinks.h"
+#include "host/process.h"
 #include "log/record.h"
 
 #define PRECEDING 8
@@ -92,10 +93,14 @@ static char *summarise(const struct sandbox *sandbox, const char *op, const cJSO
     AUTO_FREE char *action = alert_describe_action(event);
     const char *response = json_string(event, "response", ""),
                *name = json_string(sandbox->record, "name", NULL);
+    if (text_equal(response, "freeze") && process_is_in_vm())
+        response = "kill";
     AUTO_FREE char *subject = name ? format_string("%s (%s)", sandbox->id, name) : copy_string(sandbox->id);
     AUTO_FREE char *outcome = text_equal(response, "freeze")
                                   ? format_string("; it is frozen until `picket thaw %s`", sandbox->id)
                                   : copy_string(text_equal(response, "kill") ? "; it is killed" : "");
+    if (text_equal(op, "approval") && process_is_in_vm())
+        return format_string("sandbox %s asks to %s, which cannot be approved under --vm", subject, action);
     if (text_equal(op, "approval"))
         return format_string("sandbox %s asks to %s; to allow it once: picket approve %s", subject, action,
                              json_string(event, "approval", ""));

@@ -6,6 +6,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/registry.h"
 #include "host/cgroup.h"
+#include "host/process.h"
 #include "log/vocabulary.h"
 
 static void on_turn(evutil_socket_t descriptor, short what, void *context)
@@ -32,7 +33,8 @@ void response_schedule(void)
 
 bool response_is_kill(const struct sandbox *sandbox)
 {
-    return sandbox->shared->tripped & PK_TRIPPED_BY(PK_RESPONSE_KILL);
+    return (sandbox->shared->tripped & PK_TRIPPED_BY(PK_RESPONSE_KILL)) ||
+           (sandbox->shared->tripped && process_is_in_vm());
 }
 
 // An attached cgroup that is killed stays closed: whoever manages it may put new processes in.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/locations.h"
 #include "base/text.h"
 #include "shared/state.h"
 
@@ -117,4 +118,9 @@ bool process_is_confined(void)
 {
     AUTO_CLOSE int canary = open("/", PK_CANARY_FLAGS);
     return canary < 0 && errno == PK_CANARY_ERRNO;
+}
+
+bool process_is_in_vm(void)
+{
+    return access(VM_MARKER, F_OK) == 0;
 }

@@ -32,3 +32,5 @@ int process_capture(char *const *argv, int (*prepare)(const void *context), cons
 char *process_sibling(const char *name);
 // Whether the hooks refuse the canary to this process, which they do only inside a sandbox.
 bool process_is_confined(void);
+// Whether this is a guest of `run --vm`, where nobody can allow, approve or thaw anything.
+bool process_is_in_vm(void);

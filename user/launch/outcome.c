@@ -26,7 +26,7 @@ void outcome_note(struct outcome *outcome, const cJSON *record)
 
 void outcome_sum_up(const struct outcome *outcome, const struct launch *launch, const char *sandbox)
 {
-    denials_print_summary(&outcome->denials, sandbox);
+    denials_print_summary(&outcome->denials, launch->in_vm ? NULL : sandbox);
     long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
     if (faults)
         say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",
