@@ -283,7 +283,7 @@ def test_a_policy_that_narrows_the_baseline_is_reported_as_unknown(desk, policy,
 def test_losses_and_what_cannot_be_read_are_unknown(desk):
     log, headless = Recording(), Recording(sandbox="other")
     future = Recording({"fromTheFuture": 1}, sandbox="future", version="9.0")
-    unknown = [log.add("loss", "overflow", count=7, allowed=5), log.act("tool", "call", "x")]
+    unknown = [log.add("loss", "overflow", count=7, allowed=5), log.act("dream", "call", "x")]
     unknown += [log.file("read", None), headless.file("read", "/a"), future.file("read", "/a")]
     whole = [*log, *headless[1:], *future]
     reasons = assert_replays(desk, whole, {}, unknown=unknown)

@@ -46,8 +46,10 @@ static long long count_characters(const char *text)
 
 static const char *check_size(const cJSON *bounds, const cJSON *value, struct tool_verdict *verdict)
 {
+    if (!value)
+        return NULL;
     const cJSON *choices = json_member(bounds, "enum");
-    if (value && choices && !is_among(choices, value)) {
+    if (choices && !is_among(choices, value)) {
         verdict->reason = format_string("the argument \"%s\" has none of its allowed values", bounds->string);
         verdict->expected = json_text(choices);
         return "enum";

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import guest
 from actor import OK, Out, socket_address
+from cgroups import listed
 from lab import select
 
 TOOLS = {"allowlist": ["Bash", "Read"], "args": {"Read": {"limit": {"maximum": 100}}}}
@@ -111,7 +112,7 @@ def test_a_harness_outside_meets_audit_mode_the_ceiling_a_reload_and_a_trip(lab,
 def request(sandbox, op, /, **members):
     """Speaks to the daemon from inside, without `picket hook`."""
     family, address = socket_address("/run/picket/inside.sock")
-    line = (json.dumps({"protocol": 1, "op": op, **members}) + "\n").encode()
+    line = (json.dumps({"protocol": 1, "op": op, **members}, ensure_ascii=False) + "\n").encode()
     descriptor = sandbox.must("socket", family, 1, 0)
     sandbox.must("connect", descriptor, address, len(address))
     sandbox.must("write", descriptor, line, len(line))
@@ -149,12 +150,11 @@ def test_the_daemon_takes_only_a_bounded_word_about_the_callers_own_sandbox(lab)
     # Each of these takes 36 KiB in the log.
     sent = 0
     while not select(events := sandbox.events(), type="loss"):
-        for sent in range(sent + 1, sent + 36):
-            request(sandbox, "tool-call", **honest | {"args": "\x01" * 6000, "rule": "unjudgeable"})
+        for sent in range(sent + 1, sent + 41):
+            request(sandbox, "tool-call", **honest | {"args": "\x7f" * 6000, "rule": "unjudgeable"})
         assert sent < 500
-    sandbox.close()
     counts = [each["count"] for each in select(events, type="tool") + select(events, type="loss")]
-    assert sum(counts) == sent + 1 == sandbox.events()[-1]["denials"]
+    assert sum(counts) == sent + 1 == listed(id=sandbox.id)[0]["denials"]
 
 
 def test_with_no_daemon_a_call_is_refused_and_afterwards_no_denial_is_told_twice(lab):

@@ -33,7 +33,7 @@ static int read_name(struct call *call)
 {
     cJSON *name;
     TRY(find_only(call->document, NAME_KEYS, &name));
-    if (!cJSON_IsString(name) || !*name->valuestring || strlen(name->valuestring) > TOOL_NAME_BYTES)
+    if (!name || !cJSON_IsString(name) || !*name->valuestring || strlen(name->valuestring) > TOOL_NAME_BYTES)
         return fail(
             EINVAL,
             "it needs the tool's name, a string of 1 to %d bytes, in \"name\", \"tool\" or \"tool_name\"",
