@@ -62,7 +62,7 @@ class Client:
         errors = []
         while (words := self.receive())[0] != "PONG":
             errors += [" ".join(words[1:])] if words[0] == "-ERR" else []
-            if errors and "Permissions" not in errors[-1]:
+            if errors and "Authorization" in errors[-1]:
                 break
         if errors:
             raise Refused(errors[0])

@@ -14,6 +14,7 @@ struct connection {
     natsConnection *nats; // NULL before the first connection. Each one has its own.
     unsigned made;        // How many times it has connected.
     bool stays_down; // In: a request fails on a broken connection, for a caller that must not miss a new one.
+    int timeout_ms;  // In: how long a request waits, if not CONNECTION_TIMEOUT_MS.
     int wake;        // For poll: readable once there is news, or the connection has dropped.
 
     natsOptions *options;

@@ -43,8 +43,9 @@ int connection_request(struct connection *connection, natsMsg *request, natsMsg 
     if (!connection->nats || !connection->stays_down)
         TRY(connection_ensure(connection));
     int length = natsMsg_GetDataLength(request);
+    int timeout_ms = connection->timeout_ms ?: CONNECTION_TIMEOUT_MS;
     natsStatus status = natsConnection_RequestMsg(reply, connection->nats, request,
-                                                  CONNECTION_TIMEOUT_MS + length / SLOWEST_BYTES_PER_MS);
+                                                  timeout_ms + length / SLOWEST_BYTES_PER_MS);
     if (status == NATS_OK)
         return 0;
     if (status == NATS_MAX_PAYLOAD)

@@ -16,7 +16,9 @@
 #define PULL_MESSAGES 2000
 #define PULL_BYTES (16 << 20)
 #define PULL_EXPIRY_NS NS_PER_SECOND
-#define SILENCE_MS (2 * CONNECTION_TIMEOUT_MS)
+// A cluster may give the consumer to a node that is down, so the first waits are short.
+#define FIRST_WAIT_MS 1000
+#define MOST_TIMEOUTS 30
 #define CONSUMER_EXPIRY_NS (30 * NS_PER_SECOND)
 #define NEARLY_FULL 0.95
 #define ACK_PREFIX "$JS.ACK."
@@ -36,10 +38,18 @@ static void forget_consumer(struct scan *scan)
     scan->delivered = scan->expected = 0;
 }
 
+static int patience_ms(const struct scan *scan)
+{
+    return FIRST_WAIT_MS * (int)(1 + MIN(scan->timeouts, MOST_TIMEOUTS));
+}
+
 static int call(struct scan *scan, const char *verb, const cJSON *request, cJSON **reply)
 {
     AUTO_FREE char *name = format_string("%s.%s", verb, scan->stream);
-    return connection_call(scan->connection, name, request, reply);
+    scan->connection->timeout_ms = patience_ms(scan);
+    int result = connection_call(scan->connection, name, request, reply);
+    scan->connection->timeout_ms = 0;
+    return result;
 }
 
 // The leader is asked, since the consumer may be put on a replica that is behind.
@@ -129,9 +139,10 @@ static int pull(struct scan *scan)
 static int await_message(struct scan *scan, natsMsg **message)
 {
     for (int waited = 0; read(scan->arrivals, message, sizeof(natsMsg *)) < 0; waited += 100) {
-        if (!connection_is_up(scan->connection) || waited > SILENCE_MS) {
+        if (!connection_is_up(scan->connection) ||
+            waited > (int)(PULL_EXPIRY_NS / NS_PER_MS) + patience_ms(scan)) {
             connection_drop(scan->connection);
-            return fail(ECONNREFUSED, "the server has stopped answering");
+            return fail(ETIMEDOUT, "the server has stopped answering");
         }
         struct pollfd watched[] = {{scan->watched}, {scan->arrivals, POLLIN}};
         if (poll(watched, ARRAY_LENGTH(watched), 100) > 0 && watched[0].revents)
@@ -199,6 +210,7 @@ static int step(struct scan *scan, natsMsg **message)
 int scan_next(struct scan *scan, natsMsg **message)
 {
     int result = step(scan, message);
+    scan->timeouts = *message ? 0 : scan->timeouts + (result == -ETIMEDOUT);
     if (result < 0)
         forget_consumer(scan);
     return result;

@@ -23,6 +23,7 @@ struct scan {
     natsInbox *inbox;
     char *consumer;
     uint64_t delivered;
+    unsigned timeouts; // Since the last message.
     unsigned expected; // Of the last pull.
 };
 

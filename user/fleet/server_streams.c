@@ -13,7 +13,6 @@
 #define NS_PER_DAY (24.0 * 60 * 60 * NS_PER_SECOND)
 #define USUAL_DAYS 30
 #define USUAL_GIB 10
-// A cluster that has just started has yet to elect its leaders.
 #define PATIENCE_SECONDS 30
 #define RETRY_US 100000
 
@@ -46,6 +45,14 @@ static int parse_limit(const struct order *order, const char *flag, double least
     return 0;
 }
 
+// A cluster that has just started has yet to elect its leaders, and to hear from each peer.
+static bool is_passing(int result)
+{
+    return result == -EAGAIN || result == -ETIMEDOUT ||
+           (result == -EREMOTE && strstr(error_message(), "no suitable peers") &&
+            !strstr(error_message(), "storage"));
+}
+
 static int call_patiently(struct connection *connection, const char *verb, const char *stream,
                           const cJSON *request, cJSON **reply)
 {
@@ -53,7 +60,7 @@ static int call_patiently(struct connection *connection, const char *verb, const
     uint64_t deadline = clock_since_boot() + PATIENCE_SECONDS * NS_PER_SECOND;
     for (;; usleep(RETRY_US)) {
         int result = connection_call(connection, call, request, reply);
-        if ((result != -EAGAIN && result != -ETIMEDOUT) || clock_since_boot() > deadline)
+        if (!is_passing(result) || clock_since_boot() > deadline)
             return result;
     }
 }
