@@ -6,8 +6,16 @@
 #include "cli/command.h"
 #include "control/client.h"
 #include "launch/launch.h"
+#include "playground/vm/kernel.h"
 
 #define FIX_MARKER ". Fix: "
+
+static const char tiers[] =
+    "\nWhich isolation to choose:\n"
+    "  host       picket run        everyday work; the quickest, but the agent shares this kernel\n"
+    "  container  picket attach     work that has an image already; it shares this kernel too\n"
+    "  gVisor     not with picket   hooks on the host cannot see into its workloads, so no policy applies\n"
+    "  VM         picket run --vm   code that may attack the kernel, or a host without BPF-LSM\n";
 
 // Either way, a canary is really refused before this succeeds.
 static int examine(cJSON *findings)
@@ -20,6 +28,50 @@ static int examine(cJSON *findings)
     return mounts_try_namespaces();
 }
 
+// Sets "cause" and "fix" from the error message.
+static void note_failure(cJSON *findings)
+{
+    AUTO_FREE char *cause = copy_string(error_message());
+    char *fix = strstr(cause, FIX_MARKER);
+    if (fix)
+        *fix = '\0';
+    json_set_string(findings, "cause", cause);
+    json_set_string(findings, "fix", fix ? fix + strlen(FIX_MARKER) : NULL);
+}
+
+static void examine_vm(cJSON *findings)
+{
+    AUTO_FREE char *outlook = NULL;
+    bool can_run = guest_kernel_examine(&outlook) == 0;
+    json_set_bool(findings, "canRun", can_run);
+    json_set_string(findings, "outlook", outlook);
+    if (!can_run)
+        note_failure(findings);
+}
+
+static void print_result(const char *heading, const cJSON *findings, const char *verdict, const char *if_well)
+{
+    const char *cause = json_string(findings, "cause", NULL), *fix = json_string(findings, "fix", NULL);
+    AUTO_FREE char *reason = text_unescaped(cause ? cause : if_well);
+    printf("%-8s", heading);
+    print_styled(stdout, cause ? STYLE_RED : STYLE_GREEN, "%s %s", cause ? "cannot" : "can", verdict);
+    print_line(stdout, ": %s", reason);
+    if (fix)
+        print_line(stdout, "%s %s", findings->string ? "        fix:" : "fix    ", fix);
+}
+
+static void print_findings(const cJSON *findings)
+{
+    const cJSON *vm = json_member(findings, "vm");
+    print_line(stdout, "kernel  %s", json_string(findings, "kernel", ""));
+    print_line(stdout, "daemon  %s", json_is_true(findings, "daemon") ? "running" : "not running");
+    print_result("result", findings, "enforce", "a canary was refused");
+    if (!json_is_true(findings, "canEnforce"))
+        puts("or      use `picket run --vm`, which needs neither root nor BPF-LSM");
+    print_result("--vm", vm, "start", json_string(vm, "outlook", ""));
+    fputs(tiers, stdout);
+}
+
 static int doctor(const struct invocation *invocation)
 {
     struct utsname names;
@@ -28,27 +80,13 @@ static int doctor(const struct invocation *invocation)
     json_set_string(findings, "kernel", names.release);
     bool can_enforce = examine(findings) == 0;
     json_set_bool(findings, "canEnforce", can_enforce);
-    AUTO_FREE char *cause = can_enforce ? NULL : copy_string(error_message());
-    char *fix = cause ? strstr(cause, FIX_MARKER) : NULL;
-    if (fix) {
-        *fix = '\0';
-        fix += strlen(FIX_MARKER);
-    }
-    json_set_string(findings, "cause", cause);
-    json_set_string(findings, "fix", fix);
-
-    if (has_flag(invocation, "json")) {
+    if (!can_enforce)
+        note_failure(findings);
+    examine_vm(json_section(findings, "vm"));
+    if (has_flag(invocation, "json"))
         json_print(findings);
-        return !can_enforce;
-    }
-    print_line(stdout, "kernel  %s", names.release);
-    print_line(stdout, "daemon  %s", json_is_true(findings, "daemon") ? "running" : "not running");
-    fputs("result  ", stdout);
-    print_styled(stdout, can_enforce ? STYLE_GREEN : STYLE_RED,
-                 can_enforce ? "can enforce" : "cannot enforce");
-    print_line(stdout, ": %s", can_enforce ? "a canary was refused" : cause);
-    if (fix)
-        print_line(stdout, "fix     %s", fix);
+    else
+        print_findings(findings);
     return !can_enforce;
 }
 
@@ -57,7 +95,9 @@ const struct command command_doctor = {
     .operands = "",
     .summary = "Say whether this host can enforce, and the fix if it cannot",
     .about = "Exits with 0 only after the kernel has really refused a canary. With no daemon running, root "
-             "tests a private copy of the programs, which leaves nothing behind.",
+             "tests a private copy of the programs, which leaves nothing behind.\n"
+             "It also says whether this host has what `run --vm` needs, without booting a guest, and when to "
+             "choose which isolation.",
     .flags = FLAGS(JSON_FLAG),
     .examples = EXAMPLES("sudo picket doctor", "picket doctor --json"),
     .run = doctor,

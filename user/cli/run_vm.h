@@ -11,6 +11,8 @@
         "vm-memory", "SIZE", "with --vm: the guest's memory, such as 8G; default: 4G"                        \
     }
 
+// Before anything is prepared, with or without --vm.
+int vm_check_flags(const struct invocation *invocation);
 // Takes the place of `supervise`.
 int run_in_vm(const struct invocation *invocation, struct launch *launch, struct message *request,
               struct outcome *outcome);

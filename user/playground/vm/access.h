@@ -1,0 +1,27 @@
+// What the host lets a guest do with its files, whatever the guest's kernel has decided.
+#pragma once
+
+#include "launch/launch.h"
+
+struct access {
+    const struct launch *launch;
+    strings runtime; // Files that picket itself reads in the guest, whatever the policy says. Resolved.
+    strings covered; // Directories that a sandbox sees empty, whose real contents stay on the host.
+};
+
+#define AUTO_ACCESS CLEANUP(access_free)
+
+int access_prepare(const struct launch *launch, struct access *access);
+void access_free(struct access *access);
+
+// Paths are absolute and resolved. To write a PK_KIND_SYMLINK is to make one.
+bool access_allows(const struct access *access, const char *path, enum pk_kind kind, bool writing);
+bool access_allows_move(const struct access *access, const char *from, const char *to, enum pk_kind kind);
+// Whether the policy itself opens the host's file, which audit mode and scratch space do not count as.
+bool access_is_granted(const struct launch *launch, const char *path, bool writing);
+
+// Opens with O_PATH, through no symlink, and nothing that steers the kernel. Returns a negative errno.
+int access_locate(const char *path);
+// What a guest may know of a path. Outside the folders that it can read, that is no more than its
+// kernel needs to refuse, and log, an attempt as the host's would: the type, the mode and the owner.
+int access_stat(const struct access *access, const char *path, struct stat *status);

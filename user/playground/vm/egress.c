@@ -1,0 +1,139 @@
+#include "playground/vm/egress.h"
+
+#include <netinet/tcp.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "playground/vm/sockets.h"
+#include "policy/destination.h"
+#include "resolver/servers.h"
+#include "shared/endpoint.h"
+
+#define MAX_TABLE_BYTES (256 << 20)
+#define LOOPBACK_PREFIX_BITS 104
+#define WORD_DIGITS 8
+
+static bool goes_ahead(struct verdict verdict)
+{
+    return (verdict.class == PK_ALLOWED || verdict.audited) && !verdict.mocked;
+}
+
+static void note_entries(struct egress *egress, const struct policy *source)
+{
+    vector_each(entry, &source->lists[LIST_NETWORK_ALLOWED]) {
+        struct destination to;
+        if (destination_parse(entry->text, &to) < 0)
+            continue;
+        if (to.kind == DESTINATION_UNIX)
+            say("%s (%s) cannot be reached from a virtual machine", entry->text, entry->rule);
+        if (to.kind == DESTINATION_HOST)
+            strings_keep(&egress->names, format_string("%s%s", to.is_subdomains ? "any-name." : "", to.host));
+        bool is_loopback = pk_is_loopback(&to.endpoint) && to.prefix_bits >= LOOPBACK_PREFIX_BITS;
+        egress->has_card |= to.kind == DESTINATION_HOST || (to.kind == DESTINATION_ADDRESS && !is_loopback);
+    }
+    vector_each(entry, &source->lists[LIST_LISTEN])
+        say("%s (%s) cannot be reached from outside a virtual machine", entry->text, entry->rule);
+}
+
+static bool is_stand_in(const struct plan *plan, const struct pk_endpoint *endpoint)
+{
+    vector_each(rule, &plan->compiled.rules)
+        if (pk_same_endpoint(&rule->mock, endpoint))
+            return !plan->ceiling_tables ||
+                   goes_ahead(query_endpoint((struct rulebook){plan->ceiling_tables}, endpoint, NULL));
+    return false;
+}
+
+static void offer_service(struct egress *egress, struct pk_endpoint endpoint)
+{
+    if (pk_is_wildcard(&endpoint))
+        pk_set_loopback(&endpoint);
+    vector_each(service, &egress->services)
+        if (pk_same_endpoint(service, &endpoint))
+            return;
+    if (pk_is_loopback(&endpoint) && (is_stand_in(egress->plan, &endpoint) ||
+                                      goes_ahead(query_endpoint(plan_rules(egress->plan), &endpoint, NULL))))
+        vector_push(&egress->services, endpoint);
+}
+
+// A row reads "0: 0100007F:1F90 00000000:0000 0A ...", with each word of an address as it lies in memory.
+static bool parse_listener(char *row, struct pk_endpoint *endpoint)
+{
+    char *rest;
+    strtok_r(row, " ", &rest);
+    const char *local = strtok_r(NULL, " ", &rest), *remote = strtok_r(NULL, " ", &rest);
+    const char *state = remote ? strtok_r(NULL, " ", &rest) : NULL;
+    if (!state || strtoul(state, NULL, 16) != TCP_LISTEN || !strchr(local, ':'))
+        return false;
+    size_t words = strcspn(local, ":") / WORD_DIGITS;
+    for (size_t index = 0; index < words && index < ARRAY_LENGTH(endpoint->address); index++) {
+        char digits[WORD_DIGITS + 1] = {0};
+        memcpy(digits, local + index * WORD_DIGITS, WORD_DIGITS);
+        endpoint->address[index] = (__u32)strtoul(digits, NULL, 16);
+    }
+    if (words == 1)
+        pk_set_ipv4(endpoint, endpoint->address[0]);
+    endpoint->port = (__u32)strtoul(strchr(local, ':') + 1, NULL, 16);
+    return true;
+}
+
+// Only ports that are in use are taken up in the guest, so that a stand-in inside it can have its own.
+static void find_services(struct egress *egress, const char *table)
+{
+    AUTO_BUFFER struct buffer rows = {0};
+    file_read(AT_FDCWD, table, MAX_TABLE_BYTES, &rows);
+    for (char *rest = rows.bytes, *row; (row = strsep(&rest, "\n"));) {
+        struct pk_endpoint endpoint = {0};
+        if (!parse_listener(row, &endpoint))
+            continue;
+        offer_service(egress, endpoint);
+        // A listener on :: hears IPv4 too.
+        if (pk_is_wildcard(&endpoint)) {
+            pk_set_ipv4(&endpoint, 0);
+            offer_service(egress, endpoint);
+        }
+    }
+}
+
+void egress_plan(const struct plan *plan, struct egress *egress)
+{
+    *egress = (struct egress){plan, plan->policy.switches[SWITCH_EGRESS_OPEN] || plan->context.audits};
+    note_entries(egress, &plan->policy);
+    vector_each(profile, &plan->profiles)
+        if (profile->is_picked)
+            note_entries(egress, &profile->policy);
+    find_services(egress, "/proc/self/net/tcp");
+    find_services(egress, "/proc/self/net/tcp6");
+}
+
+static bool is_name_server(const struct pk_endpoint *endpoint)
+{
+    const struct servers *servers = servers_current();
+    for (size_t index = 0; index < servers->count; index++) {
+        struct pk_endpoint server;
+        if (sockets_read_address(&servers->items[index].address, &server) &&
+            pk_same_endpoint(&server, endpoint))
+            return true;
+    }
+    return false;
+}
+
+// The host does not see what a name resolved to, so it asks whether any allowed name could have led here.
+bool egress_allows(const struct egress *egress, const struct pk_endpoint *endpoint)
+{
+    struct rulebook rules = plan_rules(egress->plan);
+    if (is_name_server(endpoint) || goes_ahead(query_endpoint(rules, endpoint, NULL)))
+        return true;
+    vector_each(name, &egress->names)
+        if (!pk_is_wildcard(endpoint) && goes_ahead(query_endpoint(rules, endpoint, *name)))
+            return true;
+    return false;
+}
+
+void egress_free(struct egress *egress)
+{
+    strings_free(&egress->names);
+    free(egress->services.items);
+}

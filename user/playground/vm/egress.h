@@ -1,0 +1,19 @@
+// What a guest can reach. Its own kernel applies the policy in full; this is the part that the host keeps to.
+#pragma once
+
+#include "policy/plan.h"
+
+struct egress {
+    const struct plan *plan;
+    bool has_card;
+    strings names; // For each allowed host entry, one name that it covers.
+    // The host's loopback listeners that the policy opens. They are reached over the link, not the card.
+    VECTOR(struct pk_endpoint) services;
+};
+
+#define AUTO_EGRESS CLEANUP(egress_free)
+
+void egress_plan(const struct plan *plan, struct egress *egress);
+// Whether QEMU may send to this address for the guest.
+bool egress_allows(const struct egress *egress, const struct pk_endpoint *endpoint);
+void egress_free(struct egress *egress);

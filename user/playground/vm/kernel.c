@@ -1,0 +1,101 @@
+#include "playground/vm/kernel.h"
+
+#include "base/embed.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "host/process.h"
+#include "playground/vm/access.h"
+#include "playground/vm/programs.h"
+#include "playground/vm/protocol.h"
+#include "policy/resolve.h"
+
+#define MAX_LIST_BYTES 65536
+
+EMBED(fetch_kernel, "guest/fetch-kernel")
+
+static int find_qemu(const char *search_path, strings *found)
+{
+    resolve_program(&(struct view){0}, search_path, QEMU_PROGRAM, found);
+    if (!found->count)
+        return fail(ENOENT,
+                    QEMU_PROGRAM " was not found. Fix: install QEMU (apt-get install qemu-system-x86)");
+    return 0;
+}
+
+static int run_script(const struct launch *launch, const char *wanted, char *qemu, struct buffer *output)
+{
+    AUTO_FREE char *choice = !wanted               ? copy_string("default")
+                             : strchr(wanted, '/') ? path_absolute(wanted)
+                                                   : copy_string(wanted);
+    // The script's tools must not come from where a sandbox can write.
+    AUTO_FREE char *script = format_string("PATH=%s\n%s", SYSTEM_PATH, embedded_fetch_kernel);
+    char *argv[] = {"/bin/bash", "-p", "-c", script, "picket", choice, qemu, NULL};
+    if (launch_run_outside(launch, argv, output) == 0)
+        return 0;
+    return fail(ENOENT, "there is no kernel to boot (%s), so nothing was run; see --vm-kernel",
+                error_message());
+}
+
+int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct guest_kernel *kernel)
+{
+    const struct plan *plan = &launch->plan;
+    AUTO_STRINGS strings found = {0};
+    TRY(find_qemu(plan->context.search_path, &found));
+    AUTO_FREE char *qemu = realpath(found.items[0], NULL), *directory = path_parent(found.items[0]);
+    AUTO_FREE char *named_in = resolve_path(&(struct view){0}, directory);
+    if (!qemu || access_is_granted(launch, qemu, true) || access_is_granted(launch, named_in, true))
+        return fail(EPERM, "the sandbox could write %s, so it is not run; change PATH", found.items[0]);
+
+    AUTO_BUFFER struct buffer output = {0};
+    TRY(run_script(launch, wanted, qemu, &output));
+    char *rest = output.bytes;
+    const char *folder = strsep(&rest, "\n"), *accelerator = strsep(&rest, "\n");
+    kernel->folder = realpath(folder, NULL);
+    if (!kernel->folder || !accelerator)
+        return fail(EINVAL, "cannot use the kernel in %s", folder);
+    if (access_is_granted(launch, kernel->folder, true))
+        return fail(EPERM, "the sandbox could write the kernel in %s; keep it elsewhere", kernel->folder);
+    kernel->has_kvm = text_equal(accelerator, "kvm");
+    strings_keep(&kernel->command, TAKE(qemu));
+    for (const char *word; (word = strsep(&rest, "\n")) && *word;)
+        strings_keep(&kernel->command, copy_string(word));
+    return 0;
+}
+
+void guest_kernel_list_module(const struct guest_kernel *kernel, const char *module, strings *files)
+{
+    AUTO_FREE char *path = format_string("%s/modules/%s.order", kernel->folder, module);
+    AUTO_BUFFER struct buffer names = {0};
+    file_read(AT_FDCWD, path, MAX_LIST_BYTES, &names);
+    for (char *rest = names.bytes, *name; (name = strsep(&rest, "\r\n"));) {
+        AUTO_FREE char *file = format_string("%s/modules/%s.ko", kernel->folder, name);
+        if (*name)
+            strings_add_unique(files, file);
+    }
+}
+
+void guest_kernel_free(struct guest_kernel *kernel)
+{
+    free(kernel->folder);
+    strings_free(&kernel->command);
+}
+
+int guest_kernel_examine(char **outlook)
+{
+    AUTO_STRINGS strings found = {0};
+    const char *search_path = getenv("PATH");
+    TRY(find_qemu(search_path ? search_path : SYSTEM_PATH, &found));
+    TRY(programs_list_files(VM_INIT_PROGRAM, &found));
+    AUTO_CLOSE int root = access_locate("/");
+    if (root < 0)
+        return fail(-root, "openat2 does not work here (%s). Fix: boot Linux 5.6 or later", strerror(-root));
+    *outlook = format_string(
+        "%s; %s",
+        access("/dev/kvm", R_OK | W_OK) == 0 ? "with KVM if that really boots a guest, and otherwise emulated"
+                                             : "emulated, and so slow, as you cannot use /dev/kvm",
+        access("/etc/debian_version", F_OK) == 0 ? "Debian's kernel is downloaded on first use"
+                                                 : "name a kernel with --vm-kernel");
+    return 0;
+}

@@ -1,0 +1,24 @@
+// QEMU, and the kernel that it boots.
+#pragma once
+
+#include "launch/launch.h"
+
+#define QEMU_PROGRAM "qemu-system-x86_64"
+
+struct guest_kernel {
+    char *folder;
+    bool has_kvm;
+    strings command; // QEMU, with the options for this kernel on this host.
+};
+
+#define AUTO_GUEST_KERNEL CLEANUP(guest_kernel_free)
+
+// `wanted` is a series, a folder, or NULL for Debian's default. A series is downloaded on first use.
+int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct guest_kernel *kernel);
+// Adds the files of a module and of those it needs, in the order to load them. None, if it is built in.
+void guest_kernel_list_module(const struct guest_kernel *kernel, const char *module, strings *files);
+void guest_kernel_free(struct guest_kernel *kernel);
+
+// Fails, with a fix, unless this host has what `run --vm` needs. Boots and downloads nothing.
+// `outlook` says what to expect, and is to be freed.
+int guest_kernel_examine(char **outlook);

@@ -1,0 +1,13 @@
+# `run --vm`. The guest's first program is installed beside picket, and the script is built in.
+
+PROGRAMS += $(BUILD)/bin/picket-vm-init
+
+$(BUILD)/host/user/playground/vm/kernel.o: guest/fetch-kernel
+$(BUILD)/bin/picket: $(BUILD)/host/user/resolver/servers.o
+
+$(BUILD)/bin/picket-vm-init: $(call objects,host,$(call sources,playground/vm/inside)) $(BUILD)/host/picket.a
+$(BUILD)/bin/picket-vm-init: LIBRARIES := -lcjson -lsodium -lz
+
+# From an archive, the linker takes only what is used.
+$(BUILD)/host/picket.a: $(call objects,host,$(filter-out user/cli/%,$(PICKET)))
+	rm -f $@ && $(AR) qcs $@ $^
