@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 import signal
 
 import guest
@@ -56,6 +57,44 @@ def test_applying_gives_what_a_real_run_would_have(lab):
     assert tree(lab.ws) == tree(real)
     assert (os.listdir(lab.out), kept(lab)) == ([], [])
     assert lab.picket("apply", "work").returncode == 2
+
+
+def random_steps(chance, count):
+    """System calls on a few names, so that they often meet. Many fail, alike in both places."""
+    for _ in range(count):
+        path, other = ("/".join(chance.choices("abc", k=chance.randint(1, 3))) for _ in range(2))
+        yield chance.choice(
+            [
+                *[("mkdir", path, 0o755)] * 3,
+                *[("mknod", path, 0o644, 0), ("unlink", path), ("rmdir", path)] * 2,
+                ("truncate", path, chance.randrange(3)),
+                ("chmod", path, chance.choice([0o700, 0o755])),
+                ("symlink", "nowhere", path),
+                ("rename", path, other),
+            ]
+        )
+
+
+def test_random_work_lands_as_it_would_have(lab):
+    chance, real = random.Random(7), lab.mkdir(lab.top / "real")
+    furnishers, twin = (lab.outside(), lab.outside(cwd=real)), lab.outside(cwd=real)
+    for step in random_steps(chance, 150):
+        assert len({furnisher.call(*step) for furnisher in furnishers}) == 1
+    before = tree(real)
+    sandbox = lab.sandbox(flags=DRY)
+    for step in random_steps(chance, 500):
+        if (result := sandbox.call(*step)) != "EXDEV":
+            assert twin.call(*step) == result, step
+    sandbox.close()
+    after = tree(real)
+    expected = {
+        path: "added" if path not in before else "changed" if path in after else "removed"
+        for path in before.keys() | after.keys()
+        if before.get(path) != after.get(path)
+    }
+    assert changes(lab, sandbox.id) == expected and len(set(expected.values())) == 3
+    lab.picket("apply", sandbox.id, check=True)
+    assert tree(lab.ws) == after
 
 
 def test_apply_refuses_if_the_same_files_have_changed_since_the_run_began(lab):

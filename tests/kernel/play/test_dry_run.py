@@ -77,7 +77,9 @@ def test_every_writable_place_is_covered_and_other_writes_are_denied_and_logged(
     assert run.returncode == 0, run.stderr
     assert run.stdout.split() == "text more text more more more text more more warm more".split()
     assert [tree(place) for place in places] == before
-    assert run.stderr.count("Permission denied") == run.attempts(class_="SCOPE_ESCAPE") == 3
+    refused = [event["target"] for event in run.denials(class_="SCOPE_ESCAPE")]
+    assert refused == [str(lab.top / name) for name in ("out/beside", "out/logs/b.txt", "elsewhere")]
+    assert run.stderr.count("Permission denied") == 3
     assert run.attempts(class_="PRIVILEGE_DENIED") == 1
     assert ".claude.json would have mcpServers.a.command=b" in run.stderr
     assert changes(lab, id_of(run), lab.top) == {

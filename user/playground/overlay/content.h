@@ -7,9 +7,9 @@
 #define CHANGE_HASH_DIGITS 64
 
 // Returns a descriptor, or a negative errno. A directory or file of the user's own that has been closed to
-// its owner is opened all the same, so this is only for layers.
+// its owner is opened all the same, by changing its mode for a moment.
 int content_force_open(const char *path, int flags);
-// The same for the host's files, whose modes are left alone.
+// The same, but changes no mode.
 int content_open(const char *path, int flags);
 // Of the host's file. Where there is none, sets st_mode to 0.
 int content_stat(const char *path, struct stat *status);

@@ -6,7 +6,7 @@
 // One overlay mount.
 struct layer {
     char *root;      // The host's directory that it covers.
-    char *directory; // Holds "upper" and "work". NULL for a mount that is only put back over an overlay.
+    char *directory; // Holds "upper" and "work". NULL for a mount or socket that is put back over an overlay.
     bool is_scratch; // What is written there is no change, and is thrown away.
 };
 

@@ -101,14 +101,11 @@ static int list_mounts(strings *mounts)
 }
 
 // A mount's top cannot be removed, so `rm -rf out` takes an overlay on the directory above. That is only
-// done where it changes nothing else: an overlay hides mounts, and no listener is reached through one.
+// done where it changes nothing else: an overlay hides mounts, and a socket that is made anew.
 static bool can_cover_parent(const struct plan *plan, const strings *mounts, const char *parent)
 {
     vector_each(mount, mounts)
         if (path_is_within(*mount, parent) && !text_equal(*mount, parent))
-            return false;
-    vector_each(entry, &plan->policy.lists[LIST_NETWORK_ALLOWED])
-        if (plan->context.has_live_network && text_starts_with(entry->text, "unix:"))
             return false;
     return !plan_hides(plan, parent) && !path_is_within(INSIDE_SOCKET, parent) &&
            faccessat(AT_FDCWD, parent, R_OK | W_OK, AT_EACCESS) == 0;
@@ -189,6 +186,23 @@ static int cover_mount(const struct context *context, const char *path, struct d
     return 0;
 }
 
+// No listener is reached through an overlay, so an attempt on one would fail unjudged and unlogged. One that
+// the sandbox may remove but not call is left to the overlay, as a mount cannot be removed.
+static void keep_sockets(const struct plan *plan, struct dry_run *dry_run)
+{
+    AUTO_BUFFER struct buffer table = {0};
+    file_read(AT_FDCWD, "/proc/net/unix", SIZE_MAX, &table);
+    for (char *rest = table.bytes, *line; (line = strsep(&rest, "\n"));) {
+        const char *bound = strstr(line, " /");
+        AUTO_FREE char *path = bound ? realpath(bound + 1, NULL) : NULL;
+        struct stat status;
+        if (path && layers_find(dry_run, path) && stat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+            (!query_allows(plan->compiled.tables, path, true) ||
+             query_unix(plan_rules(plan), path).rule != PK_RULE_EGRESS))
+            add_layer(dry_run, path, false, true);
+    }
+}
+
 // The top of an overlay takes its mode from the upper directory.
 static int make_directories(const struct layer *layer, const struct layer *beneath)
 {
@@ -219,6 +233,7 @@ int layers_plan(const struct launch *launch, const struct dry_run *base, struct 
         add_layer(dry_run, launch->cache_source, true, true);
     vector_each(mount, &mounts)
         TRY(cover_mount(context, *mount, dry_run));
+    keep_sockets(&launch->plan, dry_run);
     _Static_assert(offsetof(struct layer, root) == 0, "layers are sorted as strings");
     if (dry_run->layers.count)
         qsort(dry_run->layers.items, dry_run->layers.count, sizeof *dry_run->layers.items, compare_strings);

@@ -32,7 +32,7 @@ static int hold_parts(const struct layer *layer, const struct layer *beneath, st
     if (!layer->directory) {
         parts->lower =
             open_tree(AT_FDCWD, layer->root, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_NO_AUTOMOUNT);
-        return parts->lower < 0 ? fail_errno("cannot keep %s visible", layer->root) : 0;
+        return parts->lower < 0 && errno != ENOENT ? fail_errno("cannot keep %s visible", layer->root) : 0;
     }
     TRY(hold_directory(layer->root, NULL, &parts->lower));
     TRY(hold_directory(layer->directory, "upper", &parts->upper));
@@ -75,7 +75,7 @@ static int mount_overlay(const char *root, int middle, int lower, int upper, int
 static int mount_layer(const struct layer *layer, const struct parts *parts)
 {
     if (!layer->directory)
-        return move_mount(parts->lower, "", AT_FDCWD, layer->root, MOVE_MOUNT_F_EMPTY_PATH) < 0
+        return parts->lower >= 0 && move_mount(parts->lower, "", AT_FDCWD, layer->root, MOVE_MOUNT_F_EMPTY_PATH) < 0 && errno != ENOENT
                    ? fail_errno("cannot keep %s visible", layer->root)
                    : 0;
     if (parts->base_work < 0)

@@ -72,9 +72,9 @@ static int remove_tree(const char *top)
 static int lock(const char *directory, int how, struct dry_run *dry_run)
 {
     AUTO_CLOSE int held = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (held < 0 || flock(held, how | LOCK_NB) < 0)
+    // Resolved, as no symlink is followed on the way to a layer.
+    if (held < 0 || TEMP_FAILURE_RETRY(flock(held, how)) < 0 || !(dry_run->directory = realpath(directory, NULL)))
         return fail_errno("cannot lock %s", directory);
-    dry_run->directory = copy_string(directory);
     dry_run->lock = take_descriptor(&held);
     return 0;
 }
@@ -95,8 +95,7 @@ int dry_run_create(const struct identity *user, struct dry_run *dry_run)
     AUTO_FREE char *directory = path_join(store, "XXXXXX");
     if (!mkdtemp(directory))
         return fail_errno("cannot make a directory in %s", store);
-    AUTO_FREE char *resolved = realpath(directory, NULL);
-    TRY(lock(resolved ? resolved : directory, LOCK_EX, dry_run));
+    TRY(lock(directory, LOCK_EX, dry_run));
     dry_run->record = json_object();
     json_set_count(dry_run->record, "version", FORMAT_VERSION);
     return 0;
@@ -149,7 +148,7 @@ static cJSON *survey(const char *directory)
     if (!is_discarded && access(path, F_OK) < 0)
         return NULL;
     AUTO_DRY_RUN struct dry_run held = {0};
-    bool is_free = lock(directory, LOCK_SH, &held) == 0;
+    bool is_free = lock(directory, LOCK_SH | LOCK_NB, &held) == 0;
     AUTO_JSON cJSON *record = is_discarded ? NULL : read_record(directory);
     if (!record && !is_discarded && access(path, F_OK) == 0)
         say("warning: %s", error_message());
@@ -166,6 +165,11 @@ static cJSON *survey(const char *directory)
     return TAKE(record);
 }
 
+static int compare_by_age(const void *one, const void *other)
+{
+    return strcmp(json_string(*(cJSON *const *)one, "began", ""), json_string(*(cJSON *const *)other, "began", ""));
+}
+
 int dry_run_list(const struct identity *user, cJSON *records)
 {
     TRY(client_require_outside());
@@ -177,15 +181,18 @@ int dry_run_list(const struct identity *user, cJSON *records)
         return owned == -ENOENT ? 0 : owned;
     AUTO_STRINGS strings names = {0};
     TRY(directory_list(AT_FDCWD, store, &names));
+    VECTOR(cJSON *) found = {0};
     vector_each(name, &names) {
         AUTO_FREE char *directory = path_join(store, *name);
         cJSON *record = survey(directory);
-        int older = 0;
-        for (const cJSON *other = records->child; other; other = other->next)
-            older += strcmp(json_string(other, "began", ""), json_string(record, "began", "")) <= 0;
         if (record)
-            cJSON_InsertItemInArray(records, older, record);
+            vector_push(&found, record);
     }
+    if (found.count)
+        qsort(found.items, found.count, sizeof(cJSON *), compare_by_age);
+    vector_each(record, &found)
+        cJSON_AddItemToArray(records, *record);
+    free(found.items);
     return 0;
 }
 
@@ -213,18 +220,18 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
     const cJSON *chosen = NULL;
     TRY(dry_run_list(user, records));
     TRY(choose(records, name, &chosen));
-    AUTO_FREE char *listed = json_raw_string(chosen, "directory");
-    AUTO_FREE char *directory = realpath(listed, NULL);
-    if (!directory || has_processes(chosen) || lock(directory, LOCK_EX, dry_run) < 0)
-        return fail(
-            EBUSY, "dry run %s is still running, or in use; wait for it, or end it with `picket stop`", name);
+    if (text_equal(json_string(chosen, "state", ""), "running"))
+        return fail(EBUSY, "dry run %s is still running, or being applied; wait, or end it with `picket stop`", name);
+    AUTO_FREE char *directory = json_raw_string(chosen, "directory");
+    // Whoever holds it now is only listing it, or has just come first.
+    TRY(lock(directory, LOCK_EX, dry_run));
     if (!(dry_run->record = read_record(directory)))
         return -EINVAL;
     const cJSON *item, *layers = json_member(dry_run->record, "layers");
     cJSON_ArrayForEach(item, layers)
         if (*json_string(item, "root", "") == '/')
             vector_push(&dry_run->layers, {json_raw_string(item, "root"),
-                                           path_join(directory, json_string(item, "directory", ""))});
+                                           path_join(dry_run->directory, json_string(item, "directory", ""))});
     return 0;
 }
 
