@@ -10,8 +10,8 @@ from dry_runs import DRY, changes, dry_run, kept, shown, tree
 
 FURNISH = """
     mkdir -p gone/sub remade/sub to-file read-only closed-to moved/sub
-    for file in edited touched rewritten mode gone/sub/file remade/same remade/lost remade/sub/lost to-file/file \
-        to-directory to-link read-only/file moved/sub/file; do echo text >$file; done
+    for file in edited touched rewritten mode gone/sub/file remade/same remade/lost remade/sub/lost \
+        to-file/file to-directory to-link read-only/file moved/sub/file; do echo text >$file; done
     ln -s edited relinked; ln -s ../out link-to-directory; chmod 555 read-only
 """
 WORK = r"""
@@ -27,7 +27,8 @@ EXPECTED = {
     "added": "read-only/new locked locked/sub locked/sub/file binary link-to-directory/file there there/sub "
     "there/sub/file odd\\xff\n\033[2J",
     "changed": "edited mode closed-to to-file to-directory to-link relinked link-to-directory read-only/file",
-    "removed": "gone gone/sub gone/sub/file remade/lost remade/sub/lost to-file/file moved moved/sub moved/sub/file",
+    "removed": "gone gone/sub gone/sub/file remade/lost remade/sub/lost to-file/file "
+    "moved moved/sub moved/sub/file",
 }
 
 
@@ -48,8 +49,14 @@ def test_applying_gives_what_a_real_run_would_have(lab):
     }
     assert edited["diff"] == "--- a/edited\n+++ b/edited\n@@ -1 +1,2 @@\n text\n+more\n"
     diff = lab.picket("changes", "work", "--diff", check=True).stdout
-    for part in ["mode (mode 644 to 755)", "to-link -> ../out (file to symlink)", "+\\x1b[2J\tx\n", "-edited\n+nowhere\n",
-                 "Binary files /dev/null and b/binary differ", "+++ b/locked/sub/file\n@@ -0,0 +1 @@\n+text\n"]:  # fmt: skip
+    for part in [
+        "mode (mode 644 to 755)",
+        "to-link -> ../out (file to symlink)",
+        "+\\x1b[2J\tx\n",
+        "-edited\n+nowhere\n",
+        "Binary files /dev/null and b/binary differ",
+        "+++ b/locked/sub/file\n@@ -0,0 +1 @@\n+text\n",
+    ]:
         assert part in diff
     assert "\033" not in diff
 
@@ -146,7 +153,7 @@ def test_an_apply_that_is_stopped_by_a_full_disk_or_killed_can_be_finished(lab):
     guest.shell(f"mount -t tmpfs -o size=1m,uid={lab.uid},mode=755 none {lab.ws}")
     try:
         lab.prepare("echo old >large; echo old >a; mkdir was-directory; echo old >gone")
-        script = "head -c 2000000 /dev/zero >large; echo new >a; rmdir was-directory; rm gone; echo new >was-directory"
+        script = "head -c 2000000 /dev/zero >large; rm -r was-directory gone; echo new | tee a was-directory"
         sandbox = dry_run(lab, script)
         full = lab.picket("apply", sandbox)
         assert full.returncode == 2 and "No space left" in full.stderr and "finishes it" in full.stderr

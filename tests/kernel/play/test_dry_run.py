@@ -45,8 +45,10 @@ def test_rm_rf_leaves_the_workspace_identical_and_lists_every_removal(make_lab, 
 
 
 def test_every_writable_place_is_covered_and_other_writes_are_denied_and_logged(lab):
-    lab.prepare("git init -q ../main; cd ../main; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty"
-                "; git worktree add -q ../ws")  # fmt: skip
+    lab.prepare(
+        """git init -q ../main; cd ../main; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty
+        git worktree add -q ../ws"""
+    )
     for name in ["dir/old", "single", "beside", "logs/a.log", "readable/file"]:
         lab.write(lab.out / name)
     lab.write(lab.home / ".claude.json", "{}")
@@ -67,7 +69,8 @@ def test_every_writable_place_is_covered_and_other_writes_are_denied_and_logged(
         for file in dir/old single logs/b.log new/file readable/file ~/.claude/state $XDG_CACHE_HOME/entry; do
             echo more >>$file; cat $file
         done
-        echo '{"mcpServers": {"a": {"command": "b"}}}' >~/.claude.json.tmp; mv ~/.claude.json.tmp ~/.claude.json
+        echo '{"mcpServers": {"a": {"command": "b"}}}' >~/.claude.json.tmp
+        mv ~/.claude.json.tmp ~/.claude.json
         for file in beside logs/b.txt ../elsewhere ~/.local/state/picket/file; do
             ! echo more >>$file
         done
@@ -77,8 +80,8 @@ def test_every_writable_place_is_covered_and_other_writes_are_denied_and_logged(
     assert run.returncode == 0, run.stderr
     assert run.stdout.split() == "text more text more more more text more more warm more".split()
     assert [tree(place) for place in places] == before
-    refused = [event["target"] for event in run.denials(class_="SCOPE_ESCAPE")]
-    assert refused == [str(lab.top / name) for name in ("out/beside", "out/logs/b.txt", "elsewhere")]
+    refused = {event["target"] for event in run.denials(class_="SCOPE_ESCAPE")}
+    assert refused == {str(lab.top / name) for name in ("out/beside", "out/logs/b.txt", "elsewhere")}
     assert run.stderr.count("Permission denied") == 3
     assert run.attempts(class_="PRIVILEGE_DENIED") == 1
     assert ".claude.json would have mcpServers.a.command=b" in run.stderr
@@ -139,15 +142,21 @@ def test_mounts_beneath_the_workspace_are_covered_or_the_run_is_refused(lab, roo
 
 
 def test_files_of_other_users_and_groups_can_be_written_as_they_really_could(lab):
-    for name in ["shared/edited", "shared/left", "roots/file"]:
+    for name in ["shared/edited", "shared/left", "roots/file", "roots/open"]:
         lab.write(name, mode=0o664)
     guest.shell(f"cd {lab.ws}; chown -R bob:bob shared; chmod 2775 shared; chown -R root: roots")
+    (lab.ws / "roots/open").chmod(0o666)
     in_group = {"extra_groups": [guest.USERS["bob"]]}
-    script = "echo more >>shared/edited; echo >shared/new; ! echo >roots/new; ! echo >roots/file"
+    script = """echo more | tee -a shared/edited roots/open; echo >shared/new
+        ! echo >roots/new && ! echo >roots/file"""
     sandbox = dry_run(lab, script, **in_group)
-    assert changes(lab, sandbox) == {"shared/edited": "changed", "shared/new": "added"}
+    assert changes(lab, sandbox) == {
+        "shared/edited": "changed",
+        "shared/new": "added",
+        "roots/open": "changed",
+    }
     lab.picket("apply", sandbox, check=True, **in_group)
-    assert (lab.ws / "shared/edited").read_text() == "text\nmore\n"
+    assert (lab.ws / "shared/edited").read_text() == (lab.ws / "roots/open").read_text() == "text\nmore\n"
     assert {(lab.ws / "shared" / name).stat().st_gid for name in ("edited", "new")} == {guest.USERS["bob"]}
 
 

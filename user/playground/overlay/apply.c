@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 struct step {
-    const struct dry_run *dry_run;
+    struct dry_run *dry_run;
     const struct change *change;
     struct stat now;
     int parent;
@@ -48,6 +48,21 @@ static int stage(const struct step *step, const char *staged)
     return content_set_mode(to, step->change->new_mode & ACCESSPERMS);
 }
 
+// For a file that the user may write but not replace, as in another's directory. This is not one step, so
+// the record says which file it is.
+static int rewrite(const struct step *step)
+{
+    AUTO_CLOSE int from = change_open(step->dry_run, step->change);
+    AUTO_CLOSE int to = content_open(step->change->path, O_WRONLY);
+    TRY(from);
+    TRY(to);
+    json_set_string(step->dry_run->record, "rewriting", step->change->path);
+    TRY(dry_run_save(step->dry_run));
+    TRY(ftruncate(to, 0) < 0 ? fail_errno("cannot empty it") : content_copy(from, to));
+    cJSON_DeleteItemFromObjectCaseSensitive(step->dry_run->record, "rewriting");
+    return dry_run_save(step->dry_run);
+}
+
 static int put(const struct step *step)
 {
     if (S_ISDIR(step->change->new_mode))
@@ -56,11 +71,12 @@ static int put(const struct step *step)
     AUTO_FREE char *staged = format_string(".picket-apply-%s", dry_run_id(step->dry_run));
     unlinkat(step->parent, staged, 0);
     int result = stage(step, staged);
-    if (result == 0 && renameat2(step->parent, staged, step->parent, step->name, 0) < 0)
+    if (result == 0 && renameat(step->parent, staged, step->parent, step->name) < 0)
         result = fail_errno("cannot put it in place");
     if (result < 0)
         unlinkat(step->parent, staged, 0);
-    return result;
+    bool can_rewrite = S_ISREG(step->now.st_mode) && step->now.st_mode == step->change->new_mode;
+    return can_rewrite && (result == -EACCES || result == -EPERM) ? rewrite(step) : result;
 }
 
 static int clear(const struct step *step)
@@ -108,7 +124,7 @@ static bool needs_clearing(const struct change *change)
 }
 
 // The host's file is looked at once more, since an apply can take a while.
-static int take_step(const struct dry_run *dry_run, const struct change *change, bool clears)
+static int take_step(struct dry_run *dry_run, const struct change *change, bool clears)
 {
     if (clears ? !needs_clearing(change) : !change->new_mode)
         return 0;
@@ -116,7 +132,7 @@ static int take_step(const struct dry_run *dry_run, const struct change *change,
         progress_show("applying: %s", change->path);
     WITHOUT_SIGNALS;
     struct step step = {dry_run, change};
-    enum standing standing = change_standing(change, true, &step.now);
+    enum standing standing = change_standing(dry_run, change, &step.now);
     if (standing == STANDING_IN_CONFLICT)
         return fail(EAGAIN, "%s %s just now", change->path, error_message());
     if (standing == STANDING_DONE || (clears ? standing == STANDING_CLEARED : S_ISDIR(step.now.st_mode)))
@@ -139,7 +155,7 @@ static int set_directory_mode(const struct change *change)
     return 0;
 }
 
-static int land(const struct dry_run *dry_run, const changes *list)
+static int land(struct dry_run *dry_run, const changes *list)
 {
     for (size_t index = list->count; index-- > 0;)
         TRY(take_step(dry_run, &list->items[index], true));

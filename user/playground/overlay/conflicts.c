@@ -25,8 +25,9 @@ static bool is_as_after(const struct change *change, const struct stat *now)
     return content_hash(file, hash) == 0 && text_equal(hash, change->hash);
 }
 
-enum standing change_standing(const struct change *change, bool has_begun, struct stat *now)
+enum standing change_standing(const struct dry_run *dry_run, const struct change *change, struct stat *now)
 {
+    bool has_begun = json_is_true(dry_run->record, "applying");
     if (content_stat(change->path, now) < 0) {
         error_set("cannot be checked (%s)", strerror(errno));
         return STANDING_IN_CONFLICT;
@@ -39,6 +40,9 @@ enum standing change_standing(const struct change *change, bool has_begun, struc
     if (is_shared || (has_begun && is_as_after(change, now)))
         return STANDING_DONE;
     if (has_begun && !now->st_mode && S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode))
+        return STANDING_CLEARED;
+    AUTO_FREE char *rewriting = json_raw_string(dry_run->record, "rewriting");
+    if (rewriting && text_equal(rewriting, change->path) && S_ISREG(now->st_mode))
         return STANDING_CLEARED;
     error_set("was %s", !now->st_mode ? "deleted" : change->old_stamp ? "edited" : "created");
     return STANDING_IN_CONFLICT;
@@ -77,7 +81,7 @@ void changes_list_conflicts(const struct dry_run *dry_run, const changes *list, 
 {
     vector_each(change, list) {
         struct stat now;
-        if (change_standing(change, json_is_true(dry_run->record, "applying"), &now) == STANDING_IN_CONFLICT)
+        if (change_standing(dry_run, change, &now) == STANDING_IN_CONFLICT)
             add_conflict(conflicts, change->path, error_message());
         else if (S_ISDIR(now.st_mode) && !S_ISDIR(change->new_mode))
             check_emptied(list, change->path, conflicts);
