@@ -1,13 +1,12 @@
 // The dry runs that a user has pending: a directory each, in a place that no sandbox can reach.
-#include <fts.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/progress.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "control/client.h"
 #include "host/cgroup.h"
 #include "playground/overlay/dry_run.h"
@@ -40,40 +39,12 @@ static int check_owner(const struct identity *user, const char *store)
     return status.st_mode & 022 ? fail(EPERM, "others can write %s; run `chmod 700` on it", store) : 0;
 }
 
-// A directory is met twice: on the way in, it is only opened to its owner.
-static int remove_entry(const FTSENT *entry)
-{
-    if (entry->fts_info != FTS_D)
-        return remove(entry->fts_accpath);
-    return (entry->fts_statp->st_mode & S_IRWXU) == S_IRWXU
-               ? 0
-               : fchmodat(AT_FDCWD, entry->fts_accpath, S_IRWXU, AT_SYMLINK_NOFOLLOW);
-}
-
-static int remove_tree(const char *top)
-{
-    // It changes directory as it goes, so no path grows too long and no symlink is followed.
-    FTS *walk = fts_open((char *[]){(char *)top, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
-    if (!walk)
-        return fail_errno("cannot remove %s", top);
-    int result = 0;
-    size_t count = 0;
-    for (FTSENT *entry; (entry = fts_read(walk));) {
-        if (remove_entry(entry) < 0 && errno != ENOENT && !result)
-            result = fail_errno("cannot remove %s", entry->fts_path);
-        if (count++ && progress_is_due())
-            progress_show("removing the dry run's layers: %zu files", count);
-    }
-    fts_close(walk);
-    progress_clear();
-    return result;
-}
-
 static int lock(const char *directory, int how, struct dry_run *dry_run)
 {
     AUTO_CLOSE int held = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     // Resolved, as no symlink is followed on the way to a layer.
-    if (held < 0 || TEMP_FAILURE_RETRY(flock(held, how)) < 0 || !(dry_run->directory = realpath(directory, NULL)))
+    if (held < 0 || TEMP_FAILURE_RETRY(flock(held, how)) < 0 ||
+        !(dry_run->directory = realpath(directory, NULL)))
         return fail_errno("cannot lock %s", directory);
     dry_run->lock = take_descriptor(&held);
     return 0;
@@ -153,7 +124,7 @@ static cJSON *survey(const char *directory)
     if (!record && !is_discarded && access(path, F_OK) == 0)
         say("warning: %s", error_message());
     if (is_free && (is_discarded || (record && !json_member(record, "id"))))
-        remove_tree(directory);
+        tree_remove(directory);
     if (!json_string(record, "id", NULL))
         return NULL;
     const char *state = !is_free || has_processes(record)  ? "running"
@@ -167,7 +138,8 @@ static cJSON *survey(const char *directory)
 
 static int compare_by_age(const void *one, const void *other)
 {
-    return strcmp(json_string(*(cJSON *const *)one, "began", ""), json_string(*(cJSON *const *)other, "began", ""));
+    return strcmp(json_string(*(cJSON *const *)one, "began", ""),
+                  json_string(*(cJSON *const *)other, "began", ""));
 }
 
 int dry_run_list(const struct identity *user, cJSON *records)
@@ -221,7 +193,8 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
     TRY(dry_run_list(user, records));
     TRY(choose(records, name, &chosen));
     if (text_equal(json_string(chosen, "state", ""), "running"))
-        return fail(EBUSY, "dry run %s is still running, or being applied; wait, or end it with `picket stop`", name);
+        return fail(
+            EBUSY, "dry run %s is still running, or being applied; wait, or end it with `picket stop`", name);
     AUTO_FREE char *directory = json_raw_string(chosen, "directory");
     // Whoever holds it now is only listing it, or has just come first.
     TRY(lock(directory, LOCK_EX, dry_run));
@@ -230,8 +203,9 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
     const cJSON *item, *layers = json_member(dry_run->record, "layers");
     cJSON_ArrayForEach(item, layers)
         if (*json_string(item, "root", "") == '/')
-            vector_push(&dry_run->layers, {json_raw_string(item, "root"),
-                                           path_join(dry_run->directory, json_string(item, "directory", ""))});
+            vector_push(&dry_run->layers,
+                        {json_raw_string(item, "root"),
+                         path_join(dry_run->directory, json_string(item, "directory", ""))});
     return 0;
 }
 
@@ -251,7 +225,7 @@ int dry_run_discard(struct dry_run *dry_run)
         return 0;
     AUTO_FREE char *discarded = format_string("%s" DISCARDED, dry_run->directory);
     // A full disk may have no room for the new name.
-    return remove_tree(rename(dry_run->directory, discarded) == 0 ? discarded : dry_run->directory);
+    return tree_remove(rename(dry_run->directory, discarded) == 0 ? discarded : dry_run->directory);
 }
 
 void dry_run_close(struct dry_run *dry_run)
