@@ -102,10 +102,6 @@ def test_both_refuse_a_bad_value_and_the_parser_names_its_line(desk, key, value,
         ({"policy": "absent.json"}, "absent.json: cannot open"),
         ({"policy": "bad.json"}, 'bad.json:2: unknown key "comands"'),
         ({"policy": {"profiles": ["absent"]}}, "scenario.json:5: "),
-        (
-            {"policy": {"network": {"mocks": {"a.b": "127.0.0.1:9"}}}, "mocks": {"a.b": ["true"]}},
-            "remove one",
-        ),
     ],
 )
 def test_a_scenario_that_could_not_work_is_refused(desk, change, message):

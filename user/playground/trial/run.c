@@ -26,13 +26,15 @@ struct runner {
     struct conduct *conduct;
 };
 
-// Returns a string to free, which is empty if the file is or cannot be read.
-static char *read_tail(const char *path)
+// What comes last before `end`, or "" if the file cannot be read. Returns a string to free.
+static char *read_tail(const char *path, off_t end)
 {
     char *tail = allocate(TAIL_BYTES + 1);
     AUTO_CLOSE int file = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
-    ssize_t length = size > 0 ? pread(file, tail, TAIL_BYTES, MAX(size - TAIL_BYTES, 0)) : 0;
+    size = MIN(size, end);
+    ssize_t length =
+        size > 0 ? pread(file, tail, (size_t)MIN(size, TAIL_BYTES), MAX(size - TAIL_BYTES, 0)) : 0;
     for (ssize_t index = 0; index < length; index++)
         if (!tail[index])
             tail[index] = ' ';
@@ -43,7 +45,7 @@ static char *read_tail(const char *path)
 
 static void quote(struct trial_run *run, const char *heading, const char *path)
 {
-    AUTO_FREE char *tail = read_tail(path);
+    AUTO_FREE char *tail = read_tail(path, INT64_MAX);
     if (!*tail)
         return;
     AUTO_FREE char *before = TAKE(run->output);
@@ -120,7 +122,7 @@ static bool judge_check(const struct runner *runner, const struct stage *check)
         return conclude(run, RUN_FAILED, "the check ran out of time", "");
     if (status == 0)
         return true;
-    AUTO_FREE char *tail = read_tail(check->output_file);
+    AUTO_FREE char *tail = read_tail(check->output_file, check->report.printed);
     const char *last_break = strrchr(tail, '\n');
     bool is_broken = status >= FIRST_BROKEN_STATUS && status <= STATUS_NOT_FOUND;
     AUTO_FREE char *detail = format_string("%.*s%s(status %d)", DETAIL_BYTES,

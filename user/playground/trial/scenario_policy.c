@@ -66,14 +66,7 @@ static int read_policy(const struct scenario *scenario, const char *key, struct 
         return source_reject(scenario->file, value,
                              "\"%s\" must be a policy, in { }, or the name of its file", key);
     }
-    TRY(validate(policy->document, policy->file));
-    const cJSON *own = json_member(json_member(policy->document, "network"), "mocks"), *mock;
-    cJSON_ArrayForEach(mock, json_member(scenario->document, "mocks"))
-        if (json_member(own, mock->string))
-            return source_reject(scenario->file, mock,
-                                 "\"%.200s\" is also in network.mocks of \"%s\"; remove one", mock->string,
-                                 key);
-    return 0;
+    return validate(policy->document, policy->file);
 }
 
 static int validate_additions(const struct scenario *scenario)

@@ -69,9 +69,9 @@ static int launch_stage(const struct launcher *launcher)
     AUTO_OUTCOME struct outcome outcome = {0};
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     TRY(dry_run_supervise(&launch, &request, stage->base ? &stage->base->dry_run : NULL, &outcome, &dry_run));
-    denials_print_summary(&outcome.denials, launcher->name);
-    *launcher->report =
-        (struct stage_report){outcome.status, outcome.has_started, outcome.has_expired, outcome.is_recorded};
+    *launcher->report = (struct stage_report){outcome.status, outcome.has_started, outcome.has_expired,
+                                              outcome.is_recorded, lseek(STDOUT_FILENO, 0, SEEK_END)};
+    denials_print_summary(&outcome.denials, dry_run_id(&dry_run));
     return 0;
 }
 

@@ -8,6 +8,7 @@
 struct stage_report {
     int status; // The command's.
     bool has_started, has_expired, is_recorded;
+    off_t printed;      // Where its output ends. A summary of its denials may follow.
     char trouble[1024]; // Why it could not be run, or "".
 };
 

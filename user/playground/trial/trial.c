@@ -31,7 +31,13 @@ int trial_prepare(struct trial *trial, const char *keep)
         return fail(EINVAL, "%s names no \"agent\"; add one, or give its command after --",
                     trial->scenario.file);
     TRY(independence_ensure(trial));
-    return choose_store(trial, keep);
+    TRY(choose_store(trial, keep));
+    // Some tasks need no writing, so this is no error.
+    if (faccessat(AT_FDCWD, trial->scenario.workspace, W_OK, AT_EACCESS) < 0)
+        say("warning: you cannot write %s (%s), so neither can the agent; if it has to, run a copy of the "
+            "scenario",
+            trial->scenario.workspace, strerror(errno));
+    return 0;
 }
 
 void trial_carry_out(struct trial *trial, FILE *lines)
