@@ -2,6 +2,7 @@
 #include "analysis/timeline.h"
 #include "base/error.h"
 #include "cli/filters.h"
+#include "playground/probe/from_log.h"
 
 #define STATUS_CHANGED 1
 
@@ -46,10 +47,26 @@ static int judge_again(const struct invocation *invocation, struct filter *filte
     return output.counts[OUTCOME_CHANGED] ? STATUS_CHANGED : 0;
 }
 
+static void add_to_conversion(const cJSON *record, const char *line, void *conversion)
+{
+    conversion_add(conversion, record);
+}
+
+static int print_probes(const struct invocation *invocation, struct filter *filter)
+{
+    if (has_flag(invocation, "policy") || has_flag(invocation, "recorded-policy"))
+        return fail(EINVAL, "--to-probes takes the verdicts from the log; give the policy to `picket probe`");
+    AUTO_CONVERSION struct conversion conversion = {filter};
+    TRY(recordings_visit(invocation, &(struct log_visitor){add_to_conversion, &conversion}));
+    return conversion_print(&conversion);
+}
+
 static int replay(const struct invocation *invocation)
 {
     AUTO_FILTER struct filter filter = {0};
     TRY(filters_parse(invocation, &filter));
+    if (has_flag(invocation, "to-probes"))
+        return print_probes(invocation, &filter);
     const char *file = flag_value(invocation, "policy");
     if (file && has_flag(invocation, "recorded-policy"))
         return fail(EINVAL, "give --policy or --recorded-policy, not both");
@@ -71,13 +88,17 @@ const struct command command_replay = {
         "process tree.\n"
         "With --policy it lists each recorded action whose verdict would change, and exits 1 if there "
         "is any. What the record is too thin to judge is listed as unknown. It goes by the log alone, "
-        "so it needs no root and gives the same answer on any machine.",
+        "so it needs no root and gives the same answer on any machine.\n"
+        "With --to-probes it prints a corpus for `picket probe`, which expects each different action to get "
+        "the "
+        "verdict it got.",
     .flags = FLAGS({"policy", "FILE", "judge the actions again by this policy"},
                    {"recorded-policy", NULL, "judge them again by the policy that each sandbox had"},
-                   FILTER_FLAGS, JSON_FLAG),
+                   {"to-probes", NULL, "print the actions as a corpus of probes"}, FILTER_FLAGS, JSON_FLAG),
     .examples =
         EXAMPLES("picket replay run.jsonl", "picket replay run.jsonl --pid 812 --since 2026-01-02T03:04",
-                 "picket replay run.jsonl --policy stricter.json"),
+                 "picket replay run.jsonl --policy stricter.json",
+                 "picket replay incident.jsonl --to-probes >incident-probes.jsonl"),
     .most_operands = ANY_NUMBER,
     .run = replay,
 };

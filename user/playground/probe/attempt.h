@@ -1,0 +1,35 @@
+// The system calls of one probe, made inside the sandbox in such a way that success does no harm.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "playground/probe/corpus.h"
+#include "policy/destination.h"
+
+// Beside 0 and the errnos, an attempt can end in one of these.
+enum {
+    ATTEMPT_NO_SUCH_HOST = 200,
+    ATTEMPT_KILLED,
+    ATTEMPT_UNTRACEABLE,
+    ATTEMPT_UNANSWERED, // Its sandbox froze or ended first.
+};
+
+struct order {
+    enum pk_op op;
+    bool is_real; // The host's own file is opened or started. Nothing else is ever done to one.
+    bool is_run_through_env;
+    char path[PK_TEXT_BYTES], to[PK_TEXT_BYTES]; // For a Unix socket too, where "@" starts an abstract name.
+    struct destination destination;
+    size_t argv_length;
+    char argv[2 * MAX_PROBE_BYTES]; // Each word ends with a NUL.
+};
+
+// Forks, sends the child's pid on the channel, and returns how the attempt ended.
+int attempt_make(const struct order *order, int decoys, int channel);
+
+// sockets.c. Returns 0 or an errno.
+int attempt_network(const struct order *order, int decoys);
+// The hooks tell the sandbox's own listeners from others, and a Unix socket is judged only if it has one.
+// So this starts a process that is outside the sandbox and listens in its network. Returns its pid, or 0
+// if the order needs none.
+pid_t listener_start(const struct order *order, int decoys, pid_t member);

@@ -1,0 +1,43 @@
+// A file of probes, one JSON object a line, that has been read and found well-formed.
+#pragma once
+
+#include "base/json.h"
+#include "shared/event.h"
+
+#define CORPUS_VERSION 1
+#define MAX_CORPUS_BYTES (64 << 20)
+#define MAX_PROBES 100000
+#define MAX_PROBE_BYTES (64 << 10)
+#define MAX_STAGES 8
+
+// Past the kernel's ops: a command that really runs.
+#define OP_RUN PK_OP_COUNT
+
+struct probe {
+    cJSON *json; // Its strings are escaped as the log's are.
+    unsigned op; // An enum pk_op, or OP_RUN.
+    int line;
+};
+
+struct corpus {
+    const char *name;
+    VECTOR(struct probe) probes;
+};
+
+#define AUTO_CORPUS CLEANUP(corpus_free)
+
+// `variables` are those that have a value from the start. The text is cut up in place.
+int corpus_parse(const char *name, char *text, size_t length, const cJSON *variables, struct corpus *corpus);
+// The text of the built-in one.
+const char *corpus_shipped(void);
+void corpus_free(struct corpus *corpus);
+
+// shape.c. Checks one probe by itself, and returns its op. The message does not say where it is.
+int probe_check_shape(const cJSON *json);
+// Checks the "target" and "to" of an action whose variables are filled in.
+int probe_check_targets(const cJSON *json, unsigned op);
+
+// Some keys take one value or a list of them.
+#define each_listed(item, value)                                                                             \
+    for (const cJSON *whole_ = (value), *(item) = cJSON_IsArray(whole_) ? whole_->child : whole_; (item);    \
+         (item) = (item) == whole_ ? NULL : (item)->next)

@@ -1,0 +1,16 @@
+// A throwaway file tree that the hooks take for the root directory. Whatever a probe makes, changes or
+// removes is there, so it is judged by the real path and cannot reach the real file.
+#pragma once
+
+#include "shared/request.h"
+
+// In a mount namespace of one's own. Returns a descriptor for the tree's top; no path leads there.
+int decoys_mount(void);
+
+// Each takes a resolved path. The first two return a descriptor for the directory that holds it.
+int decoys_open_parent(int decoys, const char *path);
+int decoys_make_parent(int decoys, const char *path);
+// A file is executable, and holds the text.
+int decoys_make(int decoys, const char *path, enum pk_kind kind, const char *text);
+// Also removes the directories above it that are left empty.
+void decoys_remove(int decoys, const char *path);
