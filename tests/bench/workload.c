@@ -94,6 +94,15 @@ static void run(long round, char **words)
         errx(1, "%s failed", words[0]);
 }
 
+// A confinement may add variables, and each makes an exec dearer. This one passes none on.
+static void run_bare(long round, char **words)
+{
+    char **kept = environ;
+    environ = (char *[]){NULL};
+    run(round, words);
+    environ = kept;
+}
+
 // Both ends, from socket() to close(). The reset leaves no TIME_WAIT to slow later rounds.
 static void connect_to_self(long round, char **words)
 {
@@ -123,9 +132,9 @@ static void spin_and_sleep(long round, char **words)
 static const struct order {
     const char *name;
     void (*step)(long round, char **words);
-} orders[] = {{"open", open_one},      {"first", open_next}, {"plant", plant_next},
-              {"refused", be_refused}, {"run", run},         {"connect", connect_to_self},
-              {"spin", spin_and_sleep}};
+} orders[] = {
+    {"open", open_one}, {"first", open_next}, {"plant", plant_next},        {"refused", be_refused},
+    {"run", run},       {"exec", run_bare},   {"connect", connect_to_self}, {"spin", spin_and_sleep}};
 
 static long long now_ns(void)
 {

@@ -99,7 +99,7 @@ static struct byte_set bytes_left_over(const struct nfa *nfa, nfa_node node, con
     return bytes;
 }
 
-// `base` with the node's steps added. That is `base` itself along a literal.
+// `base` with the node's steps added, or `base` itself if there are none to add.
 static uint32_t extend_row(struct builder *builder, uint32_t base, nfa_node node, const struct nfa_edge *own)
 {
     const struct nfa *nfa = builder->nfa;
@@ -178,7 +178,14 @@ static void describe_one(struct builder *builder, subset set)
     data.effects_ahead = builder->effects_ahead[data.node] | rest.effects_ahead;
     data.ends_component = node->ends_component || rest.ends_component;
     data.is_described = true;
-    if (node->steps & ~(1 << NFA_EMPTY)) {
+    const struct nfa_edge *edge = &builder->nfa->edges.items[node->first_edge];
+    if (node->steps == 1 << NFA_BYTE && !edge->next) {
+        // Along a literal, as nearly all are.
+        data.byte = (uint8_t)edge->value;
+        data.row = whole_row(builder, data.rest);
+        subset without = builder->rows.items[data.row + builder->dfa->byte_class[data.byte]];
+        data.next = subset_reach(&builder->subsets, without, edge->target);
+    } else if (node->steps & ~(1 << NFA_EMPTY)) {
         add_steps(builder, &data);
     } else {
         data.byte = rest.byte;
@@ -196,7 +203,7 @@ static void describe(struct builder *builder, subset set)
         describe_one(builder, builder->undescribed.items[--builder->undescribed.count]);
 }
 
-static uint32_t state_of(struct builder *builder, subset set)
+static inline uint32_t state_of(struct builder *builder, subset set)
 {
     struct subset_data *data = data_of(builder, set);
     if (!data->state && set) {
@@ -284,6 +291,10 @@ static void start_sections(struct builder *builder)
     for (unsigned byte = 0; byte < 256; byte++)
         builder->class_byte[dfa->byte_class[byte]] = (uint8_t)byte;
     memset(vector_extend(&builder->rows, ROW_WORDS(builder)), 0, ROW_WORDS(builder) * sizeof(subset));
+    // Room that is never touched costs nothing, and growing would copy.
+    vector_reserve(&builder->rows, 32 * nfa->nodes.count);
+    vector_reserve(&dfa->cells, 32 * nfa->nodes.count);
+    vector_reserve(&dfa->states, 2 * nfa->nodes.count);
     // A node's marks keep their index.
     memcpy(vector_extend(&dfa->marks, nfa->marks.count), nfa->marks.items, vector_bytes(&nfa->marks));
     vector_push(&dfa->guards, {0});

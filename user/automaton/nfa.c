@@ -2,9 +2,14 @@
 
 #include <string.h>
 
+// Enough for the baseline and a policy of ordinary size.
+#define USUAL_NODES 8000
+
 void nfa_init(struct nfa *nfa)
 {
     *nfa = (struct nfa){0};
+    vector_reserve(&nfa->nodes, USUAL_NODES);
+    vector_reserve(&nfa->edges, USUAL_NODES);
     nfa_add_node(nfa);
     vector_push(&nfa->edges, {0});
     vector_push(&nfa->marks, {0});
@@ -17,6 +22,7 @@ void nfa_free(struct nfa *nfa)
     free(nfa->nodes.items);
     free(nfa->edges.items);
     free(nfa->marks.items);
+    free(nfa->linking.items);
     intern_free(&nfa->sets);
     *nfa = (struct nfa){0};
 }
@@ -27,7 +33,7 @@ nfa_node nfa_add_node(struct nfa *nfa)
     return (nfa_node)nfa->nodes.count - 1;
 }
 
-static void add_edge(struct nfa *nfa, nfa_node from, struct nfa_edge edge)
+static inline void add_edge(struct nfa *nfa, nfa_node from, struct nfa_edge edge)
 {
     edge.next = nfa->nodes.items[from].first_edge;
     nfa->nodes.items[from].first_edge = (uint32_t)nfa->edges.count;
@@ -70,6 +76,7 @@ nfa_node nfa_hex(struct nfa *nfa, nfa_node from, uint64_t value, unsigned digits
 
 void nfa_link(struct nfa *nfa, nfa_node from, enum nfa_step step, uint32_t value, nfa_node to)
 {
+    vector_push(&nfa->linking, from);
     add_edge(nfa, from, (struct nfa_edge){.target = to, .value = value, .step = step});
 }
 

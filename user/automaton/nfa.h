@@ -54,6 +54,7 @@ struct nfa {
     VECTOR(struct nfa_node_data) nodes;
     VECTOR(struct nfa_edge) edges;
     VECTOR(struct pk_marks) marks;
+    VECTOR(nfa_node) linking; // Those that nfa_link has given a step.
     struct intern sets;
     struct byte_set spelt; // The bytes of all NFA_BYTE steps.
     nfa_node roots[PK_ROOT_CAPACITY];

@@ -58,7 +58,7 @@ static void grow_buckets(struct subsets *subsets)
     }
 }
 
-static subset add_set(struct subsets *subsets, nfa_node node, subset rest)
+static inline subset add_set(struct subsets *subsets, nfa_node node, subset rest)
 {
     *vector_extend(&subsets->all, 1) = (struct subset_data){node, rest};
     subsets->allowance -= COST_OF_A_SET;
@@ -66,7 +66,7 @@ static subset add_set(struct subsets *subsets, nfa_node node, subset rest)
 }
 
 // `node` comes before all of `rest`.
-static subset put_in_front(struct subsets *subsets, nfa_node node, subset rest)
+static inline subset put_in_front(struct subsets *subsets, nfa_node node, subset rest)
 {
     subset *first = &subsets->first_with[node];
     if (!*first)

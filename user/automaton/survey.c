@@ -30,21 +30,26 @@ unsigned survey_byte_classes(const struct nfa *nfa, uint8_t byte_class[256])
 #define AT_ONCE_SHIFT 4
 #define AHEAD_MASK ((1 << AT_ONCE_SHIFT) - 1)
 
+static uint8_t effects_of(const struct nfa *nfa, const uint8_t *found, nfa_node node)
+{
+    unsigned effects = (unsigned)nfa->nodes.items[node].effects << AT_ONCE_SHIFT;
+    nfa_each_edge(edge, nfa, node) {
+        unsigned after = found[edge->target];
+        effects |= edge->step == NFA_EMPTY ? after : (after | after >> AT_ONCE_SHIFT) & AHEAD_MASK;
+    }
+    return (uint8_t)effects;
+}
+
 uint8_t *survey_effects_ahead(const struct nfa *nfa)
 {
     uint8_t *found = allocate(nfa->nodes.count);
-    // Nearly all steps lead to a newer node, so the first round does nearly all.
+    // A trie's steps lead to newer nodes, which are settled first. So only a link can need another round.
     for (bool again = true; again;) {
+        for (nfa_node node = (nfa_node)nfa->nodes.count - 1; node > 0; node--)
+            found[node] = effects_of(nfa, found, node);
         again = false;
-        for (nfa_node node = (nfa_node)nfa->nodes.count - 1; node > 0; node--) {
-            unsigned effects = (unsigned)nfa->nodes.items[node].effects << AT_ONCE_SHIFT;
-            nfa_each_edge(edge, nfa, node) {
-                unsigned after = found[edge->target];
-                effects |= edge->step == NFA_EMPTY ? after : (after | after >> AT_ONCE_SHIFT) & AHEAD_MASK;
-            }
-            again |= effects != found[node];
-            found[node] = (uint8_t)effects;
-        }
+        vector_each(node, &nfa->linking)
+            again |= found[*node] != effects_of(nfa, found, *node);
     }
     for (size_t node = 0; node < nfa->nodes.count; node++)
         found[node] &= AHEAD_MASK;

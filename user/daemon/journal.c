@@ -2,9 +2,12 @@
 
 #include <bpf/libbpf.h>
 #include <inttypes.h>
+#include <sched.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "daemon/alerts.h"
 #include "daemon/approvals.h"
@@ -20,12 +23,30 @@
 // How much of the ring is read before requests get a turn.
 #define BATCH_BYTES (256 << 10)
 
+// A stream of events is read in batches this far apart, since a write for each would cost more than the
+// event.
+#define REST_US 5000
+#define STREAM_BYTES (8 << 10)
+#define NICENESS (-10)
+
 static struct ring_buffer *ring;
+static struct event *ring_readable, *rest_over;
 static size_t batch_bytes;
+static bool batch_has_denial;
+// Of the sandboxes that have counts waiting for the next write.
+static VECTOR(size_t) waiting_slots;
 
 static uint64_t take(__u64 *counter)
 {
     return *counter ? __atomic_exchange_n(counter, 0, __ATOMIC_SEQ_CST) : 0;
+}
+
+static void count_waiting(struct sandbox *sandbox, uint64_t denials, uint64_t allowed)
+{
+    if (!sandbox->denials_waiting && !sandbox->allowed_waiting)
+        vector_push(&waiting_slots, (size_t)(sandbox->shared - picketd.kernel.slots));
+    sandbox->denials_waiting += denials;
+    sandbox->allowed_waiting += allowed;
 }
 
 static void write_entry(struct log_entry entry)
@@ -66,7 +87,7 @@ static void add(struct sandbox *sandbox, uint64_t wall_ns, const char *members, 
         write_verdict(sandbox, (struct log_entry){wall_ns, sandbox->id, sandbox->owner, exhausted, 1});
         alerts_raise(sandbox, "retries", wall_ns, exhausted);
     }
-    *(is_denial ? &sandbox->denials_waiting : &sandbox->allowed_waiting) += count;
+    count_waiting(sandbox, is_denial ? count : 0, is_denial ? 0 : count);
 }
 
 // Only for what the kernel has let go of: an event stays in the ring until take_event returns.
@@ -102,18 +123,19 @@ void journal_flush(void)
     static bool is_failing;
     if (!picketd.log.waiting.length)
         return;
-    each_sandbox(sandbox)
-        if (sandbox->denials_waiting)
-            begin_write(sandbox);
+    vector_each(slot, &waiting_slots)
+        if (picketd.sandboxes[*slot] && picketd.sandboxes[*slot]->denials_waiting)
+            begin_write(picketd.sandboxes[*slot]);
     bool written = log_writer_flush(&picketd.log) == 0;
     if (!written && !is_failing)
         say("the log is not being written (%s); enforcement goes on, and the loss is counted",
             error_message());
     is_failing = !written;
     metrics_settle(written);
-    each_sandbox(sandbox)
-        if (sandbox->denials_waiting || sandbox->allowed_waiting)
-            end_write(sandbox, written);
+    vector_each(slot, &waiting_slots)
+        if (picketd.sandboxes[*slot])
+            end_write(picketd.sandboxes[*slot], written);
+    waiting_slots.count = 0;
     if (written)
         upkeep_rotate_if_full();
 }
@@ -138,8 +160,7 @@ static void add_loss(struct sandbox *sandbox, const char *op, uint64_t denials, 
     // If it cannot be written, a live sandbox's counters take it back. An ended one will have none.
     write_entry((struct log_entry){clock_to_wall(clock_since_boot()), sandbox->id, sandbox->owner, members,
                                    denials, .is_insisted = sandbox->is_settled});
-    sandbox->denials_waiting += denials;
-    sandbox->allowed_waiting += allowed;
+    count_waiting(sandbox, denials, allowed);
 }
 
 static int take_event(void *context, void *bytes, size_t size)
@@ -174,6 +195,7 @@ static int take_event(void *context, void *bytes, size_t size)
         write_entry((struct log_entry){clock_to_wall(head->time_ns), id, 0, members.bytes, 1});
     }
     batch_bytes += size;
+    batch_has_denial |= pk_is_denial(head);
     return batch_bytes < BATCH_BYTES ? 0 : -EAGAIN;
 }
 
@@ -181,6 +203,7 @@ static int take_event(void *context, void *bytes, size_t size)
 static bool read_batch(void)
 {
     batch_bytes = 0;
+    batch_has_denial = false;
     metrics_sample_ring();
     ring_buffer__consume(ring);
     journal_flush();
@@ -306,7 +329,28 @@ void journal_recover(struct sandbox *sandbox)
 
 static void on_readable(evutil_socket_t descriptor, short what, void *context)
 {
-    read_batch();
+    if (read_batch() || !(batch_has_denial || batch_bytes >= STREAM_BYTES))
+        return;
+    event_del(ring_readable);
+    event_add(rest_over, &(struct timeval){.tv_usec = REST_US});
+}
+
+static void on_rest_over(evutil_socket_t descriptor, short what, void *context)
+{
+    event_add(ring_readable, NULL);
+}
+
+// Recording an action costs more than doing it, so on an equal share of a processor a busy sandbox would
+// outrun the log. Where this is refused, what is lost is still counted. Children start at the usual priority.
+static void take_priority(void)
+{
+    if (sched_getscheduler(0) == SCHED_OTHER &&
+        sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}) == 0)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
+    // The kernel may share the processor out among sessions first.
+    AUTO_FREE char *niceness = format_string("%d", NICENESS);
+    if (getsid(0) == getpid())
+        file_write(AT_FDCWD, "/proc/self/autogroup", niceness);
 }
 
 int journal_start(void)
@@ -315,7 +359,9 @@ int journal_start(void)
     ring = ring_buffer__new(picketd.kernel.maps[MAP_EVENTS], take_event, NULL, NULL);
     if (!ring)
         return fail_errno("cannot open the ring of events");
-    return event_add(must(event_new(picketd.loop, picketd.kernel.maps[MAP_EVENTS], EV_READ | EV_PERSIST,
-                                    on_readable, NULL)),
-                     NULL);
+    take_priority();
+    rest_over = must(evtimer_new(picketd.loop, on_rest_over, NULL));
+    ring_readable = must(
+        event_new(picketd.loop, picketd.kernel.maps[MAP_EVENTS], EV_READ | EV_PERSIST, on_readable, NULL));
+    return event_add(ring_readable, NULL);
 }

@@ -10,6 +10,8 @@
 #include "policy/facts.h"
 #include "shared/request.h"
 
+#define USUAL_EVENT_BYTES 400
+
 bool event_decode(const void *bytes, size_t size, struct decoded_event *event)
 {
     if (size < sizeof event->head)
@@ -26,15 +28,30 @@ bool event_decode(const void *bytes, size_t size, struct decoded_event *event)
     return true;
 }
 
-void timestamp_format(uint64_t wall_ns, char text[TIMESTAMP_BYTES])
+static void put_digits(char *end, size_t count, uint64_t number)
 {
-    struct tm parts;
-    time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
-    size_t length = strftime(text, TIMESTAMP_BYTES, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
-    snprintf(text + length, TIMESTAMP_BYTES - length, ".%06uZ", (unsigned)(wall_ns % NS_PER_SECOND / 1000));
+    for (; count--; number /= 10)
+        *--end = (char)('0' + number % 10);
 }
 
-static void add_key(struct buffer *members, const char *key)
+// An event has two, and strftime would cost more than the rest of its line.
+void timestamp_format(uint64_t wall_ns, char text[TIMESTAMP_BYTES])
+{
+    static char latest[TIMESTAMP_BYTES];
+    static time_t latest_day = -1;
+    time_t seconds = (time_t)(wall_ns / NS_PER_SECOND);
+    if (seconds / 86400 != latest_day) {
+        latest_day = seconds / 86400;
+        strftime(latest, sizeof latest, "%Y-%m-%dT00:00:00.000000Z", gmtime_r(&seconds, &(struct tm){0}));
+    }
+    memcpy(text, latest, sizeof latest);
+    put_digits(text + strlen("2026-01-02T03"), 2, seconds / 3600 % 24);
+    put_digits(text + strlen("2026-01-02T03:04"), 2, seconds / 60 % 60);
+    put_digits(text + strlen("2026-01-02T03:04:05"), 2, seconds % 60);
+    put_digits(text + strlen("2026-01-02T03:04:05.678901"), 6, wall_ns % NS_PER_SECOND / 1000);
+}
+
+static inline void add_key(struct buffer *members, const char *key)
 {
     buffer_add_string(members, ",\"");
     buffer_add_string(members, key);
@@ -47,8 +64,23 @@ void record_add_string(struct buffer *members, const char *key, const char *valu
     text_add_json(members, value, strlen(value));
 }
 
-static void add_text(struct buffer *members, const char *key, const struct decoded_event *event,
-                     enum pk_text which)
+static inline void add_number(struct buffer *members, const char *key, uint64_t number)
+{
+    add_key(members, key);
+    buffer_add_number(members, number);
+}
+
+// For one of our own words, which need no escapes.
+static inline void add_word(struct buffer *members, const char *key, const char *word)
+{
+    add_key(members, key);
+    buffer_add_byte(members, '"');
+    buffer_add_string(members, word);
+    buffer_add_byte(members, '"');
+}
+
+static inline void add_text(struct buffer *members, const char *key, const struct decoded_event *event,
+                            enum pk_text which)
 {
     if (!event->head.text_length[which])
         return;
@@ -111,9 +143,12 @@ static void add_target(struct buffer *members, const struct decoded_event *event
     } else if (head->op > PK_OP_ACCEPT) {
         AUTO_FREE char *target = describe_process_target(head);
         record_add_string(members, "target", target);
+    } else if (!(head->flags & PK_EVENT_UNIX)) {
+        add_key(members, "target");
+        text_add_json(members, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
     } else {
         AUTO_BUFFER struct buffer target = {0};
-        buffer_add_string(&target, head->flags & PK_EVENT_UNIX ? "unix:" : "");
+        buffer_add_string(&target, "unix:");
         buffer_add(&target, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
         add_key(members, "target");
         text_add_json(members, target.bytes, target.length);
@@ -161,10 +196,12 @@ static void add_process(struct buffer *members, const struct decoded_event *even
 {
     const struct pk_event *head = &event->head;
     char started[TIMESTAMP_BYTES];
-    buffer_format(members, ",\"pid\":%u,\"ppid\":%u,\"uid\":%u", head->pid, head->ppid, head->uid);
+    add_number(members, "pid", head->pid);
+    add_number(members, "ppid", head->ppid);
+    add_number(members, "uid", head->uid);
     add_text(members, "exe", event, PK_TEXT_EXE);
     timestamp_format(clock_to_wall(head->process_start_ns), started);
-    record_add_string(members, "started", started);
+    add_word(members, "started", started);
     if (!head->chain[0][0])
         return;
     const char *separator = ",\"chain\":[";
@@ -189,12 +226,15 @@ void record_add_event(struct buffer *members, const struct decoded_event *event)
 {
     const struct pk_event *head = &event->head;
     const char *call = head->op == PK_OP_CAPABILITY ? system_call_name(head->detail[1]) : NULL;
-    buffer_format(members, "\"type\":\"%s\",\"op\":\"%s\"", op_type(head->op),
-                  call ? call : op_name(head->op));
+    buffer_grow(members, USUAL_EVENT_BYTES);
+    buffer_add_string(members, "\"type\":\"");
+    buffer_add_string(members, op_type(head->op));
+    buffer_add_byte(members, '"');
+    add_word(members, "op", call ? call : op_name(head->op));
     add_target(members, event);
-    record_add_string(members, "verdict", verdict_of(head));
+    add_word(members, "verdict", verdict_of(head));
     if (head->class)
-        record_add_string(members, "class", class_name(head->class));
+        add_word(members, "class", class_name(head->class));
     AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
     if (*rule)
         record_add_string(members, "rule", rule);

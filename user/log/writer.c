@@ -11,11 +11,17 @@
 #define SANDBOX_RECORD(op) "\"type\":\"sandbox\",\"op\":\"" op "\""
 #define CHECKPOINT "\"type\":\"checkpoint\",\"op\":\"sign\""
 
+// Starts at the one found last, as events come in runs.
 static struct open_chain *find_chain(const struct log_writer *writer, const char *sandbox)
 {
-    vector_each(chain, &writer->chains)
+    static size_t latest;
+    for (size_t left = writer->chains.count; left; left--, latest++) {
+        if (latest >= writer->chains.count)
+            latest = 0;
+        struct open_chain *chain = &writer->chains.items[latest];
         if (*chain->sandbox == *sandbox && text_equal(chain->sandbox, sandbox))
             return chain;
+    }
     return NULL;
 }
 

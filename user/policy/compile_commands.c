@@ -224,32 +224,38 @@ static void allow_file(struct commands *commands, const char *path, const struct
 }
 
 // A program often has dozens of entries, so each search is made once.
-static void allow_first_found(struct commands *commands, const char *directories,
-                              const struct command *command)
+static const char *first_found(struct commands *commands, const char *directories, const char *program)
 {
     const struct view *view = &commands->compiler->wary;
-    AUTO_FREE char *search = format_string("%s/%s", directories, command->program);
+    AUTO_FREE char *search = format_string("%s/%s", directories, program);
     uint32_t number = intern_add(&commands->searches, search, strlen(search));
     if (number == commands->files_found.count) {
         AUTO_STRINGS strings found = {0};
-        resolve_program(view, directories, command->program, &found);
+        resolve_program(view, directories, program, &found);
         strings_keep(&commands->files_found, found.count ? resolve_path(view, found.items[0]) : NULL);
     }
-    if (commands->files_found.items[number])
-        allow_resolved(commands, command->program, commands->files_found.items[number], command);
+    return commands->files_found.items[number];
+}
+
+static void allow_by_name(struct commands *commands, const struct command *command)
+{
+    AUTO_FREE char *own_directories = join_directories(command->description);
+    const char *places[] = {commands->compiler->context->search_path, own_directories, command->elsewhere};
+    const char *previous = "";
+    for (size_t index = 0; index < ARRAY_LENGTH(places); index++) {
+        const char *file = places[index] ? first_found(commands, places[index], command->program) : NULL;
+        if (file && !text_equal(file, previous))
+            allow_resolved(commands, command->program, previous = file, command);
+    }
+    if (command->is_listed && command->count)
+        narrow(commands, by_name(commands->nfa, command->program), command->program, command);
 }
 
 static void allow_command(struct commands *commands, const struct command *command)
 {
     const struct context *context = commands->compiler->context;
     if (!strchr(command->program, '/')) {
-        AUTO_FREE char *own_directories = join_directories(command->description);
-        allow_first_found(commands, context->search_path, command);
-        allow_first_found(commands, own_directories, command);
-        if (command->elsewhere)
-            allow_first_found(commands, command->elsewhere, command);
-        if (command->is_listed && command->count)
-            narrow(commands, by_name(commands->nfa, command->program), command->program, command);
+        allow_by_name(commands, command);
         return;
     }
     AUTO_PATTERN struct pattern pattern =

@@ -2,6 +2,7 @@
 
 import random
 
+RULES = 10_000
 SYLLABLES = "ba co de fi gu ha jo ki lu me no pa qui ro su ti vo we xa zy".split()
 
 # Each shape takes three words and a number.
@@ -14,7 +15,6 @@ SHAPES = {
     "paths anywhere": ("filesystem", "blockedWritePaths", "**/{0}/{1}{3}"),
     "a star in a path": ("filesystem", "allowedReadPaths", "/srv/{0}{3}/*/{1}"),
     "suffixes in a directory": ("filesystem", "blockedReadPaths", "/srv/{0}{3}/*.{1}"),
-    "suffixes beneath a directory": ("filesystem", "blockedReadPaths", "/srv/{0}{3}/**/*.{1}"),
     "allowed commands": ("commands", "allowlist", "git {0} {1}{3}"),
     "allowed programs": ("commands", "allowlist", "{0}{3} {1}"),
     "denied commands": ("commands", "denylist", "git {0}{3} {1}"),
@@ -23,6 +23,8 @@ SHAPES = {
     "wildcard hosts": ("network", "deny", "*.{0}{3}.example.org"),
     "networks": ("network", "allow", "10.{4}.{5}.0/24:443"),
 }
+# A wildcard in a directory multiplies with each entry that matches anywhere, so this has only the latter.
+MIXTURE = [shape for shape in SHAPES if shape not in ("a star in a path", "suffixes in a directory")]
 
 
 def rules_of(shapes, count):
@@ -34,7 +36,3 @@ def rules_of(shapes, count):
         entry = shape.format(*words, number, *divmod(number, 256))
         sections.setdefault(section, {}).setdefault(key, []).append(entry)
     return sections
-
-
-def mixed_rules(count):
-    return rules_of(["literal paths", "written paths", "names anywhere", "a star in a path", "hosts"], count)

@@ -11,10 +11,10 @@ from statistics import median
 from confinements import CONFINEMENTS
 from meter import daemon_cgroup, profiled
 from place import BUILD, FILES, PACKAGES
-from policies import mixed_rules
+from policies import MIXTURE, RULES, rules_of
 from session import Session
 
-SANDBOXES, RULES, BURST = 1024, 10_000, 100_000
+SANDBOXES, BURST = 1024, 100_000
 
 
 class Rows:
@@ -81,7 +81,7 @@ class Rows:
 
     def rules(self):
         # The reference policy's own entries make up the rest.
-        self.confinement.extend_policy(**mixed_rules(RULES - 20))
+        self.confinement.extend_policy(**rules_of(MIXTURE, RULES - 20))
         return self.both_opens()
 
     def sandboxes(self):
@@ -104,7 +104,8 @@ class Rows:
             return self.metered(session, name, count, *words)
 
     def exec(self):
-        return self.warmed("run", 100, self.place.bin / "workload")
+        bare, usual = (self.warmed(name, 200, self.place.bin / "workload") for name in ("exec", "run"))
+        return {**bare, "with variables": usual["own"]}
 
     def connect(self):
         return self.warmed("connect", 1000, self.place.port)
@@ -151,7 +152,7 @@ class Rows:
         with Session(self.place) as session:
             command = [*self.confinement.words(), "true"]
             session.order("run", 1, *command)
-            return self.metered(session, "run", 5, *command)
+            return self.metered(session, "run", 10, *command)
 
     def memory(self):
         """Resident bytes of the daemon and its helpers, and what the kernel holds for its maps."""

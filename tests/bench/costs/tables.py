@@ -141,6 +141,9 @@ def details_table(kernels):
         "First open, 10,000 rules": lambda f: amount(f.of("rules") - f.plain("first"), "+"),
         "Repeated open, 1,024 sandboxes": lambda f: amount(f.of("sandboxes", "open") - f.plain("open"), "+"),
         "First open, 1,024 sandboxes": lambda f: amount(f.of("sandboxes") - f.plain("first"), "+"),
+        "fork+exec, with the variables that `run` adds": lambda f: amount(
+            f.of("exec", "with variables") - f.of("exec", "with variables", "none"), "+"
+        ),
         "A denial in the burst": lambda f: amount(f.of("burst")),
         "The daemon's work for it": lambda f: amount(f.of("burst", "daemon")),
         "BPF maps, in the kernel": lambda f: f"{f.of('memory', 'maps') / 1e6:.1f} MB",
