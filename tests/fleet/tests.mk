@@ -10,3 +10,8 @@ fleet-test: fleet-programs
 $(BUILD)/tests/fleet/shipper: $(call objects,host,$(filter-out user/fleet/main.c,$(FLEET)) tests/fleet/shipper.c tests/fleet/scribe.c)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(FLEET_LIBRARIES)
+
+fleet-demo:
+	@scripts/install-packages build guest fleet
+	@$(MAKE) $(PARALLEL) all
+	BUILD='$(BUILD)' demo/fleet/run

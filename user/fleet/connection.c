@@ -91,19 +91,20 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
-static int prepare(struct connection *connection)
+static void options_free(natsOptions **options)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_process);
-    if ((connection->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return fail_errno("cannot make an event descriptor");
-    connection->mailbox = allocate(sizeof *connection->mailbox);
-    *connection->mailbox = (struct mailbox){1, PTHREAD_MUTEX_INITIALIZER, connection->wake};
-    const struct membership *member = &connection->membership;
-    connection->next_server = randombytes_uniform((uint32_t)member->servers.count);
+    natsOptions_Destroy(*options);
+}
 
-    natsStatus status = natsOptions_Create(&connection->options);
-    natsOptions *options = connection->options;
+// Each attempt has its own, since libnats forgets the certificates if options that are in use are changed.
+static int make_options(const struct membership *member, const char *server, natsOptions **made)
+{
+    AUTO_FREE char *host = NULL;
+    TRY(server_address_split(server, &host, &(unsigned){0}));
+    AUTO_FREE char *url = format_string("nats://%s", server);
+    natsStatus status = natsOptions_Create(made);
+    natsOptions *options = *made;
+    status = status ?: natsOptions_SetURL(options, url);
     status = status ?: natsOptions_SetName(options, member->name);
     status = status ?: natsOptions_SetAllowReconnect(options, false);
     status = status ?: natsOptions_SetIgnoreDiscoveredServers(options, true);
@@ -114,11 +115,26 @@ static int prepare(struct connection *connection)
     status = status ?: natsOptions_SetErrorHandler(options, on_error, NULL);
     if (member->key) {
         status = status ?: natsOptions_SetSecure(options, true);
+        status = status ?: natsOptions_SetExpectedHostname(options, host);
         status = status ?: natsOptions_SetCATrustedCertificates(options, member->authority);
         status = status ?: natsOptions_SetCertificatesChain(options, member->certificate, member->key);
     }
     return status ? fail(EINVAL, "the credentials of %s cannot be used: %s", member->name, last_error(status))
                   : 0;
+}
+
+static int prepare(struct connection *connection)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
+    if ((connection->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return fail_errno("cannot make an event descriptor");
+    connection->mailbox = allocate(sizeof *connection->mailbox);
+    *connection->mailbox = (struct mailbox){1, PTHREAD_MUTEX_INITIALIZER, connection->wake};
+    const struct membership *member = &connection->membership;
+    connection->next_server = randombytes_uniform((uint32_t)member->servers.count);
+    CLEANUP(options_free) natsOptions *trial = NULL;
+    return make_options(member, member->servers.items[0], &trial);
 }
 
 int connection_open(const char *credentials, struct connection *connection)
@@ -148,7 +164,7 @@ int connection_open_admin(const char *path, struct connection *connection)
 }
 
 // libnats waits for ever in a TLS handshake, unless a signal interrupts it.
-static natsStatus connect_in_time(struct connection *connection)
+static natsStatus connect_in_time(struct connection *connection, natsOptions *options)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = INTERRUPTION};
     event._sigev_un._tid = gettid();
@@ -157,7 +173,7 @@ static natsStatus connect_in_time(struct connection *connection)
     if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0)
         return NATS_SYS_ERROR;
     timer_settime(timer, 0, &when, NULL);
-    natsStatus status = natsConnection_Connect(&connection->nats, connection->options);
+    natsStatus status = natsConnection_Connect(&connection->nats, options);
     timer_delete(timer);
     return status;
 }
@@ -165,7 +181,7 @@ static natsStatus connect_in_time(struct connection *connection)
 static natsStatus subscribe_to_news(struct connection *connection)
 {
     struct mailbox *mailbox = connection->mailbox;
-    // If this is not undone, a failure has left it unknown whether a callback is still to come.
+    // A failure leaves this held, as a callback may still be to come.
     mailbox->users++;
     natsStatus status = natsConnection_Subscribe(&connection->news, connection->nats, POLICY_NEWS_PREFIX ">",
                                                  on_news, mailbox);
@@ -188,9 +204,9 @@ static const char *explain(natsStatus status)
 static int connect_to(struct connection *connection, const char *server)
 {
     connection_drop(connection);
-    AUTO_FREE char *url = format_string("nats://%s", server);
-    natsStatus status = natsOptions_SetURL(connection->options, url);
-    status = status ?: connect_in_time(connection);
+    CLEANUP(options_free) natsOptions *options = NULL;
+    TRY(make_options(&connection->membership, server, &options));
+    natsStatus status = connect_in_time(connection, options);
     if (!status && connection->wants_news)
         status = subscribe_to_news(connection);
     if (!status)
@@ -251,7 +267,6 @@ void connection_drop(struct connection *connection)
 void connection_close(struct connection *connection)
 {
     connection_drop(connection);
-    natsOptions_Destroy(connection->options);
     if (connection->mailbox)
         release_mailbox(connection->mailbox);
     membership_free(&connection->membership);

@@ -17,7 +17,6 @@ struct connection {
     int timeout_ms;  // In: how long a request waits, if not CONNECTION_TIMEOUT_MS.
     int wake;        // For poll: readable once there is news, or the connection has dropped.
 
-    natsOptions *options;
     struct mailbox *mailbox;
     natsSubscription *news;
     bool wants_news;

@@ -13,8 +13,8 @@
 // One is in flight at a time, which keeps a host's records in order. So this over the round trip is its rate.
 #define BATCH_BYTES (512 << 10)
 #define POLL_INTERVAL_MS 200
-// After the stream has refused a batch, as a full one does.
-#define REFUSAL_WAIT_MS 2000
+// The wait doubles up to this while the stream refuses batches, as a full one does.
+#define LONGEST_WAIT_MS 30000
 #define SAVE_INTERVAL_NS NS_PER_SECOND
 #define SECONDS_PER_DAY (24 * 60 * 60)
 
@@ -25,7 +25,8 @@ struct forwarder {
     uint64_t cursor;          // The server has acknowledged everything up to here.
     time_t moved_at;          // When it last did.
     uint64_t saved, saved_ns; // What the daemon was last told to keep, and when.
-    unsigned checked_for;     // The connection on which the cursor was compared with the stream.
+    int refusal_wait_ms;
+    unsigned checked_for; // The connection on which the cursor was compared with the stream.
 };
 
 static struct {
@@ -140,13 +141,16 @@ static int ship_page(struct forwarder *forwarder)
     return forwarder->cursor > before && forwarder->cursor < forwarder->log.last;
 }
 
-static int wait_after(const struct forwarder *forwarder, int result)
+static int wait_after(struct forwarder *forwarder, int result)
 {
-    if (result >= 0)
+    if (result >= 0) {
+        forwarder->refusal_wait_ms = 0;
         return result ? 0 : POLL_INTERVAL_MS;
-    return connection_is_up(&forwarder->connection)
-               ? REFUSAL_WAIT_MS
-               : MAX(connection_wait_ms(&forwarder->connection), POLL_INTERVAL_MS);
+    }
+    if (!connection_is_up(&forwarder->connection))
+        return MAX(connection_wait_ms(&forwarder->connection), POLL_INTERVAL_MS);
+    return forwarder->refusal_wait_ms =
+               MIN(2 * forwarder->refusal_wait_ms + POLL_INTERVAL_MS, LONGEST_WAIT_MS);
 }
 
 static void forward(struct forwarder *forwarder)
