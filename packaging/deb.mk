@@ -1,7 +1,7 @@
 # `make deb` packages the programs that `make` built, as build/deb/picket_VERSION_amd64.deb.
 # debhelper writes into the tree and the folder above it, so it gets a copy.
 DEB_TREE = $(BUILD)/deb/tree
-BUILD_OUTPUTS = host bpf bin share $(notdir $(wildcard $(BUILD)/*.o $(BUILD)/*.js))
+BUILD_OUTPUTS := host bpf bin share *.o *.js
 
 .PHONY: deb
 deb: all
