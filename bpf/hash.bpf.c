@@ -70,9 +70,10 @@ PK_GLOBAL int pk_hash_end(struct pk_hook *hook)
 {
     if (!hook)
         return 0;
-    hook->hash[2] ^= 0xff;
+    __u64 state[] = {hook->hash[0], hook->hash[1], hook->hash[2] ^ 0xff, hook->hash[3]};
+#pragma unroll
     for (int round = 0; round < 3; round++)
-        pk_hash_word(hook, 0);
-    hook->hash[0] ^= hook->hash[1] ^ hook->hash[2] ^ hook->hash[3];
+        absorb(state, 0);
+    hook->hash[0] = state[0] ^ state[1] ^ state[2] ^ state[3];
     return 0;
 }

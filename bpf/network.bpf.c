@@ -29,8 +29,8 @@ PK_INLINE const struct pk_name *load_name(struct pk_request *request, __u64 inde
     __builtin_memcpy(key.address, request->event.endpoint.address, sizeof key.address);
     const struct pk_name *name = bpf_map_lookup_elem(&names, &key);
     request->span[PK_TEXT_OTHER] = (struct pk_span){0, name ? name->length : 0};
-    if (name)
-        bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_OTHER), sizeof name->text, name->text);
+    if (name && bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_OTHER), sizeof name->text, name->text))
+        request->broken = true;
     return name;
 }
 
@@ -72,7 +72,10 @@ PK_GLOBAL int pk_judge_destination(struct pk_hook *hook)
     struct pk_hook *context = hook;
     bpf_loop(PK_NAMES_PER_ADDRESS, match_name, &context, 0);
     // The event carries the name that decided, or else the first.
-    pk_name_event(hook, hook->scratch_number);
+    if (hook->scratch_number < PK_NAMES_PER_ADDRESS)
+        pk_name_event(hook, hook->scratch_number);
+    else
+        hook->request.span[PK_TEXT_OTHER].length = 0;
     return pk_judge_endpoint(&hook->request);
 }
 
@@ -208,8 +211,7 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
 PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, struct sock *sock,
                                 const void *address)
 {
-    __u32 family = BPF_CORE_READ(sock, __sk_common.skc_family);
-    __u32 type = BPF_CORE_READ(sock, sk_type), protocol = BPF_CORE_READ(sock, sk_protocol);
+    __u32 family = sock->__sk_common.skc_family, type = sock->sk_type, protocol = sock->sk_protocol;
     if (!is_permitted_kind(family, type, protocol))
         return pk_protect(sandbox, PK_OP_SOCKET, family, protocol, false);
     // AF_UNSPEC disconnects, or on an IPv6 socket sends to the peer. IPv4 sends to the address.
@@ -232,9 +234,10 @@ SEC("lsm/socket_connect")
 int BPF_PROG(socket_connect, struct socket *socket, void *address)
 {
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    if (!sandbox || pk_kernel_is_acting())
+    struct sock *sock = socket->sk;
+    if (!sandbox || !sock || pk_kernel_is_acting())
         return 0;
-    return pk_result(check_destination(sandbox, PK_OP_CONNECT, BPF_CORE_READ(socket, sk), address));
+    return pk_result(check_destination(sandbox, PK_OP_CONNECT, sock, address));
 }
 
 // A source route or routing header sends a packet to its own first address instead of the one judged.
@@ -280,17 +283,17 @@ SEC("lsm/socket_sendmsg")
 int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
 {
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    if (!sandbox)
+    struct sock *sock = socket->sk;
+    if (!sandbox || !sock)
         return 0;
-    struct sock *sock = BPF_CORE_READ(socket, sk);
-    __u32 family = BPF_CORE_READ(sock, __sk_common.skc_family);
-    if (is_ip(family) && BPF_CORE_READ(message, msg_controllen)) {
+    __u32 family = sock->__sk_common.skc_family;
+    if (is_ip(family) && message->msg_controllen) {
         int result = check_control_messages(sandbox, message);
         if (result)
             return pk_result(result);
     }
-    const void *address = BPF_CORE_READ(message, msg_name);
-    if (address && BPF_CORE_READ(message, msg_namelen))
+    const void *address = message->msg_namelen ? BPF_CORE_READ(message, msg_name) : NULL;
+    if (address)
         return pk_result(check_destination(sandbox, PK_OP_SEND, sock, address));
     // pk_finish gives this its class.
     if (is_ip(family) && pk_is_closed(sandbox))

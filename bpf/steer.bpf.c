@@ -17,6 +17,7 @@ struct packet {
     struct pk_endpoint destination;
     __u32 protocol;
     __u32 socket_port;
+    __u32 header_bytes;
     __u32 opens; // A datagram, or a connection's first segment.
 };
 
@@ -197,31 +198,40 @@ RESTORING_PROGRAM(recvmsg6, ipv6)
 RESTORING_PROGRAM(getpeername4, ipv4)
 RESTORING_PROGRAM(getpeername6, ipv6)
 
-PK_INLINE void read_packet(struct __sk_buff *buffer, struct packet *packet)
+PK_INLINE bool read_addresses(struct __sk_buff *buffer, struct packet *packet)
 {
-    __u8 first = 0;
-    __u32 header_bytes = 40;
-    bpf_skb_load_bytes(buffer, 0, &first, 1);
+    __u32 header[10];
+    if (bpf_skb_load_bytes(buffer, 0, header, 5 * sizeof *header))
+        return false;
+    __u8 first = (__u8)header[0];
     if (first >> 4 == 4) {
-        __u32 addresses[2] = {0};
-        bpf_skb_load_bytes(buffer, 12, addresses, sizeof addresses);
-        pk_set_ipv4(&packet->source, addresses[0]);
-        pk_set_ipv4(&packet->destination, addresses[1]);
-        header_bytes = (first & 0xf) * 4;
-    } else {
-        bpf_skb_load_bytes(buffer, 8, packet->source.address, sizeof packet->source.address);
-        bpf_skb_load_bytes(buffer, 24, packet->destination.address, sizeof packet->destination.address);
+        pk_set_ipv4(&packet->source, header[3]);
+        pk_set_ipv4(&packet->destination, header[4]);
+        packet->header_bytes = (first & 0xf) * 4;
+        return true;
     }
-    __be16 ports[2] = {0};
-    __u8 flags = 0;
-    bpf_skb_load_bytes(buffer, header_bytes, ports, sizeof ports);
-    bpf_skb_load_bytes(buffer, header_bytes + TCP_FLAGS_OFFSET, &flags, 1);
-    packet->source.port = bpf_ntohs(ports[0]);
-    packet->destination.port = bpf_ntohs(ports[1]);
-    packet->opens = packet->protocol != IPPROTO_TCP || (flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
+    if (bpf_skb_load_bytes(buffer, 0, header, sizeof header))
+        return false;
+    __builtin_memcpy(packet->source.address, header + 2, sizeof packet->source.address);
+    __builtin_memcpy(packet->destination.address, header + 6, sizeof packet->destination.address);
+    packet->header_bytes = sizeof header;
+    return true;
 }
 
-// Reads a packet whose socket has all of `flags` and a live sandbox's note. Returns NULL for all others.
+PK_INLINE bool read_ports(struct __sk_buff *buffer, struct packet *packet)
+{
+    __be16 ports[2] = {0};
+    __u8 flags = TCP_SYN;
+    bool is_read = !bpf_skb_load_bytes(buffer, packet->header_bytes, ports, sizeof ports) &&
+                   (packet->protocol != IPPROTO_TCP ||
+                    !bpf_skb_load_bytes(buffer, packet->header_bytes + TCP_FLAGS_OFFSET, &flags, 1));
+    packet->source.port = bpf_ntohs(ports[0]);
+    packet->destination.port = bpf_ntohs(ports[1]);
+    packet->opens = (flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
+    return is_read;
+}
+
+// The note of a packet's socket, if it has all of `flags` and is a live sandbox's. Otherwise NULL.
 PK_INLINE const struct pk_socket *inspect(struct __sk_buff *buffer, __u32 flags, struct packet *packet)
 {
     struct bpf_sock *sock = buffer->sk;
@@ -236,7 +246,6 @@ PK_INLINE const struct pk_socket *inspect(struct __sk_buff *buffer, __u32 flags,
         return NULL;
     packet->protocol = sock->protocol;
     packet->socket_port = sock->src_port;
-    read_packet(buffer, packet);
     return note;
 }
 
@@ -263,15 +272,27 @@ PK_INLINE int refuse_to_send(const struct pk_socket *note, const struct packet *
     return REFUSE;
 }
 
+// A connection that is made, and stays on the host, has nothing left to judge.
+PK_INLINE bool is_settled_on_loopback(struct __sk_buff *buffer)
+{
+    struct bpf_sock *sock = buffer->sk;
+    sock = sock && buffer->ifindex == LOOPBACK_IFINDEX ? bpf_sk_fullsock(sock) : NULL;
+    return sock && sock->protocol == IPPROTO_TCP && sock->state != BPF_TCP_SYN_SENT;
+}
+
 // The listener that was the sandbox's own at connect may be somebody else's by the time of a packet.
 // A socket tied to an interface sends there even what is addressed to loopback.
 SEC("cgroup_skb/egress")
 int packet_out(struct __sk_buff *buffer)
 {
+    if (is_settled_on_loopback(buffer))
+        return PROCEED;
     struct packet packet = {0};
     const struct pk_socket *note = inspect(buffer, 0, &packet);
     if (!note)
         return PROCEED;
+    if (!read_addresses(buffer, &packet) || !read_ports(buffer, &packet))
+        return refuse_to_send(note, &packet);
     bool is_to_loopback = pk_is_loopback(&packet.destination);
     if ((note->flags & PK_SOCKET_PROBE) || (is_to_loopback && buffer->ifindex != LOOPBACK_IFINDEX))
         return refuse_to_send(note, &packet);
@@ -294,13 +315,17 @@ int packet_in(struct __sk_buff *buffer)
 {
     struct packet packet = {0};
     const struct pk_socket *note = inspect(buffer, PK_SOCKET_LISTENS, &packet);
-    if (!note || pk_is_loopback(&packet.destination))
+    if (!note)
         return PROCEED;
-    // Not the packet's own: a sender can put IPv6 extension headers where that was read.
+    bool is_read = read_addresses(buffer, &packet);
+    if (is_read && pk_is_loopback(&packet.destination))
+        return PROCEED;
+    // Not the packet's own: a sender can put IPv6 extension headers where that would be read.
     packet.destination.port = packet.socket_port;
     struct pk_hook *hook = begin_on_packet(note, PK_OP_ACCEPT, &packet);
     if (!hook)
         return REFUSE;
+    hook->request.broken = !is_read;
     pk_judge_listener(hook);
     return pk_finish(hook) ? REFUSE : PROCEED;
 }
