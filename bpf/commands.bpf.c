@@ -29,11 +29,6 @@ PK_INLINE __u64 hash_argv(struct pk_hook *hook, __u32 start, __u32 length)
     return hook->hash[0];
 }
 
-PK_INLINE void set_standing(struct pk_lineages *lineages, __u32 standing)
-{
-    lineages->policy.standing = lineages->ceiling.standing = standing;
-}
-
 // Judges the exec, using up an approval if it needs one and has one. A request is known by a hash
 // of the program, the working directory and the whole argv, so one that was cut cannot be approved.
 PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
@@ -75,7 +70,7 @@ PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct t
     struct pk_task fresh = {.serial = sandbox->serial};
     if (parent)
         fresh.lineages = parent->lineages;
-    set_standing(&fresh.lineages, PK_STANDS_ALONE);
+    pk_set_standing(&fresh.lineages, PK_STANDS_ALONE);
     bpf_map_update_elem(&tasks, &key, &fresh, BPF_ANY);
     return pk_task_of(sandbox, task);
 }
@@ -212,13 +207,13 @@ int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
         describe_program(hook, bprm->file);
         request->exec.flags = PK_EXEC_COMMITTED | state->pending.approved;
         request->exec.before = state->pending.lineages;
-        set_standing(&request->exec.before, PK_BROUGHT);
+        pk_set_standing(&request->exec.before, PK_BROUGHT);
         pk_judge_exec(request);
     }
 
     state->lineages = state->pending.lineages;
     if (!interpreted || state->pending.traits != PK_TRAIT_RELAY)
-        set_standing(&state->lineages, PK_STANDS_ALONE);
+        pk_set_standing(&state->lineages, PK_STANDS_ALONE);
     state->loader_argc = state->pending.traits == PK_TRAIT_LOADER ? bprm->argc : 0;
     state->pending.argc = 0;
     if (request->error)
@@ -271,8 +266,10 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
 
 PK_INLINE bool is_plain(const struct pk_lineages *lineages)
 {
-    return !(lineages->policy.family | lineages->policy.approved_rule | lineages->ceiling.family |
-             lineages->ceiling.approved_rule);
+    __u16 any = lineages->policy.family | lineages->policy.approved_rule;
+    for (int layer = 0; layer < PK_CEILINGS; layer++)
+        any |= lineages->ceilings[layer].family | lineages->ceilings[layer].approved_rule;
+    return !any;
 }
 
 // Without a record it would lose its lineage, or pass for a runtime's own process.

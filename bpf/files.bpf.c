@@ -79,7 +79,8 @@ PK_INLINE bool escapes_dry_run(const struct pk_hook *hook, struct vfsmount *mnt)
     if (!(request->tables_flags & PK_TABLES_DRY_RUN) || request->error || subject->magic == PROC_SUPER_MAGIC)
         return false;
     // `touch /dev/null` is ordinary work.
-    if ((subject->mode & S_IFMT) == S_IFCHR && (request->event.op == PK_OP_WRITE || request->event.op == PK_OP_UTIMES)) {
+    if ((subject->mode & S_IFMT) == S_IFCHR &&
+        (request->event.op == PK_OP_WRITE || request->event.op == PK_OP_UTIMES)) {
         __u32 major = subject->device >> DEVICE_MINOR_BITS;
         return major != MEM_MAJOR && major != TTYAUX_MAJOR && major != UNIX98_PTY_SLAVE_MAJOR;
     }
@@ -210,6 +211,12 @@ PK_INLINE bool is_foreign_terminal(const struct pk_sandbox *sandbox, struct inod
     return !owner || *owner != sandbox->serial;
 }
 
+PK_INLINE __u64 under_terms(__u64 key, const struct pk_sandbox *sandbox)
+{
+    return pk_stir(pk_stir(pk_stir(key, sandbox->generation), sandbox->fleet_ceiling),
+                   sandbox->audited_ceiling);
+}
+
 // Whether the verdict rests on the path, the inode and the tables alone. In /proc it rests on who
 // owns a process, and on a kernel's mount on the namespace of the task.
 PK_INLINE bool can_be_remembered(const struct pk_hook *hook)
@@ -219,7 +226,7 @@ PK_INLINE bool can_be_remembered(const struct pk_hook *hook)
 }
 
 PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook, struct file *file,
-                         __u64 *remembered, __u64 key)
+                         __u64 *remembered, __u64 open, __u64 key)
 {
     struct inode *inode = file->f_inode;
     hook->mnt = file->f_path.mnt;
@@ -229,7 +236,8 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
     pk_check_file(hook);
     if (hook->subject.magic == DEVPTS_SUPER_MAGIC && is_foreign_terminal(sandbox, inode))
         protect(&hook->request);
-    if (hook->request.event.class == PK_ALLOWED && remembered && can_be_remembered(hook))
+    if (hook->request.event.class == PK_ALLOWED && remembered && can_be_remembered(hook) &&
+        under_terms(open, sandbox) == key)
         *remembered = key;
 
     if (file->f_flags & OPENED_FOR_EXEC)
@@ -255,8 +263,9 @@ int BPF_PROG(file_open, struct file *file)
         return 0;
 
     struct pk_moment moment = pk_this_moment();
-    __u64 key = pk_key_of(moment.key, pk_address(file->f_path.mnt), pk_address(file->f_path.dentry));
-    key = pk_stir(pk_stir(key, sandbox->generation), flags & (O_ACCMODE | O_TRUNC | OPENED_FOR_EXEC));
+    __u64 open = pk_key_of(moment.key, pk_address(file->f_path.mnt), pk_address(file->f_path.dentry));
+    open = pk_stir(open, flags & (O_ACCMODE | O_TRUNC | OPENED_FOR_EXEC));
+    __u64 key = under_terms(open, sandbox);
     __u32 slot = key % PK_OPEN_SLOTS;
     __u64 *remembered = bpf_map_lookup_elem(&own_opens, &slot);
     if (remembered && *remembered == key && !pk_is_closed(sandbox))
@@ -268,7 +277,7 @@ int BPF_PROG(file_open, struct file *file)
     if (!hook)
         return -EACCES;
     hook->moment = moment;
-    return judge_open(sandbox, hook, file, remembered, key);
+    return judge_open(sandbox, hook, file, remembered, open, key);
 }
 
 // A pseudo-terminal's inode is made while its master is being opened, so the maker is its owner.

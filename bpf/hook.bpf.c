@@ -46,7 +46,9 @@ PK_GLOBAL int pk_choose_tables(struct pk_hook *hook)
     struct pk_request *request = &hook->request;
     const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
     request->tables = sandbox ? sandbox->generation : 0;
-    request->ceiling = hook->lasting.ceiling;
+    request->ceilings[PK_CEILING_FLEET] = sandbox ? sandbox->fleet_ceiling : 0;
+    request->ceilings[PK_CEILING_AUDITED] = sandbox ? sandbox->audited_ceiling : 0;
+    request->ceilings[PK_CEILING_LOCAL] = hook->lasting.ceiling;
     if (request->tables == hook->lasting.generation)
         return 0;
     hook->lasting = (struct pk_lasting_tables){0};
@@ -56,15 +58,15 @@ PK_GLOBAL int pk_choose_tables(struct pk_hook *hook)
         const struct pk_tables_header *header = tables ? (const void *)pk_tables_page(tables, 0) : NULL;
         if (!header)
             break;
-        request->ceiling = header->ceiling;
+        request->ceilings[PK_CEILING_LOCAL] = header->ceiling;
         hook->has_faults = header->flags & PK_TABLES_FAULTS;
         if (!header->valid_until_ns)
-            hook->lasting = (struct pk_lasting_tables){request->tables, request->ceiling};
+            hook->lasting = (struct pk_lasting_tables){request->tables, header->ceiling};
         if (!header->valid_until_ns || bpf_ktime_get_boot_ns() < header->valid_until_ns)
             return 0;
         request->tables = header->successor;
     }
-    request->tables = request->ceiling = 0; // No scan of these can succeed.
+    request->tables = request->ceilings[PK_CEILING_LOCAL] = 0; // No scan of these can succeed.
     return 0;
 }
 

@@ -97,13 +97,19 @@ PK_INLINE int consult_ceiling(struct pk_hook *hook, int route, bool can_steer)
     if (route == PK_ROUTE_MOCK)
         request->event.endpoint = request->event.mock;
     pk_judge_destination(hook);
-    if (route != PK_ROUTE_MOCK && needs_own_listener(request, can_steer))
-        route = PK_ROUTE_OWN_UNDER_CEILING;
-    if (pk_take_stricter(request))
-        return PK_ROUTE_DENIED;
-    request->event.endpoint = asked;
-    pk_name_event(hook, name_index);
-    return route;
+    if (route != PK_ROUTE_MOCK && needs_own_listener(request, can_steer)) {
+        if (!pk_is_only_audited(request))
+            route = PK_ROUTE_OWN_UNDER_CEILING;
+        else if (route == PK_ROUTE_DIRECT)
+            route = PK_ROUTE_OWN_IF_ENFORCED;
+    }
+    // The event tells what the deciding tables were asked, unless a mock is still to be steered to.
+    if (!pk_is_stricter(request) || (route == PK_ROUTE_MOCK && pk_is_only_audited(request))) {
+        request->event.endpoint = asked;
+        hook->scratch_number = name_index;
+        pk_name_event(hook, name_index);
+    }
+    return pk_take_stricter(request) ? PK_ROUTE_DENIED : route;
 }
 
 PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
@@ -128,7 +134,9 @@ PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
         route = PK_ROUTE_OWN_LISTENER;
     if (pk_soften(request))
         route = PK_ROUTE_DENIED;
-    return pk_turn_to_ceiling(request) ? consult_ceiling(hook, route, can_steer) : route;
+    pk_each_ceiling(request, layer)
+        route = consult_ceiling(hook, route, can_steer);
+    return route;
 }
 
 PK_INLINE int allow_probe(struct pk_request *request)
@@ -316,7 +324,7 @@ PK_GLOBAL int pk_judge_listener(struct pk_hook *hook)
     struct pk_request *request = &hook->request;
     pk_judge_local_address(request);
     pk_soften(request);
-    if (pk_turn_to_ceiling(request)) {
+    pk_each_ceiling(request, layer) {
         pk_judge_local_address(request);
         pk_take_stricter(request);
     }

@@ -16,6 +16,7 @@ enum pk_route {
     PK_ROUTE_RESOLVER,
     PK_ROUTE_OWN_LISTENER,
     PK_ROUTE_OWN_UNDER_CEILING,
+    PK_ROUTE_OWN_IF_ENFORCED, // Direct, but the audited ceiling would allow only its own listener.
     PK_ROUTE_PROBE,
 };
 

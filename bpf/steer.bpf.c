@@ -75,13 +75,16 @@ PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
     source.port = 0;
     if (own_only && is_foreign(context, sandbox, context->protocol, &source, actual)) {
         pk_conclude(request, PK_EGRESS_DENIED, PK_RULE_EGRESS);
-        if (route == PK_ROUTE_OWN_UNDER_CEILING)
+        if (route == PK_ROUTE_OWN_UNDER_CEILING || route == PK_ROUTE_OWN_IF_ENFORCED)
             request->event.flags |= PK_EVENT_CEILING;
         pk_scan_begin(request, PK_ROOT_ADDRESS); // Reloads the policy's flags, after the ceiling's.
-        if (route != PK_ROUTE_OWN_LISTENER || pk_soften(request))
+        if (route == PK_ROUTE_OWN_IF_ENFORCED)
+            request->tables_flags |= PK_TABLES_AUDIT;
+        if ((route != PK_ROUTE_OWN_LISTENER && route != PK_ROUTE_OWN_IF_ENFORCED) || pk_soften(request))
             return;
         own_only = false;
     }
+    own_only &= route != PK_ROUTE_OWN_IF_ENFORCED;
     struct pk_socket *note = pk_note_socket(sandbox, context->sk);
     if (!note) {
         pk_deny_unjudgeable(request);
@@ -131,7 +134,8 @@ PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint 
         pk_conclude(request, PK_EGRESS_DENIED, request->event.rule);
     *endpoint = request->event.mock;
     // The LSM hook has counted a direct attempt. Only here are the others known to be allowed.
-    if (route == PK_ROUTE_MOCK || route == PK_ROUTE_OWN_LISTENER || route == PK_ROUTE_OWN_UNDER_CEILING)
+    if (route == PK_ROUTE_MOCK || route == PK_ROUTE_OWN_LISTENER || route == PK_ROUTE_OWN_UNDER_CEILING ||
+        route == PK_ROUTE_OWN_IF_ENFORCED)
         pk_inject_on_destination(hook);
     int result = pk_end(hook);
     if (result)

@@ -63,7 +63,7 @@ PK_INLINE int check_peer(__u32 op, struct sock *peer)
     bool is_own = pk_holds_socket(sandbox, peer);
     judge_peer(hook, unix_peer, is_own);
     pk_soften(request);
-    if (pk_turn_to_ceiling(request)) {
+    pk_each_ceiling(request, layer) {
         judge_peer(hook, unix_peer, is_own);
         pk_take_stricter(request);
     }

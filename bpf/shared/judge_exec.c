@@ -87,12 +87,13 @@ PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 standing
     return pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_NOT_LISTED);
 }
 
-PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 is_ceiling)
+// `layer` is PK_CEILINGS for the policy.
+PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
 {
     if (!request)
         return EACCES;
     struct pk_exec *exec = &request->exec;
-    struct pk_lineage *after = is_ceiling ? &exec->after.ceiling : &exec->after.policy;
+    struct pk_lineage *after = layer < PK_CEILINGS ? &exec->after.ceilings[layer] : &exec->after.policy;
     __u32 standing = after->standing;
     after->standing = PK_BROUGHT;
 
@@ -137,10 +138,10 @@ PK_GLOBAL int pk_judge_exec(struct pk_request *request)
     struct pk_request *context = request;
     pk_loop(request->span[PK_TEXT_ARGV].length, find_name, &context);
 
-    pk_judge_program(request, false);
+    pk_judge_program(request, PK_CEILINGS);
     pk_soften(request);
-    if (pk_turn_to_ceiling(request)) {
-        pk_judge_program(request, true);
+    pk_each_ceiling(request, layer) {
+        pk_judge_program(request, layer);
         pk_take_stricter(request);
     }
     return (int)request->error;

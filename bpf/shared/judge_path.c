@@ -204,7 +204,7 @@ PK_GLOBAL int pk_judge_file(struct pk_request *request, __u32 access)
         judge_access(request, access, PK_ROOT_PATH_FIRM);
         pk_take_stricter(request);
     }
-    if (pk_turn_to_ceiling(request)) {
+    pk_each_ceiling(request, layer) {
         judge_access(request, access, PK_ROOT_PATH);
         pk_take_stricter(request);
     }

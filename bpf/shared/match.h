@@ -37,7 +37,7 @@ int pk_scan_guard(struct pk_request *request);
 // Global only so that the verifier reads each once.
 int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing);
 int pk_judge_symlink(struct pk_request *request, __u32 which);
-int pk_judge_program(struct pk_request *request, __u32 is_ceiling);
+int pk_judge_program(struct pk_request *request, __u32 layer);
 int pk_scan_args(struct pk_request *request);
 int pk_scan_location(struct pk_request *request, __u32 family);
 
@@ -124,9 +124,21 @@ PK_INLINE int pk_soften(struct pk_request *request)
     return (int)request->error;
 }
 
-// If there is a ceiling, switches to its tables. Judge again, then call pk_take_stricter.
-// It is asked even about a denial, so that no policy can hide an attempt from its tripwires.
-PK_INLINE bool pk_turn_to_ceiling(struct pk_request *request)
+// Switches to the tables of each layer that there is. Judge again, then call pk_take_stricter.
+// They are asked even about a denial, so that no policy can hide an attempt from their tripwires.
+#define pk_each_ceiling(request, layer)                                                                      \
+    for (__u32 layer = 0; (layer) < PK_CEILINGS; (layer)++)                                                  \
+        if ((request)->ceilings[layer] && pk_set_aside(request, (request)->ceilings[layer]))
+
+PK_INLINE bool pk_is_only_audited(const struct pk_request *request)
 {
-    return request->ceiling && pk_set_aside(request, request->ceiling);
+    return request->tables == request->ceilings[PK_CEILING_AUDITED] && !request->broken;
+}
+
+// Whether only the new verdict denies, or it has a stronger tripwire than the one set aside.
+PK_INLINE bool pk_is_stricter(const struct pk_request *request)
+{
+    const struct pk_saved_verdict *saved = &request->saved;
+    return request->error &&
+           (!saved->error || (request->event.response > saved->response && !pk_is_only_audited(request)));
 }

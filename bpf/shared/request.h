@@ -42,13 +42,21 @@ enum pk_standing {
 struct pk_lineage {
     __u16 family;        // Whose helpers may run.
     __u16 approved_rule; // Under which an ancestor was approved.
-    __u32 standing;
+    __u16 standing;
 };
 
-// The policy and the ceiling each keep their own.
+// The policy and each layer of the ceiling keep their own.
 struct pk_lineages {
-    struct pk_lineage policy, ceiling;
+    struct pk_lineage policy, ceilings[PK_CEILINGS];
 };
+
+static inline __attribute__((always_inline, unused)) void pk_set_standing(struct pk_lineages *lineages,
+                                                                          __u16 standing)
+{
+    lineages->policy.standing = standing;
+    for (int layer = 0; layer < PK_CEILINGS; layer++)
+        lineages->ceilings[layer].standing = standing;
+}
 
 struct pk_exec {
     __u64 inode;
@@ -104,8 +112,8 @@ struct pk_known_address {
 #define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)
 
 struct pk_request {
-    __u64 tables;    // In the kernel a generation; on the host the address of the tables.
-    __u64 ceiling;   // Likewise, or 0.
+    __u64 tables;                // In the kernel a generation; on the host the address of the tables.
+    __u64 ceilings[PK_CEILINGS]; // Likewise, or 0.
     __u64 directory; // A hash of the target text's first parent_length bytes, or 0 if none was made.
     __u32 path_root;
     __u32 broken; // A lookup failed, so no answer can be trusted.

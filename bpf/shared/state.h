@@ -5,7 +5,7 @@
 #include "shared/tables.h"
 
 // Covers this file, event.h and tables.h. The first word of the `settings` map always holds it.
-#define PK_LAYOUT_VERSION 1
+#define PK_LAYOUT_VERSION 2
 
 struct pk_settings {
     __u32 layout_version;
@@ -52,7 +52,10 @@ struct pk_sandbox {
     __u64 written_earlier;      // and denials_written before it.
     __u64 tripped;              // PK_TRIPPED_BY bits. While any is set, everything is denied.
     __u64 tripwires_in_reserve; // Since the last harvest.
-    __u64 spare[10];
+    // Generations, or 0. They are not in its tables, so that a new bundle need not copy those.
+    __u64 fleet_ceiling;
+    __u64 audited_ceiling;
+    __u64 spare[8];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing

@@ -50,11 +50,19 @@ enum pk_tables_flag {
 // Tables that hold a grant last only as long as it does, and name the ones to use after that.
 #define PK_MAX_GRANT_EXPIRIES 8
 
+// The host's ceiling has layers, each a set of tables. They are asked in this order, and all must allow.
+enum pk_ceiling {
+    PK_CEILING_LOCAL,
+    PK_CEILING_FLEET,
+    PK_CEILING_AUDITED, // The fleet's next. What only it would deny is logged, and goes ahead.
+    PK_CEILINGS,
+};
+
 struct pk_tables_header {
     // The daemon fills these three in. The last two are generations; 0 is none.
     __u64 valid_until_ns;
     __u64 successor;
-    __u64 ceiling;
+    __u64 ceiling; // The local one.
 
     __u32 version;
     __u32 bytes;

@@ -69,14 +69,17 @@ PK_GLOBAL int pk_set_aside(struct pk_request *request, __u64 stricter_tables)
     return true;
 }
 
-// Keeps the new verdict if only it denies, or it has the stronger tripwire, and otherwise the one set aside.
-// Returns request->error.
+// Keeps the new verdict if it is stricter, and otherwise the one set aside. Returns request->error.
 PK_GLOBAL int pk_take_stricter(struct pk_request *request)
 {
     if (!request)
         return EPERM;
     const struct pk_saved_verdict *saved = &request->saved;
-    bool is_stricter = request->error && (!saved->error || request->event.response > saved->response);
+    bool is_stricter = pk_is_stricter(request);
+    if (is_stricter && pk_is_only_audited(request)) {
+        request->error = request->event.response = 0;
+        request->event.flags |= PK_EVENT_AUDIT | (saved->flags & PK_EVENT_MOCKED);
+    }
     if (is_stricter && request->tables != saved->tables)
         request->event.flags |= PK_EVENT_CEILING;
     request->tables = saved->tables;

@@ -4,7 +4,6 @@
 #include "tree.h"
 
 #include "log/vocabulary.h"
-#include "policy/ceiling.h"
 #include "policy/destination.h"
 #include "policy/resolve.h"
 #include "policy/source.h"
@@ -38,11 +37,17 @@ int sandbox_compile(const char *policy, const char *grants)
     return plan_compile(&sandbox, grants ? &granted : NULL);
 }
 
-int sandbox_add_ceiling(const char *ceiling)
+int sandbox_add_layer(enum pk_ceiling layer, const char *ceiling)
 {
     AUTO_FREE char *json = with_double_quotes(ceiling);
-    TRY(ceiling_load(tree_write("/etc/picket/policy.json", json, strlen(json)), &sandbox.ceiling));
-    return ceiling_compile(&sandbox.ceiling, NULL, &sandbox.context, HOME, &sandbox.ceiling_tables);
+    struct policy *policy = &sandbox.ceiling.layers[layer];
+    TRY(ceiling_load(tree_write("/etc/picket/policy.json", json, strlen(json)), layer, policy));
+    return ceiling_compile(policy, NULL, &sandbox.context, HOME, &sandbox.ceiling.tables[layer]);
+}
+
+int sandbox_add_ceiling(const char *ceiling)
+{
+    return sandbox_add_layer(PK_CEILING_LOCAL, ceiling);
 }
 
 void given(const char *policy)

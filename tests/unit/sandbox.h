@@ -12,6 +12,8 @@ extern struct plan sandbox;
 void sandbox_begin(void);
 // The texts are JSON with ' for ". `grants` may be NULL.
 int sandbox_compile(const char *policy, const char *grants);
+int sandbox_add_layer(enum pk_ceiling layer, const char *ceiling);
+// The local layer.
 int sandbox_add_ceiling(const char *ceiling);
 // The first two in one, for a policy that is valid.
 void given(const char *policy);

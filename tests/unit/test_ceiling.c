@@ -124,12 +124,47 @@ static void a_ceiling_that_cannot_hold_is_refused(void **state)
     }
 }
 
+static void every_layer_must_allow(void **state)
+{
+    given_ceiling(
+        "{'filesystem': {'blockedReadPaths': ['/local', '!/fleet']}, 'network': {'deny': ['192.0.2.1']}}");
+    expect_success(sandbox_add_layer(
+        PK_CEILING_FLEET, "{'filesystem': {'blockedReadPaths': ['/fleet', '!/local']}, "
+                          "'commands': {'denylist': ['curl']}, 'network': {'deny': ['192.0.2.2']}}"));
+    expect_paths({"/local", BLOCKED " ceiling:filesystem.blockedReadPaths[0]"},
+                 {"/fleet", BLOCKED " ceiling:fleet:filesystem.blockedReadPaths[0]"}, {"/other", ALLOW});
+    expect_verdict(run("curl"), "COMMAND_DENIED ceiling:fleet:commands.denylist[0]", "curl");
+    expect_verdict(run("git"), ALLOW, "git");
+    expect_verdict(sandbox_connect("192.0.2.1:80", NULL), "EGRESS_DENIED ceiling:network.deny[0]", "local");
+    expect_verdict(sandbox_connect("192.0.2.2:80", NULL), "EGRESS_DENIED ceiling:fleet:network.deny[0]",
+                   "fleet");
+    expect_verdict(sandbox_connect("192.0.2.3:80", NULL), ALLOW, "neither");
+}
+
+static void an_audited_layer_denies_nothing_and_lifts_nothing(void **state)
+{
+    given(GENEROUS);
+    expect_success(
+        sandbox_add_layer(PK_CEILING_FLEET, "{'filesystem': {'blockedReadPaths': ['/old', '/both']}}"));
+    expect_success(sandbox_add_layer(
+        PK_CEILING_AUDITED,
+        "{'filesystem': {'blockedReadPaths': ['/new']}, 'commands': {'allowlist': ['git']}, "
+        "'tripwires': [{'path': '/both', 'response': 'kill'}, {'path': '/decoy', 'response': 'kill'}]}"));
+    expect_paths({"/old", BLOCKED " ceiling:fleet:filesystem.blockedReadPaths[0]"},
+                 {"/both", BLOCKED " ceiling:fleet:filesystem.blockedReadPaths[1]"},
+                 {"/new", BLOCKED " ceiling:audit:filesystem.blockedReadPaths[0] audit"});
+    expect_verdict(run("curl"), "COMMAND_DENIED ceiling:commands.allowlist audit", "curl");
+    struct verdict decoy = query_path(sandbox_rules(), "/decoy", PK_KIND_FILE, false);
+    expect(decoy.class == PK_TRIPWIRE && decoy.audited && !decoy.response, "the tripwire went off");
+    expect(!query_path(sandbox_rules(), "/old", PK_KIND_FILE, false).audited, "the block was lifted");
+}
+
 static void only_a_missing_file_means_no_ceiling(void **state)
 {
     AUTO_POLICY struct policy ceiling = {0};
-    assert_int_equal(ceiling_load(tree_path("/missing.json"), &ceiling), 0);
+    assert_int_equal(ceiling_load(tree_path("/missing.json"), PK_CEILING_LOCAL, &ceiling), 0);
     tree_symlink("/dangling.json", "missing.json");
-    expect_refusal(ceiling_load(tree_path("/dangling.json"), &ceiling), "cannot open");
+    expect_refusal(ceiling_load(tree_path("/dangling.json"), PK_CEILING_LOCAL, &ceiling), "cannot open");
 }
 
 int main(void)
@@ -143,6 +178,8 @@ int main(void)
         cmocka_unit_test(its_allowlist_has_no_place_for_the_launched_command),
         cmocka_unit_test(its_allow_list_closes_egress),
         cmocka_unit_test(a_ceiling_that_cannot_hold_is_refused),
+        cmocka_unit_test(every_layer_must_allow),
+        cmocka_unit_test(an_audited_layer_denies_nothing_and_lifts_nothing),
         cmocka_unit_test(only_a_missing_file_means_no_ceiling),
     };
     return cmocka_run_group_tests(tests, plant_programs, NULL);

@@ -74,6 +74,15 @@ static void add_compiled(cJSON *rules, const struct plan *plan)
     }
 }
 
+static void add_ceiling(cJSON *rules, const struct policy *layer)
+{
+    for (size_t list = 0; list < LIST_COUNT; list++)
+        add_list(rules, "ceiling:", &layer->lists[list]);
+    AUTO_FREE char *prefix =
+        layer->name && *layer->name ? format_string("ceiling:%s:", layer->name) : copy_string("ceiling:");
+    add_settings(rules, prefix, layer, false);
+}
+
 cJSON *effective_to_json(const struct plan *plan)
 {
     cJSON *effective = json_object(), *rules = must(cJSON_CreateArray());
@@ -88,13 +97,13 @@ cJSON *effective_to_json(const struct plan *plan)
     add_list(rules, "", &plan->policy.lists[LIST_PASSED_VARIABLES]);
     add_list(rules, "", &plan->policy.lists[LIST_TOKEN_COMMANDS]);
     add_settings(rules, "", &plan->policy, true);
-    for (size_t list = 0; list < LIST_COUNT; list++)
-        add_list(rules, "ceiling:", &plan->ceiling.lists[list]);
-    add_settings(rules, "ceiling:", &plan->ceiling, false);
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        add_ceiling(rules, &plan->ceiling.layers[layer]);
 
     json_set_string(effective, "workspace", plan->context.workspace);
     json_set_strings(effective, "profiles", picked.items, picked.count);
-    json_set_string(effective, "ceiling", plan->ceiling.file);
+    json_set_string(effective, "ceiling", plan->ceiling.layers[PK_CEILING_LOCAL].file);
+    json_set_string(effective, "fleetCeiling", plan->ceiling.layers[PK_CEILING_FLEET].file);
     json_set(effective, "rules", rules);
     return effective;
 }
@@ -105,6 +114,8 @@ void effective_print(const cJSON *effective)
     print_line(stdout, "workspace  %s", json_string(effective, "workspace", ""));
     print_line(stdout, "profiles   %s", *picked ? picked : "none");
     print_line(stdout, "ceiling    %s", json_string(effective, "ceiling", "none"));
+    if (json_member(effective, "fleetCeiling"))
+        print_line(stdout, "fleet's    %s", json_string(effective, "fleetCeiling", ""));
     putchar('\n');
 
     AUTO_STRINGS strings cells = {0};

@@ -33,10 +33,11 @@ const struct entry *prediction_entry(const struct prediction *prediction, const 
         return NULL;
     if (!verdict->by_ceiling)
         return &plan->compiled.rules.items[verdict->rule - PK_RULE_FIRST_LISTED].entry;
-    for (size_t list = 0; list < LIST_COUNT; list++)
-        vector_each(entry, &plan->ceiling.lists[list])
-            if (text_equal(entry->rule, verdict->rule_name + strlen("ceiling:")))
-                return entry;
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        for (size_t list = 0; list < LIST_COUNT; list++)
+            vector_each(entry, &plan->ceiling.layers[layer].lists[list])
+                if (text_equal(entry->rule, verdict->rule_name + strlen("ceiling:")))
+                    return entry;
     return NULL;
 }
 

@@ -82,16 +82,11 @@ static bool judge(struct attempt *attempt, const char *path, const strings *argv
     return take_step(attempt, &step);
 }
 
-static void set_standing(struct attempt *attempt, enum pk_standing standing)
-{
-    attempt->exec.after.policy.standing = attempt->exec.after.ceiling.standing = standing;
-}
-
 // Only after the commit are the words of the "#!" line seen. That verdict changes no lineage.
 static bool judge_committed(struct attempt *attempt)
 {
     struct pk_exec pending = attempt->exec;
-    set_standing(attempt, PK_BROUGHT);
+    pk_set_standing(&attempt->exec.after, PK_BROUGHT);
     bool is_allowed = judge(attempt, attempt->argv.items[0], &attempt->argv, 0);
     attempt->exec = pending;
     return is_allowed;
@@ -165,7 +160,7 @@ static void load_directly(struct attempt *attempt)
 {
     AUTO_STRINGS strings argv = {0};
     add_words(&argv, &attempt->argv, 1);
-    set_standing(attempt, PK_STANDS_ALONE);
+    pk_set_standing(&attempt->exec.after, PK_STANDS_ALONE);
     if (argv.count && *argv.items[0] && *argv.items[0] != '-' && open_program(attempt, argv.items[0]))
         judge(attempt, argv.items[0], &argv, 0);
 }

@@ -40,6 +40,16 @@ static void end(struct replayed **place)
     forget(place);
 }
 
+// As the daemon counts the fleet's duration: from when there first was one, whichever bundle has it now.
+static void time_fleet_ceiling(struct replayed *sandbox, long long time_us)
+{
+    const cJSON *fleet = json_member(sandbox->terms->source, "fleet");
+    if (json_member(json_member(json_member(fleet, "ceiling"), "identity"), "durationMinutes"))
+        sandbox->fleet_since_us = sandbox->fleet_since_us ? sandbox->fleet_since_us : time_us;
+    else if (!json_member(fleet, "error"))
+        sandbox->fleet_since_us = 0;
+}
+
 static void start(struct replay *replay, struct replayed **place, const cJSON *record)
 {
     end(place);
@@ -50,6 +60,7 @@ static void start(struct replay *replay, struct replayed **place, const cJSON *r
                                 .started_us = now,
                                 .ceiling_since_us = json_member(record, "ceiling") ? now : 0,
                                 .tree.has_one_root = record_has(record, "kind", "run")};
+    time_fleet_ceiling(*place, now);
     replay->starts++;
     const char *version = json_string(record, "version", PICKET_VERSION);
     if (!replay->other_version && !text_equal(version, PICKET_VERSION))
@@ -64,6 +75,7 @@ static void change_terms(struct replayed *sandbox, struct terms *terms, long lon
     sandbox->changed_us = time_us;
     if (!sandbox->ceiling_since_us && json_member(terms->source, "ceiling"))
         sandbox->ceiling_since_us = time_us;
+    time_fleet_ceiling(sandbox, time_us);
 }
 
 // The kernel ends a grant on time, and the daemon says so later.
@@ -76,7 +88,8 @@ static void end_grants(struct replayed *sandbox, long long time_us)
 static void follow_change(struct replayed *sandbox, const cJSON *record)
 {
     long long now = record_time(record, "ts");
-    if (record_has(record, "op", "reload") || record_has(record, "op", "grant")) {
+    if (record_has(record, "op", "reload") || record_has(record, "op", "grant") ||
+        record_has(record, "op", "ceiling")) {
         end_grants(sandbox, now);
         change_terms(sandbox, terms_amended(sandbox->terms, record), now);
     } else if (record_has(record, "op", "grant-end")) {

@@ -116,7 +116,7 @@ static void take_step(struct attempt *attempt, struct program program, __u32 fla
     program.exec =
         (struct pk_exec){.flags = flags, .before = is_first ? state->lineages : state->pending.after};
     if (flags & PK_EXEC_COMMITTED)
-        program.exec.before.policy.standing = program.exec.before.ceiling.standing = PK_BROUGHT;
+        pk_set_standing(&program.exec.before, PK_BROUGHT);
     else
         check_opening(attempt, program.path);
     struct verdict verdict = query_exec(terms_rules(attempt->terms), &program);
@@ -130,7 +130,7 @@ static void commit(struct exec_state *state, bool is_interpreted)
 {
     state->lineages = state->pending.after;
     if (!is_interpreted || state->pending.traits != PK_TRAIT_RELAY)
-        state->lineages.policy.standing = state->lineages.ceiling.standing = PK_STANDS_ALONE;
+        pk_set_standing(&state->lineages, PK_STANDS_ALONE);
     state->done = STEP_NONE;
 }
 
@@ -186,7 +186,9 @@ struct judgement replay_interpreter(struct terms *terms, struct exec_state *stat
 {
     const struct pk_lineages *after = &state->pending.after;
     if (!file) {
-        bool decides = after->policy.standing == PK_NEEDS_WHOLE || after->ceiling.standing == PK_NEEDS_WHOLE;
+        bool decides = after->policy.standing == PK_NEEDS_WHOLE;
+        for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+            decides |= after->ceilings[layer].standing == PK_NEEDS_WHOLE;
         commit(state, false);
         return (struct judgement){
             .unknown = decides ? "it depends on the script's interpreter, which no record names" : NULL};

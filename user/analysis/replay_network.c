@@ -80,27 +80,38 @@ static struct judgement ask(const struct pk_tables_header *tables, const struct 
         owner == OWNER_UNKNOWN ? "the record does not say whether the listener was the sandbox's own" : NULL};
 }
 
+static struct judgement take_stricter(struct judgement so_far, struct judgement ceiling,
+                                      enum pk_ceiling layer)
+{
+    if (layer == PK_CEILING_AUDITED && ceiling.verdict.class) {
+        ceiling.verdict.audited = true;
+        ceiling.verdict.response = PK_RESPONSE_NONE;
+        ceiling.verdict.mocked = so_far.verdict.mocked;
+    }
+    bool is_stricter = verdict_denies(&so_far.verdict) ? ceiling.verdict.response > so_far.verdict.response
+                                                       : ceiling.verdict.class || ceiling.unknown;
+    if (!is_stricter)
+        return so_far;
+    AUTO_FREE char *name = format_string(CEILING_PREFIX "%s", ceiling.verdict.rule_name);
+    snprintf(ceiling.verdict.rule_name, sizeof ceiling.verdict.rule_name, "%s", name);
+    return ceiling;
+}
+
 // The ceiling judges where the socket really goes.
 static struct judgement ask_both(struct rulebook rules, struct question question, enum owner owner,
                                  const cJSON *record)
 {
-    struct judgement policy = ask(rules.policy, &question, owner);
-    if (!rules.ceiling)
-        return policy;
-    if (policy.verdict.mocked) {
-        question = (struct question){.endpoint = policy.verdict.mock};
+    struct judgement judgement = ask(rules.policy, &question, owner);
+    if (judgement.verdict.mocked) {
+        question = (struct question){.endpoint = judgement.verdict.mock};
         owner = OWNER_OTHER;
     } else if (record_was_allowed(record) && !json_is_true(record, "mocked")) {
         owner = OWNER_SANDBOX; // Or it did not matter, and the ceiling is the same.
     }
-    struct judgement ceiling = ask(rules.ceiling, &question, owner);
-    bool is_stricter = verdict_denies(&policy.verdict) ? ceiling.verdict.response > policy.verdict.response
-                                                       : ceiling.verdict.class || ceiling.unknown;
-    if (!is_stricter)
-        return policy;
-    AUTO_FREE char *name = format_string(CEILING_PREFIX "%s", ceiling.verdict.rule_name);
-    snprintf(ceiling.verdict.rule_name, sizeof ceiling.verdict.rule_name, "%s", name);
-    return ceiling;
+    for (enum pk_ceiling layer = 0; layer < PK_CEILINGS; layer++)
+        if (rules.ceilings[layer])
+            judgement = take_stricter(judgement, ask(rules.ceilings[layer], &question, owner), layer);
+    return judgement;
 }
 
 static bool is_placeholder(const struct question *question)

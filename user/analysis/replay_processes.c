@@ -11,7 +11,7 @@
 
 static struct pk_lineages inherited(struct pk_lineages lineages)
 {
-    lineages.policy.standing = lineages.ceiling.standing = PK_STANDS_ALONE;
+    pk_set_standing(&lineages, PK_STANDS_ALONE);
     return lineages;
 }
 
@@ -72,7 +72,8 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
         struct exec_state tried = before;
         memcpy(&tried.lineages, intern_get(&sandbox->lineages, number, NULL), sizeof tried.lineages);
         tried.lineages.policy.standing = before.lineages.policy.standing;
-        tried.lineages.ceiling.standing = before.lineages.ceiling.standing;
+        for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+            tried.lineages.ceilings[layer].standing = before.lineages.ceilings[layer].standing;
         if (!replayed_judge(sandbox, &tried, record).verdict.class) {
             *state = tried;
             return (struct judgement){.unknown = UNKNOWN_ANCESTOR};

@@ -22,7 +22,7 @@ struct replayed_process {
 struct replayed {
     struct replay *replay;
     struct terms *terms, *earlier; // NULL with no start record, and with no change yet.
-    long long started_us, changed_us, ceiling_since_us;
+    long long started_us, changed_us, ceiling_since_us, fleet_since_us;
     // Since the last thaw, whether the candidate would have stopped it where it was stopped.
     enum {
         TRIP_NONE,

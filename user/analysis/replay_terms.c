@@ -6,7 +6,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "log/timestamp.h"
-#include "policy/ceiling.h"
 #include "policy/resolve.h"
 
 struct terms *terms_at_start(const cJSON *start, const struct policy *candidate)
@@ -18,11 +17,15 @@ struct terms *terms_at_start(const cJSON *start, const struct policy *candidate)
     return terms;
 }
 
-// Either one compiles the policy and the ceiling anew.
+// A reload or a grant compiles the policy and the ceiling anew.
 struct terms *terms_amended(const struct terms *terms, const cJSON *record)
 {
     static const char *const found_anew[] = {"facts", "hostProfiles", "ceiling", "ceilingHost"};
     struct terms *amended = terms_at_start(terms->source, terms->candidate);
+    cJSON_DeleteItemFromObjectCaseSensitive(amended->source, "fleet");
+    json_copy_member(amended->source, record, "fleet");
+    if (record_has(record, "op", "ceiling"))
+        return amended;
     for (size_t index = 0; index < ARRAY_LENGTH(found_anew); index++) {
         cJSON_DeleteItemFromObjectCaseSensitive(amended->source, found_anew[index]);
         json_copy_member(amended->source, record, found_anew[index]);
@@ -84,23 +87,32 @@ static int load_plan(const struct terms *terms, const cJSON *document, const cha
     return context_from_json(json_member(terms->source, "context"), &plan->context);
 }
 
-static int compile_ceiling(struct terms *terms)
+// `host` has what compiling it found, and `loaded` has the profiles.
+static int compile_layer(struct terms *terms, enum pk_ceiling layer, const cJSON *document, const cJSON *host,
+                         const cJSON *loaded)
 {
-    const cJSON *document = json_member(terms->source, "ceiling");
-    const cJSON *host = json_member(terms->source, "ceilingHost");
     if (!document)
         return 0;
-    TRY(policy_from_document(must(cJSON_Duplicate(document, true)), "the ceiling", "", ORIGIN_USER,
-                             &terms->ceiling));
+    struct policy *policy = &terms->ceiling.layers[layer];
+    TRY(ceiling_from_document(must(cJSON_Duplicate(document, true)), "the ceiling", layer, policy));
     AUTO_PROFILES profiles all = {0};
-    TRY(profiles_load_recorded(json_member(terms->source, "hostProfiles"), &all));
+    TRY(profiles_load_recorded(json_member(loaded, "hostProfiles"), &all));
     AUTO_FACTS struct facts facts = {0};
     facts_from_json(json_member(host, "facts"), &facts);
     USING_FACTS(&facts);
     AUTO_FREE char *home = json_raw_string(host, "home");
     const struct context *context = &terms->recorded.context;
-    return ceiling_compile_with(&terms->ceiling, &all, context, host ? home : context->home,
-                                &terms->ceiling_tables);
+    return ceiling_compile_with(policy, &all, context, host ? home : context->home,
+                                &terms->ceiling.tables[layer]);
+}
+
+static int compile_ceiling(struct terms *terms)
+{
+    const cJSON *source = terms->source, *fleet = json_member(source, "fleet");
+    TRY(compile_layer(terms, PK_CEILING_LOCAL, json_member(source, "ceiling"),
+                      json_member(source, "ceilingHost"), source));
+    TRY(compile_layer(terms, PK_CEILING_FLEET, json_member(fleet, "ceiling"), fleet, fleet));
+    return compile_layer(terms, PK_CEILING_AUDITED, json_member(fleet, "audited"), fleet, fleet);
 }
 
 static int compile_recorded(struct terms *terms)
@@ -148,12 +160,12 @@ const struct plan *terms_plan(const struct terms *terms)
 
 struct rulebook terms_rules(const struct terms *terms)
 {
-    return (struct rulebook){terms_plan(terms)->compiled.tables, terms->ceiling_tables};
+    return ceiling_rules(&terms->ceiling, terms_plan(terms)->compiled.tables);
 }
 
 struct rulebook terms_recorded_rules(const struct terms *terms)
 {
-    return (struct rulebook){terms->recorded.compiled.tables, terms->ceiling_tables};
+    return ceiling_rules(&terms->ceiling, terms->recorded.compiled.tables);
 }
 
 char *terms_resolve(struct terms *terms, const char *path)
@@ -241,9 +253,8 @@ void terms_free(struct terms **terms)
     plan_free(&old->recorded);
     plan_free(&old->proposed);
     policy_free(&old->grants);
-    policy_free(&old->ceiling);
+    ceiling_free(&old->ceiling);
     json_free(&old->source);
-    free(old->ceiling_tables);
     free(old->failure);
     free(old);
 }

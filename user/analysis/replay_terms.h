@@ -10,13 +10,12 @@ struct terms {
     char *failure; // Why the records do not compile.
     struct policy grants;
     struct plan recorded, proposed; // The second only with a candidate.
-    struct policy ceiling;
-    struct pk_tables_header *ceiling_tables;
+    struct ceiling ceiling;
 };
 
 // Each returns terms to free.
 struct terms *terms_at_start(const cJSON *start, const struct policy *candidate);
-// After a reload or a grant.
+// After a reload, a grant or a change of the fleet's ceiling.
 struct terms *terms_amended(const struct terms *terms, const cJSON *record);
 // Without the grants that end by then.
 struct terms *terms_after(const struct terms *terms, long long time_us);

@@ -12,8 +12,7 @@ static bool are_same(const cJSON *one, const cJSON *other)
 struct judgement replay_tool(const struct terms *terms, const cJSON *record)
 {
     const struct plan *plan = terms_plan(terms);
-    struct tool_rules rules = {json_member(plan->policy.document, "tools"),
-                               json_member(terms->ceiling.document, "tools"), plan->context.audits};
+    struct tool_rules rules = tools_rules_of(&plan->policy, &terms->ceiling, plan->context.audits);
     AUTO_FREE char *name = json_raw_string(record, "tool");
     AUTO_FREE char *text = json_raw_string(record, "args");
     AUTO_JSON cJSON *args = text ? cJSON_Parse(text) : NULL;

@@ -33,9 +33,11 @@ static bool is_past(long long deadline_us, bool was_in_force, const cJSON *recor
 
 static bool has_expired(const struct replayed *sandbox, const struct terms *terms, const cJSON *record)
 {
+    const struct policy *layers = terms->ceiling.layers;
     long long deadline = deadline_of(&terms_plan(terms)->policy, sandbox->started_us);
     return is_past(deadline, deadline == deadline_of(&terms->recorded.policy, sandbox->started_us), record) ||
-           is_past(deadline_of(&terms->ceiling, sandbox->ceiling_since_us), true, record);
+           is_past(deadline_of(&layers[PK_CEILING_LOCAL], sandbox->ceiling_since_us), true, record) ||
+           is_past(deadline_of(&layers[PK_CEILING_FLEET], sandbox->fleet_since_us), true, record);
 }
 
 static bool is_fixed(const struct replayed *sandbox, const cJSON *record)
@@ -94,8 +96,11 @@ void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judg
           record_has(record, "response", response_name(PK_RESPONSE_KILL))))
         return;
     enum pk_response response = judgement->verdict.response;
-    if (record_has(record, "class", class_name(PK_RETRY_EXHAUSTED)) && verdict_denies(&judgement->verdict))
-        response = MAX(response, MAX(terms->candidate->retries.response, terms->ceiling.retries.response));
+    if (record_has(record, "class", class_name(PK_RETRY_EXHAUSTED)) && verdict_denies(&judgement->verdict)) {
+        response = MAX(response, terms->candidate->retries.response);
+        for (size_t layer = 0; layer < PK_CEILING_AUDITED; layer++)
+            response = MAX(response, terms->ceiling.layers[layer].retries.response);
+    }
     bool is_lifted = response <= PK_RESPONSE_ALERT && !judgement->unknown && !judgement->is_fixed;
     sandbox->trip = is_lifted ? TRIP_LIFTED : TRIP_UPHELD;
 }

@@ -28,7 +28,7 @@ static int check_variables(const struct plan *plan, const strings *environment, 
             EPERM, "%s holds the credential %.*s, which attach cannot take away; start it without, %s",
             holder, MAX_NAMED_BYTES, name,
             ceiling_passes_credential(&plan->ceiling, name) ? "or list the variable in identity.passEnv"
-                                                            : "as " CEILING_FILE " does not pass it");
+                                                            : "as the host's ceiling does not pass it");
     }
     return 0;
 }

@@ -6,6 +6,8 @@
 #define CONFIG_DIRECTORY "/etc/picket"
 #define CEILING_FILE CONFIG_DIRECTORY "/policy.json"
 #define DAEMON_SETTINGS CONFIG_DIRECTORY "/daemon.json"
+#define FLEET_CREDENTIALS CONFIG_DIRECTORY "/fleet.json"
+#define FLEET_KEYS_FILE CONFIG_DIRECTORY "/fleet.pub"
 #define PROFILE_DIRECTORY CONFIG_DIRECTORY "/profiles"
 // What a container's annotation can name.
 #define POLICY_DIRECTORY CONFIG_DIRECTORY "/policies"
@@ -25,13 +27,22 @@
 #define STATE_DIRECTORY "/var/lib/picket"
 #define LOG_DIRECTORY STATE_DIRECTORY "/log"
 #define CURSOR_DIRECTORY STATE_DIRECTORY "/alerts"
+#define FLEET_DIRECTORY STATE_DIRECTORY "/fleet"
+// What the last good bundle holds for this host. Every user may read it.
+#define FLEET_CURRENT FLEET_DIRECTORY "/current"
 #define DAEMON_OUTPUT STATE_DIRECTORY "/daemon.txt"
+
+// Within FLEET_CURRENT.
+#define FLEET_CEILING_NAME "ceiling.json"
+#define FLEET_AUDITED_NAME "audited.json"
+#define FLEET_POLICIES_NAME "policies"
 
 #define BPF_DIRECTORY "/sys/fs/bpf"
 #define PIN_DIRECTORY BPF_DIRECTORY "/picket"
 
 #define CACHE_DIRECTORY_IN_HOME ".cache/picket"
 #define STATE_DIRECTORY_IN_HOME ".local/state/picket"
+#define FLEET_KEY_IN_HOME ".config/picket/fleet.key"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 // In the order in which they are offered to hold the caches and a scratch HOME.

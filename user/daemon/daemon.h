@@ -12,7 +12,7 @@
 #include "resolver/protocol.h"
 
 #define ID_LENGTH 10
-#define RETRY_CAPS 2 // The policy's and the ceiling's.
+#define RETRY_CAPS 3 // The policy's, the local ceiling's and the fleet's.
 
 // An event already logged, whose repeats the kernel is counting.
 struct repeat {

@@ -122,7 +122,7 @@ static void drop_hidden_facts(cJSON *facts, uid_t owner, gid_t group)
 static int publish_ceiling(cJSON *record, const char *root, struct published *published, uint64_t *generation)
 {
     AUTO_POLICY struct policy ceiling = {0};
-    int loaded = ceiling_load(CEILING_FILE, &ceiling);
+    int loaded = ceiling_load(CEILING_FILE, PK_CEILING_LOCAL, &ceiling);
     if (loaded <= 0)
         return loaded;
     AUTO_CONTEXT struct context context = {0};
@@ -225,15 +225,18 @@ struct rulebook generations_open(const struct sandbox *sandbox)
         kernel_close_tables(&tables);
         tables = kernel_view_tables(&picketd.kernel, successor);
     }
-    struct rulebook rules = {
-        tables, tables && tables->ceiling ? kernel_view_tables(&picketd.kernel, tables->ceiling) : NULL};
-    if (tables && tables->ceiling && !rules.ceiling)
-        generations_close(&rules);
+    struct rulebook rules = {tables};
+    const uint64_t layers[PK_CEILINGS] = {tables ? tables->ceiling : 0, sandbox->shared->fleet_ceiling,
+                                          sandbox->shared->audited_ceiling};
+    for (size_t layer = 0; rules.policy && layer < PK_CEILINGS; layer++)
+        if (layers[layer] && !(rules.ceilings[layer] = kernel_view_tables(&picketd.kernel, layers[layer])))
+            generations_close(&rules);
     return rules;
 }
 
 void generations_close(struct rulebook *rules)
 {
     kernel_close_tables(&rules->policy);
-    kernel_close_tables(&rules->ceiling);
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        kernel_close_tables(&rules->ceilings[layer]);
 }

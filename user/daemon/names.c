@@ -186,12 +186,19 @@ static size_t store_hosts_line(struct sandbox *sandbox, struct rulebook rules, c
     return stored;
 }
 
+static bool names_any_host(struct rulebook rules)
+{
+    bool names_any = rules.policy->roots[PK_ROOT_HOST];
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        names_any |= rules.ceilings[layer] && rules.ceilings[layer]->roots[PK_ROOT_HOST];
+    return names_any;
+}
+
 void names_load_hosts_file(struct sandbox *sandbox, const char *root)
 {
     CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
     sandbox->hosts_version = HOSTS_NOT_FOLLOWED;
-    if (!rules.policy ||
-        !(rules.policy->roots[PK_ROOT_HOST] || (rules.ceiling && rules.ceiling->roots[PK_ROOT_HOST])))
+    if (!rules.policy || !names_any_host(rules))
         return;
     // Once the sandbox has run, a file that it can write says nothing.
     bool is_writable = query_path(rules, HOSTS_FILE, PK_KIND_FILE, true).class == PK_ALLOWED;

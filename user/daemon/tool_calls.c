@@ -66,7 +66,7 @@ static bool audits(const struct sandbox *sandbox)
 
 int request_tool_rules(struct request *request)
 {
-    static const char *const sources[] = {"policy", "ceiling"};
+    static const char *const sources[] = {"policy", "ceiling", "fleet", "audited"};
     const struct sandbox *sandbox = find_live(request);
     if (!sandbox)
         return -ENOENT;
@@ -76,8 +76,11 @@ int request_tool_rules(struct request *request)
     json_set_string(reply, "id", sandbox->id);
     json_copy_member(reply, sandbox->record, "tables");
     json_set_bool(reply, "audits", audits(sandbox));
+    const cJSON *record = sandbox->record, *fleet = json_member(record, "fleet");
+    const cJSON *documents[] = {json_member(record, "policy"), json_member(record, "ceiling"),
+                                json_member(fleet, "ceiling"), json_member(fleet, "audited")};
     for (size_t index = 0; index < ARRAY_LENGTH(sources); index++) {
-        const cJSON *tools = json_member(json_member(sandbox->record, sources[index]), "tools");
+        const cJSON *tools = json_member(documents[index], "tools");
         if (tools)
             json_set(reply, sources[index], cJSON_Duplicate(tools, true));
     }
@@ -126,7 +129,8 @@ static int check_refusal(const cJSON *body)
 {
     enum pk_class class = class_named(json_string(body, "class", ""));
     const char *rule = json_string(body, "rule", "");
-    bool is_about_tools = text_starts_with(rule, "tools.") || text_starts_with(rule, "ceiling:tools.") ||
+    bool is_about_tools = text_starts_with(rule, "tools.") ||
+                          (text_starts_with(rule, "ceiling:") && strstr(rule, ":tools.")) ||
                           text_equal(rule, builtin_rule_name(PK_RULE_UNJUDGEABLE));
     return (class == PK_SCHEMA_HALLUCINATION || class == PK_ARG_OVERFLOW) && is_about_tools
                ? 0
@@ -153,7 +157,9 @@ static int add_verdict(struct buffer *members, const struct sandbox *sandbox, co
         record_add_string(members, "verdict", "allow");
         return false;
     }
-    bool is_audited = audits(sandbox) && text_starts_with(json_string(refusal, "rule", ""), "tools.");
+    const char *rule = json_string(refusal, "rule", "");
+    bool is_audited =
+        (audits(sandbox) && text_starts_with(rule, "tools.")) || text_starts_with(rule, "ceiling:audit:");
     record_add_string(members, "verdict", is_audited ? "audit" : "deny");
     record_add_string(members, "class", json_string(refusal, "class", ""));
     TRY(add_claimed(members, "rule", refusal, "rule", CLAIM_TEXT_BYTES));

@@ -8,8 +8,8 @@
 #include "log/vocabulary.h"
 #include "policy/tripwires.h"
 
-// Whose caps count, as the sandbox's record names them, and the rule that each is in the log.
-static const char *const cap_sources[RETRY_CAPS][2] = {{"policy", "retries"}, {"ceiling", "ceiling:retries"}};
+// The rule that each cap is in the log.
+static const char *const cap_rules[RETRY_CAPS] = {"retries", "ceiling:retries", "ceiling:fleet:retries"};
 
 void watch_action(struct sandbox *sandbox, uint64_t wall_ns, const char *members, enum pk_response tripwire)
 {
@@ -25,9 +25,12 @@ static void follow_caps(struct sandbox *sandbox)
     if (sandbox->retries_generation == sandbox->shared->generation)
         return;
     sandbox->retries_generation = sandbox->shared->generation;
+    const cJSON *record = sandbox->record;
+    const cJSON *sources[RETRY_CAPS] = {json_member(record, "policy"), json_member(record, "ceiling"),
+                                        json_member(json_member(record, "fleet"), "ceiling")};
     for (size_t index = 0; index < RETRY_CAPS; index++) {
         struct policy read = {.file = ""};
-        const cJSON *value = json_member(json_member(sandbox->record, cap_sources[index][0]), "retries");
+        const cJSON *value = json_member(sources[index], "retries");
         if (value)
             retries_read(&read, value);
         if (read.retries.most != sandbox->retries[index].cap.most)
@@ -78,7 +81,7 @@ char *watch_retries(struct sandbox *sandbox, const char *members, uint64_t count
     if (!passed)
         return NULL;
     response_begin(sandbox, passed->cap.response);
-    return as_exhausted(members, &passed->cap, cap_sources[passed - sandbox->retries][1]);
+    return as_exhausted(members, &passed->cap, cap_rules[passed - sandbox->retries]);
 }
 
 void watch_forget(struct sandbox *sandbox)

@@ -5,6 +5,10 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/pattern.h"
+#include "policy/source.h"
+
+const char *const ceiling_files[] = {CEILING_FILE, FLEET_CURRENT "/" FLEET_CEILING_NAME,
+                                     FLEET_CURRENT "/" FLEET_AUDITED_NAME};
 
 // Users choose the workspace, so an allow entry relative to it would bound nothing.
 static int check_allow_entry(enum policy_list list, const char *text)
@@ -37,14 +41,35 @@ static int check_entries(const struct policy *ceiling)
     return 0;
 }
 
-int ceiling_load(const char *path, struct policy *ceiling)
+int ceiling_from_document(cJSON *document, const char *file, enum pk_ceiling layer, struct policy *ceiling)
+{
+    static const char *const names[PK_CEILINGS] = {"", "fleet", "audit"};
+    TRY(policy_from_document(document, file, names[layer], ORIGIN_USER, ceiling));
+    return check_entries(ceiling);
+}
+
+int ceiling_load(const char *path, enum pk_ceiling layer, struct policy *ceiling)
 {
     struct stat status;
     if (lstat(path, &status) < 0 && errno == ENOENT)
         return 0;
-    TRY(policy_load(path, ceiling));
-    TRY(check_entries(ceiling));
+    cJSON *document = NULL;
+    TRY(source_read(path, &document));
+    TRY(ceiling_from_document(document, path, layer, ceiling));
     return 1;
+}
+
+int ceiling_load_all(struct ceiling *ceiling)
+{
+    for (enum pk_ceiling layer = 0; layer < PK_CEILINGS; layer++) {
+        int loaded = ceiling_load(ceiling_files[layer], layer, &ceiling->layers[layer]);
+        // The daemon's directory is closed to users on a host that is in no fleet.
+        if (loaded < 0 && (layer == PK_CEILING_AUDITED || (layer == PK_CEILING_FLEET && loaded == -EACCES)))
+            policy_free(&ceiling->layers[layer]);
+        else
+            TRY(loaded);
+    }
+    return 0;
 }
 
 int ceiling_compile_with(const struct policy *ceiling, profiles *all, const struct context *sandbox,
@@ -79,4 +104,20 @@ int ceiling_compile(const struct policy *ceiling, const char *profile_directory,
     AUTO_PROFILES profiles all = {0};
     TRY(profiles_load(profile_directory, &all));
     return ceiling_compile_with(ceiling, &all, sandbox, home, tables);
+}
+
+struct rulebook ceiling_rules(const struct ceiling *ceiling, const struct pk_tables_header *policy)
+{
+    struct rulebook rules = {policy};
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        rules.ceilings[layer] = ceiling->tables[layer];
+    return rules;
+}
+
+void ceiling_free(struct ceiling *ceiling)
+{
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++) {
+        policy_free(&ceiling->layers[layer]);
+        free(TAKE(ceiling->tables[layer]));
+    }
 }

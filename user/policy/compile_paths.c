@@ -240,11 +240,14 @@ static void add_self_protection(struct compiler *compiler)
     block_implied(compiler, "self-protection", RUN_DIRECTORY, SLOT(PRIVATE));
     block_implied(compiler, "self-protection", STATE_DIRECTORY, SLOT(PRIVATE));
     block_implied(compiler, "self-protection", DAEMON_SETTINGS, SLOT(PRIVATE));
+    block_implied(compiler, "self-protection", FLEET_CREDENTIALS, SLOT(PRIVATE));
     if (context->home) {
         AUTO_FREE char *caches = path_join(context->home, CACHE_DIRECTORY_IN_HOME);
         block_implied(compiler, "self-protection", caches, SLOT(PRIVATE));
         AUTO_FREE char *state = path_join(context->home, STATE_DIRECTORY_IN_HOME);
         block_implied(compiler, "self-protection", state, SLOT(PRIVATE));
+        AUTO_FREE char *key = path_join(context->home, FLEET_KEY_IN_HOME);
+        block_implied(compiler, "self-protection", key, SLOT(PRIVATE));
     }
     block_raw_devices(compiler);
     block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));

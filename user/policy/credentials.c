@@ -35,11 +35,17 @@ static bool lists_variable(const struct policy *policy, const char *variable)
     return false;
 }
 
-bool ceiling_passes_credential(const struct policy *ceiling, const char *name)
+static bool layer_passes(const struct policy *ceiling, const char *name)
 {
     bool constrains = ceiling->has_switch[SWITCH_INHERIT_TOKENS] ? !ceiling->switches[SWITCH_INHERIT_TOKENS]
                                                                  : ceiling->has_list[LIST_PASSED_VARIABLES];
     return !constrains || lists_variable(ceiling, name);
+}
+
+bool ceiling_passes_credential(const struct ceiling *ceiling, const char *name)
+{
+    return layer_passes(&ceiling->layers[PK_CEILING_LOCAL], name) &&
+           layer_passes(&ceiling->layers[PK_CEILING_FLEET], name);
 }
 
 bool plan_passes_variable(const struct plan *plan, const char *variable)

@@ -7,7 +7,6 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "policy/ceiling.h"
 #include "policy/pattern.h"
 #include "policy/resolve.h"
 
@@ -110,16 +109,21 @@ int plan_compile(struct plan *plan, const struct policy *grants)
 
 int plan_add_ceiling(struct plan *plan)
 {
-    int loaded = ceiling_load(CEILING_FILE, &plan->ceiling);
-    if (loaded <= 0)
-        return loaded;
-    return ceiling_compile(&plan->ceiling, PROFILE_DIRECTORY, &plan->context, plan->context.home,
-                           &plan->ceiling_tables);
+    struct ceiling *ceiling = &plan->ceiling;
+    TRY(ceiling_load_all(ceiling));
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++) {
+        int result = ceiling->layers[layer].document
+                         ? ceiling_compile(&ceiling->layers[layer], PROFILE_DIRECTORY, &plan->context,
+                                           plan->context.home, &ceiling->tables[layer])
+                         : 0;
+        TRY(layer == PK_CEILING_AUDITED ? 0 : result);
+    }
+    return 0;
 }
 
 struct rulebook plan_rules(const struct plan *plan)
 {
-    return (struct rulebook){plan->compiled.tables, plan->ceiling_tables};
+    return ceiling_rules(&plan->ceiling, plan->compiled.tables);
 }
 
 bool plan_hides(const struct plan *plan, const char *path)
@@ -176,8 +180,7 @@ void plan_free(struct plan *plan)
     context_free(&plan->context);
     profiles_free(&plan->profiles);
     policy_free(&plan->policy);
-    policy_free(&plan->ceiling);
-    free(plan->ceiling_tables);
+    ceiling_free(&plan->ceiling);
     free(plan->policy_file);
     *plan = (struct plan){0};
 }

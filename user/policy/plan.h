@@ -2,7 +2,7 @@
 // through here, so they all agree.
 #pragma once
 
-#include "policy/compile.h"
+#include "policy/ceiling.h"
 #include "policy/facts.h"
 #include "policy/query.h"
 
@@ -12,9 +12,8 @@ struct plan {
     profiles profiles;
     struct context context;
     struct compiled compiled;
-    struct facts facts;    // From every time that it was compiled.
-    struct policy ceiling; // Its document is NULL if the host has none.
-    struct pk_tables_header *ceiling_tables;
+    struct facts facts; // From every time that it was compiled.
+    struct ceiling ceiling;
 };
 
 #define AUTO_PLAN CLEANUP(plan_free)

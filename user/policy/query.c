@@ -13,7 +13,8 @@ static void begin(struct pk_request *request, struct rulebook rules, enum pk_op 
 {
     memset(request, 0, offsetof(struct pk_request, text));
     request->tables = (uintptr_t)rules.policy;
-    request->ceiling = (uintptr_t)rules.ceiling;
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        request->ceilings[layer] = (uintptr_t)rules.ceilings[layer];
     request->event.op = op;
 }
 
@@ -132,7 +133,7 @@ struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *e
         pk_set_loopback(&request.event.endpoint);
     judge_endpoint(&request, host);
     pk_soften(&request);
-    if (pk_turn_to_ceiling(&request)) {
+    pk_each_ceiling(&request, layer) {
         bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
         if (is_mocked)
             request.event.endpoint = request.event.mock;
@@ -149,7 +150,7 @@ struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *end
     request.event.endpoint = *endpoint;
     pk_judge_local_address(&request);
     pk_soften(&request);
-    if (pk_turn_to_ceiling(&request)) {
+    pk_each_ceiling(&request, layer) {
         pk_judge_local_address(&request);
         pk_take_stricter(&request);
     }
@@ -170,7 +171,7 @@ struct verdict query_unix(struct rulebook rules, const char *path)
     set_text(&request, PK_TEXT_TARGET, path);
     judge_unix(&request, *path == '@');
     pk_soften(&request);
-    if (pk_turn_to_ceiling(&request)) {
+    pk_each_ceiling(&request, layer) {
         judge_unix(&request, *path == '@');
         pk_take_stricter(&request);
     }
@@ -205,7 +206,7 @@ struct name_verdict query_name(struct rulebook rules, const char *host)
     bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
     answer.may_forward = !pk_soften(&request) && (!is_mocked || pk_marked_rule(&request, PK_NETWORK_ALLOW));
     answer.verdict = verdict_of(&request);
-    if (pk_turn_to_ceiling(&request)) {
+    pk_each_ceiling(&request, layer) {
         answer.has_rules |= judge_name(&request, request.error);
         answer.may_forward &= !pk_take_stricter(&request);
         // A mocked name that is not forwarded leaves the host no more than its stand-in does.

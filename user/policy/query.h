@@ -6,9 +6,9 @@
 
 #include "shared/request.h"
 
-// `ceiling` may be NULL.
+// Any layer of the ceiling may be NULL.
 struct rulebook {
-    const struct pk_tables_header *policy, *ceiling;
+    const struct pk_tables_header *policy, *ceilings[PK_CEILINGS];
 };
 
 struct verdict {

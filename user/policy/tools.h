@@ -1,7 +1,7 @@
 // The `tools` key: which tools a harness may call, and with what arguments.
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/ceiling.h"
 #include "shared/event.h"
 
 #define TOOL_NAME_BYTES 256
@@ -18,6 +18,7 @@ bool tools_type_admits(const cJSON *types, const cJSON *value);
 struct tool_rules {
     const cJSON *policy, *ceiling;
     bool audits;
+    const cJSON *fleet, *audited; // The other layers of the ceiling.
 };
 
 struct tool_verdict {
@@ -29,6 +30,7 @@ struct tool_verdict {
 
 #define AUTO_TOOL_VERDICT CLEANUP(tool_verdict_free)
 
+struct tool_rules tools_rules_of(const struct policy *policy, const struct ceiling *ceiling, bool audits);
 // With no `args`, only the name is judged.
 struct tool_verdict tools_judge(struct tool_rules rules, const char *name, const cJSON *args);
 // True also if there is no list.

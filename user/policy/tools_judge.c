@@ -118,6 +118,15 @@ static struct tool_verdict judge_by(const cJSON *tools, const char *prefix, cons
     return verdict;
 }
 
+struct tool_rules tools_rules_of(const struct policy *policy, const struct ceiling *ceiling, bool audits)
+{
+    const struct policy *layers = ceiling->layers;
+    return (struct tool_rules){json_member(policy->document, "tools"),
+                               json_member(layers[PK_CEILING_LOCAL].document, "tools"), audits,
+                               json_member(layers[PK_CEILING_FLEET].document, "tools"),
+                               json_member(layers[PK_CEILING_AUDITED].document, "tools")};
+}
+
 struct tool_verdict tools_judge(struct tool_rules rules, const char *name, const cJSON *args)
 {
     struct tool_verdict verdict = judge_by(rules.policy, "", name, args);
@@ -125,6 +134,12 @@ struct tool_verdict tools_judge(struct tool_rules rules, const char *name, const
     if (verdict.class && !verdict.audited)
         return verdict;
     struct tool_verdict ceiling = judge_by(rules.ceiling, "ceiling:", name, args);
+    if (!ceiling.class)
+        ceiling = judge_by(rules.fleet, "ceiling:fleet:", name, args);
+    if (!ceiling.class) {
+        ceiling = judge_by(rules.audited, "ceiling:audit:", name, args);
+        ceiling.audited = true;
+    }
     if (!ceiling.class)
         return verdict;
     tool_verdict_free(&verdict);
@@ -142,7 +157,8 @@ static bool has_bounds(const cJSON *tools, const char *name)
 
 bool tools_bound_arguments(struct tool_rules rules, const char *name)
 {
-    return has_bounds(rules.policy, name) || has_bounds(rules.ceiling, name);
+    return has_bounds(rules.policy, name) || has_bounds(rules.ceiling, name) ||
+           has_bounds(rules.fleet, name) || has_bounds(rules.audited, name);
 }
 
 void tool_verdict_free(struct tool_verdict *verdict)

@@ -97,10 +97,10 @@ static enum mark mark_of(const cJSON *record, const char *type, const char *op)
 // Without the members that the row holds, that differ in every record, or that are whole documents.
 static uint32_t number_detail(struct store *store, const cJSON *record)
 {
-    static const char *const left_out[] = {"v",       "seq",     "ts",        "sandbox", "host",  "type",
-                                           "op",      "target",  "class",     "rule",    "count", "pid",
-                                           "exe",     "started", "link",      "hash",    "sig",   "policy",
-                                           "ceiling", "event",   "preceding", NULL};
+    static const char *const left_out[] = {"v",       "seq",     "ts",    "sandbox",   "host",  "type",
+                                           "op",      "target",  "class", "rule",      "count", "pid",
+                                           "exe",     "started", "link",  "hash",      "sig",   "policy",
+                                           "ceiling", "fleet",   "event", "preceding", NULL};
     // Shallow copies, in a list of their own.
     cJSON members[MAX_DETAIL_MEMBERS], rest = {.type = cJSON_Object}, **link = &rest.child;
     char digits[MAX_DETAIL_MEMBERS][12];

@@ -51,11 +51,10 @@ static bool is_result(const struct seam *seam)
 static int judge_by_file(struct seam *seam)
 {
     AUTO_POLICY struct policy policy = {0};
-    AUTO_POLICY struct policy ceiling = {0};
+    AUTO_CEILING struct ceiling ceiling = {0};
     TRY(policy_load(seam->policy_file, &policy));
-    TRY(ceiling_load(CEILING_FILE, &ceiling));
-    judge(seam,
-          (struct tool_rules){json_member(policy.document, "tools"), json_member(ceiling.document, "tools")});
+    TRY(ceiling_load_all(&ceiling));
+    judge(seam, tools_rules_of(&policy, &ceiling, false));
     return 0;
 }
 
@@ -119,7 +118,8 @@ static int judge_and_log(struct seam *seam)
     AUTO_MESSAGE struct message rules = {0};
     TRY(client_ask("tool-rules", seam->sandbox, &rules));
     judge(seam, (struct tool_rules){json_member(rules.body, "policy"), json_member(rules.body, "ceiling"),
-                                    json_is_true(rules.body, "audits")});
+                                    json_is_true(rules.body, "audits"), json_member(rules.body, "fleet"),
+                                    json_member(rules.body, "audited")});
     AUTO_MESSAGE struct message request = message_request(is_result(seam) ? "tool-result" : "tool-call");
     AUTO_MESSAGE struct message reply = {0};
     json_set_string(request.body, "sandbox", json_string(rules.body, "id", ""));
