@@ -93,7 +93,10 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
     if (!request)
         return EACCES;
     struct pk_exec *exec = &request->exec;
-    struct pk_lineage *after = layer < PK_CEILINGS ? &exec->after.ceilings[layer] : &exec->after.policy;
+    // Not a comparison, which the compiler moves past the arithmetic that it is to bound.
+    unsigned long index = layer + 1;
+    PK_OPAQUE(index);
+    struct pk_lineage *after = &exec->after.all[index % (PK_CEILINGS + 1)];
     __u32 standing = after->standing;
     after->standing = PK_BROUGHT;
 

@@ -47,7 +47,12 @@ struct pk_lineage {
 
 // The policy and each layer of the ceiling keep their own.
 struct pk_lineages {
-    struct pk_lineage policy, ceilings[PK_CEILINGS];
+    union {
+        struct {
+            struct pk_lineage policy, ceilings[PK_CEILINGS];
+        };
+        struct pk_lineage all[PK_CEILINGS + 1];
+    };
 };
 
 static inline __attribute__((always_inline, unused)) void pk_set_standing(struct pk_lineages *lineages,
