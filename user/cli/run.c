@@ -47,6 +47,7 @@ static int run(const struct invocation *invocation)
 {
     unsigned failing_classes = 0;
     TRY(read_failing_classes(invocation, &failing_classes));
+    TRY(vm_check_flags(invocation));
     bool is_dry_run = has_flag(invocation, "dry-run");
     if (has_flag(invocation, "live-network") && !is_dry_run)
         return fail(EINVAL, "--live-network is for a --dry-run; any other run has the policy's egress");
