@@ -37,12 +37,20 @@ static void note_entries(struct egress *egress, const struct policy *source)
         say("%s (%s) cannot be reached from outside a virtual machine", entry->text, entry->rule);
 }
 
+static bool ceiling_allows(const struct ceiling *ceiling, const struct pk_endpoint *endpoint)
+{
+    for (size_t layer = 0; layer < PK_CEILING_AUDITED; layer++)
+        if (ceiling->tables[layer] &&
+            !goes_ahead(query_endpoint((struct rulebook){ceiling->tables[layer]}, endpoint, NULL)))
+            return false;
+    return true;
+}
+
 static bool is_stand_in(const struct plan *plan, const struct pk_endpoint *endpoint)
 {
     vector_each(rule, &plan->compiled.rules)
         if (pk_same_endpoint(&rule->mock, endpoint))
-            return !plan->ceiling_tables ||
-                   goes_ahead(query_endpoint((struct rulebook){plan->ceiling_tables}, endpoint, NULL));
+            return ceiling_allows(&plan->ceiling, endpoint);
     return false;
 }
 

@@ -77,8 +77,11 @@ static void send_job(struct session *session)
 static void note_start(struct session *session)
 {
     const struct plan *plan = &session->record->launch->plan;
-    double own = plan->policy.duration_minutes, hosts = plan->ceiling.duration_minutes;
-    double minutes = own > 0 && (hosts <= 0 || own < hosts) ? own : hosts;
+    double minutes = plan->policy.duration_minutes;
+    for (size_t layer = 0; layer < PK_CEILING_AUDITED; layer++) {
+        double hosts = plan->ceiling.layers[layer].duration_minutes;
+        minutes = hosts > 0 && (minutes <= 0 || hosts < minutes) ? hosts : minutes;
+    }
     session->deadline =
         minutes > 0 ? clock_since_boot() + (uint64_t)((minutes * 60 + EXPIRY_SLACK_SECONDS) * NS_PER_SECOND)
                     : 0;
