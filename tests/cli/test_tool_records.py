@@ -54,6 +54,7 @@ def test_the_timeline_shows_what_ran_between_a_proposal_and_its_result(desk):
     log = Recording()
     call(log, "Bash", {"command": "make"}, callId="c1")
     log.exec("curl example.com")
+    log.net("connect", "unix:/run/picket/inside.sock")
     log.net("connect", "192.0.2.1:80", "fault", class_="FAULT_INJECTED", rule="faults[0]", errno="EIO")
     log.add("tool", "result", target="Bash", tool="Bash", suppliedBy="agent", callId="c1")
     log.add("tool", "result", target="a.c", tool="Read", suppliedBy="agent", class_="NOT_FOUND")
@@ -67,7 +68,7 @@ def test_the_timeline_shows_what_ran_between_a_proposal_and_its_result(desk):
         "        (agent says)    refused  call Erase {}  (SCHEMA_HALLUCINATION, tools.allowlist)",
     ]
     actions = [entry["action"] for entry in desk.json("replay", desk.log(log))["timeline"][1:]]
-    assert actions == ["proposed", "run", "faulted", "returned", "missing", "refused"]
+    assert actions == ["proposed", "run", "reached", "faulted", "returned", "missing", "refused"]
 
 
 def test_replay_judges_calls_again_as_far_as_they_were_logged_whole(desk):

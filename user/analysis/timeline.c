@@ -4,6 +4,7 @@
 
 #include "analysis/timeline_line.h"
 #include "analysis/timeline_tree.h"
+#include "base/locations.h"
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -64,6 +65,13 @@ static void tell(struct timeline *timeline, struct story **story)
     story_free(story);
 }
 
+// Each `picket hook` makes several, which would bury the calls that it reports.
+static bool is_call_to_daemon(const cJSON *record)
+{
+    return record_has(record, "target", "unix:" INSIDE_SOCKET) && record_is(record, "net", "connect") &&
+           record_has(record, "verdict", "allow");
+}
+
 void timeline_add(struct timeline *timeline, const cJSON *record)
 {
     const char *id = json_string(record, "sandbox", NULL);
@@ -72,7 +80,7 @@ void timeline_add(struct timeline *timeline, const cJSON *record)
         return;
     struct story **story = story_of(timeline, id);
     size_t process = story_add(*story, record, is_shown);
-    if (is_shown) {
+    if (is_shown && (timeline->as_json || !is_call_to_daemon(record))) {
         print_entry(timeline, *story, process, record);
         timeline->entries++;
     }
