@@ -4,6 +4,7 @@
 #include "attach/view.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/locations.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/labels.h"
@@ -100,6 +101,14 @@ static void print_outcome(const struct target *target, const struct plan *plan, 
     json_print(outcome);
 }
 
+// The fleet's policy of a name takes the place of the host's. Returns a string to free, or NULL.
+static char *find_in_fleet(const char *policy_file)
+{
+    AUTO_FREE char *folder = path_parent(policy_file);
+    AUTO_FREE char *path = path_join(FLEET_CURRENT "/" FLEET_POLICIES_NAME, path_name(policy_file));
+    return text_equal(folder, POLICY_DIRECTORY) && access(path, F_OK) == 0 ? TAKE(path) : NULL;
+}
+
 static int confine(const struct invocation *invocation)
 {
     TRY(check_usage(invocation));
@@ -113,7 +122,8 @@ static int confine(const struct invocation *invocation)
         return fail(EINVAL,
                     "attach needs --policy, or the annotation " POLICY_ANNOTATION " on the container");
     AUTO_PLAN struct plan plan = {.context.audits = has_flag(invocation, "audit")};
-    TRY(plan_load(&plan, policy_file));
+    AUTO_FREE char *from_fleet = find_in_fleet(policy_file);
+    TRY(plan_load(&plan, from_fleet ? from_fleet : policy_file));
     TRY(view_compile(&target, &plan));
     TRY(holdings_check_credentials(&target, &plan));
     if (reach_daemon(&target) < 0)

@@ -18,8 +18,9 @@ static const struct action {
     {"promote", "", 0, 0, SIGNING "canary audit all "},
     {"rollback", "", 0, 0, SIGNING "to "},
     {"sign", "", 0, 0, SIGNING},
-    {"status", "", 0, 0, "credentials key trust label wait json "},
+    {"status", " [HOST...]", 0, ANY_NUMBER, "credentials label wait json "},
     {"history", "", 0, 0, "credentials key trust json "},
+    {"forget", " HOST...", 1, ANY_NUMBER, "credentials "},
     {"init", " DIRECTORY", 1, 1, "server alias "},
     {"enroll", " DIRECTORY NAME...", 2, ANY_NUMBER, "admin "},
     {"revoke", " DIRECTORY NAME...", 2, ANY_NUMBER, ""},
@@ -84,8 +85,9 @@ const struct command command_fleet = {
         "`apply POLICY` signs and publishes POLICY as the hosts' ceiling. `promote` takes the latest "
         "one from its canary or audit to enforcement everywhere. `rollback` publishes what was in force "
         "before it, under a higher number. `sign` publishes the same again, for a change of keys.\n"
-        "`status` lists the hosts, and exits 0 only if each is known to enforce what is meant for it. "
-        "`history` lists the bundles.\n"
+        "`status [HOST...]` lists the hosts, and exits 0 only if each is known to enforce what is meant for "
+        "it. "
+        "`forget HOST...` takes retired hosts off that list. `history` lists the bundles.\n"
         "`init DIRECTORY` writes a configuration for nats-server. `enroll DIRECTORY NAME...` and "
         "`revoke DIRECTORY NAME...` give and withdraw credentials. `setup` makes the buckets and the stream.",
     .flags = FLAGS(

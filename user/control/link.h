@@ -1,8 +1,8 @@
 // Between picketd and the picket-fleet that it starts, on a SOCK_SEQPACKET channel. A packet is a JSON
 // object with an "op"; a payload travels beside it, in a memfd. picketd believes none of it.
-//   picketd sends   "settings"  once, first: "host". The payload is the host's credentials.
-//   and answers     "bundle"    whose payload is a signed bundle, and
-//                   "status"    both with the host's status, which is its heartbeat.
+// It speaks first, once, with "heartbeatSeconds" and the host's credentials as the payload. Then it answers
+//   "bundle"   whose payload is what the server had, with "refused" and "changed", and
+//   "status"   with the host's heartbeat.
 #pragma once
 
 #include "control/message.h"

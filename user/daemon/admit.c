@@ -100,11 +100,13 @@ static int put_in_force(struct request *request, cJSON **record, struct pk_sandb
     shape.cgroup_id = cgroup_id(cgroup);
     shape.depth = cgroup_depth(path);
     shape.generation = published.generation;
+    shape.fleet_ceiling = published.fleet.enforced;
+    shape.audited_ceiling = published.fleet.audited;
     shape.expires_ns = published.expires_ns;
     shape.ipc_namespace = own_ipc_namespace(member);
     result = cgroup < 0 ? cgroup : kernel_confine(&picketd.kernel, (uint32_t)slot, &shape);
     if (result < 0) {
-        generations_retire(published.generation, sandbox->owner, published.bytes);
+        generations_discard(&published, sandbox->owner);
         return result;
     }
     names_load_hosts_file(sandbox, root);

@@ -1,22 +1,18 @@
 #include "daemon/generations.h"
 
 #include <bpf/bpf.h>
-#include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/locations.h"
-#include "base/text.h"
-#include "policy/ceiling.h"
-#include "policy/facts.h"
+#include "bundle/holding.h"
+#include "daemon/lifecycle.h"
+#include "policy/policy.h"
 
 #define RETIREMENT_NS (5 * NS_PER_SECOND)
 #define TABLE_BYTES_PER_USER (256 << 20)
-#define NO_GROUP 65534
 #define AUTO_TABLES CLEANUP(kernel_close_tables)
 
 typedef VECTOR(uint64_t) generation_list;
@@ -69,8 +65,11 @@ void generations_withdraw_due(void)
 void generations_retire_unused(void)
 {
     generation_list used = {0};
-    each_sandbox(sandbox)
+    each_sandbox(sandbox) {
         list_chain(sandbox->shared->generation, &used);
+        vector_push(&used, sandbox->shared->fleet_ceiling);
+        vector_push(&used, sandbox->shared->audited_ceiling);
+    }
     uint64_t generation;
     for (const uint64_t *previous = NULL;
          bpf_map_get_next_key(picketd.kernel.maps[MAP_GENERATIONS], previous, &generation) == 0;
@@ -97,67 +96,21 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
     return 0;
 }
 
-static void limit_duration(struct published *published, long long from_ms, double minutes)
+// Leaves nothing published if it fails.
+static int publish_ceilings(cJSON *record, const char *root, uint64_t *local, uint64_t *expires_ns)
 {
-    uint64_t expires = (uint64_t)from_ms * NS_PER_MS + (uint64_t)(minutes * 60 * (double)NS_PER_SECOND);
-    if (minutes > 0 && (!published->expires_ns || expires < published->expires_ns))
-        published->expires_ns = expires;
+    AUTO_JSON cJSON *state = NULL;
+    TRY(holding_read(FLEET_DIRECTORY, &state));
+    TRY(ceilings_publish_fleet(record, root, state));
+    int result = ceilings_publish_local(record, root, local, expires_ns);
+    if (result < 0)
+        ceilings_retire(ceilings_in_record(record));
+    return result;
 }
 
-// The ceiling is compiled as root, along paths that a user can steer, and that user reads the log.
-static void drop_hidden_facts(cJSON *facts, uid_t owner, gid_t group)
+static uint64_t expiry_of(const cJSON *record)
 {
-    gid_t own_group = (gid_t)setfsgid(group);
-    uid_t own_user = (uid_t)setfsuid(owner);
-    for (cJSON *fact = facts->child, *next; fact; fact = next) {
-        next = fact->next;
-        AUTO_FREE char *path = text_unescaped(fact->string);
-        if (lstat(path, &(struct stat){0}) < 0)
-            cJSON_Delete(cJSON_DetachItemViaPointer(facts, fact));
-    }
-    setfsuid(own_user);
-    setfsgid(own_group);
-}
-
-static int publish_ceiling(cJSON *record, const char *root, struct published *published, uint64_t *generation)
-{
-    AUTO_POLICY struct policy ceiling = {0};
-    int loaded = ceiling_load(CEILING_FILE, PK_CEILING_LOCAL, &ceiling);
-    if (loaded <= 0)
-        return loaded;
-    AUTO_CONTEXT struct context context = {0};
-    TRY(context_from_json(json_member(record, "context"), &context));
-    context.root = root ? copy_string(root) : NULL;
-    const struct passwd *user = root ? NULL : getpwuid((uid_t)json_count(record, "uid", 0));
-    AUTO_FREE struct pk_tables_header *tables = NULL;
-    const char *home = user ? user->pw_dir : context.home;
-    AUTO_FACTS struct facts facts = {0};
-    USING_FACTS(&facts);
-    TRY(ceiling_compile(&ceiling, PROFILE_DIRECTORY, &context, home, &tables));
-    cJSON *host = json_section(record, "ceilingHost"), *found = facts_to_json(&facts);
-    json_set_string(host, "home", home);
-    if (found && !root)
-        drop_hidden_facts(found, (uid_t)json_count(record, "ownerUid", 0), user ? user->pw_gid : NO_GROUP);
-    if (found)
-        json_set(host, "facts", found);
-
-    if (!json_member(record, "ceilingSinceMs"))
-        json_set_count(record, "ceilingSinceMs", (long long)(clock_since_boot() / NS_PER_MS));
-    limit_duration(published, json_count(record, "ceilingSinceMs", 0), ceiling.duration_minutes);
-    json_set(record, "ceiling", cJSON_Duplicate(ceiling.document, true));
-    return kernel_publish(&picketd.kernel, tables, generation);
-}
-
-// A JSON number would be rounded.
-static void set_exact(cJSON *record, const char *key, uint64_t value)
-{
-    AUTO_FREE char *digits = format_string("%" PRIu64, value);
-    json_set_string(record, key, digits);
-}
-
-static uint64_t get_exact(const cJSON *record, const char *key)
-{
-    return strtoull(json_string(record, key, "0"), NULL, 10);
+    return deadline_earlier(record_exact(record, "expiresNs"), record_exact(record, "fleetExpiresNs"));
 }
 
 int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
@@ -177,11 +130,9 @@ int generations_publish(const struct request *request, cJSON *record, const char
     TRY(policy_from_document(document ? cJSON_Duplicate(document, true) : json_object(), "the policy sent",
                              "", ORIGIN_USER, &policy));
     *published = (struct published){.bytes = request->message.payload.length};
-    limit_duration(published, json_count(record, "startedMs", 0), policy.duration_minutes);
-    uint64_t ceiling = 0, successor = 0;
-    cJSON_DeleteItemFromObjectCaseSensitive(record, "ceiling");
-    cJSON_DeleteItemFromObjectCaseSensitive(record, "ceilingHost");
-    TRY(publish_ceiling(record, root, published, &ceiling));
+    uint64_t ceiling = 0, successor = 0, ceiling_expires_ns = 0;
+    TRY(publish_ceilings(record, root, &ceiling, &ceiling_expires_ns));
+    published->fleet = ceilings_in_record(record);
 
     while (count--) {
         const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
@@ -193,24 +144,48 @@ int generations_publish(const struct request *request, cJSON *record, const char
         parts[count]->ceiling = ceiling;
         int result = kernel_publish(&picketd.kernel, parts[count], &published->generation);
         if (result < 0) {
-            generations_retire(successor ? successor : ceiling, request->peer.uid, published->bytes);
+            published->generation = successor ? successor : ceiling;
+            generations_discard(published, request->peer.uid);
             return result;
         }
         successor = published->generation;
     }
     json_set_count(record, "tableBytes", (long long)published->bytes);
-    set_exact(record, "tables", published->generation);
-    set_exact(record, "expiresNs", published->expires_ns);
+    record_set_exact(record, "tables", published->generation);
+    uint64_t expires_ns = deadline_after(json_count(record, "startedMs", 0), policy.duration_minutes);
+    record_set_exact(record, "expiresNs", deadline_earlier(expires_ns, ceiling_expires_ns));
+    published->expires_ns = expiry_of(record);
     return 0;
+}
+
+void generations_discard(const struct published *published, uid_t owner)
+{
+    generations_retire(published->generation, owner, published->bytes);
+    ceilings_retire(published->fleet);
+}
+
+// The enforced layer goes first, so that a promoted ceiling is always either audited or enforced.
+void generations_switch_ceilings(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    struct fleet_tables before = ceilings_in_force(sandbox), wanted = ceilings_in_record(sandbox->record);
+    // No change of ceiling revives a sandbox, or lifts a deadline of which the record was lost.
+    bool may_extend = !lifecycle_has_expired(sandbox) && json_member(sandbox->record, "expiresNs");
+    shared->expires_ns = deadline_earlier(expiry_of(sandbox->record), may_extend ? 0 : shared->expires_ns);
+    __atomic_store_n(&shared->fleet_ceiling, wanted.enforced, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&shared->audited_ceiling, wanted.audited, __ATOMIC_SEQ_CST);
+    sandbox->retries_generation = 0;
+    ceilings_retire(before);
 }
 
 bool generations_switch(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    uint64_t wanted = get_exact(sandbox->record, "tables"), before = shared->generation;
+    uint64_t wanted = record_exact(sandbox->record, "tables"), before = shared->generation;
     if (!wanted || wanted == before)
         return false;
-    shared->expires_ns = get_exact(sandbox->record, "expiresNs");
+    shared->expires_ns = expiry_of(sandbox->record);
+    generations_switch_ceilings(sandbox);
     __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
     generations_retire(before, sandbox->owner, sandbox->table_bytes);
     sandbox->table_bytes = (size_t)json_count(sandbox->record, "tableBytes", 0);

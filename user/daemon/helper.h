@@ -10,10 +10,13 @@ struct helper {
     void (*on_start)(void); // Each time; what the last one knew is gone.
     void (*on_message)(void *message);
     size_t message_bytes; // Of every message from it.
+    // In place of those two, for one that reads its channel itself. A failure replaces the program.
+    int (*serve)(int channel);
+    int (*serve_second)(int channel); // If set, it gets another channel, on the next descriptor.
 
     pid_t pid;
-    int channel;
-    struct event *readable, *restart;
+    int channel, second_channel;
+    struct event *readable, *second_readable, *restart;
 };
 
 // Starts it, and again whenever it ends.

@@ -7,6 +7,7 @@
 #include "base/locations.h"
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
+#include "daemon/proof.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
 #include "daemon/response.h"
@@ -14,23 +15,12 @@
 #include "log/pages.h"
 #include "log/record.h"
 
-// "Enforcing" is only said after a canary was refused. One proof serves for a second.
-static int prove_enforcing(void)
-{
-    static uint64_t proven_at;
-    if (proven_at && clock_since_boot() - proven_at < NS_PER_SECOND)
-        return 0;
-    TRY(kernel_prove_enforcing(&picketd.kernel));
-    proven_at = clock_since_boot();
-    return 0;
-}
-
 int request_status(struct request *request)
 {
     json_set_count(request->reply.body, "pid", getpid());
     json_set_count(request->reply.body, "hooks", (long long)picketd.kernel.links.count);
     json_set_string(request->reply.body, "version", PICKET_VERSION);
-    return prove_enforcing();
+    return proof_renew();
 }
 
 static const char *state_of(const struct sandbox *sandbox, bool is_proven)
@@ -79,7 +69,7 @@ static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
 
 int request_list(struct request *request)
 {
-    bool is_proven = prove_enforcing() == 0;
+    bool is_proven = proof_renew() == 0;
     cJSON *listing = json_set(request->reply.body, "sandboxes", cJSON_CreateArray());
     each_sandbox(sandbox)
         if (registry_is_visible(sandbox, &request->peer))

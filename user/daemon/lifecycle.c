@@ -50,6 +50,7 @@ void lifecycle_abandon(struct sandbox *sandbox)
         approvals_revoke(sandbox);
         generations_retire(shared->generation, sandbox->owner, sandbox->table_bytes);
         kernel_release(&picketd.kernel, shared);
+        ceilings_retire(ceilings_in_force(sandbox));
     }
     watch_forget(sandbox);
     registry_remove(sandbox);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "daemon/adopt.h"
 #include "daemon/dns.h"
+#include "daemon/fleet.h"
 #include "daemon/instance.h"
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
@@ -93,6 +94,7 @@ static int claim_host(struct options options)
     raise_descriptor_limit();
     // A daemon that still serves is not ended for one that could not.
     TRY(host_settings_load(DAEMON_SETTINGS, &picketd.settings));
+    TRY(fleet_prepare());
     TRY(options.replaces ? kernel_check_layout() : 0);
     return instance_claim(options.replaces);
 }
@@ -134,7 +136,8 @@ static int fork_daemon(void)
 static int start_helpers(void)
 {
     TRY(dns_start());
-    return sinks_start();
+    TRY(sinks_start());
+    return fleet_start();
 }
 
 // They must not inherit the caller's streams, but their failure must reach them.

@@ -49,7 +49,7 @@ int request_detach(struct request *request)
 cJSON *describe_policy(const struct sandbox *sandbox)
 {
     static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy",
-                                         "profiles",   "ceiling",    "context"};
+                                         "profiles",   "ceiling",    "fleet",      "context"};
     cJSON *members = json_object();
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(members, sandbox->record, copied[index]);
@@ -63,6 +63,7 @@ void describe_host(const struct request *request, const struct sandbox *sandbox,
     json_copy_member(members, request->message.body, "facts");
     json_copy_member(members, request->message.body, "hostProfiles");
     json_copy_member(members, sandbox->record, "ceilingHost");
+    json_copy_member(members, sandbox->record, "fleet");
 }
 
 static void log_change(const struct request *request, struct sandbox *sandbox)
@@ -89,7 +90,7 @@ static int replace_record(struct sandbox *sandbox, cJSON **record, const struct 
     int result = registry_save(sandbox);
     if (result < 0) {
         sandbox->record = before;
-        generations_retire(published->generation, sandbox->owner, published->bytes);
+        generations_discard(published, sandbox->owner);
         return result;
     }
     *record = before;

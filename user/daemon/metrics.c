@@ -135,6 +135,19 @@ void metrics_settle(bool written)
     }
 }
 
+void metrics_describe_losses(cJSON *status)
+{
+    uint64_t denials = 0, allowed = 0;
+    vector_each(account, &accounts)
+        for (size_t cause = 0; cause < ARRAY_LENGTH(loss_causes); cause++) {
+            denials += account->written[LOST_DENIED + cause];
+            allowed += account->written[LOST_ALLOWED + cause];
+        }
+    json_set_count(status, "lostDenials", (long long)denials);
+    json_set_count(status, "lostAllowed", (long long)allowed);
+    json_set_string(status, "problem", is_log_failing ? "its log cannot be written" : NULL);
+}
+
 static void describe(struct buffer *text, const char *name, const char *type, const char *help)
 {
     buffer_format(text, "# HELP picket_%s %s\n# TYPE picket_%s %s\n", name, help, name, type);

@@ -10,4 +10,6 @@ void metrics_count(uid_t owner, const char *members, uint64_t count);
 void metrics_settle(bool written);
 // Call it before reading the ring.
 void metrics_sample_ring(void);
+// Sets "lostDenials" and "lostAllowed", and a "problem" while the log cannot be written.
+void metrics_describe_losses(cJSON *status);
 int request_metrics(struct request *request);

@@ -2,14 +2,18 @@
 // and `picket fleet` hands over to it.
 #include <sodium.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/helper.h"
 #include "base/text.h"
-#include "fleet/order.h"
+#include "control/link.h"
+#include "fleet/admin.h"
+#include "fleet/agent.h"
 #include "fleet/reader.h"
 #include "fleet/server.h"
 
-#define STATUS_UNREACHABLE 1
+#define STATUS_TRY_AGAIN 1
 #define STATUS_BAD_INPUT 2
 
 // Each returns the exit status, or a negative errno with the error message set.
@@ -17,8 +21,11 @@ static const struct {
     const char *name;
     int (*run)(const struct order *order);
 } actions[] = {
-    {"init", fleet_init},   {"enroll", fleet_enroll}, {"revoke", fleet_revoke},
-    {"setup", fleet_setup}, {"read", fleet_read},
+    {"keygen", fleet_keygen},     {"apply", fleet_apply},   {"promote", fleet_promote},
+    {"rollback", fleet_rollback}, {"sign", fleet_sign},     {"status", fleet_status},
+    {"history", fleet_history},   {"forget", fleet_forget}, {"init", fleet_init},
+    {"enroll", fleet_enroll},     {"revoke", fleet_revoke}, {"setup", fleet_setup},
+    {"read", fleet_read},
 };
 
 static int dispatch(const char *name, char **words)
@@ -34,12 +41,17 @@ int main(int argc, char **argv)
 {
     if (sodium_init() < 0)
         abort();
+    // The forwarder's thread may be inside libnats or OpenSSL, which exit would tear down under it.
+    if (argc < 2)
+        _exit(helper_begin() ?: agent_run(HELPER_CHANNEL, LINK_LOG_CHANNEL));
     program_invocation_short_name = "picket";
-    int status = dispatch(argc > 1 ? argv[1] : "", argv + 1 + (argc > 1));
+    int status = dispatch(argv[1], argv + 2);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(EIO, "cannot write the output");
     if (status >= 0)
         return status;
     say("%s", error_message());
-    return status == -ECONNREFUSED || status == -ETIMEDOUT ? STATUS_UNREACHABLE : STATUS_BAD_INPUT;
+    return status == -ECONNREFUSED || status == -ETIMEDOUT || status == -ENOTCONN || status == -EBUSY
+               ? STATUS_TRY_AGAIN
+               : STATUS_BAD_INPUT;
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/host_labels.h"
 
 struct order order_read(char **words)
 {
@@ -33,5 +34,13 @@ int order_number(const struct order *order, const char *name, long long least, l
     if (!*text || text[strspn(text, "0123456789")] || *number < least || *number > most)
         return fail(EINVAL, "--%s takes a whole number from %lld to %lld, not \"%.100s\"", name, least, most,
                     text);
+    return 0;
+}
+
+int order_labels(const struct order *order, cJSON *labels)
+{
+    const char *pair;
+    for (size_t index = 0; (pair = order_value_at(order, "label", index)); index++)
+        TRY(host_labels_add(labels, pair));
     return 0;
 }

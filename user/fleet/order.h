@@ -2,7 +2,7 @@
 //   picket-fleet ACTION [--FLAG=VALUE | --FLAG]... -- [OPERAND]...
 #pragma once
 
-#include "base/memory.h"
+#include "base/json.h"
 
 struct order {
     char **flags;    // Up to the "--".
@@ -22,3 +22,5 @@ static inline const char *order_value(const struct order *order, const char *nam
 // Leaves *number alone if the flag was not given.
 int order_number(const struct order *order, const char *name, long long least, long long most,
                  long long *number);
+// Adds each --label to the object.
+int order_labels(const struct order *order, cJSON *labels);

@@ -2,12 +2,15 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/locations.h"
 #include "base/text.h"
+#include "policy/host_labels.h"
 #include "policy/source.h"
 
 #define MIB (1 << 20)
 #define MAX_WEBHOOKS 16
 #define MAX_URL_BYTES 2048
+#define HEARTBEAT_SECONDS 10
 
 static int read_size(const char *file, const cJSON *log, const char *key, double least, double most,
                      uint64_t *bytes)
@@ -94,17 +97,48 @@ static int read_alerts(const char *file, const cJSON *alerts, struct host_settin
     return 0;
 }
 
+static int read_path(const char *file, const cJSON *fleet, const char *key, const char **path)
+{
+    const cJSON *value = json_member(fleet, key);
+    if (value && *(*path = json_string(fleet, key, "")) != '/')
+        return source_reject(file, value, "\"fleet.%s\" must be an absolute path", key);
+    return 0;
+}
+
+static int read_fleet(const char *file, const cJSON *fleet, struct fleet_settings *settings)
+{
+    if (!fleet)
+        return 0;
+    TRY(source_check_object(file, fleet, "\"fleet\"",
+                            KEYS("credentials", "trustedKeys", "labels", "heartbeatSeconds")));
+    *settings = (struct fleet_settings){FLEET_CREDENTIALS, FLEET_KEYS_FILE, json_member(fleet, "labels"),
+                                        HEARTBEAT_SECONDS};
+    TRY(read_path(file, fleet, "credentials", &settings->credentials));
+    TRY(read_path(file, fleet, "trustedKeys", &settings->trusted_keys));
+    if (settings->labels && host_labels_check(settings->labels) < 0)
+        return source_reject(file, settings->labels, "%s", error_message());
+    const cJSON *interval = json_member(fleet, "heartbeatSeconds");
+    if (!interval)
+        return 0;
+    long long seconds = settings->heartbeat_seconds = json_count(fleet, "heartbeatSeconds", 0);
+    if (seconds < 1 || seconds > MAX_HEARTBEAT_SECONDS || (double)seconds != interval->valuedouble)
+        return source_reject(file, interval, "\"fleet.heartbeatSeconds\" must be a whole number from 1 to %d",
+                             MAX_HEARTBEAT_SECONDS);
+    return 0;
+}
+
 int host_settings_load(const char *path, struct host_settings *settings)
 {
     *settings = (struct host_settings){0};
     struct stat status = {0};
     if (stat(path, &status) == 0 || errno != ENOENT) {
         TRY(source_read(path, &settings->document));
-        TRY(source_check_object(path, settings->document, "the settings", KEYS("log", "alerts")));
+        TRY(source_check_object(path, settings->document, "the settings", KEYS("log", "alerts", "fleet")));
     }
     const cJSON *alerts = json_member(settings->document, "alerts");
     TRY(read_log(path, json_member(settings->document, "log"), &settings->log));
     TRY(read_alerts(path, alerts, settings));
+    TRY(read_fleet(path, json_member(settings->document, "fleet"), &settings->fleet));
     if (cJSON_GetArraySize(json_member(alerts, "webhooks")) && (status.st_mode & S_IRWXO))
         return fail(EPERM, "%s holds webhooks, and is open to every user. Fix: chmod 600 %s", path, path);
     return 0;

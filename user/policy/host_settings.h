@@ -1,4 +1,4 @@
-// What an administrator sets for the daemon: the log's limits, and where alerts go.
+// What an administrator sets for the daemon: the log's limits, where alerts go, and its fleet.
 #pragma once
 
 #include "base/json.h"
@@ -18,10 +18,20 @@ struct sink_settings {
     const cJSON *ops;   // The kinds of alert that it takes, or NULL for all.
 };
 
+#define MAX_HEARTBEAT_SECONDS 60
+
+struct fleet_settings {
+    const char *credentials; // NULL if the host is in no fleet.
+    const char *trusted_keys;
+    const cJSON *labels; // May be NULL.
+    long long heartbeat_seconds;
+};
+
 struct host_settings {
     cJSON *document; // The strings point into it.
     struct log_limits log;
     VECTOR(struct sink_settings) sinks;
+    struct fleet_settings fleet;
 };
 
 // With no such file, gives the defaults.

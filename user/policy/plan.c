@@ -167,10 +167,7 @@ void plan_describe_host(const struct plan *plan, cJSON *body)
     cJSON *facts = facts_to_json(&plan->facts);
     if (facts)
         json_set(body, "facts", facts);
-    vector_each(profile, &plan->profiles)
-        if (!profile->is_built_in)
-            json_set(json_section(body, "hostProfiles"), profile->policy.name,
-                     cJSON_Duplicate(profile->policy.document, true));
+    profiles_describe_own(&plan->profiles, body);
 }
 
 void plan_free(struct plan *plan)

@@ -80,6 +80,14 @@ int profiles_load_recorded(const cJSON *documents, profiles *all)
     return 0;
 }
 
+void profiles_describe_own(const profiles *all, cJSON *record)
+{
+    vector_each(profile, all)
+        if (!profile->is_built_in)
+            json_set(json_section(record, "hostProfiles"), profile->policy.name,
+                     cJSON_Duplicate(profile->policy.document, true));
+}
+
 // Egress and credentials are only ever granted on purpose.
 static bool is_picked_by_presence(const struct policy *profile, const struct context *context)
 {

@@ -18,6 +18,8 @@ typedef VECTOR(struct profile) profiles;
 int profiles_load(const char *directory, profiles *all);
 // The same with the host's own as a log has them: an object by name, or NULL.
 int profiles_load_recorded(const cJSON *documents, profiles *all);
+// Sets "hostProfiles" to such an object, if the host has any.
+void profiles_describe_own(const profiles *all, cJSON *record);
 // Picks the baseline, those the policy names, those whose tools are installed, and context->agents.
 int profiles_pick(profiles *all, const struct policy *policy, const struct context *context);
 // The agent profile for a launched command, or NULL.

@@ -1,0 +1,13 @@
+# A simulated host, and the test with two real ones.
+
+.PHONY: fleet-kernel-test
+test-programs fleet-test: $(BUILD)/tests/fleet/host
+
+$(BUILD)/tests/fleet/host: $(call objects,host,$(PORTABLE) $(call sources,host) user/control/link.c user/control/message.c \
+		tests/fleet/host.c tests/fleet/scribe.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcjson -lsodium -lz
+
+# It boots two guests at once. Its file is not called test_*, so fleet-test passes it by.
+fleet-kernel-test: test-programs
+	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest -v tests/fleet/two_kernels.py

@@ -1,0 +1,95 @@
+#include "bundle/envelope.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define SIGNATURE_MARK "signature "
+#define FORMAT_LINE "picket-bundle 1\n"
+#define KEY_LETTERS (BASE64_BYTES(crypto_sign_PUBLICKEYBYTES) - 1)
+#define SIGNATURE_LETTERS (BASE64_BYTES(crypto_sign_BYTES) - 1)
+#define SIGNATURE_LINE_BYTES (strlen(SIGNATURE_MARK) + KEY_LETTERS + 1 + SIGNATURE_LETTERS + 1)
+
+void digest_spell(const void *bytes, size_t length, char digest[DIGEST_BYTES])
+{
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, bytes, length);
+    sodium_bin2hex(digest, DIGEST_BYTES, hash, sizeof hash);
+}
+
+static int check_size(size_t length)
+{
+    return length > MAX_BUNDLE_BYTES ? fail(EFBIG, "the bundle has %zu bytes, and the limit is %d MiB",
+                                            length, MAX_BUNDLE_BYTES >> 20)
+                                     : 0;
+}
+
+int envelope_seal(const char *body, const signing_keys *keys, struct buffer *sealed)
+{
+    if (keys->count > MAX_SIGNATURES)
+        return fail(E2BIG, "a bundle can have up to %d signatures", MAX_SIGNATURES);
+    AUTO_FREE char *part = format_string(FORMAT_LINE "%s\n", body);
+    vector_each(key, keys) {
+        unsigned char signature[crypto_sign_BYTES];
+        crypto_sign_detached(signature, NULL, (const unsigned char *)part, strlen(part), key->secret);
+        AUTO_FREE char *name = public_key_spell(&key->public_part);
+        AUTO_FREE char *spelt = base64_encode(signature, sizeof signature);
+        buffer_format(sealed, SIGNATURE_MARK "%s %s\n", name, spelt);
+    }
+    buffer_add_string(sealed, part);
+    return check_size(sealed->length);
+}
+
+static bool starts_with(const char *bytes, size_t length, const char *prefix)
+{
+    return length >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
+}
+
+int envelope_open(const char *bytes, size_t length, struct envelope *envelope)
+{
+    *envelope = (struct envelope){0};
+    TRY(check_size(length));
+    for (; starts_with(bytes, length, SIGNATURE_MARK);
+         bytes += SIGNATURE_LINE_BYTES, length -= SIGNATURE_LINE_BYTES) {
+        if (envelope->signature_count == MAX_SIGNATURES || length < SIGNATURE_LINE_BYTES)
+            return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
+        __auto_type signature = &envelope->signatures[envelope->signature_count++];
+        const char *key = bytes + strlen(SIGNATURE_MARK), *spelt = key + KEY_LETTERS + 1;
+        if (!base64_decode(key, KEY_LETTERS, signature->key.bytes, sizeof signature->key.bytes) ||
+            !base64_decode(spelt, SIGNATURE_LETTERS, signature->bytes, sizeof signature->bytes) ||
+            spelt[-1] != ' ' || spelt[SIGNATURE_LETTERS] != '\n')
+            return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
+    }
+    envelope->signed_part = bytes;
+    envelope->signed_length = length;
+    digest_spell(bytes, length, envelope->digest);
+    return 0;
+}
+
+int envelope_verify(const struct envelope *envelope, const public_keys *trusted)
+{
+    if (!envelope->signature_count)
+        return fail(EBADMSG, "the bundle is unsigned");
+    bool names_trusted_key = false;
+    for (size_t index = 0; index < envelope->signature_count; index++) {
+        __auto_type signature = &envelope->signatures[index];
+        if (!public_keys_hold(trusted, &signature->key))
+            continue;
+        if (crypto_sign_verify_detached(signature->bytes, (const unsigned char *)envelope->signed_part,
+                                        envelope->signed_length, signature->key.bytes) == 0)
+            return 0;
+        names_trusted_key = true;
+    }
+    if (names_trusted_key)
+        return fail(EBADMSG, "the bundle is altered: it does not match its signature");
+    AUTO_FREE char *name = public_key_spell(&envelope->signatures[0].key);
+    return fail(EKEYREJECTED, "the bundle is signed by the key %s, which is not trusted", name);
+}
+
+int envelope_body(const struct envelope *envelope, const char **body, size_t *length)
+{
+    if (!starts_with(envelope->signed_part, envelope->signed_length, FORMAT_LINE))
+        return fail(EPROTO, "the bundle is not in a format that this version of picket knows");
+    *body = envelope->signed_part + strlen(FORMAT_LINE);
+    *length = envelope->signed_length - strlen(FORMAT_LINE);
+    return 0;
+}

@@ -1,0 +1,37 @@
+// A host as a member of a fleet: which bundles it takes, and what it says of itself. None of it needs a
+// kernel.
+#pragma once
+
+#include "bundle/envelope.h"
+#include "policy/host_settings.h"
+
+#define HEARTBEAT_VERSION 1
+
+struct member {
+    const struct fleet_settings *settings;
+    const char *directory; // See holding.h.
+    void (*between)(void); // Called between the steps of long work. May be NULL.
+
+    char *name;
+    struct buffer credentials;
+    char *refusal; // Why the last bundle offered was refused, or NULL.
+    char refused_hash[DIGEST_BYTES];
+};
+
+enum offer_outcome {
+    OFFER_TAKEN,
+    OFFER_HELD,      // It has that one already,
+    OFFER_HELD_ANEW, // and had refused another since.
+    OFFER_REFUSED,
+    OFFER_REFUSED_AGAIN, // The same bytes, for the same reason.
+};
+
+// The first three fields are set. Reads the credentials, for the host's name.
+int member_open(struct member *member);
+// Verifies, orders, selects, compiles and stores. If any of that fails, the last good bundle stays.
+enum offer_outcome member_offer(struct member *member, const char *bytes, size_t length);
+// For picket-fleet: whether it was "refused", and whether the heartbeat has "changed".
+cJSON *member_answer(enum offer_outcome outcome);
+// The heartbeat, but for what only the kernel and the log can tell.
+cJSON *member_describe(const struct member *member);
+void member_free(struct member *member);

@@ -1,0 +1,30 @@
+// An administrator's actions. Each returns the exit status, or a negative errno with the error message set.
+#pragma once
+
+#include "bundle/bundle.h"
+#include "fleet/connection.h"
+#include "fleet/order.h"
+
+// publish.c
+int fleet_keygen(const struct order *order);
+int fleet_apply(const struct order *order);
+int fleet_promote(const struct order *order);
+int fleet_rollback(const struct order *order);
+int fleet_sign(const struct order *order);
+
+// history.c
+int fleet_history(const struct order *order);
+// Without the contents, of which it gives only the named policies' names.
+cJSON *bundle_summarise(const struct bundle *bundle);
+void bundle_print_releases(const cJSON *summary);
+
+// status.c
+int fleet_status(const struct order *order);
+int fleet_forget(const struct order *order);
+// Sets "knownHosts", and how many of them the newest release is "meantFor".
+int status_count_reach(struct connection *connection, const struct bundle *bundle, cJSON *summary);
+// Takes --wait. *seconds is 0 without it.
+int status_read_wait(const struct order *order, long long *seconds);
+// Waits for the hosts, and adds their state to `report` if it is JSON that is wanted, or else prints it.
+int status_await(struct connection *connection, const struct bundle *bundle, long long seconds,
+                 cJSON *report);

@@ -1,0 +1,39 @@
+// The bundles on the server, as an administrator reads them and adds to them.
+#pragma once
+
+#include "bundle/bundle.h"
+#include "fleet/connection.h"
+#include "fleet/names.h"
+#include "fleet/order.h"
+
+#define BUNDLE_KEY "bundle"
+
+struct bundle_log_entry {
+    struct bundle bundle; // Empty unless it verifies.
+    char *fault;          // Why it does not.
+};
+
+struct bundle_log {
+    struct connection connection;
+    signing_keys keys;
+    public_keys trusted;
+    VECTOR(struct bundle_log_entry) entries; // Oldest first.
+    uint64_t revision;                       // The last one's.
+};
+
+#define AUTO_BUNDLE_LOG CLEANUP(bundle_log_free)
+
+// Where the signing key is unless --key says. Returns a string to free.
+char *bundle_log_usual_key(void);
+// Takes --key, --trust and --credentials, and reads all that the server has kept. One that only reads
+// needs no key if it has --trust.
+int bundle_log_open(const struct order *order, bool signs, struct bundle_log *log);
+// The latest entry as it is stored, or NULL.
+int bundle_log_read_last(struct connection *connection, natsMsg **last);
+// The one with the highest number among those that verify. It is empty if there is none.
+const struct bundle *bundle_log_newest(const struct bundle_log *log);
+// NULL if none that verifies has this number.
+const struct bundle *bundle_log_find(const struct bundle_log *log, long long number);
+// Signs and stores it. Fails with -EBUSY if another has been stored since they were read.
+int bundle_log_add(struct bundle_log *log, const cJSON *draft, struct bundle *added);
+void bundle_log_free(struct bundle_log *log);

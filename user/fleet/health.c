@@ -1,0 +1,123 @@
+#include "fleet/health.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "bundle/member.h"
+#include "log/record.h"
+#include "policy/host_labels.h"
+
+#define MISSED_HEARTBEATS 3
+#define GRACE_SECONDS 2
+#define MAX_WORD_BYTES 64
+#define MAX_SENTENCE_BYTES 1000
+
+static void copy_text(cJSON *to, const cJSON *from, const char *key, size_t most)
+{
+    const char *text = json_string(from, key, NULL);
+    AUTO_FREE char *cut = text ? must(strndup(text, most)) : NULL;
+    json_set_string(to, key, cut);
+}
+
+static void copy_count(cJSON *to, const cJSON *from, const char *key)
+{
+    if (json_count(from, key, -1) >= 0)
+        json_set_count(to, key, json_count(from, key, 0));
+}
+
+static void set_time(cJSON *object, const char *key, uint64_t wall_ns)
+{
+    char text[TIMESTAMP_BYTES];
+    timestamp_format(wall_ns, text);
+    json_set_string(object, key, text);
+}
+
+// Only what is known, of the right type and of a sane size, gets into the report.
+static void copy_claims(cJSON *entry, struct sighting sighting)
+{
+    static const char *const words[] = {"policyHash", "auditHash", "digest", "kernel", "version"};
+    static const char *const sentences[] = {"refusal", "unproven", "problem"};
+    static const char *const counts[] = {"bundle",          "sandboxes",   "pendingSandboxes",
+                                         "closedSandboxes", "lostDenials", "lostAllowed"};
+    const cJSON *heartbeat = sighting.heartbeat, *labels = json_member(heartbeat, "labels");
+    for (size_t index = 0; index < ARRAY_LENGTH(words); index++)
+        copy_text(entry, heartbeat, words[index], MAX_WORD_BYTES);
+    for (size_t index = 0; index < ARRAY_LENGTH(sentences); index++)
+        copy_text(entry, heartbeat, sentences[index], MAX_SENTENCE_BYTES);
+    for (size_t index = 0; index < ARRAY_LENGTH(counts); index++)
+        copy_count(entry, heartbeat, counts[index]);
+    json_set_bool(entry, "localCeiling", json_is_true(heartbeat, "localCeiling"));
+    json_set(entry, "labels", host_labels_check(labels) == 0 ? cJSON_Duplicate(labels, true) : json_object());
+    cJSON *forwarding = json_section(entry, "forwarding");
+    copy_count(forwarding, json_member(heartbeat, "forwarding"), "shipped");
+    copy_count(forwarding, json_member(heartbeat, "forwarding"), "waiting");
+    copy_text(forwarding, json_member(heartbeat, "forwarding"), "problem", MAX_SENTENCE_BYTES);
+
+    // An age, so that the host's own clock does not come into it.
+    long long ago_ms = json_count(heartbeat, "provenAgoMs", -1);
+    if (ago_ms < 0 || (uint64_t)ago_ms > sighting.stored_ns / NS_PER_MS)
+        return;
+    uint64_t proven_ns = sighting.stored_ns - (uint64_t)ago_ms * NS_PER_MS;
+    set_time(entry, "lastProvenDenial", proven_ns);
+    json_set_count(entry, "provenSecondsAgo", (long long)((sighting.now_ns - proven_ns) / NS_PER_SECOND));
+}
+
+// Takes `reason` over.
+static cJSON *conclude(cJSON *entry, const char *state, char *reason)
+{
+    json_set_string(entry, "state", state);
+    if (reason)
+        json_set(entry, "reason", cJSON_CreateString(reason));
+    free(reason);
+    return entry;
+}
+
+static bool has_what_is_meant(const cJSON *entry, const char *host, const struct bundle *latest)
+{
+    struct selection meant = bundle_select(latest, host, json_member(entry, "labels"));
+    return text_equal(json_string(entry, "digest", ""), latest->digest) &&
+           text_equal(json_string(entry, "policyHash", ""), meant.enforced ? meant.enforced : "") &&
+           text_equal(json_string(entry, "auditHash", ""), meant.audited ? meant.audited : "");
+}
+
+static cJSON *assess_live(cJSON *entry, const char *host, const struct bundle *latest, long long patience)
+{
+    const char *forwarding = json_string(json_member(entry, "forwarding"), "problem", NULL);
+    if (json_member(entry, "unproven") || json_count(entry, "provenSecondsAgo", INT32_MAX) > 2 * patience)
+        return conclude(entry, "unproven",
+                        copy_string(json_string(entry, "unproven", "no canary was refused lately")));
+    if (json_member(entry, "refusal"))
+        return conclude(entry, "refused", copy_string(json_string(entry, "refusal", "")));
+    if (json_member(entry, "problem"))
+        return conclude(entry, "degraded", copy_string(json_string(entry, "problem", "")));
+    if (!*latest->digest && json_member(entry, "digest"))
+        return conclude(entry, "degraded", copy_string("the server has lost the bundle that it enforces"));
+    if (!has_what_is_meant(entry, host, latest))
+        return conclude(entry, "updating", copy_string("it has not taken the latest bundle"));
+    if (json_count(entry, "pendingSandboxes", 0))
+        return conclude(entry, "updating",
+                        format_string("the ceiling has yet to reach %lld of its sandboxes",
+                                      json_count(entry, "pendingSandboxes", 0)));
+    return forwarding ? conclude(entry, "degraded", format_string("its log is not forwarded: %s", forwarding))
+                      : conclude(entry, "healthy", NULL);
+}
+
+cJSON *health_assess(struct sighting sighting, const struct bundle *latest)
+{
+    cJSON *entry = json_object();
+    json_set_string(entry, "host", sighting.host);
+    if (!sighting.stored_ns)
+        return conclude(entry, "unknown", copy_string("it has never reported"));
+    sighting.now_ns = MAX(sighting.now_ns, sighting.stored_ns);
+    long long silent = (long long)((sighting.now_ns - sighting.stored_ns) / NS_PER_SECOND);
+    set_time(entry, "lastSeen", sighting.stored_ns);
+    json_set_count(entry, "seenSecondsAgo", silent);
+    if (json_count(sighting.heartbeat, "v", 0) != HEARTBEAT_VERSION)
+        return conclude(entry, "unknown", copy_string("its heartbeat cannot be read"));
+    copy_claims(entry, sighting);
+    long long interval = MIN(json_count(sighting.heartbeat, "heartbeatSeconds", 1), MAX_HEARTBEAT_SECONDS);
+    long long patience = MISSED_HEARTBEATS * interval + GRACE_SECONDS;
+    return silent >= patience ? conclude(entry, "unknown", copy_string("it is silent"))
+                              : assess_live(entry, sighting.host, latest, patience);
+}

@@ -1,0 +1,92 @@
+// Showing bundles.
+#include "base/error.h"
+#include "base/terminal.h"
+#include "fleet/admin.h"
+#include "fleet/bundle_log.h"
+
+#define COLUMNS 5
+
+static cJSON *summarise_release(const struct bundle *bundle, const cJSON *release)
+{
+    const char *hash = json_string(release, "content", "");
+    cJSON *summary = json_object();
+    json_copy_member(summary, release, "release");
+    json_set_string(summary, "policyHash", hash);
+    json_copy_member(summary, release, "labels");
+    json_set(summary, "percent",
+             cJSON_CreateNumber((double)json_count(release, "share", 0) * 100 / WHOLE_SHARE));
+    json_copy_member(summary, release, "audit");
+    AUTO_FREE char *audience = release_audience(release);
+    json_set_string(summary, "reach", audience);
+    AUTO_STRINGS strings names = {0};
+    const cJSON *policy, *policies = json_member(bundle_content(bundle, hash), "policies");
+    cJSON_ArrayForEach(policy, policies)
+        strings_keep(&names, copy_string(policy->string ? policy->string : ""));
+    json_set_strings(summary, "policies", names.items, names.count);
+    return summary;
+}
+
+cJSON *bundle_summarise(const struct bundle *bundle)
+{
+    static const char *const copied[] = {"created", "by", "action"};
+    cJSON *summary = json_object();
+    json_set_count(summary, "bundle", bundle->number);
+    json_set_string(summary, "digest", bundle->digest);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_set_string(summary, copied[index], json_string(bundle->json, copied[index], NULL));
+    cJSON *list = json_set(summary, "releases", cJSON_CreateArray());
+    const cJSON *release, *releases = json_member(bundle->json, "releases");
+    cJSON_ArrayForEach(release, releases)
+        cJSON_AddItemToArray(list, summarise_release(bundle, release));
+    return summary;
+}
+
+void bundle_print_releases(const cJSON *summary)
+{
+    const cJSON *release, *releases = json_member(summary, "releases");
+    cJSON_ArrayForEach(release, releases) {
+        AUTO_FREE char *names = json_command_line(release, "policies");
+        print_line(stdout, "  %.12s  release %lld, %s%s%s%s", json_string(release, "policyHash", ""),
+                   json_count(release, "release", 0), json_string(release, "reach", ""),
+                   release == releases->child ? "" : " that none above is enforced on",
+                   *names ? "; named policies: " : "", names);
+    }
+    if (!cJSON_GetArraySize(releases))
+        print_line(stdout, "  no ceiling, and no named policies");
+}
+
+static void add_row(strings *cells, const cJSON *summary)
+{
+    const cJSON *newest = cJSON_GetArrayItem(json_member(summary, "releases"), 0);
+    const char *fault = json_string(summary, "fault", NULL);
+    strings_keep(cells, fault ? copy_string("?") : format_string("%lld", json_count(summary, "bundle", 0)));
+    strings_keep(cells, format_string("%.19s", json_string(summary, "created", "-")));
+    strings_keep(cells, copy_string(json_string(summary, "by", "-")));
+    strings_keep(cells, copy_string(json_string(summary, "action", "-")));
+    strings_keep(cells, newest ? format_string("%.12s %s", json_string(newest, "policyHash", ""),
+                                               json_string(newest, "reach", ""))
+                               : copy_string(fault ? fault : "none"));
+}
+
+int fleet_history(const struct order *order)
+{
+    static const char *const headings[COLUMNS] = {"BUNDLE", "CREATED (UTC)", "BY", "ACTION",
+                                                  "NEWEST RELEASE"};
+    AUTO_BUNDLE_LOG struct bundle_log log = {0};
+    TRY(bundle_log_open(order, false, &log));
+    AUTO_JSON cJSON *list = must(cJSON_CreateArray());
+    AUTO_STRINGS strings cells = {0};
+    for (size_t column = 0; column < COLUMNS; column++)
+        strings_keep(&cells, copy_string(headings[column]));
+    vector_each(entry, &log.entries) {
+        cJSON *summary = entry->fault ? json_object() : bundle_summarise(&entry->bundle);
+        json_set_string(summary, "fault", entry->fault);
+        cJSON_AddItemToArray(list, summary);
+        add_row(&cells, summary);
+    }
+    if (order_value(order, "json"))
+        json_print(list);
+    else
+        print_table(&cells, COLUMNS);
+    return 0;
+}

@@ -1,0 +1,190 @@
+// The actions that sign. Each builds only on a bundle that it has verified.
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "bundle/content.h"
+#include "bundle/draft.h"
+#include "fleet/admin.h"
+#include "fleet/bundle_log.h"
+#include "log/record.h"
+
+struct change {
+    const struct order *order;
+    struct bundle_log log;
+    const struct bundle *last;
+    long long number, wait_seconds;
+    cJSON *draft;
+};
+
+#define AUTO_CHANGE CLEANUP(change_free)
+
+static void change_free(struct change *change)
+{
+    bundle_log_free(&change->log);
+    json_free(&change->draft);
+}
+
+int fleet_keygen(const struct order *order)
+{
+    AUTO_FREE char *path = order->operands[0] ? copy_string(order->operands[0]) : bundle_log_usual_key();
+    AUTO_FREE char *folder = path_parent(path);
+    TRY(order->operands[0] ? 0 : directory_make(folder, 0700));
+    struct public_key key;
+    TRY(key_generate(path, &key));
+    AUTO_FREE char *spelt = public_key_spell(&key);
+    AUTO_FREE char *public_path = format_string("%s.pub", path);
+    if (!order_value(order, "json")) {
+        print_line(stdout, "Made the signing key %s. Keep it off the hosts and the servers.", path);
+        print_line(stdout, "On each host, add the line in %s to " FLEET_KEYS_FILE ".", public_path);
+        return 0;
+    }
+    AUTO_JSON cJSON *made = json_object();
+    json_set_string(made, "keyFile", path);
+    json_set_string(made, "publicKeyFile", public_path);
+    json_set_string(made, "publicKey", spelt);
+    json_print(made);
+    return 0;
+}
+
+// It may be another administrator's, whose change would be undone, and whose number would be used again.
+static int check_latest(const struct change *change)
+{
+    const struct bundle_log *log = &change->log;
+    const struct bundle_log_entry *latest =
+        log->entries.count ? &log->entries.items[log->entries.count - 1] : NULL;
+    if (!latest || order_value(change->order, "force") ||
+        (latest->bundle.json && text_equal(latest->bundle.digest, change->last->digest)))
+        return 0;
+    AUTO_FREE char *fault = latest->fault ? copy_string(latest->fault)
+                                          : format_string("bundle %lld has been stored after bundle %lld",
+                                                          latest->bundle.number, change->last->number);
+    AUTO_FREE char *base = change->last->number ? format_string("builds on bundle %lld", change->last->number)
+                                                : copy_string("starts afresh");
+    return fail(EBADMSG,
+                "the server's latest entry cannot be built on: %s. If it is another administrator's, "
+                "give their public key with --trust; --force passes over it, and %s",
+                fault, base);
+}
+
+static int begin(const struct order *order, struct change *change)
+{
+    change->order = order;
+    TRY(status_read_wait(order, &change->wait_seconds));
+    TRY(order_number(order, "number", 1, MAX_BUNDLE_NUMBER, &change->number));
+    TRY(bundle_log_open(order, true, &change->log));
+    change->last = bundle_log_newest(&change->log);
+    TRY(check_latest(change));
+    if (change->number && change->number <= change->last->number)
+        return fail(EINVAL, "--number must be above the last bundle's, %lld", change->last->number);
+    change->number = change->number ? change->number : change->last->number + 1;
+    return 0;
+}
+
+// A mistyped label, or a small canary, may pick no host at all, and then every host looks healthy.
+static void describe_reach(struct change *change, const struct bundle *added, cJSON *summary)
+{
+    const cJSON *newest = json_member(added->json, "releases")->child;
+    if (!newest || (json_count(newest, "share", 0) == WHOLE_SHARE && !json_member(newest, "labels")->child) ||
+        status_count_reach(&change->log.connection, added, summary) < 0)
+        return;
+    if (!json_count(summary, "meantFor", 0))
+        say("warning: release %lld is meant for none of the hosts that have reported",
+            json_count(newest, "release", 0));
+    else if (!order_value(change->order, "json"))
+        print_line(stdout, "Release %lld is meant for %lld of the %lld hosts that have reported.",
+                   json_count(newest, "release", 0), json_count(summary, "meantFor", 0),
+                   json_count(summary, "knownHosts", 0));
+}
+
+static int publish(struct change *change, const char *action)
+{
+    char now[TIMESTAMP_BYTES];
+    timestamp_format(clock_ns(CLOCK_REALTIME), now);
+    json_set_string(change->draft, "created", now);
+    json_set_string(change->draft, "by", change->log.connection.membership.name);
+    json_set_string(change->draft, "action", action);
+    AUTO_BUNDLE struct bundle added = {0};
+    TRY(bundle_log_add(&change->log, change->draft, &added));
+
+    AUTO_JSON cJSON *summary = bundle_summarise(&added);
+    bool as_json = order_value(change->order, "json");
+    if (!as_json) {
+        print_line(stdout, "Published bundle %lld: %s.", added.number, action);
+        bundle_print_releases(summary);
+    }
+    describe_reach(change, &added, summary);
+    fflush(stdout);
+    int status = change->wait_seconds ? status_await(&change->log.connection, &added, change->wait_seconds,
+                                                     as_json ? summary : NULL)
+                                      : 0;
+    if (as_json)
+        json_print(summary);
+    return status;
+}
+
+static int read_stage(const struct order *order, struct stage *stage)
+{
+    *stage = (struct stage){WHOLE_SHARE, order_value(order, "audit")};
+    return order_value(order, "canary") ? share_parse(order_value(order, "canary"), &stage->share) : 0;
+}
+
+int fleet_apply(const struct order *order)
+{
+    struct stage stage;
+    TRY(read_stage(order, &stage));
+    AUTO_JSON cJSON *labels = json_object();
+    TRY(order_labels(order, labels));
+    AUTO_JSON cJSON *content = NULL;
+    TRY(content_load(order->operands[0], order_value(order, "policies"), &content));
+    AUTO_CHANGE struct change change = {0};
+    TRY(begin(order, &change));
+    change.draft = draft_begin(change.last, change.number);
+    TRY(draft_apply(change.draft, change.last->number, content, labels, stage));
+    return publish(&change, "apply");
+}
+
+int fleet_promote(const struct order *order)
+{
+    struct stage stage;
+    TRY(read_stage(order, &stage));
+    AUTO_CHANGE struct change change = {0};
+    TRY(begin(order, &change));
+    change.draft = draft_begin(change.last, change.number);
+    TRY(draft_promote(change.draft, stage, order_value(order, "all")));
+    return publish(&change, "promote");
+}
+
+// The copy brings its own "previous", so a second rollback goes further back.
+int fleet_rollback(const struct order *order)
+{
+    long long target = -1;
+    TRY(order_number(order, "to", 0, MAX_BUNDLE_NUMBER, &target));
+    AUTO_CHANGE struct change change = {0};
+    TRY(begin(order, &change));
+    target = target < 0 ? json_count(change.last->json, "previous", -1) : target;
+    if (target < 0 || !change.last->json)
+        return fail(ENOENT, "there is nothing to roll back; `picket fleet history` lists the bundles");
+    const struct bundle *earlier = target ? bundle_log_find(&change.log, target) : &(struct bundle){0};
+    if (!earlier)
+        return fail(ENOENT,
+                    "the server has no bundle %lld that verifies; see `picket fleet history`. If an "
+                    "earlier key signed it, give that with --trust",
+                    target);
+    change.draft = draft_begin(earlier, change.number);
+    AUTO_FREE char *action =
+        target ? format_string("rollback to %lld", target) : copy_string("rollback to no ceiling");
+    return publish(&change, action);
+}
+
+int fleet_sign(const struct order *order)
+{
+    AUTO_CHANGE struct change change = {0};
+    TRY(begin(order, &change));
+    if (!change.last->json)
+        return fail(ENOENT, "there is no bundle to sign again; `picket fleet apply` makes one");
+    change.draft = draft_begin(change.last, change.number);
+    return publish(&change, "sign");
+}

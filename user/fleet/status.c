@@ -1,0 +1,249 @@
+// `picket fleet status`. It needs no key: the hosts have verified whatever they say they enforce.
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "fleet/admin.h"
+#include "fleet/bundle_log.h"
+#include "fleet/census.h"
+#include "fleet/health.h"
+#include "policy/host_labels.h"
+
+#define MAX_WAIT_SECONDS 86400
+#define POLL_US 100000
+#define COLUMNS 10
+
+static const char *const states[] = {"healthy", "updating", "refused", "unproven", "degraded", "unknown"};
+
+struct inquiry {
+    struct census census;
+    const struct bundle *latest;
+    char *const *names; // Those asked about, or NULL for all.
+    const cJSON *labels;
+};
+
+static bool is_asked_about(const struct inquiry *inquiry, const cJSON *entry)
+{
+    bool is_named = !inquiry->names;
+    for (char *const *name = inquiry->names; name && *name; name++)
+        is_named |= text_equal(*name, json_string(entry, "host", ""));
+    // One whose labels are not known might have them.
+    const cJSON *labels = json_member(entry, "labels");
+    return is_named && (!labels || host_labels_include(labels, inquiry->labels));
+}
+
+static int compare_hosts(const void *one, const void *other)
+{
+    return strverscmp(json_string(*(cJSON *const *)one, "host", ""),
+                      json_string(*(cJSON *const *)other, "host", ""));
+}
+
+// Sets "hosts", "counts" and "healthy", and returns the last.
+static bool assess_all(const struct inquiry *inquiry, cJSON *report)
+{
+    const struct census *census = &inquiry->census;
+    VECTOR(cJSON *) entries = {0};
+    for (uint32_t number = 0; number < census->heartbeats.count; number++) {
+        const struct heartbeat *heartbeat = &census->heartbeats.items[number];
+        AUTO_JSON cJSON *entry =
+            health_assess((struct sighting){intern_get(&census->hosts, number, NULL), heartbeat->json,
+                                            heartbeat->stored_ns, census->now_ns},
+                          inquiry->latest);
+        if (is_asked_about(inquiry, entry))
+            vector_push(&entries, TAKE(entry));
+    }
+    if (entries.count)
+        qsort(entries.items, entries.count, sizeof(cJSON *), compare_hosts);
+    cJSON *hosts = json_set(report, "hosts", cJSON_CreateArray()), *counts = json_section(report, "counts");
+    vector_each(entry, &entries)
+        cJSON_AddItemToArray(hosts, *entry);
+    for (size_t index = 0; index < ARRAY_LENGTH(states); index++) {
+        long long count = 0;
+        vector_each(entry, &entries)
+            count += text_equal(json_string(*entry, "state", ""), states[index]);
+        json_set_count(counts, states[index], count);
+    }
+    bool is_healthy = entries.count && (size_t)json_count(counts, "healthy", 0) == entries.count;
+    json_set_bool(report, "healthy", is_healthy);
+    free(entries.items);
+    return is_healthy;
+}
+
+static char *spell_count(const cJSON *object, const char *key)
+{
+    return json_member(object, key) ? format_string("%lld", json_count(object, key, 0)) : copy_string("-");
+}
+
+static char *spell_age(const cJSON *entry, const char *key)
+{
+    long long seconds = json_count(entry, key, -1);
+    if (seconds < 120)
+        return seconds < 0 ? copy_string("never") : format_string("%llds ago", seconds);
+    return seconds < 7200 ? format_string("%lldm ago", seconds / 60)
+                          : format_string("%lldh ago", seconds / 3600);
+}
+
+static void add_row(strings *cells, const cJSON *entry)
+{
+    const char *audited = json_string(entry, "auditHash", NULL);
+    strings_keep(cells, copy_string(json_string(entry, "host", "")));
+    strings_keep(cells, copy_string(json_string(entry, "state", "")));
+    strings_keep(cells, spell_count(entry, "bundle"));
+    strings_keep(cells, format_string("%.12s%s%s%.12s", json_string(entry, "policyHash", "-"),
+                                      json_is_true(entry, "localCeiling") ? " +local" : "",
+                                      audited ? " audit:" : "", audited ? audited : ""));
+    strings_keep(cells, copy_string(json_string(entry, "kernel", "-")));
+    strings_keep(cells, spell_count(entry, "sandboxes"));
+    strings_keep(cells, spell_age(entry, "provenSecondsAgo"));
+    strings_keep(cells, json_member(entry, "lostDenials")
+                            ? format_string("%lld", json_count(entry, "lostDenials", 0) +
+                                                        json_count(entry, "lostAllowed", 0))
+                            : copy_string("-"));
+    strings_keep(cells, spell_count(json_member(entry, "forwarding"), "waiting"));
+    strings_keep(cells, spell_age(entry, "seenSecondsAgo"));
+}
+
+static void print_hosts(const cJSON *report)
+{
+    static const char *const headings[COLUMNS] = {"HOST",      "STATE",         "BUNDLE", "POLICY", "KERNEL",
+                                                  "SANDBOXES", "PROVEN DENIAL", "LOST",   "UNSENT", "SEEN"};
+    const cJSON *entry, *hosts = json_member(report, "hosts"), *counts = json_member(report, "counts");
+    if (!hosts->child) {
+        print_line(stdout, "No such host has reported.");
+        return;
+    }
+    AUTO_STRINGS strings cells = {0};
+    for (size_t column = 0; column < COLUMNS; column++)
+        strings_keep(&cells, copy_string(headings[column]));
+    cJSON_ArrayForEach(entry, hosts)
+        add_row(&cells, entry);
+    putchar('\n');
+    print_table(&cells, COLUMNS);
+    putchar('\n');
+    cJSON_ArrayForEach(entry, hosts)
+        if (json_member(entry, "reason"))
+            print_line(stdout, "%s: %s", json_string(entry, "host", ""), json_string(entry, "reason", ""));
+    AUTO_BUFFER struct buffer line = {0};
+    cJSON_ArrayForEach(entry, counts)
+        if (entry->valuedouble > 0)
+            buffer_format(&line, "%s%.0f %s", line.length ? ", " : "", entry->valuedouble, entry->string);
+    print_line(stdout, "%s", buffer_text(&line));
+}
+
+static int inquire(struct inquiry *inquiry, long long seconds, cJSON *report)
+{
+    uint64_t deadline = clock_since_boot() + (uint64_t)seconds * NS_PER_SECOND;
+    AUTO_JSON cJSON *own = json_object();
+    for (char *const *name = inquiry->names; name && *name; name++)
+        census_of(&inquiry->census, *name);
+    for (;; usleep(POLL_US)) {
+        int updated = census_update(&inquiry->census);
+        bool is_late = clock_since_boot() >= deadline;
+        TRY(is_late ? updated : 0);
+        bool is_healthy = updated == 0 && assess_all(inquiry, report ? report : own);
+        if (!is_healthy && !is_late)
+            continue;
+        if (!report)
+            print_hosts(own);
+        return !is_healthy;
+    }
+}
+
+int status_count_reach(struct connection *connection, const struct bundle *bundle, cJSON *summary)
+{
+    AUTO_CENSUS struct census census = census_begin(connection);
+    TRY(census_update(&census));
+    const cJSON *newest = json_member(bundle->json, "releases")->child;
+    long long reached = 0;
+    for (uint32_t number = 0; number < census.heartbeats.count; number++)
+        reached += release_picks(newest, canary_place(intern_get(&census.hosts, number, NULL)),
+                                 json_member(census.heartbeats.items[number].json, "labels"));
+    json_set_count(summary, "meantFor", reached);
+    json_set_count(summary, "knownHosts", (long long)census.heartbeats.count);
+    return 0;
+}
+
+int status_read_wait(const struct order *order, long long *seconds)
+{
+    *seconds = 0;
+    return order_number(order, "wait", 1, MAX_WAIT_SECONDS, seconds);
+}
+
+int status_await(struct connection *connection, const struct bundle *bundle, long long seconds, cJSON *report)
+{
+    struct inquiry inquiry = {census_begin(connection), bundle};
+    int status = inquire(&inquiry, seconds, report);
+    census_free(&inquiry.census);
+    return status;
+}
+
+// Not by a direct get: a stale replica would make hosts that are behind look healthy.
+static int read_latest(struct connection *connection, struct bundle *latest, cJSON **report)
+{
+    AUTO_NATS_MESSAGE natsMsg *last = NULL;
+    TRY(bundle_log_read_last(connection, &last));
+    if (!last || *nats_message_header(last, "KV-Operation")) {
+        *report = json_object();
+    } else if (bundle_read_unverified(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest) ==
+               0) {
+        *report = bundle_summarise(latest);
+    } else {
+        digest_spell(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest->digest);
+        *report = json_object();
+        json_set_string(*report, "fault", error_message());
+    }
+    return 0;
+}
+
+int fleet_status(const struct order *order)
+{
+    long long seconds;
+    TRY(status_read_wait(order, &seconds));
+    AUTO_JSON cJSON *labels = json_object();
+    TRY(order_labels(order, labels));
+    for (char **name = order->operands; *name; name++)
+        TRY(member_name_check(*name));
+    AUTO_CONNECTION struct connection connection = {0};
+    TRY(connection_open_admin(order_value(order, "credentials"), &connection));
+    AUTO_BUNDLE struct bundle latest = {0};
+    AUTO_JSON cJSON *report = NULL;
+    TRY(read_latest(&connection, &latest, &report));
+
+    bool as_json = order_value(order, "json");
+    if (!as_json && latest.json) {
+        print_line(stdout, "Bundle %lld:", latest.number);
+        bundle_print_releases(report);
+    } else if (!as_json) {
+        print_line(stdout, "The server has no bundle%s%s.", *latest.digest ? " that can be read: " : "",
+                   json_string(report, "fault", ""));
+    }
+    struct inquiry inquiry = {census_begin(&connection), &latest, *order->operands ? order->operands : NULL,
+                              labels};
+    int status = inquire(&inquiry, seconds, as_json ? report : NULL);
+    census_free(&inquiry.census);
+    if (status >= 0 && as_json)
+        json_print(report);
+    return status;
+}
+
+int fleet_forget(const struct order *order)
+{
+    for (char **name = order->operands; *name; name++)
+        TRY(member_name_check(*name));
+    AUTO_CONNECTION struct connection connection = {0};
+    TRY(connection_open_admin(order_value(order, "credentials"), &connection));
+    for (char **name = order->operands; *name; name++) {
+        AUTO_FREE char *subject = format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", *name);
+        AUTO_JSON cJSON *request = json_object();
+        AUTO_JSON cJSON *reply = NULL;
+        json_set_string(request, "filter", subject);
+        TRY(connection_call(&connection, "STREAM.PURGE." BUCKET_STREAM(HOSTS_BUCKET), request, &reply));
+        if (!json_count(reply, "purged", 0))
+            return fail(ENOENT, "the host %s has not reported; `picket fleet status` lists those that have",
+                        *name);
+        print_line(stdout, "Forgot %s, until it reports again. Its events are kept.", *name);
+    }
+    return 0;
+}
