@@ -1,5 +1,11 @@
 #include "automaton/subsets.h"
 
+#include <sys/param.h>
+
+// The allowance grows with the rules, so that a few that multiply are refused as quickly as they are read.
+#define SPARE_STEPS 30000000
+#define STEPS_PER_NODE 700
+#define MOST_STEPS 100000000
 // A new set costs memory as well as time.
 #define COST_OF_A_SET 16
 #define NEIGHBOURS 8
@@ -10,13 +16,14 @@ struct bucket {
     uint32_t tag : 8;
 };
 
-_Static_assert(SUBSETS_ALLOWANCE / COST_OF_A_SET < 1 << 23, "a bucket could not hold every set's number");
+_Static_assert(MOST_STEPS / COST_OF_A_SET < 1 << 23, "a bucket could not hold every set's number");
 
 void subsets_init(struct subsets *subsets, const struct nfa *nfa)
 {
-    *subsets = (struct subsets){.nfa = nfa,
-                                .first_with = allocate(nfa->nodes.count * sizeof(subset)),
-                                .allowance = SUBSETS_ALLOWANCE};
+    *subsets = (struct subsets){
+        .nfa = nfa,
+        .first_with = allocate(nfa->nodes.count * sizeof(subset)),
+        .allowance = MIN(MOST_STEPS, SPARE_STEPS + STEPS_PER_NODE * (int64_t)nfa->nodes.count)};
     vector_reserve(&subsets->all, 2 * nfa->nodes.count);
     vector_push(&subsets->all, {.is_described = true});
 }

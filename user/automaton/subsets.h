@@ -7,9 +7,6 @@
 
 #include "automaton/nfa.h"
 
-// In steps, of which a hundred million take about half a second.
-#define SUBSETS_ALLOWANCE 100000000
-
 // 0 is the empty set. Equal sets have equal numbers.
 typedef uint32_t subset;
 
