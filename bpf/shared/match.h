@@ -139,6 +139,8 @@ PK_INLINE bool pk_is_only_audited(const struct pk_request *request)
 PK_INLINE bool pk_is_stricter(const struct pk_request *request)
 {
     const struct pk_saved_verdict *saved = &request->saved;
-    return request->error &&
-           (!saved->error || (request->event.response > saved->response && !pk_is_only_audited(request)));
+    // An audit does not take the place of the policy's own, which its user may be failing a run on.
+    if (pk_is_only_audited(request))
+        return request->error && saved->class == PK_ALLOWED;
+    return request->error && (!saved->error || request->event.response > saved->response);
 }

@@ -157,6 +157,13 @@ static void an_audited_layer_denies_nothing_and_lifts_nothing(void **state)
     struct verdict decoy = query_path(sandbox_rules(), "/decoy", PK_KIND_FILE, false);
     expect(decoy.class == PK_TRIPWIRE && decoy.audited && !decoy.response, "the tripwire went off");
     expect(!query_path(sandbox_rules(), "/old", PK_KIND_FILE, false).audited, "the block was lifted");
+
+    sandbox_begin();
+    sandbox.context.audits = true;
+    expect_success(sandbox_compile("{}", NULL));
+    expect_success(sandbox_add_layer(PK_CEILING_AUDITED, "{'filesystem': {'blockedReadPaths': ['/new']}}"));
+    expect_verdict(query_path(sandbox_rules(), "/new", PK_KIND_FILE, false),
+                   OUTSIDE " filesystem.allowedReadPaths audit", "the policy's own audit");
 }
 
 static void only_a_missing_file_means_no_ceiling(void **state)

@@ -64,6 +64,9 @@ void denials_add(struct denials *denials, const cJSON *record)
         denials->lost += count;
     const char *verdict = json_string(record, "verdict", "");
     bool is_audited = text_equal(verdict, "audit");
+    // A fleet's audit is for its administrator. It must not fail a user's run, or add to its output.
+    if (is_audited && text_starts_with(json_string(record, "rule", ""), "ceiling:"))
+        return;
     if (text_equal(verdict, "fault"))
         denials->by_class[PK_FAULT_INJECTED] += count;
     if (record_is(record, "tool", "result") && json_member(record, "class"))

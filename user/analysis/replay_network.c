@@ -83,6 +83,8 @@ static struct judgement ask(const struct pk_tables_header *tables, const struct 
 static struct judgement take_stricter(struct judgement so_far, struct judgement ceiling,
                                       enum pk_ceiling layer)
 {
+    if (layer == PK_CEILING_AUDITED && so_far.verdict.class)
+        return so_far;
     if (layer == PK_CEILING_AUDITED && ceiling.verdict.class) {
         ceiling.verdict.audited = true;
         ceiling.verdict.response = PK_RESPONSE_NONE;

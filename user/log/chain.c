@@ -15,6 +15,10 @@ char *base64_encode(const unsigned char *bytes, size_t length)
 
 bool base64_decode(const char *text, size_t text_length, unsigned char *bytes, size_t length)
 {
+    // libsodium 1.0.18 takes any byte above 127 for an underscore.
+    for (size_t at = 0; at < text_length; at++)
+        if ((unsigned char)text[at] > 127)
+            return false;
     size_t decoded;
     return sodium_base642bin(bytes, length, text, text_length, NULL, &decoded, NULL, VARIANT) == 0 &&
            decoded == length;

@@ -136,7 +136,7 @@ struct tool_verdict tools_judge(struct tool_rules rules, const char *name, const
     struct tool_verdict ceiling = judge_by(rules.ceiling, "ceiling:", name, args);
     if (!ceiling.class)
         ceiling = judge_by(rules.fleet, "ceiling:fleet:", name, args);
-    if (!ceiling.class) {
+    if (!ceiling.class && !verdict.class) {
         ceiling = judge_by(rules.audited, "ceiling:audit:", name, args);
         ceiling.audited = true;
     }
