@@ -5,6 +5,7 @@ usage: measure.py guest|native ROW,... CONFINEMENT,... [profile]
 
 import json
 import os
+import re
 import sys
 from contextlib import closing
 from statistics import median
@@ -43,7 +44,7 @@ def prove(kind, place):
             confinement.close()
         if place.is_guest:
             raise
-        emit(confinement=kind.name, unavailable=str(error).splitlines()[0])
+        emit(what=kind.name, unavailable=re.split(r"\. |\n", str(error))[0].rpartition("was run: ")[2])
         return None
 
 
@@ -57,6 +58,8 @@ def main(where, rows, confinements, profiles=False):
         wanted = [
             name for name in ROWS if name in rows.split(",") and (place.is_guest or name not in GUEST_ONLY)
         ]
+        if left := sorted(set(rows.split(",")) - set(wanted)):
+            emit(unavailable="they need a guest", what=f"the rows {', '.join(left)}")
         for name, kind in CONFINEMENTS.items():
             names = [row for row in wanted if name in ROWS[row]]
             if names and name in confinements.split(",") and (confinement := prove(kind, place)):

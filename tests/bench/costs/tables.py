@@ -164,7 +164,8 @@ def markdown(kernels):
     parts = [targets_table(measured)]
     for name, kernel in kernels.items():
         parts += [f"### {'Native' if name == 'native' else 'Linux ' + name}\n", costs_table(kernel)]
-        parts += [f"Not run: {TITLES[who]} ({why}).\n" for who, why in kernel["unavailable"].items()]
+        left = kernel["unavailable"].items()
+        parts += ["".join(f"- Not run: {TITLES.get(what, what)}, as {why}.\n" for what, why in left)]
     if details := details_table(measured):
         parts += ["### More of picket's figures\n", details]
     return "\n".join(filter(None, parts))
