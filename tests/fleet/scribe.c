@@ -47,10 +47,11 @@ static int obey(struct log_writer *log, char *words)
 {
     const char *verb = strsep(&words, " ");
     if (text_equal(verb, "rotate"))
-        return log_writer_rotate(log);
+        return log->sequence < log->from ? 0 : log_writer_rotate(log);
     if (text_equal(verb, "budget")) {
         struct log_limits limits = {next_number(&words)};
         limits.share = next_number(&words);
+        limits.segment = limits.budget / 8;
         return archive_maintain(log->directory, log->from, &limits, &log->key);
     }
     const char *sandbox = strsep(&words, " ");

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import shutil
 import signal
 import subprocess
@@ -220,6 +221,33 @@ def test_pruning_loses_only_what_had_not_been_shipped(fleet, host):
     assert (loss["op"], loss["count"], loss["allowed"]) == ("pruned", 3000, 3)
     report = fleet.json("report", "--fleet")
     assert report["byHost"] == {"a": {"denied": 2012, "audited": 0, "lost": 3000, "missingRecords": 0}}
+
+
+def test_denials_add_up_however_outages_and_pruning_interleave(fleet, host):
+    chance, denials = random.Random(1), 0
+
+    def work():
+        nonlocal denials
+        for sandbox in chance.choices("xxyz", k=6):
+            records = chance.randrange(1, 300)
+            denials += records
+            host.deny(sandbox, records)
+            [other] = chance.choices([("alert", "tripwire"), ("checkpoint", "sign"), None], (1, 1, 2))
+            host.add(sandbox, *other) if other else host.tell("rotate")
+
+    for sandbox in "xyz":
+        host.begin(sandbox)
+    for _ in range(3):
+        work()
+        host.await_shipped()
+        fleet.servers[0].kill()
+        work()
+        host.tell("rotate")
+        host.tell("budget 70000 1000")
+        fleet.servers[0].start()
+    host.await_shipped()
+    report = fleet.json("report", "--fleet")
+    assert report["lost"] and (report["denied"] + report["lost"], report["missingRecords"]) == (denials, 0)
 
 
 def test_records_removed_without_a_trace_are_reported(fleet, host):

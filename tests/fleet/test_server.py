@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import stat
 import subprocess
 
@@ -101,6 +102,11 @@ def test_the_servers_name_and_authority_are_verified(fleet, tmp_path, keep):
     other = keep(Fleet(tmp_path / "other", aliases=["localhost"]))
     assert other.events("--credentials", by_name(other)) == []
 
+    foreign = json.loads(other.credentials("admin").read_text())
+    assert "broke off" in complaint(
+        fleet, altered(fleet, certificate=foreign["certificate"], key=foreign["key"])
+    )
+
     # Not even if the system trusts the impostor's authority.
     misled = altered(fleet, servers=[f"127.0.0.1:{other.servers[0].port}"])
     system = {"SSL_CERT_FILE": str(other.servers[0].folder / "authority.crt")}
@@ -145,9 +151,17 @@ def test_credentials_are_read_as_people_save_them_and_never_quoted(fleet):
         assert reason in complaint(fleet, altered(fleet, **changes))
 
 
-def test_a_server_that_stalls_in_the_handshake_is_given_up(fleet, keep):
-    listener = keep(socket.create_server(("127.0.0.1", 0)))
-    listener.settimeout(PATIENCE)
-    host = keep(Shipper(fleet, "a", altered(fleet, "a", servers=[f"127.0.0.1:{listener.getsockname()[1]}"])))
-    keep(listener.accept()[0]).sendall(b'INFO {"tls_required":true}\r\n')
-    host.await_problem("handshake")
+def test_a_server_that_stalls_in_or_after_the_tls_handshake_is_given_up(tmp_path, keep):
+    fleet, hosts = Fleet(tmp_path, "ab"), []
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(fleet.servers[0].folder / "server.pem")
+    for name in "ab":
+        listener = keep(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(PATIENCE)
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        hosts.append(keep(Shipper(fleet, name, altered(fleet, name, servers=[address]))))
+        accepted = keep(listener.accept()[0])
+        accepted.sendall(b'INFO {"tls_required":true}\r\n')
+    assert keep(context.wrap_socket(accepted, server_side=True)).recv(7) == b"CONNECT"
+    for host in hosts:
+        host.await_problem("does not finish the handshake")

@@ -1,4 +1,4 @@
-"""Just enough of the NATS protocol to send what picket itself never would, and to see what the server does."""
+"""Just enough of the NATS protocol to send what picket never would, and to see what the server does."""
 
 import itertools
 import json

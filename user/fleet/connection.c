@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "fleet/dial.h"
 #include "fleet/names.h"
 
 #define FIRST_WAIT_MS 100
@@ -18,7 +19,6 @@
 // A server that has vanished without a word is noticed at the third of these.
 #define PING_INTERVAL_MS 10000
 #define NEWS_KEPT 16
-#define INTERRUPTION SIGRTMIN
 
 // Shared with libnats's threads, whose callbacks can come after the connection is closed.
 struct mailbox {
@@ -71,10 +71,6 @@ static void on_error(natsConnection *nats, natsSubscription *subscription, natsS
 {
 }
 
-static void on_interruption(int signal)
-{
-}
-
 // libnats's own text, without the place in its source.
 static const char *last_error(natsStatus status)
 {
@@ -87,7 +83,6 @@ static void prepare_process(void)
     // libnats adds the system's authorities to the fleet's, and any of them could vouch for an impostor.
     setenv("SSL_CERT_FILE", "/dev/null", 1);
     setenv("SSL_CERT_DIR", "/dev/null", 1);
-    sigaction(INTERRUPTION, &(struct sigaction){.sa_handler = on_interruption}, NULL);
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -108,7 +103,6 @@ static int make_options(const struct membership *member, const char *server, nat
     status = status ?: natsOptions_SetName(options, member->name);
     status = status ?: natsOptions_SetAllowReconnect(options, false);
     status = status ?: natsOptions_SetIgnoreDiscoveredServers(options, true);
-    status = status ?: natsOptions_SetTimeout(options, CONNECTION_TIMEOUT_MS);
     status = status ?: natsOptions_SetWriteDeadline(options, 6LL * CONNECTION_TIMEOUT_MS);
     status = status ?: natsOptions_SetPingInterval(options, PING_INTERVAL_MS);
     status = status ?: natsOptions_SetSendAsap(options, true);
@@ -163,21 +157,6 @@ int connection_open_admin(const char *path, struct connection *connection)
     return 0;
 }
 
-// libnats waits for ever in a TLS handshake, unless a signal interrupts it.
-static natsStatus connect_in_time(struct connection *connection, natsOptions *options)
-{
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = INTERRUPTION};
-    event._sigev_un._tid = gettid();
-    struct itimerspec when = {.it_value.tv_sec = CONNECTION_TIMEOUT_MS / 1000 + 1, .it_interval.tv_sec = 1};
-    timer_t timer;
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0)
-        return NATS_SYS_ERROR;
-    timer_settime(timer, 0, &when, NULL);
-    natsStatus status = natsConnection_Connect(&connection->nats, options);
-    timer_delete(timer);
-    return status;
-}
-
 static natsStatus subscribe_to_news(struct connection *connection)
 {
     struct mailbox *mailbox = connection->mailbox;
@@ -192,6 +171,10 @@ static const char *explain(natsStatus status)
 {
     if (status == NATS_NO_SERVER)
         return "nothing answers there";
+    if (status == NATS_TIMEOUT)
+        return "it does not finish the handshake";
+    if (status == NATS_PROTOCOL_ERROR)
+        return "it broke off the handshake: it is overloaded, or no NATS server, or another fleet's";
     if (status == NATS_CONNECTION_AUTH_FAILED)
         return "it does not know these credentials: they were revoked, or it has not been restarted with the "
                "new "
@@ -206,7 +189,9 @@ static int connect_to(struct connection *connection, const char *server)
     connection_drop(connection);
     CLEANUP(options_free) natsOptions *options = NULL;
     TRY(make_options(&connection->membership, server, &options));
-    natsStatus status = connect_in_time(connection, options);
+    // After an outage, the server has the whole fleet to greet at once.
+    int seconds = CONNECTION_TIMEOUT_MS / 1000 * (connection->failures ? 2 : 1);
+    natsStatus status = dial(&connection->nats, options, seconds);
     if (!status && connection->wants_news)
         status = subscribe_to_news(connection);
     if (!status)
