@@ -11,8 +11,9 @@ import guest  # noqa: E402
 from lab import Lab  # noqa: E402
 
 
-def pytest_sessionstart():
-    guest.set_up()
+def pytest_sessionstart(session):
+    if not session.config.option.collectonly:
+        guest.set_up()
 
 
 def pytest_sessionfinish():

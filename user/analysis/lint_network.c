@@ -1,6 +1,7 @@
 #include "analysis/lint.h"
 #include "analysis/secrets.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "policy/destination.h"
 
 // For an entry with no port: one that no other entry is likely to name.

@@ -5,6 +5,7 @@
 #include "analysis/predict.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "policy/destination.h"
 #include "shared/endpoint.h"
 

@@ -4,6 +4,7 @@
 #include "analysis/replay_judge.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "log/redact.h"
 
 struct attempt {

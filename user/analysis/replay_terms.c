@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "log/timestamp.h"
 #include "policy/resolve.h"
 

@@ -4,10 +4,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "log/redact.h"
 #include "log/vocabulary.h"
-#include "policy/destination.h"
-#include "policy/facts.h"
 #include "shared/request.h"
 
 #define USUAL_EVENT_BYTES 400

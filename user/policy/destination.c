@@ -28,16 +28,6 @@ bool endpoint_parse_address(const char *text, struct pk_endpoint *endpoint)
     return true;
 }
 
-char *endpoint_format(const struct pk_endpoint *endpoint)
-{
-    char address[INET6_ADDRSTRLEN];
-    if (pk_is_ipv4(endpoint))
-        return format_string("%s:%u", inet_ntop(AF_INET, &endpoint->address[3], address, sizeof address),
-                             endpoint->port);
-    return format_string("[%s]:%u", inet_ntop(AF_INET6, endpoint->address, address, sizeof address),
-                         endpoint->port);
-}
-
 bool host_name_normalise(const char *text, char host[PK_NAME_MAX + 1])
 {
     size_t length = strlen(text), label = 0;

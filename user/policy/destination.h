@@ -32,5 +32,3 @@ bool endpoint_is_internal(const struct pk_endpoint *endpoint);
 bool endpoint_parse_address(const char *text, struct pk_endpoint *endpoint);
 // Lowers the case and drops a final dot. Returns false if that is no host name.
 bool host_name_normalise(const char *text, char host[PK_NAME_MAX + 1]);
-// "address:port", with an IPv6 address in brackets. Returns a string to free.
-char *endpoint_format(const struct pk_endpoint *endpoint);

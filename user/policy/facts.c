@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "policy/sightings.h"
 
 #define MAX_JSON_BYTES (1 << 20)
@@ -115,19 +116,6 @@ void facts_extract(const char *root, const char *path, size_t limit,
     struct fact *fact = in_use && found.count ? facts_about(in_use, path) : NULL;
     if (fact && !fact->extracts.count)
         add_copies(&fact->extracts, &found);
-}
-
-char *file_id_format(uint64_t inode, uint64_t size)
-{
-    return format_string("%" PRIu64 ":%" PRIu64, inode, size);
-}
-
-bool file_id_parse(const char *text, uint64_t *inode, uint64_t *size)
-{
-    char *end;
-    *inode = strtoull(text, &end, 10);
-    *size = *end == ':' ? strtoull(end + 1, &end, 10) : 0;
-    return *inode && !*end;
 }
 
 static cJSON *fact_to_json(const struct fact *fact)

@@ -45,10 +45,6 @@ char *facts_link(const char *root, const char *path);
 void facts_extract(const char *root, const char *path, size_t limit,
                    void (*extract)(char *text, strings *extracts), strings *extracts);
 
-// Tells a program's file from its copies, as the matcher does. Returns a string to free.
-char *file_id_format(uint64_t inode, uint64_t size);
-bool file_id_parse(const char *text, uint64_t *inode, uint64_t *size);
-
 // An object by path, or NULL if it would be too large for a record.
 cJSON *facts_to_json(const struct facts *facts);
 // `json` may be NULL.

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "playground/probe/corpus.h"
 #include "playground/probe/from_log.h"
 #include "playground/probe/target.h"

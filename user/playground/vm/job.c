@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "log/notation.h"
 #include "playground/vm/access.h"
 #include "playground/vm/link.h"
 #include "playground/vm/protocol.h"
