@@ -132,7 +132,7 @@ static int take_all(struct verifier *verifier, const struct invocation *invocati
 
 static void print_json(const struct verifier *verifier)
 {
-    const struct finding *finding = &verifier->finding;
+    const struct flaw *finding = &verifier->finding;
     AUTO_JSON cJSON *result = json_object();
     json_set_bool(result, "intact", !finding->kind);
     if (finding->kind) {
@@ -151,7 +151,7 @@ static void print_json(const struct verifier *verifier)
 
 static void print_words(const struct verifier *verifier)
 {
-    const struct finding *finding = &verifier->finding;
+    const struct flaw *finding = &verifier->finding;
     print_styled(stdout, finding->kind ? STYLE_RED : STYLE_GREEN, "%s",
                  finding->kind ? finding->kind : "intact");
     if (finding->kind) {

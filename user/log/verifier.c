@@ -19,8 +19,8 @@ static PRINTF_LIKE(4) void find(struct verifier *verifier, const char *kind, uin
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    verifier->finding = (struct finding){kind, sequence, copy_string(verifier->file), copy_string(message),
-                                         verifier->line_number};
+    verifier->finding = (struct flaw){kind, sequence, copy_string(verifier->file), copy_string(message),
+                                      verifier->line_number};
     verifier->is_settled = !verifier->missed_sequence && !verifier->missed_link;
 }
 
@@ -179,7 +179,7 @@ static void look_for_missed(struct verifier *verifier, const struct line *line, 
             : seal->chain.link != verifier->missed_link ||
                   chain_of(verifier, line->sandbox) - verifier->chains.items != verifier->missed_chain)
         return;
-    struct finding *finding = &verifier->finding;
+    struct flaw *finding = &verifier->finding;
     free(finding->message);
     finding->kind = "reordered";
     finding->sequence = line->sequence;

@@ -20,7 +20,7 @@ struct verifier {
 
     // Out.
     uint64_t records, pruned_records, unsigned_records;
-    struct finding {
+    struct flaw {
         const char *kind; // "edited", "removed", "reordered", "cut" or "untrusted"; NULL while all is well.
         uint64_t sequence;
         char *file, *message;
