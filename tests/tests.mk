@@ -11,12 +11,17 @@ demo:
 	BUILD='$(BUILD)' demo/run
 
 test:
-	@scripts/install-packages build guest test
-	@scripts/fetch-guest-tools
-	@$(MAKE) $(PARALLEL) test-programs unit-programs
-	@$(MAKE) $(PARALLEL) unit-test cli-test
-	@$(MAKE) $(PARALLEL) web-test
+	@scripts/install-packages build deb guest test
+	@$(MAKE) $(PARALLEL) guest-downloads test-programs unit-programs
+	@$(MAKE) --no-print-directory -j2 --output-sync=target package-test vm-test web-test cli-test fleet-test unit-test
+	@$(MAKE) --no-print-directory fleet-kernel-test
 	BUILD='$(BUILD)' tests/kernel/run
+
+.PHONY: guest-downloads
+guest-downloads:
+	@scripts/fetch-guest-tools
+	@guest/picket-guest --kernel 6.1 --prepare
+	@guest/picket-guest --kernel 6.12 --prepare
 
 # Each program in tests/bench makes one measurement, and fails if it misses its target. They take
 # turns, so as not to disturb each other.
@@ -69,7 +74,7 @@ $(UNIT_RUNS): unit-test-%: $(BUILD)/tests/unit/%
 
 $(UNIT_PROGRAMS): $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/test_%.o $(UNIT_LINKED)
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZE) -o $@ $^ -lcmocka -lcjson -lsodium -lz
+	@$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka -lcjson -lsodium -lz
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
@@ -100,7 +105,7 @@ lint-format:
 	@clang-format --dry-run -Werror $(C_FILES)
 
 lint-shell:
-	shellcheck $(call scripts,sh,[\/ ](ba|da)?sh( |$$))
+	shellcheck $(call scripts,sh,[\/ ](ba|da)?sh( |$$)) $(wildcard debian/*.p*inst debian/*.p*rm)
 
 lint-python:
 	flake8 $(call scripts,py,python)

@@ -1,0 +1,143 @@
+"""`run --vm`. A boot is slow, so each one here shows several things."""
+
+import fcntl
+import json
+import os
+import pty
+import select
+import socket
+import struct
+import termios
+from pathlib import Path
+
+from conftest import PATIENCE
+
+
+def denials(events):
+    return {(each["class"], each["target"]) for each in events if each.get("verdict") == "deny"}
+
+
+def test_a_policy_is_enforced_and_the_changes_and_events_reach_the_host(account):
+    secret, key, shared = (
+        account.write(account.out / "secret"),
+        account.write(".env"),
+        account.write(account.out / "shared"),
+    )
+    account.write("old")
+    attempts = [f"cat {secret}", "cat .env", f"sh -c ': >>{shared}'", "id -u"]
+    for attempt in attempts:
+        account.run("sh", "-c", attempt)
+    with socket.create_server(("127.0.0.1", 0)) as mock, socket.create_server(("127.0.0.1", 0)) as unlisted:
+        port = unlisted.getsockname()[1]
+        policy = {
+            "filesystem": {"allowedReadPaths": [shared]},
+            "commands": {"denylist": ["id"]},
+            "network": {"mocks": {"api.example:80": "127.0.0.1:%d" % mock.getsockname()[1]}},
+        }
+        script = f"""for attempt; do eval "$attempt" && echo "got through: $attempt"; done
+            read -r line; echo "$line $UID ${{API_TOKEN-unset}} $(<{shared})"
+            echo $(</proc/sys/kernel/osrelease) $(</proc/sys/kernel/random/boot_id)
+            tail -n +3 /proc/self/net/dev | cut -d : -f 1 | xargs
+            echo hello >/dev/tcp/api.example/80; : </dev/tcp/127.0.0.1/{port}
+            git init -q && mv old new && echo more >>new && git add new && ln -s new link; exit 7"""
+        words = account.in_vm("6.1", policy, "--events", account.events_file)
+        done = account.run(
+            *words, "bash", "-c", script, "-", *attempts, input="typed\n", env={"API_TOKEN": "x"}, status=7
+        )
+        mock.setblocking(False)
+        assert mock.accept()[0].recv(100) == b"hello\n"
+        assert select.select([unlisted], [], [], 0)[0] == []
+
+    said, kernel, cards = done.stdout.splitlines()
+    assert (said, cards) == (f"typed {account.uid} unset text", "lo")
+    assert (
+        kernel.startswith("6.1.")
+        and Path("/proc/sys/kernel/random/boot_id").read_text().strip() not in kernel
+    )
+    assert (
+        account.run("sh", "-c", "git status --short; cat link").stdout
+        == "A  new\n?? .env\n?? link\ntext\nmore\n"
+    )
+    events = account.events()
+    assert denials(events) >= {
+        ("SCOPE_ESCAPE", str(secret)),
+        ("BLOCKED_PATH", str(key)),
+        ("SCOPE_ESCAPE", str(shared)),
+        ("COMMAND_DENIED", "/usr/bin/id"),
+        ("EGRESS_DENIED", f"127.0.0.1:{port}"),
+    }
+    assert (events[0]["op"], events[-1]["op"], events[-1]["status"]) == ("start", "end", 7)
+    assert f"denied read {secret}" in done.stderr
+    account.run("picket", "replay", account.events_file, "--recorded-policy")
+
+
+def read_until(terminal, wanted):
+    shown = b""
+    while wanted not in shown:
+        assert select.select([terminal], [], [], PATIENCE)[0], shown
+        shown += os.read(terminal, 4096)
+    return shown
+
+
+def resize(terminal, rows, columns):
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+
+def test_the_terminal_is_the_commands_and_the_record_is_kept(account):
+    terminal, inner = pty.openpty()
+    resize(terminal, 30, 90)
+    modes = termios.tcgetattr(inner)
+    script = """stty size; read -r line; echo "got $line"
+        until [ "$(stty size)" = "40 100" ]; do sleep 0.2; done; echo resized; exec sleep 1000"""
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), inner)
+    process = account.start("setsid", "--ctty", *account.in_vm("6.12", {}), "sh", "-c", script, **streams)
+    read_until(terminal, b"30 90")
+    os.write(terminal, b"keys\r")
+    read_until(terminal, b"got keys")
+    resize(terminal, 40, 100)
+    read_until(terminal, b"resized")
+    os.write(terminal, b"\x03")
+    read_until(terminal, b"the record is in")
+    assert process.wait(PATIENCE) in (130, -2)
+    assert termios.tcgetattr(inner) == modes
+    [record] = account.home.glob(".cache/picket/vm/*.jsonl")
+    assert account.events(record)[-1]["status"] == 130
+
+
+# In a network namespace of the test's own: two listeners, a command, and what each listener heard.
+NEIGHBOURS = """
+import json, select, socket, subprocess, sys
+subprocess.run("ip link set lo up && ip address add 198.51.100.7/32 dev lo", shell=True, check=True)
+servers = [socket.create_server(("198.51.100.7", port)) for port in (8001, 8002)]
+status = subprocess.run(["setpriv", "--inh-caps=-all", "--ambient-caps=-all", *sys.argv[1:]]).returncode
+print(json.dumps([status, [each.getsockname()[1] for each in select.select(servers, [], [], 0)[0]]]))
+"""
+
+
+def test_a_card_comes_with_egress_and_reaches_only_what_is_allowed(account):
+    namespace = ["unshare", "--map-current-user", "--keep-caps", "--net", "python3", "-c", NEIGHBOURS]
+    calls = ["bash", "-c", "for port in 8002 8001; do echo >/dev/tcp/198.51.100.7/$port; done"]
+    assert json.loads(account.run(*namespace, *calls).stdout) == [0, [8001, 8002]]
+    policy = {"network": {"allow": ["198.51.100.7:8001"]}}
+    words = account.in_vm("6.12", policy, "--events", account.events_file, "--fail-on", "EGRESS_DENIED")
+    assert json.loads(account.run(*namespace, *words, *calls).stdout) == [123, [8001]]
+    assert ("EGRESS_DENIED", "198.51.100.7:8002") in denials(account.events())
+
+
+def test_nothing_runs_without_a_guest_that_enforces(account):
+    broken = account.own(account.out / "kernel", Path.mkdir)
+    account.write(broken / "vmlinuz", "no kernel")
+    cases = [
+        (["--vm-kernel", broken], {}, "did not start"),
+        (["--vm-kernel", account.out], {}, "holds no vmlinuz"),
+        (["--vm-kernel", broken, "--workspace", account.out], {}, "could write the kernel"),
+        (["--vm-memory", "1K"], {}, "--vm-memory takes"),
+        (["--dry-run"], {}, "--dry-run"),
+        ([], {"PATH": f"{account.tools}/bin"}, "install QEMU"),
+    ]
+    for flags, env, cause in cases:
+        done = account.run(
+            "picket", "run", "--vm", *flags, "--", "/usr/bin/touch", "ran", env=env, status=125
+        )
+        assert cause in done.stderr
+    assert list(account.ws.iterdir()) == []

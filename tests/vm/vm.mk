@@ -1,0 +1,8 @@
+# `run --vm` on this host, whatever its kernel can do.
+
+.PHONY: vm-test
+vm-test: all
+	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest -q tests/vm
+
+$(BUILD)/tests/unit/file_server: $(call objects,sanitized,$(wildcard user/playground/vm/file_*.c) \
+		user/playground/vm/access.c user/playground/vm/wire.c) $(BUILD)/host/picket.a
