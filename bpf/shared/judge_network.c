@@ -28,7 +28,7 @@ PK_GLOBAL int pk_match_address(struct pk_request *request, __u32 root)
     PK_OPAQUE(index);
     struct pk_known_address *known = &request->known_addresses[index & (PK_KNOWN_ADDRESSES - 1)];
     if (known->tables == request->tables && known->root == root &&
-        pk_same_endpoint(&known->endpoint, &request->event.endpoint)) {
+        pk_same_endpoint(&known->endpoint, &request->event.endpoint) && pk_tables_open(request)) {
         request->cursor.marks = known->marks;
         request->tables_flags = known->tables_flags;
         request->first_policy_rule = known->first_policy_rule;

@@ -1,10 +1,8 @@
-// Lines of a log, through everything that reads one.
+// Lines of a log, through everything that reads one without compiling a policy.
 #include "fuzz.h"
 
 #include "analysis/denials.h"
 #include "analysis/histogram.h"
-#include "analysis/replay_output.h"
-#include "analysis/suggestion.h"
 #include "analysis/timeline.h"
 #include "base/text.h"
 #include "log/line.h"
@@ -18,9 +16,6 @@ struct readers {
     struct denials denials;
     struct timeline timeline;
     struct conversion conversion;
-    struct replay replay;
-    struct work work;
-    bool compiles;
 };
 
 static void check_parser(const char *line, size_t length)
@@ -56,9 +51,6 @@ static void take(const cJSON *record, const char *line, void *context)
     denials_add(&readers->denials, record);
     timeline_add(&readers->timeline, record);
     conversion_add(&readers->conversion, record);
-    work_add(&readers->work, record);
-    if (readers->compiles)
-        replay_add(&readers->replay, record);
 }
 
 static void show_counts(struct readers *readers)
@@ -73,35 +65,16 @@ static void show_counts(struct readers *readers)
     denials_free(&readers->denials);
 }
 
-static void suggest(const struct work *work)
-{
-    AUTO_JSON cJSON *suggestion = NULL;
-    if (work->setting)
-        succeeds(suggestion_make(work, json_member(work->setting, "policy"),
-                                 json_member(work->setting, "context"), &suggestion));
-}
-
 void fuzz_one(char *text, size_t length)
 {
     read_as_bytes(text, length);
     AUTO_FILTER struct filter filter = {0};
-    AUTO_REPLAY_OUTPUT struct replay_output output = {length % 2};
-    // Compiling a recorded policy takes a hundred times as long as the rest.
-    struct readers readers = {.timeline = {length % 2, &filter},
-                              .conversion = {&filter},
-                              .replay = {NULL, &filter, replay_output_add, &output},
-                              .compiles = length % 7 == 0};
+    struct readers readers = {.timeline = {length % 2, &filter}, .conversion = {&filter}};
     struct log_visitor visitor = {take, &readers};
     log_visit_lines(text, length, &visitor);
     show_counts(&readers);
     timeline_finish(&readers.timeline, visitor.skipped);
     succeeds(conversion_print(&readers.conversion));
-    replay_finish(&readers.replay);
-    replay_output_finish(&output, visitor.skipped);
-    if (length % 49 == 0)
-        suggest(&readers.work);
     timeline_free(&readers.timeline);
     conversion_free(&readers.conversion);
-    replay_free(&readers.replay);
-    work_free(&readers.work);
 }

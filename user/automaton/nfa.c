@@ -43,22 +43,30 @@ static inline void add_edge(struct nfa *nfa, nfa_node from, struct nfa_edge edge
     vector_push(&nfa->edges, edge);
 }
 
-nfa_node nfa_child(struct nfa *nfa, nfa_node from, enum nfa_step step, uint32_t value)
+// Inlined, a literal's steps lose the tests for other kinds.
+static inline __attribute__((always_inline)) nfa_node child_of(struct nfa *nfa, nfa_node from,
+                                                               enum nfa_step step, uint32_t value)
 {
     nfa_each_edge(edge, nfa, from)
         if (edge->is_trie && edge->step == step && edge->value == value)
             return edge->target;
-    nfa_node child = nfa_add_node(nfa);
-    nfa->nodes.items[child].ends_component = step == NFA_BYTE && value == '/';
-    nfa->nodes.items[child].depth = step == NFA_BYTE ? nfa->nodes.items[from].depth + 1 : 0;
+    nfa_node child = (nfa_node)nfa->nodes.count;
+    uint16_t depth = step == NFA_BYTE ? nfa->nodes.items[from].depth + 1 : 0;
+    vector_push(&nfa->nodes,
+                {.rule = nfa->rule, .depth = depth, .ends_component = step == NFA_BYTE && value == '/'});
     add_edge(nfa, from, (struct nfa_edge){.target = child, .value = value, .step = step, .is_trie = true});
     return child;
+}
+
+nfa_node nfa_child(struct nfa *nfa, nfa_node from, enum nfa_step step, uint32_t value)
+{
+    return child_of(nfa, from, step, value);
 }
 
 nfa_node nfa_bytes(struct nfa *nfa, nfa_node from, const char *bytes, size_t length)
 {
     for (size_t index = 0; index < length; index++)
-        from = nfa_child(nfa, from, NFA_BYTE, (unsigned char)bytes[index]);
+        from = child_of(nfa, from, NFA_BYTE, (unsigned char)bytes[index]);
     return from;
 }
 

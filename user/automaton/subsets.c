@@ -120,6 +120,12 @@ static subset insert(struct subsets *subsets, subset set, nfa_node node)
 subset subset_reach(struct subsets *subsets, subset set, nfa_node node)
 {
     const struct nfa *nfa = subsets->nfa;
+    // Along a literal, a node nearly always goes in front and brings no other.
+    if (subsets->allowance > 0 && !(nfa->nodes.items[node].steps & 1 << NFA_EMPTY) &&
+        rank_of(subsets, subsets->all.items[set].node) < rank_of(subsets, node)) {
+        subsets->allowance--;
+        return put_in_front(subsets, node, set);
+    }
     for (; subsets->allowance > 0; node = subsets->pending.items[--subsets->pending.count]) {
         subset before = set;
         set = insert(subsets, set, node);

@@ -30,7 +30,8 @@ unsigned survey_byte_classes(const struct nfa *nfa, uint8_t byte_class[256])
 #define AT_ONCE_SHIFT 4
 #define AHEAD_MASK ((1 << AT_ONCE_SHIFT) - 1)
 
-static uint8_t effects_of(const struct nfa *nfa, const uint8_t *found, nfa_node node)
+static inline __attribute__((always_inline)) uint8_t effects_of(const struct nfa *nfa, const uint8_t *found,
+                                                                nfa_node node)
 {
     unsigned effects = (unsigned)nfa->nodes.items[node].effects << AT_ONCE_SHIFT;
     nfa_each_edge(edge, nfa, node) {

@@ -124,7 +124,12 @@ bool path_is_within(const char *path, const char *directory)
 
 char *path_join(const char *directory, const char *name)
 {
-    return format_string("%s/%s", text_equal(directory, "/") ? "" : directory, name);
+    size_t length = text_equal(directory, "/") ? 0 : strlen(directory), rest = strlen(name) + 1;
+    char *path = must(malloc(length + 1 + rest));
+    memcpy(path, directory, length);
+    path[length] = '/';
+    memcpy(path + length + 1, name, rest);
+    return path;
 }
 
 char *path_parent(const char *path)

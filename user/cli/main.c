@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sodium.h>
 
 #include "base/error.h"
@@ -8,6 +9,7 @@
 
 #define STATUS_UNREACHABLE 1
 #define STATUS_BAD_INPUT 2
+#define KEPT_BYTES (4 << 20)
 
 static int dispatch(const struct command *command, char **words)
 {
@@ -31,6 +33,10 @@ static void occupy_closed_streams(void)
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
+    // Compiling frees large blocks and asks for more. Each page that went back would have to be faulted in
+    // again.
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
     if (sodium_init() < 0)
         abort();
     if (argc < 2) {

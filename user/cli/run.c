@@ -54,7 +54,8 @@ static int run(const struct invocation *invocation)
     AUTO_MESSAGE struct message request = message_request("start");
     TRY(labels_describe(invocation, request.body));
 
-    AUTO_LAUNCH struct launch launch = {
+    // Never freed: the process is about to end, and after a fork each page that is written costs a fault.
+    struct launch launch = {
         .argv = invocation->operands.items,
         .policy_file = flag_value(invocation, "policy"),
         .workspace = flag_value(invocation, "workspace"),

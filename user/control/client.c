@@ -95,19 +95,25 @@ int client_ensure_daemon(void)
     return connection < 0 ? connection : 0;
 }
 
+// A refusal can come before all is sent, so a failure here is left for the reply to explain.
+static void send_all(int connection, const struct buffer *bytes)
+{
+    for (size_t done = 0; done < bytes->length;) {
+        ssize_t sent =
+            TEMP_FAILURE_RETRY(send(connection, bytes->bytes + done, bytes->length - done, MSG_NOSIGNAL));
+        done = sent < 0 ? bytes->length : done + (size_t)sent;
+    }
+}
+
 int client_call(const struct message *request, struct message *reply)
 {
     message_free(reply);
     AUTO_CLOSE int connection = connect_or_start();
     TRY(connection);
     AUTO_BUFFER struct buffer bytes = {0};
-    message_encode(request, &bytes);
-    // A refusal can come before all is sent, so a failure here is left for the reply to explain.
-    for (size_t done = 0; done < bytes.length;) {
-        ssize_t sent =
-            TEMP_FAILURE_RETRY(send(connection, bytes.bytes + done, bytes.length - done, MSG_NOSIGNAL));
-        done = sent < 0 ? bytes.length : done + (size_t)sent;
-    }
+    message_encode_line(request, &bytes);
+    send_all(connection, &bytes);
+    send_all(connection, &request->payload);
     buffer_truncate(&bytes, 0);
     descriptor_read(connection, MAX_REPLY_BYTES, &bytes);
     if (message_decode(&bytes, MAX_REPLY_BYTES, reply) != 1)

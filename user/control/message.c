@@ -12,11 +12,17 @@ struct message message_request(const char *op)
     return request;
 }
 
-void message_encode(const struct message *message, struct buffer *bytes)
+void message_encode_line(const struct message *message, struct buffer *bytes)
 {
     json_set_count(message->body, "payloadBytes", (long long)message->payload.length);
     AUTO_FREE char *line = json_text(message->body);
-    buffer_format(bytes, "%s\n", line);
+    buffer_add_string(bytes, line);
+    buffer_add_byte(bytes, '\n');
+}
+
+void message_encode(const struct message *message, struct buffer *bytes)
+{
+    message_encode_line(message, bytes);
     buffer_add(bytes, message->payload.bytes, message->payload.length);
 }
 

@@ -26,6 +26,8 @@ struct message {
 #define AUTO_MESSAGE CLEANUP(message_free)
 
 struct message message_request(const char *op);
+// All but the payload.
+void message_encode_line(const struct message *message, struct buffer *bytes);
 void message_encode(const struct message *message, struct buffer *bytes);
 // Takes what has arrived so far, and may be called again with more. Returns 1 once the message is whole.
 int message_decode(struct buffer *bytes, size_t line_limit, struct message *message);

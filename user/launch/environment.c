@@ -116,17 +116,32 @@ static bool exists_out_of_reach(const struct plan *plan, const char *path)
     return verdict.class != PK_ALLOWED && !verdict.audited;
 }
 
+static void list_git_settings(const char *home, strings *files)
+{
+    const char *named = getenv("GIT_CONFIG_GLOBAL"), *base = getenv("XDG_CONFIG_HOME");
+    strings_keep(files, named ? copy_string(named) : path_join(home, ".gitconfig"));
+    if (named)
+        return;
+    strings_keep(files,
+                 base && *base ? path_join(base, "git/config") : path_join(home, ".config/git/config"));
+    git_files_find(&(struct view){0}, home, files);
+}
+
+// Asking git would be a tenth of a start.
+static bool has_git_settings(const char *home)
+{
+    AUTO_STRINGS strings files = {0};
+    list_git_settings(home, &files);
+    vector_each(file, &files)
+        if (access(*file, F_OK) == 0)
+            return true;
+    return false;
+}
+
 static bool can_read_git_settings(const struct plan *plan)
 {
-    const char *home = plan->context.home, *named = getenv("GIT_CONFIG_GLOBAL"),
-               *base = getenv("XDG_CONFIG_HOME");
-    if (named)
-        return !exists_out_of_reach(plan, named);
     AUTO_STRINGS strings files = {0};
-    git_files_find(&(struct view){0}, home, &files);
-    strings_keep(&files, path_join(home, ".gitconfig"));
-    strings_keep(&files,
-                 base && *base ? path_join(base, "git/config") : path_join(home, ".config/git/config"));
+    list_git_settings(plan->context.home, &files);
     vector_each(file, &files)
         if (exists_out_of_reach(plan, *file))
             return false;
@@ -150,7 +165,8 @@ static void replace_blocked_home(struct launch *launch, const char *scratch)
         launch->git_settings = path_join(scratch, "picket-gitconfig");
         environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", launch->git_settings);
     }
-    launch->git_identity = home && launch->git_settings ? read_git_identity(launch) : NULL;
+    launch->git_identity =
+        home && launch->git_settings && has_git_settings(home) ? read_git_identity(launch) : NULL;
 }
 
 static int mint_token(struct launch *launch, const struct entry *entry)

@@ -41,18 +41,17 @@ static int confine(struct supervisor *supervisor, struct message *request)
     json_set_count(request->body, "pid", supervisor->child.pid);
     json_set_count(request->body, "uid", launch->identity.uid);
     json_set_count(request->body, "ownerUid", launch->identity.owner);
-    buffer_add(&request->payload, tables, tables->bytes);
     AUTO_MESSAGE struct message reply = {0};
-    int result = client_call(request, &reply);
-    buffer_free(&request->payload);
+    int result = client_call(&(struct message){request->body, {(char *)tables, tables->bytes}}, &reply);
     if (result == 0 && launch->layering.note_id)
         result = launch->layering.note_id(launch->layering.context, json_string(reply.body, "id", ""));
     if (result < 0) {
         child_abandon(&supervisor->child);
         return result;
     }
-    supervisor->place = (struct log_place){copy_string(json_string(reply.body, "id", "")),
-                                           json_count(reply.body, "logAfter", 0)};
+    supervisor->place =
+        (struct log_place){copy_string(json_string(reply.body, "id", "")),
+                           json_count(reply.body, "logAfter", 0), .skips_allowed_reads = launch->events < 0};
     supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
     return 0;
 }

@@ -8,6 +8,11 @@
 
 #define PAGE_BYTES (1 << 20)
 
+static bool is_allowed(const struct line *line)
+{
+    return strstr(line->members, ",\"verdict\":\"allow\"");
+}
+
 static bool matches(const struct line *line, const struct log_filter *filter)
 {
     if ((filter->sandbox && !text_equal(line->sandbox, filter->sandbox)) ||
@@ -17,8 +22,10 @@ static bool matches(const struct line *line, const struct log_filter *filter)
         return line_is(line, "sandbox", "start");
     if (filter->alerts_only)
         return line_is(line, "alert", NULL);
-    return !filter->refusals_only || !(line_is(line, "sandbox", NULL) || line_is(line, "alert", NULL) ||
-                                       strstr(line->members, ",\"verdict\":\"allow\""));
+    if (filter->skips_allowed_reads && line_is(line, "file", "read") && is_allowed(line))
+        return false;
+    return !filter->refusals_only ||
+           !(line_is(line, "sandbox", NULL) || line_is(line, "alert", NULL) || is_allowed(line));
 }
 
 static void select_lines(struct buffer *text, uint64_t *after, const struct log_filter *filter,

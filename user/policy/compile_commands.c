@@ -230,9 +230,8 @@ static const char *first_found(struct commands *commands, const char *directorie
     AUTO_FREE char *search = format_string("%s/%s", directories, program);
     uint32_t number = intern_add(&commands->searches, search, strlen(search));
     if (number == commands->files_found.count) {
-        AUTO_STRINGS strings found = {0};
-        resolve_program(view, directories, program, &found);
-        strings_keep(&commands->files_found, found.count ? resolve_path(view, found.items[0]) : NULL);
+        AUTO_FREE char *found = resolve_first_program(view, directories, program);
+        strings_keep(&commands->files_found, found ? resolve_path(view, found) : NULL);
     }
     return commands->files_found.items[number];
 }

@@ -93,10 +93,13 @@ static bool is_picked_by_presence(const struct policy *profile, const struct con
 {
     if (profile->lists[LIST_NETWORK_ALLOWED].count || profile->lists[LIST_PASSED_VARIABLES].count)
         return false;
-    AUTO_STRINGS strings found = {0};
-    vector_each(program, &profile->lists[LIST_INSTALLED])
-        resolve_program(&(struct view){.root = context->root}, context->search_path, program->text, &found);
-    return found.count > 0;
+    vector_each(program, &profile->lists[LIST_INSTALLED]) {
+        AUTO_FREE char *found =
+            resolve_first_program(&(struct view){.root = context->root}, context->search_path, program->text);
+        if (found)
+            return true;
+    }
+    return false;
 }
 
 static int reject_unknown(const profiles *all, const struct entry *entry)

@@ -77,9 +77,10 @@ void resolve_spellings(const struct view *view, const char *path, strings *spell
         strings_keep(spellings, resolve(NULL, *spelling, NULL));
 }
 
-void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found)
+static void search(const struct view *view, const char *search_path, const char *name, size_t most,
+                   strings *found)
 {
-    for (const char *at = search_path; *at; at += strspn(at, ":")) {
+    for (const char *at = search_path; *at && found->count < most; at += strspn(at, ":")) {
         size_t length = strcspn(at, ":");
         AUTO_FREE char *candidate = format_string("%.*s/%s", (int)length, at, name);
         bool is_absolute = *at == '/';
@@ -93,4 +94,16 @@ void resolve_program(const struct view *view, const char *search_path, const cha
             !(view->sandbox && context_hides(view->sandbox, file)))
             strings_add_unique(found, candidate);
     }
+}
+
+void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found)
+{
+    search(view, search_path, name, SIZE_MAX, found);
+}
+
+char *resolve_first_program(const struct view *view, const char *search_path, const char *name)
+{
+    AUTO_STRINGS strings found = {0};
+    search(view, search_path, name, 1, &found);
+    return found.count ? TAKE(found.items[0]) : NULL;
 }

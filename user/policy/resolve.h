@@ -23,3 +23,5 @@ void resolve_spellings(const struct view *view, const char *path, strings *spell
 bool resolve_stat(const struct view *view, const char *path, struct stat *status);
 // Appends where `name` is in each of the colon-separated directories, unresolved, in order.
 void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found);
+// The first of those, or NULL. Returns a string to free.
+char *resolve_first_program(const struct view *view, const char *search_path, const char *name);

@@ -6,11 +6,15 @@
 #include "base/intern.h"
 #include "shared/limits.h"
 
+#define RECENT_SLOTS 64
+
 static struct sightings {
     struct intern paths;
     VECTOR(struct sighting) seen; // By the path's number.
     // Paths are resolved from the top down, so this spares a look at all that would lie beneath it.
     char *last_missing;
+    // Numbers of paths, plus one. The same few directories lead to nearly everything.
+    uint32_t recent[RECENT_SLOTS];
 } known;
 
 static struct sighting look(const char *path)
@@ -29,12 +33,23 @@ static struct sighting look(const char *path)
                              length > 0 ? must(strndup(link, (size_t)length)) : NULL};
 }
 
+static uint32_t number_of(const char *path)
+{
+    size_t length = strlen(path), held_length = 0;
+    uint32_t *recent =
+        &known.recent[(length * 7 + (unsigned char)path[length - (length > 0)]) % RECENT_SLOTS];
+    const char *held = *recent ? intern_get(&known.paths, *recent - 1, &held_length) : NULL;
+    if (!held || held_length != length || memcmp(held, path, length) != 0)
+        *recent = intern_add(&known.paths, path, length) + 1;
+    return *recent - 1;
+}
+
 const struct sighting *sighting_of(const char *path)
 {
     static const struct sighting nothing;
     if (known.last_missing && path_is_within(path, known.last_missing))
         return &nothing;
-    uint32_t number = intern_add(&known.paths, path, strlen(path));
+    uint32_t number = number_of(path);
     if (number == known.seen.count)
         vector_push(&known.seen, look(path));
     return &known.seen.items[number];

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 from place import TOP
@@ -91,6 +92,12 @@ class Picket(Unconfined):
             for key, entries in lists.items():
                 policy[section].setdefault(key, []).extend(entries)
         self.policy.write_text(json.dumps(policy))
+
+    def start_segment(self):
+        """So that no row pays for compressing an earlier one's records."""
+        if self.place.is_guest:
+            os.unlink("/var/lib/picket/log/events.jsonl")
+            self.place.start([*self.words(), "true"], stderr=subprocess.DEVNULL).wait()
 
     def words(self):
         return ["picket", "run", "--policy", self.policy, "--"]

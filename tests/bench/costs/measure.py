@@ -26,6 +26,7 @@ def measure_under(confinement, place, meter, names, profiles):
     for name in names:
         if rows.is_picket:
             confinement.extend_policy()
+            confinement.start_segment()
         runs = [getattr(rows, name)() for _ in range(meter.repeats)]
         figures = {key: round(median(run[key] for run in runs)) for key in runs[0]}
         emit(row=name, confinement=confinement.name, figures=figures)

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -49,11 +50,23 @@ class Place:
         programs += [BUILD / "tests/bench/workload", BUILD / "tests/bench/landlock"]
         for program in programs + [*filter(None, map(shutil.which, ("true", "bwrap", "aa-exec")))]:
             shutil.copy(program, self.bin)
+        if is_guest:
+            self.move_libraries_to_memory()
         self.secret = self.outside / "secret"
         self.secret.touch()
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
+
+    def move_libraries_to_memory(self):
+        """Each open of one of the host's files is a message to QEMU, whose cost varies with the host's load."""
+        listing = subprocess.check_output(["ldd", *self.bin.iterdir()], text=True)
+        copies = Path("/opt/libraries")
+        copies.mkdir()
+        for file in {
+            Path(path).resolve() for path in ["/etc/ld.so.cache", *re.findall(r"(/\S+) \(0x", listing)]
+        }:
+            subprocess.run(["mount", "--bind", shutil.copy(file, copies), file], check=True)
 
     def close(self):
         if not self.is_guest:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -100,7 +101,7 @@ class Rows:
 
     def warmed(self, name, count, *words):
         with self.session() as session:
-            session.order(name, 2, *words)
+            session.order(name, count // 2, *words)
             return self.metered(session, name, count, *words)
 
     def exec(self):
@@ -141,7 +142,9 @@ class Rows:
         return self.job(self.place.c_project, ["make", "-s"], ["library.so", "base/*.o"], "library.so")
 
     def npm(self):
-        command = "npm install --offline --no-audit --no-fund --no-update-notifier --cache .cache".split()
+        # V8's helper threads and random seeds would move the count by several percent.
+        command = ["node", "--predictable", "--predictable-gc-schedule", shutil.which("npm")]
+        command += "install --offline --no-audit --no-fund --no-update-notifier --cache .cache".split()
         product = f"node_modules/package{PACKAGES - 1}/lib/part0/file0.js"
         return self.job(
             self.place.npm_project, command, ["node_modules", "package-lock.json", ".cache"], product

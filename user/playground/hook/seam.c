@@ -92,7 +92,8 @@ static void put_in_words(struct seam *seam, const struct denials *denials)
 static int gather_denials(struct seam *seam, const cJSON *reply)
 {
     struct news news = {.denials.keeps_latest = true, .until = json_count(reply, "until", 0)};
-    AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0)};
+    AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
+                                         .skips_allowed_reads = true};
     int result = news.until ? records_visit(&place, false, &(struct log_visitor){take_record, &news}) : 0;
     denials_sort(&news.denials);
     if (news.denials.groups.count || news.denials.lost)

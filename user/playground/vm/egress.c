@@ -14,6 +14,7 @@
 #define MAX_TABLE_BYTES (256 << 20)
 #define LOOPBACK_PREFIX_BITS 104
 #define WORD_DIGITS 8
+#define MAX_CLOSED_SERVICES 256
 
 static bool goes_ahead(struct verdict verdict)
 {
@@ -54,6 +55,12 @@ static bool is_stand_in(const struct plan *plan, const struct pk_endpoint *endpo
     return false;
 }
 
+bool egress_opens_service(const struct egress *egress, const struct pk_endpoint *service)
+{
+    return is_stand_in(egress->plan, service) ||
+           goes_ahead(query_endpoint(plan_rules(egress->plan), service, NULL));
+}
+
 static void offer_service(struct egress *egress, struct pk_endpoint endpoint)
 {
     if (pk_is_wildcard(&endpoint))
@@ -61,8 +68,8 @@ static void offer_service(struct egress *egress, struct pk_endpoint endpoint)
     vector_each(service, &egress->services)
         if (pk_same_endpoint(service, &endpoint))
             return;
-    if (pk_is_loopback(&endpoint) && (is_stand_in(egress->plan, &endpoint) ||
-                                      goes_ahead(query_endpoint(plan_rules(egress->plan), &endpoint, NULL))))
+    if (pk_is_loopback(&endpoint) &&
+        (egress->services.count < MAX_CLOSED_SERVICES || egress_opens_service(egress, &endpoint)))
         vector_push(&egress->services, endpoint);
 }
 

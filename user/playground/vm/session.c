@@ -106,9 +106,10 @@ static int connect_service(struct session *session, const cJSON *message)
         stream < STREAM_FIRST_CONNECTION || stream > UINT32_MAX ||
         link_find(&session->link, (uint32_t)stream))
         return fail(EPROTO, "it asked for a connection that it was not offered");
-    bool has_room = session->link.streams.count < MAX_STREAMS;
-    sockets_carry(&session->link, (uint32_t)stream,
-                  has_room ? sockets_connect(&session->egress->services.items[service]) : -1);
+    const struct pk_endpoint *endpoint = &session->egress->services.items[service];
+    bool goes_ahead =
+        session->link.streams.count < MAX_STREAMS && egress_opens_service(session->egress, endpoint);
+    sockets_carry(&session->link, (uint32_t)stream, goes_ahead ? sockets_connect(endpoint) : -1);
     return 0;
 }
 

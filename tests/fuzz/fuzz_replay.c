@@ -1,0 +1,36 @@
+// A log, through the readers that compile its policies. They are a hundred times slower than the others.
+#include "fuzz.h"
+
+#include "analysis/replay_output.h"
+#include "analysis/suggestion.h"
+#include "log/reader.h"
+
+struct readers {
+    struct replay replay;
+    struct work work;
+};
+
+static void take(const cJSON *record, const char *line, void *context)
+{
+    struct readers *readers = context;
+    replay_add(&readers->replay, record);
+    work_add(&readers->work, record);
+}
+
+void fuzz_one(char *text, size_t length)
+{
+    AUTO_FILTER struct filter filter = {0};
+    AUTO_REPLAY_OUTPUT struct replay_output output = {length % 2};
+    struct readers readers = {.replay = {NULL, &filter, replay_output_add, &output}};
+    struct log_visitor visitor = {take, &readers};
+    log_visit_lines(text, length, &visitor);
+    replay_finish(&readers.replay);
+    replay_output_finish(&output, visitor.skipped);
+    const cJSON *start = readers.work.setting;
+    AUTO_JSON cJSON *suggestion = NULL;
+    if (start && length % 7 == 0)
+        succeeds(suggestion_make(&readers.work, json_member(start, "policy"), json_member(start, "context"),
+                                 &suggestion));
+    replay_free(&readers.replay);
+    work_free(&readers.work);
+}
