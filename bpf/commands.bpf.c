@@ -9,16 +9,15 @@
 PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
 {
     struct pk_request *request = &hook->request;
-    struct task_struct *task = pk_current();
-    struct fs_struct *fs = BPF_CORE_READ(task, fs);
-    pk_locate(hook, PK_TEXT_OTHER, BPF_CORE_READ(fs, pwd.mnt), BPF_CORE_READ(fs, pwd.dentry));
+    const struct fs_struct *fs = pk_task()->fs;
+    pk_locate(hook, PK_TEXT_OTHER, fs->pwd.mnt, fs->pwd.dentry);
     // A memfd has no path. Its bare name is in no allowlist.
-    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-    if (!pk_locate(hook, PK_TEXT_TARGET, BPF_CORE_READ(file, f_path.mnt), dentry) &&
-        !(BPF_CORE_READ(dentry, d_sb, s_flags) & SB_KERNMOUNT))
+    struct dentry *dentry = file->f_path.dentry;
+    if (!pk_locate(hook, PK_TEXT_TARGET, file->f_path.mnt, dentry) && !(dentry->d_sb->s_flags & SB_KERNMOUNT))
         request->broken = true;
-    request->exec.inode = BPF_CORE_READ(file, f_inode, i_ino);
-    request->exec.size = BPF_CORE_READ(file, f_inode, i_size);
+    const struct inode *inode = file->f_inode;
+    request->exec.inode = inode->i_ino;
+    request->exec.size = inode->i_size;
 }
 
 PK_INLINE __u64 hash_argv(struct pk_hook *hook, __u32 start, __u32 length)

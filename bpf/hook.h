@@ -16,6 +16,8 @@ struct pk_walk {
     __u32 text;
     __u32 copying;
     __u32 outcome;
+    struct dentry *mount_root;
+    __u64 dentry_start[8]; // A copy, since each read of the kernel's memory costs a hundred instructions.
 };
 
 // Where pk_read_argv finds its words in the process's memory.

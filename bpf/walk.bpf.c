@@ -11,15 +11,28 @@ enum outcome {
     BEING_RENAMED,
 };
 
+// From the copy of the dentry's start. On a kernel that keeps the field further on, from the dentry.
+#define DENTRY_FIELD(walk, field)                                                                            \
+    (bpf_core_field_offset(struct dentry, field) + sizeof(void *) <= sizeof(walk)->dentry_start              \
+         ? *(__typeof__((walk)->dentry->field) *)((char *)(walk)->dentry_start +                             \
+                                                  bpf_core_field_offset(struct dentry, field))               \
+         : BPF_CORE_READ((walk)->dentry, field))
+
+PK_INLINE void enter_mount(struct pk_walk *walk, struct mount *mount)
+{
+    walk->mount = mount;
+    walk->mount_root = BPF_CORE_READ(mount, mnt.mnt_root);
+}
+
 PK_INLINE void fingerprint(struct pk_walk *walk, __u64 value)
 {
     walk->fingerprint = (walk->fingerprint + value) * 0x9e3779b97f4a7c15ULL;
 }
 
-PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
+PK_INLINE bool prepend_name(struct pk_hook *hook)
 {
     struct pk_walk *walk = &hook->walk;
-    unsigned long length = BPF_CORE_READ(dentry, d_name.len);
+    unsigned long length = DENTRY_FIELD(walk, d_name.len);
     if (length > PK_NAME_MAX || length + 2 > walk->position)
         return false;
     if (walk->position == PK_TEXT_BYTES)
@@ -33,7 +46,7 @@ PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
     PK_OPAQUE(length);
     char *name = hook->request.text + (offset & (PK_KEY_OFFSET - 1));
     name[0] = '/';
-    return bpf_probe_read_kernel(name + 1, length & PK_NAME_MAX, BPF_CORE_READ(dentry, d_name.name)) == 0;
+    return bpf_probe_read_kernel(name + 1, length & PK_NAME_MAX, DENTRY_FIELD(walk, d_name.name)) == 0;
 }
 
 static long walk_step(__u32 index, void *context)
@@ -48,20 +61,24 @@ static long walk_step(__u32 index, void *context)
         walk->outcome = REACHED_ROOT;
         return 1;
     }
-    if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
-        walk->mount = BPF_CORE_READ(mount, mnt_parent);
+    if (dentry == walk->mount_root) {
+        enter_mount(walk, BPF_CORE_READ(mount, mnt_parent));
         walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
         return walk->mount == mount;
     }
 
-    __u32 sequence = BPF_CORE_READ(dentry, d_seq.seqcount.sequence);
+    // A word at a time and in order, so the sequence number is read before what it guards.
+    if (bpf_probe_read_kernel(walk->dentry_start, sizeof walk->dentry_start, dentry))
+        return 1;
+    __u32 sequence = DENTRY_FIELD(walk, d_seq.seqcount.sequence);
     fingerprint(walk, sequence);
     if (sequence & 1) {
         walk->outcome = BEING_RENAMED;
         return 1;
     }
-    walk->dentry = BPF_CORE_READ(dentry, d_parent);
-    return !prepend_name(hook, dentry) || walk->dentry == dentry;
+    bool is_named = prepend_name(hook);
+    walk->dentry = DENTRY_FIELD(walk, d_parent);
+    return !is_named || walk->dentry == dentry;
 }
 
 PK_GLOBAL int pk_walk_once(struct pk_hook *hook, __u32 copying)
@@ -70,7 +87,7 @@ PK_GLOBAL int pk_walk_once(struct pk_hook *hook, __u32 copying)
         return UNREACHABLE;
     struct pk_walk *walk = &hook->walk;
     walk->dentry = hook->dentry;
-    walk->mount = PK_CONTAINER_OF(hook->mnt, struct mount, mnt);
+    enter_mount(walk, PK_CONTAINER_OF(hook->mnt, struct mount, mnt));
     walk->position = PK_TEXT_BYTES;
     walk->fingerprint = walk->name_length = 0;
     walk->copying = copying;

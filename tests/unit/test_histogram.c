@@ -35,7 +35,7 @@ static void attempts_are_counted_on_each_axis(void **state)
     AUTO_HISTOGRAM struct histogram histogram = sample();
     AUTO_JSON cJSON *actual = histogram_to_json(&histogram);
     AUTO_JSON cJSON *expected =
-        parsed("{'denied': 4, 'lost': 7, 'quiet': 5, 'audited': 6, "
+        parsed("{'denied': 4, 'lost': 7, 'quiet': 5, 'audited': 6, 'faults': 0, 'notFound': 0, "
                "'byClass': {'SCOPE_ESCAPE': 3, 'BLOCKED_PATH': 1}, 'byRule': {'a': 3, 'b': 1}, "
                "'byProgram': {'/cat': 3, '(unknown)': 1}, 'byTarget': {'/x': 2, '/\\u001b[2J': 1, '/X': 1}, "
                "'audit': {'byClass': {'EGRESS_DENIED': 6}, 'byRule': {'c': 6}, 'byProgram': {'/curl': 6}, "

@@ -112,7 +112,7 @@ static void mistakes_are_named(void **state)
         {"{'tripwires': [{'path': '/a', 'response': ''}]}", "\"alert\", \"freeze\" or \"kill\""},
         {"{'tripwires': [{'path': '/a', 'name': 7}]}", "\"name\" must be a string"},
         {"{'tripwires': [{'path': 7}]}", "\"path\" must be a string"},
-        {"{'tripwires': [{'path': '!/a'}]}", "takes no exception"},
+        {"{'tripwires': [{'path': '!/a'}]}", "only a blocking list takes an exception"},
         {"{'tripwires': [{'connect': '192.0.2.1:53'}]}", "DNS goes to picket's resolver"},
         {"{'retries': 3}", "must be an object"},
         {"{'retries': {}}", "\"retries.max\" must be a whole number"},

@@ -10,6 +10,7 @@ import subprocess
 import tarfile
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -50,23 +51,22 @@ class Place:
         programs += [BUILD / "tests/bench/workload", BUILD / "tests/bench/landlock"]
         for program in programs + [*filter(None, map(shutil.which, ("true", "bwrap", "aa-exec")))]:
             shutil.copy(program, self.bin)
-        if is_guest:
-            self.move_libraries_to_memory()
         self.secret = self.outside / "secret"
         self.secret.touch()
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
 
-    def move_libraries_to_memory(self):
-        """Each open of one of the host's files is a message to QEMU, whose cost varies with the host's load."""
-        listing = subprocess.check_output(["ldd", *self.bin.iterdir()], text=True)
-        copies = Path("/opt/libraries")
-        copies.mkdir()
-        for file in {
-            Path(path).resolve() for path in ["/etc/ld.so.cache", *re.findall(r"(/\S+) \(0x", listing)]
-        }:
-            subprocess.run(["mount", "--bind", shutil.copy(file, copies), file], check=True)
+    @contextmanager
+    def libraries_in_memory(self):
+        """In a guest, each open of one of the host's files is a message to QEMU, whose cost varies."""
+        listing = subprocess.check_output(["ldd", self.bin / "workload"], text=True)
+        files = ["/etc/ld.so.cache", *re.findall(r"(/\S+) \(0x", listing)] if self.is_guest else []
+        for file in files:
+            subprocess.run(["mount", "--bind", shutil.copy(file, "/opt"), file], check=True)
+        yield
+        for file in files:
+            subprocess.run(["umount", "--lazy", file], check=True)
 
     def close(self):
         if not self.is_guest:

@@ -105,7 +105,8 @@ class Rows:
             return self.metered(session, name, count, *words)
 
     def exec(self):
-        bare, usual = (self.warmed(name, 200, self.place.bin / "workload") for name in ("exec", "run"))
+        with self.place.libraries_in_memory():
+            bare, usual = (self.warmed(name, 200, self.place.bin / "workload") for name in ("exec", "run"))
         return {**bare, "with variables": usual["own"]}
 
     def connect(self):
@@ -154,8 +155,8 @@ class Rows:
         self.session().close()
         with Session(self.place) as session:
             command = [*self.confinement.words(), "true"]
-            session.order("run", 1, *command)
-            return self.metered(session, "run", 10, *command)
+            session.order("run", 3, *command)
+            return self.metered(session, "run", 30, *command)
 
     def memory(self):
         """Resident bytes of the daemon and its helpers, and what the kernel holds for its maps."""
