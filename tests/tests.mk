@@ -99,7 +99,12 @@ lint:
 	@scripts/install-packages build test lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync=target BUILD='$(BUILD)/lint' WERROR=-Werror lint-sources
 
-lint-sources: lint-format lint-shell lint-python lint-javascript lint-tidy test-programs unit-programs
+lint-sources: lint-format lint-shell lint-python lint-javascript lint-tidy lint-warnings
+
+# Most of gcc's warnings need the optimiser. The unit tests go without it, and without the sanitizers.
+.PHONY: lint-warnings
+lint-warnings: test-programs
+	$(CC) $(HOST_FLAGS) -fsyntax-only $(wildcard tests/unit/*.c tests/fuzz/*.c)
 
 lint-format:
 	@clang-format --dry-run -Werror $(C_FILES)

@@ -38,6 +38,6 @@ void fuzz_one(char *text, size_t length)
         return;
     take_up(&bundle);
     // The input also picks a bit to flip.
-    sealed.bytes[bundle.number % (long long)sealed.length] ^= (char)(1 << length % 8);
+    ((unsigned char *)sealed.bytes)[(size_t)bundle.number % sealed.length] ^= 1U << length % 8;
     require(!is_taken(&sealed, &trusted));
 }

@@ -12,15 +12,6 @@ struct cover {
     strings chosen;
 };
 
-// Sorts a directory right before what lies beneath it.
-static int compare_paths(const void *one, const void *other)
-{
-    const unsigned char *left = *(unsigned char *const *)one, *right = *(unsigned char *const *)other;
-    while (*left && *left == *right)
-        left++, right++;
-    return (*left == '/' ? 1 : *left * 2) - (*right == '/' ? 1 : *right * 2);
-}
-
 // Covers the paths from `first` on that lie within its first `length` bytes, and returns the next.
 // The depth is bounded by PATH_MAX.
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -49,7 +40,7 @@ void cover_paths(strings *paths, bool (*may_stand_in)(const char *directory, con
     if (!paths->count)
         return;
     struct cover cover = {may_stand_in, context};
-    qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+    paths_sort(paths);
     cover_directory(&cover, paths->items, paths->items + paths->count, 0);
     strings_free(paths);
     *paths = cover.chosen;

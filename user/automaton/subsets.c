@@ -41,7 +41,7 @@ void subsets_free(struct subsets *subsets)
 static struct bucket *find_bucket(const struct subsets *subsets, nfa_node node, subset rest)
 {
     // Neighbouring nodes get neighbouring buckets, as a literal's are looked up one after another.
-    uint64_t hash = ((uint64_t)rest << 32 | node / NEIGHBOURS) * 0x9e3779b97f4a7c15ULL;
+    uint64_t hash = (rest * (1ULL << 32) | node / NEIGHBOURS) * 0x9e3779b97f4a7c15ULL;
     uint8_t tag = (uint8_t)((hash >> 28) + node);
     for (size_t at = (hash >> 36) + node % NEIGHBOURS;; at += NEIGHBOURS + 1) {
         struct bucket *bucket = &subsets->buckets[at & (subsets->bucket_count - 1)];

@@ -126,9 +126,9 @@ char *path_join(const char *directory, const char *name)
 {
     size_t length = text_equal(directory, "/") ? 0 : strlen(directory), rest = strlen(name) + 1;
     char *path = must(malloc(length + 1 + rest));
-    memcpy(path, directory, length);
-    path[length] = '/';
-    memcpy(path + length + 1, name, rest);
+    char *end = mempcpy(path, directory, length);
+    *end = '/';
+    memcpy(end + 1, name, rest);
     return path;
 }
 
@@ -142,4 +142,18 @@ char *path_absolute(const char *path)
 {
     AUTO_FREE char *current = *path == '/' ? NULL : getcwd(NULL, 0);
     return *path == '/' ? copy_string(path) : path_join(current ? current : "/proc/self/cwd", path);
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+    const unsigned char *left = *(unsigned char *const *)one, *right = *(unsigned char *const *)other;
+    while (*left && *left == *right)
+        left++, right++;
+    return (*left == '/' ? 1 : *left * 2) - (*right == '/' ? 1 : *right * 2);
+}
+
+void paths_sort(strings *paths)
+{
+    if (paths->count)
+        qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
 }

@@ -38,6 +38,8 @@ int open_resolving(int directory, const char *path, int flags, unsigned resolve)
 const char *path_name(const char *path);
 // Whether `path` is `directory` or lies beneath it, by whole components.
 bool path_is_within(const char *path, const char *directory);
+// Puts each directory right before what lies beneath it.
+void paths_sort(strings *paths);
 // Each returns a string to free.
 char *path_join(const char *directory, const char *name);
 char *path_parent(const char *path);

@@ -22,19 +22,7 @@ static struct helper resolver = {"picket-resolver", introduce_all, answer, sizeo
 
 static void tell_resolver(const struct resolver_message *message, const int *sockets, size_t count)
 {
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(RESOLVER_SOCKETS * sizeof(int))];
-    } control = {0};
-    struct msghdr packet = {.msg_iov = &(struct iovec){(void *)message, sizeof *message}, .msg_iovlen = 1};
-    if (count) {
-        control.header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(count * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(control.bytes + CMSG_LEN(0), sockets, count * sizeof(int));
-        packet.msg_control = &control;
-        packet.msg_controllen = CMSG_SPACE(count * sizeof(int));
-    }
-    helper_send(&resolver, &packet);
+    helper_send(&resolver, (struct packet){(void *)message, sizeof *message, (int *)sockets, count});
 }
 
 static void introduce(const struct sandbox *sandbox)

@@ -27,9 +27,9 @@ static void stop(struct helper *helper)
     event_add(helper->restart, &(struct timeval){.tv_usec = RESTART_DELAY_US});
 }
 
-void helper_send(struct helper *helper, const struct msghdr *packet)
+void helper_send(struct helper *helper, struct packet packet)
 {
-    if (helper->readable && sendmsg(helper->channel, packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+    if (helper->readable && packet_send(helper->channel, packet, MSG_DONTWAIT) < 0)
         stop(helper);
 }
 

@@ -5,6 +5,8 @@
 
 #include "daemon/daemon.h"
 
+#include "base/packet.h"
+
 struct helper {
     const char *program;
     void (*on_start)(void); // Each time; what the last one knew is gone.
@@ -22,4 +24,4 @@ struct helper {
 // Starts it, and again whenever it ends.
 int helper_start(struct helper *helper);
 // Does nothing while it is down. One that has stopped reading is replaced.
-void helper_send(struct helper *helper, const struct msghdr *packet);
+void helper_send(struct helper *helper, struct packet packet);

@@ -126,7 +126,7 @@ static void post(struct sink *sink, const struct queued *alert)
     json_set(order, "body", cJSON_CreateString(alert->payload));
     AUTO_FREE char *text = json_text(order);
     sink->is_sending = true;
-    helper_send(&poster, &(struct msghdr){.msg_iov = &(struct iovec){text, strlen(text)}, .msg_iovlen = 1});
+    helper_send(&poster, (struct packet){text, strlen(text)});
 }
 
 static void on_delivery(void *message)

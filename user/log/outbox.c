@@ -9,16 +9,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/packet.h"
 #include "base/text.h"
 #include "log/pages.h"
 
 #define CURSOR_VERSION 1
 #define MAX_CURSOR_BYTES 1024
-
-union passed_descriptor {
-    struct cmsghdr header;
-    char room[CMSG_SPACE(sizeof(int))];
-};
 
 // A cursor that is not saved costs only some records sent twice, so it is not worth stopping for.
 static void save_cursor(const struct log_writer *log, const char *path, uint64_t cursor)
@@ -78,13 +74,7 @@ static int read_page(const struct log_writer *log, struct outbox_reply *reply, i
 
 static int send_reply(int socket, struct outbox_reply *reply, int page)
 {
-    union passed_descriptor control = {{CMSG_LEN(sizeof page), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &page, sizeof page);
-    struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof *reply},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = page < 0 ? 0 : sizeof control};
-    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0
+    return packet_send(socket, (struct packet){reply, sizeof *reply, &page, page >= 0}, MSG_DONTWAIT) < 0
                ? fail_errno("cannot answer the forwarder")
                : 0;
 }
@@ -111,16 +101,9 @@ int outbox_serve(int socket, const struct log_writer *log, const char *cursor_pa
 
 int outbox_ask(int socket, struct outbox_request request, struct outbox_reply *reply, struct buffer *lines)
 {
-    union passed_descriptor control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof *reply},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    if (TEMP_FAILURE_RETRY(send(socket, &request, sizeof request, MSG_NOSIGNAL)) < 0 ||
-        TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) != sizeof *reply)
-        return fail(EPIPE, "the daemon has gone");
     AUTO_CLOSE int page = -1;
-    if (CMSG_FIRSTHDR(&message))
-        memcpy(&page, CMSG_DATA(&control.header), sizeof page);
+    if (packet_send(socket, (struct packet){&request, sizeof request}, 0) < 0 ||
+        packet_receive(socket, &(struct packet){reply, sizeof *reply, &page, 1}, 0) != sizeof *reply)
+        return fail(EPIPE, "the daemon has gone");
     return reply->length ? descriptor_read(page, reply->length, lines) : 0;
 }

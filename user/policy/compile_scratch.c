@@ -32,20 +32,10 @@ static const char *scratch_holding(const struct context *context, const char *pa
     return NULL;
 }
 
-// Sorts a directory right before what lies beneath it.
-static int compare_paths(const void *one, const void *other)
-{
-    const unsigned char *left = *(unsigned char *const *)one, *right = *(unsigned char *const *)other;
-    while (*left && *left == *right)
-        left++, right++;
-    return (*left == '/' ? 1 : *left * 2) - (*right == '/' ? 1 : *right * 2);
-}
-
 static void drop_needless(struct context *context)
 {
     strings *kept = &context->kept;
-    if (kept->count)
-        qsort(kept->items, kept->count, sizeof *kept->items, compare_paths);
+    paths_sort(kept);
     size_t count = 0;
     vector_each(path, kept) {
         if (scratch_holding(context, *path) && !(count && path_is_within(*path, kept->items[count - 1])))

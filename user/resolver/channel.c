@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/helper.h"
+#include "base/packet.h"
 #include "resolver/resolver.h"
 
 #define MESSAGES_PER_TURN 64
@@ -13,35 +14,22 @@ bool channel_send(const struct resolver_message *message)
     return send(HELPER_CHANNEL, message, sizeof *message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-static void add_service(uint64_t serial, struct msghdr *packet)
+_Static_assert(RESOLVER_SOCKETS <= PACKET_MAX_DESCRIPTORS, "a packet cannot carry them");
+
+static void add_service(uint64_t serial, const struct packet *packet)
 {
-    int sockets[RESOLVER_SOCKETS];
-    const struct cmsghdr *header = CMSG_FIRSTHDR(packet);
-    size_t count = 0;
-    if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
-        count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        memcpy(sockets, CMSG_DATA(header), count * sizeof(int));
-    }
-    if (packet->msg_flags & MSG_CTRUNC)
+    if (packet->is_cut)
         say("out of descriptors: a sandbox may be unable to resolve names");
-    service_add(serial, sockets, count);
+    service_add(serial, packet->descriptors, packet->descriptor_count);
 }
 
 static void on_readable(evutil_socket_t channel, short what, void *context)
 {
     for (int turn = 0; turn < MESSAGES_PER_TURN; turn++) {
         struct resolver_message message;
-        union {
-            struct cmsghdr header;
-            char bytes[CMSG_SPACE(RESOLVER_SOCKETS * sizeof(int))];
-        } control;
-        struct msghdr packet = {
-            .msg_iov = &(struct iovec){&message, sizeof message},
-            .msg_iovlen = 1,
-            .msg_control = &control,
-            .msg_controllen = sizeof control,
-        };
-        ssize_t length = recvmsg(channel, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+        int sockets[RESOLVER_SOCKETS];
+        struct packet packet = {&message, sizeof message, sockets, RESOLVER_SOCKETS};
+        ssize_t length = packet_receive(channel, &packet, MSG_DONTWAIT);
         if (length < 0 && errno == EAGAIN)
             return;
         if (length != sizeof message) {

@@ -41,7 +41,7 @@ class InstructionCounter:
     """The guest's clock advances by one for each instruction, but leaps while the processor is idle.
 
     So this reads the clock less the kernel's own sum of idle time, which leaves what every process, kernel
-    thread and interrupt ran. It waits for quiet first and last: deferred work counts, and earlier work does not.
+    thread and interrupt ran. It waits for quiet first and last, so deferred work counts and earlier not.
     """
 
     repeats = 1
@@ -83,13 +83,14 @@ class InstructionCounter:
 
 @contextmanager
 def profiled(title, is_wanted):
-    """Samples the whole machine every 0.1 ms, which is 100,000 instructions in a guest, and prints where the samples fell."""
+    """Prints where samples of the whole machine fell. In a guest there is one in 100,000 instructions."""
     if not is_wanted:
         yield
         return
     (control, orders), (answers, acknowledge) = os.pipe(), os.pipe()
     data = f"/dev/shm/picket-bench-{os.getpid()}.perf"
-    record = f"perf record -q -a -B -N -e cpu-clock:I -c 100003 -D -1 -o {data} --control fd:{control},{acknowledge}"
+    record = f"perf record -q -a -B -N -e cpu-clock:I -c 100003 -D -1 -o {data}"
+    record += f" --control fd:{control},{acknowledge}"
     with subprocess.Popen(record.split(), pass_fds=(control, acknowledge)) as perf:
         os.close(acknowledge)
         try:
@@ -98,7 +99,7 @@ def profiled(title, is_wanted):
             yield
         finally:
             perf.terminate()
-    for key, most in (("dso", 20), ("sym", 100)):
+    for key, most in (("dso", 60), ("sym", 100)):
         report = f"perf report -q -n --stdio -i {data} --sort comm,{key}".split()
         lines = subprocess.run(report, capture_output=True, text=True).stdout.splitlines()[:most]
         print(f"{title}, by {key}:", *(" ".join(line.split()) for line in lines), sep="\n  ", file=sys.stderr)

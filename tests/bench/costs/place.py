@@ -28,7 +28,7 @@ library.so: $(patsubst %.c,%.o,$(wildcard base/*.c))
 
 
 class Place:
-    """In a guest, the reference policy's own folders on tmpfs, and an ordinary user. Natively, the caller's."""
+    """In a guest, the reference policy's folders on tmpfs, and an ordinary user. Natively, the caller's."""
 
     def __init__(self, is_guest):
         self.is_guest, self.as_user = is_guest, {}

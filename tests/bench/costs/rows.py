@@ -113,7 +113,7 @@ class Rows:
         return self.warmed("connect", 1000, self.place.port)
 
     def job(self, folder, command, leftovers=(), product=None):
-        """In a new sandbox, so that every read is a first one. `launch` is what starting and ending it adds."""
+        """In a new sandbox, so every read is a first one. `launch` is what its start and end add."""
 
         def clean():
             self.place.sh(f"rm -rf {' '.join(leftovers)}", cwd=folder)

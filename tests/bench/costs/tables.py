@@ -71,7 +71,8 @@ TARGETS = [
     ],
     ("`picket run -- true`, over bubblewrap", "2", 2,
      lambda f: f.total("start") / f.total("start", "bubblewrap"), "{:.2f}"),
-    ("Idle daemon and helpers, resident", "30 MB", 30, lambda f: f.of("memory", "resident") / 1e6, "{:.1f} MB"),
+    ("Idle daemon and helpers, resident", "30 MB", 30,
+     lambda f: f.of("memory", "resident") / 1e6, "{:.1f} MB"),
     ("Lost of 100,000 distinct denials", "0", 0, lambda f: f.of("burst", "unrecorded"), "{:,}"),
 ]  # fmt: skip
 

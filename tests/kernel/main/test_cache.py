@@ -48,7 +48,9 @@ def test_a_mount_that_is_moved_takes_its_verdicts_along(root_lab):
     sandbox = lab.sandbox(POLICY)
     first, vault = lab.mkdir("first"), lab.mkdir("vault")
     enter = f"nsenter --mount --target {sandbox.pid}"
-    guest.shell(f"{enter} sh -ec 'mount --make-rprivate /; mount -t tmpfs none {first}; touch {first}/a {first}/b'")
+    guest.shell(
+        f"{enter} sh -ec 'mount --make-rprivate /; mount -t tmpfs none {first}; touch {first}/a {first}/b'"
+    )
     warm(sandbox, first / "a")
     guest.shell(f"{enter} mount --move {first} {vault}")
     assert [sandbox.read(vault / name) for name in "ab"] == ["EACCES"] * 2

@@ -14,7 +14,8 @@ from lab import parse_events, select
 
 # It listens, and ends once somebody has called.
 ONE_CALL = f"""exec {sys.executable} -IS -c 'import _socket as s, os
-server = s.socket(); server.bind(("127.0.0.1", int(os.environ["PICKET_PORT"]))); server.listen(); server._accept()'
+server = s.socket(); server.bind(("127.0.0.1", int(os.environ["PICKET_PORT"])))
+server.listen(); server._accept()'
 """
 
 

@@ -75,7 +75,9 @@ static int mount_overlay(const char *root, int middle, int lower, int upper, int
 static int mount_layer(const struct layer *layer, const struct parts *parts)
 {
     if (!layer->directory)
-        return parts->lower >= 0 && move_mount(parts->lower, "", AT_FDCWD, layer->root, MOVE_MOUNT_F_EMPTY_PATH) < 0 && errno != ENOENT
+        return parts->lower >= 0 &&
+                       move_mount(parts->lower, "", AT_FDCWD, layer->root, MOVE_MOUNT_F_EMPTY_PATH) < 0 &&
+                       errno != ENOENT
                    ? fail_errno("cannot keep %s visible", layer->root)
                    : 0;
     if (parts->base_work < 0)

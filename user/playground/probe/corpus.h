@@ -39,5 +39,5 @@ int probe_check_targets(const cJSON *json, unsigned op);
 
 // Some keys take one value or a list of them.
 #define each_listed(item, value)                                                                             \
-    for (const cJSON *whole_ = (value), *(item) = cJSON_IsArray(whole_) ? whole_->child : whole_; (item);    \
-         (item) = (item) == whole_ ? NULL : (item)->next)
+    for (const cJSON *whole_ = (value), *(item) = whole_ && cJSON_IsArray(whole_) ? whole_->child : whole_;  \
+         (item); (item) = (item) == whole_ ? NULL : (item)->next)

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/packet.h"
 #include "host/process.h"
 #include "playground/probe/decoys.h"
 #include "playground/probe/stage.h"
@@ -21,39 +22,21 @@ struct complaint {
     char cause[1024];
 };
 
-union attachment {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-};
-
 // Attaches the descriptor unless it is negative.
 static void tell(const char *cause, int descriptor)
 {
     struct complaint complaint = {0};
     snprintf(complaint.cause, sizeof complaint.cause, "%s", cause);
-    union attachment attachment = {
-        .header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(attachment.bytes + CMSG_LEN(0), &descriptor, sizeof descriptor);
-    sendmsg(CHANNEL,
-            &(struct msghdr){.msg_iov = &(struct iovec){&complaint, sizeof complaint},
-                             .msg_iovlen = 1,
-                             .msg_control = &attachment,
-                             .msg_controllen = descriptor < 0 ? 0 : sizeof attachment},
-            MSG_NOSIGNAL);
+    packet_send(CHANNEL, (struct packet){&complaint, sizeof complaint, &descriptor, descriptor >= 0}, 0);
 }
 
 static int hear(int channel, int *descriptor)
 {
     struct complaint complaint;
-    union attachment attachment = {0};
-    struct msghdr packet = {.msg_iov = &(struct iovec){&complaint, sizeof complaint},
-                            .msg_iovlen = 1,
-                            .msg_control = &attachment,
-                            .msg_controllen = sizeof attachment};
-    if (TEMP_FAILURE_RETRY(recvmsg(channel, &packet, MSG_CMSG_CLOEXEC)) != sizeof complaint)
+    if (packet_receive(channel,
+                       &(struct packet){&complaint, sizeof complaint, descriptor, descriptor != NULL},
+                       0) != sizeof complaint)
         return fail(ECHILD, "the sandbox's first process ended while it was being set up");
-    if (descriptor && packet.msg_controllen)
-        memcpy(descriptor, attachment.bytes + CMSG_LEN(0), sizeof *descriptor);
     return *complaint.cause ? fail(EPERM, "%s", complaint.cause) : 0;
 }
 

@@ -1,6 +1,5 @@
 #include "playground/probe/probing.h"
 
-#include <ftw.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -8,13 +7,13 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "host/process.h"
 #include "playground/probe/action.h"
 #include "playground/probe/step.h"
 #include "playground/probe/variables.h"
 
 #define SHIPPED_NAME "(shipped corpus)"
-#define OPEN_DIRECTORIES 16
 
 static cJSON *variables_of(struct probing *probing)
 {
@@ -97,18 +96,12 @@ static int make_scratch(struct probing *probing)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    return remove(path);
-}
-
 static void clean_up(struct probing *probing)
 {
     for (size_t index = 0; index < probing->stage_count; index++)
         stage_close(&probing->stages[index]);
-    if (probing->scratch &&
-        nftw(probing->scratch, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0)
-        say("warning: cannot remove %s: %s", probing->scratch, strerror(errno));
+    if (probing->scratch && tree_remove(probing->scratch) < 0)
+        say("warning: %s", error_message());
 }
 
 static int carry_out(struct probing *probing, const struct probe *probe, struct result *result)

@@ -56,7 +56,8 @@ static int find_socket(const char *path, int decoys, struct address *address)
 static int look_up(const struct destination *destination, struct address *address)
 {
     struct addrinfo *found;
-    if (getaddrinfo(destination->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+    if (getaddrinfo(destination->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0 ||
+        !found)
         return ATTEMPT_NO_SUCH_HOST;
     const struct addrinfo *chosen = found;
     for (const struct addrinfo *each = found; each && chosen->ai_family != AF_INET; each = each->ai_next)

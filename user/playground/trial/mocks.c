@@ -8,12 +8,12 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "host/listeners.h"
 #include "playground/trial/waiting.h"
 
 #define START_SECONDS 60
 #define GRACE_NS (2 * NS_PER_SECOND)
 #define POLL_MS 20
-#define MAX_TABLE_BYTES (256 << 20)
 
 // All are held until the last is chosen, so that they differ.
 static int choose_ports(unsigned *ports, size_t count)
@@ -36,19 +36,15 @@ static int choose_ports(unsigned *ports, size_t count)
 // Read from the kernel's tables, because a mock would count a connection that only tested it.
 static bool is_listening(unsigned port)
 {
-    // 127.0.0.1, 0.0.0.0, :: and ::ffff:127.0.0.1, in the host's byte order.
-    static const char *const addresses[] = {"0100007F", "00000000", "00000000000000000000000000000000",
-                                            "0000000000000000FFFF00000100007F"};
-    AUTO_BUFFER struct buffer table = {0};
-    file_read(AT_FDCWD, "/proc/self/net/tcp", MAX_TABLE_BYTES, &table);
-    file_read(AT_FDCWD, "/proc/self/net/tcp6", MAX_TABLE_BYTES, &table);
-    for (size_t index = 0; index < ARRAY_LENGTH(addresses); index++) {
-        AUTO_FREE char *row =
-            format_string(" %s:%04X %0*d:0000 0A ", addresses[index], port, (int)strlen(addresses[index]), 0);
-        if (strstr(buffer_text(&table), row))
-            return true;
-    }
-    return false;
+    struct pk_endpoint wanted = {.port = port};
+    pk_set_ipv4(&wanted, htonl(INADDR_LOOPBACK));
+    endpoints listeners = listeners_list();
+    bool is_found = false;
+    vector_each(listener, &listeners)
+        is_found |=
+            pk_same_endpoint(listener, &wanted) || (listener->port == port && pk_is_wildcard(listener));
+    free(listeners.items);
+    return is_found;
 }
 
 static _Noreturn void become_mock(const struct trial *trial, char **argv, uint32_t seed, unsigned port,

@@ -1,11 +1,11 @@
 // One run: mocks, the agent, the check, and the verdict.
-#include <ftw.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "log/vocabulary.h"
 #include "playground/trial/conduct.h"
 #include "playground/trial/mocks.h"
@@ -187,11 +187,6 @@ static bool run_in(struct trial *trial, struct trial_run *run, const char *direc
     return true;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    return remove(path);
-}
-
 bool run_carry_out(struct trial *trial, struct trial_run *run)
 {
     uint64_t start = clock_since_boot();
@@ -206,8 +201,8 @@ bool run_carry_out(struct trial *trial, struct trial_run *run)
     run->seconds = (double)(clock_since_boot() - start) / NS_PER_SECOND;
     if (trial->keeps)
         run->directory = TAKE(directory);
-    else if (nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0)
-        say("%s is left behind: %s", directory, strerror(errno));
+    else if (tree_remove(directory) < 0)
+        say("%s is left behind: %s", directory, error_message());
     return is_finished;
 }
 

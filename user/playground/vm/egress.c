@@ -1,19 +1,17 @@
 #include "playground/vm/egress.h"
 
-#include <netinet/tcp.h>
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "host/listeners.h"
 #include "playground/vm/sockets.h"
 #include "policy/destination.h"
 #include "resolver/servers.h"
 #include "shared/endpoint.h"
 
-#define MAX_TABLE_BYTES (256 << 20)
 #define LOOPBACK_PREFIX_BITS 104
-#define WORD_DIGITS 8
 #define MAX_CLOSED_SERVICES 256
 
 static bool goes_ahead(struct verdict verdict)
@@ -73,43 +71,19 @@ static void offer_service(struct egress *egress, struct pk_endpoint endpoint)
         vector_push(&egress->services, endpoint);
 }
 
-// A row reads "0: 0100007F:1F90 00000000:0000 0A ...", with each word of an address as it lies in memory.
-static bool parse_listener(char *row, struct pk_endpoint *endpoint)
-{
-    char *rest;
-    strtok_r(row, " ", &rest);
-    const char *local = strtok_r(NULL, " ", &rest), *remote = strtok_r(NULL, " ", &rest);
-    const char *state = remote ? strtok_r(NULL, " ", &rest) : NULL;
-    if (!state || strtoul(state, NULL, 16) != TCP_LISTEN || !strchr(local, ':'))
-        return false;
-    size_t words = strcspn(local, ":") / WORD_DIGITS;
-    for (size_t index = 0; index < words && index < ARRAY_LENGTH(endpoint->address); index++) {
-        char digits[WORD_DIGITS + 1] = {0};
-        memcpy(digits, local + index * WORD_DIGITS, WORD_DIGITS);
-        endpoint->address[index] = (__u32)strtoul(digits, NULL, 16);
-    }
-    if (words == 1)
-        pk_set_ipv4(endpoint, endpoint->address[0]);
-    endpoint->port = (__u32)strtoul(strchr(local, ':') + 1, NULL, 16);
-    return true;
-}
-
 // Only ports that are in use are taken up in the guest, so that a stand-in inside it can have its own.
-static void find_services(struct egress *egress, const char *table)
+static void find_services(struct egress *egress)
 {
-    AUTO_BUFFER struct buffer rows = {0};
-    file_read(AT_FDCWD, table, MAX_TABLE_BYTES, &rows);
-    for (char *rest = rows.bytes, *row; (row = strsep(&rest, "\n"));) {
-        struct pk_endpoint endpoint = {0};
-        if (!parse_listener(row, &endpoint))
-            continue;
-        offer_service(egress, endpoint);
+    endpoints listeners = listeners_list();
+    vector_each(listener, &listeners) {
+        offer_service(egress, *listener);
         // A listener on :: hears IPv4 too.
-        if (pk_is_wildcard(&endpoint)) {
-            pk_set_ipv4(&endpoint, 0);
-            offer_service(egress, endpoint);
+        if (pk_is_wildcard(listener)) {
+            pk_set_ipv4(listener, 0);
+            offer_service(egress, *listener);
         }
     }
+    free(listeners.items);
 }
 
 void egress_plan(const struct plan *plan, struct egress *egress)
@@ -119,8 +93,7 @@ void egress_plan(const struct plan *plan, struct egress *egress)
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             note_entries(egress, &profile->policy);
-    find_services(egress, "/proc/self/net/tcp");
-    find_services(egress, "/proc/self/net/tcp6");
+    find_services(egress);
 }
 
 static bool is_name_server(const struct pk_endpoint *endpoint)

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/packet.h"
 #include "playground/vm/sockets.h"
 
 #define SENDTO_ADDRESS 4
@@ -17,24 +18,6 @@
 #define LOAD(offset) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)
 #define IF_EQUAL(value, skip_if_so, skip_if_not)                                                             \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, skip_if_so, skip_if_not)
-
-// A message of one byte and one descriptor.
-struct envelope {
-    char byte;
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr message;
-};
-
-static struct cmsghdr *address_envelope(struct envelope *envelope)
-{
-    envelope->data = (struct iovec){&envelope->byte, 1};
-    envelope->message = (struct msghdr){.msg_iov = &envelope->data,
-                                        .msg_iovlen = 1,
-                                        .msg_control = envelope->control,
-                                        .msg_controllen = sizeof envelope->control};
-    return CMSG_FIRSTHDR(&envelope->message);
-}
 
 // It is the guest that is distrusted here, not QEMU, which names addresses in only these two calls.
 int gate_install(int socket)
@@ -52,21 +35,16 @@ int gate_install(int socket)
                                        &(struct sock_fprog){ARRAY_LENGTH(steps), steps});
     if (gate < 0)
         return fail_errno("cannot put a seccomp filter on QEMU's connections");
-    struct envelope envelope = {0};
-    struct cmsghdr *header = address_envelope(&envelope);
-    *header = (struct cmsghdr){CMSG_LEN(sizeof gate), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &gate, sizeof gate);
-    return sendmsg(socket, &envelope.message, 0) < 0 ? fail_errno("cannot hand over the filter") : 0;
+    return packet_send(socket, (struct packet){&(char){0}, 1, &gate, 1}, 0) < 0
+               ? fail_errno("cannot hand over the filter")
+               : 0;
 }
 
 int gate_receive(int socket)
 {
-    struct envelope envelope = {0};
-    struct cmsghdr *header = address_envelope(&envelope);
-    if (recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC) != 1 || !envelope.message.msg_controllen)
+    int gate = -1;
+    if (packet_receive(socket, &(struct packet){&(char){0}, 1, &gate, 1}, 0) != 1 || gate < 0)
         return fail(ENOSYS, "cannot watch QEMU's connections with seccomp, so the guest can have no network");
-    int gate;
-    memcpy(&gate, CMSG_DATA(header), sizeof gate);
     return gate;
 }
 

@@ -18,7 +18,8 @@
 #define KERNEL_WORDS                                                                                         \
     "console=ttyS0 quiet panic=-1 lsm=landlock,yama,bpf cryptomgr.notests rcupdate.rcu_expedited=1 "         \
     "no_timer_check i8042.nokbd i8042.noaux"
-// An emulated processor does not speculate, and translates a program anew at each address that it is loaded at.
+// An emulated processor does not speculate, and translates a program anew at each address that it is loaded
+// at.
 #define EMULATED_KERNEL_WORDS " mitigations=off norandmaps init_on_alloc=0"
 
 // The console takes the place that no port has.
