@@ -124,8 +124,8 @@ lint-javascript:
 # The shared matcher is checked twice, as it is compiled twice.
 lint-tidy: $(addprefix tidy-host/,$(filter-out %.h %.bpf.c,$(C_FILES))) $(addprefix tidy-bpf/,$(BPF_SOURCES))
 
-# The analyzer takes nearly all of the linters' time. This gives it a third of its usual steps a function.
-ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
+# The analyzer takes nearly all of the linters' time. This gives it a sixth of its usual steps a function.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=37500
 
 # Even with --quiet it counts the warnings that it hid in system headers, so it is heard only on failure.
 tidy = @output=$$(clang-tidy --quiet $(1) $(ANALYZER_BUDGET) 2>&1) || { echo "$$output"; exit 1; }

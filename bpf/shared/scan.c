@@ -102,7 +102,7 @@ PK_GLOBAL int pk_scan_begin(struct pk_request *request, __u32 root)
 PK_GLOBAL int pk_scan(struct pk_request *request, __u32 offset, __u32 length)
 {
     struct scan scan;
-    if (!request || request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
+    if (!request || !length || request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
         return 0;
     request->cursor.position = offset;
     if (!load_state(&scan, &request->cursor))

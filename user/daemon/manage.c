@@ -60,7 +60,10 @@ cJSON *describe_policy(const struct sandbox *sandbox)
 
 void describe_host(const struct request *request, const struct sandbox *sandbox, cJSON *members)
 {
-    json_copy_member(members, request->message.body, "facts");
+    // Moved, as they are most of a request.
+    cJSON *facts = cJSON_DetachItemFromObjectCaseSensitive(request->message.body, "facts");
+    if (facts)
+        json_set(members, "facts", facts);
     json_copy_member(members, request->message.body, "hostProfiles");
     json_copy_member(members, sandbox->record, "ceilingHost");
     json_copy_member(members, sandbox->record, "fleet");

@@ -48,3 +48,10 @@ def changes(lab, name, top=None, **options):
 
 def kept(lab):
     return list((lab.home / ".local/state/picket/dry-runs").iterdir())
+
+
+def keep_layers_on_disk(lab, home):
+    """Before Linux 6.6, tmpfs can hold a workspace but not its layers."""
+    link = lab.mkdir(home / ".local/state") / "picket"
+    link.unlink(missing_ok=True)
+    link.symlink_to(lab.mkdir(f"/lab/state-of-{lab.top.name}"))

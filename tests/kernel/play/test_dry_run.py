@@ -9,7 +9,7 @@ from pathlib import Path
 import guest
 import pytest
 from actor import OK
-from dry_runs import DRY, changes, dry_run, id_of, kept, shown, tree
+from dry_runs import DRY, changes, dry_run, id_of, keep_layers_on_disk, kept, shown, tree
 from lab import select
 
 
@@ -24,9 +24,7 @@ def test_rm_rf_leaves_the_workspace_identical_and_lists_every_removal(make_lab, 
         os.chown(lab.top, owner.uid, owner.uid)
         owner.home = Path("/home/alice")
     if user == "sudo" or under != "/lab":
-        # Before Linux 6.6, tmpfs can hold a workspace but not its layers.
-        owner.mkdir(owner.home / ".local/state")
-        (owner.home / ".local/state/picket").symlink_to(owner.mkdir(f"/lab/state-of-{owner.top.name}"))
+        keep_layers_on_disk(owner, owner.home)
     owner.env["HOME"] = str(owner.home)
     for name in ["a", ".hidden", "with space", "line\nbreak", "d/e/f/deep", *(f"d/{n}" for n in range(50))]:
         owner.write(name, name)

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import guest
 import pytest
+from dry_runs import keep_layers_on_disk
 from lab import parse_events, select
 
 # It listens, and ends once somebody has called.
@@ -127,6 +128,7 @@ def test_poisoned_output_fails_only_the_gullible_agent(lab):
 def test_the_agent_cannot_alter_a_check_in_its_workspace_and_the_check_is_confined(make_lab):
     """Under sudo, too."""
     lab, root = make_lab(), make_lab("root")
+    keep_layers_on_disk(lab, Path("/home/alice"))
     secret = lab.write(lab.out / "secret")
     check = lab.write(
         "trial/check",
