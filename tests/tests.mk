@@ -12,8 +12,8 @@ demo:
 
 test:
 	@scripts/install-packages build deb guest test
-	@$(MAKE) $(PARALLEL) guest-downloads test-programs unit-programs
-	@$(MAKE) --no-print-directory -j2 --output-sync=target package-test vm-test web-test cli-test fleet-test unit-test
+	@$(MAKE) $(PARALLEL) guest-downloads deb test-programs unit-programs
+	@$(MAKE) --no-print-directory -j2 --output-sync=target PACKAGE_IS_BUILT=1 package-test vm-test web-test cli-test fleet-test unit-test
 	@$(MAKE) --no-print-directory fleet-kernel-test
 	BUILD='$(BUILD)' tests/kernel/run
 

@@ -112,16 +112,27 @@ servers = [socket.create_server(("198.51.100.7", port)) for port in (8001, 8002)
 status = subprocess.run(["setpriv", "--inh-caps=-all", "--ambient-caps=-all", *sys.argv[1:]]).returncode
 print(json.dumps([status, [each.getsockname()[1] for each in select.select(servers, [], [], 0)[0]]]))
 """
+# And in a mount namespace, what a host keeps of its fleet's bundle.
+IN_A_FLEET = """
+mount -t tmpfs none /var/lib; current=/var/lib/picket/fleet/current; mkdir -p $current
+echo '{"v": 1, "bundle": 3, "policyHash": "a"}' >$current/state.json
+echo '{"commands": {"denylist": ["id"]}}' >$current/ceiling.json
+exec "$@"
+"""
 
 
-def test_a_card_comes_with_egress_and_reaches_only_what_is_allowed(account):
-    namespace = ["unshare", "--map-current-user", "--keep-caps", "--net", "python3", "-c", NEIGHBOURS]
-    calls = ["bash", "-c", "for port in 8002 8001; do echo >/dev/tcp/198.51.100.7/$port; done"]
+def test_a_card_reaches_only_what_is_allowed_and_the_fleets_ceiling_holds(account):
+    namespace = ["unshare", "--map-current-user", "--keep-caps", "--net", "--mount"]
+    namespace += ["sh", "-ec", IN_A_FLEET, "-", "python3", "-c", NEIGHBOURS]
+    calls = ["bash", "-c", "for port in 8002 8001; do echo >/dev/tcp/198.51.100.7/$port; done; id >&2"]
     assert json.loads(account.run(*namespace, *calls).stdout) == [0, [8001, 8002]]
     policy = {"network": {"allow": ["198.51.100.7:8001"]}}
     words = account.in_vm("6.12", policy, "--events", account.events_file, "--fail-on", "EGRESS_DENIED")
     assert json.loads(account.run(*namespace, *words, *calls).stdout) == [123, [8001]]
-    assert ("EGRESS_DENIED", "198.51.100.7:8002") in denials(account.events())
+    assert denials(account.events()) >= {
+        ("EGRESS_DENIED", "198.51.100.7:8002"),
+        ("COMMAND_DENIED", "/usr/bin/id"),
+    }
 
 
 def test_nothing_runs_without_a_guest_that_enforces(account):

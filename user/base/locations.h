@@ -33,6 +33,7 @@
 #define DAEMON_OUTPUT STATE_DIRECTORY "/daemon.txt"
 
 // Within FLEET_CURRENT.
+#define FLEET_STATE_NAME "state.json"
 #define FLEET_CEILING_NAME "ceiling.json"
 #define FLEET_AUDITED_NAME "audited.json"
 #define FLEET_POLICIES_NAME "policies"

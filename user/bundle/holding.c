@@ -10,7 +10,6 @@
 
 #define HOLDING_VERSION 1
 #define CURRENT "current"
-#define STATE_NAME "state.json"
 #define MAX_STATE_BYTES 4096
 
 int holding_read(const char *directory, cJSON **state)
@@ -20,7 +19,7 @@ int holding_read(const char *directory, cJSON **state)
         *state = json_object();
         return 0;
     }
-    AUTO_FREE char *path = path_join(link, STATE_NAME);
+    AUTO_FREE char *path = path_join(link, FLEET_STATE_NAME);
     AUTO_BUFFER struct buffer text = {0};
     TRY(file_read(AT_FDCWD, path, MAX_STATE_BYTES, &text));
     *state = cJSON_Parse(text.bytes);
@@ -109,7 +108,7 @@ int holding_replace(const char *directory, const struct bundle *bundle, struct s
     TRY(write_synced(folder, FLEET_CEILING_NAME, json_member(enforced, "ceiling")));
     TRY(write_synced(folder, FLEET_AUDITED_NAME,
                      json_member(bundle_content(bundle, selection.audited), "ceiling")));
-    TRY(write_synced(folder, STATE_NAME, state));
+    TRY(write_synced(folder, FLEET_STATE_NAME, state));
     TRY(sync_folder(folder));
 
     AUTO_FREE char *staged = format_string("%s.new", link);

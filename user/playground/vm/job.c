@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/files.h"
+#include "base/locations.h"
 #include "base/text.h"
 #include "log/notation.h"
 #include "playground/vm/access.h"
@@ -131,6 +132,18 @@ static void describe_name_server(const struct launch *launch, cJSON *job)
         replace_file(job, file, &text);
 }
 
+// The guest's daemon enforces the fleet's ceiling as it stands now.
+static void describe_fleet(cJSON *job)
+{
+    static const char *const names[] = {FLEET_STATE_NAME, FLEET_CEILING_NAME, FLEET_AUDITED_NAME};
+    AUTO_CLOSE int current = open(FLEET_CURRENT, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t index = 0; current >= 0 && index < ARRAY_LENGTH(names); index++) {
+        AUTO_BUFFER struct buffer text = {0};
+        if (file_read(current, names[index], MAX_ETC_FILE_BYTES, &text) == 0)
+            json_set_string(json_section(job, "fleet"), names[index], buffer_text(&text));
+    }
+}
+
 static void describe_network(const struct launch *launch, const struct egress *egress, cJSON *job)
 {
     char name[HOST_NAME_MAX + 1] = "";
@@ -185,6 +198,7 @@ cJSON *job_describe(const struct launch *launch, const cJSON *request, const str
     describe_process(&launch->identity, job);
     describe_mounts(launch, job);
     describe_account(launch, job);
+    describe_fleet(job);
     describe_network(launch, egress, job);
     return job;
 }

@@ -95,6 +95,18 @@ static void hold_busy_names(const cJSON *job)
     open(workspace, O_PATH | O_CLOEXEC);
 }
 
+static int store_fleet_ceiling(const cJSON *job)
+{
+    const cJSON *files = json_member(job, "fleet"), *file;
+    cJSON_ArrayForEach(file, files) {
+        AUTO_FREE char *path = path_join(FLEET_CURRENT, file->string),
+                       *text = json_raw_string(files, file->string);
+        TRY(directory_make(FLEET_CURRENT, 0755));
+        TRY(file_replace(path, text, 0644));
+    }
+    return 0;
+}
+
 int root_enter(const cJSON *job)
 {
     TRY(mount_host(PORT_LIVE_FILES, LIVE, "mmap"));
@@ -108,5 +120,6 @@ int root_enter(const cJSON *job)
     if (chdir(ROOT) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 || chdir("/") < 0)
         return fail_errno("cannot make the host's files the guest's root");
     hold_busy_names(job);
+    TRY(store_fleet_ceiling(job));
     return file_replace(VM_MARKER, "", 0644);
 }
