@@ -68,8 +68,8 @@ static void plant_next(long round, char **words)
         mkdir(name, 0755);
         *slash = '/';
     }
-    ssize_t size = strtol(words[1] ? words[1] : "0", NULL, 10) % (ssize_t)sizeof text;
-    int file = open(name, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    ssize_t size = strtol(words[1], NULL, 10) % (ssize_t)sizeof text;
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0644);
     if (file < 0 || (size && write(file, text, size) != size) || close(file) < 0)
         err(1, "cannot write %s", name);
 }
