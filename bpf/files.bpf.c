@@ -253,7 +253,9 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
 SEC("lsm/file_open")
 int BPF_PROG(file_open, struct file *file)
 {
-    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    // Inline, since every open on the host comes this far.
+    int found = pk_search_ancestors();
+    const struct pk_sandbox *sandbox = found < 0 ? NULL : pk_sandbox_at(found);
     if (!sandbox)
         return 0;
     __u32 flags = file->f_flags;

@@ -4,27 +4,9 @@
 // The kernel lets only GPL-compatible programs attach to its security hooks.
 char LICENSE[] SEC("license") = "GPL";
 
-// The slot of the sandbox that holds the current task's cgroup, or -1.
 PK_GLOBAL int pk_find_sandbox(void)
 {
-    __u32 zero = 0;
-    const struct pk_settings *shared = bpf_map_lookup_elem(&settings, &zero);
-    if (!shared)
-        return -1;
-    __u32 depths = shared->depths;
-#pragma nounroll
-    for (int depth = 1; depth <= PK_MAX_CGROUP_DEPTH; depth++) {
-        __u32 remaining = depths >> depth;
-        if (!remaining)
-            break;
-        if (!(remaining & 1))
-            continue;
-        __u64 id = bpf_get_current_ancestor_cgroup_id(depth);
-        const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
-        if (slot)
-            return (int)*slot;
-    }
-    return -1;
+    return pk_search_ancestors();
 }
 
 static long try_claim(__u32 attempt, void *context)

@@ -159,6 +159,29 @@ PK_INLINE bool pk_is_setting_up(const struct pk_sandbox *sandbox, const struct t
     return (sandbox->flags & PK_SANDBOX_FROM_EXEC) && !pk_task_of(sandbox, task);
 }
 
+// The slot of the sandbox that holds the current task's cgroup, or -1.
+PK_INLINE int pk_search_ancestors(void)
+{
+    __u32 zero = 0;
+    const struct pk_settings *shared = bpf_map_lookup_elem(&settings, &zero);
+    if (!shared)
+        return -1;
+    __u32 depths = shared->depths;
+#pragma nounroll
+    for (int depth = 1; depth <= PK_MAX_CGROUP_DEPTH; depth++) {
+        __u32 remaining = depths >> depth;
+        if (!remaining)
+            break;
+        if (!(remaining & 1))
+            continue;
+        __u64 id = bpf_get_current_ancestor_cgroup_id(depth);
+        const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
+        if (slot)
+            return (int)*slot;
+    }
+    return -1;
+}
+
 // The sandbox whose cgroup holds the current task, or NULL.
 PK_INLINE struct pk_sandbox *pk_enclosing_sandbox(void)
 {
