@@ -105,10 +105,8 @@ int launch_prepare(struct launch *launch)
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
     plan_choose_workspace(plan, launch->workspace);
     if (!launch->in_vm && client_ensure_daemon() < 0)
-        return fail(
-            ECONNREFUSED,
-            "cannot enforce, so nothing was run: %s; or use `run --vm`, which needs neither root nor BPF-LSM",
-            error_message());
+        return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s%s", error_message(),
+                    context->is_dry_run ? "" : "; or use `run --vm`, which needs neither root nor BPF-LSM");
     const entries *root = &plan->policy.lists[LIST_WORKSPACE];
     if (plan_check_workspace(plan) < 0)
         return root->count && !launch->workspace ? entry_blame(root->items) : -EINVAL;
