@@ -7,6 +7,17 @@
 #include "automaton/glob.h"
 #include "base/text.h"
 
+// Each can double the states, and the fuzzer would spend all its time on those.
+#define MOST_WILDCARDS 6
+
+static size_t count_wildcards(const char *pattern)
+{
+    size_t count = 0;
+    for (; *pattern; pattern++)
+        count += strchr("*?[", *pattern) != NULL;
+    return count;
+}
+
 // NULL if it has too many states.
 static struct pk_tables_header *tables_for(const char *pattern, bool stops_when_certain)
 {
@@ -52,7 +63,7 @@ void fuzz_one(char *text, size_t length)
     const char *pattern = strsep(&text, "\n");
     if (is_name(pattern))
         check_quoting(pattern);
-    if (!succeeds(glob_validate(pattern)))
+    if (!succeeds(glob_validate(pattern)) || count_wildcards(pattern) > MOST_WILDCARDS)
         return;
     AUTO_FREE struct pk_tables_header *whole = tables_for(pattern, false), *early = tables_for(pattern, true);
     for (const char *path; whole && early && (path = strsep(&text, "\n"));) {
