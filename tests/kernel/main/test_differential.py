@@ -132,4 +132,4 @@ def compare(lab, seed):
 def test_kernel_explain_and_reference_agree(make_lab, listeners, one_processor, seeds):
     tally = sum((compare(make_lab("root" if seed % 5 == 0 else "alice"), seed) for seed in seeds), Counter())
     assert tally.total() >= 5000
-    assert len(tally) == 8 and min(tally.values()) >= 50
+    assert len(tally) == 8 and min(tally.values()) >= 100
