@@ -28,6 +28,22 @@ PK_INLINE __u64 hash_argv(struct pk_hook *hook, __u32 start, __u32 length)
     return hook->hash[0];
 }
 
+// Judges the described program with the argv text. Its hash lets the matcher start at the arguments.
+// Inline, since calls may nest only eight deep.
+PK_INLINE int check_exec(struct pk_hook *hook)
+{
+    struct pk_exec *exec = &hook->request.exec;
+    pk_split_argv(&hook->request);
+    pk_hash_begin(hook);
+    pk_hash_word(hook, exec->inode);
+    pk_hash_word(hook, exec->size);
+    pk_hash_text(hook, PK_TEXT_TARGET);
+    pk_hash_bytes(hook, PK_TEXT_ARGV * PK_TEXT_BYTES + exec->name_start, exec->args_start - exec->name_start);
+    pk_hash_end(hook);
+    exec->program = hook->hash[0];
+    return pk_judge_exec(&hook->request);
+}
+
 // Judges the exec, using up an approval if it needs one and has one. A request is known by a hash
 // of the program, the working directory and the whole argv, so one that was cut cannot be approved.
 PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
@@ -36,7 +52,7 @@ PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
         return EACCES;
     struct pk_request *request = &hook->request;
     struct pk_event *event = &request->event;
-    if (!pk_judge_exec(request) || event->class != PK_APPROVAL_REQUIRED || (event->flags & PK_EVENT_ARGV_CUT))
+    if (!check_exec(hook) || event->class != PK_APPROVAL_REQUIRED || (event->flags & PK_EVENT_ARGV_CUT))
         return (int)request->error;
     pk_hash_begin(hook);
     pk_hash_word(hook, event->sandbox_serial);
@@ -207,7 +223,7 @@ int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
         request->exec.flags = PK_EXEC_COMMITTED | state->pending.approved;
         request->exec.before = state->pending.lineages;
         pk_set_standing(&request->exec.before, PK_BROUGHT);
-        pk_judge_exec(request);
+        check_exec(hook);
     }
 
     state->lineages = state->pending.lineages;
@@ -258,7 +274,7 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
     describe_program(hook, file);
     read_loaded_programs_argv(hook, file, state->loader_argc);
     hook->request.exec.before = state->lineages;
-    if (!pk_judge_exec(&hook->request))
+    if (!check_exec(hook))
         state->loader_argc = 0;
     return pk_end(hook);
 }

@@ -14,6 +14,17 @@ static long find_name(__u32 index, void *context)
     return byte == '\0';
 }
 
+// Finds the program's name and its arguments in the argv text.
+PK_GLOBAL int pk_split_argv(struct pk_request *request)
+{
+    if (!request)
+        return 0;
+    request->exec.args_start = request->exec.name_start = 0;
+    struct pk_request *context = request;
+    pk_loop(request->span[PK_TEXT_ARGV].length, find_name, &context);
+    return 0;
+}
+
 // Feeds the name that the program was started under, with its NUL.
 PK_INLINE void scan_name(struct pk_request *request)
 {
@@ -21,48 +32,87 @@ PK_INLINE void scan_name(struct pk_request *request)
     pk_scan(request, PK_TEXT_ARGV * PK_TEXT_BYTES + exec->name_start, exec->args_start - exec->name_start);
 }
 
-// Feeds the arguments. Returns whether a rule might have matched what was cut from them.
-PK_GLOBAL int pk_scan_args(struct pk_request *request)
-{
-    if (!request || (request->exec.flags & PK_EXEC_NO_ARGS))
-        return false;
-    __u32 start = request->exec.args_start;
-    pk_scan(request, PK_TEXT_ARGV * PK_TEXT_BYTES + start, request->span[PK_TEXT_ARGV].length - start);
-    return (request->event.flags & PK_EVENT_ARGV_CUT) && pk_scan_guard(request);
-}
-
 // The rules that know a program wherever it is: by what it is called, or by which file it is.
-PK_INLINE int scan_identity(struct pk_request *request)
+PK_INLINE void scan_identity(struct pk_request *request, struct pk_known_program *known)
 {
     pk_scan_begin(request, PK_ROOT_PROGRAM_NAME);
     scan_name(request);
-    int undecided = pk_scan_args(request);
+    known->by_name = request->cursor.state;
 
     pk_scan_begin(request, PK_ROOT_PROGRAM_FILE);
     pk_scan_hex(request, request->exec.inode, 16);
     pk_scan_hex(request, request->exec.size, 16);
     pk_scan_byte(request, '\0');
-    return undecided | pk_scan_args(request);
+    known->by_file = request->cursor.state;
 }
 
 // The rules on where a program is, for everyone (family 0) or for one program's descendants.
 // An allowed name needs both the name and the path, since some programs pick their job from argv[0].
-PK_GLOBAL int pk_scan_location(struct pk_request *request, __u32 family)
+PK_INLINE void scan_location(struct pk_request *request, __u32 family, struct pk_location_states *states)
 {
-    if (!request)
-        return 0;
     pk_scan_begin(request, PK_ROOT_PROGRAM_PAIR);
     pk_scan_hex(request, family, 4);
     scan_name(request);
     pk_scan_text(request, PK_TEXT_TARGET);
     pk_scan_byte(request, '\0');
-    pk_scan_args(request);
+    states->by_pair = request->cursor.state;
 
     pk_scan_begin(request, PK_ROOT_PROGRAM_PATH);
     pk_scan_hex(request, family, 4);
     pk_scan_path(request, PK_TEXT_TARGET);
     pk_scan_byte(request, '\0');
-    return pk_scan_args(request);
+    states->by_path = request->cursor.state;
+}
+
+// Runs each of a program's scans up to the arguments, unless the request knows where they end.
+PK_INLINE const struct pk_known_program *scan_program(struct pk_request *request, __u32 family)
+{
+    __u64 program = request->exec.program;
+    unsigned long index = program + request->tables % 251 + family;
+    PK_OPAQUE(index);
+    struct pk_known_program *known = &request->known_programs[index & (PK_KNOWN_PROGRAMS - 1)];
+    if (program && known->program == program && known->tables == request->tables && known->family == family &&
+        pk_tables_open(request)) {
+        pk_restore_findings(request, &known->findings);
+        return known;
+    }
+    pk_forget_marks(request);
+    scan_identity(request, known);
+    scan_location(request, 0, &known->for_all);
+    known->for_family = (struct pk_location_states){PK_DEAD_STATE, PK_DEAD_STATE};
+    if (family)
+        scan_location(request, family, &known->for_family);
+    known->program = request->broken ? 0 : program;
+    known->tables = request->tables;
+    known->family = family;
+    pk_save_findings(request, &known->findings);
+    return known;
+}
+
+// Feeds the arguments from `state` on. Returns whether a rule might have matched what was cut from them.
+PK_GLOBAL int pk_scan_args(struct pk_request *request, __u32 state)
+{
+    if (!request || (request->exec.flags & PK_EXEC_NO_ARGS) || state == PK_DEAD_STATE)
+        return false;
+    __u32 start = request->exec.args_start;
+    request->cursor.state = state;
+    pk_scan(request, PK_TEXT_ARGV * PK_TEXT_BYTES + start, request->span[PK_TEXT_ARGV].length - start);
+    return (request->event.flags & PK_EVENT_ARGV_CUT) && pk_scan_guard(request);
+}
+
+// Gathers the marks of every rule on the command, in any order, since none of them clears another.
+// Returns whether a rule that blocks might have matched what was cut from the arguments.
+PK_GLOBAL int pk_match_command(struct pk_request *request, __u32 family)
+{
+    if (!request)
+        return false;
+    const struct pk_known_program *known = scan_program(request, family);
+    pk_scan_args(request, known->for_family.by_pair);
+    pk_scan_args(request, known->for_family.by_path);
+    pk_scan_args(request, known->for_all.by_pair);
+    int undecided = pk_scan_args(request, known->for_all.by_path);
+    undecided |= pk_scan_args(request, known->by_name);
+    return undecided | pk_scan_args(request, known->by_file);
 }
 
 PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 standing, struct pk_lineage *after)
@@ -100,11 +150,7 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
     __u32 standing = after->standing;
     after->standing = PK_BROUGHT;
 
-    pk_forget_marks(request);
-    int undecided = scan_identity(request);
-    undecided |= pk_scan_location(request, 0);
-    if (after->family)
-        pk_scan_location(request, after->family);
+    int undecided = pk_match_command(request, after->family);
     exec->traits = request->cursor.marks.slot[PK_COMMAND_TRAITS];
     if (request->cursor.marks.slot[PK_COMMAND_FAMILY])
         after->family = request->cursor.marks.slot[PK_COMMAND_FAMILY];
@@ -129,7 +175,7 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
     return pk_conclude(request, PK_APPROVAL_REQUIRED, rule);
 }
 
-// Judges running the target text with the argv text, as described by request->exec.
+// Judges running the target text with the argv text, as described by request->exec and pk_split_argv.
 PK_GLOBAL int pk_judge_exec(struct pk_request *request)
 {
     if (!request)
@@ -137,10 +183,6 @@ PK_GLOBAL int pk_judge_exec(struct pk_request *request)
     struct pk_exec *exec = &request->exec;
     request->event.flags &= PK_EVENT_ARGV_CUT;
     exec->after = exec->before;
-    exec->args_start = exec->name_start = 0;
-    struct pk_request *context = request;
-    pk_loop(request->span[PK_TEXT_ARGV].length, find_name, &context);
-
     pk_judge_program(request, PK_CEILINGS);
     pk_soften(request);
     pk_each_ceiling(request, layer) {

@@ -29,9 +29,7 @@ PK_GLOBAL int pk_match_address(struct pk_request *request, __u32 root)
     struct pk_known_address *known = &request->known_addresses[index & (PK_KNOWN_ADDRESSES - 1)];
     if (known->tables == request->tables && known->root == root &&
         pk_same_endpoint(&known->endpoint, &request->event.endpoint) && pk_tables_open(request)) {
-        request->cursor.marks = known->marks;
-        request->tables_flags = known->tables_flags;
-        request->first_policy_rule = known->first_policy_rule;
+        pk_restore_findings(request, &known->findings);
         return 0;
     }
     pk_forget_marks(request);
@@ -42,9 +40,7 @@ PK_GLOBAL int pk_match_address(struct pk_request *request, __u32 root)
     known->tables = request->tables;
     known->root = root;
     known->endpoint = request->event.endpoint;
-    known->marks = request->cursor.marks;
-    known->tables_flags = request->tables_flags;
-    known->first_policy_rule = request->first_policy_rule;
+    pk_save_findings(request, &known->findings);
     return 0;
 }
 

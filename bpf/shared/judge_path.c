@@ -54,9 +54,7 @@ PK_INLINE void scan_directory(struct pk_request *request)
     if (bookmark->directory == request->directory && bookmark->tables == request->tables &&
         bookmark->root == request->path_root) {
         cursor->state = bookmark->state;
-        cursor->marks = bookmark->marks;
-        request->tables_flags = bookmark->tables_flags;
-        request->first_policy_rule = bookmark->first_policy_rule;
+        pk_restore_findings(request, &bookmark->findings);
         return;
     }
     pk_forget_marks(request);
@@ -68,9 +66,7 @@ PK_INLINE void scan_directory(struct pk_request *request)
     bookmark->tables = request->tables;
     bookmark->root = request->path_root;
     bookmark->state = cursor->state;
-    bookmark->marks = cursor->marks;
-    bookmark->tables_flags = request->tables_flags;
-    bookmark->first_policy_rule = request->first_policy_rule;
+    pk_save_findings(request, &bookmark->findings);
 }
 
 // The name and its closing slash in one scan, which borrows the byte after the text.

@@ -19,6 +19,7 @@ int pk_judge_exec(struct pk_request *request);
 int pk_judge_endpoint(struct pk_request *request);
 int pk_judge_unix(struct pk_request *request, __u32 is_own);
 
+int pk_split_argv(struct pk_request *request);
 int pk_match_address(struct pk_request *request, __u32 root);
 int pk_match_host(struct pk_request *request);
 int pk_match_unix(struct pk_request *request, __u32 is_abstract);
@@ -38,12 +39,26 @@ int pk_scan_guard(struct pk_request *request);
 int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing);
 int pk_judge_symlink(struct pk_request *request, __u32 which);
 int pk_judge_program(struct pk_request *request, __u32 layer);
-int pk_scan_args(struct pk_request *request);
-int pk_scan_location(struct pk_request *request, __u32 family);
+int pk_match_command(struct pk_request *request, __u32 family);
+int pk_scan_args(struct pk_request *request, __u32 state);
 
 PK_INLINE void pk_forget_marks(struct pk_request *request)
 {
     __builtin_memset(&request->cursor.marks, 0, sizeof request->cursor.marks);
+}
+
+PK_INLINE void pk_save_findings(const struct pk_request *request, struct pk_findings *findings)
+{
+    findings->tables_flags = request->tables_flags;
+    findings->first_policy_rule = request->first_policy_rule;
+    findings->marks = request->cursor.marks;
+}
+
+PK_INLINE void pk_restore_findings(struct pk_request *request, const struct pk_findings *findings)
+{
+    request->tables_flags = findings->tables_flags;
+    request->first_policy_rule = findings->first_policy_rule;
+    request->cursor.marks = findings->marks;
 }
 
 PK_INLINE int pk_scan_byte(struct pk_request *request, __u8 byte)

@@ -66,6 +66,7 @@ static inline __attribute__((always_inline, unused)) void pk_set_standing(struct
 struct pk_exec {
     __u64 inode;
     __u64 size;
+    __u64 program; // A hash of those two, the path and the name in argv[0], or 0 if none was made.
     __u32 flags;
     __u32 traits; // Out.
     struct pk_lineages before, after;
@@ -86,15 +87,35 @@ struct pk_saved_verdict {
     struct pk_marks marks;
 };
 
-// Where the scan of a directory's path ended.
-struct pk_bookmark {
-    __u64 directory, tables;
-    __u32 root, state;
+// What a scan leaves in the request.
+struct pk_findings {
     __u32 tables_flags, first_policy_rule;
     struct pk_marks marks;
 };
 
+// Where the scan of a directory's path ended.
+struct pk_bookmark {
+    __u64 directory, tables;
+    __u32 root, state;
+    struct pk_findings findings;
+};
+
 #define PK_BOOKMARKS 32
+
+struct pk_location_states {
+    __u32 by_pair, by_path;
+};
+
+// Where each scan of a program stands when it comes to the arguments.
+struct pk_known_program {
+    __u64 program, tables;
+    __u32 family;
+    __u32 by_name, by_file;
+    struct pk_location_states for_all, for_family;
+    struct pk_findings findings;
+};
+
+#define PK_KNOWN_PROGRAMS 16
 
 // The rule that was last read from the tables.
 struct pk_known_rule {
@@ -107,9 +128,8 @@ struct pk_known_rule {
 struct pk_known_address {
     __u64 tables;
     __u32 root;
-    __u32 tables_flags, first_policy_rule;
     struct pk_endpoint endpoint;
-    struct pk_marks marks;
+    struct pk_findings findings;
 };
 
 #define PK_KNOWN_ADDRESSES 4
@@ -137,13 +157,14 @@ struct pk_request {
     struct pk_event event;
     struct pk_rule rule;
     struct pk_span span[PK_TEXT_COUNT];
-    // Tables never change, so these and the bookmarks outlast a request.
+    // Tables never change, so these and what follows the texts outlast a request.
     struct pk_known_rule known_rule;
     struct pk_known_address known_addresses[PK_KNOWN_ADDRESSES];
     // The texts, then a short key. The rest is never used: the verifier adds the largest offset
     // to the largest length, unaware that the two never meet.
     char text[(PK_TEXT_COUNT + 1) * PK_TEXT_BYTES];
     struct pk_bookmark bookmarks[PK_BOOKMARKS];
+    struct pk_known_program known_programs[PK_KNOWN_PROGRAMS];
 };
 
 #define PK_TEXT_MASK (PK_TEXT_BYTES - 1)

@@ -106,6 +106,7 @@ struct verdict query_exec(struct rulebook rules, struct program *program)
     request.exec = program->exec;
     request.exec.inode = program->inode;
     request.exec.size = program->size;
+    pk_split_argv(&request);
     pk_judge_exec(&request);
     program->exec = request.exec;
     return verdict_of(&request);

@@ -1,6 +1,7 @@
-"""The kernel remembers verdicts and directories. Whatever changes a path or a policy has to get past that."""
+"""The kernel remembers verdicts, directories and programs. No change to a path or a policy may be missed."""
 
 import os
+import shutil
 from pathlib import Path
 
 import guest
@@ -66,6 +67,22 @@ def test_a_dentry_that_is_used_again_inherits_nothing(lab):
             assert {sandbox.read(path) for path in paths} == {expected}
     reads = [event["target"] for event in select(sandbox.events(), op="read", verdict="allow")]
     assert [path for path in reads if path.endswith("/file")] == list(map(str, allowed))
+
+
+def test_a_program_that_has_run_is_judged_again_by_its_arguments_name_path_and_policy(lab):
+    tools = lab.mkdir(lab.out / "bin")
+    program = shutil.copy("/usr/bin/true", tools / "tool")
+    os.link(program, tools / "other")
+    readable, env = {"filesystem": {"allowedReadPaths": [tools]}}, {"PATH": f"{tools}:{lab.env['PATH']}"}
+    sandbox = lab.sandbox({**readable, "commands": {"allowlist": ["tool look"]}}, env=env)
+    outside = lab.outside(env=env)
+    changes = [("tool", "touch", program), ("other", "look", program), ("tool", "look", tools / "other")]
+    for name, argument, file in changes:
+        assert [sandbox.exec("tool", "look", file=program) for _ in range(3)] == [OK] * 3
+        assert [actor.exec(name, argument, file=file) for actor in (sandbox, outside)] == ["EACCES", OK]
+    stricter = lab.policy({**readable, "commands": {"denylist": ["tool"]}})
+    lab.picket("reload", sandbox.id, "--policy", stricter, check=True)
+    assert sandbox.exec("tool", "look", file=program) == "EACCES"
 
 
 def test_a_reload_and_another_sandbox_start_afresh(lab):
