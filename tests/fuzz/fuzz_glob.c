@@ -41,6 +41,13 @@ static bool is_name(const char *text)
     return *text && !strchr(text, '/') && !text_equal(text, ".") && !text_equal(text, "..");
 }
 
+// No path that the kernel reports has one.
+static bool has_empty_component(const char *path)
+{
+    AUTO_FREE char *enclosed = format_string("/%s/", path);
+    return *path && strstr(enclosed, "//");
+}
+
 // fnmatch counts bytes where a glob counts characters, and knows no `**`.
 static bool suits_fnmatch(const char *text)
 {
@@ -68,7 +75,7 @@ void fuzz_one(char *text, size_t length)
     AUTO_FREE struct pk_tables_header *whole = tables_for(pattern, false), *early = tables_for(pattern, true);
     for (const char *path; whole && early && (path = strsep(&text, "\n"));) {
         bool is_match = matches(whole, path);
-        if (!strstr(path, "//") && *path != '/')
+        if (!has_empty_component(path))
             require(is_match == matches(early, path));
         if (suits_fnmatch(pattern) && suits_fnmatch(path))
             require(is_match == (fnmatch(pattern, path, 0) == 0));
