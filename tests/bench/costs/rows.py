@@ -22,7 +22,8 @@ class Rows:
     def __init__(self, place, meter, confinement, profiles):
         self.place, self.meter, self.confinement = place, meter, confinement
         self.is_picket = confinement.name == "picket"
-        self.profiled = partial(profiled, is_wanted=profiles and self.is_picket)
+        self.is_profiled = profiles and self.is_picket
+        self.profiled = partial(profiled, is_wanted=self.is_profiled)
 
     def session(self, **options):
         return Session(self.place, self.confinement, **options)
@@ -31,6 +32,11 @@ class Rows:
         with self.profiled(name):
             own, daemon = self.meter.measure(lambda: session.order(name, count, *words))
         return {"own": own / count, "daemon": daemon / count}
+
+    def typical(self, session, name, count, *words):
+        """The kernel's own chores now and then add a few million instructions to a measurement."""
+        runs = [self.metered(session, name, count, *words) for _ in range(1 if self.is_profiled else 5)]
+        return {key: median(run[key] for run in runs) for key in runs[0]}
 
     def recorded(self, sandbox, op):
         """How many actions of one kind the log holds."""
@@ -102,7 +108,7 @@ class Rows:
     def warmed(self, name, count, *words):
         with self.session() as session:
             session.order(name, count // 2, *words)
-            return self.metered(session, name, count, *words)
+            return self.typical(session, name, count, *words)
 
     def exec(self):
         with self.place.libraries_in_memory():
@@ -156,7 +162,7 @@ class Rows:
         with Session(self.place) as session:
             command = [*self.confinement.words(), "true"]
             session.order("run", 3, *command)
-            return self.metered(session, "run", 30, *command)
+            return self.typical(session, "run", 10, *command)
 
     def memory(self):
         """Resident bytes of the daemon and its helpers, and what the kernel holds for its maps."""
