@@ -22,6 +22,8 @@ struct builder {
     struct subsets subsets;
     VECTOR(uint32_t) rows;
     struct intern recipes;
+    VECTOR(uint32_t) recipe;
+    uint32_t last_recipe;
     VECTOR(uint32_t) rows_by_recipe;
     // Reached, and with a state that is still blank. The newest goes first, which keeps a literal's states
     // together.
@@ -124,13 +126,15 @@ static uint32_t extend_row(struct builder *builder, uint32_t base, nfa_node node
 // Along a program's known options, every node has the same ways out to the unknown ones.
 static uint32_t share_row(struct builder *builder, uint32_t base, nfa_node node, const struct nfa_edge *own)
 {
-    AUTO_BUFFER struct buffer recipe = {0};
-    buffer_add(&recipe, &base, sizeof base);
+    builder->recipe.count = 0;
+    vector_push(&builder->recipe, base);
     nfa_each_edge(edge, builder->nfa, node)
-        if (is_in_row(edge, own))
-            buffer_add(&recipe, (uint32_t[]){edge->value << 2 | edge->step, edge->target},
-                       2 * sizeof(uint32_t));
-    uint32_t number = intern_add(&builder->recipes, recipe.bytes, recipe.length);
+        if (is_in_row(edge, own)) {
+            vector_push(&builder->recipe, edge->value << 2 | edge->step);
+            vector_push(&builder->recipe, edge->target);
+        }
+    uint32_t number = intern_add_likely(&builder->recipes, builder->recipe.items,
+                                        vector_bytes(&builder->recipe), &builder->last_recipe);
     if (number == builder->rows_by_recipe.count)
         vector_push(&builder->rows_by_recipe, extend_row(builder, base, node, own));
     return builder->rows_by_recipe.items[number];
@@ -318,6 +322,7 @@ int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule)
     subsets_free(&builder.subsets);
     free(builder.rows.items);
     intern_free(&builder.recipes);
+    free(builder.recipe.items);
     free(builder.rows_by_recipe.items);
     free(builder.waiting.items);
     free(builder.undescribed.items);

@@ -56,7 +56,9 @@ static struct bucket *find_bucket(const struct subsets *subsets, nfa_node node, 
 static void grow_buckets(struct subsets *subsets)
 {
     free(subsets->buckets);
-    subsets->bucket_count = subsets->bucket_count ? 4 * subsets->bucket_count : 1024;
+    do
+        subsets->bucket_count = subsets->bucket_count ? 4 * subsets->bucket_count : 1024;
+    while (subsets->bucket_count < subsets->nfa->nodes.count);
     subsets->buckets = allocate(subsets->bucket_count * sizeof *subsets->buckets);
     for (subset set = 1; set < subsets->all.count; set++) {
         const struct subset_data *data = &subsets->all.items[set];

@@ -45,12 +45,12 @@ uint8_t *survey_effects_ahead(const struct nfa *nfa)
 {
     uint8_t *found = allocate(nfa->nodes.count);
     // A trie's steps lead to newer nodes, which are settled first. So only a link can need another round.
-    for (bool again = true; again;) {
-        for (nfa_node node = (nfa_node)nfa->nodes.count - 1; node > 0; node--)
-            found[node] = effects_of(nfa, found, node);
-        again = false;
+    for (nfa_node newest = (nfa_node)nfa->nodes.count - 1; newest;) {
+        for (; newest; newest--)
+            found[newest] = effects_of(nfa, found, newest);
         vector_each(node, &nfa->linking)
-            again |= found[*node] != effects_of(nfa, found, *node);
+            if (*node > newest && found[*node] != effects_of(nfa, found, *node))
+                newest = *node;
     }
     for (size_t node = 0; node < nfa->nodes.count; node++)
         found[node] &= AHEAD_MASK;

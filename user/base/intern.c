@@ -30,14 +30,20 @@ static void grow_buckets(struct intern *table)
     }
 }
 
+static bool is_entry(const struct intern *table, const struct interned *entry, const void *bytes,
+                     size_t length)
+{
+    return entry->length == length &&
+           (!length || memcmp(table->bytes.bytes + entry->offset, bytes, length) == 0);
+}
+
 // The bucket that holds the bytes, or the empty one where they belong.
 static size_t find_bucket(const struct intern *table, const void *bytes, size_t length, uint32_t hash)
 {
     size_t bucket = hash;
     for (; table->buckets[bucket &= table->bucket_count - 1]; bucket++) {
         const struct interned *entry = &table->entries.items[table->buckets[bucket] - 1];
-        if (entry->hash == hash && entry->length == length &&
-            (!length || memcmp(table->bytes.bytes + entry->offset, bytes, length) == 0))
+        if (entry->hash == hash && is_entry(table, entry, bytes, length))
             break;
     }
     return bucket;
@@ -69,6 +75,13 @@ uint32_t intern_add(struct intern *table, const void *bytes, size_t length)
     buffer_add(&table->bytes, bytes, length);
     table->buckets[bucket] = intern_count(table);
     return intern_count(table) - 1;
+}
+
+uint32_t intern_add_likely(struct intern *table, const void *bytes, size_t length, uint32_t *guess)
+{
+    if (*guess >= intern_count(table) || !is_entry(table, &table->entries.items[*guess], bytes, length))
+        *guess = intern_add(table, bytes, length);
+    return *guess;
 }
 
 const void *intern_get(const struct intern *table, uint32_t number, size_t *length)

@@ -20,6 +20,8 @@ struct intern {
 #define AUTO_INTERN CLEANUP(intern_free)
 
 uint32_t intern_add(struct intern *table, const void *bytes, size_t length);
+// The same, but with no hashing if the number is *guess, which is then updated.
+uint32_t intern_add_likely(struct intern *table, const void *bytes, size_t length, uint32_t *guess);
 // Returns whether they are there, and adds nothing.
 bool intern_find(const struct intern *table, const void *bytes, size_t length, uint32_t *number);
 bool intern_holds(const struct intern *table, const void *bytes, size_t length);

@@ -13,7 +13,7 @@ static struct sightings {
     VECTOR(struct sighting) seen; // By the path's number.
     // Paths are resolved from the top down, so this spares a look at all that would lie beneath it.
     char *last_missing;
-    // Numbers of paths, plus one. The same few directories lead to nearly everything.
+    // Numbers of paths. The same few directories lead to nearly everything.
     uint32_t recent[RECENT_SLOTS];
 } known;
 
@@ -35,13 +35,9 @@ static struct sighting look(const char *path)
 
 static uint32_t number_of(const char *path)
 {
-    size_t length = strlen(path), held_length = 0;
-    uint32_t *recent =
-        &known.recent[(length * 7 + (unsigned char)path[length - (length > 0)]) % RECENT_SLOTS];
-    const char *held = *recent ? intern_get(&known.paths, *recent - 1, &held_length) : NULL;
-    if (!held || held_length != length || memcmp(held, path, length) != 0)
-        *recent = intern_add(&known.paths, path, length) + 1;
-    return *recent - 1;
+    size_t length = strlen(path),
+           slot = (length * 7 + (unsigned char)path[length - (length > 0)]) % RECENT_SLOTS;
+    return intern_add_likely(&known.paths, path, length, &known.recent[slot]);
 }
 
 const struct sighting *sighting_of(const char *path)

@@ -94,9 +94,9 @@ static int skip_space(struct scanner *scanner)
         const char *at = scanner->at;
         if (isspace((unsigned char)*at)) {
             blank_until(scanner, at + 1);
-        } else if (text_starts_with(at, "//")) {
+        } else if (at[0] == '/' && at[1] == '/') {
             blank_until(scanner, at + strcspn(at, "\r\n"));
-        } else if (text_starts_with(at, "/*")) {
+        } else if (at[0] == '/' && at[1] == '*') {
             const char *end = strstr(at + 2, "*/");
             if (!end)
                 return scanner_fail(scanner, "a /* comment is never closed");
