@@ -7,7 +7,7 @@ struct log_place {
     char *sandbox;             // An id, or NULL for every sandbox.
     long long after;           // A sequence number.
     const char *starts_called; // If set, only start records that may have this id or name.
-    bool skips_allowed_reads;  // They are most of a log.
+    bool skips_bulk;           // Start records and allowed reads, which are most of a log.
 };
 
 #define AUTO_PLACE CLEANUP(log_place_free)

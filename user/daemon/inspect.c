@@ -106,7 +106,7 @@ int request_log(struct request *request)
         .has_owner = peer->uid != 0 && !peer->inside,
         .owner = peer->uid,
         .refusals_only = peer->inside,
-        .skips_allowed_reads = json_is_true(request->message.body, "skipsAllowedReads"),
+        .skips_bulk = json_is_true(request->message.body, "skipsBulk"),
         .starts_called = peer->inside ? NULL : json_string(request->message.body, "startsCalled", NULL),
     };
     if (json_is_true(request->message.body, "fresh")) {

@@ -51,7 +51,7 @@ static int confine(struct supervisor *supervisor, struct message *request)
     }
     supervisor->place =
         (struct log_place){copy_string(json_string(reply.body, "id", "")),
-                           json_count(reply.body, "logAfter", 0), .skips_allowed_reads = launch->events < 0};
+                           json_count(reply.body, "logAfter", 0), .skips_bulk = launch->events < 0};
     supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
     return 0;
 }

@@ -22,7 +22,8 @@ static bool matches(const struct line *line, const struct log_filter *filter)
         return line_is(line, "sandbox", "start");
     if (filter->alerts_only)
         return line_is(line, "alert", NULL);
-    if (filter->skips_allowed_reads && line_is(line, "file", "read") && is_allowed(line))
+    if (filter->skips_bulk &&
+        (line_is(line, "file", "read") ? is_allowed(line) : line_is(line, "sandbox", "start")))
         return false;
     return !filter->refusals_only ||
            !(line_is(line, "sandbox", NULL) || line_is(line, "alert", NULL) || is_allowed(line));

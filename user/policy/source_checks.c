@@ -25,19 +25,27 @@ int source_check_unique(const char *file, const cJSON *object, const cJSON *memb
                          source_line(first));
 }
 
+static int reject_unknown(const char *file, const cJSON *member, const char *const *keys)
+{
+    AUTO_FREE char *spelling = must(strndup(member->string, 200));
+    const char *nearest = "";
+    for (const char *const *key = keys; *key; key++)
+        if (!*nearest || text_distance(spelling, *key) < text_distance(spelling, nearest))
+            nearest = *key;
+    return source_reject(file, member, "unknown key \"%s\"; did you mean \"%s\"?", spelling, nearest);
+}
+
 int source_check_object(const char *file, const cJSON *object, const char *what, const char *const *keys)
 {
     if (!cJSON_IsObject(object))
         return source_reject(file, object, "%s must be an object", what);
     const cJSON *member;
     cJSON_ArrayForEach(member, object) {
-        AUTO_FREE char *spelling = must(strndup(member->string, 200));
-        const char *nearest = "";
-        for (const char *const *key = keys; *key; key++)
-            if (!*nearest || text_distance(spelling, *key) < text_distance(spelling, nearest))
-                nearest = *key;
-        if (!text_equal(member->string, nearest))
-            return source_reject(file, member, "unknown key \"%s\"; did you mean \"%s\"?", spelling, nearest);
+        const char *const *key = keys;
+        while (*key && !text_equal(*key, member->string))
+            key++;
+        if (!*key)
+            return reject_unknown(file, member, keys);
         TRY(source_check_unique(file, object, member));
     }
     return 0;

@@ -93,7 +93,7 @@ static int gather_denials(struct seam *seam, const cJSON *reply)
 {
     struct news news = {.denials.keeps_latest = true, .until = json_count(reply, "until", 0)};
     AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
-                                         .skips_allowed_reads = true};
+                                         .skips_bulk = true};
     int result = news.until ? records_visit(&place, false, &(struct log_visitor){take_record, &news}) : 0;
     denials_sort(&news.denials);
     if (news.denials.groups.count || news.denials.lost)
