@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// Remembers directories' paths, so that a file's costs only its own name.
+// Remembers paths: a directory's, so that a file's costs only its own name, and those that an exec needs.
 #include "cache.h"
 
 struct pk_cache_settings pk_cache_settings;
@@ -30,20 +30,21 @@ int BPF_PROG(d_instantiate, struct dentry *dentry)
     return 0;
 }
 
-// Puts `length` bytes in front of the target text.
-PK_INLINE bool prepend(struct pk_request *request, const char *bytes, unsigned long length)
+// Puts `length` bytes in front of a text.
+PK_INLINE bool prepend(struct pk_request *request, unsigned long text, const char *bytes,
+                       unsigned long length)
 {
-    struct pk_span *span = &request->span[PK_TEXT_TARGET];
+    struct pk_span *span = &request->span[text];
     span->start -= length;
     span->length += length;
     unsigned long start = span->start;
     PK_OPAQUE(start);
     PK_OPAQUE(length);
-    return bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_TARGET) + (start & PK_TEXT_MASK),
-                                 length & PK_NAME_MAX, bytes) == 0;
+    return bpf_probe_read_kernel(PK_TEXT_AT(request, text) + (start & PK_TEXT_MASK), length & PK_NAME_MAX,
+                                 bytes) == 0;
 }
 
-PK_INLINE bool recall(struct pk_hook *hook, const struct pk_directory *directory, __u64 key)
+PK_INLINE bool recall(struct pk_hook *hook, const struct pk_known_path *directory, __u64 key)
 {
     struct pk_request *request = &hook->request;
     const struct pk_subject *subject = &hook->subject;
@@ -53,26 +54,25 @@ PK_INLINE bool recall(struct pk_hook *hook, const struct pk_directory *directory
     request->span[PK_TEXT_TARGET] = (struct pk_span){PK_TEXT_BYTES, 0};
     request->directory = directory->hash;
     request->parent_length = directory->length;
-    return prepend(request, subject->name, subject->name_length) &&
-           prepend(request, directory->text, directory->length) && pk_is_still(hook);
+    return prepend(request, PK_TEXT_TARGET, subject->name, subject->name_length) &&
+           prepend(request, PK_TEXT_TARGET, directory->text, directory->length) && pk_is_still(hook);
 }
 
-// The path of a mount's root, or of the task's, does not go through its parent.
-PK_INLINE void remember(struct pk_hook *hook, struct pk_directory *directory, __u64 key)
+// Keeps the first `length` bytes of a text, if they fit and nothing has moved since they were found.
+PK_INLINE void keep(const struct pk_hook *hook, unsigned long text, unsigned long length,
+                    struct pk_known_path *known, __u64 key)
 {
     const struct pk_request *request = &hook->request;
-    struct vfsmount *mnt = hook->mnt;
-    unsigned long start = request->span[PK_TEXT_TARGET].start, length = request->parent_length;
-    if (length > sizeof directory->text - 1 || hook->dentry == BPF_CORE_READ(mnt, mnt_root) ||
-        hook->dentry == hook->walk.root_dentry || !pk_is_still(hook))
+    unsigned long start = request->span[text].start;
+    if (length > sizeof known->text - 1 || !pk_is_still(hook))
         return;
     PK_OPAQUE(start);
     PK_OPAQUE(length);
-    long failed = bpf_probe_read_kernel(directory->text, length % sizeof directory->text,
-                                        PK_TEXT_AT(request, PK_TEXT_TARGET) + (start & PK_TEXT_MASK));
-    directory->key = failed ? 0 : key;
-    directory->hash = request->directory;
-    directory->length = length;
+    long failed = bpf_probe_read_kernel(known->text, length % sizeof known->text,
+                                        PK_TEXT_AT(request, text) + (start & PK_TEXT_MASK));
+    known->key = failed ? 0 : key;
+    known->hash = request->directory;
+    known->length = length;
 }
 
 // As pk_walk into the target text, for a dentry that hook->subject describes. Also splits the path.
@@ -82,7 +82,7 @@ PK_GLOBAL int pk_locate_subject(struct pk_hook *hook)
         return false;
     struct pk_request *request = &hook->request;
     __u64 key = pk_key_of(hook->moment.key, (__u64)hook->mnt, (__u64)hook->subject.parent);
-    struct pk_directory *directory = &hook->directories[key % PK_DIRECTORY_SLOTS];
+    struct pk_known_path *directory = &hook->directories[key % PK_DIRECTORY_SLOTS];
     if (recall(hook, directory, key))
         return true;
 
@@ -96,6 +96,33 @@ PK_GLOBAL int pk_locate_subject(struct pk_hook *hook)
     pk_hash_bytes(hook, PK_TEXT_TARGET * PK_TEXT_BYTES + span->start, request->parent_length);
     pk_hash_end(hook);
     request->directory = hook->hash[0];
-    remember(hook, directory, key);
+    // The path of a mount's root, or of the task's, does not go through its parent.
+    struct vfsmount *mnt = hook->mnt;
+    if (hook->dentry != BPF_CORE_READ(mnt, mnt_root) && hook->dentry != hook->walk.root_dentry)
+        keep(hook, PK_TEXT_TARGET, request->parent_length, directory, key);
+    return true;
+}
+
+// As pk_walk.
+PK_GLOBAL int pk_recall_or_walk(struct pk_hook *hook, __u32 which)
+{
+    if (!hook)
+        return false;
+    struct pk_request *request = &hook->request;
+    unsigned long text = which;
+    PK_OPAQUE(text);
+    text %= PK_TEXT_COUNT;
+    pk_note_moment(hook);
+    __u64 key = pk_key_of(hook->moment.key, (__u64)hook->mnt, (__u64)hook->dentry);
+    struct pk_known_path *known = &hook->whole_paths[key % PK_WHOLE_PATH_SLOTS];
+    if (known->key == key) {
+        if (which == PK_TEXT_TARGET)
+            request->directory = 0;
+        request->span[text] = (struct pk_span){PK_TEXT_BYTES, 0};
+        return prepend(request, text, known->text, known->length);
+    }
+    if (!pk_walk(hook, which))
+        return false;
+    keep(hook, text, request->span[text].length, known, key);
     return true;
 }

@@ -10,10 +10,11 @@ PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
 {
     struct pk_request *request = &hook->request;
     const struct fs_struct *fs = pk_task()->fs;
-    pk_locate(hook, PK_TEXT_OTHER, fs->pwd.mnt, fs->pwd.dentry);
+    pk_locate_often(hook, PK_TEXT_OTHER, fs->pwd.mnt, fs->pwd.dentry);
     // A memfd has no path. Its bare name is in no allowlist.
     struct dentry *dentry = file->f_path.dentry;
-    if (!pk_locate(hook, PK_TEXT_TARGET, file->f_path.mnt, dentry) && !(dentry->d_sb->s_flags & SB_KERNMOUNT))
+    if (!pk_locate_often(hook, PK_TEXT_TARGET, file->f_path.mnt, dentry) &&
+        !(dentry->d_sb->s_flags & SB_KERNMOUNT))
         request->broken = true;
     const struct inode *inode = file->f_inode;
     request->exec.inode = inode->i_ino;

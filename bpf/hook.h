@@ -46,10 +46,11 @@ struct pk_subject {
 };
 
 #define PK_DIRECTORY_SLOTS 16
+#define PK_WHOLE_PATH_SLOTS 16
 
-struct pk_directory {
+struct pk_known_path {
     __u64 key;
-    __u64 hash; // Of the text, which ends in a slash.
+    __u64 hash; // Of a directory's text, which ends in a slash.
     __u32 length;
     char text[PK_NAME_MAX + 1];
 };
@@ -80,7 +81,8 @@ struct pk_hook {
     struct pk_lasting_tables lasting;
     __u64 exe_key; // Of the path in the exe text.
     struct pk_span exe_span;
-    struct pk_directory directories[PK_DIRECTORY_SLOTS];
+    struct pk_known_path directories[PK_DIRECTORY_SLOTS];
+    struct pk_known_path whole_paths[PK_WHOLE_PATH_SLOTS];
 };
 
 // A pool, not per-CPU memory: a hook can be preempted, and another run on the same CPU.
@@ -109,6 +111,7 @@ int pk_walk(struct pk_hook *hook, __u32 which);
 
 // cache.bpf.c
 int pk_locate_subject(struct pk_hook *hook);
+int pk_recall_or_walk(struct pk_hook *hook, __u32 which);
 
 // report.bpf.c
 int pk_report(struct pk_hook *hook);
@@ -275,6 +278,14 @@ PK_INLINE bool pk_locate(struct pk_hook *hook, __u32 which, struct vfsmount *mnt
     hook->mnt = mnt;
     hook->dentry = dentry;
     return pk_walk(hook, which);
+}
+
+// The same, for a path that is likely to be wanted again.
+PK_INLINE bool pk_locate_often(struct pk_hook *hook, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
+{
+    hook->mnt = mnt;
+    hook->dentry = dentry;
+    return pk_recall_or_walk(hook, which);
 }
 
 PK_INLINE void pk_hash_text(struct pk_hook *hook, __u32 which)

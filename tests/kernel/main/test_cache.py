@@ -85,6 +85,18 @@ def test_a_program_that_has_run_is_judged_again_by_its_arguments_name_path_and_p
     assert sandbox.exec("tool", "look", file=program) == "EACCES"
 
 
+def test_a_program_and_a_working_directory_that_are_moved_have_their_new_paths(lab):
+    tools, moved = lab.mkdir(lab.out / "bin"), lab.out / "moved"
+    shutil.copy("/usr/bin/true", tools / "tool")
+    policy = {"filesystem": {"allowedReadPaths": [lab.out]}, "commands": {"allowlist": [f"{tools}/tool"]}}
+    sandbox = lab.sandbox(policy)
+    sandbox.must("chdir", tools)
+    assert [sandbox.exec("./tool") for _ in range(3)] == [OK] * 3
+    tools.rename(moved)
+    assert (sandbox.exec("./tool"), lab.outside().exec(moved / "tool")) == ("EACCES", OK)
+    assert sandbox.attempts(target=moved / "tool", cwd=moved) == 1
+
+
 def test_a_reload_and_another_sandbox_start_afresh(lab):
     file = lab.write("docs/file")
     stricter = {"filesystem": {"blockedReadPaths": ["docs"]}}
