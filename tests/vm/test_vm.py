@@ -135,6 +135,17 @@ def test_a_card_reaches_only_what_is_allowed_and_the_fleets_ceiling_holds(accoun
     }
 
 
+def test_nothing_runs_if_the_fleets_ceiling_cannot_be_read(account):
+    namespace = ["unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec", IN_A_FLEET, "-"]
+    spoil = 'chmod 0 /var/lib/picket/fleet/current/ceiling.json; exec "$@"'
+    namespace += ["sh", "-ec", spoil, "-", "setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+    done = account.run(*namespace, *account.in_vm("6.12", {}), "touch", "ran", status=125)
+    assert "ceiling.json: cannot open: Permission denied" in done.stderr
+    assert not (account.ws / "ran").exists()
+    account.run(*namespace, "touch", "ran")
+    assert (account.ws / "ran").exists()
+
+
 def test_nothing_runs_without_a_guest_that_enforces(account):
     broken = account.own(account.out / "kernel", Path.mkdir)
     account.write(broken / "vmlinuz", "no kernel")

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <sys/resource.h>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
@@ -133,15 +134,23 @@ static void describe_name_server(const struct launch *launch, cJSON *job)
 }
 
 // The guest's daemon enforces the fleet's ceiling as it stands now.
-static void describe_fleet(cJSON *job)
+static int describe_fleet(cJSON *job)
 {
     static const char *const names[] = {FLEET_STATE_NAME, FLEET_CEILING_NAME, FLEET_AUDITED_NAME};
     AUTO_CLOSE int current = open(FLEET_CURRENT, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    for (size_t index = 0; current >= 0 && index < ARRAY_LENGTH(names); index++) {
+    // The daemon's directory is closed to users on a host that is in no fleet.
+    if (current < 0)
+        return errno == ENOENT || errno == EACCES ? 0 : fail_errno("cannot open " FLEET_CURRENT);
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
         AUTO_BUFFER struct buffer text = {0};
-        if (file_read(current, names[index], MAX_ETC_FILE_BYTES, &text) == 0)
+        int result = file_read(current, names[index], MAX_ETC_FILE_BYTES, &text);
+        if (result == 0)
             json_set_string(json_section(job, "fleet"), names[index], buffer_text(&text));
+        else if (result != -ENOENT)
+            return fail(-result, "cannot hand the fleet's ceiling to the guest: " FLEET_CURRENT "/%s",
+                        error_message());
     }
+    return 0;
 }
 
 static void describe_network(const struct launch *launch, const struct egress *egress, cJSON *job)
@@ -175,9 +184,10 @@ static void describe_process(const struct identity *identity, cJSON *job)
         json_set_count(job, "descriptors", (long long)most.rlim_cur);
 }
 
-cJSON *job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress)
+int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress,
+                 cJSON **described)
 {
-    cJSON *job = link_message("job");
+    AUTO_JSON cJSON *job = link_message("job");
     json_set(job, "request", must(cJSON_Duplicate(request, true)));
     json_set(job, "policy", must(cJSON_Duplicate(launch->plan.policy.document, true)));
     json_set_string(job, "policyFile", launch->plan.policy_file);
@@ -198,7 +208,8 @@ cJSON *job_describe(const struct launch *launch, const cJSON *request, const str
     describe_process(&launch->identity, job);
     describe_mounts(launch, job);
     describe_account(launch, job);
-    describe_fleet(job);
+    TRY(describe_fleet(job));
     describe_network(launch, egress, job);
-    return job;
+    *described = TAKE(job);
+    return 0;
 }

@@ -5,4 +5,5 @@
 #include "playground/vm/egress.h"
 
 // `request` is the body of the "start" that the guest's daemon is to get. Returns a message for the link.
-cJSON *job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress);
+int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress,
+                 cJSON **described);

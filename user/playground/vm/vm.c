@@ -15,6 +15,8 @@ int vm_supervise(const struct vm_options *options, struct launch *launch, const 
     TRY(access_prepare(launch, &access));
     AUTO_EGRESS struct egress egress = {0};
     egress_plan(&launch->plan, &egress);
+    AUTO_JSON cJSON *job = NULL;
+    TRY(job_describe(launch, request->body, &egress, &job));
     AUTO_RECORD_FILE struct record_file record = {0};
     TRY(record_file_open(launch, outcome, &record));
 
@@ -26,5 +28,5 @@ int vm_supervise(const struct vm_options *options, struct launch *launch, const 
     AUTO_MACHINE struct machine machine = NO_MACHINE;
     TRY(machine_start(&(struct machine_shape){&kernel, &access, options->memory_mib, egress.has_card},
                       &machine));
-    return session_run(&machine, job_describe(launch, request->body, &egress), &egress, &record);
+    return session_run(&machine, TAKE(job), &egress, &record);
 }
