@@ -144,9 +144,8 @@ static char *find_program(const struct context *context, const char *name)
 {
     if (strchr(name, '/'))
         return copy_string(name);
-    AUTO_STRINGS strings found = {0};
-    resolve_program(&(struct view){.sandbox = context}, context->search_path, name, &found);
-    return found.count ? copy_string(found.items[0]) : path_join(USUAL_PROGRAM_DIRECTORY, name);
+    char *found = resolve_first_program(&(struct view){.sandbox = context}, context->search_path, name);
+    return found ? found : path_join(USUAL_PROGRAM_DIRECTORY, name);
 }
 
 static bool starts_with_env(const char *path)

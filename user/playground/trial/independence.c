@@ -76,10 +76,9 @@ static const char *choose_environment(struct trial *trial, const struct plan *ag
 // Returns a string to free, or NULL with the error message set.
 static char *find_program(const char *name, const char *search_path)
 {
-    AUTO_STRINGS strings found = {0};
-    if (!strchr(name, '/'))
-        resolve_program(&(struct view){0}, search_path, name, &found);
-    const char *path = found.count ? found.items[0] : name;
+    AUTO_FREE char *found =
+        strchr(name, '/') ? NULL : resolve_first_program(&(struct view){0}, search_path, name);
+    const char *path = found ? found : name;
     if (!strchr(path, '/'))
         error_set("%.200s is not on PATH; for a file beside the scenario, write ./%.200s", name, name);
     else if (faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) < 0)

@@ -15,10 +15,10 @@
 
 EMBED(fetch_kernel, "guest/fetch-kernel")
 
-static int find_qemu(const char *search_path, strings *found)
+static int find_qemu(const char *search_path, char **found)
 {
-    resolve_program(&(struct view){0}, search_path, QEMU_PROGRAM, found);
-    if (!found->count)
+    *found = resolve_first_program(&(struct view){0}, search_path, QEMU_PROGRAM);
+    if (!*found)
         return fail(ENOENT,
                     QEMU_PROGRAM " was not found. Fix: install QEMU (apt-get install qemu-system-x86)");
     return 0;
@@ -41,12 +41,12 @@ static int run_script(const struct launch *launch, const char *wanted, char *qem
 int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct guest_kernel *kernel)
 {
     const struct plan *plan = &launch->plan;
-    AUTO_STRINGS strings found = {0};
+    AUTO_FREE char *found = NULL;
     TRY(find_qemu(plan->context.search_path, &found));
-    AUTO_FREE char *qemu = realpath(found.items[0], NULL), *directory = path_parent(found.items[0]);
+    AUTO_FREE char *qemu = realpath(found, NULL), *directory = path_parent(found);
     AUTO_FREE char *named_in = resolve_path(&(struct view){0}, directory);
     if (!qemu || access_is_granted(launch, qemu, true) || access_is_granted(launch, named_in, true))
-        return fail(EPERM, "the sandbox could write %s, so it is not run; change PATH", found.items[0]);
+        return fail(EPERM, "the sandbox could write %s, so it is not run; change PATH", found);
 
     AUTO_BUFFER struct buffer output = {0};
     TRY(run_script(launch, wanted, qemu, &output));
@@ -84,10 +84,11 @@ void guest_kernel_free(struct guest_kernel *kernel)
 
 int guest_kernel_examine(char **outlook)
 {
-    AUTO_STRINGS strings found = {0};
+    AUTO_FREE char *qemu = NULL;
+    AUTO_STRINGS strings files = {0};
     const char *search_path = getenv("PATH");
-    TRY(find_qemu(search_path ? search_path : SYSTEM_PATH, &found));
-    TRY(programs_list_files(VM_INIT_PROGRAM, &found));
+    TRY(find_qemu(search_path ? search_path : SYSTEM_PATH, &qemu));
+    TRY(programs_list_files(VM_INIT_PROGRAM, &files));
     AUTO_CLOSE int root = access_locate("/");
     if (root < 0)
         return fail(-root, "openat2 does not work here (%s). Fix: boot Linux 5.6 or later", strerror(-root));
