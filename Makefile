@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
+HOST_FLAGS := -std=gnu11 -fno-plt -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
 	-idirafter /usr/include/x86_64-linux-gnu $(WARNINGS)
 

@@ -27,6 +27,19 @@ static void the_examples_load(void **state)
     }
 }
 
+static void the_built_in_profiles_pass_every_check(void **state)
+{
+    AUTO_PROFILES profiles all = {0};
+    expect_success(profiles_load(NULL, &all));
+    assert_true(all.count > 1);
+    vector_each(profile, &all) {
+        const struct policy *trusted = &profile->policy;
+        CLEANUP(policy_free) struct policy checked = {0};
+        expect_success(policy_from_document(cJSON_Duplicate(trusted->document, true), trusted->file,
+                                            trusted->name, ORIGIN_PROFILE, &checked));
+    }
+}
+
 static void an_entry_knows_its_rule_and_line(void **state)
 {
     given("{'$schema': 'x', 'commands': {'denylist': ['a',\n'b']},\n'actions': {'npm publish': 'deny'},"
@@ -179,6 +192,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_examples_load),
+        cmocka_unit_test(the_built_in_profiles_pass_every_check),
         cmocka_unit_test(an_entry_knows_its_rule_and_line),
         cmocka_unit_test(a_wrong_key_is_told_the_nearest_right_one),
         cmocka_unit_test(a_wrong_value_is_told_what_is_wanted),

@@ -37,6 +37,7 @@ int main(int argc, char **argv)
     // again.
     mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TOP_PAD, KEPT_BYTES / 2);
     if (sodium_init() < 0)
         abort();
     if (argc < 2) {

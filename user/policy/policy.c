@@ -28,7 +28,7 @@ static int reject(const struct policy *policy, const cJSON *value, const struct 
 
 static bool key_applies(const struct key *key, const struct policy *policy)
 {
-    return policy->origin == ORIGIN_PROFILE ? !key->policies_only : !key->profiles_only;
+    return policy->origin == ORIGIN_USER ? !key->profiles_only : !key->policies_only;
 }
 
 static int reject_unknown(const struct policy *policy, const cJSON *member, const char *section)
@@ -69,7 +69,7 @@ static int add_entry(struct policy *policy, const struct key *key, const cJSON *
         return fail(EINVAL, "%s:%d: %s must be a string", entry.file, entry.line, rule);
     if (!*text)
         return fail(EINVAL, "%s:%d: %s is empty", entry.file, entry.line, rule);
-    if (key->validate && key->validate(&entry) < 0)
+    if (key->validate && policy->origin != ORIGIN_BUILT_IN && key->validate(&entry) < 0)
         return entry_blame(&entry);
     vector_push(&policy->lists[key->target], entry);
     return 0;
@@ -147,7 +147,7 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
 static int read_member(struct policy *policy, const cJSON *object, const cJSON *member, const char *section)
 {
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++) {
-        if (!text_equal(key->section, section) || !text_equal(key->name, member->string) ||
+        if (!text_equal(key->name, member->string) || !text_equal(key->section, section) ||
             !key_applies(key, policy))
             continue;
         TRY(source_check_unique(policy->file, object, member));

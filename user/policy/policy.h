@@ -66,6 +66,7 @@ enum policy_switch {
 enum policy_origin {
     ORIGIN_USER,
     ORIGIN_PROFILE,
+    ORIGIN_BUILT_IN, // A profile whose entries the tests have checked, so that no start need.
 };
 
 struct retry_cap {

@@ -28,7 +28,7 @@ static struct profile *find(const profiles *all, const char *name)
     return NULL;
 }
 
-static int add(profiles *all, const char *name, const char *file, cJSON *document)
+static int add(profiles *all, const char *name, const char *file, cJSON *document, enum policy_origin origin)
 {
     struct profile *profile = find(all, name);
     if (!profile) {
@@ -36,8 +36,7 @@ static int add(profiles *all, const char *name, const char *file, cJSON *documen
         profile = &all->items[all->count - 1];
     }
     policy_free(&profile->policy);
-    profile->is_built_in = false;
-    return policy_from_document(document, file, name, ORIGIN_PROFILE, &profile->policy);
+    return policy_from_document(document, file, name, origin, &profile->policy);
 }
 
 static int add_from_directory(profiles *all, const char *directory)
@@ -54,7 +53,7 @@ static int add_from_directory(profiles *all, const char *directory)
         cJSON *document = NULL;
         TRY(source_read(path, &document));
         *extension = '\0';
-        TRY(add(all, *file, path, document));
+        TRY(add(all, *file, path, document, ORIGIN_PROFILE));
     }
     return 0;
 }
@@ -65,10 +64,8 @@ int profiles_load(const char *directory, profiles *all)
         AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
         cJSON *document = NULL;
         TRY(source_parse(file, built_in[index].text, strlen(built_in[index].text), &document));
-        TRY(add(all, built_in[index].name, file, document));
+        TRY(add(all, built_in[index].name, file, document, ORIGIN_BUILT_IN));
     }
-    vector_each(profile, all)
-        profile->is_built_in = true;
     return directory ? add_from_directory(all, directory) : 0;
 }
 
@@ -76,14 +73,14 @@ int profiles_load_recorded(const cJSON *documents, profiles *all)
 {
     TRY(profiles_load(NULL, all));
     for (const cJSON *item = cJSON_IsObject(documents) ? documents->child : NULL; item; item = item->next)
-        TRY(add(all, item->string, "a recorded profile", must(cJSON_Duplicate(item, true))));
+        TRY(add(all, item->string, "a recorded profile", must(cJSON_Duplicate(item, true)), ORIGIN_PROFILE));
     return 0;
 }
 
 void profiles_describe_own(const profiles *all, cJSON *record)
 {
     vector_each(profile, all)
-        if (!profile->is_built_in)
+        if (profile->policy.origin != ORIGIN_BUILT_IN)
             json_set(json_section(record, "hostProfiles"), profile->policy.name,
                      cJSON_Duplicate(profile->policy.document, true));
 }

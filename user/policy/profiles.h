@@ -7,7 +7,6 @@
 struct profile {
     struct policy policy; // Its name is the profile's.
     bool is_picked;
-    bool is_built_in;
 };
 
 // The baseline comes first.
