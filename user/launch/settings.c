@@ -102,15 +102,26 @@ static enum settings_format format_of_git_file(const char *path)
     return text_starts_with(path_name(path), "config") ? SETTINGS_GIT : SETTINGS_GIT_POINTER;
 }
 
+static void watch_git_files(settings *watched, const char *directory, bool reads)
+{
+    static const char *const names[] = {"config", "config.worktree", "commondir"};
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+        AUTO_FREE char *path = format_string("%s%s", directory, names[index]);
+        if (lstat(path, &(struct stat){0}) == 0)
+            watch(watched, path, format_of_git_file(path), reads);
+    }
+}
+
 static void watch_git_directory(settings *watched, const char *directory, bool reads)
 {
+    if (access(directory, F_OK) < 0)
+        return;
     AUTO_FREE char *quoted = glob_quote(directory);
-    AUTO_FREE char *pattern =
-        format_string("%s/{,worktrees/*/,modules/*/,modules/*/*/}{config,config.worktree,commondir}", quoted);
+    AUTO_FREE char *pattern = format_string("%s/{,worktrees/*/,modules/*/,modules/*/*/}", quoted);
     glob_t found = {0};
     glob(pattern, GLOB_BRACE, NULL, &found);
     for (size_t index = 0; index < found.gl_pathc; index++)
-        watch(watched, found.gl_pathv[index], format_of_git_file(found.gl_pathv[index]), reads);
+        watch_git_files(watched, found.gl_pathv[index], reads);
     globfree(&found);
 }
 
