@@ -47,11 +47,5 @@ PK_GLOBAL int pk_inject_on_path(struct pk_hook *hook)
 {
     if (!hook || !hook->has_faults)
         return false;
-    struct pk_request *request = &hook->request;
-    pk_forget_marks(request);
-    for (__u32 which = PK_TEXT_TARGET; which <= PK_TEXT_OTHER && request->span[which].length; which++) {
-        pk_scan_begin(request, PK_ROOT_PATH_FAULT);
-        pk_scan_path(request, which);
-    }
-    return pk_inject(hook, pk_marked_rule(request, PK_PATH_FAULT), false);
+    return pk_inject(hook, pk_fault_on_paths(&hook->request), false);
 }

@@ -105,6 +105,17 @@ PK_INLINE __u32 pk_marked_rule(const struct pk_request *request, __u32 slot)
     return PK_MARK_RULE(mark) & ((mark & PK_MARK_EXCEPTION) - 1);
 }
 
+// The fault on the request's paths, or 0.
+PK_INLINE __u32 pk_fault_on_paths(struct pk_request *request)
+{
+    pk_forget_marks(request);
+    for (__u32 which = PK_TEXT_TARGET; which <= PK_TEXT_OTHER && request->span[which].length; which++) {
+        pk_scan_begin(request, PK_ROOT_PATH_FAULT);
+        pk_scan_path(request, which);
+    }
+    return pk_marked_rule(request, PK_PATH_FAULT);
+}
+
 // If the scan met a tripwire, concludes with it and returns true.
 PK_INLINE bool pk_meets_tripwire(struct pk_request *request, __u32 slot)
 {

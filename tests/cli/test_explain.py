@@ -94,3 +94,35 @@ def test_a_batch_answers_bad_lines_in_their_place(desk):
     first, second = map(json.loads, done.stdout.splitlines())
     assert first == {"error": "not a JSON object"} and second["verdict"] == "allow"
     assert "line 1" in done.stderr
+
+
+FLAKY = {
+    "network": {"allow": ["example.com:443", "example.org:443"]},
+    "commands": {"denylist": ["git fetch evil"]},
+    "faults": [
+        {"connect": "example.com:443", "errno": "ETIMEDOUT", "rate": 0.3},
+        {"command": "git fetch", "errno": "EIO", "first": 2},
+        {"path": "./dist", "errno": "ENOSPC", "first": 1},
+        {"command": "zgrep", "errno": "EIO", "first": 1},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "question, status, index",
+    [
+        ("connect example.com:443", 0, 0),
+        ("connect example.org:443", 0, None),
+        ("exec -- git fetch", 0, 1),
+        ("exec -- git status", 0, None),
+        ("exec -- git fetch evil", 1, None),
+        ("write dist/a", 0, 2),
+        ("write src/a", 0, None),
+        ("exec -- zgrep a", 0, 3),
+    ],
+)
+def test_a_fault_on_what_is_allowed_is_named(desk, question, status, index):
+    words = ["explain", "--policy", desk.policy(FLAKY), *question.split()]
+    fault = None if index is None else {"rule": f"faults[{index}]", "errno": FLAKY["faults"][index]["errno"]}
+    assert desk.json(*words, status=status).get("fault") == fault
+    assert ("can fail it with" in desk.picket(*words, status=status).stdout) == bool(fault)

@@ -33,6 +33,14 @@ static void add_remedy(cJSON *answer)
         grant_add_to_policy(remedy.kind, remedy.entry, json_section(answer, "toAllow"));
 }
 
+static void add_fault(cJSON *answer, const struct plan *plan, unsigned rule)
+{
+    const struct entry *entry = &plan->compiled.rules.items[rule - PK_RULE_FIRST_LISTED].entry;
+    cJSON *fault = json_section(answer, "fault");
+    json_set_string(fault, "rule", entry->rule);
+    json_copy_member(fault, entry->value, "errno");
+}
+
 int explanation_for(const struct predictor *predictor, const cJSON *question, cJSON **answer)
 {
     AUTO_PREDICTION struct prediction prediction = {0};
@@ -47,6 +55,8 @@ int explanation_for(const struct predictor *predictor, const cJSON *question, cJ
     }
     if (prediction.verdict.class)
         add_remedy(*answer);
+    if (prediction.verdict.fault)
+        add_fault(*answer, predictor->plan, prediction.verdict.fault);
     return 0;
 }
 
@@ -82,6 +92,10 @@ void explanation_print(const cJSON *answer)
     print_field("mock", json_string(answer, "mock", NULL));
     print_field("cause", json_string(answer, "cause", NULL));
     print_field("note", json_string(answer, "note", NULL));
+    const cJSON *fault = json_member(answer, "fault");
+    if (fault)
+        print_line(stdout, "  %-10s%s can fail it with %s", "fault", json_string(fault, "rule", ""),
+                   json_string(fault, "errno", ""));
     if (json_member(answer, "toAllow")) {
         AUTO_FREE char *addition = json_text(json_member(answer, "toAllow"));
         print_line(stdout, "  %-10sadd %s to the policy", "to allow", addition);

@@ -1,4 +1,6 @@
 // Follows bpf/commands.bpf.c: each file is opened, then judged, and so is each interpreter it leads to.
+#include <sys/param.h>
+
 #include "analysis/executable.h"
 #include "analysis/predict.h"
 #include "base/error.h"
@@ -14,6 +16,7 @@ struct attempt {
     struct pk_exec exec;   // As the last step left it.
     struct executable top; // The last file opened.
     strings argv;          // The kernel's copy.
+    unsigned fault;        // A script's, or its interpreter's.
     char *missing;         // The first file that is not there.
 };
 
@@ -79,16 +82,20 @@ static bool judge(struct attempt *attempt, const char *path, const strings *argv
     prediction_set(&step, PK_OP_EXEC, file, query_exec(plan_rules(attempt->predictor->plan), &program));
     json_set_strings(step.record, "argv", argv->items, argv->count);
     attempt->exec = program.exec;
+    attempt->fault = MAX(attempt->fault, step.verdict.fault);
     return take_step(attempt, &step);
 }
 
-// Only after the commit are the words of the "#!" line seen. That verdict changes no lineage.
+// Only after the commit are the words of the "#!" line seen. That verdict changes no lineage, and meets no
+// fault.
 static bool judge_committed(struct attempt *attempt)
 {
     struct pk_exec pending = attempt->exec;
+    unsigned fault = attempt->fault;
     pk_set_standing(&attempt->exec.after, PK_BROUGHT);
     bool is_allowed = judge(attempt, attempt->argv.items[0], &attempt->argv, 0);
     attempt->exec = pending;
+    attempt->fault = fault;
     return is_allowed;
 }
 
@@ -177,8 +184,10 @@ int predict_exec(const struct predictor *predictor, const strings *argv, struct 
         if (!execute(&attempt, path) || !pass_through_env(&attempt))
             break;
     }
+    unsigned fault = attempt.fault;
     if (!prediction->verdict.class && attempt.exec.traits == PK_TRAIT_LOADER)
         load_directly(&attempt);
+    prediction->verdict.fault = prediction->verdict.class ? 0 : fault;
     if (attempt.missing) {
         AUTO_FREE char *note =
             format_string("there is no program at %s; it was judged as if one appeared", attempt.missing);

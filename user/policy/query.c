@@ -61,7 +61,10 @@ struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind 
     request.parent_length = (__u32)(path_name(path) - path);
     enum pk_access change = kind == PK_KIND_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
     pk_judge_file(&request, writing ? change : PK_ACCESS_READ);
-    return verdict_of(&request);
+    struct verdict verdict = verdict_of(&request);
+    if (verdict.class == PK_ALLOWED && (rules.policy->flags & PK_TABLES_FAULTS))
+        verdict.fault = pk_fault_on_paths(&request);
+    return verdict;
 }
 
 bool query_allows(const struct pk_tables_header *tables, const char *path, bool writing)
@@ -79,6 +82,12 @@ struct verdict query_move(struct rulebook rules, const char *from, const char *t
     request.parent_length = (__u32)(path_name(to) - to);
     pk_judge_file(&request, PK_ACCESS_MOVE);
     return verdict_of(&request);
+}
+
+static struct verdict with_fault(struct verdict verdict, unsigned fault)
+{
+    verdict.fault = verdict.class == PK_ALLOWED ? fault : 0;
+    return verdict;
 }
 
 // Cuts where the kernel does.
@@ -109,7 +118,7 @@ struct verdict query_exec(struct rulebook rules, struct program *program)
     pk_split_argv(&request);
     pk_judge_exec(&request);
     program->exec = request.exec;
-    return verdict_of(&request);
+    return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_COMMAND_FAULT));
 }
 
 static void judge_endpoint(struct pk_request *request, bool has_host)
@@ -141,7 +150,7 @@ struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *e
         judge_endpoint(&request, host && !is_mocked);
         pk_take_stricter(&request);
     }
-    return verdict_of(&request);
+    return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_NETWORK_FAULT));
 }
 
 struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *endpoint)
@@ -176,7 +185,7 @@ struct verdict query_unix(struct rulebook rules, const char *path)
         judge_unix(&request, *path == '@');
         pk_take_stricter(&request);
     }
-    return verdict_of(&request);
+    return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_NETWORK_FAULT));
 }
 
 // Returns whether any entry names it. A deny entry with a port leaves the name usable on other ports.

@@ -19,6 +19,7 @@ struct verdict {
     bool by_ceiling;
     bool audited; // It has a class, but would go ahead.
     bool quiet;
+    unsigned fault; // The rule that can fail it although it is allowed, or 0.
     bool mocked;
     struct pk_endpoint mock;
 };
