@@ -126,3 +126,12 @@ def test_a_fault_on_what_is_allowed_is_named(desk, question, status, index):
     fault = None if index is None else {"rule": f"faults[{index}]", "errno": FLAKY["faults"][index]["errno"]}
     assert desk.json(*words, status=status).get("fault") == fault
     assert ("can fail it with" in desk.picket(*words, status=status).stdout) == bool(fault)
+
+
+def test_a_name_beneath_localhost_is_judged_as_loopback(desk):
+    refused = desk.json("explain", "connect", "app.localhost:3000", status=1)
+    assert refused["target"] == "127.0.0.1:3000" and "sandbox's own" in refused["note"]
+    desk.picket("explain", "--policy", desk.policy(refused["toAllow"]), "connect", "app.localhost:3000")
+    denying = desk.policy({"network": {"allow": ["localhost"], "deny": ["app.localhost"]}})
+    answer = desk.json("explain", "--policy", denying, "connect", "app.localhost:3000", status=1)
+    assert answer["rule"] == "network.deny[0]"

@@ -67,6 +67,12 @@ static void predict_name(struct rulebook rules, struct destination *destination,
         return;
     }
     struct verdict verdict = query_name(rules, host).verdict;
+    if (host_name_is_localhost(host) && !verdict.mocked &&
+        (!verdict.class || verdict.rule == PK_RULE_EGRESS)) {
+        pk_set_ipv4(&destination->endpoint, htonl(INADDR_LOOPBACK));
+        predict_address(rules, destination->endpoint, NULL, prediction);
+        return;
+    }
     if (!verdict.class)
         verdict = query_endpoint(rules, &destination->endpoint, host);
     AUTO_FREE char *target = format_string("%s:%u", host, destination->endpoint.port);

@@ -126,7 +126,7 @@ static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const c
         struct pk_endpoint placeholder = placeholder_for(host, &verdict->mock);
         if (names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0)
             add_address(message, &placeholder);
-    } else if (name_is_localhost(host) && (is_unlisted || verdict->class == PK_ALLOWED)) {
+    } else if (host_name_is_localhost(host) && (is_unlisted || verdict->class == PK_ALLOWED)) {
         add_loopback_addresses(message);
         return;
     }

@@ -8,23 +8,10 @@
 #include "daemon/registry.h"
 #include "policy/destination.h"
 
-static bool is_within(const char *host, const char *domain)
-{
-    const char *tail = host;
-    while (tail && !text_equal(tail, domain))
-        tail = strchr(tail, '.') ? strchr(tail, '.') + 1 : NULL;
-    return tail;
-}
-
-bool name_is_localhost(const char *host)
-{
-    return is_within(host, "localhost");
-}
-
 static bool is_this_machine(const char *host)
 {
     char own[HOST_NAME_MAX + 1];
-    return name_is_localhost(host) || (gethostname(own, sizeof own) == 0 && strcasecmp(own, host) == 0);
+    return host_name_is_localhost(host) || (gethostname(own, sizeof own) == 0 && strcasecmp(own, host) == 0);
 }
 
 static bool is_search_domain(const struct sandbox *sandbox, const char *domain)
@@ -52,7 +39,8 @@ static bool is_usable(struct rulebook rules, const char *host)
 
 bool name_is_routine(const struct sandbox *sandbox, struct rulebook rules, const char *host)
 {
-    if (is_within(host, "in-addr.arpa") || is_within(host, "ip6.arpa") || is_this_machine(host))
+    if (host_name_is_within(host, "in-addr.arpa") || host_name_is_within(host, "ip6.arpa") ||
+        is_this_machine(host))
         return true;
     AUTO_FREE char *front = copy_string(host);
     for (char *dot; (dot = strrchr(front, '.'));) {

@@ -4,7 +4,5 @@
 #include "daemon/daemon.h"
 #include "policy/query.h"
 
-// `localhost` and the names beneath it, which always mean loopback (RFC 6761).
-bool name_is_localhost(const char *host);
 // A reverse look-up, the machine's own name, or a usable name with one of the sandbox's search domains added.
 bool name_is_routine(const struct sandbox *sandbox, struct rulebook rules, const char *host);

@@ -158,3 +158,16 @@ bool destination_is_wildcard(const struct destination *destination)
     return destination->kind == DESTINATION_ADDRESS && destination->prefix_bits == ADDRESS_BITS &&
            pk_is_wildcard(&destination->endpoint);
 }
+
+bool host_name_is_within(const char *host, const char *domain)
+{
+    const char *tail = host;
+    while (tail && !text_equal(tail, domain))
+        tail = strchr(tail, '.') ? strchr(tail, '.') + 1 : NULL;
+    return tail;
+}
+
+bool host_name_is_localhost(const char *host)
+{
+    return host_name_is_within(host, "localhost");
+}

@@ -32,3 +32,6 @@ bool endpoint_is_internal(const struct pk_endpoint *endpoint);
 bool endpoint_parse_address(const char *text, struct pk_endpoint *endpoint);
 // Lowers the case and drops a final dot. Returns false if that is no host name.
 bool host_name_normalise(const char *text, char host[PK_NAME_MAX + 1]);
+bool host_name_is_within(const char *host, const char *domain);
+// `localhost` and the names beneath it, which always mean loopback (RFC 6761).
+bool host_name_is_localhost(const char *host);
