@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
@@ -162,6 +163,8 @@ static int serve(struct options options)
     signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    // The kernel would fill the holes that malloc_trim leaves in the heap, to make huge pages.
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     AUTO_CLOSE int ready = detaches ? fork_daemon() : -1;
     if (detaches)
         TRY(ready);

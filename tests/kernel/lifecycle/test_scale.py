@@ -51,7 +51,7 @@ def read_number(path, name):
 def holdings():
     """The descriptors, mappings and KiB of memory of the daemon and of its resolver."""
     daemon = guest.daemon_pid()
-    [resolver] = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
+    [resolver] = guest.shell(f"pgrep --parent {daemon} --exact picket-resolver").split()
     return [
         {
             "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
@@ -112,6 +112,11 @@ def test_1000_sandboxes_started_and_ended_leave_nothing(root_lab):
         # The smallest allocation, leaked once for each, would be 31 KiB.
         assert now.pop("memory") - was.pop("memory") < 30
         assert now == was
+
+
+def test_no_huge_page_can_swell_the_idle_daemon():
+    allows = [read_number(f"/proc/{pid}/status", "THP_enabled") for pid in ("self", guest.daemon_pid())]
+    assert allows == [1, 0]
 
 
 def test_a_users_tables_have_a_quota(lab):
