@@ -19,6 +19,8 @@ SANDBOXES, BURST = 1024, 100_000
 
 
 class Rows:
+    warm_programs = set()  # Shared by all confinements, as the kernel's caches are.
+
     def __init__(self, place, meter, confinement, profiles):
         self.place, self.meter, self.confinement = place, meter, confinement
         self.is_picket = confinement.name == "picket"
@@ -126,9 +128,11 @@ class Rows:
 
         if self.is_picket:
             self.confinement.extend_policy(commands={"allowlist": ["grep", "make", "cc"]})
-        elif self.confinement.name == "none":
+        # Otherwise whichever confinement comes first would pay for loading the job's programs.
+        if command[0] not in self.warm_programs:
             clean()
             self.place.run(*command, cwd=folder)
+            self.warm_programs.add(command[0])
         clean()
         sessions = []
         start = self.meter.measure(lambda: sessions.append(self.session(cwd=folder)))
