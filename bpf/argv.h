@@ -3,36 +3,21 @@
 
 #include "hook.h"
 
-#define NR_EXECVE 59
-#define NR_EXECVEAT 322
-#define NR_EXECVE_I386 11
-#define NR_EXECVEAT_I386 358
-
 int pk_read_argv(struct pk_hook *hook, __u32 count);
 
 // Appends the words that the caller passed to the exec in progress. Another thread can change them.
 PK_INLINE void pk_read_callers_argv(struct pk_hook *hook, __u32 count, __u32 skip)
 {
-    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    hook->words = (struct pk_words){.pointer_bytes = 8, .skip = skip};
-    switch (BPF_CORE_READ(registers, orig_ax)) {
-    case NR_EXECVE:
-        hook->words.vector = BPF_CORE_READ(registers, si);
-        break;
-    case NR_EXECVEAT:
-        hook->words.vector = BPF_CORE_READ(registers, dx);
-        break;
-    case NR_EXECVE_I386:
-        hook->words.vector = (__u32)BPF_CORE_READ(registers, cx);
-        hook->words.pointer_bytes = 4;
-        break;
-    case NR_EXECVEAT_I386:
-        hook->words.vector = (__u32)BPF_CORE_READ(registers, dx);
-        hook->words.pointer_bytes = 4;
-        break;
-    default:
+    struct pt_regs *registers = pk_registers();
+    __u32 call = pk_system_call(registers);
+    bool is_32_bit = call == PK_NR_EXECVE_32 || call == PK_NR_EXECVEAT_32;
+    hook->words = (struct pk_words){.pointer_bytes = is_32_bit ? 4 : 8, .skip = skip};
+    if (call == __NR_execve || call == PK_NR_EXECVE_32)
+        hook->words.vector = pk_second_argument(registers, is_32_bit);
+    else if (call == __NR_execveat || call == PK_NR_EXECVEAT_32)
+        hook->words.vector = pk_third_argument(registers, is_32_bit);
+    else
         hook->request.broken = true;
-    }
     pk_read_argv(hook, count);
 }
 

@@ -60,6 +60,7 @@ PK_INLINE __u64 pk_read_sequences(void)
 PK_INLINE struct pk_moment pk_this_moment(void)
 {
     struct pk_moment moment = {.sequences = pk_cache_settings.secret ? pk_read_sequences() : 0};
+    pk_read_barrier();
     struct fs_struct *fs = pk_task()->fs;
     moment.key = pk_stir(pk_cache_settings.secret + (bpf_jiffies64() >> PK_JIFFIES_SHIFT), moment.sequences);
     moment.key = pk_stir(pk_stir(moment.key, pk_address(fs->root.dentry)), pk_address(fs->root.mnt));
@@ -76,6 +77,7 @@ PK_INLINE __u64 pk_key_of(__u64 moment, __u64 mnt, __u64 dentry)
 // Whether nothing has moved since the hook's moment.
 PK_INLINE bool pk_is_still(const struct pk_hook *hook)
 {
+    pk_read_barrier();
     return hook->moment.sequences && hook->moment.sequences == pk_read_sequences();
 }
 

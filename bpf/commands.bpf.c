@@ -181,6 +181,28 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
     return pk_end(hook);
 }
 
+// An interpreter can ask whether a script may run, in an exec that ends before the hook above. The file
+// has not been read yet, so it is taken for a script. An approval is left for the exec that uses it.
+SEC("lsm.s/bprm_creds_for_exec")
+int BPF_PROG(bprm_creds_for_exec, struct linux_binprm *bprm)
+{
+    const struct pk_sandbox *sandbox = pk_exec_is_check(bprm) ? pk_confining_sandbox() : NULL;
+    if (!sandbox)
+        return 0;
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
+    if (!hook)
+        return -EACCES;
+    hook->silent = true;
+    describe_program(hook, bprm->file);
+    hook->request.exec.flags = PK_EXEC_SCRIPT | PK_EXEC_APPROVED;
+    pk_read_callers_argv(hook, bprm->argc, 0);
+    const struct pk_task *state = pk_task_of(sandbox, pk_current());
+    if (state)
+        hook->request.exec.before = state->lineages;
+    check_exec(hook);
+    return pk_end(hook);
+}
+
 // A "#!" line replaces argv[0] with words of its own and keeps the arguments after it.
 PK_INLINE bool argv_is_as_judged(struct pk_hook *hook, const struct pk_task *state,
                                  const struct linux_binprm *bprm)

@@ -3,9 +3,9 @@
 #include <asm/fcntl.h>
 #include <linux/fs.h>
 
+#include "compat/files.h"
 #include "files.h"
 #include "shared/kernel_files.h"
-#include "views.h"
 
 #define DESCRIPTORS_SEARCHED 256
 
@@ -41,14 +41,6 @@ PK_INLINE bool is_protected(const struct pk_sandbox *sandbox, const struct pk_su
     if (type != S_IFCHR)
         return type == S_IFBLK;
     return pk_is_raw_device(device >> DEVICE_MINOR_BITS, device & ((1 << DEVICE_MINOR_BITS) - 1));
-}
-
-PK_INLINE __u32 kind_of(const struct pk_subject *subject)
-{
-    __u32 type = subject->mode & S_IFMT;
-    if (type == S_IFDIR)
-        return PK_KIND_DIRECTORY;
-    return type == S_IFLNK ? PK_KIND_SYMLINK : PK_KIND_FILE;
 }
 
 PK_INLINE __u32 access_of(__u32 op)
@@ -113,7 +105,7 @@ PK_GLOBAL int pk_check_file(struct pk_hook *hook)
     }
 
     request->broken = !pk_locate_subject(hook);
-    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : kind_of(&hook->subject);
+    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : pk_kind_of(&hook->subject);
     pk_judge_file(request, access_of(op));
     if (is_protected(sandbox, &hook->subject, dentry, op != PK_OP_READ) ||
         (op != PK_OP_READ && escapes_dry_run(hook, hook->mnt)))
@@ -136,8 +128,13 @@ static long find_descriptor(__u32 number, void *context)
         return 0;
     // Once another thread has closed it, the memory can at once serve an open that is yet to be refused.
     __u64 wanted = hook->scratch_number | FMODE_OPENED;
-    if ((BPF_CORE_READ(file, f_mode) & wanted) != wanted || file_at(hook, number) != file ||
-        BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
+    if ((BPF_CORE_READ(file, f_mode) & wanted) != wanted)
+        return 0;
+    pk_read_barrier();
+    if (file_at(hook, number) != file)
+        return 0;
+    pk_read_barrier();
+    if (BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
         return 0;
     hook->scratch_number = 0;
     return 1;
@@ -261,7 +258,7 @@ int BPF_PROG(file_open, struct file *file)
     __u32 flags = file->f_flags;
     if ((flags & ~O_LARGEFILE) == PK_CANARY_FLAGS)
         return -PK_CANARY_ERRNO;
-    if (pk_is_setting_up(sandbox, pk_current()) || is_overlay_layer(file))
+    if (pk_is_setting_up(sandbox, pk_current()) || is_overlay_layer(file) || pk_is_passthrough(file))
         return 0;
 
     struct pk_moment moment = pk_this_moment();
@@ -362,7 +359,7 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     pk_describe_entry(hook, from);
     bool located = pk_locate(hook, PK_TEXT_TARGET, mnt, from);
     request->broken = !pk_locate(hook, PK_TEXT_OTHER, mnt, to) || !located;
-    request->kind = kind_of(&hook->subject);
+    request->kind = pk_kind_of(&hook->subject);
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if (!pk_judge_file(request, PK_ACCESS_MOVE) &&
         (is_protected(sandbox, &hook->subject, from, true) || escapes_dry_run(hook, mnt)))
@@ -389,78 +386,23 @@ int BPF_PROG(path_rename, const struct path *old_dir, struct dentry *old_dentry,
     return pk_result(result);
 }
 
-static long prefer_writable_view(__u32 index, void *context)
-{
-    const struct pk_view_search *search = context;
-    struct pk_hook *hook = search->hook;
-    int found = pk_next_view(search);
-    if (found <= 0)
-        return found < 0;
-    hook->scratch_number = (__u64)hook->mnt;
-    return !pk_judge_file(&hook->request, PK_ACCESS_WRITE) && hook->request.event.class == PK_ALLOWED;
-}
-
-// For times and extended attributes, whose hooks are not told the mount.
-PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
+// A watch on a directory tells the names in it, which a block hides. Build tools also watch the
+// directories above a project, and those tell no more than `stat` does.
+SEC("lsm/path_notify")
+int BPF_PROG(path_notify, const struct path *path)
 {
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    if (!sandbox || pk_kernel_is_acting())
+    if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, op);
+    struct pk_hook *hook = pk_begin(sandbox, PK_OP_READ);
     if (!hook)
         return -EACCES;
     hook->silent = true;
-    pk_describe_entry(hook, dentry);
-    hook->request.kind = kind_of(&hook->subject);
-    if (!pk_choose_view(hook, dentry, prefer_writable_view))
-        hook->mnt = NULL;
-    pk_check_file(hook);
+    hook->mnt = path->mnt;
+    pk_describe_entry(hook, path->dentry);
+    if (pk_kind_of(&hook->subject) == PK_KIND_DIRECTORY)
+        pk_check_file(hook);
+    if (hook->request.event.class == PK_SCOPE_ESCAPE)
+        pk_conclude(&hook->request, PK_ALLOWED, PK_RULE_NONE);
     return pk_end(hook);
-}
-
-// Changes of mode, owner and size were judged by the path hooks, or when the file was opened.
-PK_INLINE int check_times(struct dentry *dentry, const struct iattr *attributes)
-{
-    __u32 changed = attributes->ia_valid;
-    if (!(changed & (ATTR_ATIME | ATTR_MTIME)) || (changed & (ATTR_MODE | ATTR_UID | ATTR_GID | ATTR_SIZE)))
-        return 0;
-    return check_attribute(PK_OP_UTIMES, dentry);
-}
-
-// The loader picks the variant whose number of arguments the running kernel has.
-SEC("lsm/inode_setattr")
-int BPF_PROG(inode_setattr__2, struct dentry *dentry, struct iattr *attributes)
-{
-    return check_times(dentry, attributes);
-}
-
-SEC("lsm/inode_setattr")
-int BPF_PROG(inode_setattr__3, void *idmap, struct dentry *dentry, struct iattr *attributes)
-{
-    return check_times(dentry, attributes);
-}
-
-SEC("lsm/inode_setxattr")
-int BPF_PROG(inode_setxattr, void *idmap, struct dentry *dentry)
-{
-    return check_attribute(PK_OP_SETXATTR, dentry);
-}
-
-SEC("lsm/inode_removexattr")
-int BPF_PROG(inode_removexattr, void *idmap, struct dentry *dentry)
-{
-    return check_attribute(PK_OP_REMOVEXATTR, dentry);
-}
-
-// Before Linux 6.2 ACLs pass through the two hooks above, and these do not exist.
-SEC("?lsm/inode_set_acl")
-int BPF_PROG(inode_set_acl, void *idmap, struct dentry *dentry)
-{
-    return check_attribute(PK_OP_SETXATTR, dentry);
-}
-
-SEC("?lsm/inode_remove_acl")
-int BPF_PROG(inode_remove_acl, void *idmap, struct dentry *dentry)
-{
-    return check_attribute(PK_OP_REMOVEXATTR, dentry);
 }

@@ -8,6 +8,14 @@ int pk_check_file(struct pk_hook *hook);
 int pk_allow_if_held(struct pk_hook *hook, __u32 mode);
 int pk_log_first_use(struct pk_hook *hook);
 
+PK_INLINE __u32 pk_kind_of(const struct pk_subject *subject)
+{
+    __u32 type = subject->mode & S_IFMT;
+    if (type == S_IFDIR)
+        return PK_KIND_DIRECTORY;
+    return type == S_IFLNK ? PK_KIND_SYMLINK : PK_KIND_FILE;
+}
+
 // Only after the hook's moment is noted, so that a rename during these reads shows.
 PK_INLINE void pk_describe_dentry(struct pk_hook *hook, const struct dentry *dentry)
 {

@@ -2,6 +2,9 @@
 // The frame of every hook: find the sandbox, claim working memory, judge, report, release.
 #pragma once
 
+#include "compat/arch.h"
+#include "compat/hooks.h"
+#include "compat/verifier.h"
 #include "constants.h"
 #include "shared/match.h"
 
@@ -116,9 +119,6 @@ int pk_recall_or_walk(struct pk_hook *hook, __u32 which);
 // report.bpf.c
 int pk_report(struct pk_hook *hook);
 
-#define PK_CONTAINER_OF(pointer, type, member)                                                               \
-    ((type *)((char *)(pointer)-__builtin_preserve_field_info(((type *)0)->member, BPF_FIELD_BYTE_OFFSET)))
-
 PK_INLINE struct task_struct *pk_current(void)
 {
     return (struct task_struct *)bpf_get_current_task();
@@ -128,20 +128,6 @@ PK_INLINE struct task_struct *pk_current(void)
 PK_INLINE struct task_struct *pk_task(void)
 {
     return bpf_get_current_task_btf();
-}
-
-// The verifier allows no arithmetic on a kernel pointer, but forgets that it is one once it is negated.
-PK_INLINE __u64 pk_address(const void *pointer)
-{
-    __u64 address = (__u64)pointer;
-    __asm__ volatile("%0 = -%0; %0 = -%0" : "+r"(address));
-    return address;
-}
-
-// For a hook's argument. Newer verifiers take those to be never NULL, and remove a plain test.
-PK_INLINE bool pk_is_null(const void *argument)
-{
-    return !pk_address(argument);
 }
 
 PK_INLINE struct pk_sandbox *pk_sandbox_at(__u32 slot)
@@ -244,19 +230,6 @@ PK_INLINE struct pk_hook *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
 {
     __u32 index = pk_claim_hook(sandbox->slot, op);
     return bpf_map_lookup_elem(&own_hooks, &index);
-}
-
-// Since 6.12 the verifier must see that a hook returns nothing but 0 or an errno.
-PK_INLINE int pk_result(int result)
-{
-    long checked = result;
-    PK_OPAQUE(checked);
-    if (checked > 0)
-        return -EPERM;
-    PK_OPAQUE(checked);
-    if (checked < -4095)
-        return -EPERM;
-    return (int)checked;
 }
 
 PK_INLINE int pk_end(struct pk_hook *hook)

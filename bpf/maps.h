@@ -2,14 +2,7 @@
 // The pinned maps. An upgrade hands them to the new programs. Those named "own_", elsewhere, are not pinned.
 #pragma once
 
-#include <linux/bpf.h>
-
-#include "vmlinux.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-
+#include "compat/kernel.h"
 #include "shared/request.h"
 #include "shared/state.h"
 

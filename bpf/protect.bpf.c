@@ -4,19 +4,18 @@
 #include <asm/fcntl.h>
 #include <asm/ioctls.h>
 #include <asm/sockios.h>
-#include <asm/unistd.h>
 #include <linux/capability.h>
 
 #include "files.h"
 
 #define BIT(number) (1ULL << (number))
 
-// What root keeps: power over files, users and processes, each of which other hooks still bound.
-// The rest covers mounts, chroot, namespaces, modules, device nodes, raw sockets and the clock.
+// What root keeps: power over files, users, processes and its root, each of which other hooks still bound.
+// The rest covers mounts, namespaces, modules, device nodes, raw sockets and the clock.
 #define KEPT_CAPABILITIES                                                                                    \
     (BIT(CAP_CHOWN) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER) | BIT(CAP_FSETID) | \
      BIT(CAP_KILL) | BIT(CAP_SETGID) | BIT(CAP_SETUID) | BIT(CAP_SETPCAP) | BIT(CAP_NET_BIND_SERVICE) |      \
-     BIT(CAP_IPC_LOCK) | BIT(CAP_IPC_OWNER) | BIT(CAP_SYS_PTRACE))
+     BIT(CAP_IPC_LOCK) | BIT(CAP_IPC_OWNER) | BIT(CAP_SYS_PTRACE) | BIT(CAP_SYS_CHROOT))
 
 PK_INLINE int refuse(__u32 op, __u32 detail, bool quiet)
 {
@@ -38,12 +37,14 @@ PK_INLINE int refuse_across_edge(__u32 op, struct task_struct *target, __u32 det
 // In these calls the kernel only asks whether it may do more than usual, and carries on either way.
 PK_INLINE bool only_asks(int capability, __u32 system_call)
 {
+    if (system_call == PK_NR_OPEN)
+        return true;
     switch (system_call) {
     case __NR_listxattr:
     case __NR_llistxattr:
     case __NR_flistxattr:
+    case PK_NR_LISTXATTRAT:
     case __NR_read:
-    case __NR_open:
     case __NR_openat:
     case __NR_execve:
     case __NR_execveat:
@@ -64,10 +65,19 @@ int BPF_PROG(capable, const struct cred *cred, void *namespace, int capability, 
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox || pk_kernel_is_acting())
         return 0;
-    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    __u32 system_call = BPF_CORE_READ(registers, orig_ax);
+    __u32 system_call = pk_system_call(pk_registers());
     bool quiet = (options & CAP_OPT_NOAUDIT) || only_asks(capability, system_call);
     return pk_protect(sandbox, PK_OP_CAPABILITY, capability, system_call, quiet);
+}
+
+// Every rule is about paths from the task's root. fchroot(2) can change that with no capability.
+SEC("lsm/path_chroot")
+int BPF_PROG(path_chroot)
+{
+    const struct pk_sandbox *sandbox = pk_confining_sandbox();
+    if (!sandbox)
+        return 0;
+    return pk_protect(sandbox, PK_OP_CAPABILITY, CAP_SYS_CHROOT, pk_system_call(pk_registers()), false);
 }
 
 PK_INLINE __u64 permitted_capabilities(const struct cred *cred)
@@ -153,14 +163,24 @@ int BPF_PROG(ptrace_access_check, struct task_struct *target, unsigned int mode)
     return refuse_across_edge(PK_OP_PTRACE, target, 0, mode & PTRACE_MODE_NOAUDIT);
 }
 
-// In the user namespace of an unprivileged `run`, the capability module refuses before the hook above
-// is asked. This only logs that.
-SEC("fexit/cap_ptrace_access_check")
-int BPF_PROG(ptrace_refused, struct task_struct *target, unsigned int mode, int result)
+// The capability module and Yama refuse before the hook above is asked. These two only log that.
+PK_INLINE int log_refused_ptrace(struct task_struct *target, unsigned int mode, int result)
 {
     if (result)
         refuse_across_edge(PK_OP_PTRACE, target, 0, mode & PTRACE_MODE_NOAUDIT);
     return 0;
+}
+
+SEC("fexit/cap_ptrace_access_check")
+int BPF_PROG(ptrace_refused, struct task_struct *target, unsigned int mode, int result)
+{
+    return log_refused_ptrace(target, mode, result);
+}
+
+PK_IF_PRESENT("fexit/yama_ptrace_access_check")
+int BPF_PROG(yama_refused, struct task_struct *target, unsigned int mode, int result)
+{
+    return log_refused_ptrace(target, mode, result);
 }
 
 SEC("lsm/ptrace_traceme")
@@ -174,6 +194,25 @@ SEC("lsm/task_setrlimit")
 int BPF_PROG(task_setrlimit, struct task_struct *target)
 {
     return refuse_across_edge(PK_OP_PRLIMIT, target, 0, false);
+}
+
+// These three could starve another process.
+SEC("lsm/task_setnice")
+int BPF_PROG(task_setnice, struct task_struct *target)
+{
+    return refuse_across_edge(PK_OP_PRIORITY, target, 0, false);
+}
+
+SEC("lsm/task_setioprio")
+int BPF_PROG(task_setioprio, struct task_struct *target)
+{
+    return refuse_across_edge(PK_OP_PRIORITY, target, 0, false);
+}
+
+SEC("lsm/task_setscheduler")
+int BPF_PROG(task_setscheduler, struct task_struct *target)
+{
+    return refuse_across_edge(PK_OP_PRIORITY, target, 0, false);
 }
 
 // The pid that the current process knows itself by.
@@ -224,7 +263,7 @@ int BPF_PROG(file_ioctl, struct file *file, unsigned int command)
 }
 
 // Kernels without this hook send 32-bit calls to the one above.
-SEC("?lsm/file_ioctl_compat")
+PK_IF_PRESENT("lsm/file_ioctl_compat")
 int BPF_PROG(file_ioctl_compat, struct file *file, unsigned int command)
 {
     return check_ioctl(file, command);

@@ -74,7 +74,8 @@ PK_INLINE int check_peer(__u32 op, struct sock *peer)
 SEC("lsm/unix_stream_connect")
 int BPF_PROG(unix_stream_connect, struct sock *sock, struct sock *listener)
 {
-    return check_peer(PK_OP_CONNECT, listener);
+    // The kernel calls the host's collector of core dumps from within the process that crashed.
+    return pk_kernel_is_acting() ? 0 : check_peer(PK_OP_CONNECT, listener);
 }
 
 SEC("lsm/unix_may_send")

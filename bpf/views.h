@@ -3,13 +3,14 @@
 // system in the task's namespace; the task could have used any of them.
 #pragma once
 
+#include "compat/files.h"
 #include "hook.h"
 
 #define PK_MAX_MOUNTS_OF_FILESYSTEM (1 << 17)
 
 struct pk_view_search {
     struct pk_hook *hook;
-    struct list_head *head;
+    void *start;
     struct mnt_namespace *namespace;
 };
 
@@ -17,14 +18,10 @@ struct pk_view_search {
 PK_INLINE int pk_next_view(const struct pk_view_search *search)
 {
     struct pk_hook *hook = search->hook;
-    struct list_head *link = hook->scratch_pointer;
-    link = BPF_CORE_READ(link, prev);
-    // An unmount elsewhere took the last link out of the list, leaving one that cannot be read.
-    hook->scratch_pointer = link ? link : search->head;
-    if (link == search->head)
+    struct mount *mount = NULL;
+    if (!pk_mounts_next(search->start, &hook->scratch_pointer, &mount))
         return -1;
-    struct mount *mount = PK_CONTAINER_OF(link, struct mount, mnt_instance);
-    if (!link || BPF_CORE_READ(mount, mnt_ns) != search->namespace)
+    if (!mount || BPF_CORE_READ(mount, mnt_ns) != search->namespace)
         return 0;
     return pk_locate(hook, PK_TEXT_TARGET, __builtin_preserve_access_index(&mount->mnt), hook->dentry);
 }
@@ -37,11 +34,11 @@ PK_INLINE bool pk_choose_view(struct pk_hook *hook, struct dentry *dentry, long 
     struct super_block *filesystem = BPF_CORE_READ(dentry, d_sb);
     struct pk_view_search search = {
         .hook = hook,
-        .head = __builtin_preserve_access_index(&filesystem->s_mounts),
+        .start = pk_mounts_start(filesystem),
         .namespace = BPF_CORE_READ(task, nsproxy, mnt_ns),
     };
     hook->dentry = dentry;
-    hook->scratch_pointer = search.head;
+    hook->scratch_pointer = search.start;
     hook->scratch_number = 0;
     bpf_loop(PK_MAX_MOUNTS_OF_FILESYSTEM, step, &search, 0);
     return hook->scratch_number &&

@@ -67,10 +67,14 @@ static long walk_step(__u32 index, void *context)
         return walk->mount == mount;
     }
 
-    // A word at a time and in order, so the sequence number is read before what it guards.
+    // The sequence number is read before what it guards. The copy goes a word at a time and in order,
+    // which is enough where the processor keeps to that order.
+    __u32 sequence = PK_READS_ARE_ORDERED ? 0 : BPF_CORE_READ(dentry, d_seq.seqcount.sequence);
+    pk_read_barrier();
     if (bpf_probe_read_kernel(walk->dentry_start, sizeof walk->dentry_start, dentry))
         return 1;
-    __u32 sequence = DENTRY_FIELD(walk, d_seq.seqcount.sequence);
+    if (PK_READS_ARE_ORDERED)
+        sequence = DENTRY_FIELD(walk, d_seq.seqcount.sequence);
     fingerprint(walk, sequence);
     if (sequence & 1) {
         walk->outcome = BEING_RENAMED;
@@ -104,6 +108,7 @@ static long walk_twice(__u32 attempt, void *context)
     struct pk_hook *hook = *(struct pk_hook **)context;
     struct pk_walk *walk = &hook->walk;
     pk_walk_once(hook, true);
+    // Its barrier also keeps the second walk's reads behind the first's.
     if (pk_is_still(hook))
         return walk->outcome != BEING_RENAMED;
     __u64 first = walk->fingerprint;

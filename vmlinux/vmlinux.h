@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // The kernel types that picket reads, and only the fields it uses. libbpf looks up their real
 // offsets when it loads the programs, so the order and the gaps here do not matter.
+// A name with "___" is another kernel's form of the same type.
 #pragma once
 
 #include <linux/types.h>
@@ -25,6 +26,10 @@ struct super_block {
     unsigned long s_flags;
     unsigned long s_magic;
     struct list_head s_mounts;
+};
+
+struct super_block___chained {
+    struct mount *s_mounts;
 };
 
 struct inode {
@@ -72,6 +77,10 @@ struct mount {
     struct mnt_namespace *mnt_ns;
 };
 
+struct mount___chained {
+    struct mount *mnt_next_for_sb;
+};
+
 struct path {
     struct vfsmount *mnt;
     struct dentry *dentry;
@@ -82,6 +91,7 @@ struct file {
     struct inode *f_inode;
     unsigned int f_flags;
     unsigned int f_mode;
+    const struct cred *f_cred;
 };
 
 struct iattr {
@@ -192,17 +202,21 @@ struct linux_binprm {
     unsigned long p;
     struct file *file;
     struct cred *cred;
+    unsigned int is_check : 1;
     int argc;
     const char *filename;
     const char *interp;
     char buf[2];
 };
 
+// The first four are x86-64's, and the rest arm64's.
 struct pt_regs {
     unsigned long cx;
     unsigned long dx;
     unsigned long si;
     unsigned long orig_ax;
+    __u64 regs[3];
+    int syscallno;
 };
 
 // Sockets

@@ -63,6 +63,7 @@ enum pk_op {
     PK_OP_IO_URING,
     PK_OP_USERFAULTFD,
     PK_OP_FORK,
+    PK_OP_PRIORITY,
     PK_OP_COUNT,
 };
 

@@ -59,9 +59,9 @@ struct pk_sandbox {
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing
-// else: the proof that the hooks run. O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY, read-only.
-#define PK_CANARY_FLAGS 0216000
-#define PK_CANARY_ERRNO 131 // ENOTRECOVERABLE
+// else: the proof that the hooks run.
+#define PK_CANARY_FLAGS (O_RDONLY | O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY)
+#define PK_CANARY_ERRNO ENOTRECOVERABLE
 
 #define PK_NAMES_PER_ADDRESS 16
 #define PK_NAMES_PER_SANDBOX 4096

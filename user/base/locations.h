@@ -30,6 +30,7 @@
 #define FLEET_DIRECTORY STATE_DIRECTORY "/fleet"
 // What the last good bundle holds for this host. Every user may read it.
 #define FLEET_CURRENT FLEET_DIRECTORY "/current"
+#define LOAD_LOG STATE_DIRECTORY "/load-failure.txt"
 #define DAEMON_OUTPUT STATE_DIRECTORY "/daemon.txt"
 
 // Within FLEET_CURRENT.

@@ -12,10 +12,6 @@
 #define START_TIME_FIELD 22
 #define MAX_PROC_FILE_BYTES (64 << 20)
 
-_Static_assert(PK_CANARY_FLAGS == (O_DSYNC | O_NONBLOCK | O_APPEND | O_DIRECTORY) &&
-                   PK_CANARY_ERRNO == ENOTRECOVERABLE,
-               "the canary is not what state.h says");
-
 static int read_proc(pid_t pid, const char *name, struct buffer *contents)
 {
     AUTO_FREE char *path = format_string("/proc/%d/%s", pid, name);

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "host/cgroup.h"
+#include "kernel/load_log.h"
 #include "kernel/pins.h"
 
 __asm__(".pushsection .rodata\n.balign 8\nobject_start:\n.incbin \"picket.bpf.o\"\nobject_end:\n.popsection");
@@ -21,21 +22,12 @@ static const char *const map_names[] = {"settings", "sandboxes", "cgroups",     
                                         "names",    "sockets",   "dns_clients", "approvals"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
-// libbpf's first warning names what failed; the rest follow from it.
-static char first_warning[256];
-
-static int keep_first_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+// The number of arguments that the kernel's function for a program takes, or -1 if it has no such function.
+static int target_arguments(const struct btf *types, const struct bpf_program *program)
 {
-    if (level == LIBBPF_WARN && !*first_warning)
-        vsnprintf(first_warning, sizeof first_warning, format, arguments);
-    first_warning[strcspn(first_warning, "\n")] = '\0';
-    return 0;
-}
-
-// The number of arguments that the kernel's hook takes, or -1 if it has no such hook.
-static int hook_arguments(const struct btf *types, const char *hook)
-{
-    AUTO_FREE char *function = format_string("bpf_lsm_%s", hook);
+    const char *target = path_name(bpf_program__section_name(program));
+    AUTO_FREE char *function =
+        format_string("%s%s", bpf_program__type(program) == BPF_PROG_TYPE_LSM ? "bpf_lsm_" : "", target);
     int id = btf__find_by_name_kind(types, function, BTF_KIND_FUNC);
     return id < 0 ? -1 : btf_vlen(btf__type_by_id(types, btf__type_by_id(types, (__u32)id)->type));
 }
@@ -60,9 +52,10 @@ static int choose_programs(struct bpf_object *object, strings *names)
         const char *hook = path_name(bpf_program__section_name(program));
         if (variant) {
             strings_add_unique(&with_variants, hook);
-            bpf_program__set_autoload(program, hook_arguments(types, hook) == strtol(variant + 2, NULL, 10));
+            bpf_program__set_autoload(program,
+                                      target_arguments(types, program) == strtol(variant + 2, NULL, 10));
         } else if (!bpf_program__autoload(program)) {
-            bpf_program__set_autoload(program, hook_arguments(types, hook) >= 0);
+            bpf_program__set_autoload(program, target_arguments(types, program) >= 0);
         }
         if (is_hook(program)) {
             strings_keep(names, copy_string(name));
@@ -115,13 +108,7 @@ static int load(struct bpf_object *object, bool pinned)
         if (pinned && !text_starts_with(bpf_map__name(map), "own_") && !bpf_map__is_internal(map))
             bpf_map__set_pin_path(map, pin);
     }
-    if (bpf_object__load(object) < 0)
-        return fail(EIO,
-                    "the programs did not load (%s). Fix: use Linux 6.1 to 6.12 with \"bpf\" in its lsm= "
-                    "list, without "
-                    "lockdown=confidentiality, and with no other pins under " PIN_DIRECTORY,
-                    first_warning);
-    return 0;
+    return bpf_object__load(object) < 0 ? load_log_blame() : 0;
 }
 
 // Two copies of an LSM program only judge twice, but a second cgroup program would take the first
@@ -208,11 +195,11 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
 int kernel_start(struct kernel *kernel, bool pinned)
 {
     TRY(kernel_check_support());
-    libbpf_set_print(keep_first_warning);
+    load_log_start();
     struct bpf_object *object =
         bpf_object__open_mem(object_start, (uintptr_t)object_end - (uintptr_t)object_start, NULL);
     if (!object)
-        return fail(EIO, "cannot open the built-in programs (%s)", first_warning);
+        return load_log_blame();
     AUTO_STRINGS strings names = {0};
     int result = choose_programs(object, &names);
     if (result == 0)

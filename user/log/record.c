@@ -126,6 +126,7 @@ static char *describe_process_target(const struct pk_event *head)
     case PK_OP_SIGNAL:
     case PK_OP_PTRACE:
     case PK_OP_PRLIMIT:
+    case PK_OP_PRIORITY:
         return format_string("pid:%u", first);
     case PK_OP_SETUID:
         return format_string("uid:%u", first);

@@ -23,11 +23,12 @@ static const char *const class_names[] = {
 };
 
 static const char *const op_names[] = {
-    "read",       "write",    "create",  "mkdir",   "symlink", "link",         "unlink",      "rmdir",
-    "rename",     "truncate", "chmod",   "chown",   "utimes",  "setxattr",     "removexattr", "ioctl",
-    "exec",       "connect",  "send",    "resolve", "listen",  "accept",       "socket",      "route",
-    "capability", "setuid",   "userns",  "cgroup",  "signal",  "signal-owner", "ptrace",      "prlimit",
-    "terminal",   "ipc",      "keyring", "bpf",     "perf",    "io_uring",     "userfaultfd", "fork",
+    "read",        "write",        "create",   "mkdir",       "symlink",  "link",     "unlink",
+    "rmdir",       "rename",       "truncate", "chmod",       "chown",    "utimes",   "setxattr",
+    "removexattr", "ioctl",        "exec",     "connect",     "send",     "resolve",  "listen",
+    "accept",      "socket",       "route",    "capability",  "setuid",   "userns",   "cgroup",
+    "signal",      "signal-owner", "ptrace",   "prlimit",     "terminal", "ipc",      "keyring",
+    "bpf",         "perf",         "io_uring", "userfaultfd", "fork",     "priority",
 };
 
 static const char *const builtin_rule_names[] = {
@@ -86,25 +87,30 @@ static const char *const capability_names[] = {
     CAPABILITY(CHECKPOINT_RESTORE),
 };
 
+// Calls this new have one number everywhere, which older headers lack.
+#ifndef SYS_open_tree_attr
+#define SYS_open_tree_attr 467
+#endif
+#ifndef SYS_fchroot
+#define SYS_fchroot 472
+#endif
+
 #define SYSTEM_CALL(name) [SYS_##name] = #name
 static const char *const system_call_names[] = {
-    SYSTEM_CALL(mount),           SYSTEM_CALL(umount2),
-    SYSTEM_CALL(fsopen),          SYSTEM_CALL(fsmount),
-    SYSTEM_CALL(fspick),          SYSTEM_CALL(open_tree),
-    SYSTEM_CALL(move_mount),      SYSTEM_CALL(mount_setattr),
-    SYSTEM_CALL(pivot_root),      SYSTEM_CALL(chroot),
-    SYSTEM_CALL(unshare),         SYSTEM_CALL(setns),
-    SYSTEM_CALL(clone),           SYSTEM_CALL(clone3),
-    SYSTEM_CALL(init_module),     SYSTEM_CALL(finit_module),
-    SYSTEM_CALL(delete_module),   SYSTEM_CALL(kexec_load),
-    SYSTEM_CALL(kexec_file_load), SYSTEM_CALL(reboot),
-    SYSTEM_CALL(mknod),           SYSTEM_CALL(mknodat),
-    SYSTEM_CALL(swapon),          SYSTEM_CALL(swapoff),
-    SYSTEM_CALL(sethostname),     SYSTEM_CALL(clock_settime),
-    SYSTEM_CALL(settimeofday),    SYSTEM_CALL(iopl),
-    SYSTEM_CALL(ioperm),          SYSTEM_CALL(bpf),
-    SYSTEM_CALL(ioctl),           SYSTEM_CALL(setsockopt),
-    SYSTEM_CALL(fanotify_init),   SYSTEM_CALL(syslog),
+    SYSTEM_CALL(mount),           SYSTEM_CALL(umount2),        SYSTEM_CALL(fsopen),
+    SYSTEM_CALL(fsmount),         SYSTEM_CALL(fspick),         SYSTEM_CALL(open_tree),
+    SYSTEM_CALL(move_mount),      SYSTEM_CALL(mount_setattr),  SYSTEM_CALL(pivot_root),
+    SYSTEM_CALL(chroot),          SYSTEM_CALL(unshare),        SYSTEM_CALL(setns),
+    SYSTEM_CALL(clone),           SYSTEM_CALL(clone3),         SYSTEM_CALL(init_module),
+    SYSTEM_CALL(finit_module),    SYSTEM_CALL(delete_module),  SYSTEM_CALL(kexec_load),
+    SYSTEM_CALL(kexec_file_load), SYSTEM_CALL(reboot),         SYSTEM_CALL(mknodat),
+    SYSTEM_CALL(swapon),          SYSTEM_CALL(swapoff),        SYSTEM_CALL(sethostname),
+    SYSTEM_CALL(clock_settime),   SYSTEM_CALL(settimeofday),   SYSTEM_CALL(bpf),
+    SYSTEM_CALL(ioctl),           SYSTEM_CALL(setsockopt),     SYSTEM_CALL(fanotify_init),
+    SYSTEM_CALL(syslog),          SYSTEM_CALL(open_tree_attr), SYSTEM_CALL(fchroot),
+#ifdef __x86_64__
+    SYSTEM_CALL(mknod),           SYSTEM_CALL(iopl),           SYSTEM_CALL(ioperm),
+#endif
 };
 
 #define NAME_IN(table, index, fallback) ((index) < ARRAY_LENGTH(table) ? (table)[index] : (fallback))

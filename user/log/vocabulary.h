@@ -20,5 +20,5 @@ const char *builtin_rule_name(unsigned rule);
 char *rule_name(const struct pk_event *event, const char *listed_name, size_t length);
 // NULL for one this version does not know.
 const char *capability_name(unsigned capability);
-// The privileged system calls, by their x86-64 numbers. NULL for the rest.
+// The privileged system calls, by this architecture's numbers. NULL for the rest.
 const char *system_call_name(unsigned number);
