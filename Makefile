@@ -1,24 +1,42 @@
 # `make` builds and `make install` installs; neither touches the system's packages.
 # `make demo`, `make test` and `make lint` first install the Debian packages they lack.
+# ARCH=arm64 cross-builds into build/arm64, with libraries that it unpacks into the user's cache.
 
 PREFIX ?= /usr/local
-BUILD := build
+HOST_ARCH := $(patsubst x86_64,amd64,$(patsubst aarch64,arm64,$(shell uname -m)))
+ARCH := $(HOST_ARCH)
+IS_CROSS := $(filter-out $(HOST_ARCH),$(ARCH))
+TRIPLET := $(if $(filter arm64,$(ARCH)),aarch64,x86_64)-linux-gnu
+ifeq ($(filter amd64 arm64,$(ARCH)),)
+$(error picket builds for amd64 and arm64, not for "$(ARCH)")
+endif
+BUILD := build$(if $(IS_CROSS),/$(ARCH))
 CLANG ?= clang
 CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
-BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+# Ubuntu's /usr/sbin/bpftool can be a wrapper that works only with the running kernel's tools installed.
+BPFTOOL ?= $(or $(lastword $(wildcard /usr/lib/linux-tools/*/bpftool)),$(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
+ifneq ($(IS_CROSS),)
+SYSROOT := $(BUILD)/sysroot
+# Debian's cross-compiler would look in a C library of its own first.
+override CC := $(TRIPLET)-gcc --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib/$(TRIPLET) -Wl,-rpath-link,$(SYSROOT)/usr/lib/$(TRIPLET) \
+	-nostdinc -iwithprefix include -idirafter $(SYSROOT)/usr/include/$(TRIPLET) -idirafter $(SYSROOT)/usr/include
+override AR := $(TRIPLET)-ar
+RUN_BUILT := guest/run-from $(SYSROOT)
+endif
+
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
 HOST_FLAGS := -std=gnu11 -fno-plt -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -D__TARGET_ARCH_x86 -Ibpf -Ivmlinux \
-	-idirafter /usr/include/x86_64-linux-gnu $(WARNINGS)
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -Ibpf -Ivmlinux \
+	-D__TARGET_ARCH_$(ARCH:amd64=x86) $(if $(SYSROOT),--sysroot=$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(TRIPLET) $(WARNINGS)
 
 sources = $(wildcard $(1:%=user/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 SHARED := $(wildcard bpf/shared/*.c)
-BPF_SOURCES := $(wildcard bpf/*.bpf.c) $(SHARED)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/compat/*.bpf.c) $(SHARED)
 # Needs neither root nor libbpf, and is what the unit tests link.
 PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
 PICKET := $(PORTABLE) $(call sources,control host launch attach playground playground/* cli)
@@ -55,11 +73,16 @@ $(PROGRAMS):
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/host/%.o: %.c
+$(BUILD)/sysroot:
+	@scripts/install-packages --check cross
+	@mkdir -p $(@D)
+	root=$$(guest/fetch-userland $(ARCH) --libraries) && ln -sfn "$$root" $@
+
+$(BUILD)/host/%.o: %.c | $(SYSROOT)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
-$(BUILD)/bpf/%.o: %.c
+$(BUILD)/bpf/%.o: %.c | $(SYSROOT)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
@@ -79,17 +102,20 @@ $(MANUAL): FORM := man
 $(COMPLETION): FORM := bash
 $(MANUAL) $(COMPLETION): $(BUILD)/bin/picket
 	@mkdir -p $(@D)
-	$< help --$(FORM) >$@
+	$(RUN_BUILT) $< help --$(FORM) >$@
 
 reference: $(BUILD)/bin/picket
-	{ sed '/^## Reference$$/q' docs/commands.md && $< help --markdown; } >$(BUILD)/commands.md
+	{ sed '/^## Reference$$/q' docs/commands.md && $(RUN_BUILT) $< help --markdown; } >$(BUILD)/commands.md
 	cp $(BUILD)/commands.md docs/commands.md
 
 SHARE = $(DESTDIR)$(PREFIX)/share
 UNITS = $(DESTDIR)$(PREFIX)/lib/systemd/system
 
+SETUID_PROGRAMS = $(filter %/picket-launch,$(PROGRAMS))
+
 install: all
-	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(filter-out $(SETUID_PROGRAMS),$(PROGRAMS))
+	$(if $(SETUID_PROGRAMS),install -m 4755 -t '$(DESTDIR)$(PREFIX)/bin' $(SETUID_PROGRAMS))
 	install -D -m 644 -t '$(SHARE)/man/man1' $(MANUAL)
 	install -D -m 644 $(COMPLETION) '$(SHARE)/bash-completion/completions/picket'
 	install -D -m 644 -t '$(SHARE)/picket' policy/policy.schema.json

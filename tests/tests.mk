@@ -1,27 +1,41 @@
 # The demo, the tests and the linters. Included by the Makefile.
 
-.PHONY: demo test test-programs unit-test lint lint-sources lint-format lint-tidy lint-shell lint-python format
+.PHONY: demo check test test-programs kernel-test-programs unit-test lint lint-sources lint-format lint-tidy lint-shell lint-python format
 
 # A sub-make starts after the packages are in, and uses every core unless the caller chose a number.
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-demo:
-	@scripts/install-packages build guest demo
-	@$(MAKE) $(PARALLEL) all
-	BUILD='$(BUILD)' demo/run
+# KERNEL=7.3 asks for a guest even where this kernel could enforce.
+KERNEL := $(if $(IS_CROSS),$(if $(filter arm64,$(ARCH)),6.12-arm64,6.12))
 
+demo:
+	@scripts/install-packages build guest demo $(if $(IS_CROSS),cross)
+	@echo 'Building picket for $(ARCH).'
+	@$(MAKE) $(PARALLEL) --silent all
+	@BUILD='$(BUILD)' demo/run $(KERNEL)
+
+# The tests that need no guest. It installs and downloads nothing.
+check:
+	@scripts/install-packages --check build check
+	@$(MAKE) $(PARALLEL) --silent all unit-programs
+	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync=target DOWNLOADS=no web-test cli-test fleet-test unit-test
+
+# ROTATE=COMMIT runs each kernel test on the one kernel that this commit deals it to, not on all.
 test:
-	@scripts/install-packages build deb guest test
-	@$(MAKE) $(PARALLEL) guest-downloads deb test-programs unit-programs
+	@scripts/install-packages build cross deb guest test
+	@$(MAKE) $(PARALLEL) guest-downloads deb test-programs unit-programs cross-test-programs
 	@$(MAKE) --no-print-directory -j2 --output-sync=target PACKAGE_IS_BUILT=1 package-test vm-test web-test cli-test fleet-test unit-test
 	@$(MAKE) --no-print-directory fleet-kernel-test
-	BUILD='$(BUILD)' tests/kernel/run
+	BUILD='$(BUILD)' tests/kernel/run $(if $(ROTATE),--rotate '$(ROTATE)')
 
-.PHONY: guest-downloads
+OTHER_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
+
+.PHONY: guest-downloads cross-test-programs
 guest-downloads:
-	@scripts/fetch-guest-tools
-	@guest/picket-guest --kernel 6.1 --prepare
-	@guest/picket-guest --kernel 6.12 --prepare
+	@tests/kernel/run --prepare
+
+cross-test-programs:
+	@$(MAKE) --no-print-directory ARCH=$(OTHER_ARCH) BUILD='$(BUILD)/$(OTHER_ARCH)' kernel-test-programs
 
 # Each program in tests/bench makes one measurement, and fails if it misses its target. They take
 # turns, so as not to disturb each other.
@@ -35,7 +49,8 @@ bench:
 # Programs that the kernel tests run in a guest: one for each tests/kernel/NAME.c.
 
 KERNEL_TEST_PROGRAMS := $(patsubst tests/kernel/%.c,$(BUILD)/tests/%,$(wildcard tests/kernel/*.c))
-test-programs: all $(KERNEL_TEST_PROGRAMS)
+test-programs: kernel-test-programs
+kernel-test-programs: all $(KERNEL_TEST_PROGRAMS)
 
 $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
 $(BUILD)/tests/first_letter: override LDFLAGS += -static -nostdlib
@@ -82,10 +97,13 @@ $(BUILD)/sanitized/%.o: %.c
 
 # The dashboard in headless Chromium, and its server.
 
+LACKS_PROMTOOL = $(and $(filter no,$(DOWNLOADS)),$(if $(wildcard build/guest-tools/usr/bin/promtool),,yes))
+
 .PHONY: web-test
 web-test: all
-	@scripts/fetch-guest-tools
-	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest tests/web
+	$(if $(filter no,$(DOWNLOADS)),,@scripts/fetch-guest-tools)
+	$(if $(LACKS_PROMTOOL),@echo 'The alert rules are not tested without promtool. To unpack it: scripts/fetch-guest-tools')
+	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest tests/web $(if $(LACKS_PROMTOOL),--ignore tests/web/test_alert_rules.py)
 
 # Linters. They look for their files, so a new one is never missed.
 
@@ -110,7 +128,7 @@ lint-format:
 	@clang-format --dry-run -Werror $(C_FILES)
 
 lint-shell:
-	shellcheck $(call scripts,sh,[\/ ](ba|da)?sh( |$$)) $(wildcard debian/*.p*inst debian/*.p*rm)
+	shellcheck --external-sources $(call scripts,sh,[\/ ](ba|da)?sh( |$$)) $(wildcard debian/*.p*inst debian/*.p*rm)
 
 lint-python:
 	flake8 $(call scripts,py,python)
