@@ -9,7 +9,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 KERNEL := $(if $(IS_CROSS),$(if $(filter arm64,$(ARCH)),6.12-arm64,6.12))
 
 demo:
-	@scripts/install-packages build guest demo $(if $(IS_CROSS),cross)
+	@scripts/install-packages build demo $(if $(IS_CROSS),cross)
 	@echo 'Building picket for $(ARCH).'
 	@$(MAKE) $(PARALLEL) --silent all
 	@BUILD='$(BUILD)' demo/run $(KERNEL)
