@@ -11,6 +11,7 @@ import pytest
 TOP = Path(__file__).resolve().parents[2]
 BUILD = TOP / os.environ.get("BUILD", "build")
 [DEB] = (BUILD / "deb").glob("*.deb")
+ARCHITECTURE = DEB.stem.rpartition("_")[2]
 # Only what keeps the daemon from its job would lower it further; see the unit's last comment.
 WORST_EXPOSURE = 5.8
 
@@ -51,10 +52,15 @@ def test_it_has_the_programs_version_and_a_page_for_each(unpacked):
         assert (unpacked / "usr/share" / path).stat().st_size
 
 
+def test_only_the_launcher_is_setuid_and_to_root():
+    entries = [line.split() for line in run("dpkg-deb", "--contents", DEB).splitlines()]
+    special = [(mode, owner, path) for mode, owner, *_, path in entries if "s" in mode.lower()]
+    assert special == [("-rwsr-xr-x", "root/root", "./usr/bin/picket-launch")]
+
+
 def test_the_service_is_hardened(unpacked):
-    report = run(
-        "systemd-analyze", "security", "--offline=true", unpacked / "lib/systemd/system/picketd.service"
-    )
+    [unit] = unpacked.glob("**/lib/systemd/system/picketd.service")
+    report = run("systemd-analyze", "security", "--offline=true", unit)
     assert float(re.search(r"exposure level for .*: ([\d.]+)", report)[1]) <= WORST_EXPOSURE
 
 
@@ -99,7 +105,7 @@ def list_dependencies(database):
     fields = ("Package", "Status", "Version", "Architecture", "Maintainer")
     stanza = "".join(f"{field}: ${{{field}}}\n" for field in fields) + "Description: from the host\n\n"
     (database / "status").write_text(
-        run("dpkg-query", "--show", "--showformat", stanza, *(f"{name}:amd64" for name in names))
+        run("dpkg-query", "--show", "--showformat", stanza, *(f"{name}:{ARCHITECTURE}" for name in names))
     )
     for name in names:
         (database / "info" / f"{name}.list").touch()
@@ -114,7 +120,7 @@ def test_either_installation_does_its_job_with_no_checkout(tmp_path):
     list_dependencies(given / "dpkg")
     shutil.copy(DEB, given / "picket.deb")
     shutil.copy(Path(__file__).with_name("in-guest"), given)
-    guest = [TOP / "guest/picket-guest", "--kernel", "6.1", "--systemd", "--timeout", "900", "--read", given]
+    guest = [TOP / "guest/picket-guest", "--systemd", "--timeout", "900", "--read", given]
     guest += ["--append", "norandmaps init_on_alloc=0 rcupdate.rcu_expedited=1 SYSTEMD_GENERATOR_PATH=/none"]
     output = run(*guest, "--", "bash", given / "in-guest", TOP)
     print(output)

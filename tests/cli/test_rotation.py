@@ -1,0 +1,49 @@
+"""How tests/kernel/plan deals the kernel tests out."""
+
+import subprocess
+from collections import defaultdict
+
+import pytest
+from desk import TOP
+
+TESTS = TOP / "tests/kernel"
+FILES = {str(file.relative_to(TESTS)) for file in TESTS.rglob("test_*.py")}
+EVERYWHERE = {line for line in (TESTS / "everywhere").read_text().splitlines() if not line.startswith("#")}
+KERNELS = ["6.1", "6.12", "6.12-arm64", "6.18", "7.3"]
+
+
+def deal(*words):
+    """Maps each test file to the kernels that it runs on."""
+    kernels = defaultdict(list)
+    for line in subprocess.check_output([TESTS / "plan", *words], text=True).splitlines():
+        kernel, boot, *paths = line.split()
+        for file in FILES:
+            folder = file.partition("/")[0]
+            if file in paths or folder in paths:
+                assert (TESTS / folder / "boot").samefile(TESTS / boot / "boot")
+                kernels[file].append(kernel)
+    return {file: sorted(kernels[file]) for file in FILES}
+
+
+@pytest.fixture(scope="module")
+def deals():
+    return [deal("--rotate", f"{number:040x}") for number in range(120)]
+
+
+def test_without_a_commit_everything_runs_everywhere():
+    assert deal() == dict.fromkeys(FILES, KERNELS)
+
+
+def test_every_commit_runs_the_listed_files_everywhere_and_each_other_once(deals):
+    for dealt in deals:
+        assert all(dealt[file] == KERNELS for file in EVERYWHERE)
+        assert all(len(dealt[file]) == 1 for file in FILES - EVERYWHERE)
+
+
+def test_over_commits_each_file_visits_every_kernel(deals):
+    for file in FILES - EVERYWHERE:
+        assert {dealt[file][0] for dealt in deals} == {*KERNELS, "6.12-nocache"}, file
+
+
+def test_a_commit_always_gets_the_same_deal(deals):
+    assert deal("--rotate", "0" * 40) == deals[0] != deals[1]
