@@ -4,6 +4,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/doctor_fix.h"
 #include "control/client.h"
 #include "launch/launch.h"
 #include "playground/vm/kernel.h"
@@ -74,6 +75,12 @@ static void print_findings(const cJSON *findings)
 
 static int doctor(const struct invocation *invocation)
 {
+    if (has_flag(invocation, "fix") && has_flag(invocation, "json"))
+        return fail(EINVAL, "--fix and --json do not go together");
+    if (has_flag(invocation, "fix"))
+        return doctor_fix(has_flag(invocation, "yes"));
+    if (has_flag(invocation, "yes"))
+        return fail(EINVAL, "--yes goes with --fix");
     struct utsname names;
     uname(&names);
     AUTO_JSON cJSON *findings = json_object();
@@ -97,8 +104,12 @@ const struct command command_doctor = {
     .about = "Exits with 0 only after the kernel has really refused a canary. With no daemon running, root "
              "tests a private copy of the programs, which leaves nothing behind.\n"
              "It also says whether this host has what `run --vm` needs, without booting a guest, and when to "
-             "choose which isolation.",
-    .flags = FLAGS(JSON_FLAG),
-    .examples = EXAMPLES("sudo picket doctor", "picket doctor --json"),
+             "choose which isolation.\n"
+             "--fix shows the boot setting that adds \"bpf\" to this host's own LSM list, and how to undo "
+             "it. With GRUB or grubby it makes the change once you confirm; elsewhere it prints the steps. "
+             "It exits with 0 if no more than a reboot is left to do.",
+    .flags = FLAGS({"fix", NULL, "turn BPF-LSM on from the next boot"},
+                   {"yes", NULL, "with --fix: do not ask first"}, JSON_FLAG),
+    .examples = EXAMPLES("sudo picket doctor", "sudo picket doctor --fix", "picket doctor --json"),
     .run = doctor,
 };

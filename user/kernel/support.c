@@ -1,94 +1,156 @@
+// Whether this kernel can enforce. It is judged by what it has and does, never by its version, because
+// distributions backport. No map is made here: inode storage can panic a kernel whose LSM list lacks "bpf".
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "boot/lsm_list.h"
 #include "host/cgroup.h"
 #include "kernel/kernel.h"
 
-#define ACTIVE_MODULES "/sys/kernel/security/lsm"
+// The kernel's own ENOTSUPP, for which the C library has no name.
+#define KERNEL_ENOTSUPP 524
+#define PROBE_HOOK "file_fcntl"
+#define PROBE_ERRNO ENOTRECOVERABLE
+#define NEWER_KERNEL "Linux 6.1 or later"
 
-static int check_release(void)
+// The newest of what the programs use, and what a kernel's configuration can leave out.
+static const struct {
+    enum {
+        HOOK,
+        HELPER
+    } kind;
+    const char *name, *comes_with;
+} needs[] = {
+    {HELPER, "bpf_loop", NEWER_KERNEL},
+    {HELPER, "bpf_ringbuf_reserve_dynptr", NEWER_KERNEL},
+    {HELPER, "bpf_dynptr_write", NEWER_KERNEL},
+    {HELPER, "bpf_kallsyms_lookup_name", NEWER_KERNEL},
+    {HELPER, "bpf_task_pt_regs", NEWER_KERNEL},
+    {HOOK, "userns_create", NEWER_KERNEL},
+    {HELPER, "bpf_set_retval", "a kernel built with CONFIG_CGROUP_BPF=y"},
+    {HOOK, "path_mknod", "a kernel built with CONFIG_SECURITY_PATH=y"},
+    {HOOK, "socket_connect", "a kernel built with CONFIG_SECURITY_NETWORK=y"},
+};
+
+static void free_types(struct btf **types)
 {
-    struct utsname names;
-    uname(&names);
-    char *rest;
-    long major = strtol(names.release, &rest, 10), minor = strtol(rest + (*rest == '.'), NULL, 10);
-    if (major * 1000 + minor < 6001)
-        return fail(ENOSYS, "Linux %s is too old. Fix: boot 6.1 or later", names.release);
-    return 0;
+    btf__free(*types);
 }
 
-// Without securityfs there is no list to read, and the canary has the last word.
-static int check_active_modules(void)
+static int find_hook(const struct btf *types, const char *name)
 {
-    AUTO_BUFFER struct buffer modules = {0};
-    if (file_read(AT_FDCWD, ACTIVE_MODULES, 4096, &modules) < 0)
-        return 0;
-    AUTO_FREE char *delimited = format_string(",%s,", modules.bytes);
-    if (strstr(delimited, ",bpf,"))
-        return 0;
-    return fail(ENOSYS,
-                "\"bpf\" is missing from the active LSM list (%s), so programs would load but never run. "
-                "Fix: add lsm=%s,bpf to the kernel's command line (GRUB_CMDLINE_LINUX in /etc/default/grub, "
-                "then update-grub) and reboot",
-                modules.bytes, modules.bytes);
+    AUTO_FREE char *function = format_string("bpf_lsm_%s", name);
+    return btf__find_by_name_kind(types, function, BTF_KIND_FUNC);
 }
 
-// The smallest LSM program, never attached: tells a refusal of the kind from a fault in ours.
-static int check_lsm_programs(void)
+// Each helper that is compiled in leaves a typedef, whatever the optimiser made of its function.
+static int find_helper(const struct btf *types, const char *name)
 {
-    int hook = libbpf_find_vmlinux_btf_id("file_open", BPF_LSM_MAC);
-    if (hook <= 0)
-        return fail(ENOSYS, "this kernel has no BPF-LSM hooks. Fix: boot one built with CONFIG_BPF_LSM=y and "
-                            "CONFIG_DEBUG_INFO_BTF=y, as Debian 12's is");
-    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                           {.code = BPF_JMP | BPF_EXIT}};
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC,
-                .attach_btf_id = (__u32)hook);
-    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_probe", "GPL", return_zero,
-                                           ARRAY_LENGTH(return_zero), &options);
-    if (program >= 0)
-        return 0;
-    return fail(errno,
-                "the kernel refuses to load BPF-LSM programs (%s: %s), even for root. A container, a seccomp "
-                "filter or the "
-                "kernel's own build can forbid them. Fix: run picket on the host itself, with CAP_BPF, "
-                "CAP_PERFMON and "
-                "CAP_SYS_ADMIN, or in a virtual machine with a stock kernel",
-                strerrorname_np(errno), strerror(errno));
+    AUTO_FREE char *type = format_string("btf_%s", name);
+    return btf__find_by_name_kind(types, type, BTF_KIND_TYPEDEF);
 }
 
-// Early releases of 6.1 pass over a hook's program while it is running, preempted or asleep, for another
-// task on the same processor. The change that ended that brought this function.
-static int check_reentry(void)
+static int check_features(const struct btf *types)
 {
-    struct btf *types = btf__load_vmlinux_btf();
-    bool skips = types && btf__find_by_name_kind(types, "bpf_trampoline_enter", BTF_KIND_FUNC) < 0;
-    btf__free(types);
-    if (skips)
+    if (!types || find_hook(types, PROBE_HOOK) < 0)
+        return fail(ENOSYS, LSM_NOT_BUILT_IN);
+    for (size_t index = 0; index < ARRAY_LENGTH(needs); index++) {
+        bool is_hook = needs[index].kind == HOOK;
+        if ((is_hook ? find_hook : find_helper)(types, needs[index].name) < 0)
+            return fail(ENOSYS, "this kernel lacks the %s %s, which picket needs. Fix: boot %s",
+                        is_hook ? "LSM hook" : "BPF helper", needs[index].name, needs[index].comes_with);
+    }
+    // Early releases of 6.1 pass over a hook's program while it is running, preempted or asleep, for another
+    // task on the same processor. The change that ended that brought this function.
+    if (btf__find_by_name_kind(types, "bpf_trampoline_enter", BTF_KIND_FUNC) < 0)
         return fail(ENOSYS,
                     "this kernel skips a BPF-LSM program that another task is already in, which would "
                     "let actions through unjudged. Fix: boot a current release of 6.1, or a later Linux");
     return 0;
 }
 
+// `active` is NULL if the list cannot be read.
+static int fail_for_list(const char *active)
+{
+    return fail(ENOSYS,
+                "\"bpf\" is missing from the active LSM list (%s), so programs would load but never run. "
+                "Fix: run `" LSM_FIX_COMMAND "`, and reboot",
+                active ? active : "a test program was attached, and did not run");
+}
+
+// Refuses an fcntl whose argument is this random number, and so troubles no other process.
+static int load_probe(const struct btf *types, uint64_t mark)
+{
+    const struct bpf_insn steps[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+        {.code = BPF_LDX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_2, .src_reg = BPF_REG_1, .off = 2 * 8},
+        {.code = BPF_LD | BPF_DW, .dst_reg = BPF_REG_3, .imm = (__s32)mark},
+        {.imm = (__s32)(mark >> 32)},
+        {.code = BPF_JMP | BPF_JNE | BPF_X, .dst_reg = BPF_REG_2, .src_reg = BPF_REG_3, .off = 1},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = -PROBE_ERRNO},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC,
+                .attach_btf_id = (__u32)find_hook(types, PROBE_HOOK));
+    int program =
+        bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_probe", "GPL", steps, ARRAY_LENGTH(steps), &options);
+    if (program >= 0)
+        return program;
+    return fail(-program,
+                "the kernel refuses to load BPF-LSM programs (%s: %s), even for root. A container, a seccomp "
+                "filter or the kernel's own build can forbid them. Fix: run picket on the host itself, with "
+                "CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN, or in a virtual machine with a stock kernel",
+                strerrorname_np(-program), strerror(-program));
+}
+
+static int attach_probe(int program)
+{
+    int link = bpf_link_create(program, 0, BPF_LSM_MAC, NULL);
+    if (link == -KERNEL_ENOTSUPP)
+        return fail(ENOSYS,
+                    "this kernel loads BPF-LSM programs but cannot attach them (ENOTSUPP, 524), as on arm64 "
+                    "without CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS. Fix: boot a kernel built with that, "
+                    "such as Debian's 6.12 or later; no boot argument helps");
+    if (link < 0)
+        return fail(-link,
+                    "the hook " PROBE_HOOK " did not attach (%s). Fix: detach the BPF programs that fill or "
+                    "own it, which `bpftool link` lists, and check that sysctl kernel.ftrace_enabled is 1",
+                    strerror(-link));
+    return link;
+}
+
+// Tells a kernel that runs no LSM program from a fault in ours, and needs no securityfs.
+static int check_programs_run(const struct btf *types, const char *active)
+{
+    uint64_t mark;
+    arc4random_buf(&mark, sizeof mark);
+    AUTO_CLOSE int program = load_probe(types, mark);
+    TRY(program);
+    AUTO_CLOSE int link = attach_probe(program);
+    TRY(link);
+    return fcntl(link, F_GETFD, mark) < 0 && errno == PROBE_ERRNO ? 0 : fail_for_list(active);
+}
+
+// What a reboot with another LSM list would not cure comes first.
 int kernel_check_support(void)
 {
     libbpf_set_print(NULL);
-    TRY(check_release());
-    TRY(check_active_modules());
+    CLEANUP(free_types) struct btf *types = btf__load_vmlinux_btf();
+    TRY(check_features(types));
     if (!cgroup_mount())
         return fail(
             ENOSYS,
             "cgroup v2 is not mounted at /sys/fs/cgroup. Fix: boot with systemd.unified_cgroup_hierarchy=1");
-    if (geteuid() != 0)
-        return fail(EPERM, "only root can load the programs. Fix: start the daemon as root (sudo picketd "
-                           "--detach); after that any user can run picket");
-    TRY(check_lsm_programs());
-    return check_reentry();
+    AUTO_FREE char *active = lsm_list_read_active();
+    if (geteuid() == 0)
+        return check_programs_run(types, active);
+    if (active && !lsm_list_has(active, "bpf"))
+        return fail_for_list(active);
+    return fail(EPERM, "only root can load the programs. Fix: start the daemon as root (sudo picketd "
+                       "--detach); after that any user can run picket");
 }
