@@ -128,7 +128,9 @@ static int share_open_file(const struct file_server *server, const char *path)
     return -EACCES;
 }
 
-// The protocol's flags have the values that they have on x86.
+// The protocol's flags have x86's values. Others differ on arm64, such as O_DIRECTORY, but not those used.
+_Static_assert(O_ACCMODE == 03 && O_TRUNC == 01000 && O_APPEND == 02000, "9P's open flags need translating");
+
 int serve_open(struct file_server *server)
 {
     struct handle *handle = server_take_handle(server);

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/packet.h"
+#include "playground/vm/architecture.h"
 #include "playground/vm/sockets.h"
 
 #define SENDTO_ADDRESS 4
@@ -23,6 +24,10 @@
 int gate_install(int socket)
 {
     struct sock_filter steps[] = {
+        // A QEMU built for another ABI has other numbers for them, and would pass unchecked.
+        LOAD(offsetof(struct seccomp_data, arch)),
+        IF_EQUAL(ARCHITECTURE_OF_CALLS, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
         LOAD(offsetof(struct seccomp_data, nr)),
         IF_EQUAL(SYS_connect, 3, 0),
         IF_EQUAL(SYS_sendto, 0, 3),

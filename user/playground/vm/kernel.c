@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "host/process.h"
 #include "playground/vm/access.h"
+#include "playground/vm/architecture.h"
 #include "playground/vm/programs.h"
 #include "playground/vm/protocol.h"
 #include "policy/resolve.h"
@@ -14,14 +15,23 @@
 #define MAX_LIST_BYTES 65536
 
 EMBED(fetch_kernel, "guest/fetch-kernel")
+EMBED(host_kernel, "user/playground/vm/host-kernel")
 
 static int find_qemu(const char *search_path, char **found)
 {
     *found = resolve_first_program(&(struct view){0}, search_path, QEMU_PROGRAM);
     if (!*found)
         return fail(ENOENT,
-                    QEMU_PROGRAM " was not found. Fix: install QEMU (apt-get install qemu-system-x86)");
+                    QEMU_PROGRAM " was not found. Fix: install QEMU (apt-get install " QEMU_PACKAGE ")");
     return 0;
+}
+
+// Within a function, fetch-kernel only defines its own, as it does when it is sourced.
+static char *spell_script(void)
+{
+    // The script's tools must not come from where a sandbox can write.
+    return format_string("PATH=%s\nfetch_kernel() {\n%s\n}\nfetch_kernel\n%s", SYSTEM_PATH,
+                         embedded_fetch_kernel, embedded_host_kernel);
 }
 
 static int run_script(const struct launch *launch, const char *wanted, char *qemu, struct buffer *output)
@@ -29,9 +39,8 @@ static int run_script(const struct launch *launch, const char *wanted, char *qem
     AUTO_FREE char *choice = !wanted               ? copy_string("default")
                              : strchr(wanted, '/') ? path_absolute(wanted)
                                                    : copy_string(wanted);
-    // The script's tools must not come from where a sandbox can write.
-    AUTO_FREE char *script = format_string("PATH=%s\n%s", SYSTEM_PATH, embedded_fetch_kernel);
-    char *argv[] = {"/bin/bash", "-p", "-c", script, "picket", choice, qemu, NULL};
+    AUTO_FREE char *script = spell_script();
+    char *argv[] = {"/bin/bash", "-p", "-c", script, "picket", "prepare", choice, qemu, NULL};
     if (launch_run_outside(launch, argv, output) == 0)
         return 0;
     return fail(ENOENT, "there is no kernel to boot (%s), so nothing was run; see --vm-kernel",
@@ -82,6 +91,29 @@ void guest_kernel_free(struct guest_kernel *kernel)
     strings_free(&kernel->command);
 }
 
+static int join_streams(const void *context)
+{
+    return dup2(STDOUT_FILENO, STDERR_FILENO) < 0 ? -1 : 0;
+}
+
+// The script's last line is its answer, or why it has none.
+static int describe_default(char *qemu, char **description)
+{
+    AUTO_FREE char *script = spell_script();
+    AUTO_BUFFER struct buffer output = {0};
+    char *argv[] = {"/bin/bash", "-p", "-c", script, "picket", "describe", "default", qemu, NULL};
+    int result = process_capture(argv, join_streams, NULL, &output);
+    const char *last = NULL;
+    for (char *rest = output.bytes, *line; (line = strsep(&rest, "\n"));)
+        last = *line ? line : last;
+    if (!last)
+        return fail(ENOENT, "cannot look for a kernel: %s", error_message());
+    if (result < 0)
+        return fail(ENOENT, "%s", last + (text_starts_with(last, "picket: ") ? strlen("picket: ") : 0));
+    *description = copy_string(last);
+    return 0;
+}
+
 int guest_kernel_examine(char **outlook)
 {
     AUTO_FREE char *qemu = NULL;
@@ -92,11 +124,12 @@ int guest_kernel_examine(char **outlook)
     AUTO_CLOSE int root = access_locate("/");
     if (root < 0)
         return fail(-root, "openat2 does not work here (%s). Fix: boot Linux 5.6 or later", strerror(-root));
-    *outlook = format_string(
-        "%s; %s",
-        access("/dev/kvm", R_OK | W_OK) == 0 ? "with KVM if that really boots a guest, and otherwise emulated"
-                                             : "emulated, and so slow, as you cannot use /dev/kvm",
-        access("/etc/debian_version", F_OK) == 0 ? "Debian's kernel is downloaded on first use"
-                                                 : "name a kernel with --vm-kernel");
+    AUTO_FREE char *kernel = NULL;
+    TRY(describe_default(qemu, &kernel));
+    *outlook = format_string("%s; boots %s",
+                             access("/dev/kvm", R_OK | W_OK) == 0
+                                 ? "with KVM if that really boots a guest, and otherwise emulated"
+                                 : "emulated, and so slow, as you cannot use /dev/kvm",
+                             kernel);
     return 0;
 }

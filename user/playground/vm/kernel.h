@@ -3,8 +3,6 @@
 
 #include "launch/launch.h"
 
-#define QEMU_PROGRAM "qemu-system-x86_64"
-
 struct guest_kernel {
     char *folder;
     bool has_kvm;
@@ -13,7 +11,8 @@ struct guest_kernel {
 
 #define AUTO_GUEST_KERNEL CLEANUP(guest_kernel_free)
 
-// `wanted` is a series, a folder, or NULL for Debian's default. A series is downloaded on first use.
+// `wanted` is a series, which is downloaded on first use, "host" or a folder. NULL is Debian's default where
+// that is to be had, and otherwise the host's.
 int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct guest_kernel *kernel);
 // Adds the files of a module and of those it needs, in the order to load them. None, if it is built in.
 void guest_kernel_list_module(const struct guest_kernel *kernel, const char *module, strings *files);

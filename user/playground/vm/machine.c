@@ -9,15 +9,17 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "playground/vm/architecture.h"
 #include "playground/vm/file_server.h"
 #include "playground/vm/gate.h"
 #include "playground/vm/initramfs.h"
 #include "playground/vm/protocol.h"
 
 #define QEMU_SANDBOX "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
+// The kernel's own list may lack "bpf", and the guest has no policy for SELinux or AppArmor.
 #define KERNEL_WORDS                                                                                         \
-    "console=ttyS0 quiet panic=-1 lsm=landlock,yama,bpf cryptomgr.notests rcupdate.rcu_expedited=1 "         \
-    "no_timer_check i8042.nokbd i8042.noaux"
+    ARCHITECTURE_KERNEL_WORDS                                                                                \
+        " quiet panic=-1 lsm=landlock,yama,bpf cryptomgr.notests rcupdate.rcu_expedited=1"
 // An emulated processor does not speculate, and translates a program anew at each address that it is loaded
 // at.
 #define EMULATED_KERNEL_WORDS " mitigations=off norandmaps init_on_alloc=0"

@@ -4,7 +4,7 @@
 #include "launch/supervise.h"
 
 struct vm_options {
-    const char *kernel; // A series, a folder, or NULL.
+    const char *kernel; // A series, "host", a folder, or NULL.
     unsigned long memory_mib;
 };
 
