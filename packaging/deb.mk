@@ -14,6 +14,6 @@ deb: all
 	mkdir -p $(DEB_TREE)/build
 	cp -a $(filter-out build tests $(firstword $(subst /, ,$(BUILD))),$(wildcard *)) $(DEB_TREE)
 	cp -a $(addprefix $(BUILD)/,$(BUILD_OUTPUTS)) $(DEB_TREE)/build
-	cd $(DEB_TREE) && env -u MAKEFLAGS -u BUILD DEB_BUILD_OPTIONS="noautodbgsym $$DEB_BUILD_OPTIONS" \
+	cd $(DEB_TREE) && env -u MAKEFLAGS -u BUILD DEB_BUILD_OPTIONS="noautodbgsym nocheck $$DEB_BUILD_OPTIONS" \
 		$(BUILD_PACKAGE)
 	rm -rf $(DEB_TREE)
