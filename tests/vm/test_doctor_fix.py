@@ -225,6 +225,14 @@ def test_grubby_is_used_where_there_is_one(host, before, after):
     assert [entry.read_text() for entry in entries] == before
 
 
+@pytest.mark.parametrize("settings, is_spared", [(USUAL, True), ('GRUB_CMDLINE_LINUX="quiet"\n', False)])
+def test_a_grubby_that_would_overwrite_other_arguments_is_kept_from_them(host, settings, is_spared):
+    host.write(SETTINGS, settings)
+    host.write("/boot/entries/0", "ro")
+    host.tool("grubby", GRUBBY + "\n# s/^GRUB_CMDLINE_LINUX.*/")
+    assert host.fix("--yes").count(" --no-etc-grub-update\n") == 2 * is_spared
+
+
 SYSTEMD_BOOT = {EFI % "LoaderInfo": b"\6\0\0\0" + "systemd-boot 257".encode("utf-16-le")}
 
 

@@ -12,6 +12,7 @@
 bool boot_file_holds(const char *path, const char *text)
 {
     AUTO_BUFFER struct buffer contents = {0};
+    buffer_add_byte(&contents, '\n');
     return file_read(AT_FDCWD, path, BOOT_FILE_BYTES, &contents) == 0 && strstr(contents.bytes, text);
 }
 

@@ -6,7 +6,7 @@
 #define GRUB_SETTINGS "/etc/default/grub"
 #define BOOT_FILE_BYTES (16 << 20)
 
-// Whether a script or a settings file can be read, and has this text in it.
+// Whether a script or a settings file can be read, and has this text in it. A "\n" also matches its start.
 bool boot_file_holds(const char *path, const char *text);
 // NULL if it is not installed. Returns a string to free.
 char *boot_tool_find(const char *name);
