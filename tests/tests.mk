@@ -56,7 +56,14 @@ $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
 $(BUILD)/tests/first_letter: override LDFLAGS += -static -nostdlib
 $(BUILD)/tests/crowd: $(call objects,host,$(PORTABLE) $(call sources,control host))
 $(BUILD)/tests/crowd: private LIBRARIES := -lcjson -lsodium -lz
-$(KERNEL_TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
+ifeq ($(ARCH),arm64)
+BUILT_APART := $(BUILD)/tests/call32
+$(BUILD)/tests/call32: tests/kernel/call32.c
+	@mkdir -p $(@D)
+	$(CLANG) --target=armv7a-linux-gnueabi -marm -O1 -ffreestanding -fno-pic -c -o $@.o $<
+	$(TRIPLET)-ld -m armelf_linux_eabi -o $@ $@.o
+endif
+$(filter-out $(BUILT_APART),$(KERNEL_TEST_PROGRAMS)): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lbpf $(LIBRARIES)
 

@@ -5,12 +5,11 @@ import os
 import re
 import socket
 import struct
-from pathlib import Path
 from urllib.parse import quote_from_bytes
 
-HEADER = Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text()
-CALLS = dict(re.findall(r"__NR_(\w+) (\d+)", HEADER))
-AT_FDCWD = -100
+import machine
+
+AT_FDCWD = machine.AT_FDCWD
 OK = "OK"
 
 
@@ -59,7 +58,8 @@ class Actor:
 
     def call(self, name, *arguments):
         """One system call. Strings, paths and bytes are passed as pointers."""
-        return self.ask("syscall", CALLS[name], *map(encode, arguments))
+        number, arguments = machine.system_call(name, *arguments)
+        return self.ask("syscall", number, *map(encode, arguments))
 
     def must(self, name, *arguments):
         """A system call that has to succeed. Returns its value."""

@@ -7,12 +7,14 @@ import os
 import signal
 import struct
 
-from actor import OK, Out
+from actor import AT_FDCWD, OK, Out
 
 CLONE_VFORK = 0x4000
 CLONE_INTO_CGROUP = 1 << 33
 AT_EMPTY_PATH = 0x1000
+AT_EXECVE_CHECK = 0x10000
 F_SETFD = 2
+FS_XFLAG_NODUMP = 0x80
 
 
 def clone(actor, flags=0, cgroup=0):
@@ -69,6 +71,17 @@ def exec_descriptor(actor, descriptor, *argv):
         return reap(actor)
     end_child(actor)
     return result
+
+
+def check_exec(actor, *argv):
+    """Asks whether the program could be run, and runs nothing."""
+    words = place(actor, *(os.fsencode(word) + b"\0" for word in argv))
+    vector = struct.pack(f"{len(words) + 1}Q", *words, 0)
+    return actor.call("execveat", AT_FDCWD, argv[0], vector, 0, AT_EXECVE_CHECK)
+
+
+def set_file_flags(actor, path):
+    return actor.call("file_setattr", AT_FDCWD, path, struct.pack("Q4I", FS_XFLAG_NODUMP, 0, 0, 0, 0), 24, 0)
 
 
 def call32(actor, *words):

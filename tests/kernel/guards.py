@@ -15,6 +15,7 @@ from typing import Callable, NamedTuple
 
 import calls
 import guest
+import machine
 from actor import AT_FDCWD, OK, Out
 from cgroups import Cgroup, remove_cgroup
 
@@ -29,6 +30,7 @@ F_SETOWN_EX, F_OWNER_PID = 15, 1
 IPC_CREAT, IPC_NOWAIT, IPC_SET = 0o1000, 0o4000, 1
 KEY_SPEC_PROCESS_KEYRING = -2
 IOCTL_32 = 54
+IOPRIO_WHO_PROCESS, IOPRIO_IDLE = 1, 3 << 13
 
 # So that the kernel by itself would let an ordinary user do these.
 SYSCTLS = {
@@ -47,9 +49,8 @@ class Scene(ExitStack):
         super().__init__()
         self.lab = lab
         for name, value in SYSCTLS.items():
-            if (file := Path("/proc/sys", name)).exists():
-                self.callback(file.write_text, file.read_text())
-                file.write_text(str(value))
+            if Path("/proc/sys", name).exists():
+                self.enter_context(machine.sysctl(name, value))
         self.neighbour = lab.outside()
         [self.secret] = calls.place(self.neighbour, b"secret")
         self.add_cgroups()
@@ -322,6 +323,9 @@ PROCESSES = {
         "signal-owner", lambda actor, _: actor.call("fcntl", new_terminal(actor), fcntl.F_SETFL, os.O_ASYNC)
     ),
     "prlimit": Guard("prlimit", lower_limit),
+    "renice": call("priority", "setpriority", os.PRIO_PROCESS, neighbour, 1),
+    "ionice": call("priority", "ioprio_set", IOPRIO_WHO_PROCESS, neighbour, IOPRIO_IDLE),
+    "taskset": call("priority", "sched_setaffinity", neighbour, 8, struct.pack("Q", 3)),
     "ptrace": call("ptrace", "ptrace", PTRACE_SEIZE, neighbour, 0, 0),
     "read memory": Guard("ptrace", copy_memory("process_vm_readv")),
     "write memory": Guard("ptrace", copy_memory("process_vm_writev")),

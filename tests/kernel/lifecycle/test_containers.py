@@ -8,6 +8,7 @@ import struct
 from pathlib import Path
 
 import guest
+import machine
 import pytest
 from actor import OK, Actor
 from cgroups import Log, listed
@@ -30,7 +31,7 @@ class Container:
             f"""
             mkdir upper scratch rootfs image/bin image/tmp
             cp {guest.BIN}/attempt /bin/busybox image/bin
-            cp --parents /lib/x86_64-linux-gnu/libc.so.6 /lib64/ld-linux-x86-64.so.2 image
+            cp --parents /lib/{machine.TRIPLET}/libc.so.6 {machine.LOADER} image
             mount -t overlay -o lowerdir=image,upperdir=upper,workdir=scratch overlay rootfs
             """,
             cwd=self.bundle,

@@ -55,12 +55,12 @@ def test_enforcement_outlives_the_daemon_and_the_next_one_takes_over(lab):
     assert f"denied read {secret}" in sandbox.close()
 
 
-def test_expiry_needs_no_daemon(root_lab, cgroup):
-    own = root_lab.write("own")
-    lasting = root_lab.sandbox({"identity": {"durationMinutes": 60}})
-    log = cgroup.attach({"identity": {"durationMinutes": 0.03}})
+def test_expiry_needs_no_daemon(lab, cgroup):
+    own = lab.write("own")
+    lasting = lab.sandbox({"identity": {"durationMinutes": 60}})
+    log = cgroup.attach({"workspace": {"root": lab.ws}, "identity": {"durationMinutes": 0.03}})
     guest.kill_daemon()
-    member = cgroup.member()
+    member = cgroup.add(lab.outside())
     guest.wait_until(lambda: member.read(own) == "EACCES", "the expiry")
     assert lasting.read(own) == OK
     guest.start_daemon()
@@ -146,8 +146,8 @@ def test_a_reload_that_a_crash_cut_short_is_finished_by_the_next_daemon(lab):
     assert (sandbox.read(secret), listed(id=sandbox.id)[0]["generation"]) == (OK, 2)
 
 
-def test_an_upgrade_attaches_the_new_programs_before_it_drops_the_old(root_lab, next_build):
-    hammer = Hammer(root_lab, None, root_lab.write(root_lab.out / "secret"), root_lab.write("own"))
+def test_an_upgrade_attaches_the_new_programs_before_it_drops_the_old(lab, root_lab, next_build):
+    hammer = Hammer(lab, None, lab.write(lab.out / "secret"), lab.write("own"))
     old = pinned.links()
     filler = root_lab.start("hook_filler", "path_chown")
     assert int(filler.stdout.readline()) > 0

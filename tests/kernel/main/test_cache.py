@@ -44,8 +44,7 @@ def test_one_file_under_two_names_mounts_or_modes_gets_each_ones_verdict(lab):
         guest.shell(f"umount {vault}")
 
 
-def test_a_mount_that_is_moved_takes_its_verdicts_along(root_lab):
-    lab = root_lab
+def test_a_mount_that_is_moved_takes_its_verdicts_along(lab):
     sandbox = lab.sandbox(POLICY)
     first, vault = lab.mkdir("first"), lab.mkdir("vault")
     enter = f"nsenter --mount --target {sandbox.pid}"

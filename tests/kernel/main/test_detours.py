@@ -11,10 +11,10 @@ import pytest
 from actor import AT_FDCWD, OK
 from cgroups import Cgroup, cgroup_of, remove_cgroup
 from lab import select
+from machine import LOADER
 
 RENAME_EXCHANGE, AT_SYMLINK_FOLLOW = 2, 0x400
 EXECVE_32 = 11
-LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
 def blocking(*paths, key="blockedReadPaths"):

@@ -192,3 +192,14 @@ def test_names_stay_text_in_the_log_and_the_terminal(lab):
         lab.picket(command, event["sandbox"]).stdout for command in ("why", "events")
     )
     assert "title" in run.stderr and not set(printed) & set("\x1b\x07\x9b")
+
+
+def test_a_blocked_directory_cannot_be_watched_but_one_that_is_merely_outside_can(lab):
+    hidden, sandbox = lab.mkdir("hidden"), lab.sandbox({"filesystem": {"blockedReadPaths": ["hidden"]}})
+
+    def watch(actor, path):
+        return actor.call("inotify_add_watch", actor.must("inotify_init1", 0), path, 0xFFF)
+
+    assert (watch(sandbox, hidden), watch(lab.outside(), hidden)) == ("EACCES", OK)
+    assert [watch(sandbox, path) for path in (lab.ws, lab.top, lab.write(".env"))] == [OK] * 3
+    assert sandbox.attempts(op="read", target=hidden) == sandbox.attempts() == 1

@@ -9,21 +9,23 @@ import stat
 import struct
 from contextlib import ExitStack
 
+import calls
 import guards
 import guest
 import links
+import machine
 from actor import AT_FDCWD, OK, Out, socket_address
 from cgroups import Cgroup, cgroup_of, remove_cgroup
 from guards import GUARDS, Scene
 from lab import numbers
 
 # Not every kernel has these.
-OPTIONAL = {"inode_set_acl", "inode_remove_acl", "file_ioctl_compat"}
+OPTIONAL = {"inode_set_acl", "inode_remove_acl", "file_ioctl_compat", "inode_file_setattr", "bprm_creds_for_exec"}
 LOOPBACK = {4: "127.0.0.1", 6: "::1"}
 MOCKED = {4: ("203.0.113.9", 7000), 6: ("2001:db8::9", 7000)}
 ACL = "system.posix_acl_access"
 ACL_VALUE = struct.pack("I" + "HHi" * 3, 2, 0x01, 6, -1, 0x04, 4, -1, 0x20, 4, -1)
-PTRACE_TRACEME, SYS_MEMBARRIER, MEMBARRIER_GLOBAL = 0, 324, 1
+PTRACE_TRACEME, MEMBARRIER_GLOBAL, IN_CREATE = 0, 1, 0x100
 IPV6_RTHDR, NETLINK_KOBJECT_UEVENT = 57, 15
 
 
@@ -41,7 +43,9 @@ class Stage(ExitStack):
         mocks = {
             spelt(*MOCKED[version]): spelt(*self.stand_ins[version].getsockname()) for version in LOOPBACK
         }
-        policy = {"filesystem": {"allowedReadPaths": [lab.out]}, "commands": {"denylist": ["true no"]}}
+        self.hidden = lab.mkdir("hidden")
+        files = {"allowedReadPaths": [lab.out], "blockedReadPaths": [self.hidden]}
+        policy = {"filesystem": files, "commands": {"denylist": ["true no"]}}
         self.cgroup.attach({**policy, "network": {"mocks": mocks}})
         self.users_sandbox = users_lab.sandbox()
 
@@ -116,15 +120,21 @@ def trace_me(stage):
     return stage.cgroup.member().call("ptrace", PTRACE_TRACEME, 0, 0, 0)
 
 
-def count_users_ptrace(stage):
+def count_users_ptrace(stage, target):
     slot = links.slot_of(cgroup_of(stage.users_sandbox.pid))
     lookup = f"bpftool -j map lookup pinned {links.PINS}/maps/sandboxes key {slot % 256} {slot // 256} 0 0"
     before = json.loads(guest.shell(lookup))["formatted"]["value"]["denials"]
-    assert (
-        stage.users_sandbox.call("ptrace", guards.PTRACE_SEIZE, stage.users_lab.outside().pid, 0, 0)
-        == "EPERM"
-    )
+    assert stage.users_sandbox.call("ptrace", guards.PTRACE_SEIZE, target.pid, 0, 0) == "EPERM"
     return json.loads(guest.shell(lookup))["formatted"]["value"]["denials"] - before
+
+
+def count_ptrace_under_yama(stage):
+    with machine.sysctl("kernel/yama/ptrace_scope", 1):
+        return count_users_ptrace(stage, stage.users_lab.outside())
+
+
+def watch_blocked_directory(stage):
+    return stage.actor.call("inotify_add_watch", stage.actor.must("inotify_init1", 0), stage.hidden, IN_CREATE)
 
 
 def count_records_of_ended_tasks(stage):
@@ -134,7 +144,7 @@ def count_records_of_ended_tasks(stage):
     for _ in range(100):
         if links.map_keys("tasks") <= before:
             break
-        ctypes.CDLL(None).syscall(SYS_MEMBARRIER, MEMBARRIER_GLOBAL, 0, 0)
+        ctypes.CDLL(None).syscall(int(machine.CALLS["membarrier"]), MEMBARRIER_GLOBAL, 0, 0)
     return len(links.map_keys("tasks") - before)
 
 
@@ -235,19 +245,23 @@ CASES = {
     "inode_removexattr": change("removexattr", Stage.file, "user.a"),
     "inode_set_acl": change("setxattr", Stage.file, ACL, ACL_VALUE, len(ACL_VALUE), 0),
     "inode_remove_acl": change("removexattr", Stage.file, ACL),
+    "inode_file_setattr": (lambda stage: calls.set_file_flags(stage.actor, stage.file()), "EACCES", OK),
+    "path_notify": (watch_blocked_directory, "EACCES", OK),
     "d_instantiate": (read_file_in_place_of_directory, "EACCES", OK),
     "inode_alloc_security": (open_own_terminal, OK, "EPERM"),
     "bprm_check_security": (lambda stage: stage.status("true", "no"), "EACCES", 0),
+    "bprm_creds_for_exec": (lambda stage: calls.check_exec(stage.actor, "/usr/bin/true", "no"), "EACCES", OK),
     "bprm_committed_creds": (
         lambda stage: stage.status(stage.lab.write(stage.name(), "#!/usr/bin/true no\n", 0o755)),
         128 + 9,
         0,
     ),
-    "mmap_file": (lambda stage: stage.status("/lib64/ld-linux-x86-64.so.2", "/usr/bin/true", "no"), 127, 0),
+    "mmap_file": (lambda stage: stage.status(machine.LOADER, "/usr/bin/true", "no"), 127, 0),
     "bprm_creds_from_file": refused(run_setuid),
     "task_alloc": guard("clone into a cgroup"),
     "task_free": (count_records_of_ended_tasks, 0, 1),
-    "capable": guard("chroot"),
+    "capable": guard("new mount namespace"),
+    "path_chroot": guard("chroot"),
     "userns_create": guard("unshare a user namespace"),
     "bpf": guard("open a pinned map"),
     "perf_event_open": guard("perf"),
@@ -255,9 +269,13 @@ CASES = {
     "inode_init_security_anon": guard("io_uring"),
     "task_kill": guard("kill"),
     "ptrace_access_check": guard("read memory"),
-    "ptrace_refused": (count_users_ptrace, 1, 0),
+    "ptrace_refused": (lambda stage: count_users_ptrace(stage, stage.lab.outside()), 1, 0),
+    "yama_refused": (count_ptrace_under_yama, 1, 0),
     "ptrace_traceme": refused(trace_me),
     "task_setrlimit": guard("prlimit"),
+    "task_setnice": guard("renice"),
+    "task_setioprio": guard("ionice"),
+    "task_setscheduler": guard("taskset"),
     "file_fcntl": guard("F_SETOWN"),
     "file_ioctl": guard("TIOCSTI"),
     "file_ioctl_compat": guard("TIOCSTI in 32 bits"),

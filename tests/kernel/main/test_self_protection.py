@@ -95,6 +95,7 @@ def test_the_same_actions_work_within_the_sandbox(make_lab, user):
     with calls.in_child(sandbox):
         sandbox.must("kill", sandbox.pid, signal.SIGCONT)
         sandbox.must("prlimit64", sandbox.pid, resource.RLIMIT_CORE, bytes(16), 0)
+        sandbox.must("setpriority", os.PRIO_PROCESS, sandbox.pid, 1)
         assert sandbox.read(f"/proc/{sandbox.pid}/environ") == OK
         sandbox.must("ptrace", PTRACE_SEIZE, sandbox.pid, 0, 0)
     memory = sandbox.must("shmget", 0, 4096, IPC_CREAT | 0o600)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import guest
+import machine
 import wire
 from actor import OK, Actor
 from cgroups import cgroup_fixture  # noqa: F401
@@ -11,7 +12,7 @@ from client import TCP, addresses_from_libc, ask, get, listen, resolve
 from world import FAMILIES, IN_OTHER_NAMESPACE, IPV4, RESOLV_CONF, STATE, query_directly, replaced, running
 
 TOOLS = guest.TOP / "build/guest-tools"
-LIBRARIES = TOOLS / "usr/lib/x86_64-linux-gnu"
+LIBRARIES = TOOLS / "usr/lib" / machine.TRIPLET
 POLICY = {"network": {"allow": ["one.test:80"]}}
 
 

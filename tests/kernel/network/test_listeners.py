@@ -107,10 +107,10 @@ def test_a_port_that_changes_hands_is_no_longer_the_sandboxs_own(lab):
     assert sandbox.attempts(op="send") == 2
 
 
-def test_listening_beyond_loopback_needs_a_rule(root_lab):
+def test_listening_beyond_loopback_needs_a_rule(lab, root_lab):
     far = Actor(root_lab.start(*IN_OTHER_NAMESPACE, "attempt"))
     rules = ["0.0.0.0:4501", *(target(family.near, 4502) for family in FAMILIES)]
-    sandbox, outside = root_lab.sandbox({"network": {"listen": rules}}), root_lab.outside()
+    sandbox, outside = lab.sandbox({"network": {"listen": rules}}), lab.outside()
     for family in FAMILIES:
         for kind in (TCP, UDP):
             assert try_listen(sandbox, family.near, 4500, kind) == "EPERM"
@@ -121,13 +121,13 @@ def test_listening_beyond_loopback_needs_a_rule(root_lab):
                 assert datagrams.recv(1) == b"x"
     assert sandbox.attempts(op="listen", rule="network.listen") == sandbox.attempts() == 4
     with listen(sandbox, IPV4.any, 4501, UDP):
-        root_lab.picket("reload", sandbox.id, "--policy", root_lab.policy({}), check=True)
+        lab.picket("reload", sandbox.id, "--policy", lab.policy({}), check=True)
         far.send(IPV4.near, 4501)
         guest.wait_until(lambda: sandbox.denials(op="accept", target=target(IPV4.near, 4501)), "the drop")
 
 
-def test_a_wildcard_listener_without_a_rule_hears_only_loopback(root_lab):
-    far, sandbox = Actor(root_lab.start(*IN_OTHER_NAMESPACE, "attempt")), root_lab.sandbox()
+def test_a_wildcard_listener_without_a_rule_hears_only_loopback(lab, root_lab):
+    far, sandbox = Actor(root_lab.start(*IN_OTHER_NAMESPACE, "attempt")), lab.sandbox()
     with listen(sandbox, "::", 4600) as streams, listen(sandbox, "::", 4601, UDP) as datagrams:
         callers = []
         for family in (IPV4, IPV6):
@@ -139,7 +139,7 @@ def test_a_wildcard_listener_without_a_rule_hears_only_loopback(root_lab):
         guest.wait_until(
             lambda: {event["target"] for event in sandbox.denials(op="accept")} == expected, "the drops"
         )
-        assert root_lab.outside().send("127.0.0.1", 4601, b"near") == OK
+        assert lab.outside().send("127.0.0.1", 4601, b"near") == OK
         assert datagrams.recv(9) == b"near"
         with socket.create_connection(("::1", 4600)):
             assert streams.accept()[1][0] == "::1"

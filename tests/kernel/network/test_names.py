@@ -1,6 +1,7 @@
 """Rules on host names."""
 
 import json
+import os
 import socket
 import time
 from pathlib import Path
@@ -218,13 +219,15 @@ def test_the_hosts_file_needs_no_lookup_and_is_followed(lab, dnsmasq):
     assert not dnsmasq.has_heard("listed.lan")
 
 
-def test_a_hosts_file_that_the_sandbox_can_write_opens_nothing(root_lab):
+def test_a_hosts_file_that_the_sandbox_can_write_opens_nothing(lab):
     with replaced("/etc/hosts", f"{IPV4.host(8)} listed.lan\n") as hosts:
-        writer = root_lab.sandbox({"filesystem": {"allowedWritePaths": [hosts]}, **allowing("listed.lan")})
-        reader = root_lab.sandbox(allowing("listed.lan"))
+        os.chown(hosts, lab.uid, -1)
+        writer = lab.sandbox({"filesystem": {"allowedWritePaths": [hosts]}, **allowing("listed.lan")})
+        reader = lab.sandbox(allowing("listed.lan"))
         assert writer.sh(f"echo {IPV4.host(9)} listed.lan >>{hosts}") == 0
         guest.wait_until(lambda: reader.connect(IPV4.host(9), 80) == OK, "the new line")
         assert [writer.connect(IPV4.host(number), 80) for number in (8, 9)] == [OK, "EPERM"]
+        os.chown(hosts, 0, -1)
 
 
 def test_sorting_addresses_is_no_denial_and_gives_the_usual_order(lab):
