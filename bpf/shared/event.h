@@ -19,6 +19,7 @@ enum pk_class {
     PK_FAULT_INJECTED,       // No denial: the policy allows it, and asked for it to fail.
     PK_SCHEMA_HALLUCINATION, // These two come from `picket hook`.
     PK_NOT_FOUND,
+    PK_LIMIT_REACHED, // No denial either: the daemon reads it from the cgroup's counters.
     PK_CLASS_COUNT,
 };
 

@@ -48,6 +48,7 @@ EVERY_KEY = {
             }
         },
     },
+    "limits": {"memoryMB": 512, "processes": 100, "cpus": 1.5, "scratchMB": 64},
     "profiles": ["git"],
     "baseline": True,
 }
@@ -108,6 +109,12 @@ def test_both_accept(desk, example):
         {"identity": {"passEnv": ["A-B"]}},
         {"identity": {"tokenCommands": {"TOKEN": []}}},
         {"baseline": "false"},
+        {"limits": {"memoryMB": "512M"}},
+        {"limits": {"memoryMB": 0}},
+        {"limits": {"processes": 2.5}},
+        {"limits": {"cpus": 0.001}},
+        {"limits": {"scratchMB": 1e30}},
+        {"limits": {"memory": 512}},
     ],
     ids=json.dumps,
 )

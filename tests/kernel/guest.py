@@ -30,6 +30,7 @@ def set_up():
         f"""
         mkdir -p {BIN} /lab /home/alice /home/bob
         cp {BUILD}/bin/* {BIN}
+        chmod u+s {BIN}/picket-launch
         find {BUILD}/tests -maxdepth 1 -type f -exec cp -t {BIN} {{}} +
         rm -rf /etc/picket /etc/gitconfig /etc/resolv.conf /etc/hosts
         printf '127.0.0.1 localhost picket-guest\\n::1 localhost\\n' >/etc/hosts

@@ -71,6 +71,8 @@ void denials_add(struct denials *denials, const cJSON *record)
         denials->by_class[PK_FAULT_INJECTED] += count;
     if (record_is(record, "tool", "result") && json_member(record, "class"))
         denials->by_class[PK_NOT_FOUND] += count;
+    if (record_is(record, "sandbox", "limit"))
+        denials->by_class[PK_LIMIT_REACHED] += count;
     if ((!is_audited && !text_equal(verdict, "deny")) ||
         (json_is_true(record, "quiet") && !denials->keeps_quiet))
         return;

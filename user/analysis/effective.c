@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "log/vocabulary.h"
 #include "policy/keys.h"
+#include "policy/limits.h"
 #include "policy/source.h"
 
 #define COLUMNS 3
@@ -41,6 +42,10 @@ static char *setting_text(const struct policy *policy, const struct key *key)
                              response_name(policy->retries.response));
     if (key->shape == KEY_TOOLS && json_member(policy->document, key->name))
         return json_text(json_member(policy->document, key->name));
+    if (key->shape == KEY_LIMIT) {
+        double amount = limit_in(policy->document, key->target);
+        return amount ? format_string("%.10g", amount) : copy_string(limit_kinds[key->target].by_default);
+    }
     if (key->shape != KEY_MINUTES)
         return NULL;
     return policy->duration_minutes > 0 ? format_string("%g", policy->duration_minutes)

@@ -108,7 +108,9 @@ static void describe_sandbox(const cJSON *record, struct line *line)
 {
     AUTO_FREE char *command = json_command_line(record, "command");
     const char *target = json_string(record, "target", NULL);
-    if (target)
+    if (record_has(record, "op", "limit"))
+        buffer_format(&line->text, "%s (%s)", target ? target : "", json_string(record, "rule", ""));
+    else if (target)
         buffer_format(&line->text, "%s %s", json_string(record, "kind", ""), target);
     else
         buffer_add_string(&line->text, *command ? command : json_string(record, "reason", ""));

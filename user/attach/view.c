@@ -10,6 +10,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "host/process.h"
+#include "policy/limits.h"
 #include "policy/resolve.h"
 
 #define MAX_PASSWD_BYTES (64 << 20)
@@ -173,6 +174,11 @@ int view_compile(const struct target *target, struct plan *plan)
         error_set("attach cannot put a variable into the target's environment; use `picket run`");
         return entry_blame(token_commands->items);
     }
+    if (limit_in(plan->policy.document, LIMIT_SCRATCH))
+        return fail(
+            EINVAL,
+            "%s: attach cannot enforce limits.scratchMB, as the target's /tmp is its own; use `picket run`",
+            plan->policy.file);
     plan->context.root = target->root ? copy_string(target->root) : NULL;
     const char *home = target_variable(target, "HOME");
     AUTO_FREE char *listed_home = home && *home == '/' ? NULL : home_in_passwd(target);

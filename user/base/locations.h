@@ -49,5 +49,7 @@
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 // In the order in which they are offered to hold the caches and a scratch HOME.
 #define SCRATCH_DIRECTORIES "/var/tmp", "/tmp", "/dev/shm"
+// Where the workspace's cache is mounted, in the first of those.
+#define CACHE_IN_SCRATCH "picket-cache"
 // Holds the sandbox's id in what `run` starts.
 #define SANDBOX_VARIABLE "PICKET_SANDBOX"

@@ -6,6 +6,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "playground/probe/stage.h"
 
 #define STATUS_UNREACHABLE 1
 #define STATUS_BAD_INPUT 2
@@ -44,6 +45,8 @@ int main(int argc, char **argv)
         help_print_overview(stderr);
         return STATUS_BAD_INPUT;
     }
+    if (text_equal(argv[1], MEMBER_ARGUMENT))
+        member_serve();
     if (text_equal(argv[1], "--version"))
         return puts("picket " PICKET_VERSION) < 0;
 

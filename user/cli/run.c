@@ -19,8 +19,9 @@ static int read_failing_classes(const struct invocation *invocation, unsigned *c
             if (!text_equal(name, "any") && class_named(name) == PK_ALLOWED)
                 return fail(EINVAL, "--fail-on takes \"any\" or a class such as %s, not \"%.100s\"",
                             class_name(PK_BLOCKED_PATH), name);
-            *classes |= text_equal(name, "any") ? ~(1U << PK_FAULT_INJECTED | 1U << PK_NOT_FOUND)
-                                                : 1U << class_named(name);
+            *classes |= text_equal(name, "any")
+                            ? ~(1U << PK_FAULT_INJECTED | 1U << PK_NOT_FOUND | 1U << PK_LIMIT_REACHED)
+                            : 1U << class_named(name);
         }
     }
     return 0;

@@ -11,9 +11,12 @@
 #include "daemon/generations.h"
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
+#include "daemon/limits.h"
 #include "daemon/names.h"
+#include "daemon/placement.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
+#include "daemon/scratch.h"
 #include "host/cgroup.h"
 #include "host/process.h"
 
@@ -109,6 +112,10 @@ static int put_in_force(struct request *request, cJSON **record, struct pk_sandb
         generations_discard(&published, sandbox->owner);
         return result;
     }
+    sandbox->scratch = sandbox->is_attached ? -1 : scratch_open(sandbox->record, member);
+    limits_start_watching(sandbox);
+    TRY(limits_apply(sandbox, sandbox->record));
+    TRY(registry_save(sandbox));
     names_load_hosts_file(sandbox, root);
     return dns_open(sandbox, member);
 }
@@ -133,6 +140,7 @@ static int announce(struct request *request, struct sandbox *sandbox)
 
     json_set_string(request->reply.body, "id", sandbox->id);
     json_copy_member(request->reply.body, sandbox->record, "name");
+    json_copy_member(request->reply.body, sandbox->record, "cgroup");
     json_copy_member(request->reply.body, sandbox->record, "logAfter");
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     lifecycle_watch(sandbox);
@@ -171,8 +179,10 @@ static int move_child(struct sandbox *sandbox, pid_t child, int handle)
     TRY(cgroup);
     // While the process exists, its number can mean no other.
     struct pollfd ended = {.fd = handle, .events = POLLIN};
-    if (poll(&ended, 1, 0) == 0)
+    if (poll(&ended, 1, 0) == 0) {
         TRY(cgroup_add_process(cgroup, child));
+        TRY(limits_rank_for_killing(child));
+    }
     return poll(&ended, 1, 0) == 0 ? 0 : fail(ESRCH, "the command's process ended before it was confined");
 }
 
@@ -192,11 +202,17 @@ int request_start(struct request *request)
     struct pk_sandbox shape = {.serial = registry_new_serial(), .launcher_pid = (__u32)request->peer.pid};
     char id[ID_LENGTH + 1];
     registry_spell_id(shape.serial, id);
-    AUTO_FREE char *path = format_string("/picket/%s", id);
+    TRY(scratch_verify(record, child, request->peer.pid));
+    AUTO_FREE char *mirror = placement_prepare(child, record);
+    if (!mirror)
+        return -EIO;
+    AUTO_FREE char *path = path_join(mirror, id);
     struct sandbox *sandbox = NULL;
     int result = put_in_force(request, &record, shape, path, child, &sandbox);
     if (result == 0)
         result = move_child(sandbox, child, handle);
+    if (result < 0 && !sandbox)
+        cgroup_remove_if_empty(mirror);
     return result < 0 ? give_up(sandbox, result) : announce(request, sandbox);
 }
 
@@ -210,7 +226,7 @@ static int check_attachable(const char *path)
 {
     if (text_equal(path, "/"))
         return fail(EINVAL, "the root cgroup is the whole host, and cannot be confined");
-    if (holds_process(path, getpid()) || path_is_within(path, "/picket"))
+    if (holds_process(path, getpid()) || cgroup_is_mirror(path) || cgroup_is_launched(path))
         return fail(EINVAL, "%s holds the daemon or its own sandboxes, and cannot be confined", path);
     if (holds_process(path, 1))
         return fail(EINVAL, "%s holds process 1, and cannot be confined", path);
@@ -218,7 +234,7 @@ static int check_attachable(const char *path)
     if (outer)
         return fail(EEXIST, "%s is already confined, by sandbox %s", path, outer->id);
     each_sandbox(inner) {
-        AUTO_CLOSE int cgroup = inner->is_attached ? registry_open_cgroup(inner) : -1;
+        AUTO_CLOSE int cgroup = registry_open_cgroup(inner);
         AUTO_FREE char *inner_path = cgroup < 0 ? NULL : cgroup_path(cgroup);
         if (inner_path && path_is_within(inner_path, path))
             return fail(EEXIST, "%s holds sandbox %s, and sandboxes do not nest", path, inner->id);

@@ -9,8 +9,10 @@
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
 #include "daemon/names.h"
+#include "daemon/placement.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
+#include "daemon/scratch.h"
 #include "host/cgroup.h"
 
 #define REMOVAL_ATTEMPTS 500
@@ -21,10 +23,11 @@
 static void clear_lapsed(const char *id)
 {
     AUTO_JSON cJSON *record = registry_load(id);
-    AUTO_FREE char *path = format_string("/picket/%s", id);
-    AUTO_CLOSE int cgroup = cgroup_open(path);
-    for (int attempt = 0;
-         cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 && cgroup_remove(cgroup) < 0;
+    AUTO_FREE char *path = json_raw_string(record, "cgroup");
+    AUTO_CLOSE int cgroup =
+        path && text_equal(json_string(record, "kind", ""), "run") ? cgroup_open(path) : -1;
+    for (int attempt = 0; cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 &&
+                          placement_remove(record) < 0;
          attempt++)
         usleep(REMOVAL_RETRY_US);
     if (record) {
@@ -57,6 +60,9 @@ static void adopt_slot(uint32_t slot)
     if (!record) {
         record = json_object();
         json_set_string(record, "kind", shared->launcher_pid ? "run" : "attach");
+        AUTO_CLOSE int cgroup = cgroup_open_id(shared->cgroup_id);
+        AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
+        json_set_string(record, "cgroup", path);
     }
     struct sandbox *sandbox = registry_add(slot, shared->serial, record);
     journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
@@ -70,6 +76,8 @@ static void resume(struct sandbox *sandbox)
     if (generations_switch(sandbox))
         journal_note(sandbox->id, sandbox->owner, "sandbox", "reload", describe_policy(sandbox));
     lifecycle_watch(sandbox);
+    if (!sandbox->is_attached)
+        sandbox->scratch = scratch_open(sandbox->record, registry_oldest_process(sandbox));
     if (dns_open(sandbox, registry_oldest_process(sandbox)) < 0)
         say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
 }

@@ -217,6 +217,13 @@ int ceilings_publish_fleet(cJSON *record, const char *root, const cJSON *state)
     return result;
 }
 
+void ceilings_close_fleet(cJSON *record)
+{
+    json_set_string(json_section(record, "fleet"), "error", error_message());
+    ceilings_retire((struct fleet_tables){.enforced = ceilings_in_record(record).enforced});
+    record_set_exact(record, "fleetTables", CLOSED_GENERATION);
+}
+
 struct fleet_tables ceilings_in_record(const cJSON *record)
 {
     return (struct fleet_tables){record_exact(record, "fleetTables"), record_exact(record, "auditedTables")};

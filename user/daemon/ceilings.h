@@ -16,6 +16,8 @@ struct fleet_tables {
 // For the bundle that the host holds, whose `state` is from holding_read. On failure the record says why, and
 // the tables are those that close the sandbox.
 int ceilings_publish_fleet(cJSON *record, const char *root, const cJSON *state);
+// The same outcome, for a ceiling that was published and then could not be applied.
+void ceilings_close_fleet(cJSON *record);
 struct fleet_tables ceilings_in_record(const cJSON *record);
 struct fleet_tables ceilings_in_force(const struct sandbox *sandbox);
 // Sandboxes with the same tables share them, so this waits for the last one to let go.

@@ -40,6 +40,7 @@ struct sandbox {
     struct retry_counter retries[RETRY_CAPS];
     uint64_t retries_generation; // Whose caps those are.
 
+    int scratch;  // On its scratch space, or -1.
     int launcher; // A pidfd, or -1.
     struct event *launcher_gone, *timer;
     bool is_ending;

@@ -11,7 +11,9 @@
 #include "daemon/dns.h"
 #include "daemon/generations.h"
 #include "daemon/journal.h"
+#include "daemon/limits.h"
 #include "daemon/names.h"
+#include "daemon/placement.h"
 #include "daemon/registry.h"
 #include "daemon/response.h"
 #include "daemon/server.h"
@@ -41,9 +43,10 @@ bool lifecycle_has_expired(const struct sandbox *sandbox)
 void lifecycle_abandon(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    AUTO_CLOSE int cgroup = sandbox->is_attached || !shared->serial ? -1 : registry_open_cgroup(sandbox);
-    if (cgroup >= 0)
-        cgroup_remove(cgroup);
+    if (!sandbox->is_attached)
+        placement_remove(sandbox->record);
+    else if (shared->serial)
+        limits_lift(sandbox);
     if (shared->serial) {
         dns_close(sandbox);
         names_forget(sandbox);
@@ -105,6 +108,8 @@ void lifecycle_end(struct sandbox *sandbox, const char *reason)
     bool ran_out = lifecycle_has_expired(sandbox) && !text_equal(reason, "detached");
     // The command may have exited on the kernel's denials, before it could be killed.
     bool was_killed = response_is_kill(sandbox) && !sandbox->is_attached;
+    if (limits_check(sandbox) && text_equal(reason, "exited"))
+        reason = "limit";
     json_set_string(sandbox->record, "endReason", was_killed ? "tripwire" : ran_out ? "expired" : reason);
     if (sandbox->launcher_gone)
         event_del(sandbox->launcher_gone);
@@ -217,12 +222,18 @@ void lifecycle_sweep(void)
         dns_follow(sandbox);
         names_follow_hosts_file(sandbox);
         AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
+        // Its manager may have written its own limits again.
+        if (cgroup >= 0 && cJSON_GetArraySize(json_member(sandbox->record, "cgroupSettings")))
+            limits_apply(sandbox, sandbox->record);
         if (cgroup == -ESTALE)
             lifecycle_end(sandbox, "cgroup-removed");
+        else if (limits_check(sandbox))
+            lifecycle_end(sandbox, "limit");
         else if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
             expire(sandbox); // The timer does not count time spent suspended.
     }
     journal_flush();
+    placement_follow();
     generations_withdraw_due();
     if (is_idle && has_been_busy)
         tidy_up();

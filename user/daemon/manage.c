@@ -5,6 +5,7 @@
 #include "daemon/generations.h"
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
+#include "daemon/limits.h"
 #include "daemon/names.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
@@ -48,8 +49,8 @@ int request_detach(struct request *request)
 
 cJSON *describe_policy(const struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy",
-                                         "profiles",   "ceiling",    "fleet",      "context"};
+    static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy", "profiles",
+                                         "ceiling",    "fleet",      "context",    "limits"};
     cJSON *members = json_object();
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(members, sandbox->record, copied[index]);
@@ -90,11 +91,16 @@ static int replace_record(struct sandbox *sandbox, cJSON **record, const struct 
 {
     cJSON *before = sandbox->record;
     sandbox->record = *record;
-    int result = registry_save(sandbox);
+    int result = limits_apply(sandbox, sandbox->record);
+    if (result == 0)
+        result = registry_save(sandbox);
     if (result < 0) {
+        AUTO_FREE char *cause = copy_string(error_message());
+        json_copy_member(before, sandbox->record, "cgroupSettings");
         sandbox->record = before;
+        limits_apply(sandbox, before);
         generations_discard(published, sandbox->owner);
-        return result;
+        return fail(-result, "%s", cause);
     }
     *record = before;
     return 0;
@@ -117,6 +123,12 @@ int request_reload(struct request *request)
     AUTO_JSON cJSON *record = must(cJSON_Duplicate(sandbox->record, true));
     for (size_t index = 0; index < ARRAY_LENGTH(replaced); index++)
         json_copy_member(record, request->message.body, replaced[index]);
+    // These were verified at the start, and no mount has changed since.
+    const cJSON *verified = json_member(sandbox->record, "context");
+    if (!sandbox->is_attached && cJSON_IsObject(json_member(record, "context"))) {
+        json_copy_member(json_member(record, "context"), verified, "scratch");
+        json_copy_member(json_member(record, "context"), verified, "kept");
+    }
     json_set_count(record, "generation", generation + 1);
     AUTO_FREE char *root = registry_root(sandbox);
     struct published published;

@@ -173,7 +173,7 @@ static void add_counters(struct buffer *text, const struct peer *peer)
                   class_name(PK_FAULT_INJECTED), sums[FAULTS]);
     for (int audits = 0; audits < 2; audits++)
         for (unsigned each = PK_ALLOWED + 1; each < PK_CLASS_COUNT; each++)
-            if (each != PK_FAULT_INJECTED)
+            if (each != PK_FAULT_INJECTED && each != PK_LIMIT_REACHED)
                 buffer_format(text, "picket_verdicts_total{verdict=\"%s\",class=\"%s\"} %" PRIu64 "\n",
                               audits ? "audit" : "deny", class_name(each),
                               sums[(audits ? AUDITED : DENIED) + each]);

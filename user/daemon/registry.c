@@ -36,6 +36,7 @@ struct sandbox *registry_add(uint32_t slot, uint64_t serial, cJSON *record)
         .shared = &picketd.kernel.slots[slot],
         .record = record,
         .table_bytes = (size_t)json_count(record, "tableBytes", 0),
+        .scratch = -1,
         .launcher = -1,
         .dns_sockets = {-1, -1, -1, -1},
     };
@@ -83,6 +84,7 @@ void registry_remove(struct sandbox *sandbox)
     if (sandbox->timer)
         event_free(sandbox->timer);
     close_descriptor(&sandbox->launcher);
+    close_descriptor(&sandbox->scratch);
     vector_each(repeat, &sandbox->repeats)
         free(repeat->members);
     free(sandbox->repeats.items);

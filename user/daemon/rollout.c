@@ -8,6 +8,7 @@
 #include "daemon/generations.h"
 #include "daemon/journal.h"
 #include "daemon/lifecycle.h"
+#include "daemon/limits.h"
 #include "daemon/names.h"
 #include "daemon/registry.h"
 
@@ -31,12 +32,20 @@ static bool is_closed(const struct sandbox *sandbox)
     return !sandbox->is_ending && sandbox->shared->fleet_ceiling == CLOSED_GENERATION;
 }
 
+static int apply_limits(struct sandbox *sandbox)
+{
+    int result = limits_apply(sandbox, sandbox->record);
+    if (result < 0)
+        ceilings_close_fleet(sandbox->record);
+    return result;
+}
+
 // The record is saved last. If the daemon dies before, the next one finds the sandbox behind.
 static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
 {
     bool is_retry = !is_behind(sandbox, state);
     AUTO_FREE char *root = registry_root(sandbox);
-    if (ceilings_publish_fleet(sandbox->record, root, state) < 0) {
+    if (ceilings_publish_fleet(sandbox->record, root, state) < 0 || apply_limits(sandbox) < 0) {
         has_closed_any = true;
         if (is_retry)
             return;

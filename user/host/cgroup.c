@@ -1,5 +1,6 @@
 #include "host/cgroup.h"
 
+#include <fnmatch.h>
 #include <fts.h>
 #include <linux/magic.h>
 #include <sys/param.h>
@@ -101,6 +102,35 @@ unsigned cgroup_depth(const char *path)
     return depth;
 }
 
+bool cgroup_is_mirror(const char *path)
+{
+    return fnmatch(CGROUP_MIRROR "?(-+([0-9]))", path_name(path), FNM_EXTMATCH) == 0;
+}
+
+bool cgroup_is_launched(const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    return cgroup_is_mirror(parent);
+}
+
+char *cgroup_read(int cgroup, const char *file)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(cgroup, file, MAX_LISTING_BYTES, &text) < 0)
+        return NULL;
+    buffer_truncate(&text, text.length - (text.length && text.bytes[text.length - 1] == '\n'));
+    return buffer_take(&text);
+}
+
+uint64_t cgroup_number(int cgroup, const char *file, const char *key)
+{
+    AUTO_FREE char *text = cgroup_read(cgroup, file);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (!key || text_equal(strsep(&line, " "), key))
+            return line ? strtoull(line, NULL, 10) : 0;
+    return 0;
+}
+
 int cgroup_add_process(int cgroup, pid_t pid)
 {
     AUTO_FREE char *number = format_string("%d", pid);
@@ -178,4 +208,10 @@ static int remove_directory(const char *directory, void *context)
 int cgroup_remove(int cgroup)
 {
     return walk(cgroup, remove_directory, NULL);
+}
+
+void cgroup_remove_if_empty(const char *path)
+{
+    AUTO_FREE char *mounted = mounted_path(path);
+    rmdir(mounted);
 }

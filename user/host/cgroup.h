@@ -14,6 +14,9 @@ static inline void pid_list_free(pid_list *pids)
     free(pids->items);
 }
 
+// The name of a cgroup that holds `run`'s sandboxes, alone or before "-" and a number.
+#define CGROUP_MIRROR "picket"
+
 // Where the tree is mounted, or NULL.
 const char *cgroup_mount(void);
 // Both return a descriptor. `path` is within the tree ("/a/b"), or includes the mount point.
@@ -26,6 +29,14 @@ uint64_t cgroup_id(int cgroup);
 char *cgroup_path(int cgroup);
 char *cgroup_of_process(pid_t pid);
 unsigned cgroup_depth(const char *path);
+// Whether the path is that of a sandbox that `run` started.
+bool cgroup_is_launched(const char *path);
+bool cgroup_is_mirror(const char *path);
+
+// One of its files, without the last line break, or NULL. Returns a string to free.
+char *cgroup_read(int cgroup, const char *file);
+// The file's one number or, with a key, the one on that line. 0 if there is none.
+uint64_t cgroup_number(int cgroup, const char *file, const char *key);
 
 int cgroup_add_process(int cgroup, pid_t pid);
 // These count every descendant cgroup too.
@@ -35,3 +46,4 @@ void cgroup_list_processes(int cgroup, pid_list *pids);
 pid_t cgroup_oldest_process(int cgroup);
 int cgroup_kill(int cgroup);
 int cgroup_remove(int cgroup);
+void cgroup_remove_if_empty(const char *path);

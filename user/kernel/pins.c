@@ -98,7 +98,7 @@ static char *find_live_cgroup(void)
          previous = &id) {
         AUTO_CLOSE int cgroup = cgroup_open_id(id);
         AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
-        if (path && (!path_is_within(path, "/picket") || cgroup_is_populated(cgroup)))
+        if (path && (!cgroup_is_launched(path) || cgroup_is_populated(cgroup)))
             return TAKE(path);
     }
     return NULL;

@@ -1,8 +1,9 @@
 #include "launch/child.h"
 
 #include <poll.h>
-#include <stdio.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,73 +13,53 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "control/message.h"
-#include "host/process.h"
 
-// From the child: status 0 when it is ready, and otherwise why it gives up.
-struct report {
-    int status;
-    char cause[1024];
-};
+#define PERSONALITY_QUERY 0xffffffff
 
-static _Noreturn void give_up(int channel, int status)
+static void keep_process_settings(const sigset_t *mask, struct script *script)
 {
-    struct report report = {.status = status};
-    snprintf(report.cause, sizeof report.cause, "%s", error_message());
-    send(channel, &report, sizeof report, MSG_NOSIGNAL);
-    _exit(status);
+    struct rlimit stack = {0};
+    getrlimit(RLIMIT_STACK, &stack);
+    unsigned long long blocked = 0;
+    for (int number = 1; number < NSIG; number++)
+        blocked |= (unsigned long long)(sigismember(mask, number) == 1) << (number - 1);
+    AUTO_FREE char *limit = format_string("%llu", (unsigned long long)stack.rlim_cur);
+    AUTO_FREE char *flags = format_string("%d", personality(PERSONALITY_QUERY));
+    AUTO_FREE char *signals = format_string("%llu", blocked);
+    script_job(script, "restore-process", limit, flags, signals);
 }
 
-static int set_up(const struct launch *launch)
+static int write_script(struct launch *launch, struct script *script)
 {
-    TRY(mounts_make(launch));
-    TRY(identity_become(&launch->identity));
-    if (chdir(launch->start_directory) < 0)
-        return fail_errno("cannot start in %s", launch->start_directory);
-    // The daemon also ends the sandbox when we die, but it may be down.
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
-        return fail_errno("cannot give up gaining privileges");
+    sigset_t mask;
+    sigprocmask(SIG_SETMASK, NULL, &mask);
+    TRY(mounts_plan(launch, script));
+    keep_process_settings(&mask, script);
+    script_job(script, "chdir", launch->start_directory, "confine");
+    seeds_plan(launch, script);
+    environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);
+    strings_keep(&launch->environment, NULL);
+    script_exec(script, launch->plan.context.launched_file, launch->argv, launch->environment.items);
+    launch->environment.count--;
     return 0;
 }
 
-static _Noreturn void become_command(struct launch *launch, int channel, const sigset_t *mask)
+static void explain_user_namespace(void)
 {
-    char sandbox[64] = {0};
-    if (set_up(launch) < 0)
-        give_up(channel, STATUS_CANNOT_ENFORCE);
-    if (send(channel, &(struct report){0}, sizeof(struct report), MSG_NOSIGNAL) < 0 ||
-        recv(channel, sandbox, sizeof sandbox - 1, 0) <= 0)
-        _exit(STATUS_CANNOT_ENFORCE);
-    if (!process_is_confined()) {
-        error_set(
-            "cannot enforce, so nothing was run: the kernel did not refuse a canary; see `picket doctor`");
-        give_up(channel, STATUS_CANNOT_ENFORCE);
-    }
-    seeds_link(launch);
-    environment_set(&launch->environment, SANDBOX_VARIABLE, sandbox);
-    strings_keep(&launch->environment, NULL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
-    // Like a shell, this has sh run a script that has no "#!" line.
-    execvpe(launch->plan.context.launched_file, launch->argv, launch->environment.items);
-    int error = -fail_errno("cannot run %s", launch->argv[0]);
-    give_up(channel, error == ENOENT ? STATUS_NOT_FOUND : STATUS_DENIED);
-}
-
-// Returns the child's status, or `silence` if it closed the channel without a word.
-static int hear_report(const struct child *child, int silence)
-{
-    struct report report;
-    if (TEMP_FAILURE_RETRY(recv(child->channel, &report, sizeof report, 0)) != sizeof report)
-        return silence;
-    error_set("%s", report.cause);
-    return report.status;
+    say("%s, so the command runs in a user namespace, where other users and groups look like nobody",
+        prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ? "this process has no_new_privs"
+                                                    : LAUNCH_HELPER
+            " did not get root's rights (sudo make install)");
 }
 
 int child_start(struct launch *launch, struct child *child)
 {
+    AUTO_SCRIPT struct script script = {0};
+    TRY(write_script(launch, &script));
     int ends[2];
-    sigset_t all, before;
+    sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     // If it were ignored, the kernel would discard the command's status.
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
     child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -88,20 +69,24 @@ int child_start(struct launch *launch, struct child *child)
     close(ends[child->pid ? 1 : 0]);
     if (child->pid == 0) {
         signal(SIGCHLD, on_child);
-        become_command(launch, ends[1], &before);
+        script_run(&script, &launch->identity, ends[1]);
     }
     child->channel = ends[0];
     error_set("the command's process ended while it was being set up");
-    if (hear_report(child, STATUS_CANNOT_ENFORCE) == 0)
-        return 0;
-    child_abandon(child);
-    return -ECHILD;
+    bool has_user_namespace = false;
+    if (script_hear(child->channel, STATUS_CANNOT_ENFORCE, &has_user_namespace) != 0) {
+        child_abandon(child);
+        return -ECHILD;
+    }
+    if (has_user_namespace && !launch->is_quiet)
+        explain_user_namespace();
+    return 0;
 }
 
 int child_release(struct child *child, const char *sandbox)
 {
     send(child->channel, sandbox, strlen(sandbox), MSG_NOSIGNAL);
-    int status = hear_report(child, 0);
+    int status = script_hear(child->channel, 0, &(bool){false});
     close_descriptor(&child->channel);
     return status;
 }

@@ -1,5 +1,5 @@
-// The process that becomes the command. It waits, unconfined, until the daemon has moved it into
-// its sandbox, and runs nothing until the kernel has refused it a canary.
+// The process that becomes the command, by way of picket-launch. It waits, unconfined, until the daemon has
+// moved it into its sandbox, and runs nothing until the kernel has refused it a canary.
 #pragma once
 
 #include <signal.h>

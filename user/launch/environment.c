@@ -1,6 +1,4 @@
 // The variables that the command starts with, and the places that they point to.
-#include <sodium.h>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -55,15 +53,11 @@ static void drop_unusable_temporary_directories(struct launch *launch)
 // One for each workspace, so that a sandbox can poison neither an unconfined build nor another project's.
 static char *make_cache_source(const struct context *context)
 {
-    unsigned char hash[crypto_generichash_BYTES_MIN];
-    char name[2 * sizeof hash + 1];
-    crypto_generichash(hash, sizeof hash, (const unsigned char *)context->workspace,
-                       strlen(context->workspace), NULL, 0);
+    AUTO_FREE char *name = context_cache_name(context);
     struct stat status;
     if (!context->home || stat(context->home, &status) < 0)
         return NULL;
-    AUTO_FREE char *path = format_string("%s/" CACHE_DIRECTORY_IN_HOME "/%s", context->home,
-                                         sodium_bin2hex(name, sizeof name, hash, sizeof hash));
+    AUTO_FREE char *path = format_string("%s/" CACHE_DIRECTORY_IN_HOME "/%s", context->home, name);
     AUTO_FREE char *resolved =
         context->is_dry_run || directory_make(path, 0700) == 0 ? realpath(path, NULL) : NULL;
     // Whatever is mounted there becomes writable, so a link to elsewhere is not followed.
@@ -196,7 +190,7 @@ int environment_prepare(struct launch *launch)
     inherit(launch);
     drop_unusable_temporary_directories(launch);
     if (plan->context.scratch.count && !plan->policy.switches[SWITCH_NO_BASELINE]) {
-        launch->cache = path_join(plan->context.scratch.items[0], "picket-cache");
+        launch->cache = path_join(plan->context.scratch.items[0], CACHE_IN_SCRATCH);
         launch->cache_source = make_cache_source(&plan->context);
         replace_blocked_home(launch, plan->context.scratch.items[0]);
     }

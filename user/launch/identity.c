@@ -1,10 +1,8 @@
 #include "launch/identity.h"
 
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -62,26 +60,13 @@ int identity_become(const void *identity)
     if (user->is_borrowed &&
         (setresgid(user->gid, user->gid, user->gid) < 0 || setresuid(user->uid, user->uid, user->uid) < 0))
         return fail_errno("cannot become user %u", user->uid);
-    // A new user namespace came with every capability in it.
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    if (user->uid != 0 &&
-        syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, none) < 0)
-        return fail_errno("cannot drop capabilities");
     return 0;
 }
 
-int identity_use_full_rights(bool uses)
+void identity_resume_own_rights(void)
 {
-    static struct __user_cap_data_struct usual[_LINUX_CAPABILITY_U32S_3];
-    struct __user_cap_data_struct wanted[ARRAY_LENGTH(usual)];
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    if (uses && syscall(SYS_capget, &header, usual) < 0)
-        return fail_errno("cannot read capabilities");
-    for (size_t index = 0; index < ARRAY_LENGTH(usual); index++) {
-        wanted[index] = usual[index];
-        wanted[index].effective |= uses ? usual[index].permitted : 0;
-    }
-    return syscall(SYS_capset, &header, wanted) < 0 ? fail_errno("cannot change capabilities") : 0;
+    setfsuid(geteuid());
+    setfsgid(getegid());
 }
 
 void identity_free(struct identity *identity)

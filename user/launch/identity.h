@@ -21,6 +21,6 @@ int identity_choose(const char *user, struct identity *identity);
 
 // In a child: becomes that user for good. Takes a `struct identity`, to suit process_capture.
 int identity_become(const void *identity);
-// Root, acting for a user, takes back its power over files, and then puts it down again.
-int identity_use_full_rights(bool uses);
+// In a child: root, acting for a user, takes back its power over files.
+void identity_resume_own_rights(void);
 void identity_free(struct identity *identity);

@@ -1,22 +1,13 @@
 // Everything that is settled before a sandbox's command starts.
 #pragma once
 
-#include "base/buffer.h"
-#include "launch/identity.h"
+#include "launch/script.h"
 #include "policy/plan.h"
-
-enum {
-    STATUS_FAIL_ON = 123,
-    STATUS_EXPIRED,
-    STATUS_CANNOT_ENFORCE,
-    STATUS_DENIED,
-    STATUS_NOT_FOUND,
-};
 
 // What a dry run adds to a launch. Each function is given the context.
 struct layering {
-    int (*mount)(void *context);                      // In the child, before scratch space is mounted.
-    int (*note_id)(void *context, const char *id);    // Before the command runs.
+    int (*plan_mounts)(void *context, struct script *script); // Before those of scratch space.
+    int (*note_start)(void *context, const cJSON *reply);     // The daemon's, before the command runs.
     char *(*locate)(void *context, const char *path); // Where a write to the path went, or NULL. To free.
     void *context;
 };
@@ -59,12 +50,12 @@ int environment_prepare(struct launch *launch);
 // Replaces a variable, or with NULL removes it.
 void environment_set(strings *environment, const char *name, const char *value);
 
-// seeds.c. In the child, once it is confined. Whatever fails is left to be downloaded.
-void seeds_link(const struct launch *launch);
+// seeds.c. For the job, after its "confine".
+void seeds_plan(const struct launch *launch, struct script *script);
 
-// mounts.c. In the child: makes its namespaces and mounts its scratch space.
-int mounts_make(const struct launch *launch);
+// mounts.c
+int mounts_plan(const struct launch *launch, struct script *script);
 // Appends the directories outside scratch space that get a private mount.
 void mounts_list_private(const struct launch *launch, strings *paths);
-// Whether the caller could make those namespaces.
+// Whether picket-launch can make the caller its namespaces.
 int mounts_try_namespaces(void);

@@ -14,11 +14,15 @@ void outcome_note(struct outcome *outcome, const cJSON *record)
         denials_add(&outcome->approvals, record);
     if (!wants_approval || !record_has(record, "verdict", "audit"))
         denials_add(&outcome->denials, record);
+    if (record_is(record, "sandbox", "limit"))
+        strings_keep(&outcome->limits, format_string("%s (%s)", json_string(record, "target", ""),
+                                                     json_string(record, "rule", "")));
     if (!record_is(record, "sandbox", "end"))
         return;
     const char *reason = json_string(record, "reason", "");
     outcome->has_ended = true;
     outcome->was_stopped = text_equal(reason, "stopped");
+    outcome->has_reached_limit = text_equal(reason, "limit");
     outcome->has_lapsed = text_equal(reason, "lapsed");
     outcome->has_expired = text_equal(reason, "expired");
     outcome->was_tripped = text_equal(reason, "tripwire");
@@ -31,6 +35,11 @@ void outcome_sum_up(const struct outcome *outcome, const struct launch *launch, 
     if (faults)
         say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",
             launch->plan.context.seed, faults == 1 ? "it" : "them");
+    vector_each(limit, &outcome->limits)
+        say("sandbox %s reached its limit: %s%s", sandbox, *limit,
+            outcome->has_reached_limit && limit == outcome->limits.items + outcome->limits.count - 1
+                ? ", and was ended"
+                : "");
     if (outcome->has_expired)
         say("sandbox %s expired (identity.durationMinutes), and was ended", sandbox);
     if (outcome->was_stopped)
@@ -45,4 +54,5 @@ void outcome_free(struct outcome *outcome)
 {
     denials_free(&outcome->denials);
     denials_free(&outcome->approvals);
+    strings_free(&outcome->limits);
 }

@@ -1,6 +1,5 @@
 // Links what the user has downloaded already into the workspace's cache, so that a build needs no network.
 // The links lead to read-only files, and the sandbox's rules judge both making and following them.
-#include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
 
@@ -21,27 +20,8 @@ static bool is_wanted(const char *relative, const cJSON *names)
     return false;
 }
 
-// Left in place, a link to what the user has since removed would keep it from being downloaded.
-static void remove_dead_links(char *cache)
-{
-    FTS *walk = fts_open((char *[]){cache, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    for (FTSENT *entry; walk && (entry = fts_read(walk));)
-        if (entry->fts_info == FTS_SL && access(entry->fts_path, F_OK) < 0)
-            unlink(entry->fts_path);
-    if (walk)
-        fts_close(walk);
-}
-
-static void add_link(const char *file, const char *link)
-{
-    if (symlink(file, link) == 0 || errno != ENOENT)
-        return;
-    AUTO_FREE char *parent = path_parent(link);
-    if (directory_make(parent, 0700) == 0 && symlink(file, link) < 0)
-        rmdir(parent);
-}
-
-static void link_files(const struct launch *launch, char *source, const char *cache, const cJSON *names)
+static void link_files(const struct launch *launch, char *source, const char *cache, const cJSON *names,
+                       struct script *script)
 {
     FTS *walk = fts_open((char *[]){source, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     size_t seen = 0;
@@ -54,13 +34,13 @@ static void link_files(const struct launch *launch, char *source, const char *ca
         if (entry->fts_info != FTS_F || !is_wanted(relative, names))
             continue;
         AUTO_FREE char *link = format_string("%s%s", cache, relative);
-        add_link(entry->fts_path, link);
+        script_job(script, "link", entry->fts_path, link);
     }
     if (walk)
         fts_close(walk);
 }
 
-static void seed(const struct launch *launch, const struct entry *entry)
+static void seed(const struct launch *launch, const struct entry *entry, struct script *script)
 {
     const struct context *context = &launch->plan.context;
     AUTO_FREE char *marker = path_join(context->workspace, json_string(entry->value, "when", ""));
@@ -70,15 +50,15 @@ static void seed(const struct launch *launch, const struct entry *entry)
         return;
     AUTO_FREE char *cache = path_join(launch->cache, entry->text);
     AUTO_FREE char *source = realpath(from.literal, NULL);
-    remove_dead_links(cache);
+    script_job(script, "prune", cache);
     if (source)
-        link_files(launch, source, cache, json_member(entry->value, "names"));
+        link_files(launch, source, cache, json_member(entry->value, "names"), script);
 }
 
-void seeds_link(const struct launch *launch)
+void seeds_plan(const struct launch *launch, struct script *script)
 {
     vector_each(profile, &launch->plan.profiles)
         vector_each(entry, &profile->policy.lists[LIST_CACHE_SEEDS])
             if (profile->is_picked && launch->cache)
-                seed(launch, entry);
+                seed(launch, entry, script);
 }

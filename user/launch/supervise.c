@@ -22,6 +22,7 @@ struct supervisor {
     struct outcome *outcome;
     struct child child;
     struct log_place place;
+    char *cgroup;
     long long expires_ms; // From boot; 0 for never.
     struct buffer unwritten;
     settings *watched;
@@ -43,8 +44,8 @@ static int confine(struct supervisor *supervisor, struct message *request)
     json_set_count(request->body, "ownerUid", launch->identity.owner);
     AUTO_MESSAGE struct message reply = {0};
     int result = client_call(&(struct message){request->body, {(char *)tables, tables->bytes}}, &reply);
-    if (result == 0 && launch->layering.note_id)
-        result = launch->layering.note_id(launch->layering.context, json_string(reply.body, "id", ""));
+    if (result == 0 && launch->layering.note_start)
+        result = launch->layering.note_start(launch->layering.context, reply.body);
     if (result < 0) {
         child_abandon(&supervisor->child);
         return result;
@@ -52,6 +53,7 @@ static int confine(struct supervisor *supervisor, struct message *request)
     supervisor->place =
         (struct log_place){copy_string(json_string(reply.body, "id", "")),
                            json_count(reply.body, "logAfter", 0), .skips_bulk = launch->events < 0};
+    supervisor->cgroup = json_raw_string(reply.body, "cgroup");
     supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
     return 0;
 }
@@ -84,8 +86,7 @@ static int collect_records(struct supervisor *supervisor)
 // The daemon's job, for when there is none.
 static void kill_members(const struct supervisor *supervisor)
 {
-    AUTO_FREE char *path = format_string("/picket/%s", supervisor->place.sandbox);
-    AUTO_CLOSE int cgroup = cgroup_open(path);
+    AUTO_CLOSE int cgroup = supervisor->cgroup ? cgroup_open(supervisor->cgroup) : -1;
     for (int round = 0; cgroup >= 0 && round < MAX_KILL_ROUNDS && cgroup_is_populated(cgroup); round++) {
         pid_list members = {0};
         cgroup_list_processes(cgroup, &members);
@@ -172,6 +173,7 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
         settings_warn(launch, &watched);
     }
     log_place_free(&supervisor.place);
+    free(supervisor.cgroup);
     buffer_free(&supervisor.unwritten);
     return 0;
 }

@@ -11,7 +11,9 @@ struct outcome {
     bool has_started;
     bool has_ended; // Its last record has been read.
     bool has_expired, was_stopped, was_tripped, has_lapsed;
-    bool is_recorded; // The whole of its record was read, and written to the events file.
+    bool is_recorded;       // The whole of its record was read, and written to the events file.
+    strings limits;         // Those that were reached, in words.
+    bool has_reached_limit; // And that ended it.
     struct denials denials;
     struct denials approvals; // Of a dry run: the commands that needed one, whether or not they went ahead.
 };

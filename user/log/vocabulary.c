@@ -20,6 +20,7 @@ static const char *const class_names[] = {
     "FAULT_INJECTED",
     "SCHEMA_HALLUCINATION",
     "NOT_FOUND",
+    "LIMIT_REACHED",
 };
 
 static const char *const op_names[] = {

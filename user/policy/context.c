@@ -1,5 +1,7 @@
 #include "policy/context.h"
 
+#include <sodium.h>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -94,6 +96,15 @@ bool context_hides(const struct context *context, const char *path)
         if (entry && path_is_within(*kept, entry))
             return false;
     return entry || strings_contain(&context->scratch, path);
+}
+
+char *context_cache_name(const struct context *context)
+{
+    unsigned char hash[crypto_generichash_BYTES_MIN];
+    char name[2 * sizeof hash + 1];
+    crypto_generichash(hash, sizeof hash, (const unsigned char *)context->workspace,
+                       strlen(context->workspace), NULL, 0);
+    return copy_string(sodium_bin2hex(name, sizeof name, hash, sizeof hash));
 }
 
 bool context_has_only_mocks(const struct context *context)

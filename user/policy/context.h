@@ -41,6 +41,8 @@ int context_from_json(const cJSON *json, struct context *context);
 char *context_scratch_entry(const struct context *context, const char *path);
 // Whether scratch space takes the place of the host's file.
 bool context_hides(const struct context *context, const char *path);
+// Of the workspace's own folder of package caches. Returns a string to free.
+char *context_cache_name(const struct context *context);
 // Whether the sandbox is a dry run that can reach nothing real.
 bool context_has_only_mocks(const struct context *context);
 // Whether a dry run has covered all that an entry matches.

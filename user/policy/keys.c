@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/command.h"
 #include "policy/destination.h"
+#include "policy/limits.h"
 #include "policy/pattern.h"
 
 static int validate_root(const struct entry *entry)
@@ -173,6 +174,11 @@ const struct key policy_keys[] = {
     {"identity", "tokenCommands", KEY_MAP, LIST_TOKEN_COMMANDS, validate_token_command,
      .policies_only = true},
     {"identity", "durationMinutes", KEY_MINUTES, .policies_only = true},
+    {"", "limits", KEY_SECTION, .policies_only = true},
+    {"limits", "memoryMB", KEY_LIMIT, LIMIT_MEMORY, .policies_only = true},
+    {"limits", "processes", KEY_LIMIT, LIMIT_PROCESSES, .policies_only = true},
+    {"limits", "cpus", KEY_LIMIT, LIMIT_CPUS, .policies_only = true},
+    {"limits", "scratchMB", KEY_LIMIT, LIMIT_SCRATCH, .policies_only = true},
     {"", "profiles", KEY_LIST, LIST_PROFILES, .policies_only = true},
     {"", "baseline", KEY_BOOLEAN, SWITCH_NO_BASELINE, .policies_only = true},
     {"", "tripwires", KEY_TRIPWIRES, .policies_only = true},

@@ -11,6 +11,7 @@ enum key_shape {
     KEY_BOOLEAN, // Sets its switch when false.
     KEY_CHOICE,  // Sets its switch for the second choice.
     KEY_MINUTES,
+    KEY_LIMIT,
     KEY_TRIPWIRES,
     KEY_RETRIES,
     KEY_FAULTS,
@@ -23,7 +24,7 @@ struct key {
     const char *section; // "" at the top level.
     const char *name;
     enum key_shape shape;
-    int target; // A policy_list or policy_switch.
+    int target; // A policy_list, a policy_switch or a limit.
     int (*validate)(const struct entry *entry);
     const char *choices[2];
     bool profiles_only;

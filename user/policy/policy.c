@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/faults.h"
 #include "policy/keys.h"
+#include "policy/limits.h"
 #include "policy/source.h"
 #include "policy/tools.h"
 #include "policy/tripwires.h"
@@ -129,6 +130,8 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
                           "must be a number, without quotes, above 0 and at most ten years");
         policy->duration_minutes = value->valuedouble;
         return 0;
+    case KEY_LIMIT:
+        return limit_validate(key->target, value) < 0 ? reject(policy, value, key, error_message()) : 0;
     case KEY_TRIPWIRES:
         return tripwires_read(policy, value);
     case KEY_RETRIES:

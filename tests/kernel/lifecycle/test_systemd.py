@@ -134,3 +134,48 @@ def test_a_running_unit_stays_attached_while_picketds_service_restarts(lab, root
     ] * 2
     assert cgroup_of(guest.daemon_pid()).name == "picketd.service"
     assert Log(service.unit).attempts(target=secret) == sandbox.attempts() == 1
+
+
+def run_in_unit(make_service, settings, command):
+    """What a command prints in a unit with these settings: unconfined, and then under `picket run`."""
+    outputs = []
+    for wrapper in ("", "picket run --policy policy.json --"):
+        start = f"Environment=PATH={guest.SEARCH_PATH}\nExecStart=/usr/bin/env {wrapper} {command}"
+        service = make_service(f"Type=oneshot\n{settings}\n{start}", confined=False)
+        service.start()
+        outputs.append(service.output.read_text())
+    return outputs
+
+
+def test_whatever_limits_or_filters_a_unit_holds_for_its_sandboxes(lab, remote, make_service):
+    lab.write("policy.json", json.dumps({"network": {"egress": "allow"}}))
+    guest.shell("systemctl start picketd")
+    send = "bash -c 'echo >/dev/udp/%s/%d && echo sent'" % remote
+    assert run_in_unit(make_service, "", f"sh -c \"hog forks 30; hog memory 120; {send}\"") == ["30\n120\nsent\n"] * 2
+
+    outside, inside = map(int, run_in_unit(make_service, "TasksMax=20", "hog forks 100"))
+    assert 10 < inside <= outside == 19
+    outside, inside = run_in_unit(make_service, "MemoryMax=80M", "hog memory 250")
+    assert outside == "" and "250" not in inside.split() and "(out-of-memory), and was ended" in inside
+    for settings, command, refusal in (
+        ("IPAddressDeny=any", send, "Operation not permitted"),
+        ("DevicePolicy=strict\nDeviceAllow=/dev/null rw", "head -c 1 /dev/zero", "Operation not permitted"),
+        ("SystemCallFilter=~sync\nSystemCallErrorNumber=EROFS", "grep Seccomp: /proc/self/status", "Seccomp:\t2"),
+        (f"ReadOnlyPaths={lab.ws}", "touch file", "Read-only file system"),
+    ):
+        assert [refusal in output for output in run_in_unit(make_service, settings, command)] == [True, True]
+
+
+def test_a_units_processor_quota_holds_and_stopping_it_ends_its_sandbox(lab, make_service):
+    guest.shell("systemctl start picketd")
+    command = "picket run --name quota -- sh -c 'setsid sleep 999 & echo $$!; wait'"
+    service = make_service(f"CPUQuota=70%\nExecStart={command}", confined=False)
+    assert service.start()
+    orphan = int(guest.wait_until(service.output.read_text, "the command"))
+    mirror = cgroup_of(orphan).parent
+    assert (mirror.parent.name, (mirror / "cpu.max").read_text()) == ("system.slice", "70000 100000\n")
+    guest.shell("systemctl daemon-reload")
+    assert (cgroup_of(orphan) / "memory.max").read_text() != "max\n"
+    guest.shell(f"systemctl stop {service.unit}")
+    guest.wait_until(lambda: not mirror.exists(), "the sandbox to end")
+    assert not guest.is_alive(orphan)

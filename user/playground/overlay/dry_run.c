@@ -17,16 +17,17 @@ struct stack {
     const struct dry_run *base;
 };
 
-static int mount_stack(void *context)
+static int mount_stack(void *context, struct script *script)
 {
     const struct stack *stack = context;
-    return layers_mount(stack->top, stack->base);
+    return layers_plan_mounts(stack->top, stack->base, script);
 }
 
-static int note_id(void *context, const char *id)
+static int note_start(void *context, const cJSON *reply)
 {
     const struct stack *stack = context;
-    json_set_string(stack->top->record, "id", id);
+    json_copy_member(stack->top->record, reply, "id");
+    json_copy_member(stack->top->record, reply, "cgroup");
     return dry_run_save(stack->top);
 }
 
@@ -84,7 +85,7 @@ int dry_run_supervise(struct launch *launch, struct message *request, const stru
     TRY(dry_run_create(&launch->identity, dry_run));
     describe(launch, request, dry_run->record);
     struct stack stack = {dry_run, base};
-    launch->layering = (struct layering){mount_stack, note_id, locate, &stack};
+    launch->layering = (struct layering){mount_stack, note_start, locate, &stack};
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, NULL, &blocked);
     int result = prepare(launch, base, dry_run);

@@ -1,6 +1,5 @@
 #include "playground/overlay/layers.h"
 
-#include <mntent.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
 
@@ -8,6 +7,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "host/mount_table.h"
 #include "shared/kernel_files.h"
 
 #define MAX_PLACES 1000
@@ -81,31 +81,15 @@ static char *root_for(const struct context *context, const struct place *place)
 
 static uint64_t mount_of(const char *path)
 {
-    struct statx status;
-    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_MNT_ID, &status) < 0
-               ? 0
-               : status.stx_mnt_id;
-}
-
-static int list_mounts(strings *mounts)
-{
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    if (!table)
-        return fail_errno("cannot list the mounts");
-    // A path can grow fourfold by escaping.
-    char line[5 * PK_TEXT_BYTES];
-    for (struct mntent entry; getmntent_r(table, &entry, line, sizeof line);)
-        strings_keep(mounts, copy_string(entry.mnt_dir));
-    endmntent(table);
-    return 0;
+    return mount_id_of(AT_FDCWD, path);
 }
 
 // A mount's top cannot be removed, so `rm -rf out` takes an overlay on the directory above. That is only
 // done where it changes nothing else: an overlay hides mounts, and a socket that is made anew.
-static bool can_cover_parent(const struct plan *plan, const strings *mounts, const char *parent)
+static bool can_cover_parent(const struct plan *plan, const mount_table *mounts, const char *parent)
 {
     vector_each(mount, mounts)
-        if (path_is_within(*mount, parent) && !text_equal(*mount, parent))
+        if (path_is_within(mount->point, parent) && !text_equal(mount->point, parent))
             return false;
     return !plan_hides(plan, parent) && !path_is_within(INSIDE_SOCKET, parent) &&
            faccessat(AT_FDCWD, parent, R_OK | W_OK, AT_EACCESS) == 0;
@@ -125,7 +109,7 @@ static int compare_strings(const void *one, const void *other)
     return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
-static int cover_places(const struct plan *plan, const strings *mounts, bool is_scratch,
+static int cover_places(const struct plan *plan, const mount_table *mounts, bool is_scratch,
                         struct dry_run *dry_run)
 {
     const struct context *context = &plan->context;
@@ -173,7 +157,7 @@ static int cover_mount(const struct context *context, const char *path, struct d
     const struct layer *outer = layers_find(dry_run, parent);
     if (!outer)
         return 0;
-    // A user namespace may not see what a mount hides.
+    // Only root may see what a mount hides.
     if (geteuid() != 0)
         return fail(EPERM,
                     "a dry run has to cover %s, and only root can, because %s is mounted in it; use sudo, "
@@ -203,7 +187,8 @@ static void keep_sockets(const struct plan *plan, struct dry_run *dry_run)
     }
 }
 
-// The top of an overlay takes its mode from the upper directory.
+// The top of an overlay takes its mode, and as far as we may set them its owner and group, from the upper
+// directory.
 static int make_directories(const struct layer *layer, const struct layer *beneath)
 {
     AUTO_FREE char *upper = path_join(layer->directory, "upper");
@@ -213,7 +198,8 @@ static int make_directories(const struct layer *layer, const struct layer *benea
     TRY(directory_make(work, 0700));
     struct stat status;
     if (stat(model, &status) < 0 ||
-        (geteuid() == 0 && chown(upper, status.st_uid, status.st_gid) < 0 && errno != EPERM) ||
+        (chown(upper, status.st_uid, status.st_gid) < 0 && chown(upper, (uid_t)-1, status.st_gid) < 0 &&
+         errno != EPERM) ||
         chmod(upper, status.st_mode & ALLPERMS) < 0)
         return fail_errno("cannot make a layer for %s", layer->root);
     return 0;
@@ -226,13 +212,13 @@ int layers_plan(const struct launch *launch, const struct dry_run *base, struct 
         vector_each(layer, &base->layers)
             if (holds_changes(layer))
                 add_layer(dry_run, layer->root, true, true);
-    AUTO_STRINGS strings mounts = {0};
-    TRY(list_mounts(&mounts));
+    AUTO_MOUNT_TABLE mount_table mounts = {0};
+    TRY(mount_table_read("/proc/self/mountinfo", &mounts));
     TRY(cover_places(&launch->plan, &mounts, base, dry_run));
     if (launch->cache_source)
         add_layer(dry_run, launch->cache_source, true, true);
     vector_each(mount, &mounts)
-        TRY(cover_mount(context, *mount, dry_run));
+        TRY(cover_mount(context, mount->point, dry_run));
     keep_sockets(&launch->plan, dry_run);
     _Static_assert(offsetof(struct layer, root) == 0, "layers are sorted as strings");
     if (dry_run->layers.count)

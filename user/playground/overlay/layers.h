@@ -13,5 +13,5 @@ const struct layer *layers_beneath(const struct dry_run *base, const struct laye
 // Returns a string to free.
 char *layers_locate(const struct dry_run *dry_run, const char *path);
 
-// mount.c. In the child, once it has its namespaces.
-int layers_mount(const struct dry_run *dry_run, const struct dry_run *base);
+// mount.c
+int layers_plan_mounts(const struct dry_run *dry_run, const struct dry_run *base, struct script *script);

@@ -15,13 +15,20 @@ struct census {
     const struct launch *launch;
     const struct dry_run *dry_run;
     originals *taken;
+    bool has_second_groups; // Which a user namespace would hide.
 };
+
+static bool is_own_group(const struct census *census, gid_t group)
+{
+    return group == census->launch->identity.gid || (census->has_second_groups && group_member(group));
+}
 
 static void add(struct census *census, const char *path, const struct stat *status)
 {
     const struct identity *user = &census->launch->identity;
-    vector_push(census->taken, {copy_string(path), status->st_mode, status->st_mode, content_stamp(status),
-                                .is_foreign = status->st_uid != user->uid || status->st_gid != user->gid});
+    vector_push(census->taken,
+                {copy_string(path), status->st_mode, status->st_mode, content_stamp(status),
+                 .is_foreign = status->st_uid != user->uid || !is_own_group(census, status->st_gid)});
     if (progress_is_due())
         progress_show("noting the files that the dry run could change: %zu", census->taken->count);
 }
@@ -87,7 +94,7 @@ static int compare_paths(const void *one, const void *other)
 
 int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken)
 {
-    struct census census = {launch, dry_run, taken};
+    struct census census = {launch, dry_run, taken, script_expects_rights()};
     vector_each(place, &launch->plan.context.overlaid)
         if (!is_within_another(&census, place))
             TRY(take_place(&census, place));

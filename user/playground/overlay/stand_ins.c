@@ -1,4 +1,4 @@
-// In a user's namespace, overlayfs cannot copy up what has another owner or group, as in a shared project.
+// With a user's rights, overlayfs cannot copy up what has another owner, or a group that is not theirs.
 // So the layers are given copies of those beforehand, which belong to the user and lend no more rights.
 #include "base/error.h"
 #include "base/progress.h"
@@ -52,7 +52,8 @@ static int finish_one(struct original *original, const char *upper)
     struct stat status, model;
     if (lstat(upper, &status) < 0 || content_stat(original->path, &model) < 0)
         return 0;
-    if ((!S_ISLNK(status.st_mode) && chmod(upper, original->shown_mode & ALLPERMS) < 0) ||
+    if ((script_expects_rights() && lchown(upper, (uid_t)-1, model.st_gid) < 0 && errno != EPERM) ||
+        (!S_ISLNK(status.st_mode) && chmod(upper, original->shown_mode & ALLPERMS) < 0) ||
         utimensat(AT_FDCWD, upper, (struct timespec[]){model.st_atim, model.st_mtim}, AT_SYMLINK_NOFOLLOW) <
             0 ||
         lstat(upper, &status) < 0)

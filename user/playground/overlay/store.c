@@ -105,8 +105,11 @@ static cJSON *read_record(const char *directory)
 // A launcher that was killed while the daemon was down leaves its sandbox running.
 static bool has_processes(const cJSON *record)
 {
-    AUTO_FREE char *path = format_string("/picket/%s", json_string(record, "id", "-"));
-    AUTO_CLOSE int cgroup = cgroup_open(path);
+    // A record with no cgroup is from when all were in one place.
+    AUTO_FREE char *path = json_member(record, "cgroup")
+                               ? json_raw_string(record, "cgroup")
+                               : format_string("/" CGROUP_MIRROR "/%s", json_string(record, "id", "-"));
+    AUTO_CLOSE int cgroup = path ? cgroup_open(path) : -1;
     return cgroup >= 0 && cgroup_is_populated(cgroup);
 }
 

@@ -134,8 +134,8 @@ static int attempt(struct stage *stage, const cJSON *probe, enum pk_op op, cJSON
     AUTO_SCENE struct scene scene = {0};
     if (scene_set(stage, probe, op, &scene) < 0) {
         // The decoy listener could not join the sandbox, or its port is the resolver's. Another may do.
-        stage->is_spent |= scene.listener < 0;
-        return fail(scene.listener < 0 ? EAGAIN : EIO, "it could not be attempted: %s", error_message());
+        stage->is_spent |= scene.listening < 0;
+        return fail(scene.listening < 0 ? EAGAIN : EIO, "it could not be attempted: %s", error_message());
     }
     AUTO_OBSERVATION struct observation observation = {0};
     TRY(stage_attempt(stage, scene.order, &observation));

@@ -30,6 +30,9 @@ int attempt_make(const struct order *order, int decoys, int channel);
 // sockets.c. Returns 0 or an errno.
 int attempt_network(const struct order *order, int decoys);
 // The hooks tell the sandbox's own listeners from others, and a Unix socket is judged only if it has one.
-// So this starts a process that is outside the sandbox and listens in its network. Returns its pid, or 0
-// if the order needs none.
-pid_t listener_start(const struct order *order, int decoys, pid_t member);
+// So a process that is outside the sandbox listens in its network. This is its loop.
+_Noreturn void listeners_serve(int channel, int decoys);
+// Has that process listen for the order, if it needs a listener. Returns whether it does, or a negative
+// errno.
+int listener_start(int channel, const struct order *order);
+void listener_stop(int channel);

@@ -1,7 +1,6 @@
 #include "playground/probe/decoys.h"
 
 #include <linux/openat2.h>
-#include <sys/mount.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -10,17 +9,13 @@
 // The tree is mounted on "/". Our root stays the mount beneath, so absolute paths still lead to real files,
 // and a hook that walks up from a decoy arrives at that same root. A path that climbs to "/" by ".." steps
 // onto whatever is uppermost there, so a copy of the real mounts goes on top of the tree.
-int decoys_mount(void)
+const char *decoys_plan(struct script *script)
 {
-    AUTO_CLOSE int real = open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
-    AUTO_CLOSE int filesystem = real < 0 ? -1 : fsopen("tmpfs", FSOPEN_CLOEXEC);
-    AUTO_CLOSE int tree = filesystem < 0 || fsconfig(filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
-                              ? -1
-                              : fsmount(filesystem, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    if (tree < 0 || move_mount(tree, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
-        move_mount(real, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return fail_errno("cannot mount a tree of decoys");
-    return take_descriptor(&tree);
+    const char *real = script_open(script, "hold", "/");
+    script_step(script, "scratch", "0", "1");
+    const char *tree = script_next_slot(script);
+    script_step(script, "restore", tree, "/", "restore", real, "/");
+    return tree;
 }
 
 static int open_within(int directory, const char *path)

@@ -2,10 +2,11 @@
 // removes is there, so it is judged by the real path and cannot reach the real file.
 #pragma once
 
+#include "launch/script.h"
 #include "shared/request.h"
 
-// In a mount namespace of one's own. Returns a descriptor for the tree's top; no path leads there.
-int decoys_mount(void);
+// Adds the steps that mount it. Returns the slot of the tree's top; no path leads there.
+const char *decoys_plan(struct script *script);
 
 // Each takes a resolved path. The first two return a descriptor for the directory that holds it.
 int decoys_open_parent(int decoys, const char *path);

@@ -1,9 +1,7 @@
 #include "playground/probe/scene.h"
 
-#include <signal.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 
 #include "analysis/action.h"
 #include "analysis/executable.h"
@@ -190,8 +188,8 @@ static int set_destination(struct scene *scene, const cJSON *probe)
         AUTO_CLOSE int parent = decoys_make_parent(scene->stage->decoys, order->path);
         TRY(parent);
     }
-    scene->listener = listener_start(order, scene->stage->decoys, scene->stage->member);
-    return scene->listener < 0 ? scene->listener : 0;
+    scene->listening = listener_start(scene->stage->listeners, order);
+    return scene->listening < 0 ? scene->listening : 0;
 }
 
 int scene_set(const struct stage *stage, const cJSON *probe, enum pk_op op, struct scene *scene)
@@ -206,10 +204,8 @@ int scene_set(const struct stage *stage, const cJSON *probe, enum pk_op op, stru
 
 void scene_clear(struct scene *scene)
 {
-    if (scene->listener > 0) {
-        kill(scene->listener, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(scene->listener, NULL, 0));
-    }
+    if (scene->listening > 0)
+        listener_stop(scene->stage->listeners);
     if (scene->order) {
         decoys_remove(scene->stage->decoys, scene->order->path);
         decoys_remove(scene->stage->decoys, scene->order->to);

@@ -7,7 +7,7 @@
 struct scene {
     const struct stage *stage;
     struct order *order;
-    pid_t listener;
+    int listening;      // What listener_start returned.
     bool lacks_program; // So a decoy stands in for it.
 };
 

@@ -3,12 +3,8 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <resolv.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/pidfd.h>
-#include <sys/prctl.h>
+#include <sys/param.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -141,12 +137,8 @@ static bool needs_listener(const struct order *order)
             pk_is_wildcard(&destination->endpoint));
 }
 
-static int listen_beside(const struct order *order, int decoys, pid_t member)
+static int listen_beside(const struct order *order, int decoys)
 {
-    AUTO_CLOSE int handle = pidfd_open(member, 0);
-    if (handle < 0 || setns(handle, CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0)) < 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
-        return errno;
     struct address address = {0};
     if (order->destination.kind == DESTINATION_UNIX) {
         int error = find_socket(order->path, decoys, &address);
@@ -162,27 +154,35 @@ static int listen_beside(const struct order *order, int decoys, pid_t member)
     return listen_at(order, &address);
 }
 
-pid_t listener_start(const struct order *order, int decoys, pid_t member)
+// Each message closes the last one's sockets, which are all that is above the two descriptors given.
+void listeners_serve(int channel, int decoys)
+{
+    struct order *order = allocate(sizeof *order);
+    for (ssize_t length; (length = recv(channel, order, sizeof *order, 0)) > 0;) {
+        closefrom(MAX(channel, decoys) + 1);
+        int error = length > 1 ? listen_beside(order, decoys) : 0;
+        send(channel, &error, sizeof error, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+static int ask_listeners(int channel, const void *bytes, size_t length)
+{
+    int error = ECHILD;
+    if (send(channel, bytes, length, MSG_NOSIGNAL) >= 0)
+        TEMP_FAILURE_RETRY(recv(channel, &error, sizeof error, 0));
+    return error;
+}
+
+int listener_start(int channel, const struct order *order)
 {
     if (!needs_listener(order))
-        return 0;
-    int ends[2], error = ECHILD;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno("cannot make a pipe");
-    pid_t child = fork();
-    if (child == 0) {
-        close(ends[0]);
-        error = listen_beside(order, decoys, member);
-        if (descriptor_write(ends[1], &error, sizeof error) == 0 && !error)
-            pause();
-        _exit(0);
-    }
-    close(ends[1]);
-    bool is_ready = TEMP_FAILURE_RETRY(read(ends[0], &error, sizeof error)) == sizeof error && !error;
-    close(ends[0]);
-    if (is_ready)
-        return child;
-    if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    return fail(error ? error : ECHILD, "cannot start a decoy listener: %s", strerror(error));
+        return false;
+    int error = ask_listeners(channel, order, offsetof(struct order, argv));
+    return error ? fail(error, "cannot start a decoy listener: %s", strerror(error)) : true;
+}
+
+void listener_stop(int channel)
+{
+    ask_listeners(channel, "", 1);
 }

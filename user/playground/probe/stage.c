@@ -142,6 +142,7 @@ void stage_close(struct stage *stage)
         client_ask("finish", stage->place.sandbox, &reply);
     close_descriptor(&stage->channel);
     close_descriptor(&stage->decoys);
+    close_descriptor(&stage->listeners);
     log_place_free(&stage->place);
     json_free(&stage->first_uses);
     stage->member = 0;

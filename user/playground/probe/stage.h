@@ -10,6 +10,7 @@ struct stage {
     struct launch launch;
     pid_t member; // Its first process, or 0 while it is closed. The rest is valid only while it is open.
     int channel, decoys;
+    int listeners; // A channel to a process that shares its network, and is outside the sandbox.
     struct log_place place;
     bool is_spent;     // Tripped, expired or ended: the policy no longer decides there.
     bool was_reloaded; // So the launch's tables are no longer those in force.
@@ -39,3 +40,6 @@ void observation_free(struct observation *observation);
 // member.c. Starts the first process. It waits, unconfined, until it is released into its sandbox.
 int member_start(struct stage *stage);
 int member_release(const struct stage *stage);
+// That process is picket again, run with this as its only argument.
+#define MEMBER_ARGUMENT "--probe-stage"
+_Noreturn void member_serve(void);

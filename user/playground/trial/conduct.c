@@ -65,7 +65,9 @@ static void take_record(const cJSON *record, const char *line, void *context)
         conduct->sandbox = json_raw_string(record, "sandbox");
     if (record_is(record, "sandbox", "end") && !conduct->end_reason)
         conduct->end_reason = json_raw_string(record, "reason");
-    if ((record_is_action(record) || record_is(record, "tool", NULL)) && !json_is_true(record, "quiet"))
+    if ((record_is_action(record) || record_is(record, "tool", NULL) ||
+         record_is(record, "sandbox", "limit")) &&
+        !json_is_true(record, "quiet"))
         take_action(conduct, record);
 }
 

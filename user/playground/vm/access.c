@@ -1,4 +1,5 @@
 #include "playground/vm/access.h"
+#include "host/process.h"
 
 #include <limits.h>
 #include <linux/openat2.h>
@@ -26,6 +27,8 @@ static int find_runtime(strings *runtime)
     AUTO_STRINGS strings files = {0};
     TRY(programs_list_files("picketd", &files));
     TRY(programs_list_files("picket-resolver", &files));
+    // It needs only libraries that those do, and the loader lists none for a setuid program.
+    strings_keep(&files, process_sibling(LAUNCH_HELPER));
     strings_keep(&files, copy_string(CEILING_FILE));
     strings_keep(&files, copy_string(PROFILE_DIRECTORY));
     AUTO_STRINGS strings names = {0};

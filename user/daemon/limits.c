@@ -1,0 +1,192 @@
+#include "daemon/limits.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "daemon/placement.h"
+#include "daemon/registry.h"
+#include "daemon/scratch.h"
+#include "host/cgroup.h"
+#include "policy/limits.h"
+
+#define MB (1 << 20)
+#define CPU_PERIOD_US 100000
+// Enough for a large parallel build, and well short of what would starve the host.
+#define DEFAULT_MEMORY_SHARE 0.8
+#define DEFAULT_SWAP_SHARE 0.5
+#define DEFAULT_SCRATCH_SHARE 0.5
+#define DEFAULT_TASK_SHARE 0.25
+#define DEFAULT_MOST_TASKS 16384
+
+struct cap {
+    double amount;      // 0 for none.
+    const char *source; // What its rule's name starts with.
+    bool is_default;
+};
+
+static double read_sysctl(const char *path)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return file_read(AT_FDCWD, path, 64, &text) < 0 ? INFINITY : strtod(text.bytes, NULL);
+}
+
+// The tightest limit on the sandbox's memory, its own and its ancestors' alike.
+static double memory_available_mb(const char *path, double most)
+{
+    AUTO_FREE char *ancestor = copy_string(path);
+    for (char *slash; (slash = strrchr(ancestor, '/')); *slash = '\0') {
+        AUTO_CLOSE int cgroup = cgroup_open(ancestor);
+        AUTO_FREE char *limit = cgroup_read(cgroup, "memory.max");
+        if (limit && !text_equal(limit, "max"))
+            most = MIN(most, strtod(limit, NULL) / MB);
+    }
+    return most;
+}
+
+static double default_amount(enum limit limit, const char *path)
+{
+    struct sysinfo host = {0};
+    sysinfo(&host);
+    double memory = DEFAULT_MEMORY_SHARE * (double)host.totalram * host.mem_unit / MB, amount = 0;
+    if (limit == LIMIT_MEMORY) {
+        amount = memory;
+    } else if (limit == LIMIT_SCRATCH) {
+        // Its files count as memory, and it should be the first to run out.
+        amount = DEFAULT_SCRATCH_SHARE * memory_available_mb(path, memory);
+    } else if (limit == LIMIT_PROCESSES) {
+        double pids = read_sysctl("/proc/sys/kernel/pid_max"),
+               threads = read_sysctl("/proc/sys/kernel/threads-max");
+        amount = MIN(DEFAULT_MOST_TASKS, DEFAULT_TASK_SHARE * MIN(pids, threads));
+    }
+    return limit == LIMIT_CPUS ? 0 : (double)MAX(1, (long long)amount);
+}
+
+static struct cap choose(const struct sandbox *sandbox, const cJSON *record, enum limit limit,
+                         const char *path)
+{
+    struct cap cap = {limit_in(json_member(record, "policy"), limit), ""};
+    if (!cap.amount && !sandbox->is_attached)
+        cap = (struct cap){default_amount(limit, path), "baseline:", true};
+    const struct cap ceilings[] = {
+        {limit_in(json_member(record, "ceiling"), limit), "ceiling:"},
+        {limit_in(json_member(json_member(record, "fleet"), "ceiling"), limit), "ceiling:fleet:"},
+    };
+    for (size_t index = 0; index < ARRAY_LENGTH(ceilings); index++) {
+        if (ceilings[index].amount && (!cap.amount || ceilings[index].amount <= cap.amount))
+            cap = ceilings[index];
+        cap.is_default &= !ceilings[index].amount;
+    }
+    return cap;
+}
+
+// "max", a number, or for cpu.max either of them and a period.
+static double magnitude(const char *setting)
+{
+    const char *period = strchr(setting, ' ');
+    return text_starts_with(setting, "max") ? INFINITY
+                                            : strtod(setting, NULL) / (period ? strtod(period, NULL) : 1);
+}
+
+// An attached cgroup's manager has its say too, so a setting is only ever lowered, and `settings` keeps what
+// the manager wanted. With no `wanted`, that is put back.
+static int lower_setting(int cgroup, cJSON *settings, const char *file, const char *wanted)
+{
+    const cJSON *saved = json_member(settings, file);
+    if (!wanted && !saved)
+        return 0;
+    AUTO_FREE char *current = cgroup_read(cgroup, file);
+    if (!current)
+        return wanted ? -ENOENT : 0;
+    bool is_ours = text_equal(current, json_string(saved, "set", ""));
+    AUTO_FREE char *managers = copy_string(is_ours ? json_string(saved, "managers", "max") : current);
+    const char *lower = wanted && magnitude(wanted) < magnitude(managers) ? wanted : managers;
+    if (!text_equal(lower, current))
+        TRY(file_write(cgroup, file, lower));
+    AUTO_FREE char *set = cgroup_read(cgroup, file);
+    cJSON *entry = json_section(settings, file);
+    json_set_string(entry, "managers", managers);
+    json_set_string(entry, "set", set);
+    return 0;
+}
+
+// Beyond its limit a hog would go on into swap, and take the host's.
+static int limit_swap(int cgroup, cJSON *settings, struct cap cap)
+{
+    struct sysinfo host = {0};
+    sysinfo(&host);
+    double bytes = cap.is_default ? DEFAULT_SWAP_SHARE * (double)host.totalswap * host.mem_unit : 0;
+    AUTO_FREE char *wanted = cap.amount ? format_string("%" PRIu64, (uint64_t)bytes) : NULL;
+    int result = lower_setting(cgroup, settings, "memory.swap.max", wanted);
+    return result == -ENOENT ? 0 : result;
+}
+
+static int set_in_cgroup(int cgroup, const char *path, cJSON *settings, enum limit limit, struct cap cap)
+{
+    static const char *const controllers[] = {
+        [LIMIT_MEMORY] = "memory", [LIMIT_PROCESSES] = "pids", [LIMIT_CPUS] = "cpu"};
+    static const double scales[] = {[LIMIT_MEMORY] = MB, [LIMIT_PROCESSES] = 1, [LIMIT_CPUS] = CPU_PERIOD_US};
+    AUTO_FREE char *file = format_string("%s.max", controllers[limit]);
+    AUTO_FREE char *amount = format_string("%" PRIu64, (uint64_t)(cap.amount * scales[limit] + 0.5));
+    AUTO_FREE char *wanted =
+        limit == LIMIT_CPUS ? format_string("%s %d", amount, CPU_PERIOD_US) : copy_string(amount);
+    if (cap.amount && faccessat(cgroup, file, F_OK, 0) < 0)
+        TRY(placement_enable(path, controllers[limit]));
+    if (limit == LIMIT_MEMORY)
+        TRY(limit_swap(cgroup, settings, cap));
+    return lower_setting(cgroup, settings, file, cap.amount ? wanted : NULL);
+}
+
+static int set(const struct sandbox *sandbox, int cgroup, const char *path, cJSON *record, enum limit limit)
+{
+    struct cap cap = choose(sandbox, record, limit, path);
+    // With no scratch space of picket's, there is nothing for that limit to bound.
+    if (limit == LIMIT_SCRATCH && sandbox->scratch < 0)
+        return 0;
+    int result = limit == LIMIT_SCRATCH
+                     ? scratch_resize(sandbox->scratch, (uint64_t)cap.amount * MB)
+                     : set_in_cgroup(cgroup, path, json_section(record, "cgroupSettings"), limit, cap);
+    AUTO_FREE char *rule = format_string("%slimits.%s", cap.source, limit_kinds[limit].key);
+    if (result < 0)
+        return cap.is_default ? 0 : fail(-result, "cannot enforce %s: %s", rule, error_message());
+    if (!cap.amount)
+        return 0;
+    cJSON *entry = json_section(json_member(record, "limits"), limit_kinds[limit].key);
+    json_set(entry, "amount", must(cJSON_CreateNumber(cap.amount)));
+    json_set_string(entry, "rule", rule);
+    return 0;
+}
+
+int limits_apply(struct sandbox *sandbox, cJSON *record)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    TRY(cgroup);
+    AUTO_FREE char *path = cgroup_path(cgroup);
+    if (!path)
+        return fail(ESTALE, "the sandbox's cgroup is gone");
+    json_set(record, "limits", json_object());
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        TRY(set(sandbox, cgroup, path, record, limit));
+    // Then the kernel itself ends all of it, with no daemon.
+    if (!sandbox->is_attached)
+        file_write(cgroup, "memory.oom.group", "1");
+    return 0;
+}
+
+void limits_lift(struct sandbox *sandbox)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    cJSON *settings = json_member(sandbox->record, "cgroupSettings"), *setting;
+    cJSON_ArrayForEach(setting, settings)
+        lower_setting(cgroup, settings, setting->string, NULL);
+}
+
+int limits_rank_for_killing(pid_t member)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/oom_score_adj", member);
+    return file_write(AT_FDCWD, path, "1000");
+}

@@ -1,0 +1,19 @@
+// A sandbox's caps on memory, processes, processor time and scratch space. The kernel enforces each; the
+// daemon sets them, and notices when one is reached.
+#pragma once
+
+#include "daemon/daemon.h"
+
+// Sets the lowest that `record`'s policy and ceilings give, and notes them in it. For `run`, what the
+// policy leaves out has a default. Fails if one that was asked for cannot be had.
+int limits_apply(struct sandbox *sandbox, cJSON *record);
+// Gives an attached cgroup back the limits that its manager set.
+void limits_lift(struct sandbox *sandbox);
+// Makes the kernel pick this process, and all that it starts, before any other when memory runs out.
+int limits_rank_for_killing(pid_t member);
+
+// limit_watch.c. Logs each limit that is newly reached, and returns whether one has been that ends the
+// sandbox.
+bool limits_check(struct sandbox *sandbox);
+// Before any is checked: what a cgroup's counters already hold was not this sandbox's doing.
+void limits_start_watching(struct sandbox *sandbox);

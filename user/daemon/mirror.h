@@ -1,0 +1,7 @@
+// Copies what limits or filters some cgroups onto another. See placement.h.
+#pragma once
+
+#include "base/memory.h"
+
+// `sources` are paths, each the parent of the next.
+int mirror_update(const strings *sources, const char *mirror);

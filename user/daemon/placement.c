@@ -1,0 +1,142 @@
+#include "daemon/placement.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "daemon/mirror.h"
+#include "host/cgroup.h"
+
+#define FOLLOW_INTERVAL_NS NS_PER_SECOND
+
+static bool can_hand_down(const char *path)
+{
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    AUTO_FREE char *type = cgroup_read(cgroup, "cgroup.type");
+    AUTO_FREE char *members = cgroup_read(cgroup, "cgroup.procs");
+    return text_equal(path, "/") || (type && text_equal(type, "domain") && members && !*members);
+}
+
+// A firewall rule that names the caller's cgroup cannot be copied, and holds only beneath that cgroup.
+static bool firewall_names_cgroups(void)
+{
+    static const char *const matches[] = {"/sys/module/nft_socket/refcnt", "/sys/module/xt_cgroup/refcnt"};
+    for (size_t index = 0; index < ARRAY_LENGTH(matches); index++) {
+        AUTO_BUFFER struct buffer users = {0};
+        if (file_read(AT_FDCWD, matches[index], 64, &users) == 0 && strtol(users.bytes, NULL, 10) > 0)
+            return true;
+    }
+    return false;
+}
+
+// Returns a string to free.
+static char *choose_parent(const char *caller)
+{
+    char *parent = copy_string(caller);
+    if (firewall_names_cgroups())
+        return parent;
+    while (!can_hand_down(parent)) {
+        AUTO_FREE char *child = parent;
+        parent = path_parent(child);
+    }
+    return parent;
+}
+
+// The mirror stands for every cgroup between its own parent and the caller.
+static int follow(const char *caller, const char *mirror)
+{
+    AUTO_FREE char *parent = path_parent(mirror);
+    AUTO_STRINGS strings passed = {0};
+    for (size_t length = strlen(parent); length < strlen(caller);) {
+        length += 1 + strcspn(caller + length + 1, "/");
+        strings_keep(&passed, must(strndup(caller, length)));
+    }
+    return passed.count ? mirror_update(&passed, mirror) : 0;
+}
+
+char *placement_prepare(pid_t pid, cJSON *record)
+{
+    AUTO_FREE char *caller = cgroup_of_process(pid);
+    AUTO_CLOSE int callers = caller ? cgroup_open(caller) : fail(ESRCH, "there is no process %d", pid);
+    if (callers < 0)
+        return NULL;
+    AUTO_FREE char *parent = choose_parent(caller);
+    AUTO_FREE char *name = text_equal(parent, caller)
+                               ? copy_string(CGROUP_MIRROR)
+                               : format_string(CGROUP_MIRROR "-%" PRIu64, cgroup_id(callers));
+    AUTO_FREE char *mirror = path_join(parent, name);
+    AUTO_CLOSE int made = cgroup_make(mirror);
+    if (made < 0)
+        return NULL;
+    if (follow(caller, mirror) < 0) {
+        error_set("cannot hold the sandbox to the limits of its caller's cgroup, %s: %s", caller,
+                  error_message());
+        cgroup_remove_if_empty(mirror);
+        return NULL;
+    }
+    json_set_string(record, "callerCgroup", caller);
+    return TAKE(mirror);
+}
+
+void placement_follow(void)
+{
+    static uint64_t due_ns;
+    if (clock_since_boot() < due_ns)
+        return;
+    AUTO_STRINGS strings followed = {0};
+    each_sandbox(sandbox) {
+        AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
+        if (!caller || !caller[1] || strings_contain(&followed, caller))
+            continue;
+        AUTO_FREE char *own = json_raw_string(sandbox->record, "cgroup");
+        AUTO_FREE char *mirror = path_parent(own);
+        // A caller that is gone leaves its last limits in place.
+        follow(strings_keep(&followed, TAKE(caller)), mirror);
+    }
+    due_ns = clock_since_boot() + FOLLOW_INTERVAL_NS;
+}
+
+int placement_remove(const cJSON *record)
+{
+    AUTO_FREE char *path = json_raw_string(record, "cgroup");
+    if (!path || !cgroup_is_launched(path))
+        return 0;
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    TRY(cgroup < 0 ? 0 : cgroup_remove(cgroup));
+    AUTO_FREE char *mirror = path_parent(path);
+    if (!text_equal(mirror, "/" CGROUP_MIRROR))
+        cgroup_remove_if_empty(mirror);
+    return 0;
+}
+
+static bool lists_word(int cgroup, const char *file, const char *word)
+{
+    AUTO_FREE char *text = cgroup_read(cgroup, file);
+    for (char *rest = text, *each; (each = strsep(&rest, " "));)
+        if (text_equal(each, word))
+            return true;
+    return false;
+}
+
+int placement_enable(const char *path, const char *controller)
+{
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    TRY(cgroup);
+    if (lists_word(cgroup, "cgroup.controllers", controller))
+        return 0;
+    if (text_equal(path, "/"))
+        return fail(ENOSYS, "the cgroup v2 tree has no %s controller", controller);
+    AUTO_FREE char *parent = path_parent(path);
+    // The kernel would accept some controllers there, and make the whole subtree threaded.
+    if (!can_hand_down(parent))
+        return fail(EBUSY, "the cgroup %s holds processes, and so hands no controller down%s", parent,
+                    firewall_names_cgroups()
+                        ? "; sandboxes stay beneath it, as the firewall has rules on cgroups"
+                        : "");
+    TRY(placement_enable(parent, controller));
+    AUTO_CLOSE int above = cgroup_open(parent);
+    AUTO_FREE char *change = format_string("+%s", controller);
+    return file_write(above, "cgroup.subtree_control", change);
+}

@@ -1,0 +1,29 @@
+// Links into the workspace's cache. They are made inside the sandbox, since an earlier one wrote that cache.
+#include <errno.h>
+#include <fts.h>
+
+#include "base/files.h"
+#include "launch/helper/helper.h"
+
+// Left in place, a link to what the user has since removed would keep it from being downloaded.
+int step_prune(char **operands)
+{
+    FTS *walk = fts_open((char *[]){operands[0], NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    for (FTSENT *entry; walk && (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_SL && access(entry->fts_path, F_OK) < 0)
+            unlink(entry->fts_path);
+    if (walk)
+        fts_close(walk);
+    return 0;
+}
+
+int step_link(char **operands)
+{
+    const char *file = operands[0], *link = operands[1];
+    if (symlink(file, link) == 0 || errno != ENOENT)
+        return 0;
+    AUTO_FREE char *parent = path_parent(link);
+    if (directory_make(parent, 0700) == 0 && symlink(file, link) < 0)
+        rmdir(parent);
+    return 0;
+}
