@@ -131,8 +131,11 @@ lint-sources: lint-format lint-shell lint-python lint-javascript lint-tidy lint-
 lint-warnings: test-programs
 	$(CC) $(HOST_FLAGS) -fsyntax-only $(wildcard tests/unit/*.c tests/fuzz/*.c)
 
+# Its versions lay the same code out differently. Debian 12 and 13 both have this one.
+CLANG_FORMAT = $(or $(shell command -v clang-format-19),clang-format)
+
 lint-format:
-	@clang-format --dry-run -Werror $(C_FILES)
+	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
 
 lint-shell:
 	shellcheck --external-sources $(call scripts,sh,[\/ ](ba|da)?sh( |$$)) $(wildcard debian/*.p*inst debian/*.p*rm)
@@ -162,4 +165,4 @@ tidy-bpf/%.c:
 	$(call tidy,$*.c -- $(BPF_FLAGS))
 
 format:
-	@clang-format -i $(C_FILES)
+	@$(CLANG_FORMAT) -i $(C_FILES)
