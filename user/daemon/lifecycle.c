@@ -43,10 +43,11 @@ bool lifecycle_has_expired(const struct sandbox *sandbox)
 void lifecycle_abandon(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    if (!sandbox->is_attached)
-        placement_remove(sandbox->record);
-    else if (shared->serial)
+    AUTO_FREE char *cgroup = json_raw_string(sandbox->record, "cgroup");
+    if (sandbox->is_attached && shared->serial)
         limits_lift(sandbox);
+    else if (!sandbox->is_attached && cgroup)
+        placement_remove(cgroup);
     if (shared->serial) {
         dns_close(sandbox);
         names_forget(sandbox);

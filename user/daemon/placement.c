@@ -98,10 +98,9 @@ void placement_follow(void)
     due_ns = clock_since_boot() + FOLLOW_INTERVAL_NS;
 }
 
-int placement_remove(const cJSON *record)
+int placement_remove(const char *path)
 {
-    AUTO_FREE char *path = json_raw_string(record, "cgroup");
-    if (!path || !cgroup_is_launched(path))
+    if (!cgroup_is_launched(path))
         return 0;
     AUTO_CLOSE int cgroup = cgroup_open(path);
     TRY(cgroup < 0 ? 0 : cgroup_remove(cgroup));

@@ -11,7 +11,7 @@
 char *placement_prepare(pid_t pid, cJSON *record);
 // Brings every mirror up to date with its caller, if that is due.
 void placement_follow(void);
-// Removes a sandbox's cgroup, and its mirror if no other is in it.
-int placement_remove(const cJSON *record);
+// Removes a launched sandbox's cgroup, and its mirror if no other is in it. Any other path is left.
+int placement_remove(const char *path);
 // Gives the cgroup at this path the controller, such as "memory". Fails if the tree cannot.
 int placement_enable(const char *path, const char *controller);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "control/client.h"
 #include "daemon/instance.h"
+#include "daemon/placement.h"
 #include "host/cgroup.h"
 #include "host/process.h"
 #include "kernel/pins.h"
@@ -100,6 +101,8 @@ static int kill_remaining(void)
              usleep(RETRY_US))
             if (clock_since_boot() > deadline)
                 return fail(EBUSY, "its processes have been killed, but are still there; try again");
+        if (path)
+            placement_remove(path);
     }
     return 0;
 }
@@ -111,7 +114,7 @@ static bool is_pinned(void)
 
 static void remove_own_cgroups(void)
 {
-    static const char *const own[] = {"/picket", "/picket-daemon"};
+    static const char *const own[] = {"/" CGROUP_MIRROR, "/picket-daemon"};
     for (size_t index = 0; index < ARRAY_LENGTH(own); index++) {
         AUTO_CLOSE int cgroup = cgroup_open(own[index]);
         if (cgroup >= 0)

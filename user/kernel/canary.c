@@ -46,7 +46,7 @@ int kernel_prove_enforcing(struct kernel *kernel)
         if (left >= 0)
             cgroup_remove(left);
     }
-    AUTO_FREE char *path = format_string("/picket/canary-%d", getpid());
+    AUTO_FREE char *path = format_string("/" CGROUP_MIRROR "/canary-%d", getpid());
     AUTO_CLOSE int cgroup = cgroup_make(path);
     TRY(cgroup);
     struct pk_sandbox canary = {.serial = 1, .cgroup_id = cgroup_id(cgroup), .depth = cgroup_depth(path)};
