@@ -71,7 +71,12 @@ def swap_layout(number):
 
 
 def leftovers():
-    cgroups = [str(path) for pattern in ("picket/*/", "**/picket-[0-9]*") for path in MOUNT.glob(pattern) if path.is_dir()]
+    cgroups = [
+        str(path)
+        for pattern in ("picket/*/", "**/picket-[0-9]*")
+        for path in MOUNT.glob(pattern)
+        if path.is_dir()
+    ]
     found = {**map_entries(), "cgroup folders": cgroups, "records": os.listdir(RECORDS)}
     return {name: value for name, value in found.items() if value}
 

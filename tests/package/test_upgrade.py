@@ -15,5 +15,7 @@ def test_live_sandboxes_and_all_that_the_release_stored_outlast_an_upgrade():
     guest += ["--append", "norandmaps init_on_alloc=0 rcupdate.rcu_expedited=1"]
     for folder in (HERE, *programs):
         guest += ["--read", folder]
-    done = subprocess.run([*guest, "--", HERE / "upgrade-in-guest", *programs], capture_output=True, text=True)
+    done = subprocess.run(
+        [*guest, "--", HERE / "upgrade-in-guest", *programs], capture_output=True, text=True
+    )
     assert done.returncode == 0 and done.stdout.endswith("all held\n"), done.stdout + done.stderr

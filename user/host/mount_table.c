@@ -1,6 +1,8 @@
 #include "host/mount_table.h"
 
+#include <linux/magic.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -61,4 +63,11 @@ uint64_t mount_id_of(int directory, const char *path)
     struct statx status;
     int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
     return statx(directory, path, flags, STATX_MNT_ID, &status) < 0 ? 0 : status.stx_mnt_id;
+}
+
+bool mount_is_stacked(int directory)
+{
+    struct statfs filesystem;
+    return fstatfs(directory, &filesystem) == 0 &&
+           (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == ECRYPTFS_SUPER_MAGIC);
 }

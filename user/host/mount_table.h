@@ -20,3 +20,5 @@ int mount_table_read(const char *mountinfo, mount_table *mounts);
 void mount_table_free(mount_table *mounts);
 // The id of the mount that holds a path, which may be "" for the directory itself. 0 if there is none.
 uint64_t mount_id_of(int directory, const char *path);
+// Whether the directory's file system lies on another. The kernel then allows only one overlay more.
+bool mount_is_stacked(int directory);

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/personality.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -44,12 +43,11 @@ static int write_script(struct launch *launch, struct script *script)
     return 0;
 }
 
-static void explain_user_namespace(void)
+static void explain_user_namespace(const struct script *script)
 {
+    const char *cause = script->forgoes_rights ? script->forgoes_rights : script_obstacle();
     say("%s, so the command runs in a user namespace, where other users and groups look like nobody",
-        prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ? "this process has no_new_privs"
-                                                    : LAUNCH_HELPER
-            " did not get root's rights (sudo make install)");
+        cause ? cause : "this process is traced, or kept from gaining capabilities");
 }
 
 int child_start(struct launch *launch, struct child *child)
@@ -75,11 +73,13 @@ int child_start(struct launch *launch, struct child *child)
     error_set("the command's process ended while it was being set up");
     bool has_user_namespace = false;
     if (script_hear(child->channel, STATUS_CANNOT_ENFORCE, &has_user_namespace) != 0) {
+        if (script.forgoes_rights)
+            error_set("%s, which takes a user namespace or sudo: %s", script.forgoes_rights, error_message());
         child_abandon(child);
         return -ECHILD;
     }
     if (has_user_namespace && !launch->is_quiet)
-        explain_user_namespace();
+        explain_user_namespace(&script);
     return 0;
 }
 

@@ -48,7 +48,8 @@ void script_exec(struct script *script, const char *file, char *const *argv, cha
 static int become_helper(const struct script *script, const struct identity *user, int channel)
 {
     int job = memfd_create("picket-job", 0);
-    if (job < 0 || fcntl(channel, F_SETFD, 0) < 0)
+    if (job < 0 || fcntl(channel, F_SETFD, 0) < 0 ||
+        (script->forgoes_rights && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
         return fail_errno("cannot prepare " LAUNCH_HELPER);
     TRY(descriptor_write(job, script->job.bytes, script->job.length));
     lseek(job, 0, SEEK_SET);
@@ -86,14 +87,20 @@ int script_hear(int channel, int silence, bool *has_user_namespace)
     return report.status;
 }
 
-bool script_expects_rights(void)
+const char *script_obstacle(void)
 {
+    if (getuid() == 0)
+        return NULL;
+    if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+        return "this process has no_new_privs";
     AUTO_FREE char *helper = process_sibling(LAUNCH_HELPER);
     struct stat status;
     struct statvfs filesystem;
-    return getuid() == 0 || (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0 && stat(helper, &status) == 0 &&
-                             status.st_uid == 0 && (status.st_mode & S_ISUID) &&
-                             statvfs(helper, &filesystem) == 0 && !(filesystem.f_flag & ST_NOSUID));
+    if (stat(helper, &status) < 0 || status.st_uid != 0 || !(status.st_mode & S_ISUID))
+        return LAUNCH_HELPER " is not setuid root, as `sudo make install` leaves it";
+    return statvfs(helper, &filesystem) == 0 && (filesystem.f_flag & ST_NOSUID) ? LAUNCH_HELPER
+               " is on a nosuid mount"
+                                                                                : NULL;
 }
 
 void script_free(struct script *script)

@@ -11,6 +11,7 @@ struct script {
     strings steps;     // Taken with privileges,
     struct buffer job; // and then without.
     strings slots;
+    const char *forgoes_rights; // If set, why picket-launch is to use a user namespace whatever it could get.
 };
 
 #define AUTO_SCRIPT CLEANUP(script_free)
@@ -29,6 +30,6 @@ void script_exec(struct script *script, const char *file, char *const *argv, cha
 _Noreturn void script_run(const struct script *script, const struct identity *user, int channel);
 // Returns the status in the next report, with its cause as the error message. `silence` if none comes.
 int script_hear(int channel, int silence, bool *has_user_namespace);
-// Whether picket-launch will get the rights to do without a user namespace.
-bool script_expects_rights(void);
+// Why picket-launch will not get the rights to do without a user namespace. NULL if it should.
+const char *script_obstacle(void);
 void script_free(struct script *script);

@@ -151,7 +151,10 @@ def test_whatever_limits_or_filters_a_unit_holds_for_its_sandboxes(lab, remote, 
     lab.write("policy.json", json.dumps({"network": {"egress": "allow"}}))
     guest.shell("systemctl start picketd")
     send = "bash -c 'echo >/dev/udp/%s/%d && echo sent'" % remote
-    assert run_in_unit(make_service, "", f"sh -c \"hog forks 30; hog memory 120; {send}\"") == ["30\n120\nsent\n"] * 2
+    assert (
+        run_in_unit(make_service, "", f'sh -c "hog forks 30; hog memory 120; {send}"')
+        == ["30\n120\nsent\n"] * 2
+    )
 
     outside, inside = map(int, run_in_unit(make_service, "TasksMax=20", "hog forks 100"))
     assert 10 < inside <= outside == 19
@@ -160,7 +163,11 @@ def test_whatever_limits_or_filters_a_unit_holds_for_its_sandboxes(lab, remote, 
     for settings, command, refusal in (
         ("IPAddressDeny=any", send, "Operation not permitted"),
         ("DevicePolicy=strict\nDeviceAllow=/dev/null rw", "head -c 1 /dev/zero", "Operation not permitted"),
-        ("SystemCallFilter=~sync\nSystemCallErrorNumber=EROFS", "grep Seccomp: /proc/self/status", "Seccomp:\t2"),
+        (
+            "SystemCallFilter=~sync\nSystemCallErrorNumber=EROFS",
+            "grep Seccomp: /proc/self/status",
+            "Seccomp:\t2",
+        ),
         (f"ReadOnlyPaths={lab.ws}", "touch file", "Read-only file system"),
     ):
         assert [refusal in output for output in run_in_unit(make_service, settings, command)] == [True, True]

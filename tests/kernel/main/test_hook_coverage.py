@@ -37,7 +37,8 @@ def test_a_load_failure_names_the_program_and_the_reason_and_keeps_the_log(tmp_p
     offset = int(headers.partition(" lsm/path_mkdir ")[2].split()[2], 16)
     whole, programs = daemon.read_bytes(), (guest.BUILD / "picket.bpf.o").read_bytes()
     start = whole.index(programs) + offset
-    daemon.write_bytes(whole[:start] + READ_UNSET_REGISTER + whole[start + 8 :])
+    end = start + len(READ_UNSET_REGISTER)
+    daemon.write_bytes(whole[:start] + READ_UNSET_REGISTER + whole[end:])
 
     done = subprocess.run([daemon, "--check"], capture_output=True, text=True)
     assert done.returncode == 1

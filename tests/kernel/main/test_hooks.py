@@ -20,7 +20,13 @@ from guards import GUARDS, Scene
 from lab import numbers
 
 # Not every kernel has these.
-OPTIONAL = {"inode_set_acl", "inode_remove_acl", "file_ioctl_compat", "inode_file_setattr", "bprm_creds_for_exec"}
+OPTIONAL = {
+    "inode_set_acl",
+    "inode_remove_acl",
+    "file_ioctl_compat",
+    "inode_file_setattr",
+    "bprm_creds_for_exec",
+}
 LOOPBACK = {4: "127.0.0.1", 6: "::1"}
 MOCKED = {4: ("203.0.113.9", 7000), 6: ("2001:db8::9", 7000)}
 ACL = "system.posix_acl_access"
@@ -134,7 +140,9 @@ def count_ptrace_under_yama(stage):
 
 
 def watch_blocked_directory(stage):
-    return stage.actor.call("inotify_add_watch", stage.actor.must("inotify_init1", 0), stage.hidden, IN_CREATE)
+    return stage.actor.call(
+        "inotify_add_watch", stage.actor.must("inotify_init1", 0), stage.hidden, IN_CREATE
+    )
 
 
 def count_records_of_ended_tasks(stage):

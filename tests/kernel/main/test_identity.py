@@ -2,11 +2,12 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import guest
 import machine
 import pytest
-from dry_runs import DRY, changes, dry_run
+from dry_runs import DRY, changes, dry_run, keep_layers_on_disk
 
 BOB = guest.USERS["bob"]
 IN_BOBS_GROUP = {"extra_groups": [BOB]}
@@ -52,11 +53,36 @@ def test_dry_runs_and_probes_need_no_user_namespace(lab, no_user_namespaces):
     assert "pass   an unlisted name is refused" in lab.picket("probe", "--policy", policy, check=True).stdout
 
 
+@pytest.mark.parametrize("under_sudo", [False, True])
+def test_a_workspace_that_is_on_an_overlay_can_have_a_dry_run(lab, root_lab, under_sudo):
+    lower, upper, work = (lab.mkdir(lab.out / name) for name in ("lower", "upper", "work"))
+    lab.write(lower / "file")
+    guest.shell(f"mount -t overlay -o lowerdir={lower},upperdir={upper},workdir={work} overlay {lab.ws}")
+    try:
+        lab.top.chmod(0o555)
+        keep_layers_on_disk(lab, Path("/home/alice"))
+        caller, env = (root_lab, {"SUDO_UID": str(lab.uid)}) if under_sudo else (lab, {})
+        words = [*lab.run_words(flags=DRY), "sh", "-ec", "echo more >>file; cat file"]
+        done = caller.unconfined(*words, env=env, cwd=lab.ws, check=True)
+        assert (done.stdout, (lab.ws / "file").read_text()) == ("text\nmore\n", "text\n")
+        assert ("is itself on overlayfs" in done.stderr) != under_sudo
+    finally:
+        guest.shell(f"umount {lab.ws}; rm -rf /home/alice/.local")
+
+
 def test_the_command_starts_as_it_would_have_outside(lab):
     """A setuid program loses some variables, its stack limit and its personality."""
     show = "echo $LD_LIBRARY_PATH $TZDIR; ulimit -s; cat /proc/self/personality; ls /proc/self/fd"
     show += "; grep -E '^(Sig(Blk|Ign)|Cap(Inh|Prm|Eff|Amb)|Uid|Gid|Umask)' /proc/self/status"
-    caller = ["setarch", "-R", "prlimit", "--stack=20000000", "env", "--ignore-signal=HUP", "--block-signal=USR1"]
+    caller = [
+        "setarch",
+        "-R",
+        "prlimit",
+        "--stack=20000000",
+        "env",
+        "--ignore-signal=HUP",
+        "--block-signal=USR1",
+    ]
     env = {"LD_LIBRARY_PATH": "/usr/lib/none", "TZDIR": "/usr/share/zoneinfo"}
     outside, inside = (
         lab.unconfined(*caller, *words, "bash", "-c", show, env=env, check=True).stdout
@@ -80,7 +106,10 @@ def test_with_neither_way_open_nothing_runs_and_the_fix_is_named(lab, no_user_na
     for program in ("picket", "picket-launch"):
         shutil.copyfile(guest.BIN / program, uninstalled / program)
         (uninstalled / program).chmod(0o755)
-    for words, fix in (((*NO_NEW_PRIVS, "picket"), "NoNewPrivileges="), ([uninstalled / "picket"], "make install")):
+    for words, fix in (
+        ((*NO_NEW_PRIVS, "picket"), "NoNewPrivileges="),
+        ([uninstalled / "picket"], "make install"),
+    ):
         refused = lab.unconfined(*words, "run", "--", "touch", "started")
         assert refused.returncode == 125 and fix in refused.stderr and not (lab.ws / "started").exists()
         doctor = lab.unconfined(*words, "doctor")
@@ -92,6 +121,7 @@ def test_the_callers_resource_limits_priority_and_processors_hold(lab):
     show = "ulimit -n; nice; grep Cpus_allowed_list /proc/self/status"
     caller = ["prlimit", "--nofile=99", "nice", "-n", "7", "taskset", "1"]
     outside, inside = (
-        lab.unconfined(*caller, *words, "sh", "-c", show, check=True).stdout for words in ([], lab.run_words())
+        lab.unconfined(*caller, *words, "sh", "-c", show, check=True).stdout
+        for words in ([], lab.run_words())
     )
     assert inside == outside and outside.startswith("99\n7\n")

@@ -1,4 +1,4 @@
-"""picket-launch is setuid root, and the daemon believes no launcher. Each case is a user with steps of their own."""
+"""picket-launch is setuid root, and the daemon believes no launcher. Each case is a user's own steps."""
 
 import json
 import os
@@ -84,6 +84,7 @@ def test_what_a_mount_hides_stays_hidden(lab, root_lab):
         script = f"cat {lab.ws}/covered/file"
         assert "something is mounted in it" in launch(lab, overlay(lab, lab.top / "lower"), script)
         assert "No such file" in launch(lab, ["hold", lab.top / "lower", "restore", 0, lab.ws], script)
+        assert "No such file" in launch(lab, ["open", hidden.parent, "restore", 0, lab.ws], f"cat {hidden}")
         assert launch(root_lab, overlay(lab, lab.top / "lower"), script) == "secret\n"
     finally:
         guest.shell(f"umount {hidden.parent}")
@@ -130,7 +131,10 @@ PRIVATE = "mount -t tmpfs picket /tmp"
     [
         ("true", "/tmp is not private scratch space"),
         ("mount --bind /dev/shm /tmp", "/tmp is not private scratch space"),
-        (f"{PRIVATE}; mkdir /tmp/picket-cache; mount --bind /lab /tmp/picket-cache", "/tmp/picket-cache is the host's"),
+        (
+            f"{PRIVATE}; mkdir /tmp/picket-cache; mount --bind /lab /tmp/picket-cache",
+            "/tmp/picket-cache is the host's",
+        ),
         (f"{PRIVATE}; mkdir /tmp/a; mount --bind /home /tmp/a", "/tmp/a is the host's"),
         # It gets as far as the tables, of which it sends none.
         (PRIVATE, "the compiled policy is malformed"),

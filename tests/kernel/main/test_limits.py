@@ -62,7 +62,9 @@ def start_from(caller, lab, *argv):
 
 def test_a_memory_hog_ends_only_its_sandbox(lab, bystander):
     assert lab.unconfined("hog", "memory", "80", input="").stdout == "80\n"
-    assert lab.run("hog", "memory", "20", policy=limited(memoryMB=64), input="").assert_clean().stdout == "20\n"
+    assert (
+        lab.run("hog", "memory", "20", policy=limited(memoryMB=64), input="").assert_clean().stdout == "20\n"
+    )
     run = lab.sh("hog memory 80 || echo survived", policy=limited(memoryMB=64), input="")
     assert (run.returncode, run.stdout, run.events()[-1]["reason"]) == (KILLED, "", "limit")
     assert "reached its limit: 64 MB of memory (limits.memoryMB), and was ended" in run.stderr
@@ -128,7 +130,9 @@ def test_by_default_scratch_space_fills_before_the_callers_memory_does(lab, call
 
 
 def test_the_defaults_leave_room_for_a_large_build(lab):
-    run = lab.sh("hog forks 300; head -c 100M /dev/zero >/tmp/objects; hog memory 400", input="").assert_clean()
+    run = lab.sh(
+        "hog forks 300; head -c 100M /dev/zero >/tmp/objects; hog memory 400", input=""
+    ).assert_clean()
     assert run.stdout == "300\n400\n"
     memory = int(Path("/proc/meminfo").read_text().split()[1]) / 1024
     limits = {key: limit["amount"] for key, limit in run.events()[0]["limits"].items()}

@@ -43,9 +43,14 @@ struct step {
 
 // steps.c. `words` ends with NULL.
 int steps_take(const struct step *known, size_t count, char **words);
-// The descriptor in a slot. -1 if it is empty, or there is no such slot.
-int slot_get(const char *number);
-void slot_add(int descriptor);
+// Only a copy may be mounted: moving one of the namespace's own mounts would show what it hides.
+enum slot_kind {
+    SLOT_DIRECTORY,
+    SLOT_COPY
+};
+// The descriptor in a slot. -1 if it is empty or of the other kind, or there is no such slot.
+int slot_get(const char *number, enum slot_kind kind);
+void slot_add(int descriptor, enum slot_kind kind);
 
 // mounts.c. From the first, the working directory is /proc/self/fd, where a descriptor's number is its path.
 int mounts_begin(void);

@@ -36,7 +36,7 @@ static int step_chdir(char **operands)
 static int step_descriptor(char **operands)
 {
     int number = (int)strtol(operands[1], NULL, 10);
-    return dup2(slot_get(operands[0]), number) < 0 || fcntl(number, F_SETFD, 0) < 0
+    return dup2(slot_get(operands[0], SLOT_COPY), number) < 0 || fcntl(number, F_SETFD, 0) < 0
                ? fail_errno("cannot pass a descriptor on")
                : 0;
 }

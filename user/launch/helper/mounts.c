@@ -70,7 +70,7 @@ int step_network(char **operands)
 int step_open(char **operands)
 {
     int directory = open_plainly(operands[0], O_DIRECTORY);
-    slot_add(directory);
+    slot_add(directory, SLOT_DIRECTORY);
     return directory < 0 ? fail_errno("cannot open %s", operands[0]) : 0;
 }
 
@@ -82,7 +82,7 @@ int step_hold(char **operands)
                           : WITH_RIGHTS(RIGHT(SYS_ADMIN), open_tree(source, "",
                                                                     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC |
                                                                         AT_EMPTY_PATH | AT_RECURSIVE));
-    slot_add(tree);
+    slot_add(tree, SLOT_COPY);
     return tree < 0 && errno != ENOENT ? fail_errno("cannot keep %s visible", operands[0]) : 0;
 }
 
@@ -104,7 +104,7 @@ static int add_scratch_directory(int whole, unsigned number, bool is_shared)
          WITH_RIGHTS(RIGHT(CHOWN), fchownat(whole, name, 0, 0, AT_SYMLINK_NOFOLLOW)) < 0))
         return -1;
     int tree = WITH_RIGHTS(RIGHT(SYS_ADMIN), open_tree(whole, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
-    slot_add(tree);
+    slot_add(tree, SLOT_COPY);
     return tree;
 }
 
@@ -128,7 +128,7 @@ int step_scratch(char **operands)
 
 int step_restore(char **operands)
 {
-    int tree = slot_get(operands[0]);
+    int tree = slot_get(operands[0], SLOT_COPY);
     AUTO_CLOSE int target = tree < 0 ? -ENOENT : mounts_open_target(operands[1]);
     if (target == -ENOENT)
         return 0;
@@ -141,7 +141,7 @@ int step_place(char **operands)
 {
     const char *path = operands[1];
     struct stat status;
-    if (fstat(slot_get(operands[0]), &status) < 0 || *path != '/')
+    if (fstat(slot_get(operands[0], SLOT_COPY), &status) < 0 || *path != '/')
         return 0;
     AUTO_FREE char *parent = path_parent(path);
     directory_make(parent, 0700);

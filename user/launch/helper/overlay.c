@@ -37,8 +37,8 @@ static int mount_on(const struct parts *parts, const char *type, unsigned long f
     if (WITH_RIGHTS(rights, mount(PK_MOUNT_NAME, held, type, parts->flags | flags, options)) < 0)
         return fail(
             errno,
-            "cannot mount an overlay on %s (%s); the kernel needs overlayfs, that directory cannot be "
-            "on one, ~/" STATE_DIRECTORY_IN_HOME " has to be on a local disk, and `dmesg` may say more",
+            "cannot mount an overlay on %s (%s); the kernel needs overlayfs, ~/" STATE_DIRECTORY_IN_HOME
+            " has to be on a local disk, and `dmesg` may say more",
             parts->path, strerror(errno));
     return mounts_open_target(parts->path);
 }
@@ -116,13 +116,15 @@ static int merge_lower(const struct parts *parts, uint64_t rights)
 
 int step_overlay(char **operands)
 {
-    struct parts parts = {operands[0],           slot_get(operands[1]), slot_get(operands[2]),
-                          slot_get(operands[3]), slot_get(operands[4]), slot_get(operands[5])};
+    struct parts parts = {.path = operands[0]};
+    int *directories[] = {&parts.lower, &parts.base, &parts.base_work, &parts.upper, &parts.work};
+    for (size_t index = 0; index < ARRAY_LENGTH(directories); index++)
+        *directories[index] = slot_get(operands[1 + index], SLOT_DIRECTORY);
     struct statvfs status;
     if (fstatvfs(parts.lower, &status) < 0)
         return fail_errno("cannot examine %s", parts.path);
     parts.flags = MS_NOSUID | MS_NODEV | (status.f_flag & ST_NOEXEC ? MS_NOEXEC : 0);
-    bool is_guarded = authority == BY_SETUID || authority == FOR_ROOT;
+    bool is_guarded = authority == BY_SETUID || (authority == FOR_ROOT && !mount_is_stacked(parts.lower));
     if (is_guarded)
         TRY(check_parts(&parts));
 

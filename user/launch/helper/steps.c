@@ -2,18 +2,25 @@
 #include "base/text.h"
 #include "launch/helper/helper.h"
 
-static VECTOR(int) slots;
+struct slot {
+    int descriptor;
+    enum slot_kind kind;
+};
 
-int slot_get(const char *number)
+static VECTOR(struct slot) slots;
+
+int slot_get(const char *number, enum slot_kind kind)
 {
     char *end;
     unsigned long slot = strtoul(number, &end, 10);
-    return end != number && slot < slots.count ? slots.items[slot] : -1;
+    return end != number && slot < slots.count && slots.items[slot].kind == kind
+               ? slots.items[slot].descriptor
+               : -1;
 }
 
-void slot_add(int descriptor)
+void slot_add(int descriptor, enum slot_kind kind)
 {
-    vector_push(&slots, descriptor);
+    vector_push(&slots, {descriptor, kind});
 }
 
 int steps_take(const struct step *known, size_t count, char **words)

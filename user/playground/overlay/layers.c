@@ -189,7 +189,7 @@ static void keep_sockets(const struct plan *plan, struct dry_run *dry_run)
 
 // The top of an overlay takes its mode, and as far as we may set them its owner and group, from the upper
 // directory.
-static int make_directories(const struct layer *layer, const struct layer *beneath)
+static int make_directories(const struct layer *layer, const struct layer *beneath, bool keeps_group)
 {
     AUTO_FREE char *upper = path_join(layer->directory, "upper");
     AUTO_FREE char *work = path_join(layer->directory, "work");
@@ -198,8 +198,8 @@ static int make_directories(const struct layer *layer, const struct layer *benea
     TRY(directory_make(work, 0700));
     struct stat status;
     if (stat(model, &status) < 0 ||
-        (chown(upper, status.st_uid, status.st_gid) < 0 && chown(upper, (uid_t)-1, status.st_gid) < 0 &&
-         errno != EPERM) ||
+        (keeps_group && chown(upper, status.st_uid, status.st_gid) < 0 &&
+         chown(upper, (uid_t)-1, status.st_gid) < 0 && errno != EPERM) ||
         chmod(upper, status.st_mode & ALLPERMS) < 0)
         return fail_errno("cannot make a layer for %s", layer->root);
     return 0;
@@ -223,8 +223,9 @@ int layers_plan(const struct launch *launch, const struct dry_run *base, struct 
     _Static_assert(offsetof(struct layer, root) == 0, "layers are sorted as strings");
     if (dry_run->layers.count)
         qsort(dry_run->layers.items, dry_run->layers.count, sizeof *dry_run->layers.items, compare_strings);
+    bool keeps_groups = !layers_need_user_namespace(dry_run);
     vector_each(layer, &dry_run->layers)
         if (layer->directory)
-            TRY(make_directories(layer, layers_beneath(base, layer)));
+            TRY(make_directories(layer, layers_beneath(base, layer), keeps_groups));
     return 0;
 }

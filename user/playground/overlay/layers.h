@@ -14,4 +14,6 @@ const struct layer *layers_beneath(const struct dry_run *base, const struct laye
 char *layers_locate(const struct dry_run *dry_run, const char *path);
 
 // mount.c
+// Whether they will be mounted in a user namespace, where only the user's first group is theirs.
+bool layers_need_user_namespace(const struct dry_run *dry_run);
 int layers_plan_mounts(const struct dry_run *dry_run, const struct dry_run *base, struct script *script);

@@ -1,6 +1,7 @@
 // The steps that mount a dry run's layers over the host's directories.
 #include "base/error.h"
 #include "base/files.h"
+#include "host/mount_table.h"
 #include "playground/overlay/layers.h"
 
 // The slots that one mount is made from, filled before any mount can hide them.
@@ -33,9 +34,27 @@ static int open_parts(const struct layer *layer, const struct layer *beneath, st
     return 0;
 }
 
+// picket-launch lends its rights only to two overlays, one upon the other.
+static bool lack_room_for_two(const struct dry_run *dry_run)
+{
+    vector_each(layer, &dry_run->layers) {
+        AUTO_CLOSE int root = layer->directory && getuid() ? open(layer->root, O_PATH | O_CLOEXEC) : -1;
+        if (mount_is_stacked(root))
+            return true;
+    }
+    return false;
+}
+
+bool layers_need_user_namespace(const struct dry_run *dry_run)
+{
+    return script_obstacle() || lack_room_for_two(dry_run);
+}
+
 int layers_plan_mounts(const struct dry_run *dry_run, const struct dry_run *base, struct script *script)
 {
     const struct layer *layers = dry_run->layers.items;
+    if (lack_room_for_two(dry_run))
+        script->forgoes_rights = "the dry run covers a directory that is itself on overlayfs or eCryptfs";
     AUTO_FREE struct parts *all = allocate(dry_run->layers.count * sizeof *all);
     for (size_t index = 0; index < dry_run->layers.count; index++)
         TRY(open_parts(&layers[index], layers_beneath(base, &layers[index]), script, &all[index]));

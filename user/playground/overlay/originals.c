@@ -94,7 +94,7 @@ static int compare_paths(const void *one, const void *other)
 
 int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken)
 {
-    struct census census = {launch, dry_run, taken, script_expects_rights()};
+    struct census census = {launch, dry_run, taken, !layers_need_user_namespace(dry_run)};
     vector_each(place, &launch->plan.context.overlaid)
         if (!is_within_another(&census, place))
             TRY(take_place(&census, place));

@@ -47,12 +47,12 @@ static int make_one(const struct identity *user, struct original *original, cons
 }
 
 // Also for the directories on the way to a stand-in.
-static int finish_one(struct original *original, const char *upper)
+static int finish_one(struct original *original, const char *upper, bool keeps_group)
 {
     struct stat status, model;
     if (lstat(upper, &status) < 0 || content_stat(original->path, &model) < 0)
         return 0;
-    if ((script_expects_rights() && lchown(upper, (uid_t)-1, model.st_gid) < 0 && errno != EPERM) ||
+    if ((keeps_group && lchown(upper, (uid_t)-1, model.st_gid) < 0 && errno != EPERM) ||
         (!S_ISLNK(status.st_mode) && chmod(upper, original->shown_mode & ALLPERMS) < 0) ||
         utimensat(AT_FDCWD, upper, (struct timespec[]){model.st_atim, model.st_mtim}, AT_SYMLINK_NOFOLLOW) <
             0 ||
@@ -80,10 +80,11 @@ int stand_ins_make(const struct identity *user, const struct dry_run *dry_run, o
             return fail(EIO, "cannot give %s a stand-in: %s", original->path, error_message());
     }
     progress_clear();
+    bool keeps_groups = !layers_need_user_namespace(dry_run);
     for (size_t index = has_any ? list->count : 0; index-- > 0;) {
         AUTO_FREE char *upper = layers_locate(dry_run, list->items[index].path);
         if (upper)
-            TRY(finish_one(&list->items[index], upper));
+            TRY(finish_one(&list->items[index], upper, keeps_groups));
     }
     return 0;
 }
