@@ -67,7 +67,7 @@ static int choose_programs(struct bpf_object *object, strings *names)
         if (!strings_contain(&covered, *hook))
             return fail(ENOSYS,
                         "this kernel's %s hook has a form that picket does not know. Fix: use a newer "
-                        "picket, or Linux 6.1 to 6.12",
+                        "picket, or Linux 6.1 to 7.3",
                         *hook);
     return 0;
 }

@@ -114,12 +114,13 @@ CLAIM = """
 import json, os, socket, sys
 child = os.fork()
 if not child:
-    os.execvp("sh", ["sh", "-c", sys.argv[1], "-", "setpriv", "--no-new-privs", "sh", "-c", "kill -STOP $$"])
+    os.execvp("sh", ["sh", "-c", sys.argv[1], "-", "setpriv", "--nnp", "sh", "-c", "kill -STOP $$"])
 os.waitpid(child, os.WUNTRACED)
 context = {"workspace": os.getcwd(), "searchPath": "/usr/bin", "scratch": ["/tmp"]}
 with socket.socket(socket.AF_UNIX) as daemon:
     daemon.connect(sys.argv[2])
-    daemon.sendall(json.dumps({"protocol": 1, "op": "start", "pid": child, "context": context}).encode() + b"\\n")
+    request = {"protocol": 1, "op": "start", "pid": child, "context": context}
+    daemon.sendall(json.dumps(request).encode() + b"\\n")
     print(json.loads(daemon.makefile().readline())["error"])
 os.kill(child, 9)
 """
