@@ -15,6 +15,8 @@ BUILD = TOP / os.environ.get("BUILD", "build")
 UID = os.getuid() or 65534
 AS_USER = {} if os.getuid() else {"user": UID, "group": UID, "extra_groups": []}
 PATIENCE = 600
+# On arm64, one kernel stands for all.
+KERNELS = {name: "6.12-arm64" if os.uname().machine == "aarch64" else name for name in ("6.1", "6.12", "7.3")}
 
 
 class Account:
@@ -58,8 +60,8 @@ def tools():
     with tempfile.TemporaryDirectory() as folder:
         top = Path(folder).resolve()
         shutil.copytree(BUILD / "bin", top / "bin")
-        for series in ("6.1", "6.12"):
-            fetched = subprocess.check_output([TOP / "guest/fetch-kernel", series], text=True)
+        for series, name in KERNELS.items():
+            fetched = subprocess.check_output([TOP / "guest/fetch-test-kernel", name], text=True)
             shutil.copytree(fetched.splitlines()[0], top / series)
         subprocess.run(["chmod", "-R", "a+rX", top], check=True)
         yield top

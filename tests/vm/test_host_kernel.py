@@ -75,8 +75,17 @@ def test_doctor_names_the_kernel_that_would_be_used(host):
     assert "other users can boot only after: sudo chmod a+r" in host.examine(as_root=True)["outlook"]
     host.write("/proc/sys/kernel/osrelease", "6.9.0-removed-by-an-upgrade\n")
     assert host.examine()["outlook"].endswith(f"/{RELEASE}/vmlinuz")
+    host.write("/boot/vmlinuz-6.9.0-removed-by-an-upgrade", "an image that has lost its modules")
+    assert host.examine()["outlook"].endswith(f"/{RELEASE}/vmlinuz")
     host.tool("apt-cache", "echo '  Depends: linux-image-6.12.1-cloud'")
     assert "Debian's linux-image-6.12.1-cloud, which is downloaded" in host.examine()["outlook"]
+
+
+def test_a_kernel_of_debians_that_is_in_the_cache_stays_the_default(host):
+    host.run("sh", "-ec", "mkdir -p ~/$0; echo none >~/$0/vmlinuz", ".cache/picket/guest/v2/default")
+    assert "boots Debian's kernel, from" in host.examine()["outlook"]
+    assert "did not start" in host.run("picket", "run", "--vm", "--", "true", status=125).stderr
+    assert [file.read_text() for file in host.account.home.glob(".cache/**/vmlinuz")] == ["none\n"]
 
 
 def test_a_new_image_replaces_the_copy_of_the_old_one(host):

@@ -10,7 +10,7 @@ import struct
 import termios
 from pathlib import Path
 
-from conftest import PATIENCE
+from conftest import KERNELS, PATIENCE
 
 
 def denials(events):
@@ -51,7 +51,7 @@ def test_a_policy_is_enforced_and_the_changes_and_events_reach_the_host(account)
     said, kernel, cards = done.stdout.splitlines()
     assert (said, cards) == (f"typed {account.uid} unset text", "lo")
     assert (
-        kernel.startswith("6.1.")
+        kernel.startswith(KERNELS["6.1"].removesuffix("-arm64") + ".")
         and Path("/proc/sys/kernel/random/boot_id").read_text().strip() not in kernel
     )
     assert (
@@ -127,7 +127,7 @@ def test_a_card_reaches_only_what_is_allowed_and_the_fleets_ceiling_holds(accoun
     calls = ["bash", "-c", "for port in 8002 8001; do echo >/dev/tcp/198.51.100.7/$port; done; id >&2"]
     assert json.loads(account.run(*namespace, *calls).stdout) == [0, [8001, 8002]]
     policy = {"network": {"allow": ["198.51.100.7:8001"]}}
-    words = account.in_vm("6.12", policy, "--events", account.events_file, "--fail-on", "EGRESS_DENIED")
+    words = account.in_vm("7.3", policy, "--events", account.events_file, "--fail-on", "EGRESS_DENIED")
     assert json.loads(account.run(*namespace, *words, *calls).stdout) == [123, [8001]]
     assert denials(account.events()) >= {
         ("EGRESS_DENIED", "198.51.100.7:8002"),
@@ -153,6 +153,7 @@ def test_nothing_runs_without_a_guest_that_enforces(account):
         (["--vm-kernel", broken], {}, "did not start"),
         (["--vm-kernel", account.out], {}, "holds no vmlinuz"),
         (["--vm-kernel", broken, "--workspace", account.out], {}, "could write the kernel"),
+        (["--vm-kernel", "kernel"], {}, "--vm-kernel takes host"),
         (["--vm-memory", "1K"], {}, "--vm-memory takes"),
         (["--dry-run"], {}, "--dry-run"),
         ([], {"PATH": f"{account.tools}/bin"}, "install QEMU"),
