@@ -1,5 +1,4 @@
 #include "playground/vm/access.h"
-#include "host/process.h"
 
 #include <limits.h>
 #include <linux/openat2.h>
@@ -9,6 +8,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "host/process.h"
 #include "playground/vm/programs.h"
 #include "shared/kernel_files.h"
 
@@ -118,12 +118,25 @@ bool access_is_granted(const struct launch *launch, const char *path, bool writi
            query_path(plan_rules(&launch->plan), path, PK_KIND_DIRECTORY, writing).class == PK_ALLOWED;
 }
 
+// A host that is itself a guest may have files from QEMU's 9P server, which will not answer for a symlink.
+static int find_filesystem(int place, const char *path, struct statfs *filesystem)
+{
+    if (fstatfs(place, filesystem) == 0)
+        return 0;
+    if (errno != ELOOP)
+        return error_negate(errno);
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int directory = open_resolving(AT_FDCWD, parent, O_PATH, RESOLVE_NO_SYMLINKS);
+    return directory < 0 || fstatfs(directory, filesystem) < 0 ? error_negate(errno) : 0;
+}
+
 int access_locate(const char *path)
 {
     AUTO_CLOSE int place = open_resolving(AT_FDCWD, path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
-    struct statfs filesystem;
-    if (place < 0 || fstatfs(place, &filesystem) < 0)
+    if (place < 0)
         return error_negate(errno);
+    struct statfs filesystem;
+    TRY(find_filesystem(place, path, &filesystem));
     return pk_is_control_filesystem((unsigned long)filesystem.f_type) ? -EACCES : take_descriptor(&place);
 }
 
