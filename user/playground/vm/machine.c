@@ -17,9 +17,7 @@
 
 #define QEMU_SANDBOX "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
 // The kernel's own list may lack "bpf", and the guest has no policy for SELinux or AppArmor.
-#define KERNEL_WORDS                                                                                         \
-    ARCHITECTURE_KERNEL_WORDS                                                                                \
-        " quiet panic=-1 lsm=landlock,yama,bpf cryptomgr.notests rcupdate.rcu_expedited=1"
+#define KERNEL_WORDS "quiet panic=-1 lsm=landlock,yama,bpf cryptomgr.notests rcupdate.rcu_expedited=1"
 // An emulated processor does not speculate, and translates a program anew at each address that it is loaded
 // at.
 #define EMULATED_KERNEL_WORDS " mitigations=off norandmaps init_on_alloc=0"
@@ -77,7 +75,9 @@ static void spell_command(const struct machine_shape *shape, const struct wiring
     add_option(command, "-smp", format_string("%d", has_kvm ? count_processors() : 1));
     add_option(command, "-m", format_string("%luM", shape->memory_mib));
     add_option(command, "-initrd", server_path_to(wiring->initramfs));
-    add_option(command, "-append", format_string(KERNEL_WORDS "%s", has_kvm ? "" : EMULATED_KERNEL_WORDS));
+    add_option(command, "-append",
+               format_string("%s %s%s", ARCHITECTURE_KERNEL_WORDS, KERNEL_WORDS,
+                             has_kvm ? "" : EMULATED_KERNEL_WORDS));
     add_option(command, "-device", format_string("virtio-serial-pci,max_ports=%d", PORT_END));
     for (int port = 0; port < PORT_END; port++) {
         add_option(command, "-chardev", format_string("socket,id=port%d,fd=%d", port, wiring->qemus[port]));
