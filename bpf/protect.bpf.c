@@ -163,7 +163,8 @@ int BPF_PROG(ptrace_access_check, struct task_struct *target, unsigned int mode)
     return refuse_across_edge(PK_OP_PTRACE, target, 0, mode & PTRACE_MODE_NOAUDIT);
 }
 
-// The capability module and Yama refuse before the hook above is asked. These two only log that.
+// Yama, and in a user namespace the capability module, refuse before the hook above is asked.
+// These two only log that.
 PK_INLINE int log_refused_ptrace(struct task_struct *target, unsigned int mode, int result)
 {
     if (result)

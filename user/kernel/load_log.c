@@ -13,6 +13,8 @@
 #define LOG_ENDS "-- END PROG LOAD LOG --"
 // The verifier's own last line, which only counts its work.
 #define STATISTICS "processed "
+// Newer verifiers follow the reason with a page of explanation, which starts so.
+#define EXPLANATION "Verification failed: "
 
 static struct buffer warnings;
 
@@ -32,9 +34,12 @@ void load_log_start(void)
 static const char *last_reason(char *log)
 {
     const char *reason = "no reason given";
-    for (const char *line; (line = strsep(&log, "\n")) && !text_equal(line, LOG_ENDS);)
+    for (const char *line; (line = strsep(&log, "\n"));) {
+        if (text_equal(line, LOG_ENDS) || text_starts_with(line, EXPLANATION))
+            break;
         if (*line && !text_starts_with(line, STATISTICS))
             reason = line;
+    }
     return reason;
 }
 

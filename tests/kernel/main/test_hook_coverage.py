@@ -43,5 +43,6 @@ def test_a_load_failure_names_the_program_and_the_reason_and_keeps_the_log(tmp_p
     done = subprocess.run([daemon, "--check"], capture_output=True, text=True)
     assert done.returncode == 1
     assert "refused the program path_mkdir (R9 !read_ok)" in done.stderr and str(LOAD_LOG) in done.stderr
-    assert "(bf) r0 = r9\nR9 !read_ok\nprocessed" in LOAD_LOG.read_text()
+    log = LOAD_LOG.read_text()
+    assert "(bf) r0 = r9\nR9 !read_ok\n" in log and "\nprocessed 1 insns" in log
     LOAD_LOG.unlink()

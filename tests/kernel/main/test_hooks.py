@@ -17,7 +17,7 @@ import machine
 from actor import AT_FDCWD, OK, Out, socket_address
 from cgroups import Cgroup, cgroup_of, remove_cgroup
 from guards import GUARDS, Scene
-from lab import numbers
+from lab import Sandbox, numbers
 
 # Not every kernel has these.
 OPTIONAL = {
@@ -54,6 +54,9 @@ class Stage(ExitStack):
         policy = {"filesystem": files, "commands": {"denylist": ["true no"]}}
         self.cgroup.attach({**policy, "network": {"mocks": mocks}})
         self.users_sandbox = users_lab.sandbox()
+        self.in_user_namespace = Sandbox(
+            users_lab, users_lab.start("setpriv", "--nnp", *users_lab.run_words(), "attempt")
+        )
 
     def server(self, host, port=None, kind=socket.SOCK_DGRAM):
         """A socket outside the sandbox. `host` may be a path."""
@@ -126,17 +129,17 @@ def trace_me(stage):
     return stage.cgroup.member().call("ptrace", PTRACE_TRACEME, 0, 0, 0)
 
 
-def count_users_ptrace(stage, target):
-    slot = links.slot_of(cgroup_of(stage.users_sandbox.pid))
+def count_users_ptrace(stage, sandbox):
+    slot = links.slot_of(cgroup_of(sandbox.pid))
     lookup = f"bpftool -j map lookup pinned {links.PINS}/maps/sandboxes key {slot % 256} {slot // 256} 0 0"
     before = json.loads(guest.shell(lookup))["formatted"]["value"]["denials"]
-    assert stage.users_sandbox.call("ptrace", guards.PTRACE_SEIZE, target.pid, 0, 0) == "EPERM"
+    assert sandbox.call("ptrace", guards.PTRACE_SEIZE, stage.users_lab.outside().pid, 0, 0) == "EPERM"
     return json.loads(guest.shell(lookup))["formatted"]["value"]["denials"] - before
 
 
 def count_ptrace_under_yama(stage):
     with machine.sysctl("kernel/yama/ptrace_scope", 1):
-        return count_users_ptrace(stage, stage.users_lab.outside())
+        return count_users_ptrace(stage, stage.users_sandbox)
 
 
 def watch_blocked_directory(stage):
@@ -277,7 +280,7 @@ CASES = {
     "inode_init_security_anon": guard("io_uring"),
     "task_kill": guard("kill"),
     "ptrace_access_check": guard("read memory"),
-    "ptrace_refused": (lambda stage: count_users_ptrace(stage, stage.lab.outside()), 1, 0),
+    "ptrace_refused": (lambda stage: count_users_ptrace(stage, stage.in_user_namespace), 1, 0),
     "yama_refused": (count_ptrace_under_yama, 1, 0),
     "ptrace_traceme": refused(trace_me),
     "task_setrlimit": guard("prlimit"),

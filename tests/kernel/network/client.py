@@ -6,7 +6,8 @@ import socket
 
 import guest
 import wire
-from actor import CALLS, OK, Out, socket_address
+from actor import OK, Out, socket_address
+from machine import CALLS
 from world import IPV4
 
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM

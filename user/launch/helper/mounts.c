@@ -150,5 +150,8 @@ int step_place(char **operands)
         mkdirat(above, path_name(path), 0700);
     else
         mknodat(above, path_name(path), S_IFREG | 0600, 0);
-    return step_restore(operands);
+    int result = step_restore(operands);
+    return result == -ELOOP || result == -ENOTDIR || result == -EINVAL
+               ? fail(-result, "cannot mount a private %s, which has to be a directory and no link", path)
+               : result;
 }
