@@ -164,6 +164,8 @@ PK_INLINE void read_ipv6(const struct bpf_sock_addr *context, struct pk_endpoint
 
 PK_INLINE void write_ipv6(struct bpf_sock_addr *context, const struct pk_endpoint *endpoint)
 {
+    // Otherwise clang 19 keeps the address that read_ipv6 used, and the verifier allows none into a context.
+    __asm__ volatile("" : "+r"(context));
     for (int word = 0; word < 4; word++)
         context->user_ip6[word] = endpoint->address[word];
     context->user_port = bpf_htons(endpoint->port);

@@ -15,4 +15,4 @@
 #define PK_COMPAT static inline __attribute__((always_inline, unused))
 
 #define PK_CONTAINER_OF(pointer, type, member)                                                               \
-    ((type *)((char *)(pointer)-__builtin_preserve_field_info(((type *)0)->member, BPF_FIELD_BYTE_OFFSET)))
+    ((type *)((char *)(pointer) - __builtin_preserve_field_info(((type *)0)->member, BPF_FIELD_BYTE_OFFSET)))

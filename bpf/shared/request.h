@@ -168,4 +168,4 @@ struct pk_request {
 };
 
 #define PK_TEXT_MASK (PK_TEXT_BYTES - 1)
-#define PK_TEXT_AT(request, which) ((request)->text + (unsigned long)(which)*PK_TEXT_BYTES)
+#define PK_TEXT_AT(request, which) ((request)->text + (unsigned long)(which) * PK_TEXT_BYTES)

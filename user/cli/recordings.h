@@ -3,10 +3,7 @@
 
 #include "cli/fleet_feed.h"
 
-#define SANDBOX_FLAG                                                                                         \
-    {                                                                                                        \
-        "sandbox", "SANDBOX", "only the records of this sandbox, by id or name"                              \
-    }
+#define SANDBOX_FLAG {"sandbox", "SANDBOX", "only the records of this sandbox, by id or name"}
 
 // Fails if it names both files and the fleet, or credentials without the fleet.
 int recordings_check_source(const struct invocation *invocation);

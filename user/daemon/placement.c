@@ -13,10 +13,12 @@
 
 static bool can_hand_down(const char *path)
 {
+    if (text_equal(path, "/"))
+        return true;
     AUTO_CLOSE int cgroup = cgroup_open(path);
     AUTO_FREE char *type = cgroup_read(cgroup, "cgroup.type");
     AUTO_FREE char *members = cgroup_read(cgroup, "cgroup.procs");
-    return text_equal(path, "/") || (type && text_equal(type, "domain") && members && !*members);
+    return type && text_equal(type, "domain") && members && !*members;
 }
 
 // A firewall rule that names the caller's cgroup cannot be copied, and holds only beneath that cgroup.
@@ -119,23 +121,32 @@ static bool lists_word(int cgroup, const char *file, const char *word)
     return false;
 }
 
-int placement_enable(const char *path, const char *controller)
+static int hand_down(const char *path, const char *controller)
 {
     AUTO_CLOSE int cgroup = cgroup_open(path);
     TRY(cgroup);
-    if (lists_word(cgroup, "cgroup.controllers", controller))
+    if (lists_word(cgroup, "cgroup.subtree_control", controller))
         return 0;
-    if (text_equal(path, "/"))
+    if (!lists_word(cgroup, "cgroup.controllers", controller))
         return fail(ENOSYS, "the cgroup v2 tree has no %s controller", controller);
-    AUTO_FREE char *parent = path_parent(path);
-    // The kernel would accept some controllers there, and make the whole subtree threaded.
-    if (!can_hand_down(parent))
-        return fail(EBUSY, "the cgroup %s holds processes, and so hands no controller down%s", parent,
-                    firewall_names_cgroups()
-                        ? "; sandboxes stay beneath it, as the firewall has rules on cgroups"
-                        : "");
-    TRY(placement_enable(parent, controller));
-    AUTO_CLOSE int above = cgroup_open(parent);
     AUTO_FREE char *change = format_string("+%s", controller);
-    return file_write(above, "cgroup.subtree_control", change);
+    return file_write(cgroup, "cgroup.subtree_control", change);
+}
+
+int placement_enable(const char *path, const char *controller)
+{
+    AUTO_STRINGS strings ancestors = {0};
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        const char *ancestor =
+            strings_keep(&ancestors, must(strndup(path, slash == path ? 1 : (size_t)(slash - path))));
+        // The kernel would accept some controllers there, and make the whole subtree threaded.
+        if (!can_hand_down(ancestor))
+            return fail(EBUSY, "the cgroup %s holds processes, and so hands no controller down%s", ancestor,
+                        firewall_names_cgroups()
+                            ? "; sandboxes stay beneath it, as the firewall has rules on cgroups"
+                            : "");
+    }
+    vector_each(ancestor, &ancestors)
+        TRY(hand_down(*ancestor, controller));
+    return 0;
 }

@@ -174,7 +174,7 @@ static const char *explain(natsStatus status)
     if (status == NATS_TIMEOUT)
         return "it does not finish the handshake";
     // Under TLS 1.3 a refused certificate shows only at the first read or write, whichever loses the race.
-    if (status == NATS_PROTOCOL_ERROR ||
+    if (status == NATS_PROTOCOL_ERROR || status == NATS_CONNECTION_CLOSED ||
         (status == NATS_IO_ERROR && text_starts_with(last_error(status), "SSL_")))
         return "it broke off the handshake: it is overloaded, or no NATS server, or another fleet's";
     if (status == NATS_CONNECTION_AUTH_FAILED)

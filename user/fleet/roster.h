@@ -18,10 +18,7 @@ struct roster {
 };
 
 #define AUTO_ROSTER CLEANUP(roster_free)
-#define NO_ROSTER                                                                                            \
-    {                                                                                                        \
-        .lock = -1                                                                                           \
-    }
+#define NO_ROSTER {.lock = -1}
 
 // With a new authority, in a directory that exists.
 int roster_create(const char *directory, const strings *servers, struct roster *roster);

@@ -17,7 +17,7 @@ static char *take_field(char **line)
     char *text = copy_string(field ? field : ""), *end = text;
     for (const char *at = text; *at; at++) {
         bool is_escape = *at == '\\' && strspn(at + 1, "01234567") >= 3;
-        *end++ = is_escape ? (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0')) : *at;
+        *end++ = (char)(is_escape ? strtol((char[]){at[1], at[2], at[3], '\0'}, NULL, 8) : *at);
         at += is_escape ? 3 : 0;
     }
     *end = '\0';

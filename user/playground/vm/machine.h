@@ -19,10 +19,7 @@ struct machine {
 };
 
 #define AUTO_MACHINE CLEANUP(machine_end)
-#define NO_MACHINE                                                                                           \
-    {                                                                                                        \
-        .link = -1, .console = -1, .gate = -1                                                                \
-    }
+#define NO_MACHINE {.link = -1, .console = -1, .gate = -1}
 
 // Every signal must be blocked.
 int machine_start(const struct machine_shape *shape, struct machine *machine);

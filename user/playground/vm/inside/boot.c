@@ -63,7 +63,7 @@ static void *pump(void *ends)
         } while (moved >= getpagesize() && length < sizeof bytes);
         if (moved == 0)
             _exit(1);
-        for (size_t done = 0; done<length; done += moved> 0 ? (size_t)moved : 0)
+        for (size_t done = 0; done < length; done += moved > 0 ? (size_t)moved : 0)
             if ((moved = write(to, bytes + done, length - done)) < 0)
                 poll(&(struct pollfd){to, POLLOUT}, 1, -1);
     }
