@@ -402,7 +402,16 @@ int BPF_PROG(path_notify, const struct path *path)
     pk_describe_entry(hook, path->dentry);
     if (pk_kind_of(&hook->subject) == PK_KIND_DIRECTORY)
         pk_check_file(hook);
-    if (hook->request.event.class == PK_SCOPE_ESCAPE)
-        pk_conclude(&hook->request, PK_ALLOWED, PK_RULE_NONE);
+    struct pk_request *request = &hook->request;
+    // The first denial is the one that is kept, and so can hide a ceiling's block.
+    for (int layer = 0; layer < PK_CEILING_AUDITED && request->event.class == PK_SCOPE_ESCAPE; layer++) {
+        if (!request->ceilings[layer])
+            continue;
+        request->tables = request->ceilings[layer];
+        pk_judge_file(request, PK_ACCESS_READ);
+        request->event.flags |= PK_EVENT_CEILING;
+    }
+    if (request->event.class == PK_SCOPE_ESCAPE)
+        pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
     return pk_end(hook);
 }

@@ -1,7 +1,9 @@
 import contextlib
+import json
 import os
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +39,14 @@ def no_settings_folder():
     yield
     with contextlib.suppress(OSError):
         os.rmdir("/etc/picket")
+
+
+@pytest.fixture
+def set_ceiling():
+    ceiling = Path("/etc/picket/policy.json")
+    ceiling.parent.mkdir(exist_ok=True)
+    yield lambda document: ceiling.write_text(json.dumps(document, default=str))
+    guest.shell(f"rm -rf {ceiling.parent}")
 
 
 @pytest.fixture

@@ -43,6 +43,7 @@ struct sandbox {
     int scratch;  // On its scratch space, or -1.
     int launcher; // A pidfd, or -1.
     struct event *launcher_gone, *timer;
+    struct event *fork_refused; // Holds a descriptor of its own.
     bool is_ending;
     bool is_settled; // Its last losses are being counted.
     unsigned kill_attempts, drain_attempts;

@@ -169,6 +169,26 @@ static void on_launcher_gone(evutil_socket_t descriptor, short what, void *conte
     lifecycle_end(context, "launcher-gone");
 }
 
+static void on_fork_refused(evutil_socket_t descriptor, short what, void *context)
+{
+    struct sandbox *sandbox = context;
+    if (!sandbox->is_ending && limits_check(sandbox))
+        lifecycle_end(sandbox, "limit");
+    journal_flush();
+}
+
+// The file can always be read, so only an edge means that it has changed.
+static void watch_forks(struct sandbox *sandbox)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    int counter = openat(cgroup, "pids.events", O_RDONLY | O_CLOEXEC);
+    if (counter < 0)
+        return;
+    sandbox->fork_refused =
+        must(event_new(picketd.loop, counter, EV_READ | EV_ET | EV_PERSIST, on_fork_refused, sandbox));
+    event_add(sandbox->fork_refused, NULL);
+}
+
 void lifecycle_watch(struct sandbox *sandbox)
 {
     has_been_busy = true;
@@ -176,6 +196,7 @@ void lifecycle_watch(struct sandbox *sandbox)
     lifecycle_schedule(sandbox);
     if (sandbox->is_attached)
         return;
+    watch_forks(sandbox);
     pid_t pid = (pid_t)sandbox->shared->launcher_pid;
     struct process launcher;
     sandbox->launcher = pidfd_open(pid, 0);
@@ -228,7 +249,7 @@ void lifecycle_sweep(void)
             limits_apply(sandbox, sandbox->record);
         if (cgroup == -ESTALE)
             lifecycle_end(sandbox, "cgroup-removed");
-        else if (limits_check(sandbox))
+        else if (limits_need_polling(sandbox) && limits_check(sandbox))
             lifecycle_end(sandbox, "limit");
         else if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
             expire(sandbox); // The timer does not count time spent suspended.

@@ -82,3 +82,10 @@ bool limits_check(struct sandbox *sandbox)
         ends |= check(sandbox, cgroup, limit) && limit != LIMIT_CPUS;
     return ends && !sandbox->is_attached;
 }
+
+bool limits_need_polling(const struct sandbox *sandbox)
+{
+    const cJSON *caps = json_member(sandbox->record, "limits");
+    return (sandbox->is_attached && cJSON_GetArraySize(caps)) ||
+           json_member(caps, limit_kinds[LIMIT_CPUS].key) || scratch_is_full(sandbox->scratch);
+}

@@ -81,6 +81,10 @@ void registry_remove(struct sandbox *sandbox)
     picketd.sandboxes[sandbox->shared - picketd.kernel.slots] = NULL;
     if (sandbox->launcher_gone)
         event_free(sandbox->launcher_gone);
+    if (sandbox->fork_refused) {
+        AUTO_CLOSE int counter = event_get_fd(sandbox->fork_refused);
+        event_free(sandbox->fork_refused);
+    }
     if (sandbox->timer)
         event_free(sandbox->timer);
     close_descriptor(&sandbox->launcher);

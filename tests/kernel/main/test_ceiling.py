@@ -1,20 +1,10 @@
 """/etc/picket/policy.json, which no user can get past."""
 
-import json
 from pathlib import Path
 
-import guest
-import pytest
 from actor import OK
 
 CEILING = Path("/etc/picket/policy.json")
-
-
-@pytest.fixture
-def set_ceiling():
-    CEILING.parent.mkdir(exist_ok=True)
-    yield lambda document: CEILING.write_text(json.dumps(document, default=str))
-    guest.shell(f"rm -rf {CEILING.parent}")
 
 
 def test_the_ceiling_holds_against_every_policy_flag_and_grant(lab, remote, set_ceiling):

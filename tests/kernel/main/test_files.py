@@ -194,7 +194,9 @@ def test_names_stay_text_in_the_log_and_the_terminal(lab):
     assert "title" in run.stderr and not set(printed) & set("\x1b\x07\x9b")
 
 
-def test_a_blocked_directory_cannot_be_watched_but_one_that_is_merely_outside_can(lab):
+def test_a_blocked_directory_cannot_be_watched_but_one_that_is_merely_outside_can(lab, set_ceiling):
+    vault = lab.mkdir(lab.out / "vault")
+    set_ceiling({"filesystem": {"blockedReadPaths": [vault]}})
     hidden, sandbox = lab.mkdir("hidden"), lab.sandbox({"filesystem": {"blockedReadPaths": ["hidden"]}})
 
     def watch(actor, path):
@@ -202,4 +204,8 @@ def test_a_blocked_directory_cannot_be_watched_but_one_that_is_merely_outside_ca
 
     assert (watch(sandbox, hidden), watch(lab.outside(), hidden)) == ("EACCES", OK)
     assert [watch(sandbox, path) for path in (lab.ws, lab.top, lab.write(".env"))] == [OK] * 3
-    assert sandbox.attempts(op="read", target=hidden) == sandbox.attempts() == 1
+    assert (watch(sandbox, vault), watch(lab.outside(), vault)) == ("EACCES", OK)
+    assert [(event["target"], event["rule"]) for event in sandbox.denials()] == [
+        (str(hidden), "filesystem.blockedReadPaths[0]"),
+        (str(vault), "ceiling:filesystem.blockedReadPaths[0]"),
+    ]

@@ -1,6 +1,5 @@
 """A sandbox's own limits, and its caller's."""
 
-import json
 import signal
 import socket
 from pathlib import Path
@@ -32,14 +31,6 @@ def bystander(lab):
     yield
     assert hog.poll() is None and guest.daemon_pid() == daemon
     lab.run("true").assert_clean()
-
-
-@pytest.fixture
-def ceiling():
-    file = Path("/etc/picket/policy.json")
-    file.parent.mkdir(exist_ok=True)
-    yield lambda document: file.write_text(json.dumps(document))
-    file.unlink(missing_ok=True)
 
 
 @pytest.fixture
@@ -148,8 +139,8 @@ def test_processor_time_is_throttled_and_logged_and_the_sandbox_goes_on(lab):
     assert reached(sandbox) == [("limits.cpus", "0.05 CPUs")] and sandbox.write("file") == OK
 
 
-def test_a_ceiling_caps_every_policy_and_a_reload_moves_the_rest(lab, ceiling):
-    ceiling(limited(processes=12))
+def test_a_ceiling_caps_every_policy_and_a_reload_moves_the_rest(lab, set_ceiling):
+    set_ceiling(limited(processes=12))
     sandbox = lab.sandbox(limited(processes=50, memoryMB=64, scratchMB=8))
 
     def in_force():
