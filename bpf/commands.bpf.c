@@ -146,12 +146,26 @@ PK_INLINE void inject_on_exec(struct pk_hook *hook, struct pk_task *state, const
         state->faulted_name = named;
 }
 
+// Newer systemds set a service up in a program of their own, which they spawn straight into the cgroup.
+// Only that spawn borrows the manager's memory, so no service's command can pass for it by its name.
+PK_INLINE bool is_managers_executor(const struct pk_sandbox *sandbox, const struct linux_binprm *bprm)
+{
+    static const char executor[] = "systemd-executor";
+    struct task_struct *task = pk_current();
+    char name[sizeof executor + 1] = {0};
+    if (!pk_is_setting_up(sandbox, task) || BPF_CORE_READ(task, mm) != BPF_CORE_READ(task, real_parent, mm) ||
+        bpf_probe_read_kernel_str(name, sizeof name, BPF_CORE_READ(bprm, file, f_path.dentry, d_name.name)) !=
+            sizeof executor)
+        return false;
+    return bpf_strncmp(name, sizeof executor, executor) == 0;
+}
+
 // Fires for the file asked for, then again for each interpreter that it leads to.
 SEC("lsm.s/bprm_check_security")
 int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
 {
     const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
-    if (!sandbox)
+    if (!sandbox || is_managers_executor(sandbox, bprm))
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
     if (!hook)

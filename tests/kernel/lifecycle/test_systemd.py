@@ -69,6 +69,13 @@ def test_a_service_is_confined_from_its_first_program_on_every_start(lab, secret
         assert [event["target"] for event in log.denials()] == [str(secret)]
 
 
+def test_a_service_does_not_pass_for_systemds_executor_by_its_name(lab, secret, make_service):
+    program = shutil.copy("/usr/bin/cat", lab.ws / "systemd-executor")
+    service = make_service(f"Type=oneshot\nExecStart={program} {secret}")
+    assert not service.start() and "Permission denied" in service.output.read_text()
+    assert lab.unconfined(program, secret).stdout == "text\n"
+
+
 def test_a_service_can_be_allowed_to_notify_systemd(lab, make_service):
     service = make_service(
         "Type=notify\nNotifyAccess=all\nExecStart=sh -c 'systemd-notify --ready; sleep 1000'"
