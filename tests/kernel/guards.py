@@ -283,7 +283,7 @@ KERNEL = {
     # Unconfined, the kernel gets as far as finding that there is no such module.
     "load a module": root_call("init_module", "none", 4, "", unconfined="ENOEXEC"),
     "remove a module": root_call("delete_module", "none", 0, unconfined="ENOENT"),
-    "make a device": Guard("mknod", make_device, needs_root=True),
+    "make a device": Guard("mknod" if "mknod" in machine.CALLS else "mknodat", make_device, needs_root=True),
     "read a disk": opening(lambda scene: scene.disk, os.O_RDONLY),
     "write a disk": opening(lambda scene: scene.disk, os.O_WRONLY),
     "read an NVMe disk": opening(lambda scene: scene.nvme, os.O_RDONLY),

@@ -28,8 +28,10 @@ def answer(device, backing, operation, node):
     if operation == GETATTR:
         return bytes(16) + attributes(node, size)
     if operation == OPEN:
-        id = fcntl.ioctl(device, BACKING_OPEN, bytearray(struct.pack("iIQ", backing, 0, 0)))
-        return struct.pack("QIi", 0, OPEN_PASSTHROUGH, id)
+        # A kernel without passthrough still needs an answer, or the reader waits for ever.
+        with contextlib.suppress(OSError):
+            id = fcntl.ioctl(device, BACKING_OPEN, bytearray(struct.pack("iIQ", backing, 0, 0)))
+            return struct.pack("QIi", 0, OPEN_PASSTHROUGH, id)
 
 
 def serve(device, backing):

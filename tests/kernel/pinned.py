@@ -16,6 +16,7 @@ from lab import Recorded, select
 PINS = Path("/sys/fs/bpf/picket")
 RECORDS = Path("/run/picket/sandboxes")
 LOG = Path("/var/lib/picket/log/events.jsonl")
+LINK_TYPE_TRACING = 2
 libbpf = ctypes.CDLL("libbpf.so.1")
 
 
@@ -32,6 +33,14 @@ def opened(pin):
 def facts(descriptor):
     lines = Path(f"/proc/self/fdinfo/{descriptor}").read_text().splitlines()
     return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
+
+
+def target_of(link):
+    """The BTF id of the function that a link is attached to, or 0. 6.1 leaves it out of the facts."""
+    info = ctypes.create_string_buffer(32)
+    assert libbpf.bpf_obj_get_info_by_fd(link, info, ctypes.byref(ctypes.c_uint(len(info)))) == 0
+    kind, target = struct.unpack("I20xI4x", info)
+    return target if kind == LINK_TYPE_TRACING else 0
 
 
 def count_keys(descriptor):

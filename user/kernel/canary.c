@@ -12,24 +12,35 @@
 
 #define PATIENCE_MS 5000
 
-int kernel_prove_confined(int cgroup)
+// Sets the canary's wait status. It is born in the cgroup, or else moves there, which is slower.
+static int run_canary(int cgroup, bool moves, int *status)
 {
     AUTO_CLOSE int handle = -1;
-    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | CLONE_PIDFD,
+    struct clone_args arguments = {.flags = CLONE_PIDFD | (moves ? 0 : CLONE_INTO_CGROUP),
                                    .pidfd = (uintptr_t)&handle,
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (unsigned)cgroup};
     pid_t child = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
     if (child == 0)
-        _exit(process_is_confined() ? 0 : 1);
+        _exit((!moves || file_write(cgroup, "cgroup.procs", "0") == 0) && process_is_confined() ? 0 : 1);
     if (child < 0)
         return fail_errno("cannot start a canary in the cgroup");
-    if (poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, PATIENCE_MS) != 1)
+    bool finished = poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, PATIENCE_MS) == 1;
+    if (!finished)
         kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, status, 0));
+    return finished ? 0 : fail(ETIMEDOUT, "the canary did not finish; is the cgroup frozen?");
+}
+
+int kernel_prove_confined(int cgroup)
+{
     int status = -1;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    TRY(run_canary(cgroup, false, &status));
+    // Some kernels kill what is cloned into a cgroup whose cgroup.kill was ever written, as by `stop`.
     if (WIFSIGNALED(status))
-        return fail(ETIMEDOUT, "the canary did not finish; is the cgroup frozen?");
+        TRY(run_canary(cgroup, true, &status));
+    if (WIFSIGNALED(status))
+        return fail(EINTR, "the canary was killed by signal %d", WTERMSIG(status));
     if (status != 0)
         return fail(ENOSYS, "the programs are attached, but a canary was not refused. Fix: put \"bpf\" in "
                             "the kernel's lsm= list, "

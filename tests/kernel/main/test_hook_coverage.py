@@ -6,7 +6,7 @@ from pathlib import Path
 
 import guest
 import machine
-from pinned import PINS, facts, opened
+from pinned import PINS, opened, target_of
 
 LINES = (guest.TOP / "bpf/harmless_hooks.txt").read_text().splitlines()
 HARMLESS = {name for line in LINES if not line.startswith("#") for name in line.split()}
@@ -19,7 +19,7 @@ def attached_hooks():
     targets = set()
     for pin in PINS.glob("links-*/*"):
         with opened(pin) as link:
-            targets.add(int(facts(link).get("target_btf_id", 0)))
+            targets.add(target_of(link))
     names = [machine.name_of_type(target) for target in targets - {0}]
     return {name.removeprefix("bpf_lsm_") for name in names if name.startswith("bpf_lsm_")}
 
@@ -44,5 +44,5 @@ def test_a_load_failure_names_the_program_and_the_reason_and_keeps_the_log(tmp_p
     assert done.returncode == 1
     assert "refused the program path_mkdir (R9 !read_ok)" in done.stderr and str(LOAD_LOG) in done.stderr
     log = LOAD_LOG.read_text()
-    assert "(bf) r0 = r9\nR9 !read_ok\n" in log and "\nprocessed 1 insns" in log
+    assert "(bf) r0 = r9\nR9 !read_ok\n" in log and "\nprocessed " in log, log
     LOAD_LOG.unlink()

@@ -25,7 +25,6 @@ OPTIONAL = {
     "inode_remove_acl",
     "file_ioctl_compat",
     "inode_file_setattr",
-    "bprm_creds_for_exec",
 }
 LOOPBACK = {4: "127.0.0.1", 6: "::1"}
 MOCKED = {4: ("203.0.113.9", 7000), 6: ("2001:db8::9", 7000)}
@@ -323,10 +322,13 @@ def test_detaching_any_one_hook_changes_an_outcome(root_lab, lab, remote):
     with Stage(root_lab, lab, remote) as stage, links.taken_over() as attached:
         assert set(attached) - set(CASES) == set(), "these hooks need a case here"
         assert set(CASES) - set(attached) <= OPTIONAL
-        for name, link in attached.items():
+        # An older kernel has this hook, but not the call that it is there for.
+        can_check = calls.check_exec(lab.outside(), "/usr/bin/true") == OK
+        needed = [name for name in attached if can_check or name != "bprm_creds_for_exec"]
+        for name in needed:
             act = CASES[name][0]
             before = act(stage)
-            with link.detached():
+            with attached[name].detached():
                 outcomes[name] = (before, act(stage))
-    assert outcomes == {name: CASES[name][1:] for name in attached}
+    assert outcomes == {name: CASES[name][1:] for name in needed}
     assert all(before != after for before, after in outcomes.values())
