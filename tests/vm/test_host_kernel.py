@@ -1,11 +1,14 @@
 """`run --vm` with the kernel that a host has installed: Debian's, laid out as other distributions do it."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+from conftest import BUILD
 from imitation import RELEASE, Imitation, unpacked
 
 IMAGE, CONFIG = f"/boot/vmlinuz-{RELEASE}", f"/boot/config-{RELEASE}"
@@ -24,7 +27,7 @@ class Host(Imitation):
         self.kernel, self.modules = account.tools / "6.12", self.path(f"/usr/lib/modules/{RELEASE}")
         (self.modules / "kernel").mkdir(parents=True)
         for file in self.kernel.glob("modules/*.ko"):
-            if re.match("9p|netfs|virtio|.*failover", file.name):
+            if re.match("9p|netfs|virtio|overlay|.*failover", file.name):
                 copy = shutil.copy(file, self.modules / "kernel")
                 subprocess.run([*PACKERS.get(file.stem, ["true"]), copy], check=True)
         built_in = [file.stem for file in self.kernel.glob("modules/*.order") if not file.read_text()]
@@ -43,6 +46,13 @@ class Host(Imitation):
         depmod = [self.path("/usr/local/kmod/depmod"), "--basedir", self.path("/usr"), RELEASE]
         subprocess.run(depmod, check=True, capture_output=True)
 
+    def install_image_without_bpf(self):
+        # Debian's lists "bpf" by default. This one, like Ubuntu's, does not.
+        plain = next(path for path in (self.kernel / "vmlinux", self.kernel / "vmlinuz") if path.exists())
+        image, count = re.subn(rb"(landlock,lockdown,[a-z,]*,)bpf", rb"\1xxx", plain.read_bytes())
+        assert count == 1
+        self.write(IMAGE, image)
+
     def examine(self, **options):
         return json.loads(self.run("picket", "doctor", "--json", status=1, **options).stdout)["vm"]
 
@@ -53,11 +63,7 @@ def host(account):
 
 
 def test_the_hosts_kernel_is_the_default_without_apt_and_gets_bpf_added(host):
-    # Debian's lists "bpf" by default. This one, like Ubuntu's, does not.
-    plain = next(path for path in (host.kernel / "vmlinux", host.kernel / "vmlinuz") if path.exists())
-    image, count = re.subn(rb"(landlock,lockdown,[a-z,]*,)bpf", rb"\1xxx", plain.read_bytes())
-    assert count == 1
-    host.write(IMAGE, image)
+    host.install_image_without_bpf()
     assert host.examine()["outlook"].endswith(f"boots this host's {IMAGE}")
     host.account.write(".env")
     done = host.run("picket", "run", "--vm", "--", "sh", "-c", "uname -r; cat .env", status=1)
@@ -79,6 +85,20 @@ def test_doctor_names_the_kernel_that_would_be_used(host):
     assert host.examine()["outlook"].endswith(f"/{RELEASE}/vmlinuz")
     host.tool("apt-cache", "echo '  Depends: linux-image-6.12.1-cloud'")
     assert "Debian's linux-image-6.12.1-cloud, which is downloaded" in host.examine()["outlook"]
+
+
+def test_the_demo_boots_the_hosts_kernel_where_apt_has_none_of_debians(host):
+    host.install_image_without_bpf()
+    copy = host.account.home / "picket"
+    for folder in ("demo", "guest", "user/playground/vm"):
+        shutil.copytree(Path(__file__).parents[2] / folder, copy / folder)
+    shutil.copytree(BUILD / "bin", copy / "build/bin")
+    (copy / "scripts").mkdir()
+    (copy / "scripts/install-packages").symlink_to("/bin/true")
+    os.chown(copy / "build", host.account.uid, -1)
+    story = host.run(copy / "demo/run").stdout
+    assert "guest: kernel host under" in story and "Running on Linux 6.12." in story
+    assert (copy / "build/demo/report.html").exists()
 
 
 def test_a_kernel_of_debians_that_is_in_the_cache_stays_the_default(host):

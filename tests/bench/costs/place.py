@@ -19,6 +19,7 @@ BUILD = Path(os.environ.get("BUILD", TOP / "build")).resolve()
 FILES, FILE_BYTES, DEPTH = 20_000, 4096, 7
 PACKAGES, PACKAGE_FILES = 20, 25
 GUEST_UID = 1501
+PROGRAMS = ("picket", "picketd", "picket-resolver", "picket-launch")
 MAKEFILE = """\
 library.so: $(patsubst %.c,%.o,$(wildcard base/*.c))
 \tcc -shared -o $@ $^
@@ -47,10 +48,12 @@ class Place:
             if is_guest and folder != self.bin:
                 os.chown(folder, GUEST_UID, GUEST_UID)
         self.env = {"PATH": f"{self.bin}:/usr/local/bin:/usr/bin:/usr/sbin", "HOME": str(home), "LANG": "C"}
-        programs = [BUILD / "bin" / name for name in ("picket", "picketd", "picket-resolver")]
+        programs = [BUILD / "bin" / name for name in PROGRAMS]
         programs += [BUILD / "tests/bench/workload", BUILD / "tests/bench/landlock"]
         for program in programs + [*filter(None, map(shutil.which, ("true", "bwrap", "aa-exec")))]:
             shutil.copy(program, self.bin)
+        if is_guest:
+            (self.bin / "picket-launch").chmod(0o4755)
         self.secret = self.outside / "secret"
         self.secret.touch()
         with socket.socket() as probe:
