@@ -1,6 +1,7 @@
 """Rules on addresses, and every way of sending that is not a plain connect."""
 
 import mmap
+import os
 import socket
 import struct
 
@@ -119,7 +120,8 @@ def test_r15_io_uring_and_other_kinds_of_socket_are_refused(root_lab):
         return [actor.call("io_uring_setup", 1, bytes(120)), *(actor.call("socket", *kind) for kind in kinds)]
 
     sandbox = root_lab.sandbox({"network": {"egress": "allow"}})
-    assert attempts(root_lab.outside()) == [OK] * 5
+    has_udplite = os.path.exists("/proc/net/udplite")  # The newest kernels have dropped it.
+    assert attempts(root_lab.outside()) == [OK] * 4 + [OK if has_udplite else "EPROTONOSUPPORT"]
     assert attempts(sandbox) == ["EPERM"] * 5
     assert sandbox.attempts(op="socket", class_="PRIVILEGE_DENIED") == 4
 
