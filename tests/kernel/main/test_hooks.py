@@ -8,6 +8,7 @@ import socket
 import stat
 import struct
 from contextlib import ExitStack
+from pathlib import Path
 
 import calls
 import guards
@@ -322,9 +323,13 @@ def test_detaching_any_one_hook_changes_an_outcome(root_lab, lab, remote):
     with Stage(root_lab, lab, remote) as stage, links.taken_over() as attached:
         assert set(attached) - set(CASES) == set(), "these hooks need a case here"
         assert set(CASES) - set(attached) <= OPTIONAL
-        # An older kernel has this hook, but not the call that it is there for.
-        can_check = calls.check_exec(lab.outside(), "/usr/bin/true") == OK
-        needed = [name for name in attached if can_check or name != "bprm_creds_for_exec"]
+        is_idle = {
+            # An older kernel has this hook, but not the call that it is there for.
+            "bprm_creds_for_exec": calls.check_exec(lab.outside(), "/usr/bin/true") == "EINVAL",
+            # It serves the path cache, which is off where kernel addresses are hidden.
+            "d_instantiate": Path("/proc/sys/kernel/kptr_restrict").read_text() == "2\n",
+        }
+        needed = [name for name in attached if not is_idle.get(name)]
         for name in needed:
             act = CASES[name][0]
             before = act(stage)
