@@ -68,7 +68,9 @@ class Imitation:
             os.chown(path, UID, -1, follow_symlinks=False)
         user = ["--map-root-user"] if as_root else ["--map-current-user", "--keep-caps"]
         drop = [] if as_root else ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
-        return ["unshare", *user, "--mount", "--net", "sh", "-ec", MOUNT, "-", self.top, *drop]
+        # A test run that was started in the background ignores SIGINT, which a user's shell does not.
+        unshare = ["env", "--default-signal=INT", "unshare", *user, "--mount", "--net"]
+        return [*unshare, "sh", "-ec", MOUNT, "-", self.top, *drop]
 
     def run(self, *argv, as_root=False, **options):
         return self.account.run(*self.enter(as_root), *argv, **options)
