@@ -344,6 +344,8 @@ int BPF_PROG(task_alloc, struct task_struct *child, unsigned long flags)
     // This way into another cgroup opens no file for writing.
     if (flags & CLONE_INTO_CGROUP)
         return pk_protect(sandbox, PK_OP_CGROUP, 0, 0, false);
+    if (sandbox->most_tasks && pk_refuses_fork(sandbox->slot))
+        return -EAGAIN;
 
     const struct pk_task *parent = pk_task_of(sandbox, pk_current());
     if (!parent || (is_plain(&parent->lineages) && !(sandbox->flags & PK_SANDBOX_FROM_EXEC)))

@@ -116,6 +116,9 @@ int pk_walk(struct pk_hook *hook, __u32 which);
 int pk_locate_subject(struct pk_hook *hook);
 int pk_recall_or_walk(struct pk_hook *hook, __u32 which);
 
+// limits.bpf.c
+int pk_refuses_fork(__u32 slot);
+
 // report.bpf.c
 int pk_report(struct pk_hook *hook);
 

@@ -124,7 +124,17 @@ struct cgroup {
     struct cgroup *ancestors[1];
 };
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+typedef struct refcount_struct {
+    atomic_t refs;
+} refcount_t;
+
 struct css_set {
+    refcount_t refcount;
+    int nr_tasks;
     struct cgroup *dfl_cgrp;
 };
 
@@ -181,6 +191,10 @@ struct mm_struct {
     struct file *exe_file;
 };
 
+struct signal_struct {
+    struct mm_struct *oom_mm;
+};
+
 struct task_struct {
     int tgid;
     char comm[16];
@@ -196,6 +210,7 @@ struct task_struct {
     struct files_struct *files;
     struct nsproxy *nsproxy;
     struct css_set *cgroups;
+    struct signal_struct *signal;
 };
 
 struct linux_binprm {

@@ -55,7 +55,10 @@ struct pk_sandbox {
     // Generations, or 0. They are not in its tables, so that a new bundle need not copy those.
     __u64 fleet_ceiling;
     __u64 audited_ceiling;
-    __u64 spare[8];
+    __u32 most_tasks; // Or 0, as wherever the pids controller counts them.
+    __u16 has_refused_fork;
+    __u16 has_oom_victim;
+    __u64 spare[7];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing

@@ -1,5 +1,5 @@
 // Takes as much as it is told to or can get, says how much that was, and keeps it until its input ends.
-// usage: hog forks COUNT | hog memory MEGABYTES | hog loop
+// usage: hog forks COUNT | hog memory MEGABYTES | hog loop | hog zombies
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,10 +36,13 @@ static long take_memory(long wanted)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2)
-        for (;;)
-            if (fork() < 0)
-                usleep(100000);
+    while (argc == 2) {
+        pid_t child = fork();
+        if (child < 0)
+            usleep(100000);
+        if (child == 0 && strcmp(argv[1], "zombies") == 0)
+            _exit(0);
+    }
     if (argc != 3)
         return 2;
     long wanted = strtol(argv[2], NULL, 10);

@@ -210,6 +210,8 @@ int request_start(struct request *request)
     struct sandbox *sandbox = NULL;
     int result = put_in_force(request, &record, shape, path, child, &sandbox);
     if (result == 0)
+        result = placement_restrict(sandbox);
+    if (result == 0)
         result = move_child(sandbox, child, handle);
     if (result < 0 && !sandbox)
         cgroup_remove_if_empty(mirror);

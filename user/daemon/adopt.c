@@ -26,8 +26,8 @@ static void clear_lapsed(const char *id)
     AUTO_FREE char *path = json_raw_string(record, "cgroup");
     AUTO_CLOSE int cgroup =
         path && text_equal(json_string(record, "kind", ""), "run") ? cgroup_open(path) : -1;
-    for (int attempt = 0;
-         cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 && placement_remove(path) < 0;
+    for (int attempt = 0; cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 &&
+                          placement_remove(path, 0) < 0;
          attempt++)
         usleep(REMOVAL_RETRY_US);
     if (record) {

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <netinet/in.h>
-#include <sched.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -94,22 +93,15 @@ static int make_pair(struct sandbox *sandbox, size_t index, int family)
 
 int dns_open(struct sandbox *sandbox, pid_t member)
 {
-    AUTO_CLOSE int home = -1;
     sandbox->dns_member = member;
     sandbox->dns_namespace = process_namespace(member ? member : getpid(), "net");
-    if (sandbox->dns_namespace != process_namespace(getpid(), "net")) {
-        AUTO_FREE char *path = format_string("/proc/%d/ns/net", member);
-        AUTO_CLOSE int theirs = open(path, O_RDONLY | O_CLOEXEC);
-        home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-        if (home < 0 || theirs < 0 || setns(theirs, CLONE_NEWNET) < 0)
-            return fail_errno("cannot enter the network namespace of process %d", member);
-    }
+    int home = -1;
+    TRY(process_enter_network(member ? member : getpid(), &home));
     int result = make_pair(sandbox, 0, AF_INET);
     // A host without IPv6 has no use for the second pair.
     if (result == 0)
         make_pair(sandbox, 1, AF_INET6);
-    if (home >= 0 && setns(home, CLONE_NEWNET) < 0)
-        abort();
+    process_leave_network(&home);
     introduce(sandbox);
     return result;
 }

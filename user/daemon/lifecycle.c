@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "daemon/approvals.h"
+#include "daemon/cutoff.h"
 #include "daemon/dns.h"
 #include "daemon/generations.h"
 #include "daemon/journal.h"
@@ -47,7 +48,7 @@ void lifecycle_abandon(struct sandbox *sandbox)
     if (sandbox->is_attached && shared->serial)
         limits_lift(sandbox);
     else if (!sandbox->is_attached && cgroup)
-        placement_remove(cgroup);
+        placement_remove(cgroup, shared->serial ? shared->cgroup_id : 0);
     if (shared->serial) {
         dns_close(sandbox);
         names_forget(sandbox);
@@ -254,6 +255,7 @@ void lifecycle_sweep(void)
         else if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
             expire(sandbox); // The timer does not count time spent suspended.
     }
+    cutoff_follow();
     journal_flush();
     placement_follow();
     generations_withdraw_due();

@@ -6,8 +6,15 @@
 #include "daemon/registry.h"
 #include "daemon/scratch.h"
 #include "host/cgroup.h"
+#include "host/process.h"
 #include "log/vocabulary.h"
 #include "policy/limits.h"
+
+enum reached {
+    NONE,
+    OWN,
+    OUT_OF_MEMORY
+};
 
 static const struct {
     const char *file, *key;
@@ -39,38 +46,69 @@ static bool is_own(int cgroup, enum limit limit, double amount)
     return limit != LIMIT_PROCESSES || (double)cgroup_number(cgroup, "pids.peak", NULL) >= amount;
 }
 
-static void log_reached(struct sandbox *sandbox, enum limit limit, const cJSON *cap)
+// Adding up walks every page table, so it waits until the host as a whole holds that much.
+static bool holds_more_than(int cgroup, uint64_t most)
 {
-    const struct limit_kind *kind = &limit_kinds[limit];
-    AUTO_FREE char *amount =
-        cap ? format_string("%.10g %s", json_member(cap, "amount")->valuedouble, kind->unit)
-            : copy_string("what memory its caller or the host had left");
+    AUTO_PIDS pid_list members = {0};
+    if (process_memory_bytes_of_all() > most)
+        cgroup_list_processes(cgroup, &members);
+    uint64_t bytes = 0;
+    vector_each(member, &members)
+        bytes += process_memory_bytes(*member);
+    return bytes > most;
+}
+
+static enum reached find_reached(const struct sandbox *sandbox, int cgroup, enum limit limit,
+                                 const cJSON *cap)
+{
+    uint64_t watched = (uint64_t)json_count(sandbox->record, "watchedBytes", 0);
+    if (limit == LIMIT_MEMORY && watched)
+        return sandbox->shared->has_oom_victim    ? OUT_OF_MEMORY
+               : holds_more_than(cgroup, watched) ? OWN
+                                                  : NONE;
+    if (limit == LIMIT_PROCESSES && sandbox->shared->most_tasks)
+        return sandbox->shared->has_refused_fork ? OWN : NONE;
+    // Running out of memory kills a launched sandbox whole, so that is found at its end.
+    bool is_killed_whole = limit == LIMIT_MEMORY && !sandbox->is_attached;
+    if (is_killed_whole ? !sandbox->is_ending : !cap)
+        return NONE;
+    if (!(limit == LIMIT_SCRATCH ? scratch_is_full(sandbox->scratch) : has_counted(sandbox, cgroup, limit)))
+        return NONE;
+    if (cap && is_own(cgroup, limit, json_member(cap, "amount")->valuedouble))
+        return OWN;
+    // At its caller's limit a fork fails as it would outside.
+    return is_killed_whole ? OUT_OF_MEMORY : NONE;
+}
+
+void limits_log(struct sandbox *sandbox, const char *key, const char *amount, const char *rule)
+{
     cJSON *members = json_object();
     json_set_string(members, "target", amount);
     json_set_string(members, "class", class_name(PK_LIMIT_REACHED));
-    json_set_string(members, "rule", json_string(cap, "rule", "out-of-memory"));
-    json_set_string(members, "limit", kind->key);
+    json_set_string(members, "rule", rule);
+    json_set_string(members, "limit", key);
     journal_drain();
     journal_note(sandbox->id, sandbox->owner, "sandbox", "limit", members);
-    json_set_bool(json_section(sandbox->record, "limitsReached"), kind->key, true);
-    registry_save(sandbox);
 }
 
 static bool check(struct sandbox *sandbox, int cgroup, enum limit limit)
 {
-    if (json_is_true(json_member(sandbox->record, "limitsReached"), limit_kinds[limit].key))
+    const struct limit_kind *kind = &limit_kinds[limit];
+    if (json_is_true(json_member(sandbox->record, "limitsReached"), kind->key))
         return true;
-    const cJSON *cap = json_member(json_member(sandbox->record, "limits"), limit_kinds[limit].key);
-    // Running out of memory kills a launched sandbox whole, so that is found at its end.
-    bool is_due = limit == LIMIT_MEMORY && !sandbox->is_attached ? sandbox->is_ending : cap != NULL;
-    if (!is_due ||
-        !(limit == LIMIT_SCRATCH ? scratch_is_full(sandbox->scratch) : has_counted(sandbox, cgroup, limit)))
+    const cJSON *cap = json_member(json_member(sandbox->record, "limits"), kind->key);
+    enum reached reached = find_reached(sandbox, cgroup, limit, cap);
+    if (reached == NONE)
         return false;
-    bool has_reached_own = cap && is_own(cgroup, limit, json_member(cap, "amount")->valuedouble);
-    // At its caller's limit a fork fails as it would outside.
-    if (!has_reached_own && (limit != LIMIT_MEMORY || sandbox->is_attached))
-        return false;
-    log_reached(sandbox, limit, has_reached_own ? cap : NULL);
+    if (reached == OWN && cap) {
+        AUTO_FREE char *amount =
+            format_string("%.10g %s", json_member(cap, "amount")->valuedouble, kind->unit);
+        limits_log(sandbox, kind->key, amount, json_string(cap, "rule", ""));
+    } else {
+        limits_log(sandbox, kind->key, "what memory its caller or the host had left", "out-of-memory");
+    }
+    json_set_bool(json_section(sandbox->record, "limitsReached"), kind->key, true);
+    registry_save(sandbox);
     return true;
 }
 
@@ -86,6 +124,7 @@ bool limits_check(struct sandbox *sandbox)
 bool limits_need_polling(const struct sandbox *sandbox)
 {
     const cJSON *caps = json_member(sandbox->record, "limits");
-    return (sandbox->is_attached && cJSON_GetArraySize(caps)) ||
-           json_member(caps, limit_kinds[LIMIT_CPUS].key) || scratch_is_full(sandbox->scratch);
+    return (sandbox->is_attached && cJSON_GetArraySize(caps)) || sandbox->shared->has_refused_fork ||
+           json_count(sandbox->record, "watchedBytes", 0) || json_member(caps, limit_kinds[LIMIT_CPUS].key) ||
+           scratch_is_full(sandbox->scratch);
 }

@@ -115,12 +115,16 @@ static int lower_setting(int cgroup, cJSON *settings, const char *file, const ch
 }
 
 // Beyond its limit a hog would go on into swap, and take the host's.
-static int limit_swap(int cgroup, cJSON *settings, struct cap cap)
+static uint64_t swap_bytes(struct cap cap)
 {
     struct sysinfo host = {0};
     sysinfo(&host);
-    double bytes = cap.is_default ? DEFAULT_SWAP_SHARE * (double)host.totalswap * host.mem_unit : 0;
-    AUTO_FREE char *wanted = cap.amount ? format_string("%" PRIu64, (uint64_t)bytes) : NULL;
+    return cap.is_default ? (uint64_t)(DEFAULT_SWAP_SHARE * (double)host.totalswap * host.mem_unit) : 0;
+}
+
+static int limit_swap(int cgroup, cJSON *settings, struct cap cap)
+{
+    AUTO_FREE char *wanted = cap.amount ? format_string("%" PRIu64, swap_bytes(cap)) : NULL;
     int result = lower_setting(cgroup, settings, "memory.swap.max", wanted);
     return result == -ENOENT ? 0 : result;
 }
@@ -141,6 +145,22 @@ static int set_in_cgroup(int cgroup, const char *path, cJSON *settings, enum lim
     return lower_setting(cgroup, settings, file, cap.amount ? wanted : NULL);
 }
 
+// A default only has to stop what runs away, so it can do without a controller's exactness: picket's own hook
+// counts the tasks, and the daemon adds up their memory.
+static int stand_in(const struct sandbox *sandbox, cJSON *record, enum limit limit, struct cap cap,
+                    int result)
+{
+    bool is_needed = result < 0 && cap.is_default;
+    if (limit == LIMIT_PROCESSES && (result == 0 || is_needed))
+        sandbox->shared->most_tasks = is_needed ? (__u32)cap.amount : 0;
+    else if (limit == LIMIT_MEMORY && (result == 0 || is_needed))
+        json_set_count(record, "watchedBytes",
+                       is_needed ? (long long)(cap.amount * MB + swap_bytes(cap)) : 0);
+    else
+        return result;
+    return 0;
+}
+
 static int set(const struct sandbox *sandbox, int cgroup, const char *path, cJSON *record, enum limit limit)
 {
     struct cap cap = choose(sandbox, record, limit, path);
@@ -150,6 +170,7 @@ static int set(const struct sandbox *sandbox, int cgroup, const char *path, cJSO
     int result = limit == LIMIT_SCRATCH
                      ? scratch_resize(sandbox->scratch, (uint64_t)cap.amount * MB)
                      : set_in_cgroup(cgroup, path, json_section(record, "cgroupSettings"), limit, cap);
+    result = stand_in(sandbox, record, limit, cap, result);
     AUTO_FREE char *rule = format_string("%slimits.%s", cap.source, limit_kinds[limit].key);
     if (result < 0)
         return cap.is_default ? 0 : fail(-result, "cannot enforce %s: %s", rule, error_message());

@@ -2,19 +2,19 @@
 
 #include <bpf/bpf.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "daemon/leftover.h"
 #include "host/cgroup.h"
 
 #define MAX_PROGRAMS 64 // BPF_CGROUP_MAX_PROGS
 // The five for Unix sockets are newer than the headers.
 #define UNIX_CONNECT 49
 
-static const char *const settings[] = {"*.max",       "*.high",      "*.weight",     "cpu.idle",
-                                       "cpuset.cpus", "cpuset.mems", "cgroup.freeze"};
+static const char *const settings[] = {"*.max",       "*.high",      "*.weight",      "cpu.idle",
+                                       "cpuset.cpus", "cpuset.mems", "io.prio.class", "cgroup.freeze"};
 
 static const int attach_types[] = {
     BPF_CGROUP_INET_INGRESS,
@@ -56,34 +56,36 @@ static bool is_setting(const char *file)
     return false;
 }
 
-// What the caller's own processes have taken of a limit, which its sandboxes cannot have as well.
-// Its page cache would give way.
-static uint64_t taken_by_caller(int source, const char *file)
+// A file with a line for each device lists only those that are limited, so one that has gone must be lifted.
+static int lift_unlisted(int mirror, const char *file, char *current, const char *wanted)
 {
-    if (text_equal(file, "pids.max"))
-        return cgroup_number(source, "pids.current", NULL);
-    if (text_equal(file, "memory.max") || text_equal(file, "memory.high"))
-        return cgroup_number(source, "memory.stat", "anon") + cgroup_number(source, "memory.stat", "shmem");
-    return text_equal(file, "memory.swap.max") ? cgroup_number(source, "memory.swap.current", NULL) : 0;
+    const char *lifted = text_equal(file, "io.max") ? "rbps=max wbps=max riops=max wiops=max" : "default";
+    AUTO_FREE char *listed = format_string("\n%s", wanted);
+    for (char *rest = current, *line; (line = strsep(&rest, "\n"));) {
+        AUTO_FREE char *device = format_string("\n%s ", strsep(&line, " "));
+        AUTO_FREE char *change = format_string("%s%s", device + 1, lifted);
+        if (strchr(device, ':') && !strstr(listed, device))
+            TRY(file_write(mirror, file, change));
+    }
+    return 0;
 }
 
 static int copy_setting(int source, int mirror, const char *file)
 {
-    AUTO_FREE char *wanted = cgroup_read(source, file);
+    AUTO_FREE char *whole = cgroup_read(source, file);
     AUTO_FREE char *current = cgroup_read(mirror, file);
-    if (!wanted)
+    if (!whole)
         return -EIO;
-    uint64_t taken = text_equal(wanted, "max") ? 0 : taken_by_caller(source, file);
-    if (taken) {
-        uint64_t whole = strtoull(wanted, NULL, 10);
-        free(wanted);
-        wanted = format_string("%" PRIu64, whole > taken ? whole - taken : 0);
-    }
+    AUTO_FREE char *wanted = leftover(source, file, whole);
     if (current && text_equal(current, wanted))
         return 0;
-    // A file with a line for each device takes one at a time. An empty line clears a list.
+    if (text_starts_with(file, "io."))
+        TRY(lift_unlisted(mirror, file, current, wanted));
+    if (!*wanted)
+        return text_starts_with(file, "cpuset.") ? file_write(mirror, file, "\n") : 0;
+    // The kernel takes one line at a time.
     for (char *rest = wanted, *line; (line = strsep(&rest, "\n"));)
-        TRY(file_write(mirror, file, *line ? line : "\n"));
+        TRY(file_write(mirror, file, line));
     return 0;
 }
 
@@ -150,18 +152,27 @@ static int copy_programs(const strings *sources, int mirror, int type, program_i
     return 0;
 }
 
+static int match_programs(const strings *sources, int cgroup, int type)
+{
+    program_ids wanted = {0}, held = {0};
+    int result = copy_programs(sources, cgroup, type, &wanted, &held);
+    free(wanted.items);
+    free(held.items);
+    return result;
+}
+
+void mirror_drop_programs(int cgroup, int type)
+{
+    match_programs(&(strings){0}, cgroup, type);
+}
+
 int mirror_update(const strings *sources, const char *mirror)
 {
     AUTO_CLOSE int first = cgroup_open(sources->items[0]);
     TRY(first);
     AUTO_CLOSE int copy = cgroup_open(mirror);
     TRY(copy);
-    for (size_t index = 0; index < ARRAY_LENGTH(attach_types); index++) {
-        program_ids wanted = {0}, held = {0};
-        int result = copy_programs(sources, copy, attach_types[index], &wanted, &held);
-        free(wanted.items);
-        free(held.items);
-        TRY(result);
-    }
+    for (size_t index = 0; index < ARRAY_LENGTH(attach_types); index++)
+        TRY(match_programs(sources, copy, attach_types[index]));
     return copy_settings(first, copy);
 }

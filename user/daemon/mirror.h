@@ -5,3 +5,5 @@
 
 // `sources` are paths, each the parent of the next.
 int mirror_update(const strings *sources, const char *mirror);
+// Detaches every BPF program of one attach type.
+void mirror_drop_programs(int cgroup, int type);

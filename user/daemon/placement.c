@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "daemon/firewall.h"
 #include "daemon/mirror.h"
+#include "daemon/restrict_fs.h"
 #include "host/cgroup.h"
 
 #define FOLLOW_INTERVAL_NS NS_PER_SECOND
@@ -21,40 +23,56 @@ static bool can_hand_down(const char *path)
     return type && text_equal(type, "domain") && members && !*members;
 }
 
-// A firewall rule that names the caller's cgroup cannot be copied, and holds only beneath that cgroup.
-static bool firewall_names_cgroups(void)
+// The cgroups that hold the caller, but would not hold a mirror in `parent`. The outermost comes first.
+static void list_passed(const char *caller, const char *parent, strings *passed)
 {
-    static const char *const matches[] = {"/sys/module/nft_socket/refcnt", "/sys/module/xt_cgroup/refcnt"};
-    for (size_t index = 0; index < ARRAY_LENGTH(matches); index++) {
-        AUTO_BUFFER struct buffer users = {0};
-        if (file_read(AT_FDCWD, matches[index], 64, &users) == 0 && strtol(users.bytes, NULL, 10) > 0)
-            return true;
+    for (size_t length = strlen(parent); length < strlen(caller);) {
+        length += 1 + strcspn(caller + length + 1, "/");
+        strings_keep(passed, must(strndup(caller, length)));
     }
-    return false;
+}
+
+void placement_list_passed(const struct sandbox *sandbox, strings *passed)
+{
+    AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
+    if (!caller)
+        return;
+    AUTO_FREE char *own = json_raw_string(sandbox->record, "cgroup");
+    AUTO_FREE char *mirror = path_parent(own);
+    AUTO_FREE char *parent = path_parent(mirror);
+    list_passed(caller, parent, passed);
+}
+
+// Beneath the caller every rule holds, so that is the place too when the rules cannot be read.
+static bool would_pass_firewall(pid_t pid, const char *caller, const char *parent)
+{
+    AUTO_STRINGS strings passed = {0};
+    list_passed(caller, parent, &passed);
+    if (!passed.count || !firewall_may_name_cgroups())
+        return false;
+    AUTO_FIREWALL struct firewall firewall = {0};
+    if (firewall_read(pid, &firewall) == 0)
+        return firewall_names_any(&firewall, &passed);
+    say("%s", error_message());
+    return true;
 }
 
 // Returns a string to free.
-static char *choose_parent(const char *caller)
+static char *choose_parent(pid_t pid, const char *caller)
 {
-    char *parent = copy_string(caller);
-    if (firewall_names_cgroups())
-        return parent;
+    AUTO_FREE char *parent = copy_string(caller);
     while (!can_hand_down(parent)) {
         AUTO_FREE char *child = parent;
         parent = path_parent(child);
     }
-    return parent;
+    return copy_string(would_pass_firewall(pid, caller, parent) ? caller : parent);
 }
 
-// The mirror stands for every cgroup between its own parent and the caller.
 static int follow(const char *caller, const char *mirror)
 {
     AUTO_FREE char *parent = path_parent(mirror);
     AUTO_STRINGS strings passed = {0};
-    for (size_t length = strlen(parent); length < strlen(caller);) {
-        length += 1 + strcspn(caller + length + 1, "/");
-        strings_keep(&passed, must(strndup(caller, length)));
-    }
+    list_passed(caller, parent, &passed);
     return passed.count ? mirror_update(&passed, mirror) : 0;
 }
 
@@ -64,7 +82,7 @@ char *placement_prepare(pid_t pid, cJSON *record)
     AUTO_CLOSE int callers = caller ? cgroup_open(caller) : fail(ESRCH, "there is no process %d", pid);
     if (callers < 0)
         return NULL;
-    AUTO_FREE char *parent = choose_parent(caller);
+    AUTO_FREE char *parent = choose_parent(pid, caller);
     AUTO_FREE char *name = text_equal(parent, caller)
                                ? copy_string(CGROUP_MIRROR)
                                : format_string(CGROUP_MIRROR "-%" PRIu64, cgroup_id(callers));
@@ -82,6 +100,14 @@ char *placement_prepare(pid_t pid, cJSON *record)
     return TAKE(mirror);
 }
 
+int placement_restrict(const struct sandbox *sandbox)
+{
+    AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
+    AUTO_CLOSE int callers = cgroup_open(caller);
+    TRY(callers);
+    return restrict_fs_copy(cgroup_id(callers), sandbox->shared->cgroup_id);
+}
+
 void placement_follow(void)
 {
     static uint64_t due_ns;
@@ -90,22 +116,25 @@ void placement_follow(void)
     AUTO_STRINGS strings followed = {0};
     each_sandbox(sandbox) {
         AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
-        if (!caller || !caller[1] || strings_contain(&followed, caller))
+        if (!caller || !caller[1])
             continue;
         AUTO_FREE char *own = json_raw_string(sandbox->record, "cgroup");
         AUTO_FREE char *mirror = path_parent(own);
         // A caller that is gone leaves its last limits in place.
-        follow(strings_keep(&followed, TAKE(caller)), mirror);
+        if (!strings_contain(&followed, mirror))
+            follow(caller, strings_keep(&followed, TAKE(mirror)));
     }
     due_ns = clock_since_boot() + FOLLOW_INTERVAL_NS;
 }
 
-int placement_remove(const char *path)
+int placement_remove(const char *path, uint64_t id)
 {
     if (!cgroup_is_launched(path))
         return 0;
     AUTO_CLOSE int cgroup = cgroup_open(path);
+    id = cgroup < 0 ? id : cgroup_id(cgroup);
     TRY(cgroup < 0 ? 0 : cgroup_remove(cgroup));
+    restrict_fs_forget(id);
     AUTO_FREE char *mirror = path_parent(path);
     if (!text_equal(mirror, "/" CGROUP_MIRROR))
         cgroup_remove_if_empty(mirror);
@@ -142,8 +171,8 @@ int placement_enable(const char *path, const char *controller)
         // The kernel would accept some controllers there, and make the whole subtree threaded.
         if (!can_hand_down(ancestor))
             return fail(EBUSY, "the cgroup %s holds processes, and so hands no controller down%s", ancestor,
-                        firewall_names_cgroups()
-                            ? "; sandboxes stay beneath it, as the firewall has rules on cgroups"
+                        cgroup_is_launched(path)
+                            ? "; its sandboxes stay beneath it, as a firewall rule names it"
                             : "");
     }
     vector_each(ancestor, &ancestors)

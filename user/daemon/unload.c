@@ -102,7 +102,7 @@ static int kill_remaining(void)
             if (clock_since_boot() > deadline)
                 return fail(EBUSY, "its processes have been killed, but are still there; try again");
         if (path)
-            placement_remove(path);
+            placement_remove(path, 0);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "host/process.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -66,6 +67,46 @@ uint32_t process_namespace(pid_t pid, const char *kind)
     AUTO_FREE char *path = format_string("/proc/%d/ns/%s", pid, kind);
     struct stat status;
     return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
+}
+
+int process_enter_network(pid_t pid, int *home)
+{
+    if (process_namespace(pid, "net") == process_namespace(getpid(), "net"))
+        return 0;
+    AUTO_FREE char *path = format_string("/proc/%d/ns/net", pid);
+    AUTO_CLOSE int own = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int theirs = own < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (theirs < 0 || setns(theirs, CLONE_NEWNET) < 0)
+        return fail_errno("cannot enter the network namespace of process %d", pid);
+    *home = take_descriptor(&own);
+    return 0;
+}
+
+void process_leave_network(int *home)
+{
+    if (*home >= 0 && setns(*home, CLONE_NEWNET) < 0)
+        abort();
+    close_descriptor(home);
+}
+
+static uint64_t bytes_in(const struct buffer *figures, const char *name)
+{
+    return figures->length ? strtoull(status_field(figures, name), NULL, 10) << 10 : 0;
+}
+
+uint64_t process_memory_bytes(pid_t pid)
+{
+    AUTO_BUFFER struct buffer pages = {0};
+    read_proc(pid, "smaps_rollup", &pages);
+    return bytes_in(&pages, "Pss_Anon") + bytes_in(&pages, "Pss_Shmem") + bytes_in(&pages, "SwapPss");
+}
+
+uint64_t process_memory_bytes_of_all(void)
+{
+    AUTO_BUFFER struct buffer host = {0};
+    file_read(AT_FDCWD, "/proc/meminfo", MAX_PROC_FILE_BYTES, &host);
+    return bytes_in(&host, "AnonPages") + bytes_in(&host, "Shmem") + bytes_in(&host, "SwapTotal") -
+           bytes_in(&host, "SwapFree");
 }
 
 char *process_link(pid_t pid, const char *name)

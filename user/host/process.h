@@ -21,6 +21,14 @@ int process_read(pid_t pid, struct process *process);
 int process_read_list(pid_t pid, const char *name, strings *words);
 // The inode number of one of its namespaces ("mnt", "net", "ipc"), or 0.
 uint32_t process_namespace(pid_t pid, const char *kind);
+// Moves this thread into the process's network namespace. If that is another, `home` is opened on the one
+// left.
+int process_enter_network(pid_t pid, int *home);
+void process_leave_network(int *home);
+// Memory that only swap could take, in RAM or swapped. A page that several processes map is split among them.
+uint64_t process_memory_bytes(pid_t pid);
+// The same for the whole host, which is far quicker to read.
+uint64_t process_memory_bytes_of_all(void);
 // Where a /proc/PID link such as "exe" leads, or NULL. Returns a string to free.
 char *process_link(pid_t pid, const char *name);
 

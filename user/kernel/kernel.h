@@ -26,6 +26,7 @@ struct kernel {
     // Held open, so that enforcement survives the loss of the pins for as long as the daemon does.
     VECTOR(int) links;
     bool was_attached; // Pinned programs were there at the start, so the slots' sandboxes were enforced.
+    bool has_cgroup_match_built_in; // The firewall's, which otherwise are modules.
 };
 
 // support.c: fails with the cause and the fix if this kernel cannot enforce.

@@ -39,11 +39,8 @@ static bool is_hook(const struct bpf_program *program)
 
 // A program in a "?" section is for a hook that some kernels lack. One named HOOK__N is for
 // kernels whose hook takes N arguments. Every other must load.
-static int choose_programs(struct bpf_object *object, strings *names)
+static int choose_programs(const struct btf *types, struct bpf_object *object, strings *names)
 {
-    struct btf *types = btf__load_vmlinux_btf();
-    if (!types)
-        return fail_errno("cannot read the kernel's BTF");
     AUTO_STRINGS strings with_variants = {0};
     AUTO_STRINGS strings covered = {0};
     struct bpf_program *program;
@@ -62,7 +59,6 @@ static int choose_programs(struct bpf_object *object, strings *names)
             strings_add_unique(&covered, hook);
         }
     }
-    btf__free(types);
     vector_each(hook, &with_variants)
         if (!strings_contain(&covered, *hook))
             return fail(ENOSYS,
@@ -192,6 +188,19 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
     return 0;
 }
 
+static int fit_to_kernel(struct kernel *kernel, struct bpf_object *object, strings *names)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    if (!types)
+        return fail_errno("cannot read the kernel's BTF");
+    kernel->has_cgroup_match_built_in =
+        btf__find_by_name_kind(types, "nft_socket", BTF_KIND_STRUCT) > 0 ||
+        btf__find_by_name_kind(types, "xt_cgroup_info_v1", BTF_KIND_STRUCT) > 0;
+    int result = choose_programs(types, object, names);
+    btf__free(types);
+    return result;
+}
+
 int kernel_start(struct kernel *kernel, bool pinned)
 {
     TRY(kernel_check_support());
@@ -201,7 +210,7 @@ int kernel_start(struct kernel *kernel, bool pinned)
     if (!object)
         return load_log_blame();
     AUTO_STRINGS strings names = {0};
-    int result = choose_programs(object, &names);
+    int result = fit_to_kernel(kernel, object, &names);
     if (result == 0)
         result = pinned ? install_pinned(kernel, object, &names) : install(kernel, object, NULL);
     bpf_object__close(object);

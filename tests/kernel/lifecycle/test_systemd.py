@@ -180,6 +180,38 @@ def test_whatever_limits_or_filters_a_unit_holds_for_its_sandboxes(lab, remote, 
         assert [refusal in output for output in run_in_unit(make_service, settings, command)] == [True, True]
 
 
+def test_a_units_restriction_of_file_systems_holds_for_its_sandboxes(lab, make_service):
+    if "+BPF_FRAMEWORK" not in guest.shell("systemctl --version"):
+        pytest.skip("this systemd is built without RestrictFileSystems=")
+    lab.write("policy.json", "{}")
+    guest.shell(f"systemctl start picketd; mount -t ramfs ramfs {lab.mkdir('ram')}")
+    try:
+        lab.write("ram/file"), lab.write("file")
+        assert run_in_unit(make_service, "", "cat file ram/file") == ["text\ntext\n"] * 2
+        refused = "text\ncat: ram/file: Operation not permitted\n"
+        # systemd fills its map after it has taken on the unit's user, which only root can do.
+        settings = "User=root\nRestrictFileSystems=~ramfs"
+        assert run_in_unit(make_service, settings, "cat file ram/file") == [refused] * 2
+    finally:
+        guest.shell(f"umount {lab.ws}/ram")
+    entries = "bpftool --json map dump name cgroup_hash"
+    guest.wait_until(lambda: json.loads(guest.shell(entries)) == [], "systemd's map to be empty again")
+
+
+def test_a_firewall_rule_on_a_unit_holds_for_its_sandboxes(lab, remote, make_service):
+    guest.shell("systemctl start picketd; /run/picket-guest/load-module xt_cgroup iptable_filter")
+    send = "bash -c 'echo >/dev/udp/%s/%d && echo sent'" % remote
+    # One on another cgroup has the daemon read the rules too, and must not cost the sandbox its own limits.
+    for cgroup, limits, expected in (
+        ("init.scope", {"processes": 9}, "sent"),
+        ("system.slice/%n", {}, "not permitted"),
+    ):
+        lab.write("policy.json", json.dumps({"network": {"egress": "allow"}, "limits": limits}))
+        rule = f"OUTPUT -m cgroup --path {cgroup} -j DROP"
+        settings = f"ExecStartPre=+iptables-legacy -A {rule}\nExecStopPost=+iptables-legacy -D {rule}"
+        assert [expected in output for output in run_in_unit(make_service, settings, send)] == [True, True]
+
+
 def test_a_units_processor_quota_holds_and_stopping_it_ends_its_sandbox(lab, make_service):
     guest.shell("systemctl start picketd")
     command = "picket run --name quota -- sh -c 'setsid sleep 999 & echo $$!; wait'"
@@ -187,7 +219,7 @@ def test_a_units_processor_quota_holds_and_stopping_it_ends_its_sandbox(lab, mak
     assert service.start()
     orphan = int(guest.wait_until(service.output.read_text, "the command"))
     mirror = cgroup_of(orphan).parent
-    assert (mirror.parent.name, (mirror / "cpu.max").read_text()) == ("system.slice", "70000 100000\n")
+    assert mirror.parent.name == "system.slice" and int((mirror / "cpu.max").read_text().split()[0]) <= 70000
     guest.shell("systemctl daemon-reload")
     assert (cgroup_of(orphan) / "memory.max").read_text() != "max\n"
     guest.shell(f"systemctl stop {service.unit}")

@@ -1,54 +1,12 @@
-"""A sandbox's own limits, and its caller's."""
+"""A sandbox's own limits."""
 
-import signal
-import socket
 from pathlib import Path
 
 import guest
 import machine
-import pytest
 from actor import OK
-from cgroups import MOUNT, Log, cgroup_fixture, cgroup_of  # noqa: F401
-from lab import Sandbox, select
-
-KILLED = 128 + signal.SIGKILL
-MB = 1 << 20
-
-
-def limited(**limits):
-    return {"limits": limits}
-
-
-def reached(log):
-    return [(event["rule"], event["target"]) for event in select(log.events(), class_="LIMIT_REACHED")]
-
-
-@pytest.fixture
-def bystander(lab):
-    """Holds some memory outside the sandbox, and has to be there at the end, as does the daemon."""
-    hog, daemon = lab.start("hog", "memory", "100"), guest.daemon_pid()
-    assert hog.stdout.readline() == b"100\n"
-    yield
-    assert hog.poll() is None and guest.daemon_pid() == daemon
-    lab.run("true").assert_clean()
-
-
-@pytest.fixture
-def caller(cgroup):
-    """Words that run a command in a cgroup of its own, which is `caller.path`."""
-
-    class Caller(list):
-        path = cgroup.path / "slice/unit"
-
-    Caller.path.mkdir(parents=True)
-    for parent in (MOUNT, cgroup.path, Caller.path.parent):
-        (parent / "cgroup.subtree_control").write_text("+memory +pids")
-    become = "setpriv --reuid alice --regid alice --clear-groups"
-    return Caller(["sh", "-c", f'echo 0 >{Caller.path}/cgroup.procs && exec {become} "$@"', "-"])
-
-
-def start_from(caller, lab, *argv):
-    return lab.start(*caller, *argv, user=0, group=0)
+from cgroups import MOUNT, cgroup_fixture, cgroup_of  # noqa: F401
+from limits import KILLED, MB, bystander_fixture, caller_fixture, limited, reached, start_from  # noqa: F401
 
 
 def test_a_memory_hog_ends_only_its_sandbox(lab, bystander):
@@ -170,47 +128,3 @@ def test_an_attached_cgroup_gets_the_lower_of_two_limits_until_it_is_detached(ro
     assert guest.wait_until(lambda: reached(log)) == [("limits.processes", "8 processes and threads")]
     root_lab.picket("detach", log.id, check=True)
     assert (int(memory.read_text()), int(processes.read_text())) == (50 * MB, 40)
-
-
-def test_a_caller_and_all_its_sandboxes_share_its_limit(lab, caller):
-    (caller.path / "pids.max").write_text("20")
-    hogs = []
-    for _ in range(2):
-        hogs.append(start_from(caller, lab, *lab.run_words(), "hog", "forks", "10"))
-        hogs[-1].taken = int(hogs[-1].stdout.readline())
-    assert hogs[0].taken == 10 and 2 * len(hogs) + sum(hog.taken for hog in hogs) <= 20
-    assert [hog.communicate()[1] for hog in hogs] == [b"", b""]
-    assert [path.name for path in caller.path.parent.iterdir() if path.is_dir()] == ["unit"]
-
-
-def test_what_the_callers_cgroup_is_given_later_reaches_the_sandbox(lab, caller):
-    sandbox = Sandbox(lab, start_from(caller, lab, *lab.run_words(), "attempt"))
-    own = cgroup_of(sandbox.pid)
-    assert own.parent.parent == caller.path.parent
-    guest.kill_daemon()
-    guest.start_daemon()
-    for frozen in "10":
-        (caller.path / "cgroup.freeze").write_text(frozen)
-        guest.wait_until(lambda: f"frozen {frozen}" in (own / "cgroup.events").read_text(), "the freezer")
-    (caller.path / "memory.max").write_text(str(60 * MB))
-    guest.wait_until(lambda: (own.parent / "memory.max").read_text() != "max\n", "the limit")
-    sandbox.tell("exec", "=hog", "=hog", "=memory", "=80")
-    assert sandbox.process.wait(guest.PATIENCE) == KILLED and Log(sandbox.id).end()["reason"] == "limit"
-
-
-def test_a_firewall_rule_on_the_callers_cgroup_holds(lab, caller, remote):
-    policy, path = {"network": {"egress": "allow"}}, caller.path.relative_to(MOUNT)
-    rule = f'socket cgroupv2 level 3 "{path}" drop'
-    with socket.socket(type=socket.SOCK_DGRAM) as listener:
-        listener.bind((remote[0], 0))
-        guest.shell("/run/picket-guest/load-module nft_socket")
-        guest.shell(f"nft 'table ip test {{ chain out {{ type filter hook output priority 0; {rule}; }}; }}'")
-        try:
-            sandbox = Sandbox(lab, start_from(caller, lab, *lab.run_words(policy), "attempt"))
-            assert sandbox.send(*listener.getsockname()) == "EPERM"
-            assert lab.sandbox(policy).send(*listener.getsockname()) == OK
-            refused = start_from(caller, lab, *lab.run_words(limited(memoryMB=64)), "true")
-            assert refused.wait() == 125 and b"the firewall has rules on cgroups" in refused.stderr.read()
-        finally:
-            guest.shell("nft delete table ip test")
-    guest.wait_until(lambda: Path("/sys/module/nft_socket/refcnt").read_text() == "0\n", "the rule to go")

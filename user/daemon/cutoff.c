@@ -1,0 +1,103 @@
+#include "daemon/cutoff.h"
+
+#include <bpf/bpf.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "daemon/firewall.h"
+#include "daemon/lifecycle.h"
+#include "daemon/limits.h"
+#include "daemon/mirror.h"
+#include "daemon/placement.h"
+#include "daemon/registry.h"
+#include "host/process.h"
+
+// However many rules there are, reading them takes no more than a tenth of the daemon's time.
+#define REST_PER_READING 9
+
+static const enum bpf_attach_type directions[] = {BPF_CGROUP_INET_EGRESS, BPF_CGROUP_INET_INGRESS};
+
+// The last network namespace that was read. Most sandboxes share one.
+struct reading {
+    uint32_t namespace;
+    int result;
+    struct firewall firewall;
+};
+
+static int drop_packets(int cgroup)
+{
+    static const struct bpf_insn return_0[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                               {.code = BPF_JMP | BPF_EXIT}};
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_CGROUP_SKB, "picket_cutoff", "GPL", return_0,
+                                           ARRAY_LENGTH(return_0), NULL);
+    for (size_t index = 0; index < ARRAY_LENGTH(directions); index++)
+        if (program < 0 || bpf_prog_attach(program, cgroup, directions[index], BPF_F_ALLOW_MULTI) < 0)
+            return fail_errno("cannot drop its packets");
+    return 0;
+}
+
+static void set_cut_off(struct sandbox *sandbox, bool is_wanted, const char *cause)
+{
+    AUTO_CLOSE int cgroup =
+        is_wanted == json_is_true(sandbox->record, "isCutOff") ? -1 : registry_open_cgroup(sandbox);
+    if (cgroup < 0)
+        return;
+    // A sandbox's own cgroup has no other programs.
+    for (size_t index = 0; !is_wanted && index < ARRAY_LENGTH(directions); index++)
+        mirror_drop_programs(cgroup, directions[index]);
+    json_set_bool(sandbox->record, "isCutOff", is_wanted);
+    int result = is_wanted ? drop_packets(cgroup) : 0;
+    if (result < 0)
+        say("sandbox %s: %s", sandbox->id, error_message());
+    if (is_wanted)
+        limits_log(sandbox, "network", cause, "caller:firewall");
+    registry_save(sandbox);
+    if (result < 0)
+        lifecycle_end(sandbox, "limit");
+}
+
+static void follow(struct sandbox *sandbox, struct reading *last)
+{
+    AUTO_STRINGS strings passed = {0};
+    placement_list_passed(sandbox, &passed);
+    pid_t launcher = (pid_t)sandbox->shared->launcher_pid;
+    uint32_t namespace = passed.count ? process_namespace(launcher, "net") : 0;
+    if (!namespace)
+        return;
+    if (namespace != last->namespace) {
+        last->namespace = namespace;
+        last->result = firewall_read(launcher, &last->firewall);
+    }
+    // The rules are changing, or the launcher has just gone.
+    if (last->result == -EINTR || last->result == -ENOENT)
+        return;
+    if (last->result < 0)
+        set_cut_off(sandbox, true, "no network while the firewall's rules cannot be read");
+    else
+        set_cut_off(sandbox, firewall_names_any(&last->firewall, &passed),
+                    "no network while a new firewall rule names its caller's cgroup");
+}
+
+void cutoff_follow(void)
+{
+    static uint64_t due_ns;
+    uint64_t started = clock_since_boot();
+    if (started < due_ns)
+        return;
+    struct reading last = {0};
+    int may_be_named = -1;
+    each_sandbox(sandbox) {
+        if (sandbox->is_attached || sandbox->is_ending)
+            continue;
+        may_be_named = may_be_named < 0 ? firewall_may_name_cgroups() : may_be_named;
+        if (may_be_named)
+            follow(sandbox, &last);
+        else
+            set_cut_off(sandbox, false, NULL);
+    }
+    firewall_free(&last.firewall);
+    uint64_t now = clock_since_boot();
+    due_ns = now + MAX(NS_PER_SECOND, REST_PER_READING * (now - started));
+}
