@@ -38,24 +38,37 @@ static int drop_packets(int cgroup)
     return 0;
 }
 
-static void set_cut_off(struct sandbox *sandbox, bool is_wanted, const char *cause)
+static bool is_cut_off(const struct sandbox *sandbox)
 {
-    AUTO_CLOSE int cgroup =
-        is_wanted == json_is_true(sandbox->record, "isCutOff") ? -1 : registry_open_cgroup(sandbox);
+    return json_is_true(sandbox->record, "isCutOff");
+}
+
+// In both of these, the record says so only while it is true, wherever the daemon is killed.
+static void cut_off(struct sandbox *sandbox, const char *cause)
+{
+    AUTO_CLOSE int cgroup = is_cut_off(sandbox) ? -1 : registry_open_cgroup(sandbox);
     if (cgroup < 0)
         return;
-    // A sandbox's own cgroup has no other programs.
-    for (size_t index = 0; !is_wanted && index < ARRAY_LENGTH(directions); index++)
-        mirror_drop_programs(cgroup, directions[index]);
-    json_set_bool(sandbox->record, "isCutOff", is_wanted);
-    int result = is_wanted ? drop_packets(cgroup) : 0;
-    if (result < 0)
+    if (drop_packets(cgroup) == 0)
+        json_set_bool(sandbox->record, "isCutOff", true);
+    else
         say("sandbox %s: %s", sandbox->id, error_message());
-    if (is_wanted)
-        limits_log(sandbox, "network", cause, "caller:firewall");
     registry_save(sandbox);
-    if (result < 0)
+    limits_log(sandbox, "network", cause, "caller:firewall");
+    if (!is_cut_off(sandbox))
         lifecycle_end(sandbox, "limit");
+}
+
+static void let_on(struct sandbox *sandbox)
+{
+    AUTO_CLOSE int cgroup = is_cut_off(sandbox) ? registry_open_cgroup(sandbox) : -1;
+    if (cgroup < 0)
+        return;
+    json_set_bool(sandbox->record, "isCutOff", false);
+    registry_save(sandbox);
+    // A sandbox's own cgroup has no other programs.
+    for (size_t index = 0; index < ARRAY_LENGTH(directions); index++)
+        mirror_drop_programs(cgroup, directions[index]);
 }
 
 static void follow(struct sandbox *sandbox, struct reading *last)
@@ -74,10 +87,11 @@ static void follow(struct sandbox *sandbox, struct reading *last)
     if (last->result == -EINTR || last->result == -ENOENT)
         return;
     if (last->result < 0)
-        set_cut_off(sandbox, true, "no network while the firewall's rules cannot be read");
+        cut_off(sandbox, "no network while the firewall's rules cannot be read");
+    else if (firewall_names_any(&last->firewall, &passed))
+        cut_off(sandbox, "no network while a new firewall rule names its caller's cgroup");
     else
-        set_cut_off(sandbox, firewall_names_any(&last->firewall, &passed),
-                    "no network while a new firewall rule names its caller's cgroup");
+        let_on(sandbox);
 }
 
 void cutoff_follow(void)
@@ -95,7 +109,7 @@ void cutoff_follow(void)
         if (may_be_named)
             follow(sandbox, &last);
         else
-            set_cut_off(sandbox, false, NULL);
+            let_on(sandbox);
     }
     firewall_free(&last.firewall);
     uint64_t now = clock_since_boot();

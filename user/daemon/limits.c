@@ -155,7 +155,7 @@ static int stand_in(const struct sandbox *sandbox, cJSON *record, enum limit lim
         sandbox->shared->most_tasks = is_needed ? (__u32)cap.amount : 0;
     else if (limit == LIMIT_MEMORY && (result == 0 || is_needed))
         json_set_count(record, "watchedBytes",
-                       is_needed ? (long long)(cap.amount * MB + swap_bytes(cap)) : 0);
+                       is_needed ? (long long)cap.amount * MB + (long long)swap_bytes(cap) : 0);
     else
         return result;
     return 0;

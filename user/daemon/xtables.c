@@ -15,8 +15,7 @@
 
 _Static_assert(PATH_OFFSET == offsetof(struct xt_cgroup_info_v2, path), "the revisions start alike");
 _Static_assert(sizeof(struct ipt_getinfo) == sizeof(struct ip6t_getinfo) &&
-                   sizeof(struct ipt_get_entries) == sizeof(struct ip6t_get_entries) &&
-                   IPT_SO_GET_INFO == IP6T_SO_GET_INFO && IPT_SO_GET_ENTRIES == IP6T_SO_GET_ENTRIES,
+                   sizeof(struct ipt_get_entries) == sizeof(struct ip6t_get_entries),
                "IPv4 and IPv6 are asked alike");
 
 static const struct family {
