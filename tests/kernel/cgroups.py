@@ -1,6 +1,8 @@
 """Cgroups that a test makes for `picket attach`, and the daemon's records of sandboxes."""
 
+import contextlib
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -20,8 +22,10 @@ def remove_cgroup(path):
     if path.exists():
         (path / "cgroup.kill").write_text("1")
         guest.wait_until(lambda: "populated 0" in (path / "cgroup.events").read_text(), "an empty cgroup")
-        for directory in sorted(path.glob("**/"), reverse=True):
-            directory.rmdir()
+        # The daemon is removing its own meanwhile.
+        for directory, _, _ in os.walk(path, topdown=False):
+            with contextlib.suppress(FileNotFoundError):
+                os.rmdir(directory)
 
 
 def listed(**fields):
