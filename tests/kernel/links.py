@@ -8,7 +8,7 @@ import struct
 import guest
 from pinned import PINS, libbpf, opened
 
-BPF_LINK_TYPE_CGROUP = 3
+BPF_LINK_TYPE_RAW_TRACEPOINT, BPF_LINK_TYPE_CGROUP, BPF_TRACE_RAW_TP = 1, 3, 23
 
 
 def checked(result):
@@ -52,6 +52,8 @@ class Link:
         self.program = checked(libbpf.bpf_prog_get_fd_by_id(program))
         self.is_cgroup = kind == BPF_LINK_TYPE_CGROUP
         self.attach_type = cgroup_type if self.is_cgroup else tracing_type
+        if kind == BPF_LINK_TYPE_RAW_TRACEPOINT:
+            self.attach_type = BPF_TRACE_RAW_TP
 
     def unpin(self):
         if self.is_cgroup:

@@ -54,6 +54,7 @@ class Stage(ExitStack):
         policy = {"filesystem": files, "commands": {"denylist": ["true no"]}}
         self.cgroup.attach({**policy, "network": {"mocks": mocks}})
         self.users_sandbox = users_lab.sandbox()
+        self.small_sandboxes = [users_lab.sandbox({"limits": {"memoryMB": 32}}) for _ in range(2)]
         self.in_user_namespace = Sandbox(
             users_lab, users_lab.start("setpriv", "--nnp", *users_lab.run_words(), "attempt")
         )
@@ -129,12 +130,24 @@ def trace_me(stage):
     return stage.cgroup.member().call("ptrace", PTRACE_TRACEME, 0, 0, 0)
 
 
+def read_slot(slot):
+    lookup = f"bpftool -j map lookup pinned {links.PINS}/maps/sandboxes key {slot % 256} {slot // 256} 0 0"
+    return json.loads(guest.shell(lookup))["formatted"]["value"]
+
+
 def count_users_ptrace(stage, sandbox):
     slot = links.slot_of(cgroup_of(sandbox.pid))
-    lookup = f"bpftool -j map lookup pinned {links.PINS}/maps/sandboxes key {slot % 256} {slot // 256} 0 0"
-    before = json.loads(guest.shell(lookup))["formatted"]["value"]["denials"]
+    before = read_slot(slot)["denials"]
     assert sandbox.call("ptrace", guards.PTRACE_SEIZE, stage.users_lab.outside().pid, 0, 0) == "EPERM"
-    return json.loads(guest.shell(lookup))["formatted"]["value"]["denials"] - before
+    return read_slot(slot)["denials"] - before
+
+
+def note_a_kill_for_memory(stage):
+    sandbox = stage.small_sandboxes.pop()
+    slot = links.slot_of(cgroup_of(sandbox.pid))
+    sandbox.tell("exec", "=hog", "=hog", "=memory", "=80")
+    guest.wait_until(lambda: not guest.is_alive(sandbox.pid), "the kernel to kill it")
+    return read_slot(slot)["has_oom_victim"]
 
 
 def count_ptrace_under_yama(stage):
@@ -271,6 +284,7 @@ CASES = {
     "bprm_creds_from_file": refused(run_setuid),
     "task_alloc": guard("clone into a cgroup"),
     "task_free": (count_records_of_ended_tasks, 0, 1),
+    "process_exit": (note_a_kill_for_memory, 1, 0),
     "capable": guard("new mount namespace"),
     "path_chroot": guard("chroot"),
     "userns_create": guard("unshare a user namespace"),
