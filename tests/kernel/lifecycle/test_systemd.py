@@ -181,21 +181,22 @@ def test_whatever_limits_or_filters_a_unit_holds_for_its_sandboxes(lab, remote, 
 
 
 def test_a_units_restriction_of_file_systems_holds_for_its_sandboxes(lab, make_service):
-    if "+BPF_FRAMEWORK" not in guest.shell("systemctl --version"):
-        pytest.skip("this systemd is built without RestrictFileSystems=")
+    # Debian 12's systemd is built to ignore the setting, and Debian 13's to enforce it.
+    is_enforced = "+BPF_FRAMEWORK" in guest.shell("systemctl --version")
     lab.write("policy.json", "{}")
     guest.shell(f"systemctl start picketd; mount -t ramfs ramfs {lab.mkdir('ram')}")
     try:
         lab.write("ram/file"), lab.write("file")
         assert run_in_unit(make_service, "", "cat file ram/file") == ["text\ntext\n"] * 2
-        refused = "text\ncat: ram/file: Operation not permitted\n"
+        output = "text\ncat: ram/file: Operation not permitted\n" if is_enforced else "text\ntext\n"
         # systemd fills its map after it has taken on the unit's user, which only root can do.
         settings = "User=root\nRestrictFileSystems=~ramfs"
-        assert run_in_unit(make_service, settings, "cat file ram/file") == [refused] * 2
+        assert run_in_unit(make_service, settings, "cat file ram/file") == [output] * 2
     finally:
         guest.shell(f"umount {lab.ws}/ram")
     entries = "bpftool --json map dump name cgroup_hash"
-    guest.wait_until(lambda: json.loads(guest.shell(entries)) == [], "systemd's map to be empty again")
+    if is_enforced:
+        guest.wait_until(lambda: json.loads(guest.shell(entries)) == [], "systemd's map to be empty again")
 
 
 def test_a_firewall_rule_on_a_unit_holds_for_its_sandboxes(lab, remote, make_service):
