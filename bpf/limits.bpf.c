@@ -7,11 +7,15 @@ int pk_refuses_fork(__u32 slot)
 {
     struct pk_sandbox *sandbox = pk_sandbox_at(slot);
     if (!sandbox)
-        return 0;
+        return 1;
     struct task_struct *task = pk_current();
     struct css_set *members = BPF_CORE_READ(task, cgroups);
+    int live = BPF_CORE_READ(members, nr_tasks), references = BPF_CORE_READ(members, refcount.refs.counter);
+    // Both count this task, so 0 is a failed read.
+    if (!live || !references)
+        return 1;
     int most = (int)sandbox->most_tasks;
-    if (BPF_CORE_READ(members, nr_tasks) < most && BPF_CORE_READ(members, refcount.refs.counter) < 2 * most)
+    if (live < most && references < 2 * most)
         return 0;
     sandbox->has_refused_fork = true;
     return 1;
