@@ -29,20 +29,6 @@ struct meter {
 
 static VECTOR(struct meter) meters;
 
-// The number in "KEY 5" or, with a name, in "KEY other=1 NAME=5". 0 if there is none.
-static uint64_t figure(const char *text, const char *key, const char *name)
-{
-    AUTO_FREE char *copy = copy_string(text ? text : "");
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        if (!text_equal(strsep(&line, " "), key))
-            continue;
-        for (char *word; (word = strsep(&line, " "));)
-            if (!name || text_equal(strsep(&word, "="), name))
-                return word ? strtoull(word, NULL, 10) : 0;
-    }
-    return 0;
-}
-
 static const struct meter *read_meter(int cgroup, const char *file)
 {
     uint64_t id = cgroup_id(cgroup), now = clock_since_boot();
@@ -76,7 +62,8 @@ static const struct meter *read_meter(int cgroup, const char *file)
 static double rate(int cgroup, const char *file, const char *key, const char *name)
 {
     const struct meter *meter = read_meter(cgroup, file);
-    uint64_t before = figure(meter->earlier.text, key, name), after = figure(meter->later.text, key, name);
+    uint64_t before = cgroup_figure(meter->earlier.text, key, name),
+             after = cgroup_figure(meter->later.text, key, name);
     return meter->earlier.text && after > before
                ? (double)(after - before) * NS_PER_SECOND / (double)(meter->later.ns - meter->earlier.ns)
                : 0;
@@ -94,7 +81,7 @@ static uint64_t left_of_io(int cgroup, const char *device, const char *name, uin
                 MAX(LEAST_IO_RATE, whole / LEAST_IO_SHARE));
 }
 
-// `key` and `name` are as for `figure`, and NULL in a file of one number.
+// `key` and `name` are as for `cgroup_figure`, and NULL in a file of one number.
 static uint64_t left_of(int cgroup, const char *file, const char *key, const char *name, uint64_t whole)
 {
     if (text_equal(file, "io.max") && key && name)
@@ -106,7 +93,7 @@ static uint64_t left_of(int cgroup, const char *file, const char *key, const cha
             cgroup_number(cgroup, "memory.stat", "anon") + cgroup_number(cgroup, "memory.stat", "shmem"), 0);
     AUTO_FREE char *usage = format_string("%.*s.current", (int)(strrchr(file, '.') - file), file);
     AUTO_FREE char *current = cgroup_read(cgroup, usage);
-    return less(whole, key ? figure(current, key, name) : current ? strtoull(current, NULL, 10) : 0, 0);
+    return less(whole, cgroup_figure(current, key, name), 0);
 }
 
 static char *left_of_cpu(int cgroup, const char *setting)

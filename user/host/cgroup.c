@@ -122,13 +122,23 @@ char *cgroup_read(int cgroup, const char *file)
     return buffer_take(&text);
 }
 
+uint64_t cgroup_figure(const char *text, const char *key, const char *name)
+{
+    AUTO_FREE char *copy = copy_string(text ? text : "");
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        if (key && !text_equal(strsep(&line, " "), key))
+            continue;
+        for (char *word; (word = strsep(&line, " "));)
+            if (!name || text_equal(strsep(&word, "="), name))
+                return word ? strtoull(word, NULL, 10) : 0;
+    }
+    return 0;
+}
+
 uint64_t cgroup_number(int cgroup, const char *file, const char *key)
 {
     AUTO_FREE char *text = cgroup_read(cgroup, file);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        if (!key || text_equal(strsep(&line, " "), key))
-            return line ? strtoull(line, NULL, 10) : 0;
-    return 0;
+    return cgroup_figure(text, key, NULL);
 }
 
 int cgroup_add_process(int cgroup, pid_t pid)

@@ -37,6 +37,8 @@ bool cgroup_is_mirror(const char *path);
 char *cgroup_read(int cgroup, const char *file);
 // The file's one number or, with a key, the one on that line. 0 if there is none.
 uint64_t cgroup_number(int cgroup, const char *file, const char *key);
+// The same in a file's text, which may be NULL. With a name, the one in "KEY other=1 NAME=5".
+uint64_t cgroup_figure(const char *text, const char *key, const char *name);
 
 int cgroup_add_process(int cgroup, pid_t pid);
 // These count every descendant cgroup too.
