@@ -220,7 +220,14 @@ def test_a_units_processor_quota_holds_and_stopping_it_ends_its_sandbox(lab, mak
     assert service.start()
     orphan = int(guest.wait_until(service.output.read_text, "the command"))
     mirror = cgroup_of(orphan).parent
-    assert mirror.parent.name == "system.slice" and int((mirror / "cpu.max").read_text().split()[0]) <= 70000
+    assert mirror.parent.name == "system.slice"
+
+    def has_what_an_idle_caller_leaves():
+        quota, period = map(int, (mirror / "cpu.max").read_text().split())
+        assert quota <= 70000 and period == 100000
+        return quota >= 60000
+
+    guest.wait_until(has_what_an_idle_caller_leaves, "nearly all of the quota")
     guest.shell("systemctl daemon-reload")
     assert (cgroup_of(orphan) / "memory.max").read_text() != "max\n"
     guest.shell(f"systemctl stop {service.unit}")
