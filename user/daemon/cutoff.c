@@ -16,6 +16,8 @@
 
 // However many rules there are, reading them takes no more than a tenth of the daemon's time.
 #define REST_PER_READING 9
+// Outlasts a reload of the rules, and a launcher that has just gone.
+#define UNREAD_GRACE_NS (3 * NS_PER_SECOND)
 
 static const enum bpf_attach_type directions[] = {BPF_CGROUP_INET_EGRESS, BPF_CGROUP_INET_INGRESS};
 
@@ -71,27 +73,36 @@ static void let_on(struct sandbox *sandbox)
         mirror_drop_programs(cgroup, directions[index]);
 }
 
-static void follow(struct sandbox *sandbox, struct reading *last)
+// Whether a rule names a cgroup that the sandbox's mirror stands for: 1, 0, or an error.
+static int has_passed_rule(const struct sandbox *sandbox, struct reading *last)
 {
     AUTO_STRINGS strings passed = {0};
     placement_list_passed(sandbox, &passed);
+    if (!passed.count)
+        return 0;
     pid_t launcher = (pid_t)sandbox->shared->launcher_pid;
-    uint32_t namespace = passed.count ? process_namespace(launcher, "net") : 0;
+    uint32_t namespace = process_namespace(launcher, "net");
     if (!namespace)
-        return;
-    if (namespace != last->namespace) {
+        return -ESRCH;
+    // One launcher's going says nothing of the next one's rules.
+    if (namespace != last->namespace || last->result == -ENOENT) {
         last->namespace = namespace;
         last->result = firewall_read(launcher, &last->firewall);
     }
-    // The rules are changing, or the launcher has just gone.
-    if (last->result == -EINTR || last->result == -ENOENT)
-        return;
-    if (last->result < 0)
-        cut_off(sandbox, "no network while the firewall's rules cannot be read");
-    else if (firewall_names_any(&last->firewall, &passed))
+    return last->result < 0 ? last->result : firewall_names_any(&last->firewall, &passed);
+}
+
+static void follow(struct sandbox *sandbox, int result)
+{
+    uint64_t now = clock_since_boot();
+    if (result >= 0 || !sandbox->unread_since_ns)
+        sandbox->unread_since_ns = result < 0 ? now : 0;
+    if (result > 0)
         cut_off(sandbox, "no network while a new firewall rule names its caller's cgroup");
-    else
+    else if (result == 0)
         let_on(sandbox);
+    else if (now - sandbox->unread_since_ns >= UNREAD_GRACE_NS)
+        cut_off(sandbox, "no network while the firewall's rules cannot be read");
 }
 
 void cutoff_follow(void)
@@ -106,10 +117,7 @@ void cutoff_follow(void)
         if (sandbox->is_attached || sandbox->is_ending)
             continue;
         may_be_named = may_be_named < 0 ? firewall_may_name_cgroups() : may_be_named;
-        if (may_be_named)
-            follow(sandbox, &last);
-        else
-            let_on(sandbox);
+        follow(sandbox, may_be_named ? has_passed_rule(sandbox, &last) : 0);
     }
     firewall_free(&last.firewall);
     uint64_t now = clock_since_boot();

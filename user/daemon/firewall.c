@@ -16,7 +16,9 @@ static bool is_in_use(const char *module)
 {
     AUTO_CLOSE int directory = open(module, O_PATH | O_CLOEXEC);
     AUTO_BUFFER struct buffer users = {0};
-    return directory >= 0 && (file_read(directory, "refcnt", 64, &users) < 0 || users.bytes[0] != '0');
+    if (directory < 0)
+        return errno != ENOENT;
+    return file_read(directory, "refcnt", 64, &users) < 0 || users.bytes[0] != '0';
 }
 
 bool firewall_may_name_cgroups(void)
@@ -39,12 +41,14 @@ int firewall_read(pid_t member, struct firewall *firewall)
 }
 
 // A set of intervals has its numbers big-endian.
-static bool names_id(const struct firewall *firewall, const char *path)
+static int names_id(const struct firewall *firewall, const char *path)
 {
-    AUTO_CLOSE int cgroup = firewall->values.length ? cgroup_open(path) : -1;
+    AUTO_CLOSE int cgroup = firewall->values.length ? cgroup_open(path) : -ENOENT;
+    if (cgroup < 0)
+        return cgroup == -ENOENT ? 0 : cgroup;
     uint64_t id = cgroup_id(cgroup), swapped = bswap_64(id);
-    return id && (memmem(firewall->values.bytes, firewall->values.length, &id, sizeof id) ||
-                  memmem(firewall->values.bytes, firewall->values.length, &swapped, sizeof swapped));
+    return memmem(firewall->values.bytes, firewall->values.length, &id, sizeof id) ||
+           memmem(firewall->values.bytes, firewall->values.length, &swapped, sizeof swapped);
 }
 
 // A rule's path starts at the cgroup namespace of whoever added it, so any tail of ours may be meant.
@@ -56,12 +60,13 @@ static bool names_path(const struct firewall *firewall, const char *path)
     return strings_contain(&firewall->paths, "");
 }
 
-bool firewall_names_any(const struct firewall *firewall, const strings *cgroups)
+int firewall_names_any(const struct firewall *firewall, const strings *cgroups)
 {
+    int result = 0;
     vector_each(path, cgroups)
-        if (names_id(firewall, *path) || names_path(firewall, *path))
-            return true;
-    return false;
+        if (!result)
+            result = names_path(firewall, *path) ? 1 : names_id(firewall, *path);
+    return result;
 }
 
 void firewall_free(struct firewall *firewall)

@@ -16,7 +16,8 @@ struct firewall {
 bool firewall_may_name_cgroups(void);
 // Reads the rules of the process's network namespace. -EINTR if they kept changing meanwhile.
 int firewall_read(pid_t member, struct firewall *firewall);
-bool firewall_names_any(const struct firewall *firewall, const strings *cgroups);
+// 1, 0, or an error.
+int firewall_names_any(const struct firewall *firewall, const strings *cgroups);
 void firewall_free(struct firewall *firewall);
 
 // Both read this thread's network namespace. nftables.c:

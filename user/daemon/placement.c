@@ -51,10 +51,11 @@ static bool would_pass_firewall(pid_t pid, const char *caller, const char *paren
     if (!passed.count || !firewall_may_name_cgroups())
         return false;
     AUTO_FIREWALL struct firewall firewall = {0};
-    if (firewall_read(pid, &firewall) == 0)
-        return firewall_names_any(&firewall, &passed);
-    say("%s", error_message());
-    return true;
+    int result = firewall_read(pid, &firewall);
+    result = result < 0 ? result : firewall_names_any(&firewall, &passed);
+    if (result < 0)
+        say("%s", error_message());
+    return result != 0;
 }
 
 // Returns a string to free.

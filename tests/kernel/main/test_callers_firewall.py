@@ -1,74 +1,28 @@
-"""Firewall rules that name the cgroup of a sandbox's caller, and the limits of a sandbox beneath that one."""
+"""Firewall rules that name the cgroup of a sandbox's caller."""
 
 import contextlib
+import socket
+import struct
 import subprocess
-from pathlib import Path
+import threading
 
 import guest
-import machine
 import pytest
 from actor import OK
-from cgroups import MOUNT, cgroup_fixture, cgroup_of  # noqa: F401
-from limits import (  # noqa: F401
-    KILLED,
-    MB,
-    bystander_fixture,
-    caller_fixture,
-    limited,
-    outside_from,
-    reached,
-    sandbox_from,
-    start_from,
-)
+from cgroups import cgroup_fixture, cgroup_of  # noqa: F401
+from firewall import BLOCKED, IPV4, IPV6, OTHER, RULES, rule_on
+from limits import caller_fixture, limited, outside_from, reached, sandbox_from  # noqa: F401
 
 OPEN = {"network": {"egress": "allow"}}
-IPV4, IPV6, BLOCKED, OTHER = "198.51.100.78", "2001:db8::78", 7001, 7002
-
-
-def nft(match, declaration=""):
-    chain = (
-        f"chain out {{ type filter hook output priority 0; udp dport {BLOCKED} socket cgroupv2 {match}; }}"
-    )
-    return IPV4, f"nft 'table inet test {{ {declaration} {chain}; }}'", "nft delete table inet test"
-
-
-def iptables(program, path, address=IPV4):
-    rule = f"OUTPUT -p udp --dport {BLOCKED} -m cgroup --path {path} -j DROP"
-    return address, f"{program} -A {rule}", f"{program} -D {rule}"
-
-
-# Each drops what the cgroup at PATH sends to one port: the address, and how to add and remove the rule.
-RULES = {
-    "nft": nft('level 3 "PATH" drop'),
-    "nft-set": nft("level 3 @units drop", 'set units { type cgroupsv2; elements = { "PATH" }; };'),
-    "nft-map": nft('level 3 vmap { "PATH" : drop }'),
-    "nft-intervals": nft(
-        "level 3 . udp dport @units drop",
-        'set units { type cgroupsv2 . inet_service; flags interval; elements = { "PATH" . 1-9000 }; };',
-    ),
-    "iptables-nft": iptables("iptables-nft", "PATH"),
-    "iptables-legacy": iptables("iptables-legacy", "/PATH/"),
-    "ip6tables-legacy": iptables("ip6tables-legacy", "PATH", IPV6),
-}
+NETLINK_NETFILTER = 12
+UNREADABLE = ("caller:firewall", "no network while the firewall's rules cannot be read")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def network():
-    modules = "nft_socket nft_compat xt_cgroup xt_tcpudp iptable_filter ip6table_filter"
-    guest.shell(f"/run/picket-guest/load-module {modules}")
     guest.shell(f"ip address add {IPV4} dev lo && ip address add {IPV6} dev lo nodad")
     yield
     guest.shell(f"ip address del {IPV4}/32 dev lo && ip address del {IPV6} dev lo")
-
-
-@contextlib.contextmanager
-def rule_on(cgroup, kind="nft", wrapper=""):
-    _, add, remove = (text.replace("PATH", str(cgroup.relative_to(MOUNT))) for text in RULES[kind])
-    guest.shell(f"{wrapper} {add}")
-    try:
-        yield
-    finally:
-        guest.shell(f"{wrapper} {remove}")
 
 
 def is_beneath(sandbox, caller):
@@ -132,51 +86,56 @@ def test_rules_are_found_where_modules_have_no_reference_count(lab, caller):
             subprocess.run(["umount", "/sys/module/nft_socket"], check=True)
 
 
-@pytest.fixture
-def beneath(lab, caller):
-    """Starts a command in a sandbox that goes beneath its caller."""
-    with rule_on(caller.path):
-        yield lambda *argv, policy=None: start_from(caller, lab, *lab.run_words(policy), *argv)
+@contextlib.contextmanager
+def rules_that_keep_changing():
+    """So many that no reading of them fits between two changes."""
+    rules = "".join(f"udp dport {port} accept\n" for port in range(1, 2000))
+    subprocess.run(
+        ["nft", "-f-"], input=f"table ip many {{ chain ports {{ {rules} }}\n}}".encode(), check=True
+    )
+    stop = threading.Event()
+
+    def message(kind, body=b""):
+        return struct.pack("IHH8x", 20 + len(body), kind, 1) + struct.pack(">BxH", socket.AF_INET, 10) + body
+
+    def change():
+        name = struct.pack("HH4s", 8, 1, b"few")
+        begin, add_table, delete_table, end = 0x10, 0xA00, 0xA02, 0x11
+        batch = message(begin) + message(add_table, name) + message(delete_table, name) + message(end)
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_NETFILTER) as kernel:
+            while not stop.is_set():
+                kernel.send(batch)
+
+    changer = threading.Thread(target=change)
+    changer.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        changer.join()
+        guest.shell("nft delete table ip many")
 
 
-def last_words(launcher):
-    assert launcher.wait(guest.PATIENCE) == KILLED
-    return launcher.stderr.read().decode()
-
-
-def test_beneath_its_caller_a_limit_that_was_asked_for_stops_the_start(beneath):
-    refused = beneath("true", policy=limited(memoryMB=64))
-    assert refused.wait() == 125 and b"as a firewall rule names it" in refused.stderr.read()
-
-
-@pytest.mark.parametrize("kind", ["loop", "zombies"])
-def test_beneath_its_caller_a_fork_loop_ends_only_its_sandbox(beneath, bystander, kind):
-    with machine.sysctl("kernel/threads-max", 800):
-        words = last_words(beneath("hog", kind))
-    assert "limit: 200 processes and threads (baseline:limits.processes), and was ended" in words
-
-
-def test_beneath_its_caller_processes_that_are_gone_do_not_count_and_no_daemon_is_needed(beneath):
-    script = "for round in 1 2 3 4; do hog forks 120 </dev/null | cat; done; read go; exec hog forks 300"
-    with machine.sysctl("kernel/threads-max", 800):
-        launcher = beneath("sh", "-c", script)
-        assert [launcher.stdout.readline() for _ in range(4)] == [b"120\n"] * 4
+def test_rules_that_keep_changing_do_not_hide_a_new_one(lab, caller):
+    sandbox = sandbox_from(caller, lab, OPEN)
+    # Or it could read the new rule before the changes start.
     guest.kill_daemon()
-    launcher.stdin.write(b"\n")
-    launcher.stdin.flush()
-    assert 100 < int(launcher.stdout.readline()) < 200
+    with rule_on(caller.path), rules_that_keep_changing():
+        assert sandbox.send(IPV4, BLOCKED) == OK
+        guest.start_daemon()
+        guest.wait_until(lambda: sandbox.send(IPV4, BLOCKED) == "EPERM", "it to be cut off")
+    guest.wait_until(lambda: sandbox.send(IPV4, BLOCKED) == OK, "its network to come back")
 
 
-def test_beneath_its_caller_a_memory_hog_ends_only_its_sandbox(beneath, bystander):
-    # It takes only just too much, which the host may well have.
-    memory = int(Path("/proc/meminfo").read_text().split()[1]) // 1024
-    words = last_words(beneath("sh", "-c", f"hog memory {int(0.8 * memory) + 20}; exec cat"))
-    assert words.endswith(("(baseline:limits.memoryMB), and was ended\n", "(out-of-memory), and was ended\n"))
-
-
-def test_beneath_its_caller_a_sandbox_that_runs_it_out_of_memory_is_ended_whole(lab, caller, beneath):
-    (caller.path / "memory.max").write_text(str(200 * MB))
-    larger = start_from(caller, lab, "hog", "memory", "130")
-    assert larger.stdout.readline() == b"130\n"
-    words = last_words(beneath("sh", "-c", "hog memory 100; exec cat"))
-    assert words.endswith("(out-of-memory), and was ended\n") and larger.poll() is None
+def test_a_caller_whose_cgroup_cannot_be_opened_is_not_taken_as_unnamed(lab, caller):
+    sandbox = sandbox_from(caller, lab, OPEN)
+    guest.kill_daemon()
+    with rule_on(caller.path):
+        subprocess.run(["mount", "-t", "tmpfs", "none", caller.path], check=True)
+        try:
+            assert sandbox.send(IPV4, BLOCKED) == OK
+            guest.start_daemon()
+            assert guest.wait_until(lambda: reached(sandbox), "it to be cut off") == [UNREADABLE]
+            assert sandbox.send(IPV4, BLOCKED) == "EPERM"
+        finally:
+            subprocess.run(["umount", caller.path], check=True)
