@@ -21,6 +21,17 @@ int pk_refuses_fork(__u32 slot)
     return 1;
 }
 
+// The OOM killer's kill would count as the caller's, and systemd stops a unit for that. If the task that
+// wants the memory is dying already, the kernel takes that one's, and counts nothing.
+SEC("fentry/out_of_memory")
+int BPF_PROG(out_of_memory, struct oom_control *shortage)
+{
+    struct pk_sandbox *sandbox = pk_address(shortage->memcg) ? pk_enclosing_sandbox() : NULL;
+    if (sandbox && sandbox->lacks_memory_controller)
+        bpf_send_signal(SIGKILL);
+    return 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(process_exit)
 {

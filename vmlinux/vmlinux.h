@@ -191,6 +191,10 @@ struct mm_struct {
     struct file *exe_file;
 };
 
+struct oom_control {
+    struct mem_cgroup *memcg;
+};
+
 struct signal_struct {
     struct mm_struct *oom_mm;
 };

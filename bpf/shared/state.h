@@ -58,7 +58,8 @@ struct pk_sandbox {
     __u32 most_tasks; // Or 0, as wherever the pids controller counts them.
     __u16 has_refused_fork;
     __u16 has_oom_victim;
-    __u64 spare[7];
+    __u64 lacks_memory_controller;
+    __u64 spare[6];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing

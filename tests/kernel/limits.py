@@ -30,18 +30,26 @@ def bystander_fixture(lab):
     lab.run("true").assert_clean()
 
 
+class Caller(list):
+    """Words that run a command in `path`, a new cgroup two levels beneath `top`."""
+
+    def __init__(self, top):
+        self.path = top / "slice/unit"
+        self.path.mkdir(parents=True)
+        for parent in (MOUNT, top, self.path.parent):
+            (parent / "cgroup.subtree_control").write_text("+memory +pids")
+        become = "setpriv --reuid alice --regid alice --clear-groups"
+        super().__init__(["sh", "-c", f'echo 0 >{self.path}/cgroup.procs && exec {become} "$@"', "-"])
+
+
 @pytest.fixture(name="caller")
 def caller_fixture(cgroup):
-    """Words that run a command in a cgroup of its own, which is `caller.path`."""
+    return Caller(cgroup.path)
 
-    class Caller(list):
-        path = cgroup.path / "slice/unit"
 
-    Caller.path.mkdir(parents=True)
-    for parent in (MOUNT, cgroup.path, Caller.path.parent):
-        (parent / "cgroup.subtree_control").write_text("+memory +pids")
-    become = "setpriv --reuid alice --regid alice --clear-groups"
-    return Caller(["sh", "-c", f'echo 0 >{Caller.path}/cgroup.procs && exec {become} "$@"', "-"])
+def count_events(caller, name):
+    """systemd stops a unit once its oom_kill has grown."""
+    return int(dict(map(str.split, (caller.path / "memory.events").read_text().splitlines()))[name])
 
 
 def start_from(caller, lab, *argv):

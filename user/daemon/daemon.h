@@ -44,6 +44,9 @@ struct sandbox {
     int launcher; // A pidfd, or -1.
     struct event *launcher_gone, *timer;
     struct event *fork_refused; // Holds a descriptor of its own.
+    struct event *memory_timer;
+    uint64_t next_look_ns;    // How soon its memory needs another look, or 0 if it has a controller.
+    uint64_t unread_since_ns; // When reading its caller's firewall began to fail, or 0.
     bool is_ending;
     bool is_settled; // Its last losses are being counted.
     unsigned kill_attempts, drain_attempts;

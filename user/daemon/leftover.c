@@ -86,11 +86,8 @@ static uint64_t left_of(int cgroup, const char *file, const char *key, const cha
 {
     if (text_equal(file, "io.max") && key && name)
         return left_of_io(cgroup, key, name, whole);
-    // Its page cache would give way.
     if (text_equal(file, "memory.max") || text_equal(file, "memory.high"))
-        return less(
-            whole,
-            cgroup_number(cgroup, "memory.stat", "anon") + cgroup_number(cgroup, "memory.stat", "shmem"), 0);
+        return less(whole, cgroup_memory_held(cgroup), 0);
     AUTO_FREE char *usage = format_string("%.*s.current", (int)(strrchr(file, '.') - file), file);
     AUTO_FREE char *current = cgroup_read(cgroup, usage);
     return less(whole, cgroup_figure(current, key, name), 0);

@@ -170,11 +170,24 @@ static void on_launcher_gone(evutil_socket_t descriptor, short what, void *conte
     lifecycle_end(context, "launcher-gone");
 }
 
-static void on_fork_refused(evutil_socket_t descriptor, short what, void *context)
+// Returns whether it was ended, and so may be gone.
+static bool end_if_at_limit(struct sandbox *sandbox)
+{
+    if (limits_check(sandbox)) {
+        lifecycle_end(sandbox, "limit");
+        return true;
+    }
+    struct timeval delay = timeval_of(sandbox->next_look_ns);
+    if (sandbox->next_look_ns)
+        event_add(sandbox->memory_timer, &delay);
+    return false;
+}
+
+static void on_limit_near(evutil_socket_t descriptor, short what, void *context)
 {
     struct sandbox *sandbox = context;
-    if (!sandbox->is_ending && limits_check(sandbox))
-        lifecycle_end(sandbox, "limit");
+    if (!sandbox->is_ending)
+        end_if_at_limit(sandbox);
     journal_flush();
 }
 
@@ -186,7 +199,7 @@ static void watch_forks(struct sandbox *sandbox)
     if (counter < 0)
         return;
     sandbox->fork_refused =
-        must(event_new(picketd.loop, counter, EV_READ | EV_ET | EV_PERSIST, on_fork_refused, sandbox));
+        must(event_new(picketd.loop, counter, EV_READ | EV_ET | EV_PERSIST, on_limit_near, sandbox));
     event_add(sandbox->fork_refused, NULL);
 }
 
@@ -198,6 +211,9 @@ void lifecycle_watch(struct sandbox *sandbox)
     if (sandbox->is_attached)
         return;
     watch_forks(sandbox);
+    sandbox->memory_timer = must(evtimer_new(picketd.loop, on_limit_near, sandbox));
+    if (sandbox->shared->lacks_memory_controller)
+        event_add(sandbox->memory_timer, &(struct timeval){0});
     pid_t pid = (pid_t)sandbox->shared->launcher_pid;
     struct process launcher;
     sandbox->launcher = pidfd_open(pid, 0);
@@ -250,8 +266,8 @@ void lifecycle_sweep(void)
             limits_apply(sandbox, sandbox->record);
         if (cgroup == -ESTALE)
             lifecycle_end(sandbox, "cgroup-removed");
-        else if (limits_need_polling(sandbox) && limits_check(sandbox))
-            lifecycle_end(sandbox, "limit");
+        else if (limits_need_polling(sandbox) && end_if_at_limit(sandbox))
+            continue;
         else if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
             expire(sandbox); // The timer does not count time spent suspended.
     }

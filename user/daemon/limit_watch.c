@@ -1,6 +1,10 @@
 // Noticing that a sandbox has reached a limit, from the counters that the kernel keeps.
+#include <sys/param.h>
+
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "daemon/headroom.h"
 #include "daemon/journal.h"
 #include "daemon/limits.h"
 #include "daemon/registry.h"
@@ -9,6 +13,13 @@
 #include "host/process.h"
 #include "log/vocabulary.h"
 #include "policy/limits.h"
+
+// It may take 90% of what the others leave.
+#define MOST_HELD_PER_BYTE_LEFT 9
+// The next look comes before a fast hog could take the rest, but looks take a tenth of the time at most.
+#define FASTEST_BYTES_PER_NS 4
+#define SHORTEST_REST_NS (10 * NS_PER_MS)
+#define REST_PER_LOOK 9
 
 enum reached {
     NONE,
@@ -46,26 +57,43 @@ static bool is_own(int cgroup, enum limit limit, double amount)
     return limit != LIMIT_PROCESSES || (double)cgroup_number(cgroup, "pids.peak", NULL) >= amount;
 }
 
-// Adding up walks every page table, so it waits until the host as a whole holds that much.
-static bool holds_more_than(int cgroup, uint64_t most)
+static uint64_t add_up_memory(int cgroup)
 {
     AUTO_PIDS pid_list members = {0};
-    if (process_memory_bytes_of_all() > most)
-        cgroup_list_processes(cgroup, &members);
+    cgroup_list_processes(cgroup, &members);
     uint64_t bytes = 0;
     vector_each(member, &members)
         bytes += process_memory_bytes(*member);
-    return bytes > most;
+    return bytes;
 }
 
-static enum reached find_reached(const struct sandbox *sandbox, int cgroup, enum limit limit,
-                                 const cJSON *cap)
+// With no controller. The sandbox is ended before the OOM killer would be, whose kill counts as the caller's.
+static enum reached look_at_memory(struct sandbox *sandbox, int cgroup, uint64_t own_limit)
+{
+    AUTO_FREE char *path = cgroup_path(cgroup);
+    if (!path)
+        return NONE;
+    uint64_t started = clock_since_boot();
+    struct headroom room = headroom_of(path);
+    uint64_t share = MOST_HELD_PER_BYTE_LEFT * MIN(room.left, UINT64_MAX / MOST_HELD_PER_BYTE_LEFT);
+    // Adding up walks every page table.
+    uint64_t held = room.most_held > MIN(own_limit, share) ? add_up_memory(cgroup) : 0;
+    sandbox->next_look_ns = MAX(MAX(SHORTEST_REST_NS, room.left / FASTEST_BYTES_PER_NS),
+                                REST_PER_LOOK * (clock_since_boot() - started));
+    if (held > own_limit)
+        return OWN;
+    if (held + scratch_bytes_used(sandbox->scratch) > share)
+        return OUT_OF_MEMORY;
+    if (!sandbox->is_ending)
+        headroom_reserve(path, room.left);
+    return NONE;
+}
+
+static enum reached find_reached(struct sandbox *sandbox, int cgroup, enum limit limit, const cJSON *cap)
 {
     uint64_t watched = (uint64_t)json_count(sandbox->record, "watchedBytes", 0);
     if (limit == LIMIT_MEMORY && watched)
-        return sandbox->shared->has_oom_victim    ? OUT_OF_MEMORY
-               : holds_more_than(cgroup, watched) ? OWN
-                                                  : NONE;
+        return sandbox->shared->has_oom_victim ? OUT_OF_MEMORY : look_at_memory(sandbox, cgroup, watched);
     if (limit == LIMIT_PROCESSES && sandbox->shared->most_tasks)
         return sandbox->shared->has_refused_fork ? OWN : NONE;
     // Running out of memory kills a launched sandbox whole, so that is found at its end.
@@ -116,6 +144,7 @@ bool limits_check(struct sandbox *sandbox)
 {
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     bool ends = false;
+    sandbox->next_look_ns = 0;
     for (enum limit limit = 0; cgroup >= 0 && limit < LIMIT_COUNT; limit++)
         ends |= check(sandbox, cgroup, limit) && limit != LIMIT_CPUS;
     return ends && !sandbox->is_attached;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "daemon/headroom.h"
 #include "daemon/placement.h"
 #include "daemon/registry.h"
 #include "daemon/scratch.h"
@@ -48,7 +49,7 @@ static double memory_available_mb(const char *path, double most)
     return most;
 }
 
-static double default_amount(enum limit limit, const char *path)
+static double default_amount(const cJSON *record, enum limit limit, const char *path)
 {
     struct sysinfo host = {0};
     sysinfo(&host);
@@ -57,7 +58,8 @@ static double default_amount(enum limit limit, const char *path)
         amount = memory;
     } else if (limit == LIMIT_SCRATCH) {
         // Its files count as memory, and it should be the first to run out.
-        amount = DEFAULT_SCRATCH_SHARE * memory_available_mb(path, memory);
+        double room = (double)json_count(record, "headroomAtStart", INT64_MAX) / MB;
+        amount = DEFAULT_SCRATCH_SHARE * memory_available_mb(path, MIN(memory, room));
     } else if (limit == LIMIT_PROCESSES) {
         double pids = read_sysctl("/proc/sys/kernel/pid_max"),
                threads = read_sysctl("/proc/sys/kernel/threads-max");
@@ -71,7 +73,7 @@ static struct cap choose(const struct sandbox *sandbox, const cJSON *record, enu
 {
     struct cap cap = {limit_in(json_member(record, "policy"), limit), ""};
     if (!cap.amount && !sandbox->is_attached)
-        cap = (struct cap){default_amount(limit, path), "baseline:", true};
+        cap = (struct cap){default_amount(record, limit, path), "baseline:", true};
     const struct cap ceilings[] = {
         {limit_in(json_member(record, "ceiling"), limit), "ceiling:"},
         {limit_in(json_member(json_member(record, "fleet"), "ceiling"), limit), "ceiling:fleet:"},
@@ -145,17 +147,28 @@ static int set_in_cgroup(int cgroup, const char *path, cJSON *settings, enum lim
     return lower_setting(cgroup, settings, file, cap.amount ? wanted : NULL);
 }
 
+static void watch_memory(const struct sandbox *sandbox, cJSON *record, const char *path, long long bytes)
+{
+    json_set_count(record, "watchedBytes", bytes);
+    sandbox->shared->lacks_memory_controller = bytes > 0;
+    if (!bytes || json_member(record, "headroomAtStart"))
+        return;
+    uint64_t left = headroom_of(path).left;
+    json_set_count(record, "headroomAtStart", (long long)left);
+    headroom_reserve(path, left);
+}
+
 // A default only has to stop what runs away, so it can do without a controller's exactness: picket's own hook
 // counts the tasks, and the daemon adds up their memory.
-static int stand_in(const struct sandbox *sandbox, cJSON *record, enum limit limit, struct cap cap,
-                    int result)
+static int stand_in(const struct sandbox *sandbox, cJSON *record, const char *path, enum limit limit,
+                    struct cap cap, int result)
 {
     bool is_needed = result < 0 && cap.is_default;
     if (limit == LIMIT_PROCESSES && (result == 0 || is_needed))
         sandbox->shared->most_tasks = is_needed ? (__u32)cap.amount : 0;
     else if (limit == LIMIT_MEMORY && (result == 0 || is_needed))
-        json_set_count(record, "watchedBytes",
-                       is_needed ? (long long)cap.amount * MB + (long long)swap_bytes(cap) : 0);
+        watch_memory(sandbox, record, path,
+                     is_needed ? (long long)cap.amount * MB + (long long)swap_bytes(cap) : 0);
     else
         return result;
     return 0;
@@ -170,7 +183,7 @@ static int set(const struct sandbox *sandbox, int cgroup, const char *path, cJSO
     int result = limit == LIMIT_SCRATCH
                      ? scratch_resize(sandbox->scratch, (uint64_t)cap.amount * MB)
                      : set_in_cgroup(cgroup, path, json_section(record, "cgroupSettings"), limit, cap);
-    result = stand_in(sandbox, record, limit, cap, result);
+    result = stand_in(sandbox, record, path, limit, cap, result);
     AUTO_FREE char *rule = format_string("%slimits.%s", cap.source, limit_kinds[limit].key);
     if (result < 0)
         return cap.is_default ? 0 : fail(-result, "cannot enforce %s: %s", rule, error_message());

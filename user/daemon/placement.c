@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "daemon/firewall.h"
+#include "daemon/headroom.h"
 #include "daemon/mirror.h"
 #include "daemon/restrict_fs.h"
 #include "host/cgroup.h"
@@ -134,7 +135,11 @@ int placement_remove(const char *path, uint64_t id)
         return 0;
     AUTO_CLOSE int cgroup = cgroup_open(path);
     id = cgroup < 0 ? id : cgroup_id(cgroup);
+    bool had_controller = cgroup >= 0 && faccessat(cgroup, "memory.max", F_OK, 0) == 0;
     TRY(cgroup < 0 ? 0 : cgroup_remove(cgroup));
+    // Another sandbox that needs the reserve sets it again at its next look.
+    if (!had_controller)
+        headroom_reserve(path, 0);
     restrict_fs_forget(id);
     AUTO_FREE char *mirror = path_parent(path);
     if (!text_equal(mirror, "/" CGROUP_MIRROR))

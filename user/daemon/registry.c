@@ -85,6 +85,8 @@ void registry_remove(struct sandbox *sandbox)
         AUTO_CLOSE int counter = event_get_fd(sandbox->fork_refused);
         event_free(sandbox->fork_refused);
     }
+    if (sandbox->memory_timer)
+        event_free(sandbox->memory_timer);
     if (sandbox->timer)
         event_free(sandbox->timer);
     close_descriptor(&sandbox->launcher);

@@ -105,6 +105,14 @@ int scratch_resize(int scratch, uint64_t bytes)
                : 0;
 }
 
+uint64_t scratch_bytes_used(int scratch)
+{
+    struct statfs filesystem;
+    return scratch >= 0 && fstatfs(scratch, &filesystem) == 0
+               ? (filesystem.f_blocks - filesystem.f_bfree) * (uint64_t)filesystem.f_bsize
+               : 0;
+}
+
 bool scratch_is_full(int scratch)
 {
     struct statfs filesystem;

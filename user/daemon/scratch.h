@@ -8,4 +8,5 @@ int scratch_verify(const cJSON *record, pid_t member, pid_t launcher);
 // A descriptor on that tmpfs, or -1 if there is none.
 int scratch_open(const cJSON *record, pid_t member);
 int scratch_resize(int scratch, uint64_t bytes);
+uint64_t scratch_bytes_used(int scratch);
 bool scratch_is_full(int scratch);

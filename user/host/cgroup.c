@@ -141,6 +141,14 @@ uint64_t cgroup_number(int cgroup, const char *file, const char *key)
     return cgroup_figure(text, key, NULL);
 }
 
+uint64_t cgroup_memory_held(int cgroup)
+{
+    AUTO_FREE char *figures = cgroup_read(cgroup, "memory.stat");
+    uint64_t kernels = cgroup_figure(figures, "kernel", NULL);
+    return cgroup_figure(figures, "anon", NULL) + cgroup_figure(figures, "shmem", NULL) + kernels -
+           MIN(kernels, cgroup_figure(figures, "slab_reclaimable", NULL));
+}
+
 int cgroup_add_process(int cgroup, pid_t pid)
 {
     AUTO_FREE char *number = format_string("%d", pid);

@@ -39,6 +39,8 @@ char *cgroup_read(int cgroup, const char *file);
 uint64_t cgroup_number(int cgroup, const char *file, const char *key);
 // The same in a file's text, which may be NULL. With a name, the one in "KEY other=1 NAME=5".
 uint64_t cgroup_figure(const char *text, const char *key, const char *name);
+// Its memory without the caches, which would give way.
+uint64_t cgroup_memory_held(int cgroup);
 
 int cgroup_add_process(int cgroup, pid_t pid);
 // These count every descendant cgroup too.

@@ -101,12 +101,15 @@ uint64_t process_memory_bytes(pid_t pid)
     return bytes_in(&pages, "Pss_Anon") + bytes_in(&pages, "Pss_Shmem") + bytes_in(&pages, "SwapPss");
 }
 
-uint64_t process_memory_bytes_of_all(void)
+int process_read_host_memory(struct host_memory *host)
 {
-    AUTO_BUFFER struct buffer host = {0};
-    file_read(AT_FDCWD, "/proc/meminfo", MAX_PROC_FILE_BYTES, &host);
-    return bytes_in(&host, "AnonPages") + bytes_in(&host, "Shmem") + bytes_in(&host, "SwapTotal") -
-           bytes_in(&host, "SwapFree");
+    AUTO_BUFFER struct buffer figures = {0};
+    TRY(file_read(AT_FDCWD, "/proc/meminfo", MAX_PROC_FILE_BYTES, &figures));
+    host->available = bytes_in(&figures, "MemAvailable");
+    host->free_swap = bytes_in(&figures, "SwapFree");
+    host->held = bytes_in(&figures, "AnonPages") + bytes_in(&figures, "Shmem") +
+                 bytes_in(&figures, "SwapTotal") - host->free_swap;
+    return 0;
 }
 
 char *process_link(pid_t pid, const char *name)

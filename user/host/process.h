@@ -27,8 +27,11 @@ int process_enter_network(pid_t pid, int *home);
 void process_leave_network(int *home);
 // Memory that only swap could take, in RAM or swapped. A page that several processes map is split among them.
 uint64_t process_memory_bytes(pid_t pid);
-// The same for the whole host, which is far quicker to read.
-uint64_t process_memory_bytes_of_all(void);
+struct host_memory {
+    uint64_t held; // The same, for all processes.
+    uint64_t available, free_swap;
+};
+int process_read_host_memory(struct host_memory *host);
 // Where a /proc/PID link such as "exe" leads, or NULL. Returns a string to free.
 char *process_link(pid_t pid, const char *name);
 

@@ -213,6 +213,25 @@ def test_a_firewall_rule_on_a_unit_holds_for_its_sandboxes(lab, remote, make_ser
         assert [expected in output for output in run_in_unit(make_service, settings, send)] == [True, True]
 
 
+def test_a_memory_hog_beneath_a_unit_does_not_stop_the_unit(lab, make_service):
+    guest.shell("systemctl start picketd; /run/picket-guest/load-module xt_cgroup iptable_filter")
+    rule = "OUTPUT -m cgroup --path system.slice/%n -j DROP"
+    settings = f"ExecStartPre=+iptables-legacy -A {rule}\nExecStopPost=+iptables-legacy -D {rule}"
+
+    def run(script):
+        start = f"Environment=PATH={guest.SEARCH_PATH}\nExecStart=sh -c '{script}'"
+        service = make_service(f"Type=oneshot\nMemoryMax=80M\n{settings}\n{start}", confined=False)
+        service.start()
+        return show(service.unit, "Result"), service.output.read_text()
+
+    assert run("hog memory 250; sleep 600")[0] == "oom-kill"
+    result, output = run("picket run -- hog memory 250; sleep 3")
+    assert result == "success" and "(out-of-memory), and was ended" in output
+    # The daemon's own unit lets it keep the reserve.
+    _, output = run("picket run -- yes | { read line; cat /sys/fs/cgroup/system.slice/%n/memory.high; }")
+    assert str(76 << 20) in output.split()
+
+
 def test_a_units_processor_quota_holds_and_stopping_it_ends_its_sandbox(lab, make_service):
     guest.shell("systemctl start picketd")
     command = "picket run --name quota -- sh -c 'setsid sleep 999 & echo $$!; wait'"

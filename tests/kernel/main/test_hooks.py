@@ -17,8 +17,10 @@ import links
 import machine
 from actor import AT_FDCWD, OK, Out, socket_address
 from cgroups import Cgroup, cgroup_of, remove_cgroup
+from firewall import rule_on
 from guards import GUARDS, Scene
 from lab import Sandbox, numbers
+from limits import KILLED, MB, Caller, count_events, sandbox_from
 
 # Not every kernel has these.
 OPTIONAL = {
@@ -55,6 +57,11 @@ class Stage(ExitStack):
         self.cgroup.attach({**policy, "network": {"mocks": mocks}})
         self.users_sandbox = users_lab.sandbox()
         self.small_sandboxes = [users_lab.sandbox({"limits": {"memoryMB": 32}}) for _ in range(2)]
+        units = Cgroup(lab).path
+        self.callback(remove_cgroup, units)
+        self.caller = Caller(units)
+        with rule_on(self.caller.path):
+            self.beneath_caller = [sandbox_from(self.caller, users_lab) for _ in range(2)]
         self.in_user_namespace = Sandbox(
             users_lab, users_lab.start("setpriv", "--nnp", *users_lab.run_words(), "attempt")
         )
@@ -148,6 +155,12 @@ def note_a_kill_for_memory(stage):
     sandbox.tell("exec", "=hog", "=hog", "=memory", "=80")
     guest.wait_until(lambda: not guest.is_alive(sandbox.pid), "the kernel to kill it")
     return read_slot(slot)["has_oom_victim"]
+
+
+def count_callers_kills(stage):
+    (stage.caller.path / "memory.max").write_text(str(64 * MB))
+    assert stage.beneath_caller.pop().sh("hog memory 80 </dev/null") == KILLED
+    return count_events(stage.caller, "oom_kill")
 
 
 def count_ptrace_under_yama(stage):
@@ -284,6 +297,7 @@ CASES = {
     "bprm_creds_from_file": refused(run_setuid),
     "task_alloc": guard("clone into a cgroup"),
     "task_free": (count_records_of_ended_tasks, 0, 1),
+    "out_of_memory": (count_callers_kills, 0, 1),
     "process_exit": (note_a_kill_for_memory, 1, 0),
     "capable": guard("new mount namespace"),
     "path_chroot": guard("chroot"),
