@@ -46,6 +46,8 @@ def secret(lab):
 def make_service(lab, policies):
     lab.write(UNITS / "picketd.service.d/standalone.conf", STANDALONE)
     shutil.copy(PACKAGING / "picketd.service", UNITS)
+    # Or the earlier tests' starts count towards its StartLimitBurst=.
+    guest.shell("systemctl reset-failed")
     yield functools.partial(Service, lab, policies)
     guest.shell(f"systemctl stop 'agent-*' picketd; rm -r {UNITS}/agent-* {UNITS}/picketd.service*")
 
