@@ -104,7 +104,8 @@ def test_1000_sandboxes_started_and_ended_leave_nothing(root_lab):
 
     guest.shell("picketd --detach --replace")
     crowd = Crowd(root_lab, 1000)
-    churn(20)
+    # The heap grows by some 20 KiB over the first few hundred, and then no more.
+    churn(400)
     before = settled_holdings()
     churn(1000)
     after = settled_holdings()
