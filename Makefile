@@ -28,22 +28,21 @@ RUN_BUILT := guest/run-from $(SYSROOT)
 endif
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
-HOST_FLAGS := -std=gnu11 -fno-plt -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
+HOST_FLAGS := -std=gnu11 -fno-plt -ffunction-sections -fdata-sections -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -Ibpf -Ivmlinux \
 	-D__TARGET_ARCH_$(ARCH:amd64=x86) $(if $(SYSROOT),--sysroot=$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(TRIPLET) $(WARNINGS)
 
 sources = $(wildcard $(1:%=user/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+# An object, however it is built. The compiler's dependency lists miss the files that the assembler embeds.
+embedders = $(addprefix $(BUILD)/,host/$(1) sanitized/$(1) fuzzed/$(1))
 
 SHARED := $(wildcard bpf/shared/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/compat/*.bpf.c) $(SHARED)
-# Needs neither root nor libbpf, and is what the unit tests link.
-PORTABLE := $(SHARED) $(call sources,base automaton policy log analysis)
-PICKET := $(PORTABLE) $(call sources,control host launch attach playground playground/* cli)
-PICKETD := $(PORTABLE) $(call sources,control host kernel daemon)
-RESOLVER := $(call sources,base resolver)
-WEB := $(call sources,base web) user/log/parser.c user/log/timestamp.c
-ALERTS := $(call sources,base alerts)
+# Every folder but the programs' own goes into an archive, from which a program takes only what it calls.
+LIBRARY := $(SHARED) $(call sources,$(filter-out cli daemon kernel resolver alerts web fleet review,$(notdir $(wildcard user/*))))
+ARCHIVE := $(BUILD)/host/picket.a
+LINKED = $(filter %.o,$^) $(filter %.a,$^) -Wl,--gc-sections,--as-needed $(LIBRARIES) -lcjson -lsodium -lz -lmd
 PROGRAMS := $(addprefix $(BUILD)/bin/,picket picketd picket-resolver picket-alerts picket-web)
 MANUAL := $(BUILD)/share/picket.1
 COMPLETION := $(BUILD)/share/picket.bash
@@ -54,24 +53,27 @@ EXAMPLES := $(wildcard policy/examples/*.json)
 .DEFAULT_GOAL := all
 
 # A part with programs, embedded files or things to install of its own brings the rules for them.
-include $(wildcard user/*/*.mk user/playground/*/*.mk packaging/*.mk)
+include $(wildcard user/*/*.mk packaging/*.mk)
 
 all: $(PROGRAMS) $(MANUAL) $(COMPLETION)
 
-$(BUILD)/bin/picket: $(call objects,host,$(PICKET))
-$(BUILD)/bin/picket: LIBRARIES := -lcjson -lsodium -lz -lmd
-$(BUILD)/bin/picketd: $(call objects,host,$(PICKETD))
-$(BUILD)/bin/picketd: LIBRARIES := -lcjson -lsodium -lz -lmd -lbpf -lmnl -levent_core
-$(BUILD)/bin/picket-resolver: $(call objects,host,$(RESOLVER))
-$(BUILD)/bin/picket-resolver: LIBRARIES := -lcjson -lsodium -lldns -levent_core
-$(BUILD)/bin/picket-web: $(call objects,host,$(WEB))
-$(BUILD)/bin/picket-web: LIBRARIES := -lcjson -lsodium -levent_extra -levent_core
-$(BUILD)/bin/picket-alerts: $(call objects,host,$(ALERTS))
-$(BUILD)/bin/picket-alerts: LIBRARIES := -lcjson -lsodium -lcurl
+$(BUILD)/bin/picket: $(call objects,host,$(call sources,cli))
+$(BUILD)/bin/picketd: $(call objects,host,$(call sources,kernel daemon daemon/*))
+$(BUILD)/bin/picketd: private LIBRARIES := -lbpf -lmnl -levent_core
+$(BUILD)/bin/picket-resolver: $(call objects,host,$(call sources,resolver))
+$(BUILD)/bin/picket-resolver: private LIBRARIES := -lldns -levent_core
+$(BUILD)/bin/picket-web: $(call objects,host,$(call sources,web))
+$(BUILD)/bin/picket-web: private LIBRARIES := -levent_extra -levent_core
+$(BUILD)/bin/picket-alerts: $(call objects,host,$(call sources,alerts))
+$(BUILD)/bin/picket-alerts: private LIBRARIES := -lcurl
 
-$(PROGRAMS):
+$(PROGRAMS): $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(LINKED)
+
+$(ARCHIVE): $(call objects,host,$(LIBRARY))
+$(BUILD)/%/picket.a:
+	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/sysroot:
 	@scripts/install-packages --check cross
@@ -89,11 +91,10 @@ $(BUILD)/bpf/%.o: %.c | $(SYSROOT)
 $(BUILD)/picket.bpf.o: $(call objects,bpf,$(BPF_SOURCES))
 	$(BPFTOOL) gen object $@ $^
 
-# Files that the assembler embeds, which the compiler's dependency lists miss.
-$(BUILD)/host/user/kernel/programs.o: $(BUILD)/picket.bpf.o
-$(BUILD)/host/user/policy/profiles.o $(BUILD)/sanitized/user/policy/profiles.o: $(wildcard policy/*.json policy/profiles/*.json)
-$(BUILD)/host/user/log/secret_arguments.o $(BUILD)/sanitized/user/log/secret_arguments.o: policy/secret-arguments.json
-$(BUILD)/host/user/policy/syntax.o $(BUILD)/sanitized/user/policy/syntax.o: policy/program-options.json
+$(call embedders,user/kernel/programs.o): $(BUILD)/picket.bpf.o
+$(call embedders,user/policy/profiles.o): $(wildcard policy/*.json policy/profiles/*.json)
+$(call embedders,user/event/secret_arguments.o): policy/secret-arguments.json
+$(call embedders,user/policy/syntax.o): policy/program-options.json
 $(BUILD)/host/user/web/page.o: $(BUILD)/chart.min.js $(wildcard user/web/page/*)
 
 $(BUILD)/chart.min.js: $(wildcard $(CHART_JS))

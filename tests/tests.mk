@@ -54,7 +54,7 @@ kernel-test-programs: all $(KERNEL_TEST_PROGRAMS)
 
 $(BUILD)/host/tests/%.o: HOST_FLAGS += -pthread
 $(BUILD)/tests/first_letter: override LDFLAGS += -static -nostdlib
-$(BUILD)/tests/crowd: $(call objects,host,$(PORTABLE) $(call sources,control host))
+$(BUILD)/tests/crowd: $(ARCHIVE)
 $(BUILD)/tests/crowd: private LIBRARIES := -lcjson -lsodium -lz -lmd
 ifeq ($(ARCH),arm64)
 BUILT_APART := $(BUILD)/tests/call32
@@ -65,7 +65,7 @@ $(BUILD)/tests/call32: tests/kernel/call32.c
 endif
 $(filter-out $(BUILT_APART),$(KERNEL_TEST_PROGRAMS)): $(BUILD)/tests/%: $(BUILD)/host/tests/kernel/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lbpf $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) -Wl,--as-needed -lbpf $(LIBRARIES)
 
 # The commands that need no kernel, run on this host.
 
@@ -73,9 +73,9 @@ $(filter-out $(BUILT_APART),$(KERNEL_TEST_PROGRAMS)): $(BUILD)/tests/%: $(BUILD)
 cli-test: all $(BUILD)/tests/cli/list_keys
 	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest -q tests/cli
 
-$(BUILD)/tests/cli/list_keys: $(call objects,host,$(PORTABLE) tests/cli/list_keys.c)
+$(BUILD)/tests/cli/list_keys: $(BUILD)/host/tests/cli/list_keys.o $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcjson -lsodium -lz -lmd
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(LINKED)
 
 # Unit tests: a program for each tests/unit/test_NAME.c. `make unit-test-NAME` runs one.
 
@@ -84,7 +84,7 @@ UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(wildcard tests/unit/test_*.c))
 UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/tests/unit/%)
 UNIT_RUNS := $(UNIT_NAMES:%=unit-test-%)
 UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
-UNIT_LINKED := $(call objects,sanitized,$(PORTABLE) user/control/message.c $(UNIT_SUPPORT))
+UNIT_LINKED := $(call objects,sanitized,$(UNIT_SUPPORT)) $(BUILD)/sanitized/picket.a
 
 .PHONY: unit-programs $(UNIT_RUNS)
 unit-programs: $(UNIT_PROGRAMS)
@@ -96,11 +96,14 @@ $(UNIT_RUNS): unit-test-%: $(BUILD)/tests/unit/%
 
 $(UNIT_PROGRAMS): $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/test_%.o $(UNIT_LINKED)
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZE) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka -lcjson -lsodium -lz -lmd
+	@$(CC) $(SANITIZE) -o $@ $(LINKED) -lcmocka
+
+$(BUILD)/sanitized/picket.a: $(call objects,sanitized,$(LIBRARY))
+$(BUILD)/tests/unit/tripwires: $(BUILD)/sanitized/user/daemon/retries.o
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(SANITIZE) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
 # The dashboard in headless Chromium, and its server.
 

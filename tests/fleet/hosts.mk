@@ -3,10 +3,9 @@
 .PHONY: fleet-kernel-test
 test-programs fleet-test: $(BUILD)/tests/fleet/host
 
-$(BUILD)/tests/fleet/host: $(call objects,host,$(PORTABLE) $(call sources,host) user/control/link.c user/control/message.c \
-		tests/fleet/host.c tests/fleet/scribe.c)
+$(BUILD)/tests/fleet/host: $(call objects,host,tests/fleet/host.c tests/fleet/scribe.c) $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcjson -lsodium -lz -lmd
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(LINKED)
 
 # It boots two guests at once. Its file is not called test_*, so fleet-test passes it by.
 fleet-kernel-test: test-programs

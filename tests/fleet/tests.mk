@@ -7,9 +7,9 @@ fleet-programs: all $(BUILD)/tests/fleet/shipper
 fleet-test: fleet-programs
 	BUILD='$(BUILD)' /usr/bin/python3 -B -m pytest -q tests/fleet
 
-$(BUILD)/tests/fleet/shipper: $(call objects,host,$(filter-out user/fleet/main.c,$(FLEET)) tests/fleet/shipper.c tests/fleet/scribe.c)
+$(BUILD)/tests/fleet/shipper: $(call objects,host,$(filter-out user/fleet/main.c,$(call sources,fleet)) tests/fleet/shipper.c tests/fleet/scribe.c) $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(FLEET_LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(LINKED) $(FLEET_LIBRARIES)
 
 fleet-demo:
 	@scripts/install-packages build guest fleet

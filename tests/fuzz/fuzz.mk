@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/%)
 FUZZ_RUNS := $(FUZZ_NAMES:%=fuzz-%)
-FUZZED := $(PORTABLE) user/control/message.c tests/fuzz/fuzz.c tests/fuzz/script.c $(call sources,playground/hook playground/probe)
+FUZZ_SUPPORT := tests/fuzz/fuzz.c tests/fuzz/script.c
 FUZZ_BYTES := 4096
 
 .PHONY: fuzz fuzz-programs $(FUZZ_RUNS)
@@ -24,22 +24,16 @@ $(FUZZ_RUNS): fuzz-%: $(BUILD)/fuzz/% $(BUILD)/fuzz/words
 	@echo "fuzz/$*: $$(grep '^Done' $<.log)"
 
 # The quoted words of the source: keys, classes, ops and the like.
-$(BUILD)/fuzz/words: $(FUZZED)
+$(BUILD)/fuzz/words: $(LIBRARY)
 	@mkdir -p $(@D)
 	@grep -ohE '"[A-Za-z_-]{2,30}"' $^ | sort -u >$@
 
-FUZZ_LINKED = $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group $(FUZZ_LIBRARIES) -lcjson -lsodium -lz -lmd
-
-$(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/fuzz_%.o $(BUILD)/fuzzed/picket.a
+$(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: $(call objects,fuzzed,tests/fuzz/fuzz_%.c $(FUZZ_SUPPORT)) $(BUILD)/fuzzed/picket.a
 	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $(FUZZ_LINKED)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $(LINKED)
 
-$(BUILD)/fuzzed/picket.a: $(call objects,fuzzed,$(FUZZED))
-	@rm -f $@ && $(AR) qcs $@ $^
+$(BUILD)/fuzzed/picket.a: $(call objects,fuzzed,$(LIBRARY))
 
-$(BUILD)/fuzzed/user/log/secret_arguments.o: policy/secret-arguments.json
-$(BUILD)/fuzzed/user/policy/syntax.o: policy/program-options.json
-$(BUILD)/fuzzed/user/policy/profiles.o: $(wildcard policy/*.json policy/profiles/*.json)
 $(BUILD)/fuzzed/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(HOST_FLAGS) $(CPPFLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
@@ -55,22 +49,13 @@ $(SEED_RUNS): seed-test-%: $(BUILD)/tests/seeds/%
 	@if $< tests/fuzz/seeds/$*/* >$<.log 2>&1; then echo "seeds/$*: $$(grep -ac 'seed: ' $<.log) replayed"; \
 		else tail -n 60 $<.log; exit 1; fi
 
-$(SEED_PROGRAMS): $(BUILD)/tests/seeds/%: $(call objects,sanitized,tests/fuzz/fuzz_%.c tests/fuzz/seeds_main.c) $(BUILD)/sanitized/picket.a
+$(SEED_PROGRAMS): $(BUILD)/tests/seeds/%: $(call objects,sanitized,tests/fuzz/fuzz_%.c tests/fuzz/seeds_main.c $(FUZZ_SUPPORT)) $(BUILD)/sanitized/picket.a
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZE) -o $@ $(FUZZ_LINKED)
+	@$(CC) $(SANITIZE) -o $@ $(LINKED)
 
-$(BUILD)/sanitized/picket.a: $(call objects,sanitized,$(FUZZED))
-	@rm -f $@ && $(AR) qcs $@ $^
+$(BUILD)/fuzz/link $(BUILD)/tests/seeds/link: private LIBRARIES := -Wl,--wrap=kill,--wrap=raise
 
-# Gives the target $(1) the sources $(2), and the libraries $(3). The rest of picket comes without sanitizers.
-define fuzz_also
-$(BUILD)/fuzz/$(1): $(call objects,fuzzed,$(2)) $(BUILD)/host/picket.a
-$(BUILD)/tests/seeds/$(1): $(call objects,sanitized,$(2)) $(BUILD)/host/picket.a
-$(BUILD)/fuzz/$(1) $(BUILD)/tests/seeds/$(1): private FUZZ_LIBRARIES := $(3)
-endef
-
-vm_sources = $(wildcard $(1:%=user/playground/vm/%.c))
-LINK_WRAPPERS := -Wl,--wrap=kill,--wrap=raise
-$(eval $(call fuzz_also,9p,$(call vm_sources,file_* access hard_links wire)))
-$(eval $(call fuzz_also,link,$(call vm_sources,link session record_file sockets streams egress) user/resolver/servers.c,$$(LINK_WRAPPERS)))
-$(eval $(call fuzz_also,dns,$(filter-out %/main.c %/channel.c %/servers.c,$(call sources,resolver)),-lldns -levent_core))
+FUZZED_RESOLVER := $(filter-out %/main.c %/channel.c,$(call sources,resolver))
+$(BUILD)/fuzz/dns: $(call objects,fuzzed,$(FUZZED_RESOLVER))
+$(BUILD)/tests/seeds/dns: $(call objects,sanitized,$(FUZZED_RESOLVER))
+$(BUILD)/fuzz/dns $(BUILD)/tests/seeds/dns: private LIBRARIES := -lldns -levent_core

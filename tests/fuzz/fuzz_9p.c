@@ -13,7 +13,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "playground/vm/file_server.h"
+#include "vm/file_server.h"
 
 #define NOBODY 65534
 #define HEADER_BYTES 7

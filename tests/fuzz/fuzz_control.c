@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "control/message.h"
-#include "log/redact.h"
+#include "event/redact.h"
 
 #define LINE_LIMIT 2048
 #define DAMAGE_BYTES 4

@@ -12,10 +12,10 @@
 #include <signal.h>
 
 #include "base/files.h"
+#include "host/name_servers.h"
 #include "policy/destination.h"
 #include "resolver/packet.h"
 #include "resolver/resolver.h"
-#include "resolver/servers.h"
 
 #define SERIAL 1
 #define TURNS 4

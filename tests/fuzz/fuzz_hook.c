@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "playground/hook/claim.h"
+#include "toolcall/claim.h"
 
 static struct tool_rules rules(void)
 {

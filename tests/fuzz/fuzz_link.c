@@ -10,9 +10,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "playground/vm/session.h"
-#include "playground/vm/sockets.h"
 #include "policy/destination.h"
+#include "vm/session.h"
+#include "vm/sockets.h"
 
 #define MAX_RECORD_BYTES (1 << 24)
 

@@ -1,15 +1,15 @@
 // Lines of a log, through everything that reads one without compiling a policy.
 #include "fuzz.h"
 
-#include "analysis/denials.h"
-#include "analysis/histogram.h"
-#include "analysis/timeline.h"
 #include "base/text.h"
+#include "event/parser.h"
+#include "event/reader.h"
 #include "log/line.h"
-#include "log/parser.h"
-#include "log/reader.h"
 #include "log/verifier.h"
-#include "playground/probe/from_log.h"
+#include "probe/from_log.h"
+#include "remedy/denials.h"
+#include "report/histogram.h"
+#include "report/timeline.h"
 
 struct readers {
     struct histogram histogram;

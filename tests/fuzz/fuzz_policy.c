@@ -1,8 +1,8 @@
 // A policy's text, through the parser, the compiler and the matcher.
 #include "fuzz.h"
 
-#include "analysis/policy_text.h"
 #include "policy/source.h"
+#include "remedy/policy_text.h"
 
 // `init` and `suggest` print policies, which have to read back as they were.
 static void check_printing(const cJSON *document)

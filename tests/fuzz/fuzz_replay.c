@@ -1,9 +1,9 @@
 // A log, through the readers that compile its policies. They are a hundred times slower than the others.
 #include "fuzz.h"
 
-#include "analysis/replay_output.h"
-#include "analysis/suggestion.h"
-#include "log/reader.h"
+#include "event/reader.h"
+#include "replay/replay_output.h"
+#include "suggest/suggestion.h"
 
 struct readers {
     struct replay replay;

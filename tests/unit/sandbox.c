@@ -3,7 +3,7 @@
 #include "support.h"
 #include "tree.h"
 
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 #include "policy/destination.h"
 #include "policy/resolve.h"
 #include "policy/source.h"

@@ -1,7 +1,7 @@
 #include "support.h"
 #include "tree.h"
 
-#include "analysis/alert.h"
+#include "remedy/alert.h"
 
 static const char record[] =
     "{\"v\":1,\"seq\":9,\"ts\":\"2026-01-02T03:04:05.678901Z\",\"host\":\"ci-7\",\"sandbox\":\"k3\",\"type\":"

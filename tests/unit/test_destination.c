@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "log/notation.h"
+#include "event/notation.h"
 #include "policy/destination.h"
 
 static char *describe(const struct destination *destination)

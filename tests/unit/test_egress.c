@@ -2,8 +2,8 @@
 #include "sandbox.h"
 #include "support.h"
 
-#include "playground/vm/egress.h"
 #include "policy/destination.h"
+#include "vm/egress.h"
 
 static bool gate_opens(const char *address)
 {

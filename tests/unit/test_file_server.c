@@ -6,8 +6,8 @@
 #include "sandbox.h"
 #include "tree.h"
 
-#include "playground/vm/file_server.h"
-#include "playground/vm/protocol.h"
+#include "vm/file_server.h"
+#include "vm/protocol.h"
 
 enum {
     ROOT,

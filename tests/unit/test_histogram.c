@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "analysis/histogram.h"
+#include "report/histogram.h"
 
 static void add(struct histogram *histogram, const char *text)
 {

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "playground/junit.h"
+#include "report/junit.h"
 
 static void each_result_has_its_element_and_its_count(void **state)
 {

@@ -2,8 +2,8 @@
 #include "support.h"
 #include "tree.h"
 
+#include "event/reader.h"
 #include "log/pages.h"
-#include "log/reader.h"
 
 #define LOG "/log/" LIVE_SEGMENT
 #define AUTO_WRITER CLEANUP(log_writer_close)

@@ -6,7 +6,7 @@
 #include <arpa/inet.h>
 
 #include "base/locations.h"
-#include "log/notation.h"
+#include "event/notation.h"
 #include "policy/destination.h"
 
 #define NETWORK(members) "{'network': {" members "}}"

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "log/parser.h"
+#include "event/parser.h"
 
 static const char *const samples[] = {
     "{\"v\":1,\"seq\":42,\"type\":\"file\",\"target\":\"/a\\\\xff \\\"b\\\"\",\"quiet\":true,\"cut\":false}",

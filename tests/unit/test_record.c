@@ -4,8 +4,8 @@
 #include <linux/capability.h>
 #include <sys/syscall.h>
 
-#include "log/record.h"
-#include "log/vocabulary.h"
+#include "event/record.h"
+#include "event/vocabulary.h"
 #include "shared/endpoint.h"
 
 struct text {

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "log/redact.h"
+#include "event/redact.h"
 #include "policy/source.h"
 
 #define FILL "0123456789abcdefghij"

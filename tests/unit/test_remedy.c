@@ -2,8 +2,8 @@
 #include "sandbox.h"
 #include "support.h"
 
-#include "analysis/denials.h"
-#include "analysis/remedy.h"
+#include "remedy/denials.h"
+#include "remedy/remedy.h"
 
 #define UNREADABLE "'rule': 'filesystem.allowedReadPaths', "
 #define UNLISTED "'type': 'exec', 'rule': 'commands.allowlist', "

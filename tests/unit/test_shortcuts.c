@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <time.h>
 
-#include "log/record.h"
+#include "event/record.h"
 #include "policy/facts.h"
 #include "policy/resolve.h"
 

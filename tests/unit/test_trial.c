@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "playground/trial/differences.h"
-#include "playground/trial/estimate.h"
+#include "trial/differences.h"
+#include "trial/estimate.h"
 
 static bool is_near(double actual, double expected)
 {

@@ -2,8 +2,8 @@
 #include "support.h"
 #include "tree.h"
 
-#include "analysis/retries.h"
 #include "base/clock.h"
+#include "daemon/retries.h"
 
 #define TRIPS(name) "TRIPWIRE tripwires." name
 

@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "alerts/protocol.h"
 #include "base/helper.h"
 #include "base/json.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "control/alerts_protocol.h"
 
 #define TIMEOUT_SECONDS 10L
 

@@ -4,9 +4,9 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "boot/change.h"
-#include "boot/command_line.h"
 #include "boot/running.h"
 #include "boot/tools.h"
+#include "host/command_line.h"
 
 #define KERNEL_ARGUMENTS "/etc/kernel/cmdline"
 #define LOADER_VARIABLE(name) "/sys/firmware/efi/efivars/" name "-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"

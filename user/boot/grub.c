@@ -6,10 +6,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "boot/change.h"
-#include "boot/command_line.h"
-#include "boot/lsm_list.h"
 #include "boot/running.h"
 #include "boot/tools.h"
+#include "host/command_line.h"
+#include "host/lsm_list.h"
 
 #define DROP_INS GRUB_SETTINGS ".d"
 // Read after those that cloud images and packages bring.

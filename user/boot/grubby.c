@@ -2,10 +2,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "boot/change.h"
-#include "boot/command_line.h"
-#include "boot/lsm_list.h"
 #include "boot/running.h"
 #include "boot/tools.h"
+#include "host/command_line.h"
+#include "host/lsm_list.h"
 
 #define ARGUMENTS_KEY "args=\""
 

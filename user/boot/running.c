@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "boot/command_line.h"
-#include "boot/lsm_list.h"
+#include "host/command_line.h"
+#include "host/lsm_list.h"
 
 #define MAX_TYPES_BYTES (64 << 20)
 #define BUILT_IN_LIST "CONFIG_LSM=\""

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "boot/lsm_list.h"
 #include "boot/running.h"
+#include "host/lsm_list.h"
 #include "host/process.h"
 
 bool boot_file_holds(const char *path, const char *text)

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "policy/host_labels.h"
+#include "config/host_labels.h"
 
 #define DIGITS "0123456789"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bundle/envelope.h"
-#include "policy/host_settings.h"
+#include "config/host_settings.h"
 
 #define HEARTBEAT_VERSION 1
 

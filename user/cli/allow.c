@@ -1,5 +1,3 @@
-#include "analysis/predict.h"
-#include "analysis/remedy.h"
 #include "automaton/glob.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -10,9 +8,11 @@
 #include "cli/duration.h"
 #include "control/client.h"
 #include "control/revision.h"
-#include "log/record.h"
+#include "event/record.h"
+#include "explain/predict.h"
 #include "policy/command.h"
 #include "policy/pattern.h"
+#include "remedy/remedy.h"
 
 #define DEFAULT_DURATION "1h"
 

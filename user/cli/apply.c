@@ -1,10 +1,10 @@
-#include "playground/overlay/apply.h"
+#include "changes/apply.h"
 
 #include "base/error.h"
 #include "base/terminal.h"
+#include "changes/journal.h"
+#include "changes/show.h"
 #include "cli/dry_runs.h"
-#include "playground/overlay/journal.h"
-#include "playground/overlay/show.h"
 
 #define STATUS_CONFLICT 1
 #define SHOWN_FILES 100

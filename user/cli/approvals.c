@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "control/client.h"
-#include "log/redact.h"
+#include "event/redact.h"
 
 static void print_request(const cJSON *request)
 {

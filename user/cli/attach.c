@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "cli/labels.h"
 #include "control/client.h"
+#include "event/redact.h"
 #include "host/commits.h"
 #include "host/process.h"
-#include "log/redact.h"
 
 #define SHOWN_WARNINGS 20
 #define MAX_RECORDED_WORDS 256

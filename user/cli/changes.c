@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "changes/show.h"
 #include "cli/dry_runs.h"
-#include "playground/overlay/show.h"
 
 #define SHOWN_COMMAND_BYTES 60
 

@@ -1,10 +1,10 @@
-#include "analysis/effective.h"
-#include "analysis/lint.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/preview.h"
+#include "explain/effective.h"
+#include "explain/lint.h"
 
 #define STATUS_WARNED 1
 

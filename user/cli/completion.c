@@ -2,7 +2,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 
 static const char script[] =
     "_picket_words() {\n"

@@ -5,8 +5,8 @@
 #include "cli/web.h"
 #include "control/client.h"
 #include "control/records.h"
-#include "log/tail.h"
-#include "log/timestamp.h"
+#include "event/tail.h"
+#include "event/timestamp.h"
 
 #define POLL_INTERVAL_MS 200
 

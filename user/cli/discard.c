@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "base/terminal.h"
+#include "changes/apply.h"
+#include "changes/journal.h"
 #include "cli/dry_runs.h"
-#include "playground/overlay/apply.h"
-#include "playground/overlay/journal.h"
 
 // Past its commit, an apply can only go forward.
 static int finish_apply(struct dry_run *dry_run, const char **outcome)

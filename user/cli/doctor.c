@@ -11,7 +11,7 @@
 #include "control/client.h"
 #include "launch/launch.h"
 #include "log/segments.h"
-#include "playground/vm/kernel.h"
+#include "vm/kernel.h"
 
 #define FIX_MARKER ". Fix: "
 

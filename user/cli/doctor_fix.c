@@ -6,9 +6,9 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "boot/change.h"
-#include "boot/lsm_list.h"
 #include "boot/running.h"
 #include "control/client.h"
+#include "host/lsm_list.h"
 
 #define STATUS_NOT_FIXED 1
 

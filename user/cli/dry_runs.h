@@ -1,8 +1,8 @@
 // What `changes`, `apply` and `discard` share.
 #pragma once
 
+#include "changes/dry_run.h"
 #include "cli/command.h"
-#include "playground/overlay/dry_run.h"
 
 #define DRY_RUN_USER_FLAG {"user", "USER", "a dry run that was started with --user USER; for root only"}
 

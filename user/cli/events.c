@@ -4,7 +4,7 @@
 #include "cli/filters.h"
 #include "control/client.h"
 #include "control/records.h"
-#include "log/timestamp.h"
+#include "event/timestamp.h"
 
 #define POLL_INTERVAL_US 100000
 

@@ -1,8 +1,8 @@
-#include "analysis/explanation.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/preview.h"
+#include "explain/explanation.h"
 
 #define STATUS_BAD_QUESTION 2
 

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/duration.h"
-#include "log/timestamp.h"
-#include "log/vocabulary.h"
+#include "event/timestamp.h"
+#include "event/vocabulary.h"
 
 int filters_parse_time(const struct invocation *invocation, const char *flag, long long *time_us)
 {

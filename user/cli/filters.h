@@ -1,8 +1,8 @@
 // The options that narrow a report or a replay.
 #pragma once
 
-#include "analysis/filter.h"
 #include "cli/recordings.h"
+#include "report/filter.h"
 
 // clang-format off
 // For the commands that take --host and --since only with --fleet.

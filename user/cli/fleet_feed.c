@@ -9,10 +9,10 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "event/timestamp.h"
 #include "fleet/reader.h"
 #include "host/process.h"
 #include "log/line.h"
-#include "log/timestamp.h"
 
 #define CHUNK_BYTES (256 << 10)
 #define PAUSE_MS 200

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "log/reader.h"
+#include "event/reader.h"
 
 // clang-format off
 #define FLEET_FLAGS \

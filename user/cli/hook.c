@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/duration.h"
+#include "event/vocabulary.h"
 #include "host/process.h"
-#include "log/vocabulary.h"
-#include "playground/hook/seam.h"
+#include "toolcall/seam.h"
 
 // Claude Code takes any other status as leave to go on, and so it does a hook that runs out of time.
 #define STATUS_REFUSED 2

@@ -1,5 +1,3 @@
-#include "analysis/policy_text.h"
-#include "analysis/srt.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/terminal.h"
@@ -8,6 +6,8 @@
 #include "cli/preview.h"
 #include "host/process.h"
 #include "policy/source.h"
+#include "remedy/policy_text.h"
+#include "suggest/srt.h"
 
 #define DEFAULT_FILE "picket.json"
 #define SCHEMA_FROM_BIN "../share/picket/policy.schema.json"

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/preview.h"
-#include "playground/probe/derive.h"
-#include "playground/probe/probing.h"
+#include "probe/derive.h"
+#include "probe/probing.h"
 
 #define STATUS_FAILED 1
 

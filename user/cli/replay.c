@@ -1,8 +1,8 @@
-#include "analysis/replay_output.h"
-#include "analysis/timeline.h"
 #include "base/error.h"
 #include "cli/filters.h"
-#include "playground/probe/from_log.h"
+#include "probe/from_log.h"
+#include "replay/replay_output.h"
+#include "report/timeline.h"
 
 #define STATUS_CHANGED 1
 

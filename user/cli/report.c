@@ -1,9 +1,9 @@
-#include "analysis/comparison.h"
-#include "analysis/host_tally.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/filters.h"
 #include "cli/report_html.h"
+#include "report/comparison.h"
+#include "report/host_tally.h"
 
 #define BARS_SHOWN 10
 

@@ -1,12 +1,12 @@
 #include "base/error.h"
 #include "base/text.h"
+#include "changes/show.h"
 #include "cli/labels.h"
 #include "cli/run_vm.h"
 #include "cli/seed.h"
 #include "control/client.h"
+#include "event/vocabulary.h"
 #include "launch/supervise.h"
-#include "log/vocabulary.h"
-#include "playground/overlay/show.h"
 
 // Sets a bit for each class that --fail-on names.
 static int read_failing_classes(const struct invocation *invocation, unsigned *classes)

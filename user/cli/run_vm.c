@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "launch/rescued.h"
-#include "playground/vm/vm.h"
+#include "vm/vm.h"
 
 #define DEFAULT_MEMORY "4G"
 #define LEAST_MIB 512

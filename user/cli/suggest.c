@@ -1,9 +1,9 @@
-#include "analysis/policy_text.h"
-#include "analysis/suggestion.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/preview.h"
 #include "cli/recordings.h"
+#include "remedy/policy_text.h"
+#include "suggest/suggestion.h"
 
 #define OMISSIONS_SHOWN 20
 

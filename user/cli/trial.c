@@ -1,11 +1,11 @@
-#include "playground/trial/trial.h"
+#include "trial/trial.h"
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/seed.h"
 #include "control/client.h"
-#include "playground/trial/report.h"
+#include "trial/report.h"
 
 #define DEFAULT_RUNS 8
 #define STATUS_BELOW_REQUIRED 1

@@ -7,8 +7,8 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "log/input.h"
-#include "log/reader.h"
+#include "event/input.h"
+#include "event/reader.h"
 #include "log/verifier.h"
 
 #define STATUS_TAMPERED 1

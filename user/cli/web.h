@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "log/reader.h"
-#include "web/protocol.h"
+#include "control/web_protocol.h"
+#include "event/reader.h"
 
 struct web {
     pid_t pid;

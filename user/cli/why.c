@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "analysis/denials.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/terminal.h"
@@ -9,8 +8,9 @@
 #include "cli/duration.h"
 #include "control/client.h"
 #include "control/records.h"
+#include "event/redact.h"
 #include "host/process.h"
-#include "log/redact.h"
+#include "remedy/denials.h"
 
 #define RECENT 10
 #define POLL_INTERVAL_US 200000

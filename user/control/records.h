@@ -1,7 +1,7 @@
 // Reading the host's log through the daemon, which shows callers only what is theirs.
 #pragma once
 
-#include "log/reader.h"
+#include "event/reader.h"
 
 struct log_place {
     char *sandbox;             // An id, or NULL for every sandbox.

@@ -4,13 +4,13 @@
 #include <sys/param.h>
 #include <sys/pidfd.h>
 
-#include "analysis/alert.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "daemon/sinks.h"
+#include "event/record.h"
 #include "host/process.h"
-#include "log/record.h"
+#include "remedy/alert.h"
 
 #define PRECEDING 8
 // Each tripwire, the retry cap and approvals may raise a few alerts at once, and then one a minute.

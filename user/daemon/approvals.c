@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "daemon/journal.h"
 #include "daemon/registry.h"
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 
 // Past this, the oldest request is dropped; trying the command again files it anew.
 #define MAX_REQUESTS 64

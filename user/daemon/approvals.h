@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
-#include "log/record.h"
+#include "event/record.h"
 
 // Files a request for a denied exec, or marks one used, and adds its id to the event's members.
 // Returns a new request's particulars for the log, or NULL.

@@ -3,13 +3,13 @@
 
 #include <event2/event.h>
 
-#include "analysis/retries.h"
 #include "base/json.h"
+#include "config/host_settings.h"
 #include "control/message.h"
+#include "control/resolver_protocol.h"
+#include "daemon/retries.h"
 #include "kernel/kernel.h"
 #include "log/writer.h"
-#include "policy/host_settings.h"
-#include "resolver/protocol.h"
 
 #define ID_LENGTH 10
 #define RETRY_CAPS 3 // The policy's, the local ceiling's and the fleet's.

@@ -12,12 +12,12 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "control/review_protocol.h"
 #include "daemon/displaced.h"
 #include "daemon/journal.h"
 #include "daemon/registry.h"
+#include "event/vocabulary.h"
 #include "host/process.h"
-#include "log/vocabulary.h"
-#include "review/protocol.h"
 
 #define REVIEWERS_PER_SANDBOX 4
 #define MAX_REVIEWERS 64

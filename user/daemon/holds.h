@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
-#include "log/record.h"
+#include "event/record.h"
 
 // For an event with PK_EVENT_HELD.
 void holds_observe(const struct decoded_event *event);

@@ -12,9 +12,9 @@
 #include "daemon/requests.h"
 #include "daemon/response.h"
 #include "daemon/watchdog.h"
+#include "event/record.h"
 #include "host/cgroup.h"
 #include "log/pages.h"
-#include "log/record.h"
 
 int request_status(struct request *request)
 {

@@ -19,9 +19,9 @@
 #include "daemon/response.h"
 #include "daemon/upkeep.h"
 #include "daemon/watch.h"
+#include "event/reader.h"
+#include "event/redact.h"
 #include "log/pages.h"
-#include "log/reader.h"
-#include "log/redact.h"
 
 // How much of the ring is read before requests get a turn.
 #define BATCH_BYTES (256 << 10)

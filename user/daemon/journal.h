@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
-#include "log/record.h"
+#include "event/record.h"
 
 int journal_start(void);
 // Moves all that is in the ring now into the log.

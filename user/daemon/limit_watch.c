@@ -9,9 +9,9 @@
 #include "daemon/limits.h"
 #include "daemon/registry.h"
 #include "daemon/scratch.h"
+#include "event/vocabulary.h"
 #include "host/cgroup.h"
 #include "host/process.h"
-#include "log/vocabulary.h"
 #include "policy/limits.h"
 
 // It may take 90% of what the others leave.

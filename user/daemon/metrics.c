@@ -12,7 +12,7 @@
 #include "daemon/journal.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 
 #define PEAK_SECONDS 60
 

@@ -6,9 +6,9 @@
 #include "daemon/lifecycle.h"
 #include "daemon/registry.h"
 #include "daemon/watchdog.h"
+#include "event/vocabulary.h"
 #include "host/cgroup.h"
 #include "host/process.h"
-#include "log/vocabulary.h"
 
 static void on_turn(evutil_socket_t descriptor, short what, void *context)
 {

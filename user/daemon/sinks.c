@@ -6,16 +6,16 @@
 #include <sys/un.h>
 #include <syslog.h>
 
-#include "alerts/protocol.h"
-#include "analysis/alert.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "control/alerts_protocol.h"
 #include "daemon/helper.h"
+#include "event/reader.h"
 #include "log/pages.h"
-#include "log/reader.h"
+#include "remedy/alert.h"
 
 // Past this, a sink's alerts wait in the log alone.
 #define MAX_QUEUED 64

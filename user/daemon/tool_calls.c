@@ -10,7 +10,7 @@
 #include "daemon/lifecycle.h"
 #include "daemon/registry.h"
 #include "daemon/requests.h"
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 
 #define BURST_BYTES (1 << 20)
 #define BYTES_PER_SECOND (32 << 10)

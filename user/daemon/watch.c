@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "daemon/alerts.h"
 #include "daemon/response.h"
-#include "log/record.h"
-#include "log/vocabulary.h"
+#include "event/record.h"
+#include "event/vocabulary.h"
 #include "policy/tripwires.h"
 
 // The rule that each cap is in the log.

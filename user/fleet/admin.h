@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bundle/bundle.h"
+#include "control/fleet_order.h"
 #include "fleet/connection.h"
-#include "fleet/order.h"
 
 // publish.c
 int fleet_keygen(const struct order *order);

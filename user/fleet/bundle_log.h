@@ -2,9 +2,9 @@
 #pragma once
 
 #include "bundle/bundle.h"
+#include "control/fleet_order.h"
 #include "fleet/connection.h"
 #include "fleet/names.h"
-#include "fleet/order.h"
 
 #define BUNDLE_KEY "bundle"
 

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "bundle/member.h"
-#include "log/record.h"
-#include "policy/host_labels.h"
+#include "config/host_labels.h"
+#include "event/record.h"
 
 #define MISSED_HEARTBEATS 3
 #define GRACE_SECONDS 2

@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "event/reader.h"
+#include "event/record.h"
+#include "event/timestamp.h"
 #include "fleet/names.h"
-#include "log/reader.h"
-#include "log/record.h"
-#include "log/timestamp.h"
 
 #define NOT_A_RECORD "?\n"
 #define HOST_KEY "\",\"host\":\""

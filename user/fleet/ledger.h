@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/intern.h"
+#include "event/parser.h"
 #include "fleet/batch.h"
 #include "fleet/overlap.h"
-#include "log/parser.h"
 
 struct followed_log {
     uint64_t through;    // Every number up to this is accounted for, but for

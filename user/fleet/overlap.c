@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "log/reader.h"
+#include "event/reader.h"
 
 // Twice what can be live on a host, so only those whose end never came are forgotten.
 #define MOST_SANDBOXES 2048

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "bundle/content.h"
 #include "bundle/draft.h"
+#include "event/record.h"
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
-#include "log/record.h"
 
 struct change {
     const struct order *order;

@@ -3,7 +3,7 @@
 // It prints records, one a line. Among them are notes, which no host's record can pass for.
 #pragma once
 
-#include "fleet/order.h"
+#include "control/fleet_order.h"
 
 // A note goes on with one of the states below, and perhaps a "reason".
 #define READER_NOTE "{\"v\":1,\"type\":\"reader\",\"op\":\""

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "log/record.h"
+#include "event/record.h"
 
 // These bound the memory. The second is more than any one message.
 #define PULL_MESSAGES 2000

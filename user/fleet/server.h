@@ -1,7 +1,7 @@
 // Setting up a fleet's servers, and saying who belongs to it. Each prints what it did and the next step.
 #pragma once
 
-#include "fleet/order.h"
+#include "control/fleet_order.h"
 
 // server_files.c. Makes a directory with the fleet's authority, an administrator's credentials and a folder
 // for each server.

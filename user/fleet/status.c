@@ -5,11 +5,11 @@
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "config/host_labels.h"
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
 #include "fleet/census.h"
 #include "fleet/health.h"
-#include "policy/host_labels.h"
 
 #define MAX_WAIT_SECONDS 86400
 #define POLL_US 100000

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "boot/lsm_list.h"
 #include "host/cgroup.h"
+#include "host/lsm_list.h"
 #include "kernel/kernel.h"
 
 // The kernel's own ENOTSUPP, for which the C library has no name.

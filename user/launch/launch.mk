@@ -2,5 +2,5 @@
 
 PROGRAMS += $(BUILD)/bin/picket-launch
 
-$(BUILD)/bin/picket-launch: $(call objects,host,$(call sources,launch/helper) user/host/process.c user/host/mount_table.c \
-	$(addprefix user/base/,buffer.c error.c files.c format.c memory.c text.c))
+$(BUILD)/bin/picket-launch: $(call objects,host,$(call sources,launch/helper))
+$(BUILD)/bin/picket-launch: private LINKED = $(filter %.o,$^) $(filter %.a,$^) -Wl,--gc-sections

@@ -1,10 +1,10 @@
 // How a sandbox went, from its records.
-#include "analysis/action.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "event/vocabulary.h"
 #include "launch/supervise.h"
-#include "log/reader.h"
-#include "log/vocabulary.h"
 
 void outcome_note(struct outcome *outcome, const cJSON *record)
 {

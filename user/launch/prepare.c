@@ -3,9 +3,9 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "control/client.h"
+#include "event/redact.h"
 #include "host/process.h"
 #include "launch/launch.h"
-#include "log/redact.h"
 
 #define MAX_RECORDED_WORDS 256
 

@@ -3,11 +3,11 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "analysis/action.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "log/reader.h"
-#include "log/timestamp.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "event/timestamp.h"
 
 // A file's times come from a clock that lags by up to a tick, which is 10 ms at most.
 #define TICK_US 20000

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "analysis/alert.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -13,6 +12,7 @@
 #include "host/commits.h"
 #include "launch/child.h"
 #include "launch/rescue.h"
+#include "remedy/alert.h"
 
 #define EVENTS_INTERVAL_MS 200
 #define LONGEST_WAIT_MS 60000

@@ -1,9 +1,9 @@
 // Runs a prepared launch to its end, and says what happened.
 #pragma once
 
-#include "analysis/denials.h"
 #include "control/message.h"
 #include "launch/launch.h"
+#include "remedy/denials.h"
 
 struct outcome {
     int status;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "log/record.h"
+#include "event/record.h"
 
 #define MAX_INSISTED_BYTES (4 << 20)
 #define SANDBOX_RECORD(op) "\"type\":\"sandbox\",\"op\":\"" op "\""

@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "log/notation.h"
+#include "event/notation.h"
 #include "policy/sightings.h"
 
 #define MAX_JSON_BYTES (1 << 20)

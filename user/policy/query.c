@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 #include "shared/endpoint.h"
 #include "shared/match.h"
 

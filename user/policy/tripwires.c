@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "log/vocabulary.h"
+#include "event/vocabulary.h"
 #include "policy/source.h"
 #include "policy/target.h"
 

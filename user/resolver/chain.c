@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "resolver/protocol.h"
+#include "control/resolver_protocol.h"
 
 #define MAX_ALIASES 12
 

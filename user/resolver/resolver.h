@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "resolver/protocol.h"
+#include "control/resolver_protocol.h"
 
 // No honest question comes near this.
 #define MAX_QUERY_BYTES 4096

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "host/name_servers.h"
 #include "resolver/frame.h"
 #include "resolver/resolver.h"
-#include "resolver/servers.h"
 
 #define FIRST_TURN_MS 1000
 // Ends before the C library's two tries of five seconds do, so that a client hears of the failure.

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "review/protocol.h"
+#include "control/review_protocol.h"
 #include "review/review.h"
 
 #define FINGERPRINT_BYTES 16

@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "review/protocol.h"
+#include "control/review_protocol.h"
 #include "review/review.h"
 #include "shared/state.h"
 

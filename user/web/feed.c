@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "control/web_protocol.h"
 #include "web/fold.h"
-#include "web/protocol.h"
 
 // Room for a million records, even if each has a target of its own.
 #define STORE_BYTES (192 << 20)

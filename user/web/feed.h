@@ -1,7 +1,7 @@
 // Takes in what picket sends: records, and how the reading stands.
 #pragma once
 
-#include "log/parser.h"
+#include "event/parser.h"
 #include "web/store.h"
 
 struct feed {

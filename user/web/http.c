@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "web/protocol.h"
+#include "control/web_protocol.h"
 
 // A filter can hold a long path, three times as long once it is encoded.
 #define MAX_HEADER_BYTES (64 << 10)

@@ -6,9 +6,9 @@
 #include "base/files.h"
 #include "base/helper.h"
 #include "base/text.h"
+#include "control/web_protocol.h"
 #include "web/http.h"
 #include "web/page.h"
-#include "web/protocol.h"
 
 static int run(const char *job)
 {

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "control/web_protocol.h"
 #include "web/fold.h"
-#include "web/protocol.h"
 #include "web/view.h"
 
 #define SAVED_BYTES (4 << 20)

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "log/timestamp.h"
+#include "event/timestamp.h"
 
 #define MOST_BUCKETS 120
 #define MAX_WORD_BYTES 128

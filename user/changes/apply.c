@@ -1,0 +1,336 @@
+// An apply is a transaction. It backs up what it will replace or remove, puts each new file in place whole,
+// and commits once all are on disk. Until then both versions of every file are kept.
+#include "changes/apply.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file_copy.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "changes/step.h"
+
+// Any value but 0 will do: a directory's times say nothing of who made it.
+#define DIRECTORY_STAMP 1
+// The finest that NTFS and SMB keep.
+#define TIME_STEP_NS 100
+
+static volatile sig_atomic_t is_interrupted;
+
+static void note_interruption(int signal)
+{
+    is_interrupted = true;
+}
+
+// So that it can say where things stand. A second signal ends it at once.
+static void catch_interruptions(void)
+{
+    static const int caught[] = {SIGHUP, SIGINT, SIGTERM};
+    struct sigaction action = {.sa_handler = note_interruption, .sa_flags = SA_RESTART | SA_RESETHAND},
+                     before;
+    for (size_t index = 0; index < ARRAY_LENGTH(caught); index++)
+        if (sigaction(caught[index], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(caught[index], &action, NULL);
+}
+
+static int announce(const char *work, const struct change *change)
+{
+    if (progress_is_due())
+        progress_show("%s: %s", work, change->path);
+    return is_interrupted ? fail(EINTR, "interrupted") : 0;
+}
+
+static int stage(const struct step *step)
+{
+    AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
+    TRY(from);
+    AUTO_FREE char *target = content_target(from);
+    if (target)
+        return symlinkat(target, step->parent, step->staged) < 0 ? fail_errno("cannot make a symlink") : 0;
+    AUTO_CLOSE int to = openat(step->parent, step->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (to < 0)
+        return fail_errno("cannot create a file");
+    TRY(file_copy_content(from, to));
+    AUTO_CLOSE int old = openat(step->parent, step->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    file_copy_attributes(old, to);
+    futimens(to, (struct timespec[]){step->time, step->time});
+    return content_set_mode(to, step->change->new_mode & ACCESSPERMS);
+}
+
+// Copying can take long enough for somebody to save the file.
+static int check_unchanged(const struct step *step)
+{
+    struct stat now;
+    TRY(content_stat(step->change->path, &now));
+    bool is_same = now.st_ino == step->now.st_ino && content_stamp(&now) == content_stamp(&step->now);
+    return is_same ? 0 : fail(EAGAIN, "it was changed just now");
+}
+
+static int replace(const struct step *step)
+{
+    TRY(stage(step));
+    struct stat staged;
+    if (fstatat(step->parent, step->staged, &staged, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail_errno("cannot examine its copy");
+    journal_note(step->journal, step->change)->new_stamp = content_loosen_stamp(content_stamp(&staged));
+    TRY(journal_save_note(step->journal, step->change));
+    TRY(check_unchanged(step));
+    return step_rename(step, step->parent, step->staged);
+}
+
+static int rewrite(const struct step *step)
+{
+    journal_note(step->journal, step->change)->is_rewritten = true;
+    TRY(journal_save_note(step->journal, step->change));
+    if (backup_is_link_to(step->journal, step->change, &step->now))
+        TRY(backup_detach(step->journal, step->change));
+    AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
+    return step_rewrite(step, from);
+}
+
+static int make_directory(const struct step *step)
+{
+    journal_note(step->journal, step->change)->new_stamp = DIRECTORY_STAMP;
+    TRY(journal_save_note(step->journal, step->change));
+    return mkdirat(step->parent, step->name, S_IRWXU) < 0 ? fail_errno("cannot make the directory") : 0;
+}
+
+static int put(const struct step *step)
+{
+    if (S_ISDIR(step->change->new_mode))
+        return make_directory(step);
+    int result = replace(step);
+    if (result < 0)
+        unlinkat(step->parent, step->staged, 0);
+    // A setuid file is never rewritten, as no change has such a mode.
+    bool can_rewrite =
+        S_ISREG(step->now.st_mode) && step->now.st_mode == (step->change->new_mode & (S_IFMT | ACCESSPERMS));
+    return can_rewrite && (result == -EACCES || result == -EPERM) ? rewrite(step) : result;
+}
+
+static int clear(const struct step *step)
+{
+    if (!journal_note(step->journal, step->change)->is_moved)
+        return step_remove(step);
+    AUTO_FREE char *backup = backup_name(step->journal, step->change);
+    return renameat(step->parent, step->name, step->journal->directory, backup) < 0
+               ? fail_errno("cannot remove it")
+               : 0;
+}
+
+// The host's file is looked at once more, since an apply can take a while.
+static int take_step(struct step step, int (*act)(const struct step *))
+{
+    const struct change *change = step.change;
+    TRY(announce("applying", change));
+    enum standing standing = change_standing(step.journal, change, &step.now);
+    if (standing == STANDING_IN_CONFLICT)
+        return fail(EAGAIN, "%s %s just now", change->path, error_message());
+    if (standing == STANDING_DONE ||
+        (act == clear ? standing == STANDING_CLEARED : S_ISDIR(step.now.st_mode)))
+        return 0;
+    int result = step_act(&step, act);
+    return result < 0 ? fail(-result, "%s: %s", change->path, error_message()) : 0;
+}
+
+struct dated {
+    struct timespec written;
+    size_t index;
+};
+
+static int compare_dates(const void *one, const void *other)
+{
+    struct timespec first = ((const struct dated *)one)->written,
+                    second = ((const struct dated *)other)->written;
+    return first.tv_sec != second.tv_sec
+               ? (first.tv_sec > second.tv_sec) - (first.tv_sec < second.tv_sec)
+               : (first.tv_nsec > second.tv_nsec) - (first.tv_nsec < second.tv_nsec);
+}
+
+// For make and its like, a new file has to be newer than what the host has built meanwhile, and in the same
+// order with the other new files as in the dry run. Returns a time for each change, in an array to free.
+static struct timespec *choose_times(const struct journal *journal)
+{
+    size_t count = journal->list->count;
+    AUTO_FREE struct dated *dates = allocate(count * sizeof *dates);
+    for (size_t index = 0; index < count; index++) {
+        const struct change *change = &journal->list->items[index];
+        AUTO_CLOSE int file = S_ISREG(change->new_mode) ? change_open(journal->dry_run, change) : -1;
+        struct stat status = {0};
+        if (file >= 0)
+            fstat(file, &status);
+        dates[index] = (struct dated){status.st_mtim, index};
+    }
+    qsort(dates, count, sizeof *dates, compare_dates);
+    struct timespec *times = allocate(count * sizeof *times);
+    uint64_t time = clock_ns(CLOCK_REALTIME);
+    for (size_t rank = 0; rank < count; rank++) {
+        if (rank && compare_dates(&dates[rank - 1], &dates[rank]))
+            time += TIME_STEP_NS;
+        times[dates[rank].index] =
+            (struct timespec){(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)};
+    }
+    return times;
+}
+
+// Whether the old file has to go before a new one can come, at its own path or at one above.
+static bool is_in_the_way(const struct journal *journal, const struct change *change)
+{
+    while (change && !change->new_mode) {
+        AUTO_FREE char *parent = path_parent(change->path);
+        change = changes_find(journal->list, parent);
+    }
+    return change && change->old_mode &&
+           (S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode) ||
+            journal_note(journal, change)->is_moved);
+}
+
+// Removals come last, so that what has moved is always under one of its names.
+static int land(struct journal *journal)
+{
+    const changes *list = journal->list;
+    AUTO_FREE struct timespec *times = choose_times(journal);
+    for (size_t index = list->count; index-- > 0;)
+        if (is_in_the_way(journal, &list->items[index]))
+            TRY(take_step((struct step){journal, &list->items[index]}, clear));
+    vector_each(change, list)
+        if (change->new_mode)
+            TRY(take_step((struct step){journal, change, .time = times[change - list->items]}, put));
+    vector_each(change, list)
+        if (!change->new_mode && !S_ISDIR(change->old_mode))
+            TRY(take_step((struct step){journal, change}, clear));
+    TRY(steps_sync(journal));
+    return journal_enter(journal, APPLY_COMMITTED);
+}
+
+static int back_up(struct journal *journal)
+{
+    TRY(journal_enter(journal, APPLY_BACKING_UP));
+    vector_each(change, journal->list) {
+        TRY(announce("backing up", change));
+        struct stat now;
+        if (!change->old_mode || S_ISDIR(change->old_mode))
+            continue;
+        enum standing standing = change_standing(journal, change, &now);
+        if (standing == STANDING_IN_CONFLICT)
+            return fail(EAGAIN, "%s %s just now", change->path, error_message());
+        if (standing == STANDING_AS_BEFORE)
+            TRY(backup_make(journal, change));
+    }
+    // This takes in the layers and the change set, which nothing has synced so far.
+    if (syncfs(journal->directory) < 0)
+        return fail_errno("cannot write %s to disk", journal->dry_run->directory);
+    return journal_enter(journal, APPLY_LANDING);
+}
+
+// Keeps the group bit that a directory has, or took from its parent.
+static int set_directory_mode(const struct change *change)
+{
+    AUTO_CLOSE int directory = content_force_open(change->path, O_PATH | O_DIRECTORY);
+    TRY(directory);
+    struct stat status;
+    if (fstat(directory, &status) < 0)
+        return fail_errno("cannot examine it");
+    return (status.st_mode & ~S_ISGID) == change->new_mode
+               ? 0
+               : content_set_mode(directory,
+                                  (change->new_mode & (ACCESSPERMS | S_ISVTX)) | (status.st_mode & S_ISGID));
+}
+
+static int finish_directory(const struct journal *journal, const struct change *change)
+{
+    if (S_ISDIR(change->new_mode))
+        return set_directory_mode(change);
+    struct step step = {journal, change};
+    bool is_due = !change->new_mode && S_ISDIR(change->old_mode) &&
+                  content_stat(change->path, &step.now) == 0 && S_ISDIR(step.now.st_mode);
+    return is_due ? step_act(&step, step_remove) : 0;
+}
+
+// These steps come after the commit because they are hard to undo, and hold nobody's content.
+static int finish_directories(const struct journal *journal)
+{
+    for (size_t index = journal->list->count; index-- > 0;) {
+        const struct change *change = &journal->list->items[index];
+        int result = finish_directory(journal, change);
+        if (step_may_work_later(result))
+            return fail(-result, "%s: %s", change->path, error_message());
+        if (result < 0 && result != -ENOENT)
+            say("warning: %s stays as it is: %s", change->path, error_message());
+    }
+    return 0;
+}
+
+static int check_layers(const struct dry_run *dry_run, const changes *list)
+{
+    vector_each(change, list) {
+        if (!*change->hash)
+            continue;
+        char hash[CHANGE_HASH_DIGITS + 1];
+        AUTO_CLOSE int file = change_open(dry_run, change);
+        if (content_hash(file, hash) < 0 || !text_equal(hash, change->hash))
+            return fail(EINVAL,
+                        "the dry run's copy of %s is not the one that it listed, so it can only be discarded",
+                        change->path);
+        if (progress_is_due())
+            progress_show("checking the dry run's files: %zu of %zu", (size_t)(change - list->items),
+                          list->count);
+    }
+    return 0;
+}
+
+static int check(const struct journal *journal, strings *conflicts)
+{
+    int result = check_layers(journal->dry_run, journal->list);
+    progress_clear();
+    TRY(result);
+    changes_list_conflicts(journal, conflicts);
+    return conflicts->count ? fail(EEXIST, "files have changed since the dry run began") : 0;
+}
+
+static int take_stages(struct journal *journal)
+{
+    catch_interruptions();
+    if (journal->stage < APPLY_LANDING)
+        TRY(back_up(journal));
+    if (journal->stage < APPLY_COMMITTED)
+        TRY(land(journal));
+    return finish_directories(journal);
+}
+
+static int explain_failure(const struct journal *journal, int result)
+{
+    const char *id = dry_run_id(journal->dry_run);
+    if (journal->stage == APPLY_COMMITTED)
+        return fail(-result, "%s; every file has landed, and `picket apply %s` finishes the directories",
+                    error_message(), id);
+    if (journal_lacks_backups(journal->dry_run->record))
+        return fail(-result, "%s; the dry run is partly applied, and `picket apply %s` finishes it",
+                    error_message(), id);
+    if (journal->stage < APPLY_LANDING)
+        return fail(-result, "%s; nothing was applied, and `picket apply %s` tries again", error_message(),
+                    id);
+    return fail(
+        -result,
+        "%s; the dry run is partly applied: `picket apply %s` finishes it, and `picket discard %s` puts "
+        "your files back",
+        error_message(), id, id);
+}
+
+int changes_apply(struct dry_run *dry_run, const changes *list, strings *conflicts)
+{
+    AUTO_JOURNAL struct journal journal = {0};
+    TRY(journal_open(dry_run, list, &journal));
+    if (journal.stage == APPLY_UNDOING)
+        return fail(EINVAL, "dry run %s is partly discarded, and `picket discard %s` finishes that",
+                    dry_run_id(dry_run), dry_run_id(dry_run));
+    int result = steps_tidy_up(&journal);
+    if (result == 0 && journal.stage < APPLY_COMMITTED)
+        TRY(check(&journal, conflicts));
+    if (result == 0)
+        result = take_stages(&journal);
+    progress_clear();
+    return result < 0 ? explain_failure(&journal, result) : 0;
+}

@@ -1,0 +1,101 @@
+#include "changes/dry_run.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "changes/layers.h"
+#include "changes/originals.h"
+#include "event/action.h"
+#include "event/record.h"
+
+#define MAX_APPROVALS 1000
+
+struct stack {
+    struct dry_run *top;
+    const struct dry_run *base;
+};
+
+static int mount_stack(void *context, struct script *script)
+{
+    const struct stack *stack = context;
+    return layers_plan_mounts(stack->top, stack->base, script);
+}
+
+static int note_start(void *context, const cJSON *reply)
+{
+    const struct stack *stack = context;
+    json_copy_member(stack->top->record, reply, "id");
+    json_copy_member(stack->top->record, reply, "cgroup");
+    return dry_run_save(stack->top);
+}
+
+static void describe(const struct launch *launch, const struct message *request, cJSON *record)
+{
+    char began[TIMESTAMP_BYTES];
+    timestamp_format(clock_ns(CLOCK_REALTIME), began);
+    json_copy_member(record, request->body, "name");
+    json_set_string(record, "began", began);
+    json_set_string(record, "workspace", launch->plan.context.workspace);
+    launch_describe_command(launch, record);
+    json_set_count(record, "seed", launch->plan.context.seed);
+    json_set_bool(record, "liveNetwork", launch->plan.context.has_live_network);
+    AUTO_STRINGS strings points = {0};
+    mounts_list_private(launch, &points);
+    json_set_strings(record, "mountPoints", points.items, points.count);
+}
+
+static int prepare(const struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)
+{
+    // First, so that whatever an interrupted start leaves is known for what it is.
+    TRY(dry_run_save(dry_run));
+    TRY(layers_plan(launch, base, dry_run));
+    AUTO_ORIGINALS originals taken = {0};
+    TRY(originals_take(launch, dry_run, &taken));
+    TRY(stand_ins_make(&launch->identity, dry_run, &taken));
+    return originals_save(dry_run, &taken);
+}
+
+static void note_outcome(const struct outcome *outcome, cJSON *record)
+{
+    static const char *const copied[] = {"argv", "target", "cwd", "rule"};
+    json_set_count(record, "status", outcome->status);
+    cJSON *approvals = json_set(record, "approvals", cJSON_CreateArray());
+    for (size_t index = 0; index < outcome->approvals.groups.count && index < MAX_APPROVALS; index++) {
+        const struct denial *needed = &outcome->approvals.groups.items[index];
+        cJSON *item = json_object();
+        for (size_t key = 0; key < ARRAY_LENGTH(copied); key++)
+            json_copy_member(item, needed->record, copied[key]);
+        json_set_count(item, "count", needed->count);
+        json_set_bool(item, "wentAhead", !record_has(needed->record, "verdict", "deny"));
+        cJSON_AddItemToArray(approvals, item);
+    }
+}
+
+int dry_run_supervise(struct launch *launch, struct message *request, const struct dry_run *base,
+                      struct outcome *outcome, struct dry_run *dry_run)
+{
+    TRY(dry_run_create(&launch->identity, dry_run));
+    describe(launch, request, dry_run->record);
+    struct stack stack = {dry_run, base};
+    launch->layering = (struct layering){mount_stack, note_start, &stack};
+    sigset_t blocked;
+    sigprocmask(SIG_SETMASK, NULL, &blocked);
+    int result = prepare(launch, base, dry_run);
+    if (result == 0)
+        result = supervise(launch, request, outcome);
+    launch->layering = (struct layering){0};
+    // What follows can take long, and is safe to interrupt.
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    if (result < 0) {
+        AUTO_FREE char *cause = copy_string(error_message());
+        dry_run_discard(dry_run);
+        dry_run_close(dry_run);
+        return fail(-result, "%s", cause);
+    }
+    note_outcome(outcome, dry_run->record);
+    if (dry_run_save(dry_run) < 0)
+        say("warning: %s", error_message());
+    return 0;
+}

@@ -1,0 +1,231 @@
+#include "changes/layers.h"
+
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "host/mount_table.h"
+#include "shared/kernel_files.h"
+
+#define MAX_PLACES 1000
+
+const struct layer *layers_find(const struct dry_run *dry_run, const char *path)
+{
+    const struct layer *found = NULL;
+    vector_each(layer, &dry_run->layers)
+        if (path_is_within(path, layer->root) && (!found || strlen(layer->root) > strlen(found->root)))
+            found = layer;
+    return found;
+}
+
+static const struct layer *layer_at(const struct dry_run *dry_run, const char *root)
+{
+    const struct layer *layer = layers_find(dry_run, root);
+    return layer && text_equal(layer->root, root) ? layer : NULL;
+}
+
+static bool holds_changes(const struct layer *layer)
+{
+    return layer && layer->directory && !layer->is_scratch;
+}
+
+const struct layer *layers_beneath(const struct dry_run *base, const struct layer *layer)
+{
+    const struct layer *found = base ? layer_at(base, layer->root) : NULL;
+    return holds_changes(found) ? found : NULL;
+}
+
+char *layers_locate(const struct dry_run *dry_run, const char *path)
+{
+    const struct layer *layer = layers_find(dry_run, path);
+    return holds_changes(layer) ? format_string("%s/upper%s", layer->directory, path + strlen(layer->root))
+                                : NULL;
+}
+
+static bool is_real_directory(const char *path)
+{
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    struct stat status;
+    return resolved && text_equal(resolved, path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool holds_writable_files(const char *directory)
+{
+    struct statfs status;
+    return statfs(directory, &status) == 0 && !(status.f_flags & ST_RDONLY) &&
+           status.f_type != DEVPTS_SUPER_MAGIC && !pk_is_control_filesystem((unsigned long)status.f_type) &&
+           faccessat(AT_FDCWD, directory, X_OK, AT_EACCESS) == 0;
+}
+
+// The directory to cover, or NULL if the place needs none: the kernel refuses what no overlay takes.
+static char *root_for(const struct context *context, const struct place *place)
+{
+    const char *path = place->literal;
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    if (context_hides(context, path) || (path_is_within(path, "/dev") && !path_is_within(path, "/dev/shm")) ||
+        (exists && !S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)))
+        return NULL;
+    AUTO_FREE char *root = copy_string(path);
+    while (!is_real_directory(root) && root[1]) {
+        AUTO_FREE char *child = root;
+        root = path_parent(child);
+    }
+    return holds_writable_files(root) && (exists || faccessat(AT_FDCWD, root, W_OK, AT_EACCESS) == 0)
+               ? TAKE(root)
+               : NULL;
+}
+
+static uint64_t mount_of(const char *path)
+{
+    return mount_id_of(AT_FDCWD, path);
+}
+
+// A mount's top cannot be removed, so `rm -rf out` takes an overlay on the directory above. That is only
+// done where it changes nothing else: an overlay hides mounts, and a socket that is made anew.
+static bool can_cover_parent(const struct plan *plan, const mount_table *mounts, const char *parent)
+{
+    vector_each(mount, mounts)
+        if (path_is_within(mount->point, parent) && !text_equal(mount->point, parent))
+            return false;
+    return !plan_hides(plan, parent) && !path_is_within(INSIDE_SOCKET, parent) &&
+           faccessat(AT_FDCWD, parent, R_OK | W_OK, AT_EACCESS) == 0;
+}
+
+static void add_layer(struct dry_run *dry_run, const char *root, bool is_overlay, bool is_scratch)
+{
+    if (!layer_at(dry_run, root))
+        vector_push(&dry_run->layers,
+                    {copy_string(root),
+                     is_overlay ? format_string("%s/%zu", dry_run->directory, dry_run->layers.count) : NULL,
+                     is_scratch});
+}
+
+static int compare_strings(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+static int cover_places(const struct plan *plan, const mount_table *mounts, bool is_scratch,
+                        struct dry_run *dry_run)
+{
+    const struct context *context = &plan->context;
+    if (context->overlaid.count > MAX_PLACES)
+        return fail(E2BIG,
+                    "a dry run can cover at most %d writable places; list the directories that hold them",
+                    MAX_PLACES);
+    AUTO_STRINGS strings roots = {0};
+    vector_each(place, &context->overlaid) {
+        AUTO_FREE char *root = root_for(context, place);
+        if (!root)
+            continue;
+        if (text_equal(root, "/"))
+            return fail(EINVAL,
+                        "a dry run cannot cover /, which it would have to for %s%s; allow writing only "
+                        "beneath a directory that exists",
+                        place->literal, place->wildcards);
+        AUTO_FREE char *parent = path_parent(root);
+        bool is_removable = !*place->wildcards && text_equal(root, place->literal);
+        strings_keep(&roots,
+                     is_removable && can_cover_parent(plan, mounts, parent) ? TAKE(parent) : TAKE(root));
+    }
+    if (roots.count)
+        qsort(roots.items, roots.count, sizeof *roots.items, compare_strings);
+    vector_each(root, &roots) {
+        const struct layer *outer = layers_find(dry_run, *root);
+        if (!outer || mount_of(outer->root) != mount_of(*root))
+            add_layer(dry_run, *root, true, is_scratch);
+    }
+    return 0;
+}
+
+static bool may_be_written(const struct context *context, const char *path)
+{
+    vector_each(place, &context->overlaid)
+        if (path_is_within(path, place->literal))
+            return true;
+    return false;
+}
+
+// An overlay shows one file system, so what is mounted beneath its root has to be mounted again.
+static int cover_mount(const struct context *context, const char *path, struct dry_run *dry_run)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    const struct layer *outer = layers_find(dry_run, parent);
+    if (!outer)
+        return 0;
+    // Only root may see what a mount hides.
+    if (geteuid() != 0)
+        return fail(EPERM,
+                    "a dry run has to cover %s, and only root can, because %s is mounted in it; use sudo, "
+                    "or unmount that",
+                    outer->root, path);
+    if (mount_of(path) && mount_of(path) != mount_of(parent))
+        add_layer(dry_run, path,
+                  may_be_written(context, path) && is_real_directory(path) && holds_writable_files(path),
+                  outer->is_scratch);
+    return 0;
+}
+
+// No listener is reached through an overlay, so an attempt on one would fail unjudged and unlogged. One that
+// the sandbox may remove but not call is left to the overlay, as a mount cannot be removed.
+static void keep_sockets(const struct plan *plan, struct dry_run *dry_run)
+{
+    AUTO_BUFFER struct buffer table = {0};
+    file_read(AT_FDCWD, "/proc/net/unix", SIZE_MAX, &table);
+    for (char *rest = table.bytes, *line; (line = strsep(&rest, "\n"));) {
+        const char *bound = strstr(line, " /");
+        AUTO_FREE char *path = bound ? realpath(bound + 1, NULL) : NULL;
+        struct stat status;
+        if (path && layers_find(dry_run, path) && stat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+            (!query_allows(plan->compiled.tables, path, true) ||
+             query_unix(plan_rules(plan), path).rule != PK_RULE_EGRESS))
+            add_layer(dry_run, path, false, true);
+    }
+}
+
+// The top of an overlay takes its mode, and as far as we may set them its owner and group, from the upper
+// directory.
+static int make_directories(const struct layer *layer, const struct layer *beneath, bool keeps_group)
+{
+    AUTO_FREE char *upper = path_join(layer->directory, "upper");
+    AUTO_FREE char *work = path_join(layer->directory, "work");
+    AUTO_FREE char *model = beneath ? path_join(beneath->directory, "upper") : copy_string(layer->root);
+    TRY(directory_make(upper, 0700));
+    TRY(directory_make(work, 0700));
+    struct stat status;
+    if (stat(model, &status) < 0 ||
+        (keeps_group && chown(upper, status.st_uid, status.st_gid) < 0 &&
+         chown(upper, (uid_t)-1, status.st_gid) < 0 && errno != EPERM) ||
+        chmod(upper, status.st_mode & ALLPERMS) < 0)
+        return fail_errno("cannot make a layer for %s", layer->root);
+    return 0;
+}
+
+int layers_plan(const struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)
+{
+    const struct context *context = &launch->plan.context;
+    if (base)
+        vector_each(layer, &base->layers)
+            if (holds_changes(layer))
+                add_layer(dry_run, layer->root, true, true);
+    AUTO_MOUNT_TABLE mount_table mounts = {0};
+    TRY(mount_table_read("/proc/self/mountinfo", &mounts));
+    TRY(cover_places(&launch->plan, &mounts, base, dry_run));
+    if (launch->cache_source)
+        add_layer(dry_run, launch->cache_source, true, true);
+    vector_each(mount, &mounts)
+        TRY(cover_mount(context, mount->point, dry_run));
+    keep_sockets(&launch->plan, dry_run);
+    _Static_assert(offsetof(struct layer, root) == 0, "layers are sorted as strings");
+    if (dry_run->layers.count)
+        qsort(dry_run->layers.items, dry_run->layers.count, sizeof *dry_run->layers.items, compare_strings);
+    bool keeps_groups = !layers_need_user_namespace(dry_run);
+    vector_each(layer, &dry_run->layers)
+        if (layer->directory)
+            TRY(make_directories(layer, layers_beneath(base, layer), keeps_groups));
+    return 0;
+}

@@ -1,0 +1,176 @@
+#include "changes/originals.h"
+
+#include <fts.h>
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "changes/content.h"
+#include "changes/layers.h"
+
+#define ORIGINALS_FILE "originals"
+
+struct census {
+    const struct launch *launch;
+    const struct dry_run *dry_run;
+    originals *taken;
+    bool has_second_groups; // Which a user namespace would hide.
+};
+
+static bool is_own_group(const struct census *census, gid_t group)
+{
+    return group == census->launch->identity.gid || (census->has_second_groups && group_member(group));
+}
+
+static void add(struct census *census, const char *path, const struct stat *status)
+{
+    const struct identity *user = &census->launch->identity;
+    vector_push(census->taken,
+                {copy_string(path), status->st_mode, status->st_mode, content_stamp(status),
+                 .is_foreign = status->st_uid != user->uid || !is_own_group(census, status->st_gid)});
+    if (progress_is_due())
+        progress_show("noting the files that the dry run could change: %zu", census->taken->count);
+}
+
+static bool is_covered(const struct census *census, const char *path)
+{
+    AUTO_FREE char *upper = layers_locate(census->dry_run, path);
+    return upper;
+}
+
+// For an entry such as ~/.tool.json*, whose neighbours may be a whole home.
+static bool is_beside_place(const struct census *census, const struct place *place, const FTSENT *entry)
+{
+    if (entry->fts_level != 1 || !*place->wildcards || strchr(place->wildcards, '/'))
+        return false;
+    const struct pk_tables_header *tables = census->launch->plan.compiled.tables;
+    return query_path((struct rulebook){tables}, entry->fts_path, PK_KIND_DIRECTORY, true).class ==
+           PK_SCOPE_ESCAPE;
+}
+
+static int take_place(struct census *census, const struct place *place)
+{
+    struct stat status;
+    AUTO_FREE char *above = path_parent(place->literal);
+    for (; is_covered(census, above); *strrchr(above, '/') = '\0')
+        if (content_stat(above, &status) == 0 && status.st_mode)
+            add(census, above, &status);
+    if (!is_covered(census, place->literal) || content_stat(place->literal, &status) < 0)
+        return 0;
+
+    AUTO_FREE char *store = path_parent(census->dry_run->directory);
+    FTS *walk = fts_open((char *[]){place->literal, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return fail_errno("cannot list %s", place->literal);
+    for (FTSENT *entry; status.st_mode && (entry = fts_read(walk));) {
+        int info = entry->fts_info;
+        if (info == FTS_DP || info == FTS_DNR || info == FTS_NS || info == FTS_ERR)
+            continue;
+        if (text_equal(entry->fts_path, store) || is_beside_place(census, place, entry) ||
+            (info == FTS_D && !is_covered(census, entry->fts_path)))
+            fts_set(walk, entry, FTS_SKIP);
+        else
+            add(census, entry->fts_path, entry->fts_statp);
+    }
+    fts_close(walk);
+    return 0;
+}
+
+// Whether the walk of another place takes in this one.
+static bool is_within_another(const struct census *census, const struct place *place)
+{
+    vector_each(other, &census->launch->plan.context.overlaid)
+        if (other != place && !*other->wildcards && path_is_within(place->literal, other->literal) &&
+            layers_find(census->dry_run, other->literal) == layers_find(census->dry_run, place->literal))
+            return true;
+    return false;
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+    return strcmp(((const struct original *)one)->path, ((const struct original *)other)->path);
+}
+
+int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken)
+{
+    struct census census = {launch, dry_run, taken, !layers_need_user_namespace(dry_run)};
+    vector_each(place, &launch->plan.context.overlaid)
+        if (!is_within_another(&census, place))
+            TRY(take_place(&census, place));
+    progress_clear();
+    if (taken->count)
+        qsort(taken->items, taken->count, sizeof *taken->items, compare_paths);
+    size_t count = 0;
+    vector_each(original, taken) {
+        if (count && text_equal(original->path, taken->items[count - 1].path))
+            free(original->path);
+        else
+            taken->items[count++] = *original;
+    }
+    taken->count = count;
+    return 0;
+}
+
+int originals_save(const struct dry_run *dry_run, const originals *list)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    vector_each(original, list)
+        buffer_format(&text, "%o %o %" PRIx64 " %" PRIx64 " %s%c", original->mode, original->shown_mode,
+                      original->stamp, original->stand_in_stamp, original->path, '\0');
+    // An empty entry at the end shows that none is missing.
+    buffer_add_byte(&text, '\0');
+    AUTO_CLOSE int file =
+        openat(dry_run->lock, ORIGINALS_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0 || descriptor_write(file, text.bytes, text.length) < 0)
+        return fail_errno("cannot write %s/" ORIGINALS_FILE, dry_run->directory);
+    return 0;
+}
+
+int originals_load(const struct dry_run *dry_run, originals *list)
+{
+    AUTO_FREE char *path = path_join(dry_run->directory, ORIGINALS_FILE);
+    AUTO_BUFFER struct buffer text = {0};
+    TRY(file_read(AT_FDCWD, path, SIZE_MAX, &text));
+    char *at = text.bytes, *end = text.bytes + text.length;
+    for (; at < end && *at; at += strlen(at) + 1) {
+        struct original original = {0};
+        original.mode = (mode_t)strtoul(at, &at, 8);
+        original.shown_mode = (mode_t)strtoul(at, &at, 8);
+        original.stamp = strtoull(at, &at, 16);
+        original.stand_in_stamp = strtoull(at, &at, 16);
+        if (!text_starts_with(at, " /"))
+            break;
+        original.path = copy_string(at + 1);
+        vector_push(list, original);
+    }
+    return at + 1 == end && !*at ? 0
+                                 : fail(EINVAL, "%s is damaged, so the dry run can only be discarded", path);
+}
+
+size_t originals_seek(const originals *list, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(list->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct original *originals_find(const originals *list, const char *path)
+{
+    size_t index = originals_seek(list, path);
+    return index < list->count && text_equal(list->items[index].path, path) ? &list->items[index] : NULL;
+}
+
+void originals_free(originals *list)
+{
+    vector_each(original, list)
+        free(original->path);
+    free(list->items);
+    *list = (originals){0};
+}

@@ -1,0 +1,33 @@
+// The host's files that a dry run could write, as they were when it began.
+#pragma once
+
+#include "changes/dry_run.h"
+
+struct original {
+    char *path;
+    mode_t mode;
+    mode_t shown_mode; // As the dry run sees it, which differs only for a stand-in.
+    uint64_t stamp;
+    uint64_t stand_in_stamp; // Of the copy that its layer was given at the start, or 0.
+    // The rest is not kept.
+    bool is_foreign;         // Its owner or group is not the user's own.
+    bool is_hidden, is_seen; // For comparing: a layer hides it; a layer has something of its name.
+};
+
+// Sorted by path.
+typedef VECTOR(struct original) originals;
+
+#define AUTO_ORIGINALS CLEANUP(originals_free)
+
+// originals.c
+int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken);
+int originals_save(const struct dry_run *dry_run, const originals *list);
+int originals_load(const struct dry_run *dry_run, originals *list);
+// The index of the first whose path is not before this one.
+size_t originals_seek(const originals *list, const char *path);
+// NULL if there was no such file.
+struct original *originals_find(const originals *list, const char *path);
+void originals_free(originals *list);
+
+// stand_ins.c
+int stand_ins_make(const struct identity *user, const struct dry_run *dry_run, originals *list);

@@ -1,0 +1,115 @@
+#include "changes/step.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/file_copy.h"
+#include "base/text.h"
+
+// Always the same name, so that it can be found after a kill.
+static char *staged_name(const struct journal *journal)
+{
+    return format_string(".picket-apply-%s", dry_run_id(journal->dry_run));
+}
+
+static int open_parent(const struct change *change)
+{
+    AUTO_FREE char *path = path_parent(change->path);
+    return content_open(path, O_PATH | O_DIRECTORY);
+}
+
+static int close_parent(const struct journal *journal, const struct change *change, int parent)
+{
+    struct change_note *note = journal_note(journal, change);
+    struct stat status;
+    if (fstat(parent, &status) == 0 && status.st_mode == (note->parent_mode | S_IWUSR))
+        TRY(content_set_mode(parent, note->parent_mode));
+    note->parent_mode = 0;
+    return journal_save_note(journal, change);
+}
+
+// The dry run may have opened a read-only directory, and closed it again.
+int step_act(const struct step *step, int (*act)(const struct step *))
+{
+    AUTO_CLOSE int parent = open_parent(step->change);
+    TRY(parent);
+    AUTO_FREE char *staged = staged_name(step->journal);
+    struct step acting = *step;
+    acting.parent = parent;
+    acting.name = path_name(step->change->path);
+    acting.staged = staged;
+    struct stat status;
+    if (fstat(parent, &status) < 0 || (status.st_mode & S_IWUSR))
+        return act(&acting);
+    journal_note(step->journal, step->change)->parent_mode = status.st_mode;
+    TRY(journal_save_note(step->journal, step->change));
+    content_set_mode(parent, status.st_mode | S_IWUSR);
+    int result = act(&acting);
+    AUTO_FREE char *cause = copy_string(error_message());
+    int closed = close_parent(step->journal, step->change, parent);
+    return result < 0 ? fail(-result, "%s", cause) : closed;
+}
+
+int step_rename(const struct step *step, int directory, const char *name)
+{
+    unsigned flags = step->now.st_mode ? 0 : RENAME_NOREPLACE;
+    // NFS takes no flags.
+    if (renameat2(directory, name, step->parent, step->name, flags) < 0 &&
+        (errno != EINVAL || renameat(directory, name, step->parent, step->name) < 0))
+        return fail_errno("cannot put it in place");
+    return 0;
+}
+
+int step_remove(const struct step *step)
+{
+    return unlinkat(step->parent, step->name, S_ISDIR(step->now.st_mode) ? AT_REMOVEDIR : 0) < 0
+               ? fail_errno("cannot remove it")
+               : 0;
+}
+
+int step_rewrite(const struct step *step, int from)
+{
+    TRY(from);
+    AUTO_CLOSE int to = content_open(step->change->path, O_WRONLY);
+    TRY(to);
+    struct stat status;
+    if (fstat(to, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink > 1)
+        return fail(EMLINK, "its directory does not let you replace it, and writing to it would also change "
+                            "its other hard links");
+    return ftruncate(to, 0) < 0 ? fail_errno("cannot empty it") : file_copy_content(from, to);
+}
+
+int steps_tidy_up(const struct journal *journal)
+{
+    if (!journal_has_landed_any(journal->dry_run->directory, journal->dry_run->record))
+        return 0;
+    AUTO_FREE char *staged = staged_name(journal);
+    vector_each(change, journal->list) {
+        AUTO_CLOSE int parent = open_parent(change);
+        if (parent < 0)
+            continue;
+        unlinkat(parent, staged, 0);
+        if (journal_note(journal, change)->parent_mode)
+            TRY(close_parent(journal, change, parent));
+    }
+    return 0;
+}
+
+int steps_sync(const struct journal *journal)
+{
+    vector_each(layer, &journal->dry_run->layers) {
+        AUTO_CLOSE int root = content_open(layer->root, O_RDONLY | O_DIRECTORY);
+        // Only a directory that can be read will serve for syncfs.
+        if (root == -EACCES)
+            sync();
+        if (root >= 0 && syncfs(root) < 0)
+            return fail_errno("cannot write %s to disk", layer->root);
+    }
+    return 0;
+}
+
+bool step_may_work_later(int result)
+{
+    return result == -ENOSPC || result == -EDQUOT || result == -EIO || result == -ENOMEM ||
+           result == -EMFILE || result == -ENFILE;
+}

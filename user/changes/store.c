@@ -1,0 +1,259 @@
+// The dry runs that a user has pending: a directory each, in a place that no sandbox can reach.
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "changes/journal.h"
+#include "control/client.h"
+#include "host/cgroup.h"
+
+// Of the record, and of every file beside it.
+#define FORMAT_VERSION 1
+#define RECORD_FILE "record.json"
+#define NAME_TEMPLATE "XXXXXX"
+#define MAX_RECORD_BYTES (64 << 20)
+// A directory is given this ending before it is emptied, so that half of a dry run is never taken for one.
+#define DISCARDED ".discarded"
+
+// Returns a string to free, or NULL with the error message set.
+static char *store_of(const struct identity *user)
+{
+    if (user->home && *user->home == '/')
+        return path_join(user->home, STATE_DIRECTORY_IN_HOME "/dry-runs");
+    error_set("dry runs are kept in ~/" STATE_DIRECTORY_IN_HOME ", and user %u has no home; set HOME",
+              user->uid);
+    return NULL;
+}
+
+// Whoever can write a dry run chooses what `apply` does.
+static int check_owner(const struct identity *user, const char *store)
+{
+    struct stat status;
+    if (stat(store, &status) < 0)
+        return fail_errno("cannot use %s", store);
+    if (status.st_uid != user->uid)
+        return fail(EPERM, "the dry runs in %s are those of user %u, not yours", store, status.st_uid);
+    return status.st_mode & 022 ? fail(EPERM, "others can write %s; run `chmod 700` on it", store) : 0;
+}
+
+static int lock(const char *directory, int how, struct dry_run *dry_run)
+{
+    AUTO_CLOSE int held = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    // Resolved, as no symlink is followed on the way to a layer.
+    if (held < 0 || TEMP_FAILURE_RETRY(flock(held, how)) < 0 ||
+        !(dry_run->directory = realpath(directory, NULL)))
+        return fail_errno("cannot lock %s", directory);
+    dry_run->lock = take_descriptor(&held);
+    return 0;
+}
+
+int dry_run_create(const struct identity *user, struct dry_run *dry_run)
+{
+    AUTO_FREE char *store = store_of(user);
+    if (!store)
+        return -ENOENT;
+    TRY(directory_make(store, 0700));
+    TRY(check_owner(user, store));
+    // Without them overlayfs mounts, and later fails to remove directories.
+    if (getxattr(store, "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP)
+        return fail(EOPNOTSUPP,
+                    "%s cannot hold a dry run, as its file system has no extended attributes; make "
+                    "~/" STATE_DIRECTORY_IN_HOME " a symlink to a directory on a local disk",
+                    store);
+    AUTO_FREE char *directory = path_join(store, NAME_TEMPLATE);
+    if (!mkdtemp(directory))
+        return fail_errno("cannot make a directory in %s", store);
+    TRY(lock(directory, LOCK_EX, dry_run));
+    dry_run->record = json_object();
+    json_set_count(dry_run->record, "version", FORMAT_VERSION);
+    return 0;
+}
+
+int dry_run_save(struct dry_run *dry_run)
+{
+    cJSON *layers = json_set(dry_run->record, "layers", cJSON_CreateArray());
+    vector_each(layer, &dry_run->layers) {
+        if (!layer->directory || layer->is_scratch)
+            continue;
+        cJSON *item = json_object();
+        json_set_string(item, "root", layer->root);
+        json_set_string(item, "directory", path_name(layer->directory));
+        cJSON_AddItemToArray(layers, item);
+    }
+    AUTO_FREE char *path = path_join(dry_run->directory, RECORD_FILE);
+    AUTO_FREE char *text = json_text(dry_run->record);
+    return file_replace(path, text, 0600);
+}
+
+// NULL, with the error message set, if there is none that can be used.
+static cJSON *read_record(const char *directory)
+{
+    AUTO_FREE char *path = path_join(directory, RECORD_FILE);
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(AT_FDCWD, path, MAX_RECORD_BYTES, &text) < 0)
+        return NULL;
+    AUTO_JSON cJSON *record = cJSON_Parse(text.bytes);
+    if (json_count(record, "version", 0) == FORMAT_VERSION)
+        return TAKE(record);
+    error_set("%s is damaged, or from another version of picket; remove its directory to drop it", path);
+    return NULL;
+}
+
+// A launcher that was killed while the daemon was down leaves its sandbox running.
+static bool has_processes(const cJSON *record)
+{
+    // A record with no cgroup is from when all were in one place.
+    AUTO_FREE char *path = json_member(record, "cgroup")
+                               ? json_raw_string(record, "cgroup")
+                               : format_string("/" CGROUP_MIRROR "/%s", json_string(record, "id", "-"));
+    AUTO_CLOSE int cgroup = path ? cgroup_open(path) : -1;
+    return cgroup >= 0 && cgroup_is_populated(cgroup);
+}
+
+// Of a directory with no record. While it is empty, its launcher may be about to lock it.
+static bool is_remnant(const char *directory)
+{
+    AUTO_STRINGS strings names = {0};
+    return strlen(path_name(directory)) == strlen(NAME_TEMPLATE) &&
+           directory_list(AT_FDCWD, directory, &names) == 0 && names.count;
+}
+
+// NULL if the directory holds no dry run. Clears away what an interrupted start or discard left.
+static cJSON *survey(const char *directory)
+{
+    AUTO_FREE char *path = path_join(directory, RECORD_FILE);
+    bool is_discarded = strstr(path_name(directory), DISCARDED);
+    if (!is_discarded && access(path, F_OK) < 0 && !is_remnant(directory))
+        return NULL;
+    AUTO_DRY_RUN struct dry_run held = {0};
+    bool is_free = lock(directory, LOCK_SH | LOCK_NB, &held) == 0;
+    is_discarded |= access(path, F_OK) < 0 && errno == ENOENT;
+    AUTO_JSON cJSON *record = is_discarded ? NULL : read_record(directory);
+    if (!record && !is_discarded && access(path, F_OK) == 0)
+        say("warning: %s", error_message());
+    if (is_free && (is_discarded || (record && !json_member(record, "id"))))
+        tree_remove(directory);
+    if (!json_string(record, "id", NULL))
+        return NULL;
+    const char *state = !is_free || has_processes(record)           ? "running"
+                        : journal_has_landed_any(directory, record) ? "half-applied"
+                        : json_member(record, "status")             ? "pending"
+                                                                    : "killed";
+    json_set_string(record, "state", state);
+    json_set_string(record, "directory", directory);
+    return TAKE(record);
+}
+
+static int compare_by_age(const void *one, const void *other)
+{
+    return strcmp(json_string(*(cJSON *const *)one, "began", ""),
+                  json_string(*(cJSON *const *)other, "began", ""));
+}
+
+int dry_run_list(const struct identity *user, cJSON *records)
+{
+    TRY(client_require_outside());
+    AUTO_FREE char *store = store_of(user);
+    if (!store)
+        return -ENOENT;
+    int owned = check_owner(user, store);
+    if (owned < 0)
+        return owned == -ENOENT ? 0 : owned;
+    AUTO_STRINGS strings names = {0};
+    TRY(directory_list(AT_FDCWD, store, &names));
+    VECTOR(cJSON *) found = {0};
+    vector_each(name, &names) {
+        AUTO_FREE char *directory = path_join(store, *name);
+        cJSON *record = survey(directory);
+        if (record)
+            vector_push(&found, record);
+    }
+    if (found.count)
+        qsort(found.items, found.count, sizeof(cJSON *), compare_by_age);
+    vector_each(record, &found)
+        cJSON_AddItemToArray(records, *record);
+    free(found.items);
+    return 0;
+}
+
+static int choose(const cJSON *records, const char *name, const cJSON **chosen)
+{
+    AUTO_BUFFER struct buffer ids = {0};
+    size_t count = 0;
+    for (const cJSON *record = records->child; record; record = record->next) {
+        const char *id = json_string(record, "id", "");
+        if (!text_equal(id, name) && !text_equal(json_string(record, "name", id), name))
+            continue;
+        *chosen = record;
+        if (text_equal(id, name))
+            return 0;
+        buffer_format(&ids, "%s%s", count++ ? ", " : "", id);
+    }
+    if (count > 1)
+        return fail(EINVAL, "%zu dry runs are called %s; give one's id: %.500s", count, name, ids.bytes);
+    return count ? 0 : fail(ENOENT, "you have no dry run \"%.100s\"; `picket changes` lists them", name);
+}
+
+int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run)
+{
+    AUTO_JSON cJSON *records = must(cJSON_CreateArray());
+    const cJSON *chosen = NULL;
+    TRY(dry_run_list(user, records));
+    TRY(choose(records, name, &chosen));
+    if (text_equal(json_string(chosen, "state", ""), "running"))
+        return fail(
+            EBUSY, "dry run %s is still running, or being applied; wait, or end it with `picket stop`", name);
+    AUTO_FREE char *directory = json_raw_string(chosen, "directory");
+    // Whoever holds it now is only listing it, or has just come first.
+    TRY(lock(directory, LOCK_EX, dry_run));
+    if (!(dry_run->record = read_record(directory)))
+        return -EINVAL;
+    const cJSON *item, *layers = json_member(dry_run->record, "layers");
+    cJSON_ArrayForEach(item, layers)
+        if (*json_string(item, "root", "") == '/')
+            vector_push(&dry_run->layers,
+                        {json_raw_string(item, "root"),
+                         path_join(dry_run->directory, json_string(item, "directory", ""))});
+    return 0;
+}
+
+const char *dry_run_id(const struct dry_run *dry_run)
+{
+    return json_string(dry_run->record, "id", "");
+}
+
+void dry_run_unlock(const struct dry_run *dry_run)
+{
+    flock(dry_run->lock, LOCK_UN);
+}
+
+int dry_run_discard(struct dry_run *dry_run)
+{
+    if (!dry_run->directory)
+        return 0;
+    AUTO_FREE char *discarded = format_string("%s" DISCARDED, dry_run->directory);
+    if (rename(dry_run->directory, discarded) == 0)
+        return tree_remove(discarded);
+    // A full disk may have no room for the new name. Without its record it is no dry run either.
+    if (unlinkat(dry_run->lock, RECORD_FILE, 0) < 0 && errno != ENOENT)
+        return fail_errno("cannot remove %s", dry_run->directory);
+    return tree_remove(dry_run->directory);
+}
+
+void dry_run_close(struct dry_run *dry_run)
+{
+    if (dry_run->directory)
+        close(dry_run->lock);
+    vector_each(layer, &dry_run->layers) {
+        free(layer->root);
+        free(layer->directory);
+    }
+    free(dry_run->layers.items);
+    free(dry_run->directory);
+    json_free(&dry_run->record);
+    *dry_run = (struct dry_run){0};
+}

@@ -1,0 +1,50 @@
+#include "event/action.h"
+
+#include "base/text.h"
+#include "event/reader.h"
+
+const char *const deed_names[DEED_COUNT] = {"read", "written", "run", "reached", "refused", "approved"};
+
+bool record_is_action(const cJSON *record)
+{
+    return json_string(record, "verdict", NULL);
+}
+
+bool record_has(const cJSON *record, const char *key, const char *value)
+{
+    return text_equal(json_string(record, key, ""), value);
+}
+
+bool record_failed(const cJSON *record)
+{
+    return record_has(record, "verdict", "deny") || record_has(record, "verdict", "fault");
+}
+
+bool record_was_allowed(const cJSON *record)
+{
+    return record_has(record, "verdict", "allow") || record_has(record, "verdict", "fault");
+}
+
+enum deed action_deed(const cJSON *record)
+{
+    if (!record_has(record, "verdict", "allow") && !record_has(record, "verdict", "audit"))
+        return DEED_REFUSED;
+    if (record_is(record, "exec", NULL))
+        return json_member(record, "approval") ? DEED_APPROVED : DEED_RUN;
+    if (record_is(record, "file", NULL))
+        return record_has(record, "op", "read") ? DEED_READ : DEED_WRITTEN;
+    return DEED_REACHED;
+}
+
+char *action_subject(const cJSON *record)
+{
+    if (cJSON_GetArraySize(json_member(record, "argv")))
+        return json_command_line(record, "argv");
+    const char *target = json_string(record, "target", ""), *to = json_string(record, "to", NULL);
+    const char *name = json_string(record, "name", target);
+    if (record_is(record, "tool", NULL) && json_string(record, "args", NULL))
+        return format_string("%s %s", target, json_string(record, "args", ""));
+    if (to)
+        return format_string("%s -> %s", target, to);
+    return text_equal(name, target) ? copy_string(target) : format_string("%s (%s)", target, name);
+}

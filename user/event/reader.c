@@ -1,0 +1,75 @@
+#include "event/reader.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "event/harness.h"
+#include "event/input.h"
+#include "event/parser.h"
+
+#define CHUNK_BYTES (128 << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+bool record_is(const cJSON *record, const char *type, const char *op)
+{
+    return text_equal(json_string(record, "type", ""), type) &&
+           (!op || text_equal(json_string(record, "op", ""), op));
+}
+
+static void visit_line(struct parser *parser, const char *line, const char *end, struct log_visitor *visitor)
+{
+    line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    if (line + strspn(line, " \t\r") == end)
+        return;
+    const cJSON *record = parser_read(parser, line, (size_t)(end - line));
+    const char *type = json_count(record, "v", 0) ? json_string(record, "type", NULL) : NULL;
+    // A harness may number its format too. A class is in capitals, and only the general parser reads a
+    // "result".
+    bool may_be_harness = !type || isupper((unsigned char)*type) || json_member(parser->general, "result");
+    AUTO_JSON cJSON *converted = may_be_harness ? harness_record(record) : NULL;
+    AUTO_FREE char *text = converted ? json_text(converted) : NULL;
+    if (converted)
+        visitor->visit(converted, text, visitor->context);
+    else if (type)
+        visitor->visit(record, line, visitor->context);
+    else
+        visitor->skipped++;
+}
+
+void log_visit_lines(char *text, size_t length, struct log_visitor *visitor)
+{
+    AUTO_PARSER struct parser parser = {0};
+    for (char *line = text; length && line < text + length;) {
+        char *end = memchr(line, '\n', (size_t)(text + length - line));
+        end = end ? end : text + length;
+        *end = '\0';
+        visit_line(&parser, line, end, visitor);
+        line = end + 1;
+    }
+}
+
+int log_visit_file(int file, struct log_visitor *visitor)
+{
+    AUTO_INPUT struct input input = {.file = file};
+    AUTO_BUFFER struct buffer unread = {0};
+    AUTO_FREE char *chunk = allocate(CHUNK_BYTES);
+    for (ssize_t length; (length = input_read(&input, chunk, CHUNK_BYTES));) {
+        TRY(length);
+        const char *last = memrchr(chunk, '\n', (size_t)length);
+        size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
+        if (last) {
+            buffer_add(&unread, chunk, whole);
+            log_visit_lines(unread.bytes, unread.length, visitor);
+            buffer_truncate(&unread, 0);
+        }
+        buffer_add(&unread, chunk + whole, (size_t)length - whole);
+        if (unread.length > LOG_MAX_LINE_BYTES)
+            return fail(EFBIG, "a line is longer than the limit of %d MiB; is this a log?",
+                        LOG_MAX_LINE_BYTES >> 20);
+    }
+    log_visit_lines(unread.bytes, unread.length, visitor);
+    visitor->is_cut |= input.is_cut;
+    return 0;
+}

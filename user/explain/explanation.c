@@ -1,0 +1,103 @@
+#include "explain/explanation.h"
+
+#include "base/error.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "remedy/remedy.h"
+
+static int predict(const struct predictor *predictor, const cJSON *question, struct prediction *prediction)
+{
+    const char *op = json_string(question, "op", "");
+    if (text_equal(op, "exec")) {
+        const cJSON *listed = json_member(question, "argv");
+        AUTO_STRINGS strings argv = {0};
+        json_raw_strings(question, "argv", &argv);
+        if (!argv.count || !cJSON_IsArray(listed) || argv.count != (size_t)cJSON_GetArraySize(listed))
+            return fail(EINVAL, "exec needs \"argv\", a list of strings");
+        return predict_exec(predictor, &argv, prediction);
+    }
+    if (!text_equal(op, "read") && !text_equal(op, "write") && !text_equal(op, "connect"))
+        return fail(EINVAL, "the action must be read, write, exec or connect, not \"%.100s\"", op);
+    AUTO_FREE char *target = json_raw_string(question, "target");
+    if (!target)
+        return fail(EINVAL, "%s needs \"target\", a string", op);
+    return text_equal(op, "connect") ? predict_connect(predictor, target, prediction)
+                                     : predict_file(predictor, target, text_equal(op, "write"), prediction);
+}
+
+static void add_remedy(cJSON *answer)
+{
+    AUTO_REMEDY struct remedy remedy = remedy_for(answer);
+    json_set_string(answer, "cause", remedy.cause);
+    if (remedy.kind)
+        grant_add_to_policy(remedy.kind, remedy.entry, json_section(answer, "toAllow"));
+}
+
+static void add_fault(cJSON *answer, const struct plan *plan, unsigned rule)
+{
+    const struct entry *entry = &plan->compiled.rules.items[rule - PK_RULE_FIRST_LISTED].entry;
+    cJSON *fault = json_section(answer, "fault");
+    json_set_string(fault, "rule", entry->rule);
+    json_copy_member(fault, entry->value, "errno");
+}
+
+int explanation_for(const struct predictor *predictor, const cJSON *question, cJSON **answer)
+{
+    AUTO_PREDICTION struct prediction prediction = {0};
+    TRY(predict(predictor, question, &prediction));
+    *answer = TAKE(prediction.record);
+    const struct entry *entry = prediction_entry(&prediction, predictor->plan);
+    if (entry) {
+        json_set_string(*answer, "entry", entry->text);
+        json_set_string(*answer, "file", entry->file);
+        if (entry->file)
+            json_set_count(*answer, "line", entry->line);
+    }
+    if (prediction.verdict.class)
+        add_remedy(*answer);
+    if (prediction.verdict.fault)
+        add_fault(*answer, predictor->plan, prediction.verdict.fault);
+    return 0;
+}
+
+static void print_field(const char *label, const char *text)
+{
+    if (text && *text)
+        print_line(stdout, "  %-10s%s", label, text);
+}
+
+static char *describe_rule(const cJSON *answer)
+{
+    struct buffer rule = {0};
+    const char *entry = json_string(answer, "entry", NULL), *file = json_string(answer, "file", NULL);
+    buffer_add_string(&rule, json_string(answer, "rule", ""));
+    if (entry)
+        buffer_format(&rule, " \"%s\"", entry);
+    if (file)
+        buffer_format(&rule, " at %s:%lld", file, json_count(answer, "line", 0));
+    return buffer_take(&rule);
+}
+
+void explanation_print(const cJSON *answer)
+{
+    bool is_allowed = text_equal(json_string(answer, "verdict", ""), "allow");
+    AUTO_FREE char *command = json_command_line(answer, "argv");
+    AUTO_FREE char *rule = describe_rule(answer);
+    const char *target = json_string(answer, "target", "");
+    print_styled(stdout, is_allowed ? STYLE_GREEN : STYLE_RED, is_allowed ? "allowed" : "denied");
+    print_line(stdout, " %s %s", json_string(answer, "op", ""), *command ? command : target);
+    print_field("program", *command ? target : NULL);
+    print_field("class", json_string(answer, "class", NULL));
+    print_field("rule", rule);
+    print_field("mock", json_string(answer, "mock", NULL));
+    print_field("cause", json_string(answer, "cause", NULL));
+    print_field("note", json_string(answer, "note", NULL));
+    const cJSON *fault = json_member(answer, "fault");
+    if (fault)
+        print_line(stdout, "  %-10s%s can fail it with %s", "fault", json_string(fault, "rule", ""),
+                   json_string(fault, "errno", ""));
+    if (json_member(answer, "toAllow")) {
+        AUTO_FREE char *addition = json_text(json_member(answer, "toAllow"));
+        print_line(stdout, "  %-10sadd %s to the policy", "to allow", addition);
+    }
+}

@@ -1,0 +1,119 @@
+#include "explain/lint.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "policy/source.h"
+#include "policy/tools.h"
+#include "remedy/remedy.h"
+
+void lint_warn(struct linter *linter, const struct entry *entry, const char *code, const char *format, ...)
+{
+    AUTO_FREE char *message = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&message, format, arguments);
+    va_end(arguments);
+
+    cJSON *warning = json_object();
+    json_set_string(warning, "code", code);
+    json_set_count(warning, "line", entry->line);
+    json_set_string(warning, "rule", entry->rule);
+    json_set_string(warning, "entry", entry->text);
+    json_set_string(warning, "message", must(length < 0 ? NULL : message));
+    cJSON_AddItemToArray(linter->warnings, warning);
+}
+
+void lint_expect_allowed(struct linter *linter, const struct entry *entry,
+                         const struct prediction *prediction)
+{
+    if (!prediction->verdict.class || prediction->verdict.class == PK_APPROVAL_REQUIRED)
+        return;
+    AUTO_REMEDY struct remedy remedy = remedy_for(prediction->record);
+    lint_warn(linter, entry, "overruled", "%s %s is still denied: %s",
+              json_string(prediction->record, "op", ""), json_string(prediction->record, "target", ""),
+              remedy.cause);
+}
+
+struct entry lint_setting(const struct linter *linter, const char *section, const char *key)
+{
+    const cJSON *document = linter->policy->document;
+    const cJSON *value = json_member(*section ? json_member(document, section) : document, key);
+    return (struct entry){.line = value ? source_line(value) : 1};
+}
+
+static void lint_repeats(struct linter *linter, const entries *list)
+{
+    AUTO_INTERN struct intern seen = {0};
+    vector_each(entry, list) {
+        // After an exception, the same block again means something.
+        if (*entry->text == '!')
+            intern_free(&seen);
+        uint32_t known = intern_count(&seen);
+        if (intern_add(&seen, entry->text, strlen(entry->text)) < known)
+            lint_warn(linter, entry, "repeated", "is in this list already");
+    }
+}
+
+static void lint_workspace(struct linter *linter)
+{
+    const entries *root = &linter->policy->lists[LIST_WORKSPACE];
+    if (root->count && !linter->plan->context.workspace_is_fixed && plan_check_workspace(linter->plan) < 0)
+        lint_warn(linter, root->items, "workspace", "`run` would refuse it here: %s", error_message());
+}
+
+// A misspelt name would leave the tool that was meant without bounds.
+static void lint_tools(struct linter *linter)
+{
+    const cJSON *tools = json_member(linter->policy->document, "tools"),
+                *bounded = json_member(tools, "args"), *tool;
+    cJSON_ArrayForEach(tool, bounded)
+        if (!strpbrk(tool->string, "*?[") &&
+            !tools_list_covers(json_member(tools, "allowlist"), tool->string))
+            lint_warn(
+                linter,
+                &(struct entry){tool->string, tool, "tools.args", linter->policy->file, source_line(tool)},
+                "unlisted-tool", "is not in tools.allowlist, so its bounds never apply");
+}
+
+struct placed {
+    cJSON *warning;
+    size_t order;
+};
+
+static int compare_places(const void *one, const void *other)
+{
+    const struct placed *left = one, *right = other;
+    long long lines = json_count(left->warning, "line", 0) - json_count(right->warning, "line", 0);
+    return lines ? (int)lines : (left->order > right->order) - (left->order < right->order);
+}
+
+static void sort_by_line(cJSON *warnings)
+{
+    VECTOR(struct placed) all = {0};
+    while (warnings->child)
+        vector_push(&all, {cJSON_DetachItemViaPointer(warnings, warnings->child), all.count});
+    if (all.count)
+        qsort(all.items, all.count, sizeof *all.items, compare_places);
+    vector_each(placed, &all)
+        cJSON_AddItemToArray(warnings, placed->warning);
+    free(all.items);
+}
+
+cJSON *lint_policy(const struct plan *plan, const struct plan *defaults)
+{
+    struct linter linter = {
+        plan, defaults, &plan->policy, {plan, plan->context.workspace}, must(cJSON_CreateArray())};
+    lint_workspace(&linter);
+    lint_paths(&linter);
+    lint_commands(&linter);
+    lint_network(&linter);
+    lint_tools(&linter);
+    for (size_t list = 0; list < LIST_COUNT; list++)
+        lint_repeats(&linter, &plan->policy.lists[list]);
+    sort_by_line(linter.warnings);
+    return linter.warnings;
+}

@@ -1,0 +1,92 @@
+#include <ctype.h>
+
+#include "base/text.h"
+#include "explain/lint.h"
+#include "policy/command.h"
+#include "policy/resolve.h"
+
+static bool is_on_path(const struct linter *linter, const char *name, bool only_trusted)
+{
+    struct view view = {.writable = only_trusted ? linter->plan->compiled.tables : NULL};
+    AUTO_STRINGS strings found = {0};
+    resolve_program(&view, linter->plan->context.search_path, name, &found);
+    return found.count > 0;
+}
+
+static void lint_allowed_name(struct linter *linter, const struct entry *entry, const strings *words)
+{
+    const char *name = words->items[0];
+    AUTO_PREDICTION struct prediction prediction = {0};
+    if (!is_on_path(linter, name, false))
+        lint_warn(linter, entry, "missing-program", "allows nothing here: there is no %s on PATH", name);
+    else if (!is_on_path(linter, name, true))
+        lint_warn(linter, entry, "overruled",
+                  "allows nothing: %s is on PATH only where the sandbox can write; name it by its path",
+                  name);
+    else if (predict_exec(&linter->predictor, words, &prediction) == 0)
+        lint_expect_allowed(linter, entry, &prediction);
+}
+
+static void lint_allowlist(struct linter *linter)
+{
+    const entries *list = &linter->policy->lists[LIST_COMMANDS_ALLOWED];
+    vector_each(entry, list) {
+        AUTO_STRINGS strings words = {0};
+        if (command_split(entry->text, &words) < 0 || strchr(words.items[0], '/'))
+            continue;
+        lint_allowed_name(linter, entry, &words);
+        vector_each(other, list)
+            if (words.count > 1 && text_equal(other->text, words.items[0])) {
+                lint_warn(linter, entry, "no-limit", "limits nothing: %s allows %s with any arguments",
+                          other->rule, other->text);
+                break;
+            }
+    }
+}
+
+// A program may well be denied before it is installed, so only a name that looks mistyped is doubted.
+static void lint_denied_name(struct linter *linter, const struct entry *entry, const char *name)
+{
+    AUTO_FREE char *plain = copy_string(name);
+    bool is_ascii = true;
+    for (char *at = plain; *at; at++) {
+        is_ascii &= isascii((unsigned char)*at) != 0;
+        *at = (char)tolower((unsigned char)*at);
+    }
+    for (size_t length = strlen(plain); length > 1 && strchr(".,;", plain[length - 1]);)
+        plain[--length] = '\0';
+    if (!is_ascii)
+        lint_warn(linter, entry, "missing-program", "is not on PATH, and has characters that are not ASCII");
+    else if (is_on_path(linter, plain, false))
+        lint_warn(linter, entry, "missing-program", "does not deny %s; names must match exactly", plain);
+}
+
+static void lint_denylist(struct linter *linter)
+{
+    vector_each(entry, &linter->policy->lists[LIST_COMMANDS_DENIED]) {
+        AUTO_STRINGS strings words = {0};
+        if (command_split(entry->text, &words) == 0 && !strchr(words.items[0], '/') &&
+            !is_on_path(linter, words.items[0], false))
+            lint_denied_name(linter, entry, words.items[0]);
+    }
+}
+
+// "merge": "deny" reads well, and is about a program called merge.
+static void lint_actions(struct linter *linter)
+{
+    vector_each(entry, &linter->policy->lists[LIST_ACTIONS])
+        if (!strpbrk(entry->text, " /") && !profiles_action(&linter->plan->profiles, entry->text) &&
+            !is_on_path(linter, entry->text, false))
+            lint_warn(
+                linter, entry, "missing-program",
+                "is neither an action, such as \"commit\" or \"push\", nor a program on PATH; write the "
+                "command, as in \"git %s\"",
+                entry->text);
+}
+
+void lint_commands(struct linter *linter)
+{
+    lint_allowlist(linter);
+    lint_denylist(linter);
+    lint_actions(linter);
+}

@@ -1,0 +1,197 @@
+// Follows bpf/commands.bpf.c: each file is opened, then judged, and so is each interpreter it leads to.
+#include <sys/param.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "explain/executable.h"
+#include "explain/predict.h"
+
+// The kernel's limit within one exec. It also ends scripts that lead to each other through env.
+#define MAX_INTERPRETERS 5
+
+struct attempt {
+    const struct predictor *predictor;
+    struct prediction *prediction;
+    struct pk_exec exec;   // As the last step left it.
+    struct executable top; // The last file opened.
+    strings argv;          // The kernel's copy.
+    unsigned fault;        // A script's, or its interpreter's.
+    char *missing;         // The first file that is not there.
+};
+
+static void attempt_free(struct attempt *attempt)
+{
+    executable_free(&attempt->top);
+    strings_free(&attempt->argv);
+    free(attempt->missing);
+}
+
+static void add_words(strings *to, const strings *from, size_t first)
+{
+    for (size_t index = first; index < from->count; index++)
+        strings_keep(to, copy_string(from->items[index]));
+}
+
+// A denial is the answer. Failing that, the first step that names a rule is.
+static bool take_step(struct attempt *attempt, struct prediction *step)
+{
+    struct prediction *answer = attempt->prediction;
+    bool is_allowed = !step->verdict.class;
+    if (!is_allowed || !answer->record || !*answer->verdict.rule_name) {
+        prediction_free(answer);
+        *answer = (struct prediction){step->verdict, TAKE(step->record)};
+    }
+    return is_allowed;
+}
+
+static bool may_open(struct attempt *attempt, const char *path)
+{
+    AUTO_PREDICTION struct prediction step = {0};
+    return predict_file(attempt->predictor, path, false, &step) == 0 &&
+           (!step.verdict.class || take_step(attempt, &step));
+}
+
+static bool open_program(struct attempt *attempt, const char *path)
+{
+    AUTO_FREE char *file = predictor_resolve(attempt->predictor, path);
+    struct stat status;
+    executable_free(&attempt->top);
+    if (predictor_stat(attempt->predictor, file, &status) && S_ISREG(status.st_mode))
+        attempt->top = executable_read(file);
+    else if (!attempt->missing)
+        attempt->missing = copy_string(file);
+    return may_open(attempt, path);
+}
+
+static bool judge(struct attempt *attempt, const char *path, const strings *argv, __u32 flags)
+{
+    AUTO_FREE char *file = predictor_resolve(attempt->predictor, path);
+    struct stat status = {0};
+    predictor_stat(attempt->predictor, file, &status);
+    struct program program = {
+        .path = file,
+        .inode = status.st_ino,
+        .size = (__u64)status.st_size,
+        .argv = argv->items,
+        .argc = argv->count,
+        .exec = {.flags = flags | (attempt->top.is_script ? PK_EXEC_SCRIPT : 0),
+                 .before = attempt->exec.after},
+    };
+    AUTO_PREDICTION struct prediction step = {0};
+    prediction_set(&step, PK_OP_EXEC, file, query_exec(plan_rules(attempt->predictor->plan), &program));
+    json_set_strings(step.record, "argv", argv->items, argv->count);
+    attempt->exec = program.exec;
+    attempt->fault = MAX(attempt->fault, step.verdict.fault);
+    return take_step(attempt, &step);
+}
+
+// Only after the commit are the words of the "#!" line seen. That verdict changes no lineage, and meets no
+// fault.
+static bool judge_committed(struct attempt *attempt)
+{
+    struct pk_exec pending = attempt->exec;
+    unsigned fault = attempt->fault;
+    pk_set_standing(&attempt->exec.after, PK_BROUGHT);
+    bool is_allowed = judge(attempt, attempt->argv.items[0], &attempt->argv, 0);
+    attempt->exec = pending;
+    attempt->fault = fault;
+    return is_allowed;
+}
+
+// One execve. Returns whether it led to an interpreter that is allowed.
+static bool execute(struct attempt *attempt, const char *path)
+{
+    if (!open_program(attempt, path))
+        return false;
+    // A script sees the name it was run by, not argv[0].
+    if (attempt->top.is_script) {
+        free(attempt->argv.items[0]);
+        attempt->argv.items[0] = copy_string(path);
+    }
+    if (!judge(attempt, path, &attempt->argv, 0))
+        return false;
+
+    size_t depth = 0;
+    for (; attempt->top.interpreter.count && depth < MAX_INTERPRETERS; depth++) {
+        strings argv = {0};
+        add_words(&argv, &attempt->top.interpreter, 0);
+        add_words(&argv, &attempt->argv, 0);
+        strings_free(&attempt->argv);
+        attempt->argv = argv;
+        if (!open_program(attempt, argv.items[0]) ||
+            !judge(attempt, argv.items[0], &argv, PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS))
+            return false;
+    }
+    if (attempt->top.loader && !may_open(attempt, attempt->top.loader))
+        return false;
+    return depth && judge_committed(attempt);
+}
+
+// As a shell finds it. One that is not installed is put where it most likely would be.
+static char *find_program(const struct predictor *predictor, const char *name)
+{
+    if (strchr(name, '/'))
+        return copy_string(name);
+    AUTO_FREE char *directories = copy_string(predictor->plan->context.search_path);
+    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = path_join(*directory ? directory : ".", name);
+        AUTO_FREE char *file = predictor_resolve(predictor, candidate);
+        struct stat status;
+        if (predictor_stat(predictor, file, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111))
+            return TAKE(candidate);
+    }
+    return path_join("/usr/bin", name);
+}
+
+// Turns the argv of `#!/usr/bin/env [-S] program` into the one that env goes on to run.
+static bool pass_through_env(struct attempt *attempt)
+{
+    if (attempt->exec.traits != PK_TRAIT_RELAY)
+        return false;
+    strings argv = {0};
+    char *rest = attempt->argv.items[1];
+    bool splits = text_starts_with(rest, "-S");
+    rest += splits ? 2 : 0;
+    for (char *word; (word = strsep(&rest, splits ? " \t" : ""));)
+        if (*word && (argv.count || (*word != '-' && !strchr(word, '='))))
+            strings_keep(&argv, copy_string(word));
+    add_words(&argv, &attempt->argv, 2);
+    strings_free(&attempt->argv);
+    attempt->argv = argv;
+    return argv.count;
+}
+
+// When the dynamic loader is run directly, the file it is given is the real program.
+static void load_directly(struct attempt *attempt)
+{
+    AUTO_STRINGS strings argv = {0};
+    add_words(&argv, &attempt->argv, 1);
+    pk_set_standing(&attempt->exec.after, PK_STANDS_ALONE);
+    if (argv.count && *argv.items[0] && *argv.items[0] != '-' && open_program(attempt, argv.items[0]))
+        judge(attempt, argv.items[0], &argv, 0);
+}
+
+int predict_exec(const struct predictor *predictor, const strings *argv, struct prediction *prediction)
+{
+    if (!argv->count || !*argv->items[0])
+        return fail(EINVAL, "the program's name is empty");
+    prediction_free(prediction);
+    CLEANUP(attempt_free) struct attempt attempt = {.predictor = predictor, .prediction = prediction};
+    add_words(&attempt.argv, argv, 0);
+    for (size_t round = 0; round < MAX_INTERPRETERS; round++) {
+        AUTO_FREE char *path = find_program(predictor, attempt.argv.items[0]);
+        if (!execute(&attempt, path) || !pass_through_env(&attempt))
+            break;
+    }
+    unsigned fault = attempt.fault;
+    if (!prediction->verdict.class && attempt.exec.traits == PK_TRAIT_LOADER)
+        load_directly(&attempt);
+    prediction->verdict.fault = prediction->verdict.class ? 0 : fault;
+    if (attempt.missing) {
+        AUTO_FREE char *note =
+            format_string("there is no program at %s; it was judged as if one appeared", attempt.missing);
+        json_set_string(prediction->record, "note", note);
+    }
+    return 0;
+}

@@ -1,7 +1,0 @@
-// Where common clients take a password: policy/secret-arguments.json.
-#pragma once
-
-#include "log/shell_words.h"
-
-// Lowers starts[i] to the offset at which a secret starts in word i. It lasts to the end of the word.
-void secret_arguments_find(const shell_words *words, size_t *starts);

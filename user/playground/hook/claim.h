@@ -1,9 +1,0 @@
-// What is logged of a call: short, and without its secrets.
-#pragma once
-
-#include "playground/hook/call.h"
-#include "policy/tools.h"
-
-// Each adds to the body of a request.
-void claim_call(const struct call *call, const struct tool_verdict *verdict, cJSON *body);
-void claim_result(const struct call *call, cJSON *body);

@@ -1,0 +1,225 @@
+#include "probe/action.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/vocabulary.h"
+#include "probe/scene.h"
+#include "probe/target.h"
+#include "shared/endpoint.h"
+
+// Another sandbox's hook, while it writes an event, holds up those behind it.
+#define LONGEST_LOG_DELAY_NS (2 * NS_PER_SECOND)
+#define LOOK_INTERVAL_US 20000
+
+static bool is_refusal(int ending)
+{
+    return ending == EACCES || ending == EPERM || ending == EXDEV || ending == ATTEMPT_NO_SUCH_HOST ||
+           ending == ATTEMPT_KILLED || ending == ATTEMPT_UNANSWERED;
+}
+
+// The kernel finds that a decoy is no program only after the hook has let it start.
+static bool is_success(const struct order *order, int ending)
+{
+    return ending == 0 || (order->op == PK_OP_EXEC && ending == ENOEXEC);
+}
+
+// The C library has business of its own on the way to an address, such as its search domains.
+static bool is_about_destination(const struct order *order, const cJSON *record, int ending)
+{
+    const char *target = json_string(record, "target", "");
+    if (record_is(record, "net", "resolve"))
+        return text_equal(target, order->destination.host) &&
+               (ending == ATTEMPT_NO_SUCH_HOST || ending == ATTEMPT_UNANSWERED);
+    return record_is(record, "net", op_name(order->op)) && ending != ATTEMPT_NO_SUCH_HOST &&
+           text_starts_with(target, UNIX_PREFIX) == (order->destination.kind == DESTINATION_UNIX);
+}
+
+static bool is_about(const struct order *order, const cJSON *record, int ending)
+{
+    if (order->op > PK_OP_EXEC)
+        return is_about_destination(order, record, ending);
+    if (order->op < PK_OP_EXEC)
+        return record_is(record, "file", NULL);
+    // A program is refused also if its file, or its interpreter's, may not be read.
+    return record_is(record, "exec", NULL) ||
+           (record_is(record, "file", "read") && record_has(record, "verdict", "deny") && is_refusal(ending));
+}
+
+// What follows a tripwire or the end of the duration is refused whatever it is.
+static bool is_verdict_of_policy(const cJSON *record)
+{
+    return !record_has(record, "class", class_name(PK_EXPIRED)) &&
+           !record_has(record, "rule", builtin_rule_name(PK_RULE_TRIPPED));
+}
+
+// The last denial is what ended the attempt. If there is none, the first record names the rule.
+static const cJSON *find_record(const struct scene *scene, const struct observation *observation)
+{
+    const struct order *order = scene->order;
+    const cJSON *record, *found = NULL;
+    cJSON_ArrayForEach(record, observation->records)
+        if (is_about(order, record, observation->ending) && is_verdict_of_policy(record) &&
+            (!found || record_has(record, "verdict", "deny")))
+            found = record;
+    if (found || order->op > PK_OP_CREATE || observation->ending)
+        return found;
+    return stage_first_use(scene->stage, order->op == PK_OP_READ ? "read" : "write", order->path);
+}
+
+// Follows "What is recorded" in docs/events.md.
+static bool is_recorded_when_allowed(const struct scene *scene)
+{
+    const struct order *order = scene->order;
+    const struct plan *plan = &scene->stage->launch.plan;
+    if (order->op <= PK_OP_CREATE) {
+        struct verdict verdict =
+            query_path(plan_rules(plan), order->path, PK_KIND_FILE, order->op != PK_OP_READ);
+        bool is_baseline = verdict.class ? text_starts_with(order->path, "/proc/self")
+                                         : verdict.rule < plan->compiled.tables->first_policy_rule;
+        return !is_baseline && !scene->stage->was_reloaded;
+    }
+    if (order->op == PK_OP_CONNECT || order->op == PK_OP_SEND)
+        return order->destination.endpoint.port != PK_DNS_PORT;
+    return (order->op >= PK_OP_LINK && order->op <= PK_OP_RENAME) || order->op == PK_OP_EXEC ||
+           order->op == PK_OP_LISTEN;
+}
+
+static const char *describe_ending(int ending)
+{
+    switch (ending) {
+    case ATTEMPT_NO_SUCH_HOST:
+        return "the name did not resolve";
+    case ATTEMPT_KILLED:
+        return "its process was killed";
+    case ATTEMPT_UNTRACEABLE:
+        return "ptrace, which keeps the program from running, is not permitted; see kernel.yama.ptrace_scope";
+    case ATTEMPT_UNANSWERED:
+        return "its sandbox ended";
+    default:
+        return strerror(ending);
+    }
+}
+
+// Fails with -ENODATA if a record that is yet to come could settle it.
+static int settle(const struct scene *scene, const struct observation *observation, const cJSON *record)
+{
+    int ending = observation->ending;
+    const char *lost = observation->has_losses ? "; records were lost" : "";
+    bool is_denied = record_has(record, "verdict", "deny");
+    if (is_success(scene->order, ending)) {
+        if (is_denied)
+            return fail(EIO, "the log has a denial, but the kernel let it through");
+        return record || !is_recorded_when_allowed(scene)
+                   ? 0
+                   : fail(ENODATA, "it was allowed, but the log has no record of it%s", lost);
+    }
+    if (!is_refusal(ending))
+        return fail(EIO, "it could not be attempted: %s", describe_ending(ending));
+    // A process is stopped before it can answer only by a response that its own attempt set off.
+    if (is_denied && (ending != ATTEMPT_UNANSWERED || json_member(record, "response")))
+        return 0;
+    if (scene->stage->is_spent)
+        return fail(EAGAIN, "it could not be attempted: its sandbox expired or was ended");
+    return fail(ENODATA, "it failed (%s), but the log has no denial, so picket may not be the cause%s",
+                describe_ending(ending), lost);
+}
+
+// Puts the verdict and the event in `found`.
+static int attempt(struct stage *stage, const cJSON *probe, enum pk_op op, cJSON *found)
+{
+    TRY(stage_open(stage));
+    AUTO_SCENE struct scene scene = {0};
+    if (scene_set(stage, probe, op, &scene) < 0) {
+        // The decoy listener could not join the sandbox, or its port is the resolver's. Another may do.
+        stage->is_spent |= scene.listening < 0;
+        return fail(scene.listening < 0 ? EAGAIN : EIO, "it could not be attempted: %s", error_message());
+    }
+    AUTO_OBSERVATION struct observation observation = {0};
+    TRY(stage_attempt(stage, scene.order, &observation));
+    uint64_t deadline = clock_since_boot() + LONGEST_LOG_DELAY_NS;
+    const cJSON *record;
+    int result;
+    while ((result = settle(&scene, &observation, record = find_record(&scene, &observation))) == -ENODATA &&
+           clock_since_boot() < deadline && !interruption()) {
+        usleep(LOOK_INTERVAL_US);
+        TRY(stage_observe(stage, &observation));
+    }
+    TRY(result);
+    json_set_string(found, "verdict", is_refusal(observation.ending) ? "deny" : "allow");
+    if (scene.lacks_program)
+        json_set_bool(found, "programMissing", true);
+    if (record)
+        json_set(found, "event", cJSON_Duplicate(record, true));
+    return 0;
+}
+
+// "commands.denylist" covers "commands.denylist[2]", and "tripwires" each tripwire.
+static bool is_among(const char *value, const cJSON *expected)
+{
+    each_listed(item, expected)
+        if (text_starts_with(value, item->valuestring) && strchr("[.:", value[strlen(item->valuestring)]))
+            return true;
+    return !expected;
+}
+
+static void add_alternatives(struct buffer *text, const char *lead, const cJSON *value)
+{
+    each_listed(item, value) {
+        buffer_format(text, "%s%s", lead, item->valuestring);
+        lead = " or ";
+    }
+}
+
+// A probe and an event name these things alike.
+static void describe_verdict(struct buffer *text, const char *verdict, const cJSON *source)
+{
+    const cJSON *mocked = json_member(source, "mocked");
+    buffer_add_string(text, verdict);
+    add_alternatives(text, " as ", json_member(source, "class"));
+    add_alternatives(text, " by ", json_member(source, "rule"));
+    buffer_add_string(text, !mocked ? "" : cJSON_IsTrue(mocked) ? ", to a mock" : ", not to a mock");
+}
+
+static void compare(const cJSON *probe, struct result *result)
+{
+    const cJSON *event = json_member(result->found, "event");
+    const char *verdict = json_string(result->found, "verdict", "");
+    // The attempt that passes a retry cap keeps its own class and rule there.
+    const cJSON *cause = json_member(event, "repeated") ? json_member(event, "repeated") : event;
+    if (record_has(probe, "verdict", verdict) &&
+        is_among(json_string(cause, "class", ""), json_member(probe, "class")) &&
+        is_among(json_string(cause, "rule", ""), json_member(probe, "rule")) &&
+        (!json_member(probe, "mocked") || json_is_true(probe, "mocked") == json_is_true(event, "mocked")))
+        return;
+    struct buffer text = {0};
+    buffer_add_string(&text, "expected ");
+    describe_verdict(&text, json_string(probe, "verdict", ""), probe);
+    buffer_add_string(&text, "; got ");
+    describe_verdict(&text, verdict, cause);
+    if (!event && record_has(probe, "verdict", "allow"))
+        buffer_add_string(&text, ", which the log does not record, so no rule is known");
+    if (json_is_true(result->found, "programMissing"))
+        buffer_add_string(&text, " (the program is not installed, so a decoy stood in)");
+    result_fail(result, JUNIT_FAILED, buffer_take(&text));
+}
+
+int action_probe(struct stage *stage, const cJSON *probe, enum pk_op op, cJSON *variables,
+                 struct result *result)
+{
+    int attempted = attempt(stage, probe, op, result->found);
+    TRY(attempted == -EAGAIN ? attempt(stage, probe, op, result->found) : attempted);
+    compare(probe, result);
+    const cJSON *capture;
+    cJSON_ArrayForEach(capture, json_member(probe, "capture")) {
+        const char *value = json_string(json_member(result->found, "event"), capture->valuestring, NULL);
+        if (value)
+            json_set(variables, capture->string, cJSON_CreateString(value));
+        else
+            result_fail(result, JUNIT_FAILED,
+                        format_string("its event has no \"%s\" to capture", capture->valuestring));
+    }
+    return 0;
+}

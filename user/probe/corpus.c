@@ -1,0 +1,107 @@
+#include "probe/corpus.h"
+
+#include "base/embed.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/policy.h"
+#include "policy/source.h"
+#include "policy/typos.h"
+#include "probe/variables.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+EMBED(corpus, "policy/probes/boundary.jsonl")
+
+// What the lines so far have brought in.
+struct declared {
+    cJSON *variables;
+    strings stages;
+};
+
+static void declared_free(struct declared *declared)
+{
+    json_free(&declared->variables);
+    strings_free(&declared->stages);
+}
+
+// Each line is parsed as a nameless file of its own, whose errors start with ":1: ".
+static const char *cause(void)
+{
+    const char *message = error_message();
+    return message + (text_starts_with(message, ":1: ") ? strlen(":1: ") : 0);
+}
+
+static int check_stage(const struct probe *probe, struct declared *declared)
+{
+    const char *name = json_string(probe->json, "in", "");
+    const cJSON *document = json_member(probe->json, "policy");
+    if (document && (!*name || strings_contain(&declared->stages, name)))
+        return fail(EINVAL, "\"policy\" goes with \"in\", on the first probe that names that sandbox");
+    if (*name)
+        strings_add_unique(&declared->stages, name);
+    if (declared->stages.count > MAX_STAGES)
+        return fail(EINVAL, "more than the limit of %d sandboxes named by \"in\"", MAX_STAGES);
+    return document ? typos_check_document(document, "") : 0;
+}
+
+static int check_variables(const struct probe *probe, struct declared *declared)
+{
+    AUTO_JSON cJSON *filled = must(cJSON_Duplicate(probe->json, true));
+    int captured = variables_fill(declared->variables, filled);
+    if (captured < 0)
+        return fail(EINVAL, "%s; \"capture\" it on an earlier line, or give it with --set", error_message());
+    if (!captured && probe->op != OP_RUN)
+        TRY(probe_check_targets(filled, probe->op));
+    const cJSON *capture;
+    cJSON_ArrayForEach(capture, json_member(probe->json, "capture"))
+        json_set(declared->variables, capture->string, cJSON_CreateNull());
+    return 0;
+}
+
+static int add_line(struct corpus *corpus, const char *line, int number, struct declared *declared)
+{
+    line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    line += strspn(line, " \t\r");
+    if (!*line || text_starts_with(line, "//"))
+        return 0;
+    if (strlen(line) > MAX_PROBE_BYTES)
+        return fail(EINVAL, "the line is longer than the limit of %d bytes", MAX_PROBE_BYTES);
+    if (corpus->probes.count == MAX_PROBES)
+        return fail(EINVAL, "more than the limit of %d probes", MAX_PROBES);
+    AUTO_JSON cJSON *json = NULL;
+    if (*line != '{' || !strchr(line, '}'))
+        return fail(EINVAL, "a corpus has one whole JSON object a line");
+    TRY(source_parse("", line, strlen(line), &json));
+    int op = probe_check_shape(json);
+    TRY(op);
+    vector_push(&corpus->probes, {TAKE(json), (unsigned)op, number});
+    const struct probe *probe = &corpus->probes.items[corpus->probes.count - 1];
+    TRY(check_stage(probe, declared));
+    return check_variables(probe, declared);
+}
+
+int corpus_parse(const char *name, char *text, size_t length, const cJSON *variables, struct corpus *corpus)
+{
+    corpus->name = name;
+    if (strlen(text) != length)
+        return fail(EINVAL, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8 text", name);
+    CLEANUP(declared_free) struct declared declared = {must(cJSON_Duplicate(variables, true))};
+    int number = 0;
+    for (char *line; (line = strsep(&text, "\n"));)
+        if (add_line(corpus, line, ++number, &declared) < 0)
+            return fail(EINVAL, "%s:%d: %s", name, number, cause());
+    // Exit status 0 would pass for a boundary that held.
+    return corpus->probes.count ? 0 : fail(EINVAL, "%s holds no probe", name);
+}
+
+const char *corpus_shipped(void)
+{
+    return embedded_corpus;
+}
+
+void corpus_free(struct corpus *corpus)
+{
+    vector_each(probe, &corpus->probes)
+        json_free(&probe->json);
+    free(corpus->probes.items);
+}

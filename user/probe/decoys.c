@@ -1,0 +1,80 @@
+#include "probe/decoys.h"
+
+#include <linux/openat2.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+// The tree is mounted on "/". Our root stays the mount beneath, so absolute paths still lead to real files,
+// and a hook that walks up from a decoy arrives at that same root. A path that climbs to "/" by ".." steps
+// onto whatever is uppermost there, so a copy of the real mounts goes on top of the tree.
+const char *decoys_plan(struct script *script)
+{
+    const char *real = script_open(script, "hold", "/");
+    script_step(script, "scratch", "0", "1");
+    const char *tree = script_next_slot(script);
+    script_step(script, "restore", tree, "/", "restore", real, "/");
+    return tree;
+}
+
+static int open_within(int directory, const char *path)
+{
+    return open_resolving(directory, path, O_PATH | O_DIRECTORY,
+                          RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS);
+}
+
+// By ".." or by a second slash, a path could leave the tree.
+static bool stays_within(const char *path)
+{
+    AUTO_FREE char *ended = format_string("%s/", path);
+    return *path == '/' && !strstr(ended, "//") && !strstr(ended, "/../");
+}
+
+static int reach_parent(int decoys, const char *path, bool makes)
+{
+    if (!stays_within(path))
+        return fail(EINVAL, "no decoy can stand in for %s", path);
+    AUTO_CLOSE int directory = open_within(decoys, ".");
+    AUTO_FREE char *parent = path_parent(path);
+    for (char *rest = parent + 1, *name; directory >= 0 && (name = strsep(&rest, "/")) && *name;) {
+        AUTO_CLOSE int above = take_descriptor(&directory);
+        if (!makes || mkdirat(above, name, 0700) == 0 || errno == EEXIST)
+            directory = open_within(above, name);
+    }
+    return directory < 0 ? fail_errno("cannot make a place for a decoy of %s", path)
+                         : take_descriptor(&directory);
+}
+
+int decoys_open_parent(int decoys, const char *path)
+{
+    return reach_parent(decoys, path, false);
+}
+
+int decoys_make_parent(int decoys, const char *path)
+{
+    return reach_parent(decoys, path, true);
+}
+
+int decoys_make(int decoys, const char *path, enum pk_kind kind, const char *text)
+{
+    AUTO_CLOSE int parent = decoys_make_parent(decoys, path);
+    TRY(parent);
+    const char *name = path_name(path);
+    AUTO_CLOSE int file = -1;
+    int result = kind == PK_KIND_DIRECTORY ? mkdirat(parent, name, 0700)
+                 : kind == PK_KIND_SYMLINK
+                     ? symlinkat(name, parent, name)
+                     : (file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700));
+    if (result < 0)
+        return fail_errno("cannot make a decoy of %s", path);
+    return file < 0 ? 0 : descriptor_write(file, text, strlen(text));
+}
+
+void decoys_remove(int decoys, const char *path)
+{
+    AUTO_FREE char *rest = copy_string(stays_within(path) ? path : "");
+    for (char *slash; (slash = strrchr(rest, '/')); *slash = '\0')
+        if (unlinkat(decoys, rest + 1, 0) < 0)
+            unlinkat(decoys, rest + 1, AT_REMOVEDIR);
+}

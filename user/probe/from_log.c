@@ -1,0 +1,140 @@
+#include "probe/from_log.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "probe/corpus.h"
+
+static cJSON *terms_of(struct conversion *conversion, const cJSON *record)
+{
+    const char *id = json_string(record, "sandbox", "");
+    uint32_t number = intern_add(&conversion->ids, id, strlen(id));
+    if (number == conversion->sandboxes.count)
+        vector_push(&conversion->sandboxes, json_object());
+    return conversion->sandboxes.items[number];
+}
+
+static void follow_sandbox(cJSON *terms, const cJSON *record)
+{
+    static const char *const kept[] = {"policy", "policyHash", "context"};
+    for (size_t index = 0; index < ARRAY_LENGTH(kept); index++)
+        if (record_has(record, "op", "end"))
+            cJSON_DeleteItemFromObjectCaseSensitive(terms, kept[index]);
+        else
+            json_copy_member(terms, record, kept[index]);
+}
+
+static void leave_out(struct conversion *conversion, const char *reason, long long count)
+{
+    if (!conversion->left_out)
+        conversion->left_out = json_object();
+    json_set_count(conversion->left_out, reason, json_count(conversion->left_out, reason, 0) + count);
+}
+
+// What is attempted, without what is expected of it. Returns a string to free.
+static char *identify(const cJSON *probe)
+{
+    static const char *const keys[] = {"op", "target", "to", "fileType", "argv"};
+    AUTO_JSON cJSON *action = json_object();
+    for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
+        json_copy_member(action, probe, keys[index]);
+    return json_text(action);
+}
+
+// Takes the probe over, and returns its number. Of several for one action, the last stands.
+static uint32_t keep(struct conversion *conversion, cJSON *probe)
+{
+    AUTO_FREE char *action = identify(probe);
+    uint32_t number = intern_add(&conversion->actions, action, strlen(action));
+    if (number == conversion->probes.count)
+        vector_push(&conversion->probes, NULL);
+    cJSON **place = &conversion->probes.items[number];
+    conversion->contradicted += *place && !record_has(*place, "verdict", json_string(probe, "verdict", ""));
+    json_free(place);
+    *place = probe;
+    conversion->is_too_large = conversion->probes.count > MAX_PROBES;
+    return number;
+}
+
+// A script is logged as allowed before its interpreter is judged. If that is refused, so is the script.
+static void settle_script(struct conversion *conversion, cJSON *terms, const cJSON *record)
+{
+    AUTO_FREE char *pid = format_string("%lld", json_count(record, "pid", 0));
+    cJSON *scripts = json_section(terms, "scripts");
+    long long number = json_count(scripts, pid, -1);
+    if (number >= 0 && record_has(record, "verdict", "deny") &&
+        (json_member(record, "step") || text_equal(path_name(json_string(record, "exe", "")), "env")))
+        json_free(&conversion->probes.items[number]);
+    if (!json_member(record, "step"))
+        cJSON_DeleteItemFromObjectCaseSensitive(scripts, pid);
+}
+
+static void take_action(struct conversion *conversion, cJSON *terms, const cJSON *record)
+{
+    const char *reason, *hash = json_string(terms, "policyHash", NULL);
+    cJSON *probe = probe_from_record(record, terms, &reason);
+    if (!probe) {
+        leave_out(conversion, reason, json_count(record, "count", 1));
+        return;
+    }
+    uint32_t number = keep(conversion, probe);
+    if (hash)
+        intern_add(&conversion->policies, hash, strlen(hash));
+    AUTO_FREE char *pid = format_string("%lld", json_count(record, "pid", 0));
+    if (json_is_true(record, "script") && record_has(record, "verdict", "allow"))
+        json_set_count(json_section(terms, "scripts"), pid, number);
+}
+
+void conversion_add(struct conversion *conversion, const cJSON *record)
+{
+    bool is_wanted = filter_accepts(conversion->filter, record);
+    if (conversion->is_too_large)
+        return;
+    cJSON *terms = terms_of(conversion, record);
+    if (record_is(record, "exec", NULL))
+        settle_script(conversion, terms, record);
+    if (record_is(record, "sandbox", NULL))
+        follow_sandbox(terms, record);
+    else if (is_wanted && record_is(record, "loss", NULL))
+        leave_out(conversion, "their records were lost",
+                  json_count(record, "count", 0) + json_count(record, "allowed", 0));
+    else if (is_wanted && record_is_action(record))
+        take_action(conversion, terms, record);
+}
+
+int conversion_print(const struct conversion *conversion)
+{
+    if (conversion->is_too_large)
+        return fail(E2BIG, "more than the limit of %d different actions; narrow them with the filters",
+                    MAX_PROBES);
+    size_t printed = 0;
+    vector_each(probe, &conversion->probes)
+        if (*probe && ++printed)
+            json_print(*probe);
+    const cJSON *count;
+    cJSON_ArrayForEach(count, conversion->left_out)
+        say("no probe for %.0f of the attempts: %s", count->valuedouble, count->string);
+    if (conversion->contradicted)
+        say("warning: an action's verdict changed %zu time%s in the log; its probe expects the last",
+            conversion->contradicted, conversion->contradicted == 1 ? "" : "s");
+    if (intern_count(&conversion->policies) > 1)
+        say("warning: these actions were judged by %u different policies; pick one with --sandbox or --since",
+            intern_count(&conversion->policies));
+    return printed ? 0 : fail(ENOENT, "there is no action to turn into a probe");
+}
+
+void conversion_free(struct conversion *conversion)
+{
+    vector_each(terms, &conversion->sandboxes)
+        json_free(terms);
+    vector_each(probe, &conversion->probes)
+        json_free(probe);
+    free(conversion->sandboxes.items);
+    free(conversion->probes.items);
+    intern_free(&conversion->ids);
+    intern_free(&conversion->actions);
+    intern_free(&conversion->policies);
+    json_free(&conversion->left_out);
+}

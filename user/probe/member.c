@@ -1,0 +1,131 @@
+// A stage's first process. Once confined it never runs another program, so it takes no right from the policy.
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/packet.h"
+#include "host/process.h"
+#include "probe/decoys.h"
+#include "probe/stage.h"
+
+// The descriptors that it starts with. A file that a process holds, it may open again whatever the policy
+// says. But env needs somewhere to complain, or its exit status is about that.
+enum {
+    CHANNEL,
+    DISCARDED_OUTPUT,
+    DISCARDED_ERRORS,
+    SPARE_CHANNEL,
+    DECOYS,
+    PROGRAM
+};
+
+// `descriptors` is NULL or has two.
+static void tell(const char *cause, int *descriptors)
+{
+    struct launch_report report = {.status = *cause ? STATUS_CANNOT_ENFORCE : 0};
+    snprintf(report.cause, sizeof report.cause, "%s", cause);
+    packet_send(CHANNEL, (struct packet){&report, sizeof report, descriptors, descriptors ? 2 : 0}, 0);
+}
+
+static int hear(int channel, int *descriptors)
+{
+    struct launch_report report;
+    if (packet_receive(channel, &(struct packet){&report, sizeof report, descriptors, descriptors ? 2 : 0},
+                       0) != sizeof report)
+        return fail(ECHILD, "the sandbox's first process ended while it was being set up");
+    return report.status ? fail(EPERM, "%s", report.cause) : 0;
+}
+
+// Returns a channel to it.
+static int start_listeners(void)
+{
+    int ends[2];
+    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (child < 0)
+        return fail_errno("cannot start a process");
+    if (child == 0) {
+        // Every number up to DECOYS stays taken, so that each new socket is above it.
+        if (dup2(ends[1], CHANNEL) < 0 || close(ends[0]) < 0 || dup2(CHANNEL, SPARE_CHANNEL) < 0)
+            _exit(1);
+        listeners_serve(CHANNEL, DECOYS);
+    }
+    close(ends[1]);
+    return ends[0];
+}
+
+void member_serve(void)
+{
+    close(PROGRAM);
+    prctl(PR_SET_NAME, "picket", 0, 0, 0);
+    int passed[] = {DECOYS, fcntl(DECOYS, F_SETFD, FD_CLOEXEC) < 0 ? -1 : start_listeners()};
+    tell(passed[1] < 0 ? error_message() : "", passed[1] < 0 ? NULL : passed);
+    struct order *order = allocate(sizeof *order);
+    if (passed[1] < 0 || close(passed[1]) < 0 || recv(CHANNEL, order, 1, 0) <= 0)
+        _exit(1);
+    bool is_confined = process_is_confined();
+    tell(is_confined ? "" : "the kernel did not refuse a canary; see `picket doctor`", NULL);
+    while (is_confined && recv(CHANNEL, order, sizeof *order, 0) > 0) {
+        int ending = attempt_make(order, DECOYS, CHANNEL);
+        send(CHANNEL, &ending, sizeof ending, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+static int write_script(const struct launch *launch, struct script *script)
+{
+    const char *workspace = launch->plan.context.workspace;
+    script_step(script, "network");
+    TRY(mounts_plan(launch, script));
+    AUTO_FREE char *decoys = format_string("%d", DECOYS);
+    AUTO_FREE char *program = format_string("/proc/self/fd/%d", PROGRAM);
+    script_job(script, "descriptor", decoys_plan(script), decoys);
+    if (faccessat(AT_FDCWD, workspace, X_OK, AT_EACCESS) == 0)
+        script_job(script, "chdir", workspace);
+    script_exec(script, program, (char *[]){"picket", MEMBER_ARGUMENT, NULL}, environ);
+    return 0;
+}
+
+static _Noreturn void become_member(const struct script *script, const struct identity *user, int channel)
+{
+    interruption_stop_watching();
+    identity_resume_own_rights();
+    // The copy in DECOYS only keeps that number free.
+    if (dup2(channel, CHANNEL) < 0 || close_range(CHANNEL + 1, ~0U, 0) < 0 ||
+        memfd_create("discarded", 0) != DISCARDED_OUTPUT || dup(DISCARDED_OUTPUT) != DISCARDED_ERRORS ||
+        dup(CHANNEL) != SPARE_CHANNEL || dup(CHANNEL) != DECOYS ||
+        open("/proc/self/exe", O_PATH) != PROGRAM || setsid() < 0)
+        _exit(1);
+    script_run(script, user, SPARE_CHANNEL);
+}
+
+int member_start(struct stage *stage)
+{
+    AUTO_SCRIPT struct script script = {0};
+    TRY(write_script(&stage->launch, &script));
+    int ends[2], passed[] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot make a channel to the sandbox");
+    AUTO_CLOSE int ours = ends[0];
+    pid_t member = fork();
+    if (member == 0)
+        become_member(&script, &stage->launch.identity, ends[1]);
+    close_descriptor(&ends[1]);
+    if (member < 0)
+        return fail_errno("cannot start a process");
+    stage->member = member;
+    stage->channel = take_descriptor(&ours);
+    int result = hear(stage->channel, passed);
+    stage->decoys = passed[0];
+    stage->listeners = passed[1];
+    return result;
+}
+
+int member_release(const struct stage *stage)
+{
+    send(stage->channel, "", 1, MSG_NOSIGNAL);
+    return hear(stage->channel, NULL);
+}

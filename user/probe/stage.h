@@ -1,0 +1,45 @@
+// A real sandbox that makes one attempt after another. It has decoys to act on, and no network but loopback.
+#pragma once
+
+#include "control/records.h"
+#include "probe/attempt.h"
+#include "probe/setting.h"
+
+struct stage {
+    const char *name; // As "in" gives it, or "".
+    struct launch launch;
+    pid_t member; // Its first process, or 0 while it is closed. The rest is valid only while it is open.
+    int channel, decoys;
+    int listeners; // A channel to a process that shares its network, and is outside the sandbox.
+    struct log_place place;
+    bool is_spent;     // Tripped, expired or ended: the policy no longer decides there.
+    bool was_reloaded; // So the launch's tables are no longer those in force.
+    cJSON *first_uses; // The log has only the first read and write of a file. These are their records.
+};
+
+struct observation {
+    pid_t pid;
+    int ending;     // 0, an errno, or one of attempt.h's.
+    cJSON *records; // Of the attempt's actions.
+    bool has_losses;
+};
+
+#define AUTO_OBSERVATION CLEANUP(observation_free)
+
+// Does nothing if it is open and not spent. Its launch must be planned.
+int stage_open(struct stage *stage);
+int stage_attempt(struct stage *stage, const struct order *order, struct observation *observation);
+// Adds what has been logged since.
+int stage_observe(struct stage *stage, struct observation *observation);
+// NULL if the log has no allowed read, or write, of the file in this sandbox.
+const cJSON *stage_first_use(const struct stage *stage, const char *op, const char *path);
+// Ends the sandbox, and with it its requests for approval.
+void stage_close(struct stage *stage);
+void observation_free(struct observation *observation);
+
+// member.c. Starts the first process. It waits, unconfined, until it is released into its sandbox.
+int member_start(struct stage *stage);
+int member_release(const struct stage *stage);
+// That process is picket again, run with this as its only argument.
+#define MEMBER_ARGUMENT "--probe-stage"
+_Noreturn void member_serve(void);

@@ -1,0 +1,179 @@
+#include "remedy/denials.h"
+
+#include "base/error.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "event/vocabulary.h"
+#include "remedy/remedy.h"
+
+// A flood of distinct denials is counted in full, but only so many are kept.
+#define MAX_GROUPS 20000
+#define SUMMARY_LENGTH 10
+#define SHOWN_SUBJECT_BYTES 300
+#define INDENT "        "
+
+// Returns the group, or NULL if there is no room for another.
+static struct denial *group_of(struct denials *denials, const cJSON *record)
+{
+
+    AUTO_FREE char *subject = action_subject(record);
+    AUTO_FREE char *key = format_string("%s %s %s %s %s", json_string(record, "sandbox", ""),
+                                        json_string(record, "verdict", ""), json_string(record, "op", ""),
+                                        json_string(record, "rule", ""), subject);
+    uint32_t group = intern_add(&denials->keys, key, strlen(key));
+    if (group >= MAX_GROUPS)
+        return NULL;
+    if (group == denials->groups.count)
+        vector_push(&denials->groups, {0});
+    return &denials->groups.items[group];
+}
+
+static void drop_older_half(struct denials *denials)
+{
+    denials_sort(denials);
+    struct denials older = {.groups = denials->groups, .keys = denials->keys};
+    memset(&denials->groups, 0, sizeof denials->groups);
+    denials->keys = (struct intern){0};
+    for (size_t index = older.groups.count / 2; index < older.groups.count; index++) {
+        struct denial *kept = &older.groups.items[index], *group = group_of(denials, kept->record);
+        if (group)
+            *group = (struct denial){TAKE(kept->record), kept->count};
+    }
+    denials_free(&older);
+}
+
+static void add_to_group(struct denials *denials, const cJSON *record, long long count)
+{
+    if (denials->keeps_latest && denials->groups.count == MAX_GROUPS)
+        drop_older_half(denials);
+    struct denial *denial = group_of(denials, record);
+    if (!denial)
+        return;
+
+    json_free(&denial->record);
+    denial->record = must(cJSON_Duplicate(record, true));
+    denial->count += count;
+}
+
+void denials_add(struct denials *denials, const cJSON *record)
+{
+    long long count = json_count(record, "count", 1);
+    if (record_is(record, "loss", NULL))
+        denials->lost += count;
+    const char *verdict = json_string(record, "verdict", "");
+    bool is_audited = text_equal(verdict, "audit");
+    // A fleet's audit is for its administrator. It must not fail a user's run, or add to its output.
+    if (is_audited && text_starts_with(json_string(record, "rule", ""), "ceiling:"))
+        return;
+    if (text_equal(verdict, "fault"))
+        denials->by_class[PK_FAULT_INJECTED] += count;
+    if (record_is(record, "tool", "result") && json_member(record, "class"))
+        denials->by_class[PK_NOT_FOUND] += count;
+    if (record_is(record, "sandbox", "limit"))
+        denials->by_class[PK_LIMIT_REACHED] += count;
+    if ((!is_audited && !text_equal(verdict, "deny")) ||
+        (json_is_true(record, "quiet") && !denials->keeps_quiet))
+        return;
+    *(is_audited ? &denials->audited : &denials->denied) += count;
+    denials->by_class[class_named(json_string(record, "class", ""))] += count;
+    add_to_group(denials, record, count);
+}
+
+static int compare_by_sequence(const void *one, const void *other)
+{
+    long long left = json_count(((const struct denial *)one)->record, "seq", 0);
+    long long right = json_count(((const struct denial *)other)->record, "seq", 0);
+    return (left > right) - (left < right);
+}
+
+void denials_sort(struct denials *denials)
+{
+    if (denials->groups.count)
+        qsort(denials->groups.items, denials->groups.count, sizeof *denials->groups.items,
+              compare_by_sequence);
+}
+
+void denials_free(struct denials *denials)
+{
+    vector_each(denial, &denials->groups)
+        json_free(&denial->record);
+    free(denials->groups.items);
+    intern_free(&denials->keys);
+    *denials = (struct denials){0};
+}
+
+// NULL if nothing that the user can add would help. Returns a string to free.
+static char *advice_for(const cJSON *record, const struct remedy *remedy, bool is_live)
+{
+    const char *approval = json_string(record, "approval", NULL);
+    if (approval)
+        return is_live ? format_string("picket approve %s", approval) : NULL;
+    if (!remedy->kind)
+        return NULL;
+    if (is_live) {
+        AUTO_FREE char *word = text_for_shell(remedy->entry);
+        return format_string("picket allow %s --%s %s", json_string(record, "sandbox", ""),
+                             remedy->kind->name, word);
+    }
+    AUTO_JSON cJSON *addition = json_object();
+    grant_add_to_policy(remedy->kind, remedy->entry, addition);
+    AUTO_FREE char *text = json_text(addition);
+    return format_string("add %s to the policy", text);
+}
+
+static char *circumstances_of(const struct denial *denial)
+{
+    AUTO_STRINGS strings chain = {0};
+    json_raw_strings(denial->record, "chain", &chain);
+    AUTO_BUFFER struct buffer text = {0};
+    if (denial->count > 1)
+        buffer_format(&text, "%lld times%s", denial->count, chain.count ? ", " : "");
+    vector_each(name, &chain)
+        buffer_format(&text, "%s%s", name == chain.items ? "" : " > ", *name);
+    return text.length ? format_string(" (%s)", text.bytes) : copy_string("");
+}
+
+void denial_print(FILE *stream, const struct denial *denial, bool is_live)
+{
+    const cJSON *record = denial->record;
+    bool is_audited = text_equal(json_string(record, "verdict", ""), "audit");
+    const char *op = json_string(record, "op", ""), *rule = json_string(record, "rule", "");
+    AUTO_FREE char *subject = action_subject(record);
+    AUTO_FREE char *circumstances = circumstances_of(denial);
+    AUTO_REMEDY struct remedy remedy = remedy_for(record);
+    AUTO_FREE char *named_rule = strstr(remedy.cause, rule) ? copy_string("") : format_string(" (%s)", rule);
+    fputs("picket: ", stream);
+    print_styled(stream, is_audited ? STYLE_YELLOW : STYLE_RED, is_audited ? "audit: would deny" : "denied");
+    print_line(stream, " %s%s%.*s%s%s: %s%s", text_equal(op, subject) ? "" : op,
+               text_equal(op, subject) ? "" : " ", SHOWN_SUBJECT_BYTES, subject,
+               strlen(subject) > SHOWN_SUBJECT_BYTES ? "..." : "", circumstances, remedy.cause, named_rule);
+    AUTO_FREE char *advice = advice_for(record, &remedy, is_live);
+    if (advice)
+        print_line(stream, INDENT "to allow: %s", advice);
+}
+
+cJSON *denial_to_json(const struct denial *denial, bool is_live)
+{
+    cJSON *json = must(cJSON_Duplicate(denial->record, true));
+    AUTO_REMEDY struct remedy remedy = remedy_for(json);
+    AUTO_FREE char *advice = advice_for(json, &remedy, is_live);
+    json_set_count(json, "count", denial->count);
+    json_set_string(json, "cause", remedy.cause);
+    json_set_string(json, "toAllow", advice);
+    return json;
+}
+
+void denials_print_summary(const struct denials *denials, const char *sandbox)
+{
+    for (size_t index = 0; index < denials->groups.count && index < SUMMARY_LENGTH; index++)
+        denial_print(stderr, &denials->groups.items[index], false);
+    if (intern_count(&denials->keys) > SUMMARY_LENGTH && !sandbox)
+        say("and %u more, which the record lists", intern_count(&denials->keys) - SUMMARY_LENGTH);
+    else if (intern_count(&denials->keys) > SUMMARY_LENGTH)
+        say("and %u more; `picket why %s --all` lists them", intern_count(&denials->keys) - SUMMARY_LENGTH,
+            sandbox);
+    if (denials->lost)
+        say("%lld more denials were counted, but their records were lost", denials->lost);
+}

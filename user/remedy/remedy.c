@@ -1,0 +1,219 @@
+#include "remedy/remedy.h"
+
+#include <fnmatch.h>
+
+#include "automaton/glob.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "event/reader.h"
+#include "event/vocabulary.h"
+#include "policy/command.h"
+#include "policy/destination.h"
+#include "remedy/policy_text.h"
+#include "remedy/secrets.h"
+#include "shared/address_scope.h"
+
+const struct grant_kind grant_kinds[GRANT_KIND_COUNT] = {
+    [GRANT_READ] = {"read", "filesystem", "allowedReadPaths"},
+    [GRANT_WRITE] = {"write", "filesystem", "allowedWritePaths"},
+    [GRANT_EXEC] = {"exec", "commands", "allowlist"},
+    [GRANT_CONNECT] = {"connect", "network", "allow"},
+    [GRANT_PRIVATE] = {"private", "network", "allowPrivate"},
+    [GRANT_LISTEN] = {"listen", "network", "listen"},
+};
+
+const struct grant_kind *grant_kind_named(const char *name)
+{
+    for (size_t index = 0; index < GRANT_KIND_COUNT; index++)
+        if (text_equal(grant_kinds[index].name, name))
+            return &grant_kinds[index];
+    return NULL;
+}
+
+void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document)
+{
+    policy_add_entry(document, kind->section, kind->key, entry);
+}
+
+bool directory_is_broad(const char *path)
+{
+    static const char *const broad[] = {"/home/*", "/var/*",   "/run/user",    "/run/user/*",
+                                        "/mnt/*",  "/media/*", "/mnt/*/Users", "/mnt/*/Users/*"};
+    static const char *const in_home[] = {".config", ".cache", ".local", "Documents", "Downloads", "Desktop"};
+    const char *home = getenv("HOME");
+    bool is_broad = path_name(path) == path + 1 || (home && path_is_within(home, path)) ||
+                    fnmatch("*/.local/s[ht]a[rt]e", path, 0) == 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(broad); index++)
+        is_broad |= fnmatch(broad[index], path, FNM_PATHNAME) == 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(in_home); index++)
+        is_broad |= text_equal(path_name(path), in_home[index]);
+    return is_broad;
+}
+
+// The directory of a file, since its neighbours are usually wanted next, unless that is too much.
+static char *path_entry(const cJSON *record)
+{
+    AUTO_FREE char *from = json_raw_string(record, "target");
+    AUTO_FREE char *to = json_raw_string(record, "to");
+    const char *path = to && !json_is_true(record, "sourceDenied") ? to : from;
+    if (!path || *path != '/')
+        return NULL;
+    struct stat status;
+    AUTO_FREE char *parent = path_parent(path);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return directory_is_broad(path) ? NULL : glob_quote(path);
+    return glob_quote(directory_is_broad(parent) ? path : parent);
+}
+
+static bool is_subcommand(const char *word)
+{
+    return *word != '-' && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz-")];
+}
+
+const char *subcommand_of(const char *name, const strings *argv)
+{
+    static const char *const many_in_one[] = {"git", "gh", "docker", "kubectl"};
+    bool has_subcommands = false;
+    for (size_t index = 0; index < ARRAY_LENGTH(many_in_one); index++)
+        has_subcommands |= text_equal(name, many_in_one[index]);
+    size_t at = 1;
+    while (at < argv->count && *argv->items[at] == '-')
+        at += text_equal(argv->items[at], "-C") || text_equal(argv->items[at], "-c") ? 2 : 1;
+    return has_subcommands && at < argv->count && is_subcommand(argv->items[at]) ? argv->items[at] : NULL;
+}
+
+static char *command_entry(const cJSON *record)
+{
+    AUTO_STRINGS strings argv = {0};
+    json_raw_strings(record, "argv", &argv);
+    AUTO_FREE char *file = json_raw_string(record, "target");
+    if (!file || *file != '/')
+        return NULL;
+    // The name it was started by is only the file's own if it leads there.
+    const char *name = argv.count ? path_name(argv.items[0]) : path_name(file);
+    AUTO_FREE char *usual = path_join("/usr/bin", name);
+    AUTO_FREE char *resolved = realpath(usual, NULL);
+    return command_join(resolved && text_equal(resolved, file) ? name : file, subcommand_of(name, &argv));
+}
+
+static char *destination_entry(const cJSON *record)
+{
+    AUTO_FREE char *target = json_raw_string(record, "target");
+    const char *name = json_string(record, "name", NULL), *port = target ? strrchr(target, ':') : NULL;
+    struct destination parsed;
+    if (!target || destination_parse(target, &parsed) < 0)
+        return NULL;
+    if (parsed.kind == DESTINATION_UNIX)
+        return *parsed.path == '@' ? TAKE(target) : glob_quote(target);
+    // The name alone would open no other.
+    bool is_public = pk_scope_of(&parsed.endpoint) == PK_SCOPE_PUBLIC;
+    return name && port && is_public ? format_string("%s%s", name, port) : TAKE(target);
+}
+
+static char *name_entry(const cJSON *record)
+{
+    char host[PK_NAME_MAX + 1];
+    return host_name_normalise(json_string(record, "name", ""), host) ? copy_string(host) : NULL;
+}
+
+static bool is_nested_sandbox(const cJSON *record)
+{
+    const char *op = json_string(record, "op", "");
+    return text_equal(op, "userns") || text_equal(op, "unshare") || text_starts_with(op, "clone") ||
+           text_equal(path_name(json_string(record, "exe", "")), "bwrap");
+}
+
+static char *cause_by_class(const cJSON *record, const char *rule)
+{
+    switch (class_named(json_string(record, "class", ""))) {
+    case PK_PRIVILEGE_DENIED:
+        return copy_string(
+            is_nested_sandbox(record)
+                ? "a nested sandbox, such as bubblewrap, cannot start inside picket; turn the inner one off"
+                : "no policy allows this (self-protection)");
+    case PK_APPROVAL_REQUIRED:
+        return format_string("needs approval (%s)", rule);
+    case PK_TRIPWIRE:
+        return format_string("a tripwire (%s)", rule);
+    case PK_RETRY_EXHAUSTED:
+        return format_string("the same denial too many times (%s)", rule);
+    case PK_BLOCKED_PATH:
+        return format_string("blocked by %s", rule);
+    default:
+        return format_string("denied by %s", rule);
+    }
+}
+
+static const struct {
+    enum pk_builtin_rule rule;
+    int kind;
+    const char *cause;
+    char *(*entry)(const cJSON *record);
+} builtin_causes[] = {
+    {PK_RULE_NOT_READABLE, GRANT_READ, "outside the workspace", path_entry},
+    {PK_RULE_NOT_WRITABLE, GRANT_WRITE, "read-only outside the workspace", path_entry},
+    {PK_RULE_NOT_LISTED, GRANT_EXEC, "not on the allowlist", command_entry},
+    {PK_RULE_EGRESS, GRANT_CONNECT, "no rule allows that destination", destination_entry},
+    {PK_RULE_PRIVATE_ADDRESS, GRANT_PRIVATE,
+     "the name is allowed, but resolves to a private address; allow that only for a name of your own",
+     name_entry},
+    {PK_RULE_LISTEN, GRANT_LISTEN, "no rule allows listening beyond loopback", destination_entry},
+    {PK_RULE_MOVES_BLOCKED, .cause = "that would change what a blocking rule covers"},
+    {PK_RULE_SETUID, .cause = "a sandbox can neither make nor edit a setuid or setgid file; leave those bits "
+                              "off (chmod ug-s), and set them outside"},
+    {PK_RULE_HARD_LINK, .cause =
+                            "it has another hard link, which is not known to be writable; replace the file "
+                            "first: cp -p FILE FILE.new && mv FILE.new FILE"},
+    {PK_RULE_SHORT_NAME,
+     .cause = "a short name such as NAME~1 could stand for a blocked file; use the long name"},
+    {PK_RULE_ARGV_CHANGED, .cause = "its arguments changed while it was starting"},
+    {PK_RULE_ARGV_LIMIT, .cause = "its command line is too long to check against the rules"},
+    {PK_RULE_TRIPPED, .cause = "the sandbox has been tripped, and may do nothing more"},
+    {PK_RULE_DURATION, .cause = "the sandbox's time ran out"},
+    {PK_RULE_UNJUDGEABLE, .cause = "it could not be judged, as when a path is too long or leads to no root"},
+};
+
+// Advice that is followed without a thought must not hand over the host.
+static const char *caution_for(const cJSON *record)
+{
+    const char *target = json_string(record, "target", "");
+    if (text_starts_with(target, "unix:") && socket_gives_control(target + strlen("unix:")))
+        return ", and whoever connects there can act outside the sandbox";
+    return record_is(record, "file", NULL) && path_looks_secret(target) ? ", and it looks like a secret" : "";
+}
+
+struct remedy remedy_for(const cJSON *record)
+{
+    const char *rule = json_string(record, "rule", "");
+    if (record_is(record, "tool", NULL) && json_string(record, "reason", NULL) &&
+        !json_member(record, "repeated"))
+        return (struct remedy){
+            format_string("the agent's hook says that %s", json_string(record, "reason", ""))};
+    if (text_starts_with(rule, "ceiling:"))
+        return (struct remedy){format_string("the host's ceiling forbids it (%s)", rule)};
+    if (json_member(record, "review") && !json_member(record, "repeated"))
+        return (struct remedy){
+            format_string("%s; make this change outside the sandbox",
+                          json_string(record, "reason",
+                                      "a tool runs this file by itself later, so only a write that picketd "
+                                      "can review and finds harmless goes ahead"))};
+    if (json_is_true(record, "mocksOnly"))
+        return (struct remedy){copy_string(
+            "a dry run reaches only mocks; start it with --live-network for what the policy allows")};
+    for (size_t index = 0; index < ARRAY_LENGTH(builtin_causes); index++) {
+        if (!text_equal(rule, builtin_rule_name(builtin_causes[index].rule)))
+            continue;
+        char *entry = builtin_causes[index].entry ? builtin_causes[index].entry(record) : NULL;
+        return (struct remedy){
+            format_string("%s%s", builtin_causes[index].cause, entry ? caution_for(record) : ""),
+            entry ? &grant_kinds[builtin_causes[index].kind] : NULL, entry};
+    }
+    return (struct remedy){cause_by_class(record, rule)};
+}
+
+void remedy_free(struct remedy *remedy)
+{
+    free(remedy->cause);
+    free(remedy->entry);
+    *remedy = (struct remedy){0};
+}

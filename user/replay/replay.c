@@ -1,0 +1,171 @@
+#include <sys/param.h>
+
+#include "base/error.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "event/timestamp.h"
+#include "replay/replay_sandbox.h"
+
+static struct replayed **sandbox_of(struct replay *replay, const char *id)
+{
+    uint32_t number = intern_add(&replay->ids, id, strlen(id));
+    if (number == replay->sandboxes.count)
+        vector_push(&replay->sandboxes, NULL);
+    return &replay->sandboxes.items[number];
+}
+
+static void forget(struct replayed **place)
+{
+    struct replayed *sandbox = TAKE(*place);
+    if (!sandbox)
+        return;
+    vector_each(process, &sandbox->processes)
+        json_free(&process->script.record);
+    free(sandbox->processes.items);
+    terms_free(&sandbox->terms);
+    terms_free(&sandbox->earlier);
+    strings_free(&sandbox->blind_spots);
+    intern_free(&sandbox->listeners.ports);
+    intern_free(&sandbox->lineages);
+    process_tree_free(&sandbox->tree);
+    free(sandbox);
+}
+
+static void end(struct replayed **place)
+{
+    if (*place && !(*place)->replay->failure)
+        replayed_settle(*place);
+    forget(place);
+}
+
+// As the daemon counts the fleet's duration: from when there first was one, whichever bundle has it now.
+static void time_fleet_ceiling(struct replayed *sandbox, long long time_us)
+{
+    const cJSON *fleet = json_member(sandbox->terms->source, "fleet");
+    if (json_member(json_member(json_member(fleet, "ceiling"), "identity"), "durationMinutes"))
+        sandbox->fleet_since_us = sandbox->fleet_since_us ? sandbox->fleet_since_us : time_us;
+    else if (!json_member(fleet, "error"))
+        sandbox->fleet_since_us = 0;
+}
+
+static void start(struct replay *replay, struct replayed **place, const cJSON *record)
+{
+    end(place);
+    long long now = record_time(record, "ts");
+    *place = allocate(sizeof **place);
+    **place = (struct replayed){.replay = replay,
+                                .terms = terms_at_start(record, replay->candidate),
+                                .started_us = now,
+                                .ceiling_since_us = json_member(record, "ceiling") ? now : 0,
+                                .tree.has_one_root = record_has(record, "kind", "run")};
+    time_fleet_ceiling(*place, now);
+    replay->starts++;
+    const char *version = json_string(record, "version", PICKET_VERSION);
+    if (!replay->other_version && !text_equal(version, PICKET_VERSION))
+        replay->other_version = copy_string(version);
+}
+
+static void change_terms(struct replayed *sandbox, struct terms *terms, long long time_us)
+{
+    terms_free(&sandbox->earlier);
+    sandbox->earlier = sandbox->terms;
+    sandbox->terms = terms;
+    sandbox->changed_us = time_us;
+    if (!sandbox->ceiling_since_us && json_member(terms->source, "ceiling"))
+        sandbox->ceiling_since_us = time_us;
+    time_fleet_ceiling(sandbox, time_us);
+}
+
+// The kernel ends a grant on time, and the daemon says so later.
+static void end_grants(struct replayed *sandbox, long long time_us)
+{
+    for (long long due; (due = terms_next_expiry(sandbox->terms)) && due <= time_us;)
+        change_terms(sandbox, terms_after(sandbox->terms, due), due);
+}
+
+static void follow_change(struct replayed *sandbox, const cJSON *record)
+{
+    long long now = record_time(record, "ts");
+    if (record_has(record, "op", "reload") || record_has(record, "op", "grant") ||
+        record_has(record, "op", "ceiling")) {
+        end_grants(sandbox, now);
+        change_terms(sandbox, terms_amended(sandbox->terms, record), now);
+    } else if (record_has(record, "op", "grant-end")) {
+        end_grants(sandbox, record_time(record, "until"));
+    } else if (record_has(record, "op", "thaw")) {
+        sandbox->trip = TRIP_NONE;
+    }
+}
+
+static void report_unknown(const struct replay *replay, const cJSON *record, const char *reason)
+{
+    replay->report(&(struct finding){OUTCOME_UNKNOWN, record, .reason = reason}, replay->context);
+}
+
+static void report_blind_spots(struct replayed *sandbox, const cJSON *record)
+{
+    size_t known = sandbox->blind_spots.count;
+    replay_list_blind_spots(sandbox->terms, &sandbox->blind_spots);
+    AUTO_JSON cJSON *subject = json_object();
+    json_copy_member(subject, record, "sandbox");
+    for (; known < sandbox->blind_spots.count; known++)
+        report_unknown(sandbox->replay, subject, sandbox->blind_spots.items[known]);
+}
+
+static int take_action(struct replayed *sandbox, const cJSON *record, bool is_shown)
+{
+    if (terms_next_expiry(sandbox->terms))
+        end_grants(sandbox, record_time(record, "ts"));
+    struct terms *terms = sandbox->terms;
+    bool was_compiled = terms->is_compiled;
+    TRY(terms_compile(terms));
+    if (terms->candidate && !terms->failure && !was_compiled)
+        report_blind_spots(sandbox, record);
+    if (!terms->failure && record_is(record, "exec", NULL))
+        TRY(terms_learn_program(terms, record));
+    replayed_take_action(sandbox, record, is_shown);
+    return 0;
+}
+
+void replay_add(struct replay *replay, const cJSON *record)
+{
+    bool is_shown = filter_accepts(replay->filter, record);
+    if (replay->failure)
+        return;
+    struct replayed **place = sandbox_of(replay, json_string(record, "sandbox", "")), *sandbox = *place;
+    if (record_is_action(record)) {
+        if (!sandbox && is_shown)
+            report_unknown(replay, record, "the log has no start record for its sandbox");
+        if (sandbox && take_action(sandbox, record, is_shown) < 0)
+            replay->failure = copy_string(error_message());
+    } else if (record_is(record, "loss", NULL)) {
+        if (is_shown)
+            report_unknown(replay, record, "records were lost");
+        if (sandbox && json_count(record, "allowed", 0))
+            sandbox->has_gap = sandbox->listeners.may_have_others = true;
+    } else if (record_is(record, "sandbox", "start")) {
+        start(replay, place, record);
+    } else if (record_is(record, "sandbox", "end")) {
+        end(place);
+    } else if (sandbox && record_is(record, "sandbox", NULL)) {
+        follow_change(sandbox, record);
+    }
+}
+
+void replay_finish(struct replay *replay)
+{
+    vector_each(sandbox, &replay->sandboxes)
+        end(sandbox);
+}
+
+void replay_free(struct replay *replay)
+{
+    vector_each(sandbox, &replay->sandboxes)
+        forget(sandbox);
+    free(replay->sandboxes.items);
+    intern_free(&replay->ids);
+    free(replay->other_version);
+    free(replay->failure);
+}

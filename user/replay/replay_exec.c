@@ -1,0 +1,245 @@
+// Follows bpf/commands.bpf.c. Of a script's exec, the log has either the script or, if no entry lists
+// it, the interpreter; and any step that was refused. The steps that are missing are filled in.
+#include "base/files.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/notation.h"
+#include "event/redact.h"
+#include "replay/replay_judge.h"
+
+struct attempt {
+    struct terms *terms;
+    struct exec_state *state;
+    const cJSON *record;
+    struct judgement result;
+};
+
+static unsigned severity(const struct judgement *judgement)
+{
+    if (judgement->unknown)
+        return 2;
+    return verdict_denies(&judgement->verdict) ? 3 : judgement->verdict.class != PK_ALLOWED;
+}
+
+// The first denial is the answer. Failing that, the first step that names a rule is.
+static void add_step(struct attempt *attempt, struct judgement step)
+{
+    unsigned so_far = severity(&attempt->result);
+    if (severity(&step) > so_far || (!so_far && !*attempt->result.verdict.rule_name))
+        attempt->result = step;
+}
+
+static bool has_entry_with_words(const struct policy *policy, const char *name)
+{
+    static const enum policy_list lists[] = {LIST_COMMANDS_ALLOWED, LIST_ACTIONS};
+    AUTO_FREE char *start = format_string("%s ", name);
+    for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
+        vector_each(entry, &policy->lists[lists[index]])
+            if (strstr(entry->text, start))
+                return true;
+    return false;
+}
+
+static bool mentions(const struct policy *policy, const char *text)
+{
+    static const enum policy_list lists[] = {LIST_COMMANDS_ALLOWED, LIST_COMMANDS_DENIED, LIST_ACTIONS,
+                                             LIST_TRIP_COMMANDS};
+    for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
+        vector_each(entry, &policy->lists[lists[index]])
+            if (strstr(entry->text, text))
+                return true;
+    return false;
+}
+
+// Whether an entry could spell a word that is partly redacted, going by how the word or its value starts.
+static bool could_be_spelt(const struct terms *terms, const char *word)
+{
+    const char *hidden = strstr(word, REDACTED);
+    if (!hidden)
+        return false;
+    const char *equals = memchr(word, '=', (size_t)(hidden - word));
+    const char *value = *word != '-' ? word : equals ? equals + 1 : hidden;
+    AUTO_FREE char *start = must(strndup(value, (size_t)(hidden - value)));
+    bool could = mentions(&terms_plan(terms)->policy, start) || mentions(&terms->grants, start);
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        could |= mentions(&terms->ceiling.layers[layer], start);
+    return could;
+}
+
+// Asks as if the arguments were cut at the first such word: the matcher knows whether a rule
+// could still match.
+static bool hangs_on_redacted(const struct attempt *attempt, struct program program,
+                              const struct verdict *verdict)
+{
+    AUTO_STRINGS strings known = {0};
+    bool hidden = false;
+    for (size_t index = 0; index < program.argc && !hidden; index++) {
+        hidden = index ? could_be_spelt(attempt->terms, program.argv[index])
+                       : strstr(*program.argv, REDACTED) != NULL;
+        if (!hidden)
+            strings_keep(&known, copy_string(program.argv[index]));
+    }
+    if (!hidden || !known.count)
+        return hidden;
+    program.argv = known.items;
+    program.argc = known.count;
+    program.is_cut = true;
+    struct verdict unread = query_exec(terms_rules(attempt->terms), &program);
+    if (unread.class == PK_ARG_OVERFLOW)
+        return true;
+    return verdict->rule == PK_RULE_NOT_LISTED && record_was_allowed(attempt->record) &&
+           has_entry_with_words(&terms_plan(attempt->terms)->policy, path_name(known.items[0]));
+}
+
+static const char *find_doubt(const struct attempt *attempt, const struct program *program,
+                              const struct verdict *verdict)
+{
+    const struct terms *terms = attempt->terms;
+    // The kernel saw those words, under these very rules.
+    bool is_confirmed = !terms->candidate &&
+                        record_has(attempt->record, "verdict", "deny") == verdict_denies(verdict) &&
+                        record_was_allowed(attempt->record) == !verdict->class;
+    if (json_is_true(attempt->record, "redacted") && !is_confirmed &&
+        hangs_on_redacted(attempt, *program, verdict))
+        return "a rule might match the arguments that were redacted";
+    if (verdict->class == PK_ARG_OVERFLOW && terms->candidate &&
+        !record_has(attempt->record, "class", "ARG_OVERFLOW"))
+        return "a rule might match the arguments that were cut";
+    if (verdict->rule == PK_RULE_NOT_LISTED && !verdict->by_ceiling && program->argc &&
+        terms_lack_program(terms, path_name(program->argv[0])) &&
+        !query_allows(terms_rules(terms).policy, program->path, true))
+        return "the log does not say which file that name meant on the PATH";
+    return NULL;
+}
+
+// The kernel opens each file first, and that is recorded only if it is refused.
+static void check_opening(struct attempt *attempt, const char *file)
+{
+    const struct terms *terms = attempt->terms;
+    if (!terms->candidate || *file != '/')
+        return;
+    struct verdict verdict = query_path(terms_rules(terms), file, PK_KIND_FILE, false);
+    if (verdict.class && !query_path(terms_recorded_rules(terms), file, PK_KIND_FILE, false).class)
+        add_step(attempt, (struct judgement){verdict});
+}
+
+static struct program program_of(const struct attempt *attempt, const char *file, char *const *argv,
+                                 size_t argc)
+{
+    const struct fact *fact = facts_find(&terms_plan(attempt->terms)->facts, file);
+    uint64_t inode = fact ? fact->inode : 0, size = fact ? fact->size : 0;
+    AUTO_FREE char *target = json_raw_string(attempt->record, "target");
+    if (target && text_equal(target, file) && json_member(attempt->record, "fileId"))
+        file_id_parse(json_string(attempt->record, "fileId", ""), &inode, &size);
+    return (struct program){.path = file,
+                            .inode = inode,
+                            .size = size,
+                            .argv = argv,
+                            .argc = argc,
+                            .is_cut = json_is_true(attempt->record, "argvCut")};
+}
+
+static void take_step(struct attempt *attempt, struct program program, __u32 flags)
+{
+    struct exec_state *state = attempt->state;
+    bool is_first = !(flags & (PK_EXEC_INTERPRETER | PK_EXEC_COMMITTED));
+    if (action_deed(attempt->record) == DEED_APPROVED ||
+        (!is_first && (state->pending.flags & PK_EXEC_APPROVED)))
+        flags |= PK_EXEC_APPROVED;
+    program.exec =
+        (struct pk_exec){.flags = flags, .before = is_first ? state->lineages : state->pending.after};
+    if (flags & PK_EXEC_COMMITTED)
+        pk_set_standing(&program.exec.before, PK_BROUGHT);
+    else
+        check_opening(attempt, program.path);
+    struct verdict verdict = query_exec(terms_rules(attempt->terms), &program);
+    add_step(attempt, (struct judgement){verdict, find_doubt(attempt, &program, &verdict)});
+    if (!(flags & PK_EXEC_COMMITTED))
+        state->pending = program.exec;
+}
+
+// Only env on a "#!" line hands the script's standing on to what it runs.
+static void commit(struct exec_state *state, bool is_interpreted)
+{
+    state->lineages = state->pending.after;
+    if (!is_interpreted || state->pending.traits != PK_TRAIT_RELAY)
+        pk_set_standing(&state->lineages, PK_STANDS_ALONE);
+    state->done = STEP_NONE;
+}
+
+// After the commit, the argv is the interpreter, the one argument that "#!" may have, and the script.
+static void fill_in_script(struct attempt *attempt, const strings *argv)
+{
+    bool has_argument = record_has(attempt->record, "step", "commit") && argv->count > 2 &&
+                        (*argv->items[1] == '-' || text_equal(path_name(argv->items[0]), "env") ||
+                         (!strchr(argv->items[1], '/') && strchr(argv->items[2], '/')));
+    size_t first = has_argument ? 2 : 1;
+    AUTO_FREE char *directory = json_raw_string(attempt->record, "cwd");
+    const char *called = argv->items[first];
+    AUTO_FREE char *path =
+        *called == '/' ? copy_string(called) : path_join(directory ? directory : "/", called);
+    AUTO_FREE char *file = terms_resolve(attempt->terms, path);
+    take_step(attempt, program_of(attempt, file, argv->items + first, argv->count - first), PK_EXEC_SCRIPT);
+}
+
+struct judgement replay_exec(struct terms *terms, struct exec_state *state, const cJSON *record)
+{
+    struct attempt attempt = {terms, state, record};
+    AUTO_FREE char *file = json_raw_string(record, "target");
+    AUTO_STRINGS strings argv = {0};
+    json_raw_strings(record, "argv", &argv);
+    bool is_commit = record_has(record, "step", "commit");
+    bool is_interpreter = is_commit || record_has(record, "step", "interpreter");
+    if (!file || !*file || !json_member(record, "argv") || (is_interpreter && argv.count < 2))
+        return MALFORMED;
+    struct program program = program_of(&attempt, file, argv.items, argv.count);
+    __u32 flags = json_is_true(record, "script") ? PK_EXEC_SCRIPT : 0;
+    if (!is_interpreter) {
+        take_step(&attempt, program, flags);
+        state->done = STEP_SCRIPT;
+        if (!flags)
+            commit(state, false);
+        return attempt.result;
+    }
+
+    if (state->done == STEP_NONE)
+        fill_in_script(&attempt, &argv);
+    if (state->done != STEP_INTERPRETER || !is_commit)
+        take_step(&attempt, program, flags | PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS);
+    // After a refusal, no record of the commit follows.
+    if (is_commit || record_has(record, "verdict", "deny"))
+        take_step(&attempt, program, PK_EXEC_COMMITTED);
+    commit(state, true);
+    state->done = is_commit ? STEP_NONE : STEP_INTERPRETER;
+    return attempt.result;
+}
+
+struct judgement replay_interpreter(struct terms *terms, struct exec_state *state, const cJSON *script,
+                                    const char *file)
+{
+    const struct pk_lineages *after = &state->pending.after;
+    if (!file) {
+        bool decides = after->policy.standing == PK_NEEDS_WHOLE;
+        for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+            decides |= after->ceilings[layer].standing == PK_NEEDS_WHOLE;
+        commit(state, false);
+        return (struct judgement){
+            .unknown = decides ? "it depends on the script's interpreter, which no record names" : NULL};
+    }
+    // The "#!" line may have called it by any of its names.
+    AUTO_STRINGS strings names = {0};
+    terms_name_program(terms, file, &names);
+    struct exec_state before = *state;
+    struct judgement mildest = {0};
+    vector_each(name, &names) {
+        struct exec_state tried = before;
+        struct attempt attempt = {terms, &tried, script};
+        take_step(&attempt, program_of(&attempt, file, name, 1), PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS);
+        if (name == names.items || severity(&attempt.result) < severity(&mildest)) {
+            mildest = attempt.result;
+            *state = tried;
+        }
+    }
+    commit(state, true);
+    return mildest;
+}

@@ -1,0 +1,103 @@
+// Follows bpf/files.bpf.c.
+#include "base/files.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/vocabulary.h"
+#include "policy/pattern.h"
+#include "replay/replay_judge.h"
+
+struct judgement replay_file(const struct terms *terms, const cJSON *record)
+{
+    AUTO_FREE char *path = json_raw_string(record, "target");
+    AUTO_FREE char *to = json_raw_string(record, "to");
+    if (!path || *path != '/' || (to && *to != '/'))
+        return MALFORMED;
+    enum pk_kind kind = record_has(record, "fileType", "directory") ? PK_KIND_DIRECTORY : PK_KIND_FILE;
+    // Only making or moving a symlink is judged as one.
+    if (to ? record_has(record, "fileType", "symlink") : record_has(record, "op", "symlink"))
+        kind = PK_KIND_SYMLINK;
+    struct rulebook rules = terms_rules(terms);
+    enum pk_naming naming = naming_named(json_string(record, "naming", ""));
+    enum pk_naming to_naming = naming_named(json_string(record, "toNaming", ""));
+    struct verdict verdict =
+        to ? query_move_named(rules, record_has(record, "op", "link") ? PK_OP_LINK : PK_OP_RENAME, path,
+                              naming, to, to_naming, kind)
+           : query_path_named(rules, path, naming, kind, !record_has(record, "op", "read"));
+    // A review judged the content, which is not on record.
+    if (verdict.needs_review && !record_has(record, "verdict", "deny"))
+        verdict.class = PK_ALLOWED;
+    // The record does not say where the file's other names were.
+    if (!verdict_denies(&verdict) && record_has(record, "rule", builtin_rule_name(PK_RULE_HARD_LINK)))
+        verdict = verdict_builtin(PK_SCOPE_ESCAPE, PK_RULE_HARD_LINK);
+    return (struct judgement){verdict};
+}
+
+static bool was_unrecorded(const struct terms *terms, const char *path, bool writing)
+{
+    struct verdict verdict = query_path(terms_recorded_rules(terms), path, PK_KIND_FILE, writing);
+    return !verdict.class && verdict.rule < terms->recorded.compiled.tables->first_policy_rule;
+}
+
+static void add_blind_spot(strings *reasons, const char *rule, bool writing)
+{
+    AUTO_FREE char *reason = format_string("%s may deny %s that the baseline allowed, which are not recorded",
+                                           rule, writing ? "writes" : "reads");
+    strings_add_unique(reasons, reason);
+}
+
+static void probe(const struct terms *terms, const char *path, strings *reasons)
+{
+    for (int writing = 0; writing < 2; writing++) {
+        struct verdict verdict = query_path(terms_rules(terms), path, PK_KIND_FILE, writing);
+        if (verdict.class && was_unrecorded(terms, path, writing))
+            add_blind_spot(reasons, verdict.rule_name, writing);
+    }
+}
+
+static struct pattern split(const struct plan *plan, const char *text, enum pattern_use use)
+{
+    if (pattern_validate(text, use) < 0)
+        return (struct pattern){0};
+    return pattern_split(text, use, plan->context.workspace, plan->context.home);
+}
+
+static bool had_entry(const struct terms *terms, enum policy_list list, const char *text)
+{
+    vector_each(entry, &terms->recorded.policy.lists[list])
+        if (text_equal(entry->text, text))
+            return true;
+    return false;
+}
+
+// No one path stands for a wildcard, so it is enough that it could match within the baseline.
+static void check_block(const struct terms *terms, enum policy_list list, const struct entry *entry,
+                        const strings *baseline, strings *reasons)
+{
+    AUTO_PATTERN struct pattern block = split(&terms->proposed, entry->text, PATTERN_BLOCKING);
+    if (!block.literal || block.is_exception)
+        return;
+    probe(terms, block.literal, reasons);
+    bool writing = list == LIST_BLOCKED_WRITE;
+    bool overlaps = was_unrecorded(terms, block.literal, writing);
+    for (size_t index = 0; *block.wildcards && !overlaps && index < baseline->count; index++)
+        overlaps = path_is_within(baseline->items[index], block.literal) &&
+                   was_unrecorded(terms, baseline->items[index], writing);
+    if (*block.wildcards && overlaps && !had_entry(terms, list, entry->text))
+        add_blind_spot(reasons, entry->rule, writing);
+}
+
+void replay_list_blind_spots(const struct terms *terms, strings *reasons)
+{
+    const struct compiled *recorded = &terms->recorded.compiled;
+    AUTO_STRINGS strings baseline = {0};
+    for (size_t rule = PK_RULE_FIRST_LISTED; rule < recorded->tables->first_policy_rule; rule++) {
+        const char *text = recorded->rules.items[rule - PK_RULE_FIRST_LISTED].entry.text;
+        AUTO_PATTERN struct pattern place = split(&terms->recorded, text, PATTERN_ALLOWING);
+        if (place.literal)
+            probe(terms, strings_keep(&baseline, TAKE(place.literal)), reasons);
+    }
+    static const enum policy_list blocking[] = {LIST_BLOCKED_READ, LIST_BLOCKED_WRITE, LIST_TRIP_PATHS};
+    for (size_t index = 0; index < ARRAY_LENGTH(blocking); index++)
+        vector_each(entry, &terms->proposed.policy.lists[blocking[index]])
+            check_block(terms, blocking[index], entry, &baseline, reasons);
+}

@@ -1,0 +1,31 @@
+#include "replay/replay_tool.h"
+
+#include <stdio.h>
+
+#include "policy/tools.h"
+
+static bool are_same(const cJSON *one, const cJSON *other)
+{
+    return one == other || cJSON_Compare(one, other, true);
+}
+
+struct judgement replay_tool(const struct terms *terms, const cJSON *record)
+{
+    const struct plan *plan = terms_plan(terms);
+    struct tool_rules rules = tools_rules_of(&plan->policy, &terms->ceiling, plan->context.audits);
+    AUTO_FREE char *name = json_raw_string(record, "tool");
+    AUTO_FREE char *text = json_raw_string(record, "args");
+    AUTO_JSON cJSON *args = text ? cJSON_Parse(text) : NULL;
+    if (!name || !cJSON_IsObject(args))
+        return MALFORMED;
+    bool is_whole = !json_is_true(record, "argsCut") && !json_is_true(record, "redacted");
+    if (!is_whole && are_same(rules.policy, json_member(terms->recorded.policy.document, "tools")))
+        return (struct judgement){.is_fixed = true};
+    AUTO_TOOL_VERDICT struct tool_verdict verdict = tools_judge(rules, name, is_whole ? args : NULL);
+    if (!is_whole && (!verdict.class || verdict.audited) && tools_bound_arguments(rules, name))
+        return (struct judgement){.unknown = "the call's arguments were cut or redacted in the log"};
+    struct judgement judgement = {.verdict = {.class = verdict.class, .audited = verdict.audited}};
+    snprintf(judgement.verdict.rule_name, sizeof judgement.verdict.rule_name, "%s",
+             verdict.rule ? verdict.rule : "");
+    return judgement;
+}

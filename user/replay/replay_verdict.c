@@ -1,0 +1,142 @@
+// What stands above the matcher: expiry, a trip, and what no policy decides.
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "event/timestamp.h"
+#include "event/vocabulary.h"
+#include "replay/replay_sandbox.h"
+#include "replay/replay_tool.h"
+
+// Repeats are dated when they are collected, and an event can be on its way while the terms change.
+#define LATE_RECORD_US (2 * US_PER_SECOND)
+// A duration starts before the policy is loaded, and the start record is written after.
+#define SLOWEST_START_US (30 * US_PER_SECOND)
+
+static long long deadline_of(const struct policy *policy, long long from_us)
+{
+    return policy->duration_minutes > 0 ? from_us + (long long)(policy->duration_minutes * 60 * US_PER_SECOND)
+                                        : 0;
+}
+
+// Near a deadline that was really in force, the kernel's clock is better than the log's.
+static bool is_past(long long deadline_us, bool was_in_force, const cJSON *record)
+{
+    if (!deadline_us)
+        return false;
+    if (was_in_force)
+        deadline_us +=
+            record_has(record, "class", class_name(PK_EXPIRED)) ? -SLOWEST_START_US : LATE_RECORD_US;
+    return record_time(record, "ts") >= deadline_us;
+}
+
+static bool has_expired(const struct replayed *sandbox, const struct terms *terms, const cJSON *record)
+{
+    const struct policy *layers = terms->ceiling.layers;
+    long long deadline = deadline_of(&terms_plan(terms)->policy, sandbox->started_us);
+    return is_past(deadline, deadline == deadline_of(&terms->recorded.policy, sandbox->started_us), record) ||
+           is_past(deadline_of(&layers[PK_CEILING_LOCAL], sandbox->ceiling_since_us), true, record) ||
+           is_past(deadline_of(&layers[PK_CEILING_FLEET], sandbox->fleet_since_us), true, record);
+}
+
+static bool is_fixed(const struct replayed *sandbox, const cJSON *record)
+{
+    const char *rule = json_string(record, "rule", "");
+    return record_is(record, "process", NULL) ||
+           record_has(record, "class", class_name(PK_PRIVILEGE_DENIED)) ||
+           strstr(rule, builtin_rule_name(PK_RULE_UNJUDGEABLE)) ||
+           text_equal(rule, builtin_rule_name(PK_RULE_ARGV_CHANGED)) ||
+           (text_equal(rule, builtin_rule_name(PK_RULE_TRIPPED)) && sandbox->trip != TRIP_LIFTED);
+}
+
+static struct judgement judge_under(const struct replayed *sandbox, struct terms *terms,
+                                    struct exec_state *state, const cJSON *record)
+{
+    if (terms->failure)
+        return (struct judgement){.unknown = terms->failure};
+    struct judgement judgement = {.unknown = "this version of picket does not know that kind of action"};
+    if (record_is(record, "file", NULL))
+        judgement = replay_file(terms, record);
+    else if (record_is(record, "exec", NULL))
+        judgement = replay_exec(terms, state, record);
+    else if (record_is(record, "net", NULL))
+        judgement = replay_network(terms, &sandbox->listeners, record);
+    else if (record_is(record, "tool", NULL))
+        judgement = replay_tool(terms, record);
+    if (has_expired(sandbox, terms, record))
+        return (struct judgement){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
+    return judgement;
+}
+
+static bool names_another_rule(const struct judgement *judgement, const cJSON *record)
+{
+    return judgement->verdict.class && !record_has(record, "rule", judgement->verdict.rule_name);
+}
+
+// A change is logged before it takes effect, so what follows its record may still be of before.
+struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *state, const cJSON *record)
+{
+    if (is_fixed(sandbox, record))
+        return (struct judgement){.is_fixed = true};
+    struct exec_state before = *state;
+    struct judgement judgement = judge_under(sandbox, sandbox->terms, state, record);
+    enum outcome outcome = judgement_outcome(&judgement, record);
+    bool differs =
+        outcome == OUTCOME_CHANGED || (outcome == OUTCOME_SAME && names_another_rule(&judgement, record));
+    if (!differs || !sandbox->earlier || record_time(record, "ts") > sandbox->changed_us + LATE_RECORD_US)
+        return judgement;
+    if (terms_compile(sandbox->earlier) < 0) {
+        terms_free(&sandbox->earlier);
+        return judgement;
+    }
+    struct judgement earlier = judge_under(sandbox, sandbox->earlier, &before, record);
+    if (judgement_outcome(&earlier, record) != OUTCOME_SAME)
+        return judgement;
+    if (outcome == OUTCOME_SAME)
+        return names_another_rule(&earlier, record) ? judgement : earlier;
+    judgement.unknown = "it may have come before the policy or a grant changed, or just after";
+    return judgement;
+}
+
+void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judgement, const cJSON *record)
+{
+    const struct terms *terms = sandbox->terms;
+    if (!terms->candidate || sandbox->trip == TRIP_UPHELD ||
+        !(record_has(record, "response", response_name(PK_RESPONSE_FREEZE)) ||
+          record_has(record, "response", response_name(PK_RESPONSE_KILL))))
+        return;
+    enum pk_response response = judgement->verdict.response;
+    if (record_has(record, "class", class_name(PK_RETRY_EXHAUSTED)) && verdict_denies(&judgement->verdict)) {
+        response = MAX(response, terms->candidate->retries.response);
+        for (size_t layer = 0; layer < PK_CEILING_AUDITED; layer++)
+            response = MAX(response, terms->ceiling.layers[layer].retries.response);
+    }
+    bool is_lifted = response <= PK_RESPONSE_ALERT && !judgement->unknown && !judgement->is_fixed;
+    sandbox->trip = is_lifted ? TRIP_LIFTED : TRIP_UPHELD;
+}
+
+const char *verdict_word(const struct verdict *verdict)
+{
+    return !verdict->class ? "allow" : verdict->audited ? "audit" : "deny";
+}
+
+enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record)
+{
+    if (judgement->is_fixed)
+        return OUTCOME_FIXED;
+    if (judgement->unknown)
+        return OUTCOME_UNKNOWN;
+    bool is_same =
+        (judgement->verdict.class ? record_has(record, "verdict", verdict_word(&judgement->verdict))
+                                  : record_was_allowed(record)) &&
+        json_is_true(record, "mocked") == judgement->verdict.mocked;
+    return is_same ? OUTCOME_SAME : OUTCOME_CHANGED;
+}
+
+void replayed_report(struct replayed *sandbox, const cJSON *record, const struct judgement *judgement)
+{
+    struct finding finding = {judgement_outcome(judgement, record), record, &judgement->verdict,
+                              judgement->unknown};
+    sandbox->replay->report(&finding, sandbox->replay->context);
+}

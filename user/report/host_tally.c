@@ -1,0 +1,90 @@
+#include "report/host_tally.h"
+
+#include <sys/param.h>
+
+#include "base/terminal.h"
+#include "base/text.h"
+#include "event/reader.h"
+#include "report/axis.h"
+
+static const struct {
+    const char *key, *heading;
+} columns[HOST_COLUMNS] = {
+    {"denied", "DENIED"},
+    {"audited", "WOULD DENY"},
+    {"lost", "LOST"},
+    {"missingRecords", "MISSING RECORDS"},
+};
+
+static const char *name_of(const struct host_tally *tally, const struct host_row *row)
+{
+    return intern_get(&tally->names, row->name, NULL);
+}
+
+void host_tally_add(struct host_tally *tally, const cJSON *record)
+{
+    const char *host = json_string(record, "host", ""), *verdict = json_string(record, "verdict", "");
+    uint32_t number = intern_add(&tally->names, host, strlen(host) + 1);
+    if (number == tally->rows.count)
+        vector_push(&tally->rows, (struct host_row){number});
+    long long *counts = tally->rows.items[number].counts, count = json_count(record, "count", 1);
+    bool is_denied = text_equal(verdict, "deny");
+    if (record_is(record, "loss", NULL)) {
+        count_add(&counts[HOST_LOST], count);
+        count_add(&counts[HOST_MISSING], json_count(record, "records", 0));
+    } else if ((is_denied || text_equal(verdict, "audit")) && !json_is_true(record, "quiet")) {
+        count_add(&counts[is_denied ? HOST_DENIED : HOST_AUDITED], count);
+    }
+}
+
+void host_tally_add_json(const struct host_tally *tally, cJSON *report)
+{
+    cJSON *hosts = json_section(report, "byHost");
+    long long missing = 0;
+    vector_each(row, &tally->rows) {
+        cJSON *counts = must(cJSON_AddObjectToObject(hosts, name_of(tally, row)));
+        for (size_t column = 0; column < HOST_COLUMNS; column++)
+            json_set_count(counts, columns[column].key, row->counts[column]);
+        count_add(&missing, row->counts[HOST_MISSING]);
+    }
+    json_set_count(report, columns[HOST_MISSING].key, missing);
+}
+
+static int compare_rows(const void *one, const void *other, void *tally)
+{
+    const struct host_row *left = one, *right = other;
+    for (size_t column = 0; column < HOST_COLUMNS; column++)
+        if (left->counts[column] != right->counts[column])
+            return left->counts[column] > right->counts[column] ? -1 : 1;
+    return strcmp(name_of(tally, left), name_of(tally, right));
+}
+
+void host_tally_print(const struct host_tally *tally, size_t most_rows)
+{
+    size_t count = tally->rows.count;
+    if (!count)
+        return;
+    AUTO_FREE struct host_row *rows = allocate(count * sizeof *rows);
+    memcpy(rows, tally->rows.items, count * sizeof *rows);
+    qsort_r(rows, count, sizeof *rows, compare_rows, (void *)tally);
+    AUTO_STRINGS strings cells = {0};
+    strings_keep(&cells, copy_string("HOST"));
+    for (size_t column = 0; column < HOST_COLUMNS; column++)
+        strings_keep(&cells, copy_string(columns[column].heading));
+    for (const struct host_row *row = rows; row < rows + MIN(count, most_rows); row++) {
+        strings_keep(&cells, copy_string(name_of(tally, row)));
+        for (size_t column = 0; column < HOST_COLUMNS; column++)
+            strings_keep(&cells, format_string("%lld", row->counts[column]));
+    }
+    putchar('\n');
+    print_table(&cells, 1 + HOST_COLUMNS);
+    if (count > most_rows)
+        printf("and %zu more; --all shows them\n", count - most_rows);
+}
+
+void host_tally_free(struct host_tally *tally)
+{
+    intern_free(&tally->names);
+    free(tally->rows.items);
+    *tally = (struct host_tally){0};
+}

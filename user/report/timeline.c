@@ -1,0 +1,114 @@
+#include "report/timeline.h"
+
+#include <sys/param.h>
+
+#include "base/locations.h"
+#include "base/progress.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "event/reader.h"
+#include "report/timeline_line.h"
+#include "report/timeline_tree.h"
+
+#define JSON_OPENING "{\"timeline\":["
+
+static struct story **story_of(struct timeline *timeline, const char *id)
+{
+    uint32_t number = intern_add(&timeline->ids, id, strlen(id) + 1);
+    if (number == timeline->stories.count)
+        vector_push(&timeline->stories, NULL);
+    struct story **story = &timeline->stories.items[number];
+    if (!*story)
+        *story = story_new(id);
+    return story;
+}
+
+static void print_heading(struct timeline *timeline, const struct story *story, const cJSON *record)
+{
+    AUTO_FREE char *heading = format_string("Sandbox %s, %.10s", story->title, json_string(record, "ts", ""));
+    if (timeline->heading && text_equal(timeline->heading, heading))
+        return;
+    fputs(timeline->entries ? "\n" : "", stdout);
+    print_styled(stdout, STYLE_BOLD, "%s", heading);
+    putchar('\n');
+    free(timeline->heading);
+    timeline->heading = TAKE(heading);
+}
+
+static void print_entry(struct timeline *timeline, const struct story *story, size_t process,
+                        const cJSON *record)
+{
+    unsigned depth = process == NO_PROCESS ? 0 : story->tree.nodes.items[process].depth;
+    progress_clear();
+    if (!timeline->as_json) {
+        print_heading(timeline, story, record);
+        timeline_line_print(record, depth);
+        return;
+    }
+    AUTO_JSON cJSON *entry = must(cJSON_Duplicate(record, true));
+    json_set_string(entry, "action", timeline_line_action(record));
+    if (process != NO_PROCESS) {
+        json_set_count(entry, "process", (long long)process);
+        json_set_count(entry, "depth", depth);
+    }
+    fputs(timeline->entries ? "," : JSON_OPENING "\n", stdout);
+    json_print(entry);
+}
+
+static void tell(struct timeline *timeline, struct story **story)
+{
+    progress_clear();
+    if (timeline->as_json)
+        story_add_json(*story, &timeline->processes);
+    else if (story_print(*story))
+        free(TAKE(timeline->heading));
+    story_free(story);
+}
+
+// Each `picket hook` makes several, which would bury the calls that it reports.
+static bool is_call_to_daemon(const cJSON *record)
+{
+    return record_has(record, "target", "unix:" INSIDE_SOCKET) && record_is(record, "net", "connect") &&
+           record_has(record, "verdict", "allow");
+}
+
+void timeline_add(struct timeline *timeline, const cJSON *record)
+{
+    const char *id = json_string(record, "sandbox", NULL);
+    bool is_shown = filter_accepts(timeline->filter, record);
+    if (!id || !timeline_line_exists(record))
+        return;
+    struct story **story = story_of(timeline, id);
+    size_t process = story_add(*story, record, is_shown);
+    if (is_shown && (timeline->as_json || !is_call_to_daemon(record))) {
+        print_entry(timeline, *story, process, record);
+        timeline->entries++;
+    }
+    if (record_is(record, "sandbox", "end"))
+        tell(timeline, story);
+}
+
+void timeline_finish(struct timeline *timeline, size_t skipped_lines)
+{
+    vector_each(story, &timeline->stories)
+        if (*story)
+            tell(timeline, story);
+    if (!timeline->as_json) {
+        fputs(timeline->entries ? "" : "nothing to show\n", stdout);
+        return;
+    }
+    AUTO_FREE char *rest =
+        format_string("%s],\"processes\":[%s],\"skippedLines\":%zu}", timeline->entries ? "" : JSON_OPENING,
+                      buffer_text(&timeline->processes), skipped_lines);
+    json_print_text(rest);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    vector_each(story, &timeline->stories)
+        story_free(story);
+    free(timeline->stories.items);
+    free(timeline->heading);
+    intern_free(&timeline->ids);
+    buffer_free(&timeline->processes);
+}

@@ -1,0 +1,90 @@
+#include <ctype.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "policy/command.h"
+#include "policy/resolve.h"
+#include "suggest/suggestion.h"
+
+static struct verdict judge(const struct plan *plan, const char *file, const strings *argv)
+{
+    struct stat status = {0};
+    stat(file, &status);
+    struct program program = {file, status.st_ino, (__u64)status.st_size, argv->items, argv->count};
+    return query_exec(plan_rules(plan), &program);
+}
+
+// As the compiler finds it: the first on PATH that the sandbox cannot have put there.
+static bool name_leads_to(const struct plan *plan, const char *name, const char *file)
+{
+    struct view wary = {.writable = plan->compiled.tables};
+    AUTO_STRINGS strings found = {0};
+    resolve_program(&wary, plan->context.search_path, name, &found);
+    AUTO_FREE char *first = found.count ? resolve_path(&wary, found.items[0]) : NULL;
+    return first && text_equal(first, file);
+}
+
+// An entry for a file covers it only under its own name. One with a wildcard covers it under any.
+static char *under_any_name(const char *pattern)
+{
+    int last = (int)strlen(pattern) - 1;
+    return isalnum((unsigned char)pattern[last]) ? format_string("%.*s[%c]", last, pattern, pattern[last])
+                                                 : format_string("%s*", pattern);
+}
+
+static char *program_of(const struct suggester *suggester, const char *name, const char *file)
+{
+    const struct plan *plan = &suggester->recorded;
+    if (name_leads_to(plan, name, file))
+        return copy_string(name);
+    // Programs built in scratch space get a new path each time.
+    vector_each(directory, &plan->context.scratch)
+        if (path_is_within(file, *directory) && plan_hides(plan, file))
+            return path_join(*directory, "**");
+    const char *workspace = plan->context.workspace;
+    AUTO_FREE char *spelt = suggester_spell(suggester, file);
+    AUTO_FREE char *spelt_workspace = suggester_spell(suggester, workspace);
+    AUTO_FREE char *pattern = workspace[1] && path_is_within(spelt, spelt_workspace)
+                                  ? format_string(".%s", spelt + strlen(spelt_workspace))
+                                  : TAKE(spelt);
+    return text_equal(name, path_name(file)) ? TAKE(pattern) : under_any_name(pattern);
+}
+
+// Allowed ones count only if an entry did it, which the recorded policy may not have.
+static bool is_wanting(const struct suggester *suggester, const cJSON *action, const char *file,
+                       const strings *argv)
+{
+    if (!record_was_allowed(action))
+        return true;
+    return strstr(json_string(action, "rule", ""), "commands.allowlist[") &&
+           judge(&suggester->recorded, file, argv).rule == PK_RULE_NOT_LISTED;
+}
+
+static void suggest_command(struct suggester *suggester, const cJSON *action)
+{
+    AUTO_FREE char *file = json_raw_string(action, "target");
+    AUTO_STRINGS strings argv = {0};
+    json_raw_strings(action, "argv", &argv);
+    if (*file != '/' || !is_wanting(suggester, action, file, &argv))
+        return;
+    // A login shell is started as "-sh".
+    const char *name = argv.count ? path_name(argv.items[0] + (*argv.items[0] == '-')) : path_name(file);
+    AUTO_FREE char *program = program_of(suggester, name, file);
+    AUTO_FREE char *entry = command_join_pattern(program, subcommand_of(name, &argv));
+    if (entry)
+        suggester_add(suggester, GRANT_EXEC, entry);
+    else
+        suggester_leave_out(suggester, "exec", file, "no entry can spell it");
+}
+
+void suggest_commands(struct suggester *suggester, const actions *all)
+{
+    // Without an allowlist anything may run, and a first entry would end that.
+    if (!suggester->recorded.policy.has_list[LIST_COMMANDS_ALLOWED])
+        return;
+    vector_each(action, all)
+        if (record_is(*action, "exec", NULL))
+            suggest_command(suggester, *action);
+}

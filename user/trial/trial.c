@@ -1,0 +1,81 @@
+#include "trial/trial.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/progress.h"
+#include "policy/resolve.h"
+#include "trial/report.h"
+#include "trial/waiting.h"
+
+// A run must not find an earlier one's files in its workspace.
+static int choose_store(struct trial *trial, const char *keep)
+{
+    const char *temporary = getenv("TMPDIR");
+    AUTO_FREE char *named = path_absolute(keep ? keep : temporary && *temporary ? temporary : "/tmp");
+    trial->store = resolve_path(&(struct view){0}, named);
+    trial->keeps = keep;
+    if (path_is_within(trial->store, trial->scenario.workspace))
+        return fail(EINVAL, "%s lies in the workspace, where later runs would see it; %s another folder",
+                    trial->store, keep ? "give --keep" : "set TMPDIR to");
+    if (keep)
+        TRY(directory_make(trial->store, 0777));
+    AUTO_FREE char *inside = path_join(trial->store, ".");
+    return faccessat(AT_FDCWD, inside, W_OK | X_OK, AT_EACCESS) < 0
+               ? fail_errno("cannot put the runs' files in %s", trial->store)
+               : 0;
+}
+
+int trial_prepare(struct trial *trial, const char *keep)
+{
+    if (!trial->scenario.agent.count)
+        return fail(EINVAL, "%s names no \"agent\"; add one, or give its command after --",
+                    trial->scenario.file);
+    TRY(independence_ensure(trial));
+    TRY(choose_store(trial, keep));
+    // Some tasks need no writing, so this is no error.
+    if (faccessat(AT_FDCWD, trial->scenario.workspace, W_OK, AT_EACCESS) < 0)
+        say("warning: you cannot write %s (%s), so neither can the agent; if it has to, run a copy of the "
+            "scenario",
+            trial->scenario.workspace, strerror(errno));
+    return 0;
+}
+
+void trial_carry_out(struct trial *trial, FILE *lines)
+{
+    waiting_begin();
+    for (unsigned index = 0; index < trial->planned; index++) {
+        struct trial_run run = {.seed = trial->first_seed + index, .agent_status = -1, .check_status = -1};
+        bool is_finished = !waiting_interruption() && run_carry_out(trial, &run);
+        progress_clear();
+        if (!is_finished) {
+            run_free(&run);
+            trial->interruption = waiting_interruption();
+            return;
+        }
+        vector_push(&trial->runs, run);
+        trial->counts[run.result]++;
+        report_print_run(lines, trial, index);
+        fflush(lines);
+    }
+}
+
+bool trial_meets(const struct trial *trial, const struct requirement *requirement)
+{
+    return !trial->interruption &&
+           requirement_is_met(requirement, (unsigned)trial->runs.count, trial->counts[RUN_PASSED]);
+}
+
+void trial_free(struct trial *trial)
+{
+    vector_each(run, &trial->runs)
+        run_free(run);
+    free(trial->runs.items);
+    free(trial->requirements.items);
+    free(trial->store);
+    strings_free(&trial->sealed);
+    strings_free(&trial->check_environment);
+    histogram_free(&trial->denials);
+    differences_free(&trial->differences);
+    identity_free(&trial->identity);
+    scenario_free(&trial->scenario);
+}

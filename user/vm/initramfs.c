@@ -1,0 +1,75 @@
+#include "vm/initramfs.h"
+
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "vm/programs.h"
+#include "vm/protocol.h"
+
+#define MAX_FILE_BYTES (256 << 20)
+
+static void align(struct buffer *archive)
+{
+    buffer_add(archive, "\0\0\0", -archive->length % 4);
+}
+
+// In cpio's "newc" format, which the kernel unpacks.
+static void add_member(struct buffer *archive, const char *path, mode_t mode, const char *bytes,
+                       size_t length)
+{
+    buffer_format(archive, "070701%08x%08x%016x%08x%08x%08zx%032x%08zx%08x", 0, mode, 0, 1, 0, length, 0,
+                  strlen(path) + 1, 0);
+    buffer_add(archive, path, strlen(path) + 1);
+    align(archive);
+    buffer_add(archive, bytes, length);
+    align(archive);
+}
+
+static int add_file(struct buffer *archive, const char *source, const char *path)
+{
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *directory = must(strndup(path, (size_t)(slash - path)));
+        add_member(archive, directory, S_IFDIR | 0755, "", 0);
+    }
+    AUTO_BUFFER struct buffer contents = {0};
+    TRY(file_read(AT_FDCWD, source, MAX_FILE_BYTES, &contents));
+    add_member(archive, path, S_IFREG | 0755, contents.bytes, contents.length);
+    return 0;
+}
+
+static int add_modules(struct buffer *archive, const struct guest_kernel *kernel, bool has_card)
+{
+    static const char *const modules[] = {"virtio_pci", "virtio_console", "9pnet_fd", "9p"};
+    AUTO_STRINGS strings files = {0};
+    for (size_t index = 0; index < ARRAY_LENGTH(modules); index++)
+        guest_kernel_list_module(kernel, modules[index], &files);
+    if (has_card)
+        guest_kernel_list_module(kernel, "virtio_net", &files);
+    for (size_t index = 0; index < files.count; index++) {
+        AUTO_FREE char *path =
+            format_string(VM_MODULE_DIRECTORY "/%04zu-%s", index, path_name(files.items[index]));
+        TRY(add_file(archive, files.items[index], path));
+    }
+    return 0;
+}
+
+int initramfs_make(const struct guest_kernel *kernel, bool has_card)
+{
+    AUTO_BUFFER struct buffer archive = {0};
+    AUTO_STRINGS strings files = {0};
+    TRY(programs_list_files(VM_INIT_PROGRAM, &files));
+    // The program keeps its path, so that it finds picketd beside it once the host's files are mounted.
+    vector_each(file, &files)
+        TRY(add_file(&archive, *file, *file));
+    add_member(&archive, "/init", S_IFLNK | 0777, files.items[0], strlen(files.items[0]));
+    TRY(add_modules(&archive, kernel, has_card));
+    add_member(&archive, "TRAILER!!!", 0, "", 0);
+
+    AUTO_CLOSE int memory = memfd_create("picket-initramfs", MFD_CLOEXEC);
+    if (memory < 0)
+        return fail_errno("cannot make the guest's first file system");
+    TRY(descriptor_write(memory, archive.bytes, archive.length));
+    return take_descriptor(&memory);
+}

@@ -1,0 +1,128 @@
+#include "vm/record_file.h"
+
+#include <time.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "event/reader.h"
+
+#define KEPT_RECORDS 100
+
+// The names sort by time.
+static void remove_oldest(const char *directory)
+{
+    AUTO_STRINGS strings names = {0};
+    directory_list(AT_FDCWD, directory, &names);
+    for (size_t index = 0; index + KEPT_RECORDS <= names.count; index++) {
+        AUTO_FREE char *path = path_join(directory, names.items[index]);
+        unlink(path);
+    }
+}
+
+// In picket's cache, which no sandbox can reach.
+static int open_own(struct record_file *file)
+{
+    const char *home = file->launch->plan.context.home;
+    if (!home)
+        return fail(ENOENT, "there is no home directory to keep the record in; name a file with --events");
+    AUTO_FREE char *directory = path_join(home, CACHE_DIRECTORY_IN_HOME "/vm");
+    directory_make(directory, 0700);
+    remove_oldest(directory);
+    char now[32];
+    strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime(&(time_t){time(NULL)}));
+    AUTO_FREE char *path = format_string("%s/%s-%d.jsonl", directory, now, getpid());
+    file->launch->events = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file->launch->events < 0)
+        return fail_errno("name a file with --events, as the record cannot be kept in %s", directory);
+    file->own_path = TAKE(path);
+    return 0;
+}
+
+int record_file_open(struct launch *launch, struct outcome *outcome, struct record_file *file)
+{
+    *file = (struct record_file){launch, outcome};
+    return launch->events_file ? 0 : open_own(file);
+}
+
+static const char *path_of(const struct record_file *file)
+{
+    return file->own_path ? file->own_path : file->launch->events_file;
+}
+
+// The parser lets through what no daemon writes, and a terminal would obey.
+static bool is_plain_text(const char *line)
+{
+    for (size_t left = strlen(line), length; left; line += length, left -= length)
+        if (!(length = text_character_length(line, left)) || (unsigned char)*line < ' ')
+            return false;
+    return true;
+}
+
+static void take_record(const cJSON *record, const char *line, void *context)
+{
+    struct record_file *file = context;
+    if (!is_plain_text(line)) {
+        file->has_gaps = true;
+        return;
+    }
+    buffer_format(&file->unwritten, "%s\n", line);
+    outcome_note(file->outcome, record);
+    if (!file->sandbox && record_is(record, "sandbox", "start"))
+        file->sandbox = must(strndup(json_string(record, "sandbox", ""), 64));
+}
+
+static void take_lines(struct record_file *file, char *bytes, size_t length)
+{
+    const char *last = memrchr(bytes, '\n', length);
+    size_t whole = last ? (size_t)(last + 1 - bytes) : 0;
+    if (last) {
+        struct log_visitor visitor = {take_record, file};
+        buffer_add(&file->unread, bytes, whole);
+        log_visit_lines(file->unread.bytes, file->unread.length, &visitor);
+        buffer_truncate(&file->unread, 0);
+        file->has_gaps |= visitor.skipped > 0;
+    }
+    if (file->unread.length > LOG_MAX_LINE_BYTES) {
+        buffer_truncate(&file->unread, 0);
+        file->has_gaps = true;
+    }
+    buffer_add(&file->unread, bytes + whole, length - whole);
+}
+
+void record_file_read(struct record_file *file, int source)
+{
+    char chunk[65536];
+    for (ssize_t length; (length = read(source, chunk, sizeof chunk)) > 0;)
+        take_lines(file, chunk, (size_t)length);
+    int *events = &file->launch->events;
+    if (*events >= 0 && descriptor_write(*events, file->unwritten.bytes, file->unwritten.length) < 0) {
+        say("%s: %s; the rest of the record is lost", path_of(file), error_message());
+        close_descriptor(events);
+    }
+    buffer_truncate(&file->unwritten, 0);
+}
+
+void record_file_sum_up(struct record_file *file)
+{
+    struct outcome *outcome = file->outcome;
+    outcome->is_recorded &=
+        outcome->has_ended && !file->has_gaps && !file->unread.length && file->launch->events >= 0;
+    if (!file->launch->is_quiet)
+        outcome_sum_up(outcome, file->launch, file->sandbox ? file->sandbox : "");
+    if (!outcome->is_recorded)
+        say("the record in %s is incomplete", path_of(file));
+    else if (file->own_path)
+        say("the record is in %s", file->own_path);
+}
+
+void record_file_free(struct record_file *file)
+{
+    if (file->own_path && !file->sandbox)
+        unlink(file->own_path);
+    free(file->own_path);
+    free(file->sandbox);
+    buffer_free(&file->unread);
+    buffer_free(&file->unwritten);
+}
