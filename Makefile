@@ -24,7 +24,7 @@ SYSROOT := $(BUILD)/sysroot
 override CC := $(TRIPLET)-gcc --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib/$(TRIPLET) -Wl,-rpath-link,$(SYSROOT)/usr/lib/$(TRIPLET) \
 	-nostdinc -iwithprefix include -idirafter $(SYSROOT)/usr/include/$(TRIPLET) -idirafter $(SYSROOT)/usr/include
 override AR := $(TRIPLET)-ar
-RUN_BUILT := guest/run-from $(SYSROOT)
+RUN_BUILT := tests/guest/run-from $(SYSROOT)
 endif
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
@@ -78,7 +78,7 @@ $(BUILD)/%/picket.a:
 $(BUILD)/sysroot:
 	@scripts/install-packages --check cross
 	@mkdir -p $(@D)
-	root=$$(guest/fetch-userland $(ARCH) --libraries) && ln -sfn "$$root" $@
+	root=$$(tests/guest/fetch-userland $(ARCH) --libraries) && ln -sfn "$$root" $@
 
 $(BUILD)/host/%.o: %.c | $(SYSROOT)
 	@mkdir -p $(@D)
@@ -95,7 +95,7 @@ $(call embedders,user/kernel/programs.o): $(BUILD)/picket.bpf.o
 $(call embedders,user/policy/profiles.o): $(wildcard policy/*.json policy/profiles/*.json)
 $(call embedders,user/event/secret_arguments.o): policy/secret-arguments.json
 $(call embedders,user/policy/syntax.o): policy/program-options.json
-$(BUILD)/host/user/web/page.o: $(BUILD)/chart.min.js $(wildcard user/web/page/*)
+$(BUILD)/host/user/web/page.o: $(BUILD)/chart.min.js $(wildcard dashboards/page/*)
 
 $(BUILD)/chart.min.js: $(wildcard $(CHART_JS))
 	@test -f '$(CHART_JS)' || { echo 'Chart.js 3 is missing: install libjs-chart.js, or set CHART_JS' >&2; exit 1; }

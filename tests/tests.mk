@@ -150,7 +150,7 @@ lint-python:
 .PHONY: lint-javascript
 lint-javascript:
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(call scripts,js,node)
-	tsc --checkJs --project user/web
+	tsc --checkJs --project dashboards
 
 # The shared matcher is checked twice, as it is compiled twice.
 lint-tidy: $(addprefix tidy-host/,$(filter-out %.h %.bpf.c,$(C_FILES))) $(addprefix tidy-bpf/,$(BPF_SOURCES))

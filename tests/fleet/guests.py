@@ -32,7 +32,7 @@ class Guest:
             TOP / "tests/fleet/puppet.py",
             self.folder,
         ]
-        self.process = subprocess.Popen([TOP / "guest/picket-guest", *options, "--", *puppet])
+        self.process = subprocess.Popen([TOP / "tests/guest/picket-guest", *options, "--", *puppet])
 
     def __enter__(self):
         return self

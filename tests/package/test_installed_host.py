@@ -9,7 +9,9 @@ from test_package import ARCHITECTURE, BUILD, DEB, TOP, run
 
 
 def test_a_guest_sees_neither_installation():
-    userland = Path(subprocess.check_output([TOP / "guest/fetch-userland", ARCHITECTURE], text=True).strip())
+    userland = Path(
+        subprocess.check_output([TOP / "tests/guest/fetch-userland", ARCHITECTURE], text=True).strip()
+    )
     # Beside the original, so that the copy can be made of hard links.
     with tempfile.TemporaryDirectory(dir=userland.parent) as folder:
         root = Path(folder)
@@ -30,7 +32,16 @@ def test_a_guest_sees_neither_installation():
         files = sorted(f"/{path}" for path in added if not (root / path).is_dir())
         assert {"/usr/bin/picket", "/usr/local/bin/picketd", "/etc/picket/policy.json"} <= set(files)
         script = 'for path; do [ ! -e "$path" ] && [ ! -L "$path" ] || echo "$path"; done; touch /usr/new'
-        guest = [TOP / "guest/picket-guest", "--userland", root, "--", "sh", "-c", f"{script} || true", "sh"]
+        guest = [
+            TOP / "tests/guest/picket-guest",
+            "--userland",
+            root,
+            "--",
+            "sh",
+            "-c",
+            f"{script} || true",
+            "sh",
+        ]
         seen = run(*guest, "/usr/bin/env", *files).splitlines()
         assert [line for line in seen if line.startswith("/")] == ["/usr/bin/env"]
         assert seen[-1].endswith("Read-only file system")

@@ -120,7 +120,7 @@ def test_either_installation_does_its_job_with_no_checkout(tmp_path):
     list_dependencies(given / "dpkg")
     shutil.copy(DEB, given / "picket.deb")
     shutil.copy(Path(__file__).with_name("in-guest"), given)
-    guest = [TOP / "guest/picket-guest", "--systemd", "--timeout", "900", "--read", given]
+    guest = [TOP / "tests/guest/picket-guest", "--systemd", "--timeout", "900", "--read", given]
     guest += ["--append", "norandmaps init_on_alloc=0 rcupdate.rcu_expedited=1 SYSTEMD_GENERATOR_PATH=/none"]
     output = run(*guest, "--", "bash", given / "in-guest", TOP)
     print(output)

@@ -11,7 +11,7 @@ BUILD = TOP / os.environ.get("BUILD", "build")
 
 def test_live_sandboxes_and_all_that_the_release_stored_outlast_an_upgrade():
     programs = [BUILD / "released/build/bin", BUILD / "bin"]
-    guest = [TOP / "guest/picket-guest", "--kernel", "6.12", "--memory", "4G", "--timeout", "900"]
+    guest = [TOP / "tests/guest/picket-guest", "--kernel", "6.12", "--memory", "4G", "--timeout", "900"]
     guest += ["--append", "norandmaps init_on_alloc=0 rcupdate.rcu_expedited=1"]
     for folder in (HERE, *programs):
         guest += ["--read", folder]

@@ -61,7 +61,7 @@ def tools():
         top = Path(folder).resolve()
         shutil.copytree(BUILD / "bin", top / "bin")
         for series, name in KERNELS.items():
-            fetched = subprocess.check_output([TOP / "guest/fetch-test-kernel", name], text=True)
+            fetched = subprocess.check_output([TOP / "tests/guest/fetch-test-kernel", name], text=True)
             shutil.copytree(fetched.splitlines()[0], top / series)
         subprocess.run(["chmod", "-R", "a+rX", top], check=True)
         yield top

@@ -276,6 +276,14 @@ def test_a_kernel_booted_as_the_new_menu_says_enforces(host):
     host.fix("--yes")
     arguments = " ".join(word for word in host.boots_with() if not word.startswith("root="))
     script = f"NO_COLOR=1 {BUILD}/bin/picket doctor && cat /sys/kernel/security/lsm"
-    guest = [TOP / "guest/picket-guest", "--kernel", KERNELS["6.12"], "--read", BUILD, "--append", arguments]
+    guest = [
+        TOP / "tests/guest/picket-guest",
+        "--kernel",
+        KERNELS["6.12"],
+        "--read",
+        BUILD,
+        "--append",
+        arguments,
+    ]
     shown = subprocess.check_output([*guest, "--", "sh", "-c", script], text=True, timeout=PATIENCE)
     assert "can enforce: a canary was refused" in shown and "landlock,yama,apparmor,bpf" in shown

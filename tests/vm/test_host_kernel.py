@@ -90,7 +90,7 @@ def test_doctor_names_the_kernel_that_would_be_used(host):
 def test_the_demo_boots_the_hosts_kernel_where_apt_has_none_of_debians(host):
     host.install_image_without_bpf()
     copy = host.account.home / "picket"
-    for folder in ("demo", "guest", "user/vm"):
+    for folder in ("demo", "tests/guest", "user/vm"):
         shutil.copytree(Path(__file__).parents[2] / folder, copy / folder)
     shutil.copytree(BUILD / "bin", copy / "build/bin")
     (copy / "scripts").mkdir()

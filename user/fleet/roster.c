@@ -15,8 +15,8 @@
 #define MAX_ROSTER_BYTES (64 << 20)
 #define SERIAL_DIGITS 16
 
-EMBED(members, "fleet/members.conf")
-EMBED(host, "fleet/host.conf")
+EMBED(members, "packaging/nats/members.conf")
+EMBED(host, "packaging/nats/host.conf")
 
 char *roster_server_folder(const struct roster *roster, size_t server)
 {

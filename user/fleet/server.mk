@@ -1,5 +1,5 @@
 # The NATS server's configuration, which picket-fleet embeds and which is also installed for reading.
-SERVER_FILES := $(wildcard fleet/*.conf)
+SERVER_FILES := $(wildcard packaging/nats/*.conf)
 
 $(BUILD)/host/user/fleet/server_files.o $(BUILD)/host/user/fleet/roster.o: $(SERVER_FILES)
 

@@ -14,8 +14,8 @@
 #define ROUTE_PORT_OFFSET 2000
 #define FIRST_ADMIN "admin"
 
-EMBED(server, "fleet/nats-server.conf")
-EMBED(cluster, "fleet/cluster.conf")
+EMBED(server, "packaging/nats/nats-server.conf")
+EMBED(cluster, "packaging/nats/cluster.conf")
 
 struct node {
     const char *host;

@@ -14,7 +14,7 @@
 
 #define MAX_LIST_BYTES 65536
 
-EMBED(fetch_kernel, "guest/fetch-kernel")
+EMBED(fetch_kernel, "user/vm/fetch-kernel")
 EMBED(host_kernel, "user/vm/host-kernel")
 
 static int find_qemu(const char *search_path, char **found)

@@ -2,5 +2,5 @@
 
 PROGRAMS += $(BUILD)/bin/picket-vm-init
 
-$(call embedders,user/vm/kernel.o): guest/fetch-kernel user/vm/host-kernel
+$(call embedders,user/vm/kernel.o): user/vm/fetch-kernel user/vm/host-kernel
 $(BUILD)/bin/picket-vm-init: $(call objects,host,$(call sources,vm/inside))

@@ -14,11 +14,11 @@
 
 #define EACH_SCRIPT(apply)                                                                                   \
     apply(text) apply(filter) apply(saved) apply(charts) apply(sandboxes) apply(events) apply(main)
-#define EMBED_SCRIPT(name) EMBED(name, "user/web/page/" #name ".js")
+#define EMBED_SCRIPT(name) EMBED(name, "dashboards/page/" #name ".js")
 #define LIST_SCRIPT(name) embedded_##name,
 
-EMBED(body, "user/web/page/body.html")
-EMBED(style, "user/web/page/style.css")
+EMBED(body, "dashboards/page/body.html")
+EMBED(style, "dashboards/page/style.css")
 EMBED(library, "chart.min.js") // The Makefile copies it from Debian's package.
 EACH_SCRIPT(EMBED_SCRIPT)
 
@@ -70,7 +70,7 @@ void page_write(struct buffer *html, const char *saved)
         buffer_format(html, "<script>%s</script>\n", scripts[index]);
 }
 
-// The shape is Saved in page/types.js.
+// The shape is Saved in dashboards/page/types.js.
 static void add_store(cJSON *saved, const struct store *store)
 {
     json_set_count(saved, "summed", (long long)store->summed);
