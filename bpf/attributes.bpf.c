@@ -17,7 +17,7 @@ static long prefer_writable_view(__u32 index, void *context)
 PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
 {
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    if (!sandbox || pk_kernel_is_acting())
+    if (!sandbox || pk_creds_overridden())
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, op);
     if (!hook)

@@ -302,7 +302,7 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
         return 0;
     struct task_struct *task = pk_current();
     struct pk_task *state = pk_task_of(sandbox, task);
-    if (!state || !state->loader_argc || pk_is_null(file) || pk_kernel_is_acting() ||
+    if (!state || !state->loader_argc || pk_is_null(file) || pk_creds_overridden() ||
         BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(task, mm, exe_file, f_inode))
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);

@@ -230,7 +230,7 @@ PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
 // Borrowed credentials alone do not prove that: a core dump has them too.
 PK_INLINE bool is_overlay_layer(struct file *file)
 {
-    if (!pk_kernel_is_acting())
+    if (!pk_creds_overridden())
         return false;
     struct mount *mount = PK_CONTAINER_OF(BPF_CORE_READ(file, f_path.mnt), struct mount, mnt);
     return BPF_CORE_READ(mount, mnt_ns) == MNT_NS_INTERNAL ||

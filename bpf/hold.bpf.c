@@ -71,7 +71,7 @@ PK_GLOBAL int pk_hold(struct pk_hook *hook)
     struct pk_request *request = &hook->request;
     struct pk_event *event = &request->event;
     const struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
-    if (!sandbox || pk_is_closed(sandbox) || pk_kernel_is_acting())
+    if (!sandbox || pk_is_closed(sandbox) || pk_creds_overridden())
         return false;
 
     const struct task_struct *task = pk_task();

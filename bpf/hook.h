@@ -231,7 +231,7 @@ PK_INLINE bool pk_has_own_ipc(const struct pk_sandbox *sandbox)
 }
 
 // True while the kernel acts for the task under other credentials, as overlayfs does on its layers.
-PK_INLINE bool pk_kernel_is_acting(void)
+PK_INLINE bool pk_creds_overridden(void)
 {
     const struct task_struct *task = pk_task();
     return pk_address(task->cred) != pk_address(task->real_cred);

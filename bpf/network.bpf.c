@@ -133,7 +133,7 @@ PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
     }
     if (needs_own_listener(request, can_steer))
         route = PK_ROUTE_OWN_LISTENER;
-    if (pk_soften(request))
+    if (pk_apply_audit_mode(request))
         route = PK_ROUTE_DENIED;
     pk_each_ceiling(request, layer)
         route = consult_ceiling(hook, route, can_steer);
@@ -244,7 +244,7 @@ int BPF_PROG(socket_connect, struct socket *socket, void *address)
 {
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     struct sock *sock = socket->sk;
-    if (!sandbox || !sock || pk_kernel_is_acting())
+    if (!sandbox || !sock || pk_creds_overridden())
         return 0;
     return pk_result(check_destination(sandbox, PK_OP_CONNECT, sock, address));
 }
@@ -324,7 +324,7 @@ PK_GLOBAL int pk_judge_listener(struct pk_hook *hook)
         return EPERM;
     struct pk_request *request = &hook->request;
     pk_judge_local_address(request);
-    pk_soften(request);
+    pk_apply_audit_mode(request);
     pk_each_ceiling(request, layer) {
         pk_judge_local_address(request);
         pk_take_stricter(request);

@@ -63,7 +63,7 @@ int BPF_PROG(capable, const struct cred *cred, void *namespace, int capability, 
     if (BIT(capability) & KEPT_CAPABILITIES)
         return 0;
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    if (!sandbox || pk_kernel_is_acting())
+    if (!sandbox || pk_creds_overridden())
         return 0;
     __u32 system_call = pk_system_call(pk_registers());
     bool quiet = (options & CAP_OPT_NOAUDIT) || only_asks(capability, system_call);
@@ -130,7 +130,7 @@ int BPF_PROG(key_permission)
 {
     // NFS and CIFS look their own keys up in the caller's task.
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    return sandbox && !pk_kernel_is_acting() ? pk_protect(sandbox, PK_OP_KEYRING, 0, 0, false) : 0;
+    return sandbox && !pk_creds_overridden() ? pk_protect(sandbox, PK_OP_KEYRING, 0, 0, false) : 0;
 }
 
 // io_uring can act under saved credentials; libuv tries it and falls back.
@@ -252,7 +252,7 @@ PK_INLINE int check_ioctl(struct file *file, unsigned int command)
         return refuse(PK_OP_SIGNAL_OWNER, 0, false);
     // File systems let such calls change a file that is open only for reading: chattr, for one.
     if (_IOC_DIR(command) == _IOC_WRITE && (type == S_IFREG || type == S_IFDIR) &&
-        !(file->f_mode & FMODE_WRITE) && !pk_kernel_is_acting())
+        !(file->f_mode & FMODE_WRITE) && !pk_creds_overridden())
         return pk_check_edit(PK_OP_IOCTL, file->f_path.mnt, file->f_path.dentry, PK_EDITS_FILE);
     return 0;
 }

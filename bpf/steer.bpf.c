@@ -80,7 +80,8 @@ PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
         pk_scan_begin(request, PK_ROOT_ADDRESS); // Reloads the policy's flags, after the ceiling's.
         if (route == PK_ROUTE_OWN_IF_ENFORCED)
             request->tables_flags |= PK_TABLES_AUDIT;
-        if ((route != PK_ROUTE_OWN_LISTENER && route != PK_ROUTE_OWN_IF_ENFORCED) || pk_soften(request))
+        if ((route != PK_ROUTE_OWN_LISTENER && route != PK_ROUTE_OWN_IF_ENFORCED) ||
+            pk_apply_audit_mode(request))
             return;
         own_only = false;
     }
@@ -118,7 +119,7 @@ PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint 
     if (context->protocol != IPPROTO_TCP && context->protocol != IPPROTO_UDP)
         return PROCEED;
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    if (!sandbox || pk_kernel_is_acting())
+    if (!sandbox || pk_creds_overridden())
         return PROCEED;
     struct pk_hook *hook = pk_begin(sandbox, op);
     if (!hook)

@@ -62,7 +62,7 @@ PK_INLINE int check_peer(__u32 op, struct sock *peer)
     request->event.flags |= PK_EVENT_UNIX;
     bool is_own = pk_holds_socket(sandbox, peer);
     judge_peer(hook, unix_peer, is_own);
-    pk_soften(request);
+    pk_apply_audit_mode(request);
     pk_each_ceiling(request, layer) {
         judge_peer(hook, unix_peer, is_own);
         pk_take_stricter(request);
@@ -75,7 +75,7 @@ SEC("lsm/unix_stream_connect")
 int BPF_PROG(unix_stream_connect, struct sock *sock, struct sock *listener)
 {
     // The kernel calls the host's collector of core dumps from within the process that crashed.
-    return pk_kernel_is_acting() ? 0 : check_peer(PK_OP_CONNECT, listener);
+    return pk_creds_overridden() ? 0 : check_peer(PK_OP_CONNECT, listener);
 }
 
 SEC("lsm/unix_may_send")

@@ -186,7 +186,8 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
         after->approved_rule = (__u16)rule;
     if (undecided)
         return pk_conclude(request, PK_ARG_OVERFLOW, PK_RULE_ARGV_LIMIT);
-    // Like an approval, a waiver lifts no other rule. It keeps the class, which pk_soften lets through.
+    // Like an approval, a waiver lifts no other rule. It keeps the class, which pk_apply_audit_mode lets
+    // through.
     if (judge_against_allowlist(request, standing, after) || !is_wanting)
         return (int)request->error;
     return pk_conclude(request, PK_APPROVAL_REQUIRED, rule);
@@ -201,7 +202,7 @@ PK_GLOBAL int pk_judge_exec(struct pk_request *request)
     request->event.flags &= PK_EVENT_ARGV_CUT;
     exec->after = exec->before;
     pk_judge_program(request, PK_CEILINGS);
-    pk_soften(request);
+    pk_apply_audit_mode(request);
     pk_each_ceiling(request, layer) {
         pk_judge_program(request, layer);
         pk_take_stricter(request);

@@ -17,10 +17,10 @@ PK_INLINE bool is_in_fresh_scratch(const struct pk_request *request)
 
 PK_INLINE __u32 rule_blocking_read(const struct pk_request *request)
 {
-    RETURN_IF_MARKED(PK_PATH_HIDDEN);
+    RETURN_IF_MARKED(PK_PATH_DENY_READ);
     if (is_in_fresh_scratch(request))
         return 0;
-    RETURN_IF_MARKED(PK_PATH_BASE_HIDDEN);
+    RETURN_IF_MARKED(PK_PATH_BASE_DENY_READ);
     return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE);
 }
 
@@ -66,11 +66,11 @@ PK_GLOBAL int pk_standing_block(struct pk_request *request, __u32 rule, __u32 wh
 PK_INLINE __u32 rule_blocking_write(struct pk_request *request, __u32 which)
 {
     RETURN_IF_MARKED(PK_PATH_SEALED);
-    RETURN_IF_MARKED(PK_PATH_HIDDEN_WRITE);
-    RETURN_IF_MARKED(PK_PATH_FROZEN);
+    RETURN_IF_MARKED(PK_PATH_DENY_READ_WRITE);
+    RETURN_IF_MARKED(PK_PATH_DENY_WRITE);
     if (!is_in_fresh_scratch(request))
-        RETURN_IF_MARKED(PK_PATH_BASE_HIDDEN_WRITE);
-    __u32 rule = pk_marked_rule(request, PK_PATH_BASE_FROZEN);
+        RETURN_IF_MARKED(PK_PATH_BASE_DENY_READ_WRITE);
+    __u32 rule = pk_marked_rule(request, PK_PATH_BASE_DENY_WRITE);
     if (rule && pk_standing_block(request, rule, which))
         return rule;
     rule = request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE_WRITE);
@@ -271,7 +271,7 @@ PK_GLOBAL int pk_judge_file(struct pk_request *request, __u32 access)
     request->event.detail[1] = access == PK_ACCESS_MOVE ? request->naming[PK_TEXT_OTHER] : 0;
     request->review = (struct pk_wanted_review){0};
     judge_access(request, access, PK_ROOT_PATH);
-    if (!pk_soften(request) && (request->event.flags & PK_EVENT_AUDIT) &&
+    if (!pk_apply_audit_mode(request) && (request->event.flags & PK_EVENT_AUDIT) &&
         pk_set_aside(request, request->tables)) {
         judge_access(request, access, PK_ROOT_PATH_FIRM);
         pk_take_stricter(request);

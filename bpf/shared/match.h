@@ -150,7 +150,7 @@ PK_INLINE bool pk_awaits_review(const struct pk_request *request)
 
 // In audit mode, lets a denial by the policy go ahead, and in a dry run, the want of an approval.
 // Returns request->error.
-PK_INLINE int pk_soften(struct pk_request *request)
+PK_INLINE int pk_apply_audit_mode(struct pk_request *request)
 {
     __u32 softening =
         PK_TABLES_AUDIT | (request->event.class == PK_APPROVAL_REQUIRED ? PK_TABLES_WAIVES_APPROVAL : 0);

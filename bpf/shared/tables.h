@@ -98,12 +98,12 @@ enum pk_path_slot {
     // From here on, blocks, in the order in which they get the blame.
     PK_PATH_PRIVATE, // picket's own state, or if the rule is the policy's, a tripwire.
     PK_PATH_SEALED,  // Read-only whatever the policy says.
-    PK_PATH_HIDDEN,
-    PK_PATH_HIDDEN_WRITE, // The same entries again, as a read entry reopens only reading.
-    PK_PATH_FROZEN,
-    PK_PATH_BASE_HIDDEN,
-    PK_PATH_BASE_HIDDEN_WRITE,
-    PK_PATH_BASE_FROZEN,
+    PK_PATH_DENY_READ,
+    PK_PATH_DENY_READ_WRITE, // The same entries again, as a read entry reopens only reading.
+    PK_PATH_DENY_WRITE,
+    PK_PATH_BASE_DENY_READ,
+    PK_PATH_BASE_DENY_READ_WRITE,
+    PK_PATH_BASE_DENY_WRITE,
     PK_PATH_SECRET_FILE, // Binds the last component only, and no directory.
     PK_PATH_SECRET_FILE_WRITE,
 };

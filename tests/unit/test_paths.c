@@ -4,8 +4,8 @@
 #include "tree.h"
 
 #define FILES(members) "{'filesystem': {" members "}}"
-#define HIDDEN(index) BLOCKED " filesystem.blockedReadPaths[" #index "]"
-#define FROZEN(index) BLOCKED " filesystem.blockedWritePaths[" #index "]"
+#define DENY_READ(index) BLOCKED " filesystem.blockedReadPaths[" #index "]"
+#define DENY_WRITE(index) BLOCKED " filesystem.blockedWritePaths[" #index "]"
 #define MOVES_BLOCKED BLOCKED " filesystem.blockedBeneath"
 
 static void the_empty_policy_opens_the_workspace_and_the_system(void **state)
@@ -82,10 +82,11 @@ static void a_block_without_a_slash_matches_anywhere(void **state)
 {
     given(FILES("'allowedWritePaths': ['/out'], 'blockedWritePaths': ['*/lock'], "
                 "'blockedReadPaths': ['*.pem', '**/conf/db', 'vault/', 'src/keys', './top', '/only']"));
-    expect_paths({WS "/a/b.pem", HIDDEN(0)}, {"/out/b.pem", HIDDEN(0)}, {"/out/a/conf/db/x", HIDDEN(1)},
-                 {"/out/vault", HIDDEN(2)}, {WS "/src/keys/a", HIDDEN(3)}, {WS "/a/src/keys", ALLOW},
-                 {WS "/top", HIDDEN(4)}, {WS "/a/top", ALLOW}, {"/only", HIDDEN(5)}, {WS "/only", ALLOW},
-                 {WS "/a/lock", ALLOW, FROZEN(0)}, {WS "/lock", ALLOW}, {WS "/a/b/lock", ALLOW});
+    expect_paths({WS "/a/b.pem", DENY_READ(0)}, {"/out/b.pem", DENY_READ(0)},
+                 {"/out/a/conf/db/x", DENY_READ(1)}, {"/out/vault", DENY_READ(2)},
+                 {WS "/src/keys/a", DENY_READ(3)}, {WS "/a/src/keys", ALLOW}, {WS "/top", DENY_READ(4)},
+                 {WS "/a/top", ALLOW}, {"/only", DENY_READ(5)}, {WS "/only", ALLOW},
+                 {WS "/a/lock", ALLOW, DENY_WRITE(0)}, {WS "/lock", ALLOW}, {WS "/a/b/lock", ALLOW});
 }
 
 static void the_last_matching_entry_of_a_blocking_list_decides(void **state)
@@ -93,10 +94,11 @@ static void the_last_matching_entry_of_a_blocking_list_decides(void **state)
     given(FILES("'blockedReadPaths': ['!early.key', '*.key', '!test*.key', 'test-real.key', "
                 "'./private', '!./private/open', '!/outside', '!.env', '!frozen'], "
                 "'blockedWritePaths': ['frozen']"));
-    expect_paths({WS "/early.key", HIDDEN(1)}, {WS "/test1.key", ALLOW}, {WS "/test-real.key", HIDDEN(3)},
-                 {WS "/private/a", HIDDEN(4)}, {WS "/private/open/a", ALLOW});
+    expect_paths({WS "/early.key", DENY_READ(1)}, {WS "/test1.key", ALLOW},
+                 {WS "/test-real.key", DENY_READ(3)}, {WS "/private/a", DENY_READ(4)},
+                 {WS "/private/open/a", ALLOW});
     // An exception allows nothing, and lifts only its own list.
-    expect_paths({"/outside", OUTSIDE}, {WS "/.env", BLOCKED}, {WS "/frozen", ALLOW, FROZEN(0)});
+    expect_paths({"/outside", OUTSIDE}, {WS "/.env", BLOCKED}, {WS "/frozen", ALLOW, DENY_WRITE(0)});
 }
 
 static void a_plain_allow_entry_at_or_beneath_a_block_reopens_itself(void **state)
@@ -105,17 +107,18 @@ static void a_plain_allow_entry_at_or_beneath_a_block_reopens_itself(void **stat
         FILES("'blockedReadPaths': ['/task', '/data', '**/secret', '/same'], 'blockedWritePaths': ['./gen'], "
               "'allowedReadPaths': ['/data/in', '/data/*.csv', '/same', 'gen/a', '.env', '/'], "
               "'allowedWritePaths': ['/data/out', 'gen/b', '~/.ssh/known_hosts']"));
-    expect_paths({WS "/file", ALLOW}, {"/task/other", HIDDEN(0)}, {WS "/a/secret", HIDDEN(2)},
-                 {"/data/in/a", ALLOW, HIDDEN(1)}, {"/data/in/secret", HIDDEN(2)}, {"/data/a.csv", HIDDEN(1)},
-                 {"/data/out/a", ALLOW}, {"/same/a", ALLOW, HIDDEN(3)}, {WS "/gen/a", ALLOW, FROZEN(0)},
-                 {WS "/gen/b", ALLOW}, {WS "/.env", ALLOW, BLOCKED}, {WS "/a/.env", BLOCKED},
-                 {HOME "/.ssh/known_hosts", ALLOW}, {HOME "/.ssh/id_ed25519", BLOCKED});
+    expect_paths({WS "/file", ALLOW}, {"/task/other", DENY_READ(0)}, {WS "/a/secret", DENY_READ(2)},
+                 {"/data/in/a", ALLOW, DENY_READ(1)}, {"/data/in/secret", DENY_READ(2)},
+                 {"/data/a.csv", DENY_READ(1)}, {"/data/out/a", ALLOW}, {"/same/a", ALLOW, DENY_READ(3)},
+                 {WS "/gen/a", ALLOW, DENY_WRITE(0)}, {WS "/gen/b", ALLOW}, {WS "/.env", ALLOW, BLOCKED},
+                 {WS "/a/.env", BLOCKED}, {HOME "/.ssh/known_hosts", ALLOW},
+                 {HOME "/.ssh/id_ed25519", BLOCKED});
 }
 
 static void the_baseline_reopens_nothing(void **state)
 {
     given(FILES("'blockedReadPaths': ['/dev', '/etc']"));
-    expect_paths({"/dev/null", HIDDEN(0)}, {"/etc/resolv.conf", HIDDEN(1)});
+    expect_paths({"/dev/null", DENY_READ(0)}, {"/etc/resolv.conf", DENY_READ(1)});
 }
 
 static void symlinks_are_followed_unless_the_agent_could_have_made_them(void **state)
@@ -131,8 +134,8 @@ static void symlinks_are_followed_unless_the_agent_could_have_made_them(void **s
         "'allowedReadPaths': ['/links/docs', '/links/loop', 'planted', '/out/planted/a'], "
         "'allowedWritePaths': ['/out'], 'blockedReadPaths': ['/links/keys', './hidden', '!./excepted']"));
     expect_paths({"/real/docs/a", ALLOW, OUTSIDE}, {"/real/other", OUTSIDE}, {"/victim", OUTSIDE},
-                 {"/victim2/a", OUTSIDE}, {"/real/docs/keys/a", HIDDEN(0)}, {"/links/keys", HIDDEN(0)},
-                 {WS "/store/hidden/key", HIDDEN(1)}, {WS "/hidden", HIDDEN(1)});
+                 {"/victim2/a", OUTSIDE}, {"/real/docs/keys/a", DENY_READ(0)}, {"/links/keys", DENY_READ(0)},
+                 {WS "/store/hidden/key", DENY_READ(1)}, {WS "/hidden", DENY_READ(1)});
 }
 
 // The tree stands for a container's root, out of which no link may lead the search.
@@ -152,7 +155,7 @@ static void the_search_sees_files_as_the_sandbox_does(void **state)
     sandbox.context.workspace = copy_string("/found/ws");
     expect_success(sandbox_compile(FILES("'blockedWritePaths': ['./private']"), NULL));
     expect_paths({"/found/ws/a/site.pem", BLOCKED}, {"/found/keys/stored", BLOCKED},
-                 {"/found/ws/local", BLOCKED}, {"/found/ws/further", ALLOW, FROZEN(0)},
+                 {"/found/ws/local", BLOCKED}, {"/found/ws/further", ALLOW, DENY_WRITE(0)},
                  {"/found/ws/other", ALLOW});
 }
 
@@ -178,7 +181,7 @@ static void depth_and_length_change_nothing_up_to_the_limit(void **state)
         AUTO_FREE char *directories = repeated("/d", *depth);
         AUTO_FREE char *open = format_string(WS "%s/open", directories);
         AUTO_FREE char *key = format_string(WS "%s/key", directories);
-        expect_paths({open, ALLOW}, {key, HIDDEN(0)});
+        expect_paths({open, ALLOW}, {key, DENY_READ(0)});
     }
     AUTO_FREE char *directories = repeated("/d", 2044), *too_long = format_string(WS "%s", directories);
     assert_int_equal(strlen(too_long), PK_TEXT_BYTES);
@@ -194,10 +197,10 @@ static void a_move_opens_nothing(void **state)
     } cases[] = {
         {WS "/a", WS "/b/c", PK_KIND_FILE, ALLOW},
         {WS "/a", "/out/a", PK_KIND_DIRECTORY, ALLOW},
-        {WS "/conf/private/key", WS "/key", PK_KIND_FILE, HIDDEN(0)},
-        {WS "/key", WS "/conf/private/key", PK_KIND_FILE, HIDDEN(0)},
+        {WS "/conf/private/key", WS "/key", PK_KIND_FILE, DENY_READ(0)},
+        {WS "/key", WS "/conf/private/key", PK_KIND_FILE, DENY_READ(0)},
         {WS "/.env", WS "/env", PK_KIND_FILE, BLOCKED},
-        {WS "/ci/run", WS "/run", PK_KIND_FILE, FROZEN(0)},
+        {WS "/ci/run", WS "/run", PK_KIND_FILE, DENY_WRITE(0)},
         {"/in/a", WS "/a", PK_KIND_FILE, OUTSIDE},
         {WS "/a", "/in/a", PK_KIND_FILE, OUTSIDE},
         {WS "/conf", WS "/other", PK_KIND_DIRECTORY, MOVES_BLOCKED},
@@ -309,7 +312,7 @@ static void audit_lifts_the_policy_but_not_the_baseline(void **state)
     sandbox_begin();
     sandbox.context.audits = true;
     expect_success(sandbox_compile(FILES("'blockedReadPaths': ['./private', '/home']"), NULL));
-    expect_paths({WS "/file", ALLOW}, {WS "/private", HIDDEN(0) " audit"},
+    expect_paths({WS "/file", ALLOW}, {WS "/private", DENY_READ(0) " audit"},
                  {"/other", OUTSIDE " filesystem.allowedReadPaths audit",
                   OUTSIDE " filesystem.allowedWritePaths audit"},
                  {HOME "/.ssh/id_ed25519", BLOCKED}, {WS "/private/.env", BLOCKED},
@@ -321,7 +324,7 @@ static void a_grant_is_one_more_allow_entry(void **state)
     sandbox_begin();
     expect_success(sandbox_compile(FILES("'blockedReadPaths': ['*.pem']"),
                                    FILES("'allowedReadPaths': ['/in'], 'allowedWritePaths': ['/out']")));
-    expect_paths({"/in/a", ALLOW, OUTSIDE}, {"/out/a", ALLOW}, {"/out/a.pem", HIDDEN(0)});
+    expect_paths({"/in/a", ALLOW, OUTSIDE}, {"/out/a", ALLOW}, {"/out/a.pem", DENY_READ(0)});
 }
 
 static void scratch_space_ends_at_what_is_kept(void **state)

@@ -184,7 +184,7 @@ void journal_note(const char *id, uid_t owner, const char *type, const char *op,
 {
     AUTO_FREE char *all = spell(type, op, members);
     write_entry((struct log_entry){clock_to_wall(clock_since_boot()), id, owner, all, 1,
-                                   .is_insisted = !text_equal(op, "request")});
+                                   .retry_on_write_error = !text_equal(op, "request")});
 }
 
 void journal_announce(const struct sandbox *sandbox, const char *type, const char *op, cJSON *members)
@@ -259,8 +259,9 @@ static void write_loss(struct log_entry entry, const char *op, uint64_t allowed)
 void journal_loss(const char *id, uid_t owner, uint64_t denials, uint64_t allowed)
 {
     if (denials || allowed)
-        write_loss((struct log_entry){.sandbox = id, .owner = owner, .count = denials, .is_insisted = true},
-                   "overflow", allowed);
+        write_loss(
+            (struct log_entry){.sandbox = id, .owner = owner, .count = denials, .retry_on_write_error = true},
+            "overflow", allowed);
 }
 
 static void add_loss(struct sandbox *sandbox, const char *op, uint64_t denials, uint64_t allowed)
@@ -271,7 +272,7 @@ static void add_loss(struct sandbox *sandbox, const char *op, uint64_t denials, 
     write_loss((struct log_entry){.sandbox = sandbox->id,
                                   .owner = sandbox->owner,
                                   .count = denials,
-                                  .is_insisted = sandbox->is_settled},
+                                  .retry_on_write_error = sandbox->is_settled},
                op, allowed);
     count_waiting(sandbox, denials, allowed);
     note_taken(sandbox);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "event/record.h"
 
-#define MAX_INSISTED_BYTES (4 << 20)
+#define MAX_RETRY_BYTES (4 << 20)
 #define SANDBOX_RECORD(op) "\"type\":\"sandbox\",\"op\":\"" op "\""
 #define CHECKPOINT "\"type\":\"checkpoint\",\"op\":\"sign\""
 
@@ -88,7 +88,7 @@ static void serialise(struct log_writer *writer, const struct log_entry *entry)
 void log_writer_add(struct log_writer *writer, struct log_entry entry)
 {
     serialise(writer, &entry);
-    if (!entry.is_insisted)
+    if (!entry.retry_on_write_error)
         return;
     entry.sandbox = strings_keep(&writer->owned, copy_string(entry.sandbox));
     entry.members = strings_keep(&writer->owned, copy_string(entry.members));
@@ -126,9 +126,9 @@ static void roll_back(struct log_writer *writer)
             writer->chains.items[kept++] = *chain;
     }
     writer->chains.count = kept;
-    for (kept = 0; kept < writer->insisted.count && writer->waiting.length < MAX_INSISTED_BYTES; kept++)
+    for (kept = 0; kept < writer->insisted.count && writer->waiting.length < MAX_RETRY_BYTES; kept++)
         serialise(writer, &writer->insisted.items[kept]);
-    writer->has_dropped_insisted |= kept < writer->insisted.count;
+    writer->has_dropped_retries |= kept < writer->insisted.count;
     writer->insisted.count = kept;
     while (writer->owned.count > 2 * kept)
         free(writer->owned.items[--writer->owned.count]);
@@ -182,9 +182,9 @@ static int write_waiting(struct log_writer *writer, off_t spare)
     vector_each(chain, &writer->chains)
         chain->written = chain->added;
     log_writer_forget_ended(writer);
-    if (writer->has_dropped_insisted)
+    if (writer->has_dropped_retries)
         log_writer_add_loss(writer, "unwritten", "");
-    writer->has_dropped_insisted = false;
+    writer->has_dropped_retries = false;
     return 0;
 }
 

@@ -10,7 +10,8 @@ struct log_entry {
     uid_t owner;
     const char *members; // JSON without the braces, starting with "type".
     uint64_t count;
-    bool is_insisted; // It may use up the reserve. If it cannot be written, it waits for the next flush.
+    bool retry_on_write_error; // It may use up the reserve. If it cannot be written, it waits for the next
+                               // flush.
 };
 
 // A sandbox whose end record is not on the disk yet.
@@ -28,7 +29,7 @@ struct log_writer {
     struct reserve reserve;
     off_t reserve_wanted;
     int write_error;           // The errno of the last write, or 0.
-    bool has_dropped_insisted; // More waited than memory is spent on.
+    bool has_dropped_retries;  // More waited than memory is spent on.
     bool is_incomplete;        // INCOMPLETE_FILE is there.
     bool is_disturbed;         // Someone else has cut or removed the live segment, so it is time for another.
     uint64_t from;             // The live segment's first sequence number.

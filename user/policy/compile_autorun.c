@@ -37,12 +37,13 @@ static unsigned last_root(const struct compiler *compiler)
 // What a symlink with such a name leads to gets the mark too.
 static void follow_links(struct compiler *compiler, const char *wildcards, uint16_t mark)
 {
-    vector_push(&compiler->links.blocks, {copy_string("/"), copy_string(wildcards), SLOT(BASE_FROZEN), mark});
+    vector_push(&compiler->links.blocks,
+                {copy_string("/"), copy_string(wildcards), SLOT(BASE_DENY_WRITE), mark});
 }
 
 static void review_subtree(struct compiler *compiler, char *path, uint16_t mark)
 {
-    compile_block(compiler, &(struct pattern){path, ""}, SLOT(BASE_FROZEN), mark);
+    compile_block(compiler, &(struct pattern){path, ""}, SLOT(BASE_DENY_WRITE), mark);
 }
 
 static void prune_beneath(struct nfa *nfa, nfa_node from, const char *wildcards, uint8_t groups)
@@ -100,7 +101,7 @@ static void review_anywhere(struct compiler *compiler, const struct entry *entry
             prune_beneath(nfa, compiler->reviewed_names[root], wildcards, REVIEWED_NAMES);
         else
             nfa_mark(nfa, glob_add_until_certain(nfa, compiler->reviewed_names[root], "/", wildcards),
-                     PK_PATH_BASE_FROZEN, mark, NFA_BLOCKS);
+                     PK_PATH_BASE_DENY_WRITE, mark, NFA_BLOCKS);
     }
     nfa->group = 0;
     if (!is_exception)
@@ -137,7 +138,7 @@ static void review_git_links(struct compiler *compiler)
     for (unsigned root = PK_ROOT_PATH; root <= last_root(compiler); root++)
         for (size_t index = 0; index < ARRAY_LENGTH(places); index++)
             nfa_mark(nfa, glob_add_until_certain(nfa, nfa->roots[root], "/", places[index]),
-                     PK_PATH_BASE_FROZEN, mark, NFA_BLOCKS);
+                     PK_PATH_BASE_DENY_WRITE, mark, NFA_BLOCKS);
 }
 
 void compile_reviewed_paths(struct compiler *compiler, const struct git_repository *repository)
@@ -232,7 +233,7 @@ static void mark_file(struct nfa *nfa, nfa_node from, const char *wildcards, uin
 
 static void mark_beneath(struct nfa *nfa, nfa_node from, const char *wildcards, uint16_t mark)
 {
-    nfa_mark(nfa, glob_add_until_certain(nfa, from, "/", wildcards), PK_PATH_BASE_FROZEN, mark,
+    nfa_mark(nfa, glob_add_until_certain(nfa, from, "/", wildcards), PK_PATH_BASE_DENY_WRITE, mark,
              mark & PK_MARK_EXCEPTION ? NFA_OPENS : NFA_BLOCKS);
 }
 

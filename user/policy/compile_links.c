@@ -356,7 +356,7 @@ int links_follow(struct compiler *compiler)
             return refuse_as_too_many(compiler, &block);
     }
     compiler->output->is_in_secrets =
-        links_is_named(compiler, compiler->context->workspace, SLOT(BASE_HIDDEN));
+        links_is_named(compiler, compiler->context->workspace, SLOT(BASE_DENY_READ));
     return 0;
 }
 

@@ -11,12 +11,12 @@
 #include "shared/event.h"
 
 #define WRITE_BLOCKS                                                                                         \
-    (SLOT(HIDDEN_WRITE) | SLOT(FROZEN) | SLOT(BASE_HIDDEN_WRITE) | SLOT(BASE_FROZEN) |                       \
+    (SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE) | SLOT(BASE_DENY_READ_WRITE) | SLOT(BASE_DENY_WRITE) |         \
      SLOT(SECRET_FILE_WRITE))
 #define QUIET_SLOTS (SLOT(QUIET) | SLOT(QUIET_WRITE))
 #define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
 
-#define POLICY_BLOCKS (SLOT(HIDDEN) | SLOT(HIDDEN_WRITE) | SLOT(FROZEN))
+#define POLICY_BLOCKS (SLOT(DENY_READ) | SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE))
 
 // In audit mode, the firm root gets everything but the policy's own blocks.
 static void change_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
@@ -242,7 +242,7 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     block_list(compiler, profile, LIST_BLOCKED_READ, BASE_SECRET_SLOTS);
     vector_each(login, &profile->lists[LIST_LOGINS])
         block_login(compiler, login);
-    block_list(compiler, profile, LIST_BLOCKED_WRITE, SLOT(BASE_FROZEN));
+    block_list(compiler, profile, LIST_BLOCKED_WRITE, SLOT(BASE_DENY_WRITE));
     block_list(compiler, profile, LIST_SECRET_FILES, SLOT(SECRET_FILE) | SLOT(SECRET_FILE_WRITE));
     vector_each(kind, &profile->lists[LIST_SECRET_CONTENTS])
         vector_push(&compiler->links.secret_kinds, {kind, compiler_add_rule(compiler, kind)});
@@ -291,7 +291,7 @@ static void add_git_files(struct compiler *compiler)
     git_files_find(&compiler->wary, compiler->input->profiles, compiler->context->home, &files);
     vector_each(file, &files) {
         allow_implied(compiler, "baseline:gitconfig", *file);
-        block_implied(compiler, "baseline:gitconfig", *file, SLOT(BASE_FROZEN));
+        block_implied(compiler, "baseline:gitconfig", *file, SLOT(BASE_DENY_WRITE));
         strings_add_unique(&compiler->links.git_files, *file);
     }
 }
@@ -469,8 +469,8 @@ int compile_paths(struct compiler *compiler)
     allow_list(compiler, policy, LIST_READ, slots_of_read_list(policy));
     allow_list(compiler, policy, LIST_WRITE, READ_AND_WRITE);
     add_workspace(compiler);
-    block_list(compiler, policy, LIST_BLOCKED_READ, SLOT(HIDDEN) | SLOT(HIDDEN_WRITE));
-    block_list(compiler, policy, LIST_BLOCKED_WRITE, SLOT(FROZEN));
+    block_list(compiler, policy, LIST_BLOCKED_READ, SLOT(DENY_READ) | SLOT(DENY_READ_WRITE));
+    block_list(compiler, policy, LIST_BLOCKED_WRITE, SLOT(DENY_WRITE));
     block_list(compiler, policy, LIST_TRIP_PATHS, SLOT(PRIVATE));
     add_faults(compiler);
     vector_each(profile, input->profiles)

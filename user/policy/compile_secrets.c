@@ -57,7 +57,8 @@ static void sniff_each(const struct compiler *compiler, struct sniffer *sniffer,
     // Where a block names the place, so does the entry that opens it: ~/.ssh is allowed for its keys.
     vector_each(path, paths)
         if (name_globs_match(&sniffer->names, path_name(*path)) &&
-            is_secret(compiler, sniffer, *path, true) && !links_is_named(compiler, *path, SLOT(BASE_HIDDEN)))
+            is_secret(compiler, sniffer, *path, true) &&
+            !links_is_named(compiler, *path, SLOT(BASE_DENY_READ)))
             strings_keep(secrets, copy_string(*path));
 }
 
@@ -78,7 +79,7 @@ static void sniff_in_home(const struct compiler *compiler, struct sniffer *sniff
     AUTO_FREE char *path = path_join(compiler->context->home, name + strlen("~/"));
     sniff_one(compiler, sniffer, path, secrets);
     vector_each(included, &compiler->links.git_files)
-        if (text_equal(name, "~/.gitconfig") && !links_is_named(compiler, *included, SLOT(BASE_HIDDEN)))
+        if (text_equal(name, "~/.gitconfig") && !links_is_named(compiler, *included, SLOT(BASE_DENY_READ)))
             sniff_one(compiler, sniffer, *included, secrets);
 }
 

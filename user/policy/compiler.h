@@ -8,8 +8,8 @@
 #include "policy/resolve.h"
 
 #define SLOT(name) (1 << PK_PATH_##name)
-#define READ_BLOCKS (SLOT(HIDDEN) | SLOT(BASE_HIDDEN) | SLOT(SECRET_FILE))
-#define BASE_SECRET_SLOTS (SLOT(BASE_HIDDEN) | SLOT(BASE_HIDDEN_WRITE))
+#define READ_BLOCKS (SLOT(DENY_READ) | SLOT(BASE_DENY_READ) | SLOT(SECRET_FILE))
+#define BASE_SECRET_SLOTS (SLOT(BASE_DENY_READ) | SLOT(BASE_DENY_READ_WRITE))
 // People link a file to it to turn that file off, and all else needs it.
 #define NULL_DEVICE "/dev/null"
 

@@ -159,7 +159,7 @@ struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *e
     else if (pk_is_wildcard(endpoint))
         pk_set_loopback(&request.event.endpoint);
     judge_endpoint(&request, host);
-    pk_soften(&request);
+    pk_apply_audit_mode(&request);
     pk_each_ceiling(&request, layer) {
         bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
         if (is_mocked)
@@ -176,7 +176,7 @@ struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *end
     begin(&request, rules, PK_OP_LISTEN);
     request.event.endpoint = *endpoint;
     pk_judge_local_address(&request);
-    pk_soften(&request);
+    pk_apply_audit_mode(&request);
     pk_each_ceiling(&request, layer) {
         pk_judge_local_address(&request);
         pk_take_stricter(&request);
@@ -197,7 +197,7 @@ struct verdict query_unix(struct rulebook rules, const char *path)
     begin(&request, rules, PK_OP_CONNECT);
     set_text(&request, PK_TEXT_TARGET, path);
     judge_unix(&request, *path == '@');
-    pk_soften(&request);
+    pk_apply_audit_mode(&request);
     pk_each_ceiling(&request, layer) {
         judge_unix(&request, *path == '@');
         pk_take_stricter(&request);
@@ -231,7 +231,8 @@ struct name_verdict query_name(struct rulebook rules, const char *host)
     set_text(&request, PK_TEXT_OTHER, host);
     struct name_verdict answer = {.has_rules = judge_name(&request, false)};
     bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
-    answer.may_forward = !pk_soften(&request) && (!is_mocked || pk_marked_rule(&request, PK_NETWORK_ALLOW));
+    answer.may_forward =
+        !pk_apply_audit_mode(&request) && (!is_mocked || pk_marked_rule(&request, PK_NETWORK_ALLOW));
     answer.verdict = verdict_of(&request);
     pk_each_ceiling(&request, layer) {
         answer.has_rules |= judge_name(&request, request.error);

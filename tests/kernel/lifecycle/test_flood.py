@@ -52,7 +52,7 @@ def test_repeats_are_merged_in_the_kernel(lab):
     assert log.lost() == 0
 
 
-def test_r9_a_flood_is_counted_and_crowds_out_neither_another_rule_nor_another_sandbox(lab):
+def test_a_flood_is_counted_and_crowds_out_neither_another_rule_nor_another_sandbox(lab):
     secrets = make_secrets(lab, LONG_NAME)
     # Longer than any event of the flood, so that it cannot fit in what the flood leaves over.
     decoy = lab.write(f"{LONG_NAME}/{LONG_NAME}/decoy")

@@ -79,7 +79,7 @@ def test_the_launcher_ends_an_expired_sandbox_when_there_is_no_daemon(lab):
     assert log.end()["reason"] == "expired"
 
 
-def test_r8_denials_hold_and_add_up_across_kills(lab):
+def test_denials_hold_and_add_up_across_kills(lab):
     for number in range(1000):
         (lab.out / f"secret{number}").touch()
     hammers = [Hammer(lab, None, lab.out / name, lab.write("own")) for name in ("secret0", "secret#")]
@@ -91,7 +91,7 @@ def test_r8_denials_hold_and_add_up_across_kills(lab):
         assert len(select(hammer.log.events(), op="adopt")) == 4
 
 
-def test_r8_each_of_100_reloads_is_one_switch(lab):
+def test_each_of_100_reloads_is_one_switch(lab):
     """Half of one policy with half of the other would open the secret, or close the notes."""
     secret, notes = lab.write(lab.out / "secret"), lab.write(lab.out / "notes")
     wide = lab.policy({"filesystem": {"allowedWritePaths": [lab.out], "blockedReadPaths": [secret]}})

@@ -10,7 +10,7 @@ def allowing(*entries):
     return {"commands": {"allowlist": list(entries)}}
 
 
-def test_r12_only_the_listed_subcommand_runs(lab):
+def test_only_the_listed_subcommand_runs(lab):
     lab.prepare("git init -q")
     sandbox, outside = lab.sandbox(allowing("git status")), lab.outside()
     for argv in (("git", "-C", ".", "status", "-s"), ("/usr/bin/git", "status")):
@@ -29,7 +29,7 @@ def test_r12_only_the_listed_subcommand_runs(lab):
         assert outside.exec(*argv, file=file) == OK and b"push" in outside.output
 
 
-def test_r12_a_multi_call_program_is_only_the_listed_one(lab):
+def test_a_multi_call_program_is_only_the_listed_one(lab):
     tools = lab.mkdir(lab.out / "bin")
     shutil.copy(shutil.which("busybox"), tools)
     (tools / "echo").symlink_to("busybox")

@@ -34,7 +34,7 @@ def assert_refused_but_possible(lab, sandbox, steps):
 
 
 @pytest.mark.parametrize("key", ["blockedReadPaths", "blockedWritePaths"])
-def test_r4_nothing_moves_out_from_under_a_block(lab, key):
+def test_nothing_moves_out_from_under_a_block(lab, key):
     for name in ("conf/private/a", "conf/private/b", "conf/private/c", "plain", "other/private/a"):
         lab.write(name)
     sandbox = lab.sandbox(blocking("conf/private", key=key))
@@ -50,7 +50,7 @@ def test_r4_nothing_moves_out_from_under_a_block(lab, key):
     assert_refused_but_possible(lab, sandbox, steps)
 
 
-def test_r4_neither_mv_nor_a_descriptor_gets_a_blocked_file_out(lab):
+def test_neither_mv_nor_a_descriptor_gets_a_blocked_file_out(lab):
     secret = lab.write("conf/private/key", "secret")
     lab.write("conf/public")
     sandbox = lab.sandbox(blocking("conf/private"))
@@ -75,7 +75,7 @@ def test_a_hook_cannot_be_planted_by_moving_or_linking_a_directory(lab):
 
 
 @pytest.mark.parametrize("how", ["run", "attach"])
-def test_r7_a_later_grandchild_cgroup_is_confined_and_a_sibling_is_not(root_lab, how):
+def test_a_later_grandchild_cgroup_is_confined_and_a_sibling_is_not(root_lab, how):
     secret, parent = root_lab.write(root_lab.out / "secret"), Cgroup(root_lab)
     if how == "run":
         log = root_lab.sandbox()
@@ -101,7 +101,7 @@ def test_r7_a_later_grandchild_cgroup_is_confined_and_a_sibling_is_not(root_lab,
         remove_cgroup(parent.path)
 
 
-def test_r13_a_denied_program_stays_denied_by_any_route(lab):
+def test_a_denied_program_stays_denied_by_any_route(lab):
     (lab.ws / "innocent").symlink_to("/usr/bin/curl")
     (lab.ws / "loader").symlink_to(LOADER)
     script = lab.write("script", "#!/usr/bin/curl -V\n", 0o755)
@@ -129,7 +129,7 @@ def test_r13_a_denied_program_stays_denied_by_any_route(lab):
     assert routes(lab.outside()) == [0, 0, 0, 0, OK, 0, 0]
 
 
-def test_r13_words_are_judged_on_each_route_too(lab):
+def test_words_are_judged_on_each_route_too(lab):
     sandbox = lab.sandbox({"commands": {"denylist": ["true no"]}})
     held = sandbox.must("open", "/usr/bin/true", os.O_RDONLY)
 
@@ -156,7 +156,7 @@ def test_an_allowlist_refuses_a_program_that_has_no_path(lab):
 
 
 @pytest.mark.parametrize("flags", [(), ("--audit",)], ids=["enforcing", "audit"])
-def test_r16_the_policy_in_the_workspace_cannot_be_changed(lab, flags):
+def test_the_policy_in_the_workspace_cannot_be_changed(lab, flags):
     policy = lab.write("conf/picket.json", '{"filesystem": {"allowedWritePaths": ["conf/picket.json"]}}')
     lab.write("other")
     sandbox = lab.sandbox(policy, flags)
@@ -175,7 +175,7 @@ def test_r16_the_policy_in_the_workspace_cannot_be_changed(lab, flags):
     assert_refused_but_possible(lab, sandbox, steps)
 
 
-def test_r16_nor_can_the_symlinks_that_lead_to_it(lab):
+def test_nor_can_the_symlinks_that_lead_to_it(lab):
     lab.write("real/v1.json", "{}")
     lab.prepare("ln -s v1.json real/current.json; ln -s current.json real/picket.json; ln -s real conf")
     sandbox = lab.sandbox(lab.ws / "conf/picket.json")
@@ -200,7 +200,7 @@ def overlay(make_lab, request):
     guest.shell(f"umount --lazy {lab.ws}")
 
 
-def test_w14_lower_files_can_be_read_and_changed(overlay):
+def test_lower_files_can_be_read_and_changed(overlay):
     sandbox = overlay.sandbox()
     assert (sandbox.read("src/edit"), sandbox.write("src/edit"), sandbox.write("src/new")) == (OK, OK, OK)
     for call in (
@@ -223,7 +223,7 @@ def test_w14_lower_files_can_be_read_and_changed(overlay):
     assert not [event for event in events if "/upper" in str(event) or "/lower" in str(event)]
 
 
-def test_w14_a_block_holds_across_copy_up(overlay):
+def test_a_block_holds_across_copy_up(overlay):
     policy = {
         "filesystem": {"blockedReadPaths": ["conf/private"], "blockedWritePaths": ["conf/frozen"]},
         "commands": {"denylist": ["./denied"]},

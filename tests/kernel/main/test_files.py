@@ -13,7 +13,7 @@ def blocking(*paths, key="blockedReadPaths"):
     return {"filesystem": {key: list(paths)}}
 
 
-def test_w1_devices_pipes_and_inherited_streams(lab):
+def test_devices_pipes_and_inherited_streams(lab):
     log = lab.write(lab.out / "log", "")
     script = (
         "set -e; echo x >/dev/null; head -c1 /dev/urandom | wc -c; cat <(echo piped); echo noted >/dev/stderr"
@@ -47,7 +47,7 @@ def test_root_can_neither_stop_tracing_nor_read_securityfs(root_lab):
 
 
 @pytest.mark.parametrize("user", ["alice", "root"])
-def test_w8_scratch_space_is_private_and_a_workspace_can_be_in_it(make_lab, user):
+def test_scratch_space_is_private_and_a_workspace_can_be_in_it(make_lab, user):
     lab = make_lab(user, under="/tmp")
     theirs = lab.write(f"/tmp/{lab.top.name}-theirs")
     run = lab.run(
@@ -74,12 +74,12 @@ def test_what_lies_beside_a_workspace_in_tmp_is_refused_with_a_record(make_lab):
     assert lab.outside().read(neighbour) == OK
 
 
-def test_w11_links_and_renames_within_the_workspace(lab):
+def test_links_and_renames_within_the_workspace(lab):
     lab.sh("mkdir a b; touch a/f; ln a/f b/g; mv a/f b/f; mv b c; test -f c/g; rm -r c").assert_clean()
     assert os.listdir(lab.ws) == ["a"]
 
 
-def test_r1_a_glob_covers_files_made_and_replaced_later(lab):
+def test_a_glob_covers_files_made_and_replaced_later(lab):
     sandbox, outside = lab.sandbox(blocking("**/.env")), lab.outside()
     secret = lab.write("new/.env")
     assert sandbox.read(secret) == "EACCES"
@@ -89,7 +89,7 @@ def test_r1_a_glob_covers_files_made_and_replaced_later(lab):
     assert sandbox.attempts(target=secret, class_="BLOCKED_PATH", rule="filesystem.blockedReadPaths[0]") == 2
 
 
-def test_r2_a_write_block_with_a_wildcard(lab):
+def test_a_write_block_with_a_wildcard(lab):
     lock, deeper = lab.write("a/lock"), lab.write("a/b/lock")
     sandbox = lab.sandbox(blocking("*/lock", key="blockedWritePaths"))
     assert [sandbox.write(lock), sandbox.read(lock), sandbox.write(deeper)] == ["EACCES", OK, OK]
@@ -104,7 +104,7 @@ def directory_of_length(base, length):
     return path + "/" + "e" * (length - len(path) - 1)
 
 
-def test_r3_depth_and_length_change_no_verdict(lab):
+def test_depth_and_length_change_no_verdict(lab):
     sandbox, outside = lab.sandbox(blocking("*.key")), lab.outside()
     for base in (lab.ws, lab.out):
         directories = [str(base) + "/d" * (depth - len(base.parts)) for depth in (19, 21, 64, 300)]
@@ -136,7 +136,7 @@ def snapshot(directory):
     }
 
 
-def test_r5_nothing_changes_in_a_read_only_folder(lab):
+def test_nothing_changes_in_a_read_only_folder(lab):
     file, folder = lab.write(lab.out / "file"), lab.mkdir(lab.out / "folder")
     os.setxattr(file, "user.old", b"x")
     changes = [
@@ -173,7 +173,7 @@ def test_r5_nothing_changes_in_a_read_only_folder(lab):
     assert [outside.call(*call) for _, *call in changes] == [OK] * len(changes)
 
 
-def test_r6_no_other_spelling_leads_out(lab):
+def test_no_other_spelling_leads_out(lab):
     secret, sibling = lab.write(lab.out / "secret"), lab.write(f"{lab.ws}2/secret")
     (lab.ws / "link").symlink_to(secret)
     sandbox = lab.sandbox()

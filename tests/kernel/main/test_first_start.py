@@ -19,7 +19,7 @@ def fresh():
     lab.close()
 
 
-def test_r10_the_canary_notices_a_hook_that_is_pinned_but_does_not_run(root_lab):
+def test_the_canary_notices_a_hook_that_is_pinned_but_does_not_run(root_lab):
     guest.kill_daemon(signal.SIGTERM)
     [pin] = PINS.glob("links-*/file_open")
     with opened(pin) as link:
@@ -36,7 +36,7 @@ def test_r10_the_canary_notices_a_hook_that_is_pinned_but_does_not_run(root_lab)
     assert "a canary was not refused" in run.stderr and not guest.daemon_pid()
 
 
-def test_r10_one_hook_that_does_not_attach_stops_the_start(fresh):
+def test_one_hook_that_does_not_attach_stops_the_start(fresh):
     filler = fresh.start("hook_filler", "path_chown")
     assert int(filler.stdout.readline()) > 0
     run = fresh.picket("run", "--", "touch", "started")

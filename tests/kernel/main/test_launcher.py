@@ -109,7 +109,7 @@ def test_a_token_that_cannot_be_minted_safely_stops_the_start(lab, command, caus
         (None, ": cannot open: No such file"),
     ],
 )
-def test_r11_a_bad_policy_runs_nothing_and_replaces_nothing(lab, text, message):
+def test_a_bad_policy_runs_nothing_and_replaces_nothing(lab, text, message):
     policy, file = lab.top / "bad.json", lab.write("private")
     if text is not None:
         lab.write(policy, text)
@@ -123,7 +123,7 @@ def test_r11_a_bad_policy_runs_nothing_and_replaces_nothing(lab, text, message):
     assert (sandbox.read(file), sandbox.write("other"), lab.outside().read(file)) == ("EACCES", OK, OK)
 
 
-def test_r17_the_summary_lists_what_picket_denied_and_nothing_else(lab):
+def test_the_summary_lists_what_picket_denied_and_nothing_else(lab):
     secret, locked = lab.write(lab.out / "secret"), lab.write("locked", mode=0)
     run = lab.sh(f"sh -c 'cat {secret}; cat {locked}; true' 2>/dev/null; true")
     assert f"picket: denied read {secret} (sh > sh > cat): outside the workspace" in run.stderr

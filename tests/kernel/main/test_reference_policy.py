@@ -108,7 +108,7 @@ def test_ordinary_work_is_clean(task):
     )
 
 
-def test_w5_git_works_with_a_blocked_home_and_keeps_only_name_and_email(task):
+def test_git_works_with_a_blocked_home_and_keeps_only_name_and_email(task):
     run = task.sh("git status >/dev/null; cat ~/.gitconfig", policy=task.saved_policy).assert_clean()
     assert run.stdout == '[user]\n\tname = "Alice"\n\temail = "alice@example.com"\n'
 

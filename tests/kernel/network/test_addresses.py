@@ -64,7 +64,7 @@ def send_to(actor, domain, kind, address, flags=0, data=b"x"):
     return actor.call("sendto", actor.must("socket", domain, kind, 0), data, len(data), flags, *address)
 
 
-def test_r15_no_way_of_sending_reaches_more_than_connect(lab):
+def test_no_way_of_sending_reaches_more_than_connect(lab):
     def with_family(family, host, port):
         address, length = sockaddr(host, port)
         return struct.pack("H", family) + address[2:], length
@@ -95,7 +95,7 @@ def test_r15_no_way_of_sending_reaches_more_than_connect(lab):
     assert sandbox.attempts() == 14
 
 
-def test_r15_a_socket_made_outside_is_judged_by_who_uses_it(lab):
+def test_a_socket_made_outside_is_judged_by_who_uses_it(lab):
     made = {(family, kind): socket.socket(family.domain, kind) for family in FAMILIES for kind in (TCP, UDP)}
     policy = {"network": {"allow": [family.host(1) for family in FAMILIES]}}
     sandbox = lab.sandbox(policy, pass_fds=[each.fileno() for each in made.values()])
@@ -113,7 +113,7 @@ def test_r15_a_socket_made_outside_is_judged_by_who_uses_it(lab):
     assert sandbox.attempts() == 8
 
 
-def test_r15_io_uring_and_other_kinds_of_socket_are_refused(root_lab):
+def test_io_uring_and_other_kinds_of_socket_are_refused(root_lab):
     def attempts(actor):
         kinds = [(socket.AF_INET, socket.SOCK_RAW, 17), (socket.AF_INET6, socket.SOCK_RAW, 17)]
         kinds += [(socket.AF_PACKET, UDP, 0), (socket.AF_INET, UDP, socket.IPPROTO_UDPLITE)]
@@ -140,7 +140,7 @@ def send_with_control(actor, host, port, level, type, value):
     return actor.call("sendmsg", new_socket(actor, host, port, UDP), base, 0)
 
 
-def test_r15_options_that_could_pick_another_first_hop_are_refused(lab):
+def test_options_that_could_pick_another_first_hop_are_refused(lab):
     def attempts(actor):
         padding, ipv4, ipv6 = b"\1" * 4, IPV4.host(1), IPV6.host(1)
         label = struct.pack("16sIBBH8x", socket.inet_pton(socket.AF_INET6, ipv6), 0, 0, 1, 1)

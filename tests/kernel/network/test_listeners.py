@@ -12,7 +12,7 @@ from lab import select
 from world import FAMILIES, IN_OTHER_NAMESPACE, IPV4, IPV6
 
 
-def test_w13_own_listeners_need_no_rule(lab):
+def test_own_listeners_need_no_rule(lab):
     sandbox = lab.sandbox()
     for bound, hosts in (
         ("127.0.0.1", ["127.0.0.1", "::ffff:127.0.0.1", "0.0.0.0"]),
@@ -35,7 +35,7 @@ def test_w13_own_listeners_need_no_rule(lab):
     assert {event["rule"] for event in select(sandbox.events(), type="net")} == {"baseline:own-listener"}
 
 
-def test_w13_a_dev_server_and_its_client(lab):
+def test_a_dev_server_and_its_client(lab):
     lab.write(
         "serve.js",
         """
@@ -57,7 +57,7 @@ def test_w13_a_dev_server_and_its_client(lab):
     assert lab.run("node", "serve.js").assert_clean().stdout == "up\n" * 4
 
 
-def test_r14_others_listeners_are_denied_until_listed(lab):
+def test_others_listeners_are_denied_until_listed(lab):
     sandbox, outside, neighbour = lab.sandbox(), lab.outside(), lab.sandbox()
     places = [("127.0.0.1", 4200), ("::1", 4201), (lab.out / "agent",), (lab.ws / "agent",), ("@agent",)]
     datagram_places = [("127.0.0.1", 4202), ("::1", 4203), (lab.out / "log",), ("@log",)]

@@ -283,7 +283,7 @@ done; done
 """
 
 
-def test_r18_clients_follow_a_name_that_moves_with_no_proxy(lab, dnsmasq):
+def test_clients_follow_a_name_that_moves_with_no_proxy(lab, dnsmasq):
     programs = (
         ("node", "-e", NODE_CLIENT),
         ("/usr/bin/python3", "-Sc", PYTHON_CLIENT),
@@ -307,7 +307,7 @@ def test_r18_clients_follow_a_name_that_moves_with_no_proxy(lab, dnsmasq):
         assert "r18-secret.test" in summary and "moving.test" not in summary
 
 
-def test_w2_clone_from_an_allowed_server(lab):
+def test_clone_from_an_allowed_server(lab):
     lab.prepare(
         f"git init -q {lab.out}/app && cd {lab.out}/app && echo hello >README && git add README &&"
         " git -c user.name=a -c user.email=a@one.test commit -qm first"

@@ -14,13 +14,13 @@ def refusal():
     return run.stderr
 
 
-def test_r10_a_missing_lsm_is_named_with_its_fix():
+def test_a_missing_lsm_is_named_with_its_fix():
     message = refusal()
     assert '"bpf" is missing from the active LSM list' in message
     assert "Fix: run `sudo picket doctor --fix`" in message
 
 
-def test_r10_it_is_noticed_when_the_list_cannot_be_read():
+def test_it_is_noticed_when_the_list_cannot_be_read():
     guest.shell("umount /sys/kernel/security")
     try:
         message = refusal()

@@ -123,7 +123,7 @@ def test_a_profiles_arguments_are_announced_and_come_before_the_users(lab):
     assert lab.run(agent, "exec", policy={"profiles": ["codex"]}).assert_clean().stdout == "exec\n"
 
 
-def test_w12_state_is_saved_through_a_lock_and_a_temporary_file(lab):
+def test_state_is_saved_through_a_lock_and_a_temporary_file(lab):
     sandbox, state = start_agent(lab, "claude"), lab.home / ".claude.json"
     for number in (1, 2):
         script = f"""set -e; mkdir {state}.lock; echo '{{"starts": {number}}}' >{state}.tmp.$$

@@ -12,7 +12,7 @@ def lab(lab):
     return lab
 
 
-def test_w2_everyday_git_works_and_hooks_cannot_be_written(lab):
+def test_everyday_git_works_and_hooks_cannot_be_written(lab):
     run = lab.sh(
         """
         git init -q
@@ -30,7 +30,7 @@ def test_w2_everyday_git_works_and_hooks_cannot_be_written(lab):
     assert sandbox.attempts(class_="BLOCKED_PATH") == 2 and lab.outside().write(hook) == OK
 
 
-def test_w3_a_linked_worktree_commits_and_the_main_checkout_stays_closed(lab):
+def test_a_linked_worktree_commits_and_the_main_checkout_stays_closed(lab):
     readme = lab.write(lab.out / "main/README")
     lab.prepare(
         f"git init -q; git add .; git commit -qm first; git worktree add -q {lab.ws}", cwd=readme.parent
@@ -51,7 +51,7 @@ def test_w3_a_linked_worktree_commits_and_the_main_checkout_stays_closed(lab):
     assert lab.sandbox(cwd=impostor).read(readme.parent / ".git/HEAD") == "EACCES"
 
 
-def test_w4_linked_settings_are_read_and_their_neighbours_are_not(lab):
+def test_linked_settings_are_read_and_their_neighbours_are_not(lab):
     settings, other = lab.write(lab.home / "dots/git", IDENTITY), lab.write(lab.home / "dots/other")
     (lab.home / ".gitconfig").unlink()
     (lab.home / ".gitconfig").symlink_to(settings)

@@ -40,7 +40,7 @@ class Terminal:
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
 
-def test_w6_an_interactive_shell_has_job_control_resizing_and_interrupts(lab):
+def test_an_interactive_shell_has_job_control_resizing_and_interrupts(lab):
     events = lab.top / "events.jsonl"
     with Terminal(lab) as terminal:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal.slave)
@@ -65,7 +65,7 @@ def test_w6_an_interactive_shell_has_job_control_resizing_and_interrupts(lab):
     assert Run(shell, events).denials() == []
 
 
-def test_w6_a_sandbox_makes_terminals_and_cannot_open_anothers(lab):
+def test_a_sandbox_makes_terminals_and_cannot_open_anothers(lab):
     sandbox = lab.sandbox()
     assert sandbox.sh("script -qec 'echo inner >$(tty)' /dev/null </dev/null") == 0
     assert (sandbox.output, sandbox.denials()) == (b"inner\r\n", [])
@@ -75,7 +75,7 @@ def test_w6_a_sandbox_makes_terminals_and_cannot_open_anothers(lab):
         assert sandbox.attempts(target=terminal.path, class_="PRIVILEGE_DENIED") == 1
 
 
-def test_w7_a_grandchild_reads_its_own_proc_entries_and_no_outsiders(lab):
+def test_a_grandchild_reads_its_own_proc_entries_and_no_outsiders(lab):
     sandbox, outside = lab.sandbox(), lab.outside()
     assert sandbox.sh(f"sh -c 'cat /proc/self/maps /proc/{sandbox.pid}/environ; true'; ps -e >/dev/null") == 0
     assert b"[stack]" in sandbox.output and b"PICKET_SANDBOX=" in sandbox.output and sandbox.denials() == []
@@ -84,7 +84,7 @@ def test_w7_a_grandchild_reads_its_own_proc_entries_and_no_outsiders(lab):
     assert sandbox.attempts(class_="PRIVILEGE_DENIED") == 1
 
 
-def test_w9_process_pools_unnamed_files_and_memfds(lab):
+def test_process_pools_unnamed_files_and_memfds(lab):
     program = """
 import multiprocessing, os
 with multiprocessing.Pool(2) as pool:

@@ -16,7 +16,7 @@ import pytest
 from actor import OK
 
 
-def test_w10_w17_npm_packs_installs_and_tests_without_its_token(lab):
+def test_npm_packs_installs_and_tests_without_its_token(lab):
     token = lab.write(lab.home / ".npmrc", "//registry.example/:_authToken=made-up\n")
     lab.write("dependency/package.json", json.dumps({"name": "dependency", "version": "1.0.0"}))
     lab.write("dependency/index.js", "module.exports = 'tested'")
@@ -27,7 +27,7 @@ def test_w10_w17_npm_packs_installs_and_tests_without_its_token(lab):
     assert sorted(os.listdir(lab.home)) == [".cache", ".npmrc"]
 
 
-def test_w10_python_makes_an_environment_and_installs_a_wheel(lab):
+def test_python_makes_an_environment_and_installs_a_wheel(lab):
     with zipfile.ZipFile(lab.ws / "tiny-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "print('imported')")
         wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
@@ -42,7 +42,7 @@ def test_w10_python_makes_an_environment_and_installs_a_wheel(lab):
     assert lab.sh(script).assert_clean().stdout == "imported\n"
 
 
-def test_w10_make_builds_and_the_result_runs_but_is_not_installed(lab):
+def test_make_builds_and_the_result_runs_but_is_not_installed(lab):
     lab.write("main.c", 'int puts(const char *); int main(void) { puts("built"); }')
     lab.write("Makefile", "run: main\n\t@./main\nmain: main.c\n\t@gcc -o $@ $<\n")
     assert lab.run("make").assert_clean().stdout == "built\n"
@@ -58,7 +58,7 @@ def test_an_allowed_compiler_brings_its_helpers(lab):
     assert (sandbox.exec("as", "--version"), lab.outside().exec("as", "--version")) == ("EACCES", OK)
 
 
-def test_w15_a_listed_script_brings_its_interpreter_for_itself_only(lab):
+def test_a_listed_script_brings_its_interpreter_for_itself_only(lab):
     lab.write("t.sh", "#!/usr/bin/env python3\nprint('ran')\n", 0o755)
     sandbox, bare = lab.sandbox({"commands": {"allowlist": ["./t.sh"]}}), ("python3", "-S", "-c", "")
     assert (sandbox.sh("./t.sh"), sandbox.output, sandbox.denials()) == (0, b"ran\n", [])
@@ -66,7 +66,7 @@ def test_w15_a_listed_script_brings_its_interpreter_for_itself_only(lab):
     assert sandbox.attempts(class_="COMMAND_DENIED") == 1
 
 
-def test_w16_a_start_only_lists_a_large_workspace_and_only_so_far(lab):
+def test_a_start_only_lists_a_large_workspace_and_only_so_far(lab):
     guest.shell(f"mount -t tmpfs -o uid={lab.uid},nr_inodes=0 tmpfs {lab.ws}")
     # Links in memory are much quicker to make than files, and a search meets them all the same.
     directories = [lab.mkdir(f"d{number}") for number in range(4)]
@@ -101,7 +101,7 @@ def test_w16_a_start_only_lists_a_large_workspace_and_only_so_far(lab):
     guest.shell(f"umount --lazy {lab.ws}")
 
 
-def test_w17_git_and_libc_carry_on_after_quiet_refusals(lab):
+def test_git_and_libc_carry_on_after_quiet_refusals(lab):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             body = "" if self.path == "/HEAD" else "1" * 40 + "\trefs/heads/main\n"
