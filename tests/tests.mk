@@ -99,7 +99,7 @@ $(UNIT_PROGRAMS): $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/test_%.o 
 	@$(CC) $(SANITIZE) -o $@ $(LINKED) -lcmocka
 
 $(BUILD)/sanitized/picket.a: $(call objects,sanitized,$(LIBRARY))
-$(BUILD)/tests/unit/tripwires: $(BUILD)/sanitized/user/daemon/retries.o
+$(BUILD)/tests/unit/tripwires: $(BUILD)/sanitized/user/daemon/state/retries.o
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)

@@ -3,7 +3,7 @@
 #include "tree.h"
 
 #include "base/clock.h"
-#include "daemon/retries.h"
+#include "daemon/state/retries.h"
 
 #define TRIPS(name) "TRIPWIRE tripwires." name
 

@@ -1,0 +1,16 @@
+// Each sandbox's DNS sockets, and the unprivileged resolver that serves them. The daemon keeps the
+// sockets open, so when the resolver dies nobody else can take their ports.
+#pragma once
+
+#include "daemon/state/daemon.h"
+
+// Starts the resolver, and again whenever it ends.
+int dns_start(void);
+// Makes the sockets in the network namespace of `member`, or in ours if that is 0.
+int dns_open(struct sandbox *sandbox, pid_t member);
+// Moves an attached sandbox's sockets if its processes are now in another network namespace.
+void dns_follow(struct sandbox *sandbox);
+void dns_close(struct sandbox *sandbox);
+
+// lookups.c: turns the resolver's message into the answer to it.
+void lookups_answer(struct resolver_message *message);

@@ -1,0 +1,108 @@
+#include "daemon/react/fleet.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "bundle/holding.h"
+#include "bundle/member.h"
+#include "control/link.h"
+#include "daemon/react/helper.h"
+#include "daemon/react/metrics.h"
+#include "daemon/react/rollout.h"
+#include "daemon/react/watchdog.h"
+#include "daemon/record/journal.h"
+#include "daemon/state/proof.h"
+#include "log/outbox.h"
+
+// Stands for a sandbox in the records about bundles.
+#define FLEET_ID "fleet"
+#define CURSOR_FILE FLEET_DIRECTORY "/cursor"
+
+static void log_acceptance(const cJSON *state)
+{
+    cJSON *members = must(cJSON_Duplicate(state, true));
+    cJSON_DeleteItemFromObjectCaseSensitive(members, "v");
+    journal_note(FLEET_ID, 0, "fleet", "accept", members);
+    journal_flush();
+}
+
+static struct member member = {&picketd.settings.fleet, FLEET_DIRECTORY, journal_drain, log_acceptance};
+
+static void log_refusal(void)
+{
+    cJSON *members = json_object();
+    json_set_string(members, "reason", member.refusal);
+    json_set_string(members, "sha256", member.refused_hash);
+    journal_note(FLEET_ID, 0, "fleet", "refuse", members);
+    say("the fleet's bundle was refused, and the last good one stays: %s", member.refusal);
+}
+
+static cJSON *take_bundle(const struct buffer *bundle)
+{
+    enum offer_outcome outcome = member_offer(&member, buffer_text(bundle), bundle->length);
+    if (outcome == OFFER_TAKEN)
+        rollout_begin();
+    else if (outcome == OFFER_REFUSED)
+        log_refusal();
+    journal_flush();
+    return member_answer(outcome);
+}
+
+static cJSON *describe_host_status(void)
+{
+    cJSON *status = member_describe(&member);
+    if (watchdog_check() < 0 || proof_renew() < 0)
+        json_set_string(status, "unproven", error_message());
+    if (proof_time())
+        json_set_count(status, "provenAgoMs", (long long)((clock_since_boot() - proof_time()) / NS_PER_MS));
+    json_set_bool(status, "localCeiling", access(CEILING_FILE, F_OK) == 0);
+    metrics_describe_losses(status);
+    rollout_describe(status);
+    return status;
+}
+
+static int on_request(int channel)
+{
+    AUTO_MESSAGE struct message request = {0};
+    int received = link_receive(channel, &request, MSG_DONTWAIT);
+    if (received < 0)
+        return received == -EAGAIN ? 0 : received;
+    bool is_offer = text_equal(json_string(request.body, "op", ""), "bundle");
+    AUTO_MESSAGE struct message reply = {is_offer ? take_bundle(&request.payload) : describe_host_status()};
+    return link_send(channel, &reply, MSG_DONTWAIT);
+}
+
+static int on_log_request(int channel)
+{
+    return outbox_serve(channel, &picketd.log, CURSOR_FILE);
+}
+
+static void on_start(void);
+
+static struct helper helper = {"picket-fleet", on_start, .serve = on_request, .serve_second = on_log_request};
+
+static void on_start(void)
+{
+    AUTO_JSON cJSON *settings = member_describe(&member);
+    link_send(helper.channel, &(struct message){settings, member.credentials}, MSG_DONTWAIT);
+}
+
+int fleet_prepare(void)
+{
+    return member.settings->credentials ? member_open(&member) : 0;
+}
+
+// A host that has left its fleet, or cannot reach it, still holds its last bundle.
+int fleet_start(void)
+{
+    rollout_begin();
+    if (!member.name)
+        return 0;
+    TRY(directory_make(FLEET_DIRECTORY, 0755));
+    // Users' commands read the ceiling, to answer as the kernel would. All else in there is root's alone.
+    if (chmod(STATE_DIRECTORY, 0711) < 0)
+        return fail_errno("cannot open " FLEET_DIRECTORY " to users");
+    return helper_start(&helper);
+}

@@ -1,0 +1,27 @@
+// An unprivileged program that the daemon keeps running, and talks to without ever waiting for it.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "daemon/state/daemon.h"
+
+#include "base/packet.h"
+
+struct helper {
+    const char *program;
+    void (*on_start)(void); // Each time; what the last one knew is gone.
+    void (*on_message)(void *message);
+    size_t message_bytes; // Of every message from it.
+    // In place of those two, for one that reads its channel itself. A failure replaces the program.
+    int (*serve)(int channel);
+    int (*serve_second)(int channel); // If set, it gets another channel, on the next descriptor.
+
+    pid_t pid;
+    int channel, second_channel;
+    struct event *readable, *second_readable, *restart;
+};
+
+// Starts it, and again whenever it ends.
+int helper_start(struct helper *helper);
+// Does nothing while it is down. One that has stopped reading is replaced.
+void helper_send(struct helper *helper, struct packet packet);

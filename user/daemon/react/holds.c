@@ -1,0 +1,238 @@
+#include "daemon/react/holds.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "control/review_protocol.h"
+#include "daemon/react/displaced.h"
+#include "daemon/record/journal.h"
+#include "daemon/state/registry.h"
+#include "event/vocabulary.h"
+#include "host/process.h"
+
+#define REVIEWERS_PER_SANDBOX 4
+#define MAX_REVIEWERS 64
+#define HOLDS_PER_SANDBOX 256
+
+struct hold {
+    uint64_t serial, key;
+    cJSON *job;
+    char *allowed, *denied; // The members of its record, either way.
+    pid_t reviewer;         // 0 while it waits for one.
+    struct event *readable;
+    pid_t stopped; // The caller, if the kernel had to stop it.
+};
+
+static VECTOR(struct hold *) holds;
+
+static void start_waiting(void);
+
+static size_t count_holds(uint64_t serial, bool must_run)
+{
+    size_t count = 0;
+    vector_each(hold, &holds)
+        count += (!serial || (*hold)->serial == serial) && (!must_run || (*hold)->reviewer);
+    return count;
+}
+
+static void forget(struct hold *hold)
+{
+    size_t kept = 0;
+    vector_each(other, &holds)
+        if (*other != hold)
+            holds.items[kept++] = *other;
+    holds.count = kept;
+    cJSON_Delete(hold->job);
+    free(hold->allowed);
+    free(hold->denied);
+    free(hold);
+}
+
+// The kernel then denies the call and logs it.
+static void cut_short(uint64_t key, pid_t stopped)
+{
+    bpf_map_update_elem(picketd.kernel.maps[MAP_HOLDS], &key, &(struct pk_hold){.is_announced = true},
+                        BPF_EXIST);
+    if (stopped > 0)
+        kill(stopped, SIGCONT);
+}
+
+static void log_decision(struct sandbox *sandbox, const struct hold *hold, const char *reason)
+{
+    AUTO_BUFFER struct buffer members = {0};
+    buffer_format(&members, "%s,\"review\":\"%s\"", reason ? hold->denied : hold->allowed,
+                  reason ? "refused" : "passed");
+    if (reason)
+        record_add_string(&members, "reason", reason);
+    journal_claim(sandbox, members.bytes, reason);
+    journal_flush();
+}
+
+static void end_review(struct hold *hold, int channel)
+{
+    event_free(hold->readable);
+    close(channel);
+    int status = 0;
+    kill(hold->reviewer, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(hold->reviewer, &status, 0));
+    struct sandbox *sandbox = registry_by_serial(hold->serial);
+    if (status != 0) {
+        cut_short(hold->key, hold->stopped);
+        if (sandbox)
+            log_decision(sandbox, hold, REVIEW_PROGRAM " failed");
+    }
+    forget(hold);
+    start_waiting();
+}
+
+static void on_report(evutil_socket_t channel, short what, void *context)
+{
+    struct hold *hold = context;
+    static char text[REVIEW_MAX_REPORT_BYTES];
+    ssize_t length = recv(channel, text, sizeof text, MSG_DONTWAIT);
+    if (length < 0 && errno == EAGAIN)
+        return;
+    AUTO_JSON cJSON *report = length > 0 ? cJSON_ParseWithLength(text, (size_t)length) : NULL;
+    struct sandbox *sandbox = registry_by_serial(hold->serial);
+    if (!report || !sandbox) {
+        end_review(hold, channel);
+        return;
+    }
+    AUTO_FREE char *reason = json_raw_string(report, "reason");
+    log_decision(sandbox, hold, reason);
+    displaced_note(hold->serial, json_string(hold->job, "target", ""), report);
+    send(channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+// Returns a descriptor.
+static int write_job(const struct sandbox *sandbox, const struct hold *hold)
+{
+    json_copy_member(hold->job, json_member(sandbox->record, "context"), "workspace");
+    json_copy_member(hold->job, sandbox->record, "commits");
+    displaced_describe(hold->serial, json_string(hold->job, "to", json_string(hold->job, "target", "")),
+                       hold->job);
+    AUTO_FREE char *text = json_text(hold->job);
+    AUTO_CLOSE int job = memfd_create("job", MFD_CLOEXEC);
+    if (job < 0 || pwrite(job, text, strlen(text), 0) != (ssize_t)strlen(text))
+        return fail_errno("cannot write a job");
+    return take_descriptor(&job);
+}
+
+static int start_reviewer(const struct sandbox *sandbox, struct hold *hold)
+{
+    AUTO_CLOSE int job = write_job(sandbox, hold);
+    TRY(job);
+    // Above the numbers that the reviewer's descriptors get.
+    AUTO_CLOSE int map = fcntl(picketd.kernel.maps[MAP_HOLDS], F_DUPFD_CLOEXEC, REVIEW_HOLDS + 1);
+    int ends[2];
+    if (map < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot make a channel");
+    AUTO_CLOSE int channel = ends[0];
+    AUTO_CLOSE int far_end = ends[1];
+    AUTO_FREE char *program = process_sibling(REVIEW_PROGRAM);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, job, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, far_end, HELPER_CHANNEL);
+    posix_spawn_file_actions_adddup2(&actions, map, REVIEW_HOLDS);
+    posix_spawn_file_actions_addclosefrom_np(&actions, REVIEW_HOLDS + 1);
+    errno =
+        posix_spawn(&hold->reviewer, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
+    int result = errno ? fail_errno("cannot start %s", program) : 0;
+    posix_spawn_file_actions_destroy(&actions);
+    TRY(result);
+    hold->readable =
+        must(event_new(picketd.loop, take_descriptor(&channel), EV_READ | EV_PERSIST, on_report, hold));
+    return event_add(hold->readable, NULL);
+}
+
+// An event can have waited in the ring for a daemon, long after its call was denied.
+static bool is_still_held(uint64_t key)
+{
+    struct pk_hold hold;
+    return bpf_map_lookup_elem(picketd.kernel.maps[MAP_HOLDS], &key, &hold) == 0 &&
+           clock_since_boot() < hold.deadline_ns;
+}
+
+static void start_waiting(void)
+{
+    for (size_t index = 0; index < holds.count && count_holds(0, true) < MAX_REVIEWERS;) {
+        struct hold *hold = holds.items[index];
+        if (hold->reviewer || count_holds(hold->serial, true) >= REVIEWERS_PER_SANDBOX) {
+            index++;
+            continue;
+        }
+        const struct sandbox *sandbox = registry_by_serial(hold->serial);
+        if (!sandbox || !is_still_held(hold->key) || start_reviewer(sandbox, hold) < 0) {
+            cut_short(hold->key, hold->stopped);
+            forget(hold);
+        }
+    }
+}
+
+static void add_text(cJSON *job, const char *key, const char *bytes, size_t length)
+{
+    AUTO_FREE char *text = length ? must(strndup(bytes, length)) : NULL;
+    json_set_string(job, key, text);
+}
+
+static cJSON *describe_job(const struct decoded_event *event)
+{
+    const struct pk_event *head = &event->head;
+    cJSON *job = json_object();
+    AUTO_FREE char *key = format_string("%" PRIx64, (uint64_t)head->hold_key);
+    json_set_string(job, "key", key);
+    json_set_count(job, "pid", head->pid);
+    json_set_count(job, "thread", head->held.thread);
+    json_set_bool(job, "isStopped", head->held.is_stopped);
+    json_set_count(job, "op", head->op);
+    json_set_count(job, "kind", head->kind);
+    json_set_count(job, "targetFormat", head->held.target_format);
+    json_set_count(job, "toFormat", head->held.other_format);
+    add_text(job, "target", event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
+    add_text(job, "to", event->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
+    add_text(job, "rule", event->rule_name, head->rule_name_length);
+    add_text(job, "program", head->chain[0], sizeof head->chain[0]);
+    return job;
+}
+
+// Returns a string to free.
+static char *describe_outcome(struct decoded_event event, enum pk_class class)
+{
+    struct buffer members = {0};
+    event.head.class = class;
+    event.head.flags &= ~(PK_EVENT_HELD | PK_EVENT_NEEDS_REVIEW);
+    // As for any other open, an allowed one is on record as a write.
+    if (class == PK_ALLOWED && event.head.op == PK_OP_CREATE)
+        event.head.op = PK_OP_WRITE;
+    record_add_event(&members, &event);
+    return buffer_take(&members);
+}
+
+void holds_observe(const struct decoded_event *event)
+{
+    const struct pk_event *head = &event->head;
+    pid_t stopped = head->held.is_stopped ? (pid_t)head->pid : 0;
+    if (count_holds(head->sandbox_serial, false) >= HOLDS_PER_SANDBOX) {
+        cut_short(head->hold_key, stopped);
+        return;
+    }
+    struct hold *hold = allocate(sizeof *hold);
+    *hold = (struct hold){head->sandbox_serial,
+                          head->hold_key,
+                          describe_job(event),
+                          describe_outcome(*event, PK_ALLOWED),
+                          describe_outcome(*event, head->class),
+                          .stopped = stopped};
+    vector_push(&holds, hold);
+    start_waiting();
+}

@@ -1,0 +1,21 @@
+// A sandbox from the moment it is in force: watching it and ending it.
+#pragma once
+
+#include "daemon/state/daemon.h"
+
+// Starts watching its launcher and its expiry.
+void lifecycle_watch(struct sandbox *sandbox);
+// After its expiry has changed.
+void lifecycle_schedule(struct sandbox *sandbox);
+bool lifecycle_has_expired(const struct sandbox *sandbox);
+// Ends it: kills its processes unless the reason is "detached", logs, and frees everything.
+// That may finish later or before this returns, so the pointer must not be used again.
+void lifecycle_end(struct sandbox *sandbox, const char *reason);
+// Undoes a start that failed, and logs its end if the log has its start.
+void lifecycle_abandon(struct sandbox *sandbox);
+// Frees what is left of a sandbox whose end the log has already, or whose start it never had.
+void lifecycle_release(struct sandbox *sandbox);
+// Waits until the log has the sandbox's end. Until then, the saved record has that for the next daemon.
+void lifecycle_delete_record(const char *id);
+// The regular round: harvests, and notices cgroups that are gone.
+void lifecycle_sweep(void);

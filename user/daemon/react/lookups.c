@@ -1,0 +1,162 @@
+// Decides which names a sandbox may look up, and puts the answers in force.
+#include <bpf/bpf.h>
+#include <sodium.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/react/dns.h"
+#include "daemon/react/lifecycle.h"
+#include "daemon/react/routine_names.h"
+#include "daemon/record/journal.h"
+#include "daemon/state/generations.h"
+#include "daemon/state/names.h"
+#include "daemon/state/registry.h"
+#include "host/process.h"
+#include "policy/destination.h"
+#include "shared/endpoint.h"
+
+// The process is waiting for its answer, so it is still there to be read. Returns its exe, to free.
+static char *identify_client(const struct sandbox *sandbox, uint32_t port, struct pk_event *head)
+{
+    __u32 client = PK_DNS_CLIENT(sandbox->shared->slot, port & 0xffff), pid = 0;
+    struct process process;
+    if (bpf_map_lookup_elem(picketd.kernel.maps[MAP_DNS_CLIENTS], &client, &pid) < 0 ||
+        process_read((pid_t)pid, &process) < 0) {
+        head->flags |= PK_EVENT_NO_PROCESS;
+        return NULL;
+    }
+    head->pid = pid;
+    head->ppid = (__u32)process.parent;
+    head->uid = process.uid;
+    head->process_start_ns = process.start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    memcpy(head->chain[0], process.name, sizeof head->chain[0]);
+    return process_link((pid_t)pid, "exe");
+}
+
+// `host` is empty if what was asked is no host name.
+static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *host,
+                        const struct verdict *verdict)
+{
+    // The verdict's name for the rule is complete, with any "ceiling:".
+    struct decoded_event event = {
+        .head = {.op = PK_OP_RESOLVE,
+                 .class = verdict->class,
+                 .rule = PK_RULE_FIRST_LISTED,
+                 .response = verdict->response,
+                 .flags = (verdict->audited ? PK_EVENT_AUDIT : 0) | (verdict->quiet ? PK_EVENT_QUIET : 0),
+                 .rule_name_length = (__u16)strlen(verdict->rule_name)},
+        .rule_name = verdict->rule_name,
+    };
+    AUTO_FREE char *exe = identify_client(sandbox, message->client_port, &event.head);
+    const char *texts[PK_TEXT_COUNT] = {"", *host ? host : message->name, host, exe ? exe : ""};
+    for (size_t which = 0; which < PK_TEXT_COUNT; which++) {
+        event.text[which] = texts[which];
+        event.head.text_length[which] = (__u16)strlen(texts[which]);
+    }
+    journal_refusal(sandbox, &event);
+}
+
+// An address for a mocked name that no router forwards: in 240.0.0.0/8, or the discard prefix 100::/64.
+static struct pk_endpoint placeholder_for(const char *host, const struct pk_endpoint *stand_in)
+{
+    uint32_t hash[4];
+    crypto_generichash((unsigned char *)hash, sizeof hash, (const unsigned char *)host, strlen(host), NULL,
+                       0);
+    struct pk_endpoint placeholder = {.address = {PK_WORD(1, 0, 0, 0), 0, hash[0], hash[1]}};
+    if (pk_is_ipv4(stand_in))
+        pk_set_ipv4(&placeholder, (hash[0] & ~0xffU) | 240);
+    return placeholder;
+}
+
+static struct name_verdict judge(const struct sandbox *sandbox, struct rulebook rules, const char *host)
+{
+    if (sandbox->shared->tripped)
+        return (struct name_verdict){verdict_builtin(PK_TRIPWIRE, PK_RULE_TRIPPED)};
+    if (lifecycle_has_expired(sandbox))
+        return (struct name_verdict){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
+    if (!rules.policy || !*host)
+        return (struct name_verdict){verdict_builtin(PK_EGRESS_DENIED, PK_RULE_UNJUDGEABLE)};
+    return query_name(rules, host);
+}
+
+static uint64_t expiry_after(uint32_t ttl)
+{
+    return clock_since_boot() + ((uint64_t)MIN(ttl, RESOLVER_MAX_TTL) + NAME_GRACE_SECONDS) * NS_PER_SECOND;
+}
+
+static void add_address(struct resolver_message *message, const struct pk_endpoint *endpoint)
+{
+    memcpy(message->addresses[message->address_count++], endpoint->address, sizeof endpoint->address);
+}
+
+static void add_loopback_addresses(struct resolver_message *message)
+{
+    struct pk_endpoint loopback = {0};
+    pk_set_loopback(&loopback);
+    add_address(message, &loopback);
+    pk_set_ipv4(&loopback, PK_WORD(127, 0, 0, 1));
+    add_address(message, &loopback);
+}
+
+// A probe that has no network must not let a name out either. The name leads to an address in PROBE_NETWORK,
+// which no router forwards, and is judged there like any other answer.
+static bool answer_probe(struct sandbox *sandbox, const char *host, struct resolver_message *message)
+{
+    if (!sandbox->is_probe || sandbox->dns_namespace == process_namespace(getpid(), "net"))
+        return false;
+    struct pk_endpoint nowhere = {0};
+    pk_set_ipv4(&nowhere, 0);
+    nowhere = placeholder_for(host, &nowhere);
+    nowhere.address[3] |= PK_WORD(1, 0, 0, 0);
+    message->address_count = 0; // A real answer would take the place of a mock's placeholder too.
+    if (names_store(sandbox, nowhere.address, host, expiry_after(RESOLVER_MAX_TTL), false) == 0)
+        add_address(message, &nowhere);
+    return true;
+}
+
+static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const char *host,
+                         struct resolver_message *message)
+{
+    struct name_verdict answer = judge(sandbox, rules, host);
+    struct verdict *verdict = &answer.verdict;
+    bool is_unlisted = verdict->class != PK_ALLOWED && verdict->rule == PK_RULE_EGRESS;
+    if (verdict->mocked) {
+        struct pk_endpoint placeholder = placeholder_for(host, &verdict->mock);
+        if (names_store(sandbox, placeholder.address, host, expiry_after(RESOLVER_MAX_TTL), true) == 0)
+            add_address(message, &placeholder);
+    } else if (host_name_is_localhost(host) && (is_unlisted || verdict->class == PK_ALLOWED)) {
+        add_loopback_addresses(message);
+        return;
+    }
+    message->proceed = answer.may_forward && !answer_probe(sandbox, host, message);
+    verdict->quiet |= is_unlisted && name_is_routine(sandbox, rules, host);
+    if (verdict->class != PK_ALLOWED)
+        log_refusal(sandbox, message, host, verdict);
+}
+
+void lookups_answer(struct resolver_message *message)
+{
+    bool asks = message->kind == RESOLVER_ASK;
+    size_t count = MIN(message->address_count, RESOLVER_MAX_ADDRESSES);
+    message->kind = asks ? RESOLVER_VERDICT : RESOLVER_STORED;
+    message->name[PK_NAME_MAX] = '\0';
+    message->proceed = message->address_count = 0;
+    struct sandbox *sandbox = registry_by_serial(message->serial);
+    if (!sandbox)
+        return;
+
+    CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
+    char host[PK_NAME_MAX + 1];
+    if (!host_name_normalise(message->name, host))
+        *host = '\0';
+    if (asks) {
+        give_verdict(sandbox, rules, host, message);
+        return;
+    }
+    message->proceed = judge(sandbox, rules, host).may_forward;
+    for (size_t index = 0; message->proceed && index < count; index++)
+        message->proceed =
+            names_store(sandbox, message->addresses[index], host, expiry_after(message->ttl), false) == 0;
+}

@@ -1,0 +1,319 @@
+// Making a sandbox: for a launcher's waiting child, or around a cgroup that exists.
+#include <poll.h>
+#include <sys/pidfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "daemon/react/dns.h"
+#include "daemon/react/lifecycle.h"
+#include "daemon/react/watchdog.h"
+#include "daemon/record/journal.h"
+#include "daemon/serve/requests.h"
+#include "daemon/state/generations.h"
+#include "daemon/state/limits.h"
+#include "daemon/state/names.h"
+#include "daemon/state/placement.h"
+#include "daemon/state/registry.h"
+#include "daemon/state/scratch.h"
+#include "host/cgroup.h"
+#include "host/process.h"
+
+#define SANDBOXES_PER_USER 128
+#define MAX_NAME_LENGTH 128
+
+static bool is_valid_name(const char *name)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@:-";
+    return *name && *name != '-' && !name[strspn(name, allowed)] && strlen(name) <= MAX_NAME_LENGTH;
+}
+
+static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
+{
+    if (name && !is_valid_name(name))
+        return fail(EINVAL, "a name has up to %d letters, digits and _.@:- and does not start with -",
+                    MAX_NAME_LENGTH);
+    unsigned owned = 0;
+    each_sandbox(sandbox) {
+        bool has_name =
+            name && sandbox->owner == owner && text_equal(json_string(sandbox->record, "name", ""), name);
+        // The last run of a restarted service may not have been swept up yet.
+        AUTO_CLOSE int cgroup = has_name ? registry_open_cgroup(sandbox) : -1;
+        if (cgroup == -ESTALE) {
+            lifecycle_end(sandbox, "cgroup-removed");
+            continue;
+        }
+        if (has_name)
+            return fail(EEXIST, "a live sandbox is already called \"%s\"", name);
+        owned += sandbox->owner == owner;
+    }
+    if (caller != 0 && owned >= SANDBOXES_PER_USER)
+        return fail(EDQUOT, "you have reached the limit of %d live sandboxes a user", SANDBOXES_PER_USER);
+    return 0;
+}
+
+static cJSON *new_record(const struct request *request, const char *kind)
+{
+    static const char *const copied[] = {"name",       "command",  "labels",  "policy", "policyFile",
+                                         "policyHash", "profiles", "context", "commits"};
+    const cJSON *body = request->message.body;
+    bool is_root = request->peer.uid == 0;
+    cJSON *record = json_object();
+    json_set_string(record, "kind", kind);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(record, body, copied[index]);
+    if (is_root)
+        json_copy_member(record, body, "containerId");
+    json_set_bool(record, "isSilent", is_root && json_is_true(json_member(body, "context"), "probe"));
+    json_set_count(record, "ownerUid", is_root ? json_count(body, "ownerUid", 0) : request->peer.uid);
+    json_set_count(record, "uid", is_root ? json_count(body, "uid", 0) : request->peer.uid);
+    json_set_count(record, "startedMs", (long long)(clock_since_boot() / NS_PER_MS));
+    json_set_count(record, "generation", 1);
+    json_set_count(record, "logAfter", (long long)picketd.log.written_sequence);
+    return record;
+}
+
+static uint32_t own_ipc_namespace(pid_t member)
+{
+    uint32_t namespace = member ? process_namespace(member, "ipc") : 0;
+    return namespace == process_namespace(getpid(), "ipc") || namespace == process_namespace(1, "ipc")
+               ? 0
+               : namespace;
+}
+
+// Does all that has no effect on a process yet. `shape` has the serial, flags and launcher. The record is
+// saved first, so that a crash at any later point leaves something for the next daemon to find.
+static int prepare(struct request *request, cJSON **record, struct pk_sandbox shape, const char *path,
+                   pid_t member, struct sandbox **made)
+{
+    TRY(watchdog_check());
+    TRY(check_name_and_quota(json_string(*record, "name", NULL), (uid_t)json_count(*record, "ownerUid", 0),
+                             request->peer.uid));
+    int slot = kernel_free_slot(&picketd.kernel);
+    TRY(slot);
+    AUTO_FREE char *root = shape.launcher_pid ? NULL : json_raw_string(request->message.body, "root");
+    struct published published;
+    TRY(generations_publish(request, *record, root, 0, &published));
+    json_set_string(*record, "cgroup", path);
+    json_set_bool(*record, "isStarting", true);
+    struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, TAKE(*record));
+
+    int result = registry_save(sandbox);
+    AUTO_CLOSE int cgroup = result < 0             ? result
+                            : sandbox->is_attached ? cgroup_open(path)
+                                                   : cgroup_make(path);
+    shape.cgroup_id = cgroup_id(cgroup);
+    shape.depth = cgroup_depth(path);
+    shape.generation = published.generation;
+    shape.fleet_ceiling = published.fleet.enforced;
+    shape.audited_ceiling = published.fleet.audited;
+    shape.expires_ns = published.expires_ns;
+    shape.ipc_namespace = own_ipc_namespace(member);
+    result = cgroup < 0 ? cgroup : kernel_fill_slot(&picketd.kernel, (uint32_t)slot, &shape);
+    if (result < 0) {
+        generations_discard(&published, sandbox->owner);
+        return result;
+    }
+    sandbox->scratch = sandbox->is_attached ? -1 : scratch_open(sandbox->record, member);
+    limits_start_watching(sandbox);
+    record_set_exact(sandbox->record, "cgroupId", shape.cgroup_id);
+    // A launched sandbox's cgroup is still empty.
+    TRY((sandbox->is_attached ? limits_plan : limits_apply)(sandbox, sandbox->record));
+    names_load_hosts_file(sandbox, root);
+    return dns_open(sandbox, member);
+}
+
+static int log_start(struct request *request, struct sandbox *sandbox)
+{
+    static const char *const copied[] = {"name", "kind", "command", "labels", "containerId", "cgroup", "uid"};
+    cJSON *members = describe_policy(sandbox);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(members, sandbox->record, copied[index]);
+    json_set_string(members, "bootId", picketd.log.boot_id);
+    json_set_string(members, "logId", picketd.log.id);
+    AUTO_FREE char *key =
+        base64_encode(picketd.log.key.public_part.bytes, sizeof picketd.log.key.public_part.bytes);
+    json_set_string(members, "logKey", key);
+    json_set_string(members, "version", PICKET_VERSION);
+    describe_host(request, sandbox, members);
+    cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "isStarting");
+    return journal_commit_change(sandbox, "sandbox", "start", members);
+}
+
+static int put_in_force(struct request *request, struct sandbox *sandbox)
+{
+    TRY(log_start(request, sandbox));
+    TRY(kernel_confine(&picketd.kernel, sandbox->shared));
+    return sandbox->is_attached ? limits_settle(sandbox) : 0;
+}
+
+static int answer(struct request *request, struct sandbox *sandbox)
+{
+    json_set_string(request->reply.body, "id", sandbox->id);
+    json_copy_member(request->reply.body, sandbox->record, "name");
+    json_copy_member(request->reply.body, sandbox->record, "cgroup");
+    json_copy_member(request->reply.body, sandbox->record, "logAfter");
+    json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
+    lifecycle_watch(sandbox);
+    return 0;
+}
+
+// Keeps the cause through the clean-up.
+static int give_up(struct sandbox *sandbox, int result)
+{
+    AUTO_FREE char *cause = copy_string(error_message());
+    if (sandbox)
+        lifecycle_abandon(sandbox);
+    return fail(-result, "%s", cause);
+}
+
+// A policy can make a program misbehave, so a user may only confine a process that has, and
+// can get, no more than that user's own rights.
+static int check_child(const struct peer *peer, pid_t pid)
+{
+    struct process child;
+    TRY(process_read(pid, &child));
+    if (child.parent != peer->pid)
+        return fail(EPERM,
+                    "process %d is not the caller's child; picket must run in the daemon's pid namespace",
+                    pid);
+    if (peer->uid != 0 &&
+        (child.uid != peer->uid || !child.has_one_uid || !child.cannot_gain || child.threads != 1))
+        return fail(EPERM, "process %d has, or could gain, other rights than the caller's", pid);
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
+    return !cgroup || registry_holding(cgroup) ? fail(EPERM, "process %d is already in a sandbox", pid) : 0;
+}
+
+static int move_child(struct sandbox *sandbox, pid_t child, int handle)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    TRY(cgroup);
+    // While the process exists, its number can mean no other.
+    struct pollfd ended = {.fd = handle, .events = POLLIN};
+    if (poll(&ended, 1, 0) == 0) {
+        TRY(cgroup_add_process(cgroup, child));
+        TRY(limits_rank_for_killing(child));
+    }
+    return poll(&ended, 1, 0) == 0 ? 0 : fail(ESRCH, "the command's process ended before it was confined");
+}
+
+int request_start(struct request *request)
+{
+    long long number = json_count(request->message.body, "pid", 0);
+    pid_t child = number <= INT32_MAX ? (pid_t)number : 0;
+    AUTO_CLOSE int handle = pidfd_open(child, 0);
+    if (handle < 0)
+        return fail_errno("there is no process %d", child);
+    TRY(check_child(&request->peer, child));
+    struct process launcher;
+    TRY(process_read(request->peer.pid, &launcher));
+
+    AUTO_JSON cJSON *record = new_record(request, "run");
+    json_set_count(record, "launcherStart", (long long)launcher.start_ticks);
+    struct pk_sandbox shape = {.serial = registry_new_serial(), .launcher_pid = (__u32)request->peer.pid};
+    char id[ID_LENGTH + 1];
+    registry_spell_id(shape.serial, id);
+    TRY(scratch_verify(record, child, request->peer.pid));
+    AUTO_FREE char *mirror = placement_prepare(child, record);
+    if (!mirror)
+        return -EIO;
+    AUTO_FREE char *path = path_join(mirror, id);
+    struct sandbox *sandbox = NULL;
+    int result = prepare(request, &record, shape, path, child, &sandbox);
+    if (result == 0)
+        result = placement_restrict(sandbox);
+    if (result == 0)
+        result = put_in_force(request, sandbox);
+    if (result == 0)
+        result = move_child(sandbox, child, handle);
+    if (result < 0 && !sandbox)
+        cgroup_remove_if_empty(mirror);
+    return result < 0 ? give_up(sandbox, result) : answer(request, sandbox);
+}
+
+static bool holds_process(const char *path, pid_t pid)
+{
+    AUTO_FREE char *cgroup = cgroup_of_process(pid);
+    return !cgroup || path_is_within(cgroup, path);
+}
+
+static int check_attachable(const char *path)
+{
+    if (text_equal(path, "/"))
+        return fail(EINVAL, "the root cgroup is the whole host, and cannot be confined");
+    if (holds_process(path, getpid()) || cgroup_is_mirror(path) || cgroup_is_launched(path))
+        return fail(EINVAL, "%s holds the daemon or its own sandboxes, and cannot be confined", path);
+    if (holds_process(path, 1))
+        return fail(EINVAL, "%s holds process 1, and cannot be confined", path);
+    const struct sandbox *outer = registry_holding(path);
+    if (outer)
+        return fail(EEXIST, "%s is already confined, by sandbox %s", path, outer->id);
+    each_sandbox(inner) {
+        AUTO_CLOSE int cgroup = registry_open_cgroup(inner);
+        AUTO_FREE char *inner_path = cgroup < 0 ? NULL : cgroup_path(cgroup);
+        if (inner_path && path_is_within(inner_path, path))
+            return fail(EEXIST, "%s holds sandbox %s, and sandboxes do not nest", path, inner->id);
+    }
+    return 0;
+}
+
+// Confinement from the first exec would pass over whatever runs there already.
+static int check_only_member(int cgroup, const char *path, pid_t starting)
+{
+    AUTO_PIDS pid_list members = {0};
+    cgroup_list_processes(cgroup, &members);
+    vector_each(member, &members)
+        if (*member != starting)
+            return fail(EBUSY, "%s already holds process %d, which would stay unconfined; end it first", path,
+                        *member);
+    return 0;
+}
+
+// A cgroup that hands controllers down can hold no process, so the canary then joins a member.
+static int prove_attached(int cgroup)
+{
+    int result = kernel_prove_confined(cgroup);
+    if (result != -EBUSY && result != -EOPNOTSUPP)
+        return result;
+    pid_t member = cgroup_oldest_process(cgroup);
+    AUTO_FREE char *leaf_path = member ? cgroup_of_process(member) : NULL;
+    AUTO_CLOSE int leaf = leaf_path ? cgroup_open(leaf_path) : -1;
+    return leaf < 0 ? kernel_prove_enforcing(&picketd.kernel) : kernel_prove_confined(leaf);
+}
+
+int request_attach(struct request *request)
+{
+    const cJSON *body = request->message.body;
+    AUTO_FREE char *named = json_raw_string(body, "cgroup");
+    AUTO_CLOSE int cgroup = cgroup_open(named ? named : "/");
+    TRY(cgroup);
+    AUTO_FREE char *path = cgroup_path(cgroup);
+    if (!path)
+        return fail(EINVAL, "that cgroup is not under %s", cgroup_mount());
+    TRY(check_attachable(path));
+    pid_t member = (pid_t)json_count(body, "pid", 0);
+    bool from_exec = json_is_true(body, "fromExec");
+    if (from_exec)
+        TRY(check_only_member(cgroup, path, member));
+    else if (holds_process(path, request->peer.pid))
+        return fail(
+            EINVAL,
+            "%s holds this command too, and so the shell that could detach it; run it from another cgroup",
+            path);
+
+    AUTO_JSON cJSON *record = new_record(request, "attach");
+    const char *name = json_string(body, "defaultName", "");
+    if (!json_member(record, "name") && is_valid_name(name))
+        json_set_string(record, "name", name);
+    struct pk_sandbox shape = {.serial = registry_new_serial(),
+                               .flags = from_exec ? PK_SANDBOX_FROM_EXEC : 0};
+    struct sandbox *sandbox = NULL;
+    int result = prepare(request, &record, shape, path, member, &sandbox);
+    if (result == 0)
+        result = put_in_force(request, sandbox);
+    if (result == 0)
+        result = prove_attached(cgroup);
+    return result < 0 ? give_up(sandbox, result) : answer(request, sandbox);
+}

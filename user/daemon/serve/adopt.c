@@ -1,0 +1,178 @@
+#include "daemon/serve/adopt.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "daemon/react/alerts.h"
+#include "daemon/react/dns.h"
+#include "daemon/react/lifecycle.h"
+#include "daemon/react/response.h"
+#include "daemon/react/rollout.h"
+#include "daemon/record/journal.h"
+#include "daemon/serve/requests.h"
+#include "daemon/state/generations.h"
+#include "daemon/state/limits.h"
+#include "daemon/state/names.h"
+#include "daemon/state/placement.h"
+#include "daemon/state/registry.h"
+#include "daemon/state/scratch.h"
+#include "host/cgroup.h"
+
+#define REMOVAL_ATTEMPTS 500
+#define REMOVAL_RETRY_US 2000
+
+static void remove_launched(const cJSON *record)
+{
+    AUTO_FREE char *path = json_raw_string(record, "cgroup");
+    AUTO_CLOSE int cgroup =
+        path && text_equal(json_string(record, "kind", ""), "run") ? cgroup_open(path) : -1;
+    for (int attempt = 0; cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 &&
+                          placement_remove(path, 0) < 0;
+         attempt++)
+        usleep(REMOVAL_RETRY_US);
+}
+
+// An attached cgroup is its manager's, so it is not killed. Its path may have come to mean another.
+static void report_lapse(const char *id, const cJSON *record)
+{
+    AUTO_CLOSE int cgroup = text_equal(json_string(record, "kind", ""), "attach")
+                                ? cgroup_open_id(record_exact(record, "cgroupId"))
+                                : -1;
+    AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
+    AUTO_FREE char *own = cgroup_of_process(getpid());
+    bool can_freeze = path && !(own && path_is_within(own, path));
+    AUTO_FREE char *outcome =
+        can_freeze && file_write(cgroup, "cgroup.freeze", "1") == 0
+            ? format_string("its cgroup is frozen until 0 is written to %s%s/cgroup.freeze", cgroup_mount(),
+                            path)
+            : copy_string(path ? "its cgroup cannot be frozen, and is unconfined" : "it has ended");
+    AUTO_FREE char *shown = text_escaped(outcome);
+    AUTO_FREE char *summary = format_string(
+        "sandbox %s was no longer enforced, as its pins were removed while no daemon ran; %s", id, shown);
+    alerts_raise_for_host(summary);
+}
+
+static void log_end(const char *id, const cJSON *record)
+{
+    uid_t owner = (uid_t)json_count(record, "ownerUid", 0);
+    journal_loss(id, owner, (uint64_t)json_count(record, "denialsLost", 0),
+                 (uint64_t)json_count(record, "allowedLost", 0));
+    cJSON *members = json_object();
+    json_set_string(members, "reason", json_string(record, "endReason", "lapsed"));
+    json_copy_member(members, record, "name");
+    json_copy_member(members, record, "status");
+    json_copy_member(members, record, "denials");
+    journal_note(id, owner, "sandbox", "end", members);
+}
+
+// A record that the kernel does not know: its start or end was cut short, its end found no room in the log,
+// or the pins were lost and enforcement with them. What `run` started must not go on unconfined.
+static void clear_lapsed(const char *id)
+{
+    journal_resolve_change(id);
+    AUTO_JSON cJSON *record = registry_load(id);
+    remove_launched(record);
+    bool has_lapsed = record && !json_is_true(record, "isStarting") && !json_member(record, "endReason");
+    if (has_lapsed)
+        report_lapse(id, record);
+    if (has_lapsed || (record && log_writer_find_chain(&picketd.log, id)))
+        log_end(id, record);
+    journal_flush();
+    lifecycle_delete_record(id);
+}
+
+static void clear_all_lapsed(void)
+{
+    AUTO_STRINGS strings files = {0};
+    directory_list(AT_FDCWD, RECORD_DIRECTORY, &files);
+    vector_each(file, &files) {
+        (*file)[strcspn(*file, ".")] = '\0';
+        bool is_repeat = file != files.items && text_equal(*file, file[-1]);
+        if (**file && !is_repeat && !registry_find(*file, &(struct peer){0}))
+            clear_lapsed(*file);
+    }
+}
+
+static void adopt_slot(uint32_t slot)
+{
+    const struct pk_sandbox *shared = &picketd.kernel.slots[slot];
+    char id[ID_LENGTH + 1];
+    registry_spell_id(shared->serial, id);
+    journal_resolve_change(id);
+    cJSON *record = registry_load(id);
+    if (!record) {
+        record = json_object();
+        json_set_string(record, "kind", shared->launcher_pid ? "run" : "attach");
+        AUTO_CLOSE int cgroup = cgroup_open_id(shared->cgroup_id);
+        AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
+        json_set_string(record, "cgroup", path);
+    }
+    struct sandbox *sandbox = registry_add(slot, shared->serial, record);
+    bool is_over = json_member(record, "endReason") && !log_writer_find_chain(&picketd.log, id);
+    if (is_over || json_is_true(record, "isStarting"))
+        return;
+    journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
+    journal_recover(sandbox);
+}
+
+// Whatever the last daemon logged and did not live to do is done here.
+static void resume(struct sandbox *sandbox)
+{
+    if (!log_writer_find_chain(&picketd.log, sandbox->id)) {
+        response_lift(sandbox);
+        lifecycle_release(sandbox);
+        return;
+    }
+    journal_settle(sandbox, false);
+    AUTO_FREE char *end_reason = json_raw_string(sandbox->record, "endReason");
+    if (!end_reason && !kernel_is_confining(&picketd.kernel, sandbox->shared))
+        end_reason =
+            copy_string(!sandbox->is_attached && registry_oldest_process(sandbox) ? "lapsed" : "failed");
+    generations_switch(sandbox);
+    rollout_resume(sandbox);
+    if (!sandbox->shared->tripped)
+        response_lift(sandbox);
+    lifecycle_watch(sandbox);
+    if (!sandbox->is_attached)
+        sandbox->scratch = scratch_open(sandbox->record, registry_oldest_process(sandbox));
+    if (end_reason) {
+        lifecycle_end(sandbox, end_reason);
+        return;
+    }
+    if (json_is_true(sandbox->record, "hasUnsetLimits"))
+        limits_settle(sandbox);
+    if (dns_open(sandbox, registry_oldest_process(sandbox)) < 0)
+        say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
+}
+
+// Nothing but the log knows of these: the host was rebooted, or their ends were cut off the log.
+static void end_forgotten(void)
+{
+    vector_each(chain, &picketd.log.chains) {
+        if (chain->has_ended || registry_find(chain->sandbox, &(struct peer){0}))
+            continue;
+        cJSON *members = json_object();
+        json_set_string(members, "reason", picketd.log.has_rebooted ? "rebooted" : "unknown");
+        journal_note(chain->sandbox, chain->owner, "sandbox", "end", members);
+    }
+}
+
+void adopt_sandboxes(void)
+{
+    for (uint32_t slot = 0; slot < PK_MAX_SANDBOXES; slot++) {
+        struct pk_sandbox *shared = &picketd.kernel.slots[slot];
+        if (shared->serial && picketd.kernel.was_attached)
+            adopt_slot(slot);
+        else if (shared->serial)
+            kernel_release(&picketd.kernel, shared);
+    }
+    journal_drain();
+    names_recount();
+    each_sandbox(sandbox)
+        resume(sandbox);
+    clear_all_lapsed();
+    end_forgotten();
+    generations_retire_unused();
+    journal_flush();
+}

@@ -1,0 +1,129 @@
+// Requests that change nothing.
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "daemon/react/lifecycle.h"
+#include "daemon/react/response.h"
+#include "daemon/react/watchdog.h"
+#include "daemon/record/journal.h"
+#include "daemon/serve/requests.h"
+#include "daemon/state/proof.h"
+#include "daemon/state/registry.h"
+#include "event/record.h"
+#include "host/cgroup.h"
+#include "log/pages.h"
+
+int request_status(struct request *request)
+{
+    json_set_count(request->reply.body, "pid", getpid());
+    json_set_count(request->reply.body, "hooks", (long long)picketd.kernel.links.count);
+    json_set_string(request->reply.body, "version", PICKET_VERSION);
+    if (journal_check() < 0)
+        json_set_string(request->reply.body, "logProblem", error_message());
+    TRY(watchdog_check());
+    return proof_renew();
+}
+
+static const char *state_of(const struct sandbox *sandbox, bool is_proven)
+{
+    if (!is_proven)
+        return "unproven";
+    if (sandbox->is_ending)
+        return "ending";
+    if (sandbox->shared->tripped)
+        return response_is_kill(sandbox) ? "killed" : "frozen";
+    if (lifecycle_has_expired(sandbox))
+        return "expired";
+    return json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforcing";
+}
+
+static void set_time(cJSON *object, const char *key, uint64_t since_boot)
+{
+    char text[TIMESTAMP_BYTES];
+    timestamp_format(clock_to_wall(since_boot), text);
+    json_set_string(object, key, since_boot ? text : NULL);
+}
+
+static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
+{
+    static const char *const copied[] = {"name",       "kind",        "uid",    "command",
+                                         "labels",     "containerId", "cgroup", "generation",
+                                         "policyHash", "policyFile",  "grants"};
+    cJSON *summary = json_object();
+    json_set_string(summary, "id", sandbox->id);
+    json_set_string(summary, "state", state_of(sandbox, is_proven));
+    json_set_count(summary, "owner", sandbox->owner);
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(summary, sandbox->record, copied[index]);
+    json_copy_member(summary, json_member(sandbox->record, "context"), "workspace");
+    set_time(summary, "started", (uint64_t)json_count(sandbox->record, "startedMs", 0) * NS_PER_MS);
+    set_time(summary, "expires", sandbox->shared->expires_ns);
+    json_set_count(summary, "denials", (long long)sandbox->shared->denials);
+
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    pid_list members = {0};
+    cgroup_list_processes(cgroup, &members);
+    json_set_count(summary, "processes", (long long)members.count);
+    free(members.items);
+    return summary;
+}
+
+int request_list(struct request *request)
+{
+    bool is_proven = proof_renew() == 0;
+    cJSON *listing = json_set(request->reply.body, "sandboxes", cJSON_CreateArray());
+    each_sandbox(sandbox)
+        if (registry_is_visible(sandbox, &request->peer))
+            cJSON_AddItemToArray(listing, summarise(sandbox, is_proven));
+    return 0;
+}
+
+int request_describe(struct request *request)
+{
+    static const char *const copied[] = {"generation", "uid", "policy", "policyFile", "context", "grants"};
+    const struct sandbox *sandbox = registry_requested(request);
+    if (!sandbox)
+        return -ENOENT;
+    json_set_string(request->reply.body, "id", sandbox->id);
+    json_copy_member(request->reply.body, sandbox->record, "logAfter");
+    json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
+    if (request->peer.inside)
+        return 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
+        json_copy_member(request->reply.body, sandbox->record, copied[index]);
+    AUTO_FREE char *root = registry_root(sandbox);
+    json_set_string(request->reply.body, "root", root);
+    if (sandbox->is_attached)
+        json_set_count(request->reply.body, "attachedPid", registry_oldest_process(sandbox));
+    return 0;
+}
+
+// One page of the log, of the records that are the caller's to see.
+int request_log(struct request *request)
+{
+    const struct peer *peer = &request->peer;
+    struct log_filter filter = {
+        .sandbox = peer->inside ? peer->inside->id : json_string(request->message.body, "sandbox", NULL),
+        .has_owner = peer->uid != 0 && !peer->inside,
+        .owner = peer->uid,
+        .refusals_only = peer->inside,
+        .skips_bulk = json_is_true(request->message.body, "skipsBulk"),
+        .starts_called = peer->inside ? NULL : json_string(request->message.body, "startsCalled", NULL),
+    };
+    if (json_is_true(request->message.body, "fresh")) {
+        journal_drain();
+        each_sandbox(sandbox)
+            if (registry_is_visible(sandbox, peer))
+                journal_harvest(sandbox);
+        journal_flush();
+    }
+    uint64_t after = (uint64_t)json_count(request->message.body, "after", 0);
+    int more = log_read_page(&picketd.log, &after, &filter, &request->reply.payload);
+    TRY(more);
+    json_set_count(request->reply.body, "after", (long long)after);
+    json_set_bool(request->reply.body, "more", more);
+    return 0;
+}

@@ -1,0 +1,9 @@
+// The control sockets. No client can make the daemon wait.
+#pragma once
+
+#include "daemon/state/daemon.h"
+
+// Binds them. Connections queue until the loop runs.
+int server_start(void);
+// Answers those who were waiting for this sandbox to end.
+void server_announce_end(const struct sandbox *sandbox);

@@ -1,0 +1,103 @@
+// The daemon's state. All that matters outlives it, in the kernel's maps and in RECORD_DIRECTORY.
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/json.h"
+#include "config/host_settings.h"
+#include "control/message.h"
+#include "control/resolver_protocol.h"
+#include "daemon/state/retries.h"
+#include "kernel/kernel.h"
+#include "log/writer.h"
+
+#define ID_LENGTH 10
+#define RETRY_CAPS 3 // The policy's, the local ceiling's and the fleet's.
+
+// An event already logged, whose repeats the kernel is counting.
+struct repeat {
+    uint32_t slot;
+    bool is_denial;
+    uint64_t tag;
+    char *members;
+};
+
+struct sandbox {
+    char id[ID_LENGTH + 1];
+    uid_t owner;
+    bool is_attached;          // The cgroup is somebody else's.
+    bool is_probe;             // As its owner says.
+    bool is_silent;            // Root's probe. It raises no alert, and its verdicts stay out of the metrics.
+    struct pk_sandbox *shared; // Its slot.
+    cJSON *record;             // What is saved for the next daemon.
+    size_t table_bytes;
+
+    VECTOR(struct repeat) repeats;
+    uint64_t denials_waiting, allowed_waiting; // In the log's buffer.
+    uint64_t refusal_repeats; // Of the last denial that the daemon made, whose members are the next field.
+    char *last_refusal;
+
+    struct alert_state *alerts;
+    const char *response_logged; // Since it was tripped.
+    struct retry_counter retries[RETRY_CAPS];
+    uint64_t retries_generation; // Whose caps those are.
+
+    int scratch;  // On its scratch space, or -1.
+    int launcher; // A pidfd, or -1.
+    struct event *launcher_gone, *timer;
+    struct event *fork_refused; // Holds a descriptor of its own.
+    struct event *memory_timer;
+    uint64_t next_look_ns;    // How soon its memory needs another look, or 0 if it has a controller.
+    uint64_t unread_since_ns; // When reading its caller's firewall began to fail, or 0.
+    bool is_suspect;          // It was frozen because enforcement lapsed, and has not been thawed.
+    bool is_ending;
+    bool is_settled; // Its last losses are being counted.
+    unsigned kill_attempts, drain_attempts;
+
+    int dns_sockets[RESOLVER_SOCKETS];
+    pid_t dns_member;       // They are in this process's network namespace,
+    uint32_t dns_namespace; // which is this one.
+    size_t name_count;
+    uint64_t hosts_version;
+};
+
+struct retired {
+    uint64_t generation;
+    uint64_t due_ns;
+    uid_t owner;
+    size_t bytes; // Still counted against the owner's quota.
+};
+
+struct daemon {
+    struct event_base *loop;
+    struct host_settings settings;
+    struct kernel kernel;
+    struct log_writer log;
+    struct sandbox *sandboxes[PK_MAX_SANDBOXES]; // By slot.
+    VECTOR(struct retired) retired;
+};
+
+extern struct daemon picketd;
+
+#define each_sandbox(each)                                                                                   \
+    for (struct sandbox **slot_ = picketd.sandboxes, *(each); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES;  \
+         slot_++)                                                                                            \
+        if (((each) = *slot_))
+
+struct peer {
+    pid_t pid;
+    uid_t uid;
+    struct sandbox *inside; // The sandbox that the caller runs in, if any.
+};
+
+struct request {
+    struct peer peer;
+    struct message message, reply;
+    char awaited[ID_LENGTH + 1]; // If set, the reply waits until this sandbox has ended.
+};
+
+static inline struct timeval timeval_of(uint64_t ns)
+{
+    return (struct timeval){.tv_sec = (time_t)(ns / 1000000000),
+                            .tv_usec = (suseconds_t)(ns % 1000000000 / 1000)};
+}

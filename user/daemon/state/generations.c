@@ -1,0 +1,217 @@
+#include "daemon/state/generations.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/locations.h"
+#include "bundle/holding.h"
+#include "daemon/react/lifecycle.h"
+#include "policy/policy.h"
+
+#define RETIREMENT_NS (5 * NS_PER_SECOND)
+#define TABLE_BYTES_PER_USER (256 << 20)
+#define AUTO_TABLES CLEANUP(kernel_close_tables)
+
+typedef VECTOR(uint64_t) generation_list;
+
+static void list_chain(uint64_t generation, generation_list *list)
+{
+    while (generation) {
+        AUTO_TABLES const struct pk_tables_header *tables = kernel_view_tables(&picketd.kernel, generation);
+        vector_push(list, generation);
+        generation = tables ? tables->successor : 0;
+        if (tables && !generation && tables->ceiling)
+            vector_push(list, tables->ceiling);
+    }
+}
+
+static void retire_one(uint64_t generation, uid_t owner, size_t bytes)
+{
+    vector_push(&picketd.retired, {generation, clock_since_boot() + RETIREMENT_NS, owner, bytes});
+}
+
+void generations_retire(uint64_t generation, uid_t owner, size_t bytes)
+{
+    generation_list chain = {0};
+    list_chain(generation, &chain);
+    vector_each(link, &chain)
+        retire_one(*link, owner, link == chain.items ? bytes : 0);
+    free(chain.items);
+}
+
+static void withdraw_until(uint64_t time_ns)
+{
+    generation_list due = {0};
+    size_t kept = 0;
+    vector_each(retired, &picketd.retired) {
+        if (retired->due_ns <= time_ns)
+            vector_push(&due, retired->generation);
+        else
+            picketd.retired.items[kept++] = *retired;
+    }
+    picketd.retired.count = kept;
+    kernel_withdraw(&picketd.kernel, due.items, due.count);
+    free(due.items);
+}
+
+void generations_withdraw_due(void)
+{
+    withdraw_until(clock_since_boot());
+}
+
+void generations_retire_unused(void)
+{
+    generation_list used = {0};
+    each_sandbox(sandbox) {
+        list_chain(sandbox->shared->generation, &used);
+        vector_push(&used, sandbox->shared->fleet_ceiling);
+        vector_push(&used, sandbox->shared->audited_ceiling);
+    }
+    uint64_t generation;
+    for (const uint64_t *previous = NULL;
+         bpf_map_get_next_key(picketd.kernel.maps[MAP_GENERATIONS], previous, &generation) == 0;
+         previous = &generation) {
+        bool is_used = false;
+        vector_each(link, &used)
+            is_used |= *link == generation;
+        if (!is_used)
+            retire_one(generation, 0, 0);
+    }
+    free(used.items);
+}
+
+static int check_quota(uid_t user, size_t wanted, size_t replaced)
+{
+    size_t held = 0;
+    each_sandbox(sandbox)
+        held += sandbox->owner == user ? sandbox->table_bytes : 0;
+    vector_each(retired, &picketd.retired)
+        held += retired->owner == user ? retired->bytes : 0;
+    if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
+        return fail(EDQUOT, "your policies, with those just dropped, would pass the limit of %d MiB a user",
+                    TABLE_BYTES_PER_USER >> 20);
+    return 0;
+}
+
+// Leaves nothing published if it fails.
+static int publish_ceilings(cJSON *record, const char *root, uint64_t *local, uint64_t *expires_ns)
+{
+    AUTO_JSON cJSON *state = NULL;
+    TRY(holding_read(FLEET_DIRECTORY, &state));
+    TRY(ceilings_publish_fleet(record, root, state));
+    int result = ceilings_publish_local(record, root, local, expires_ns);
+    if (result < 0)
+        ceilings_retire(ceilings_in_record(record));
+    return result;
+}
+
+static uint64_t expiry_of(const cJSON *record)
+{
+    return deadline_earlier(record_exact(record, "expiresNs"), record_exact(record, "fleetExpiresNs"));
+}
+
+int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
+                        struct published *published)
+{
+    const cJSON *expiries = json_member(request->message.body, "validUntilMs");
+    size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
+    struct pk_tables_header *parts[PK_MAX_GRANT_EXPIRIES + 1];
+    if (count > ARRAY_LENGTH(parts))
+        return fail(E2BIG, "more than the limit of %d grants that expire at different times",
+                    PK_MAX_GRANT_EXPIRIES);
+    TRY(message_split_tables(&request->message, count, parts));
+    TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
+
+    AUTO_POLICY struct policy policy = {0};
+    const cJSON *document = json_member(record, "policy");
+    TRY(policy_from_document(document ? cJSON_Duplicate(document, true) : json_object(), "the policy sent",
+                             "", ORIGIN_USER, &policy));
+    *published = (struct published){.bytes = request->message.payload.length};
+    uint64_t ceiling = 0, successor = 0, ceiling_expires_ns = 0;
+    TRY(publish_ceilings(record, root, &ceiling, &ceiling_expires_ns));
+    published->fleet = ceilings_in_record(record);
+
+    while (count--) {
+        const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
+        double until_ms = cJSON_IsNumber(expiry) && expiry->valuedouble >= 1 && expiry->valuedouble < 1e13
+                              ? expiry->valuedouble
+                              : 1;
+        parts[count]->valid_until_ns = expiry ? (uint64_t)until_ms * NS_PER_MS : 0;
+        parts[count]->successor = successor;
+        parts[count]->ceiling = ceiling;
+        int result = kernel_publish(&picketd.kernel, parts[count], &published->generation);
+        if (result < 0) {
+            published->generation = successor ? successor : ceiling;
+            generations_discard(published, request->peer.uid);
+            return result;
+        }
+        successor = published->generation;
+    }
+    json_set_count(record, "tableBytes", (long long)published->bytes);
+    record_set_exact(record, "tables", published->generation);
+    uint64_t expires_ns = deadline_after(json_count(record, "startedMs", 0), policy.duration_minutes);
+    record_set_exact(record, "expiresNs", deadline_earlier(expires_ns, ceiling_expires_ns));
+    published->expires_ns = expiry_of(record);
+    return 0;
+}
+
+void generations_discard(const struct published *published, uid_t owner)
+{
+    generations_retire(published->generation, owner, published->bytes);
+    ceilings_retire(published->fleet);
+}
+
+// The enforced layer goes first, so that a promoted ceiling is always either audited or enforced.
+void generations_switch_ceilings(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    struct fleet_tables before = ceilings_in_force(sandbox), wanted = ceilings_in_record(sandbox->record);
+    // No change of ceiling revives a sandbox, or lifts a deadline of which the record was lost.
+    bool may_extend = !lifecycle_has_expired(sandbox) && json_member(sandbox->record, "expiresNs");
+    shared->expires_ns = deadline_earlier(expiry_of(sandbox->record), may_extend ? 0 : shared->expires_ns);
+    __atomic_store_n(&shared->fleet_ceiling, wanted.enforced, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&shared->audited_ceiling, wanted.audited, __ATOMIC_SEQ_CST);
+    sandbox->retries_generation = 0;
+    ceilings_retire(before);
+}
+
+bool generations_switch(struct sandbox *sandbox)
+{
+    struct pk_sandbox *shared = sandbox->shared;
+    uint64_t wanted = record_exact(sandbox->record, "tables"), before = shared->generation;
+    if (!wanted || wanted == before)
+        return false;
+    shared->expires_ns = expiry_of(sandbox->record);
+    generations_switch_ceilings(sandbox);
+    __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
+    generations_retire(before, sandbox->owner, sandbox->table_bytes);
+    sandbox->table_bytes = (size_t)json_count(sandbox->record, "tableBytes", 0);
+    return true;
+}
+
+struct rulebook generations_open(const struct sandbox *sandbox)
+{
+    const struct pk_tables_header *tables = kernel_view_tables(&picketd.kernel, sandbox->shared->generation);
+    while (tables && tables->valid_until_ns && tables->valid_until_ns <= clock_since_boot()) {
+        uint64_t successor = tables->successor;
+        kernel_close_tables(&tables);
+        tables = kernel_view_tables(&picketd.kernel, successor);
+    }
+    struct rulebook rules = {tables};
+    const uint64_t layers[PK_CEILINGS] = {tables ? tables->ceiling : 0, sandbox->shared->fleet_ceiling,
+                                          sandbox->shared->audited_ceiling};
+    for (size_t layer = 0; rules.policy && layer < PK_CEILINGS; layer++)
+        if (layers[layer] && !(rules.ceilings[layer] = kernel_view_tables(&picketd.kernel, layers[layer])))
+            generations_close(&rules);
+    return rules;
+}
+
+void generations_close(struct rulebook *rules)
+{
+    kernel_close_tables(&rules->policy);
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        kernel_close_tables(&rules->ceilings[layer]);
+}

@@ -1,0 +1,33 @@
+// Puts compiled tables into the kernel, with the host's ceiling, and takes old ones out.
+#pragma once
+
+#include "daemon/state/ceilings.h"
+#include "policy/query.h"
+
+struct published {
+    uint64_t generation;
+    uint64_t expires_ns; // The earlier of the policy's and the ceiling's; 0 for never.
+    size_t bytes;
+    struct fleet_tables fleet;
+};
+
+// Publishes a request's payload: one set of tables for each of its "validUntilMs", then one for good.
+// `record` is the sandbox's as it will be; the time at which a ceiling first applied is noted in it.
+int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
+                        struct published *published);
+// For what was published and never put in force.
+void generations_discard(const struct published *published, uid_t owner);
+// Puts the tables and the expiry that its record names in force. Returns false if they were already.
+bool generations_switch(struct sandbox *sandbox);
+// The same for the fleet's layers of the ceiling alone.
+void generations_switch_ceilings(struct sandbox *sandbox);
+// Withdraws these tables, and those they name, once no hook can still be using them.
+// Until then their `bytes` count against the owner's quota.
+void generations_retire(uint64_t generation, uid_t owner, size_t bytes);
+void generations_withdraw_due(void);
+// Retires all that no sandbox uses.
+void generations_retire_unused(void);
+
+// The tables in force now. `policy` is NULL if they cannot be read.
+struct rulebook generations_open(const struct sandbox *sandbox);
+void generations_close(struct rulebook *rules);

@@ -1,0 +1,26 @@
+// A sandbox's caps on memory, processes, processor time and scratch space. The kernel enforces each; the
+// daemon sets them, and notices when one is reached.
+#pragma once
+
+#include "daemon/state/daemon.h"
+
+// Sets the lowest that `record`'s policy and ceilings give, and notes them in it. For `run`, what the
+// policy leaves out has a default. Fails if one that was asked for cannot be had.
+int limits_apply(struct sandbox *sandbox, cJSON *record);
+// Notes them, and fails likewise, but changes none: they can then be logged before they take effect.
+int limits_plan(struct sandbox *sandbox, cJSON *record);
+// Sets what was planned, and saves the record.
+int limits_settle(struct sandbox *sandbox);
+// Gives an attached cgroup back the limits that its manager set.
+void limits_lift(struct sandbox *sandbox);
+// Makes the kernel pick this process, and all that it starts, before any other when memory runs out.
+int limits_rank_for_killing(pid_t member);
+
+// limit_watch.c. Logs each limit that is newly reached, and returns whether one has been that ends the
+// sandbox.
+bool limits_check(struct sandbox *sandbox);
+void limits_log(struct sandbox *sandbox, const char *key, const char *amount, const char *rule);
+// Whether a regular round has to check it. The pids controller announces a refused fork by itself.
+bool limits_need_polling(const struct sandbox *sandbox);
+// Before any is checked: what a cgroup's counters already hold was not this sandbox's doing.
+void limits_start_watching(struct sandbox *sandbox);

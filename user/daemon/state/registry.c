@@ -1,0 +1,228 @@
+#include "daemon/state/registry.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/locations.h"
+#include "base/text.h"
+#include "host/cgroup.h"
+
+#define BITS_PER_LETTER 5
+
+uint64_t registry_new_serial(void)
+{
+    uint64_t serial;
+    do {
+        arc4random_buf(&serial, sizeof serial);
+        serial >>= 64 - ID_LENGTH * BITS_PER_LETTER;
+    } while (serial < 2 || registry_by_serial(serial));
+    return serial;
+}
+
+void registry_spell_id(uint64_t serial, char id[ID_LENGTH + 1])
+{
+    static const char letters[] = "0123456789abcdefghjkmnpqrstvwxyz";
+    for (size_t index = ID_LENGTH; index--; serial >>= BITS_PER_LETTER)
+        id[index] = letters[serial % (1 << BITS_PER_LETTER)];
+    id[ID_LENGTH] = '\0';
+}
+
+struct sandbox *registry_add(uint32_t slot, uint64_t serial, cJSON *record)
+{
+    struct sandbox *sandbox = allocate(sizeof *sandbox);
+    *sandbox = (struct sandbox){
+        .owner = (uid_t)json_count(record, "ownerUid", 0),
+        .is_attached = !text_equal(json_string(record, "kind", ""), "run"),
+        .is_probe = json_is_true(json_member(record, "context"), "probe"),
+        .is_silent = json_is_true(record, "isSilent"),
+        .shared = &picketd.kernel.slots[slot],
+        .record = record,
+        .table_bytes = (size_t)json_count(record, "tableBytes", 0),
+        .scratch = -1,
+        .launcher = -1,
+        .dns_sockets = {-1, -1, -1, -1},
+    };
+    registry_spell_id(serial, sandbox->id);
+    picketd.sandboxes[slot] = sandbox;
+    return sandbox;
+}
+
+static char *record_path(const char *id)
+{
+    return format_string(RECORD_DIRECTORY "/%s.json", id);
+}
+
+int registry_save(const struct sandbox *sandbox)
+{
+    AUTO_FREE char *path = record_path(sandbox->id);
+    AUTO_FREE char *text = json_text(sandbox->record);
+    return file_replace(path, text, 0600);
+}
+
+static cJSON *load(const char *path)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    cJSON *record = file_read(AT_FDCWD, path, (size_t)4 * MAX_REQUEST_LINE_BYTES, &text) == 0
+                        ? cJSON_Parse(text.bytes)
+                        : NULL;
+    if (!cJSON_IsObject(record))
+        json_free(&record);
+    return record;
+}
+
+cJSON *registry_load(const char *id)
+{
+    AUTO_FREE char *path = record_path(id);
+    cJSON *record = load(path);
+    cJSON_DeleteItemFromObjectCaseSensitive(record, "validAtSeq");
+    return record;
+}
+
+static char *staged_path(const char *id)
+{
+    return format_string(RECORD_DIRECTORY "/%s.json.new", id);
+}
+
+int registry_stage(const struct sandbox *sandbox, uint64_t sequence)
+{
+    AUTO_FREE char *path = staged_path(sandbox->id);
+    json_set_count(sandbox->record, "validAtSeq", (long long)sequence);
+    AUTO_FREE char *text = json_text(sandbox->record);
+    cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "validAtSeq");
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return file < 0 || descriptor_write(file, text, strlen(text)) < 0 ? fail_errno("%s: cannot write", path)
+                                                                      : 0;
+}
+
+uint64_t registry_staged_sequence(const char *id)
+{
+    AUTO_FREE char *path = staged_path(id);
+    AUTO_JSON cJSON *record = load(path);
+    return (uint64_t)json_count(record, "validAtSeq", 0);
+}
+
+void registry_resolve_staged(const char *id, bool is_logged)
+{
+    AUTO_FREE char *staged = staged_path(id), *path = record_path(id);
+    if (!is_logged)
+        unlink(staged);
+    else if (rename(staged, path) < 0)
+        say("cannot replace %s: %s", path, strerror(errno));
+}
+
+void registry_delete_record(const char *id)
+{
+    AUTO_FREE char *path = record_path(id);
+    registry_resolve_staged(id, false);
+    unlink(path);
+}
+
+void registry_mark_all_stopped(void)
+{
+    AUTO_STRINGS strings files = {0};
+    directory_list(AT_FDCWD, RECORD_DIRECTORY, &files);
+    vector_each(file, &files) {
+        AUTO_FREE char *path = path_join(RECORD_DIRECTORY, *file);
+        AUTO_JSON cJSON *record = load(path);
+        if (!record || json_member(record, "endReason"))
+            continue;
+        json_set_string(record, "endReason", "stopped");
+        AUTO_FREE char *text = json_text(record);
+        file_replace(path, text, 0600);
+    }
+}
+
+void registry_remove(struct sandbox *sandbox)
+{
+    picketd.sandboxes[sandbox->shared - picketd.kernel.slots] = NULL;
+    if (sandbox->launcher_gone)
+        event_free(sandbox->launcher_gone);
+    if (sandbox->fork_refused) {
+        AUTO_CLOSE int counter = event_get_fd(sandbox->fork_refused);
+        event_free(sandbox->fork_refused);
+    }
+    if (sandbox->memory_timer)
+        event_free(sandbox->memory_timer);
+    if (sandbox->timer)
+        event_free(sandbox->timer);
+    close_descriptor(&sandbox->launcher);
+    close_descriptor(&sandbox->scratch);
+    vector_each(repeat, &sandbox->repeats)
+        free(repeat->members);
+    free(sandbox->repeats.items);
+    free(sandbox->last_refusal);
+    cJSON_Delete(sandbox->record);
+    free(sandbox);
+}
+
+struct sandbox *registry_by_serial(uint64_t serial)
+{
+    each_sandbox(sandbox)
+        if (sandbox->shared->serial == serial)
+            return sandbox;
+    return NULL;
+}
+
+struct sandbox *registry_holding(const char *cgroup_path)
+{
+    AUTO_FREE char *ancestor = copy_string(cgroup_path);
+    for (char *slash; (slash = strrchr(ancestor, '/')); *slash = '\0') {
+        AUTO_CLOSE int cgroup = cgroup_open(ancestor);
+        uint64_t id = cgroup_id(cgroup);
+        each_sandbox(sandbox)
+            if (sandbox->shared->cgroup_id == id)
+                return sandbox;
+    }
+    return NULL;
+}
+
+bool registry_is_visible(const struct sandbox *sandbox, const struct peer *peer)
+{
+    return peer->inside ? sandbox == peer->inside : peer->uid == 0 || peer->uid == sandbox->owner;
+}
+
+// Another user's sandbox gets the same answer as none.
+struct sandbox *registry_find(const char *name, const struct peer *peer)
+{
+    struct sandbox *found = NULL;
+    unsigned matches = 0;
+    each_sandbox(sandbox) {
+        if (!registry_is_visible(sandbox, peer))
+            continue;
+        if (text_equal(sandbox->id, name))
+            return sandbox;
+        if (*name && text_equal(json_string(sandbox->record, "name", ""), name)) {
+            found = sandbox;
+            matches++;
+        }
+    }
+    if (matches > 1)
+        error_set("several users have a sandbox called \"%s\"; use its id", name);
+    else if (!matches)
+        error_set("you have no live sandbox \"%.100s\"; `picket ps` lists them", name);
+    return matches == 1 ? found : NULL;
+}
+
+struct sandbox *registry_requested(const struct request *request)
+{
+    const char *own = request->peer.inside ? request->peer.inside->id : "";
+    return registry_find(json_string(request->message.body, "sandbox", own), &request->peer);
+}
+
+int registry_open_cgroup(const struct sandbox *sandbox)
+{
+    return cgroup_open_id(sandbox->shared->cgroup_id);
+}
+
+pid_t registry_oldest_process(const struct sandbox *sandbox)
+{
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    return cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
+}
+
+char *registry_root(const struct sandbox *sandbox)
+{
+    pid_t member = sandbox->is_attached ? registry_oldest_process(sandbox) : 0;
+    return member ? format_string("/proc/%d/root", member) : NULL;
+}
