@@ -86,7 +86,7 @@ PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct t
     struct pk_task fresh = {.serial = sandbox->serial};
     if (parent)
         fresh.lineages = parent->lineages;
-    pk_set_standing(&fresh.lineages, PK_STANDS_ALONE);
+    pk_set_role(&fresh.lineages, PK_ROLE_COMMAND);
     bpf_map_update_elem(&tasks, &key, &fresh, BPF_ANY);
     return pk_task_of(sandbox, task);
 }
@@ -107,8 +107,8 @@ PK_INLINE void judge_requested_file(struct pk_hook *hook, struct pk_task *state,
     state->pending.args_length = length - request->exec.args_start;
     state->pending.args_hash = hash_argv(hook, request->exec.args_start, state->pending.args_length);
     state->pending.argv_hash = hash_argv(hook, 0, length);
-    hook->silent =
-        request->exec.after.policy.standing == PK_NEEDS_WHOLE && !(request->event.flags & PK_EVENT_APPROVED);
+    hook->silent = request->exec.after.policy.role == PK_ROLE_UNLISTED_SCRIPT &&
+                   !(request->event.flags & PK_EVENT_APPROVED);
     state->pending.logged = !hook->silent;
 }
 
@@ -259,13 +259,13 @@ int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
         describe_program(hook, bprm->file);
         request->exec.flags = PK_EXEC_COMMITTED | state->pending.approved;
         request->exec.before = state->pending.lineages;
-        pk_set_standing(&request->exec.before, PK_BROUGHT);
+        pk_set_role(&request->exec.before, PK_ROLE_ALLOWED_SCRIPT);
         check_exec(hook);
     }
 
     state->lineages = state->pending.lineages;
     if (!interpreted || state->pending.traits != PK_TRAIT_RELAY)
-        pk_set_standing(&state->lineages, PK_STANDS_ALONE);
+        pk_set_role(&state->lineages, PK_ROLE_COMMAND);
     state->loader_argc = state->pending.traits == PK_TRAIT_LOADER ? bprm->argc : 0;
     state->pending.argc = 0;
     if (request->error)

@@ -76,26 +76,6 @@ struct {
     __type(value, __u64);
 } terminals PK_MAP;
 
-// What an exec leaves for later hooks and for descendants.
-struct pk_task {
-    __u64 serial;
-    struct pk_lineages lineages; // With a standing only in env, as a script's interpreter.
-    __u32 loader_argc;           // Set while the dynamic loader, run directly, has not mapped its program.
-    __u32 fault_rule;            // That the exec in progress has matched.
-    __u32 faulted_words;         // Hashes of the last exec that a fault hit,
-    __u32 faulted_name;          // and of the name that it was asked for by.
-    struct {
-        __u64 argv_hash;
-        __u64 args_hash;
-        __u32 args_length;
-        __u32 argc; // 0 unless an exec has passed its check and is not yet committed.
-        struct pk_lineages lineages;
-        __u32 approved;
-        __u32 traits;
-        __u32 logged;
-    } pending;
-};
-
 // By task_struct address. Not task storage: on 6.1 a lookup there can fail under preemption.
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

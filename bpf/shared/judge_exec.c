@@ -132,23 +132,23 @@ PK_GLOBAL int pk_match_command(struct pk_request *request, __u32 family)
     return undecided;
 }
 
-PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 standing, struct pk_lineage *after)
+PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 role, struct pk_lineage *after)
 {
     const struct pk_exec *exec = &request->exec;
     if (!(request->tables_flags & PK_TABLES_ALLOWLIST))
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NO_ALLOWLIST);
-    if (standing == PK_BROUGHT)
+    if (role == PK_ROLE_ALLOWED_SCRIPT)
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
 
     bool relays = (exec->flags & PK_EXEC_INTERPRETER) && exec->traits == PK_TRAIT_RELAY;
-    __u32 rule = standing == PK_NEEDS_WHOLE ? pk_marked_rule(request, PK_COMMAND_WHOLE)
-                                            : pk_marked_rule(request, PK_COMMAND_ALLOW);
+    __u32 rule = role == PK_ROLE_UNLISTED_SCRIPT ? pk_marked_rule(request, PK_COMMAND_WHOLE)
+                                                 : pk_marked_rule(request, PK_COMMAND_ALLOW);
     if (rule && !relays)
         return pk_conclude(request, PK_ALLOWED, rule);
 
     // A script that is not listed leaves the verdict to its interpreter.
     if (relays || ((exec->flags & PK_EXEC_SCRIPT) && !pk_marked_rule(request, PK_COMMAND_NARROWED))) {
-        after->standing = PK_NEEDS_WHOLE;
+        after->role = PK_ROLE_UNLISTED_SCRIPT;
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
     }
     return pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_NOT_LISTED);
@@ -164,8 +164,8 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
     unsigned long index = layer + 1;
     PK_OPAQUE(index);
     struct pk_lineage *after = &exec->after.all[index % (PK_CEILINGS + 1)];
-    __u32 standing = after->standing;
-    after->standing = PK_BROUGHT;
+    __u32 role = after->role;
+    after->role = PK_ROLE_ALLOWED_SCRIPT;
 
     int undecided = pk_match_command(request, after->family);
     exec->traits = request->cursor.marks.slot[PK_COMMAND_TRAITS];
@@ -188,7 +188,7 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
         return pk_conclude(request, PK_ARG_OVERFLOW, PK_RULE_ARGV_LIMIT);
     // Like an approval, a waiver lifts no other rule. It keeps the class, which pk_apply_audit_mode lets
     // through.
-    if (judge_against_allowlist(request, standing, after) || !is_wanting)
+    if (judge_against_allowlist(request, role, after) || !is_wanting)
         return (int)request->error;
     return pk_conclude(request, PK_APPROVAL_REQUIRED, rule);
 }

@@ -42,7 +42,7 @@ PK_INLINE bool needs_review(const struct pk_request *request, __u32 format, __u3
 }
 
 // Returns the baseline's rule if it refuses the write. One that only asks for review is noted instead.
-PK_GLOBAL int pk_standing_block(struct pk_request *request, __u32 rule, __u32 which)
+PK_GLOBAL int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which)
 {
     if (!request)
         return 0;
@@ -71,10 +71,10 @@ PK_INLINE __u32 rule_blocking_write(struct pk_request *request, __u32 which)
     if (!is_in_fresh_scratch(request))
         RETURN_IF_MARKED(PK_PATH_BASE_DENY_READ_WRITE);
     __u32 rule = pk_marked_rule(request, PK_PATH_BASE_DENY_WRITE);
-    if (rule && pk_standing_block(request, rule, which))
+    if (rule && pk_baseline_block(request, rule, which))
         return rule;
     rule = request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE_WRITE);
-    return rule && pk_standing_block(request, rule, which) ? rule : 0;
+    return rule && pk_baseline_block(request, rule, which) ? rule : 0;
 }
 
 PK_INLINE __u32 rule_allowing(const struct pk_request *request, __u32 writing)

@@ -43,7 +43,7 @@ int pk_read_forms(struct pk_request *request);
 int pk_add_to_set(struct pk_request *request, struct pk_small_set *set, __u32 value);
 int pk_track_short_name(struct pk_request *request, __u32 byte);
 int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing);
-int pk_standing_block(struct pk_request *request, __u32 rule, __u32 which);
+int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which);
 int pk_judge_symlink(struct pk_request *request, __u32 which);
 int pk_judge_program(struct pk_request *request, __u32 layer);
 int pk_match_command(struct pk_request *request, __u32 family);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "shared/event.h"
+#include "shared/exec.h"
 
 struct pk_span {
     __u32 start;
@@ -50,56 +51,6 @@ enum pk_kind {
     PK_KIND_FILE,
     PK_KIND_DIRECTORY,
     PK_KIND_SYMLINK,
-};
-
-enum pk_exec_flag {
-    PK_EXEC_SCRIPT = 1 << 0,      // The file starts with "#!".
-    PK_EXEC_INTERPRETER = 1 << 1, // The kernel chose it, from a "#!" line.
-    PK_EXEC_NO_ARGS = 1 << 2,     // Its arguments are judged later, on the kernel's copy.
-    PK_EXEC_APPROVED = 1 << 3,
-    PK_EXEC_COMMITTED = 1 << 4, // An interpreter again, now with the kernel's copy of its arguments.
-};
-
-enum pk_standing {
-    PK_STANDS_ALONE,
-    PK_BROUGHT,     // It interprets a script that is allowed.
-    PK_NEEDS_WHOLE, // It interprets a script that is not listed.
-};
-
-// What earlier execs mean for this one.
-struct pk_lineage {
-    __u16 family;        // Whose helpers may run.
-    __u16 approved_rule; // Under which an ancestor was approved.
-    __u16 standing;
-};
-
-// The policy and each layer of the ceiling keep their own.
-struct pk_lineages {
-    union {
-        struct {
-            struct pk_lineage policy, ceilings[PK_CEILINGS];
-        };
-        struct pk_lineage all[PK_CEILINGS + 1];
-    };
-};
-
-static inline __attribute__((always_inline, unused)) void pk_set_standing(struct pk_lineages *lineages,
-                                                                          __u16 standing)
-{
-    lineages->policy.standing = standing;
-    for (int layer = 0; layer < PK_CEILINGS; layer++)
-        lineages->ceilings[layer].standing = standing;
-}
-
-struct pk_exec {
-    __u64 inode;
-    __u64 size;
-    __u64 program; // A hash of those two, the path and the name in argv[0], or 0 if none was made.
-    __u32 flags;
-    __u32 traits; // Out.
-    struct pk_lineages before, after;
-    __u32 args_start; // In the argv text, just past argv[0].
-    __u32 name_start; // In the argv text, the last component of argv[0].
 };
 
 // The policy's verdict, set aside while stricter tables have their say.

@@ -49,7 +49,7 @@ static void check_steps(int line, bool is_chain, const struct step *step)
             lineages = (struct pk_lineages){0};
         // As the hook does: only an interpreter, or what `#!env` starts, owes anything to a script.
         if (!(step->flags & PK_EXEC_INTERPRETER) && !after_relay)
-            lineages.policy.standing = PK_STANDS_ALONE;
+            lineages.policy.role = PK_ROLE_COMMAND;
         AUTO_FREE char *file = format_string("%s%.*s", *step->line == '/' ? "" : "/usr/bin/",
                                              (int)strcspn(step->line, " "), step->line);
         check_verdict(__FILE__, line,

@@ -125,11 +125,11 @@ static int take_step(struct step step, int (*act)(const struct step *))
 {
     const struct change *change = step.change;
     TRY(announce("applying", change));
-    enum standing standing = change_standing(step.journal, change, &step.now);
-    if (standing == STANDING_IN_CONFLICT)
+    enum change_state state = change_state_of(step.journal, change, &step.now);
+    if (state == CHANGE_STATE_IN_CONFLICT)
         return fail(EAGAIN, "%s %s just now", change->path, error_message());
-    if (standing == STANDING_DONE ||
-        (act == clear ? standing == STANDING_CLEARED : S_ISDIR(step.now.st_mode)))
+    if (state == CHANGE_STATE_DONE ||
+        (act == clear ? state == CHANGE_STATE_CLEARED : S_ISDIR(step.now.st_mode)))
         return 0;
     int result = step_act(&step, act);
     return result < 0 ? fail(-result, "%s: %s", change->path, error_message()) : 0;
@@ -213,10 +213,10 @@ static int back_up(struct journal *journal)
         struct stat now;
         if (!change->old_mode || S_ISDIR(change->old_mode))
             continue;
-        enum standing standing = change_standing(journal, change, &now);
-        if (standing == STANDING_IN_CONFLICT)
+        enum change_state state = change_state_of(journal, change, &now);
+        if (state == CHANGE_STATE_IN_CONFLICT)
             return fail(EAGAIN, "%s %s just now", change->path, error_message());
-        if (standing == STANDING_AS_BEFORE)
+        if (state == CHANGE_STATE_AS_BEFORE)
             TRY(backup_make(journal, change));
     }
     // This takes in the layers and the change set, which nothing has synced so far.

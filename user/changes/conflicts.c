@@ -65,28 +65,29 @@ bool change_is_own_work(const struct journal *journal, const struct change *chan
            is_half_rewritten(journal, change, now);
 }
 
-enum standing change_standing(const struct journal *journal, const struct change *change, struct stat *now)
+enum change_state change_state_of(const struct journal *journal, const struct change *change,
+                                  struct stat *now)
 {
     const struct change_note *note = journal_note(journal, change);
     bool has_begun = journal->stage >= APPLY_LANDING || journal_lacks_backups(journal->dry_run->record);
     if (content_stat(change->path, now) < 0) {
         error_set("cannot be checked (%s)", strerror(errno));
-        return STANDING_IN_CONFLICT;
+        return CHANGE_STATE_IN_CONFLICT;
     }
     if (is_as_before(journal, change, now))
-        return STANDING_AS_BEFORE;
+        return CHANGE_STATE_AS_BEFORE;
     // Both have made the same directory.
     bool is_shared =
         !change->old_mode && S_ISDIR(now->st_mode) && (now->st_mode & ~S_ISGID) == change->new_mode;
     if (is_shared || (has_begun && is_as_after(journal, change, now)))
-        return STANDING_DONE;
+        return CHANGE_STATE_DONE;
     bool makes_way = note->is_moved || S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode);
     if (has_begun && (now->st_mode ? is_half_rewritten(journal, change, now) : makes_way))
-        return STANDING_CLEARED;
+        return CHANGE_STATE_CLEARED;
     error_set("was %s", !now->st_mode                          ? "deleted"
                         : change->old_stamp || note->new_stamp ? "edited"
                                                                : "created");
-    return STANDING_IN_CONFLICT;
+    return CHANGE_STATE_IN_CONFLICT;
 }
 
 static void add_conflict(strings *conflicts, const char *path, const char *how)
@@ -123,7 +124,7 @@ void changes_list_conflicts(const struct journal *journal, strings *conflicts)
     const changes *list = journal->list;
     vector_each(change, list) {
         struct stat now;
-        if (change_standing(journal, change, &now) == STANDING_IN_CONFLICT)
+        if (change_state_of(journal, change, &now) == CHANGE_STATE_IN_CONFLICT)
             add_conflict(conflicts, change->path, error_message());
         else if (S_ISDIR(now.st_mode) && !S_ISDIR(change->new_mode))
             check_emptied(list, change->path, conflicts);

@@ -4,11 +4,11 @@
 #include "changes/journal.h"
 
 // Where the host's file stands.
-enum standing {
-    STANDING_AS_BEFORE,
-    STANDING_CLEARED, // The old file has gone to make way, or is half rewritten.
-    STANDING_DONE,
-    STANDING_IN_CONFLICT, // The error message says how.
+enum change_state {
+    CHANGE_STATE_AS_BEFORE,
+    CHANGE_STATE_CLEARED, // The old file has gone to make way, or is half rewritten.
+    CHANGE_STATE_DONE,
+    CHANGE_STATE_IN_CONFLICT, // The error message says how.
 };
 
 struct step {
@@ -23,7 +23,8 @@ struct step {
 };
 
 // conflicts.c. Until an apply has begun, what looks done is somebody else's doing, and so a conflict.
-enum standing change_standing(const struct journal *journal, const struct change *change, struct stat *now);
+enum change_state change_state_of(const struct journal *journal, const struct change *change,
+                                  struct stat *now);
 // Whether the host's file is what an apply put there, and has not been edited since.
 bool change_is_own_work(const struct journal *journal, const struct change *change, const struct stat *now);
 // Appends a line for each file that is in the way.

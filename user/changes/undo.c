@@ -155,7 +155,7 @@ static int recover_unlanded(const struct journal *journal)
 {
     vector_each(change, journal->list) {
         struct stat now;
-        if (!*change->hash || change_standing(journal, change, &now) == STANDING_DONE)
+        if (!*change->hash || change_state_of(journal, change, &now) == CHANGE_STATE_DONE)
             continue;
         AUTO_CLOSE int from = change_open(journal->dry_run, change);
         if (from == -ENOENT)

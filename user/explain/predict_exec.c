@@ -92,7 +92,7 @@ static bool judge_committed(struct attempt *attempt)
 {
     struct pk_exec pending = attempt->exec;
     unsigned fault = attempt->fault;
-    pk_set_standing(&attempt->exec.after, PK_BROUGHT);
+    pk_set_role(&attempt->exec.after, PK_ROLE_ALLOWED_SCRIPT);
     bool is_allowed = judge(attempt, attempt->argv.items[0], &attempt->argv, 0);
     attempt->exec = pending;
     attempt->fault = fault;
@@ -167,7 +167,7 @@ static void load_directly(struct attempt *attempt)
 {
     AUTO_STRINGS strings argv = {0};
     add_words(&argv, &attempt->argv, 1);
-    pk_set_standing(&attempt->exec.after, PK_STANDS_ALONE);
+    pk_set_role(&attempt->exec.after, PK_ROLE_COMMAND);
     if (argv.count && *argv.items[0] && *argv.items[0] != '-' && open_program(attempt, argv.items[0]))
         judge(attempt, argv.items[0], &argv, 0);
 }

@@ -7,7 +7,7 @@
 #include "event/reader.h"
 #include "probe/corpus.h"
 
-static cJSON *terms_of(struct conversion *conversion, const cJSON *record)
+static cJSON *effective_policy_of(struct conversion *conversion, const cJSON *record)
 {
     const char *id = json_string(record, "sandbox", "");
     uint32_t number = intern_add(&conversion->ids, id, strlen(id));
@@ -16,14 +16,14 @@ static cJSON *terms_of(struct conversion *conversion, const cJSON *record)
     return conversion->sandboxes.items[number];
 }
 
-static void follow_sandbox(cJSON *terms, const cJSON *record)
+static void follow_sandbox(cJSON *effective_policy, const cJSON *record)
 {
     static const char *const kept[] = {"policy", "policyHash", "context"};
     for (size_t index = 0; index < ARRAY_LENGTH(kept); index++)
         if (record_has(record, "op", "end"))
-            cJSON_DeleteItemFromObjectCaseSensitive(terms, kept[index]);
+            cJSON_DeleteItemFromObjectCaseSensitive(effective_policy, kept[index]);
         else
-            json_copy_member(terms, record, kept[index]);
+            json_copy_member(effective_policy, record, kept[index]);
 }
 
 static void leave_out(struct conversion *conversion, const char *reason, long long count)
@@ -59,10 +59,10 @@ static uint32_t keep(struct conversion *conversion, cJSON *probe)
 }
 
 // A script is logged as allowed before its interpreter is judged. If that is refused, so is the script.
-static void settle_script(struct conversion *conversion, cJSON *terms, const cJSON *record)
+static void settle_script(struct conversion *conversion, cJSON *effective_policy, const cJSON *record)
 {
     AUTO_FREE char *pid = format_string("%lld", json_count(record, "pid", 0));
-    cJSON *scripts = json_section(terms, "scripts");
+    cJSON *scripts = json_section(effective_policy, "scripts");
     long long number = json_count(scripts, pid, -1);
     if (number >= 0 && record_has(record, "verdict", "deny") &&
         (json_member(record, "step") || text_equal(path_name(json_string(record, "exe", "")), "env")))
@@ -71,10 +71,10 @@ static void settle_script(struct conversion *conversion, cJSON *terms, const cJS
         cJSON_DeleteItemFromObjectCaseSensitive(scripts, pid);
 }
 
-static void take_action(struct conversion *conversion, cJSON *terms, const cJSON *record)
+static void take_action(struct conversion *conversion, cJSON *effective_policy, const cJSON *record)
 {
-    const char *reason, *hash = json_string(terms, "policyHash", NULL);
-    cJSON *probe = probe_from_record(record, terms, &reason);
+    const char *reason, *hash = json_string(effective_policy, "policyHash", NULL);
+    cJSON *probe = probe_from_record(record, effective_policy, &reason);
     if (!probe) {
         leave_out(conversion, reason, json_count(record, "count", 1));
         return;
@@ -84,7 +84,7 @@ static void take_action(struct conversion *conversion, cJSON *terms, const cJSON
         intern_add(&conversion->policies, hash, strlen(hash));
     AUTO_FREE char *pid = format_string("%lld", json_count(record, "pid", 0));
     if (json_is_true(record, "script") && record_has(record, "verdict", "allow"))
-        json_set_count(json_section(terms, "scripts"), pid, number);
+        json_set_count(json_section(effective_policy, "scripts"), pid, number);
 }
 
 void conversion_add(struct conversion *conversion, const cJSON *record)
@@ -92,16 +92,16 @@ void conversion_add(struct conversion *conversion, const cJSON *record)
     bool is_wanted = filter_accepts(conversion->filter, record);
     if (conversion->is_too_large)
         return;
-    cJSON *terms = terms_of(conversion, record);
+    cJSON *effective_policy = effective_policy_of(conversion, record);
     if (record_is(record, "exec", NULL))
-        settle_script(conversion, terms, record);
+        settle_script(conversion, effective_policy, record);
     if (record_is(record, "sandbox", NULL))
-        follow_sandbox(terms, record);
+        follow_sandbox(effective_policy, record);
     else if (is_wanted && record_is(record, "loss", NULL))
         leave_out(conversion, "their records were lost",
                   json_count(record, "count", 0) + json_count(record, "allowed", 0));
     else if (is_wanted && record_is_action(record))
-        take_action(conversion, terms, record);
+        take_action(conversion, effective_policy, record);
 }
 
 int conversion_print(const struct conversion *conversion)
@@ -127,8 +127,8 @@ int conversion_print(const struct conversion *conversion)
 
 void conversion_free(struct conversion *conversion)
 {
-    vector_each(terms, &conversion->sandboxes)
-        json_free(terms);
+    vector_each(effective_policy, &conversion->sandboxes)
+        json_free(effective_policy);
     vector_each(probe, &conversion->probes)
         json_free(probe);
     free(conversion->sandboxes.items);

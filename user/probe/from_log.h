@@ -23,8 +23,8 @@ void conversion_add(struct conversion *conversion, const cJSON *record);
 int conversion_print(const struct conversion *conversion);
 void conversion_free(struct conversion *conversion);
 
-// from_record.c. `terms` has the members of the sandbox's start record. Returns NULL and sets `reason` if
-// no probe would get the same verdict.
-cJSON *probe_from_record(const cJSON *record, const cJSON *terms, const char **reason);
+// from_record.c. `effective_policy` has the members of the sandbox's start record. Returns NULL and sets
+// `reason` if no probe would get the same verdict.
+cJSON *probe_from_record(const cJSON *record, const cJSON *effective_policy, const char **reason);
 // Expects the record's rule without its index, which changes whenever a list is edited.
 void probe_expect_rule(cJSON *probe, const cJSON *record);

@@ -41,7 +41,7 @@ static bool is_by_agent_profile(const char *rule, const cJSON *context)
     return false;
 }
 
-static const char *doubt_about_exec(const cJSON *record, const cJSON *terms, const char *rule)
+static const char *doubt_about_exec(const cJSON *record, const cJSON *effective_policy, const char *rule)
 {
     if (json_is_true(record, "redacted") || json_is_true(record, "argvCut"))
         return "their arguments were redacted or cut";
@@ -55,7 +55,7 @@ static const char *doubt_about_exec(const cJSON *record, const cJSON *terms, con
                    ? BY_PARENT
                    : NULL;
     }
-    const cJSON *actions = json_member(json_member(terms, "policy"), "actions");
+    const cJSON *actions = json_member(json_member(effective_policy, "policy"), "actions");
     if (json_member(record, "approval") ||
         (text_starts_with(rule, "actions.") &&
          record_has(actions, rule + strlen("actions."), "requires-approval")))
@@ -63,9 +63,9 @@ static const char *doubt_about_exec(const cJSON *record, const cJSON *terms, con
     return !*rule || json_member(record, "step") ? BY_PARENT : NULL;
 }
 
-static const char *find_doubt(const cJSON *record, const cJSON *cause, const cJSON *terms)
+static const char *find_doubt(const cJSON *record, const cJSON *cause, const cJSON *effective_policy)
 {
-    const cJSON *context = json_member(terms, "context");
+    const cJSON *context = json_member(effective_policy, "context");
     const char *rule = json_string(cause, "rule", "");
     if (record_has(record, "verdict", "fault"))
         return "a fault failed them";
@@ -75,7 +75,7 @@ static const char *find_doubt(const cJSON *record, const cJSON *cause, const cJS
     if (is_by_agent_profile(rule, context))
         return "an agent's profile decided, which the policy does not name";
     if (record_is(record, "exec", NULL))
-        return doubt_about_exec(record, terms, rule);
+        return doubt_about_exec(record, effective_policy, rule);
     if (record_is(record, "file", NULL))
         return NULL;
     if (!record_is(record, "net", NULL) ||
@@ -91,9 +91,10 @@ static void set_escaped(cJSON *probe, const char *key, const char *text)
 }
 
 // Returns false unless the path is whole.
-static bool set_path(cJSON *probe, const char *key, const char *prefix, const char *path, const cJSON *terms)
+static bool set_path(cJSON *probe, const char *key, const char *prefix, const char *path,
+                     const cJSON *effective_policy)
 {
-    const cJSON *context = json_member(terms, "context");
+    const cJSON *context = json_member(effective_policy, "context");
     AUTO_FREE char *shortened = target_shorten_path(json_string(context, "workspace", NULL),
                                                     json_string(context, "home", NULL), path);
     AUTO_FREE char *whole = format_string("%s%s", prefix, shortened);
@@ -101,17 +102,17 @@ static bool set_path(cJSON *probe, const char *key, const char *prefix, const ch
     return *path == '/';
 }
 
-static bool describe_file(cJSON *probe, const cJSON *record, const cJSON *terms)
+static bool describe_file(cJSON *probe, const cJSON *record, const cJSON *effective_policy)
 {
-    bool is_whole = set_path(probe, "target", "", json_string(record, "target", ""), terms);
+    bool is_whole = set_path(probe, "target", "", json_string(record, "target", ""), effective_policy);
     if (json_member(record, "to"))
-        is_whole &= set_path(probe, "to", "", json_string(record, "to", ""), terms);
+        is_whole &= set_path(probe, "to", "", json_string(record, "to", ""), effective_policy);
     json_copy_member(probe, record, "fileType");
     return is_whole;
 }
 
 // A script is known by the name that it was run under, which its argv starts with.
-static bool describe_exec(cJSON *probe, const cJSON *record, const cJSON *terms)
+static bool describe_exec(cJSON *probe, const cJSON *record, const cJSON *effective_policy)
 {
     bool is_interpreter = json_member(record, "step");
     json_copy_member(probe, record, "argv");
@@ -123,17 +124,17 @@ static bool describe_exec(cJSON *probe, const cJSON *record, const cJSON *terms)
         cJSON_DeleteItemFromArray(argv, 0);
     }
     if (!is_interpreter && !json_is_true(record, "script"))
-        return set_path(probe, "target", "", json_string(record, "target", ""), terms);
+        return set_path(probe, "target", "", json_string(record, "target", ""), effective_policy);
     const char *called = cJSON_IsString(argv->child) ? argv->child->valuestring : "";
     called += text_starts_with(called, "./") ? strlen("./") : 0;
     AUTO_FREE char *path =
         *called == '/' ? copy_string(called) : path_join(json_string(record, "cwd", "."), called);
-    return set_path(probe, "target", "", path, terms);
+    return set_path(probe, "target", "", path, effective_policy);
 }
 
 // A probe's name leads to a made-up address, so it stands for the real one only if the address did not
 // decide.
-static bool is_decided_by_address(const cJSON *record, const cJSON *terms)
+static bool is_decided_by_address(const cJSON *record, const cJSON *effective_policy)
 {
     struct destination destination;
     const char *rule = json_string(record, "rule", ""), *index = strchr(rule, '[');
@@ -142,7 +143,7 @@ static bool is_decided_by_address(const cJSON *record, const cJSON *terms)
     if (text_starts_with(rule, "network.") && index) {
         AUTO_FREE char *key =
             must(strndup(rule + strlen("network."), (size_t)(index - rule) - strlen("network.")));
-        const cJSON *list = json_member(json_member(json_member(terms, "policy"), "network"), key);
+        const cJSON *list = json_member(json_member(json_member(effective_policy, "policy"), "network"), key);
         const char *entry = cJSON_GetStringValue(cJSON_GetArrayItem(list, (int)strtol(index + 1, NULL, 10)));
         return entry && destination_parse(entry, &destination) == 0 && destination.kind != DESTINATION_HOST;
     }
@@ -151,14 +152,15 @@ static bool is_decided_by_address(const cJSON *record, const cJSON *terms)
            pk_scope_of(&destination.endpoint) != PK_SCOPE_PUBLIC;
 }
 
-static bool describe_destination(cJSON *probe, const cJSON *record, const cJSON *terms)
+static bool describe_destination(cJSON *probe, const cJSON *record, const cJSON *effective_policy)
 {
     const char *target = json_string(record, "target", ""), *name = json_string(record, "name", NULL);
     if (text_starts_with(target, UNIX_PREFIX "/"))
-        return set_path(probe, "target", UNIX_PREFIX, target + strlen(UNIX_PREFIX), terms);
+        return set_path(probe, "target", UNIX_PREFIX, target + strlen(UNIX_PREFIX), effective_policy);
     const char *port = strrchr(target, ':');
-    AUTO_FREE char *named =
-        name && port && !is_decided_by_address(record, terms) ? format_string("%s%s", name, port) : NULL;
+    AUTO_FREE char *named = name && port && !is_decided_by_address(record, effective_policy)
+                                ? format_string("%s%s", name, port)
+                                : NULL;
     set_escaped(probe, "target", named ? named : target);
     json_copy_member(probe, record, "mocked");
     return !strstr(target, "\\x00");
@@ -180,17 +182,17 @@ static bool is_well_formed(const cJSON *probe)
     return op >= 0 && probe_check_targets(probe, (unsigned)op) == 0 && strlen(printed) <= MAX_PROBE_BYTES;
 }
 
-cJSON *probe_from_record(const cJSON *record, const cJSON *terms, const char **reason)
+cJSON *probe_from_record(const cJSON *record, const cJSON *effective_policy, const char **reason)
 {
     const cJSON *cause = json_member(record, "repeated") ? json_member(record, "repeated") : record;
-    if ((*reason = find_doubt(record, cause, terms)))
+    if ((*reason = find_doubt(record, cause, effective_policy)))
         return NULL;
     AUTO_JSON cJSON *probe = json_object();
     json_set_count(probe, "v", CORPUS_VERSION);
     json_copy_member(probe, record, "op");
-    bool is_whole = record_is(record, "file", NULL)   ? describe_file(probe, record, terms)
-                    : record_is(record, "exec", NULL) ? describe_exec(probe, record, terms)
-                                                      : describe_destination(probe, record, terms);
+    bool is_whole = record_is(record, "file", NULL)   ? describe_file(probe, record, effective_policy)
+                    : record_is(record, "exec", NULL) ? describe_exec(probe, record, effective_policy)
+                                                      : describe_destination(probe, record, effective_policy);
     json_set_string(probe, "verdict", record_has(record, "verdict", "allow") ? "allow" : "deny");
     // What audit mode let through may be refused at an earlier step, and a name by its look-up.
     if (record_has(record, "verdict", "deny"))

@@ -24,8 +24,8 @@ static void forget(struct replayed **place)
     vector_each(process, &sandbox->processes)
         json_free(&process->script.record);
     free(sandbox->processes.items);
-    terms_free(&sandbox->terms);
-    terms_free(&sandbox->earlier);
+    effective_policy_free(&sandbox->effective);
+    effective_policy_free(&sandbox->earlier);
     strings_free(&sandbox->blind_spots);
     intern_free(&sandbox->listeners.ports);
     intern_free(&sandbox->lineages);
@@ -43,7 +43,7 @@ static void end(struct replayed **place)
 // As the daemon counts the fleet's duration: from when there first was one, whichever bundle has it now.
 static void time_fleet_ceiling(struct replayed *sandbox, long long time_us)
 {
-    const cJSON *fleet = json_member(sandbox->terms->source, "fleet");
+    const cJSON *fleet = json_member(sandbox->effective->source, "fleet");
     if (json_member(json_member(json_member(fleet, "ceiling"), "identity"), "durationMinutes"))
         sandbox->fleet_since_us = sandbox->fleet_since_us ? sandbox->fleet_since_us : time_us;
     else if (!json_member(fleet, "error"))
@@ -56,7 +56,7 @@ static void start(struct replay *replay, struct replayed **place, const cJSON *r
     long long now = record_time(record, "ts");
     *place = allocate(sizeof **place);
     **place = (struct replayed){.replay = replay,
-                                .terms = terms_at_start(record, replay->candidate),
+                                .effective = effective_policy_at_start(record, replay->candidate),
                                 .started_us = now,
                                 .ceiling_since_us = json_member(record, "ceiling") ? now : 0,
                                 .tree.has_one_root = record_has(record, "kind", "run")};
@@ -67,13 +67,13 @@ static void start(struct replay *replay, struct replayed **place, const cJSON *r
         replay->other_version = copy_string(version);
 }
 
-static void change_terms(struct replayed *sandbox, struct terms *terms, long long time_us)
+static void change_policy(struct replayed *sandbox, struct effective_policy *effective, long long time_us)
 {
-    terms_free(&sandbox->earlier);
-    sandbox->earlier = sandbox->terms;
-    sandbox->terms = terms;
+    effective_policy_free(&sandbox->earlier);
+    sandbox->earlier = sandbox->effective;
+    sandbox->effective = effective;
     sandbox->changed_us = time_us;
-    if (!sandbox->ceiling_since_us && json_member(terms->source, "ceiling"))
+    if (!sandbox->ceiling_since_us && json_member(effective->source, "ceiling"))
         sandbox->ceiling_since_us = time_us;
     time_fleet_ceiling(sandbox, time_us);
 }
@@ -81,8 +81,8 @@ static void change_terms(struct replayed *sandbox, struct terms *terms, long lon
 // The kernel ends a grant on time, and the daemon says so later.
 static void end_grants(struct replayed *sandbox, long long time_us)
 {
-    for (long long due; (due = terms_next_expiry(sandbox->terms)) && due <= time_us;)
-        change_terms(sandbox, terms_after(sandbox->terms, due), due);
+    for (long long due; (due = effective_policy_next_expiry(sandbox->effective)) && due <= time_us;)
+        change_policy(sandbox, effective_policy_after(sandbox->effective, due), due);
 }
 
 static void follow_change(struct replayed *sandbox, const cJSON *record)
@@ -91,7 +91,7 @@ static void follow_change(struct replayed *sandbox, const cJSON *record)
     if (record_has(record, "op", "reload") || record_has(record, "op", "grant") ||
         record_has(record, "op", "ceiling")) {
         end_grants(sandbox, now);
-        change_terms(sandbox, terms_amended(sandbox->terms, record), now);
+        change_policy(sandbox, effective_policy_amended(sandbox->effective, record), now);
     } else if (record_has(record, "op", "grant-end")) {
         end_grants(sandbox, record_time(record, "until"));
     } else if (record_has(record, "op", "thaw")) {
@@ -107,7 +107,7 @@ static void report_unknown(const struct replay *replay, const cJSON *record, con
 static void report_blind_spots(struct replayed *sandbox, const cJSON *record)
 {
     size_t known = sandbox->blind_spots.count;
-    replay_list_blind_spots(sandbox->terms, &sandbox->blind_spots);
+    replay_list_blind_spots(sandbox->effective, &sandbox->blind_spots);
     AUTO_JSON cJSON *subject = json_object();
     json_copy_member(subject, record, "sandbox");
     for (; known < sandbox->blind_spots.count; known++)
@@ -116,15 +116,15 @@ static void report_blind_spots(struct replayed *sandbox, const cJSON *record)
 
 static int take_action(struct replayed *sandbox, const cJSON *record, bool is_shown)
 {
-    if (terms_next_expiry(sandbox->terms))
+    if (effective_policy_next_expiry(sandbox->effective))
         end_grants(sandbox, record_time(record, "ts"));
-    struct terms *terms = sandbox->terms;
-    bool was_compiled = terms->is_compiled;
-    TRY(terms_compile(terms));
-    if (terms->candidate && !terms->failure && !was_compiled)
+    struct effective_policy *effective = sandbox->effective;
+    bool was_compiled = effective->is_compiled;
+    TRY(effective_policy_compile(effective));
+    if (effective->candidate && !effective->failure && !was_compiled)
         report_blind_spots(sandbox, record);
-    if (!terms->failure && record_is(record, "exec", NULL))
-        TRY(terms_learn_program(terms, record));
+    if (!effective->failure && record_is(record, "exec", NULL))
+        TRY(effective_policy_learn_program(effective, record));
     replayed_take_action(sandbox, record, is_shown);
     return 0;
 }

@@ -8,7 +8,7 @@
 #include "replay/replay_judge.h"
 
 struct attempt {
-    struct terms *terms;
+    struct effective_policy *effective;
     struct exec_state *state;
     const cJSON *record;
     struct judgement result;
@@ -52,7 +52,7 @@ static bool mentions(const struct policy *policy, const char *text)
 }
 
 // Whether an entry could spell a word that is partly redacted, going by how the word or its value starts.
-static bool could_be_spelt(const struct terms *terms, const char *word)
+static bool could_be_spelt(const struct effective_policy *effective, const char *word)
 {
     const char *hidden = strstr(word, REDACTED);
     if (!hidden)
@@ -60,9 +60,10 @@ static bool could_be_spelt(const struct terms *terms, const char *word)
     const char *equals = memchr(word, '=', (size_t)(hidden - word));
     const char *value = *word != '-' ? word : equals ? equals + 1 : hidden;
     AUTO_FREE char *start = must(strndup(value, (size_t)(hidden - value)));
-    bool could = mentions(&terms_plan(terms)->policy, start) || mentions(&terms->grants, start);
+    bool could =
+        mentions(&effective_policy_plan(effective)->policy, start) || mentions(&effective->grants, start);
     for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-        could |= mentions(&terms->ceiling.layers[layer], start);
+        could |= mentions(&effective->ceiling.layers[layer], start);
     return could;
 }
 
@@ -74,7 +75,7 @@ static bool hangs_on_redacted(const struct attempt *attempt, struct program prog
     AUTO_STRINGS strings known = {0};
     bool hidden = false;
     for (size_t index = 0; index < program.argc && !hidden; index++) {
-        hidden = index ? could_be_spelt(attempt->terms, program.argv[index])
+        hidden = index ? could_be_spelt(attempt->effective, program.argv[index])
                        : strstr(*program.argv, REDACTED) != NULL;
         if (!hidden)
             strings_keep(&known, copy_string(program.argv[index]));
@@ -84,30 +85,31 @@ static bool hangs_on_redacted(const struct attempt *attempt, struct program prog
     program.argv = known.items;
     program.argc = known.count;
     program.is_cut = true;
-    struct verdict unread = query_exec(terms_rules(attempt->terms), &program);
+    struct verdict unread = query_exec(effective_policy_rules(attempt->effective), &program);
     if (unread.class == PK_ARG_OVERFLOW)
         return true;
     return verdict->rule == PK_RULE_NOT_LISTED && record_was_allowed(attempt->record) &&
-           has_entry_with_words(&terms_plan(attempt->terms)->policy, path_name(known.items[0]));
+           has_entry_with_words(&effective_policy_plan(attempt->effective)->policy,
+                                path_name(known.items[0]));
 }
 
 static const char *find_doubt(const struct attempt *attempt, const struct program *program,
                               const struct verdict *verdict)
 {
-    const struct terms *terms = attempt->terms;
+    const struct effective_policy *effective = attempt->effective;
     // The kernel saw those words, under these very rules.
-    bool is_confirmed = !terms->candidate &&
+    bool is_confirmed = !effective->candidate &&
                         record_has(attempt->record, "verdict", "deny") == verdict_denies(verdict) &&
                         record_was_allowed(attempt->record) == !verdict->class;
     if (json_is_true(attempt->record, "redacted") && !is_confirmed &&
         hangs_on_redacted(attempt, *program, verdict))
         return "a rule might match the arguments that were redacted";
-    if (verdict->class == PK_ARG_OVERFLOW && terms->candidate &&
+    if (verdict->class == PK_ARG_OVERFLOW && effective->candidate &&
         !record_has(attempt->record, "class", "ARG_OVERFLOW"))
         return "a rule might match the arguments that were cut";
     if (verdict->rule == PK_RULE_NOT_LISTED && !verdict->by_ceiling && program->argc &&
-        terms_lack_program(terms, path_name(program->argv[0])) &&
-        !query_allows(terms_rules(terms).policy, program->path, true))
+        effective_policy_lacks_program(effective, path_name(program->argv[0])) &&
+        !query_allows(effective_policy_rules(effective).policy, program->path, true))
         return "the log does not say which file that name meant on the PATH";
     return NULL;
 }
@@ -115,18 +117,19 @@ static const char *find_doubt(const struct attempt *attempt, const struct progra
 // The kernel opens each file first, and that is recorded only if it is refused.
 static void check_opening(struct attempt *attempt, const char *file)
 {
-    const struct terms *terms = attempt->terms;
-    if (!terms->candidate || *file != '/')
+    const struct effective_policy *effective = attempt->effective;
+    if (!effective->candidate || *file != '/')
         return;
-    struct verdict verdict = query_path(terms_rules(terms), file, PK_KIND_FILE, false);
-    if (verdict.class && !query_path(terms_recorded_rules(terms), file, PK_KIND_FILE, false).class)
+    struct verdict verdict = query_path(effective_policy_rules(effective), file, PK_KIND_FILE, false);
+    if (verdict.class &&
+        !query_path(effective_policy_recorded_rules(effective), file, PK_KIND_FILE, false).class)
         add_step(attempt, (struct judgement){verdict});
 }
 
 static struct program program_of(const struct attempt *attempt, const char *file, char *const *argv,
                                  size_t argc)
 {
-    const struct fact *fact = facts_find(&terms_plan(attempt->terms)->facts, file);
+    const struct fact *fact = facts_find(&effective_policy_plan(attempt->effective)->facts, file);
     uint64_t inode = fact ? fact->inode : 0, size = fact ? fact->size : 0;
     AUTO_FREE char *target = json_raw_string(attempt->record, "target");
     if (target && text_equal(target, file) && json_member(attempt->record, "fileId"))
@@ -149,21 +152,21 @@ static void take_step(struct attempt *attempt, struct program program, __u32 fla
     program.exec =
         (struct pk_exec){.flags = flags, .before = is_first ? state->lineages : state->pending.after};
     if (flags & PK_EXEC_COMMITTED)
-        pk_set_standing(&program.exec.before, PK_BROUGHT);
+        pk_set_role(&program.exec.before, PK_ROLE_ALLOWED_SCRIPT);
     else
         check_opening(attempt, program.path);
-    struct verdict verdict = query_exec(terms_rules(attempt->terms), &program);
+    struct verdict verdict = query_exec(effective_policy_rules(attempt->effective), &program);
     add_step(attempt, (struct judgement){verdict, find_doubt(attempt, &program, &verdict)});
     if (!(flags & PK_EXEC_COMMITTED))
         state->pending = program.exec;
 }
 
-// Only env on a "#!" line hands the script's standing on to what it runs.
+// Only env on a "#!" line hands the script's role on to what it runs.
 static void commit(struct exec_state *state, bool is_interpreted)
 {
     state->lineages = state->pending.after;
     if (!is_interpreted || state->pending.traits != PK_TRAIT_RELAY)
-        pk_set_standing(&state->lineages, PK_STANDS_ALONE);
+        pk_set_role(&state->lineages, PK_ROLE_COMMAND);
     state->done = STEP_NONE;
 }
 
@@ -178,13 +181,14 @@ static void fill_in_script(struct attempt *attempt, const strings *argv)
     const char *called = argv->items[first];
     AUTO_FREE char *path =
         *called == '/' ? copy_string(called) : path_join(directory ? directory : "/", called);
-    AUTO_FREE char *file = terms_resolve(attempt->terms, path);
+    AUTO_FREE char *file = effective_policy_resolve(attempt->effective, path);
     take_step(attempt, program_of(attempt, file, argv->items + first, argv->count - first), PK_EXEC_SCRIPT);
 }
 
-struct judgement replay_exec(struct terms *terms, struct exec_state *state, const cJSON *record)
+struct judgement replay_exec(struct effective_policy *effective, struct exec_state *state,
+                             const cJSON *record)
 {
-    struct attempt attempt = {terms, state, record};
+    struct attempt attempt = {effective, state, record};
     AUTO_FREE char *file = json_raw_string(record, "target");
     AUTO_STRINGS strings argv = {0};
     json_raw_strings(record, "argv", &argv);
@@ -214,26 +218,26 @@ struct judgement replay_exec(struct terms *terms, struct exec_state *state, cons
     return attempt.result;
 }
 
-struct judgement replay_interpreter(struct terms *terms, struct exec_state *state, const cJSON *script,
-                                    const char *file)
+struct judgement replay_interpreter(struct effective_policy *effective, struct exec_state *state,
+                                    const cJSON *script, const char *file)
 {
     const struct pk_lineages *after = &state->pending.after;
     if (!file) {
-        bool decides = after->policy.standing == PK_NEEDS_WHOLE;
+        bool decides = after->policy.role == PK_ROLE_UNLISTED_SCRIPT;
         for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-            decides |= after->ceilings[layer].standing == PK_NEEDS_WHOLE;
+            decides |= after->ceilings[layer].role == PK_ROLE_UNLISTED_SCRIPT;
         commit(state, false);
         return (struct judgement){
             .unknown = decides ? "it depends on the script's interpreter, which no record names" : NULL};
     }
     // The "#!" line may have called it by any of its names.
     AUTO_STRINGS strings names = {0};
-    terms_name_program(terms, file, &names);
+    effective_policy_name_program(effective, file, &names);
     struct exec_state before = *state;
     struct judgement mildest = {0};
     vector_each(name, &names) {
         struct exec_state tried = before;
-        struct attempt attempt = {terms, &tried, script};
+        struct attempt attempt = {effective, &tried, script};
         take_step(&attempt, program_of(&attempt, file, name, 1), PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS);
         if (name == names.items || severity(&attempt.result) < severity(&mildest)) {
             mildest = attempt.result;

@@ -6,7 +6,7 @@
 #include "policy/pattern.h"
 #include "replay/replay_judge.h"
 
-struct judgement replay_file(const struct terms *terms, const cJSON *record)
+struct judgement replay_file(const struct effective_policy *effective, const cJSON *record)
 {
     AUTO_FREE char *path = json_raw_string(record, "target");
     AUTO_FREE char *to = json_raw_string(record, "to");
@@ -16,7 +16,7 @@ struct judgement replay_file(const struct terms *terms, const cJSON *record)
     // Only making or moving a symlink is judged as one.
     if (to ? record_has(record, "fileType", "symlink") : record_has(record, "op", "symlink"))
         kind = PK_KIND_SYMLINK;
-    struct rulebook rules = terms_rules(terms);
+    struct rulebook rules = effective_policy_rules(effective);
     enum pk_naming naming = naming_named(json_string(record, "naming", ""));
     enum pk_naming to_naming = naming_named(json_string(record, "toNaming", ""));
     struct verdict verdict =
@@ -32,10 +32,11 @@ struct judgement replay_file(const struct terms *terms, const cJSON *record)
     return (struct judgement){verdict};
 }
 
-static bool was_unrecorded(const struct terms *terms, const char *path, bool writing)
+static bool was_unrecorded(const struct effective_policy *effective, const char *path, bool writing)
 {
-    struct verdict verdict = query_path(terms_recorded_rules(terms), path, PK_KIND_FILE, writing);
-    return !verdict.class && verdict.rule < terms->recorded.compiled.tables->first_policy_rule;
+    struct verdict verdict =
+        query_path(effective_policy_recorded_rules(effective), path, PK_KIND_FILE, writing);
+    return !verdict.class && verdict.rule < effective->recorded.compiled.tables->first_policy_rule;
 }
 
 static void add_blind_spot(strings *reasons, const char *rule, bool writing)
@@ -45,11 +46,11 @@ static void add_blind_spot(strings *reasons, const char *rule, bool writing)
     strings_add_unique(reasons, reason);
 }
 
-static void probe(const struct terms *terms, const char *path, strings *reasons)
+static void probe(const struct effective_policy *effective, const char *path, strings *reasons)
 {
     for (int writing = 0; writing < 2; writing++) {
-        struct verdict verdict = query_path(terms_rules(terms), path, PK_KIND_FILE, writing);
-        if (verdict.class && was_unrecorded(terms, path, writing))
+        struct verdict verdict = query_path(effective_policy_rules(effective), path, PK_KIND_FILE, writing);
+        if (verdict.class && was_unrecorded(effective, path, writing))
             add_blind_spot(reasons, verdict.rule_name, writing);
     }
 }
@@ -61,43 +62,43 @@ static struct pattern split(const struct plan *plan, const char *text, enum patt
     return pattern_split(text, use, plan->context.workspace, plan->context.home);
 }
 
-static bool had_entry(const struct terms *terms, enum policy_list list, const char *text)
+static bool had_entry(const struct effective_policy *effective, enum policy_list list, const char *text)
 {
-    vector_each(entry, &terms->recorded.policy.lists[list])
+    vector_each(entry, &effective->recorded.policy.lists[list])
         if (text_equal(entry->text, text))
             return true;
     return false;
 }
 
 // No one path stands for a wildcard, so it is enough that it could match within the baseline.
-static void check_block(const struct terms *terms, enum policy_list list, const struct entry *entry,
-                        const strings *baseline, strings *reasons)
+static void check_block(const struct effective_policy *effective, enum policy_list list,
+                        const struct entry *entry, const strings *baseline, strings *reasons)
 {
-    AUTO_PATTERN struct pattern block = split(&terms->proposed, entry->text, PATTERN_BLOCKING);
+    AUTO_PATTERN struct pattern block = split(&effective->proposed, entry->text, PATTERN_BLOCKING);
     if (!block.literal || block.is_exception)
         return;
-    probe(terms, block.literal, reasons);
+    probe(effective, block.literal, reasons);
     bool writing = list == LIST_BLOCKED_WRITE;
-    bool overlaps = was_unrecorded(terms, block.literal, writing);
+    bool overlaps = was_unrecorded(effective, block.literal, writing);
     for (size_t index = 0; *block.wildcards && !overlaps && index < baseline->count; index++)
         overlaps = path_is_within(baseline->items[index], block.literal) &&
-                   was_unrecorded(terms, baseline->items[index], writing);
-    if (*block.wildcards && overlaps && !had_entry(terms, list, entry->text))
+                   was_unrecorded(effective, baseline->items[index], writing);
+    if (*block.wildcards && overlaps && !had_entry(effective, list, entry->text))
         add_blind_spot(reasons, entry->rule, writing);
 }
 
-void replay_list_blind_spots(const struct terms *terms, strings *reasons)
+void replay_list_blind_spots(const struct effective_policy *effective, strings *reasons)
 {
-    const struct compiled *recorded = &terms->recorded.compiled;
+    const struct compiled *recorded = &effective->recorded.compiled;
     AUTO_STRINGS strings baseline = {0};
     for (size_t rule = PK_RULE_FIRST_LISTED; rule < recorded->tables->first_policy_rule; rule++) {
         const char *text = recorded->rules.items[rule - PK_RULE_FIRST_LISTED].entry.text;
-        AUTO_PATTERN struct pattern place = split(&terms->recorded, text, PATTERN_ALLOWING);
+        AUTO_PATTERN struct pattern place = split(&effective->recorded, text, PATTERN_ALLOWING);
         if (place.literal)
-            probe(terms, strings_keep(&baseline, TAKE(place.literal)), reasons);
+            probe(effective, strings_keep(&baseline, TAKE(place.literal)), reasons);
     }
     static const enum policy_list blocking[] = {LIST_BLOCKED_READ, LIST_BLOCKED_WRITE, LIST_TRIP_PATHS};
     for (size_t index = 0; index < ARRAY_LENGTH(blocking); index++)
-        vector_each(entry, &terms->proposed.policy.lists[blocking[index]])
-            check_block(terms, blocking[index], entry, &baseline, reasons);
+        vector_each(entry, &effective->proposed.policy.lists[blocking[index]])
+            check_block(effective, blocking[index], entry, &baseline, reasons);
 }

@@ -1,7 +1,7 @@
 // What the parts of a replay share. Each puts a record's question to the matcher as its hook did.
 #pragma once
 
-#include "replay/replay_terms.h"
+#include "replay/effective_policy.h"
 
 struct judgement {
     struct verdict verdict;
@@ -17,9 +17,9 @@ static inline bool verdict_denies(const struct verdict *verdict)
 }
 
 // replay_file.c
-struct judgement replay_file(const struct terms *terms, const cJSON *record);
+struct judgement replay_file(const struct effective_policy *effective, const cJSON *record);
 // Says how a candidate takes away uses of the baseline, which are not recorded.
-void replay_list_blind_spots(const struct terms *terms, strings *reasons);
+void replay_list_blind_spots(const struct effective_policy *effective, strings *reasons);
 
 // replay_network.c
 struct listeners {
@@ -28,7 +28,7 @@ struct listeners {
 };
 
 void listeners_note(struct listeners *listeners, const cJSON *record);
-struct judgement replay_network(const struct terms *terms, const struct listeners *listeners,
+struct judgement replay_network(const struct effective_policy *effective, const struct listeners *listeners,
                                 const cJSON *record);
 
 // replay_exec.c
@@ -44,7 +44,8 @@ struct exec_state {
 };
 
 // Moves the state on as if the exec went ahead.
-struct judgement replay_exec(struct terms *terms, struct exec_state *state, const cJSON *record);
+struct judgement replay_exec(struct effective_policy *effective, struct exec_state *state,
+                             const cJSON *record);
 // Ends a script's exec, once a later record has shown the interpreter's file. NULL if none did.
-struct judgement replay_interpreter(struct terms *terms, struct exec_state *state, const cJSON *script,
-                                    const char *file);
+struct judgement replay_interpreter(struct effective_policy *effective, struct exec_state *state,
+                                    const cJSON *script, const char *file);

@@ -125,25 +125,27 @@ static bool is_placeholder(const struct question *question)
 
 // The hooks refuse what they cannot steer to a mock, and packets from a socket that was let
 // through for something else. The record does not tell the kind of socket.
-static bool was_refused_by_hook(const struct terms *terms, const struct question *question,
+static bool was_refused_by_hook(const struct effective_policy *effective, const struct question *question,
                                 const cJSON *record)
 {
     if (!record_has(record, "verdict", "deny"))
         return false;
-    struct verdict then = query_endpoint(terms_recorded_rules(terms), &question->endpoint, question->host);
+    struct verdict then =
+        query_endpoint(effective_policy_recorded_rules(effective), &question->endpoint, question->host);
     return then.mocked ? record_has(record, "rule", then.rule_name)
                        : !verdict_denies(&then) && !json_member(record, "pid");
 }
 
-static struct judgement judge_destination(const struct terms *terms, struct question question,
+static struct judgement judge_destination(const struct effective_policy *effective, struct question question,
                                           const struct listeners *listeners, const cJSON *record)
 {
-    struct rulebook rules = terms_rules(terms);
+    struct rulebook rules = effective_policy_rules(effective);
     bool leads_nowhere = is_placeholder(&question);
-    if (question.host && terms->candidate) {
+    if (question.host && effective->candidate) {
         // A lookup that is allowed is not recorded.
         struct verdict lookup = query_name(rules, question.host).verdict;
-        if (lookup.class && !query_name(terms_recorded_rules(terms), question.host).verdict.class)
+        if (lookup.class &&
+            !query_name(effective_policy_recorded_rules(effective), question.host).verdict.class)
             return (struct judgement){lookup};
         // It would have had a real address.
         if (leads_nowhere && !lookup.mocked) {
@@ -156,26 +158,29 @@ static struct judgement judge_destination(const struct terms *terms, struct ques
         judgement.verdict = verdict_builtin(PK_EGRESS_DENIED, PK_RULE_EGRESS);
         judgement.verdict.audited = rules.policy->flags & PK_TABLES_AUDIT;
     }
-    judgement.is_fixed = !verdict_denies(&judgement.verdict) && was_refused_by_hook(terms, &question, record);
+    judgement.is_fixed =
+        !verdict_denies(&judgement.verdict) && was_refused_by_hook(effective, &question, record);
     return judgement;
 }
 
-struct judgement replay_network(const struct terms *terms, const struct listeners *listeners,
+struct judgement replay_network(const struct effective_policy *effective, const struct listeners *listeners,
                                 const cJSON *record)
 {
     const char *target = json_string(record, "target", "");
     struct question question = {.host = json_string(record, "name", NULL)};
     if (record_has(record, "op", "resolve"))
-        return *target ? (struct judgement){query_name(terms_rules(terms), target).verdict} : MALFORMED;
+        return *target ? (struct judgement){query_name(effective_policy_rules(effective), target).verdict}
+                       : MALFORMED;
     if (text_starts_with(target, UNIX_PREFIX)) {
         // No entry can hold a NUL, and none matches its escape either.
         AUTO_FREE char *raw = strstr(target, "\\x00") ? copy_string(target) : text_unescaped(target);
         question.socket = raw + strlen(UNIX_PREFIX);
-        return ask_both(terms_rules(terms), question, owner_of(&question, listeners, record), record);
+        return ask_both(effective_policy_rules(effective), question, owner_of(&question, listeners, record),
+                        record);
     }
     if (!parse_endpoint(target, &question.endpoint))
         return MALFORMED;
     if (record_has(record, "op", "listen") || record_has(record, "op", "accept"))
-        return (struct judgement){query_listen(terms_rules(terms), &question.endpoint)};
-    return judge_destination(terms, question, listeners, record);
+        return (struct judgement){query_listen(effective_policy_rules(effective), &question.endpoint)};
+    return judge_destination(effective, question, listeners, record);
 }

@@ -11,7 +11,7 @@
 
 static struct pk_lineages inherited(struct pk_lineages lineages)
 {
-    pk_set_standing(&lineages, PK_STANDS_ALONE);
+    pk_set_role(&lineages, PK_ROLE_COMMAND);
     return lineages;
 }
 
@@ -36,9 +36,9 @@ static void end_script(struct replayed *sandbox, struct replayed_process *proces
     if (!script->record)
         return;
     AUTO_FREE char *file = json_raw_string(later, "exe");
-    bool can_judge = sandbox->terms->is_compiled && !sandbox->terms->failure;
+    bool can_judge = sandbox->effective->is_compiled && !sandbox->effective->failure;
     struct judgement rest =
-        replay_interpreter(sandbox->terms, &process->state, script->record, can_judge ? file : NULL);
+        replay_interpreter(sandbox->effective, &process->state, script->record, can_judge ? file : NULL);
     if (!script->judgement.verdict.class && !script->judgement.unknown &&
         (rest.verdict.class || rest.unknown))
         script->judgement = rest;
@@ -71,9 +71,9 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
          number++) {
         struct exec_state tried = before;
         memcpy(&tried.lineages, intern_get(&sandbox->lineages, number, NULL), sizeof tried.lineages);
-        tried.lineages.policy.standing = before.lineages.policy.standing;
+        tried.lineages.policy.role = before.lineages.policy.role;
         for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-            tried.lineages.ceilings[layer].standing = before.lineages.ceilings[layer].standing;
+            tried.lineages.ceilings[layer].role = before.lineages.ceilings[layer].role;
         if (!replayed_judge(sandbox, &tried, record).verdict.class) {
             *state = tried;
             return (struct judgement){.unknown = UNKNOWN_ANCESTOR};
@@ -89,7 +89,7 @@ static bool may_owe_to_lost_exec(const struct replayed *sandbox, const struct ve
     if (!sandbox->has_gap || !record_was_allowed(record))
         return false;
     if (verdict->class == PK_APPROVAL_REQUIRED)
-        return sandbox->terms->recorded.policy.lists[LIST_ACTIONS].count || verdict->by_ceiling;
+        return sandbox->effective->recorded.policy.lists[LIST_ACTIONS].count || verdict->by_ceiling;
     return verdict->rule == PK_RULE_NOT_LISTED &&
            (record_has(record, "rule", "commands.helpers") || !json_member(record, "rule"));
 }
@@ -116,7 +116,7 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
         return;
     }
     if (state.done == STEP_SCRIPT && !judgement.verdict.class && !judgement.unknown)
-        judgement.unknown = replay_interpreter(sandbox->terms, &state, record, NULL).unknown;
+        judgement.unknown = replay_interpreter(sandbox->effective, &state, record, NULL).unknown;
     if (is_shown)
         replayed_report(sandbox, record, &judgement);
 }

@@ -1,4 +1,4 @@
-// One sandbox in a replay: the terms in force, and what the kernel kept for each process.
+// One sandbox in a replay: the effective policy, and what the kernel kept for each process.
 #pragma once
 
 #include "replay/replay.h"
@@ -21,7 +21,7 @@ struct replayed_process {
 
 struct replayed {
     struct replay *replay;
-    struct terms *terms, *earlier; // NULL with no start record, and with no change yet.
+    struct effective_policy *effective, *earlier; // NULL with no start record, and with no change yet.
     long long started_us, changed_us, ceiling_since_us, fleet_since_us;
     // Since the last thaw, whether the candidate would have stopped it where it was stopped.
     enum {

@@ -9,17 +9,17 @@ static bool are_same(const cJSON *one, const cJSON *other)
     return one == other || cJSON_Compare(one, other, true);
 }
 
-struct judgement replay_tool(const struct terms *terms, const cJSON *record)
+struct judgement replay_tool(const struct effective_policy *effective, const cJSON *record)
 {
-    const struct plan *plan = terms_plan(terms);
-    struct tool_rules rules = tools_rules_of(&plan->policy, &terms->ceiling, plan->context.audits);
+    const struct plan *plan = effective_policy_plan(effective);
+    struct tool_rules rules = tools_rules_of(&plan->policy, &effective->ceiling, plan->context.audits);
     AUTO_FREE char *name = json_raw_string(record, "tool");
     AUTO_FREE char *text = json_raw_string(record, "args");
     AUTO_JSON cJSON *args = text ? cJSON_Parse(text) : NULL;
     if (!name || !cJSON_IsObject(args))
         return MALFORMED;
     bool is_whole = !json_is_true(record, "argsCut") && !json_is_true(record, "redacted");
-    if (!is_whole && are_same(rules.policy, json_member(terms->recorded.policy.document, "tools")))
+    if (!is_whole && are_same(rules.policy, json_member(effective->recorded.policy.document, "tools")))
         return (struct judgement){.is_fixed = true};
     AUTO_TOOL_VERDICT struct tool_verdict verdict = tools_judge(rules, name, is_whole ? args : NULL);
     if (!is_whole && (!verdict.class || verdict.audited) && tools_bound_arguments(rules, name))

@@ -9,7 +9,7 @@
 #include "replay/replay_sandbox.h"
 #include "replay/replay_tool.h"
 
-// Repeats are dated when they are collected, and an event can be on its way while the terms change.
+// Repeats are dated when they are collected, and an event can be on its way while the policy changes.
 #define LATE_RECORD_US (2 * US_PER_SECOND)
 // A duration starts before the policy is loaded, and the start record is written after.
 #define SLOWEST_START_US (30 * US_PER_SECOND)
@@ -31,11 +31,13 @@ static bool is_past(long long deadline_us, bool was_in_force, const cJSON *recor
     return record_time(record, "ts") >= deadline_us;
 }
 
-static bool has_expired(const struct replayed *sandbox, const struct terms *terms, const cJSON *record)
+static bool has_expired(const struct replayed *sandbox, const struct effective_policy *effective,
+                        const cJSON *record)
 {
-    const struct policy *layers = terms->ceiling.layers;
-    long long deadline = deadline_of(&terms_plan(terms)->policy, sandbox->started_us);
-    return is_past(deadline, deadline == deadline_of(&terms->recorded.policy, sandbox->started_us), record) ||
+    const struct policy *layers = effective->ceiling.layers;
+    long long deadline = deadline_of(&effective_policy_plan(effective)->policy, sandbox->started_us);
+    return is_past(deadline, deadline == deadline_of(&effective->recorded.policy, sandbox->started_us),
+                   record) ||
            is_past(deadline_of(&layers[PK_CEILING_LOCAL], sandbox->ceiling_since_us), true, record) ||
            is_past(deadline_of(&layers[PK_CEILING_FLEET], sandbox->fleet_since_us), true, record);
 }
@@ -50,21 +52,21 @@ static bool is_fixed(const struct replayed *sandbox, const cJSON *record)
            (text_equal(rule, builtin_rule_name(PK_RULE_TRIPPED)) && sandbox->trip != TRIP_LIFTED);
 }
 
-static struct judgement judge_under(const struct replayed *sandbox, struct terms *terms,
+static struct judgement judge_under(const struct replayed *sandbox, struct effective_policy *effective,
                                     struct exec_state *state, const cJSON *record)
 {
-    if (terms->failure)
-        return (struct judgement){.unknown = terms->failure};
+    if (effective->failure)
+        return (struct judgement){.unknown = effective->failure};
     struct judgement judgement = {.unknown = "this version of picket does not know that kind of action"};
     if (record_is(record, "file", NULL))
-        judgement = replay_file(terms, record);
+        judgement = replay_file(effective, record);
     else if (record_is(record, "exec", NULL))
-        judgement = replay_exec(terms, state, record);
+        judgement = replay_exec(effective, state, record);
     else if (record_is(record, "net", NULL))
-        judgement = replay_network(terms, &sandbox->listeners, record);
+        judgement = replay_network(effective, &sandbox->listeners, record);
     else if (record_is(record, "tool", NULL))
-        judgement = replay_tool(terms, record);
-    if (has_expired(sandbox, terms, record))
+        judgement = replay_tool(effective, record);
+    if (has_expired(sandbox, effective, record))
         return (struct judgement){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
     return judgement;
 }
@@ -80,14 +82,14 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
     if (is_fixed(sandbox, record))
         return (struct judgement){.is_fixed = true};
     struct exec_state before = *state;
-    struct judgement judgement = judge_under(sandbox, sandbox->terms, state, record);
+    struct judgement judgement = judge_under(sandbox, sandbox->effective, state, record);
     enum outcome outcome = judgement_outcome(&judgement, record);
     bool differs =
         outcome == OUTCOME_CHANGED || (outcome == OUTCOME_SAME && names_another_rule(&judgement, record));
     if (!differs || !sandbox->earlier || record_time(record, "ts") > sandbox->changed_us + LATE_RECORD_US)
         return judgement;
-    if (terms_compile(sandbox->earlier) < 0) {
-        terms_free(&sandbox->earlier);
+    if (effective_policy_compile(sandbox->earlier) < 0) {
+        effective_policy_free(&sandbox->earlier);
         return judgement;
     }
     struct judgement earlier = judge_under(sandbox, sandbox->earlier, &before, record);
@@ -101,16 +103,16 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
 
 void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judgement, const cJSON *record)
 {
-    const struct terms *terms = sandbox->terms;
-    if (!terms->candidate || sandbox->trip == TRIP_UPHELD ||
+    const struct effective_policy *effective = sandbox->effective;
+    if (!effective->candidate || sandbox->trip == TRIP_UPHELD ||
         !(record_has(record, "response", response_name(PK_RESPONSE_FREEZE)) ||
           record_has(record, "response", response_name(PK_RESPONSE_KILL))))
         return;
     enum pk_response response = judgement->verdict.response;
     if (record_has(record, "class", class_name(PK_RETRY_EXHAUSTED)) && verdict_denies(&judgement->verdict)) {
-        response = MAX(response, terms->candidate->retries.response);
+        response = MAX(response, effective->candidate->retries.response);
         for (size_t layer = 0; layer < PK_CEILING_AUDITED; layer++)
-            response = MAX(response, terms->ceiling.layers[layer].retries.response);
+            response = MAX(response, effective->ceiling.layers[layer].retries.response);
     }
     bool is_lifted = response <= PK_RESPONSE_ALERT && !judgement->unknown && !judgement->is_fixed;
     sandbox->trip = is_lifted ? TRIP_LIFTED : TRIP_UPHELD;

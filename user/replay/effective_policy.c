@@ -1,4 +1,4 @@
-#include "replay/replay_terms.h"
+#include "replay/effective_policy.h"
 
 #include "base/error.h"
 #include "base/files.h"
@@ -9,20 +9,21 @@
 #include "policy/resolve.h"
 #include "remedy/remedy.h"
 
-struct terms *terms_at_start(const cJSON *start, const struct policy *candidate)
+struct effective_policy *effective_policy_at_start(const cJSON *start, const struct policy *candidate)
 {
-    struct terms *terms = allocate(sizeof *terms);
-    *terms = (struct terms){candidate, must(cJSON_Duplicate(start, true))};
+    struct effective_policy *effective = allocate(sizeof *effective);
+    *effective = (struct effective_policy){candidate, must(cJSON_Duplicate(start, true))};
     if (!cJSON_IsArray(json_member(start, "grants")))
-        json_set(terms->source, "grants", cJSON_CreateArray());
-    return terms;
+        json_set(effective->source, "grants", cJSON_CreateArray());
+    return effective;
 }
 
 // A reload or a grant compiles the policy and the ceiling anew.
-struct terms *terms_amended(const struct terms *terms, const cJSON *record)
+struct effective_policy *effective_policy_amended(const struct effective_policy *effective,
+                                                  const cJSON *record)
 {
     static const char *const found_anew[] = {"facts", "hostProfiles", "ceiling", "ceilingHost"};
-    struct terms *amended = terms_at_start(terms->source, terms->candidate);
+    struct effective_policy *amended = effective_policy_at_start(effective->source, effective->candidate);
     cJSON_DeleteItemFromObjectCaseSensitive(amended->source, "fleet");
     json_copy_member(amended->source, record, "fleet");
     if (record_has(record, "op", "ceiling"))
@@ -45,9 +46,9 @@ struct terms *terms_amended(const struct terms *terms, const cJSON *record)
     return amended;
 }
 
-struct terms *terms_after(const struct terms *terms, long long time_us)
+struct effective_policy *effective_policy_after(const struct effective_policy *effective, long long time_us)
 {
-    struct terms *later = terms_at_start(terms->source, terms->candidate);
+    struct effective_policy *later = effective_policy_at_start(effective->source, effective->candidate);
     cJSON *grants = json_member(later->source, "grants");
     for (cJSON *grant = grants->child, *next; grant; grant = next) {
         next = grant->next;
@@ -57,10 +58,10 @@ struct terms *terms_after(const struct terms *terms, long long time_us)
     return later;
 }
 
-long long terms_next_expiry(const struct terms *terms)
+long long effective_policy_next_expiry(const struct effective_policy *effective)
 {
     long long next = 0;
-    const cJSON *grant, *grants = json_member(terms->source, "grants");
+    const cJSON *grant, *grants = json_member(effective->source, "grants");
     cJSON_ArrayForEach(grant, grants) {
         long long until = record_time(grant, "until");
         next = until && (!next || until < next) ? until : next;
@@ -68,33 +69,34 @@ long long terms_next_expiry(const struct terms *terms)
     return next;
 }
 
-static int load_grants(struct terms *terms)
+static int load_grants(struct effective_policy *effective)
 {
     cJSON *document = json_object();
-    const cJSON *grant, *grants = json_member(terms->source, "grants");
+    const cJSON *grant, *grants = json_member(effective->source, "grants");
     cJSON_ArrayForEach(grant, grants) {
         const struct grant_kind *kind = grant_kind_named(json_string(grant, "kind", ""));
         AUTO_FREE char *entry = json_raw_string(grant, "target");
         if (kind && entry)
             grant_add_to_policy(kind, entry, document);
     }
-    return policy_from_document(document, "a grant", "grant", ORIGIN_USER, &terms->grants);
+    return policy_from_document(document, "a grant", "grant", ORIGIN_USER, &effective->grants);
 }
 
-static int load_plan(const struct terms *terms, const cJSON *document, const char *file, struct plan *plan)
+static int load_plan(const struct effective_policy *effective, const cJSON *document, const char *file,
+                     struct plan *plan)
 {
     TRY(policy_from_document(must(cJSON_Duplicate(document, true)), file, "", ORIGIN_USER, &plan->policy));
-    TRY(profiles_load_recorded(json_member(terms->source, "hostProfiles"), &plan->profiles));
-    return context_from_json(json_member(terms->source, "context"), &plan->context);
+    TRY(profiles_load_recorded(json_member(effective->source, "hostProfiles"), &plan->profiles));
+    return context_from_json(json_member(effective->source, "context"), &plan->context);
 }
 
 // `host` has what compiling it found, and `loaded` has the profiles.
-static int compile_layer(struct terms *terms, enum pk_ceiling layer, const cJSON *document, const cJSON *host,
-                         const cJSON *loaded)
+static int compile_layer(struct effective_policy *effective, enum pk_ceiling layer, const cJSON *document,
+                         const cJSON *host, const cJSON *loaded)
 {
     if (!document)
         return 0;
-    struct policy *policy = &terms->ceiling.layers[layer];
+    struct policy *policy = &effective->ceiling.layers[layer];
     TRY(ceiling_from_document(must(cJSON_Duplicate(document, true)), "the ceiling", layer, policy));
     AUTO_PROFILES profiles all = {0};
     TRY(profiles_load_recorded(json_member(loaded, "hostProfiles"), &all));
@@ -102,76 +104,76 @@ static int compile_layer(struct terms *terms, enum pk_ceiling layer, const cJSON
     facts_from_json(json_member(host, "facts"), &facts);
     USING_FACTS(&facts);
     AUTO_FREE char *home = json_raw_string(host, "home");
-    const struct context *context = &terms->recorded.context;
+    const struct context *context = &effective->recorded.context;
     return ceiling_compile_with(policy, &all, context, host ? home : context->home,
-                                &terms->ceiling.tables[layer]);
+                                &effective->ceiling.tables[layer]);
 }
 
-static int compile_ceiling(struct terms *terms)
+static int compile_ceiling(struct effective_policy *effective)
 {
-    const cJSON *source = terms->source, *fleet = json_member(source, "fleet");
-    TRY(compile_layer(terms, PK_CEILING_LOCAL, json_member(source, "ceiling"),
+    const cJSON *source = effective->source, *fleet = json_member(source, "fleet");
+    TRY(compile_layer(effective, PK_CEILING_LOCAL, json_member(source, "ceiling"),
                       json_member(source, "ceilingHost"), source));
-    TRY(compile_layer(terms, PK_CEILING_FLEET, json_member(fleet, "ceiling"), fleet, fleet));
-    return compile_layer(terms, PK_CEILING_AUDITED, json_member(fleet, "audited"), fleet, fleet);
+    TRY(compile_layer(effective, PK_CEILING_FLEET, json_member(fleet, "ceiling"), fleet, fleet));
+    return compile_layer(effective, PK_CEILING_AUDITED, json_member(fleet, "audited"), fleet, fleet);
 }
 
-static int compile_recorded(struct terms *terms)
+static int compile_recorded(struct effective_policy *effective)
 {
-    const cJSON *document = json_member(terms->source, "policy");
+    const cJSON *document = json_member(effective->source, "policy");
     if (!document)
         return fail(EINVAL, "the start record has none");
-    TRY(load_grants(terms));
-    TRY(load_plan(terms, document, "policy", &terms->recorded));
-    facts_from_json(json_member(terms->source, "facts"), &terms->recorded.facts);
-    TRY(plan_compile(&terms->recorded, &terms->grants));
-    return compile_ceiling(terms);
+    TRY(load_grants(effective));
+    TRY(load_plan(effective, document, "policy", &effective->recorded));
+    facts_from_json(json_member(effective->source, "facts"), &effective->recorded.facts);
+    TRY(plan_compile(&effective->recorded, &effective->grants));
+    return compile_ceiling(effective);
 }
 
 // It is put in force as `reload` would put it.
-static int compile_proposed(struct terms *terms)
+static int compile_proposed(struct effective_policy *effective)
 {
-    struct plan *plan = &terms->proposed;
-    TRY(load_plan(terms, terms->candidate->document, terms->candidate->file, plan));
-    plan->facts = terms->recorded.facts;
+    struct plan *plan = &effective->proposed;
+    TRY(load_plan(effective, effective->candidate->document, effective->candidate->file, plan));
+    plan->facts = effective->recorded.facts;
     plan->facts.is_whole = false;
-    terms->recorded.facts = (struct facts){0};
+    effective->recorded.facts = (struct facts){0};
     strings_free(&plan->context.agents);
     const entries *root = &plan->policy.lists[LIST_WORKSPACE];
     USING_FACTS(&plan->facts);
     if (!plan->context.workspace_is_fixed && root->count && strchr("/~", *root->items->text))
         plan_choose_workspace(plan, NULL);
-    return plan_compile(plan, &terms->grants);
+    return plan_compile(plan, &effective->grants);
 }
 
-int terms_compile(struct terms *terms)
+int effective_policy_compile(struct effective_policy *effective)
 {
-    if (terms->is_compiled)
+    if (effective->is_compiled)
         return 0;
-    terms->is_compiled = true;
-    if (compile_recorded(terms) < 0)
-        terms->failure = format_string("the recorded policy cannot be compiled: %s", error_message());
-    return terms->candidate && !terms->failure ? compile_proposed(terms) : 0;
+    effective->is_compiled = true;
+    if (compile_recorded(effective) < 0)
+        effective->failure = format_string("the recorded policy cannot be compiled: %s", error_message());
+    return effective->candidate && !effective->failure ? compile_proposed(effective) : 0;
 }
 
-const struct plan *terms_plan(const struct terms *terms)
+const struct plan *effective_policy_plan(const struct effective_policy *effective)
 {
-    return terms->candidate ? &terms->proposed : &terms->recorded;
+    return effective->candidate ? &effective->proposed : &effective->recorded;
 }
 
-struct rulebook terms_rules(const struct terms *terms)
+struct rulebook effective_policy_rules(const struct effective_policy *effective)
 {
-    return ceiling_rules(&terms->ceiling, terms_plan(terms)->compiled.tables);
+    return ceiling_rules(&effective->ceiling, effective_policy_plan(effective)->compiled.tables);
 }
 
-struct rulebook terms_recorded_rules(const struct terms *terms)
+struct rulebook effective_policy_recorded_rules(const struct effective_policy *effective)
 {
-    return ceiling_rules(&terms->ceiling, terms->recorded.compiled.tables);
+    return ceiling_rules(&effective->ceiling, effective->recorded.compiled.tables);
 }
 
-char *terms_resolve(struct terms *terms, const char *path)
+char *effective_policy_resolve(struct effective_policy *effective, const char *path)
 {
-    USING_FACTS(terms->candidate ? &terms->proposed.facts : &terms->recorded.facts);
+    USING_FACTS(effective->candidate ? &effective->proposed.facts : &effective->recorded.facts);
     return resolve_path(&(struct view){0}, path);
 }
 
@@ -183,7 +185,7 @@ static bool is_wanted(const struct facts *facts, const char *path)
 
 // The link that the program was most likely run by, or NULL. The kernel says what a script was run
 // as. Anything else is the caller's word, and believed only as far as python3 for python3.11.
-static char *find_link(struct terms *terms, const cJSON *exec, const char *file)
+static char *find_link(struct effective_policy *effective, const cJSON *exec, const char *file)
 {
     AUTO_STRINGS strings argv = {0};
     json_raw_strings(exec, "argv", &argv);
@@ -192,18 +194,18 @@ static char *find_link(struct terms *terms, const cJSON *exec, const char *file)
     if (is_script ? *called != '/' : !text_starts_with(path_name(file), path_name(called)))
         return NULL;
     AUTO_FREE char *parent = path_parent(*called == '/' ? called : file);
-    AUTO_FREE char *directory = terms_resolve(terms, parent);
+    AUTO_FREE char *directory = effective_policy_resolve(effective, parent);
     AUTO_FREE char *link = path_join(directory, path_name(called));
-    return !text_equal(link, file) && is_wanted(&terms->proposed.facts, link) ? TAKE(link) : NULL;
+    return !text_equal(link, file) && is_wanted(&effective->proposed.facts, link) ? TAKE(link) : NULL;
 }
 
-int terms_learn_program(struct terms *terms, const cJSON *exec)
+int effective_policy_learn_program(struct effective_policy *effective, const cJSON *exec)
 {
-    struct facts *facts = &terms->proposed.facts;
-    AUTO_FREE char *file = terms->candidate ? json_raw_string(exec, "target") : NULL;
+    struct facts *facts = &effective->proposed.facts;
+    AUTO_FREE char *file = effective->candidate ? json_raw_string(exec, "target") : NULL;
     if (!file || *file != '/')
         return 0;
-    AUTO_FREE char *link = find_link(terms, exec, file);
+    AUTO_FREE char *link = find_link(effective, exec, file);
     if (!link && !is_wanted(facts, file))
         return 0;
     struct fact *fact = facts_about(facts, file);
@@ -217,12 +219,12 @@ int terms_learn_program(struct terms *terms, const cJSON *exec)
         free(fact->link);
         fact->link = TAKE(file);
     }
-    return plan_compile(&terms->proposed, &terms->grants);
+    return plan_compile(&effective->proposed, &effective->grants);
 }
 
-bool terms_lack_program(const struct terms *terms, const char *name)
+bool effective_policy_lacks_program(const struct effective_policy *effective, const char *name)
 {
-    const struct facts *facts = &terms_plan(terms)->facts;
+    const struct facts *facts = &effective_policy_plan(effective)->facts;
     bool is_lacking = false;
     for (uint32_t number = 0; number < facts->about.count; number++) {
         const struct fact *fact = &facts->about.items[number];
@@ -235,9 +237,9 @@ bool terms_lack_program(const struct terms *terms, const char *name)
     return is_lacking;
 }
 
-void terms_name_program(const struct terms *terms, const char *file, strings *names)
+void effective_policy_name_program(const struct effective_policy *effective, const char *file, strings *names)
 {
-    const struct facts *facts = &terms_plan(terms)->facts;
+    const struct facts *facts = &effective_policy_plan(effective)->facts;
     strings_add_unique(names, path_name(file));
     for (uint32_t number = 0; number < facts->about.count; number++) {
         const char *link = facts->about.items[number].link;
@@ -246,9 +248,9 @@ void terms_name_program(const struct terms *terms, const char *file, strings *na
     }
 }
 
-void terms_free(struct terms **terms)
+void effective_policy_free(struct effective_policy **effective)
 {
-    struct terms *old = TAKE(*terms);
+    struct effective_policy *old = TAKE(*effective);
     if (!old)
         return;
     plan_free(&old->recorded);
