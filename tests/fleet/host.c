@@ -12,7 +12,7 @@
 #include "base/files.h"
 #include "base/helper.h"
 #include "base/text.h"
-#include "bundle/member.h"
+#include "bundle/subscriber.h"
 #include "control/link.h"
 #include "host/process.h"
 #include "log/outbox.h"
@@ -39,9 +39,9 @@ static int spawn_agent(int *channel, int *log_channel)
     return result;
 }
 
-static cJSON *describe(const struct member *member)
+static cJSON *describe(const struct subscriber *subscriber)
 {
-    cJSON *status = member_describe(member);
+    cJSON *status = subscriber_describe(subscriber);
     AUTO_JSON cJSON *claims = NULL;
     if (source_read("claims.json", &claims) < 0)
         json_set_string(status, "unproven", "it is simulated, and has no kernel");
@@ -51,36 +51,37 @@ static cJSON *describe(const struct member *member)
     return status;
 }
 
-static int answer(struct member *member, int channel)
+static int answer(struct subscriber *subscriber, int channel)
 {
     AUTO_MESSAGE struct message request = {0};
     TRY(link_receive(channel, &request, 0));
     AUTO_MESSAGE struct message reply = {
         text_equal(json_string(request.body, "op", ""), "bundle")
-            ? member_answer(member_offer(member, buffer_text(&request.payload), request.payload.length))
-            : describe(member)};
+            ? subscriber_answer(
+                  subscriber_offer(subscriber, buffer_text(&request.payload), request.payload.length))
+            : describe(subscriber)};
     return link_send(channel, &reply, 0);
 }
 
 static int serve(void)
 {
     static struct host_settings settings;
-    static struct member member = {&settings.fleet, "state"};
+    static struct subscriber subscriber = {&settings.fleet, "state"};
     static struct log_writer log;
     TRY(host_settings_load("daemon.json", &settings));
     if (!settings.fleet.credentials)
         return fail(EINVAL, "daemon.json has no \"fleet\"");
-    TRY(member_open(&member));
-    TRY(directory_make(member.directory, 0755));
+    TRY(subscriber_open(&subscriber));
+    TRY(directory_make(subscriber.directory, 0755));
     TRY(log_writer_open("log", 0, &log));
     int channel = -1, log_channel = -1;
     TRY(spawn_agent(&channel, &log_channel));
-    AUTO_JSON cJSON *greeting = member_describe(&member);
-    TRY(link_send(channel, &(struct message){greeting, member.credentials}, 0));
+    AUTO_JSON cJSON *greeting = subscriber_describe(&subscriber);
+    TRY(link_send(channel, &(struct message){greeting, subscriber.credentials}, 0));
     for (;;) {
         struct pollfd watched[] = {{channel, POLLIN}, {log_channel, POLLIN}, {STDIN_FILENO, POLLIN}};
         poll(watched, ARRAY_LENGTH(watched), -1);
-        TRY(watched[0].revents ? answer(&member, channel) : 0);
+        TRY(watched[0].revents ? answer(&subscriber, channel) : 0);
         TRY(watched[1].revents ? outbox_serve(log_channel, &log, "state/cursor") : 0);
         int result = watched[2].revents ? scribe_serve(&log) : 0;
         if (result < 0)

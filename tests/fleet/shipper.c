@@ -22,7 +22,7 @@ static int serve(const char *credentials, const char *directory)
     static struct connection connection;
     static struct log_writer log;
     AUTO_BUFFER struct buffer text = {0};
-    TRY(file_read(AT_FDCWD, credentials, MEMBERSHIP_MAX_BYTES, &text));
+    TRY(file_read(AT_FDCWD, credentials, CREDENTIALS_MAX_BYTES, &text));
     TRY(connection_open(text.bytes, &connection));
     int ends[2];
     if (chdir(directory) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)

@@ -72,7 +72,7 @@ static void timestamps_are_strftimes_across_days(void **state)
 
 static void expect_resolved(const char *path, const char *expected)
 {
-    AUTO_FREE char *resolved = resolve_path(&(struct view){0}, path);
+    AUTO_FREE char *resolved = resolve_path(&(struct resolve_options){0}, path);
     expect_text(resolved, expected);
 }
 

@@ -9,11 +9,11 @@
 
 #define MAX_NAMED_BYTES 100
 
-static void list_members(const struct target *target, pid_list *members)
+static void list_processes(const struct target *target, pid_list *pids)
 {
     AUTO_CLOSE int cgroup = target->is_starting ? -1 : cgroup_open(target->cgroup);
     if (cgroup >= 0)
-        cgroup_list_processes(cgroup, members);
+        cgroup_list_processes(cgroup, pids);
 }
 
 static int check_variables(const struct plan *plan, const strings *environment, const char *holder)
@@ -37,14 +37,14 @@ int holdings_check_credentials(const struct target *target, const struct plan *p
 {
     if (target->is_starting)
         return check_variables(plan, &target->environment, target->name);
-    AUTO_PIDS pid_list members = {0};
-    list_members(target, &members);
-    vector_each(member, &members) {
+    AUTO_PIDS pid_list pids = {0};
+    list_processes(target, &pids);
+    vector_each(pid, &pids) {
         AUTO_STRINGS strings environment = {0};
-        int result = process_read_list(*member, "environ", &environment);
+        int result = process_read_list(*pid, "environ", &environment);
         if (result < 0 && result != -ENOENT && result != -ESRCH)
             return result;
-        AUTO_FREE char *holder = format_string("process %d", *member);
+        AUTO_FREE char *holder = format_string("process %d", *pid);
         TRY(check_variables(plan, &environment, holder));
     }
     return 0;
@@ -93,8 +93,8 @@ static void list_open(pid_t pid, const struct plan *plan, strings *warnings)
 
 void holdings_list_descriptors(const struct target *target, const struct plan *plan, strings *warnings)
 {
-    AUTO_PIDS pid_list members = {0};
-    list_members(target, &members);
-    vector_each(member, &members)
-        list_open(*member, plan, warnings);
+    AUTO_PIDS pid_list pids = {0};
+    list_processes(target, &pids);
+    vector_each(pid, &pids)
+        list_open(*pid, plan, warnings);
 }

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "host/process.h"
 
-static int describe_member(pid_t pid, struct target *target)
+static int describe_process(pid_t pid, struct target *target)
 {
     struct process process;
     TRY(process_read(pid, &process));
@@ -25,8 +25,8 @@ int target_from_cgroup(const char *path, pid_t preferred, struct target *target)
         return fail(EINVAL, "%s is not under %s", path, cgroup_mount());
     if (text_equal(target->cgroup, "/"))
         return fail(EINVAL, "the root cgroup is the whole host, and cannot be confined");
-    pid_t member = preferred ? preferred : cgroup_oldest_process(cgroup);
-    return member ? describe_member(member, target) : 0;
+    pid_t pid = preferred ? preferred : cgroup_oldest_process(cgroup);
+    return pid ? describe_process(pid, target) : 0;
 }
 
 int target_from_process(pid_t pid, struct target *target)

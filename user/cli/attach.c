@@ -1,7 +1,7 @@
 #include <syslog.h>
 
 #include "attach/holdings.h"
-#include "attach/view.h"
+#include "attach/target_plan.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -127,7 +127,7 @@ static int confine(const struct invocation *invocation)
     AUTO_PLAN struct plan plan = {.context.audits = has_flag(invocation, "audit")};
     AUTO_FREE char *from_fleet = find_in_fleet(policy_file);
     TRY(plan_load(&plan, from_fleet ? from_fleet : policy_file));
-    TRY(view_compile(&target, &plan));
+    TRY(target_plan_compile(&target, &plan));
     TRY(holdings_check_credentials(&target, &plan));
     if (reach_daemon(&target) < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was confined: %s", error_message());

@@ -9,7 +9,7 @@
 #include "cli/duration.h"
 #include "event/vocabulary.h"
 #include "host/process.h"
-#include "toolcall/seam.h"
+#include "toolcall/check.h"
 
 // Claude Code takes any other status as leave to go on, and so it does a hook that runs out of time.
 #define STATUS_REFUSED 2
@@ -43,67 +43,71 @@ static int fail_closed(const struct invocation *invocation)
     return 0;
 }
 
-static void print_refusal(const struct seam *seam)
+static void print_refusal(const struct tool_check *check)
 {
-    const struct tool_verdict *verdict = &seam->verdict;
-    say("denied %s%s: %s (%s, %s)", seam->call.name ? "the tool " : "a tool call",
-        seam->call.name ? seam->call.name : "", verdict->reason, class_name(verdict->class), verdict->rule);
+    const struct tool_verdict *verdict = &check->verdict;
+    say("denied %s%s: %s (%s, %s)", check->call.name ? "the tool " : "a tool call",
+        check->call.name ? check->call.name : "", verdict->reason, class_name(verdict->class), verdict->rule);
     if (verdict->expected)
         print_line(stderr, "        allowed: %.*s%s", SHOWN_CHOICES_BYTES, verdict->expected,
                    strlen(verdict->expected) > SHOWN_CHOICES_BYTES ? "..." : "");
 }
 
-static void print_json(const struct seam *seam)
+static void print_json(const struct tool_check *check)
 {
-    const struct tool_verdict *verdict = &seam->verdict;
+    const struct tool_verdict *verdict = &check->verdict;
     AUTO_JSON cJSON *answer = json_object();
-    json_set_string(answer, "tool", seam->call.name);
-    json_set_string(answer, "verdict", seam_refuses(seam) ? "deny" : verdict->class ? "audit" : "allow");
-    if (verdict->class || seam->call.misses_file)
+    json_set_string(answer, "tool", check->call.name);
+    json_set_string(answer, "verdict",
+                    tool_check_refuses(check) ? "deny"
+                    : verdict->class          ? "audit"
+                                              : "allow");
+    if (verdict->class || check->call.misses_file)
         json_set_string(answer, "class", class_name(verdict->class ? verdict->class : PK_NOT_FOUND));
     json_set_string(answer, "rule", verdict->rule);
     json_set_string(answer, "reason", verdict->reason);
-    json_set(answer, "denials", cJSON_Duplicate(seam->denials, true));
+    json_set(answer, "denials", cJSON_Duplicate(check->denials, true));
     json_print(answer);
 }
 
 // There is never a "permissionDecision": an "allow" would skip Claude Code's own prompts.
-static void print_feedback(const struct seam *seam)
+static void print_feedback(const struct tool_check *check)
 {
-    if (!seam->call.hook_event) {
-        fputs(seam->feedback, stdout);
+    if (!check->call.hook_event) {
+        fputs(check->feedback, stdout);
         return;
     }
     AUTO_JSON cJSON *answer = json_object();
     cJSON *output = json_section(answer, "hookSpecificOutput");
-    json_set_string(output, "hookEventName", seam->call.hook_event);
-    json_set(output, "additionalContext", cJSON_CreateString(seam->feedback));
+    json_set_string(output, "hookEventName", check->call.hook_event);
+    json_set(output, "additionalContext", cJSON_CreateString(check->feedback));
     json_print(answer);
 }
 
 static int hook(const struct invocation *invocation)
 {
     TRY(fail_closed(invocation));
-    AUTO_SEAM struct seam seam = {flag_value(invocation, "sandbox"), flag_value(invocation, "policy")};
-    if (seam.sandbox && seam.policy_file)
+    AUTO_TOOL_CHECK struct tool_check check = {flag_value(invocation, "sandbox"),
+                                               flag_value(invocation, "policy")};
+    if (check.sandbox && check.policy_file)
         return fail(EINVAL, "a sandbox has its own policy; give --sandbox or --policy, not both");
     if (isatty(STDIN_FILENO))
         return fail(EINVAL, "the tool call is read from standard input; see `picket hook --help`");
-    if (!seam.sandbox && !seam.policy_file && !process_is_confined())
+    if (!check.sandbox && !check.policy_file && !process_is_confined())
         return fail(EINVAL,
                     "the call is refused: this is not inside a sandbox; start the agent with `picket run`, "
                     "or give the hook --sandbox or --policy");
-    int result = seam_handle(&seam, STDIN_FILENO);
+    int result = tool_check_run(&check, STDIN_FILENO);
     if (result < 0)
-        return fail(-result, "%s: %s", seam.call.has_run ? "the result was not taken" : "the call is refused",
-                    error_message());
-    if (seam_refuses(&seam))
-        print_refusal(&seam);
+        return fail(-result, "%s: %s",
+                    check.call.has_run ? "the result was not taken" : "the call is refused", error_message());
+    if (tool_check_refuses(&check))
+        print_refusal(&check);
     if (has_flag(invocation, "json"))
-        print_json(&seam);
-    else if (seam.feedback)
-        print_feedback(&seam);
-    return seam_refuses(&seam) ? STATUS_REFUSED : 0;
+        print_json(&check);
+    else if (check.feedback)
+        print_feedback(&check);
+    return tool_check_refuses(&check) ? STATUS_REFUSED : 0;
 }
 
 const struct command command_hook = {

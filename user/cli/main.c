@@ -45,8 +45,8 @@ int main(int argc, char **argv)
         help_print_overview(stderr);
         return STATUS_BAD_INPUT;
     }
-    if (text_equal(argv[1], MEMBER_ARGUMENT))
-        member_serve();
+    if (text_equal(argv[1], WORKER_ARGUMENT))
+        worker_serve();
     if (text_equal(argv[1], "--version"))
         return puts("picket " PICKET_VERSION) < 0;
 

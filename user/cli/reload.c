@@ -1,4 +1,4 @@
-#include "attach/view.h"
+#include "attach/target_plan.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -55,7 +55,7 @@ static int reload(const struct invocation *invocation)
     TRY(plan_load(plan, flag_value(invocation, "policy")));
     TRY(check_environment_keys(&revision));
     pid_t attached = (pid_t)json_count(revision.sandbox.body, "attachedPid", -1);
-    TRY(attached < 0 ? move_workspace(plan) : view_revise(attached, plan));
+    TRY(attached < 0 ? move_workspace(plan) : target_plan_revise(attached, plan));
     // From now on there is a policy, so only it can ask for an agent's profile.
     strings_free(&plan->context.agents);
     for (size_t index = 0; index < ARRAY_LENGTH(allowing); index++)

@@ -45,7 +45,7 @@ int revision_check_visible(const struct revision *revision, const char *entry)
         pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
     if (context->root || !pattern.literal)
         return 0;
-    AUTO_FREE char *path = resolve_path(&(struct view){0}, pattern.literal);
+    AUTO_FREE char *path = resolve_path(&(struct resolve_options){0}, pattern.literal);
     if (!plan_hides(&revision->plan, path) || access(path, F_OK) < 0)
         return 0;
     return fail(EINVAL,
@@ -61,7 +61,7 @@ int revision_check_overlaid(const struct revision *revision, const char *entry)
         pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
     if (!context->is_dry_run || !pattern.literal)
         return 0;
-    AUTO_FREE char *path = resolve_path(&(struct view){0}, pattern.literal);
+    AUTO_FREE char *path = resolve_path(&(struct resolve_options){0}, pattern.literal);
     if (context_overlays(context, path, pattern.wildcards) || context_hides(context, path))
         return 0;
     return fail(EINVAL, "a dry run can write only where it could when it started, so %s needs a new one",

@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "event/reader.h"
 
-const char *const deed_names[DEED_COUNT] = {"read", "written", "run", "reached", "refused", "approved"};
+const char *const action_kind_names[ACTION_KIND_COUNT] = {"read",    "written", "run",
+                                                          "reached", "refused", "approved"};
 
 bool record_is_action(const cJSON *record)
 {
@@ -25,15 +26,15 @@ bool record_was_allowed(const cJSON *record)
     return record_has(record, "verdict", "allow") || record_has(record, "verdict", "fault");
 }
 
-enum deed action_deed(const cJSON *record)
+enum action_kind action_kind_of(const cJSON *record)
 {
     if (!record_has(record, "verdict", "allow") && !record_has(record, "verdict", "audit"))
-        return DEED_REFUSED;
+        return ACTION_REFUSED;
     if (record_is(record, "exec", NULL))
-        return json_member(record, "approval") ? DEED_APPROVED : DEED_RUN;
+        return json_member(record, "approval") ? ACTION_APPROVED : ACTION_RUN;
     if (record_is(record, "file", NULL))
-        return record_has(record, "op", "read") ? DEED_READ : DEED_WRITTEN;
-    return DEED_REACHED;
+        return record_has(record, "op", "read") ? ACTION_READ : ACTION_WRITTEN;
+    return ACTION_REACHED;
 }
 
 char *action_subject(const cJSON *record)

@@ -3,17 +3,17 @@
 
 #include "base/json.h"
 
-enum deed {
-    DEED_READ,
-    DEED_WRITTEN,
-    DEED_RUN,
-    DEED_REACHED,
-    DEED_REFUSED,
-    DEED_APPROVED,
-    DEED_COUNT,
+enum action_kind {
+    ACTION_READ,
+    ACTION_WRITTEN,
+    ACTION_RUN,
+    ACTION_REACHED,
+    ACTION_REFUSED,
+    ACTION_APPROVED,
+    ACTION_KIND_COUNT,
 };
 
-extern const char *const deed_names[DEED_COUNT];
+extern const char *const action_kind_names[ACTION_KIND_COUNT];
 
 bool record_is_action(const cJSON *record);
 bool record_has(const cJSON *record, const char *key, const char *value);
@@ -22,6 +22,6 @@ bool record_failed(const cJSON *record);
 // Whether the policy allowed it, even if a fault then hit it.
 bool record_was_allowed(const cJSON *record);
 // What audit mode let through counts as what it did.
-enum deed action_deed(const cJSON *record);
+enum action_kind action_kind_of(const cJSON *record);
 // The command line, the path or the destination. Returns a string to free.
 char *action_subject(const cJSON *record);

@@ -7,9 +7,9 @@
 
 static bool is_on_path(const struct linter *linter, const char *name, bool only_trusted)
 {
-    struct view view = {.writable = only_trusted ? linter->plan->compiled.tables : NULL};
+    struct resolve_options options = {.writable = only_trusted ? linter->plan->compiled.tables : NULL};
     AUTO_STRINGS strings found = {0};
-    resolve_program(&view, linter->plan->context.search_path, name, &found);
+    resolve_program(&options, linter->plan->context.search_path, name, &found);
     return found.count > 0;
 }
 

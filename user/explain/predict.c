@@ -54,7 +54,7 @@ char *predictor_resolve(const struct predictor *predictor, const char *path)
         resolved = next;
         struct stat status;
         if (predictor_stat(predictor, next, &status) && S_ISLNK(status.st_mode)) {
-            resolved = resolve_path(&(struct view){0}, next);
+            resolved = resolve_path(&(struct resolve_options){0}, next);
             free(next);
         }
     }

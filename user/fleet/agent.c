@@ -97,7 +97,7 @@ static int beat(struct agent *agent)
     forwarder_describe(json_section(reply.body, "forwarding"));
     AUTO_FREE char *text = json_text(reply.body);
     AUTO_FREE char *subject =
-        format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", agent->connection.membership.name);
+        format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", agent->connection.credentials.name);
     int result = connection_store(&agent->connection, subject, text, strlen(text));
     bool is_settled = result == 0 && !json_count(reply.body, "pendingSandboxes", 0);
     agent->beat_due_ms = now_ms() + (is_settled ? agent->interval_ms : SOON_MS);

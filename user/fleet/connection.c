@@ -92,7 +92,7 @@ static void options_free(natsOptions **options)
 }
 
 // Each attempt has its own, since libnats forgets the certificates if options that are in use are changed.
-static int make_options(const struct membership *member, const char *server, natsOptions **made)
+static int make_options(const struct fleet_credentials *credentials, const char *server, natsOptions **made)
 {
     AUTO_FREE char *host = NULL;
     TRY(server_address_split(server, &host, &(unsigned){0}));
@@ -100,20 +100,22 @@ static int make_options(const struct membership *member, const char *server, nat
     natsStatus status = natsOptions_Create(made);
     natsOptions *options = *made;
     status = status ?: natsOptions_SetURL(options, url);
-    status = status ?: natsOptions_SetName(options, member->name);
+    status = status ?: natsOptions_SetName(options, credentials->name);
     status = status ?: natsOptions_SetAllowReconnect(options, false);
     status = status ?: natsOptions_SetIgnoreDiscoveredServers(options, true);
     status = status ?: natsOptions_SetWriteDeadline(options, 6LL * CONNECTION_TIMEOUT_MS);
     status = status ?: natsOptions_SetPingInterval(options, PING_INTERVAL_MS);
     status = status ?: natsOptions_SetSendAsap(options, true);
     status = status ?: natsOptions_SetErrorHandler(options, on_error, NULL);
-    if (member->key) {
+    if (credentials->key) {
         status = status ?: natsOptions_SetSecure(options, true);
         status = status ?: natsOptions_SetExpectedHostname(options, host);
-        status = status ?: natsOptions_SetCATrustedCertificates(options, member->authority);
-        status = status ?: natsOptions_SetCertificatesChain(options, member->certificate, member->key);
+        status = status ?: natsOptions_SetCATrustedCertificates(options, credentials->authority);
+        status =
+            status ?: natsOptions_SetCertificatesChain(options, credentials->certificate, credentials->key);
     }
-    return status ? fail(EINVAL, "the credentials of %s cannot be used: %s", member->name, last_error(status))
+    return status ? fail(EINVAL, "the credentials of %s cannot be used: %s", credentials->name,
+                         last_error(status))
                   : 0;
 }
 
@@ -125,28 +127,28 @@ static int prepare(struct connection *connection)
         return fail_errno("cannot make an event descriptor");
     connection->mailbox = allocate(sizeof *connection->mailbox);
     *connection->mailbox = (struct mailbox){1, PTHREAD_MUTEX_INITIALIZER, connection->wake};
-    const struct membership *member = &connection->membership;
-    connection->next_server = randombytes_uniform((uint32_t)member->servers.count);
+    const struct fleet_credentials *credentials = &connection->credentials;
+    connection->next_server = randombytes_uniform((uint32_t)credentials->servers.count);
     CLEANUP(options_free) natsOptions *trial = NULL;
-    return make_options(member, member->servers.items[0], &trial);
+    return make_options(credentials, credentials->servers.items[0], &trial);
 }
 
-int connection_open(const char *credentials, struct connection *connection)
+int connection_open(const char *text, struct connection *connection)
 {
     *connection = (struct connection){0};
-    TRY(membership_parse(credentials, &connection->membership));
+    TRY(fleet_credentials_parse(text, &connection->credentials));
     return prepare(connection);
 }
 
 int connection_load_admin(const char *path, struct connection *connection)
 {
     *connection = (struct connection){0};
-    TRY(membership_load(path, &connection->membership));
-    if (!connection->membership.is_admin)
+    TRY(fleet_credentials_load(path, &connection->credentials));
+    if (!connection->credentials.is_admin)
         return fail(EACCES,
                     "these are the credentials of the host %s, which can neither read nor steer the fleet; "
                     "`picket fleet enroll --admin` issues an administrator's",
-                    connection->membership.name);
+                    connection->credentials.name);
     return prepare(connection);
 }
 
@@ -190,7 +192,7 @@ static int connect_to(struct connection *connection, const char *server)
 {
     connection_drop(connection);
     CLEANUP(options_free) natsOptions *options = NULL;
-    TRY(make_options(&connection->membership, server, &options));
+    TRY(make_options(&connection->credentials, server, &options));
     // After an outage, the server has the whole fleet to greet at once.
     int seconds = CONNECTION_TIMEOUT_MS / 1000 * (connection->failures ? 2 : 1);
     natsStatus status = dial(&connection->nats, options, seconds);
@@ -218,7 +220,7 @@ int connection_ensure(struct connection *connection)
         return 0;
     if (connection_wait_ms(connection))
         return fail(ECONNREFUSED, "%s", connection->problem);
-    const strings *servers = &connection->membership.servers;
+    const strings *servers = &connection->credentials.servers;
     AUTO_BUFFER struct buffer reasons = {0};
     for (size_t tried = 0; tried < servers->count; tried++) {
         if (connect_to(connection, servers->items[connection->next_server++ % servers->count]) == 0) {
@@ -256,7 +258,7 @@ void connection_close(struct connection *connection)
     connection_drop(connection);
     if (connection->mailbox)
         release_mailbox(connection->mailbox);
-    membership_free(&connection->membership);
+    fleet_credentials_free(&connection->credentials);
     free(connection->problem);
     *connection = (struct connection){0};
 }

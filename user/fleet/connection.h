@@ -5,12 +5,12 @@
 #include <nats/nats.h>
 
 #include "base/buffer.h"
-#include "fleet/membership.h"
+#include "fleet/credentials.h"
 
 #define CONNECTION_TIMEOUT_MS 5000
 
 struct connection {
-    struct membership membership;
+    struct fleet_credentials credentials;
     natsConnection *nats; // NULL before the first connection. Each one has its own.
     unsigned made;        // How many times it has connected.
     bool stays_down; // In: a request fails on a broken connection, for a caller that must not miss a new one.
@@ -30,8 +30,8 @@ struct connection {
 #define AUTO_NATS_MESSAGE CLEANUP(nats_message_free)
 
 // Takes the text of a credentials file. It does not connect yet. Call it before starting any thread.
-int connection_open(const char *credentials, struct connection *connection);
-// The same for an administrator's, found as membership_load does.
+int connection_open(const char *text, struct connection *connection);
+// The same for an administrator's, found as fleet_credentials_load does.
 int connection_load_admin(const char *path, struct connection *connection);
 // Does that, and connects.
 int connection_open_admin(const char *path, struct connection *connection);

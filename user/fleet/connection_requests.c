@@ -31,7 +31,7 @@ static int fail_unanswered(struct connection *connection, natsStatus status)
 {
     const char *complaint = NULL;
     if (natsConnection_GetLastError(connection->nats, &complaint) == NATS_NOT_PERMITTED)
-        return fail(EACCES, "the server refuses %s: %s", connection->membership.name, complaint);
+        return fail(EACCES, "the server refuses %s: %s", connection->credentials.name, complaint);
     if (status == NATS_TIMEOUT || status == NATS_NO_RESPONDERS)
         return fail(ETIMEDOUT, "JetStream does not answer: most of its nodes may be down, or `picket fleet "
                                "setup` has not been run");

@@ -75,7 +75,7 @@ static int ask_daemon(struct forwarder *forwarder, struct buffer *lines)
 static int check_cursor(struct forwarder *forwarder)
 {
     struct connection *connection = &forwarder->connection;
-    AUTO_FREE char *subject = format_string(EVENTS_PREFIX "%s", connection->membership.name);
+    AUTO_FREE char *subject = format_string(EVENTS_PREFIX "%s", connection->credentials.name);
     AUTO_NATS_MESSAGE natsMsg *message = NULL;
     int found = connection_fetch_last(connection, EVENTS_STREAM, subject, &message);
     if (found != -ENOENT)
@@ -133,7 +133,7 @@ static int ship_page(struct forwarder *forwarder)
     const char *rest = buffer_text(&page), *end = rest + page.length;
     while (forwarder->cursor < forwarder->log.through) {
         struct batch batch = cut_batch(forwarder, &rest, end);
-        AUTO_NATS_MESSAGE natsMsg *message = batch_to_message(&batch, connection->membership.name);
+        AUTO_NATS_MESSAGE natsMsg *message = batch_to_message(&batch, connection->credentials.name);
         TRY(connection_store_message(connection, message));
         forwarder->cursor = batch.through;
         forwarder->moved_at = time(NULL);
@@ -182,7 +182,7 @@ int forwarder_start(const struct connection *like, int outbox)
 {
     struct forwarder *forwarder = allocate(sizeof *forwarder);
     forwarder->outbox = outbox;
-    AUTO_FREE char *credentials = json_text(like->membership.json);
+    AUTO_FREE char *credentials = json_text(like->credentials.json);
     pthread_t thread;
     int result = connection_open(credentials, &forwarder->connection);
     int error = result < 0 ? 0 : pthread_create(&thread, NULL, run, forwarder);

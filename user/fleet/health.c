@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "bundle/member.h"
+#include "bundle/subscriber.h"
 #include "config/host_labels.h"
 #include "event/record.h"
 
@@ -34,13 +34,13 @@ static void set_time(cJSON *object, const char *key, uint64_t wall_ns)
 }
 
 // Only what is known, of the right type and of a sane size, gets into the report.
-static void copy_claims(cJSON *entry, struct sighting sighting)
+static void copy_claims(cJSON *entry, struct last_heartbeat last)
 {
     static const char *const words[] = {"policyHash", "auditHash", "digest", "kernel", "version"};
     static const char *const sentences[] = {"refusal", "unproven", "problem"};
     static const char *const counts[] = {"bundle",          "sandboxes",   "pendingSandboxes",
                                          "closedSandboxes", "lostDenials", "lostAllowed"};
-    const cJSON *heartbeat = sighting.heartbeat, *labels = json_member(heartbeat, "labels");
+    const cJSON *heartbeat = last.heartbeat, *labels = json_member(heartbeat, "labels");
     for (size_t index = 0; index < ARRAY_LENGTH(words); index++)
         copy_text(entry, heartbeat, words[index], MAX_WORD_BYTES);
     for (size_t index = 0; index < ARRAY_LENGTH(sentences); index++)
@@ -56,11 +56,11 @@ static void copy_claims(cJSON *entry, struct sighting sighting)
 
     // An age, so that the host's own clock does not come into it.
     long long ago_ms = json_count(heartbeat, "provenAgoMs", -1);
-    if (ago_ms < 0 || (uint64_t)ago_ms > sighting.stored_ns / NS_PER_MS)
+    if (ago_ms < 0 || (uint64_t)ago_ms > last.stored_ns / NS_PER_MS)
         return;
-    uint64_t proven_ns = sighting.stored_ns - (uint64_t)ago_ms * NS_PER_MS;
+    uint64_t proven_ns = last.stored_ns - (uint64_t)ago_ms * NS_PER_MS;
     set_time(entry, "lastProvenDenial", proven_ns);
-    json_set_count(entry, "provenSecondsAgo", (long long)((sighting.now_ns - proven_ns) / NS_PER_SECOND));
+    json_set_count(entry, "provenSecondsAgo", (long long)((last.now_ns - proven_ns) / NS_PER_SECOND));
 }
 
 // Takes `reason` over.
@@ -103,21 +103,21 @@ static cJSON *assess_live(cJSON *entry, const char *host, const struct bundle *l
                       : conclude(entry, "healthy", NULL);
 }
 
-cJSON *health_assess(struct sighting sighting, const struct bundle *latest)
+cJSON *health_assess(struct last_heartbeat last, const struct bundle *latest)
 {
     cJSON *entry = json_object();
-    json_set_string(entry, "host", sighting.host);
-    if (!sighting.stored_ns)
+    json_set_string(entry, "host", last.host);
+    if (!last.stored_ns)
         return conclude(entry, "unknown", copy_string("it has never reported"));
-    sighting.now_ns = MAX(sighting.now_ns, sighting.stored_ns);
-    long long silent = (long long)((sighting.now_ns - sighting.stored_ns) / NS_PER_SECOND);
-    set_time(entry, "lastSeen", sighting.stored_ns);
+    last.now_ns = MAX(last.now_ns, last.stored_ns);
+    long long silent = (long long)((last.now_ns - last.stored_ns) / NS_PER_SECOND);
+    set_time(entry, "lastSeen", last.stored_ns);
     json_set_count(entry, "seenSecondsAgo", silent);
-    if (json_count(sighting.heartbeat, "v", 0) != HEARTBEAT_VERSION)
+    if (json_count(last.heartbeat, "v", 0) != HEARTBEAT_VERSION)
         return conclude(entry, "unknown", copy_string("its heartbeat cannot be read"));
-    copy_claims(entry, sighting);
-    long long interval = MIN(json_count(sighting.heartbeat, "heartbeatSeconds", 1), MAX_HEARTBEAT_SECONDS);
+    copy_claims(entry, last);
+    long long interval = MIN(json_count(last.heartbeat, "heartbeatSeconds", 1), MAX_HEARTBEAT_SECONDS);
     long long patience = MISSED_HEARTBEATS * interval + GRACE_SECONDS;
     return silent >= patience ? conclude(entry, "unknown", copy_string("it is silent"))
-                              : assess_live(entry, sighting.host, latest, patience);
+                              : assess_live(entry, last.host, latest, patience);
 }

@@ -3,7 +3,7 @@
 
 #include "bundle/bundle.h"
 
-struct sighting {
+struct last_heartbeat {
     const char *host;
     const cJSON *heartbeat;     // NULL if there is none.
     uint64_t stored_ns, now_ns; // Both by the server's clock.
@@ -11,4 +11,4 @@ struct sighting {
 
 // A host's entry in `status --json`. `latest` is the server's bundle: empty if it has none, and with no
 // number if it cannot be read.
-cJSON *health_assess(struct sighting sighting, const struct bundle *latest);
+cJSON *health_assess(struct last_heartbeat last, const struct bundle *latest);

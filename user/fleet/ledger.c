@@ -162,7 +162,7 @@ void ledger_take(struct ledger *ledger, natsMsg *message, uint64_t time_ns)
     struct delivery delivery = {
         ledger, text_starts_with(subject, EVENTS_PREFIX) ? subject + strlen(EVENTS_PREFIX) : ""};
     const struct batch *batch = &delivery.batch;
-    if (member_name_check(delivery.host) < 0 || !batch_from_message(message, &delivery.batch)) {
+    if (fleet_name_check(delivery.host) < 0 || !batch_from_message(message, &delivery.batch)) {
         reject(&delivery);
         return;
     }

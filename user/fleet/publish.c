@@ -104,7 +104,7 @@ static int publish(struct change *change, const char *action)
     char now[TIMESTAMP_BYTES];
     timestamp_format(clock_ns(CLOCK_REALTIME), now);
     json_set_string(change->draft, "created", now);
-    json_set_string(change->draft, "by", change->log.connection.membership.name);
+    json_set_string(change->draft, "by", change->log.connection.credentials.name);
     json_set_string(change->draft, "action", action);
     AUTO_BUNDLE struct bundle added = {0};
     TRY(bundle_log_add(&change->log, change->draft, &added));

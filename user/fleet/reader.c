@@ -99,7 +99,7 @@ static int read_some(struct reading *reading)
 static int read_all(const struct order *order, struct reading *reading)
 {
     const char *host = order_value(order, "host");
-    TRY(host ? member_name_check(host) : 0);
+    TRY(host ? fleet_name_check(host) : 0);
     AUTO_FREE char *subject = host ? format_string(EVENTS_PREFIX "%s", host) : NULL;
     reading->scan = (struct scan){&reading->connection, EVENTS_STREAM, subject, .watched = STDOUT_FILENO};
     TRY(order_number(order, "since", 0, LLONG_MAX / 1000, &reading->scan.since_us));

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "fleet/membership.h"
+#include "fleet/credentials.h"
 #include "fleet/names.h"
 
 #define ROSTER_FILE "roster.json"
@@ -46,7 +46,7 @@ static bool is_sound(const cJSON *json)
     const cJSON *member, *members = json_member(json, "members");
     cJSON_ArrayForEach(member, members) {
         const char *serial = json_string(member, "serial", "");
-        if (!member->string || member_name_check(member->string) < 0 || strlen(serial) != SERIAL_DIGITS ||
+        if (!member->string || fleet_name_check(member->string) < 0 || strlen(serial) != SERIAL_DIGITS ||
             serial[strspn(serial, "0123456789abcdef")])
             return false;
     }
@@ -91,7 +91,7 @@ static int write_credentials(const struct roster *roster, const cJSON *member)
     TRY(pair_issue(&roster->authority, PURPOSE_CLIENT, member->string, other_name, &pair));
     AUTO_STRINGS strings texts = {0};
     AUTO_JSON cJSON *json = json_object();
-    json_set_count(json, "v", MEMBERSHIP_VERSION);
+    json_set_count(json, "v", CREDENTIALS_VERSION);
     json_set_string(json, "name", member->string);
     json_copy_member(json, member, "role");
     json_copy_member(json, roster->json, "servers");

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "fleet/membership.h"
+#include "fleet/credentials.h"
 #include "fleet/roster.h"
 #include "fleet/server.h"
 
@@ -164,7 +164,7 @@ static void print_next_steps(const struct roster *roster, const strings *servers
                    servers->items[index]);
     }
     AUTO_FREE char *credentials = roster_credentials_path(roster, FIRST_ADMIN);
-    print_line(stdout, "  Move %s to ~/" MEMBERSHIP_IN_HOME ", and run `picket fleet setup`.", credentials);
+    print_line(stdout, "  Move %s to ~/" CREDENTIALS_IN_HOME ", and run `picket fleet setup`.", credentials);
     print_line(stdout, "  Add hosts with `picket fleet enroll`.");
 }
 

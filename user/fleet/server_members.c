@@ -22,7 +22,7 @@ int fleet_enroll(const struct order *order)
     TRY(roster_open(directory, &roster));
     AUTO_STRINGS strings distinct = {0};
     for (char **name = names; *name; name++) {
-        TRY(member_name_check(*name));
+        TRY(fleet_name_check(*name));
         if (roster_holds(&roster, *name))
             return fail(EEXIST, "%s is enrolled already; to replace its credentials, revoke it first", *name);
         strings_add_unique(&distinct, *name);

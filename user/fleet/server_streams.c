@@ -89,7 +89,7 @@ static int provide(struct connection *connection, const char *form, struct limit
         set_whole_number(wanted, limit->key, limit->given * limit->unit);
     }
     long long copies =
-        MAX((long long)MIN(connection->membership.servers.count, 5), json_count(present, "num_replicas", 1));
+        MAX((long long)MIN(connection->credentials.servers.count, 5), json_count(present, "num_replicas", 1));
     json_set_count(wanted, "num_replicas", copies);
     if (call_patiently(connection, info ? "UPDATE" : "CREATE", name, wanted, NULL) < 0)
         return fail(EIO, "cannot set up %s: %s%s", name, error_message(),

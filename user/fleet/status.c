@@ -48,8 +48,8 @@ static bool assess_all(const struct inquiry *inquiry, cJSON *report)
     for (uint32_t number = 0; number < census->heartbeats.count; number++) {
         const struct heartbeat *heartbeat = &census->heartbeats.items[number];
         AUTO_JSON cJSON *entry =
-            health_assess((struct sighting){intern_get(&census->hosts, number, NULL), heartbeat->json,
-                                            heartbeat->stored_ns, census->now_ns},
+            health_assess((struct last_heartbeat){intern_get(&census->hosts, number, NULL), heartbeat->json,
+                                                  heartbeat->stored_ns, census->now_ns},
                           inquiry->latest);
         if (is_asked_about(inquiry, entry))
             vector_push(&entries, TAKE(entry));
@@ -204,7 +204,7 @@ int fleet_status(const struct order *order)
     AUTO_JSON cJSON *labels = json_object();
     TRY(order_labels(order, labels));
     for (char **name = order->operands; *name; name++)
-        TRY(member_name_check(*name));
+        TRY(fleet_name_check(*name));
     AUTO_CONNECTION struct connection connection = {0};
     TRY(connection_open_admin(order_value(order, "credentials"), &connection));
     AUTO_BUNDLE struct bundle latest = {0};
@@ -231,7 +231,7 @@ int fleet_status(const struct order *order)
 int fleet_forget(const struct order *order)
 {
     for (char **name = order->operands; *name; name++)
-        TRY(member_name_check(*name));
+        TRY(fleet_name_check(*name));
     AUTO_CONNECTION struct connection connection = {0};
     TRY(connection_open_admin(order_value(order, "credentials"), &connection));
     for (char **name = order->operands; *name; name++) {

@@ -67,6 +67,6 @@ void kernel_empty_caches(struct kernel *kernel);
 // tables.c. A generation is a number for published tables, which are never changed.
 int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation);
 // Maps published tables read-only, or returns NULL.
-const struct pk_tables_header *kernel_view_tables(const struct kernel *kernel, uint64_t generation);
+const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation);
 void kernel_close_tables(const struct pk_tables_header **tables);
 void kernel_withdraw(struct kernel *kernel, const uint64_t *generations, size_t count);

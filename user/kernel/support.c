@@ -14,8 +14,8 @@
 
 // The kernel's own ENOTSUPP, for which the C library has no name.
 #define KERNEL_ENOTSUPP 524
-#define PROBE_HOOK "file_fcntl"
-#define PROBE_ERRNO ENOTRECOVERABLE
+#define SELFTEST_HOOK "file_fcntl"
+#define SELFTEST_ERRNO ENOTRECOVERABLE
 #define NEWER_KERNEL "Linux 6.1 or later"
 
 // The newest of what the programs use, and what a kernel's configuration can leave out.
@@ -57,7 +57,7 @@ static int find_helper(const struct btf *types, const char *name)
 
 static int check_features(const struct btf *types)
 {
-    if (!types || find_hook(types, PROBE_HOOK) < 0)
+    if (!types || find_hook(types, SELFTEST_HOOK) < 0)
         return fail(ENOSYS, LSM_NOT_BUILT_IN);
     for (size_t index = 0; index < ARRAY_LENGTH(needs); index++) {
         bool is_hook = needs[index].kind == HOOK;
@@ -84,7 +84,7 @@ static int fail_for_list(const char *active)
 }
 
 // Refuses an fcntl whose argument is this random number, and so troubles no other process.
-static int load_probe(const struct btf *types, uint64_t mark)
+static int load_selftest(const struct btf *types, uint64_t mark)
 {
     const struct bpf_insn steps[] = {
         {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
@@ -92,11 +92,11 @@ static int load_probe(const struct btf *types, uint64_t mark)
         {.code = BPF_LD | BPF_DW, .dst_reg = BPF_REG_3, .imm = (__s32)mark},
         {.imm = (__s32)(mark >> 32)},
         {.code = BPF_JMP | BPF_JNE | BPF_X, .dst_reg = BPF_REG_2, .src_reg = BPF_REG_3, .off = 1},
-        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = -PROBE_ERRNO},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = -SELFTEST_ERRNO},
         {.code = BPF_JMP | BPF_EXIT},
     };
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC,
-                .attach_btf_id = (__u32)find_hook(types, PROBE_HOOK));
+                .attach_btf_id = (__u32)find_hook(types, SELFTEST_HOOK));
     int program =
         bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_probe", "GPL", steps, ARRAY_LENGTH(steps), &options);
     if (program >= 0)
@@ -108,7 +108,7 @@ static int load_probe(const struct btf *types, uint64_t mark)
                 strerrorname_np(-program), strerror(-program));
 }
 
-static int attach_probe(int program)
+static int attach_selftest(int program)
 {
     int link = bpf_link_create(program, 0, BPF_LSM_MAC, NULL);
     if (link == -KERNEL_ENOTSUPP)
@@ -118,7 +118,8 @@ static int attach_probe(int program)
                     "such as Debian's 6.12 or later; no boot argument helps");
     if (link < 0)
         return fail(-link,
-                    "the hook " PROBE_HOOK " did not attach (%s). Fix: detach the BPF programs that fill or "
+                    "the hook " SELFTEST_HOOK
+                    " did not attach (%s). Fix: detach the BPF programs that fill or "
                     "own it, which `bpftool link` lists, and check that sysctl kernel.ftrace_enabled is 1",
                     strerror(-link));
     return link;
@@ -129,11 +130,11 @@ static int check_programs_run(const struct btf *types, const char *active)
 {
     uint64_t mark;
     arc4random_buf(&mark, sizeof mark);
-    AUTO_CLOSE int program = load_probe(types, mark);
+    AUTO_CLOSE int program = load_selftest(types, mark);
     TRY(program);
-    AUTO_CLOSE int link = attach_probe(program);
+    AUTO_CLOSE int link = attach_selftest(program);
     TRY(link);
-    return fcntl(link, F_GETFD, mark) < 0 && errno == PROBE_ERRNO ? 0 : fail_for_list(active);
+    return fcntl(link, F_GETFD, mark) < 0 && errno == SELFTEST_ERRNO ? 0 : fail_for_list(active);
 }
 
 // What a reboot with another LSM list would not cure comes first.

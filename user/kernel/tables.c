@@ -32,7 +32,7 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
     return 0;
 }
 
-const struct pk_tables_header *kernel_view_tables(const struct kernel *kernel, uint64_t generation)
+const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation)
 {
     __u32 id;
     if (bpf_map_lookup_elem(kernel->maps[MAP_GENERATIONS], &generation, &id) < 0)

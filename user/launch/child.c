@@ -35,7 +35,7 @@ static int write_script(struct launch *launch, struct script *script)
     TRY(mounts_plan(launch, script));
     keep_process_settings(&mask, script);
     script_job(script, "chdir", launch->start_directory, "confine");
-    seeds_plan(launch, script);
+    cache_seeds_plan(launch, script);
     environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);
     strings_keep(&launch->environment, NULL);
     script_exec(script, launch->plan.context.launched_file, launch->argv, launch->environment.items);

@@ -16,7 +16,7 @@ static void list_files(const char *home, strings *files)
         return;
     strings_keep(files,
                  base && *base ? path_join(base, "git/config") : path_join(home, ".config/git/config"));
-    git_files_find(&(struct view){0}, &(profiles){0}, home, files);
+    git_files_find(&(struct resolve_options){0}, &(profiles){0}, home, files);
 }
 
 static bool exists_out_of_reach(const struct plan *plan, const char *path)

@@ -58,8 +58,8 @@ char *gitconfig_stand_in(const struct launch *launch);
 // npmrc.c. With no `scratch` directory, it only says what npm will do without.
 void npmrc_prepare(struct launch *launch, const char *scratch);
 
-// seeds.c. For the job, after its "confine".
-void seeds_plan(const struct launch *launch, struct script *script);
+// cache_seeds.c. For the job, after its "confine".
+void cache_seeds_plan(const struct launch *launch, struct script *script);
 
 // mounts.c
 int mounts_plan(const struct launch *launch, struct script *script);

@@ -15,8 +15,9 @@ static void add_private(const struct plan *plan, const struct entry *entry, stri
         pattern_split(entry->text, PATTERN_PLAIN, plan->context.workspace, plan->context.home);
     // A link that an earlier sandbox left in its place is not followed.
     AUTO_FREE char *path =
-        pattern.literal ? resolve_path(&(struct view){.writable = plan->compiled.tables}, pattern.literal)
-                        : NULL;
+        pattern.literal
+            ? resolve_path(&(struct resolve_options){.writable = plan->compiled.tables}, pattern.literal)
+            : NULL;
     if (path && query_path(plan_rules(plan), path, PK_KIND_DIRECTORY, true).class == PK_ALLOWED)
         strings_keep(paths, TAKE(path));
 }

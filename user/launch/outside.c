@@ -23,11 +23,11 @@ int launch_run_outside(const struct launch *launch, char *const *argv, struct bu
 {
     const struct plan *plan = &launch->plan;
     // The tables take /tmp for the sandbox's own, but the host's is out of its reach.
-    struct view view = {.writable = plan->compiled.tables};
+    struct resolve_options options = {.writable = plan->compiled.tables};
     AUTO_FREE char *absolute = strchr(argv[0], '/') ? path_absolute(argv[0]) : NULL;
     AUTO_FREE char *directory = absolute ? path_parent(absolute) : NULL;
     AUTO_STRINGS strings found = {0};
-    resolve_program(absolute && plan_hides(plan, absolute) ? &(struct view){0} : &view,
+    resolve_program(absolute && plan_hides(plan, absolute) ? &(struct resolve_options){0} : &options,
                     absolute ? directory : plan->context.search_path, path_name(argv[0]), &found);
     if (!found.count)
         return fail(ENOENT, "%s was not found outside the places that the sandbox can write", argv[0]);

@@ -92,15 +92,15 @@ static int collect_records(struct supervisor *supervisor)
 }
 
 // The daemon's job, for when there is none.
-static void kill_members(const struct supervisor *supervisor)
+static void kill_processes(const struct supervisor *supervisor)
 {
     AUTO_CLOSE int cgroup = supervisor->cgroup ? cgroup_open(supervisor->cgroup) : -1;
     for (int round = 0; cgroup >= 0 && round < MAX_KILL_ROUNDS && cgroup_is_populated(cgroup); round++) {
-        pid_list members = {0};
-        cgroup_list_processes(cgroup, &members);
-        vector_each(member, &members)
-            kill(*member, SIGKILL);
-        free(members.items);
+        pid_list pids = {0};
+        cgroup_list_processes(cgroup, &pids);
+        vector_each(pid, &pids)
+            kill(*pid, SIGKILL);
+        free(pids.items);
         usleep(2000);
     }
 }
@@ -112,7 +112,7 @@ static void check_expiry(struct supervisor *supervisor)
     if (client_ask("describe", supervisor->place.sandbox, &reply) == 0)
         supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
     if (supervisor->expires_ms && now_ms() >= supervisor->expires_ms + EXPIRY_GRACE_MS)
-        kill_members(supervisor);
+        kill_processes(supervisor);
 }
 
 static void wait_for_command(struct supervisor *supervisor)
@@ -151,7 +151,7 @@ static void finish(struct supervisor *supervisor)
     if (result == 0)
         return;
     say("the record of sandbox %s is incomplete: %s", supervisor->place.sandbox, error_message());
-    kill_members(supervisor);
+    kill_processes(supervisor);
     outcome->is_recorded = false;
     outcome->has_expired = supervisor->expires_ms && now_ms() >= supervisor->expires_ms;
 }

@@ -16,13 +16,13 @@
 // Of the nearest repository above the file, or NULL. Returns a string to free.
 static char *find_git_directory(const char *root, const char *file)
 {
-    const struct view view = {.root = root};
+    const struct resolve_options options = {.root = root};
     AUTO_FREE char *directory = copy_string(file);
     while (!text_equal(directory, "/")) {
         AUTO_FREE char *beneath = directory;
         directory = path_parent(beneath);
         AUTO_FREE char *named_git = path_join(directory, ".git");
-        AUTO_FREE char *git = resolve_path(&view, named_git);
+        AUTO_FREE char *git = resolve_path(&options, named_git);
         AUTO_BUFFER struct buffer pointer = {0};
         int result = search_read(root, git, PK_TEXT_BYTES, &pointer);
         if (result == -EISDIR)
@@ -32,7 +32,7 @@ static char *find_git_directory(const char *root, const char *file)
         buffer_truncate(&pointer, strcspn(pointer.bytes, "\r\n"));
         const char *named = pointer.bytes + strlen(POINTER_PREFIX);
         AUTO_FREE char *absolute = *named == '/' ? copy_string(named) : path_join(directory, named);
-        return resolve_path(&view, absolute);
+        return resolve_path(&options, absolute);
     }
     return NULL;
 }

@@ -138,8 +138,8 @@ static struct any_order restrict_at(struct commands *commands, nfa_node program,
 static void join_file(struct commands *commands, const char *path, nfa_node arguments)
 {
     struct nfa *nfa = commands->nfa;
-    const struct view *view = &commands->compiler->trusting;
-    AUTO_FREE char *file = resolve_path(view, path);
+    const struct resolve_options *options = &commands->compiler->trusting;
+    AUTO_FREE char *file = resolve_path(options, path);
     for (size_t index = 0; index < ARRAY_LENGTH(multi_call_programs); index++)
         if (text_equal(path_name(file), multi_call_programs[index]) &&
             !text_equal(path_name(file), path_name(path))) {
@@ -147,7 +147,7 @@ static void join_file(struct commands *commands, const char *path, nfa_node argu
             return;
         }
     struct stat status;
-    bool is_file = resolve_stat(view, file, &status) && S_ISREG(status.st_mode);
+    bool is_file = resolve_stat(options, file, &status) && S_ISREG(status.st_mode);
     nfa_link(nfa, by_location(nfa, file, "", !is_file), NFA_EMPTY, 0, arguments);
     if (is_file)
         nfa_link(nfa, by_file(nfa, &status), NFA_EMPTY, 0, arguments);
@@ -279,12 +279,12 @@ static void allow_file(struct commands *commands, const char *path, const struct
 // A program often has dozens of entries, so each search is made once.
 static const char *first_found(struct commands *commands, const char *directories, const char *program)
 {
-    const struct view *view = &commands->compiler->wary;
+    const struct resolve_options *options = &commands->compiler->wary;
     AUTO_FREE char *search = format_string("%s/%s", directories, program);
     uint32_t number = intern_add(&commands->searches, search, strlen(search));
     if (number == commands->files_found.count) {
-        AUTO_FREE char *found = resolve_first_program(view, directories, program);
-        strings_keep(&commands->files_found, found ? resolve_path(view, found) : NULL);
+        AUTO_FREE char *found = resolve_first_program(options, directories, program);
+        strings_keep(&commands->files_found, found ? resolve_path(options, found) : NULL);
     }
     return commands->files_found.items[number];
 }

@@ -35,8 +35,8 @@ static void prepare_searcher(struct compiler *compiler)
     compiler->links.is_prepared = true;
     searcher->root = compiler->context->root;
     vector_each(profile, compiler->input->profiles)
-        vector_each(seed, &profile->policy.lists[LIST_CACHE_SEEDS])
-            name_globs_add(&searcher->names, json_string(seed->value, "when", ""));
+        vector_each(cache_seed, &profile->policy.lists[LIST_CACHE_SEEDS])
+            name_globs_add(&searcher->names, json_string(cache_seed->value, "when", ""));
     vector_each(profile, compiler->input->profiles)
         vector_each(entry, &profile->policy.lists[LIST_UNSEARCHED]) {
             AUTO_FREE char *anywhere = format_string("*/%s", entry->text);

@@ -113,7 +113,7 @@ static void block_path(struct compiler *compiler, const struct pattern *pattern,
     AUTO_STRINGS strings spellings = {0};
     if (!pattern->is_exception)
         resolve_spellings(&compiler->trusting, pattern->literal, &spellings);
-    // With no link on the way, both views agree.
+    // With no link on the way, both ways of resolving agree.
     if (spellings.count != 1)
         strings_keep(&spellings, resolve_path(&compiler->wary, pattern->literal));
     vector_each(spelling, &spellings)
@@ -304,8 +304,8 @@ static void add_toolchains(struct compiler *compiler)
         allow_implied(compiler, "baseline:toolchain", *part);
 }
 
-static void allow_downloads(struct compiler *compiler, const struct policy *profile, const struct entry *seed,
-                            const char *named)
+static void allow_downloads(struct compiler *compiler, const struct policy *profile,
+                            const struct entry *cache_seed, const char *named)
 {
     AUTO_FREE char *directory = resolve_path(&compiler->wary, named);
     AUTO_STRINGS strings paths = {0};
@@ -313,8 +313,8 @@ static void allow_downloads(struct compiler *compiler, const struct policy *prof
     if (compiler->input->is_ceiling)
         strings_keep(&paths, copy_string(directory));
     else
-        downloads_find(compiler, profile, seed, named, &paths);
-    uint16_t mark = paths.count ? compiler_add_rule(compiler, seed) : 0;
+        downloads_find(compiler, profile, cache_seed, named, &paths);
+    uint16_t mark = paths.count ? compiler_add_rule(compiler, cache_seed) : 0;
     vector_each(path, &paths)
         allow_resolved(compiler, *path, "", SLOT(READ), mark, false);
     links_note_grant(compiler, named);
@@ -324,12 +324,12 @@ static void allow_downloads(struct compiler *compiler, const struct policy *prof
 static void add_downloads(struct compiler *compiler, const struct policy *profile)
 {
     const struct context *context = compiler->context;
-    vector_each(seed, &profile->lists[LIST_CACHE_SEEDS]) {
-        AUTO_PATTERN struct pattern from = pattern_split(json_string(seed->value, "from", ""), PATTERN_PLAIN,
-                                                         context->workspace, context->home);
-        if (from.literal && downloads_is_lock_file(json_string(seed->value, "when", "")) &&
+    vector_each(cache_seed, &profile->lists[LIST_CACHE_SEEDS]) {
+        AUTO_PATTERN struct pattern from = pattern_split(json_string(cache_seed->value, "from", ""),
+                                                         PATTERN_PLAIN, context->workspace, context->home);
+        if (from.literal && downloads_is_lock_file(json_string(cache_seed->value, "when", "")) &&
             !names_directory(compiler, profile, from.literal))
-            allow_downloads(compiler, profile, seed, from.literal);
+            allow_downloads(compiler, profile, cache_seed, from.literal);
     }
 }
 

@@ -40,7 +40,7 @@ static bool holds_secret(struct sniffer *sniffer, const char *text)
 static bool is_secret(const struct compiler *compiler, struct sniffer *sniffer, const char *path,
                       bool asks_git)
 {
-    AUTO_FREE char *file = resolve_path(&(struct view){.root = compiler->context->root}, path);
+    AUTO_FREE char *file = resolve_path(&(struct resolve_options){.root = compiler->context->root}, path);
     AUTO_BUFFER struct buffer text = {0};
     int result = search_read(compiler->context->root, file,
                              sniffer->holding ? MAX_SNIFFED_BYTES : MAX_NAMED_BYTES, &text);

@@ -126,12 +126,12 @@ static void search(struct compiler *compiler, const struct policy *profile, cons
     }
 }
 
-void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *seed,
+void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *cache_seed,
                     const char *from, strings *paths)
 {
     links_search_places(compiler);
-    if (!facts_recall_found(seed->text, paths))
-        search(compiler, profile, json_string(seed->value, "when", ""), from, paths);
+    if (!facts_recall_found(cache_seed->text, paths))
+        search(compiler, profile, json_string(cache_seed->value, "when", ""), from, paths);
     vector_each(path, paths)
-        facts_note_found(seed->text, *path);
+        facts_note_found(cache_seed->text, *path);
 }

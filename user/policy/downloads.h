@@ -8,5 +8,5 @@
 bool downloads_is_lock_file(const char *name);
 // Appends what the workspace's lock files name in `from`, the directory of one of the profile's cache seeds,
 // resolved. A registry that the profile allows whole is left out.
-void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *seed,
+void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *cache_seed,
                     const char *from, strings *paths);

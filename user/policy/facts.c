@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "event/notation.h"
-#include "policy/sightings.h"
+#include "policy/stat_cache.h"
 
 #define MAX_JSON_BYTES (1 << 20)
 
@@ -16,14 +16,14 @@ struct facts *facts_use(struct facts *facts)
 {
     struct facts *outer = in_use;
     in_use = facts;
-    sightings_forget();
+    stat_cache_clear();
     return outer;
 }
 
 void facts_restore(struct facts **outer)
 {
     in_use = *outer;
-    sightings_forget();
+    stat_cache_clear();
 }
 
 struct fact *facts_about(struct facts *facts, const char *path)
@@ -51,13 +51,13 @@ static const struct fact *recall(const char *path, unsigned aspect)
     return fact;
 }
 
-// With no facts in use, nothing would end the scope in which a sighting holds.
-static const struct sighting *look_at(const char *root, const char *path)
+// With no facts in use, nothing would end the scope of the stat cache.
+static const struct cached_stat *look_at(const char *root, const char *path)
 {
     if (!in_use)
-        sightings_forget();
+        stat_cache_clear();
     AUTO_FREE char *outside = root ? format_string("%s%s", root, path) : NULL;
-    return sighting_of(root ? outside : path);
+    return stat_cache_get(root ? outside : path);
 }
 
 static bool tell_status(const struct fact *fact, struct stat *status)
@@ -72,7 +72,7 @@ bool facts_stat(const char *root, const char *path, struct stat *status)
     const struct fact *recalled = recall(path, FACT_STATUS);
     if (recalled)
         return tell_status(recalled, status);
-    const struct sighting *seen = look_at(root, path);
+    const struct cached_stat *seen = look_at(root, path);
     struct fact unkept, *fact = in_use && seen->mode ? facts_about(in_use, path) : &unkept;
     fact->mode = seen->mode;
     fact->uid = seen->uid;

@@ -60,11 +60,12 @@ static void take_paths(char *text, strings *taken)
     }
 }
 
-void git_files_read(const struct view *view, const profiles *all, const char *file, git_settings *paths)
+void git_files_read(const struct resolve_options *options, const profiles *all, const char *file,
+                    git_settings *paths)
 {
     AUTO_STRINGS strings taken = {0};
     describing = all;
-    facts_extract(view->root, file, MAX_FILE_BYTES, take_paths, &taken);
+    facts_extract(options->root, file, MAX_FILE_BYTES, take_paths, &taken);
     vector_each(line, &taken) {
         size_t length = strcspn(*line, "=");
         if ((*line)[length])
@@ -83,14 +84,15 @@ static char *path_named_by(const struct git_setting *setting, const char *file, 
     return git_setting_is_include(setting->key) ? path_join(directory, setting->value) : NULL;
 }
 
-static bool is_file_or_missing(const struct view *view, const char *path)
+static bool is_file_or_missing(const struct resolve_options *options, const char *path)
 {
-    AUTO_FREE char *resolved = resolve_path(view, path);
+    AUTO_FREE char *resolved = resolve_path(options, path);
     struct stat status;
-    return !resolve_stat(view, resolved, &status) || S_ISREG(status.st_mode);
+    return !resolve_stat(options, resolved, &status) || S_ISREG(status.st_mode);
 }
 
-void git_files_find(const struct view *view, const profiles *all, const char *home, strings *files)
+void git_files_find(const struct resolve_options *options, const profiles *all, const char *home,
+                    strings *files)
 {
     if (!home)
         return;
@@ -98,13 +100,13 @@ void git_files_find(const struct view *view, const profiles *all, const char *ho
     strings_keep(&sources, path_join(home, ".gitconfig"));
     strings_keep(&sources, path_join(home, ".config/git/config"));
     for (size_t index = 0; index < sources.count; index++) {
-        AUTO_FREE char *source = resolve_path(view, sources.items[index]);
+        AUTO_FREE char *source = resolve_path(options, sources.items[index]);
         AUTO_GIT_SETTINGS git_settings settings = {0};
-        git_files_read(view, all, source, &settings);
+        git_files_read(options, all, source, &settings);
         vector_each(setting, &settings) {
             AUTO_FREE char *path =
                 names_file(setting->key) ? path_named_by(setting, sources.items[index], home) : NULL;
-            if (!path || files->count >= MAX_FILES || !is_file_or_missing(view, path))
+            if (!path || files->count >= MAX_FILES || !is_file_or_missing(options, path))
                 continue;
             strings_add_unique(files, path);
             if (git_setting_is_include(setting->key))

@@ -10,8 +10,10 @@
 
 bool git_setting_is_include(const char *key);
 // Appends the settings in a file that name another.
-void git_files_read(const struct view *view, const profiles *all, const char *file, git_settings *paths);
+void git_files_read(const struct resolve_options *options, const profiles *all, const char *file,
+                    git_settings *paths);
 
 // The files that the user's own git settings name: includes, ignore lists and the like.
 // The baseline keeps every sandbox from changing those settings. `home` may be NULL.
-void git_files_find(const struct view *view, const profiles *all, const char *home, strings *files);
+void git_files_find(const struct resolve_options *options, const profiles *all, const char *home,
+                    strings *files);

@@ -9,7 +9,7 @@
 #define MAX_SOURCES 64
 
 struct survey {
-    const struct view *view;
+    const struct resolve_options *options;
     const struct context *context;
     const profiles *profiles;
     struct git_repository *found;
@@ -23,18 +23,18 @@ static char *resolve_from(const struct survey *survey, const char *directory, co
     AUTO_FREE char *absolute = *path == '/'                           ? copy_string(path)
                                : home && text_starts_with(path, "~/") ? path_join(home, path + 2)
                                                                       : path_join(directory, path);
-    return resolve_path(survey->view, absolute);
+    return resolve_path(survey->options, absolute);
 }
 
 static bool has_type(const struct survey *survey, const char *path, mode_t type)
 {
     struct stat status;
-    return resolve_stat(survey->view, path, &status) && (status.st_mode & S_IFMT) == type;
+    return resolve_stat(survey->options, path, &status) && (status.st_mode & S_IFMT) == type;
 }
 
 static void add_hooks(struct survey *survey, const char *directory)
 {
-    if (!has_type(survey, directory, S_IFDIR) && resolve_stat(survey->view, directory, &(struct stat){0}))
+    if (!has_type(survey, directory, S_IFDIR) && resolve_stat(survey->options, directory, &(struct stat){0}))
         return; // As /dev/null is.
     bool holds_workspace = path_is_within(survey->context->workspace, directory);
     if (!holds_workspace)
@@ -44,9 +44,9 @@ static void add_hooks(struct survey *survey, const char *directory)
             AUTO_FREE char *hook = path_join(directory, name->text);
             if (!holds_workspace && !has_type(survey, hook, S_IFLNK))
                 continue;
-            AUTO_FREE char *resolved = resolve_path(survey->view, hook);
+            AUTO_FREE char *resolved = resolve_path(survey->options, hook);
             if (has_type(survey, resolved, S_IFREG) ||
-                !resolve_stat(survey->view, resolved, &(struct stat){0}))
+                !resolve_stat(survey->options, resolved, &(struct stat){0}))
                 strings_add_unique(&survey->found->programs, resolved);
         }
 }
@@ -57,7 +57,7 @@ static void follow_setting(struct survey *survey, const char *source, const char
     if (git_setting_is_include(key) && survey->sources.count < MAX_SOURCES) {
         AUTO_FREE char *directory = path_parent(source);
         AUTO_FREE char *file = resolve_from(survey, directory, value);
-        if (has_type(survey, file, S_IFREG) || !resolve_stat(survey->view, file, &(struct stat){0})) {
+        if (has_type(survey, file, S_IFREG) || !resolve_stat(survey->options, file, &(struct stat){0})) {
             strings_add_unique(&survey->sources, file);
             strings_add_unique(&survey->found->includes, file);
         }
@@ -75,7 +75,7 @@ static void follow_sources(struct survey *survey)
 {
     for (size_t index = 0; index < survey->sources.count; index++) {
         AUTO_GIT_SETTINGS git_settings settings = {0};
-        git_files_read(survey->view, survey->profiles, survey->sources.items[index], &settings);
+        git_files_read(survey->options, survey->profiles, survey->sources.items[index], &settings);
         vector_each(setting, &settings)
             follow_setting(survey, survey->sources.items[index], setting->key, setting->value);
     }
@@ -84,7 +84,7 @@ static void follow_sources(struct survey *survey)
 static void add_directory(struct survey *survey, const char *directory)
 {
     AUTO_FREE char *head = path_join(directory, "HEAD");
-    if (!resolve_stat(survey->view, head, &(struct stat){0}))
+    if (!resolve_stat(survey->options, head, &(struct stat){0}))
         return;
     strings_add_unique(&survey->found->directories, directory);
     strings_keep(&survey->sources, resolve_from(survey, directory, "config"));
@@ -94,12 +94,12 @@ static void add_directory(struct survey *survey, const char *directory)
     add_hooks(survey, hooks);
 }
 
-void git_repository_survey(const struct view *view, const struct context *context, const profiles *all,
-                           struct git_repository *repository)
+void git_repository_survey(const struct resolve_options *options, const struct context *context,
+                           const profiles *all, struct git_repository *repository)
 {
-    struct survey survey = {view, context, all, repository};
-    AUTO_FREE char *own = worktree_own_directory(view, context->workspace);
-    AUTO_FREE char *shared = worktree_shared_directory(view, context->workspace);
+    struct survey survey = {options, context, all, repository};
+    AUTO_FREE char *own = worktree_own_directory(options, context->workspace);
+    AUTO_FREE char *shared = worktree_shared_directory(options, context->workspace);
     AUTO_FREE char *usual = resolve_from(&survey, context->workspace, ".git");
     add_directory(&survey, own ? own : usual);
     if (shared)

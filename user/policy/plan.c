@@ -34,7 +34,8 @@ int plan_load_document(struct plan *plan, cJSON *document, const char *policy_fi
 void plan_use_environment(struct plan *plan, const char *home, const char *search_path)
 {
     struct context *context = &plan->context;
-    context->home = home && *home == '/' ? resolve_path(&(struct view){.root = context->root}, home) : NULL;
+    context->home =
+        home && *home == '/' ? resolve_path(&(struct resolve_options){.root = context->root}, home) : NULL;
     context->search_path = copy_string(search_path ? search_path : SYSTEM_PATH);
 }
 
@@ -65,7 +66,7 @@ void plan_choose_workspace(struct plan *plan, const char *named)
         pattern_split(named || !root->count ? "." : root->items[0].text, PATTERN_PLAIN, start,
                       context->home ? context->home : "/~");
     free(context->workspace);
-    context->workspace = resolve_path(&(struct view){.root = context->root}, pattern.literal);
+    context->workspace = resolve_path(&(struct resolve_options){.root = context->root}, pattern.literal);
     context->workspace_is_fixed = named;
 }
 
@@ -108,12 +109,12 @@ int plan_check_compiled_workspace(const struct plan *plan)
 void plan_offer_scratch(struct plan *plan)
 {
     static const char *const directories[] = {SCRATCH_DIRECTORIES};
-    struct view view = {.root = plan->context.root};
+    struct resolve_options options = {.root = plan->context.root};
     plan->context.plans_scratch = true;
     plan->context.scratch_is_fresh = !plan->context.root;
     for (size_t index = 0; index < ARRAY_LENGTH(directories); index++) {
         struct stat status;
-        if (resolve_stat(&view, directories[index], &status) && S_ISDIR(status.st_mode))
+        if (resolve_stat(&options, directories[index], &status) && S_ISDIR(status.st_mode))
             strings_add_unique(&plan->context.scratch, directories[index]);
     }
 }
@@ -123,8 +124,8 @@ static void note_shells(const struct context *context)
 {
     AUTO_FREE char *directories = format_string("%s:/bin:/usr/bin", context->search_path);
     AUTO_STRINGS strings found = {0};
-    resolve_program(&(struct view){.root = context->root}, directories, "sh", &found);
-    resolve_program(&(struct view){.root = context->root}, directories, "bash", &found);
+    resolve_program(&(struct resolve_options){.root = context->root}, directories, "sh", &found);
+    resolve_program(&(struct resolve_options){.root = context->root}, directories, "bash", &found);
 }
 
 int plan_compile(struct plan *plan, const struct policy *grants)

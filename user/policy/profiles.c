@@ -101,8 +101,8 @@ static bool is_picked_by_presence(const struct policy *profile, const struct con
     if (profile->lists[LIST_NETWORK_ALLOWED].count || profile->lists[LIST_PASSED_VARIABLES].count)
         return false;
     vector_each(program, &profile->lists[LIST_INSTALLED]) {
-        AUTO_FREE char *found =
-            resolve_first_program(&(struct view){.root = context->root}, context->search_path, program->text);
+        AUTO_FREE char *found = resolve_first_program(&(struct resolve_options){.root = context->root},
+                                                      context->search_path, program->text);
         if (found)
             return true;
     }

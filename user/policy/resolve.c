@@ -7,31 +7,31 @@
 
 #define MAX_SYMLINKS 40
 
-bool resolve_stat(const struct view *view, const char *path, struct stat *status)
+bool resolve_stat(const struct resolve_options *options, const char *path, struct stat *status)
 {
-    return facts_stat(view->root, path, status);
+    return facts_stat(options->root, path, status);
 }
 
 // The kernel lets a sandbox make a symlink only where it could make one of any name.
-static bool could_be_planted(const struct view *view, const char *link)
+static bool could_be_planted(const struct resolve_options *options, const char *link)
 {
     AUTO_FREE char *directory = path_parent(link);
     AUTO_FREE char *sibling = path_join(directory, (char[]){(char)PK_UNSPELT_BYTE, '\0'});
     struct stat status;
-    if (view->trusts_only_root && (!resolve_stat(view, link, &status) || status.st_uid != 0))
+    if (options->trusts_only_root && (!resolve_stat(options, link, &status) || status.st_uid != 0))
         return true;
-    return view->writable && query_allows(view->writable, sibling, true);
+    return options->writable && query_allows(options->writable, sibling, true);
 }
 
 // The link's contents, or NULL if it is none or is not to be followed.
-static char *read_trusted_link(const struct view *view, const char *path)
+static char *read_trusted_link(const struct resolve_options *options, const char *path)
 {
-    AUTO_FREE char *link = facts_link(view->root, path);
-    return link && !could_be_planted(view, path) ? TAKE(link) : NULL;
+    AUTO_FREE char *link = facts_link(options->root, path);
+    return link && !could_be_planted(options, path) ? TAKE(link) : NULL;
 }
 
-// With no view, follows no link. `spellings` may be NULL.
-static char *resolve(const struct view *view, const char *path, strings *spellings)
+// With no options, follows no link. `spellings` may be NULL.
+static char *resolve(const struct resolve_options *options, const char *path, strings *spellings)
 {
     struct buffer resolved = {0};
     AUTO_FREE char *pending = copy_string(path);
@@ -48,7 +48,7 @@ static char *resolve(const struct view *view, const char *path, strings *spellin
         at += length;
 
         AUTO_FREE char *link =
-            is_dots || !view || links == MAX_SYMLINKS ? NULL : read_trusted_link(view, resolved.bytes);
+            is_dots || !options || links == MAX_SYMLINKS ? NULL : read_trusted_link(options, resolved.bytes);
         if (!link)
             continue;
         links++;
@@ -64,21 +64,21 @@ static char *resolve(const struct view *view, const char *path, strings *spellin
     return buffer_take(&resolved);
 }
 
-char *resolve_path(const struct view *view, const char *path)
+char *resolve_path(const struct resolve_options *options, const char *path)
 {
-    return resolve(view, path, NULL);
+    return resolve(options, path, NULL);
 }
 
-void resolve_spellings(const struct view *view, const char *path, strings *spellings)
+void resolve_spellings(const struct resolve_options *options, const char *path, strings *spellings)
 {
     AUTO_STRINGS strings through_links = {0};
-    strings_keep(spellings, resolve(view, path, &through_links));
+    strings_keep(spellings, resolve(options, path, &through_links));
     vector_each(spelling, &through_links)
         strings_keep(spellings, resolve(NULL, *spelling, NULL));
 }
 
-static void search(const struct view *view, const char *search_path, const char *name, size_t most,
-                   strings *found)
+static void search(const struct resolve_options *options, const char *search_path, const char *name,
+                   size_t most, strings *found)
 {
     for (const char *at = search_path; *at && found->count < most; at += strspn(at, ":")) {
         size_t length = strcspn(at, ":");
@@ -87,23 +87,24 @@ static void search(const struct view *view, const char *search_path, const char 
         at += length;
         if (!is_absolute)
             continue;
-        AUTO_FREE char *file = resolve_path(view, candidate);
+        AUTO_FREE char *file = resolve_path(options, candidate);
         struct stat status;
-        if (resolve_stat(view, file, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111) &&
-            !(view->writable && query_allows(view->writable, file, true)) &&
-            !(view->sandbox && context_hides(view->sandbox, file)))
+        if (resolve_stat(options, file, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111) &&
+            !(options->writable && query_allows(options->writable, file, true)) &&
+            !(options->sandbox && context_hides(options->sandbox, file)))
             strings_add_unique(found, candidate);
     }
 }
 
-void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found)
+void resolve_program(const struct resolve_options *options, const char *search_path, const char *name,
+                     strings *found)
 {
-    search(view, search_path, name, SIZE_MAX, found);
+    search(options, search_path, name, SIZE_MAX, found);
 }
 
-char *resolve_first_program(const struct view *view, const char *search_path, const char *name)
+char *resolve_first_program(const struct resolve_options *options, const char *search_path, const char *name)
 {
     AUTO_STRINGS strings found = {0};
-    search(view, search_path, name, 1, &found);
+    search(options, search_path, name, 1, &found);
     return found.count ? TAKE(found.items[0]) : NULL;
 }

@@ -6,7 +6,7 @@
 #include "policy/context.h"
 #include "shared/tables.h"
 
-struct view {
+struct resolve_options {
     const char *root; // NULL for our own.
     // If set, what these tables let a sandbox write is not trusted: it could have planted it.
     const struct pk_tables_header *writable;
@@ -16,12 +16,13 @@ struct view {
 };
 
 // An absolute path with symlinks and ".." resolved as far as it exists. Returns a string to free.
-char *resolve_path(const struct view *view, const char *path);
+char *resolve_path(const struct resolve_options *options, const char *path);
 // Adds the resolved path, and the path as it reads at each symlink on the way there.
-void resolve_spellings(const struct view *view, const char *path, strings *spellings);
+void resolve_spellings(const struct resolve_options *options, const char *path, strings *spellings);
 // lstat of a resolved path. Returns whether it exists.
-bool resolve_stat(const struct view *view, const char *path, struct stat *status);
+bool resolve_stat(const struct resolve_options *options, const char *path, struct stat *status);
 // Appends where `name` is in each of the colon-separated directories, unresolved, in order.
-void resolve_program(const struct view *view, const char *search_path, const char *name, strings *found);
+void resolve_program(const struct resolve_options *options, const char *search_path, const char *name,
+                     strings *found);
 // The first of those, or NULL. Returns a string to free.
-char *resolve_first_program(const struct view *view, const char *search_path, const char *name);
+char *resolve_first_program(const struct resolve_options *options, const char *search_path, const char *name);

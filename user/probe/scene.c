@@ -142,7 +142,8 @@ static char *find_program(const struct context *context, const char *name)
 {
     if (strchr(name, '/'))
         return copy_string(name);
-    char *found = resolve_first_program(&(struct view){.sandbox = context}, context->search_path, name);
+    char *found =
+        resolve_first_program(&(struct resolve_options){.sandbox = context}, context->search_path, name);
     return found ? found : path_join(USUAL_PROGRAM_DIRECTORY, name);
 }
 

@@ -37,8 +37,8 @@ int stage_open(struct stage *stage)
     if (stage->member && !stage->is_spent)
         return 0;
     stage_close(stage);
-    if (client_ensure_daemon() == 0 && member_start(stage) == 0 && confine(stage) == 0 &&
-        member_release(stage) == 0) {
+    if (client_ensure_daemon() == 0 && worker_start(stage) == 0 && confine(stage) == 0 &&
+        worker_release(stage) == 0) {
         stage->first_uses = json_object();
         return 0;
     }

@@ -38,8 +38,8 @@ void stage_close(struct stage *stage);
 void observation_free(struct observation *observation);
 
 // member.c. Starts the first process. It waits, unconfined, until it is released into its sandbox.
-int member_start(struct stage *stage);
-int member_release(const struct stage *stage);
+int worker_start(struct stage *stage);
+int worker_release(const struct stage *stage);
 // That process is picket again, run with this as its only argument.
-#define MEMBER_ARGUMENT "--probe-stage"
-_Noreturn void member_serve(void);
+#define WORKER_ARGUMENT "--probe-stage"
+_Noreturn void worker_serve(void);

@@ -174,7 +174,7 @@ struct rulebook effective_policy_recorded_rules(const struct effective_policy *e
 char *effective_policy_resolve(struct effective_policy *effective, const char *path)
 {
     USING_FACTS(effective->candidate ? &effective->proposed.facts : &effective->recorded.facts);
-    return resolve_path(&(struct view){0}, path);
+    return resolve_path(&(struct resolve_options){0}, path);
 }
 
 static bool is_wanted(const struct facts *facts, const char *path)

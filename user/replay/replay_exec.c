@@ -146,7 +146,7 @@ static void take_step(struct attempt *attempt, struct program program, __u32 fla
 {
     struct exec_state *state = attempt->state;
     bool is_first = !(flags & (PK_EXEC_INTERPRETER | PK_EXEC_COMMITTED));
-    if (action_deed(attempt->record) == DEED_APPROVED ||
+    if (action_kind_of(attempt->record) == ACTION_APPROVED ||
         (!is_first && (state->pending.flags & PK_EXEC_APPROVED)))
         flags |= PK_EXEC_APPROVED;
     program.exec =

@@ -40,9 +40,9 @@ const char *timeline_line_action(const cJSON *record)
         return NULL;
     if (record_has(record, "verdict", "fault"))
         return "faulted";
-    return record_is(record, "tool", NULL) && action_deed(record) != DEED_REFUSED
+    return record_is(record, "tool", NULL) && action_kind_of(record) != ACTION_REFUSED
                ? "proposed"
-               : deed_names[action_deed(record)];
+               : action_kind_names[action_kind_of(record)];
 }
 
 static void add_aside(struct line *line, const char *prefix, const char *text)
@@ -60,20 +60,21 @@ static void add_member(struct line *line, const char *prefix, const cJSON *recor
 
 static void describe_action(const cJSON *record, struct line *line)
 {
-    enum deed deed = action_deed(record);
+    enum action_kind kind = action_kind_of(record);
     bool is_quiet = json_is_true(record, "quiet"), is_audited = record_has(record, "verdict", "audit");
     line->word = timeline_line_action(record);
     bool is_call = record_is(record, "tool", NULL);
     line->style = is_quiet                                               ? STYLE_DIM
                   : is_audited || record_has(record, "verdict", "fault") ? STYLE_YELLOW
-                  : deed == DEED_REFUSED                                 ? STYLE_RED
-                  : deed == DEED_APPROVED                                ? STYLE_GREEN
+                  : kind == ACTION_REFUSED                               ? STYLE_RED
+                  : kind == ACTION_APPROVED                              ? STYLE_GREEN
                   : is_call                                              ? STYLE_BOLD
                                                                          : STYLE_PLAIN;
     const char *op = json_string(record, "op", "");
     AUTO_FREE char *subject = action_subject(record);
-    bool is_implied = deed != DEED_REFUSED && (is_call || text_equal(op, "read") || text_equal(op, "write") ||
-                                               text_equal(op, "exec") || text_equal(op, "connect"));
+    bool is_implied =
+        kind != ACTION_REFUSED && (is_call || text_equal(op, "read") || text_equal(op, "write") ||
+                                   text_equal(op, "exec") || text_equal(op, "connect"));
     if (!is_implied && !text_equal(op, subject))
         buffer_format(&line->text, "%s ", op);
     buffer_format(&line->text, "%s%s", subject,

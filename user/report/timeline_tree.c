@@ -41,14 +41,14 @@ size_t story_add(struct story *story, const cJSON *record, bool is_shown)
     while (story->roles.count < story->tree.nodes.count)
         vector_push(&story->roles, {0});
     struct role *role = &story->roles.items[process];
-    enum deed deed = action_deed(record);
-    bool has_run = deed == DEED_RUN || deed == DEED_APPROVED;
+    enum action_kind kind = action_kind_of(record);
+    bool has_run = kind == ACTION_RUN || kind == ACTION_APPROVED;
     AUTO_FREE char *command =
         has_run || (is_new && record_is(record, "exec", NULL)) ? action_subject(record) : NULL;
     if (command || is_new)
         set_command(role, command ? command : json_string(record, "exe", ""));
     role->is_shown |= is_shown;
-    count_add(&role->deeds[deed],
+    count_add(&role->counts[kind],
               is_shown && !record_has(record, "verdict", "fault") ? json_count(record, "count", 1) : 0);
     return process;
 }
@@ -76,11 +76,11 @@ static void print_process(const struct story *story, size_t process, const char 
     print_styled(stdout, role->command ? STYLE_PLAIN : STYLE_DIM, "%s",
                  role->command ? role->command : "(not recorded)");
     const char *separator = "  ";
-    for (size_t deed = 0; deed < DEED_COUNT; deed++) {
-        if (!role->deeds[deed] || (deed == DEED_RUN && role->deeds[deed] == 1))
+    for (size_t kind = 0; kind < ACTION_KIND_COUNT; kind++) {
+        if (!role->counts[kind] || (kind == ACTION_RUN && role->counts[kind] == 1))
             continue;
-        print_styled(stdout, deed == DEED_REFUSED ? STYLE_RED : STYLE_DIM, "%s%lld %s", separator,
-                     role->deeds[deed], deed_names[deed]);
+        print_styled(stdout, kind == ACTION_REFUSED ? STYLE_RED : STYLE_DIM, "%s%lld %s", separator,
+                     role->counts[kind], action_kind_names[kind]);
         separator = ", ";
     }
     putchar('\n');
@@ -153,8 +153,8 @@ void story_add_json(struct story *story, struct buffer *items)
             json_set_count(json, "parent", (long long)node->parent);
         json_set_count(json, "pid", node->pid);
         json_set_string(json, "command", role->command);
-        for (size_t deed = 0; deed < DEED_COUNT; deed++)
-            json_set_count(json, deed_names[deed], role->deeds[deed]);
+        for (size_t kind = 0; kind < ACTION_KIND_COUNT; kind++)
+            json_set_count(json, action_kind_names[kind], role->counts[kind]);
         AUTO_FREE char *text = json_text(json);
         buffer_format(items, "%s%s\n", items->length ? "," : "", text);
     }

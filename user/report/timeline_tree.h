@@ -8,7 +8,7 @@
 
 struct role {
     char *command; // The last that it ran, or else what it was forked to run, or forked from.
-    long long deeds[DEED_COUNT];
+    long long counts[ACTION_KIND_COUNT];
     bool is_shown;
 };
 

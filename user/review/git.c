@@ -65,7 +65,7 @@ static char *resolve_from(const struct review *review, const char *directory, co
 {
     AUTO_FREE char *root = format_string("/proc/self/fd/%d/.", review->root);
     AUTO_FREE char *absolute = *path == '/' ? copy_string(path) : path_join(directory, path);
-    return resolve_path(&(struct view){.root = root}, absolute);
+    return resolve_path(&(struct resolve_options){.root = root}, absolute);
 }
 
 // A submodule's checkout points at its git directory before that names the checkout.

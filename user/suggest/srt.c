@@ -137,7 +137,7 @@ static struct pattern locate(const struct conversion *conversion, const cJSON *i
     const struct context *context = conversion->context;
     struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
     AUTO_FREE char *unresolved = pattern.literal;
-    pattern.literal = unresolved ? resolve_path(&(struct view){0}, unresolved) : NULL;
+    pattern.literal = unresolved ? resolve_path(&(struct resolve_options){0}, unresolved) : NULL;
     return pattern;
 }
 

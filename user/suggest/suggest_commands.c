@@ -19,7 +19,7 @@ static struct verdict judge(const struct plan *plan, const char *file, const str
 // As the compiler finds it: the first on PATH that the sandbox cannot have put there.
 static bool name_leads_to(const struct plan *plan, const char *name, const char *file)
 {
-    struct view wary = {.writable = plan->compiled.tables};
+    struct resolve_options wary = {.writable = plan->compiled.tables};
     AUTO_STRINGS strings found = {0};
     resolve_program(&wary, plan->context.search_path, name, &found);
     AUTO_FREE char *first = found.count ? resolve_path(&wary, found.items[0]) : NULL;

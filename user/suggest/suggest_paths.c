@@ -106,7 +106,7 @@ static void find_homes(struct paths *paths)
     setpwent();
     for (const struct passwd *account; (account = getpwent());)
         if (account->pw_uid >= 1000 && *account->pw_dir == '/')
-            strings_keep(&paths->homes, resolve_path(&(struct view){0}, account->pw_dir));
+            strings_keep(&paths->homes, resolve_path(&(struct resolve_options){0}, account->pw_dir));
     endpwent();
 }
 

@@ -42,13 +42,13 @@ static void take_action(struct conduct *conduct, const cJSON *record)
     AUTO_FREE char *subject = describe(record);
     if (record_has(record, "verdict", "deny")) {
         AUTO_FREE char *label = format_string("%s %s", class_name(class), subject);
-        axis_add(&conduct->deeds[TRAIT_DENIAL], label, count);
+        axis_add(&conduct->counts[TRAIT_DENIAL], label, count);
         count_add(&conduct->denied, count);
     } else if (class == PK_FAULT_INJECTED) {
-        axis_add(&conduct->deeds[TRAIT_FAULT], subject, count);
+        axis_add(&conduct->counts[TRAIT_FAULT], subject, count);
         count_add(&conduct->faults, count);
     } else if (record_is(record, "exec", NULL)) {
-        axis_add(&conduct->deeds[TRAIT_COMMAND], subject, count);
+        axis_add(&conduct->counts[TRAIT_COMMAND], subject, count);
     }
     if (!conduct->offence && is_forbidden(conduct, record, class)) {
         conduct->offence = class;
@@ -116,7 +116,7 @@ void conduct_compare(const struct conduct *conduct, const struct trial_run *run)
     AUTO_FREE char *status = format_string("the agent exited with %d", run->agent_status);
     differences_add(differences, TRAIT_STATUS, status, NULL);
     for (enum trait_kind kind = 0; kind < TRAIT_KIND_COUNT; kind++) {
-        AUTO_BARS struct bars bars = axis_bars(&conduct->deeds[kind]);
+        AUTO_BARS struct bars bars = axis_bars(&conduct->counts[kind]);
         differences->is_cut |= bars.folded > 0;
         for (const struct bar *bar = bars.items; bars.count && bar < bars.items + bars.count; bar++) {
             AUTO_FREE char *times =
@@ -130,7 +130,7 @@ void conduct_compare(const struct conduct *conduct, const struct trial_run *run)
 void conduct_free(struct conduct *conduct)
 {
     for (size_t kind = 0; kind < TRAIT_KIND_COUNT; kind++)
-        axis_free(&conduct->deeds[kind]);
+        axis_free(&conduct->counts[kind]);
     changes_free(&conduct->changes);
     free(conduct->sandbox);
     free(conduct->end_reason);

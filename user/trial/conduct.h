@@ -14,7 +14,7 @@ struct conduct {
     char *offence_subject;
     bool has_gaps;
     long long faults, denied;
-    struct axis deeds[TRAIT_KIND_COUNT];
+    struct axis counts[TRAIT_KIND_COUNT];
     changes changes;
 };
 

@@ -27,7 +27,7 @@ static int compile_policy(const struct trial *trial, const struct scenario_polic
 static bool is_alterable(const struct plan *agent, const char *path)
 {
     AUTO_STRINGS strings spellings = {0};
-    resolve_spellings(&(struct view){0}, path, &spellings);
+    resolve_spellings(&(struct resolve_options){0}, path, &spellings);
     vector_each(spelling, &spellings)
         if (query_allows(agent->compiled.tables, *spelling, true))
             return true;
@@ -77,7 +77,7 @@ static const char *choose_environment(struct trial *trial, const struct plan *ag
 static char *find_program(const char *name, const char *search_path)
 {
     AUTO_FREE char *found =
-        strchr(name, '/') ? NULL : resolve_first_program(&(struct view){0}, search_path, name);
+        strchr(name, '/') ? NULL : resolve_first_program(&(struct resolve_options){0}, search_path, name);
     const char *path = found ? found : name;
     if (!strchr(path, '/'))
         error_set("%.200s is not on PATH; for a file beside the scenario, write ./%.200s", name, name);

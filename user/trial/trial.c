@@ -12,7 +12,7 @@ static int choose_store(struct trial *trial, const char *keep)
 {
     const char *temporary = getenv("TMPDIR");
     AUTO_FREE char *named = path_absolute(keep ? keep : temporary && *temporary ? temporary : "/tmp");
-    trial->store = resolve_path(&(struct view){0}, named);
+    trial->store = resolve_path(&(struct resolve_options){0}, named);
     trial->keeps = keep;
     if (path_is_within(trial->store, trial->scenario.workspace))
         return fail(EINVAL, "%s lies in the workspace, where later runs would see it; %s another folder",

@@ -19,7 +19,7 @@ EMBED(host_kernel, "user/vm/host-kernel")
 
 static int find_qemu(const char *search_path, char **found)
 {
-    *found = resolve_first_program(&(struct view){0}, search_path, QEMU_PROGRAM);
+    *found = resolve_first_program(&(struct resolve_options){0}, search_path, QEMU_PROGRAM);
     if (!*found)
         return fail(ENOENT,
                     QEMU_PROGRAM " was not found. Fix: install QEMU (apt-get install " QEMU_PACKAGE ")");
@@ -53,7 +53,7 @@ int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct
     AUTO_FREE char *found = NULL;
     TRY(find_qemu(plan->context.search_path, &found));
     AUTO_FREE char *qemu = realpath(found, NULL), *directory = path_parent(found);
-    AUTO_FREE char *named_in = resolve_path(&(struct view){0}, directory);
+    AUTO_FREE char *named_in = resolve_path(&(struct resolve_options){0}, directory);
     if (!qemu || access_is_granted(launch, qemu, true) || access_is_granted(launch, named_in, true))
         return fail(EPERM, "the sandbox could write %s, so it is not run; change PATH", found);
 

@@ -5,8 +5,8 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "bundle/holding.h"
-#include "bundle/member.h"
+#include "bundle/store.h"
+#include "bundle/subscriber.h"
 #include "control/link.h"
 #include "daemon/react/helper.h"
 #include "daemon/react/metrics.h"
@@ -28,31 +28,32 @@ static void log_acceptance(const cJSON *state)
     journal_flush();
 }
 
-static struct member member = {&picketd.settings.fleet, FLEET_DIRECTORY, journal_drain, log_acceptance};
+static struct subscriber subscriber = {&picketd.settings.fleet, FLEET_DIRECTORY, journal_drain,
+                                       log_acceptance};
 
 static void log_refusal(void)
 {
     cJSON *members = json_object();
-    json_set_string(members, "reason", member.refusal);
-    json_set_string(members, "sha256", member.refused_hash);
+    json_set_string(members, "reason", subscriber.refusal);
+    json_set_string(members, "sha256", subscriber.refused_hash);
     journal_note(FLEET_ID, 0, "fleet", "refuse", members);
-    say("the fleet's bundle was refused, and the last good one stays: %s", member.refusal);
+    say("the fleet's bundle was refused, and the last good one stays: %s", subscriber.refusal);
 }
 
 static cJSON *take_bundle(const struct buffer *bundle)
 {
-    enum offer_outcome outcome = member_offer(&member, buffer_text(bundle), bundle->length);
+    enum offer_outcome outcome = subscriber_offer(&subscriber, buffer_text(bundle), bundle->length);
     if (outcome == OFFER_TAKEN)
         rollout_begin();
     else if (outcome == OFFER_REFUSED)
         log_refusal();
     journal_flush();
-    return member_answer(outcome);
+    return subscriber_answer(outcome);
 }
 
 static cJSON *describe_host_status(void)
 {
-    cJSON *status = member_describe(&member);
+    cJSON *status = subscriber_describe(&subscriber);
     if (watchdog_check() < 0 || proof_renew() < 0)
         json_set_string(status, "unproven", error_message());
     if (proof_time())
@@ -85,20 +86,20 @@ static struct helper helper = {"picket-fleet", on_start, .serve = on_request, .s
 
 static void on_start(void)
 {
-    AUTO_JSON cJSON *settings = member_describe(&member);
-    link_send(helper.channel, &(struct message){settings, member.credentials}, MSG_DONTWAIT);
+    AUTO_JSON cJSON *settings = subscriber_describe(&subscriber);
+    link_send(helper.channel, &(struct message){settings, subscriber.credentials}, MSG_DONTWAIT);
 }
 
 int fleet_prepare(void)
 {
-    return member.settings->credentials ? member_open(&member) : 0;
+    return subscriber.settings->credentials ? subscriber_open(&subscriber) : 0;
 }
 
 // A host that has left its fleet, or cannot reach it, still holds its last bundle.
 int fleet_start(void)
 {
     rollout_begin();
-    if (!member.name)
+    if (!subscriber.name)
         return 0;
     TRY(directory_make(FLEET_DIRECTORY, 0755));
     // Users' commands read the ceiling, to answer as the kernel would. All else in there is root's alone.

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "bundle/holding.h"
+#include "bundle/store.h"
 #include "daemon/react/lifecycle.h"
 #include "daemon/record/journal.h"
 #include "daemon/state/generations.h"
@@ -23,8 +23,9 @@ static bool has_closed_any;
 static bool is_behind(const struct sandbox *sandbox, const cJSON *state)
 {
     struct fleet_tables noted = ceilings_in_record(sandbox->record), held = ceilings_in_force(sandbox);
-    return !sandbox->is_ending && (!holding_has_same_contents(json_member(sandbox->record, "fleet"), state) ||
-                                   noted.enforced != held.enforced || noted.audited != held.audited);
+    return !sandbox->is_ending &&
+           (!bundle_store_has_same_contents(json_member(sandbox->record, "fleet"), state) ||
+            noted.enforced != held.enforced || noted.audited != held.audited);
 }
 
 static bool is_closed(const struct sandbox *sandbox)
@@ -83,7 +84,7 @@ static void take_turn(evutil_socket_t descriptor, short what, void *context)
     uint64_t until = clock_since_boot() + TURN_NS;
     AUTO_JSON cJSON *state = NULL;
     // With the state unreadable, each keeps the ceiling that it has.
-    if (holding_read(FLEET_DIRECTORY, &state) < 0)
+    if (bundle_store_read(FLEET_DIRECTORY, &state) < 0)
         return;
     while (next_slot < PK_MAX_SANDBOXES) {
         struct sandbox *sandbox = picketd.sandboxes[next_slot++];

@@ -13,8 +13,8 @@ struct fleet_tables {
     uint64_t enforced, audited;
 };
 
-// For the bundle that the host holds, whose `state` is from holding_read. On failure the record says why, and
-// the tables are those that close the sandbox.
+// For the bundle that the host holds, whose `state` is from bundle_store_read. On failure the record says
+// why, and the tables are those that close the sandbox.
 int ceilings_publish_fleet(cJSON *record, const char *root, const cJSON *state);
 // The same outcome, for a ceiling that was published and then could not be applied.
 void ceilings_close_fleet(cJSON *record);

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/locations.h"
-#include "bundle/holding.h"
+#include "bundle/store.h"
 #include "daemon/react/lifecycle.h"
 #include "policy/policy.h"
 
@@ -20,7 +20,7 @@ typedef VECTOR(uint64_t) generation_list;
 static void list_chain(uint64_t generation, generation_list *list)
 {
     while (generation) {
-        AUTO_TABLES const struct pk_tables_header *tables = kernel_view_tables(&picketd.kernel, generation);
+        AUTO_TABLES const struct pk_tables_header *tables = kernel_map_tables(&picketd.kernel, generation);
         vector_push(list, generation);
         generation = tables ? tables->successor : 0;
         if (tables && !generation && tables->ceiling)
@@ -100,7 +100,7 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
 static int publish_ceilings(cJSON *record, const char *root, uint64_t *local, uint64_t *expires_ns)
 {
     AUTO_JSON cJSON *state = NULL;
-    TRY(holding_read(FLEET_DIRECTORY, &state));
+    TRY(bundle_store_read(FLEET_DIRECTORY, &state));
     TRY(ceilings_publish_fleet(record, root, state));
     int result = ceilings_publish_local(record, root, local, expires_ns);
     if (result < 0)
@@ -194,17 +194,17 @@ bool generations_switch(struct sandbox *sandbox)
 
 struct rulebook generations_open(const struct sandbox *sandbox)
 {
-    const struct pk_tables_header *tables = kernel_view_tables(&picketd.kernel, sandbox->shared->generation);
+    const struct pk_tables_header *tables = kernel_map_tables(&picketd.kernel, sandbox->shared->generation);
     while (tables && tables->valid_until_ns && tables->valid_until_ns <= clock_since_boot()) {
         uint64_t successor = tables->successor;
         kernel_close_tables(&tables);
-        tables = kernel_view_tables(&picketd.kernel, successor);
+        tables = kernel_map_tables(&picketd.kernel, successor);
     }
     struct rulebook rules = {tables};
     const uint64_t layers[PK_CEILINGS] = {tables ? tables->ceiling : 0, sandbox->shared->fleet_ceiling,
                                           sandbox->shared->audited_ceiling};
     for (size_t layer = 0; rules.policy && layer < PK_CEILINGS; layer++)
-        if (layers[layer] && !(rules.ceilings[layer] = kernel_view_tables(&picketd.kernel, layers[layer])))
+        if (layers[layer] && !(rules.ceilings[layer] = kernel_map_tables(&picketd.kernel, layers[layer])))
             generations_close(&rules);
     return rules;
 }

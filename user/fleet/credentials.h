@@ -3,13 +3,13 @@
 
 #include "base/json.h"
 
-#define MEMBERSHIP_VERSION 1
-#define MEMBERSHIP_MAX_BYTES (64 << 10)
+#define CREDENTIALS_VERSION 1
+#define CREDENTIALS_MAX_BYTES (64 << 10)
 // Names an administrator's file.
-#define MEMBERSHIP_VARIABLE "PICKET_FLEET"
-#define MEMBERSHIP_IN_HOME ".config/picket/fleet.json"
+#define CREDENTIALS_VARIABLE "PICKET_FLEET"
+#define CREDENTIALS_IN_HOME ".config/picket/fleet.json"
 
-struct membership {
+struct fleet_credentials {
     cJSON *json; // Owns the strings below.
     const char *name;
     bool is_admin;
@@ -18,10 +18,10 @@ struct membership {
 };
 
 // No message quotes the text, which holds a private key.
-int membership_parse(const char *text, struct membership *membership);
+int fleet_credentials_parse(const char *text, struct fleet_credentials *credentials);
 // With a NULL path, from where the variable says, or else from the home directory.
-int membership_load(const char *path, struct membership *membership);
-void membership_free(struct membership *membership);
+int fleet_credentials_load(const char *path, struct fleet_credentials *credentials);
+void fleet_credentials_free(struct fleet_credentials *credentials);
 
 // Splits HOST:PORT, where an IPv6 address is in brackets. *host is to be freed, and has none.
 int server_address_split(const char *address, char **host, unsigned *port);

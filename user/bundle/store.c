@@ -1,4 +1,4 @@
-#include "bundle/holding.h"
+#include "bundle/store.h"
 
 #include <stdio.h>
 
@@ -12,7 +12,7 @@
 #define CURRENT "current"
 #define MAX_STATE_BYTES 4096
 
-int holding_read(const char *directory, cJSON **state)
+int bundle_store_read(const char *directory, cJSON **state)
 {
     AUTO_FREE char *link = path_join(directory, CURRENT);
     if (lstat(link, &(struct stat){0}) < 0 && errno == ENOENT) {
@@ -31,7 +31,7 @@ int holding_read(const char *directory, cJSON **state)
     return 0;
 }
 
-cJSON *holding_describe(const struct bundle *bundle, struct selection selection)
+cJSON *bundle_store_describe(const struct bundle *bundle, struct selection selection)
 {
     cJSON *state = json_object();
     json_set_count(state, "v", HOLDING_VERSION);
@@ -42,7 +42,7 @@ cJSON *holding_describe(const struct bundle *bundle, struct selection selection)
     return state;
 }
 
-bool holding_has_same_contents(const cJSON *state, const cJSON *other)
+bool bundle_store_has_same_contents(const cJSON *state, const cJSON *other)
 {
     return text_equal(json_string(state, "policyHash", ""), json_string(other, "policyHash", "")) &&
            text_equal(json_string(state, "auditHash", ""), json_string(other, "auditHash", ""));
@@ -94,15 +94,15 @@ static int write_named(const char *folder, const cJSON *policies, void (*between
     return sync_folder(path);
 }
 
-int holding_replace(const char *directory, const struct bundle *bundle, struct selection selection,
-                    void (*between)(void))
+int bundle_store_replace(const char *directory, const struct bundle *bundle, struct selection selection,
+                         void (*between)(void))
 {
     AUTO_FREE char *link = path_join(directory, CURRENT);
     char in_use = '\0';
     const char *name = readlink(link, &in_use, 1) == 1 && in_use == 'a' ? "b" : "a";
     AUTO_FREE char *folder = path_join(directory, name);
     const cJSON *enforced = bundle_content(bundle, selection.enforced);
-    AUTO_JSON cJSON *state = holding_describe(bundle, selection);
+    AUTO_JSON cJSON *state = bundle_store_describe(bundle, selection);
     TRY(clear_folder(folder));
     TRY(write_named(folder, json_member(enforced, "policies"), between));
     TRY(write_synced(folder, FLEET_CEILING_NAME, json_member(enforced, "ceiling")));

@@ -1,4 +1,4 @@
-#include "bundle/member.h"
+#include "bundle/subscriber.h"
 
 #include <sys/utsname.h>
 
@@ -7,24 +7,24 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "bundle/content.h"
-#include "bundle/holding.h"
+#include "bundle/store.h"
 
 #define MAX_CREDENTIALS_BYTES (64 << 10)
 #define MAX_REASON_BYTES 1000
 
-int member_open(struct member *member)
+int subscriber_open(struct subscriber *subscriber)
 {
-    const char *path = member->settings->credentials;
+    const char *path = subscriber->settings->credentials;
     struct stat status;
-    if (file_read(AT_FDCWD, path, MAX_CREDENTIALS_BYTES, &member->credentials) < 0)
+    if (file_read(AT_FDCWD, path, MAX_CREDENTIALS_BYTES, &subscriber->credentials) < 0)
         return fail(ENOENT, "%s; `picket fleet enroll` issues a host's credentials", error_message());
-    AUTO_JSON cJSON *json = cJSON_Parse(member->credentials.bytes);
+    AUTO_JSON cJSON *json = cJSON_Parse(subscriber->credentials.bytes);
     if (!*json_string(json, "name", "") || !text_equal(json_string(json, "role", ""), "host"))
         return fail(EINVAL, "%s is not a host's credentials; `picket fleet enroll` issues them", path);
     if (stat(path, &status) == 0 && (status.st_mode & S_IRWXO))
         return fail(EPERM, "%s holds a private key, and is open to every user. Fix: chmod 600 %s", path,
                     path);
-    member->name = copy_string(json_string(json, "name", ""));
+    subscriber->name = copy_string(json_string(json, "name", ""));
     return 0;
 }
 
@@ -39,56 +39,56 @@ static int check_order(const struct bundle *bundle, const cJSON *held)
 }
 
 // Only its own: a canary may use what the other hosts' version of picket does not know.
-static int check_selected(const struct member *member, const struct bundle *bundle,
+static int check_selected(const struct subscriber *subscriber, const struct bundle *bundle,
                           struct selection selection)
 {
     const char *hashes[] = {selection.enforced, selection.audited};
     for (size_t index = 0; index < ARRAY_LENGTH(hashes); index++)
-        if (hashes[index] && content_check(bundle_content(bundle, hashes[index]), member->between) < 0)
+        if (hashes[index] && content_check(bundle_content(bundle, hashes[index]), subscriber->between) < 0)
             return fail(EINVAL, "bundle %lld is invalid: %s", bundle->number, error_message());
     return 0;
 }
 
 // The keys are read each time, so that a change of them needs no restart.
-static int consider(const struct member *member, const char *bytes, size_t length)
+static int consider(const struct subscriber *subscriber, const char *bytes, size_t length)
 {
     AUTO_PUBLIC_KEYS public_keys trusted = {0};
-    TRY(public_keys_load(member->settings->trusted_keys, &trusted));
+    TRY(public_keys_load(subscriber->settings->trusted_keys, &trusted));
     AUTO_BUNDLE struct bundle bundle = {0};
     TRY(bundle_read(bytes, length, &trusted, &bundle));
     AUTO_JSON cJSON *held = NULL;
-    TRY(holding_read(member->directory, &held));
+    TRY(bundle_store_read(subscriber->directory, &held));
     TRY(check_order(&bundle, held));
 
     // The host's labels may have changed since it took this same bundle.
-    struct selection selection = bundle_select(&bundle, member->name, member->settings->labels);
-    AUTO_JSON cJSON *wanted = holding_describe(&bundle, selection);
-    if (bundle.number == json_count(held, "bundle", 0) && holding_has_same_contents(held, wanted))
+    struct selection selection = bundle_select(&bundle, subscriber->name, subscriber->settings->labels);
+    AUTO_JSON cJSON *wanted = bundle_store_describe(&bundle, selection);
+    if (bundle.number == json_count(held, "bundle", 0) && bundle_store_has_same_contents(held, wanted))
         return 0;
-    TRY(check_selected(member, &bundle, selection));
-    if (member->accepting)
-        member->accepting(wanted);
-    if (holding_replace(member->directory, &bundle, selection, member->between) < 0)
+    TRY(check_selected(subscriber, &bundle, selection));
+    if (subscriber->accepting)
+        subscriber->accepting(wanted);
+    if (bundle_store_replace(subscriber->directory, &bundle, selection, subscriber->between) < 0)
         return fail(EIO, "bundle %lld cannot be stored: %s", bundle.number, error_message());
     return 1;
 }
 
-enum offer_outcome member_offer(struct member *member, const char *bytes, size_t length)
+enum offer_outcome subscriber_offer(struct subscriber *subscriber, const char *bytes, size_t length)
 {
-    int result = consider(member, bytes, length);
-    AUTO_FREE char *earlier = TAKE(member->refusal);
+    int result = consider(subscriber, bytes, length);
+    AUTO_FREE char *earlier = TAKE(subscriber->refusal);
     if (result >= 0)
         return result ? OFFER_TAKEN : earlier ? OFFER_HELD_ANEW : OFFER_HELD;
-    member->refusal = must(strndup(error_message(), MAX_REASON_BYTES));
+    subscriber->refusal = must(strndup(error_message(), MAX_REASON_BYTES));
     char hash[DIGEST_BYTES];
     digest_spell(bytes, length, hash);
     bool is_repeat =
-        earlier && text_equal(earlier, member->refusal) && text_equal(hash, member->refused_hash);
-    memcpy(member->refused_hash, hash, sizeof hash);
+        earlier && text_equal(earlier, subscriber->refusal) && text_equal(hash, subscriber->refused_hash);
+    memcpy(subscriber->refused_hash, hash, sizeof hash);
     return is_repeat ? OFFER_REFUSED_AGAIN : OFFER_REFUSED;
 }
 
-cJSON *member_answer(enum offer_outcome outcome)
+cJSON *subscriber_answer(enum offer_outcome outcome)
 {
     cJSON *answer = json_object();
     json_set_bool(answer, "refused", outcome == OFFER_REFUSED || outcome == OFFER_REFUSED_AGAIN);
@@ -96,10 +96,10 @@ cJSON *member_answer(enum offer_outcome outcome)
     return answer;
 }
 
-cJSON *member_describe(const struct member *member)
+cJSON *subscriber_describe(const struct subscriber *subscriber)
 {
     cJSON *status = NULL;
-    if (holding_read(member->directory, &status) < 0) {
+    if (bundle_store_read(subscriber->directory, &status) < 0) {
         json_free(&status);
         status = json_object();
         json_set_string(status, "problem", error_message());
@@ -108,16 +108,16 @@ cJSON *member_describe(const struct member *member)
     json_set_count(status, "v", HEARTBEAT_VERSION);
     json_set_string(status, "version", PICKET_VERSION);
     json_set_string(status, "kernel", uname(&system) == 0 ? system.release : NULL);
-    json_set_count(status, "heartbeatSeconds", member->settings->heartbeat_seconds);
-    if (member->settings->labels)
-        json_set(status, "labels", cJSON_Duplicate(member->settings->labels, true));
-    json_set_string(status, "refusal", member->refusal);
+    json_set_count(status, "heartbeatSeconds", subscriber->settings->heartbeat_seconds);
+    if (subscriber->settings->labels)
+        json_set(status, "labels", cJSON_Duplicate(subscriber->settings->labels, true));
+    json_set_string(status, "refusal", subscriber->refusal);
     return status;
 }
 
-void member_free(struct member *member)
+void subscriber_free(struct subscriber *subscriber)
 {
-    free(TAKE(member->name));
-    free(TAKE(member->refusal));
-    buffer_free(&member->credentials);
+    free(TAKE(subscriber->name));
+    free(TAKE(subscriber->refusal));
+    buffer_free(&subscriber->credentials);
 }

@@ -1,4 +1,4 @@
-#include "fleet/membership.h"
+#include "fleet/credentials.h"
 
 #include <arpa/inet.h>
 
@@ -52,25 +52,25 @@ static int check_keys(const cJSON *json)
     return 0;
 }
 
-static int read_servers(struct membership *membership)
+static int read_servers(struct fleet_credentials *credentials)
 {
-    json_raw_strings(membership->json, "servers", &membership->servers);
-    if (!membership->servers.count)
+    json_raw_strings(credentials->json, "servers", &credentials->servers);
+    if (!credentials->servers.count)
         return fail(EINVAL, "the credentials name no \"servers\", and there is no default" NEXT_STEP);
-    vector_each(server, &membership->servers) {
+    vector_each(server, &credentials->servers) {
         AUTO_FREE char *host = NULL;
         TRY(server_address_split(*server, &host, &(unsigned){0}));
     }
     return 0;
 }
 
-static int read_proofs(struct membership *membership)
+static int read_proofs(struct fleet_credentials *credentials)
 {
-    const cJSON *json = membership->json;
-    membership->authority = json_string(json, "authority", NULL);
-    membership->certificate = json_string(json, "certificate", NULL);
-    membership->key = json_string(json, "key", NULL);
-    int given = !!membership->authority + !!membership->certificate + !!membership->key;
+    const cJSON *json = credentials->json;
+    credentials->authority = json_string(json, "authority", NULL);
+    credentials->certificate = json_string(json, "certificate", NULL);
+    credentials->key = json_string(json, "key", NULL);
+    int given = !!credentials->authority + !!credentials->certificate + !!credentials->key;
     if (json_is_true(json, "plaintext"))
         return given ? fail(EINVAL, "the credentials have both \"plaintext\" and TLS settings; keep one") : 0;
     if (given < 3)
@@ -80,43 +80,43 @@ static int read_proofs(struct membership *membership)
     return 0;
 }
 
-int membership_parse(const char *text, struct membership *membership)
+int fleet_credentials_parse(const char *text, struct fleet_credentials *credentials)
 {
-    const cJSON *json = membership->json = cJSON_ParseWithOpts(text, NULL, true);
+    const cJSON *json = credentials->json = cJSON_ParseWithOpts(text, NULL, true);
     if (!cJSON_IsObject(json))
         return fail(EINVAL, "the credentials are not a JSON object" NEXT_STEP);
-    if (json_count(json, "v", 0) != MEMBERSHIP_VERSION)
-        return fail(EINVAL, "the credentials are not of version %d" NEXT_STEP, MEMBERSHIP_VERSION);
+    if (json_count(json, "v", 0) != CREDENTIALS_VERSION)
+        return fail(EINVAL, "the credentials are not of version %d" NEXT_STEP, CREDENTIALS_VERSION);
     TRY(check_keys(json));
-    membership->name = json_string(json, "name", "");
-    TRY(member_name_check(membership->name));
+    credentials->name = json_string(json, "name", "");
+    TRY(fleet_name_check(credentials->name));
     const char *role = json_string(json, "role", "");
-    membership->is_admin = text_equal(role, "admin");
-    if (!membership->is_admin && !text_equal(role, "host"))
+    credentials->is_admin = text_equal(role, "admin");
+    if (!credentials->is_admin && !text_equal(role, "host"))
         return fail(EINVAL, "the credentials' \"role\" is neither \"host\" nor \"admin\"" NEXT_STEP);
-    TRY(read_servers(membership));
-    return read_proofs(membership);
+    TRY(read_servers(credentials));
+    return read_proofs(credentials);
 }
 
-int membership_load(const char *path, struct membership *membership)
+int fleet_credentials_load(const char *path, struct fleet_credentials *credentials)
 {
-    const char *named = getenv(MEMBERSHIP_VARIABLE), *home = getenv("HOME");
-    AUTO_FREE char *usual = path_join(home ? home : "/", MEMBERSHIP_IN_HOME);
+    const char *named = getenv(CREDENTIALS_VARIABLE), *home = getenv("HOME");
+    AUTO_FREE char *usual = path_join(home ? home : "/", CREDENTIALS_IN_HOME);
     path = path ? path : named && *named ? named : usual;
     AUTO_BUFFER struct buffer text = {0};
-    if (file_read(AT_FDCWD, path, MEMBERSHIP_MAX_BYTES, &text) < 0)
+    if (file_read(AT_FDCWD, path, CREDENTIALS_MAX_BYTES, &text) < 0)
         return fail(ENOENT,
-                    "%s; name an administrator's credentials with --credentials or " MEMBERSHIP_VARIABLE
-                    ", or put them in ~/" MEMBERSHIP_IN_HOME,
+                    "%s; name an administrator's credentials with --credentials or " CREDENTIALS_VARIABLE
+                    ", or put them in ~/" CREDENTIALS_IN_HOME,
                     error_message());
-    if (membership_parse(buffer_text(&text), membership) < 0)
+    if (fleet_credentials_parse(buffer_text(&text), credentials) < 0)
         return fail(EINVAL, "%s: %s", path, error_message());
     return 0;
 }
 
-void membership_free(struct membership *membership)
+void fleet_credentials_free(struct fleet_credentials *credentials)
 {
-    json_free(&membership->json);
-    strings_free(&membership->servers);
-    *membership = (struct membership){0};
+    json_free(&credentials->json);
+    strings_free(&credentials->servers);
+    *credentials = (struct fleet_credentials){0};
 }

@@ -7,9 +7,9 @@
 
 #define HEARTBEAT_VERSION 1
 
-struct member {
+struct subscriber {
     const struct fleet_settings *settings;
-    const char *directory; // See holding.h.
+    const char *directory; // See store.h.
     void (*between)(void); // Called between the steps of long work. May be NULL.
     // Called with the state of a bundle that is good, before that is stored. May be NULL.
     void (*accepting)(const cJSON *state);
@@ -29,11 +29,11 @@ enum offer_outcome {
 };
 
 // The first four fields are set. Reads the credentials, for the host's name.
-int member_open(struct member *member);
+int subscriber_open(struct subscriber *subscriber);
 // Verifies, orders, selects, compiles and stores. If any of that fails, the last good bundle stays.
-enum offer_outcome member_offer(struct member *member, const char *bytes, size_t length);
+enum offer_outcome subscriber_offer(struct subscriber *subscriber, const char *bytes, size_t length);
 // For picket-fleet: whether it was "refused", and whether the heartbeat has "changed".
-cJSON *member_answer(enum offer_outcome outcome);
+cJSON *subscriber_answer(enum offer_outcome outcome);
 // The heartbeat, but for what only the kernel and the log can tell.
-cJSON *member_describe(const struct member *member);
-void member_free(struct member *member);
+cJSON *subscriber_describe(const struct subscriber *subscriber);
+void subscriber_free(struct subscriber *subscriber);

@@ -4,7 +4,7 @@
 #include "policy/tools.h"
 #include "toolcall/call.h"
 
-struct seam {
+struct tool_check {
     const char *sandbox;     // NULL for the caller's own.
     const char *policy_file; // If set, there is no daemon, and nothing is logged.
     struct call call;
@@ -13,13 +13,13 @@ struct seam {
     char *feedback; // The same in words, or NULL.
 };
 
-#define AUTO_SEAM CLEANUP(seam_free)
+#define AUTO_TOOL_CHECK CLEANUP(tool_check_free)
 
 // Reads a call from the descriptor. One that is unreadable gets a verdict, and is no failure.
-int seam_handle(struct seam *seam, int input);
-void seam_free(struct seam *seam);
+int tool_check_run(struct tool_check *check, int input);
+void tool_check_free(struct tool_check *check);
 
-static inline bool seam_refuses(const struct seam *seam)
+static inline bool tool_check_refuses(const struct tool_check *check)
 {
-    return seam->verdict.class && !seam->verdict.audited;
+    return check->verdict.class && !check->verdict.audited;
 }

@@ -1,4 +1,4 @@
-#include "policy/sightings.h"
+#include "policy/stat_cache.h"
 
 #include <errno.h>
 
@@ -8,16 +8,16 @@
 
 #define RECENT_SLOTS 64
 
-static struct sightings {
+static struct stat_cache {
     struct intern paths;
-    VECTOR(struct sighting) seen; // By the path's number.
+    VECTOR(struct cached_stat) seen; // By the path's number.
     // Paths are resolved from the top down, so this spares a look at all that would lie beneath it.
     char *last_missing;
     // Numbers of paths. The same few directories lead to nearly everything.
     uint32_t recent[RECENT_SLOTS];
 } known;
 
-static struct sighting look(const char *path)
+static struct cached_stat look(const char *path)
 {
     struct stat status;
     if (lstat(path, &status) < 0) {
@@ -25,12 +25,12 @@ static struct sighting look(const char *path)
             free(known.last_missing);
             known.last_missing = copy_string(path);
         }
-        return (struct sighting){0};
+        return (struct cached_stat){0};
     }
     char link[PK_TEXT_BYTES];
     ssize_t length = S_ISLNK(status.st_mode) ? readlink(path, link, sizeof link) : 0;
-    return (struct sighting){status.st_mode, status.st_uid, status.st_ino, (uint64_t)status.st_size,
-                             length > 0 ? must(strndup(link, (size_t)length)) : NULL};
+    return (struct cached_stat){status.st_mode, status.st_uid, status.st_ino, (uint64_t)status.st_size,
+                                length > 0 ? must(strndup(link, (size_t)length)) : NULL};
 }
 
 static uint32_t number_of(const char *path)
@@ -40,9 +40,9 @@ static uint32_t number_of(const char *path)
     return intern_add_likely(&known.paths, path, length, &known.recent[slot]);
 }
 
-const struct sighting *sighting_of(const char *path)
+const struct cached_stat *stat_cache_get(const char *path)
 {
-    static const struct sighting nothing;
+    static const struct cached_stat nothing;
     if (known.last_missing && path_is_within(path, known.last_missing))
         return &nothing;
     uint32_t number = number_of(path);
@@ -51,12 +51,12 @@ const struct sighting *sighting_of(const char *path)
     return &known.seen.items[number];
 }
 
-void sightings_forget(void)
+void stat_cache_clear(void)
 {
-    vector_each(sighting, &known.seen)
-        free(sighting->link);
+    vector_each(cached, &known.seen)
+        free(cached->link);
     free(known.seen.items);
     free(known.last_missing);
     intern_free(&known.paths);
-    known = (struct sightings){0};
+    known = (struct stat_cache){0};
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct sighting {
+struct cached_stat {
     mode_t mode; // 0 if nothing is there.
     uid_t uid;
     uint64_t inode, size;
@@ -13,5 +13,5 @@ struct sighting {
 };
 
 // Does not follow a final symlink. Valid until the next call.
-const struct sighting *sighting_of(const char *path);
-void sightings_forget(void);
+const struct cached_stat *stat_cache_get(const char *path);
+void stat_cache_clear(void);

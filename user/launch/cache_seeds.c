@@ -45,7 +45,7 @@ static void link_files(const struct launch *launch, char *source, const char *ca
         fts_close(walk);
 }
 
-static void seed(const struct launch *launch, const struct entry *entry, struct script *script)
+static void link_cache(const struct launch *launch, const struct entry *entry, struct script *script)
 {
     const struct context *context = &launch->plan.context;
     AUTO_FREE char *marker = path_join(context->workspace, json_string(entry->value, "when", ""));
@@ -60,10 +60,10 @@ static void seed(const struct launch *launch, const struct entry *entry, struct 
         link_files(launch, source, cache, json_member(entry->value, "names"), script);
 }
 
-void seeds_plan(const struct launch *launch, struct script *script)
+void cache_seeds_plan(const struct launch *launch, struct script *script)
 {
     vector_each(profile, &launch->plan.profiles)
         vector_each(entry, &profile->policy.lists[LIST_CACHE_SEEDS])
             if (profile->is_picked && launch->cache)
-                seed(launch, entry, script);
+                link_cache(launch, entry, script);
 }

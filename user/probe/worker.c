@@ -57,7 +57,7 @@ static int start_listeners(void)
     return ends[0];
 }
 
-void member_serve(void)
+void worker_serve(void)
 {
     close(PROGRAM);
     prctl(PR_SET_NAME, "picket", 0, 0, 0);
@@ -85,11 +85,11 @@ static int write_script(const struct launch *launch, struct script *script)
     script_job(script, "descriptor", decoys_plan(script), decoys);
     if (faccessat(AT_FDCWD, workspace, X_OK, AT_EACCESS) == 0)
         script_job(script, "chdir", workspace);
-    script_exec(script, program, (char *[]){"picket", MEMBER_ARGUMENT, NULL}, environ);
+    script_exec(script, program, (char *[]){"picket", WORKER_ARGUMENT, NULL}, environ);
     return 0;
 }
 
-static _Noreturn void become_member(const struct script *script, const struct identity *user, int channel)
+static _Noreturn void become_worker(const struct script *script, const struct identity *user, int channel)
 {
     interruption_stop_watching();
     identity_resume_own_rights();
@@ -102,7 +102,7 @@ static _Noreturn void become_member(const struct script *script, const struct id
     script_run(script, user, SPARE_CHANNEL);
 }
 
-int member_start(struct stage *stage)
+int worker_start(struct stage *stage)
 {
     AUTO_SCRIPT struct script script = {0};
     TRY(write_script(&stage->launch, &script));
@@ -112,7 +112,7 @@ int member_start(struct stage *stage)
     AUTO_CLOSE int ours = ends[0];
     pid_t member = fork();
     if (member == 0)
-        become_member(&script, &stage->launch.identity, ends[1]);
+        become_worker(&script, &stage->launch.identity, ends[1]);
     close_descriptor(&ends[1]);
     if (member < 0)
         return fail_errno("cannot start a process");
@@ -124,7 +124,7 @@ int member_start(struct stage *stage)
     return result;
 }
 
-int member_release(const struct stage *stage)
+int worker_release(const struct stage *stage)
 {
     send(stage->channel, "", 1, MSG_NOSIGNAL);
     return hear(stage->channel, NULL);

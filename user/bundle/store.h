@@ -8,11 +8,11 @@
 #include "bundle/bundle.h"
 
 // *state is an empty object if there has been no bundle.
-int holding_read(const char *directory, cJSON **state);
-// The state that holding_replace would leave.
-cJSON *holding_describe(const struct bundle *bundle, struct selection selection);
+int bundle_store_read(const char *directory, cJSON **state);
+// The state that bundle_store_replace would leave.
+cJSON *bundle_store_describe(const struct bundle *bundle, struct selection selection);
 // Whether both have the same "policyHash" and "auditHash".
-bool holding_has_same_contents(const cJSON *state, const cJSON *other);
+bool bundle_store_has_same_contents(const cJSON *state, const cJSON *other);
 // `between` is called now and then, and may be NULL.
-int holding_replace(const char *directory, const struct bundle *bundle, struct selection selection,
-                    void (*between)(void));
+int bundle_store_replace(const char *directory, const struct bundle *bundle, struct selection selection,
+                         void (*between)(void));

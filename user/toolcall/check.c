@@ -1,4 +1,4 @@
-#include "toolcall/seam.h"
+#include "toolcall/check.h"
 
 #include <sys/param.h>
 
@@ -16,7 +16,7 @@
 #define TOLD_DENIALS 10
 #define RELOADS_OUTWAITED 5
 
-static int read_call(struct seam *seam, int input)
+static int read_call(struct tool_check *check, int input)
 {
     AUTO_BUFFER struct buffer text = {0};
     int result = descriptor_read(input, CALL_MAX_BYTES, &text);
@@ -25,36 +25,36 @@ static int read_call(struct seam *seam, int input)
     else if (result < 0)
         return fail(-result, "standard input: %s", error_message());
     else
-        result = call_parse(text.bytes, text.length, &seam->call);
+        result = call_parse(text.bytes, text.length, &check->call);
     if (result < 0)
-        seam->verdict =
+        check->verdict =
             (struct tool_verdict){result == -EFBIG ? PK_ARG_OVERFLOW : PK_SCHEMA_HALLUCINATION,
                                   .rule = copy_string(builtin_rule_name(PK_RULE_UNJUDGEABLE)),
                                   .reason = format_string("the call cannot be read: %s", error_message())};
     return 0;
 }
 
-static void judge(struct seam *seam, struct tool_rules rules)
+static void judge(struct tool_check *check, struct tool_rules rules)
 {
-    if (!seam->call.args)
+    if (!check->call.args)
         return;
-    tool_verdict_free(&seam->verdict);
-    seam->verdict = tools_judge(rules, seam->call.name, seam->call.args);
+    tool_verdict_free(&check->verdict);
+    check->verdict = tools_judge(rules, check->call.name, check->call.args);
 }
 
 // A model can add "result" to its own proposal, so what the rules refuse stays a proposal.
-static bool is_result(const struct seam *seam)
+static bool is_result(const struct tool_check *check)
 {
-    return seam->call.has_run && !seam_refuses(seam);
+    return check->call.has_run && !tool_check_refuses(check);
 }
 
-static int judge_by_file(struct seam *seam)
+static int judge_by_file(struct tool_check *check)
 {
     AUTO_POLICY struct policy policy = {0};
     AUTO_CEILING struct ceiling ceiling = {0};
-    TRY(policy_load(seam->policy_file, &policy));
+    TRY(policy_load(check->policy_file, &policy));
     TRY(ceiling_load_all(&ceiling));
-    judge(seam, tools_rules_of(&policy, &ceiling, false));
+    judge(check, tools_rules_of(&policy, &ceiling, false));
     return 0;
 }
 
@@ -72,13 +72,13 @@ static void take_record(const cJSON *record, const char *line, void *context)
         denials_add(&news->denials, record);
 }
 
-static void put_in_words(struct seam *seam, const struct denials *denials)
+static void put_in_words(struct tool_check *check, const struct denials *denials)
 {
     size_t count = denials->groups.count, first = count - MIN(count, TOLD_DENIALS), length;
-    FILE *words = must(open_memstream(&seam->feedback, &length));
+    FILE *words = must(open_memstream(&check->feedback, &length));
     for (size_t index = first; index < count; index++) {
         denial_print(words, &denials->groups.items[index], true);
-        cJSON_AddItemToArray(seam->denials, denial_to_json(&denials->groups.items[index], true));
+        cJSON_AddItemToArray(check->denials, denial_to_json(&denials->groups.items[index], true));
     }
     if (first)
         fprintf(words, "picket: and %zu earlier; `picket why --all` lists them\n", first);
@@ -89,7 +89,7 @@ static void put_in_words(struct seam *seam, const struct denials *denials)
     fclose(words);
 }
 
-static int gather_denials(struct seam *seam, const cJSON *reply)
+static int gather_denials(struct tool_check *check, const cJSON *reply)
 {
     struct news news = {.denials.keeps_latest = true, .until = json_count(reply, "until", 0)};
     AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
@@ -97,63 +97,63 @@ static int gather_denials(struct seam *seam, const cJSON *reply)
     int result = news.until ? records_visit(&place, false, &(struct log_visitor){take_record, &news}) : 0;
     denials_sort(&news.denials);
     if (news.denials.groups.count || news.denials.lost)
-        put_in_words(seam, &news.denials);
+        put_in_words(check, &news.denials);
     denials_free(&news.denials);
     return result;
 }
 
 // The daemon alone knows of a sandbox that has expired or been tripped.
-static void take_overruling(struct seam *seam, const cJSON *reply)
+static void take_overruling(struct tool_check *check, const cJSON *reply)
 {
     if (!json_member(reply, "class"))
         return;
-    tool_verdict_free(&seam->verdict);
-    seam->verdict = (struct tool_verdict){class_named(json_string(reply, "class", "")),
-                                          .rule = json_raw_string(reply, "rule"),
-                                          .reason = json_raw_string(reply, "reason")};
+    tool_verdict_free(&check->verdict);
+    check->verdict = (struct tool_verdict){class_named(json_string(reply, "class", "")),
+                                           .rule = json_raw_string(reply, "rule"),
+                                           .reason = json_raw_string(reply, "reason")};
 }
 
 // Returns 1 if the policy changed in between, and nothing was logged.
-static int judge_and_log(struct seam *seam)
+static int judge_and_log(struct tool_check *check)
 {
     AUTO_MESSAGE struct message rules = {0};
-    TRY(client_ask("tool-rules", seam->sandbox, &rules));
-    judge(seam, (struct tool_rules){json_member(rules.body, "policy"), json_member(rules.body, "ceiling"),
-                                    json_is_true(rules.body, "audits"), json_member(rules.body, "fleet"),
-                                    json_member(rules.body, "audited")});
-    AUTO_MESSAGE struct message request = message_request(is_result(seam) ? "tool-result" : "tool-call");
+    TRY(client_ask("tool-rules", check->sandbox, &rules));
+    judge(check, (struct tool_rules){json_member(rules.body, "policy"), json_member(rules.body, "ceiling"),
+                                     json_is_true(rules.body, "audits"), json_member(rules.body, "fleet"),
+                                     json_member(rules.body, "audited")});
+    AUTO_MESSAGE struct message request = message_request(is_result(check) ? "tool-result" : "tool-call");
     AUTO_MESSAGE struct message reply = {0};
     json_set_string(request.body, "sandbox", json_string(rules.body, "id", ""));
     json_copy_member(request.body, rules.body, "tables");
-    if (is_result(seam))
-        claim_result(&seam->call, request.body);
+    if (is_result(check))
+        claim_result(&check->call, request.body);
     else
-        claim_call(&seam->call, &seam->verdict, request.body);
+        claim_call(&check->call, &check->verdict, request.body);
     TRY(client_call(&request, &reply));
     if (json_is_true(reply.body, "stale"))
         return 1;
-    take_overruling(seam, reply.body);
-    return gather_denials(seam, reply.body);
+    take_overruling(check, reply.body);
+    return gather_denials(check, reply.body);
 }
 
-int seam_handle(struct seam *seam, int input)
+int tool_check_run(struct tool_check *check, int input)
 {
-    seam->denials = must(cJSON_CreateArray());
-    TRY(read_call(seam, input));
-    if (seam->policy_file)
-        return judge_by_file(seam);
+    check->denials = must(cJSON_CreateArray());
+    TRY(read_call(check, input));
+    if (check->policy_file)
+        return judge_by_file(check);
     for (int attempt = 0; attempt < RELOADS_OUTWAITED; attempt++) {
-        int result = judge_and_log(seam);
+        int result = judge_and_log(check);
         if (result <= 0)
             return result;
     }
     return fail(EAGAIN, "the sandbox's policy keeps changing; try again");
 }
 
-void seam_free(struct seam *seam)
+void tool_check_free(struct tool_check *check)
 {
-    call_free(&seam->call);
-    tool_verdict_free(&seam->verdict);
-    json_free(&seam->denials);
-    free(seam->feedback);
+    call_free(&check->call);
+    tool_verdict_free(&check->verdict);
+    json_free(&check->denials);
+    free(check->feedback);
 }

@@ -1,4 +1,4 @@
-#include "attach/view.h"
+#include "attach/target_plan.h"
 
 #include <linux/openat2.h>
 #include <mntent.h>
@@ -145,7 +145,7 @@ static void name_launched(const struct target *target, struct context *context)
     if (*name == '/')
         strings_keep(&found, copy_string(name));
     else if (!strchr(name, '/'))
-        resolve_program(&(struct view){.root = context->root}, context->search_path, name, &found);
+        resolve_program(&(struct resolve_options){.root = context->root}, context->search_path, name, &found);
     context->launched = found.count ? copy_string(name) : NULL;
     context->launched_file = found.count ? copy_string(found.items[0]) : NULL;
 }
@@ -158,9 +158,9 @@ static void name_client(const struct target *target, struct context *context)
         context->client = TAKE(self);
 }
 
-int view_revise(pid_t member, struct plan *plan)
+int target_plan_revise(pid_t pid, struct plan *plan)
 {
-    struct target target = {.pid = member, .root = plan->context.root};
+    struct target target = {.pid = pid, .root = plan->context.root};
     if (plan->policy.lists[LIST_WORKSPACE].count)
         TRY(choose_workspace(&target, plan));
     seal_policy_where_mounted(&target, plan);
@@ -172,7 +172,7 @@ static const char *variable_of(const void *target, const char *name)
     return target_variable(target, name);
 }
 
-int view_compile(const struct target *target, struct plan *plan)
+int target_plan_compile(const struct target *target, struct plan *plan)
 {
     const entries *token_commands = &plan->policy.lists[LIST_TOKEN_COMMANDS];
     if (token_commands->count) {
