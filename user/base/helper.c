@@ -8,9 +8,6 @@
 #include "base/error.h"
 #include "base/files.h"
 
-// The kernel's own number for nobody, so that starting needs no user database.
-#define NOBODY 65534
-
 int helper_drop_privileges(void)
 {
     if ((getuid() == 0 || geteuid() == 0) &&

@@ -3,6 +3,8 @@
 
 // A SOCK_SEQPACKET socket to the daemon.
 #define HELPER_CHANNEL 3
+// The kernel's own number for nobody, so that starting needs no user database.
+#define NOBODY 65534
 
 // Root becomes nobody, and no one can gain anything.
 int helper_drop_privileges(void);

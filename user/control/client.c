@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
+#include "base/packet.h"
 #include "base/text.h"
 #include "host/process.h"
 
@@ -105,6 +106,17 @@ static void send_all(int connection, const struct buffer *bytes)
     }
 }
 
+static void receive_all(int connection, struct buffer *bytes, struct message *reply)
+{
+    char first;
+    struct packet packet = {&first, sizeof first, reply->descriptors, ARRAY_LENGTH(reply->descriptors)};
+    if (packet_receive(connection, &packet, 0) <= 0)
+        return;
+    reply->descriptor_count = packet.descriptor_count;
+    buffer_add_byte(bytes, first);
+    descriptor_read(connection, MAX_REPLY_BYTES, bytes);
+}
+
 int client_call(const struct message *request, struct message *reply)
 {
     message_free(reply);
@@ -115,7 +127,7 @@ int client_call(const struct message *request, struct message *reply)
     send_all(connection, &bytes);
     send_all(connection, &request->payload);
     buffer_truncate(&bytes, 0);
-    descriptor_read(connection, MAX_REPLY_BYTES, &bytes);
+    receive_all(connection, &bytes, reply);
     if (message_decode(&bytes, MAX_REPLY_BYTES, reply) != 1)
         return fail(ECONNRESET, "the daemon went away before it answered");
     AUTO_FREE char *refusal = json_raw_string(reply->body, "error");

@@ -86,4 +86,5 @@ void message_free(struct message *message)
 {
     json_free(&message->body);
     buffer_free(&message->payload);
+    message->descriptor_count = 0;
 }

@@ -18,9 +18,20 @@
 
 #define INSIDE_REFUSAL "inside a sandbox, only `picket why` works, besides a harness's `picket hook`"
 
+// What comes with the reply to "start-cache".
+enum {
+    START_CACHE_TABLES,
+    START_CACHE_INDEX,
+    START_CACHE_INOTIFY,
+    START_CACHE_DESCRIPTORS
+};
+
 struct message {
     cJSON *body;
     struct buffer payload;
+    // Sent with a reply's first byte. message_free does not close them.
+    int descriptors[START_CACHE_DESCRIPTORS];
+    size_t descriptor_count;
 };
 
 #define AUTO_MESSAGE CLEANUP(message_free)

@@ -25,6 +25,7 @@ static const struct {
     {"status", OUTSIDERS, request_status},
     {"list", OUTSIDERS, request_list},
     {"start", OUTSIDERS, request_start},
+    {"start-cache", OUTSIDERS, request_start_cache},
     {"finish", OUTSIDERS, request_finish},
     {"stop", OUTSIDERS, request_stop},
     {"reload", OUTSIDERS, request_reload},

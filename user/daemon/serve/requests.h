@@ -10,6 +10,9 @@ int requests_handle(struct request *request);
 int request_start(struct request *request);
 int request_attach(struct request *request);
 
+// start_cache.c
+int request_start_cache(struct request *request);
+
 // manage.c
 int request_finish(struct request *request);
 int request_stop(struct request *request);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
+#include "base/packet.h"
 #include "base/text.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/registry.h"
@@ -48,8 +49,11 @@ static void connection_close(struct connection *connection)
 static void on_writable(evutil_socket_t socket, short what, void *context)
 {
     struct connection *connection = context;
-    ssize_t sent = send(socket, connection->bytes.bytes + connection->sent,
-                        connection->bytes.length - connection->sent, MSG_NOSIGNAL);
+    struct message *message = &connection->request.reply;
+    struct packet rest = {connection->bytes.bytes + connection->sent,
+                          connection->bytes.length - connection->sent, message->descriptors,
+                          connection->sent ? 0 : message->descriptor_count};
+    ssize_t sent = packet_send(socket, rest, 0);
     connection->sent += sent > 0 ? (size_t)sent : 0;
     if (connection->sent == connection->bytes.length || (sent < 0 && errno != EAGAIN))
         connection_close(connection);
