@@ -3,6 +3,6 @@
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(wildcard tests/bench/*.c))
 test-programs: $(BENCH_PROGRAMS)
 
-$(BENCH_PROGRAMS): $(BUILD)/tests/bench/%: $(BUILD)/host/tests/bench/%.o
+$(BENCH_PROGRAMS): $(BUILD)/tests/bench/%: $(BUILD)/host/tests/bench/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(LINKED)

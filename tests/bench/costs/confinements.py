@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from place import TOP
 
 REFERENCE = TOP / "policy/examples/reference.json"
+LIVE_SEGMENT = "/var/lib/picket/log/events.jsonl"
 
 
 class Unconfined:
@@ -18,6 +21,9 @@ class Unconfined:
 
     def words(self):
         return []
+
+    def compression_owed(self):
+        return 0
 
     def close(self):
         pass
@@ -96,8 +102,16 @@ class Picket(Unconfined):
     def start_segment(self):
         """So that no row pays for compressing an earlier one's records."""
         if self.place.is_guest:
-            os.unlink("/var/lib/picket/log/events.jsonl")
+            os.unlink(LIVE_SEGMENT)
             self.place.start([*self.words(), "true"], stderr=subprocess.DEVNULL).wait()
+
+    def compression_owed(self):
+        """What the daemon will spend on the live segment's records, once that is closed."""
+        if not self.place.is_guest:
+            return 0
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copy(LIVE_SEGMENT, Path(folder, "copy"))
+            return int(self.place.run("archive", folder, as_root=True))
 
     def words(self):
         return ["picket", "run", "--policy", self.policy, "--"]

@@ -1,6 +1,6 @@
 """Measures on the kernel that it runs on, and prints each result as a line of JSON.
 
-usage: measure.py guest|native ROW,... CONFINEMENT,... [profile]
+usage: measure.py guest|native ROW,... CONFINEMENT,... [profile] [root-cgroup]
 """
 
 import json
@@ -12,7 +12,7 @@ from statistics import median
 
 from confinements import CONFINEMENTS
 from meter import InstructionCounter, Stopwatch
-from place import Place
+from place import Place, enter_session_cgroup
 from rows import GUEST_ONLY, ROWS, Rows
 from session import Session
 
@@ -49,9 +49,11 @@ def prove(kind, place):
         return None
 
 
-def main(where, rows, confinements, profiles=False):
+def main(where, rows, confinements, *flags):
     emit(release=os.uname().release)
     with closing(Place(where == "guest")) as place:
+        if place.is_guest and "root-cgroup" not in flags:
+            enter_session_cgroup()
         meter = InstructionCounter() if place.is_guest else Stopwatch()
         if place.is_guest:
             with Session(place) as session:
@@ -65,7 +67,7 @@ def main(where, rows, confinements, profiles=False):
             names = [row for row in wanted if name in ROWS[row]]
             if names and name in confinements.split(",") and (confinement := prove(kind, place)):
                 with closing(confinement):
-                    measure_under(confinement, place, meter, names, profiles)
+                    measure_under(confinement, place, meter, names, "profile" in flags)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,16 @@ library.so: $(patsubst %.c,%.o,$(wildcard base/*.c))
 """
 
 
+def enter_session_cgroup():
+    """Where systemd puts a login, accounted as by default. The root cgroup is never charged."""
+    cgroup = Path("/sys/fs/cgroup")
+    for name in ("user.slice", f"user-{GUEST_UID}.slice", "session-1.scope"):
+        (cgroup / "cgroup.subtree_control").write_text("+memory +pids")
+        cgroup /= name
+        cgroup.mkdir()
+    (cgroup / "cgroup.procs").write_text(str(os.getpid()))
+
+
 class Place:
     """In a guest, the reference policy's folders on tmpfs, and an ordinary user. Natively, the caller's."""
 
@@ -49,7 +59,7 @@ class Place:
                 os.chown(folder, GUEST_UID, GUEST_UID)
         self.env = {"PATH": f"{self.bin}:/usr/local/bin:/usr/bin:/usr/sbin", "HOME": str(home), "LANG": "C"}
         programs = [BUILD / "bin" / name for name in PROGRAMS]
-        programs += [BUILD / "tests/bench/workload", BUILD / "tests/bench/landlock"]
+        programs += [BUILD / "tests/bench" / name for name in ("workload", "landlock", "archive")]
         for program in programs + [*filter(None, map(shutil.which, ("true", "bwrap", "aa-exec")))]:
             shutil.copy(program, self.bin)
         if is_guest:

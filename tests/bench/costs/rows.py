@@ -56,16 +56,22 @@ class Rows:
             return self.repeated_open(session)
 
     def churn(self):
-        """An unconfined process renames a directory elsewhere before every single open."""
+        return {
+            "own": self.open_after_renames(Path.touch, Path.unlink),
+            "directory": self.open_after_renames(Path.mkdir, Path.rmdir),
+        }
+
+    def open_after_renames(self, make, remove):
+        """An unconfined process renames something elsewhere before every single open."""
         file, names, costs = self.place.deep_file, [self.place.outside / name for name in "ab"], []
-        names[0].mkdir()
+        make(names[0])
         with self.session() as session:
             for _ in range(101):
                 os.rename(*names)
                 names.reverse()
                 costs.append(session.order("open", 1, file))
-        names[0].rmdir()
-        return {"own": median(costs)}
+        remove(names[0])
+        return median(costs)
 
     def first_opens(self, session):
         figures = self.metered(session, "first", FILES, self.place.empty_files)
@@ -136,7 +142,9 @@ class Rows:
         clean()
         sessions = []
         start = self.meter.measure(lambda: sessions.append(self.session(cwd=folder)))
+        owed = self.confinement.compression_owed()
         figures = self.metered(sessions[0], "run", 1, *command)
+        figures["daemon"] += self.confinement.compression_owed() - owed
         end = self.meter.measure(sessions[0].close)
         if product and not (folder / product).exists():
             raise RuntimeError(f"{command[0]} did not make {product}")
@@ -169,10 +177,11 @@ class Rows:
             return self.typical(session, "run", 10, *command)
 
     def memory(self):
-        """Resident bytes of the daemon and its helpers, and what the kernel holds for its maps."""
+        """Resident bytes of the idle daemon and its helpers, and the maps' bytes with one sandbox."""
         pids = (daemon_cgroup() / "cgroup.procs").read_text().split()
         status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
-        maps = json.loads(self.place.run("bpftool", "--json", "map", "list", as_root=True))
+        with self.session():
+            maps = json.loads(self.place.run("bpftool", "--json", "map", "list", as_root=True))
         return {
             "resident": 1024 * sum(map(int, re.findall(r"VmRSS:\s+(\d+)", status))),
             "maps": sum(each.get("bytes_memlock", 0) for each in maps),

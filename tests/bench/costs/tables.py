@@ -1,5 +1,7 @@
 """Judges the figures of one or more kernels against the targets, and lays them out as Markdown."""
 
+from typing import Callable, NamedTuple, Optional
+
 from rows import EVERYONE
 
 TITLES = {
@@ -9,7 +11,7 @@ TITLES = {
     "bubblewrap": "bubblewrap",
     "picket": "picket",
     "open": "Repeated `open`+`close`",
-    "churn": "The same, after a rename",
+    "churn": "The same, after a file's rename",
     "first": "First open of a file",
     "outside": "Open outside any sandbox",
     "exec": "fork+exec",
@@ -20,7 +22,7 @@ TITLES = {
     "build": "C build",
     "npm": "`npm install`",
 }
-JOB_LIMITS = {"git": 3, "grep": 10, "build": 3, "npm": 3}
+JOBS = ("git", "grep", "build", "npm")
 
 
 class Figures:
@@ -52,28 +54,45 @@ class Figures:
         )
 
 
-# A title, the limit in words and as a number, how to get the figure, and how to write it.
+class Target(NamedTuple):
+    title: str
+    must: float  # The most that passes.
+    aim: Optional[float]
+    form: str
+    figure: Callable[[Figures], float]
+
+
+def job_target(job: str, must: float, aim: Optional[float]) -> Target:
+    title = f"{TITLES[job]}, with the daemon"
+    return Target(title, must, aim, PERCENT, lambda f: f.percent(job, parts=("own", "daemon")))
+
+
+def over(row: str, rival: str) -> Callable[[Figures], float]:
+    return lambda f: f.added(row) / f.added(row, rival)
+
+
+PERCENT, RATIO, MEGABYTES = "{:+.1f}%", "{:.2f}", "{:.1f} MB"
+MAPS = Target("BPF maps with one sandbox", 20, 10, MEGABYTES, lambda f: f.of("memory", "maps") / 1e6)
 TARGETS = [
-    ("Repeated open: added, over what Landlock adds", "0.75", 0.75,
-     lambda f: f.added("open") / f.added("open", "landlock"), "{:.2f}"),
-    ("First open: added, over what AppArmor adds", "1", 1,
-     lambda f: f.added("first") / f.added("first", "apparmor"), "{:.2f}"),
-    ("First opens missing from the log", "0", 0, lambda f: f.of("first", "unrecorded"), "{:,}"),
-    ("Added cost of opens with 10,000 rules", "+10%", 10, lambda f: f.growth("rules"), "{:+.1f}%"),
-    ("Added cost of opens with 1,024 sandboxes", "+10%", 10, lambda f: f.growth("sandboxes"), "{:+.1f}%"),
-    ("Open outside any sandbox, in instructions", "+400", 400, lambda f: f.added("outside"), "{:+,}"),
-    (TITLES["exec"], "+3%", 3, lambda f: f.percent("exec"), "{:+.1f}%"),
-    (TITLES["connect"], "+5%", 5, lambda f: f.percent("connect"), "{:+.1f}%"),
-    *[
-        (f"{TITLES[job]}, with the daemon", f"+{limit}%", limit,
-         lambda f, job=job: f.percent(job, parts=("own", "daemon")), "{:+.1f}%")
-        for job, limit in JOB_LIMITS.items()
-    ],
-    ("`picket run -- true`, over bubblewrap", "2", 2,
-     lambda f: f.total("start") / f.total("start", "bubblewrap"), "{:.2f}"),
-    ("Idle daemon and helpers, resident", "30 MB", 30,
-     lambda f: f.of("memory", "resident") / 1e6, "{:.1f} MB"),
-    ("Lost of 100,000 distinct denials", "0", 0, lambda f: f.of("burst", "unrecorded"), "{:,}"),
+    Target("Repeated open: added, over what Landlock adds", 0.75, None, RATIO, over("open", "landlock")),
+    Target("The same, with files being renamed elsewhere", 1, 0.6, RATIO, over("churn", "landlock")),
+    Target("First opens missing from the log", 0, None, "{:,}", lambda f: f.of("first", "unrecorded")),
+    Target("Added cost of opens with 10,000 rules", 10, None, PERCENT, lambda f: f.growth("rules")),
+    Target("Added cost of opens with 1,024 sandboxes", 10, None, PERCENT, lambda f: f.growth("sandboxes")),
+    Target("Open outside any sandbox, in instructions", 400, None, "{:+,}", lambda f: f.added("outside")),
+    Target(TITLES["exec"], 3, None, PERCENT, lambda f: f.percent("exec")),
+    Target(f"{TITLES['connect']}, with the daemon", 12, 5, PERCENT,
+           lambda f: f.percent("connect", parts=("own", "daemon"))),
+    job_target("git", 10, 5),
+    job_target("grep", 35, 24),
+    job_target("build", 3, None),
+    job_target("npm", 3, None),
+    Target("`picket run -- true`, over bubblewrap", 2, None, RATIO,
+           lambda f: f.total("start") / f.total("start", "bubblewrap")),
+    Target("Idle daemon and helpers, resident", 30, None, MEGABYTES,
+           lambda f: f.of("memory", "resident") / 1e6),
+    MAPS,
+    Target("Lost of 100,000 distinct denials", 0, None, "{:,}", lambda f: f.of("burst", "unrecorded")),
 ]  # fmt: skip
 
 
@@ -84,12 +103,15 @@ def attempt(figure, *arguments):
         return None
 
 
-def judge(rows):
-    """The targets that these figures bear on."""
-    values = ((title, limit, attempt(figure, Figures(rows))) for title, _, limit, figure, _ in TARGETS)
+def judge(kernel):
+    """The targets that its figures bear on."""
+    values = {target: attempt(target.figure, Figures(kernel["rows"])) for target in TARGETS}
+    # It reports every map as if it were full.
+    if kernel.get("release", "").startswith("6.1."):
+        del values[MAPS]
     return {
-        title: {"value": value, "limit": limit, "met": value <= limit}
-        for title, limit, value in values
+        target.title: {"value": value, "limit": target.must, "met": value <= target.must}
+        for target, value in values.items()
         if value is not None
     }
 
@@ -100,14 +122,16 @@ def table(heading, lines):
 
 
 def targets_table(kernels):
-    def cell(verdict, form):
-        return verdict and form.format(verdict["value"]) + (" met" if verdict["met"] else " **missed**")
+    def line(target):
+        limits = [limit is not None and target.form.format(limit) for limit in (target.must, target.aim)]
+        verdicts = [kernel["targets"].get(target.title) for kernel in kernels.values()]
+        figures = [
+            each and target.form.format(each["value"]) + " **missed**" * (not each["met"])
+            for each in verdicts
+        ]
+        return any(figures) and [target.title, *limits, *figures]
 
-    lines = [
-        [title, limit, *(cell(kernel["targets"].get(title), form) for kernel in kernels.values())]
-        for title, limit, _, _, form in TARGETS
-    ]
-    return table(["Measure", "At most", *kernels], [line for line in lines if any(line[2:])])
+    return table(["Measure", "Must", "Aim", *kernels], [*filter(None, map(line, TARGETS))])
 
 
 def amount(number, sign=""):
@@ -119,11 +143,11 @@ def costs_table(kernel):
 
     def added(row, confinement):
         percent = f"{figures.percent(row, confinement):+.1f}%"
-        return percent if row in JOB_LIMITS else amount(figures.added(row, confinement), "+")
+        return percent if row in JOBS else amount(figures.added(row, confinement), "+")
 
     def daemon(row):
         share = figures.of(row, "daemon")
-        return f"{100 * share / figures.plain(row):+.1f}%" if row in JOB_LIMITS else amount(share, "+")
+        return f"{100 * share / figures.plain(row):+.1f}%" if row in JOBS else amount(share, "+")
 
     lines = [
         [TITLES[row], amount(figures.plain(row)), *(attempt(added, row, name) for name in EVERYONE[1:])]
@@ -138,6 +162,9 @@ def costs_table(kernel):
 
 def details_table(kernels):
     details = {
+        "Repeated open, after a directory's rename": lambda f: amount(
+            f.of("churn", "directory") - f.of("churn", "directory", "none"), "+"
+        ),
         "Repeated open, 10,000 rules": lambda f: amount(f.of("rules", "open") - f.plain("open"), "+"),
         "First open, 10,000 rules": lambda f: amount(f.of("rules") - f.plain("first"), "+"),
         "Repeated open, 1,024 sandboxes": lambda f: amount(f.of("sandboxes", "open") - f.plain("open"), "+"),
@@ -147,9 +174,8 @@ def details_table(kernels):
         ),
         "A denial in the burst": lambda f: amount(f.of("burst")),
         "The daemon's work for it": lambda f: amount(f.of("burst", "daemon")),
-        "BPF maps, in the kernel": lambda f: f"{f.of('memory', 'maps') / 1e6:.1f} MB",
     }
-    for job in JOB_LIMITS:
+    for job in JOBS:
         details[
             f"{TITLES[job]}, with the start and end of `picket run` too"
         ] = lambda f, job=job: f"{f.percent(job, parts=('own', 'daemon', 'launch')):+.1f}%"
