@@ -1,7 +1,6 @@
 """What an action cost, with the daemon's share apart: guest instructions, or nanoseconds natively."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -40,23 +39,20 @@ class Stopwatch:
 class InstructionCounter:
     """The guest's clock advances by one for each instruction, but leaps while the processor is idle.
 
-    So this reads the clock less the kernel's own sum of idle time, which leaves what every process, kernel
-    thread and interrupt ran. It waits for quiet first and last, so deferred work counts and earlier not.
+    So this reads the scheduler's sum of the time that processes and kernel threads ran, with the interrupts
+    that fell on them. It waits for quiet first and last, so deferred work counts and earlier not.
     """
 
     repeats = 1
 
     def __init__(self):
-        self.timers, self.overhead = os.open("/proc/timer_list", os.O_RDONLY), 0
+        self.statistics, self.overhead = os.open("/proc/schedstat", os.O_RDONLY), 0
         # What the kernel puts off at boot is done by then. Sleep costs the host no time.
         time.sleep(60)
         self.overhead = min(self.measure(lambda: None)[0] for _ in range(3))
 
     def busy(self):
-        text = os.pread(self.timers, 1 << 16, 0)
-        text += os.pread(self.timers, 1 << 16, len(text))
-        now, idle, waiting = map(int, re.findall(rb"(?:now at|_sleeptime *:) (\d+)", text)[:3])
-        return now - idle - waiting
+        return int(os.pread(self.statistics, 4096, 0).partition(b"cpu0")[2].split()[6])
 
     def settle(self):
         for _ in range(1000):
