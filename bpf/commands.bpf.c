@@ -5,6 +5,7 @@
 
 #include "argv.h"
 #include "faults.h"
+#include "shared/exec_steps.h"
 
 PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
 {
@@ -85,22 +86,27 @@ PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct t
     __u64 key = (__u64)task;
     struct pk_task fresh = {.serial = sandbox->serial};
     if (parent)
-        fresh.lineages = parent->lineages;
-    pk_set_role(&fresh.lineages, PK_ROLE_COMMAND);
+        fresh.lineages = pk_inherited_lineages(parent);
     bpf_map_update_elem(&tasks, &key, &fresh, BPF_ANY);
     return pk_task_of(sandbox, task);
+}
+
+PK_INLINE __u32 script_flag(const struct linux_binprm *bprm)
+{
+    return bprm->buf[0] == '#' && bprm->buf[1] == '!' ? PK_EXEC_SCRIPT : 0;
 }
 
 // A script sees the name it was run by, not argv[0].
 PK_INLINE void judge_requested_file(struct pk_hook *hook, struct pk_task *state, struct linux_binprm *bprm)
 {
     struct pk_request *request = &hook->request;
-    bool is_script = request->exec.flags & PK_EXEC_SCRIPT;
+    bool is_script = script_flag(bprm);
     if (is_script)
         pk_append_word(hook, bprm->filename);
     pk_read_callers_argv(hook, bprm->argc, is_script);
-    request->exec.before = state->lineages;
+    pk_begin_step(&request->exec, state, PK_STEP_FILE, script_flag(bprm));
     pk_judge_with_approval(hook, 0);
+    pk_end_step(request, state, PK_STEP_FILE);
 
     __u32 length = request->span[PK_TEXT_ARGV].length;
     state->pending.argc = request->error ? 0 : bprm->argc;
@@ -118,20 +124,17 @@ PK_INLINE void judge_interpreter(struct pk_hook *hook, struct pk_task *state, st
     pk_append_word(hook, bprm->interp);
     pk_append_word(hook, bprm->filename);
     pk_read_callers_argv(hook, state->pending.argc, 1);
-    request->exec.flags |= PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS | state->pending.approved;
-    request->exec.before = state->pending.lineages;
+    pk_begin_step(&request->exec, state, PK_STEP_INTERPRETER, script_flag(bprm));
     pk_judge_with_approval(hook, state->pending.args_hash);
+    pk_end_step(request, state, PK_STEP_INTERPRETER);
     hook->silent = !(request->event.flags & PK_EVENT_APPROVED);
 }
 
 // A script's fault waits for its interpreter, which could yet be denied. A search of PATH goes on after
 // a failure, and finds the program again in /bin: the same words under another name are the same attempt.
-PK_INLINE void inject_on_exec(struct pk_hook *hook, struct pk_task *state, const char *name, bool is_first)
+PK_INLINE void inject_on_exec(struct pk_hook *hook, struct pk_task *state, const char *name)
 {
     struct pk_request *request = &hook->request;
-    __u32 rule = pk_marked_rule(request, PK_COMMAND_FAULT);
-    if (is_first || rule > state->fault_rule)
-        state->fault_rule = rule;
     if (!state->fault_rule || (request->exec.flags & PK_EXEC_SCRIPT))
         return;
     hook->exe_key = 0;
@@ -181,22 +184,16 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
         return pk_end(hook);
     }
 
-    if (bprm->buf[0] == '#' && bprm->buf[1] == '!')
-        request->exec.flags = PK_EXEC_SCRIPT;
     if (bprm->interp == bprm->filename)
         judge_requested_file(hook, state, bprm);
     else
         judge_interpreter(hook, state, bprm);
-    state->pending.lineages = request->exec.after;
-    state->pending.approved = request->exec.flags & PK_EXEC_APPROVED;
-    state->pending.traits = request->exec.traits;
     if (hook->has_faults)
-        inject_on_exec(hook, state, bprm->filename, bprm->interp == bprm->filename);
+        inject_on_exec(hook, state, bprm->filename);
     return pk_end(hook);
 }
 
-// An interpreter can ask whether a script may run, in an exec that ends before the hook above. The file
-// has not been read yet, so it is taken for a script. An approval is left for the exec that uses it.
+// An interpreter can ask whether a script may run, in an exec that ends before the hook above.
 SEC("lsm.s/bprm_creds_for_exec")
 int BPF_PROG(bprm_creds_for_exec, struct linux_binprm *bprm)
 {
@@ -208,11 +205,10 @@ int BPF_PROG(bprm_creds_for_exec, struct linux_binprm *bprm)
         return -EACCES;
     hook->silent = true;
     describe_program(hook, bprm->file);
-    hook->request.exec.flags = PK_EXEC_SCRIPT | PK_EXEC_APPROVED;
     pk_read_callers_argv(hook, bprm->argc, 0);
+    const struct pk_task untracked = {0};
     const struct pk_task *state = pk_task_of(sandbox, pk_current());
-    if (state)
-        hook->request.exec.before = state->lineages;
+    pk_begin_step(&hook->request.exec, state ? state : &untracked, PK_STEP_CHECK, 0);
     check_exec(hook);
     return pk_end(hook);
 }
@@ -255,18 +251,12 @@ int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
         describe_program(hook, bprm->file);
         pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_ARGV_CHANGED);
     } else if (interpreted) {
-        // Only now can the words of the "#!" line be seen: `#!/usr/bin/git push`.
         describe_program(hook, bprm->file);
-        request->exec.flags = PK_EXEC_COMMITTED | state->pending.approved;
-        request->exec.before = state->pending.lineages;
-        pk_set_role(&request->exec.before, PK_ROLE_ALLOWED_SCRIPT);
+        pk_begin_step(&request->exec, state, PK_STEP_COMMITTED, 0);
         check_exec(hook);
     }
 
-    state->lineages = state->pending.lineages;
-    if (!interpreted || state->pending.traits != PK_TRAIT_RELAY)
-        pk_set_role(&state->lineages, PK_ROLE_COMMAND);
-    state->loader_argc = state->pending.traits == PK_TRAIT_LOADER ? bprm->argc : 0;
+    pk_commit_exec(state, interpreted, bprm->argc);
     state->pending.argc = 0;
     if (request->error)
         request->event.flags |= PK_EVENT_KILLED;
@@ -310,9 +300,9 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
         return -EACCES;
     describe_program(hook, file);
     read_loaded_programs_argv(hook, file, state->loader_argc);
-    hook->request.exec.before = state->lineages;
-    if (!check_exec(hook))
-        state->loader_argc = 0;
+    pk_begin_step(&hook->request.exec, state, PK_STEP_LOADED, 0);
+    check_exec(hook);
+    pk_end_step(&hook->request, state, PK_STEP_LOADED);
     return pk_end(hook);
 }
 

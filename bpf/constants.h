@@ -27,7 +27,6 @@
 #define MNT_NOSUID 0x01
 #define MNT_INTERNAL 0x4000
 #define MNT_NS_INTERNAL ((struct mnt_namespace *)-EINVAL)
-#define MQUEUE_MAGIC 0x19800202
 #define DEVICE_MINOR_BITS 20
 
 #define PROT_EXEC 0x4

@@ -21,21 +21,22 @@ PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, const struct pk_ho
     // With no mount, the hook was not told one and the task has none that shows the file.
     if (mnt && !(BPF_CORE_READ(mnt, mnt_flags) & MNT_INTERNAL))
         return false;
-    if (hook->subject.magic == MQUEUE_MAGIC)
+    if (hook->subject.magic == PK_MQUEUE_MAGIC)
         return mnt && pk_has_own_ipc(sandbox);
     return hook->subject.parent == dentry && BPF_CORE_READ(dentry, d_sb, s_root) != dentry;
 }
 
-PK_INLINE bool is_forbidden_proc_entry(const struct pk_sandbox *sandbox, struct inode *inode, bool writing)
+PK_INLINE enum pk_file_owner owner_of_proc_entry(const struct pk_sandbox *sandbox, struct inode *inode)
 {
     struct proc_inode *entry = PK_CONTAINER_OF(inode, struct proc_inode, vfs_inode);
     struct pid *pid = BPF_CORE_READ(entry, pid);
     if (!inode || !pid)
-        return writing;
+        return PK_OWNED_BY_NOBODY;
     struct hlist_node *link = BPF_CORE_READ(pid, tasks[0].first);
     if (!link) // The process is gone, and the file system will say so.
-        return writing;
-    return !pk_holds_task(sandbox, PK_CONTAINER_OF(link, struct task_struct, pid_links));
+        return PK_OWNED_BY_NOBODY;
+    struct task_struct *task = PK_CONTAINER_OF(link, struct task_struct, pid_links);
+    return pk_holds_task(sandbox, task) ? PK_OWNED_BY_SANDBOX : PK_OWNED_BY_OUTSIDER;
 }
 
 PK_INLINE bool renices_session(const struct pk_subject *subject)
@@ -52,15 +53,18 @@ PK_INLINE bool renices_session(const struct pk_subject *subject)
 PK_INLINE bool is_protected(const struct pk_sandbox *sandbox, const struct pk_subject *subject,
                             struct dentry *dentry, bool writing)
 {
-    if (subject->magic == PROC_SUPER_MAGIC)
-        return is_forbidden_proc_entry(sandbox, BPF_CORE_READ(dentry, d_inode), writing) ||
-               (writing && renices_session(subject));
-    if (subject->magic == MQUEUE_MAGIC || (writing && pk_is_control_filesystem(subject->magic)))
-        return true;
-    __u32 type = subject->mode & S_IFMT, device = subject->device;
-    if (type != S_IFCHR)
-        return type == S_IFBLK;
-    return pk_is_raw_device(device >> DEVICE_MINOR_BITS, device & ((1 << DEVICE_MINOR_BITS) - 1));
+    struct pk_file_facts file = {
+        .magic = subject->magic,
+        .mode = subject->mode,
+        .major = subject->device >> DEVICE_MINOR_BITS,
+        .minor = subject->device & ((1 << DEVICE_MINOR_BITS) - 1),
+        .owner = subject->is_foreign_terminal ? PK_OWNED_BY_OUTSIDER : PK_OWNED_BY_NOBODY,
+    };
+    if (file.magic == PROC_SUPER_MAGIC) {
+        file.owner = owner_of_proc_entry(sandbox, BPF_CORE_READ(dentry, d_inode));
+        file.is_session_nice_file = writing && renices_session(subject);
+    }
+    return pk_is_protected(&file, writing);
 }
 
 PK_INLINE __u32 access_of(__u32 op)
@@ -68,18 +72,6 @@ PK_INLINE __u32 access_of(__u32 op)
     if (op == PK_OP_READ)
         return PK_ACCESS_READ;
     return op == PK_OP_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
-}
-
-PK_INLINE int protect(struct pk_request *request)
-{
-    if (request->event.class == PK_TRIPWIRE)
-        return (int)request->error;
-    request->broken = false;
-    request->event.flags = 0;
-    // Tools such as ps try every process; the baseline lists the entries that they expect to fail.
-    if (request->event.op == PK_OP_READ && pk_marked_rule(request, PK_PATH_QUIET))
-        request->event.flags |= PK_EVENT_QUIET;
-    return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
 }
 
 // A dry run's rules open only paths that it has covered, but a mount can go: the host may remove the
@@ -100,25 +92,16 @@ PK_INLINE bool escapes_dry_run(const struct pk_hook *hook, struct vfsmount *mnt)
     return !pk_is_private_mount(mnt) && subject->magic != DEVPTS_SUPER_MAGIC;
 }
 
-// For an edit that its path allows. No policy lifts these two, and neither does audit mode.
-PK_INLINE int judge_edit(struct pk_hook *hook)
+PK_INLINE struct pk_edit_facts facts_of_edit(const struct pk_hook *hook)
 {
-    struct pk_request *request = &hook->request;
     const struct pk_subject *subject = &hook->subject;
     struct vfsmount *mnt = hook->mnt;
     bool is_private = pk_is_private_mount(mnt);
     // Test suites try every mode in /tmp, where the bits do nothing and end with the sandbox.
     bool is_inert =
         is_private && subject->magic == TMPFS_MAGIC && (BPF_CORE_READ(mnt, mnt_flags) & MNT_NOSUID);
-    if (subject->lends_identity && !is_inert) {
-        request->event.flags = 0;
-        return pk_conclude(request, PK_PRIVILEGE_DENIED, PK_RULE_SETUID);
-    }
-    if (subject->has_unwritable_name && !is_private) {
-        request->event.flags = 0;
-        return pk_conclude(request, PK_SCOPE_ESCAPE, PK_RULE_HARD_LINK);
-    }
-    return 0;
+    return (struct pk_edit_facts){subject->lends_identity && !is_inert,
+                                  subject->has_unwritable_name && !is_private};
 }
 
 // Judges the request's op on the described dentry under hook->mnt, and returns request->error.
@@ -144,9 +127,9 @@ PK_GLOBAL int pk_check_file(struct pk_hook *hook)
     pk_judge_file(request, access_of(op));
     if (is_protected(sandbox, &hook->subject, dentry, op != PK_OP_READ) ||
         (op != PK_OP_READ && escapes_dry_run(hook, hook->mnt)))
-        return protect(request);
-    if (!request->error && (hook->subject.lends_identity || hook->subject.has_unwritable_name))
-        return judge_edit(hook);
+        return pk_deny_protected(request);
+    if (hook->subject.lends_identity || hook->subject.has_unwritable_name)
+        return pk_judge_edit(request, facts_of_edit(hook));
     return (int)request->error;
 }
 
@@ -278,9 +261,9 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
     hook->subject.device = inode->i_rdev;
     if (!remembered && hook->request.event.op == PK_OP_WRITE)
         pk_describe_edit(hook, PK_EDITS_FILE);
+    if (hook->subject.magic == DEVPTS_SUPER_MAGIC)
+        hook->subject.is_foreign_terminal = is_foreign_terminal(sandbox, inode);
     pk_check_file(hook);
-    if (hook->subject.magic == DEVPTS_SUPER_MAGIC && is_foreign_terminal(sandbox, inode))
-        protect(&hook->request);
     if (hook->request.event.class == PK_ALLOWED && remembered && can_be_remembered(hook) &&
         under_terms(open, sandbox) == key)
         *remembered = key;
@@ -433,7 +416,7 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if ((!pk_judge_file(request, PK_ACCESS_MOVE) || pk_awaits_review(request)) &&
         (is_protected(sandbox, &hook->subject, from, true) || escapes_dry_run(hook, mnt)))
-        protect(request);
+        pk_deny_protected(request);
     if (is_last)
         pk_inject_on_path(hook);
     pk_hold_for_review(hook);

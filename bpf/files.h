@@ -29,7 +29,7 @@ PK_INLINE void pk_describe_dentry(struct pk_hook *hook, const struct dentry *den
     subject->name_length = dentry->d_name.len;
     subject->magic = filesystem->s_magic;
     subject->is_kernel_mount = filesystem->s_flags & SB_KERNMOUNT;
-    subject->lends_identity = subject->has_unwritable_name = false;
+    subject->is_foreign_terminal = subject->lends_identity = subject->has_unwritable_name = false;
 }
 
 // For a dentry that may have no inode, which newer verifiers do not expect of a direct read.

@@ -51,6 +51,7 @@ struct pk_subject {
     __u32 is_kernel_mount;
     __u32 mode; // 0 for a file that is yet to be made.
     __u32 device;
+    __u32 is_foreign_terminal;
     // What an edit of the file would do beyond its path.
     __u32 lends_identity;
     __u32 has_unwritable_name;

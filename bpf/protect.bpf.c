@@ -305,11 +305,11 @@ int BPF_PROG(msg_queue_msgctl)
 SEC("lsm/inode_create")
 int BPF_PROG(inode_create, struct inode *directory)
 {
-    return directory->i_sb->s_magic == MQUEUE_MAGIC ? check_ipc() : 0;
+    return directory->i_sb->s_magic == PK_MQUEUE_MAGIC ? check_ipc() : 0;
 }
 
 SEC("lsm/inode_unlink")
 int BPF_PROG(inode_unlink, struct inode *directory)
 {
-    return directory->i_sb->s_magic == MQUEUE_MAGIC ? check_ipc() : 0;
+    return directory->i_sb->s_magic == PK_MQUEUE_MAGIC ? check_ipc() : 0;
 }

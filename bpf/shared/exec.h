@@ -12,10 +12,12 @@ enum pk_exec_flag {
     PK_EXEC_COMMITTED = 1 << 4, // An interpreter again, now with the kernel's copy of its arguments.
 };
 
+// How the allowlist applies to a program.
 enum pk_role {
-    PK_ROLE_COMMAND,
-    PK_ROLE_ALLOWED_SCRIPT,  // It interprets a script that is allowed.
-    PK_ROLE_UNLISTED_SCRIPT, // It interprets a script that is not listed.
+    PK_ROLE_COMMAND,         // It needs an entry that matches its arguments.
+    PK_ROLE_ALLOWED_SCRIPT,  // It interprets a script that is allowed, and needs no entry.
+    PK_ROLE_UNLISTED_SCRIPT, // It interprets a script that is not listed, and needs an entry with no
+                             // arguments.
 };
 
 // What earlier execs mean for this one.
@@ -54,10 +56,10 @@ struct pk_exec {
     __u32 name_start; // In the argv text, the last component of argv[0].
 };
 
-// What an exec leaves for later hooks and for descendants.
+// What an exec leaves for its later steps and for descendants. It is the value of a pinned map.
 struct pk_task {
     __u64 serial;
-    struct pk_lineages lineages; // With a role only in env, as a script's interpreter.
+    struct pk_lineages lineages; // Only env on a "#!" line keeps the role that its script gave it.
     __u32 loader_argc;           // Set while the dynamic loader, run directly, has not mapped its program.
     __u32 fault_rule;            // That the exec in progress has matched.
     __u32 faulted_words;         // Hashes of the last exec that a fault hit,

@@ -92,7 +92,9 @@ PK_INLINE const struct pk_known_program *scan_program(struct pk_request *request
 // Feeds the arguments from `state` on. Returns whether a rule might have matched what was cut from them.
 PK_GLOBAL int pk_scan_args(struct pk_request *request, __u32 state)
 {
-    if (!request || (request->exec.flags & PK_EXEC_NO_ARGS) || state == PK_DEAD_STATE)
+    if (!request)
+        return true;
+    if ((request->exec.flags & PK_EXEC_NO_ARGS) || state == PK_DEAD_STATE)
         return false;
     __u32 start = request->exec.args_start;
     request->cursor.state = state;
@@ -115,7 +117,7 @@ PK_INLINE int scan_pass(struct pk_request *request, __u32 state, __u32 pass)
 PK_GLOBAL int pk_match_command(struct pk_request *request, __u32 family)
 {
     if (!request)
-        return false;
+        return true;
     const struct pk_known_program *known = scan_program(request, family);
     pk_scan_args(request, known->for_family.by_pair);
     pk_scan_args(request, known->for_family.by_path);
@@ -129,6 +131,9 @@ PK_GLOBAL int pk_match_command(struct pk_request *request, __u32 family)
         undecided |= scan_pass(request, known->by_name, pass);
         undecided |= scan_pass(request, known->by_file, pass);
     }
+    // A pass that was left out could hold a rule that blocks.
+    if (request->cursor.marks.slot[PK_COMMAND_PASSES] > PK_MAX_PASSES)
+        request->broken = true;
     return undecided;
 }
 

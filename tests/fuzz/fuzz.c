@@ -52,7 +52,8 @@ void fuzz_ask(struct rulebook rules)
     query_path(rules, "/home/a/.ssh", PK_KIND_DIRECTORY, false);
     query_move(rules, "/task/app/a", "/task/app/b/c", PK_KIND_DIRECTORY);
     char *argv[] = {"git", "-C", ".", "push", ""};
-    query_exec(rules, &(struct program){"/usr/bin/git", 13, 100, argv, ARRAY_LENGTH(argv)});
+    query_exec(rules, &(struct program){"/usr/bin/git", 13, 100, argv, ARRAY_LENGTH(argv)},
+               &(struct pk_task){0});
     struct destination destination;
     require(succeeds(destination_parse("192.0.2.7:443", &destination)));
     query_endpoint(rules, &destination.endpoint, "api.example.com");

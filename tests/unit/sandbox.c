@@ -89,7 +89,7 @@ void check_paths(const char *file, int line, const struct path_case *cases)
     }
 }
 
-struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, struct pk_lineages *lineages)
+struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, struct pk_task *task)
 {
     struct resolve_options options = {.root = sandbox.context.root};
     AUTO_FREE char *file = resolve_path(&options, path), *words = copy_string(line);
@@ -98,10 +98,17 @@ struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, str
     AUTO_STRINGS strings argv = {0};
     for (char *rest = words, *word; (word = strsep(&rest, " "));)
         strings_keep(&argv, copy_string(word));
-    struct program program = {file,       status.st_ino, (__u64)status.st_size,
-                              argv.items, argv.count,    {.flags = flags, .before = *lineages}};
-    struct verdict verdict = query_exec(sandbox_rules(), &program);
-    *lineages = program.exec.after;
+    bool is_interpreter = flags & PK_EXEC_INTERPRETER;
+    struct program program = {file,
+                              status.st_ino,
+                              (__u64)status.st_size,
+                              argv.items,
+                              argv.count,
+                              .flags = flags & (PK_EXEC_SCRIPT | PK_EXEC_APPROVED),
+                              .step = is_interpreter ? PK_STEP_INTERPRETER : PK_STEP_FILE};
+    struct verdict verdict = query_exec(sandbox_rules(), &program, task);
+    if (!(flags & PK_EXEC_SCRIPT))
+        pk_commit_exec(task, is_interpreter, (__u32)argv.count);
     return verdict;
 }
 

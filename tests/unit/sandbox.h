@@ -39,6 +39,6 @@ struct path_case {
 void check_paths(const char *file, int line, const struct path_case *cases);
 
 // Runs a file of the tree. `line` is the argv, split at spaces. `lineages` goes from parent to child.
-struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, struct pk_lineages *lineages);
+struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, struct pk_task *task);
 // `address` is as in a policy, with a port. `host` is the name that led to it, or NULL.
 struct verdict sandbox_connect(const char *address, const char *host);

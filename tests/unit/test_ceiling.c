@@ -19,7 +19,7 @@ static void given_ceiling(const char *ceiling)
 static struct verdict run(const char *line)
 {
     AUTO_FREE char *file = format_string("/usr/bin/%.*s", (int)strcspn(line, " "), line);
-    return sandbox_exec(file, line, 0, &(struct pk_lineages){0});
+    return sandbox_exec(file, line, 0, &(struct pk_task){0});
 }
 
 static int plant_programs(void **state)

@@ -43,19 +43,14 @@ struct step {
 
 static void check_steps(int line, bool is_chain, const struct step *step)
 {
-    struct pk_lineages lineages = {0};
-    for (bool after_relay = false; step->line; step++) {
+    for (struct pk_task task = {0}; step->line; step++) {
         if (!is_chain)
-            lineages = (struct pk_lineages){0};
-        // As the hook does: only an interpreter, or what `#!env` starts, owes anything to a script.
-        if (!(step->flags & PK_EXEC_INTERPRETER) && !after_relay)
-            lineages.policy.role = PK_ROLE_COMMAND;
+            task = (struct pk_task){0};
         AUTO_FREE char *file = format_string("%s%.*s", *step->line == '/' ? "" : "/usr/bin/",
                                              (int)strcspn(step->line, " "), step->line);
         check_verdict(__FILE__, line,
-                      sandbox_exec(step->file ? step->file : file, step->line, step->flags, &lineages),
+                      sandbox_exec(step->file ? step->file : file, step->line, step->flags, &task),
                       step->expected, step->line);
-        after_relay = (step->flags & PK_EXEC_INTERPRETER) && text_equal(file, "/usr/bin/env");
     }
 }
 
@@ -63,7 +58,7 @@ static void check_steps(int line, bool is_chain, const struct step *step)
 #define expect_commands(...) check_steps(__LINE__, false, (const struct step[]){__VA_ARGS__, {0}})
 #define expect_chain(...) check_steps(__LINE__, true, (const struct step[]){__VA_ARGS__, {0}})
 #define SCRIPT .flags = PK_EXEC_SCRIPT
-#define INTERPRETER .flags = (PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS)
+#define INTERPRETER .flags = PK_EXEC_INTERPRETER
 
 static void with_no_allowlist_all_runs_that_is_not_denied(void **state)
 {

@@ -11,7 +11,7 @@ static struct verdict run(const char *line)
 {
     AUTO_FREE char *file = format_string("/usr/bin/%.*s", (int)strcspn(line, " "), line);
     tree_program(file);
-    return sandbox_exec(file, line, 0, &(struct pk_lineages){0});
+    return sandbox_exec(file, line, 0, &(struct pk_task){0});
 }
 
 static struct verdict read_file(const char *path)

@@ -1,4 +1,4 @@
-// Follows bpf/commands.bpf.c: each file is opened, then judged, and so is each interpreter it leads to.
+// Finds the files that an exec would open, as the kernel and env do, and takes its steps with them.
 #include <sys/param.h>
 
 #include "base/error.h"
@@ -13,10 +13,9 @@
 struct attempt {
     const struct predictor *predictor;
     struct prediction *prediction;
-    struct pk_exec exec;   // As the last step left it.
+    struct pk_task task;
     struct executable top; // The last file opened.
     strings argv;          // The kernel's copy.
-    unsigned fault;        // A script's, or its interpreter's.
     char *missing;         // The first file that is not there.
 };
 
@@ -27,10 +26,15 @@ static void attempt_free(struct attempt *attempt)
     free(attempt->missing);
 }
 
-static void add_words(strings *to, const strings *from, size_t first)
+// Puts copies of `words` in place of the first `count` of argv.
+static void replace_words(strings *argv, size_t count, const strings *words)
 {
-    for (size_t index = first; index < from->count; index++)
-        strings_keep(to, copy_string(from->items[index]));
+    AUTO_STRINGS strings old = *argv;
+    *argv = (strings){0};
+    vector_each(word, words)
+        strings_keep(argv, copy_string(*word));
+    for (size_t index = count; index < old.count; index++)
+        strings_keep(argv, TAKE(old.items[index]));
 }
 
 // A denial is the answer. Failing that, the first step that names a rule is.
@@ -64,9 +68,10 @@ static bool open_program(struct attempt *attempt, const char *path)
     return may_open(attempt, path);
 }
 
-static bool judge(struct attempt *attempt, const char *path, const strings *argv, __u32 flags)
+static bool judge(struct attempt *attempt, const char *path, enum pk_exec_step which)
 {
     AUTO_FREE char *file = predictor_resolve(attempt->predictor, path);
+    const strings *argv = &attempt->argv;
     struct stat status = {0};
     predictor_stat(attempt->predictor, file, &status);
     struct program program = {
@@ -75,31 +80,17 @@ static bool judge(struct attempt *attempt, const char *path, const strings *argv
         .size = (__u64)status.st_size,
         .argv = argv->items,
         .argc = argv->count,
-        .exec = {.flags = flags | (attempt->top.is_script ? PK_EXEC_SCRIPT : 0),
-                 .before = attempt->exec.after},
+        .flags = attempt->top.is_script ? PK_EXEC_SCRIPT : 0,
+        .step = which,
     };
     AUTO_PREDICTION struct prediction step = {0};
-    prediction_set(&step, PK_OP_EXEC, file, query_exec(plan_rules(attempt->predictor->plan), &program));
+    prediction_set(&step, PK_OP_EXEC, file,
+                   query_exec(plan_rules(attempt->predictor->plan), &program, &attempt->task));
     json_set_strings(step.record, "argv", argv->items, argv->count);
-    attempt->exec = program.exec;
-    attempt->fault = MAX(attempt->fault, step.verdict.fault);
     return take_step(attempt, &step);
 }
 
-// Only after the commit are the words of the "#!" line seen. That verdict changes no lineage, and meets no
-// fault.
-static bool judge_committed(struct attempt *attempt)
-{
-    struct pk_exec pending = attempt->exec;
-    unsigned fault = attempt->fault;
-    pk_set_role(&attempt->exec.after, PK_ROLE_ALLOWED_SCRIPT);
-    bool is_allowed = judge(attempt, attempt->argv.items[0], &attempt->argv, 0);
-    attempt->exec = pending;
-    attempt->fault = fault;
-    return is_allowed;
-}
-
-// One execve. Returns whether it led to an interpreter that is allowed.
+// One execve. Returns whether it led to env on a "#!" line, which will make another.
 static bool execute(struct attempt *attempt, const char *path)
 {
     if (!open_program(attempt, path))
@@ -109,23 +100,22 @@ static bool execute(struct attempt *attempt, const char *path)
         free(attempt->argv.items[0]);
         attempt->argv.items[0] = copy_string(path);
     }
-    if (!judge(attempt, path, &attempt->argv, 0))
+    if (!judge(attempt, path, PK_STEP_FILE))
         return false;
 
     size_t depth = 0;
     for (; attempt->top.interpreter.count && depth < MAX_INTERPRETERS; depth++) {
-        strings argv = {0};
-        add_words(&argv, &attempt->top.interpreter, 0);
-        add_words(&argv, &attempt->argv, 0);
-        strings_free(&attempt->argv);
-        attempt->argv = argv;
-        if (!open_program(attempt, argv.items[0]) ||
-            !judge(attempt, argv.items[0], &argv, PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS))
+        replace_words(&attempt->argv, 0, &attempt->top.interpreter);
+        const char *interpreter = attempt->argv.items[0];
+        if (!open_program(attempt, interpreter) || !judge(attempt, interpreter, PK_STEP_INTERPRETER))
             return false;
     }
     if (attempt->top.loader && !may_open(attempt, attempt->top.loader))
         return false;
-    return depth && judge_committed(attempt);
+    if (depth && !judge(attempt, attempt->argv.items[0], PK_STEP_COMMITTED))
+        return false;
+    pk_commit_exec(&attempt->task, depth, (__u32)attempt->argv.count);
+    return pk_exec_is_relayed(&attempt->task, depth);
 }
 
 // As a shell finds it. One that is not installed is put where it most likely would be.
@@ -147,29 +137,24 @@ static char *find_program(const struct predictor *predictor, const char *name)
 // Turns the argv of `#!/usr/bin/env [-S] program` into the one that env goes on to run.
 static bool pass_through_env(struct attempt *attempt)
 {
-    if (attempt->exec.traits != PK_TRAIT_RELAY)
-        return false;
-    strings argv = {0};
+    AUTO_STRINGS strings argv = {0};
     char *rest = attempt->argv.items[1];
     bool splits = text_starts_with(rest, "-S");
     rest += splits ? 2 : 0;
     for (char *word; (word = strsep(&rest, splits ? " \t" : ""));)
         if (*word && (argv.count || (*word != '-' && !strchr(word, '='))))
             strings_keep(&argv, copy_string(word));
-    add_words(&argv, &attempt->argv, 2);
-    strings_free(&attempt->argv);
-    attempt->argv = argv;
-    return argv.count;
+    replace_words(&attempt->argv, 2, &argv);
+    return attempt->argv.count;
 }
 
 // When the dynamic loader is run directly, the file it is given is the real program.
 static void load_directly(struct attempt *attempt)
 {
-    AUTO_STRINGS strings argv = {0};
-    add_words(&argv, &attempt->argv, 1);
-    pk_set_role(&attempt->exec.after, PK_ROLE_COMMAND);
-    if (argv.count && *argv.items[0] && *argv.items[0] != '-' && open_program(attempt, argv.items[0]))
-        judge(attempt, argv.items[0], &argv, 0);
+    replace_words(&attempt->argv, 1, &(strings){0});
+    const char *path = attempt->argv.items[0];
+    if (*path && *path != '-' && open_program(attempt, path))
+        judge(attempt, path, PK_STEP_LOADED);
 }
 
 int predict_exec(const struct predictor *predictor, const strings *argv, struct prediction *prediction)
@@ -178,14 +163,15 @@ int predict_exec(const struct predictor *predictor, const strings *argv, struct 
         return fail(EINVAL, "the program's name is empty");
     prediction_free(prediction);
     CLEANUP(attempt_free) struct attempt attempt = {.predictor = predictor, .prediction = prediction};
-    add_words(&attempt.argv, argv, 0);
-    for (size_t round = 0; round < MAX_INTERPRETERS; round++) {
+    replace_words(&attempt.argv, 0, argv);
+    unsigned fault = 0;
+    bool goes_on = true;
+    for (size_t round = 0; goes_on && round < MAX_INTERPRETERS; round++) {
         AUTO_FREE char *path = find_program(predictor, attempt.argv.items[0]);
-        if (!execute(&attempt, path) || !pass_through_env(&attempt))
-            break;
+        goes_on = execute(&attempt, path) && pass_through_env(&attempt);
+        fault = MAX(fault, attempt.task.fault_rule);
     }
-    unsigned fault = attempt.fault;
-    if (!prediction->verdict.class && attempt.exec.traits == PK_TRAIT_LOADER)
+    if (attempt.task.loader_argc > 1)
         load_directly(&attempt);
     prediction->verdict.fault = prediction->verdict.class ? 0 : fault;
     if (attempt.missing) {

@@ -1,4 +1,4 @@
-// Follows file_open in bpf/files.bpf.c.
+// Gathers the facts about a file that file_open in bpf/files.bpf.c would find.
 #include <ctype.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -9,10 +9,6 @@
 #include "explain/naming.h"
 #include "explain/other_names.h"
 #include "explain/predict.h"
-#include "shared/kernel_files.h"
-
-// Not in linux/magic.h.
-#define MQUEUE_MAGIC 0x19800202
 
 // Of the nearest directory that exists, for a file that does not yet.
 static unsigned long filesystem_of(const char *path)
@@ -25,31 +21,32 @@ static unsigned long filesystem_of(const char *path)
 }
 
 // This process stands for the sandbox's own, so /proc/self is open. Any other is outside.
-static bool is_forbidden_proc_entry(const char *path, bool writing)
+static enum pk_file_owner owner_of_proc_entry(const char *path)
 {
     // It need not be mounted at /proc.
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         AUTO_FREE char *directory = must(strndup(path, (size_t)(slash - path)));
-        if (filesystem_of(directory) == PROC_SUPER_MAGIC)
-            return isdigit((unsigned char)slash[1]) ? strtol(slash + 1, NULL, 10) != getpid() : writing;
+        if (filesystem_of(directory) != PROC_SUPER_MAGIC)
+            continue;
+        if (!isdigit((unsigned char)slash[1]))
+            break;
+        return strtol(slash + 1, NULL, 10) == getpid() ? PK_OWNED_BY_SANDBOX : PK_OWNED_BY_OUTSIDER;
     }
-    return writing;
+    return PK_OWNED_BY_NOBODY;
 }
 
 // `status` is zeroed if the file does not exist.
-static bool is_protected(const char *path, const struct stat *status, bool writing)
+static struct pk_file_facts facts_of(const char *path, const struct stat *status)
 {
-    unsigned long magic = filesystem_of(path);
-    if (magic == PROC_SUPER_MAGIC)
-        return is_forbidden_proc_entry(path, writing) ||
-               (writing && text_equal(path_name(path), PK_SESSION_NICE_FILE));
-    if (magic == MQUEUE_MAGIC || (writing && pk_is_control_filesystem(magic)))
-        return true;
-    if (!S_ISCHR(status->st_mode))
-        return S_ISBLK(status->st_mode);
+    struct pk_file_facts file = {filesystem_of(path), status->st_mode, major(status->st_rdev),
+                                 minor(status->st_rdev),
+                                 .is_session_nice_file = text_equal(path_name(path), PK_SESSION_NICE_FILE)};
+    if (file.magic == PROC_SUPER_MAGIC)
+        file.owner = owner_of_proc_entry(path);
     // A terminal that exists already was not made by the sandbox.
-    return major(status->st_rdev) == UNIX98_PTY_SLAVE_MAJOR ||
-           pk_is_raw_device(major(status->st_rdev), minor(status->st_rdev));
+    if (S_ISCHR(file.mode) && file.major == UNIX98_PTY_SLAVE_MAJOR)
+        file.owner = PK_OWNED_BY_OUTSIDER;
+    return file;
 }
 
 // A sandbox inherits the standard streams, and may open again what it has open.
@@ -64,17 +61,6 @@ static bool is_held(const struct stat *status, bool writing)
     return false;
 }
 
-// For a file whose path is writable, as `verdict` says.
-static struct verdict judge_edit(const struct plan *plan, const char *path, const struct stat *status,
-                                 struct verdict verdict)
-{
-    if (pk_lends_identity(status->st_mode))
-        return verdict_builtin(PK_PRIVILEGE_DENIED, PK_RULE_SETUID);
-    if (!other_names_are_writable(plan, path, status))
-        return verdict_builtin(PK_SCOPE_ESCAPE, PK_RULE_HARD_LINK);
-    return verdict;
-}
-
 int predict_file(const struct predictor *predictor, const char *path, bool writing,
                  struct prediction *prediction)
 {
@@ -84,12 +70,15 @@ int predict_file(const struct predictor *predictor, const char *path, bool writi
     struct stat status = {0};
     bool exists = predictor_stat(predictor, file, &status);
     bool is_directory = exists ? S_ISDIR(status.st_mode) : path[strlen(path) - 1] == '/';
-    struct verdict verdict = query_path_named(plan_rules(predictor->plan), file, naming_of_path(file),
-                                              is_directory ? PK_KIND_DIRECTORY : PK_KIND_FILE, writing);
-    if (is_protected(file, &status, writing))
-        verdict = verdict_builtin(PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
-    else if (writing && S_ISREG(status.st_mode) && (!verdict.class || verdict.audited))
-        verdict = judge_edit(predictor->plan, file, &status, verdict);
+    struct file_facts facts = {naming_of_path(file), is_directory ? PK_KIND_DIRECTORY : PK_KIND_FILE,
+                               facts_of(file, &status)};
+    struct verdict verdict = query_file(plan_rules(predictor->plan), file, &facts, writing);
+    // Finding a file's other names takes a search, so that waits until the path is known to be writable.
+    if (writing && S_ISREG(status.st_mode) && (!verdict.class || verdict.audited)) {
+        facts.edit.lends_identity = pk_lends_identity(status.st_mode);
+        facts.edit.has_unwritable_name = !other_names_are_writable(predictor->plan, file, &status);
+        verdict = query_file(plan_rules(predictor->plan), file, &facts, writing);
+    }
 
     const char *note = NULL;
     if (verdict.class && exists && is_held(&status, writing)) {

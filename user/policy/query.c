@@ -61,14 +61,24 @@ struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind 
 struct verdict query_path_named(struct rulebook rules, const char *path, enum pk_naming naming,
                                 enum pk_kind kind, bool writing)
 {
+    return query_file(rules, path, &(struct file_facts){naming, kind}, writing);
+}
+
+struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,
+                          bool writing)
+{
     struct pk_request request;
     begin(&request, rules, writing ? PK_OP_WRITE : PK_OP_READ);
     set_text(&request, PK_TEXT_TARGET, path);
-    request.naming[PK_TEXT_TARGET] = naming;
-    request.kind = kind;
+    request.naming[PK_TEXT_TARGET] = facts->naming;
+    request.kind = facts->kind;
     request.parent_length = (__u32)(path_name(path) - path);
-    enum pk_access change = kind == PK_KIND_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
+    enum pk_access change = facts->kind == PK_KIND_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
     pk_judge_file(&request, writing ? change : PK_ACCESS_READ);
+    if (pk_is_protected(&facts->file, writing))
+        pk_deny_protected(&request);
+    else
+        pk_judge_edit(&request, facts->edit);
     struct verdict verdict = verdict_of(&request);
     if (verdict.class == PK_ALLOWED && (rules.policy->flags & PK_TABLES_FAULTS))
         verdict.fault = pk_fault_on_paths(&request);
@@ -122,20 +132,20 @@ static void set_argv(struct pk_request *request, char *const *argv, size_t argc)
     }
 }
 
-struct verdict query_exec(struct rulebook rules, struct program *program)
+struct verdict query_exec(struct rulebook rules, const struct program *program, struct pk_task *task)
 {
     struct pk_request request;
     begin(&request, rules, PK_OP_EXEC);
     set_text(&request, PK_TEXT_TARGET, program->path);
     set_argv(&request, program->argv, program->argc);
     request.event.flags |= program->is_cut ? PK_EVENT_ARGV_CUT : 0;
-    request.exec = program->exec;
     request.exec.inode = program->inode;
     request.exec.size = program->size;
+    pk_begin_step(&request.exec, task, program->step, program->flags);
     pk_split_argv(&request);
     pk_judge_exec(&request);
-    program->exec = request.exec;
-    return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_COMMAND_FAULT));
+    pk_end_step(&request, task, program->step);
+    return with_fault(verdict_of(&request), task->fault_rule);
 }
 
 static void judge_endpoint(struct pk_request *request, bool has_host)

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "shared/exec_steps.h"
+#include "shared/kernel_files.h"
 #include "shared/naming.h"
 
 // Any layer of the ceiling may be NULL.
@@ -30,8 +32,16 @@ struct program {
     __u64 inode, size;
     char *const *argv;
     size_t argc;
-    struct pk_exec exec; // `flags` and `before` in; `traits` and `after` out.
-    bool is_cut;         // There were more arguments than these.
+    bool is_cut; // There were more arguments than these.
+    __u32 flags; // PK_EXEC_SCRIPT and PK_EXEC_APPROVED.
+    enum pk_exec_step step;
+};
+
+struct file_facts {
+    enum pk_naming naming;
+    enum pk_kind kind;
+    struct pk_file_facts file;
+    struct pk_edit_facts edit;
 };
 
 // Paths are absolute and resolved.
@@ -43,8 +53,12 @@ struct verdict query_path_named(struct rulebook rules, const char *path, enum pk
 struct verdict query_move_named(struct rulebook rules, enum pk_op op, const char *from,
                                 enum pk_naming from_naming, const char *to, enum pk_naming to_naming,
                                 enum pk_kind kind);
+// With self-protection, which goes by more than the path.
+struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,
+                          bool writing);
 bool query_allows(const struct pk_tables_header *tables, const char *path, bool writing);
-struct verdict query_exec(struct rulebook rules, struct program *program);
+// Takes one step of an exec by `task`, which is zeroed for a process that owes nothing to its ancestors.
+struct verdict query_exec(struct rulebook rules, const struct program *program, struct pk_task *task);
 // `host` is the name that led to the address, or NULL.
 struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host);
 // Listening at an address, or being called there.

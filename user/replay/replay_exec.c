@@ -1,5 +1,5 @@
-// Follows bpf/commands.bpf.c. Of a script's exec, the log has either the script or, if no entry lists
-// it, the interpreter; and any step that was refused. The steps that are missing are filled in.
+// Turns records of execs into their steps. Of a script's exec, the log has either the script or, if no entry
+// lists it, the interpreter; and any step that was refused. The steps that are missing are filled in.
 #include "base/files.h"
 #include "base/text.h"
 #include "event/action.h"
@@ -85,7 +85,8 @@ static bool hangs_on_redacted(const struct attempt *attempt, struct program prog
     program.argv = known.items;
     program.argc = known.count;
     program.is_cut = true;
-    struct verdict unread = query_exec(effective_policy_rules(attempt->effective), &program);
+    struct pk_task task = attempt->state->task;
+    struct verdict unread = query_exec(effective_policy_rules(attempt->effective), &program, &task);
     if (unread.class == PK_ARG_OVERFLOW)
         return true;
     return verdict->rule == PK_RULE_NOT_LISTED && record_was_allowed(attempt->record) &&
@@ -142,31 +143,23 @@ static struct program program_of(const struct attempt *attempt, const char *file
                             .is_cut = json_is_true(attempt->record, "argvCut")};
 }
 
-static void take_step(struct attempt *attempt, struct program program, __u32 flags)
+static void take_step(struct attempt *attempt, struct program program, enum pk_exec_step step)
 {
-    struct exec_state *state = attempt->state;
-    bool is_first = !(flags & (PK_EXEC_INTERPRETER | PK_EXEC_COMMITTED));
-    if (action_kind_of(attempt->record) == ACTION_APPROVED ||
-        (!is_first && (state->pending.flags & PK_EXEC_APPROVED)))
-        flags |= PK_EXEC_APPROVED;
-    program.exec =
-        (struct pk_exec){.flags = flags, .before = is_first ? state->lineages : state->pending.after};
-    if (flags & PK_EXEC_COMMITTED)
-        pk_set_role(&program.exec.before, PK_ROLE_ALLOWED_SCRIPT);
-    else
+    program.step = step;
+    if (action_kind_of(attempt->record) == ACTION_APPROVED)
+        program.flags |= PK_EXEC_APPROVED;
+    if (step != PK_STEP_COMMITTED)
         check_opening(attempt, program.path);
-    struct verdict verdict = query_exec(effective_policy_rules(attempt->effective), &program);
+    struct pk_task task = attempt->state->task;
+    struct verdict verdict = query_exec(effective_policy_rules(attempt->effective), &program, &task);
     add_step(attempt, (struct judgement){verdict, find_doubt(attempt, &program, &verdict)});
-    if (!(flags & PK_EXEC_COMMITTED))
-        state->pending = program.exec;
+    attempt->state->task = task;
 }
 
-// Only env on a "#!" line hands the script's role on to what it runs.
 static void commit(struct exec_state *state, bool is_interpreted)
 {
-    state->lineages = state->pending.after;
-    if (!is_interpreted || state->pending.traits != PK_TRAIT_RELAY)
-        pk_set_role(&state->lineages, PK_ROLE_COMMAND);
+    // Replay needs only to know that there is a program to load, as the next record has its arguments.
+    pk_commit_exec(&state->task, is_interpreted, 1);
     state->done = STEP_NONE;
 }
 
@@ -182,7 +175,9 @@ static void fill_in_script(struct attempt *attempt, const strings *argv)
     AUTO_FREE char *path =
         *called == '/' ? copy_string(called) : path_join(directory ? directory : "/", called);
     AUTO_FREE char *file = effective_policy_resolve(attempt->effective, path);
-    take_step(attempt, program_of(attempt, file, argv->items + first, argv->count - first), PK_EXEC_SCRIPT);
+    struct program script = program_of(attempt, file, argv->items + first, argv->count - first);
+    script.flags = PK_EXEC_SCRIPT;
+    take_step(attempt, script, PK_STEP_FILE);
 }
 
 struct judgement replay_exec(struct effective_policy *effective, struct exec_state *state,
@@ -197,11 +192,16 @@ struct judgement replay_exec(struct effective_policy *effective, struct exec_sta
     if (!file || !*file || !json_member(record, "argv") || (is_interpreter && argv.count < 2))
         return MALFORMED;
     struct program program = program_of(&attempt, file, argv.items, argv.count);
-    __u32 flags = json_is_true(record, "script") ? PK_EXEC_SCRIPT : 0;
+    program.flags = json_is_true(record, "script") ? PK_EXEC_SCRIPT : 0;
+    if (!is_interpreter && state->task.loader_argc) {
+        take_step(&attempt, program, PK_STEP_LOADED);
+        state->task.loader_argc = 0; // Even if a candidate refuses it.
+        return attempt.result;
+    }
     if (!is_interpreter) {
-        take_step(&attempt, program, flags);
+        take_step(&attempt, program, PK_STEP_FILE);
         state->done = STEP_SCRIPT;
-        if (!flags)
+        if (!program.flags)
             commit(state, false);
         return attempt.result;
     }
@@ -209,10 +209,10 @@ struct judgement replay_exec(struct effective_policy *effective, struct exec_sta
     if (state->done == STEP_NONE)
         fill_in_script(&attempt, &argv);
     if (state->done != STEP_INTERPRETER || !is_commit)
-        take_step(&attempt, program, flags | PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS);
+        take_step(&attempt, program, PK_STEP_INTERPRETER);
     // After a refusal, no record of the commit follows.
     if (is_commit || record_has(record, "verdict", "deny"))
-        take_step(&attempt, program, PK_EXEC_COMMITTED);
+        take_step(&attempt, program, PK_STEP_COMMITTED);
     commit(state, true);
     state->done = is_commit ? STEP_NONE : STEP_INTERPRETER;
     return attempt.result;
@@ -221,11 +221,10 @@ struct judgement replay_exec(struct effective_policy *effective, struct exec_sta
 struct judgement replay_interpreter(struct effective_policy *effective, struct exec_state *state,
                                     const cJSON *script, const char *file)
 {
-    const struct pk_lineages *after = &state->pending.after;
     if (!file) {
-        bool decides = after->policy.role == PK_ROLE_UNLISTED_SCRIPT;
-        for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-            decides |= after->ceilings[layer].role == PK_ROLE_UNLISTED_SCRIPT;
+        bool decides = false;
+        for (size_t layer = 0; layer <= PK_CEILINGS; layer++)
+            decides |= state->task.pending.lineages.all[layer].role == PK_ROLE_UNLISTED_SCRIPT;
         commit(state, false);
         return (struct judgement){
             .unknown = decides ? "it depends on the script's interpreter, which no record names" : NULL};
@@ -238,7 +237,7 @@ struct judgement replay_interpreter(struct effective_policy *effective, struct e
     vector_each(name, &names) {
         struct exec_state tried = before;
         struct attempt attempt = {effective, &tried, script};
-        take_step(&attempt, program_of(&attempt, file, name, 1), PK_EXEC_INTERPRETER | PK_EXEC_NO_ARGS);
+        take_step(&attempt, program_of(&attempt, file, name, 1), PK_STEP_INTERPRETER);
         if (name == names.items || severity(&attempt.result) < severity(&mildest)) {
             mildest = attempt.result;
             *state = tried;

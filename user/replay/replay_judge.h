@@ -34,13 +34,12 @@ struct judgement replay_network(const struct effective_policy *effective, const 
 // replay_exec.c
 // What the kernel keeps for a process. An exec has up to three steps, and not all are recorded.
 struct exec_state {
-    struct pk_lineages lineages;
+    struct pk_task task;
     enum {
         STEP_NONE,
         STEP_SCRIPT,
         STEP_INTERPRETER
     } done;
-    struct pk_exec pending; // As the last step left it.
 };
 
 // Moves the state on as if the exec went ahead.

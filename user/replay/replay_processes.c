@@ -9,15 +9,9 @@
 #define MAX_LINEAGES 64
 #define UNKNOWN_ANCESTOR "it depends on an ancestor of which there is no record"
 
-static struct pk_lineages inherited(struct pk_lineages lineages)
-{
-    pk_set_role(&lineages, PK_ROLE_COMMAND);
-    return lineages;
-}
-
 static void note_lineage(struct replayed *sandbox, const struct replayed_process *process)
 {
-    struct pk_lineages lineages = inherited(process->state.lineages);
+    struct pk_lineages lineages = pk_inherited_lineages(&process->state.task);
     if (intern_count(&sandbox->lineages) < MAX_LINEAGES)
         intern_add(&sandbox->lineages, &lineages, sizeof lineages);
 }
@@ -57,7 +51,7 @@ static void inherit(struct replayed *sandbox, size_t number, const cJSON *record
     if (!sandbox->tree.nodes.items[node->parent].has_acted || node->started_us < parent->last_exec_us)
         return;
     end_script(sandbox, parent, record);
-    child->state.lineages = inherited(parent->state.lineages);
+    child->state.task.lineages = pk_inherited_lineages(&parent->state.task);
     child->is_lineage_unknown = parent->is_lineage_unknown;
 }
 
@@ -70,10 +64,10 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
     for (uint32_t number = 0; judgement.verdict.class && number < intern_count(&sandbox->lineages);
          number++) {
         struct exec_state tried = before;
-        memcpy(&tried.lineages, intern_get(&sandbox->lineages, number, NULL), sizeof tried.lineages);
-        tried.lineages.policy.role = before.lineages.policy.role;
-        for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-            tried.lineages.ceilings[layer].role = before.lineages.ceilings[layer].role;
+        struct pk_lineages *lineages = &tried.task.lineages;
+        memcpy(lineages, intern_get(&sandbox->lineages, number, NULL), sizeof *lineages);
+        for (size_t layer = 0; layer <= PK_CEILINGS; layer++)
+            lineages->all[layer].role = before.task.lineages.all[layer].role;
         if (!replayed_judge(sandbox, &tried, record).verdict.class) {
             *state = tried;
             return (struct judgement){.unknown = UNKNOWN_ANCESTOR};

@@ -13,7 +13,7 @@ static struct verdict judge(const struct plan *plan, const char *file, const str
     struct stat status = {0};
     stat(file, &status);
     struct program program = {file, status.st_ino, (__u64)status.st_size, argv->items, argv->count};
-    return query_exec(plan_rules(plan), &program);
+    return query_exec(plan_rules(plan), &program, &(struct pk_task){0});
 }
 
 // As the compiler finds it: the first on PATH that the sandbox cannot have put there.
