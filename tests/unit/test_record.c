@@ -37,11 +37,11 @@ static char *record_of(const struct sample *sample)
     encode(sample, &bytes);
     // With no room to spare, so that the sanitizer sees any read past the end.
     AUTO_FREE void *exact = memcpy(allocate(bytes.length), bytes.bytes, bytes.length);
-    struct decoded_event event;
-    assert_true(event_decode(exact, bytes.length, &event));
+    struct action event;
+    assert_true(action_decode(exact, bytes.length, &event));
     struct buffer line = {0};
     buffer_add_byte(&line, '{');
-    record_add_event(&line, &event);
+    record_add_action(&line, &event);
     buffer_add_byte(&line, '}');
     return buffer_take(&line);
 }
@@ -145,7 +145,7 @@ static void an_event_whose_lengths_do_not_add_up_is_refused(void **state)
     encode(&(struct sample){.texts = {{BYTES("a")}, {BYTES("/b")}}, .rule = "rule"}, &bytes);
     for (size_t size = 0; size <= bytes.length + 1; size++) {
         AUTO_FREE void *exact = memcpy(allocate(size), bytes.bytes, size);
-        assert_int_equal(event_decode(exact, size, &(struct decoded_event){0}), size == bytes.length);
+        assert_int_equal(action_decode(exact, size, &(struct action){0}), size == bytes.length);
     }
 }
 

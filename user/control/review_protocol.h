@@ -5,7 +5,10 @@
 // copy. It acts only once the daemon has answered with a byte, which says that the decision is on record.
 #pragma once
 
+#include <bpf/bpf.h>
+
 #include "base/helper.h"
+#include "shared/state.h"
 
 #define REVIEW_PROGRAM "picket-review"
 // The kernel's map of held calls.
@@ -13,3 +16,9 @@
 #define REVIEW_MAX_KEPT_BYTES (64 << 10)
 // What is kept is in hexadecimal.
 #define REVIEW_MAX_REPORT_BYTES (2 * REVIEW_MAX_KEPT_BYTES + 4096)
+
+// Ends a hold at once. The kernel then denies the call and logs it.
+static inline void review_cut_short(int holds, uint64_t key)
+{
+    bpf_map_update_elem(holds, &key, &(struct pk_hold){.is_announced = true}, BPF_EXIST);
+}

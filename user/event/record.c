@@ -11,20 +11,74 @@
 
 #define USUAL_EVENT_BYTES 400
 
-bool event_decode(const void *bytes, size_t size, struct decoded_event *event)
+// Returns the offset of their end, and stops early if that passes `size`.
+static size_t point_at_texts(struct action *action, const char *bytes, size_t offset, size_t size)
 {
-    if (size < sizeof event->head)
-        return false;
-    memcpy(&event->head, bytes, sizeof event->head);
-    size_t offset = sizeof event->head;
     for (size_t which = 0; which < PK_TEXT_COUNT && offset <= size; which++) {
-        event->text[which] = (const char *)bytes + offset;
-        offset += event->head.text_length[which];
+        action->text[which] = bytes + offset;
+        offset += action->head.text_length[which];
     }
-    if (offset + event->head.rule_name_length != size)
+    action->rule_name = offset <= size ? bytes + offset : NULL;
+    return offset + action->head.rule_name_length;
+}
+
+bool action_decode(const void *bytes, size_t size, struct action *action)
+{
+    if (size < sizeof action->head)
         return false;
-    event->rule_name = (const char *)bytes + offset;
-    return true;
+    memcpy(&action->head, bytes, sizeof action->head);
+    memset(&action->boot_ns, 0, sizeof *action - offsetof(struct action, boot_ns));
+    return point_at_texts(action, bytes, sizeof action->head, size) == size;
+}
+
+void action_set_text(struct action *action, enum pk_text which, const char *text)
+{
+    action->text[which] = text;
+    action->head.text_length[which] = (__u16)strlen(text);
+}
+
+void action_set_rule(struct action *action, const char *name)
+{
+    action->head.rule = PK_RULE_FIRST_LISTED;
+    action->rule_name = name;
+    action->head.rule_name_length = (__u16)strlen(name);
+}
+
+void action_pack(struct buffer *packed, const struct action *action)
+{
+    buffer_add(packed, action, sizeof *action);
+    for (size_t which = 0; which < PK_TEXT_COUNT; which++)
+        if (action->head.text_length[which])
+            buffer_add(packed, action->text[which], action->head.text_length[which]);
+    buffer_add(packed, action->rule_name, action->head.rule_name_length);
+    for (size_t which = 0; which < ACTION_STRING_COUNT; which++)
+        if (action->strings[which])
+            buffer_add(packed, action->strings[which], strlen(action->strings[which]) + 1);
+}
+
+const char *action_unpack(const char *packed, struct action *action)
+{
+    memcpy(action, packed, sizeof *action);
+    const char *next = packed + point_at_texts(action, packed, sizeof *action, SIZE_MAX);
+    for (size_t which = 0; which < ACTION_STRING_COUNT; which++) {
+        if (!action->strings[which])
+            continue;
+        action->strings[which] = next;
+        next += strlen(next) + 1;
+    }
+    return next;
+}
+
+char *action_rule(const struct action *action)
+{
+    return rule_name(&action->head, action->rule_name, action->head.rule_name_length);
+}
+
+void action_list_argv(const struct action *action, strings *words)
+{
+    const char *text = action->text[PK_TEXT_ARGV];
+    for (size_t at = 0, length = action->head.text_length[PK_TEXT_ARGV]; at < length;)
+        at += strlen(strings_keep(words, must(strndup(text + at, length - at)))) + 1;
 }
 
 static void put_digits(char *end, size_t count, uint64_t number)
@@ -57,10 +111,20 @@ static inline void add_key(struct buffer *members, const char *key)
     buffer_add_string(members, "\":");
 }
 
-void record_add_string(struct buffer *members, const char *key, const char *value)
+static void add_string(struct buffer *members, const char *key, const char *value)
 {
+    if (!value)
+        return;
     add_key(members, key);
     text_add_json(members, value, strlen(value));
+}
+
+static inline void add_mark(struct buffer *members, const char *key, bool is_set)
+{
+    if (!is_set)
+        return;
+    add_key(members, key);
+    buffer_add_string(members, "true");
 }
 
 static inline void add_number(struct buffer *members, const char *key, uint64_t number)
@@ -78,39 +142,42 @@ static inline void add_word(struct buffer *members, const char *key, const char 
     buffer_add_byte(members, '"');
 }
 
-static inline void add_text(struct buffer *members, const char *key, const struct decoded_event *event,
+static inline void add_text(struct buffer *members, const char *key, const struct action *action,
                             enum pk_text which)
 {
-    if (!event->head.text_length[which])
+    if (!action->head.text_length[which])
         return;
     add_key(members, key);
-    text_add_json(members, event->text[which], event->head.text_length[which]);
+    text_add_json(members, action->text[which], action->head.text_length[which]);
 }
 
-static void add_endpoint(struct buffer *members, const char *key, const struct pk_endpoint *endpoint)
-{
-    AUTO_FREE char *text = endpoint_format(endpoint);
-    record_add_string(members, key, text);
-}
-
-void record_add_argv(struct buffer *members, const struct decoded_event *event, bool redacts)
+static void add_argv(struct buffer *members, const struct action *action)
 {
     AUTO_STRINGS strings words = {0};
-    const char *text = event->text[PK_TEXT_ARGV];
-    for (size_t at = 0, length = event->head.text_length[PK_TEXT_ARGV]; at < length;)
-        at += strlen(strings_keep(&words, must(strndup(text + at, length - at)))) + 1;
-    bool has_redacted = redacts && redact_line(&words);
-    buffer_add_byte(members, '[');
+    action_list_argv(action, &words);
+    bool has_redacted = redact_line(&words);
+    buffer_add_string(members, ",\"argv\":[");
     vector_each(word, &words) {
         if (word != words.items)
             buffer_add_byte(members, ',');
         text_add_json(members, *word, strlen(*word));
     }
-    buffer_add_string(members, has_redacted ? "],\"redacted\":true" : "]");
+    buffer_add_byte(members, ']');
+    add_mark(members, "redacted", has_redacted);
 }
 
-static char *describe_process_target(const struct pk_event *head)
+static bool is_about_tool(const struct pk_event *head)
 {
+    return head->op == OP_TOOL_CALL || head->op == OP_TOOL_RESULT;
+}
+
+// NULL if the target is a text.
+static char *describe_numeric_target(const struct pk_event *head)
+{
+    if (head->flags & PK_EVENT_ENDPOINT)
+        return endpoint_format(&head->endpoint);
+    if (head->op <= PK_OP_ACCEPT || is_about_tool(head))
+        return NULL;
     unsigned first = head->detail[0], second = head->detail[1];
     switch (head->op) {
     case PK_OP_CAPABILITY:
@@ -130,21 +197,19 @@ static char *describe_process_target(const struct pk_event *head)
     }
 }
 
-static void add_target(struct buffer *members, const struct decoded_event *event)
+static void add_target(struct buffer *members, const struct action *action)
 {
-    const struct pk_event *head = &event->head;
-    if (head->flags & PK_EVENT_ENDPOINT) {
-        add_endpoint(members, "target", &head->endpoint);
-    } else if (head->op > PK_OP_ACCEPT) {
-        AUTO_FREE char *target = describe_process_target(head);
-        record_add_string(members, "target", target);
+    const struct pk_event *head = &action->head;
+    AUTO_FREE char *numeric = describe_numeric_target(head);
+    if (numeric) {
+        add_string(members, "target", numeric);
     } else if (!(head->flags & PK_EVENT_UNIX)) {
         add_key(members, "target");
-        text_add_json(members, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
+        text_add_json(members, action->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
     } else {
         AUTO_BUFFER struct buffer target = {0};
         buffer_add_string(&target, "unix:");
-        buffer_add(&target, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
+        buffer_add(&target, action->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
         add_key(members, "target");
         text_add_json(members, target.bytes, target.length);
     }
@@ -153,28 +218,26 @@ static void add_target(struct buffer *members, const struct decoded_event *event
 static void add_program(struct buffer *members, const struct pk_event *head)
 {
     AUTO_FREE char *id = head->inode ? file_id_format(head->inode, head->size) : NULL;
-    if (id)
-        record_add_string(members, "fileId", id);
-    buffer_add_string(members, head->exec_flags & PK_EXEC_SCRIPT ? ",\"script\":true" : "");
+    add_string(members, "fileId", id);
+    add_mark(members, "script", head->exec_flags & PK_EXEC_SCRIPT);
     if (head->exec_flags & (PK_EXEC_INTERPRETER | PK_EXEC_COMMITTED))
-        record_add_string(members, "step", head->exec_flags & PK_EXEC_COMMITTED ? "commit" : "interpreter");
+        add_string(members, "step", head->exec_flags & PK_EXEC_COMMITTED ? "commit" : "interpreter");
 }
 
-static void add_particulars(struct buffer *members, const struct decoded_event *event)
+static void add_particulars(struct buffer *members, const struct action *action)
 {
-    const struct pk_event *head = &event->head;
+    const struct pk_event *head = &action->head;
     add_text(members,
              head->op < PK_OP_EXEC    ? "to"
              : head->op == PK_OP_EXEC ? "cwd"
                                       : "name",
-             event, PK_TEXT_OTHER);
+             action, PK_TEXT_OTHER);
     if (head->op == PK_OP_EXEC) {
-        add_key(members, "argv");
-        record_add_argv(members, event, true);
+        add_argv(members, action);
         add_program(members, head);
     }
     if (head->op < PK_OP_EXEC && head->kind != PK_KIND_FILE)
-        record_add_string(members, "fileType", head->kind == PK_KIND_DIRECTORY ? "directory" : "symlink");
+        add_string(members, "fileType", head->kind == PK_KIND_DIRECTORY ? "directory" : "symlink");
     if (head->op < PK_OP_EXEC && head->detail[0])
         add_word(members, "naming", naming_name(head->detail[0]));
     if (head->op < PK_OP_EXEC && head->detail[1])
@@ -183,26 +246,26 @@ static void add_particulars(struct buffer *members, const struct decoded_event *
         buffer_format(members, ",\"signal\":%u", head->detail[1]);
     if (head->flags & PK_EVENT_MOCKED) {
         buffer_add_string(members, ",\"mocked\":true");
-        add_endpoint(members, "mock", &head->mock);
+        AUTO_FREE char *mock = endpoint_format(&head->mock);
+        add_string(members, "mock", mock);
     }
-    buffer_add_string(members, head->flags & PK_EVENT_ARGV_CUT ? ",\"argvCut\":true" : "");
-    buffer_add_string(members, head->flags & PK_EVENT_SOURCE_DENIED ? ",\"sourceDenied\":true" : "");
-    buffer_add_string(members, head->flags & PK_EVENT_NEEDS_REVIEW && head->class == PK_BLOCKED_PATH
-                                   ? ",\"review\":\"needed\""
-                                   : "");
-    buffer_add_string(members, head->flags & PK_EVENT_KILLED ? ",\"killed\":true" : "");
-    buffer_add_string(members, head->flags & PK_EVENT_QUIET && head->class ? ",\"quiet\":true" : "");
+    add_mark(members, "argvCut", head->flags & PK_EVENT_ARGV_CUT);
+    add_mark(members, "sourceDenied", head->flags & PK_EVENT_SOURCE_DENIED);
+    if (head->flags & PK_EVENT_NEEDS_REVIEW && head->class == PK_BLOCKED_PATH)
+        add_word(members, "review", "needed");
+    add_mark(members, "killed", head->flags & PK_EVENT_KILLED);
+    add_mark(members, "quiet", head->flags & PK_EVENT_QUIET && head->class);
 }
 
-static void add_process(struct buffer *members, const struct decoded_event *event)
+static void add_process(struct buffer *members, const struct action *action)
 {
-    const struct pk_event *head = &event->head;
+    const struct pk_event *head = &action->head;
     char started[TIMESTAMP_BYTES];
     add_number(members, "pid", head->pid);
     add_number(members, "ppid", head->ppid);
     add_number(members, "uid", head->uid);
-    add_text(members, "exe", event, PK_TEXT_EXE);
-    timestamp_format(clock_to_wall(head->process_start_ns), started);
+    add_text(members, "exe", action, PK_TEXT_EXE);
+    timestamp_format(action->boot_ns + head->process_start_ns, started);
     add_word(members, "started", started);
     if (!head->chain[0][0])
         return;
@@ -224,38 +287,125 @@ static const char *verdict_of(const struct pk_event *head)
     return pk_is_denial(head) ? "deny" : head->class ? "audit" : "allow";
 }
 
-void record_add_event(struct buffer *members, const struct decoded_event *event)
+static void add_verdict(struct buffer *members, const struct action *action)
 {
-    const struct pk_event *head = &event->head;
-    const char *call = head->op == PK_OP_CAPABILITY ? system_call_name(head->detail[1]) : NULL;
-    buffer_grow(members, USUAL_EVENT_BYTES);
-    buffer_add_string(members, "\"type\":\"");
-    buffer_add_string(members, op_type(head->op));
-    buffer_add_byte(members, '"');
-    add_word(members, "op", call ? call : op_name(head->op));
-    add_target(members, event);
-    add_word(members, "verdict", verdict_of(head));
-    if (head->class)
+    const struct pk_event *head = &action->head;
+    const struct exhaustion *exhaustion = &action->exhaustion;
+    if (head->op != OP_TOOL_RESULT)
+        add_word(members, "verdict", verdict_of(head));
+    if (exhaustion->rule) {
+        add_word(members, "class", class_name(PK_RETRY_EXHAUSTED));
+        add_word(members, "rule", exhaustion->rule);
+        add_number(members, "attempts", exhaustion->attempts);
+        add_word(members, "response", response_name(exhaustion->response));
+        buffer_format(members, ",\"repeated\":{\"class\":\"%s\"", class_name(head->class));
+    } else if (head->class) {
         add_word(members, "class", class_name(head->class));
-    AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
-    if (*rule)
-        record_add_string(members, "rule", rule);
-    if (head->class == PK_FAULT_INJECTED && strerrorname_np(head->fault_errno))
-        record_add_string(members, "errno", strerrorname_np(head->fault_errno));
-    if (head->response) {
-        const char *dot = strchr(rule, '.');
-        record_add_string(members, "tripwire", dot ? dot + 1 : rule);
-        record_add_string(members, "response", response_name(head->response));
     }
-    add_particulars(members, event);
-    if (!(head->flags & PK_EVENT_NO_PROCESS))
-        add_process(members, event);
+    AUTO_FREE char *rule = action_rule(action);
+    add_string(members, "rule", *rule ? rule : NULL);
+    if (exhaustion->rule)
+        buffer_add_byte(members, '}');
+    if (head->class == PK_FAULT_INJECTED)
+        add_string(members, "errno", strerrorname_np(head->fault_errno));
+    if (head->response && !exhaustion->rule) {
+        const char *dot = strchr(rule, '.');
+        add_string(members, "tripwire", dot ? dot + 1 : rule);
+        add_word(members, "response", response_name(head->response));
+    }
 }
 
-cJSON *record_parse_members(const char *members)
+static void add_tool_call(struct buffer *members, const struct action *action)
 {
-    AUTO_FREE char *text = format_string("{%s}", members);
-    return must(cJSON_Parse(text));
+    add_string(members, "reason", action->strings[ACTION_REASON]);
+    add_string(members, "args", action->strings[ACTION_ARGS]);
+    add_mark(members, "argsCut", action->flags & ACTION_ARGS_CUT);
+    add_mark(members, "redacted", action->flags & ACTION_REDACTED);
+    add_mark(members, "failed", action->flags & ACTION_FAILED);
+    add_word(members, "suppliedBy", "agent");
+    if (action->flags & ACTION_FROM_OUTSIDE)
+        add_number(members, "byUid", action->head.uid);
+    add_string(members, "tool", action->strings[ACTION_TOOL]);
+    add_string(members, "callId", action->strings[ACTION_CALL_ID]);
+}
+
+static const char *op_of(const struct pk_event *head)
+{
+    if (is_about_tool(head))
+        return head->op == OP_TOOL_CALL ? "call" : "result";
+    const char *call = head->op == PK_OP_CAPABILITY ? system_call_name(head->detail[1]) : NULL;
+    return call ? call : op_name(head->op);
+}
+
+void record_add_action(struct buffer *members, const struct action *action)
+{
+    const struct pk_event *head = &action->head;
+    buffer_grow(members, USUAL_EVENT_BYTES);
+    buffer_add_string(members, "\"type\":\"");
+    buffer_add_string(members, is_about_tool(head) ? "tool" : op_type(head->op));
+    buffer_add_byte(members, '"');
+    add_word(members, "op", op_of(head));
+    add_target(members, action);
+    add_verdict(members, action);
+    if (is_about_tool(head)) {
+        add_tool_call(members, action);
+        return;
+    }
+    add_particulars(members, action);
+    if (!(head->flags & PK_EVENT_NO_PROCESS))
+        add_process(members, action);
+    add_string(members, "approval", action->strings[ACTION_APPROVAL]);
+    if (action->flags & ACTION_REVIEWED)
+        add_word(members, "review", action->strings[ACTION_REASON] ? "refused" : "passed");
+    add_string(members, "reason", action->strings[ACTION_REASON]);
+    add_mark(members, "mocksOnly", action->flags & ACTION_MOCKS_ONLY);
+}
+
+static void add_part(struct buffer *identity, const char *bytes, size_t length)
+{
+    buffer_add(identity, &length, sizeof length);
+    buffer_add(identity, bytes, length);
+}
+
+static void add_string_part(struct buffer *identity, const char *text)
+{
+    add_part(identity, text, text ? strlen(text) : 0);
+}
+
+// It holds only what a record shows, so a command is the same with each new token that it is given.
+void action_add_identity(struct buffer *identity, const struct action *action)
+{
+    const struct pk_event *head = &action->head;
+    bool is_exec = head->op == PK_OP_EXEC;
+    const uint64_t numbers[] = {head->class,
+                                head->flags & ~PK_EVENT_MERGING,
+                                head->op < PK_OP_EXEC ? head->kind : 0,
+                                head->op == PK_OP_SIGNAL ? head->detail[1] : 0,
+                                is_exec ? head->inode : 0,
+                                is_exec ? head->size : 0};
+    buffer_add(identity, numbers, sizeof numbers);
+    AUTO_FREE char *target = describe_numeric_target(head), *rule = action_rule(action);
+    AUTO_STRINGS strings words = {0};
+    action_list_argv(action, &words);
+    redact_line(&words);
+    add_string_part(identity, op_of(head));
+    add_string_part(identity, rule);
+    add_string_part(identity, target);
+    add_part(identity, action->text[PK_TEXT_TARGET], target ? 0 : head->text_length[PK_TEXT_TARGET]);
+    add_part(identity, action->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
+    add_string_part(identity, action->strings[ACTION_ARGS]);
+    add_string_part(identity, is_about_tool(head) ? action->strings[ACTION_REASON] : NULL);
+    vector_each(word, &words)
+        add_string_part(identity, *word);
+}
+
+cJSON *record_quote_action(const struct action *action)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_byte(&text, '{');
+    record_add_action(&text, action);
+    buffer_add_byte(&text, '}');
+    return must(cJSON_Parse(text.bytes));
 }
 
 char *record_print_members(const cJSON *object)

@@ -129,12 +129,6 @@ static int review_call(struct review *review, enum pk_op op)
     return decide_against(review);
 }
 
-// The kernel then denies the call and logs it.
-static void cut_short(uint64_t key)
-{
-    bpf_map_update_elem(REVIEW_HOLDS, &key, &(struct pk_hold){.is_announced = true}, BPF_EXIST);
-}
-
 int main(void)
 {
     static struct review review = {.root = -1, .error_stream = -1};
@@ -150,7 +144,7 @@ int main(void)
     if (result == 0)
         result = reach_held_call(&review, key);
     if (result < 0)
-        cut_short(key);
+        review_cut_short(REVIEW_HOLDS, key);
     if (json_is_true(review.job, "isStopped"))
         tgkill(review.process, review.tracee.thread, SIGCONT);
     if (result < 0)

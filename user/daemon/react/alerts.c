@@ -1,5 +1,6 @@
 #include "daemon/react/alerts.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
@@ -8,7 +9,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "daemon/react/sinks.h"
-#include "event/record.h"
 #include "host/process.h"
 #include "remedy/alert.h"
 
@@ -20,10 +20,14 @@
 // A user chooses them, and a webhook refuses for good an alert that is too large.
 #define MAX_LABEL_BYTES (20 << 10)
 
-struct remembered {
-    uint64_t wall_ns;
-    char *members;
+enum alert {
+    ALERT_TRIPWIRE,
+    ALERT_RETRIES,
+    ALERT_APPROVAL,
+    ALERT_ENFORCEMENT,
 };
+
+static const char *const alert_ops[] = {"tripwire", "retries", "approval", "enforcement"};
 
 struct allowance {
     char *cause;
@@ -31,7 +35,7 @@ struct allowance {
 };
 
 struct alert_state {
-    struct remembered latest[PRECEDING];
+    struct buffer latest[PRECEDING]; // Packed actions.
     size_t count;
     VECTOR(struct allowance) allowances;
 };
@@ -41,14 +45,6 @@ static struct alert_state *state_of(struct sandbox *sandbox)
     if (!sandbox->alerts)
         sandbox->alerts = allocate(sizeof *sandbox->alerts);
     return sandbox->alerts;
-}
-
-void alerts_remember(struct sandbox *sandbox, uint64_t wall_ns, const char *members)
-{
-    struct alert_state *state = state_of(sandbox);
-    struct remembered *oldest = &state->latest[state->count++ % PRECEDING];
-    free(oldest->members);
-    *oldest = (struct remembered){wall_ns, copy_string(members)};
 }
 
 static bool is_allowed_another(struct alert_state *state, const char *cause, uint64_t burst)
@@ -80,10 +76,11 @@ static cJSON *list_preceding(const struct alert_state *state)
                                        "argv", "verdict", "class",  "pid"};
     cJSON *list = must(cJSON_CreateArray());
     for (size_t index = state->count - MIN(state->count, PRECEDING); index < state->count; index++) {
-        const struct remembered *remembered = &state->latest[index % PRECEDING];
-        AUTO_JSON cJSON *whole = record_parse_members(remembered->members);
+        struct action action;
+        action_unpack(state->latest[index % PRECEDING].bytes, &action);
+        AUTO_JSON cJSON *whole = record_quote_action(&action);
         cJSON *brief = json_object();
-        set_time(brief, remembered->wall_ns);
+        set_time(brief, action_wall_ns(&action));
         for (size_t key = 0; key < ARRAY_LENGTH(kept); key++)
             json_copy_member(brief, whole, kept[key]);
         cJSON_AddItemToArray(list, brief);
@@ -91,27 +88,36 @@ static cJSON *list_preceding(const struct alert_state *state)
     return list;
 }
 
-static char *summarise(const struct sandbox *sandbox, const char *op, const cJSON *event)
+static enum pk_response response_to(const struct action *action)
 {
-    AUTO_FREE char *action = alert_describe_action(event);
-    const char *response = json_string(event, "response", ""),
-               *name = json_string(sandbox->record, "name", NULL);
-    if (text_equal(response, "freeze") && process_is_in_vm())
-        response = "kill";
+    return action->exhaustion.rule ? action->exhaustion.response : action->head.response;
+}
+
+static char *describe_outcome(const struct sandbox *sandbox, enum pk_response response)
+{
+    if (response == PK_RESPONSE_FREEZE && !process_is_in_vm())
+        return format_string("; it is frozen until `picket thaw %s`", sandbox->id);
+    return copy_string(response >= PK_RESPONSE_FREEZE ? "; it is killed" : "");
+}
+
+// `quoted` is the action as the alert shows it.
+static char *summarise(const struct sandbox *sandbox, enum alert kind, const struct action *action,
+                       const cJSON *quoted)
+{
+    const char *name = json_string(sandbox->record, "name", NULL);
     AUTO_FREE char *subject = name ? format_string("%s (%s)", sandbox->id, name) : copy_string(sandbox->id);
-    AUTO_FREE char *outcome = text_equal(response, "freeze")
-                                  ? format_string("; it is frozen until `picket thaw %s`", sandbox->id)
-                                  : copy_string(text_equal(response, "kill") ? "; it is killed" : "");
-    if (text_equal(op, "approval") && process_is_in_vm())
-        return format_string("sandbox %s asks to %s, which cannot be approved under --vm", subject, action);
-    if (text_equal(op, "approval"))
-        return format_string("sandbox %s asks to %s; to allow it once: picket approve %s", subject, action,
-                             json_string(event, "approval", ""));
-    if (text_equal(op, "retries"))
-        return format_string("retry storm: sandbox %s was denied %s %lld times%s", subject, action,
-                             json_count(event, "attempts", 0), outcome);
-    return format_string("tripwire \"%s\": sandbox %s tried to %s%s", json_string(event, "tripwire", ""),
-                         subject, action, outcome);
+    AUTO_FREE char *attempt = alert_describe_action(quoted);
+    AUTO_FREE char *outcome = describe_outcome(sandbox, response_to(action));
+    if (kind == ALERT_APPROVAL && process_is_in_vm())
+        return format_string("sandbox %s asks to %s, which cannot be approved under --vm", subject, attempt);
+    if (kind == ALERT_APPROVAL)
+        return format_string("sandbox %s asks to %s; to allow it once: picket approve %s", subject, attempt,
+                             action->strings[ACTION_APPROVAL]);
+    if (kind == ALERT_RETRIES)
+        return format_string("retry storm: sandbox %s was denied %s %" PRIu64 " times%s", subject, attempt,
+                             action->exhaustion.attempts, outcome);
+    return format_string("tripwire \"%s\": sandbox %s tried to %s%s", json_string(quoted, "tripwire", ""),
+                         subject, attempt, outcome);
 }
 
 // The launcher shows it on the terminal, once it has looked at the log.
@@ -122,11 +128,11 @@ static void wake_launcher(const struct sandbox *sandbox)
         pidfd_send_signal(sandbox->launcher, WAKE_SIGNAL, &information, 0);
 }
 
-static cJSON *new_alert(const struct sandbox *sandbox, const char *op, const char *summary)
+static cJSON *new_alert(const struct sandbox *sandbox, enum alert kind, const char *summary)
 {
     cJSON *alert = json_object();
     json_set_string(alert, "type", "alert");
-    json_set_string(alert, "op", op);
+    json_set_string(alert, "op", alert_ops[kind]);
     json_set_count(alert, "number", (long long)sinks_next_number());
     json_set(alert, "summary", cJSON_CreateString(summary));
     const cJSON *labels = sandbox ? json_member(sandbox->record, "labels") : NULL;
@@ -139,11 +145,20 @@ static cJSON *new_alert(const struct sandbox *sandbox, const char *op, const cha
 // With no sandbox, it is the host's.
 static void publish(const struct sandbox *sandbox, uint64_t wall_ns, const cJSON *alert)
 {
-    AUTO_FREE char *text = record_print_members(alert);
-    size_t start = picketd.log.waiting.length;
-    log_writer_add(&picketd.log, (struct log_entry){wall_ns, sandbox ? sandbox->id : HOST_ID,
-                                                    sandbox ? sandbox->owner : 0, text, 1, true});
-    AUTO_JSON cJSON *record = cJSON_Parse(picketd.log.waiting.bytes + start);
+    AUTO_FREE char *members = record_print_members(alert);
+    struct log_entry entry = {
+        wall_ns, sandbox ? sandbox->id : HOST_ID, sandbox ? sandbox->owner : 0, members, 1, true};
+    log_writer_add(&picketd.log, entry);
+
+    // The log's members in the log's order, so that a delivery from there sends the same bytes.
+    AUTO_JSON cJSON *record = json_object();
+    json_set_count(record, "v", 1);
+    set_time(record, wall_ns);
+    json_set(record, "host", cJSON_Parse(picketd.log.host.bytes));
+    json_set_string(record, "sandbox", entry.sandbox);
+    json_set_count(record, "owner", entry.owner);
+    for (const cJSON *member = alert->child; member; member = member->next)
+        json_copy_member(record, alert, member->string);
     sinks_offer(record);
     if (sandbox)
         wake_launcher(sandbox);
@@ -155,36 +170,55 @@ void alerts_raise_lapse(const struct sandbox *sandbox, const char *cause)
                                   ? format_string("%s; sandbox %s is killed", cause, sandbox->id)
                                   : format_string("%s; sandbox %s is frozen until `picket thaw %s`", cause,
                                                   sandbox->id, sandbox->id);
-    AUTO_JSON cJSON *alert = new_alert(sandbox, "enforcement", summary);
+    AUTO_JSON cJSON *alert = new_alert(sandbox, ALERT_ENFORCEMENT, summary);
     publish(sandbox, clock_to_wall(clock_since_boot()), alert);
 }
 
 void alerts_raise_for_host(const char *summary)
 {
     say("%s", summary);
-    AUTO_JSON cJSON *alert = new_alert(NULL, "enforcement", summary);
+    AUTO_JSON cJSON *alert = new_alert(NULL, ALERT_ENFORCEMENT, summary);
     publish(NULL, clock_to_wall(clock_since_boot()), alert);
 }
 
-void alerts_raise(struct sandbox *sandbox, const char *op, uint64_t wall_ns, const char *members)
+static void raise_for(struct sandbox *sandbox, enum alert kind, const struct action *action)
 {
-    AUTO_JSON cJSON *event = record_parse_members(members);
-    bool is_approval = text_equal(op, "approval");
-    AUTO_FREE char *cause = format_string("%s %s", is_approval ? op : json_string(event, "rule", ""),
-                                          json_string(event, "response", ""));
+    bool is_approval = kind == ALERT_APPROVAL;
+    AUTO_FREE char *rule = kind == ALERT_RETRIES ? copy_string(action->exhaustion.rule) : action_rule(action);
+    AUTO_FREE char *cause = format_string("%s %d", is_approval ? alert_ops[kind] : rule, response_to(action));
     // What a user's own policy asks that user is nothing of the host's.
-    bool is_own_test =
-        sandbox->is_probe && is_approval && !text_starts_with(json_string(event, "rule", ""), "ceiling:");
+    bool is_own_test = sandbox->is_probe && is_approval && !text_starts_with(rule, "ceiling:");
     if (sandbox->is_silent || is_own_test ||
         !is_allowed_another(state_of(sandbox), cause, is_approval ? APPROVAL_BURST : BURST))
         return;
 
-    AUTO_FREE char *summary = summarise(sandbox, op, event);
-    AUTO_JSON cJSON *alert = new_alert(sandbox, op, summary);
-    json_set(alert, "event", TAKE(event));
+    cJSON *quoted = record_quote_action(action);
+    AUTO_FREE char *summary = summarise(sandbox, kind, action, quoted);
+    AUTO_JSON cJSON *alert = new_alert(sandbox, kind, summary);
+    json_set(alert, "event", quoted);
     json_set(alert, "preceding", list_preceding(sandbox->alerts));
-    publish(sandbox, wall_ns, alert);
+    publish(sandbox, action_wall_ns(action), alert);
 }
+
+static void on_action(struct sandbox *sandbox, const struct action *action, uint64_t count)
+{
+    if (!sandbox)
+        return;
+    if (action->exhaustion.rule)
+        raise_for(sandbox, ALERT_RETRIES, action);
+    if (action->flags & ACTION_REPEATED)
+        return;
+    if (action->flags & ACTION_NEW_REQUEST)
+        raise_for(sandbox, ALERT_APPROVAL, action);
+    if (action->head.response)
+        raise_for(sandbox, ALERT_TRIPWIRE, action);
+    struct alert_state *state = state_of(sandbox);
+    struct buffer *oldest = &state->latest[state->count++ % PRECEDING];
+    oldest->length = 0;
+    action_pack(oldest, action);
+}
+
+const struct observer alerts_observer = {.on_action = on_action};
 
 void alerts_forget(struct sandbox *sandbox)
 {
@@ -192,7 +226,7 @@ void alerts_forget(struct sandbox *sandbox)
     if (!state)
         return;
     for (size_t index = 0; index < PRECEDING; index++)
-        free(state->latest[index].members);
+        buffer_free(&state->latest[index]);
     vector_each(allowance, &state->allowances)
         free(allowance->cause);
     free(state->allowances.items);

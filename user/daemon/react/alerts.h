@@ -1,12 +1,11 @@
-// Raises alerts: for a tripwire, a retry storm, or a request for approval.
+// Raises alerts: for a tripwire, a retry storm, a request for approval, or a lapse of enforcement.
 #pragma once
 
-#include "daemon/state/daemon.h"
+#include "daemon/record/journal.h"
 
-// Keeps a sandbox's latest actions, to go with its next alert. `members` are as the log gets them.
-void alerts_remember(struct sandbox *sandbox, uint64_t wall_ns, const char *members);
-// `op` is "tripwire", "retries" or "approval". A sandbox cannot raise them without limit.
-void alerts_raise(struct sandbox *sandbox, const char *op, uint64_t wall_ns, const char *members);
+// A sandbox cannot raise alerts without limit.
+extern const struct observer alerts_observer;
+
 // The sandbox ran unjudged, or may yet, and is being frozen.
 void alerts_raise_lapse(const struct sandbox *sandbox, const char *cause);
 // About enforcement too, but of no live sandbox.

@@ -7,9 +7,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/state/registry.h"
-#include "event/vocabulary.h"
 
 // Past this, the oldest request is dropped; trying the command again files it anew.
 #define MAX_REQUESTS 64
@@ -53,28 +53,30 @@ static cJSON *public_part(const cJSON *approval)
     return copy;
 }
 
-static cJSON *file_request(struct sandbox *sandbox, const struct decoded_event *event, uint64_t key)
+static void set_text(cJSON *object, const char *key, const struct action *action, enum pk_text which)
 {
-    const struct pk_event *head = &event->head;
+    AUTO_FREE char *text = must(strndup(action->text[which], action->head.text_length[which]));
+    json_set_string(object, key, text);
+}
+
+static cJSON *file_request(struct sandbox *sandbox, const struct action *action, uint64_t key)
+{
     char id[ID_LENGTH + 1], requested[TIMESTAMP_BYTES];
     registry_spell_id(registry_new_serial(), id);
-    timestamp_format(clock_to_wall(head->time_ns), requested);
-    AUTO_FREE char *rule = rule_name(head, event->rule_name, head->rule_name_length);
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_format(&text,
-                  "{\"approval\":\"%s\",\"key\":\"%" PRIx64
-                  "\",\"state\":\"pending\",\"requested\":\"%s\",\"target\":",
-                  id, key, requested);
-    text_add_json(&text, event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
-    buffer_add_string(&text, ",\"cwd\":");
-    text_add_json(&text, event->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
-    buffer_add_string(&text, ",\"argv\":");
+    timestamp_format(action_wall_ns(action), requested);
+    AUTO_FREE char *rule = action_rule(action), *spelt_key = format_string("%" PRIx64, key);
     // Whoever approves must see all of it. The log's copy is redacted.
-    record_add_argv(&text, event, false);
-    record_add_string(&text, "rule", rule);
-    buffer_add_byte(&text, '}');
-
-    cJSON *requests = requests_of(sandbox), *approval = must(cJSON_Parse(text.bytes));
+    AUTO_STRINGS strings argv = {0};
+    action_list_argv(action, &argv);
+    cJSON *requests = requests_of(sandbox), *approval = json_object();
+    json_set_string(approval, "approval", id);
+    json_set_string(approval, "key", spelt_key);
+    json_set_string(approval, "state", "pending");
+    json_set_string(approval, "requested", requested);
+    set_text(approval, "target", action, PK_TEXT_TARGET);
+    set_text(approval, "cwd", action, PK_TEXT_OTHER);
+    json_set_strings(approval, "argv", argv.items, argv.count);
+    json_set_string(approval, "rule", rule);
     if (cJSON_GetArraySize(requests) >= MAX_REQUESTS) {
         take_back(requests->child);
         cJSON_DeleteItemFromArray(requests, 0);
@@ -83,28 +85,44 @@ static cJSON *file_request(struct sandbox *sandbox, const struct decoded_event *
     return approval;
 }
 
-cJSON *approvals_observe(struct sandbox *sandbox, const struct decoded_event *event, struct buffer *members)
+static uint64_t key_in(const struct action *action)
 {
-    const struct pk_event *head = &event->head;
-    bool was_used = head->flags & PK_EVENT_APPROVED;
     uint64_t key;
-    memcpy(&key, head->detail, sizeof key);
-    if (!was_used && !(head->class == PK_APPROVAL_REQUIRED && pk_is_denial(head) && key))
-        return NULL;
+    memcpy(&key, action->head.detail, sizeof key);
+    return key;
+}
 
-    cJSON *approval = find_by_key(sandbox, key, was_used ? "approved" : "pending");
+static void annotate(struct sandbox *sandbox, struct action *action, uint64_t count)
+{
+    const struct pk_event *head = &action->head;
+    bool was_used = head->flags & PK_EVENT_APPROVED;
+    bool asks = head->class == PK_APPROVAL_REQUIRED && pk_is_denial(head) && key_in(action);
+    if (!(was_used || asks) || action->flags & ACTION_REPEATED)
+        return;
+
+    cJSON *approval = find_by_key(sandbox, key_in(action), was_used ? "approved" : "pending");
     bool is_new = !approval && !was_used;
-    if (is_new)
-        approval = file_request(sandbox, event, key);
+    if (is_new) {
+        approval = file_request(sandbox, action, key_in(action));
+        action->flags |= ACTION_NEW_REQUEST;
+    }
     if (!approval)
-        return NULL;
+        return;
     if (was_used)
         json_set_string(approval, "state", "used");
     if (is_new || was_used)
         registry_save(sandbox);
-    record_add_string(members, "approval", json_string(approval, "approval", ""));
-    return is_new ? public_part(approval) : NULL;
+    action->strings[ACTION_APPROVAL] = json_string(approval, "approval", "");
 }
+
+static void on_action(struct sandbox *sandbox, const struct action *action, uint64_t count)
+{
+    if (action->flags & ACTION_NEW_REQUEST && !(action->flags & ACTION_REPEATED))
+        note_add(sandbox->id, sandbox->owner, NOTE_REQUEST,
+                 public_part(find_by_key(sandbox, key_in(action), "pending")));
+}
+
+const struct observer approvals_observer = {.annotate = annotate, .on_action = on_action};
 
 void approvals_revoke(const struct sandbox *sandbox)
 {
@@ -115,7 +133,7 @@ void approvals_revoke(const struct sandbox *sandbox)
 
 int request_approvals(struct request *request)
 {
-    journal_drain();
+    ring_drain();
     cJSON *listing = json_set(request->reply.body, "approvals", cJSON_CreateArray());
     each_sandbox(sandbox) {
         const cJSON *approval, *requests = json_member(sandbox->record, "approvals");
@@ -146,7 +164,7 @@ static int approve(const struct request *request, struct sandbox *sandbox, cJSON
 {
     AUTO_JSON cJSON *pending = must(cJSON_Duplicate(approval, true));
     set_answer(request, approval, "approved");
-    int result = journal_commit_change(sandbox, "approval", "approve", public_part(approval));
+    int result = note_commit_change(sandbox, NOTE_APPROVE, public_part(approval));
     if (result < 0) {
         cJSON_ReplaceItemViaPointer(requests_of(sandbox), approval, TAKE(pending));
         return result;
@@ -162,7 +180,7 @@ static int reject(const struct request *request, struct sandbox *sandbox, cJSON 
 {
     take_back(approval);
     set_answer(request, approval, "rejected");
-    journal_announce(sandbox, "approval", "reject", public_part(approval));
+    note_announce(sandbox, NOTE_REJECT, public_part(approval));
     return registry_save(sandbox);
 }
 
@@ -178,7 +196,7 @@ static int answer(struct request *request, struct sandbox *sandbox, cJSON *appro
 
 int request_answer(struct request *request)
 {
-    journal_drain();
+    ring_drain();
     const char *id = json_string(request->message.body, "approval", "");
     each_sandbox(sandbox) {
         cJSON *approval, *requests = json_member(sandbox->record, "approvals");

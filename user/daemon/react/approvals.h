@@ -1,12 +1,11 @@
 // Requests that `requires-approval` files, and their answers.
 #pragma once
 
-#include "daemon/state/daemon.h"
-#include "event/record.h"
+#include "daemon/record/journal.h"
 
-// Files a request for a denied exec, or marks one used, and adds its id to the event's members.
-// Returns a new request's particulars for the log, or NULL.
-cJSON *approvals_observe(struct sandbox *sandbox, const struct decoded_event *event, struct buffer *members);
+// Files a request for a denied exec, or marks one used, and names it in the action.
+extern const struct observer approvals_observer;
+
 // Takes back what was approved and never run.
 void approvals_revoke(const struct sandbox *sandbox);
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "daemon/react/helper.h"
+#include "daemon/react/lookups.h"
 #include "daemon/state/registry.h"
 #include "host/cgroup.h"
 #include "host/process.h"
@@ -93,7 +94,7 @@ static int make_pair(struct sandbox *sandbox, size_t index, int family)
 
 int dns_open(struct sandbox *sandbox, pid_t member)
 {
-    sandbox->dns_member = member;
+    sandbox->dns_process = member;
     sandbox->dns_namespace = process_namespace(member ? member : getpid(), "net");
     int home = -1;
     TRY(process_enter_network(member ? member : getpid(), &home));
@@ -109,15 +110,15 @@ int dns_open(struct sandbox *sandbox, pid_t member)
 void dns_follow(struct sandbox *sandbox)
 {
     if (!sandbox->is_attached ||
-        (sandbox->dns_member && process_namespace(sandbox->dns_member, "net") == sandbox->dns_namespace))
+        (sandbox->dns_process && process_namespace(sandbox->dns_process, "net") == sandbox->dns_namespace))
         return;
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-    sandbox->dns_member = cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
-    uint32_t namespace = sandbox->dns_member ? process_namespace(sandbox->dns_member, "net") : 0;
+    sandbox->dns_process = cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
+    uint32_t namespace = sandbox->dns_process ? process_namespace(sandbox->dns_process, "net") : 0;
     if (!namespace || namespace == sandbox->dns_namespace)
         return;
     dns_close(sandbox);
-    if (dns_open(sandbox, sandbox->dns_member) < 0)
+    if (dns_open(sandbox, sandbox->dns_process) < 0)
         say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
 }
 

@@ -12,7 +12,8 @@
 #include "daemon/react/metrics.h"
 #include "daemon/react/rollout.h"
 #include "daemon/react/watchdog.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/state/proof.h"
 #include "log/outbox.h"
 
@@ -24,19 +25,18 @@ static void log_acceptance(const cJSON *state)
 {
     cJSON *members = must(cJSON_Duplicate(state, true));
     cJSON_DeleteItemFromObjectCaseSensitive(members, "v");
-    journal_note(FLEET_ID, 0, "fleet", "accept", members);
+    note_add(FLEET_ID, 0, NOTE_ACCEPT, members);
     journal_flush();
 }
 
-static struct subscriber subscriber = {&picketd.settings.fleet, FLEET_DIRECTORY, journal_drain,
-                                       log_acceptance};
+static struct subscriber subscriber = {&picketd.settings.fleet, FLEET_DIRECTORY, ring_drain, log_acceptance};
 
 static void log_refusal(void)
 {
     cJSON *members = json_object();
     json_set_string(members, "reason", subscriber.refusal);
     json_set_string(members, "sha256", subscriber.refused_hash);
-    journal_note(FLEET_ID, 0, "fleet", "refuse", members);
+    note_add(FLEET_ID, 0, NOTE_REFUSE, members);
     say("the fleet's bundle was refused, and the last good one stays: %s", subscriber.refusal);
 }
 

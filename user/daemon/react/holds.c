@@ -14,9 +14,8 @@
 #include "base/text.h"
 #include "control/review_protocol.h"
 #include "daemon/react/displaced.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/verdicts.h"
 #include "daemon/state/registry.h"
-#include "event/vocabulary.h"
 #include "host/process.h"
 
 #define REVIEWERS_PER_SANDBOX 4
@@ -26,8 +25,8 @@
 struct hold {
     uint64_t serial, key;
     cJSON *job;
-    char *allowed, *denied; // The members of its record, either way.
-    pid_t reviewer;         // 0 while it waits for one.
+    struct buffer action; // Packed.
+    pid_t reviewer;       // 0 while it waits for one.
     struct event *readable;
     pid_t stopped; // The caller, if the kernel had to stop it.
 };
@@ -52,28 +51,31 @@ static void forget(struct hold *hold)
             holds.items[kept++] = *other;
     holds.count = kept;
     cJSON_Delete(hold->job);
-    free(hold->allowed);
-    free(hold->denied);
+    buffer_free(&hold->action);
     free(hold);
 }
 
-// The kernel then denies the call and logs it.
-static void cut_short(uint64_t key, pid_t stopped)
+static void deny(uint64_t key, pid_t stopped)
 {
-    bpf_map_update_elem(picketd.kernel.maps[MAP_HOLDS], &key, &(struct pk_hold){.is_announced = true},
-                        BPF_EXIST);
+    review_cut_short(picketd.kernel.maps[MAP_HOLDS], key);
     if (stopped > 0)
         kill(stopped, SIGCONT);
 }
 
+// `reason` is NULL if the call passed.
 static void log_decision(struct sandbox *sandbox, const struct hold *hold, const char *reason)
 {
-    AUTO_BUFFER struct buffer members = {0};
-    buffer_format(&members, "%s,\"review\":\"%s\"", reason ? hold->denied : hold->allowed,
-                  reason ? "refused" : "passed");
-    if (reason)
-        record_add_string(&members, "reason", reason);
-    journal_claim(sandbox, members.bytes, reason);
+    struct action action;
+    action_unpack(hold->action.bytes, &action);
+    action.head.flags &= ~(PK_EVENT_HELD | PK_EVENT_NEEDS_REVIEW);
+    action.flags |= ACTION_REVIEWED;
+    action.strings[ACTION_REASON] = reason;
+    if (!reason)
+        action.head.class = PK_ALLOWED;
+    // As for any other open, an allowed one is on record as a write.
+    if (!reason && action.head.op == PK_OP_CREATE)
+        action.head.op = PK_OP_WRITE;
+    verdicts_add(sandbox, &action);
     journal_flush();
 }
 
@@ -86,7 +88,7 @@ static void end_review(struct hold *hold, int channel)
     TEMP_FAILURE_RETRY(waitpid(hold->reviewer, &status, 0));
     struct sandbox *sandbox = registry_by_serial(hold->serial);
     if (status != 0) {
-        cut_short(hold->key, hold->stopped);
+        deny(hold->key, hold->stopped);
         if (sandbox)
             log_decision(sandbox, hold, REVIEW_PROGRAM " failed");
     }
@@ -173,7 +175,7 @@ static void start_waiting(void)
         }
         const struct sandbox *sandbox = registry_by_serial(hold->serial);
         if (!sandbox || !is_still_held(hold->key) || start_reviewer(sandbox, hold) < 0) {
-            cut_short(hold->key, hold->stopped);
+            deny(hold->key, hold->stopped);
             forget(hold);
         }
     }
@@ -185,9 +187,9 @@ static void add_text(cJSON *job, const char *key, const char *bytes, size_t leng
     json_set_string(job, key, text);
 }
 
-static cJSON *describe_job(const struct decoded_event *event)
+static cJSON *describe_job(const struct action *action)
 {
-    const struct pk_event *head = &event->head;
+    const struct pk_event *head = &action->head;
     cJSON *job = json_object();
     AUTO_FREE char *key = format_string("%" PRIx64, (uint64_t)head->hold_key);
     json_set_string(job, "key", key);
@@ -198,41 +200,26 @@ static cJSON *describe_job(const struct decoded_event *event)
     json_set_count(job, "kind", head->kind);
     json_set_count(job, "targetFormat", head->held.target_format);
     json_set_count(job, "toFormat", head->held.other_format);
-    add_text(job, "target", event->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
-    add_text(job, "to", event->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
-    add_text(job, "rule", event->rule_name, head->rule_name_length);
+    add_text(job, "target", action->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
+    add_text(job, "to", action->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
+    add_text(job, "rule", action->rule_name, head->rule_name_length);
     add_text(job, "program", head->chain[0], sizeof head->chain[0]);
     return job;
 }
 
-// Returns a string to free.
-static char *describe_outcome(struct decoded_event event, enum pk_class class)
+static void on_held(const struct action *action)
 {
-    struct buffer members = {0};
-    event.head.class = class;
-    event.head.flags &= ~(PK_EVENT_HELD | PK_EVENT_NEEDS_REVIEW);
-    // As for any other open, an allowed one is on record as a write.
-    if (class == PK_ALLOWED && event.head.op == PK_OP_CREATE)
-        event.head.op = PK_OP_WRITE;
-    record_add_event(&members, &event);
-    return buffer_take(&members);
-}
-
-void holds_observe(const struct decoded_event *event)
-{
-    const struct pk_event *head = &event->head;
+    const struct pk_event *head = &action->head;
     pid_t stopped = head->held.is_stopped ? (pid_t)head->pid : 0;
     if (count_holds(head->sandbox_serial, false) >= HOLDS_PER_SANDBOX) {
-        cut_short(head->hold_key, stopped);
+        deny(head->hold_key, stopped);
         return;
     }
     struct hold *hold = allocate(sizeof *hold);
-    *hold = (struct hold){head->sandbox_serial,
-                          head->hold_key,
-                          describe_job(event),
-                          describe_outcome(*event, PK_ALLOWED),
-                          describe_outcome(*event, head->class),
-                          .stopped = stopped};
+    *hold = (struct hold){head->sandbox_serial, head->hold_key, describe_job(action), .stopped = stopped};
+    action_pack(&hold->action, action);
     vector_push(&holds, hold);
     start_waiting();
 }
+
+const struct observer holds_observer = {.on_held = on_held};

@@ -1,8 +1,6 @@
 // Calls that the kernel holds for review. Each is handed to a picket-review, whose decisions are logged.
 #pragma once
 
-#include "daemon/state/daemon.h"
-#include "event/record.h"
+#include "daemon/record/journal.h"
 
-// For an event with PK_EVENT_HELD.
-void holds_observe(const struct decoded_event *event);
+extern const struct observer holds_observer;

@@ -1,24 +1,24 @@
 #include "daemon/react/lifecycle.h"
 
-#include <malloc.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "daemon/react/alerts.h"
 #include "daemon/react/approvals.h"
-#include "daemon/react/cutoff.h"
 #include "daemon/react/dns.h"
-#include "daemon/react/response.h"
-#include "daemon/react/watch.h"
-#include "daemon/record/journal.h"
-#include "daemon/serve/server.h"
-#include "daemon/state/generations.h"
+#include "daemon/react/limit_watch.h"
+#include "daemon/record/harvest.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
+#include "daemon/state/ceilings.h"
 #include "daemon/state/limits.h"
 #include "daemon/state/names.h"
 #include "daemon/state/placement.h"
 #include "daemon/state/registry.h"
+#include "daemon/state/retirement.h"
 #include "host/cgroup.h"
 #include "host/process.h"
 
@@ -27,19 +27,18 @@
 #define DETACH_GRACE_NS (50 * NS_PER_MS)
 #define MAX_DRAIN_ATTEMPTS 250
 
-// Whether any sandbox has been live since the last tidying up.
-static bool has_been_busy = true;
 static strings unlogged_ends;
+static void (*announce_end)(const struct sandbox *sandbox);
+
+void lifecycle_on_end(void (*announce)(const struct sandbox *sandbox))
+{
+    announce_end = announce;
+}
 
 static void wake_after(struct sandbox *sandbox, uint64_t ns)
 {
     struct timeval delay = timeval_of(ns);
     event_add(sandbox->timer, &delay);
-}
-
-bool lifecycle_has_expired(const struct sandbox *sandbox)
-{
-    return sandbox->shared->expires_ns && clock_since_boot() >= sandbox->shared->expires_ns;
 }
 
 void lifecycle_delete_record(const char *id)
@@ -62,11 +61,11 @@ void lifecycle_release(struct sandbox *sandbox)
         dns_close(sandbox);
         names_forget(sandbox);
         approvals_revoke(sandbox);
-        generations_retire(shared->generation, sandbox->owner, sandbox->table_bytes);
+        retirement_add(shared->generation, sandbox->owner, sandbox->table_bytes);
         kernel_release(&picketd.kernel, shared);
         ceilings_retire(ceilings_in_force(sandbox));
     }
-    watch_forget(sandbox);
+    alerts_forget(sandbox);
     lifecycle_delete_record(sandbox->id);
     registry_remove(sandbox);
 }
@@ -88,8 +87,8 @@ static void log_end(struct sandbox *sandbox)
     json_copy_member(members, sandbox->record, "name");
     json_copy_member(members, sandbox->record, "status");
     json_set_count(members, "denials", (long long)sandbox->shared->denials);
-    journal_settle(sandbox, true);
-    journal_announce(sandbox, "sandbox", "end", members);
+    harvest_settle(sandbox, true);
+    note_announce(sandbox, NOTE_END, members);
     if (log_writer_find_chain(&picketd.log, sandbox->id))
         save_unlogged_end(sandbox);
 }
@@ -100,13 +99,13 @@ void lifecycle_abandon(struct sandbox *sandbox)
         json_set_string(sandbox->record, "endReason", "failed");
         registry_save(sandbox);
         kernel_unconfine(&picketd.kernel, sandbox->shared);
-        journal_drain();
+        ring_drain();
         log_end(sandbox);
     }
     lifecycle_release(sandbox);
 }
 
-static void forget_logged_ends(void)
+void lifecycle_forget_logged_ends(void)
 {
     if (picketd.log.insisted.count)
         return;
@@ -139,15 +138,15 @@ static void continue_ending(struct sandbox *sandbox)
         retry_ending(sandbox);
         return;
     }
-    journal_drain();
+    ring_drain();
     // An event that another sandbox's hook is still writing holds up those behind it.
     if (sandbox->shared->queued_bytes > 0 && sandbox->drain_attempts++ < MAX_DRAIN_ATTEMPTS) {
         wake_after(sandbox, RETRY_NS);
         return;
     }
     log_end(sandbox);
-    response_lift(sandbox);
-    server_announce_end(sandbox);
+    sandbox_untrip(sandbox);
+    announce_end(sandbox);
     lifecycle_release(sandbox);
 }
 
@@ -156,9 +155,9 @@ void lifecycle_end(struct sandbox *sandbox, const char *reason)
     if (sandbox->is_ending)
         return;
     sandbox->is_ending = true;
-    bool ran_out = lifecycle_has_expired(sandbox) && !lets_go(reason);
+    bool ran_out = sandbox_has_expired(sandbox) && !lets_go(reason);
     // The command may have exited on the kernel's denials, before it could be killed.
-    bool was_killed = response_is_kill(sandbox) && !sandbox->is_attached;
+    bool was_killed = sandbox_is_killed(sandbox) && !sandbox->is_attached;
     if (limits_check(sandbox) && text_equal(reason, "exited"))
         reason = "limit";
     json_set_string(sandbox->record, "endReason", was_killed ? "tripwire" : ran_out ? "expired" : reason);
@@ -182,7 +181,7 @@ static void expire(struct sandbox *sandbox)
         return;
     }
     if (!json_is_true(sandbox->record, "expired"))
-        journal_announce(sandbox, "sandbox", "expire", json_object());
+        note_announce(sandbox, NOTE_EXPIRE, json_object());
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     if (cgroup >= 0)
         cgroup_kill(cgroup);
@@ -254,7 +253,7 @@ static void watch_forks(struct sandbox *sandbox)
 
 void lifecycle_watch(struct sandbox *sandbox)
 {
-    has_been_busy = true;
+    picketd.has_been_busy = true;
     sandbox->timer = must(evtimer_new(picketd.loop, on_timer, sandbox));
     lifecycle_schedule(sandbox);
     if (sandbox->is_attached)
@@ -273,57 +272,19 @@ void lifecycle_watch(struct sandbox *sandbox)
     event_add(sandbox->launcher_gone, is_alive ? NULL : &(struct timeval){0});
 }
 
-// The kernel stopped honouring these by itself, on time. This only tells the log.
-static void note_expired_grants(struct sandbox *sandbox)
+void lifecycle_check(struct sandbox *sandbox)
 {
-    cJSON *grants = json_member(sandbox->record, "grants");
-    for (cJSON *grant = grants ? grants->child : NULL, *next; grant; grant = next) {
-        next = grant->next;
-        if ((uint64_t)json_count(grant, "untilMs", 0) * NS_PER_MS > clock_since_boot())
-            continue;
-        journal_announce(sandbox, "sandbox", "grant-end", cJSON_DetachItemViaPointer(grants, grant));
-        registry_save(sandbox);
+    AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
+    if (cgroup == -ESTALE) {
+        lifecycle_end(sandbox, "cgroup-removed");
+        return;
     }
-}
-
-// The caches' entries do not say whose they are, so they can go only when all are stale.
-static void tidy_up(void)
-{
-    kernel_empty_caches(&picketd.kernel);
-    malloc_trim(0);
-    has_been_busy = false;
-}
-
-void lifecycle_sweep(void)
-{
-    bool is_idle = true;
-    journal_drain();
-    each_sandbox(sandbox) {
-        is_idle = false;
-        if (sandbox->is_ending)
-            continue;
-        if (sandbox->shared->tripped)
-            response_schedule();
-        journal_harvest(sandbox);
-        note_expired_grants(sandbox);
-        dns_follow(sandbox);
-        names_follow_hosts_file(sandbox);
-        AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
-        // Its manager may have written its own limits again.
-        if (cgroup >= 0 && cJSON_GetArraySize(json_member(sandbox->record, "cgroupSettings")))
-            limits_apply(sandbox, sandbox->record);
-        if (cgroup == -ESTALE)
-            lifecycle_end(sandbox, "cgroup-removed");
-        else if (limits_need_polling(sandbox) && end_if_at_limit(sandbox))
-            continue;
-        else if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
-            expire(sandbox); // The timer does not count time spent suspended.
-    }
-    cutoff_follow();
-    journal_flush();
-    forget_logged_ends();
-    placement_follow();
-    generations_withdraw_due();
-    if (is_idle && has_been_busy)
-        tidy_up();
+    // Its manager may have written its own limits again.
+    if (cgroup >= 0 && cJSON_GetArraySize(json_member(sandbox->record, "cgroupSettings")))
+        limits_apply(sandbox, sandbox->record);
+    if (limits_need_polling(sandbox) && end_if_at_limit(sandbox))
+        return;
+    // The timer does not count time spent suspended.
+    if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
+        expire(sandbox);
 }

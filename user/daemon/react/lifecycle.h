@@ -3,11 +3,12 @@
 
 #include "daemon/state/daemon.h"
 
+// Before any sandbox can end: what to call with each, just before it is freed.
+void lifecycle_on_end(void (*announce)(const struct sandbox *sandbox));
 // Starts watching its launcher and its expiry.
 void lifecycle_watch(struct sandbox *sandbox);
 // After its expiry has changed.
 void lifecycle_schedule(struct sandbox *sandbox);
-bool lifecycle_has_expired(const struct sandbox *sandbox);
 // Ends it: kills its processes unless the reason is "detached", logs, and frees everything.
 // That may finish later or before this returns, so the pointer must not be used again.
 void lifecycle_end(struct sandbox *sandbox, const char *reason);
@@ -17,5 +18,7 @@ void lifecycle_abandon(struct sandbox *sandbox);
 void lifecycle_release(struct sandbox *sandbox);
 // Waits until the log has the sandbox's end. Until then, the saved record has that for the next daemon.
 void lifecycle_delete_record(const char *id);
-// The regular round: harvests, and notices cgroups that are gone.
-void lifecycle_sweep(void);
+// Deletes those that no longer have to wait.
+void lifecycle_forget_logged_ends(void);
+// For what no timer or descriptor announces. It may end the sandbox.
+void lifecycle_check(struct sandbox *sandbox);

@@ -1,12 +1,13 @@
-// Noticing that a sandbox has reached a limit, from the counters that the kernel keeps.
+#include "daemon/react/limit_watch.h"
+
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/state/headroom.h"
-#include "daemon/state/limits.h"
 #include "daemon/state/registry.h"
 #include "daemon/state/scratch.h"
 #include "event/vocabulary.h"
@@ -115,8 +116,8 @@ void limits_log(struct sandbox *sandbox, const char *key, const char *amount, co
     json_set_string(members, "class", class_name(PK_LIMIT_REACHED));
     json_set_string(members, "rule", rule);
     json_set_string(members, "limit", key);
-    journal_drain();
-    journal_announce(sandbox, "sandbox", "limit", members);
+    ring_drain();
+    note_announce(sandbox, NOTE_LIMIT, members);
 }
 
 static bool check(struct sandbox *sandbox, int cgroup, enum limit limit)

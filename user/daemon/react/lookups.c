@@ -1,4 +1,5 @@
-// Decides which names a sandbox may look up, and puts the answers in force.
+#include "daemon/react/lookups.h"
+
 #include <bpf/bpf.h>
 #include <sodium.h>
 #include <sys/param.h>
@@ -6,10 +7,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "daemon/react/dns.h"
-#include "daemon/react/lifecycle.h"
 #include "daemon/react/routine_names.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/verdicts.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/names.h"
 #include "daemon/state/registry.h"
@@ -39,23 +38,19 @@ static char *identify_client(const struct sandbox *sandbox, uint32_t port, struc
 static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *host,
                         const struct verdict *verdict)
 {
-    // The verdict's name for the rule is complete, with any "ceiling:".
-    struct decoded_event event = {
+    struct action action = {
         .head = {.op = PK_OP_RESOLVE,
                  .class = verdict->class,
-                 .rule = PK_RULE_FIRST_LISTED,
                  .response = verdict->response,
-                 .flags = (verdict->audited ? PK_EVENT_AUDIT : 0) | (verdict->quiet ? PK_EVENT_QUIET : 0),
-                 .rule_name_length = (__u16)strlen(verdict->rule_name)},
-        .rule_name = verdict->rule_name,
-    };
-    AUTO_FREE char *exe = identify_client(sandbox, message->client_port, &event.head);
-    const char *texts[PK_TEXT_COUNT] = {"", *host ? host : message->name, host, exe ? exe : ""};
-    for (size_t which = 0; which < PK_TEXT_COUNT; which++) {
-        event.text[which] = texts[which];
-        event.head.text_length[which] = (__u16)strlen(texts[which]);
-    }
-    journal_refusal(sandbox, &event);
+                 .flags = (verdict->audited ? PK_EVENT_AUDIT : 0) | (verdict->quiet ? PK_EVENT_QUIET : 0)}};
+    AUTO_FREE char *exe = identify_client(sandbox, message->client_port, &action.head);
+    // The verdict's name for the rule is complete, with any "ceiling:".
+    action_set_rule(&action, verdict->rule_name);
+    action_set_text(&action, PK_TEXT_TARGET, *host ? host : message->name);
+    action_set_text(&action, PK_TEXT_OTHER, host);
+    action_set_text(&action, PK_TEXT_EXE, exe ? exe : "");
+    sandbox_trip(sandbox, verdict->response);
+    verdicts_add_refusal(sandbox, &action);
 }
 
 // An address for a mocked name that no router forwards: in 240.0.0.0/8, or the discard prefix 100::/64.
@@ -74,7 +69,7 @@ static struct name_verdict judge(const struct sandbox *sandbox, struct rulebook 
 {
     if (sandbox->shared->tripped)
         return (struct name_verdict){verdict_builtin(PK_TRIPWIRE, PK_RULE_TRIPPED)};
-    if (lifecycle_has_expired(sandbox))
+    if (sandbox_has_expired(sandbox))
         return (struct name_verdict){verdict_builtin(PK_EXPIRED, PK_RULE_DURATION)};
     if (!rules.policy || !*host)
         return (struct name_verdict){verdict_builtin(PK_EGRESS_DENIED, PK_RULE_UNJUDGEABLE)};

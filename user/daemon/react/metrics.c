@@ -1,24 +1,17 @@
 #include "daemon/react/metrics.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#include "base/clock.h"
-#include "base/error.h"
 #include "base/locations.h"
-#include "base/text.h"
-#include "daemon/record/journal.h"
-#include "daemon/serve/requests.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/state/registry.h"
 #include "event/vocabulary.h"
 
-#define PEAK_SECONDS 60
-
 // Every label's values are fixed here: nothing that a sandbox chooses can add a series.
-static const char *const loss_causes[] = {"overflow", "restart"};
-static const char *const sandbox_ops[] = {"start", "end", "reload", "grant", "freeze"};
+static const enum note loss_causes[] = {NOTE_OVERFLOW, NOTE_RESTART};
+static const enum note sandbox_ops[] = {NOTE_START, NOTE_END, NOTE_RELOAD, NOTE_GRANT, NOTE_FREEZE};
 
 enum counter {
     DENIED, // This and the next are followed by one for each class.
@@ -39,36 +32,6 @@ struct account {
 
 static VECTOR(struct account) accounts;
 
-static struct {
-    const uint64_t *consumed, *produced; // The kernel's own positions.
-    struct {
-        uint64_t second, bytes;
-    } peaks[PEAK_SECONDS];
-} ring;
-
-int metrics_start(void)
-{
-    size_t page = (size_t)getpagesize();
-    ring.consumed = mmap(NULL, page, PROT_READ, MAP_SHARED, picketd.kernel.maps[MAP_EVENTS], 0);
-    ring.produced = mmap(NULL, page, PROT_READ, MAP_SHARED, picketd.kernel.maps[MAP_EVENTS], (off_t)page);
-    return ring.consumed == MAP_FAILED || ring.produced == MAP_FAILED
-               ? fail_errno("cannot map the ring of events")
-               : 0;
-}
-
-static uint64_t ring_fill(void)
-{
-    return __atomic_load_n(ring.produced, __ATOMIC_ACQUIRE) - *ring.consumed;
-}
-
-void metrics_sample_ring(void)
-{
-    uint64_t second = clock_since_boot() / NS_PER_SECOND, bytes = ring_fill();
-    __auto_type peak = &ring.peaks[second % PEAK_SECONDS];
-    peak->bytes = peak->second == second ? MAX(peak->bytes, bytes) : bytes;
-    peak->second = second;
-}
-
 static uint64_t *waiting_for(uid_t owner)
 {
     vector_each(account, &accounts)
@@ -78,55 +41,42 @@ static uint64_t *waiting_for(uid_t owner)
     return accounts.items[accounts.count - 1].waiting;
 }
 
-// What follows the first `key`, or "". A quote inside a string is escaped, so no name can pass for a key.
-static const char *after(const char *members, const char *key)
+static enum counter counter_of(const struct action *action)
 {
-    const char *found = strstr(members, key);
-    return found ? found + strlen(key) : "";
+    const struct pk_event *head = &action->head;
+    if (head->class == PK_ALLOWED)
+        return ALLOWED;
+    if (head->class == PK_FAULT_INJECTED)
+        return FAULTS;
+    // A user compiles their own rules, and could call a tripwire quiet.
+    if (head->flags & PK_EVENT_QUIET && head->class != PK_TRIPWIRE)
+        return QUIET;
+    return (pk_is_denial(head) ? DENIED : AUDITED) +
+           (action->exhaustion.rule ? PK_RETRY_EXHAUSTED : head->class);
 }
 
-static bool is_word(const char *value, const char *word)
+// Prometheus rules page on these counts, so root's probes stay out.
+static void on_action(struct sandbox *sandbox, const struct action *action, uint64_t count)
 {
-    return text_starts_with(value, word) && value[strlen(word)] == '"';
+    if ((!sandbox || !sandbox->is_silent) && action->head.op != OP_TOOL_RESULT &&
+        action->head.class < PK_CLASS_COUNT)
+        waiting_for(sandbox ? sandbox->owner : 0)[counter_of(action)] += count;
 }
 
-static void count_verdict(uint64_t *counters, const char *verdict, uint64_t count)
-{
-    const char *name = is_word(verdict, "allow") ? NULL : after(verdict, ",\"class\":\"");
-    if (!name) {
-        counters[ALLOWED] += count;
-    } else if (is_word(verdict, "fault")) {
-        counters[FAULTS] += count;
-    } else if (*after(verdict, ",\"quiet\":") && !is_word(name, class_name(PK_TRIPWIRE))) {
-        // A user compiles their own rules, and could call a tripwire quiet.
-        counters[QUIET] += count;
-    } else {
-        for (unsigned each = PK_ALLOWED + 1; each < PK_CLASS_COUNT; each++)
-            if (is_word(name, class_name(each)))
-                counters[(is_word(verdict, "deny") ? DENIED : AUDITED) + each] += count;
-    }
-}
-
-void metrics_count(uid_t owner, const char *members, uint64_t count)
+static void on_note(uid_t owner, enum note note, struct attempts lost)
 {
     uint64_t *counters = waiting_for(owner);
-    const char *type = after(members, "\"type\":\""), *op = after(members, ",\"op\":\"");
-    if (is_word(type, "sandbox")) {
-        for (size_t index = 0; index < ARRAY_LENGTH(sandbox_ops); index++)
-            counters[SANDBOX_OPS + index] += is_word(op, sandbox_ops[index]);
-    } else if (is_word(type, "loss")) {
-        for (size_t index = 0; index < ARRAY_LENGTH(loss_causes); index++) {
-            if (!is_word(op, loss_causes[index]))
-                continue;
-            counters[LOST_DENIED + index] += count;
-            counters[LOST_ALLOWED + index] += strtoull(after(members, ",\"allowed\":"), NULL, 10);
-        }
-    } else if (!is_word(type, "alert")) { // It quotes records that are counted already.
-        count_verdict(counters, after(members, ",\"verdict\":\""), count);
+    for (size_t op = 0; op < ARRAY_LENGTH(sandbox_ops); op++)
+        counters[SANDBOX_OPS + op] += note == sandbox_ops[op];
+    for (size_t cause = 0; cause < ARRAY_LENGTH(loss_causes); cause++) {
+        if (note != loss_causes[cause])
+            continue;
+        counters[LOST_DENIED + cause] += lost.denials;
+        counters[LOST_ALLOWED + cause] += lost.allowed;
     }
 }
 
-void metrics_settle(bool written)
+static void on_write(bool written)
 {
     vector_each(account, &accounts) {
         for (size_t index = 0; written && index < COUNTER_COUNT; index++)
@@ -134,6 +84,8 @@ void metrics_settle(bool written)
         memset(account->waiting, 0, sizeof account->waiting);
     }
 }
+
+const struct observer metrics_observer = {.on_action = on_action, .on_note = on_note, .on_write = on_write};
 
 void metrics_describe_losses(cJSON *status)
 {
@@ -183,12 +135,12 @@ static void add_counters(struct buffer *text, const struct peer *peer)
     for (int allows = 0; allows < 2; allows++)
         for (size_t cause = 0; cause < ARRAY_LENGTH(loss_causes); cause++)
             buffer_format(text, "picket_lost_total{verdict=\"%s\",cause=\"%s\"} %" PRIu64 "\n",
-                          allows ? "allow" : "deny", loss_causes[cause],
+                          allows ? "allow" : "deny", note_op(loss_causes[cause]),
                           sums[(allows ? LOST_ALLOWED : LOST_DENIED) + cause]);
     describe(text, "sandbox_changes_total", "counter",
              "Sandboxes started, ended, reloaded, granted more or frozen.");
     for (size_t op = 0; op < ARRAY_LENGTH(sandbox_ops); op++)
-        buffer_format(text, "picket_sandbox_changes_total{op=\"%s\"} %" PRIu64 "\n", sandbox_ops[op],
+        buffer_format(text, "picket_sandbox_changes_total{op=\"%s\"} %" PRIu64 "\n", note_op(sandbox_ops[op]),
                       sums[SANDBOX_OPS + op]);
 }
 
@@ -212,28 +164,16 @@ static void add_sandboxes(struct buffer *text, const struct peer *peer)
               (uint64_t)highest);
 }
 
-static void add_ring(struct buffer *text)
+void metrics_print(struct buffer *text, const struct peer *peer, bool is_enforcing)
 {
-    metrics_sample_ring();
-    uint64_t now = clock_since_boot() / NS_PER_SECOND, peak = 0;
-    for (size_t index = 0; index < PEAK_SECONDS; index++)
-        peak = now - ring.peaks[index].second < PEAK_SECONDS ? MAX(peak, ring.peaks[index].bytes) : peak;
-    add_gauge(text, "ring_used_bytes", "Events that wait in the ring buffer.", ring_fill());
-    add_gauge(text, "ring_peak_bytes", "The most that waited there in the last minute.", peak);
-    add_gauge(text, "ring_size_bytes", "The ring buffer's size.", PK_RING_BYTES);
-}
-
-int request_metrics(struct request *request)
-{
-    struct buffer *text = &request->reply.payload;
     describe(text, "build_info", "gauge", "The daemon's version.");
     buffer_add_string(text, "picket_build_info{version=\"" PICKET_VERSION "\"} 1\n");
-    add_gauge(text, "enforcing", "Whether the kernel has just refused a canary.",
-              request_status(request) == 0);
+    add_gauge(text, "enforcing", "Whether the kernel has just refused a canary.", is_enforcing);
     add_gauge(text, "log_failing", "Whether the log's disk is full, or the last write to it failed.",
               journal_check() < 0);
-    add_counters(text, &request->peer);
-    add_sandboxes(text, &request->peer);
-    add_ring(text);
-    return 0;
+    add_counters(text, peer);
+    add_sandboxes(text, peer);
+    add_gauge(text, "ring_used_bytes", "Events that wait in the ring buffer.", ring_used_bytes());
+    add_gauge(text, "ring_peak_bytes", "The most that waited there in the last minute.", ring_peak_bytes());
+    add_gauge(text, "ring_size_bytes", "The ring buffer's size.", PK_RING_BYTES);
 }

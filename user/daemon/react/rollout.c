@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "bundle/store.h"
 #include "daemon/react/lifecycle.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/harvest.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/limits.h"
 #include "daemon/state/names.h"
@@ -46,7 +48,7 @@ static void log_ceiling(struct sandbox *sandbox)
 {
     cJSON *members = json_object();
     json_copy_member(members, sandbox->record, "fleet");
-    journal_announce(sandbox, "sandbox", "ceiling", members);
+    note_announce(sandbox, NOTE_CEILING, members);
     json_set_bool(sandbox->record, "isCeilingUnlogged", picketd.log.insisted.count);
 }
 
@@ -56,7 +58,7 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
     bool is_retry = !is_behind(sandbox, state);
     // What was judged under the old ceiling goes into the log ahead of the switch.
     if (sandbox->shared->queued_bytes > 0)
-        journal_drain();
+        ring_drain();
     AUTO_FREE char *root = registry_root(sandbox);
     if (ceilings_publish_fleet(sandbox->record, root, state) < 0 || plan_limits(sandbox) < 0) {
         has_closed_any = true;
@@ -65,7 +67,7 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
         say("sandbox %s is denied everything, as the fleet's ceiling cannot be applied to it: %s",
             sandbox->id, error_message());
     }
-    journal_harvest(sandbox);
+    harvest_counts(sandbox);
     log_ceiling(sandbox);
     if (ceilings_in_record(sandbox->record).enforced != CLOSED_GENERATION &&
         limits_apply(sandbox, sandbox->record) < 0) {

@@ -33,7 +33,8 @@ static void freeze_all(const char *cause)
         if (sandbox->is_ending || sandbox->is_suspect)
             continue;
         sandbox->is_suspect = true;
-        response_begin(sandbox, PK_RESPONSE_FREEZE);
+        sandbox_trip(sandbox, PK_RESPONSE_FREEZE);
+        response_schedule();
         alerts_raise_lapse(sandbox, cause);
     }
     journal_flush();

@@ -1,37 +1,73 @@
-// Everything that goes into the log, and the count that keeps it honest: a denial is either in a
-// record's count, or still in the kernel, or will be reported in a loss record.
+// The way into the log, and the count that keeps it honest: a denial is either in a record's count, or still
+// in the kernel, or will be reported in a loss record.
 #pragma once
 
 #include "daemon/state/daemon.h"
 #include "event/record.h"
 
-int journal_start(void);
-// Moves all that is in the ring now into the log.
-void journal_drain(void);
-// Logs the repeats and losses that the kernel has counted.
-void journal_harvest(struct sandbox *sandbox);
-// Also gives up on repeats whose first event this daemon never saw. At the end, `is_final` also
-// reports whatever else is missing.
-void journal_settle(struct sandbox *sandbox, bool is_final);
-// Before any action of an adopted sandbox is logged: reports what the last daemon took and never wrote.
-void journal_recover(struct sandbox *sandbox);
-void journal_flush(void);
+#define FIX_FOR_LOG "make room on that disk, or repair it"
 
-// A record that the daemon makes. Takes `members` over; they follow "type" and "op".
-void journal_note(const char *id, uid_t owner, const char *type, const char *op, cJSON *members);
-// The same, and writes it at once: for what protects, and so goes ahead whether or not it can be logged.
-void journal_announce(const struct sandbox *sandbox, const char *type, const char *op, cJSON *members);
-// The same for what lets a sandbox do more. If this fails, the record is dropped, and that must not happen.
-int journal_commit(const struct sandbox *sandbox, const char *type, const char *op, cJSON *members);
-// Also saves the sandbox's record, so that the next daemon finds both or neither.
-int journal_commit_change(struct sandbox *sandbox, const char *type, const char *op, cJSON *members);
-// Before anything is logged for that sandbox: settles a journal_commit_change that a crash cut short.
-void journal_resolve_change(const char *id);
+// The records that are no action's.
+enum note {
+    NOTE_START,
+    NOTE_ADOPT,
+    NOTE_END,
+    NOTE_RELOAD,
+    NOTE_GRANT,
+    NOTE_GRANT_END,
+    NOTE_FREEZE,
+    NOTE_KILL,
+    NOTE_THAW,
+    NOTE_DETACH,
+    NOTE_EXPIRE,
+    NOTE_LIMIT,
+    NOTE_CEILING,
+    NOTE_REQUEST,
+    NOTE_APPROVE,
+    NOTE_REJECT,
+    NOTE_ACCEPT,
+    NOTE_REFUSE,
+    NOTE_OVERFLOW, // This and the next are losses.
+    NOTE_RESTART,
+    NOTE_COUNT,
+};
+
+struct attempts {
+    uint64_t denials, allowed;
+};
+
+// Whatever reacts to records. Any of its functions may be NULL, and none may read the ring.
+struct observer {
+    // A call that the kernel holds. It has no verdict yet, and is not logged.
+    void (*on_held)(const struct action *action);
+    // May add to an action that is about to be logged, for `count` attempts.
+    void (*annotate)(struct sandbox *sandbox, struct action *action, uint64_t count);
+    // The next two follow a record's being added. `sandbox` is NULL if it has ended. `count` is 0 for an
+    // action whose only attempt has passed a retry cap, and is observed apart.
+    void (*on_action)(struct sandbox *sandbox, const struct action *action, uint64_t count);
+    void (*on_note)(uid_t owner, enum note note, struct attempts lost);
+    // All that were added have been written, or dropped.
+    void (*on_write)(bool written);
+};
+
+// They are called in the order in which they were added.
+void journal_add_observer(const struct observer *observer);
+void journal_tell_held(const struct action *action);
+void journal_tell_note(uid_t owner, enum note note, struct attempts lost);
+
+// Adds `count` attempts at an action. Returns the length of the record's members.
+size_t journal_add(struct sandbox *sandbox, struct action *action, uint64_t count);
+// The same, and first sets its time to now.
+size_t journal_add_now(struct sandbox *sandbox, struct action *action, uint64_t count);
+// For an action of a sandbox that has ended.
+void journal_add_orphan(const struct action *action);
+// Counts attempts that a record which waits to be written accounts for.
+void journal_count_waiting(struct sandbox *sandbox, struct attempts attempts);
+// Tells the next daemon of the denials that wait. Call it only once the kernel has let go of them.
+void journal_mark_taken(const struct sandbox *sandbox);
+
+void journal_flush(void);
+// Writes one record now, or fails and drops it. Flush first.
+int journal_commit(struct log_entry entry, enum note note);
 // Fails, with the fix, while records are being lost.
 int journal_check(void);
-// For a sandbox that is gone, and whose last records found no room in the log.
-void journal_loss(const char *id, uid_t owner, uint64_t denials, uint64_t allowed);
-// A denial that the kernel never sees: of a look-up, or of a request from inside.
-void journal_refusal(struct sandbox *sandbox, const struct decoded_event *event);
-// What an agent says of a tool call. `members` start with "type".
-void journal_claim(struct sandbox *sandbox, const char *members, bool is_denial);

@@ -7,5 +7,7 @@
 int upkeep_start(void);
 // After each write that succeeded.
 void upkeep_rotate_if_full(void);
-// The regular round. With `is_last`, signs all that is unsigned, whether or not that is due.
-void upkeep_sweep(bool is_last);
+// Adds a signed record to each chain that needs one, if that is due or `is_last`.
+void upkeep_sign(bool is_last);
+// The regular round. Flush first.
+void upkeep_sweep(void);

@@ -9,8 +9,9 @@
 #include "base/text.h"
 #include "daemon/react/dns.h"
 #include "daemon/react/lifecycle.h"
+#include "daemon/react/limit_watch.h"
 #include "daemon/react/watchdog.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/notes.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/limits.h"
@@ -139,7 +140,7 @@ static int log_start(struct request *request, struct sandbox *sandbox)
     json_set_string(members, "version", PICKET_VERSION);
     describe_host(request, sandbox, members);
     cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "isStarting");
-    return journal_commit_change(sandbox, "sandbox", "start", members);
+    return note_commit_change(sandbox, NOTE_START, members);
 }
 
 static int put_in_force(struct request *request, struct sandbox *sandbox)
@@ -183,7 +184,8 @@ static int check_child(const struct peer *peer, pid_t pid)
         (child.uid != peer->uid || !child.has_one_uid || !child.cannot_gain || child.threads != 1))
         return fail(EPERM, "process %d has, or could gain, other rights than the caller's", pid);
     AUTO_FREE char *cgroup = cgroup_of_process(pid);
-    return !cgroup || registry_holding(cgroup) ? fail(EPERM, "process %d is already in a sandbox", pid) : 0;
+    return !cgroup || registry_containing(cgroup) ? fail(EPERM, "process %d is already in a sandbox", pid)
+                                                  : 0;
 }
 
 static int move_child(struct sandbox *sandbox, pid_t child, int handle)
@@ -247,7 +249,7 @@ static int check_attachable(const char *path)
         return fail(EINVAL, "%s holds the daemon or its own sandboxes, and cannot be confined", path);
     if (holds_process(path, 1))
         return fail(EINVAL, "%s holds process 1, and cannot be confined", path);
-    const struct sandbox *outer = registry_holding(path);
+    const struct sandbox *outer = registry_containing(path);
     if (outer)
         return fail(EEXIST, "%s is already confined, by sandbox %s", path, outer->id);
     each_sandbox(inner) {
@@ -260,7 +262,7 @@ static int check_attachable(const char *path)
 }
 
 // Confinement from the first exec would pass over whatever runs there already.
-static int check_only_member(int cgroup, const char *path, pid_t starting)
+static int check_only_process(int cgroup, const char *path, pid_t starting)
 {
     AUTO_PIDS pid_list members = {0};
     cgroup_list_processes(cgroup, &members);
@@ -296,7 +298,7 @@ int request_attach(struct request *request)
     pid_t member = (pid_t)json_count(body, "pid", 0);
     bool from_exec = json_is_true(body, "fromExec");
     if (from_exec)
-        TRY(check_only_member(cgroup, path, member));
+        TRY(check_only_process(cgroup, path, member));
     else if (holds_process(path, request->peer.pid))
         return fail(
             EINVAL,

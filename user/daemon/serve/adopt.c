@@ -7,15 +7,17 @@
 #include "daemon/react/alerts.h"
 #include "daemon/react/dns.h"
 #include "daemon/react/lifecycle.h"
-#include "daemon/react/response.h"
 #include "daemon/react/rollout.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/harvest.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/limits.h"
 #include "daemon/state/names.h"
 #include "daemon/state/placement.h"
 #include "daemon/state/registry.h"
+#include "daemon/state/retirement.h"
 #include "daemon/state/scratch.h"
 #include "host/cgroup.h"
 
@@ -56,21 +58,22 @@ static void report_lapse(const char *id, const cJSON *record)
 static void log_end(const char *id, const cJSON *record)
 {
     uid_t owner = (uid_t)json_count(record, "ownerUid", 0);
-    journal_loss(id, owner, (uint64_t)json_count(record, "denialsLost", 0),
-                 (uint64_t)json_count(record, "allowedLost", 0));
+    struct attempts lost = {(uint64_t)json_count(record, "denialsLost", 0),
+                            (uint64_t)json_count(record, "allowedLost", 0)};
+    note_loss(id, owner, NOTE_OVERFLOW, lost, true);
     cJSON *members = json_object();
     json_set_string(members, "reason", json_string(record, "endReason", "lapsed"));
     json_copy_member(members, record, "name");
     json_copy_member(members, record, "status");
     json_copy_member(members, record, "denials");
-    journal_note(id, owner, "sandbox", "end", members);
+    note_add(id, owner, NOTE_END, members);
 }
 
 // A record that the kernel does not know: its start or end was cut short, its end found no room in the log,
 // or the pins were lost and enforcement with them. What `run` started must not go on unconfined.
 static void clear_lapsed(const char *id)
 {
-    journal_resolve_change(id);
+    note_resolve_change(id);
     AUTO_JSON cJSON *record = registry_load(id);
     remove_launched(record);
     bool has_lapsed = record && !json_is_true(record, "isStarting") && !json_member(record, "endReason");
@@ -99,7 +102,7 @@ static void adopt_slot(uint32_t slot)
     const struct pk_sandbox *shared = &picketd.kernel.slots[slot];
     char id[ID_LENGTH + 1];
     registry_spell_id(shared->serial, id);
-    journal_resolve_change(id);
+    note_resolve_change(id);
     cJSON *record = registry_load(id);
     if (!record) {
         record = json_object();
@@ -112,19 +115,19 @@ static void adopt_slot(uint32_t slot)
     bool is_over = json_member(record, "endReason") && !log_writer_find_chain(&picketd.log, id);
     if (is_over || json_is_true(record, "isStarting"))
         return;
-    journal_note(id, sandbox->owner, "sandbox", "adopt", json_object());
-    journal_recover(sandbox);
+    note_add(id, sandbox->owner, NOTE_ADOPT, json_object());
+    harvest_recover(sandbox);
 }
 
 // Whatever the last daemon logged and did not live to do is done here.
 static void resume(struct sandbox *sandbox)
 {
     if (!log_writer_find_chain(&picketd.log, sandbox->id)) {
-        response_lift(sandbox);
+        sandbox_untrip(sandbox);
         lifecycle_release(sandbox);
         return;
     }
-    journal_settle(sandbox, false);
+    harvest_settle(sandbox, false);
     AUTO_FREE char *end_reason = json_raw_string(sandbox->record, "endReason");
     if (!end_reason && !kernel_is_confining(&picketd.kernel, sandbox->shared))
         end_reason =
@@ -132,7 +135,7 @@ static void resume(struct sandbox *sandbox)
     generations_switch(sandbox);
     rollout_resume(sandbox);
     if (!sandbox->shared->tripped)
-        response_lift(sandbox);
+        sandbox_untrip(sandbox);
     lifecycle_watch(sandbox);
     if (!sandbox->is_attached)
         sandbox->scratch = scratch_open(sandbox->record, registry_oldest_process(sandbox));
@@ -154,7 +157,7 @@ static void end_forgotten(void)
             continue;
         cJSON *members = json_object();
         json_set_string(members, "reason", picketd.log.has_rebooted ? "rebooted" : "unknown");
-        journal_note(chain->sandbox, chain->owner, "sandbox", "end", members);
+        note_add(chain->sandbox, chain->owner, NOTE_END, members);
     }
 }
 
@@ -167,12 +170,12 @@ void adopt_sandboxes(void)
         else if (shared->serial)
             kernel_release(&picketd.kernel, shared);
     }
-    journal_drain();
+    ring_drain();
     names_recount();
     each_sandbox(sandbox)
         resume(sandbox);
     clear_all_lapsed();
     end_forgotten();
-    generations_retire_unused();
+    retirement_add_unused();
     journal_flush();
 }

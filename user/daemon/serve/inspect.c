@@ -5,10 +5,11 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "daemon/react/lifecycle.h"
-#include "daemon/react/response.h"
+#include "daemon/react/metrics.h"
 #include "daemon/react/watchdog.h"
+#include "daemon/record/harvest.h"
 #include "daemon/record/journal.h"
+#include "daemon/record/ring.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/proof.h"
 #include "daemon/state/registry.h"
@@ -27,6 +28,12 @@ int request_status(struct request *request)
     return proof_renew();
 }
 
+int request_metrics(struct request *request)
+{
+    metrics_print(&request->reply.payload, &request->peer, request_status(request) == 0);
+    return 0;
+}
+
 static const char *state_of(const struct sandbox *sandbox, bool is_proven)
 {
     if (!is_proven)
@@ -34,8 +41,8 @@ static const char *state_of(const struct sandbox *sandbox, bool is_proven)
     if (sandbox->is_ending)
         return "ending";
     if (sandbox->shared->tripped)
-        return response_is_kill(sandbox) ? "killed" : "frozen";
-    if (lifecycle_has_expired(sandbox))
+        return sandbox_is_killed(sandbox) ? "killed" : "frozen";
+    if (sandbox_has_expired(sandbox))
         return "expired";
     return json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforcing";
 }
@@ -114,10 +121,10 @@ int request_log(struct request *request)
         .starts_called = peer->inside ? NULL : json_string(request->message.body, "startsCalled", NULL),
     };
     if (json_is_true(request->message.body, "fresh")) {
-        journal_drain();
+        ring_drain();
         each_sandbox(sandbox)
             if (registry_is_visible(sandbox, peer))
-                journal_harvest(sandbox);
+                harvest_counts(sandbox);
         journal_flush();
     }
     uint64_t after = (uint64_t)json_count(request->message.body, "after", 0);

@@ -10,12 +10,17 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "daemon/react/alerts.h"
+#include "daemon/react/approvals.h"
 #include "daemon/react/dns.h"
 #include "daemon/react/fleet.h"
-#include "daemon/react/lifecycle.h"
+#include "daemon/react/holds.h"
+#include "daemon/react/metrics.h"
 #include "daemon/react/sinks.h"
+#include "daemon/react/sweep.h"
+#include "daemon/react/watch.h"
 #include "daemon/react/watchdog.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/ring.h"
 #include "daemon/record/upkeep.h"
 #include "daemon/serve/adopt.h"
 #include "daemon/serve/instance.h"
@@ -23,10 +28,7 @@
 #include "daemon/serve/unload.h"
 #include "host/cgroup.h"
 
-#define SWEEP_INTERVAL_US 500000
 #define DESCRIPTORS_WANTED 65536
-
-struct daemon picketd;
 
 static const char usage[] =
     "usage: picketd [--detach] [--replace]\n"
@@ -42,13 +44,6 @@ struct options {
     bool detaches, replaces;
 };
 
-static void on_sweep(evutil_socket_t descriptor, short what, void *context)
-{
-    watchdog_sweep(false);
-    lifecycle_sweep();
-    upkeep_sweep(false);
-}
-
 static void withdraw_names(void)
 {
     unlink(CONTROL_SOCKET);
@@ -58,21 +53,19 @@ static void withdraw_names(void)
 
 static void on_termination(evutil_socket_t signal, short what, void *context)
 {
-    watchdog_sweep(true);
-    journal_drain();
-    each_sandbox(sandbox)
-        journal_harvest(sandbox);
-    upkeep_sweep(true);
+    sweep_last();
     withdraw_names();
     event_base_loopbreak(picketd.loop);
 }
 
-static void add_standing_events(void)
+// An approval's request is logged ahead of its alert.
+static void add_observers(void)
 {
-    event_add(must(event_new(picketd.loop, -1, EV_PERSIST, on_sweep, NULL)),
-              &(struct timeval){.tv_usec = SWEEP_INTERVAL_US});
-    event_add(must(evsignal_new(picketd.loop, SIGTERM, on_termination, NULL)), NULL);
-    event_add(must(evsignal_new(picketd.loop, SIGINT, on_termination, NULL)), NULL);
+    journal_add_observer(&holds_observer);
+    journal_add_observer(&approvals_observer);
+    journal_add_observer(&watch_observer);
+    journal_add_observer(&alerts_observer);
+    journal_add_observer(&metrics_observer);
 }
 
 static void raise_descriptor_limit(void)
@@ -116,10 +109,12 @@ static int start(struct options options)
     TRY(directory_make(STATE_DIRECTORY, 0700));
     TRY(upkeep_start());
     TRY(sinks_open());
-    TRY(journal_start());
+    add_observers();
+    TRY(ring_start());
     adopt_sandboxes();
-    watchdog_sweep(false);
-    add_standing_events();
+    sweep_start();
+    event_add(must(evsignal_new(picketd.loop, SIGTERM, on_termination, NULL)), NULL);
+    event_add(must(evsignal_new(picketd.loop, SIGINT, on_termination, NULL)), NULL);
     malloc_trim(0);
     return 0;
 }

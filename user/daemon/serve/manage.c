@@ -3,7 +3,10 @@
 
 #include "base/error.h"
 #include "daemon/react/lifecycle.h"
-#include "daemon/record/journal.h"
+#include "daemon/react/watchdog.h"
+#include "daemon/record/harvest.h"
+#include "daemon/record/notes.h"
+#include "daemon/record/ring.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/limits.h"
@@ -48,11 +51,31 @@ int request_detach(struct request *request)
         cJSON *members = json_object();
         json_set_count(members, "byUid", request->peer.uid);
         json_set_string(sandbox->record, "endReason", "detached");
-        int result = journal_commit_change(sandbox, "sandbox", "detach", members);
+        int result = note_commit_change(sandbox, NOTE_DETACH, members);
         cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "endReason");
         TRY(result);
     }
     return end(request, sandbox, "detached");
+}
+
+int request_thaw(struct request *request)
+{
+    ring_drain();
+    struct sandbox *sandbox = registry_requested(request);
+    if (!sandbox)
+        return -ENOENT;
+    if (!sandbox->shared->tripped)
+        return fail(EINVAL, "sandbox %s is not frozen", sandbox->id);
+    if (sandbox->is_ending || (sandbox_is_killed(sandbox) && !sandbox->is_attached))
+        return fail(ESRCH, "sandbox %s is ending", sandbox->id);
+    TRY(watchdog_check());
+    harvest_counts(sandbox);
+    cJSON *members = json_object();
+    json_set_count(members, "byUid", request->peer.uid);
+    TRY(note_commit(sandbox, NOTE_THAW, members));
+    sandbox_untrip(sandbox);
+    json_set_string(request->reply.body, "id", sandbox->id);
+    return 0;
 }
 
 cJSON *describe_policy(const struct sandbox *sandbox)
@@ -90,7 +113,7 @@ static int log_change(const struct request *request, struct sandbox *sandbox)
     }
     describe_host(request, sandbox, members);
     json_set_count(members, "byUid", request->peer.uid);
-    return journal_commit_change(sandbox, "sandbox", grant ? "grant" : "reload", members);
+    return note_commit_change(sandbox, grant ? NOTE_GRANT : NOTE_RELOAD, members);
 }
 
 // Logged and saved before the switch, which the next daemon makes if this one is killed in between.
@@ -116,14 +139,14 @@ int request_reload(struct request *request)
     struct sandbox *sandbox = registry_requested(request);
     if (!sandbox)
         return -ENOENT;
-    if (sandbox->is_ending || lifecycle_has_expired(sandbox))
+    if (sandbox->is_ending || sandbox_has_expired(sandbox))
         return fail(ESRCH, "sandbox %s has expired or is ending", sandbox->id);
     long long generation = json_count(sandbox->record, "generation", 0);
     if (json_count(request->message.body, "generation", -1) != generation)
         return fail(EAGAIN, "the sandbox's policy changed meanwhile; try again");
 
     // What was judged under the old policy goes into the log ahead of the change. It may alter the record.
-    journal_drain();
+    ring_drain();
     AUTO_JSON cJSON *record = must(cJSON_Duplicate(sandbox->record, true));
     for (size_t index = 0; index < ARRAY_LENGTH(replaced); index++)
         json_copy_member(record, request->message.body, replaced[index]);
@@ -137,7 +160,7 @@ int request_reload(struct request *request)
     AUTO_FREE char *root = registry_root(sandbox);
     struct published published;
     TRY(generations_publish(request, record, root, sandbox->table_bytes, &published));
-    journal_harvest(sandbox);
+    harvest_counts(sandbox);
     int result = replace_record(request, sandbox, &record);
     if (result < 0) {
         generations_discard(&published, sandbox->owner);

@@ -4,9 +4,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "daemon/react/approvals.h"
-#include "daemon/react/metrics.h"
-#include "daemon/react/response.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/verdicts.h"
 
 enum audience {
     ANYONE, // Also from inside a sandbox, about that sandbox.
@@ -42,16 +40,12 @@ static const struct {
 // The kernel never sees this denial, so it is logged here, as the attempt on the control socket that it is.
 static int refuse_insider(const struct peer *peer)
 {
-    struct decoded_event event = {
-        .head = {.op = PK_OP_CONNECT,
-                 .class = PK_PRIVILEGE_DENIED,
-                 .rule = PK_RULE_SELF_PROTECTION,
-                 .flags = PK_EVENT_UNIX | PK_EVENT_NO_PROCESS,
-                 .text_length[PK_TEXT_TARGET] = sizeof CONTROL_SOCKET - 1},
-        .text = {"", CONTROL_SOCKET, "", ""},
-        .rule_name = "",
-    };
-    journal_refusal(peer->inside, &event);
+    struct action action = {.head = {.op = PK_OP_CONNECT,
+                                     .class = PK_PRIVILEGE_DENIED,
+                                     .rule = PK_RULE_SELF_PROTECTION,
+                                     .flags = PK_EVENT_UNIX | PK_EVENT_NO_PROCESS}};
+    action_set_text(&action, PK_TEXT_TARGET, CONTROL_SOCKET);
+    verdicts_add_refusal(peer->inside, &action);
     return fail(EPERM, INSIDE_REFUSAL);
 }
 

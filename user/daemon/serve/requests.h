@@ -17,6 +17,7 @@ int request_start_cache(struct request *request);
 int request_finish(struct request *request);
 int request_stop(struct request *request);
 int request_detach(struct request *request);
+int request_thaw(struct request *request);
 int request_reload(struct request *request);
 // The record's members that describe the policy in force, for the log.
 cJSON *describe_policy(const struct sandbox *sandbox);
@@ -25,6 +26,7 @@ void describe_host(const struct request *request, const struct sandbox *sandbox,
 
 // inspect.c
 int request_status(struct request *request);
+int request_metrics(struct request *request);
 int request_list(struct request *request);
 int request_describe(struct request *request);
 int request_log(struct request *request);

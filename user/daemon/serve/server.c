@@ -9,6 +9,7 @@
 #include "base/locations.h"
 #include "base/packet.h"
 #include "base/text.h"
+#include "daemon/react/lifecycle.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/registry.h"
 #include "host/cgroup.h"
@@ -85,7 +86,8 @@ static void reply(struct connection *connection, int result)
     restart_deadline(connection);
 }
 
-void server_announce_end(const struct sandbox *sandbox)
+// Answers those who were waiting for it.
+static void announce_end(const struct sandbox *sandbox)
 {
     struct connection *connection;
     LIST_FOREACH(connection, &connections, link) {
@@ -106,7 +108,7 @@ static int locate_peer(struct connection *connection)
     if (!cgroup)
         return fail(ESRCH,
                     "the calling process is gone, or is in a pid namespace that the daemon cannot see");
-    peer->inside = registry_holding(cgroup);
+    peer->inside = registry_containing(cgroup);
     return connection->is_inside_socket && !peer->inside
                ? fail(EPERM, "this socket is for callers inside a sandbox")
                : 0;
@@ -207,6 +209,7 @@ static int listen_at(const struct sockaddr_un *address)
 int server_start(void)
 {
     static const struct sockaddr_un control = {AF_UNIX, CONTROL_SOCKET}, inside = {AF_UNIX, INSIDE_SOCKET};
+    lifecycle_on_end(announce_end);
     TRY(listen_at(&inside));
     return listen_at(&control);
 }

@@ -5,5 +5,3 @@
 
 // Binds them. Connections queue until the loop runs.
 int server_start(void);
-// Answers those who were waiting for this sandbox to end.
-void server_announce_end(const struct sandbox *sandbox);

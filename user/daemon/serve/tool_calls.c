@@ -6,8 +6,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "control/claims.h"
-#include "daemon/react/lifecycle.h"
-#include "daemon/record/journal.h"
+#include "daemon/record/harvest.h"
+#include "daemon/record/ring.h"
+#include "daemon/record/verdicts.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/registry.h"
 #include "event/vocabulary.h"
@@ -16,36 +17,34 @@
 #define BYTES_PER_SECOND (32 << 10)
 #define ENVELOPE_BYTES 200 // What the log adds to a record's members.
 
-// By slot: when all that a sandbox has logged will have been paid for, at BYTES_PER_SECOND.
-static struct {
-    uint64_t serial, paid_ns;
-} allowances[PK_SANDBOX_SLOTS];
+// An action, and the strings that it points to.
+struct claim {
+    struct action action;
+    strings owned;
+};
 
-static bool may_log(const struct sandbox *sandbox, size_t bytes)
+static void claim_free(struct claim *claim)
 {
-    __auto_type allowance = &allowances[sandbox->shared - picketd.kernel.slots];
-    uint64_t now = clock_since_boot();
-    allowance->paid_ns = allowance->serial == sandbox->shared->serial ? MAX(allowance->paid_ns, now) : now;
-    allowance->serial = sandbox->shared->serial;
-    if (allowance->paid_ns - now > BURST_BYTES / BYTES_PER_SECOND * NS_PER_SECOND)
-        return false;
-    allowance->paid_ns += (bytes + ENVELOPE_BYTES) * NS_PER_SECOND / BYTES_PER_SECOND;
-    return true;
+    strings_free(&claim->owned);
 }
 
-// Past the allowance, it is only counted, as a loss. Returns whether it was logged.
-static bool log_or_count(struct sandbox *sandbox, const struct buffer *members, bool is_denial)
+// Past the sandbox's allowance, it is only counted, as a loss. Returns whether it was logged.
+static bool log_or_count(struct sandbox *sandbox, struct action *action)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    if (!may_log(sandbox, members->length)) {
+    uint64_t now = clock_since_boot();
+    sandbox->claims_paid_ns = MAX(sandbox->claims_paid_ns, now);
+    if (sandbox->claims_paid_ns - now > BURST_BYTES / BYTES_PER_SECOND * NS_PER_SECOND) {
+        bool is_denial = action_is_denial(action);
         __atomic_fetch_add(&shared->denials, is_denial, __ATOMIC_SEQ_CST);
         __atomic_fetch_add(is_denial ? &shared->denials_lost : &shared->allowed_lost, 1, __ATOMIC_SEQ_CST);
         return false;
     }
     // What has run goes into the log ahead of what is said next.
-    journal_drain();
-    journal_harvest(sandbox);
-    journal_claim(sandbox, members->bytes, is_denial);
+    ring_drain();
+    harvest_counts(sandbox);
+    size_t bytes = verdicts_add(sandbox, action) + ENVELOPE_BYTES;
+    sandbox->claims_paid_ns += bytes * NS_PER_SECOND / BYTES_PER_SECOND;
     journal_flush();
     return true;
 }
@@ -87,41 +86,29 @@ int request_tool_rules(struct request *request)
     return 0;
 }
 
-static int add_claimed(struct buffer *members, const char *key, const cJSON *body, const char *from,
-                       size_t most)
+// Leaves *text as it is if the body has none.
+static int read_text(struct claim *claim, const cJSON *body, const char *key, size_t most, const char **text)
 {
-    AUTO_FREE char *text = json_raw_string(body, from);
-    if (text && strlen(text) > most)
-        return fail(EFBIG, "\"%s\" is longer than the limit of %zu bytes", from, most);
-    if (text)
-        record_add_string(members, key, text);
-    return 0;
+    char *read = json_raw_string(body, key);
+    if (!read)
+        return 0;
+    *text = strings_keep(&claim->owned, read);
+    return strlen(read) > most ? fail(EFBIG, "\"%s\" is longer than the limit of %zu bytes", key, most) : 0;
 }
 
-static void add_mark(struct buffer *members, const cJSON *body, const char *key)
+// What a call and a result have in common.
+static int read_claim(struct claim *claim, const struct request *request, const char *target_key)
 {
-    if (json_is_true(body, key))
-        buffer_format(members, ",\"%s\":true", key);
-}
-
-static int begin_record(struct buffer *members, const char *op, const cJSON *body, bool names_file)
-{
-    buffer_format(members, "\"type\":\"tool\",\"op\":\"%s\"", op);
-    if (!json_string(body, "tool", NULL))
-        record_add_string(members, "target", "(unreadable)");
-    else
-        TRY(add_claimed(members, "target", body, names_file ? "file" : "tool", CLAIM_TEXT_BYTES));
-    return 0;
-}
-
-// The id goes last: a retry is told by all that comes before it.
-static int end_record(struct buffer *members, const struct request *request)
-{
-    record_add_string(members, "suppliedBy", "agent");
-    if (!request->peer.inside)
-        buffer_format(members, ",\"byUid\":%u", request->peer.uid);
-    TRY(add_claimed(members, "tool", request->message.body, "tool", CLAIM_NAME_BYTES));
-    return add_claimed(members, "callId", request->message.body, "callId", CLAIM_ID_BYTES);
+    const cJSON *body = request->message.body;
+    struct action *action = &claim->action;
+    const char *target = "(unreadable)";
+    if (json_string(body, "tool", NULL))
+        TRY(read_text(claim, body, target_key, CLAIM_TEXT_BYTES, &target));
+    action_set_text(action, PK_TEXT_TARGET, target);
+    action->head.uid = request->peer.uid;
+    action->flags = request->peer.inside ? 0 : ACTION_FROM_OUTSIDE;
+    TRY(read_text(claim, body, "tool", CLAIM_NAME_BYTES, &action->strings[ACTION_TOOL]));
+    return read_text(claim, body, "callId", CLAIM_ID_BYTES, &action->strings[ACTION_CALL_ID]);
 }
 
 // No caller may speak in the name of a class or a rule that is the kernel's.
@@ -141,7 +128,7 @@ static int check_refusal(const cJSON *body)
 static bool overrule(const struct sandbox *sandbox, cJSON *reply)
 {
     bool is_tripped = sandbox->shared->tripped;
-    if (!is_tripped && !lifecycle_has_expired(sandbox))
+    if (!is_tripped && !sandbox_has_expired(sandbox))
         return false;
     json_set_string(reply, "class", class_name(is_tripped ? PK_TRIPWIRE : PK_EXPIRED));
     json_set_string(reply, "rule", builtin_rule_name(is_tripped ? PK_RULE_TRIPPED : PK_RULE_DURATION));
@@ -150,21 +137,18 @@ static bool overrule(const struct sandbox *sandbox, cJSON *reply)
     return true;
 }
 
-// Returns whether it is a denial.
-static int add_verdict(struct buffer *members, const struct sandbox *sandbox, const cJSON *refusal)
+static int read_verdict(struct claim *claim, const struct sandbox *sandbox, const cJSON *refusal)
 {
-    if (!json_member(refusal, "class")) {
-        record_add_string(members, "verdict", "allow");
-        return false;
-    }
-    const char *rule = json_string(refusal, "rule", "");
-    bool is_audited =
-        (audits(sandbox) && text_starts_with(rule, "tools.")) || text_starts_with(rule, "ceiling:audit:");
-    record_add_string(members, "verdict", is_audited ? "audit" : "deny");
-    record_add_string(members, "class", json_string(refusal, "class", ""));
-    TRY(add_claimed(members, "rule", refusal, "rule", CLAIM_TEXT_BYTES));
-    TRY(add_claimed(members, "reason", refusal, "reason", CLAIM_TEXT_BYTES));
-    return !is_audited;
+    struct action *action = &claim->action;
+    action->head.class = class_named(json_string(refusal, "class", ""));
+    if (action->head.class == PK_ALLOWED)
+        return 0;
+    const char *rule = "";
+    TRY(read_text(claim, refusal, "rule", CLAIM_TEXT_BYTES, &rule));
+    action_set_rule(action, rule);
+    if ((audits(sandbox) && text_starts_with(rule, "tools.")) || text_starts_with(rule, "ceiling:audit:"))
+        action->head.flags |= PK_EVENT_AUDIT;
+    return read_text(claim, refusal, "reason", CLAIM_TEXT_BYTES, &action->strings[ACTION_REASON]);
 }
 
 int request_tool_call(struct request *request)
@@ -179,16 +163,13 @@ int request_tool_call(struct request *request)
         json_set_bool(request->reply.body, "stale", true);
         return 0;
     }
-    AUTO_BUFFER struct buffer members = {0};
-    TRY(begin_record(&members, "call", body, false));
-    int is_denial =
-        add_verdict(&members, sandbox, overrule(sandbox, request->reply.body) ? request->reply.body : body);
-    TRY(is_denial);
-    TRY(add_claimed(&members, "args", body, "args", CLAIM_ARGS_BYTES));
-    add_mark(&members, body, "argsCut");
-    add_mark(&members, body, "redacted");
-    TRY(end_record(&members, request));
-    log_or_count(sandbox, &members, is_denial);
+    CLEANUP(claim_free) struct claim claim = {.action.head.op = OP_TOOL_CALL};
+    TRY(read_claim(&claim, request, "tool"));
+    TRY(read_verdict(&claim, sandbox, overrule(sandbox, request->reply.body) ? request->reply.body : body));
+    TRY(read_text(&claim, body, "args", CLAIM_ARGS_BYTES, &claim.action.strings[ACTION_ARGS]));
+    claim.action.flags |= json_is_true(body, "argsCut") ? ACTION_ARGS_CUT : 0;
+    claim.action.flags |= json_is_true(body, "redacted") ? ACTION_REDACTED : 0;
+    log_or_count(sandbox, &claim.action);
     return 0;
 }
 
@@ -216,13 +197,12 @@ int request_tool_result(struct request *request)
     if (!sandbox)
         return -ENOENT;
     bool misses_file = json_is_true(body, "missesFile");
-    AUTO_BUFFER struct buffer members = {0};
-    TRY(begin_record(&members, "result", body, misses_file && json_string(body, "file", NULL)));
-    if (misses_file)
-        record_add_string(&members, "class", class_name(PK_NOT_FOUND));
-    add_mark(&members, body, "failed");
-    TRY(end_record(&members, request));
-    if (log_or_count(sandbox, &members, false))
+    CLEANUP(claim_free)
+    struct claim claim = {
+        .action.head = {.op = OP_TOOL_RESULT, .class = misses_file ? PK_NOT_FOUND : PK_ALLOWED}};
+    TRY(read_claim(&claim, request, misses_file && json_string(body, "file", NULL) ? "file" : "tool"));
+    claim.action.flags |= json_is_true(body, "failed") ? ACTION_FAILED : 0;
+    if (log_or_count(sandbox, &claim.action))
         hand_over_denials(sandbox, request->reply.body);
     return 0;
 }

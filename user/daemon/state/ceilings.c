@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "daemon/state/generations.h"
+#include "daemon/state/retirement.h"
 #include "policy/ceiling.h"
 #include "policy/facts.h"
 
@@ -239,5 +239,5 @@ void ceilings_retire(struct fleet_tables tables)
     const uint64_t both[] = {tables.enforced, tables.audited};
     for (size_t index = 0; index < ARRAY_LENGTH(both); index++)
         if (both[index] > CLOSED_GENERATION && !is_in_use(both[index]))
-            generations_retire(both[index], 0, 0);
+            retirement_add(both[index], 0, 0);
 }

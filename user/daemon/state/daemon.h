@@ -14,14 +14,6 @@
 #define ID_LENGTH 10
 #define RETRY_CAPS 3 // The policy's, the local ceiling's and the fleet's.
 
-// An event already logged, whose repeats the kernel is counting.
-struct repeat {
-    uint32_t slot;
-    bool is_denial;
-    uint64_t tag;
-    char *members;
-};
-
 struct sandbox {
     char id[ID_LENGTH + 1];
     uid_t owner;
@@ -32,13 +24,14 @@ struct sandbox {
     cJSON *record;             // What is saved for the next daemon.
     size_t table_bytes;
 
-    VECTOR(struct repeat) repeats;
+    struct buffer repeats; // Packed actions, already logged, whose repeats the kernel is counting.
     uint64_t denials_waiting, allowed_waiting; // In the log's buffer.
-    uint64_t refusal_repeats; // Of the last denial that the daemon made, whose members are the next field.
-    char *last_refusal;
+    struct buffer last_refusal;                // The last that the daemon gave, packed.
+    uint64_t refusal_repeats;
+    uint64_t claims_paid_ns; // When the tool calls that it has logged will be within its allowance.
 
     struct alert_state *alerts;
-    const char *response_logged; // Since it was tripped.
+    enum pk_response response_logged; // Since it was tripped.
     struct retry_counter retries[RETRY_CAPS];
     uint64_t retries_generation; // Whose caps those are.
 
@@ -55,17 +48,10 @@ struct sandbox {
     unsigned kill_attempts, drain_attempts;
 
     int dns_sockets[RESOLVER_SOCKETS];
-    pid_t dns_member;       // They are in this process's network namespace,
+    pid_t dns_process;      // They are in this process's network namespace,
     uint32_t dns_namespace; // which is this one.
     size_t name_count;
     uint64_t hosts_version;
-};
-
-struct retired {
-    uint64_t generation;
-    uint64_t due_ns;
-    uid_t owner;
-    size_t bytes; // Still counted against the owner's quota.
 };
 
 struct daemon {
@@ -74,7 +60,7 @@ struct daemon {
     struct kernel kernel;
     struct log_writer log;
     struct sandbox *sandboxes[PK_MAX_SANDBOXES]; // By slot.
-    VECTOR(struct retired) retired;
+    bool has_been_busy;                          // A sandbox has been live since the last tidying up.
 };
 
 extern struct daemon picketd;

@@ -1,6 +1,5 @@
 #include "daemon/state/generations.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -8,88 +7,17 @@
 #include "base/error.h"
 #include "base/locations.h"
 #include "bundle/store.h"
-#include "daemon/react/lifecycle.h"
+#include "daemon/state/registry.h"
+#include "daemon/state/retirement.h"
 #include "policy/policy.h"
 
-#define RETIREMENT_NS (5 * NS_PER_SECOND)
 #define TABLE_BYTES_PER_USER (256 << 20)
-#define AUTO_TABLES CLEANUP(kernel_close_tables)
-
-typedef VECTOR(uint64_t) generation_list;
-
-static void list_chain(uint64_t generation, generation_list *list)
-{
-    while (generation) {
-        AUTO_TABLES const struct pk_tables_header *tables = kernel_map_tables(&picketd.kernel, generation);
-        vector_push(list, generation);
-        generation = tables ? tables->successor : 0;
-        if (tables && !generation && tables->ceiling)
-            vector_push(list, tables->ceiling);
-    }
-}
-
-static void retire_one(uint64_t generation, uid_t owner, size_t bytes)
-{
-    vector_push(&picketd.retired, {generation, clock_since_boot() + RETIREMENT_NS, owner, bytes});
-}
-
-void generations_retire(uint64_t generation, uid_t owner, size_t bytes)
-{
-    generation_list chain = {0};
-    list_chain(generation, &chain);
-    vector_each(link, &chain)
-        retire_one(*link, owner, link == chain.items ? bytes : 0);
-    free(chain.items);
-}
-
-static void withdraw_until(uint64_t time_ns)
-{
-    generation_list due = {0};
-    size_t kept = 0;
-    vector_each(retired, &picketd.retired) {
-        if (retired->due_ns <= time_ns)
-            vector_push(&due, retired->generation);
-        else
-            picketd.retired.items[kept++] = *retired;
-    }
-    picketd.retired.count = kept;
-    kernel_withdraw(&picketd.kernel, due.items, due.count);
-    free(due.items);
-}
-
-void generations_withdraw_due(void)
-{
-    withdraw_until(clock_since_boot());
-}
-
-void generations_retire_unused(void)
-{
-    generation_list used = {0};
-    each_sandbox(sandbox) {
-        list_chain(sandbox->shared->generation, &used);
-        vector_push(&used, sandbox->shared->fleet_ceiling);
-        vector_push(&used, sandbox->shared->audited_ceiling);
-    }
-    uint64_t generation;
-    for (const uint64_t *previous = NULL;
-         bpf_map_get_next_key(picketd.kernel.maps[MAP_GENERATIONS], previous, &generation) == 0;
-         previous = &generation) {
-        bool is_used = false;
-        vector_each(link, &used)
-            is_used |= *link == generation;
-        if (!is_used)
-            retire_one(generation, 0, 0);
-    }
-    free(used.items);
-}
 
 static int check_quota(uid_t user, size_t wanted, size_t replaced)
 {
-    size_t held = 0;
+    size_t held = retirement_bytes_of(user);
     each_sandbox(sandbox)
         held += sandbox->owner == user ? sandbox->table_bytes : 0;
-    vector_each(retired, &picketd.retired)
-        held += retired->owner == user ? retired->bytes : 0;
     if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
         return fail(EDQUOT, "your policies, with those just dropped, would pass the limit of %d MiB a user",
                     TABLE_BYTES_PER_USER >> 20);
@@ -160,7 +88,7 @@ int generations_publish(const struct request *request, cJSON *record, const char
 
 void generations_discard(const struct published *published, uid_t owner)
 {
-    generations_retire(published->generation, owner, published->bytes);
+    retirement_add(published->generation, owner, published->bytes);
     ceilings_retire(published->fleet);
 }
 
@@ -170,7 +98,7 @@ void generations_switch_ceilings(struct sandbox *sandbox)
     struct pk_sandbox *shared = sandbox->shared;
     struct fleet_tables before = ceilings_in_force(sandbox), wanted = ceilings_in_record(sandbox->record);
     // No change of ceiling revives a sandbox, or lifts a deadline of which the record was lost.
-    bool may_extend = !lifecycle_has_expired(sandbox) && json_member(sandbox->record, "expiresNs");
+    bool may_extend = !sandbox_has_expired(sandbox) && json_member(sandbox->record, "expiresNs");
     shared->expires_ns = deadline_earlier(expiry_of(sandbox->record), may_extend ? 0 : shared->expires_ns);
     __atomic_store_n(&shared->fleet_ceiling, wanted.enforced, __ATOMIC_SEQ_CST);
     __atomic_store_n(&shared->audited_ceiling, wanted.audited, __ATOMIC_SEQ_CST);
@@ -187,7 +115,7 @@ bool generations_switch(struct sandbox *sandbox)
     shared->expires_ns = expiry_of(sandbox->record);
     generations_switch_ceilings(sandbox);
     __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
-    generations_retire(before, sandbox->owner, sandbox->table_bytes);
+    retirement_add(before, sandbox->owner, sandbox->table_bytes);
     sandbox->table_bytes = (size_t)json_count(sandbox->record, "tableBytes", 0);
     return true;
 }

@@ -21,12 +21,6 @@ void generations_discard(const struct published *published, uid_t owner);
 bool generations_switch(struct sandbox *sandbox);
 // The same for the fleet's layers of the ceiling alone.
 void generations_switch_ceilings(struct sandbox *sandbox);
-// Withdraws these tables, and those they name, once no hook can still be using them.
-// Until then their `bytes` count against the owner's quota.
-void generations_retire(uint64_t generation, uid_t owner, size_t bytes);
-void generations_withdraw_due(void);
-// Retires all that no sandbox uses.
-void generations_retire_unused(void);
 
 // The tables in force now. `policy` is NULL if they cannot be read.
 struct rulebook generations_open(const struct sandbox *sandbox);

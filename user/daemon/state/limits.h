@@ -15,12 +15,3 @@ int limits_settle(struct sandbox *sandbox);
 void limits_lift(struct sandbox *sandbox);
 // Makes the kernel pick this process, and all that it starts, before any other when memory runs out.
 int limits_rank_for_killing(pid_t member);
-
-// limit_watch.c. Logs each limit that is newly reached, and returns whether one has been that ends the
-// sandbox.
-bool limits_check(struct sandbox *sandbox);
-void limits_log(struct sandbox *sandbox, const char *key, const char *amount, const char *rule);
-// Whether a regular round has to check it. The pids controller announces a refused fork by itself.
-bool limits_need_polling(const struct sandbox *sandbox);
-// Before any is checked: what a cgroup's counters already hold was not this sandbox's doing.
-void limits_start_watching(struct sandbox *sandbox);

@@ -2,13 +2,18 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "event/vocabulary.h"
 #include "host/cgroup.h"
+#include "host/process.h"
 
 #define BITS_PER_LETTER 5
+
+struct daemon picketd;
 
 uint64_t registry_new_serial(void)
 {
@@ -148,10 +153,10 @@ void registry_remove(struct sandbox *sandbox)
         event_free(sandbox->timer);
     close_descriptor(&sandbox->launcher);
     close_descriptor(&sandbox->scratch);
-    vector_each(repeat, &sandbox->repeats)
-        free(repeat->members);
-    free(sandbox->repeats.items);
-    free(sandbox->last_refusal);
+    buffer_free(&sandbox->repeats);
+    buffer_free(&sandbox->last_refusal);
+    for (size_t index = 0; index < RETRY_CAPS; index++)
+        retries_free(&sandbox->retries[index]);
     cJSON_Delete(sandbox->record);
     free(sandbox);
 }
@@ -164,7 +169,7 @@ struct sandbox *registry_by_serial(uint64_t serial)
     return NULL;
 }
 
-struct sandbox *registry_holding(const char *cgroup_path)
+struct sandbox *registry_containing(const char *cgroup_path)
 {
     AUTO_FREE char *ancestor = copy_string(cgroup_path);
     for (char *slash; (slash = strrchr(ancestor, '/')); *slash = '\0') {
@@ -225,4 +230,38 @@ char *registry_root(const struct sandbox *sandbox)
 {
     pid_t member = sandbox->is_attached ? registry_oldest_process(sandbox) : 0;
     return member ? format_string("/proc/%d/root", member) : NULL;
+}
+
+bool sandbox_has_expired(const struct sandbox *sandbox)
+{
+    return sandbox->shared->expires_ns && clock_since_boot() >= sandbox->shared->expires_ns;
+}
+
+void sandbox_trip(const struct sandbox *sandbox, enum pk_response response)
+{
+    if (response > PK_RESPONSE_ALERT)
+        __atomic_fetch_or(&sandbox->shared->tripped, PK_TRIPPED_BY(response), __ATOMIC_SEQ_CST);
+}
+
+bool sandbox_is_killed(const struct sandbox *sandbox)
+{
+    return (sandbox->shared->tripped & PK_TRIPPED_BY(PK_RESPONSE_KILL)) ||
+           (sandbox->shared->tripped && process_is_in_vm());
+}
+
+// The record may say so alone, if the last daemon was killed in here.
+void sandbox_untrip(struct sandbox *sandbox)
+{
+    const char *freeze = response_name(PK_RESPONSE_FREEZE), *kill = response_name(PK_RESPONSE_KILL);
+    if (!__atomic_exchange_n(&sandbox->shared->tripped, 0, __ATOMIC_SEQ_CST) &&
+        !json_is_true(sandbox->record, freeze) && !json_is_true(sandbox->record, kill))
+        return;
+    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
+    if (cgroup >= 0)
+        file_write(cgroup, "cgroup.freeze", "0");
+    sandbox->response_logged = PK_RESPONSE_NONE;
+    sandbox->is_suspect = false;
+    json_set_bool(sandbox->record, freeze, false);
+    json_set_bool(sandbox->record, kill, false);
+    registry_save(sandbox);
 }

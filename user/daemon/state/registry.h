@@ -25,7 +25,7 @@ void registry_remove(struct sandbox *sandbox);
 
 struct sandbox *registry_by_serial(uint64_t serial);
 // The sandbox whose cgroup is this one or holds it.
-struct sandbox *registry_holding(const char *cgroup_path);
+struct sandbox *registry_containing(const char *cgroup_path);
 bool registry_is_visible(const struct sandbox *sandbox, const struct peer *peer);
 // By id or name, among those that the peer may see. Sets the error message if there is none.
 struct sandbox *registry_find(const char *name, const struct peer *peer);
@@ -37,3 +37,11 @@ int registry_open_cgroup(const struct sandbox *sandbox);
 pid_t registry_oldest_process(const struct sandbox *sandbox);
 // Where an attached sandbox's "/" is seen from here, or NULL for our own. Returns a string to free.
 char *registry_root(const struct sandbox *sandbox);
+
+bool sandbox_has_expired(const struct sandbox *sandbox);
+// Has the kernel deny it everything, unless the response is only an alert.
+void sandbox_trip(const struct sandbox *sandbox, enum pk_response response);
+// Whether it is tripped, and the response is to kill it.
+bool sandbox_is_killed(const struct sandbox *sandbox);
+// Lets it go on, if it was tripped.
+void sandbox_untrip(struct sandbox *sandbox);
