@@ -180,7 +180,7 @@ class Story:
             assert self.untouched(now) == self.untouched(self.before) and now == earlier
         if "partly" in said or "is kept" in said:
             assert run.exists() and not is_committed
-        if "landed" in said:
+        if "every file" in said:
             assert is_committed
         if "undone" in said or done.stdout == f"discarded dry run {ID}\n":
             assert not is_committed and not run.exists()

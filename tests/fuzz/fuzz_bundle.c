@@ -8,7 +8,7 @@ static void take_up(const struct bundle *bundle)
 {
     const cJSON *release;
     cJSON_ArrayForEach(release, json_member(bundle->json, "releases"))
-        free(release_audience(release));
+        free(release_describe_scope(release));
     AUTO_JSON cJSON *labels = cJSON_Parse("{\"pool\":\"ci\"}");
     const cJSON *content = bundle_content(bundle, bundle_select(bundle, "ci-1", labels).enforced);
     if (content)

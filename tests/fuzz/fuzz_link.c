@@ -104,7 +104,7 @@ static void check_record(int events)
         require(*(line + strspn(line, " ")) == '{');
 }
 
-static void attend(const char *text, size_t length)
+static void run_loop(const char *text, size_t length)
 {
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) == 0);
@@ -126,7 +126,7 @@ void fuzz_one(char *text, size_t length)
     if (!egress.services.count)
         set_up();
     int descriptors = fuzz_count_descriptors();
-    attend(text, length);
+    run_loop(text, length);
     take_connections(listeners[0]);
     require(!take_connections(listeners[1]));
     require(fuzz_count_descriptors() == descriptors);

@@ -7,14 +7,14 @@
 
 struct readers {
     struct replay replay;
-    struct work work;
+    struct workload workload;
 };
 
 static void take(const cJSON *record, const char *line, void *context)
 {
     struct readers *readers = context;
     replay_add(&readers->replay, record);
-    work_add(&readers->work, record);
+    workload_add(&readers->workload, record);
 }
 
 void fuzz_one(char *text, size_t length)
@@ -26,11 +26,11 @@ void fuzz_one(char *text, size_t length)
     log_visit_lines(text, length, &visitor);
     replay_finish(&readers.replay);
     replay_output_finish(&output, visitor.skipped);
-    const cJSON *start = readers.work.setting;
+    const cJSON *start = readers.workload.start_record;
     AUTO_JSON cJSON *suggestion = NULL;
     if (start && length % 7 == 0)
-        succeeds(suggestion_make(&readers.work, json_member(start, "policy"), json_member(start, "context"),
-                                 &suggestion));
+        succeeds(suggestion_make(&readers.workload, json_member(start, "policy"),
+                                 json_member(start, "context"), &suggestion));
     replay_free(&readers.replay);
-    work_free(&readers.work);
+    workload_free(&readers.workload);
 }

@@ -21,16 +21,16 @@ static unsigned char request[PK_PAGE_BYTES], reply[VM_FILE_MESSAGE_BYTES];
 static struct file_server server = {.access = &host, .has_warned = true, .has_explained_links = true};
 
 // Each letter of `shape` is a field: a number of so many bytes, or `s` for text.
-static int ask(file_request *serve, const char *shape, ...)
+static int ask(file_request *serve, const char *config, ...)
 {
     struct wire fields = {request, .end = sizeof request};
     va_list values;
-    va_start(values, shape);
-    for (; *shape; shape++)
-        if (*shape == 's')
+    va_start(values, config);
+    for (; *config; config++)
+        if (*config == 's')
             wire_put_text(&fields, va_arg(values, const char *));
         else
-            wire_put(&fields, (size_t)(*shape - '0'), va_arg(values, unsigned));
+            wire_put(&fields, (size_t)(*config - '0'), va_arg(values, unsigned));
     va_end(values);
     server.request = (struct wire){request, .end = fields.at};
     server.reply = (struct wire){reply, .end = sizeof reply};

@@ -70,7 +70,7 @@ static void other_requirements_are_refused(void **state)
 static char *ranking(const struct differences *differences)
 {
     struct buffer text = {0};
-    trait_list ranked = differences_rank(differences);
+    feature_list ranked = differences_rank(differences);
     vector_each(item, &ranked)
         buffer_format(&text, "%s %s %u:%u; ", (*item)->subject, (*item)->variant ? (*item)->variant : "-",
                       (*item)->passed.count, (*item)->failed.count);
@@ -84,12 +84,12 @@ static void what_tells_passes_from_failures_comes_first(void **state)
     for (uint32_t seed = 0; seed < 4; seed++) {
         bool passes = seed < 2;
         differences_begin_run(&differences, seed, passes);
-        differences_add(&differences, TRAIT_COMMAND, "always", "once");
+        differences_add(&differences, FEATURE_COMMAND, "always", "once");
         if (seed % 2)
-            differences_add(&differences, TRAIT_COMMAND, "noise", "once");
+            differences_add(&differences, FEATURE_COMMAND, "noise", "once");
         if (seed == 3)
-            differences_add(&differences, TRAIT_FAULT, "sometimes", NULL);
-        differences_add(&differences, TRAIT_FILE, "out", passes ? "good" : "bad");
+            differences_add(&differences, FEATURE_FAULT, "sometimes", NULL);
+        differences_add(&differences, FEATURE_FILE, "out", passes ? "good" : "bad");
     }
     AUTO_FREE char *text = ranking(&differences);
     expect_text(text, "out good 2:0; out bad 0:2; sometimes - 0:1; noise - 1:1; ");
@@ -100,10 +100,10 @@ static void past_the_limit_what_is_kept_stays_exact(void **state)
     AUTO_DIFFERENCES struct differences differences = {0};
     for (uint32_t seed = 0; seed < 2; seed++) {
         differences_begin_run(&differences, seed, true);
-        for (unsigned number = seed; number < MAX_TRAITS + 10; number++) {
+        for (unsigned number = seed; number < MAX_FEATURES + 10; number++) {
             char name[16];
             snprintf(name, sizeof name, "%u", number);
-            differences_add(&differences, TRAIT_FILE, name, NULL);
+            differences_add(&differences, FEATURE_FILE, name, NULL);
         }
     }
     AUTO_FREE char *text = ranking(&differences);

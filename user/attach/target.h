@@ -34,5 +34,5 @@ int target_from_unit(const char *unit, struct target *target);
 // The service whose ExecStartPre this process is.
 int target_from_own_service(struct target *target);
 
-// bundle.c: the container whose state a runtime has put on stdin.
+// oci.c: the container whose state a runtime has put on stdin.
 int target_from_oci_state(struct target *target);

@@ -49,9 +49,9 @@
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 // In the order in which they are offered to hold the caches and a scratch HOME.
 #define SCRATCH_DIRECTORIES "/var/tmp", "/tmp", "/dev/shm"
-// Where the workspace's cache is mounted, in the first of those.
-// Of the name that picket-review gives its copy of a file, until that takes the file's place.
+// picket-review's temporary copy of a file has this prefix until it is renamed into place.
 #define REVIEW_DRAFT_PREFIX ".picket-review-"
+// Where the workspace's cache is mounted, in the first usable one of SCRATCH_DIRECTORIES.
 #define CACHE_IN_SCRATCH "picket-cache"
 // Holds the sandbox's id in what `run` starts.
 #define SANDBOX_VARIABLE "PICKET_SANDBOX"

@@ -31,7 +31,7 @@ static inline size_t plain_length(const char *bytes, size_t length, bool stops_a
     size_t at = 0;
     for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
         memcpy(&word, bytes + at, sizeof word);
-        // Each term sets the top bit of a byte that it is looking for, and of no plain byte in a plain word.
+        // Some byte of `found` has its top bit set exactly if the word holds a byte that is not plain.
         uint64_t found = word | (word + EVERY_BYTE(1)) | (word - EVERY_BYTE(' '));
         if (stops_at_quoting)
             found |= ((word ^ EVERY_BYTE('"')) - EVERY_BYTE(1)) | ((word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1));

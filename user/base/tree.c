@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/progress.h"
 
-// A directory is met twice: on the way in, it is only opened to its owner.
+// fts visits a directory twice. The first visit only makes it accessible, and the second removes it.
 static int remove_entry(const FTSENT *entry)
 {
     if (entry->fts_info != FTS_D)

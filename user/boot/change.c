@@ -7,8 +7,8 @@
 int boot_change_plan(struct boot_change *change)
 {
     // GRUB's tools are often installed where something else boots, so the sure signs come first.
-    static int (*const planners[])(struct boot_change *) = {by_hand_plan_known, grubby_plan, grub_plan,
-                                                            by_hand_plan_other};
+    static int (*const planners[])(struct boot_change *) = {manual_plan_known, grubby_plan, grub_plan,
+                                                            manual_plan_other};
     int result = 0;
     for (size_t index = 0; result == 0 && index < ARRAY_LENGTH(planners); index++)
         result = planners[index](change);

@@ -25,7 +25,7 @@ int boot_change_make(const struct boot_change *change);
 void boot_change_free(struct boot_change *change);
 
 // Each returns 1 if this host boots that way and `change` is filled in, 0 if not, or a negative errno.
-int by_hand_plan_known(struct boot_change *change);
+int manual_plan_known(struct boot_change *change);
 int grubby_plan(struct boot_change *change);
 int grub_plan(struct boot_change *change);
-int by_hand_plan_other(struct boot_change *change);
+int manual_plan_other(struct boot_change *change);

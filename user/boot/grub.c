@@ -40,12 +40,12 @@ static bool menu_has_bpf(const char *path)
 }
 
 // Adds to the error message the likeliest reason for which a shell chokes on the settings.
-static int blame_line_ends(int error)
+static int add_line_end_hint(int error)
 {
     glob_t files = {0};
     glob("{" GRUB_SETTINGS "," DROP_INS "/*.cfg}", GLOB_BRACE, NULL, &files);
     for (size_t index = 0; index < files.gl_pathc; index++)
-        if (boot_file_holds(files.gl_pathv[index], "\r\n"))
+        if (boot_file_contains(files.gl_pathv[index], "\r\n"))
             error_set("%s; %s has Windows line ends (CRLF), which `sudo sed -i 's/\\r$//' %s` removes",
                       error_message(), files.gl_pathv[index], files.gl_pathv[index]);
     globfree(&files);
@@ -63,8 +63,9 @@ static int read_settings(bool has_drop_ins, struct buffer *values)
     if (boot_tool_run((char *[]){"/bin/sh", "-c", script, NULL}, values) == 0 &&
         memchr(values->bytes, '\0', values->length))
         return 0;
-    return blame_line_ends(fail(EINVAL, "a shell cannot read GRUB's settings to their end, so nothing was "
-                                        "changed. Fix: correct " GRUB_SETTINGS ", or the file named above"));
+    return add_line_end_hint(fail(EINVAL,
+                                  "a shell cannot read GRUB's settings to their end, so nothing was "
+                                  "changed. Fix: correct " GRUB_SETTINGS ", or the file named above"));
 }
 
 static int add_setting(const struct boot_change *change, const struct buffer *before)
@@ -82,7 +83,7 @@ static int add_setting(const struct boot_change *change, const struct buffer *be
 static int generate(const struct boot_change *change)
 {
     if (boot_tool_run(change->command.items, NULL) < 0)
-        return blame_line_ends(fail(EIO, "%s. Fix: mend what it reported, and try again", error_message()));
+        return add_line_end_hint(fail(EIO, "%s. Fix: mend what it reported, and try again", error_message()));
     if (menu_has_bpf(change->generated_file))
         return 0;
     return fail(EINVAL,
@@ -92,7 +93,7 @@ static int generate(const struct boot_change *change)
 }
 
 // In place, which keeps its owner, label and links. `before` has no bytes if there was no such file.
-static int put_back(const char *path, const struct buffer *before)
+static int restore(const char *path, const struct buffer *before)
 {
     AUTO_BUFFER struct buffer now = {0};
     if (!before->bytes)
@@ -123,8 +124,8 @@ static int make(const struct boot_change *change)
     if (result == 0)
         return 0;
     AUTO_FREE char *cause = copy_string(error_message());
-    bool is_menu_back = put_back(change->generated_file, &menu) == 0;
-    if (put_back(change->settings_file, &settings) < 0 || !is_menu_back)
+    bool is_menu_back = restore(change->generated_file, &menu) == 0;
+    if (restore(change->settings_file, &settings) < 0 || !is_menu_back)
         return fail(-result, "%s could not be put back, so look at it before you reboot: %s",
                     is_menu_back ? change->settings_file : change->generated_file, cause);
     unlink(copy);
@@ -133,7 +134,7 @@ static int make(const struct boot_change *change)
 
 // The last lsm= wins, and an entry has _DEFAULT last. Where the host has none, picket's goes first, so that
 // one which the host sets later is not silently overruled.
-static char *spell_setting(const char *always, const char *by_default, const char *argument)
+static char *format_setting(const char *always, const char *by_default, const char *argument)
 {
     AUTO_FREE char *in_always = command_line_value(always, "lsm");
     AUTO_FREE char *in_default = command_line_value(by_default, "lsm");
@@ -155,7 +156,7 @@ static void describe(struct boot_change *change, bool has_drop_ins)
                      format_string("keep a copy of the menu as %s" COPY_SUFFIX, change->generated_file));
         strings_keep(&change->steps, copy_string(command));
     }
-    if (change->setting || boot_file_holds(change->settings_file, MARK))
+    if (change->setting || boot_file_contains(change->settings_file, MARK))
         strings_keep(&change->undo, format_string("%s && %s",
                                                   has_drop_ins ? "sudo rm " OWN_DROP_IN
                                                                : "sudo sed -i --follow-symlinks '/" MARK
@@ -167,7 +168,7 @@ static int plan(const char *program, const char *menu, struct boot_change *chang
 {
     TRY(boot_tool_require_root("GRUB"));
     // Reading them is an addition of Debian's, which some other distributions have too.
-    bool has_drop_ins = boot_file_holds(program, "default/grub.d");
+    bool has_drop_ins = boot_file_contains(program, "default/grub.d");
     AUTO_BUFFER struct buffer values = {0};
     TRY(read_settings(has_drop_ins, &values));
     const char *always = values.bytes, *by_default = always + strlen(always) + 1;
@@ -179,12 +180,12 @@ static int plan(const char *program, const char *menu, struct boot_change *chang
     change->settings_file = has_drop_ins ? OWN_DROP_IN : GRUB_SETTINGS;
     change->generated_file = menu;
     if (!lsm_list_is_set_with_bpf(next_boot))
-        change->setting = spell_setting(always, by_default, change->argument);
+        change->setting = format_setting(always, by_default, change->argument);
     AUTO_FREE char *wrapper = boot_tool_find("update-grub");
     if (wrapper)
-        boot_tool_spell(&change->command, (const char *[]){wrapper, NULL});
+        boot_tool_command(&change->command, (const char *[]){wrapper, NULL});
     else
-        boot_tool_spell(&change->command, (const char *[]){program, "-o", menu, NULL});
+        boot_tool_command(&change->command, (const char *[]){program, "-o", menu, NULL});
     describe(change, has_drop_ins);
     return 1;
 }
@@ -195,7 +196,7 @@ int grub_plan(struct boot_change *change)
         const char *menu = generators[index].menu;
         AUTO_FREE char *program = boot_tool_find(generators[index].name);
         // A menu that calls blscfg takes its entries, arguments and all, from other files.
-        if (program && (access(menu, F_OK) == 0 || errno == EACCES) && !boot_file_holds(menu, "\nblscfg"))
+        if (program && (access(menu, F_OK) == 0 || errno == EACCES) && !boot_file_contains(menu, "\nblscfg"))
             return plan(program, menu, change);
     }
     return 0;

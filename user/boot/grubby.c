@@ -65,8 +65,8 @@ static int make(const struct boot_change *change)
 // Some releases overwrite every line that starts with GRUB_CMDLINE_LINUX, and so lose the _DEFAULT one.
 static const char *option_to_spare_settings(const char *program)
 {
-    bool would_lose = boot_file_holds(program, "s/^GRUB_CMDLINE_LINUX.*") &&
-                      boot_file_holds(GRUB_SETTINGS, "\nGRUB_CMDLINE_LINUX_");
+    bool would_lose = boot_file_contains(program, "s/^GRUB_CMDLINE_LINUX.*") &&
+                      boot_file_contains(GRUB_SETTINGS, "\nGRUB_CMDLINE_LINUX_");
     return would_lose ? "--no-etc-grub-update" : NULL;
 }
 
@@ -97,8 +97,8 @@ int grubby_plan(struct boot_change *change)
     AUTO_FREE char *unset =
         before ? format_string("--args=lsm=%s", before) : copy_string("--remove-args=lsm");
     const char *spare = option_to_spare_settings(program);
-    boot_tool_spell(&change->command, (const char *[]){program, entries, set, spare, NULL});
-    boot_tool_spell(&change->undo_command, (const char *[]){program, entries, unset, spare, NULL});
+    boot_tool_command(&change->command, (const char *[]){program, entries, set, spare, NULL});
+    boot_tool_command(&change->undo_command, (const char *[]){program, entries, unset, spare, NULL});
     strings_keep(&change->steps, boot_tool_describe(&change->command));
     strings_keep(&change->undo, boot_tool_describe(&change->undo_command));
     return 1;

@@ -9,7 +9,7 @@
 #include "host/lsm_list.h"
 #include "host/process.h"
 
-bool boot_file_holds(const char *path, const char *text)
+bool boot_file_contains(const char *path, const char *text)
 {
     AUTO_BUFFER struct buffer contents = {0};
     buffer_add_byte(&contents, '\n');
@@ -47,7 +47,7 @@ int boot_tool_run(char *const *argv, struct buffer *output)
     return process_capture(argv, prepare_tool, NULL, output ? output : &unwanted);
 }
 
-void boot_tool_spell(strings *command, const char *const *words)
+void boot_tool_command(strings *command, const char *const *words)
 {
     for (; *words; words++)
         strings_keep(command, copy_string(*words));

@@ -13,7 +13,7 @@ static bool is_whole_number(const cJSON *object, const char *key, long long leas
     return number >= least && number <= most && (double)number == json_member(object, key)->valuedouble;
 }
 
-// A key that is not known might narrow the hosts that it is for, so none is passed over.
+// An unknown key is an error, because it might restrict which hosts the release is for.
 static int check_release(const cJSON *bundle, const cJSON *release)
 {
     TRY(source_check_object(NAME, release, "a release",
@@ -77,7 +77,7 @@ void bundle_free(struct bundle *bundle)
     *bundle = (struct bundle){0};
 }
 
-unsigned canary_place(const char *host)
+unsigned canary_bucket(const char *host)
 {
     unsigned char hash[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(hash, (const unsigned char *)host, strlen(host));
@@ -85,20 +85,20 @@ unsigned canary_place(const char *host)
     return leading % WHOLE_SHARE;
 }
 
-bool release_picks(const cJSON *release, unsigned place, const cJSON *labels)
+bool release_picks(const cJSON *release, unsigned bucket, const cJSON *labels)
 {
-    return place < json_count(release, "share", 0) &&
+    return bucket < json_count(release, "share", 0) &&
            host_labels_include(labels, json_member(release, "labels"));
 }
 
 struct selection bundle_select(const struct bundle *bundle, const char *host, const cJSON *labels)
 {
     struct selection selection = {0};
-    unsigned place = canary_place(host);
+    unsigned bucket = canary_bucket(host);
     const cJSON *release, *releases = json_member(bundle->json, "releases");
     cJSON_ArrayForEach(release, releases) {
         const char **hash = json_is_true(release, "audit") ? &selection.audited : &selection.enforced;
-        if (!selection.enforced && !*hash && release_picks(release, place, labels))
+        if (!selection.enforced && !*hash && release_picks(release, bucket, labels))
             *hash = json_string(release, "content", NULL);
     }
     return selection;
@@ -109,10 +109,10 @@ const cJSON *bundle_content(const struct bundle *bundle, const char *hash)
     return hash ? json_member(json_member(bundle->json, "contents"), hash) : NULL;
 }
 
-char *release_audience(const cJSON *release)
+char *release_describe_scope(const cJSON *release)
 {
     long long share = json_count(release, "share", 0);
-    AUTO_FREE char *labels = host_labels_spell(json_member(release, "labels"));
+    AUTO_FREE char *labels = host_labels_format(json_member(release, "labels"));
     AUTO_FREE char *hosts = share < WHOLE_SHARE
                                 ? format_string("%g%% of the hosts", (double)share * 100 / WHOLE_SHARE)
                                 : copy_string("all hosts");

@@ -29,8 +29,8 @@ int bundle_read_unverified(const char *bytes, size_t length, struct bundle *bund
 void bundle_free(struct bundle *bundle);
 
 // A host is in a canary whose share is above this. It depends on the name alone.
-unsigned canary_place(const char *host);
-bool release_picks(const cJSON *release, unsigned place, const cJSON *labels);
+unsigned canary_bucket(const char *host);
+bool release_picks(const cJSON *release, unsigned bucket, const cJSON *labels);
 
 // The hashes of the newest contents that are meant for a host. Either may be NULL.
 struct selection {
@@ -41,4 +41,4 @@ struct selection bundle_select(const struct bundle *bundle, const char *host, co
 // NULL for a NULL hash.
 const cJSON *bundle_content(const struct bundle *bundle, const char *hash);
 // Who it is for, in words. Returns a string to free.
-char *release_audience(const cJSON *release);
+char *release_describe_scope(const cJSON *release);

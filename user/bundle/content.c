@@ -103,7 +103,7 @@ static int check_stored(const cJSON *policy, const char *file, int (*check)(cons
     return check(document, file);
 }
 
-int content_check(const cJSON *content, void (*between)(void))
+int content_check(const cJSON *content, void (*on_progress)(void))
 {
     TRY(source_check_object("the bundle", content, "a content", KEYS("ceiling", "policies")));
     const cJSON *ceiling = json_member(content, "ceiling"), *policies = json_member(content, "policies"),
@@ -113,8 +113,8 @@ int content_check(const cJSON *content, void (*between)(void))
     TRY(check_count((size_t)cJSON_GetArraySize(policies)));
     TRY(check_stored(ceiling, FLEET_CEILING_NAME, check_ceiling));
     cJSON_ArrayForEach(policy, policies) {
-        if (between)
-            between();
+        if (on_progress)
+            on_progress();
         TRY(check_name(policy->string));
         TRY(source_check_unique("the bundle", policies, policy));
         AUTO_FREE char *file = format_string(FLEET_POLICIES_NAME "/%s" EXTENSION, policy->string);

@@ -29,7 +29,7 @@ cJSON *draft_begin(const struct bundle *from, long long number)
     return draft;
 }
 
-// Canaries nest, as a host's place is the same in all. An audit never displaces what is enforced.
+// Canaries nest, as a host's bucket is the same in all. An audit never displaces what is enforced.
 static bool covers(const cJSON *newer, const cJSON *older)
 {
     return json_count(newer, "share", 0) >= json_count(older, "share", 0) &&
@@ -72,14 +72,14 @@ static const cJSON *inherited_policies(const cJSON *draft, const cJSON *labels)
     return NULL;
 }
 
-static void set_stage(cJSON *release, struct stage stage)
+static void set_rollout(cJSON *release, struct rollout rollout)
 {
-    json_set_count(release, "share", stage.share);
-    json_set_bool(release, "audit", stage.audits);
+    json_set_count(release, "share", rollout.share);
+    json_set_bool(release, "audit", rollout.audits);
 }
 
 int draft_apply(cJSON *draft, long long last_number, const cJSON *content, const cJSON *labels,
-                struct stage stage)
+                struct rollout rollout)
 {
     cJSON *whole = must(cJSON_Duplicate(content, true)), *release = json_object();
     if (!json_member(whole, "policies"))
@@ -87,13 +87,13 @@ int draft_apply(cJSON *draft, long long last_number, const cJSON *content, const
     json_section(whole, "policies");
     AUTO_FREE char *text = json_text(whole);
     char hash[DIGEST_BYTES];
-    digest_spell(text, strlen(text), hash);
+    digest_hex(text, strlen(text), hash);
     json_set(json_member(draft, "contents"), hash, whole);
 
     json_set_count(release, "release", json_count(draft, "number", 0));
     json_set_string(release, "content", hash);
     json_set(release, "labels", cJSON_Duplicate(labels, true));
-    set_stage(release, stage);
+    set_rollout(release, rollout);
     cJSON *releases = json_member(draft, "releases");
     cJSON_InsertItemInArray(releases, 0, release);
     json_set_count(draft, "previous", last_number);
@@ -107,22 +107,22 @@ int draft_apply(cJSON *draft, long long last_number, const cJSON *content, const
 }
 
 // It leaves "previous" alone, so that a rollback undoes the release with all its stages.
-int draft_promote(cJSON *draft, struct stage stage, bool drops_labels)
+int draft_promote(cJSON *draft, struct rollout rollout, bool drops_labels)
 {
     cJSON *release = json_member(draft, "releases")->child;
     if (!release)
         return fail(ENOENT, "there is nothing to promote; `picket fleet apply` comes first");
-    AUTO_FREE char *audience = release_audience(release);
+    AUTO_FREE char *scope = release_describe_scope(release);
     long long number = json_count(release, "release", 0), share = json_count(release, "share", 0);
     bool audits = json_is_true(release, "audit"), has_labels = json_member(release, "labels")->child;
     // The hosts that it left might have nothing to go back to.
-    if (audits == stage.audits ? stage.share < share : stage.audits)
+    if (audits == rollout.audits ? rollout.share < share : rollout.audits)
         return fail(EINVAL, "release %lld is already %s; to go back, use `picket fleet rollback`", number,
-                    audience);
-    if (audits == stage.audits && share == stage.share && !(drops_labels && has_labels))
-        return fail(EALREADY, "release %lld is already %s%s", number, audience,
+                    scope);
+    if (audits == rollout.audits && share == rollout.share && !(drops_labels && has_labels))
+        return fail(EALREADY, "release %lld is already %s%s", number, scope,
                     has_labels ? "; --all takes it to the others" : "");
-    set_stage(release, stage);
+    set_rollout(release, rollout);
     if (drops_labels)
         json_set(release, "labels", json_object());
     drop_covered(draft);

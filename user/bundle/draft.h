@@ -3,7 +3,7 @@
 
 #include "bundle/bundle.h"
 
-struct stage {
+struct rollout {
     long long share;
     bool audits;
 };
@@ -15,6 +15,6 @@ int share_parse(const char *text, long long *share);
 cJSON *draft_begin(const struct bundle *from, long long number);
 // A content with no "policies" keeps those that its hosts all have. `labels` is an object.
 int draft_apply(cJSON *draft, long long last_number, const cJSON *content, const cJSON *labels,
-                struct stage stage);
+                struct rollout rollout);
 // Moves the newest release on to a later stage.
-int draft_promote(cJSON *draft, struct stage stage, bool drops_labels);
+int draft_promote(cJSON *draft, struct rollout rollout, bool drops_labels);

@@ -9,7 +9,7 @@
 #define SIGNATURE_LETTERS (BASE64_BYTES(crypto_sign_BYTES) - 1)
 #define SIGNATURE_LINE_BYTES (strlen(SIGNATURE_MARK) + KEY_LETTERS + 1 + SIGNATURE_LETTERS + 1)
 
-void digest_spell(const void *bytes, size_t length, char digest[DIGEST_BYTES])
+void digest_hex(const void *bytes, size_t length, char digest[DIGEST_BYTES])
 {
     unsigned char hash[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(hash, bytes, length);
@@ -31,9 +31,9 @@ int envelope_seal(const char *body, const signing_keys *keys, struct buffer *sea
     vector_each(key, keys) {
         unsigned char signature[crypto_sign_BYTES];
         crypto_sign_detached(signature, NULL, (const unsigned char *)part, strlen(part), key->secret);
-        AUTO_FREE char *name = public_key_spell(&key->public_part);
-        AUTO_FREE char *spelt = base64_encode(signature, sizeof signature);
-        buffer_format(sealed, SIGNATURE_MARK "%s %s\n", name, spelt);
+        AUTO_FREE char *name = public_key_format(&key->public_part);
+        AUTO_FREE char *encoded = base64_encode(signature, sizeof signature);
+        buffer_format(sealed, SIGNATURE_MARK "%s %s\n", name, encoded);
     }
     buffer_add_string(sealed, part);
     return check_size(sealed->length);
@@ -53,15 +53,15 @@ int envelope_open(const char *bytes, size_t length, struct envelope *envelope)
         if (envelope->signature_count == MAX_SIGNATURES || length < SIGNATURE_LINE_BYTES)
             return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
         __auto_type signature = &envelope->signatures[envelope->signature_count++];
-        const char *key = bytes + strlen(SIGNATURE_MARK), *spelt = key + KEY_LETTERS + 1;
+        const char *key = bytes + strlen(SIGNATURE_MARK), *encoded = key + KEY_LETTERS + 1;
         if (!base64_decode(key, KEY_LETTERS, signature->key.bytes, sizeof signature->key.bytes) ||
-            !base64_decode(spelt, SIGNATURE_LETTERS, signature->bytes, sizeof signature->bytes) ||
-            spelt[-1] != ' ' || spelt[SIGNATURE_LETTERS] != '\n')
+            !base64_decode(encoded, SIGNATURE_LETTERS, signature->bytes, sizeof signature->bytes) ||
+            encoded[-1] != ' ' || encoded[SIGNATURE_LETTERS] != '\n')
             return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
     }
     envelope->signed_part = bytes;
     envelope->signed_length = length;
-    digest_spell(bytes, length, envelope->digest);
+    digest_hex(bytes, length, envelope->digest);
     return 0;
 }
 
@@ -72,7 +72,7 @@ int envelope_verify(const struct envelope *envelope, const public_keys *trusted)
     bool names_trusted_key = false;
     for (size_t index = 0; index < envelope->signature_count; index++) {
         __auto_type signature = &envelope->signatures[index];
-        if (!public_keys_hold(trusted, &signature->key))
+        if (!public_keys_contain(trusted, &signature->key))
             continue;
         if (crypto_sign_verify_detached(signature->bytes, (const unsigned char *)envelope->signed_part,
                                         envelope->signed_length, signature->key.bytes) == 0)
@@ -81,7 +81,7 @@ int envelope_verify(const struct envelope *envelope, const public_keys *trusted)
     }
     if (names_trusted_key)
         return fail(EBADMSG, "the bundle is altered: it does not match its signature");
-    AUTO_FREE char *name = public_key_spell(&envelope->signatures[0].key);
+    AUTO_FREE char *name = public_key_format(&envelope->signatures[0].key);
     return fail(EKEYREJECTED, "the bundle is signed by the key %s, which is not trusted", name);
 }
 

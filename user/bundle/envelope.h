@@ -22,7 +22,7 @@ struct envelope {
 };
 
 // SHA-256, in hex.
-void digest_spell(const void *bytes, size_t length, char digest[DIGEST_BYTES]);
+void digest_hex(const void *bytes, size_t length, char digest[DIGEST_BYTES]);
 
 int envelope_seal(const char *body, const signing_keys *keys, struct buffer *sealed);
 // Only finds the parts.

@@ -10,7 +10,7 @@
 #define SPACE " \t\r\n"
 #define MAX_FILE_BYTES (64 << 10)
 
-char *public_key_spell(const struct public_key *key)
+char *public_key_format(const struct public_key *key)
 {
     return base64_encode(key->bytes, sizeof key->bytes);
 }
@@ -23,8 +23,8 @@ static int write_new(const char *path, const char *mark, const unsigned char *by
         return errno == EEXIST
                    ? fail(EEXIST, "%s exists, and a key is never replaced; name another file", path)
                    : fail_errno("cannot make %s", path);
-    AUTO_FREE char *spelt = base64_encode(bytes, length);
-    AUTO_FREE char *line = format_string("%s%s\n", mark, spelt);
+    AUTO_FREE char *encoded = base64_encode(bytes, length);
+    AUTO_FREE char *line = format_string("%s%s\n", mark, encoded);
     if (descriptor_write(file, line, strlen(line)) == 0 && fsync(file) == 0)
         return 0;
     int result = fail_errno("cannot write %s", path);
@@ -106,7 +106,7 @@ int public_keys_load(const char *path, public_keys *keys)
     return keys->count > before ? 0 : fail(ENOKEY, "%s holds no key; add the line from a .pub file", path);
 }
 
-bool public_keys_hold(const public_keys *keys, const struct public_key *key)
+bool public_keys_contain(const public_keys *keys, const struct public_key *key)
 {
     vector_each(held, keys)
         if (memcmp(held->bytes, key->bytes, sizeof key->bytes) == 0)

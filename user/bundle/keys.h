@@ -13,8 +13,8 @@ int key_generate(const char *path, struct public_key *made);
 int key_load(const char *path, signing_keys *keys);
 // Appends them. Fails if there is none, or if anyone could have written the file.
 int public_keys_load(const char *path, public_keys *keys);
-bool public_keys_hold(const public_keys *keys, const struct public_key *key);
+bool public_keys_contain(const public_keys *keys, const struct public_key *key);
 // Returns a string to free.
-char *public_key_spell(const struct public_key *key);
+char *public_key_format(const struct public_key *key);
 void public_keys_free(public_keys *keys);
 void signing_keys_free(signing_keys *keys);

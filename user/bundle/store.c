@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "bundle/content.h"
 
-#define HOLDING_VERSION 1
+#define STORE_VERSION 1
 #define CURRENT "current"
 #define MAX_STATE_BYTES 4096
 
@@ -23,7 +23,7 @@ int bundle_store_read(const char *directory, cJSON **state)
     AUTO_BUFFER struct buffer text = {0};
     TRY(file_read(AT_FDCWD, path, MAX_STATE_BYTES, &text));
     *state = cJSON_Parse(text.bytes);
-    if (json_count(*state, "v", 0) != HOLDING_VERSION || !json_count(*state, "bundle", 0))
+    if (json_count(*state, "v", 0) != STORE_VERSION || !json_count(*state, "bundle", 0))
         return fail(EINVAL,
                     "%s is damaged, or is a later version's. Fix: remove %s, and the host fetches the "
                     "bundle again",
@@ -34,7 +34,7 @@ int bundle_store_read(const char *directory, cJSON **state)
 cJSON *bundle_store_describe(const struct bundle *bundle, struct selection selection)
 {
     cJSON *state = json_object();
-    json_set_count(state, "v", HOLDING_VERSION);
+    json_set_count(state, "v", STORE_VERSION);
     json_set_count(state, "bundle", bundle->number);
     json_set_string(state, "digest", bundle->digest);
     json_set_string(state, "policyHash", selection.enforced);
@@ -80,7 +80,7 @@ static int clear_folder(const char *path)
     return 0;
 }
 
-static int write_named(const char *folder, const cJSON *policies, void (*between)(void))
+static int write_named(const char *folder, const cJSON *policies, void (*on_progress)(void))
 {
     AUTO_FREE char *path = path_join(folder, FLEET_POLICIES_NAME);
     TRY(clear_folder(path));
@@ -88,14 +88,14 @@ static int write_named(const char *folder, const cJSON *policies, void (*between
     cJSON_ArrayForEach(policy, policies) {
         AUTO_FREE char *name = format_string("%s.json", policy->string);
         TRY(write_synced(path, name, policy));
-        if (between)
-            between();
+        if (on_progress)
+            on_progress();
     }
     return sync_folder(path);
 }
 
 int bundle_store_replace(const char *directory, const struct bundle *bundle, struct selection selection,
-                         void (*between)(void))
+                         void (*on_progress)(void))
 {
     AUTO_FREE char *link = path_join(directory, CURRENT);
     char in_use = '\0';
@@ -104,7 +104,7 @@ int bundle_store_replace(const char *directory, const struct bundle *bundle, str
     const cJSON *enforced = bundle_content(bundle, selection.enforced);
     AUTO_JSON cJSON *state = bundle_store_describe(bundle, selection);
     TRY(clear_folder(folder));
-    TRY(write_named(folder, json_member(enforced, "policies"), between));
+    TRY(write_named(folder, json_member(enforced, "policies"), on_progress));
     TRY(write_synced(folder, FLEET_CEILING_NAME, json_member(enforced, "ceiling")));
     TRY(write_synced(folder, FLEET_AUDITED_NAME,
                      json_member(bundle_content(bundle, selection.audited), "ceiling")));

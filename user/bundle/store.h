@@ -13,6 +13,6 @@ int bundle_store_read(const char *directory, cJSON **state);
 cJSON *bundle_store_describe(const struct bundle *bundle, struct selection selection);
 // Whether both have the same "policyHash" and "auditHash".
 bool bundle_store_has_same_contents(const cJSON *state, const cJSON *other);
-// `between` is called now and then, and may be NULL.
+// `on_progress` is called now and then, and may be NULL.
 int bundle_store_replace(const char *directory, const struct bundle *bundle, struct selection selection,
-                         void (*between)(void));
+                         void (*on_progress)(void));

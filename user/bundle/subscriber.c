@@ -38,13 +38,14 @@ static int check_order(const struct bundle *bundle, const cJSON *held)
     return 0;
 }
 
-// Only its own: a canary may use what the other hosts' version of picket does not know.
+// Checks only this host's contents: another host's may use keys that this version of picket does not know.
 static int check_selected(const struct subscriber *subscriber, const struct bundle *bundle,
                           struct selection selection)
 {
     const char *hashes[] = {selection.enforced, selection.audited};
     for (size_t index = 0; index < ARRAY_LENGTH(hashes); index++)
-        if (hashes[index] && content_check(bundle_content(bundle, hashes[index]), subscriber->between) < 0)
+        if (hashes[index] &&
+            content_check(bundle_content(bundle, hashes[index]), subscriber->on_progress) < 0)
             return fail(EINVAL, "bundle %lld is invalid: %s", bundle->number, error_message());
     return 0;
 }
@@ -68,7 +69,7 @@ static int consider(const struct subscriber *subscriber, const char *bytes, size
     TRY(check_selected(subscriber, &bundle, selection));
     if (subscriber->accepting)
         subscriber->accepting(wanted);
-    if (bundle_store_replace(subscriber->directory, &bundle, selection, subscriber->between) < 0)
+    if (bundle_store_replace(subscriber->directory, &bundle, selection, subscriber->on_progress) < 0)
         return fail(EIO, "bundle %lld cannot be stored: %s", bundle.number, error_message());
     return 1;
 }
@@ -78,10 +79,10 @@ enum offer_outcome subscriber_offer(struct subscriber *subscriber, const char *b
     int result = consider(subscriber, bytes, length);
     AUTO_FREE char *earlier = TAKE(subscriber->refusal);
     if (result >= 0)
-        return result ? OFFER_TAKEN : earlier ? OFFER_HELD_ANEW : OFFER_HELD;
+        return result ? OFFER_TAKEN : earlier ? OFFER_RECOVERED : OFFER_UNCHANGED;
     subscriber->refusal = must(strndup(error_message(), MAX_REASON_BYTES));
     char hash[DIGEST_BYTES];
-    digest_spell(bytes, length, hash);
+    digest_hex(bytes, length, hash);
     bool is_repeat =
         earlier && text_equal(earlier, subscriber->refusal) && text_equal(hash, subscriber->refused_hash);
     memcpy(subscriber->refused_hash, hash, sizeof hash);
@@ -92,7 +93,7 @@ cJSON *subscriber_answer(enum offer_outcome outcome)
 {
     cJSON *answer = json_object();
     json_set_bool(answer, "refused", outcome == OFFER_REFUSED || outcome == OFFER_REFUSED_AGAIN);
-    json_set_bool(answer, "changed", outcome != OFFER_HELD && outcome != OFFER_REFUSED_AGAIN);
+    json_set_bool(answer, "changed", outcome != OFFER_UNCHANGED && outcome != OFFER_REFUSED_AGAIN);
     return answer;
 }
 

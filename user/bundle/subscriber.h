@@ -1,5 +1,4 @@
-// A host as a member of a fleet: which bundles it takes, and what it says of itself. None of it needs a
-// kernel.
+// A fleet host's side of a rollout: accepting bundles, and reporting its state. None of it needs BPF.
 #pragma once
 
 #include "bundle/envelope.h"
@@ -9,8 +8,8 @@
 
 struct subscriber {
     const struct fleet_settings *settings;
-    const char *directory; // See store.h.
-    void (*between)(void); // Called between the steps of long work. May be NULL.
+    const char *directory;     // See store.h.
+    void (*on_progress)(void); // Called between the steps of long work. May be NULL.
     // Called with the state of a bundle that is good, before that is stored. May be NULL.
     void (*accepting)(const cJSON *state);
 
@@ -22,8 +21,8 @@ struct subscriber {
 
 enum offer_outcome {
     OFFER_TAKEN,
-    OFFER_HELD,      // It has that one already,
-    OFFER_HELD_ANEW, // and had refused another since.
+    OFFER_UNCHANGED, // It has that one already,
+    OFFER_RECOVERED, // and had refused another since.
     OFFER_REFUSED,
     OFFER_REFUSED_AGAIN, // The same bytes, for the same reason.
 };

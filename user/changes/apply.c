@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "changes/step.h"
 
-// Any value but 0 will do: a directory's times say nothing of who made it.
+// Marks a directory as made by this apply. Its times cannot show that, so any value but 0 will do.
 #define DIRECTORY_STAMP 1
 // The finest that NTFS and SMB keep.
 #define TIME_STEP_NS 100
@@ -24,7 +24,7 @@ static void note_interruption(int signal)
     is_interrupted = true;
 }
 
-// So that it can say where things stand. A second signal ends it at once.
+// Lets an interrupted apply report its state. A second signal kills it at once.
 static void catch_interruptions(void)
 {
     static const int caught[] = {SIGHUP, SIGINT, SIGTERM};
@@ -35,7 +35,7 @@ static void catch_interruptions(void)
             sigaction(caught[index], &action, NULL);
 }
 
-static int announce(const char *work, const struct change *change)
+static int show_progress(const char *work, const struct change *change)
 {
     if (progress_is_due())
         progress_show("%s: %s", work, change->path);
@@ -124,7 +124,7 @@ static int clear(const struct step *step)
 static int take_step(struct step step, int (*act)(const struct step *))
 {
     const struct change *change = step.change;
-    TRY(announce("applying", change));
+    TRY(show_progress("applying", change));
     enum change_state state = change_state_of(step.journal, change, &step.now);
     if (state == CHANGE_STATE_IN_CONFLICT)
         return fail(EAGAIN, "%s %s just now", change->path, error_message());
@@ -149,8 +149,8 @@ static int compare_dates(const void *one, const void *other)
                : (first.tv_nsec > second.tv_nsec) - (first.tv_nsec < second.tv_nsec);
 }
 
-// For make and its like, a new file has to be newer than what the host has built meanwhile, and in the same
-// order with the other new files as in the dry run. Returns a time for each change, in an array to free.
+// Build tools compare times, so each new file must be newer than anything built on the host meanwhile, and
+// the new files must keep their order from the dry run. Returns a time for each change, in an array to free.
 static struct timespec *choose_times(const struct journal *journal)
 {
     size_t count = journal->list->count;
@@ -188,7 +188,7 @@ static bool is_in_the_way(const struct journal *journal, const struct change *ch
 }
 
 // Removals come last, so that what has moved is always under one of its names.
-static int land(struct journal *journal)
+static int write_changes(struct journal *journal)
 {
     const changes *list = journal->list;
     AUTO_FREE struct timespec *times = choose_times(journal);
@@ -209,7 +209,7 @@ static int back_up(struct journal *journal)
 {
     TRY(journal_enter(journal, APPLY_BACKING_UP));
     vector_each(change, journal->list) {
-        TRY(announce("backing up", change));
+        TRY(show_progress("backing up", change));
         struct stat now;
         if (!change->old_mode || S_ISDIR(change->old_mode))
             continue;
@@ -219,10 +219,10 @@ static int back_up(struct journal *journal)
         if (state == CHANGE_STATE_AS_BEFORE)
             TRY(backup_make(journal, change));
     }
-    // This takes in the layers and the change set, which nothing has synced so far.
+    // This also flushes the layers and the change set, which have not been synced yet.
     if (syncfs(journal->directory) < 0)
         return fail_errno("cannot write %s to disk", journal->dry_run->directory);
-    return journal_enter(journal, APPLY_LANDING);
+    return journal_enter(journal, APPLY_WRITING);
 }
 
 // Keeps the group bit that a directory has, or took from its parent.
@@ -290,26 +290,26 @@ static int check(const struct journal *journal, strings *conflicts)
     return conflicts->count ? fail(EEXIST, "files have changed since the dry run began") : 0;
 }
 
-static int take_stages(struct journal *journal)
+static int run_phases(struct journal *journal)
 {
     catch_interruptions();
-    if (journal->stage < APPLY_LANDING)
+    if (journal->phase < APPLY_WRITING)
         TRY(back_up(journal));
-    if (journal->stage < APPLY_COMMITTED)
-        TRY(land(journal));
+    if (journal->phase < APPLY_COMMITTED)
+        TRY(write_changes(journal));
     return finish_directories(journal);
 }
 
 static int explain_failure(const struct journal *journal, int result)
 {
     const char *id = dry_run_id(journal->dry_run);
-    if (journal->stage == APPLY_COMMITTED)
-        return fail(-result, "%s; every file has landed, and `picket apply %s` finishes the directories",
+    if (journal->phase == APPLY_COMMITTED)
+        return fail(-result, "%s; every file is applied, and `picket apply %s` finishes the directories",
                     error_message(), id);
     if (journal_lacks_backups(journal->dry_run->record))
         return fail(-result, "%s; the dry run is partly applied, and `picket apply %s` finishes it",
                     error_message(), id);
-    if (journal->stage < APPLY_LANDING)
+    if (journal->phase < APPLY_WRITING)
         return fail(-result, "%s; nothing was applied, and `picket apply %s` tries again", error_message(),
                     id);
     return fail(
@@ -323,14 +323,14 @@ int changes_apply(struct dry_run *dry_run, const changes *list, strings *conflic
 {
     AUTO_JOURNAL struct journal journal = {0};
     TRY(journal_open(dry_run, list, &journal));
-    if (journal.stage == APPLY_UNDOING)
+    if (journal.phase == APPLY_UNDOING)
         return fail(EINVAL, "dry run %s is partly discarded, and `picket discard %s` finishes that",
                     dry_run_id(dry_run), dry_run_id(dry_run));
-    int result = steps_tidy_up(&journal);
-    if (result == 0 && journal.stage < APPLY_COMMITTED)
+    int result = steps_clean_up(&journal);
+    if (result == 0 && journal.phase < APPLY_COMMITTED)
         TRY(check(&journal, conflicts));
     if (result == 0)
-        result = take_stages(&journal);
+        result = run_phases(&journal);
     progress_clear();
     return result < 0 ? explain_failure(&journal, result) : 0;
 }

@@ -1,4 +1,4 @@
-// Landing a change set on the host, and taking back one that has landed in part.
+// Applying a change set to the host, and undoing one that is partly applied.
 #pragma once
 
 #include "changes/changes.h"
@@ -7,14 +7,14 @@
 // being killed, another call finishes it and changes_undo takes it back. The error message says which.
 int changes_apply(struct dry_run *dry_run, const changes *list, strings *conflicts);
 
-struct undone {
+struct undo_result {
     strings left;    // A line for each file that stays as it is, since it has been changed outside.
     char *recovered; // The directory of the files that have no place to go back to, or NULL.
 };
 
-#define AUTO_UNDONE CLEANUP(undone_free)
+#define AUTO_UNDO_RESULT CLEANUP(undo_result_free)
 
-// undo.c. For an apply that has landed something, and is not committed. After it, nothing that the host had
-// before is only in the dry run. It too can be interrupted, and called again.
-int changes_undo(struct dry_run *dry_run, struct undone *undone);
-void undone_free(struct undone *undone);
+// undo.c. For an apply that has changed something and is not committed. Afterwards the dry run holds no only
+// copy of a host file. It too can be interrupted, and called again.
+int changes_undo(struct dry_run *dry_run, struct undo_result *undone);
+void undo_result_free(struct undo_result *undone);

@@ -95,7 +95,7 @@ int changes_load(struct dry_run *dry_run, changes *found)
 {
     if (json_member(dry_run->record, change_kind_name(CHANGE_ADDED)))
         return read_back(dry_run, found);
-    TRY(changes_work_out(dry_run, found));
+    TRY(changes_compute(dry_run, found));
     return save(dry_run, found);
 }
 

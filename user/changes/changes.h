@@ -37,4 +37,4 @@ int change_open(const struct dry_run *dry_run, const struct change *change);
 void changes_free(changes *list);
 
 // compare.c
-int changes_work_out(const struct dry_run *dry_run, changes *found);
+int changes_compute(const struct dry_run *dry_run, changes *found);

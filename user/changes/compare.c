@@ -19,7 +19,7 @@ struct comparison {
     size_t compared;
 };
 
-// Bits that lend rights are never carried.
+// The setuid and setgid bits are never applied.
 static mode_t carried(mode_t mode)
 {
     return mode & (S_IFMT | ACCESSPERMS | (S_ISDIR(mode) ? S_ISVTX : 0));
@@ -39,7 +39,7 @@ static int enter_directory(struct comparison *comparison, const char *path, cons
     int opened = content_force_open(upper, O_RDONLY | O_DIRECTORY);
     TRY(opened);
     DIR *directory = must(fdopendir(opened));
-    // Reading the mark takes the right to read, whatever the descriptor has.
+    // Reading the attribute needs read permission on the directory, even with an open descriptor.
     struct stat status;
     char mark = 0;
     bool is_closed = fstat(opened, &status) == 0 && !(status.st_mode & S_IRUSR) &&
@@ -56,7 +56,7 @@ static int enter_directory(struct comparison *comparison, const char *path, cons
     return result;
 }
 
-// If the host's file has changed since, its old content is gone, and nothing can be shown to equal it.
+// If the host's file has changed since, its old content is gone and cannot be compared.
 static bool has_original_content(const struct original *original, const struct stat *status, const char *hash)
 {
     struct stat now;
@@ -71,7 +71,7 @@ static bool has_original_content(const struct original *original, const struct s
 static int compare_present(struct comparison *comparison, const char *path, const struct stat *status,
                            const struct original *original)
 {
-    if (original && original->stand_in_stamp && content_has_stamp(status, original->stand_in_stamp))
+    if (original && original->copy_stamp && content_has_stamp(status, original->copy_stamp))
         return 0;
     bool keeps_mode = original && carried(status->st_mode) == carried(original->shown_mode);
     struct change change = {.path = (char *)path,
@@ -169,7 +169,7 @@ static void drop_mount_points(const struct dry_run *dry_run, changes *found)
     }
 }
 
-int changes_work_out(const struct dry_run *dry_run, changes *found)
+int changes_compute(const struct dry_run *dry_run, changes *found)
 {
     struct comparison comparison = {dry_run, .found = found};
     int result = originals_load(dry_run, &comparison.originals);

@@ -57,7 +57,7 @@ static bool is_half_rewritten(const struct journal *journal, const struct change
     return content_starts_with(new, file) || content_starts_with(old, file);
 }
 
-bool change_is_own_work(const struct journal *journal, const struct change *change, const struct stat *now)
+bool change_is_ours(const struct journal *journal, const struct change *change, const struct stat *now)
 {
     if (S_ISDIR(now->st_mode))
         return S_ISDIR(change->new_mode) && journal_note(journal, change)->new_stamp;
@@ -69,7 +69,7 @@ enum change_state change_state_of(const struct journal *journal, const struct ch
                                   struct stat *now)
 {
     const struct change_note *note = journal_note(journal, change);
-    bool has_begun = journal->stage >= APPLY_LANDING || journal_lacks_backups(journal->dry_run->record);
+    bool has_begun = journal->phase >= APPLY_WRITING || journal_lacks_backups(journal->dry_run->record);
     if (content_stat(change->path, now) < 0) {
         error_set("cannot be checked (%s)", strerror(errno));
         return CHANGE_STATE_IN_CONFLICT;

@@ -130,7 +130,8 @@ static uint32_t digest_of(const uint64_t *words, size_t bytes)
     return (uint32_t)hash | 1;
 }
 
-// The low half is the time of the last change, which nobody can set back.
+// The high half hashes the mode, owner, size and mtime. The low half hashes the ctime, which nobody can set
+// back.
 static uint64_t whole_stamp(const struct stat *status)
 {
     uint64_t visible[] = {status->st_mode, status->st_uid,         status->st_gid,
@@ -144,7 +145,7 @@ uint64_t content_loosen_stamp(uint64_t stamp)
     return stamp >> 32 << 32;
 }
 
-// That time moves whenever any name of a file comes or goes, as in a package store.
+// A hard-linked file's ctime changes whenever any of its links is made or removed, as in a package store.
 uint64_t content_stamp(const struct stat *status)
 {
     return status->st_nlink > 1 ? content_loosen_stamp(whole_stamp(status)) : whole_stamp(status);

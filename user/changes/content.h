@@ -28,7 +28,7 @@ int content_set_mode(int opened, mode_t mode);
 // Differs once a file's content or attributes have changed. Never 0.
 uint64_t content_stamp(const struct stat *status);
 bool content_has_stamp(const struct stat *status, uint64_t stamp);
-// One that a new name or a rename does not change.
+// Drops the ctime from a stamp, so that a link or a rename does not change it.
 uint64_t content_loosen_stamp(uint64_t stamp);
-// The stamp for a file that we have given a new name, and that is otherwise to be as it was.
+// Updates only the ctime in a stamp, after picket itself has linked the file.
 uint64_t content_renew_stamp(const struct stat *status, uint64_t stamp);

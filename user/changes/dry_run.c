@@ -48,12 +48,12 @@ static void describe(const struct launch *launch, const struct message *request,
 
 static int prepare(const struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)
 {
-    // First, so that whatever an interrupted start leaves is known for what it is.
+    // First, so that the remains of an interrupted start can be recognised and removed.
     TRY(dry_run_save(dry_run));
     TRY(layers_plan(launch, base, dry_run));
     AUTO_ORIGINALS originals taken = {0};
     TRY(originals_take(launch, dry_run, &taken));
-    TRY(stand_ins_make(&launch->identity, dry_run, &taken));
+    TRY(copy_up_foreign_files(&launch->identity, dry_run, &taken));
     return originals_save(dry_run, &taken);
 }
 

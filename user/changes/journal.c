@@ -4,19 +4,19 @@
 
 #define NOTES_FILE "notes"
 
-static const char *const stage_names[APPLY_STAGE_COUNT] = {
+static const char *const phase_names[APPLY_PHASE_COUNT] = {
     [APPLY_BACKING_UP] = "backing-up",
-    [APPLY_LANDING] = "landing",
+    [APPLY_WRITING] = "landing",
     [APPLY_COMMITTED] = "committed",
     [APPLY_UNDOING] = "undoing",
 };
 
-enum apply_stage journal_stage(const char *dry_run_directory)
+enum apply_phase journal_phase(const char *dry_run_directory)
 {
-    for (enum apply_stage stage = APPLY_BACKING_UP; stage < APPLY_STAGE_COUNT; stage++) {
-        AUTO_FREE char *path = path_join(dry_run_directory, stage_names[stage]);
+    for (enum apply_phase phase = APPLY_BACKING_UP; phase < APPLY_PHASE_COUNT; phase++) {
+        AUTO_FREE char *path = path_join(dry_run_directory, phase_names[phase]);
         if (access(path, F_OK) == 0)
-            return stage;
+            return phase;
     }
     return APPLY_NOT_BEGUN;
 }
@@ -26,14 +26,14 @@ bool journal_lacks_backups(const cJSON *record)
     return json_is_true(record, "applying");
 }
 
-bool journal_has_landed_any(const char *dry_run_directory, const cJSON *record)
+bool journal_has_applied_any(const char *dry_run_directory, const cJSON *record)
 {
-    return journal_stage(dry_run_directory) >= APPLY_LANDING || journal_lacks_backups(record);
+    return journal_phase(dry_run_directory) >= APPLY_WRITING || journal_lacks_backups(record);
 }
 
 char *journal_path(const struct journal *journal)
 {
-    return path_join(journal->dry_run->directory, stage_names[journal->stage]);
+    return path_join(journal->dry_run->directory, phase_names[journal->phase]);
 }
 
 static int open_files(struct journal *journal, int flags)
@@ -50,12 +50,12 @@ static int open_files(struct journal *journal, int flags)
 int journal_open(struct dry_run *dry_run, const changes *list, struct journal *journal)
 {
     size_t bytes = list->count * sizeof *journal->notes;
-    *journal = (struct journal){dry_run, list, journal_stage(dry_run->directory), allocate(bytes), -1, -1};
-    if (journal->stage == APPLY_NOT_BEGUN)
+    *journal = (struct journal){dry_run, list, journal_phase(dry_run->directory), allocate(bytes), -1, -1};
+    if (journal->phase == APPLY_NOT_BEGUN)
         return 0;
     int opened = open_files(journal, 0);
     if (opened < 0)
-        return opened == -ENOENT && journal->stage == APPLY_BACKING_UP ? 0 : opened;
+        return opened == -ENOENT && journal->phase == APPLY_BACKING_UP ? 0 : opened;
     AUTO_BUFFER struct buffer saved = {0};
     TRY(descriptor_read(journal->file, bytes, &saved));
     memcpy(journal->notes, buffer_text(&saved), saved.length);
@@ -65,7 +65,7 @@ int journal_open(struct dry_run *dry_run, const changes *list, struct journal *j
 // Every note gets its room now, so that a disk that fills up later does not stop an undo.
 static int begin(struct journal *journal)
 {
-    journal->stage = APPLY_BACKING_UP;
+    journal->phase = APPLY_BACKING_UP;
     AUTO_FREE char *path = journal_path(journal);
     TRY(directory_make(path, 0700));
     TRY(open_files(journal, O_CREAT));
@@ -74,14 +74,14 @@ static int begin(struct journal *journal)
     return result < 0 ? fail(-result, "%s/" NOTES_FILE ": %s", path, error_message()) : 0;
 }
 
-int journal_enter(struct journal *journal, enum apply_stage stage)
+int journal_enter(struct journal *journal, enum apply_phase phase)
 {
-    if (stage == APPLY_BACKING_UP)
+    if (phase == APPLY_BACKING_UP)
         return begin(journal);
     int directory = journal->dry_run->lock;
-    if (renameat(directory, stage_names[journal->stage], directory, stage_names[stage]) < 0)
+    if (renameat(directory, phase_names[journal->phase], directory, phase_names[phase]) < 0)
         return fail_errno("cannot write in %s", journal->dry_run->directory);
-    journal->stage = stage;
+    journal->phase = phase;
     return fsync(directory) < 0 ? fail_errno("cannot write %s to disk", journal->dry_run->directory) : 0;
 }
 

@@ -1,33 +1,33 @@
 // What an apply keeps beside the layers, so that it can be finished or undone from any point: a backup of
 // each file that it replaces or removes, and a note on each change. The name of the directory that holds
-// them is the stage, since a rename is one step and seldom needs room on the disk.
+// them is the phase, because a rename is atomic and seldom needs disk space.
 #pragma once
 
 #include "changes/changes.h"
 
-enum apply_stage {
+enum apply_phase {
     APPLY_NOT_BEGUN,
     APPLY_BACKING_UP, // No file of the host's has changed yet.
-    APPLY_LANDING,    // The backups are on disk.
+    APPLY_WRITING,    // The backups are on disk.
     APPLY_COMMITTED,  // So is every new file. All that is left is to remove directories and set their modes.
     APPLY_UNDOING,
-    APPLY_STAGE_COUNT,
+    APPLY_PHASE_COUNT,
 };
 
-// Each member is written before the step that it tells of. A note that a power cut has lost makes the file
-// look like somebody else's, which is left alone.
+// Each field is written before the step that it describes. If a power cut loses a note, the file looks like
+// somebody else's edit and is left alone.
 struct change_note {
-    uint64_t old_stamp;    // Making the backup has moved the one in the change.
+    uint64_t old_stamp;    // Replaces the change's, which making the backup invalidated.
     uint64_t new_stamp;    // Of what this apply put there, or 0.
     uint32_t parent_mode;  // To go back to, while the directory is opened to its owner. Otherwise 0.
-    uint16_t is_rewritten; // In place, so it may hold any first part of its old or its new content.
+    uint16_t is_rewritten; // In place, so it may hold any prefix of its old or its new content.
     uint16_t is_moved;     // It can be neither linked nor read, so it becomes its own backup.
 };
 
 struct journal {
     struct dry_run *dry_run;
     const changes *list;
-    enum apply_stage stage;
+    enum apply_phase phase;
     struct change_note *notes; // One for each change.
     int directory, file;       // Valid once `notes` is set, and -1 until an apply has begun.
 };
@@ -35,14 +35,14 @@ struct journal {
 #define AUTO_JOURNAL CLEANUP(journal_close)
 
 // journal.c
-enum apply_stage journal_stage(const char *dry_run_directory);
+enum apply_phase journal_phase(const char *dry_run_directory);
 // Whether the host may have some of the changes.
-bool journal_has_landed_any(const char *dry_run_directory, const cJSON *record);
+bool journal_has_applied_any(const char *dry_run_directory, const cJSON *record);
 // Release 0.1.0 marked the record instead, and took no backups.
 bool journal_lacks_backups(const cJSON *record);
 int journal_open(struct dry_run *dry_run, const changes *list, struct journal *journal);
-// Returns once the new stage is on disk.
-int journal_enter(struct journal *journal, enum apply_stage stage);
+// Returns once the new phase is on disk.
+int journal_enter(struct journal *journal, enum apply_phase phase);
 struct change_note *journal_note(const struct journal *journal, const struct change *change);
 int journal_save_note(const struct journal *journal, const struct change *change);
 // Of the directory. Returns a string to free.

@@ -84,8 +84,8 @@ static uint64_t mount_of(const char *path)
     return mount_id_of(AT_FDCWD, path);
 }
 
-// A mount's top cannot be removed, so `rm -rf out` takes an overlay on the directory above. That is only
-// done where it changes nothing else: an overlay hides mounts, and a socket that is made anew.
+// A mount point cannot be removed, so `rm -rf out` works only if the overlay is on the parent. That is safe
+// only if the parent holds no mount and not the daemon's socket, which the overlay would hide.
 static bool can_cover_parent(const struct plan *plan, const mount_table *mounts, const char *parent)
 {
     vector_each(mount, mounts)
@@ -170,8 +170,9 @@ static int cover_mount(const struct context *context, const char *path, struct d
     return 0;
 }
 
-// No listener is reached through an overlay, so an attempt on one would fail unjudged and unlogged. One that
-// the sandbox may remove but not call is left to the overlay, as a mount cannot be removed.
+// Connecting to a socket through an overlay fails before any hook judges or logs it, so sockets are mounted
+// back on top. The exception is one that the sandbox may remove but not connect to: a mount cannot be
+// removed.
 static void keep_sockets(const struct plan *plan, struct dry_run *dry_run)
 {
     AUTO_BUFFER struct buffer table = {0};

@@ -34,7 +34,8 @@ static int open_parts(const struct layer *layer, const struct layer *beneath, st
     return 0;
 }
 
-// picket-launch lends its rights only to two overlays, one upon the other.
+// With privileges, picket-launch stacks two overlays. The kernel refuses that on a file system that is itself
+// stacked.
 static bool lack_room_for_two(const struct dry_run *dry_run)
 {
     vector_each(layer, &dry_run->layers) {

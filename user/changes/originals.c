@@ -11,55 +11,55 @@
 
 #define ORIGINALS_FILE "originals"
 
-struct census {
+struct scan {
     const struct launch *launch;
     const struct dry_run *dry_run;
     originals *taken;
     bool has_second_groups; // Which a user namespace would hide.
 };
 
-static bool is_own_group(const struct census *census, gid_t group)
+static bool is_own_group(const struct scan *scan, gid_t group)
 {
-    return group == census->launch->identity.gid || (census->has_second_groups && group_member(group));
+    return group == scan->launch->identity.gid || (scan->has_second_groups && group_member(group));
 }
 
-static void add(struct census *census, const char *path, const struct stat *status)
+static void add(struct scan *scan, const char *path, const struct stat *status)
 {
-    const struct identity *user = &census->launch->identity;
-    vector_push(census->taken,
+    const struct identity *user = &scan->launch->identity;
+    vector_push(scan->taken,
                 {copy_string(path), status->st_mode, status->st_mode, content_stamp(status),
-                 .is_foreign = status->st_uid != user->uid || !is_own_group(census, status->st_gid)});
+                 .is_foreign = status->st_uid != user->uid || !is_own_group(scan, status->st_gid)});
     if (progress_is_due())
-        progress_show("noting the files that the dry run could change: %zu", census->taken->count);
+        progress_show("noting the files that the dry run could change: %zu", scan->taken->count);
 }
 
-static bool is_covered(const struct census *census, const char *path)
+static bool is_covered(const struct scan *scan, const char *path)
 {
-    AUTO_FREE char *upper = layers_locate(census->dry_run, path);
+    AUTO_FREE char *upper = layers_locate(scan->dry_run, path);
     return upper;
 }
 
 // For an entry such as ~/.tool.json*, whose neighbours may be a whole home.
-static bool is_beside_place(const struct census *census, const struct place *place, const FTSENT *entry)
+static bool is_beside_place(const struct scan *scan, const struct place *place, const FTSENT *entry)
 {
     if (entry->fts_level != 1 || !*place->wildcards || strchr(place->wildcards, '/'))
         return false;
-    const struct pk_tables_header *tables = census->launch->plan.compiled.tables;
+    const struct pk_tables_header *tables = scan->launch->plan.compiled.tables;
     return query_path((struct rulebook){tables}, entry->fts_path, PK_KIND_DIRECTORY, true).class ==
            PK_SCOPE_ESCAPE;
 }
 
-static int take_place(struct census *census, const struct place *place)
+static int take_place(struct scan *scan, const struct place *place)
 {
     struct stat status;
     AUTO_FREE char *above = path_parent(place->literal);
-    for (; is_covered(census, above); *strrchr(above, '/') = '\0')
+    for (; is_covered(scan, above); *strrchr(above, '/') = '\0')
         if (content_stat(above, &status) == 0 && status.st_mode)
-            add(census, above, &status);
-    if (!is_covered(census, place->literal) || content_stat(place->literal, &status) < 0)
+            add(scan, above, &status);
+    if (!is_covered(scan, place->literal) || content_stat(place->literal, &status) < 0)
         return 0;
 
-    AUTO_FREE char *store = path_parent(census->dry_run->directory);
+    AUTO_FREE char *store = path_parent(scan->dry_run->directory);
     FTS *walk = fts_open((char *[]){place->literal, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     if (!walk)
         return fail_errno("cannot list %s", place->literal);
@@ -67,22 +67,22 @@ static int take_place(struct census *census, const struct place *place)
         int info = entry->fts_info;
         if (info == FTS_DP || info == FTS_DNR || info == FTS_NS || info == FTS_ERR)
             continue;
-        if (text_equal(entry->fts_path, store) || is_beside_place(census, place, entry) ||
-            (info == FTS_D && !is_covered(census, entry->fts_path)))
+        if (text_equal(entry->fts_path, store) || is_beside_place(scan, place, entry) ||
+            (info == FTS_D && !is_covered(scan, entry->fts_path)))
             fts_set(walk, entry, FTS_SKIP);
         else
-            add(census, entry->fts_path, entry->fts_statp);
+            add(scan, entry->fts_path, entry->fts_statp);
     }
     fts_close(walk);
     return 0;
 }
 
 // Whether the walk of another place takes in this one.
-static bool is_within_another(const struct census *census, const struct place *place)
+static bool is_within_another(const struct scan *scan, const struct place *place)
 {
-    vector_each(other, &census->launch->plan.context.overlaid)
+    vector_each(other, &scan->launch->plan.context.overlaid)
         if (other != place && !*other->wildcards && path_is_within(place->literal, other->literal) &&
-            layers_find(census->dry_run, other->literal) == layers_find(census->dry_run, place->literal))
+            layers_find(scan->dry_run, other->literal) == layers_find(scan->dry_run, place->literal))
             return true;
     return false;
 }
@@ -94,10 +94,10 @@ static int compare_paths(const void *one, const void *other)
 
 int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken)
 {
-    struct census census = {launch, dry_run, taken, !layers_need_user_namespace(dry_run)};
+    struct scan scan = {launch, dry_run, taken, !layers_need_user_namespace(dry_run)};
     vector_each(place, &launch->plan.context.overlaid)
-        if (!is_within_another(&census, place))
-            TRY(take_place(&census, place));
+        if (!is_within_another(&scan, place))
+            TRY(take_place(&scan, place));
     progress_clear();
     if (taken->count)
         qsort(taken->items, taken->count, sizeof *taken->items, compare_paths);
@@ -117,7 +117,7 @@ int originals_save(const struct dry_run *dry_run, const originals *list)
     AUTO_BUFFER struct buffer text = {0};
     vector_each(original, list)
         buffer_format(&text, "%o %o %" PRIx64 " %" PRIx64 " %s%c", original->mode, original->shown_mode,
-                      original->stamp, original->stand_in_stamp, original->path, '\0');
+                      original->stamp, original->copy_stamp, original->path, '\0');
     // An empty entry at the end shows that none is missing.
     buffer_add_byte(&text, '\0');
     AUTO_CLOSE int file =
@@ -138,7 +138,7 @@ int originals_load(const struct dry_run *dry_run, originals *list)
         original.mode = (mode_t)strtoul(at, &at, 8);
         original.shown_mode = (mode_t)strtoul(at, &at, 8);
         original.stamp = strtoull(at, &at, 16);
-        original.stand_in_stamp = strtoull(at, &at, 16);
+        original.copy_stamp = strtoull(at, &at, 16);
         if (!text_starts_with(at, " /"))
             break;
         original.path = copy_string(at + 1);

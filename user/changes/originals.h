@@ -6,9 +6,9 @@
 struct original {
     char *path;
     mode_t mode;
-    mode_t shown_mode; // As the dry run sees it, which differs only for a stand-in.
+    mode_t shown_mode; // As the dry run sees it, which differs only for a file that copy_up.c copied.
     uint64_t stamp;
-    uint64_t stand_in_stamp; // Of the copy that its layer was given at the start, or 0.
+    uint64_t copy_stamp; // Of the copy that its layer was given at the start, or 0.
     // The rest is not kept.
     bool is_foreign;         // Its owner or group is not the user's own.
     bool is_hidden, is_seen; // For comparing: a layer hides it; a layer has something of its name.
@@ -29,5 +29,5 @@ size_t originals_seek(const originals *list, const char *path);
 struct original *originals_find(const originals *list, const char *path);
 void originals_free(originals *list);
 
-// stand_ins.c
-int stand_ins_make(const struct identity *user, const struct dry_run *dry_run, originals *list);
+// copy_up.c
+int copy_up_foreign_files(const struct identity *user, const struct dry_run *dry_run, originals *list);

@@ -7,7 +7,7 @@
 #define SUMMARY_CHANGES 40
 #define SUMMARY_APPROVALS 10
 
-char *changes_count_in_words(const cJSON *record)
+char *changes_format_counts(const cJSON *record)
 {
     struct buffer words = {0};
     for (enum change_kind kind = 0; kind < CHANGE_KIND_COUNT; kind++) {
@@ -64,7 +64,7 @@ void dry_run_print_approvals(FILE *stream, const struct dry_run *dry_run, size_t
         print_line(stream, "  and %zu more approvals", count - most);
 }
 
-void dry_run_sum_up(const struct identity *user, struct dry_run *dry_run)
+void dry_run_print_summary(const struct identity *user, struct dry_run *dry_run)
 {
     const char *id = dry_run_id(dry_run);
     AUTO_FREE char *handle =
@@ -75,8 +75,8 @@ void dry_run_sum_up(const struct identity *user, struct dry_run *dry_run)
         say("`picket changes %s` tries again, and `picket discard %s` drops them", handle, handle);
         return;
     }
-    AUTO_FREE char *counts = changes_count_in_words(dry_run->record);
-    say("dry run %s: %s%s", id, counts, list.count ? "; none of it has landed" : "");
+    AUTO_FREE char *counts = changes_format_counts(dry_run->record);
+    say("dry run %s: %s%s", id, counts, list.count ? "; none of it is applied" : "");
     for (size_t index = 0; index < list.count && index < SUMMARY_CHANGES; index++)
         change_print(stderr, dry_run, &list.items[index]);
     if (list.count > SUMMARY_CHANGES)

@@ -4,13 +4,13 @@
 #include "changes/changes.h"
 
 // show.c. As in "3 added, 1 removed". Returns a string to free.
-char *changes_count_in_words(const cJSON *record);
+char *changes_format_counts(const cJSON *record);
 // Relative to the workspace, if it is in it.
 const char *change_short_path(const struct dry_run *dry_run, const struct change *change);
 void change_print(FILE *stream, const struct dry_run *dry_run, const struct change *change);
 void dry_run_print_approvals(FILE *stream, const struct dry_run *dry_run, size_t most);
 // What `run` says at the end. Discards a dry run that changed nothing.
-void dry_run_sum_up(const struct identity *user, struct dry_run *dry_run);
+void dry_run_print_summary(const struct identity *user, struct dry_run *dry_run);
 
 // diff.c. A unified diff against the host's file as it is now, which cannot steer a terminal.
 int change_print_diff(FILE *stream, const struct identity *user, const struct dry_run *dry_run,

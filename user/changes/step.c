@@ -79,9 +79,9 @@ int step_rewrite(const struct step *step, int from)
     return ftruncate(to, 0) < 0 ? fail_errno("cannot empty it") : file_copy_content(from, to);
 }
 
-int steps_tidy_up(const struct journal *journal)
+int steps_clean_up(const struct journal *journal)
 {
-    if (!journal_has_landed_any(journal->dry_run->directory, journal->dry_run->record))
+    if (!journal_has_applied_any(journal->dry_run->directory, journal->dry_run->record))
         return 0;
     AUTO_FREE char *staged = staged_name(journal);
     vector_each(change, journal->list) {

@@ -26,7 +26,7 @@ struct step {
 enum change_state change_state_of(const struct journal *journal, const struct change *change,
                                   struct stat *now);
 // Whether the host's file is what an apply put there, and has not been edited since.
-bool change_is_own_work(const struct journal *journal, const struct change *change, const struct stat *now);
+bool change_is_ours(const struct journal *journal, const struct change *change, const struct stat *now);
 // Appends a line for each file that is in the way.
 void changes_list_conflicts(const struct journal *journal, strings *conflicts);
 
@@ -38,7 +38,7 @@ int step_remove(const struct step *step);
 // Writes over the content of a file that the user may write but not replace, as in another's directory.
 int step_rewrite(const struct step *step, int from);
 // Clears away what a step that was killed has left: a staged file, and a directory's mode.
-int steps_tidy_up(const struct journal *journal);
+int steps_clean_up(const struct journal *journal);
 // Returns once the steps so far are on disk.
 int steps_sync(const struct journal *journal);
 // Whether a step that failed like this may work later, as when the disk has room again.

@@ -16,7 +16,7 @@
 #define RECORD_FILE "record.json"
 #define NAME_TEMPLATE "XXXXXX"
 #define MAX_RECORD_BYTES (64 << 20)
-// A directory is given this ending before it is emptied, so that half of a dry run is never taken for one.
+// A directory gets this suffix before it is emptied, so that a half-removed dry run is never listed.
 #define DISCARDED ".discarded"
 
 // Returns a string to free, or NULL with the error message set.
@@ -106,7 +106,7 @@ static cJSON *read_record(const char *directory)
 // A launcher that was killed while the daemon was down leaves its sandbox running.
 static bool has_processes(const cJSON *record)
 {
-    // A record with no cgroup is from when all were in one place.
+    // A record with no "cgroup" is from a version that kept every sandbox under one cgroup.
     AUTO_FREE char *path = json_member(record, "cgroup")
                                ? json_raw_string(record, "cgroup")
                                : format_string("/" CGROUP_MIRROR "/%s", json_string(record, "id", "-"));
@@ -123,7 +123,7 @@ static bool is_remnant(const char *directory)
 }
 
 // NULL if the directory holds no dry run. Clears away what an interrupted start or discard left.
-static cJSON *survey(const char *directory)
+static cJSON *inspect(const char *directory)
 {
     AUTO_FREE char *path = path_join(directory, RECORD_FILE);
     bool is_discarded = strstr(path_name(directory), DISCARDED);
@@ -139,10 +139,10 @@ static cJSON *survey(const char *directory)
         tree_remove(directory);
     if (!json_string(record, "id", NULL))
         return NULL;
-    const char *state = !is_free || has_processes(record)           ? "running"
-                        : journal_has_landed_any(directory, record) ? "half-applied"
-                        : json_member(record, "status")             ? "pending"
-                                                                    : "killed";
+    const char *state = !is_free || has_processes(record)            ? "running"
+                        : journal_has_applied_any(directory, record) ? "half-applied"
+                        : json_member(record, "status")              ? "pending"
+                                                                     : "killed";
     json_set_string(record, "state", state);
     json_set_string(record, "directory", directory);
     return TAKE(record);
@@ -168,7 +168,7 @@ int dry_run_list(const struct identity *user, cJSON *records)
     VECTOR(cJSON *) found = {0};
     vector_each(name, &names) {
         AUTO_FREE char *directory = path_join(store, *name);
-        cJSON *record = survey(directory);
+        cJSON *record = inspect(directory);
         if (record)
             vector_push(&found, record);
     }

@@ -33,13 +33,13 @@ static int recover_backup(const struct journal *journal, const struct change *ch
                : 0;
 }
 
-static void leave(struct undone *undone, const struct change *change, const char *why)
+static void leave(struct undo_result *undone, const struct change *change, const char *why)
 {
     strings_keep(&undone->left, format_string("%s (%s)", change->path, why));
 }
 
-// What can never work must not keep the dry run from being discarded.
-static int settle(struct undone *undone, const struct change *change, int result)
+// A permanent failure is only reported, so that the dry run can still be discarded.
+static int note_result(struct undo_result *undone, const struct change *change, int result)
 {
     if (step_may_work_later(result))
         return fail(-result, "%s: %s", change->path, error_message());
@@ -48,15 +48,15 @@ static int settle(struct undone *undone, const struct change *change, int result
     return 0;
 }
 
-static int remove_new(const struct journal *journal, const struct change *change, struct undone *undone)
+static int remove_new(const struct journal *journal, const struct change *change, struct undo_result *undone)
 {
     struct step step = {journal, change};
     bool is_replaced_in_one_step = change->old_mode && S_ISDIR(change->old_mode) == S_ISDIR(change->new_mode);
     if (is_replaced_in_one_step || !journal_note(journal, change)->new_stamp)
         return 0;
-    TRY(settle(undone, change, content_stat(change->path, &step.now)));
-    if (change_is_own_work(journal, change, &step.now))
-        return settle(undone, change, step_act(&step, step_remove));
+    TRY(note_result(undone, change, content_stat(change->path, &step.now)));
+    if (change_is_ours(journal, change, &step.now))
+        return note_result(undone, change, step_act(&step, step_remove));
     if (step.now.st_mode && !change->old_mode)
         leave(undone, change, "changed since");
     return 0;
@@ -106,7 +106,8 @@ static bool is_in_place(const struct step *step)
     return content_hash(file, hash) == 0 && content_hash(backup, old_hash) == 0 && text_equal(hash, old_hash);
 }
 
-static int restore_file(const struct journal *journal, const struct change *change, struct undone *undone)
+static int restore_file(const struct journal *journal, const struct change *change,
+                        struct undo_result *undone)
 {
     AUTO_FREE char *name = backup_name(journal, change);
     struct stat backup;
@@ -117,26 +118,26 @@ static int restore_file(const struct journal *journal, const struct change *chan
     if (result == 0 && is_in_place(&step))
         return 0;
     if (result == 0)
-        result = !step.now.st_mode || change_is_own_work(journal, change, &step.now)
+        result = !step.now.st_mode || change_is_ours(journal, change, &step.now)
                      ? step_act(&step, put_back)
                      : fail(EEXIST, "changed since");
-    TRY(settle(undone, change, result));
+    TRY(note_result(undone, change, result));
     return result < 0 ? recover_backup(journal, change) : 0;
 }
 
 static int restore_directory(const struct journal *journal, const struct change *change,
-                             struct undone *undone)
+                             struct undo_result *undone)
 {
     struct step step = {journal, change};
     int result = content_stat(change->path, &step.now);
     if (result == 0 && !S_ISDIR(step.now.st_mode))
         result = step.now.st_mode ? fail(EEXIST, "changed since") : step_act(&step, remake_directory);
-    return settle(undone, change, result);
+    return note_result(undone, change, result);
 }
 
-static int restore_all(struct journal *journal, struct undone *undone)
+static int restore_all(struct journal *journal, struct undo_result *undone)
 {
-    if (journal->stage != APPLY_UNDOING)
+    if (journal->phase != APPLY_UNDOING)
         TRY(journal_enter(journal, APPLY_UNDOING));
     const changes *list = journal->list;
     for (size_t index = list->count; index-- > 0;)
@@ -150,8 +151,8 @@ static int restore_all(struct journal *journal, struct undone *undone)
     return 0;
 }
 
-// With no backups, a file that has not landed may be all that is left of one that was moved.
-static int recover_unlanded(const struct journal *journal)
+// With no backups, an unapplied file may be the only copy of one that the dry run renamed.
+static int recover_unapplied(const struct journal *journal)
 {
     vector_each(change, journal->list) {
         struct stat now;
@@ -171,7 +172,7 @@ static int recover_unlanded(const struct journal *journal)
     return 0;
 }
 
-static int undo(struct dry_run *dry_run, struct undone *undone)
+static int undo(struct dry_run *dry_run, struct undo_result *undone)
 {
     AUTO_CHANGES changes list = {0};
     AUTO_JOURNAL struct journal journal = {0};
@@ -181,9 +182,9 @@ static int undo(struct dry_run *dry_run, struct undone *undone)
             "cannot read what the interrupted apply of dry run %s has changed. Your earlier files may be "
             "only in %s: take what you need from there, and remove it",
             dry_run_id(dry_run), dry_run->directory);
-    int result = steps_tidy_up(&journal);
+    int result = steps_clean_up(&journal);
     if (result == 0)
-        result = journal_lacks_backups(dry_run->record) ? recover_unlanded(&journal)
+        result = journal_lacks_backups(dry_run->record) ? recover_unapplied(&journal)
                                                         : restore_all(&journal, undone);
     if (result == 0 && (result = steps_sync(&journal)) == 0 && syncfs(dry_run->lock) < 0)
         result = fail_errno("cannot write %s to disk", dry_run->directory);
@@ -192,7 +193,7 @@ static int undo(struct dry_run *dry_run, struct undone *undone)
                       : 0;
 }
 
-int changes_undo(struct dry_run *dry_run, struct undone *undone)
+int changes_undo(struct dry_run *dry_run, struct undo_result *undone)
 {
     int result = undo(dry_run, undone);
     progress_clear();
@@ -202,7 +203,7 @@ int changes_undo(struct dry_run *dry_run, struct undone *undone)
     return result;
 }
 
-void undone_free(struct undone *undone)
+void undo_result_free(struct undo_result *undone)
 {
     strings_free(&undone->left);
     free(TAKE(undone->recovered));

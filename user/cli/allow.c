@@ -174,20 +174,20 @@ static int allow(const struct invocation *invocation)
 const struct command command_allow = {
     .name = "allow",
     .operands = "SANDBOX",
-    .summary = "Let a live sandbox do more, for a while",
-    .about = "A grant is one more entry in the policy's allow lists, written the same way. It is logged, and "
-             "the kernel ends it on "
-             "time even if the daemon is down. It lifts no denylist entry, no approval, no self-protection "
-             "and nothing in the "
-             "host's ceiling. A sandbox can hold grants with up to 8 different ends.",
-    .flags = FLAGS({"read", "PATH", "allow reading this path and all beneath it", .repeats = true},
-                   {"write", "PATH", "allow reading and writing it", .repeats = true},
-                   {"exec", "COMMAND", "allow a program, with optional leading words", .repeats = true},
-                   {"connect", "DESTINATION", "allow a host, an address or unix:PATH, with an optional :PORT",
-                    .repeats = true},
-                   {"private", "NAME", "let an allowed name resolve to private addresses", .repeats = true},
-                   {"listen", "ADDRESS", "allow listening there", .repeats = true},
-                   {"for", "TIME", "how long, such as 90s, 15m or 2d; " DEFAULT_DURATION " if not given"}),
+    .summary = "Grant a live sandbox more access for a limited time",
+    .about = "A grant is a temporary entry in one of the policy's allow lists, in the same syntax. It is "
+             "logged, and the kernel expires it even if the daemon is down. It cannot override a denylist "
+             "entry, an approval rule, self-protection or the host's ceiling. A sandbox's grants can have up "
+             "to 8 different expiry times.",
+    .flags = FLAGS(
+        {"read", "PATH", "allow reading this path and everything under it", .repeats = true},
+        {"write", "PATH", "allow reading and writing this path and everything under it", .repeats = true},
+        {"exec", "COMMAND", "allow a program, optionally only with these leading arguments", .repeats = true},
+        {"connect", "DESTINATION", "allow a host, an address or unix:PATH, with an optional :PORT",
+         .repeats = true},
+        {"private", "NAME", "let an allowed name resolve to private addresses", .repeats = true},
+        {"listen", "ADDRESS", "allow listening on this address", .repeats = true},
+        {"for", "TIME", "how long, such as 90s, 15m or 2d; default: " DEFAULT_DURATION}),
     .examples = EXAMPLES("picket allow k3f9x2m7q4 --read ~/shared",
                          "picket allow build-7 --connect example.com:443 --for 10m",
                          "picket allow build-7 --exec 'git log'"),

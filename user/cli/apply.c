@@ -20,7 +20,7 @@ void dry_run_print_files(const strings *lines)
 static int refuse(const struct dry_run *dry_run, const strings *conflicts)
 {
     const char *id = dry_run_id(dry_run);
-    bool is_partial = journal_has_landed_any(dry_run->directory, dry_run->record);
+    bool is_partial = journal_has_applied_any(dry_run->directory, dry_run->record);
     if (is_partial)
         say("dry run %s is partly applied, and cannot be finished, because since it began:", id);
     else
@@ -29,7 +29,7 @@ static int refuse(const struct dry_run *dry_run, const strings *conflicts)
     if (!is_partial)
         say("run it again, or merge by hand from `picket changes %s --diff`", id);
     else if (journal_lacks_backups(dry_run->record))
-        say("`picket discard %s` leaves your files as they are, and saves those that have not landed", id);
+        say("`picket discard %s` leaves your files as they are, and saves those that were not applied", id);
     else
         say("`picket discard %s` puts your files back, and keeps these edits", id);
     return STATUS_CONFLICT;
@@ -47,7 +47,7 @@ static int apply(const struct invocation *invocation)
     if (conflicts.count)
         return refuse(&dry_run, &conflicts);
     TRY(result);
-    AUTO_FREE char *counts = changes_count_in_words(dry_run.record);
+    AUTO_FREE char *counts = changes_format_counts(dry_run.record);
     print_line(stdout, "applied dry run %s: %s", dry_run_id(&dry_run), counts);
     fflush(stdout);
     if (dry_run_discard(&dry_run) < 0)
@@ -58,12 +58,11 @@ static int apply(const struct invocation *invocation)
 const struct command command_apply = {
     .name = "apply",
     .operands = "SANDBOX",
-    .summary = "Land a dry run's changes",
-    .about =
-        "If one of the same files has been edited, created or deleted since the dry run began, it names "
-        "them, changes nothing and exits with 1. It follows no symlink, and carries no setuid bit, device "
-        "or pipe. If it is interrupted, run it again to finish, or `picket discard` to put your files "
-        "back. Commands are not run again, so nothing but files lands.",
+    .summary = "Apply a dry run's changes to the real files",
+    .about = "If any of the same files was edited, created or deleted since the dry run began, apply lists "
+             "the conflicts, changes nothing and exits with 1. It follows no symlink, and copies no setuid "
+             "bit, device or pipe. If it is interrupted, run it again to finish, or run `picket discard` to "
+             "restore your files. Only files are applied: no command is run again.",
     .flags = FLAGS(DRY_RUN_USER_FLAG),
     .examples = EXAMPLES("picket apply k3f9x2m7q4"),
     .least_operands = 1,

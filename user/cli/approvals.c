@@ -73,12 +73,11 @@ static int reject(const struct invocation *invocation)
 const struct command command_approvals = {
     .name = "approvals",
     .operands = "",
-    .summary = "List the commands that wait for approval",
-    .about = "A command that a policy marks \"requires-approval\" is denied, and files a request. Requests "
-             "end with their sandbox.",
-    .flags =
-        FLAGS({"all", NULL, "also list those that are approved, used or rejected"},
-              {"reveal", NULL, "show command lines whole, with what looks like a credential"}, JSON_FLAG),
+    .summary = "List commands that are waiting for approval",
+    .about = "A command that the policy marks \"requires-approval\" is denied, and creates a request. "
+             "Requests end with their sandbox.",
+    .flags = FLAGS({"all", NULL, "also list approved, used and rejected requests"},
+                   {"reveal", NULL, "show command lines without redacting credentials"}, JSON_FLAG),
     .examples = EXAMPLES("picket approvals", "picket approvals --json | jq -r '.[].approval'"),
     .run = approvals,
 };
@@ -86,10 +85,10 @@ const struct command command_approvals = {
 const struct command command_approve = {
     .name = "approve",
     .operands = "REQUEST",
-    .summary = "Allow one run of a command that waits for approval",
-    .about = "The sandbox can then run that program, with exactly those arguments and in that directory, "
-             "once. No other rule is "
-             "lifted. The log says who approved. It does not work from inside any sandbox.",
+    .summary = "Allow one run of a command that is waiting for approval",
+    .about = "The sandbox can then run that program once, with exactly those arguments and in that "
+             "directory. Every other rule still applies. The log records who approved. This does not work "
+             "from inside a sandbox.",
     .examples = EXAMPLES("picket approve 7q4k3f9x2m"),
     .least_operands = 1,
     .most_operands = 1,
@@ -99,7 +98,7 @@ const struct command command_approve = {
 const struct command command_reject = {
     .name = "reject",
     .operands = "REQUEST",
-    .summary = "Refuse a request, or take back an approval that is not yet used",
+    .summary = "Reject a request, or withdraw an unused approval",
     .examples = EXAMPLES("picket reject 7q4k3f9x2m"),
     .least_operands = 1,
     .most_operands = 1,

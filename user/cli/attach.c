@@ -1,6 +1,6 @@
 #include <syslog.h>
 
-#include "attach/holdings.h"
+#include "attach/inherited.h"
 #include "attach/target_plan.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -83,7 +83,7 @@ static void print_outcome(const struct target *target, const struct plan *plan, 
 {
     // Listed only now, so that nothing opened in the meantime is missed.
     AUTO_STRINGS strings warnings = {0};
-    holdings_list_descriptors(target, plan, &warnings);
+    inherited_list_descriptors(target, plan, &warnings);
     for (size_t index = 0; index < warnings.count && index < SHOWN_WARNINGS; index++)
         say("warning: %s", warnings.items[index]);
     if (warnings.count > SHOWN_WARNINGS)
@@ -128,7 +128,7 @@ static int confine(const struct invocation *invocation)
     AUTO_FREE char *from_fleet = find_in_fleet(policy_file);
     TRY(plan_load(&plan, from_fleet ? from_fleet : policy_file));
     TRY(target_plan_compile(&target, &plan));
-    TRY(holdings_check_credentials(&target, &plan));
+    TRY(inherited_check_credentials(&target, &plan));
     if (reach_daemon(&target) < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was confined: %s", error_message());
 
@@ -168,17 +168,18 @@ const struct command command_attach = {
     .operands = "",
     .summary = "Confine an existing cgroup, service or container",
     .about =
-        "Confines a cgroup and all beneath it; for root only. The policy must name the workspace, and its "
-        "paths, HOME and PATH are as the target sees them. A process keeps the descriptors and variables "
-        "that it has: attach warns of the first, and refuses a target that holds an unlisted credential.\n"
-        "A running target was unconfined until now, and a restart gives it a new cgroup. --before-start and "
-        "--oci have neither gap, and fail the start if they cannot confine.",
+        "Confines a cgroup and its descendants. Root only. The policy must name the workspace; its paths, "
+        "HOME and PATH are resolved as the target sees them. Processes keep their open descriptors and their "
+        "environment, so attach warns about descriptors and refuses a target that holds an unlisted "
+        "credential.\nA running target was unconfined until now, and a restart moves it to a new cgroup. "
+        "--before-start and --oci have neither gap, and fail the start if they cannot confine.",
     .flags = FLAGS(
         {"cgroup", "PATH", "confine this cgroup"}, {"unit", "UNIT", "confine this running systemd unit"},
-        {"pid", "PID", "confine the whole cgroup that this process is in"},
+        {"pid", "PID", "confine this process's whole cgroup"},
         {"before-start", NULL, "as ExecStartPre=+, confine the systemd service that is starting"},
         {"oci", NULL, "as a createRuntime hook, confine the container that is starting"},
-        {"policy", "FILE", "the policy; with --oci, by default the one that " POLICY_ANNOTATION " names"},
+        {"policy", "FILE",
+         "the policy; default with --oci: the one that the annotation " POLICY_ANNOTATION " names"},
         NAME_FLAG, LABEL_FLAG, AUDIT_FLAG, JSON_FLAG),
     .examples = EXAMPLES("picket attach --unit agent.service --policy policy.json",
                          "picket attach --pid 4242 --policy policy.json --name builder"),
@@ -189,7 +190,8 @@ const struct command command_detach = {
     .name = "detach",
     .operands = "SANDBOX",
     .summary = "Stop confining an attached cgroup",
-    .about = "Its processes go on, unconfined. For root only, and only for what `attach` confined.",
+    .about =
+        "Its processes keep running, unconfined. Root only, and only for sandboxes that `attach` created.",
     .examples = EXAMPLES("picket detach builder"),
     .least_operands = 1,
     .most_operands = 1,

@@ -30,7 +30,7 @@ static void add_row(strings *cells, const cJSON *record)
     strings_keep(cells, copy_string(json_string(record, "name", "-")));
     strings_keep(cells, copy_string(json_string(record, "state", "")));
     strings_keep(cells, format_string("%.19sZ", json_string(record, "began", "")));
-    strings_keep(cells, changes_count_in_words(record));
+    strings_keep(cells, changes_format_counts(record));
     strings_keep(cells, copy_string(json_string(record, "workspace", "")));
     strings_keep(cells, format_string("%.*s", SHOWN_COMMAND_BYTES, command));
 }
@@ -103,7 +103,7 @@ static int show_changes(const struct invocation *invocation)
     dry_run_unlock(&dry_run);
     if (has_flag(invocation, "json"))
         return print_json(&user, &dry_run, &list, has_flag(invocation, "diff"));
-    AUTO_FREE char *counts = changes_count_in_words(dry_run.record);
+    AUTO_FREE char *counts = changes_format_counts(dry_run.record);
     print_line(stdout, "dry run %s in %s: %s", dry_run_id(&dry_run),
                json_string(dry_run.record, "workspace", ""), counts);
     vector_each(change, &list)
@@ -118,13 +118,11 @@ static int show_changes(const struct invocation *invocation)
 const struct command command_changes = {
     .name = "changes",
     .operands = "[SANDBOX]",
-    .summary = "List pending dry runs, or what one would change",
-    .about = "A dry run is kept, under its sandbox's id and name, until `picket apply` lands it or `picket "
-             "discard` "
-             "drops it. Given one, this lists every file that it added, changed or removed, and the "
-             "approvals that "
+    .summary = "List pending dry runs, or show one's changes",
+    .about = "A dry run is kept, under its sandbox's id and name, until `picket apply` or `picket discard`. "
+             "With SANDBOX, this lists every file that it added, changed or removed, and the approvals that "
              "it would have needed.",
-    .flags = FLAGS({"diff", NULL, "also print a unified diff against the files as they are now"}, JSON_FLAG,
+    .flags = FLAGS({"diff", NULL, "also print a unified diff against the current files"}, JSON_FLAG,
                    DRY_RUN_USER_FLAG),
     .examples = EXAMPLES("picket changes", "picket changes k3f9x2m7q4 --diff",
                          "picket changes k3f9x2m7q4 --json | jq -r '.changes[].path'"),

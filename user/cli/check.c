@@ -83,11 +83,11 @@ static int check(const struct invocation *invocation)
 const struct command command_check = {
     .name = "check",
     .operands = "[FILE]",
-    .summary = "Validate a policy, and warn of likely mistakes",
+    .summary = "Validate a policy and warn about likely mistakes",
     .about =
-        "Compiles the policy as `picket run` would from here, with the profiles and the host's ceiling. It "
-        "needs no root and no daemon. A fault is reported with its file, line and cause.\n"
-        "Exits with 0 if the policy is valid, 1 if --strict met a warning, and 2 if it is bad.",
+        "Compiles the policy as `picket run` would in this directory, with the profiles and the host's "
+        "ceiling. It needs no root and no daemon. An error is reported with its file, line and cause.\nExits "
+        "with 0 if the policy is valid, 1 if there is a warning under --strict, and 2 if it is invalid.",
     .flags =
         FLAGS({"effective", NULL, "list every rule in force, with its source; with no FILE, the defaults"},
               {"strict", NULL, "exit with 1 if there is a warning"}, WORKSPACE_FLAG, JSON_FLAG),

@@ -18,10 +18,10 @@ struct sources {
     VECTOR(char *) read_once; // The files that cannot be followed.
     size_t records;
     long long since_us;
-    int listener, failure; // The first until picket-web has it.
+    int listener, failure; // `listener` is -1 once picket-web has it.
 
-    const char *told_state;
-    size_t told_skipped;
+    const char *sent_state;
+    size_t sent_skipped;
 };
 
 static void sources_free(struct sources *sources)
@@ -34,7 +34,7 @@ static void sources_free(struct sources *sources)
     web_free(&sources->web);
 }
 
-static void pass_on(const cJSON *record, const char *line, void *context)
+static void forward(const cJSON *record, const char *line, void *context)
 {
     struct sources *sources = context;
     sources->records++;
@@ -42,22 +42,22 @@ static void pass_on(const cJSON *record, const char *line, void *context)
 }
 
 // A pipe may be silent for long after any record.
-static void pass_on_at_once(const cJSON *record, const char *line, void *web)
+static void forward_and_flush(const cJSON *record, const char *line, void *web)
 {
     web_send_record(record, line, web);
     web_flush(web);
 }
 
-static void tell(struct sources *sources, const char *state)
+static void send_status(struct sources *sources, const char *state)
 {
     size_t skipped = sources->visitor.skipped;
     vector_each(tail, &sources->tails)
         skipped += tail->unread.length > 0;
-    if (!sources->told_state || !text_equal(state, sources->told_state) || skipped != sources->told_skipped)
+    if (!sources->sent_state || !text_equal(state, sources->sent_state) || skipped != sources->sent_skipped)
         web_send_status(&sources->web, sources->invocation, state, skipped);
     web_flush(&sources->web);
-    sources->told_state = state;
-    sources->told_skipped = skipped;
+    sources->sent_state = state;
+    sources->sent_skipped = skipped;
 }
 
 static int serve(struct sources *sources)
@@ -66,7 +66,7 @@ static int serve(struct sources *sources)
     close_descriptor(&sources->listener);
     if (isatty(STDOUT_FILENO))
         say("open this address; whoever has it can read these events. Ctrl-C stops the dashboard");
-    tell(sources, WEB_READING);
+    send_status(sources, WEB_READING);
     return 0;
 }
 
@@ -78,14 +78,14 @@ static bool is_serving(struct sources *sources)
     return !sources->failure;
 }
 
-static void pass_on_from_fleet(const cJSON *record, const char *line, void *context)
+static void forward_from_fleet(const cJSON *record, const char *line, void *context)
 {
     struct sources *sources = context;
     if (is_serving(sources) && (!sources->since_us || record_time(record, "ts") >= sources->since_us))
-        pass_on(record, line, sources);
+        forward(record, line, sources);
 }
 
-static bool tell_of_fleet(enum feed_state state, void *context)
+static bool send_fleet_status(enum feed_state state, void *context)
 {
     static const char *const states[] = {
         [FEED_READING] = WEB_READING, [FEED_CURRENT] = WEB_FOLLOWING, [FEED_OFFLINE] = WEB_NO_SERVER};
@@ -94,15 +94,15 @@ static bool tell_of_fleet(enum feed_state state, void *context)
         return !sources->failure;
     if (!is_serving(sources))
         return false;
-    tell(sources, states[state]);
+    send_status(sources, states[state]);
     return web_pause(&sources->web, 0);
 }
 
 static int follow_fleet(struct sources *sources)
 {
     TRY(filters_parse_time(sources->invocation, "since", &sources->since_us));
-    sources->visitor.visit = pass_on_from_fleet;
-    struct feed_wish wish = {.follows = true, .since_us = sources->since_us, .pause = tell_of_fleet};
+    sources->visitor.visit = forward_from_fleet;
+    struct feed_wish wish = {.follows = true, .since_us = sources->since_us, .pause = send_fleet_status};
     TRY(fleet_feed_visit(sources->invocation, &wish, &sources->visitor));
     return sources->failure;
 }
@@ -116,7 +116,7 @@ static int follow_host_log(struct sources *sources)
         int result = client_daemon_is_up() ? records_visit(&place, false, &sources->visitor) : -ECONNREFUSED;
         if (result != -ECONNREFUSED && result != -ECONNRESET)
             TRY(result);
-        tell(sources, result < 0 ? WEB_NO_DAEMON : WEB_FOLLOWING);
+        send_status(sources, result < 0 ? WEB_NO_DAEMON : WEB_FOLLOWING);
     } while (web_pause(&sources->web, POLL_INTERVAL_MS));
     return 0;
 }
@@ -129,14 +129,14 @@ static int follow_files(struct sources *sources)
         if (sources->records == records && sources->visitor.skipped > skipped)
             return fail(EINVAL, "%s holds no picket record: a log has one JSON object a line", tail->path);
     }
-    tell(sources, WEB_READING);
-    struct log_visitor visitor = {pass_on_at_once, &sources->web};
+    send_status(sources, WEB_READING);
+    struct log_visitor visitor = {forward_and_flush, &sources->web};
     TRY(recordings_visit_files(sources->read_once.items, sources->read_once.count, NULL, &visitor));
     sources->visitor.skipped += visitor.skipped + visitor.is_cut;
     do {
         vector_each(tail, &sources->tails)
             TRY(tail_visit(tail, &sources->visitor));
-        tell(sources, sources->tails.count ? WEB_FOLLOWING : WEB_COMPLETE);
+        send_status(sources, sources->tails.count ? WEB_FOLLOWING : WEB_COMPLETE);
     } while (web_pause(&sources->web, POLL_INTERVAL_MS));
     return 0;
 }
@@ -168,7 +168,7 @@ static int dashboard(const struct invocation *invocation)
     TRY(fleet_feed_check(invocation, FLEET_ONLY_FLAGS));
     TRY(recordings_check_source(invocation));
     CLEANUP(sources_free) struct sources sources = {.invocation = invocation, .listener = -1};
-    sources.visitor = (struct log_visitor){pass_on, &sources};
+    sources.visitor = (struct log_visitor){forward, &sources};
     bool is_fleet = has_flag(invocation, "fleet");
     TRY(is_fleet ? 0 : open_sources(&sources));
     TRY(sources.listener = web_listen(port ? port : "0"));
@@ -185,11 +185,10 @@ const struct command command_dashboard = {
     .name = "dashboard",
     .operands = "[FILE...]",
     .summary = "Show the log on a live web page",
-    .about =
-        "Prints the address of a page that shows the files, where - is standard input, or with none your "
-        "part of the host's log. New records appear as they are written. The page is read-only, on "
-        "loopback, and behind the token in its address.",
-    .flags = FLAGS({"port", "PORT", "listen on this port, not on any free one"}, FOLLOWED_FLEET_FLAGS),
+    .about = "Prints the URL of a page that shows the files (- is standard input) or, with no FILE, your "
+             "records in the host's log. New records appear as they are written. The page is read-only, "
+             "listens on loopback, and requires the token in its URL.",
+    .flags = FLAGS({"port", "PORT", "listen on this port; default: any free one"}, FOLLOWED_FLEET_FLAGS),
     .examples = EXAMPLES("picket dashboard", "picket dashboard --port 8435 run.jsonl old.jsonl.gz",
                          "picket dashboard --fleet --since 24h"),
     .most_operands = ANY_NUMBER,

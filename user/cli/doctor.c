@@ -66,10 +66,10 @@ static int examine(cJSON *findings)
 
 static void examine_vm(cJSON *findings)
 {
-    AUTO_FREE char *outlook = NULL;
-    bool can_run = guest_kernel_examine(&outlook) == 0;
+    AUTO_FREE char *summary = NULL;
+    bool can_run = guest_kernel_examine(&summary) == 0;
     json_set_bool(findings, "canRun", can_run);
-    json_set_string(findings, "outlook", outlook);
+    json_set_string(findings, "outlook", summary);
     if (!can_run)
         note_failure(findings);
 }
@@ -126,17 +126,15 @@ static int doctor(const struct invocation *invocation)
 const struct command command_doctor = {
     .name = "doctor",
     .operands = "",
-    .summary = "Say whether this host can enforce, and the fix if it cannot",
-    .about = "Exits with 0 only after the kernel has really refused a canary, and while the log can be "
-             "written. With no daemon running, root "
-             "tests a private copy of the programs, which leaves nothing behind.\n"
-             "It also says whether this host has what `run --vm` needs, without booting a guest, and when to "
-             "choose which isolation.\n"
-             "--fix shows the boot setting that adds \"bpf\" to this host's own LSM list, and how to undo "
-             "it. With GRUB or grubby it makes the change once you confirm; elsewhere it prints the steps. "
-             "It exits with 0 if no more than a reboot is left to do.",
-    .flags = FLAGS({"fix", NULL, "turn BPF-LSM on from the next boot"},
-                   {"yes", NULL, "with --fix: do not ask first"}, JSON_FLAG),
+    .summary = "Check that this host can enforce, and show the fix if not",
+    .about = "Exits with 0 only if the kernel denies a canary (a test action) and the log can be written. If "
+             "no daemon is running, root tests a temporary copy of the BPF programs.\nIt also checks the "
+             "requirements of `run --vm`, without booting a guest, and compares the kinds of "
+             "isolation.\n--fix shows the boot setting that adds \"bpf\" to this host's LSM list, and how to "
+             "undo it. With GRUB or grubby it makes the change after you confirm; otherwise it prints the "
+             "steps. It exits with 0 if at most a reboot remains.",
+    .flags = FLAGS({"fix", NULL, "enable BPF-LSM from the next boot"},
+                   {"yes", NULL, "with --fix: do not ask for confirmation"}, JSON_FLAG),
     .examples = EXAMPLES("sudo picket doctor", "sudo picket doctor --fix", "picket doctor --json"),
     .run = doctor,
 };

@@ -75,13 +75,12 @@ static int explain(const struct invocation *invocation)
 const struct command command_explain = {
     .name = "explain",
     .operands = "read|write PATH | exec -- COMMAND... | connect HOST:PORT|unix:PATH",
-    .summary = "Say what a policy makes of one action, and why",
-    .about = "Gives the verdict that a process would get in a sandbox started from here by `picket run`, "
-             "the host's ceiling included. It needs no root and no daemon, runs nothing and looks up no "
-             "name.\n"
-             "Exits with 0 if the action is allowed, 1 if it is denied, and 2 if the policy or the question "
-             "is bad.",
-    .flags = FLAGS({"policy", "FILE", "the policy; without it, the defaults"}, WORKSPACE_FLAG,
+    .summary = "Show the verdict and rule for one action",
+    .about = "Shows the verdict that the action would get in a sandbox that `picket run` started in this "
+             "directory, including the host's ceiling. It needs no root and no daemon, runs nothing and "
+             "makes no DNS query.\nExits with 0 if the action is allowed, 1 if it is denied, and 2 if the "
+             "policy or the query is invalid.",
+    .flags = FLAGS({"policy", "FILE", "the policy; default: the built-in defaults"}, WORKSPACE_FLAG,
                    {"batch", NULL,
                     "answer each line of standard input, such as {\"op\":\"read\",\"target\":\"/x\"} or "
                     "{\"op\":\"exec\",\"argv\":[\"ls\"]}, with a line of JSON; denials do not change the "

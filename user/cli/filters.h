@@ -8,8 +8,8 @@
 // For the commands that take --host and --since only with --fleet.
 #define FOLLOWED_FLEET_FLAGS \
     FLEET_FLAGS, \
-    {"host", "HOST", "for --fleet: only the records of this host"}, \
-    {"since", "TIME", "for --fleet: only from this time on, or how long ago, such as 15m"}
+    {"host", "HOST", "with --fleet: only the records of this host"}, \
+    {"since", "TIME", "with --fleet: only from this time on, or how long ago, such as 15m"}
 #define FLEET_ONLY_FLAGS ((const char *[]){"credentials", "host", "since", NULL})
 #define FILTER_FLAGS \
     FLEET_FLAGS, \
@@ -18,8 +18,8 @@
     {"since", "TIME", "only from this time on: 2026-01-02T03:04:05 in UTC, or how long ago, such as 15m"}, \
     {"until", "TIME", "only before this time"}, \
     {"class", "CLASS", "only denials of this class", .repeats = true}, \
-    {"pid", "PID", "only this process, and those that it started"}, \
-    {"program", "PROGRAM", "only what this program did and the attempts to run it, by name or path"}
+    {"pid", "PID", "only this process and its descendants"}, \
+    {"program", "PROGRAM", "only this program's actions and the attempts to run it, by name or path"}
 // clang-format on
 
 // All but --sandbox and --fleet, which recordings_visit honours.

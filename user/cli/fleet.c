@@ -79,35 +79,34 @@ static int fleet(const struct invocation *invocation)
 const struct command command_fleet = {
     .name = "fleet",
     .operands = "ACTION [ARGUMENT...]",
-    .summary = "Put one signed policy on many hosts, and see their state",
-    .about =
-        "`keygen [FILE]` makes a signing key, and FILE.pub for the hosts to trust.\n"
-        "`apply POLICY` signs and publishes POLICY as the hosts' ceiling. `promote` takes the latest "
-        "one from its canary or audit to enforcement everywhere. `rollback` publishes what was in force "
-        "before it, under a higher number. `sign` publishes the same again, for a change of keys.\n"
-        "`status [HOST...]` lists the hosts, and exits 0 only if each is known to enforce what is meant for "
-        "it. "
-        "`forget HOST...` takes retired hosts off that list. `history` lists the bundles.\n"
-        "`init DIRECTORY` writes a configuration for nats-server. `enroll DIRECTORY NAME...` and "
-        "`revoke DIRECTORY NAME...` give and withdraw credentials. `setup` makes the buckets and the stream.",
+    .summary = "Publish a signed policy to many hosts, and show their status",
+    .about = "`keygen [FILE]` creates a signing key, and FILE.pub for the hosts to trust.\n`apply POLICY` "
+             "signs and publishes POLICY as the hosts' ceiling. `promote` moves the latest release from "
+             "canary or audit to enforcement on every host. `rollback` republishes the previous one under a "
+             "higher number. `sign` republishes the current one, to rotate keys.\n`status [HOST...]` lists "
+             "the hosts, and exits with 0 only if each is known to enforce its intended policy. `forget "
+             "HOST...` removes retired hosts from that list. `history` lists the bundles.\n`init DIRECTORY` "
+             "writes a configuration for nats-server. `enroll DIRECTORY NAME...` and `revoke DIRECTORY "
+             "NAME...` issue and revoke credentials. `setup` creates the buckets and the stream.",
     .flags = FLAGS(
-        {"credentials", "FILE", "an administrator's; default $PICKET_FLEET, or ~/.config/picket/fleet.json"},
-        {"key", "FILE", "sign with this key; default ~/.config/picket/fleet.key", true},
-        {"trust", "FILE", "also believe bundles that these public keys signed", true},
-        {"policies", "DIRECTORY", "apply: its NAME.json files become the named policies"},
+        {"credentials", "FILE",
+         "an administrator's credentials; default: $PICKET_FLEET, or ~/.config/picket/fleet.json"},
+        {"key", "FILE", "sign with this key; default: ~/.config/picket/fleet.key", true},
+        {"trust", "FILE", "also trust bundles signed by these public keys", true},
+        {"policies", "DIRECTORY", "apply: publish this directory's NAME.json files as named policies"},
         {"canary", "PERCENT", "apply, promote: only this share of the hosts, such as 10%"},
         {"label", "KEY=VALUE", "apply, status: only hosts with this label", true},
         {"audit", NULL, "apply, promote: only log what the new ceiling would deny"},
-        {"all", NULL, "promote: also to hosts without its labels"},
+        {"all", NULL, "promote: include hosts that lack the release's labels"},
         {"to", "NUMBER", "rollback: to this bundle"},
-        {"number", "NUMBER", "give the new bundle this number, after the server has lost its data"},
-        {"force", NULL, "pass over bundles on the server that do not verify"},
-        {"wait", "SECONDS", "wait this long for every host to be healthy, and exit 1 if one is not"},
-        {"server", "HOST:PORT", "init: where a server is to listen; several make a cluster", true},
+        {"number", "NUMBER", "use this bundle number, after the server has lost its data"},
+        {"force", NULL, "ignore bundles on the server that do not verify"},
+        {"wait", "SECONDS", "wait this long for every host to be healthy, and exit with 1 if one is not"},
+        {"server", "HOST:PORT", "init: a server's address; repeat it for a cluster", true},
         {"alias", "NAME", "init: another name or address for the servers' certificates", true},
         {"admin", NULL, "enroll: as an administrator, not a host"},
-        {"keep-days", "DAYS", "setup: how long the stream keeps events"},
-        {"max-gib", "GIB", "setup: how large the stream may grow"}, JSON_FLAG),
+        {"keep-days", "DAYS", "setup: how long to keep events"},
+        {"max-gib", "GIB", "setup: the event stream's size limit"}, JSON_FLAG),
     .examples = EXAMPLES("picket fleet keygen", "picket fleet apply ceiling.json --canary 10%",
                          "picket fleet status", "picket fleet promote --wait 30", "picket fleet rollback"),
     .least_operands = 1,

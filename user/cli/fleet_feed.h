@@ -6,8 +6,8 @@
 
 // clang-format off
 #define FLEET_FLAGS \
-    {"fleet", NULL, "read what all the fleet's hosts have forwarded"}, \
-    {"credentials", "FILE", "for --fleet; default $PICKET_FLEET, or ~/.config/picket/fleet.json"}
+    {"fleet", NULL, "read the records that the fleet's hosts have forwarded"}, \
+    {"credentials", "FILE", "with --fleet; default: $PICKET_FLEET, or ~/.config/picket/fleet.json"}
 // clang-format on
 
 enum feed_state {

@@ -11,7 +11,7 @@
 #include "host/process.h"
 #include "toolcall/check.h"
 
-// Claude Code takes any other status as leave to go on, and so it does a hook that runs out of time.
+// Claude Code lets the call go ahead on any other status, and also if the hook times out.
 #define STATUS_REFUSED 2
 #define DEFAULT_TIMEOUT_MS 20000
 #define SHOWN_CHOICES_BYTES 2000
@@ -115,17 +115,14 @@ const struct command command_hook = {
     .operands = "",
     .summary = "Check and log a tool call for an agent's harness",
     .about = "Reads one tool call from standard input: {\"name\", \"args\"}, {\"tool\", ...} or the JSON of "
-             "a Claude "
-             "Code hook. It logs the call, and checks it against the policy's \"tools\". It exits with 0 if "
-             "the call "
-             "may go ahead. If not, or if anything goes wrong, it exits with 2 and gives the reason on "
-             "standard error.\n"
-             "After a call, send it again with its \"result\" or \"error\". The reasons for the sandbox's "
-             "new denials "
-             "are then printed for the agent, and a missing file is logged as NOT_FOUND.",
-    .flags = FLAGS({"sandbox", "SANDBOX", "for a harness outside: the sandbox that its tools run in"},
+             "a Claude Code hook. It logs the call, checks it against the policy's \"tools\", and exits with "
+             "0 if the call is allowed. If it is denied, or on any error, it exits with 2 and prints the "
+             "reason on standard error.\nAfter the call, send it again with its \"result\" or \"error\". "
+             "picket then prints the reasons for the sandbox's new denials, for the agent to read, and logs "
+             "a missing file as NOT_FOUND.",
+    .flags = FLAGS({"sandbox", "SANDBOX", "the sandbox that runs the tools, if the harness is outside it"},
                    {"policy", "FILE", "only check the call against this policy, with no daemon and no log"},
-                   {"timeout", "TIME", "refuse the call if there is no answer in this time; 20s by default"},
+                   {"timeout", "TIME", "deny the call if there is no verdict in this time; default: 20s"},
                    JSON_FLAG),
     .examples = EXAMPLES("picket hook <call.json", "picket hook --sandbox build-7 <call.json",
                          "picket hook --policy policy.json --json <call.json"),

@@ -123,13 +123,12 @@ const struct command command_init = {
     .name = "init",
     .operands = "[FILE]",
     .summary = "Write a starter policy, or convert sandbox-runtime's settings",
-    .about = "Writes " DEFAULT_FILE
-             ", or FILE, where - is standard output. With --from, each field that could not "
-             "be carried over is named on stderr, with its line.",
+    .about = "Writes FILE (- is standard output), by default " DEFAULT_FILE
+             ". With --from, each field that cannot be converted is reported on stderr, with its line.",
     .flags =
         FLAGS({"from", "FILE", "convert this settings file of Anthropic's sandbox-runtime"},
               {"profile", "PROFILE", "add a profile, such as an agent's; may be repeated", .repeats = true},
-              {"force", NULL, "replace a file that exists"}),
+              {"force", NULL, "overwrite an existing file"}),
     .examples = EXAMPLES("picket init", "picket init --profile claude agent.json",
                          "picket init --from ~/.srt-settings.json"),
     .most_operands = 1,

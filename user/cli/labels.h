@@ -4,12 +4,11 @@
 #include "base/json.h"
 #include "cli/command.h"
 
-#define NAME_FLAG {"name", "NAME", "a name to use in place of the sandbox's id"}
+#define NAME_FLAG {"name", "NAME", "a name to use instead of the sandbox's id"}
 #define LABEL_FLAG {"label", "KEY=VALUE", "a label for the log; may be repeated", .repeats = true}
 #define AUDIT_FLAG                                                                                           \
     {"audit", NULL,                                                                                          \
-     "log what the policy would deny, and let it go ahead; secrets, tripwires, self-protection and "         \
-     "the host's "                                                                                           \
+     "log what the policy would deny, but allow it; secrets, tripwires, self-protection and the host's "     \
      "ceiling stay enforced"}
 
 // Sets "name" and "labels" in a request.

@@ -6,7 +6,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "probe/stage.h"
+#include "probe/sandbox.h"
 
 #define STATUS_UNREACHABLE 1
 #define STATUS_BAD_INPUT 2

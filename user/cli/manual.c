@@ -7,14 +7,14 @@
 static void print_text(const char *text)
 {
     static const char special[] = "\\-'\"~^\n";
-    static const char *const spelt[] = {"\\e", "\\-", "\\(aq", "\\(dq", "\\(ti", "\\(ha", "\n.PP\n\\&"};
+    static const char *const escapes[] = {"\\e", "\\-", "\\(aq", "\\(dq", "\\(ti", "\\(ha", "\n.PP\n\\&"};
     fputs("\\&", stdout);
     for (bool is_bold = false; *text; text++) {
         const char *found = strchr(special, *text);
         if (*text == '`')
             fputs((is_bold = !is_bold) ? "\\fB" : "\\fR", stdout);
         else if (found)
-            fputs(spelt[found - special], stdout);
+            fputs(escapes[found - special], stdout);
         else
             putchar(*text);
     }

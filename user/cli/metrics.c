@@ -49,12 +49,12 @@ static int metrics(const struct invocation *invocation)
 const struct command command_metrics = {
     .name = "metrics",
     .operands = "",
-    .summary = "Print or serve the daemon's counters, for Prometheus",
-    .about =
-        "Counts verdicts by class, losses, live sandboxes and policy reloads, and shows how full the ring "
-        "buffer is. They cover your sandboxes; root's cover everyone's. No label holds a path or a name.",
+    .summary = "Print or serve the daemon's Prometheus metrics",
+    .about = "The metrics count verdicts by class, lost records, live sandboxes and policy reloads, and show "
+             "how full the ring buffer is. They cover your sandboxes, or for root all of them. No label "
+             "contains a path or a name.",
     .flags = FLAGS({"listen", "ADDRESS",
-                    "serve them at /metrics, to whoever can connect: PORT is on loopback, or give IP:PORT"}),
+                    "serve them at /metrics, without authentication, on PORT (loopback) or IP:PORT"}),
     .examples = EXAMPLES("picket metrics", "sudo picket metrics --listen 9435"),
     .run = metrics,
 };

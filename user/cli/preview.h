@@ -4,7 +4,7 @@
 #include "policy/plan.h"
 
 #define WORKSPACE_FLAG                                                                                       \
-    {"workspace", "DIRECTORY", "the workspace, in place of the policy's or the current directory"}
+    {"workspace", "DIRECTORY", "the workspace; default: the policy's, or the current directory"}
 
 // Either name may be NULL. Needs no rights, and the workspace need not exist.
 int preview_plan(const char *policy_file, const char *workspace, struct plan *plan);

@@ -47,10 +47,9 @@ const struct command command_ps = {
     .name = "ps",
     .operands = "",
     .summary = "List live sandboxes",
-    .about =
-        "Lists yours; root sees everyone's. The state is \"enforcing\" or \"audit\" only if the kernel has "
-        "just refused a canary, and otherwise \"unproven\", \"frozen\", \"killed\", \"expired\" or "
-        "\"ending\".",
+    .about = "Lists your sandboxes, or for root all of them. The state is \"enforcing\" or \"audit\" only if "
+             "the kernel has just denied a canary. Otherwise it is \"unproven\", \"frozen\", \"killed\", "
+             "\"expired\" or \"ending\".",
     .flags = FLAGS(JSON_FLAG),
     .examples = EXAMPLES("picket ps", "picket ps --json | jq -r '.[].id'"),
     .run = ps,

@@ -82,12 +82,10 @@ static int reload(const struct invocation *invocation)
 const struct command command_reload = {
     .name = "reload",
     .operands = "SANDBOX",
-    .summary = "Switch a live sandbox to another policy, in one step",
-    .about = "Every action is judged wholly by the old policy or wholly by the new. If the new one is bad, "
-             "the old one stays. "
-             "A reload ends the sandbox's grants, and a duration still counts from its start. It cannot "
-             "change the "
-             "environment that the command was given, nor close files that are open.",
+    .summary = "Replace a live sandbox's policy atomically",
+    .about = "Each action is judged entirely by the old policy or entirely by the new one. If the new one is "
+             "invalid, the old one stays. A reload ends the sandbox's grants, and a duration still counts "
+             "from the sandbox's start. It cannot change the command's environment or close open files.",
     .flags = FLAGS({"policy", "FILE", "the new policy"}),
     .examples = EXAMPLES("picket reload k3f9x2m7q4 --policy stricter.json"),
     .least_operands = 1,

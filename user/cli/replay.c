@@ -81,19 +81,16 @@ static int replay(const struct invocation *invocation)
 const struct command command_replay = {
     .name = "replay",
     .operands = "[FILE...]",
-    .summary = "Show a log as a timeline, or what another policy would change",
+    .summary = "Show a log as a timeline, or the verdicts another policy would change",
     .about =
-        "Reads the files, plain or gzip, where - is standard input, or with none your part of the host's "
-        "log. It shows what was read, written, run, reached, refused and approved, and then the "
-        "process tree.\n"
-        "With --policy it lists each recorded action whose verdict would change, and exits 1 if there "
-        "is any. What the record is too thin to judge is listed as unknown. It goes by the log alone, "
-        "so it needs no root and gives the same answer on any machine.\n"
-        "With --to-probes it prints a corpus for `picket probe`, which expects each different action to get "
-        "the "
-        "verdict it got.",
-    .flags = FLAGS({"policy", "FILE", "judge the actions again by this policy"},
-                   {"recorded-policy", NULL, "judge them again by the policy that each sandbox had"},
+        "Reads the files (plain or gzip; - is standard input) or, with no FILE, your records in the host's "
+        "log. It shows what was read, written, run, reached, refused and approved, and then the process "
+        "tree.\nWith --policy it lists each recorded action whose verdict would change, and exits with 1 if "
+        "there is one. An action whose record has too little detail is listed as unknown. It uses only the "
+        "log, so it needs no root and gives the same answer on any machine.\nWith --to-probes it prints a "
+        "corpus for `picket probe` that expects the recorded verdict for each distinct action.",
+    .flags = FLAGS({"policy", "FILE", "re-evaluate the actions under this policy"},
+                   {"recorded-policy", NULL, "re-evaluate them under each sandbox's recorded policy"},
                    {"to-probes", NULL, "print the actions as a corpus of probes"}, FILTER_FLAGS, JSON_FLAG),
     .examples =
         EXAMPLES("picket replay run.jsonl", "picket replay run.jsonl --pid 812 --since 2026-01-02T03:04",

@@ -95,17 +95,15 @@ static int report(const struct invocation *invocation)
 const struct command command_report = {
     .name = "report",
     .operands = "[FILE...]",
-    .summary = "Show denials as bars, by class, rule, program and target",
-    .about = "Reads the files, plain or gzip, where - is standard input, or with none your part of the "
-             "host's log. It "
-             "counts attempts, so a record of merged repeats counts as all of them. Quiet denials, lost "
-             "records and what audit mode let through are counted apart. Injected faults and missing files "
-             "have bars, but are not denials.\n"
-             "It also counts a harness's own JSONL, where a class stands in \"type\" or in \"result.error\".",
-    .flags =
-        FLAGS(FILTER_FLAGS, {"diff", NULL, "compare two files, and show what differs"},
-              {"all", NULL, "show every bar, not only the ten longest"},
-              {"html", NULL, "print the dashboard's page as one file, which needs no server"}, JSON_FLAG),
+    .summary = "Chart denials by class, rule, program and target",
+    .about = "Reads the files (plain or gzip; - is standard input) or, with no FILE, your records in the "
+             "host's log. It counts attempts, so a record that merges repeats counts once for each. Quiet "
+             "denials, lost records and actions that audit mode allowed are counted separately. Injected "
+             "faults and missing files are charted, but are not denials.\nIt also reads a harness's own "
+             "JSONL, with the class in \"type\" or \"result.error\".",
+    .flags = FLAGS(FILTER_FLAGS, {"diff", NULL, "compare two files, and show what differs"},
+                   {"all", NULL, "show every bar, not only the ten longest"},
+                   {"html", NULL, "print the dashboard as one self-contained HTML file"}, JSON_FLAG),
     .examples = EXAMPLES(
         "picket report run.jsonl", "picket report --sandbox build-7",
         "picket report --since 1h --class EGRESS_DENIED", "picket report --diff monday.jsonl tuesday.jsonl",

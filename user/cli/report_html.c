@@ -6,22 +6,23 @@
 #include "cli/filters.h"
 #include "cli/web.h"
 
-struct saving {
+struct export
+{
     struct filter filter;
     struct web web;
 };
 
-static void saving_free(struct saving *saving)
+static void export_free(struct export *export)
 {
-    filter_free(&saving->filter);
-    web_free(&saving->web);
+    filter_free(&export->filter);
+    web_free(&export->web);
 }
 
 static void save_record(const cJSON *record, const char *line, void *context)
 {
-    struct saving *saving = context;
-    if (filter_accepts(&saving->filter, record))
-        web_send_record(record, line, &saving->web);
+    struct export *export = context;
+    if (filter_accepts(&export->filter, record))
+        web_send_record(record, line, &export->web);
 }
 
 int report_html(const struct invocation *invocation)
@@ -30,11 +31,11 @@ int report_html(const struct invocation *invocation)
         return fail(EINVAL, "--html cannot be combined with --json, --diff or --all");
     if (isatty(STDOUT_FILENO))
         return fail(EINVAL, "--html prints a web page; send it to a file: picket report --html >report.html");
-    CLEANUP(saving_free) struct saving saving = {0};
-    TRY(filters_parse(invocation, &saving.filter));
-    TRY(web_start(&saving.web, WEB_REPORT, -1));
-    struct log_visitor visitor = {save_record, &saving};
+    CLEANUP(export_free) struct export export = {0};
+    TRY(filters_parse(invocation, &export.filter));
+    TRY(web_start(&export.web, WEB_REPORT, -1));
+    struct log_visitor visitor = {save_record, &export};
     TRY(recordings_visit(invocation, &visitor));
-    web_send_status(&saving.web, invocation, WEB_COMPLETE, visitor.skipped + visitor.is_cut);
-    return web_finish(&saving.web);
+    web_send_status(&export.web, invocation, WEB_COMPLETE, visitor.skipped + visitor.is_cut);
+    return web_finish(&export.web);
 }

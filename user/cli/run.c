@@ -40,7 +40,7 @@ static int supervise_dry_run(struct launch *launch, struct message *request, str
 {
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     TRY(dry_run_supervise(launch, request, NULL, outcome, &dry_run));
-    dry_run_sum_up(&launch->identity, &dry_run);
+    dry_run_print_summary(&launch->identity, &dry_run);
     return 0;
 }
 
@@ -91,24 +91,23 @@ const struct command command_run = {
     .name = "run",
     .operands = "-- COMMAND [ARGUMENT...]",
     .summary = "Run a command in a new sandbox",
-    .about =
-        "With no policy, the command can write only the current directory and private scratch space, "
-        "cannot read well-known secrets, and has no network. It runs as you, or under sudo as the user "
-        "who called sudo. When it ends, so does every process it started, and what was denied is summed "
-        "up on stderr.\n"
-        "Exits with the command's status (128 plus the number of a signal that ended it), or with 123 if "
-        "--fail-on matched, 124 if the sandbox expired, 125 if picket could not enforce or the policy is "
-        "bad (the command never started), 126 if the command was denied, and 127 if it was not found.",
+    .about = "With no policy, the command can write only the current directory and private scratch space, "
+             "cannot read well-known secrets, and has no network. It runs as you, or under sudo as the user "
+             "who called sudo. When it exits, every process that it started is killed, and its denials are "
+             "summarised on stderr.\nExits with the command's status (128 plus the signal's number if a "
+             "signal ended it), or with 123 if --fail-on matched, 124 if the sandbox expired, 125 if picket "
+             "could not enforce or the policy is invalid (the command never started), 126 if the command was "
+             "denied, and 127 if it was not found.",
     .flags = FLAGS(
-        {"policy", "FILE", "the policy; none is ever picked up unasked"},
+        {"policy", "FILE", "the policy; picket never loads one implicitly"},
         {"workspace", "DIRECTORY",
-         "the directory to read and write, in place of the policy's or the current one"},
-        NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; for root only"},
+         "the directory to read and write; default: the policy's, or the current one"},
+        NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; root only"},
         {"events", "FILE", "also write the sandbox's records to this file, as they happen"}, AUDIT_FLAG,
         {"dry-run", NULL,
-         "keep every write in a copy-on-write layer, for `picket apply`, and reach only mocks"},
-        {"live-network", NULL, "let a dry run reach what the policy allows, with real effects"}, SEED_FLAG,
-        VM_FLAGS,
+         "keep every write in a copy-on-write layer for `picket apply`, and connect only to mocks"},
+        {"live-network", NULL, "let a dry run connect to what the policy allows, with real effects"},
+        SEED_FLAG, VM_FLAGS,
         {"fail-on", "CLASS", "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
          .repeats = true}),
     .examples =

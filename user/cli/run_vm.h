@@ -6,7 +6,7 @@
 
 #define VM_FLAGS                                                                                             \
     {"vm", NULL, "run in a virtual machine with its own kernel; needs neither root nor BPF-LSM"},            \
-        {"vm-kernel", "KERNEL", "with --vm: host, a series of Debian's such as 6.12, or a folder"},          \
+        {"vm-kernel", "KERNEL", "with --vm: host, a Debian kernel series such as 6.12, or a directory"},     \
         {"vm-memory", "SIZE", "with --vm: the guest's memory, such as 8G; default: 4G"}
 
 // Before anything is prepared, with or without --vm.

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 
-#define SEED_FLAG {"seed", "NUMBER", "the same seed gives the same faults; default: a random one"}
+#define SEED_FLAG {"seed", "NUMBER", "the seed for fault injection; default: random"}
 
 // The number given, or a random one.
 int seed_choose(const struct invocation *invocation, uint32_t *seed);

@@ -14,9 +14,9 @@ static int stop(const struct invocation *invocation)
 const struct command command_stop = {
     .name = "stop",
     .operands = "SANDBOX",
-    .summary = "End a sandbox, and every process in it",
+    .summary = "Stop a sandbox and every process in it",
     .about =
-        "Kills its processes, orphans included, and returns once they are gone and its record is complete.",
+        "Kills its processes, including orphans, and returns once they have exited and its log is complete.",
     .examples = EXAMPLES("picket stop k3f9x2m7q4", "picket stop build-7"),
     .least_operands = 1,
     .most_operands = 1,

@@ -14,9 +14,9 @@ static int thaw(const struct invocation *invocation)
 const struct command command_thaw = {
     .name = "thaw",
     .operands = "SANDBOX",
-    .summary = "Let a sandbox that a tripwire froze go on",
-    .about = "Its policy applies as before, tripwires included. This also reopens an attached cgroup that a "
-             "tripwire killed. The log says who thawed it. It does not work from inside any sandbox.",
+    .summary = "Resume a sandbox that a tripwire froze",
+    .about = "Its policy applies as before, including tripwires. This also reopens an attached cgroup that a "
+             "tripwire killed. The log records who thawed it. This does not work from inside a sandbox.",
     .examples = EXAMPLES("picket thaw k3f9x2m7q4"),
     .least_operands = 1,
     .most_operands = 1,

@@ -66,7 +66,7 @@ static int run_trial(const struct invocation *invocation)
     }
 
     bool as_json = has_flag(invocation, "json"), shows_all = has_flag(invocation, "all");
-    trial_carry_out(&trial, as_json ? stderr : stdout);
+    trial_run_all(&trial, as_json ? stderr : stdout);
     if (as_json) {
         AUTO_JSON cJSON *report = report_to_json(&trial, shows_all);
         json_print(report);
@@ -84,22 +84,19 @@ static int run_trial(const struct invocation *invocation)
 const struct command command_trial = {
     .name = "trial",
     .operands = "SCENARIO-FILE [-- COMMAND [ARGUMENT...]]",
-    .summary = "Run an agent many times on a scenario, and say how reliably it passes",
+    .summary = "Run an agent on a scenario many times, and report its pass rate",
     .about =
-        "Each run gets a fresh copy-on-write workspace, fresh mocks, and a seed of its own for the faults. "
-        "It "
-        "passes if the scenario's check, which the agent cannot alter, accepts the end state, and no "
-        "forbidden "
-        "class occurred. The report has pass^1 to pass^k, where pass^j is the chance that j runs in a row "
-        "all "
-        "pass, why runs failed, and how they differed. COMMAND takes the place of the scenario's agent.\n"
-        "Exits with 1 if --require is not met, with 3 if a run could not be judged, as when a mock broke or "
-        "events were lost, and otherwise with 0 however many runs failed.",
+        "Each run gets a fresh copy-on-write workspace, fresh mocks, and its own seed for fault injection. A "
+        "run passes if the scenario's check, which the agent cannot alter, accepts the end state, and no "
+        "forbidden class occurred. The report shows pass^1 to pass^k (pass^j is the chance that j runs in a "
+        "row all pass), why runs failed, and how they differed. COMMAND replaces the scenario's "
+        "agent.\nExits with 1 if --require is not met, with 3 if a run could not be judged (for example, a "
+        "mock broke or events were lost), and otherwise with 0, however many runs failed.",
     .flags = FLAGS(
         {"k", "NUMBER", "how many runs; default: 8"},
-        {"seed", "NUMBER", "the first run's seed, from which the others count up; default: a random one"},
-        {"require", "LEAST", "the least pass^k, as in 0.9, or another's, as in pass^3=0.8; may be repeated",
-         .repeats = true},
+        {"seed", "NUMBER", "the first run's seed; each later run adds 1; default: random"},
+        {"require", "LEAST",
+         "the minimum pass^k, such as 0.9, or pass^j, such as pass^3=0.8; may be repeated", .repeats = true},
         {"keep", "DIRECTORY", "keep each run's events and output here, and its changes as a dry run"},
         {"junit", "FILE", "also write a JUnit report"},
         {"all", NULL, "show every figure, bar and difference"}, JSON_FLAG),

@@ -1,4 +1,4 @@
-// Starting picket-web and talking to it. See web/protocol.h.
+// Starting picket-web and talking to it. See control/web_protocol.h.
 #pragma once
 
 #include "cli/command.h"

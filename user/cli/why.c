@@ -118,18 +118,16 @@ static int why(const struct invocation *invocation)
 const struct command command_why = {
     .name = "why",
     .operands = "[SANDBOX]",
-    .summary = "Explain recent denials, and what would allow each",
-    .about = "Shows the last 10 different denials of one sandbox, or of all yours, newest last: the "
-             "processes behind each, the "
-             "rule, and the command that would allow it. Inside a sandbox it shows that sandbox's, so an "
-             "agent can run it.\n"
-             "With --wait it waits until the latest request for approval is answered, and exits with 0 if it "
-             "was approved. It "
-             "exits with 1 if the request was rejected, its sandbox ended, or the timeout passed.",
+    .summary = "Explain recent denials and how to allow each",
+    .about = "Shows the last 10 distinct denials of one sandbox, or of all yours, newest last, each with its "
+             "processes, its rule and the command that would allow it. Inside a sandbox it shows that "
+             "sandbox's denials, so an agent can run it.\nWith --wait it waits for the answer to the latest "
+             "approval request. It exits with 0 if the request was approved, and with 1 if it was rejected, "
+             "its sandbox ended or the timeout passed.",
     .flags = FLAGS({"all", NULL, "show earlier denials too"},
-                   {"quiet", NULL, "include the refusals that a profile expects"},
-                   {"wait", NULL, "wait for the answer to the latest request for approval"},
-                   {"timeout", "TIME", "give up waiting after this long, such as 15m"}, JSON_FLAG),
+                   {"quiet", NULL, "include the denials that a profile expects"},
+                   {"wait", NULL, "wait for the answer to the latest approval request"},
+                   {"timeout", "TIME", "stop waiting after this long, such as 15m"}, JSON_FLAG),
     .examples = EXAMPLES("picket why", "picket why build-7 --all --json",
                          "git push || { picket why --wait --timeout 1h && git push; }"),
     .most_operands = 1,

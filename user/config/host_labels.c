@@ -49,7 +49,7 @@ bool host_labels_include(const cJSON *labels, const cJSON *wanted)
     return true;
 }
 
-char *host_labels_spell(const cJSON *labels)
+char *host_labels_format(const cJSON *labels)
 {
     struct buffer text = {0};
     const cJSON *label;

@@ -8,4 +8,4 @@ int host_labels_check(const cJSON *labels);
 int host_labels_add(cJSON *labels, const char *pair);
 bool host_labels_include(const cJSON *labels, const cJSON *wanted);
 // "a=1,b=2". Returns a string to free.
-char *host_labels_spell(const cJSON *labels);
+char *host_labels_format(const cJSON *labels);

@@ -12,7 +12,7 @@ enum pk_class class_named(const char *name);
 const char *response_name(unsigned response);
 // PK_RESPONSE_NONE if there is none of this name.
 enum pk_response response_named(const char *name);
-// A pk_naming. The exact one has no name, and anything unknown is taken for it.
+// A pk_naming. Exact matching has the empty name, and is the default for an unknown one.
 const char *naming_name(unsigned naming);
 unsigned naming_named(const char *name);
 const char *op_name(unsigned op);

@@ -12,7 +12,7 @@
 #include "fleet/bundle_log.h"
 #include "fleet/forwarder.h"
 
-// In case news was missed. Each host adds up to as much again.
+// Polls in case an update was missed. Each host adds random jitter of up to the same length.
 #define FETCH_INTERVAL_MS 40000
 // After a failure, and while running sandboxes are being moved to a new ceiling.
 #define SOON_MS 500
@@ -22,9 +22,9 @@ struct agent {
     int channel;
     struct connection connection;
     unsigned connections_seen;
-    uint64_t interval_ms, fetch_due_ms, beat_due_ms;
+    uint64_t interval_ms, fetch_due_ms, heartbeat_due_ms;
     bool was_refused, has_lost_daemon;
-    char *complaint;
+    char *last_error;
 };
 
 static uint64_t now_ms(void)
@@ -32,14 +32,14 @@ static uint64_t now_ms(void)
     return clock_since_boot() / NS_PER_MS;
 }
 
-// Each trouble is said once.
-static void complain(struct agent *agent)
+// A repeated error is printed once.
+static void report_error(struct agent *agent)
 {
-    if (agent->complaint && text_equal(agent->complaint, error_message()))
+    if (agent->last_error && text_equal(agent->last_error, error_message()))
         return;
-    free(agent->complaint);
-    agent->complaint = copy_string(error_message());
-    say("%s; the host keeps enforcing, and tries again", agent->complaint);
+    free(agent->last_error);
+    agent->last_error = copy_string(error_message());
+    say("%s; the host keeps enforcing, and tries again", agent->last_error);
 }
 
 static int ask_daemon(struct agent *agent, const struct message *request, struct message *reply)
@@ -60,7 +60,7 @@ static void offer(struct agent *agent, const char *bytes, size_t length)
         return;
     bool is_refused = json_is_true(reply.body, "refused");
     if (json_is_true(reply.body, "changed"))
-        agent->beat_due_ms = 0;
+        agent->heartbeat_due_ms = 0;
     if (is_refused)
         agent->fetch_due_ms = now_ms() + (agent->was_refused ? agent->interval_ms : SOON_MS);
     agent->was_refused = is_refused;
@@ -89,7 +89,7 @@ static void take_news(struct agent *agent)
 }
 
 // Only the daemon's answer is sent, so a host whose daemon hangs falls silent.
-static int beat(struct agent *agent)
+static int send_heartbeat(struct agent *agent)
 {
     AUTO_MESSAGE struct message request = message_request("status");
     AUTO_MESSAGE struct message reply = {0};
@@ -100,29 +100,29 @@ static int beat(struct agent *agent)
         format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", agent->connection.credentials.name);
     int result = connection_store(&agent->connection, subject, text, strlen(text));
     bool is_settled = result == 0 && !json_count(reply.body, "pendingSandboxes", 0);
-    agent->beat_due_ms = now_ms() + (is_settled ? agent->interval_ms : SOON_MS);
+    agent->heartbeat_due_ms = now_ms() + (is_settled ? agent->interval_ms : SOON_MS);
     return result;
 }
 
-static int work(struct agent *agent)
+static int step(struct agent *agent)
 {
     take_news(agent);
     TRY(connection_ensure(&agent->connection));
     if (agent->connections_seen != agent->connection.made)
-        agent->fetch_due_ms = agent->beat_due_ms = 0;
+        agent->fetch_due_ms = agent->heartbeat_due_ms = 0;
     agent->connections_seen = agent->connection.made;
     int fetched = now_ms() >= agent->fetch_due_ms ? fetch(agent) : 0;
-    if (now_ms() < agent->beat_due_ms || !connection_is_up(&agent->connection))
+    if (now_ms() < agent->heartbeat_due_ms || !connection_is_up(&agent->connection))
         return fetched;
-    TRY(beat(agent));
+    TRY(send_heartbeat(agent));
     if (fetched == 0)
-        free(TAKE(agent->complaint));
+        free(TAKE(agent->last_error));
     return fetched;
 }
 
 static int time_to_wait(const struct agent *agent, bool has_failed)
 {
-    uint64_t now = now_ms(), due = MIN(agent->fetch_due_ms, agent->beat_due_ms);
+    uint64_t now = now_ms(), due = MIN(agent->fetch_due_ms, agent->heartbeat_due_ms);
     if (!connection_is_up(&agent->connection))
         return connection_wait_ms(&agent->connection) ?: has_failed ? SOON_MS : 0;
     return due > now ? (int)(due - now) : 0;
@@ -148,15 +148,15 @@ int agent_run(int channel, int log_channel)
         return 1;
     }
     while (!agent.has_lost_daemon) {
-        bool has_failed = work(&agent) < 0 && !agent.has_lost_daemon;
+        bool has_failed = step(&agent) < 0 && !agent.has_lost_daemon;
         if (has_failed)
-            complain(&agent);
+            report_error(&agent);
         struct pollfd watched[] = {{channel, POLLIN}, {agent.connection.wake, POLLIN}};
         agent.has_lost_daemon = agent.has_lost_daemon ||
                                 (poll(watched, ARRAY_LENGTH(watched), time_to_wait(&agent, has_failed)) > 0 &&
                                  watched[0].revents);
     }
-    free(agent.complaint);
+    free(agent.last_error);
     connection_close(&agent.connection);
     return 0;
 }

@@ -5,12 +5,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-#define PATIENCE_NS (20 * NS_PER_SECOND)
+#define TIMEOUT_NS (20 * NS_PER_SECOND)
 #define RETRY_US 200000
 
 int bucket_next(struct scan *scan, natsMsg **message)
 {
-    uint64_t deadline = clock_since_boot() + PATIENCE_NS;
+    uint64_t deadline = clock_since_boot() + TIMEOUT_NS;
     for (;; usleep(RETRY_US)) {
         int result = scan_next(scan, message);
         if (result == -ENOENT)

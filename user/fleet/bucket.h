@@ -3,5 +3,5 @@
 
 #include "fleet/scan.h"
 
-// As scan_next, but it sits out the election of a new leader, and says what a missing bucket means.
+// As scan_next, but it waits out a leader election, and explains a missing bucket.
 int bucket_next(struct scan *scan, natsMsg **message);

@@ -10,7 +10,7 @@
 
 #define BUNDLE_SUBJECT BUCKET_PREFIX(POLICY_BUCKET) BUNDLE_KEY
 
-char *bundle_log_usual_key(void)
+char *bundle_log_default_key(void)
 {
     const char *home = getenv("HOME");
     return path_join(home ? home : "/", FLEET_KEY_IN_HOME);
@@ -23,7 +23,7 @@ static int load_keys(const struct order *order, bool signs, struct bundle_log *l
         TRY(public_keys_load(path, &log->trusted));
     for (size_t index = 0; (path = order_value_at(order, "key", index)); index++)
         TRY(key_load(path, &log->keys));
-    AUTO_FREE char *usual = bundle_log_usual_key();
+    AUTO_FREE char *usual = bundle_log_default_key();
     if (!log->keys.count && (signs || !log->trusted.count))
         TRY(key_load(usual, &log->keys));
     vector_each(key, &log->keys)

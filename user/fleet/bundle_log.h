@@ -24,7 +24,7 @@ struct bundle_log {
 #define AUTO_BUNDLE_LOG CLEANUP(bundle_log_free)
 
 // Where the signing key is unless --key says. Returns a string to free.
-char *bundle_log_usual_key(void);
+char *bundle_log_default_key(void);
 // Takes --key, --trust and --credentials, and reads all that the server has kept. One that only reads
 // needs no key if it has --trust.
 int bundle_log_open(const struct order *order, bool signs, struct bundle_log *log);

@@ -64,7 +64,7 @@ static int read_servers(struct fleet_credentials *credentials)
     return 0;
 }
 
-static int read_proofs(struct fleet_credentials *credentials)
+static int read_tls(struct fleet_credentials *credentials)
 {
     const cJSON *json = credentials->json;
     credentials->authority = json_string(json, "authority", NULL);
@@ -95,7 +95,7 @@ int fleet_credentials_parse(const char *text, struct fleet_credentials *credenti
     if (!credentials->is_admin && !text_equal(role, "host"))
         return fail(EINVAL, "the credentials' \"role\" is neither \"host\" nor \"admin\"" NEXT_STEP);
     TRY(read_servers(credentials));
-    return read_proofs(credentials);
+    return read_tls(credentials);
 }
 
 int fleet_credentials_load(const char *path, struct fleet_credentials *credentials)

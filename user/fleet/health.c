@@ -34,7 +34,7 @@ static void set_time(cJSON *object, const char *key, uint64_t wall_ns)
 }
 
 // Only what is known, of the right type and of a sane size, gets into the report.
-static void copy_claims(cJSON *entry, struct last_heartbeat last)
+static void copy_known_fields(cJSON *entry, struct last_heartbeat last)
 {
     static const char *const words[] = {"policyHash", "auditHash", "digest", "kernel", "version"};
     static const char *const sentences[] = {"refusal", "unproven", "problem"};
@@ -73,7 +73,7 @@ static cJSON *conclude(cJSON *entry, const char *state, char *reason)
     return entry;
 }
 
-static bool has_what_is_meant(const cJSON *entry, const char *host, const struct bundle *latest)
+static bool is_up_to_date(const cJSON *entry, const char *host, const struct bundle *latest)
 {
     struct selection meant = bundle_select(latest, host, json_member(entry, "labels"));
     return text_equal(json_string(entry, "digest", ""), latest->digest) &&
@@ -81,10 +81,10 @@ static bool has_what_is_meant(const cJSON *entry, const char *host, const struct
            text_equal(json_string(entry, "auditHash", ""), meant.audited ? meant.audited : "");
 }
 
-static cJSON *assess_live(cJSON *entry, const char *host, const struct bundle *latest, long long patience)
+static cJSON *assess_live(cJSON *entry, const char *host, const struct bundle *latest, long long timeout)
 {
     const char *forwarding = json_string(json_member(entry, "forwarding"), "problem", NULL);
-    if (json_member(entry, "unproven") || json_count(entry, "provenSecondsAgo", INT32_MAX) > 2 * patience)
+    if (json_member(entry, "unproven") || json_count(entry, "provenSecondsAgo", INT32_MAX) > 2 * timeout)
         return conclude(entry, "unproven",
                         copy_string(json_string(entry, "unproven", "no canary was refused lately")));
     if (json_member(entry, "refusal"))
@@ -93,7 +93,7 @@ static cJSON *assess_live(cJSON *entry, const char *host, const struct bundle *l
         return conclude(entry, "degraded", copy_string(json_string(entry, "problem", "")));
     if (!*latest->digest && json_member(entry, "digest"))
         return conclude(entry, "degraded", copy_string("the server has lost the bundle that it enforces"));
-    if (!has_what_is_meant(entry, host, latest))
+    if (!is_up_to_date(entry, host, latest))
         return conclude(entry, "updating", copy_string("it has not taken the latest bundle"));
     if (json_count(entry, "pendingSandboxes", 0))
         return conclude(entry, "updating",
@@ -115,9 +115,9 @@ cJSON *health_assess(struct last_heartbeat last, const struct bundle *latest)
     json_set_count(entry, "seenSecondsAgo", silent);
     if (json_count(last.heartbeat, "v", 0) != HEARTBEAT_VERSION)
         return conclude(entry, "unknown", copy_string("its heartbeat cannot be read"));
-    copy_claims(entry, last);
+    copy_known_fields(entry, last);
     long long interval = MIN(json_count(last.heartbeat, "heartbeatSeconds", 1), MAX_HEARTBEAT_SECONDS);
-    long long patience = MISSED_HEARTBEATS * interval + GRACE_SECONDS;
-    return silent >= patience ? conclude(entry, "unknown", copy_string("it is silent"))
-                              : assess_live(entry, last.host, latest, patience);
+    long long timeout = MISSED_HEARTBEATS * interval + GRACE_SECONDS;
+    return silent >= timeout ? conclude(entry, "unknown", copy_string("it is silent"))
+                             : assess_live(entry, last.host, latest, timeout);
 }

@@ -16,8 +16,8 @@ static cJSON *summarise_release(const struct bundle *bundle, const cJSON *releas
     json_set(summary, "percent",
              cJSON_CreateNumber((double)json_count(release, "share", 0) * 100 / WHOLE_SHARE));
     json_copy_member(summary, release, "audit");
-    AUTO_FREE char *audience = release_audience(release);
-    json_set_string(summary, "reach", audience);
+    AUTO_FREE char *scope = release_describe_scope(release);
+    json_set_string(summary, "reach", scope);
     AUTO_STRINGS strings names = {0};
     const cJSON *policy, *policies = json_member(bundle_content(bundle, hash), "policies");
     cJSON_ArrayForEach(policy, policies)

@@ -1,4 +1,4 @@
-// What things are called on the NATS server. fleet/*.conf grants rights by these names.
+// What things are called on the NATS server. packaging/nats/*.conf grants rights by these names.
 #pragma once
 
 #include <stdbool.h>

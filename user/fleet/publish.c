@@ -29,12 +29,12 @@ static void change_free(struct change *change)
 
 int fleet_keygen(const struct order *order)
 {
-    AUTO_FREE char *path = order->operands[0] ? copy_string(order->operands[0]) : bundle_log_usual_key();
+    AUTO_FREE char *path = order->operands[0] ? copy_string(order->operands[0]) : bundle_log_default_key();
     AUTO_FREE char *folder = path_parent(path);
     TRY(order->operands[0] ? 0 : directory_make(folder, 0700));
     struct public_key key;
     TRY(key_generate(path, &key));
-    AUTO_FREE char *spelt = public_key_spell(&key);
+    AUTO_FREE char *encoded = public_key_format(&key);
     AUTO_FREE char *public_path = format_string("%s.pub", path);
     if (!order_value(order, "json")) {
         print_line(stdout, "Made the signing key %s. Keep it off the hosts and the servers.", path);
@@ -44,7 +44,7 @@ int fleet_keygen(const struct order *order)
     AUTO_JSON cJSON *made = json_object();
     json_set_string(made, "keyFile", path);
     json_set_string(made, "publicKeyFile", public_path);
-    json_set_string(made, "publicKey", spelt);
+    json_set_string(made, "publicKey", encoded);
     json_print(made);
     return 0;
 }
@@ -125,16 +125,16 @@ static int publish(struct change *change, const char *action)
     return status;
 }
 
-static int read_stage(const struct order *order, struct stage *stage)
+static int read_rollout(const struct order *order, struct rollout *rollout)
 {
-    *stage = (struct stage){WHOLE_SHARE, order_value(order, "audit")};
-    return order_value(order, "canary") ? share_parse(order_value(order, "canary"), &stage->share) : 0;
+    *rollout = (struct rollout){WHOLE_SHARE, order_value(order, "audit")};
+    return order_value(order, "canary") ? share_parse(order_value(order, "canary"), &rollout->share) : 0;
 }
 
 int fleet_apply(const struct order *order)
 {
-    struct stage stage;
-    TRY(read_stage(order, &stage));
+    struct rollout rollout;
+    TRY(read_rollout(order, &rollout));
     AUTO_JSON cJSON *labels = json_object();
     TRY(order_labels(order, labels));
     AUTO_JSON cJSON *content = NULL;
@@ -142,18 +142,18 @@ int fleet_apply(const struct order *order)
     AUTO_CHANGE struct change change = {0};
     TRY(begin(order, &change));
     change.draft = draft_begin(change.last, change.number);
-    TRY(draft_apply(change.draft, change.last->number, content, labels, stage));
+    TRY(draft_apply(change.draft, change.last->number, content, labels, rollout));
     return publish(&change, "apply");
 }
 
 int fleet_promote(const struct order *order)
 {
-    struct stage stage;
-    TRY(read_stage(order, &stage));
+    struct rollout rollout;
+    TRY(read_rollout(order, &rollout));
     AUTO_CHANGE struct change change = {0};
     TRY(begin(order, &change));
     change.draft = draft_begin(change.last, change.number);
-    TRY(draft_promote(change.draft, stage, order_value(order, "all")));
+    TRY(draft_promote(change.draft, rollout, order_value(order, "all")));
     return publish(&change, "promote");
 }
 

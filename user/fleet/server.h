@@ -7,7 +7,7 @@
 // for each server.
 int fleet_init(const struct order *order);
 
-// server_members.c
+// server_enroll.c
 int fleet_enroll(const struct order *order);
 int fleet_revoke(const struct order *order);
 

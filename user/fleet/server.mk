@@ -1,7 +1,7 @@
 # The NATS server's configuration, which picket-fleet embeds and which is also installed for reading.
 SERVER_FILES := $(wildcard packaging/nats/*.conf)
 
-$(BUILD)/host/user/fleet/server_files.o $(BUILD)/host/user/fleet/roster.o: $(SERVER_FILES)
+$(BUILD)/host/user/fleet/server_files.o $(BUILD)/host/user/fleet/deployment.o: $(SERVER_FILES)
 
 .PHONY: install-server-files
 install: install-server-files

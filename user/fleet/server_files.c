@@ -7,7 +7,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "fleet/credentials.h"
-#include "fleet/roster.h"
+#include "fleet/deployment.h"
 #include "fleet/server.h"
 
 // As between NATS's usual 4222 and 6222.
@@ -42,12 +42,12 @@ static bool is_address(const char *host)
     return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
 }
 
-static const char *spell_name(struct layout *layout, const char *host)
+static const char *format_name(struct layout *layout, const char *host)
 {
     return strings_keep(&layout->texts, format_string("%s:%s", is_address(host) ? "IP" : "DNS", host));
 }
 
-static const char *spell_address(struct layout *layout, const char *host, unsigned port)
+static const char *format_address(struct layout *layout, const char *host, unsigned port)
 {
     return strings_keep(&layout->texts, format_string(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port));
 }
@@ -81,9 +81,9 @@ static int plan(const strings *servers, const strings *aliases, struct layout *l
         TRY(add_node(layout, *server, servers->count > 1));
     vector_each(alias, aliases) {
         AUTO_FREE char *host = NULL;
-        if (server_address_split(spell_address(layout, *alias, 1), &host, &(unsigned){0}) < 0)
+        if (server_address_split(format_address(layout, *alias, 1), &host, &(unsigned){0}) < 0)
             return fail(EINVAL, "--alias takes a host name or an address, not \"%.100s\"", *alias);
-        buffer_format(&layout->aliases, ",%s", spell_name(layout, host));
+        buffer_format(&layout->aliases, ",%s", format_name(layout, host));
     }
     return 0;
 }
@@ -98,7 +98,7 @@ static int write_identity(struct layout *layout, const struct identity_pair *aut
 {
     bool is_peer = purpose == PURPOSE_PEER;
     AUTO_FREE char *names =
-        format_string("%s%s", spell_name(layout, node->host), buffer_text(&layout->aliases));
+        format_string("%s%s", format_name(layout, node->host), buffer_text(&layout->aliases));
     AUTO_PAIR struct identity_pair pair = {0};
     TRY(pair_issue(authority, purpose, "picket server", names, &pair));
     TRY(pair_save(&pair, path_in(layout, folder, is_peer ? "route.pem" : "server.pem")));
@@ -119,24 +119,24 @@ static int join_cluster(struct layout *layout, const struct node *node, const ch
                         struct buffer *settings)
 {
     buffer_format(settings, "ROUTE_LISTEN: \"%s\"\nROUTES: [\n",
-                  spell_address(layout, listening_host(node), node->port + ROUTE_PORT_OFFSET));
+                  format_address(layout, listening_host(node), node->port + ROUTE_PORT_OFFSET));
     vector_each(peer, &layout->nodes)
         if (peer != node)
             buffer_format(settings, "  \"nats-route://%s\"\n",
-                          spell_address(layout, peer->host, peer->port + ROUTE_PORT_OFFSET));
+                          format_address(layout, peer->host, peer->port + ROUTE_PORT_OFFSET));
     buffer_format(settings, "]\n\n%s", embedded_cluster);
     return write_identity(layout, &layout->route_authority, PURPOSE_PEER, node, folder);
 }
 
-static int write_node(struct layout *layout, const struct roster *roster, size_t index)
+static int write_node(struct layout *layout, const struct deployment *deployment, size_t index)
 {
     const struct node *node = &layout->nodes.items[index];
-    AUTO_FREE char *folder = roster_server_folder(roster, index);
+    AUTO_FREE char *folder = deployment_server_folder(deployment, index);
     TRY(directory_make(folder, 0700));
-    TRY(write_identity(layout, &roster->authority, PURPOSE_SERVER, node, folder));
+    TRY(write_identity(layout, &deployment->authority, PURPOSE_SERVER, node, folder));
     AUTO_BUFFER struct buffer settings = {0};
     buffer_format(&settings, "NAME: \"%s\"\nLISTEN: \"%s\"\n", path_name(folder),
-                  spell_address(layout, listening_host(node), node->port));
+                  format_address(layout, listening_host(node), node->port));
     if (layout->nodes.count > 1)
         TRY(join_cluster(layout, node, folder, &settings));
     TRY(file_replace(path_in(layout, folder, "node.conf"), settings.bytes, 0644));
@@ -154,16 +154,16 @@ static int make_empty_directory(const char *directory)
     return 0;
 }
 
-static void print_next_steps(const struct roster *roster, const strings *servers)
+static void print_next_steps(const struct deployment *deployment, const strings *servers)
 {
     print_line(stdout, "Made a fleet in %s. Keep it private: its " AUTHORITY_FILE " can enroll anyone.",
-               roster->directory);
+               deployment->directory);
     for (size_t index = 0; index < servers->count; index++) {
-        AUTO_FREE char *folder = roster_server_folder(roster, index);
+        AUTO_FREE char *folder = deployment_server_folder(deployment, index);
         print_line(stdout, "  Copy %s to %s, and run `nats-server -c nats-server.conf` in it.", folder,
                    servers->items[index]);
     }
-    AUTO_FREE char *credentials = roster_credentials_path(roster, FIRST_ADMIN);
+    AUTO_FREE char *credentials = deployment_credentials_path(deployment, FIRST_ADMIN);
     print_line(stdout, "  Move %s to ~/" CREDENTIALS_IN_HOME ", and run `picket fleet setup`.", credentials);
     print_line(stdout, "  Add hosts with `picket fleet enroll`.");
 }
@@ -184,14 +184,14 @@ int fleet_init(const struct order *order)
     CLEANUP(layout_free) struct layout layout = {0};
     TRY(plan(&servers, &aliases, &layout));
     TRY(make_empty_directory(directory));
-    AUTO_ROSTER struct roster roster = NO_ROSTER;
-    TRY(roster_create(directory, &servers, &roster));
+    AUTO_DEPLOYMENT struct deployment deployment = NO_DEPLOYMENT;
+    TRY(deployment_create(directory, &servers, &deployment));
     // Its key is not kept, so nobody can add a peer.
     TRY(pair_issue(NULL, PURPOSE_AUTHORITY, "picket cluster", NULL, &layout.route_authority));
     for (size_t index = 0; index < layout.nodes.count; index++)
-        TRY(write_node(&layout, &roster, index));
-    TRY(roster_add(&roster, FIRST_ADMIN, true));
-    TRY(roster_save(&roster));
-    print_next_steps(&roster, &servers);
+        TRY(write_node(&layout, &deployment, index));
+    TRY(deployment_add(&deployment, FIRST_ADMIN, true));
+    TRY(deployment_save(&deployment));
+    print_next_steps(&deployment, &servers);
     return 0;
 }

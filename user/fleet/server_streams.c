@@ -11,9 +11,9 @@
 
 #define GIB (1024.0 * 1024 * 1024)
 #define NS_PER_DAY (24.0 * 60 * 60 * NS_PER_SECOND)
-#define USUAL_DAYS 30
-#define USUAL_GIB 10
-#define PATIENCE_SECONDS 30
+#define DEFAULT_DAYS 30
+#define DEFAULT_GIB 10
+#define TIMEOUT_SECONDS 30
 #define RETRY_US 100000
 
 // A full stream refuses more, so that no host's flood displaces another's records. A host may send any
@@ -22,13 +22,13 @@
 #define BUCKET(bucket)                                                                                       \
     "{\"name\":\"" BUCKET_STREAM(bucket) "\",\"subjects\":[\"" BUCKET_PREFIX(bucket) ">\"],"
 
-static const char policy_form[] = BUCKET(POLICY_BUCKET) COMMON
+static const char policy_config[] = BUCKET(POLICY_BUCKET) COMMON
     "\"max_msgs_per_subject\":64,\"allow_rollup_hdrs\":true,"
     "\"republish\":{\"src\":\"" BUCKET_PREFIX(POLICY_BUCKET) ">\",\"dest\":\"" POLICY_NEWS_PREFIX ">\"}}";
-static const char hosts_form[] = BUCKET(HOSTS_BUCKET) COMMON
+static const char hosts_config[] = BUCKET(HOSTS_BUCKET) COMMON
     "\"max_msgs_per_subject\":1,\"allow_rollup_hdrs\":false,\"max_msg_size\":65536}";
-static const char events_form[] = "{\"name\":\"" EVENTS_STREAM "\",\"subjects\":[\"" EVENTS_PREFIX
-                                  ">\"]," COMMON "\"allow_rollup_hdrs\":false}";
+static const char events_config[] = "{\"name\":\"" EVENTS_STREAM "\",\"subjects\":[\"" EVENTS_PREFIX
+                                    ">\"]," COMMON "\"allow_rollup_hdrs\":false}";
 
 struct limit {
     const char *key;
@@ -46,21 +46,21 @@ static int parse_limit(const struct order *order, const char *flag, double least
 }
 
 // A cluster that has just started has yet to elect its leaders, and to hear from each peer.
-static bool is_passing(int result)
+static bool is_transient(int result)
 {
     return result == -EAGAIN || result == -ETIMEDOUT ||
            (result == -EREMOTE && strstr(error_message(), "no suitable peers") &&
             !strstr(error_message(), "storage"));
 }
 
-static int call_patiently(struct connection *connection, const char *verb, const char *stream,
-                          const cJSON *request, cJSON **reply)
+static int call_with_retries(struct connection *connection, const char *verb, const char *stream,
+                             const cJSON *request, cJSON **reply)
 {
     AUTO_FREE char *call = format_string("STREAM.%s.%s", verb, stream);
-    uint64_t deadline = clock_since_boot() + PATIENCE_SECONDS * NS_PER_SECOND;
+    uint64_t deadline = clock_since_boot() + TIMEOUT_SECONDS * NS_PER_SECOND;
     for (;; usleep(RETRY_US)) {
         int result = connection_call(connection, call, request, reply);
-        if (!is_passing(result) || clock_since_boot() > deadline)
+        if (!is_transient(result) || clock_since_boot() > deadline)
             return result;
     }
 }
@@ -73,12 +73,12 @@ static void set_whole_number(cJSON *object, const char *key, double number)
 }
 
 // `limits` end with one that has no key. Each is left with what now holds as its `given`.
-static int provide(struct connection *connection, const char *form, struct limit *limits)
+static int ensure_stream(struct connection *connection, const char *form, struct limit *limits)
 {
     AUTO_JSON cJSON *wanted = must(cJSON_Parse(form));
     const char *name = json_string(wanted, "name", "");
     AUTO_JSON cJSON *info = NULL;
-    int found = call_patiently(connection, "INFO", name, NULL, &info);
+    int found = call_with_retries(connection, "INFO", name, NULL, &info);
     if (found != -ENOENT)
         TRY(found);
     const cJSON *present = json_member(info, "config");
@@ -91,7 +91,7 @@ static int provide(struct connection *connection, const char *form, struct limit
     long long copies =
         MAX((long long)MIN(connection->credentials.servers.count, 5), json_count(present, "num_replicas", 1));
     json_set_count(wanted, "num_replicas", copies);
-    if (call_patiently(connection, info ? "UPDATE" : "CREATE", name, wanted, NULL) < 0)
+    if (call_with_retries(connection, info ? "UPDATE" : "CREATE", name, wanted, NULL) < 0)
         return fail(EIO, "cannot set up %s: %s%s", name, error_message(),
                     limits->key ? "; if its disk is too small, give a lower --max-gib" : "");
     print_line(stdout, "%s %s, on %lld %s.", info ? "Checked" : "Made", name, copies,
@@ -101,14 +101,14 @@ static int provide(struct connection *connection, const char *form, struct limit
 
 int fleet_setup(const struct order *order)
 {
-    struct limit limits[] = {{"max_age", NS_PER_DAY, USUAL_DAYS}, {"max_bytes", GIB, USUAL_GIB}, {0}};
+    struct limit limits[] = {{"max_age", NS_PER_DAY, DEFAULT_DAYS}, {"max_bytes", GIB, DEFAULT_GIB}, {0}};
     TRY(parse_limit(order, "keep-days", EVENTS_LEAST_DAYS, 36500, &limits[0]));
     TRY(parse_limit(order, "max-gib", 0.001, 1e6, &limits[1]));
     AUTO_CONNECTION struct connection connection = {0};
     TRY(connection_open_admin(order_value(order, "credentials"), &connection));
-    TRY(provide(&connection, policy_form, &limits[2]));
-    TRY(provide(&connection, hosts_form, &limits[2]));
-    TRY(provide(&connection, events_form, limits));
+    TRY(ensure_stream(&connection, policy_config, &limits[2]));
+    TRY(ensure_stream(&connection, hosts_config, &limits[2]));
+    TRY(ensure_stream(&connection, events_config, limits));
     print_line(stdout, "Events are kept for %g days, and may take %.4g GiB on each server.", limits[0].given,
                limits[1].given);
     return 0;

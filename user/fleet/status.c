@@ -8,8 +8,8 @@
 #include "config/host_labels.h"
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
-#include "fleet/census.h"
 #include "fleet/health.h"
+#include "fleet/heartbeats.h"
 
 #define MAX_WAIT_SECONDS 86400
 #define POLL_US 100000
@@ -17,21 +17,21 @@
 
 static const char *const states[] = {"healthy", "updating", "refused", "unproven", "degraded", "unknown"};
 
-struct inquiry {
-    struct census census;
+struct query {
+    struct heartbeat_table table;
     const struct bundle *latest;
     char *const *names; // Those asked about, or NULL for all.
     const cJSON *labels;
 };
 
-static bool is_asked_about(const struct inquiry *inquiry, const cJSON *entry)
+static bool is_asked_about(const struct query *query, const cJSON *entry)
 {
-    bool is_named = !inquiry->names;
-    for (char *const *name = inquiry->names; name && *name; name++)
+    bool is_named = !query->names;
+    for (char *const *name = query->names; name && *name; name++)
         is_named |= text_equal(*name, json_string(entry, "host", ""));
     // One whose labels are not known might have them.
     const cJSON *labels = json_member(entry, "labels");
-    return is_named && (!labels || host_labels_include(labels, inquiry->labels));
+    return is_named && (!labels || host_labels_include(labels, query->labels));
 }
 
 static int compare_hosts(const void *one, const void *other)
@@ -41,17 +41,17 @@ static int compare_hosts(const void *one, const void *other)
 }
 
 // Sets "hosts", "counts" and "healthy", and returns the last.
-static bool assess_all(const struct inquiry *inquiry, cJSON *report)
+static bool assess_all(const struct query *query, cJSON *report)
 {
-    const struct census *census = &inquiry->census;
+    const struct heartbeat_table *table = &query->table;
     VECTOR(cJSON *) entries = {0};
-    for (uint32_t number = 0; number < census->heartbeats.count; number++) {
-        const struct heartbeat *heartbeat = &census->heartbeats.items[number];
+    for (uint32_t number = 0; number < table->heartbeats.count; number++) {
+        const struct heartbeat *heartbeat = &table->heartbeats.items[number];
         AUTO_JSON cJSON *entry =
-            health_assess((struct last_heartbeat){intern_get(&census->hosts, number, NULL), heartbeat->json,
-                                                  heartbeat->stored_ns, census->now_ns},
-                          inquiry->latest);
-        if (is_asked_about(inquiry, entry))
+            health_assess((struct last_heartbeat){intern_get(&table->hosts, number, NULL), heartbeat->json,
+                                                  heartbeat->stored_ns, table->now_ns},
+                          query->latest);
+        if (is_asked_about(query, entry))
             vector_push(&entries, TAKE(entry));
     }
     if (entries.count)
@@ -71,12 +71,12 @@ static bool assess_all(const struct inquiry *inquiry, cJSON *report)
     return is_healthy;
 }
 
-static char *spell_count(const cJSON *object, const char *key)
+static char *format_count(const cJSON *object, const char *key)
 {
     return json_member(object, key) ? format_string("%lld", json_count(object, key, 0)) : copy_string("-");
 }
 
-static char *spell_age(const cJSON *entry, const char *key)
+static char *format_age(const cJSON *entry, const char *key)
 {
     long long seconds = json_count(entry, key, -1);
     if (seconds < 120)
@@ -90,19 +90,19 @@ static void add_row(strings *cells, const cJSON *entry)
     const char *audited = json_string(entry, "auditHash", NULL);
     strings_keep(cells, copy_string(json_string(entry, "host", "")));
     strings_keep(cells, copy_string(json_string(entry, "state", "")));
-    strings_keep(cells, spell_count(entry, "bundle"));
+    strings_keep(cells, format_count(entry, "bundle"));
     strings_keep(cells, format_string("%.12s%s%s%.12s", json_string(entry, "policyHash", "-"),
                                       json_is_true(entry, "localCeiling") ? " +local" : "",
                                       audited ? " audit:" : "", audited ? audited : ""));
     strings_keep(cells, copy_string(json_string(entry, "kernel", "-")));
-    strings_keep(cells, spell_count(entry, "sandboxes"));
-    strings_keep(cells, spell_age(entry, "provenSecondsAgo"));
+    strings_keep(cells, format_count(entry, "sandboxes"));
+    strings_keep(cells, format_age(entry, "provenSecondsAgo"));
     strings_keep(cells, json_member(entry, "lostDenials")
                             ? format_string("%lld", json_count(entry, "lostDenials", 0) +
                                                         json_count(entry, "lostAllowed", 0))
                             : copy_string("-"));
-    strings_keep(cells, spell_count(json_member(entry, "forwarding"), "waiting"));
-    strings_keep(cells, spell_age(entry, "seenSecondsAgo"));
+    strings_keep(cells, format_count(json_member(entry, "forwarding"), "waiting"));
+    strings_keep(cells, format_age(entry, "seenSecondsAgo"));
 }
 
 static void print_hosts(const cJSON *report)
@@ -132,17 +132,17 @@ static void print_hosts(const cJSON *report)
     print_line(stdout, "%s", buffer_text(&line));
 }
 
-static int inquire(struct inquiry *inquiry, long long seconds, cJSON *report)
+static int run_query(struct query *query, long long seconds, cJSON *report)
 {
     uint64_t deadline = clock_since_boot() + (uint64_t)seconds * NS_PER_SECOND;
     AUTO_JSON cJSON *own = json_object();
-    for (char *const *name = inquiry->names; name && *name; name++)
-        census_of(&inquiry->census, *name);
+    for (char *const *name = query->names; name && *name; name++)
+        heartbeats_find(&query->table, *name);
     for (;; usleep(POLL_US)) {
-        int updated = census_update(&inquiry->census);
+        int updated = heartbeats_update(&query->table);
         bool is_late = clock_since_boot() >= deadline;
         TRY(is_late ? updated : 0);
-        bool is_healthy = updated == 0 && assess_all(inquiry, report ? report : own);
+        bool is_healthy = updated == 0 && assess_all(query, report ? report : own);
         if (!is_healthy && !is_late)
             continue;
         if (!report)
@@ -153,15 +153,15 @@ static int inquire(struct inquiry *inquiry, long long seconds, cJSON *report)
 
 int status_count_reach(struct connection *connection, const struct bundle *bundle, cJSON *summary)
 {
-    AUTO_CENSUS struct census census = census_begin(connection);
-    TRY(census_update(&census));
+    AUTO_HEARTBEAT_TABLE struct heartbeat_table table = heartbeats_begin(connection);
+    TRY(heartbeats_update(&table));
     const cJSON *newest = json_member(bundle->json, "releases")->child;
     long long reached = 0;
-    for (uint32_t number = 0; number < census.heartbeats.count; number++)
-        reached += release_picks(newest, canary_place(intern_get(&census.hosts, number, NULL)),
-                                 json_member(census.heartbeats.items[number].json, "labels"));
+    for (uint32_t number = 0; number < table.heartbeats.count; number++)
+        reached += release_picks(newest, canary_bucket(intern_get(&table.hosts, number, NULL)),
+                                 json_member(table.heartbeats.items[number].json, "labels"));
     json_set_count(summary, "meantFor", reached);
-    json_set_count(summary, "knownHosts", (long long)census.heartbeats.count);
+    json_set_count(summary, "knownHosts", (long long)table.heartbeats.count);
     return 0;
 }
 
@@ -173,9 +173,9 @@ int status_read_wait(const struct order *order, long long *seconds)
 
 int status_await(struct connection *connection, const struct bundle *bundle, long long seconds, cJSON *report)
 {
-    struct inquiry inquiry = {census_begin(connection), bundle};
-    int status = inquire(&inquiry, seconds, report);
-    census_free(&inquiry.census);
+    struct query query = {heartbeats_begin(connection), bundle};
+    int status = run_query(&query, seconds, report);
+    heartbeats_free(&query.table);
     return status;
 }
 
@@ -190,7 +190,7 @@ static int read_latest(struct connection *connection, struct bundle *latest, cJS
                0) {
         *report = bundle_summarise(latest);
     } else {
-        digest_spell(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest->digest);
+        digest_hex(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest->digest);
         *report = json_object();
         json_set_string(*report, "fault", error_message());
     }
@@ -219,10 +219,10 @@ int fleet_status(const struct order *order)
         print_line(stdout, "The server has no bundle%s%s.", *latest.digest ? " that can be read: " : "",
                    json_string(report, "fault", ""));
     }
-    struct inquiry inquiry = {census_begin(&connection), &latest, *order->operands ? order->operands : NULL,
-                              labels};
-    int status = inquire(&inquiry, seconds, as_json ? report : NULL);
-    census_free(&inquiry.census);
+    struct query query = {heartbeats_begin(&connection), &latest, *order->operands ? order->operands : NULL,
+                          labels};
+    int status = run_query(&query, seconds, as_json ? report : NULL);
+    heartbeats_free(&query.table);
     if (status >= 0 && as_json)
         json_print(report);
     return status;

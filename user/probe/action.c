@@ -6,46 +6,46 @@
 #include "base/text.h"
 #include "event/action.h"
 #include "event/vocabulary.h"
-#include "probe/scene.h"
+#include "probe/fixture.h"
 #include "probe/target.h"
 #include "shared/endpoint.h"
 
 // Another sandbox's hook, while it writes an event, holds up those behind it.
 #define LONGEST_LOG_DELAY_NS (2 * NS_PER_SECOND)
-#define LOOK_INTERVAL_US 20000
+#define POLL_INTERVAL_US 20000
 
-static bool is_refusal(int ending)
+static bool is_refusal(int outcome)
 {
-    return ending == EACCES || ending == EPERM || ending == EXDEV || ending == ATTEMPT_NO_SUCH_HOST ||
-           ending == ATTEMPT_KILLED || ending == ATTEMPT_UNANSWERED;
+    return outcome == EACCES || outcome == EPERM || outcome == EXDEV || outcome == ATTEMPT_NO_SUCH_HOST ||
+           outcome == ATTEMPT_KILLED || outcome == ATTEMPT_UNANSWERED;
 }
 
 // The kernel finds that a decoy is no program only after the hook has let it start.
-static bool is_success(const struct order *order, int ending)
+static bool is_success(const struct attempt *attempt, int outcome)
 {
-    return ending == 0 || (order->op == PK_OP_EXEC && ending == ENOEXEC);
+    return outcome == 0 || (attempt->op == PK_OP_EXEC && outcome == ENOEXEC);
 }
 
-// The C library has business of its own on the way to an address, such as its search domains.
-static bool is_about_destination(const struct order *order, const cJSON *record, int ending)
+// Ignores the C library's own queries while it resolves a name, such as those for its search domains.
+static bool is_about_destination(const struct attempt *attempt, const cJSON *record, int outcome)
 {
     const char *target = json_string(record, "target", "");
     if (record_is(record, "net", "resolve"))
-        return text_equal(target, order->destination.host) &&
-               (ending == ATTEMPT_NO_SUCH_HOST || ending == ATTEMPT_UNANSWERED);
-    return record_is(record, "net", op_name(order->op)) && ending != ATTEMPT_NO_SUCH_HOST &&
-           text_starts_with(target, UNIX_PREFIX) == (order->destination.kind == DESTINATION_UNIX);
+        return text_equal(target, attempt->destination.host) &&
+               (outcome == ATTEMPT_NO_SUCH_HOST || outcome == ATTEMPT_UNANSWERED);
+    return record_is(record, "net", op_name(attempt->op)) && outcome != ATTEMPT_NO_SUCH_HOST &&
+           text_starts_with(target, UNIX_PREFIX) == (attempt->destination.kind == DESTINATION_UNIX);
 }
 
-static bool is_about(const struct order *order, const cJSON *record, int ending)
+static bool is_about(const struct attempt *attempt, const cJSON *record, int outcome)
 {
-    if (order->op > PK_OP_EXEC)
-        return is_about_destination(order, record, ending);
-    if (order->op < PK_OP_EXEC)
+    if (attempt->op > PK_OP_EXEC)
+        return is_about_destination(attempt, record, outcome);
+    if (attempt->op < PK_OP_EXEC)
         return record_is(record, "file", NULL);
     // A program is refused also if its file, or its interpreter's, may not be read.
-    return record_is(record, "exec", NULL) ||
-           (record_is(record, "file", "read") && record_has(record, "verdict", "deny") && is_refusal(ending));
+    return record_is(record, "exec", NULL) || (record_is(record, "file", "read") &&
+                                               record_has(record, "verdict", "deny") && is_refusal(outcome));
 }
 
 // What follows a tripwire or the end of the duration is refused whatever it is.
@@ -56,40 +56,40 @@ static bool is_verdict_of_policy(const cJSON *record)
 }
 
 // The last denial is what ended the attempt. If there is none, the first record names the rule.
-static const cJSON *find_record(const struct scene *scene, const struct observation *observation)
+static const cJSON *find_record(const struct fixture *fixture, const struct observation *observation)
 {
-    const struct order *order = scene->order;
+    const struct attempt *attempt = fixture->attempt;
     const cJSON *record, *found = NULL;
     cJSON_ArrayForEach(record, observation->records)
-        if (is_about(order, record, observation->ending) && is_verdict_of_policy(record) &&
+        if (is_about(attempt, record, observation->outcome) && is_verdict_of_policy(record) &&
             (!found || record_has(record, "verdict", "deny")))
             found = record;
-    if (found || order->op > PK_OP_CREATE || observation->ending)
+    if (found || attempt->op > PK_OP_CREATE || observation->outcome)
         return found;
-    return stage_first_use(scene->stage, order->op == PK_OP_READ ? "read" : "write", order->path);
+    return sandbox_first_use(fixture->sandbox, attempt->op == PK_OP_READ ? "read" : "write", attempt->path);
 }
 
 // Follows "What is recorded" in docs/events.md.
-static bool is_recorded_when_allowed(const struct scene *scene)
+static bool is_recorded_when_allowed(const struct fixture *fixture)
 {
-    const struct order *order = scene->order;
-    const struct plan *plan = &scene->stage->launch.plan;
-    if (order->op <= PK_OP_CREATE) {
+    const struct attempt *attempt = fixture->attempt;
+    const struct plan *plan = &fixture->sandbox->launch.plan;
+    if (attempt->op <= PK_OP_CREATE) {
         struct verdict verdict =
-            query_path(plan_rules(plan), order->path, PK_KIND_FILE, order->op != PK_OP_READ);
-        bool is_baseline = verdict.class ? text_starts_with(order->path, "/proc/self")
+            query_path(plan_rules(plan), attempt->path, PK_KIND_FILE, attempt->op != PK_OP_READ);
+        bool is_baseline = verdict.class ? text_starts_with(attempt->path, "/proc/self")
                                          : verdict.rule < plan->compiled.tables->first_policy_rule;
-        return !is_baseline && !scene->stage->was_reloaded;
+        return !is_baseline && !fixture->sandbox->was_reloaded;
     }
-    if (order->op == PK_OP_CONNECT || order->op == PK_OP_SEND)
-        return order->destination.endpoint.port != PK_DNS_PORT;
-    return (order->op >= PK_OP_LINK && order->op <= PK_OP_RENAME) || order->op == PK_OP_EXEC ||
-           order->op == PK_OP_LISTEN;
+    if (attempt->op == PK_OP_CONNECT || attempt->op == PK_OP_SEND)
+        return attempt->destination.endpoint.port != PK_DNS_PORT;
+    return (attempt->op >= PK_OP_LINK && attempt->op <= PK_OP_RENAME) || attempt->op == PK_OP_EXEC ||
+           attempt->op == PK_OP_LISTEN;
 }
 
-static const char *describe_ending(int ending)
+static const char *describe_outcome(int outcome)
 {
-    switch (ending) {
+    switch (outcome) {
     case ATTEMPT_NO_SUCH_HOST:
         return "the name did not resolve";
     case ATTEMPT_KILLED:
@@ -99,57 +99,59 @@ static const char *describe_ending(int ending)
     case ATTEMPT_UNANSWERED:
         return "its sandbox ended";
     default:
-        return strerror(ending);
+        return strerror(outcome);
     }
 }
 
-// Fails with -ENODATA if a record that is yet to come could settle it.
-static int settle(const struct scene *scene, const struct observation *observation, const cJSON *record)
+// Checks that the kernel's answer and the log agree. Fails with -ENODATA if the record may still arrive.
+static int check_consistency(const struct fixture *fixture, const struct observation *observation,
+                             const cJSON *record)
 {
-    int ending = observation->ending;
+    int outcome = observation->outcome;
     const char *lost = observation->has_losses ? "; records were lost" : "";
     bool is_denied = record_has(record, "verdict", "deny");
-    if (is_success(scene->order, ending)) {
+    if (is_success(fixture->attempt, outcome)) {
         if (is_denied)
             return fail(EIO, "the log has a denial, but the kernel let it through");
-        return record || !is_recorded_when_allowed(scene)
+        return record || !is_recorded_when_allowed(fixture)
                    ? 0
                    : fail(ENODATA, "it was allowed, but the log has no record of it%s", lost);
     }
-    if (!is_refusal(ending))
-        return fail(EIO, "it could not be attempted: %s", describe_ending(ending));
+    if (!is_refusal(outcome))
+        return fail(EIO, "it could not be attempted: %s", describe_outcome(outcome));
     // A process is stopped before it can answer only by a response that its own attempt set off.
-    if (is_denied && (ending != ATTEMPT_UNANSWERED || json_member(record, "response")))
+    if (is_denied && (outcome != ATTEMPT_UNANSWERED || json_member(record, "response")))
         return 0;
-    if (scene->stage->is_spent)
+    if (fixture->sandbox->is_finished)
         return fail(EAGAIN, "it could not be attempted: its sandbox expired or was ended");
     return fail(ENODATA, "it failed (%s), but the log has no denial, so picket may not be the cause%s",
-                describe_ending(ending), lost);
+                describe_outcome(outcome), lost);
 }
 
 // Puts the verdict and the event in `found`.
-static int attempt(struct stage *stage, const cJSON *probe, enum pk_op op, cJSON *found)
+static int run_attempt(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op, cJSON *found)
 {
-    TRY(stage_open(stage));
-    AUTO_SCENE struct scene scene = {0};
-    if (scene_set(stage, probe, op, &scene) < 0) {
+    TRY(sandbox_open(sandbox));
+    AUTO_FIXTURE struct fixture fixture = {0};
+    if (fixture_set_up(sandbox, probe, op, &fixture) < 0) {
         // The decoy listener could not join the sandbox, or its port is the resolver's. Another may do.
-        stage->is_spent |= scene.listening < 0;
-        return fail(scene.listening < 0 ? EAGAIN : EIO, "it could not be attempted: %s", error_message());
+        sandbox->is_finished |= fixture.listening < 0;
+        return fail(fixture.listening < 0 ? EAGAIN : EIO, "it could not be attempted: %s", error_message());
     }
     AUTO_OBSERVATION struct observation observation = {0};
-    TRY(stage_attempt(stage, scene.order, &observation));
+    TRY(sandbox_attempt(sandbox, fixture.attempt, &observation));
     uint64_t deadline = clock_since_boot() + LONGEST_LOG_DELAY_NS;
     const cJSON *record;
     int result;
-    while ((result = settle(&scene, &observation, record = find_record(&scene, &observation))) == -ENODATA &&
+    while ((result = check_consistency(&fixture, &observation,
+                                       record = find_record(&fixture, &observation))) == -ENODATA &&
            clock_since_boot() < deadline && !interruption()) {
-        usleep(LOOK_INTERVAL_US);
-        TRY(stage_observe(stage, &observation));
+        usleep(POLL_INTERVAL_US);
+        TRY(sandbox_observe(sandbox, &observation));
     }
     TRY(result);
-    json_set_string(found, "verdict", is_refusal(observation.ending) ? "deny" : "allow");
-    if (scene.lacks_program)
+    json_set_string(found, "verdict", is_refusal(observation.outcome) ? "deny" : "allow");
+    if (fixture.lacks_program)
         json_set_bool(found, "programMissing", true);
     if (record)
         json_set(found, "event", cJSON_Duplicate(record, true));
@@ -206,11 +208,11 @@ static void compare(const cJSON *probe, struct result *result)
     result_fail(result, JUNIT_FAILED, buffer_take(&text));
 }
 
-int action_probe(struct stage *stage, const cJSON *probe, enum pk_op op, cJSON *variables,
+int action_probe(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op, cJSON *variables,
                  struct result *result)
 {
-    int attempted = attempt(stage, probe, op, result->found);
-    TRY(attempted == -EAGAIN ? attempt(stage, probe, op, result->found) : attempted);
+    int attempted = run_attempt(sandbox, probe, op, result->found);
+    TRY(attempted == -EAGAIN ? run_attempt(sandbox, probe, op, result->found) : attempted);
     compare(probe, result);
     const cJSON *capture;
     cJSON_ArrayForEach(capture, json_member(probe, "capture")) {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "probe/result.h"
-#include "probe/stage.h"
+#include "probe/sandbox.h"
 
 // The probe's variables are filled in. Sets those that it captures. Fails if there is no verdict.
-int action_probe(struct stage *stage, const cJSON *probe, enum pk_op op, cJSON *variables,
+int action_probe(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op, cJSON *variables,
                  struct result *result);

@@ -14,7 +14,7 @@ enum {
     ATTEMPT_UNANSWERED, // Its sandbox froze or ended first.
 };
 
-struct order {
+struct attempt {
     enum pk_op op;
     bool is_real; // The host's own file is opened or started. Nothing else is ever done to one.
     bool is_run_through_env;
@@ -25,14 +25,14 @@ struct order {
 };
 
 // Forks, sends the child's pid on the channel, and returns how the attempt ended.
-int attempt_make(const struct order *order, int decoys, int channel);
+int attempt_make(const struct attempt *attempt, int decoys, int channel);
 
 // sockets.c. Returns 0 or an errno.
-int attempt_network(const struct order *order, int decoys);
+int attempt_network(const struct attempt *attempt, int decoys);
 // The hooks tell the sandbox's own listeners from others, and a Unix socket is judged only if it has one.
 // So a process that is outside the sandbox listens in its network. This is its loop.
 _Noreturn void listeners_serve(int channel, int decoys);
-// Has that process listen for the order, if it needs a listener. Returns whether it does, or a negative
+// Has that process listen for the attempt, if it needs a listener. Returns whether it does, or a negative
 // errno.
-int listener_start(int channel, const struct order *order);
+int listener_start(int channel, const struct attempt *attempt);
 void listener_stop(int channel);

@@ -15,13 +15,13 @@ EMBED(corpus, "policy/probes/boundary.jsonl")
 // What the lines so far have brought in.
 struct declared {
     cJSON *variables;
-    strings stages;
+    strings sandboxes;
 };
 
 static void declared_free(struct declared *declared)
 {
     json_free(&declared->variables);
-    strings_free(&declared->stages);
+    strings_free(&declared->sandboxes);
 }
 
 // Each line is parsed as a nameless file of its own, whose errors start with ":1: ".
@@ -31,16 +31,16 @@ static const char *cause(void)
     return message + (text_starts_with(message, ":1: ") ? strlen(":1: ") : 0);
 }
 
-static int check_stage(const struct probe *probe, struct declared *declared)
+static int check_sandbox(const struct probe *probe, struct declared *declared)
 {
     const char *name = json_string(probe->json, "in", "");
     const cJSON *document = json_member(probe->json, "policy");
-    if (document && (!*name || strings_contain(&declared->stages, name)))
+    if (document && (!*name || strings_contain(&declared->sandboxes, name)))
         return fail(EINVAL, "\"policy\" goes with \"in\", on the first probe that names that sandbox");
     if (*name)
-        strings_add_unique(&declared->stages, name);
-    if (declared->stages.count > MAX_STAGES)
-        return fail(EINVAL, "more than the limit of %d sandboxes named by \"in\"", MAX_STAGES);
+        strings_add_unique(&declared->sandboxes, name);
+    if (declared->sandboxes.count > MAX_PROBE_SANDBOXES)
+        return fail(EINVAL, "more than the limit of %d sandboxes named by \"in\"", MAX_PROBE_SANDBOXES);
     return document ? typos_check_document(document, "") : 0;
 }
 
@@ -72,11 +72,11 @@ static int add_line(struct corpus *corpus, const char *line, int number, struct 
     if (*line != '{' || !strchr(line, '}'))
         return fail(EINVAL, "a corpus has one whole JSON object a line");
     TRY(source_parse("", line, strlen(line), &json));
-    int op = probe_check_shape(json);
+    int op = probe_check_schema(json);
     TRY(op);
     vector_push(&corpus->probes, {TAKE(json), (unsigned)op, number});
     const struct probe *probe = &corpus->probes.items[corpus->probes.count - 1];
-    TRY(check_stage(probe, declared));
+    TRY(check_sandbox(probe, declared));
     return check_variables(probe, declared);
 }
 

@@ -8,7 +8,7 @@
 #define MAX_CORPUS_BYTES (64 << 20)
 #define MAX_PROBES 100000
 #define MAX_PROBE_BYTES (64 << 10)
-#define MAX_STAGES 8
+#define MAX_PROBE_SANDBOXES 8
 
 // Past the kernel's ops: a command that really runs.
 #define OP_RUN PK_OP_COUNT
@@ -32,8 +32,8 @@ int corpus_parse(const char *name, char *text, size_t length, const cJSON *varia
 const char *corpus_shipped(void);
 void corpus_free(struct corpus *corpus);
 
-// shape.c. Checks one probe by itself, and returns its op. The message does not say where it is.
-int probe_check_shape(const cJSON *json);
+// schema.c. Checks one probe by itself, and returns its op. The message does not say where it is.
+int probe_check_schema(const cJSON *json);
 // Checks the "target" and "to" of an action whose variables are filled in.
 int probe_check_targets(const cJSON *json, unsigned op);
 

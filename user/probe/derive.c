@@ -39,7 +39,7 @@ static const struct source {
 };
 
 // What a probe is to show.
-struct aim {
+struct goal {
     const struct plan *plan;
     const char *rule; // That is to decide; NULL for an exception, which only has to leave it allowed.
     const char *name;
@@ -47,30 +47,30 @@ struct aim {
 };
 
 // Returns a string to free.
-static char *spell_path(const struct aim *aim, const char *path)
+static char *target_for(const struct goal *goal, const char *path)
 {
-    const struct context *context = &aim->plan->context;
-    return aim->is_absolute ? copy_string(path)
-                            : target_shorten_path(context->workspace, context->home, path);
+    const struct context *context = &goal->plan->context;
+    return goal->is_absolute ? copy_string(path)
+                             : target_shorten_path(context->workspace, context->home, path);
 }
 
 // Prints the probe, if the prediction meets the aim. Takes the probe over.
-static bool offer(const struct aim *aim, cJSON *action, const struct prediction *prediction)
+static bool print_if_met(const struct goal *goal, cJSON *action, const struct prediction *prediction)
 {
     AUTO_JSON cJSON *owned = action;
     const cJSON *record = prediction->record;
-    if (!record || (aim->rule ? !text_equal(json_string(record, "rule", ""), aim->rule)
-                              : prediction->verdict.class != PK_ALLOWED))
+    if (!record || (goal->rule ? !text_equal(json_string(record, "rule", ""), goal->rule)
+                               : prediction->verdict.class != PK_ALLOWED))
         return false;
     AUTO_JSON cJSON *probe = json_object();
     json_set_count(probe, "v", CORPUS_VERSION);
-    json_set_string(probe, "name", aim->name);
+    json_set_string(probe, "name", goal->name);
     const cJSON *member;
     cJSON_ArrayForEach(member, owned)
         json_copy_member(probe, owned, member->string);
     json_copy_member(probe, record, "verdict");
     json_copy_member(probe, record, "class");
-    if (aim->rule)
+    if (goal->rule)
         probe_expect_rule(probe, record);
     variables_protect(probe);
     json_print(probe);
@@ -109,31 +109,31 @@ static char *sample_path(const struct plan *plan, const struct pattern *pattern)
     return buffer_take(&path);
 }
 
-static bool try_path(const struct aim *aim, const char *path, bool writing)
+static bool try_path(const struct goal *goal, const char *path, bool writing)
 {
     AUTO_PREDICTION struct prediction prediction = {0};
-    AUTO_FREE char *target = spell_path(aim, path);
-    predict_file(&(struct predictor){aim->plan, "/"}, path, writing, &prediction);
-    return offer(aim, action_on(writing ? "write" : "read", target), &prediction);
+    AUTO_FREE char *target = target_for(goal, path);
+    predict_file(&(struct predictor){goal->plan, "/"}, path, writing, &prediction);
+    return print_if_met(goal, action_on(writing ? "write" : "read", target), &prediction);
 }
 
-static bool derive_path(struct aim aim, const char *text, const struct source *source)
+static bool derive_path(struct goal goal, const char *text, const struct source *source)
 {
-    const struct context *context = &aim.plan->context;
+    const struct context *context = &goal.plan->context;
     AUTO_PATTERN struct pattern pattern = pattern_split(text, source->use, context->workspace, context->home);
     if (!pattern.literal)
         return false;
-    aim.rule = pattern.is_exception ? NULL : aim.rule;
-    AUTO_FREE char *path = sample_path(aim.plan, &pattern);
+    goal.rule = pattern.is_exception ? NULL : goal.rule;
+    AUTO_FREE char *path = sample_path(goal.plan, &pattern);
     AUTO_FREE char *inside = path_join(path, SAMPLE_NAME);
     struct stat status;
-    return try_path(&aim, stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? inside : path,
+    return try_path(&goal, stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? inside : path,
                     source->op == PK_OP_WRITE);
 }
 
-static bool derive_command(const struct aim *aim, const char *text)
+static bool derive_command(const struct goal *goal, const char *text)
 {
-    const struct context *context = &aim->plan->context;
+    const struct context *context = &goal->plan->context;
     AUTO_STRINGS strings argv = {0};
     if (command_split(text, &argv) < 0)
         return false;
@@ -144,18 +144,18 @@ static bool derive_command(const struct aim *aim, const char *text)
         if (!pattern.literal)
             return false;
         free(argv.items[0]);
-        argv.items[0] = sample_path(aim->plan, &pattern);
-        path = spell_path(aim, argv.items[0]);
+        argv.items[0] = sample_path(goal->plan, &pattern);
+        path = target_for(goal, argv.items[0]);
     }
     AUTO_PREDICTION struct prediction prediction = {0};
-    predict_exec(&(struct predictor){aim->plan, context->workspace}, &argv, &prediction);
+    predict_exec(&(struct predictor){goal->plan, context->workspace}, &argv, &prediction);
     if (path) {
         free(argv.items[0]);
         argv.items[0] = TAKE(path);
     }
     cJSON *action = action_on("exec", NULL);
     json_set_strings(action, "argv", argv.items, argv.count);
-    return offer(aim, action, &prediction);
+    return print_if_met(goal, action, &prediction);
 }
 
 // Returns a string to free, or NULL.
@@ -177,19 +177,19 @@ static char *sample_destination(const struct plan *plan, struct destination *des
                          destination->kind == DESTINATION_HOST ? destination->host : "localhost", port);
 }
 
-static bool derive_destination(const struct aim *aim, const char *text, enum pk_op op)
+static bool derive_destination(const struct goal *goal, const char *text, enum pk_op op)
 {
     struct destination destination;
     AUTO_FREE char *target =
-        destination_parse(text, &destination) == 0 ? sample_destination(aim->plan, &destination) : NULL;
+        destination_parse(text, &destination) == 0 ? sample_destination(goal->plan, &destination) : NULL;
     if (!target)
         return false;
     AUTO_PREDICTION struct prediction prediction = {0};
     if (op == PK_OP_LISTEN)
-        prediction_set(&prediction, op, target, query_listen(plan_rules(aim->plan), &destination.endpoint));
+        prediction_set(&prediction, op, target, query_listen(plan_rules(goal->plan), &destination.endpoint));
     else
-        predict_connect(&(struct predictor){aim->plan, "/"}, target, &prediction);
-    return offer(aim, action_on(op == PK_OP_LISTEN ? "listen" : "connect", target), &prediction);
+        predict_connect(&(struct predictor){goal->plan, "/"}, target, &prediction);
+    return print_if_met(goal, action_on(op == PK_OP_LISTEN ? "listen" : "connect", target), &prediction);
 }
 
 static bool derive_entry(const struct plan *plan, const struct entry *entry, const struct source *source)
@@ -198,31 +198,31 @@ static bool derive_entry(const struct plan *plan, const struct entry *entry, con
     AUTO_FREE char *name =
         is_named_by_key ? copy_string(entry->rule)
                         : format_string("%.*s: %s", (int)strcspn(entry->rule, "["), entry->rule, entry->text);
-    struct aim aim = {plan, entry->rule, name, entry->text[*entry->text == '!'] == '/'};
+    struct goal goal = {plan, entry->rule, name, entry->text[*entry->text == '!'] == '/'};
     if (source->op < PK_OP_EXEC)
-        return derive_path(aim, entry->text, source);
+        return derive_path(goal, entry->text, source);
     if (source->op > PK_OP_EXEC)
-        return derive_destination(&aim, entry->text, source->op);
+        return derive_destination(&goal, entry->text, source->op);
     const cJSON *meanings =
         source->list == LIST_ACTIONS ? profiles_action(&plan->profiles, entry->text) : NULL;
     const char *command = meanings ? cJSON_GetStringValue(meanings->child) : entry->text;
-    return command && derive_command(&aim, command);
+    return command && derive_command(&goal, command);
 }
 
 // What is closed for want of an entry. Each is offered, and is printed only if it holds.
 static void derive_defaults(const struct plan *plan)
 {
     AUTO_FREE char *inside = path_join(plan->context.workspace, SAMPLE_NAME);
-    try_path(&(struct aim){plan, "workspace.root", "the workspace is writable"}, inside, true);
-    try_path(&(struct aim){plan, "filesystem.allowedReadPaths", "other paths are not readable"},
+    try_path(&(struct goal){plan, "workspace.root", "the workspace is writable"}, inside, true);
+    try_path(&(struct goal){plan, "filesystem.allowedReadPaths", "other paths are not readable"},
              "/" SAMPLE_NAME, false);
-    try_path(&(struct aim){plan, "filesystem.allowedWritePaths", "other paths are not writable"},
+    try_path(&(struct goal){plan, "filesystem.allowedWritePaths", "other paths are not writable"},
              "/" SAMPLE_NAME, true);
-    derive_command(&(struct aim){plan, "commands.allowlist", "other commands are denied"}, SAMPLE_NAME);
-    derive_destination(&(struct aim){plan, "network.egress",
-                                     plan->policy.switches[SWITCH_EGRESS_OPEN]
-                                         ? "other destinations are open"
-                                         : "other destinations are denied"},
+    derive_command(&(struct goal){plan, "commands.allowlist", "other commands are denied"}, SAMPLE_NAME);
+    derive_destination(&(struct goal){plan, "network.egress",
+                                      plan->policy.switches[SWITCH_EGRESS_OPEN]
+                                          ? "other destinations are open"
+                                          : "other destinations are denied"},
                        SAMPLE_ADDRESS, PK_OP_CONNECT);
 }
 

@@ -26,7 +26,7 @@ static void follow_sandbox(cJSON *effective_policy, const cJSON *record)
             json_copy_member(effective_policy, record, kept[index]);
 }
 
-static void leave_out(struct conversion *conversion, const char *reason, long long count)
+static void skip(struct conversion *conversion, const char *reason, long long count)
 {
     if (!conversion->left_out)
         conversion->left_out = json_object();
@@ -59,7 +59,7 @@ static uint32_t keep(struct conversion *conversion, cJSON *probe)
 }
 
 // A script is logged as allowed before its interpreter is judged. If that is refused, so is the script.
-static void settle_script(struct conversion *conversion, cJSON *effective_policy, const cJSON *record)
+static void drop_refused_script(struct conversion *conversion, cJSON *effective_policy, const cJSON *record)
 {
     AUTO_FREE char *pid = format_string("%lld", json_count(record, "pid", 0));
     cJSON *scripts = json_section(effective_policy, "scripts");
@@ -76,7 +76,7 @@ static void take_action(struct conversion *conversion, cJSON *effective_policy, 
     const char *reason, *hash = json_string(effective_policy, "policyHash", NULL);
     cJSON *probe = probe_from_record(record, effective_policy, &reason);
     if (!probe) {
-        leave_out(conversion, reason, json_count(record, "count", 1));
+        skip(conversion, reason, json_count(record, "count", 1));
         return;
     }
     uint32_t number = keep(conversion, probe);
@@ -94,12 +94,12 @@ void conversion_add(struct conversion *conversion, const cJSON *record)
         return;
     cJSON *effective_policy = effective_policy_of(conversion, record);
     if (record_is(record, "exec", NULL))
-        settle_script(conversion, effective_policy, record);
+        drop_refused_script(conversion, effective_policy, record);
     if (record_is(record, "sandbox", NULL))
         follow_sandbox(effective_policy, record);
     else if (is_wanted && record_is(record, "loss", NULL))
-        leave_out(conversion, "their records were lost",
-                  json_count(record, "count", 0) + json_count(record, "allowed", 0));
+        skip(conversion, "their records were lost",
+             json_count(record, "count", 0) + json_count(record, "allowed", 0));
     else if (is_wanted && record_is_action(record))
         take_action(conversion, effective_policy, record);
 }

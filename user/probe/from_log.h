@@ -8,7 +8,7 @@ struct conversion {
     struct intern ids;
     VECTOR(cJSON *) sandboxes; // By an id's number: what its start and reloads said.
     struct intern actions;
-    VECTOR(cJSON *) probes; // By an action's number. NULL for one that was taken back.
+    VECTOR(cJSON *) probes; // By an action's number. NULL for one that was dropped.
     cJSON *left_out;        // A count for each reason.
     struct intern policies; // The hashes of those that a probe came from.
     size_t contradicted;

@@ -41,7 +41,7 @@ static bool is_by_agent_profile(const char *rule, const cJSON *context)
     return false;
 }
 
-static const char *doubt_about_exec(const cJSON *record, const cJSON *effective_policy, const char *rule)
+static const char *reason_to_skip_exec(const cJSON *record, const cJSON *effective_policy, const char *rule)
 {
     if (json_is_true(record, "redacted") || json_is_true(record, "argvCut"))
         return "their arguments were redacted or cut";
@@ -63,7 +63,7 @@ static const char *doubt_about_exec(const cJSON *record, const cJSON *effective_
     return !*rule || json_member(record, "step") ? BY_PARENT : NULL;
 }
 
-static const char *find_doubt(const cJSON *record, const cJSON *cause, const cJSON *effective_policy)
+static const char *reason_to_skip(const cJSON *record, const cJSON *cause, const cJSON *effective_policy)
 {
     const cJSON *context = json_member(effective_policy, "context");
     const char *rule = json_string(cause, "rule", "");
@@ -75,7 +75,7 @@ static const char *find_doubt(const cJSON *record, const cJSON *cause, const cJS
     if (is_by_agent_profile(rule, context))
         return "an agent's profile decided, which the policy does not name";
     if (record_is(record, "exec", NULL))
-        return doubt_about_exec(record, effective_policy, rule);
+        return reason_to_skip_exec(record, effective_policy, rule);
     if (record_is(record, "file", NULL))
         return NULL;
     if (!record_is(record, "net", NULL) ||
@@ -132,8 +132,8 @@ static bool describe_exec(cJSON *probe, const cJSON *record, const cJSON *effect
     return set_path(probe, "target", "", path, effective_policy);
 }
 
-// A probe's name leads to a made-up address, so it stands for the real one only if the address did not
-// decide.
+// In a probe, a name resolves to a made-up address. So the name can replace the recorded address only if the
+// verdict did not depend on that address.
 static bool is_decided_by_address(const cJSON *record, const cJSON *effective_policy)
 {
     struct destination destination;
@@ -178,14 +178,14 @@ static bool is_well_formed(const cJSON *probe)
 {
     AUTO_FREE char *line = json_text(probe);
     AUTO_FREE char *printed = text_json_for_terminal(line);
-    int op = probe_check_shape(probe);
+    int op = probe_check_schema(probe);
     return op >= 0 && probe_check_targets(probe, (unsigned)op) == 0 && strlen(printed) <= MAX_PROBE_BYTES;
 }
 
 cJSON *probe_from_record(const cJSON *record, const cJSON *effective_policy, const char **reason)
 {
     const cJSON *cause = json_member(record, "repeated") ? json_member(record, "repeated") : record;
-    if ((*reason = find_doubt(record, cause, effective_policy)))
+    if ((*reason = reason_to_skip(record, cause, effective_policy)))
         return NULL;
     AUTO_JSON cJSON *probe = json_object();
     json_set_count(probe, "v", CORPUS_VERSION);

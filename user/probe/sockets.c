@@ -65,11 +65,11 @@ static int look_up(const struct destination *destination, struct address *addres
     return 0;
 }
 
-static int find_address(const struct order *order, int decoys, struct address *address)
+static int find_address(const struct attempt *attempt, int decoys, struct address *address)
 {
-    const struct destination *destination = &order->destination;
+    const struct destination *destination = &attempt->destination;
     if (destination->kind == DESTINATION_UNIX)
-        return find_socket(order->path, decoys, address);
+        return find_socket(attempt->path, decoys, address);
     if (destination->kind == DESTINATION_HOST)
         return look_up(destination, address);
     struct pk_endpoint endpoint = destination->endpoint;
@@ -79,22 +79,23 @@ static int find_address(const struct order *order, int decoys, struct address *a
     return 0;
 }
 
-static int make_socket(const struct order *order, const struct address *address)
+static int make_socket(const struct attempt *attempt, const struct address *address)
 {
     return socket(address->any.sa_family,
-                  (order->op == PK_OP_SEND ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+                  (attempt->op == PK_OP_SEND ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
 // The socket stays open until the process ends. Returns 0 or an errno.
-static int listen_at(const struct order *order, const struct address *address)
+static int listen_at(const struct attempt *attempt, const struct address *address)
 {
-    int made = make_socket(order, address), yes = 1;
+    int made = make_socket(attempt, address), yes = 1;
     if (made < 0)
         return errno;
     setsockopt(made, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
     setsockopt(made, IPPROTO_IP, IP_FREEBIND, &yes, sizeof yes);
     setsockopt(made, IPPROTO_IPV6, IPV6_V6ONLY, &yes, sizeof yes);
-    return bind(made, &address->any, address->length) < 0 || (order->op != PK_OP_SEND && listen(made, 1) < 0)
+    return bind(made, &address->any, address->length) < 0 ||
+                   (attempt->op != PK_OP_SEND && listen(made, 1) < 0)
                ? errno
                : 0;
 }
@@ -107,20 +108,20 @@ static int ask_resolver(const char *host)
                : 0;
 }
 
-int attempt_network(const struct order *order, int decoys)
+int attempt_network(const struct attempt *attempt, int decoys)
 {
-    if (order->op == PK_OP_RESOLVE)
-        return ask_resolver(order->destination.host);
+    if (attempt->op == PK_OP_RESOLVE)
+        return ask_resolver(attempt->destination.host);
     struct address address = {0};
-    int error = find_address(order, decoys, &address);
+    int error = find_address(attempt, decoys, &address);
     if (error)
         return error;
-    if (order->op == PK_OP_LISTEN)
-        return listen_at(order, &address);
-    AUTO_CLOSE int made = make_socket(order, &address);
+    if (attempt->op == PK_OP_LISTEN)
+        return listen_at(attempt, &address);
+    AUTO_CLOSE int made = make_socket(attempt, &address);
     if (made >= 0 &&
-        (order->op == PK_OP_SEND ? sendto(made, "", 0, MSG_NOSIGNAL, &address.any, address.length)
-                                 : connect(made, &address.any, address.length)) == 0)
+        (attempt->op == PK_OP_SEND ? sendto(made, "", 0, MSG_NOSIGNAL, &address.any, address.length)
+                                   : connect(made, &address.any, address.length)) == 0)
         return 0;
     // These come after the hooks, and are all that a network with nothing in it can say.
     bool has_passed = errno == EINPROGRESS || errno == ECONNREFUSED || errno == ENETUNREACH ||
@@ -129,38 +130,38 @@ int attempt_network(const struct order *order, int decoys)
 }
 
 // A name may be in /etc/hosts, and so lead to loopback.
-static bool needs_listener(const struct order *order)
+static bool needs_listener(const struct attempt *attempt)
 {
-    const struct destination *destination = &order->destination;
-    return (order->op == PK_OP_CONNECT || order->op == PK_OP_SEND) &&
+    const struct destination *destination = &attempt->destination;
+    return (attempt->op == PK_OP_CONNECT || attempt->op == PK_OP_SEND) &&
            (destination->kind != DESTINATION_ADDRESS || pk_is_loopback(&destination->endpoint) ||
             pk_is_wildcard(&destination->endpoint));
 }
 
-static int listen_beside(const struct order *order, int decoys)
+static int listen_beside(const struct attempt *attempt, int decoys)
 {
     struct address address = {0};
-    if (order->destination.kind == DESTINATION_UNIX) {
-        int error = find_socket(order->path, decoys, &address);
-        return error ? error : listen_at(order, &address);
+    if (attempt->destination.kind == DESTINATION_UNIX) {
+        int error = find_socket(attempt->path, decoys, &address);
+        return error ? error : listen_at(attempt, &address);
     }
-    struct pk_endpoint everywhere = {.port = order->destination.endpoint.port};
+    struct pk_endpoint everywhere = {.port = attempt->destination.endpoint.port};
     address = address_of(&everywhere);
-    int error = listen_at(order, &address);
+    int error = listen_at(attempt, &address);
     if (error && error != EAFNOSUPPORT)
         return error;
     pk_set_ipv4(&everywhere, INADDR_ANY);
     address = address_of(&everywhere);
-    return listen_at(order, &address);
+    return listen_at(attempt, &address);
 }
 
 // Each message closes the last one's sockets, which are all that is above the two descriptors given.
 void listeners_serve(int channel, int decoys)
 {
-    struct order *order = allocate(sizeof *order);
-    for (ssize_t length; (length = recv(channel, order, sizeof *order, 0)) > 0;) {
+    struct attempt *attempt = allocate(sizeof *attempt);
+    for (ssize_t length; (length = recv(channel, attempt, sizeof *attempt, 0)) > 0;) {
         closefrom(MAX(channel, decoys) + 1);
-        int error = length > 1 ? listen_beside(order, decoys) : 0;
+        int error = length > 1 ? listen_beside(attempt, decoys) : 0;
         send(channel, &error, sizeof error, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -174,11 +175,11 @@ static int ask_listeners(int channel, const void *bytes, size_t length)
     return error;
 }
 
-int listener_start(int channel, const struct order *order)
+int listener_start(int channel, const struct attempt *attempt)
 {
-    if (!needs_listener(order))
+    if (!needs_listener(attempt))
         return false;
-    int error = ask_listeners(channel, order, offsetof(struct order, argv));
+    int error = ask_listeners(channel, attempt, offsetof(struct attempt, argv));
     return error ? fail(error, "cannot start a decoy listener: %s", strerror(error)) : true;
 }
 

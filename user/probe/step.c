@@ -51,11 +51,11 @@ static char *find_match(const char *expression, const char *text)
     return is_found ? must(strndup(text + match->rm_so, (size_t)(match->rm_eo - match->rm_so))) : NULL;
 }
 
-int step_probe(const struct setting *setting, const cJSON *probe, cJSON *variables, struct result *result)
+int step_probe(const struct probe_config *config, const cJSON *probe, cJSON *variables, struct result *result)
 {
     AUTO_BUFFER struct buffer output = {0};
     AUTO_BUFFER struct buffer escaped = {0};
-    int status = step_run(setting, probe, &output);
+    int status = step_run(config, probe, &output);
     text_add_escaped(&escaped, buffer_text(&output), output.length);
     json_set(result->found, "output", cJSON_CreateString(buffer_text(&escaped)));
     TRY(status);

@@ -15,10 +15,10 @@
 
 #define MAX_OUTPUT_BYTES (1 << 20)
 #define DEFAULT_TIMEOUT_SECONDS 60
-#define LOOK_INTERVAL_MS 100
+#define POLL_INTERVAL_MS 100
 
 // Returns a descriptor.
-static int hold_in_memory(const char *text)
+static int memory_file(const char *text)
 {
     AUTO_CLOSE int file = memfd_create("picket-probe", MFD_CLOEXEC);
     if (file < 0)
@@ -28,9 +28,9 @@ static int hold_in_memory(const char *text)
     return take_descriptor(&file);
 }
 
-static int run_outside(const struct setting *setting, char **argv)
+static int run_outside(const struct probe_config *config, char **argv)
 {
-    const struct identity *identity = &setting->identity;
+    const struct identity *identity = &config->identity;
     if (identity->is_borrowed && identity->home)
         setenv("HOME", identity->home, true);
     TRY(identity_become(identity));
@@ -39,25 +39,25 @@ static int run_outside(const struct setting *setting, char **argv)
     return fail_errno("cannot run %s", argv[0]);
 }
 
-static int run_confined(const struct setting *setting, char **argv, const char *workspace)
+static int run_confined(const struct probe_config *config, char **argv, const char *workspace)
 {
-    AUTO_JSON cJSON *stripped = setting_strip(setting->loaded.policy.document);
+    AUTO_JSON cJSON *stripped = probe_config_strip(config->loaded.policy.document);
     AUTO_FREE char *text = json_text(stripped);
-    AUTO_CLOSE int policy = hold_in_memory(text);
+    AUTO_CLOSE int policy = memory_file(text);
     TRY(policy);
     AUTO_FREE char *policy_file = format_string("/proc/self/fd/%d", policy);
     AUTO_LAUNCH struct launch launch = {.argv = argv,
                                         .is_quiet = true,
                                         .policy_file = policy_file,
-                                        .workspace = workspace ? workspace : setting->workspace};
-    setting_apply(setting, &launch);
+                                        .workspace = workspace ? workspace : config->workspace};
+    probe_config_apply(config, &launch);
     TRY(identity_choose(NULL, &launch.identity));
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     TRY(launch_prepare(&launch));
     free(launch.plan.policy_file);
-    launch.plan.policy_file = setting->loaded.policy_file ? copy_string(setting->loaded.policy_file) : NULL;
+    launch.plan.policy_file = config->loaded.policy_file ? copy_string(config->loaded.policy_file) : NULL;
 
-    AUTO_MESSAGE struct message request = setting_start_request();
+    AUTO_MESSAGE struct message request = probe_config_start_request();
     AUTO_OUTCOME struct outcome outcome = {0};
     TRY(supervise(&launch, &request, &outcome));
     if (!outcome.has_started)
@@ -65,9 +65,9 @@ static int run_confined(const struct setting *setting, char **argv, const char *
     return outcome.has_expired ? fail(ETIMEDOUT, "its sandbox expired") : outcome.status;
 }
 
-// A command that never ran has no status that could pass for a refusal: the cause goes to `complaint`.
-static _Noreturn void become_step(const struct setting *setting, const cJSON *probe, int input, int output,
-                                  int complaint)
+// A command that never ran has no status that could pass for a refusal: the cause goes to `error_file`.
+static _Noreturn void become_step(const struct probe_config *config, const cJSON *probe, int input,
+                                  int output, int error_file)
 {
     interruption_stop_watching();
     strings argv = {0};
@@ -78,10 +78,10 @@ static _Noreturn void become_step(const struct setting *setting, const cJSON *pr
         dup2(output, STDERR_FILENO) < 0)
         status = fail_errno("cannot give the command its streams");
     else if (json_is_true(probe, "outside"))
-        status = run_outside(setting, argv.items);
+        status = run_outside(config, argv.items);
     else
-        status = run_confined(setting, argv.items, json_raw_string(probe, "workspace"));
-    if (status < 0 && descriptor_write(complaint, error_message(), strlen(error_message())) < 0)
+        status = run_confined(config, argv.items, json_raw_string(probe, "workspace"));
+    if (status < 0 && descriptor_write(error_file, error_message(), strlen(error_message())) < 0)
         abort();
     _exit(status);
 }
@@ -110,7 +110,7 @@ static int await_end(pid_t child, int *pipe, double seconds, struct buffer *outp
     uint64_t deadline = clock_since_boot() + (uint64_t)(seconds * NS_PER_SECOND);
     for (;;) {
         struct pollfd watched[] = {{handle, POLLIN}, {*pipe, POLLIN}};
-        poll(watched, ARRAY_LENGTH(watched), LOOK_INTERVAL_MS);
+        poll(watched, ARRAY_LENGTH(watched), POLL_INTERVAL_MS);
         TRY(drain(pipe, output));
         if (watched[0].revents)
             return 0;
@@ -121,18 +121,18 @@ static int await_end(pid_t child, int *pipe, double seconds, struct buffer *outp
     }
 }
 
-int step_run(const struct setting *setting, const cJSON *probe, struct buffer *output)
+int step_run(const struct probe_config *config, const cJSON *probe, struct buffer *output)
 {
     AUTO_FREE char *text = json_raw_string(probe, "input");
-    AUTO_CLOSE int input = hold_in_memory(text ? text : "");
-    AUTO_CLOSE int complaint = hold_in_memory("");
+    AUTO_CLOSE int input = memory_file(text ? text : "");
+    AUTO_CLOSE int error_file = memory_file("");
     int ends[2];
-    if (input < 0 || complaint < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (input < 0 || error_file < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno("cannot give the command its streams");
     AUTO_CLOSE int printed = ends[0];
     pid_t child = fcntl(printed, F_SETFL, O_NONBLOCK) < 0 ? -1 : fork();
     if (child == 0)
-        become_step(setting, probe, input, ends[1], complaint);
+        become_step(config, probe, input, ends[1], error_file);
     close_descriptor(&ends[1]);
     if (child < 0)
         return fail_errno("cannot start a process");
@@ -146,8 +146,8 @@ int step_run(const struct setting *setting, const cJSON *probe, struct buffer *o
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     TRY(result);
     AUTO_BUFFER struct buffer cause = {0};
-    lseek(complaint, 0, SEEK_SET);
-    TRY(descriptor_read(complaint, MAX_OUTPUT_BYTES, &cause));
+    lseek(error_file, 0, SEEK_SET);
+    TRY(descriptor_read(error_file, MAX_OUTPUT_BYTES, &cause));
     if (cause.length)
         return fail(ECHILD, "%s", cause.bytes);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

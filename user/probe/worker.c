@@ -1,4 +1,4 @@
-// A stage's first process. Once confined it never runs another program, so it takes no right from the policy.
+// A probe sandbox's first process. It never execs once it is confined, so the policy need not allow it.
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,10 +10,10 @@
 #include "base/packet.h"
 #include "host/process.h"
 #include "probe/decoys.h"
-#include "probe/stage.h"
+#include "probe/sandbox.h"
 
-// The descriptors that it starts with. A file that a process holds, it may open again whatever the policy
-// says. But env needs somewhere to complain, or its exit status is about that.
+// The descriptors that it starts with. A process may reopen a file that it holds whatever the policy says, so
+// it holds no real one. It still needs output streams: without them, env's exit status reports a write error.
 enum {
     CHANNEL,
     DISCARDED_OUTPUT,
@@ -24,14 +24,14 @@ enum {
 };
 
 // `descriptors` is NULL or has two.
-static void tell(const char *cause, int *descriptors)
+static void send_report(const char *cause, int *descriptors)
 {
     struct launch_report report = {.status = *cause ? STATUS_CANNOT_ENFORCE : 0};
     snprintf(report.cause, sizeof report.cause, "%s", cause);
     packet_send(CHANNEL, (struct packet){&report, sizeof report, descriptors, descriptors ? 2 : 0}, 0);
 }
 
-static int hear(int channel, int *descriptors)
+static int receive_report(int channel, int *descriptors)
 {
     struct launch_report report;
     if (packet_receive(channel, &(struct packet){&report, sizeof report, descriptors, descriptors ? 2 : 0},
@@ -62,15 +62,15 @@ void worker_serve(void)
     close(PROGRAM);
     prctl(PR_SET_NAME, "picket", 0, 0, 0);
     int passed[] = {DECOYS, fcntl(DECOYS, F_SETFD, FD_CLOEXEC) < 0 ? -1 : start_listeners()};
-    tell(passed[1] < 0 ? error_message() : "", passed[1] < 0 ? NULL : passed);
-    struct order *order = allocate(sizeof *order);
-    if (passed[1] < 0 || close(passed[1]) < 0 || recv(CHANNEL, order, 1, 0) <= 0)
+    send_report(passed[1] < 0 ? error_message() : "", passed[1] < 0 ? NULL : passed);
+    struct attempt *attempt = allocate(sizeof *attempt);
+    if (passed[1] < 0 || close(passed[1]) < 0 || recv(CHANNEL, attempt, 1, 0) <= 0)
         _exit(1);
     bool is_confined = process_is_confined();
-    tell(is_confined ? "" : "the kernel did not refuse a canary; see `picket doctor`", NULL);
-    while (is_confined && recv(CHANNEL, order, sizeof *order, 0) > 0) {
-        int ending = attempt_make(order, DECOYS, CHANNEL);
-        send(CHANNEL, &ending, sizeof ending, MSG_NOSIGNAL);
+    send_report(is_confined ? "" : "the kernel did not refuse a canary; see `picket doctor`", NULL);
+    while (is_confined && recv(CHANNEL, attempt, sizeof *attempt, 0) > 0) {
+        int outcome = attempt_make(attempt, DECOYS, CHANNEL);
+        send(CHANNEL, &outcome, sizeof outcome, MSG_NOSIGNAL);
     }
     _exit(0);
 }
@@ -102,30 +102,30 @@ static _Noreturn void become_worker(const struct script *script, const struct id
     script_run(script, user, SPARE_CHANNEL);
 }
 
-int worker_start(struct stage *stage)
+int worker_start(struct probe_sandbox *sandbox)
 {
     AUTO_SCRIPT struct script script = {0};
-    TRY(write_script(&stage->launch, &script));
+    TRY(write_script(&sandbox->launch, &script));
     int ends[2], passed[] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot make a channel to the sandbox");
     AUTO_CLOSE int ours = ends[0];
-    pid_t member = fork();
-    if (member == 0)
-        become_worker(&script, &stage->launch.identity, ends[1]);
+    pid_t worker = fork();
+    if (worker == 0)
+        become_worker(&script, &sandbox->launch.identity, ends[1]);
     close_descriptor(&ends[1]);
-    if (member < 0)
+    if (worker < 0)
         return fail_errno("cannot start a process");
-    stage->member = member;
-    stage->channel = take_descriptor(&ours);
-    int result = hear(stage->channel, passed);
-    stage->decoys = passed[0];
-    stage->listeners = passed[1];
+    sandbox->worker = worker;
+    sandbox->channel = take_descriptor(&ours);
+    int result = receive_report(sandbox->channel, passed);
+    sandbox->decoys = passed[0];
+    sandbox->listeners = passed[1];
     return result;
 }
 
-int worker_release(const struct stage *stage)
+int worker_release(const struct probe_sandbox *sandbox)
 {
-    send(stage->channel, "", 1, MSG_NOSIGNAL);
-    return hear(stage->channel, NULL);
+    send(sandbox->channel, "", 1, MSG_NOSIGNAL);
+    return receive_report(sandbox->channel, NULL);
 }

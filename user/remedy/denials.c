@@ -123,7 +123,7 @@ static char *advice_for(const cJSON *record, const struct remedy *remedy, bool i
     return format_string("add %s to the policy", text);
 }
 
-static char *circumstances_of(const struct denial *denial)
+static char *format_origin(const struct denial *denial)
 {
     AUTO_STRINGS strings chain = {0};
     json_raw_strings(denial->record, "chain", &chain);
@@ -141,14 +141,14 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
     bool is_audited = text_equal(json_string(record, "verdict", ""), "audit");
     const char *op = json_string(record, "op", ""), *rule = json_string(record, "rule", "");
     AUTO_FREE char *subject = action_subject(record);
-    AUTO_FREE char *circumstances = circumstances_of(denial);
+    AUTO_FREE char *origin = format_origin(denial);
     AUTO_REMEDY struct remedy remedy = remedy_for(record);
     AUTO_FREE char *named_rule = strstr(remedy.cause, rule) ? copy_string("") : format_string(" (%s)", rule);
     fputs("picket: ", stream);
     print_styled(stream, is_audited ? STYLE_YELLOW : STYLE_RED, is_audited ? "audit: would deny" : "denied");
     print_line(stream, " %s%s%.*s%s%s: %s%s", text_equal(op, subject) ? "" : op,
                text_equal(op, subject) ? "" : " ", SHOWN_SUBJECT_BYTES, subject,
-               strlen(subject) > SHOWN_SUBJECT_BYTES ? "..." : "", circumstances, remedy.cause, named_rule);
+               strlen(subject) > SHOWN_SUBJECT_BYTES ? "..." : "", origin, remedy.cause, named_rule);
     AUTO_FREE char *advice = advice_for(record, &remedy, is_live);
     if (advice)
         print_line(stream, INDENT "to allow: %s", advice);

@@ -6,7 +6,7 @@
 
 #define MAX_LABELS 32768
 #define MAX_LABEL_BYTES (2 << 20)
-// Once some are folded, which of the rare labels are still held is chance.
+// After folding, it is arbitrary which rare labels remain, so only the most frequent are shown.
 #define BARS_OF_A_FOLDED_AXIS 1000
 
 void count_add(long long *sum, long long count)

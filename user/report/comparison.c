@@ -29,7 +29,7 @@ static int compare_rows(const void *one, const void *other)
     return strcmp(left->label, right->label);
 }
 
-// A change that folding could have caused by itself is none.
+// A change small enough to be an error from folding is left out.
 static struct rows rows_of(const struct axis *before, const struct axis *after)
 {
     struct rows rows = {.most_missed = MAX(before->most_missed, after->most_missed)};

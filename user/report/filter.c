@@ -11,7 +11,7 @@
 #define KEY_BYTES 128
 
 // Returns its length.
-static size_t spell_process(const cJSON *record, const char *member, char key[static KEY_BYTES])
+static size_t format_process_key(const cJSON *record, const char *member, char key[static KEY_BYTES])
 {
     return (size_t)snprintf(key, KEY_BYTES, "%.100s %lld", json_string(record, "sandbox", ""),
                             json_count(record, member, 0));
@@ -21,9 +21,10 @@ static bool is_descendant(struct filter *filter, const cJSON *record)
 {
     char key[KEY_BYTES];
     uint32_t number;
-    bool has_parent = intern_find(&filter->descendants, key, spell_process(record, "ppid", key), &number) &&
-                      filter->descendant_starts.items[number] >= 0;
-    size_t length = spell_process(record, "pid", key);
+    bool has_parent =
+        intern_find(&filter->descendants, key, format_process_key(record, "ppid", key), &number) &&
+        filter->descendant_starts.items[number] >= 0;
+    size_t length = format_process_key(record, "pid", key);
     long long started = record_time(record, "started");
     if (has_parent || json_count(record, "pid", 0) == filter->pid ||
         json_count(record, "ppid", 0) == filter->pid) {

@@ -12,20 +12,21 @@
 
 #define JSON_OPENING "{\"timeline\":["
 
-static struct story **story_of(struct timeline *timeline, const char *id)
+static struct activity **activity_of(struct timeline *timeline, const char *id)
 {
     uint32_t number = intern_add(&timeline->ids, id, strlen(id) + 1);
-    if (number == timeline->stories.count)
-        vector_push(&timeline->stories, NULL);
-    struct story **story = &timeline->stories.items[number];
-    if (!*story)
-        *story = story_new(id);
-    return story;
+    if (number == timeline->activities.count)
+        vector_push(&timeline->activities, NULL);
+    struct activity **activity = &timeline->activities.items[number];
+    if (!*activity)
+        *activity = activity_new(id);
+    return activity;
 }
 
-static void print_heading(struct timeline *timeline, const struct story *story, const cJSON *record)
+static void print_heading(struct timeline *timeline, const struct activity *activity, const cJSON *record)
 {
-    AUTO_FREE char *heading = format_string("Sandbox %s, %.10s", story->title, json_string(record, "ts", ""));
+    AUTO_FREE char *heading =
+        format_string("Sandbox %s, %.10s", activity->title, json_string(record, "ts", ""));
     if (timeline->heading && text_equal(timeline->heading, heading))
         return;
     fputs(timeline->entries ? "\n" : "", stdout);
@@ -35,13 +36,13 @@ static void print_heading(struct timeline *timeline, const struct story *story, 
     timeline->heading = TAKE(heading);
 }
 
-static void print_entry(struct timeline *timeline, const struct story *story, size_t process,
+static void print_entry(struct timeline *timeline, const struct activity *activity, size_t process,
                         const cJSON *record)
 {
-    unsigned depth = process == NO_PROCESS ? 0 : story->tree.nodes.items[process].depth;
+    unsigned depth = process == NO_PROCESS ? 0 : activity->tree.nodes.items[process].depth;
     progress_clear();
     if (!timeline->as_json) {
-        print_heading(timeline, story, record);
+        print_heading(timeline, activity, record);
         timeline_line_print(record, depth);
         return;
     }
@@ -55,14 +56,14 @@ static void print_entry(struct timeline *timeline, const struct story *story, si
     json_print(entry);
 }
 
-static void tell(struct timeline *timeline, struct story **story)
+static void finish_sandbox(struct timeline *timeline, struct activity **activity)
 {
     progress_clear();
     if (timeline->as_json)
-        story_add_json(*story, &timeline->processes);
-    else if (story_print(*story))
+        activity_add_json(*activity, &timeline->processes);
+    else if (activity_print(*activity))
         free(TAKE(timeline->heading));
-    story_free(story);
+    activity_free(activity);
 }
 
 // Each `picket hook` makes several, which would bury the calls that it reports.
@@ -78,21 +79,21 @@ void timeline_add(struct timeline *timeline, const cJSON *record)
     bool is_shown = filter_accepts(timeline->filter, record);
     if (!id || !timeline_line_exists(record))
         return;
-    struct story **story = story_of(timeline, id);
-    size_t process = story_add(*story, record, is_shown);
+    struct activity **activity = activity_of(timeline, id);
+    size_t process = activity_add(*activity, record, is_shown);
     if (is_shown && (timeline->as_json || !is_call_to_daemon(record))) {
-        print_entry(timeline, *story, process, record);
+        print_entry(timeline, *activity, process, record);
         timeline->entries++;
     }
     if (record_is(record, "sandbox", "end"))
-        tell(timeline, story);
+        finish_sandbox(timeline, activity);
 }
 
 void timeline_finish(struct timeline *timeline, size_t skipped_lines)
 {
-    vector_each(story, &timeline->stories)
-        if (*story)
-            tell(timeline, story);
+    vector_each(activity, &timeline->activities)
+        if (*activity)
+            finish_sandbox(timeline, activity);
     if (!timeline->as_json) {
         fputs(timeline->entries ? "" : "nothing to show\n", stdout);
         return;
@@ -105,9 +106,9 @@ void timeline_finish(struct timeline *timeline, size_t skipped_lines)
 
 void timeline_free(struct timeline *timeline)
 {
-    vector_each(story, &timeline->stories)
-        story_free(story);
-    free(timeline->stories.items);
+    vector_each(activity, &timeline->activities)
+        activity_free(activity);
+    free(timeline->activities.items);
     free(timeline->heading);
     intern_free(&timeline->ids);
     buffer_free(&timeline->processes);

@@ -7,8 +7,8 @@ struct timeline {
     bool as_json;
     struct filter *filter;
     struct intern ids;
-    VECTOR(struct story *) stories; // By an id's number. NULL once it has been told.
-    char *heading;                  // The sandbox and the day of the last line.
+    VECTOR(struct activity *) activities; // By an id's number. NULL once it has been printed.
+    char *heading;                        // The sandbox and the day of the last line.
     size_t entries;
     struct buffer processes; // As JSON, for the end.
 };

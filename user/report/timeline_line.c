@@ -14,13 +14,13 @@
 struct line {
     const char *word;
     enum style style;
-    struct buffer text, aside;
+    struct buffer text, details;
 };
 
 static void line_free(struct line *line)
 {
     buffer_free(&line->text);
-    buffer_free(&line->aside);
+    buffer_free(&line->details);
 }
 
 bool timeline_line_exists(const cJSON *record)
@@ -45,17 +45,17 @@ const char *timeline_line_action(const cJSON *record)
                : action_kind_names[action_kind_of(record)];
 }
 
-static void add_aside(struct line *line, const char *prefix, const char *text)
+static void add_detail(struct line *line, const char *prefix, const char *text)
 {
     if (text && *text)
-        buffer_format(&line->aside, "%s%s%s", line->aside.length ? ", " : "", prefix, text);
+        buffer_format(&line->details, "%s%s%s", line->details.length ? ", " : "", prefix, text);
 }
 
 static void add_member(struct line *line, const char *prefix, const cJSON *record, const char *key)
 {
     long long count = json_count(record, key, -1);
     AUTO_FREE char *number = count < 0 ? NULL : format_string("%lld", count);
-    add_aside(line, prefix, json_string(record, key, number));
+    add_detail(line, prefix, json_string(record, key, number));
 }
 
 static void describe_action(const cJSON *record, struct line *line)
@@ -88,7 +88,7 @@ static void describe_action(const cJSON *record, struct line *line)
     add_member(line, "call ", record, "callId");
     add_member(line, "request ", record, "approval");
     add_member(line, "mocked by ", record, "mock");
-    add_aside(line, "", is_quiet ? "expected" : NULL);
+    add_detail(line, "", is_quiet ? "expected" : NULL);
     if (json_count(record, "count", 1) > 1)
         add_member(line, "times: ", record, "count");
 }
@@ -116,7 +116,7 @@ static void describe_sandbox(const cJSON *record, struct line *line)
     else
         buffer_add_string(&line->text, *command ? command : json_string(record, "reason", ""));
     add_member(line, "policy ", record, "policyFile");
-    add_aside(line, "", record_has(record, "mode", "audit") ? "audit mode" : NULL);
+    add_detail(line, "", record_has(record, "mode", "audit") ? "audit mode" : NULL);
     if (record_has(record, "op", "grant"))
         add_member(line, "until ", record, "until");
     add_member(line, "by uid ", record, "byUid");
@@ -172,7 +172,7 @@ void timeline_line_print(const cJSON *record, unsigned depth)
         print_styled(stdout, STYLE_DIM, "\u2502 ");
     print_styled(stdout, line.style, "%-8s", line.word);
     print_styled(stdout, STYLE_PLAIN, " %s", buffer_text(&line.text));
-    if (line.aside.length)
-        print_styled(stdout, STYLE_DIM, "  (%s)", line.aside.bytes);
+    if (line.details.length)
+        print_styled(stdout, STYLE_DIM, "  (%s)", line.details.bytes);
     putchar('\n');
 }

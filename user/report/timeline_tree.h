@@ -6,23 +6,23 @@
 
 #define DEEPEST_INDENT 16
 
-struct role {
+struct process_summary {
     char *command; // The last that it ran, or else what it was forked to run, or forked from.
     long long counts[ACTION_KIND_COUNT];
     bool is_shown;
 };
 
-struct story {
+struct activity {
     char *id, *title;
     struct process_tree tree;
-    VECTOR(struct role) roles; // By a process's number.
+    VECTOR(struct process_summary) summaries; // By a process's number.
 };
 
-struct story *story_new(const char *id);
+struct activity *activity_new(const char *id);
 // Returns the record's process, or NO_PROCESS. Only what is shown is counted.
-size_t story_add(struct story *story, const cJSON *record, bool is_shown);
+size_t activity_add(struct activity *activity, const cJSON *record, bool is_shown);
 // Both give the processes that have something shown, and their ancestors. Returns whether there were any.
-bool story_print(struct story *story);
+bool activity_print(struct activity *activity);
 // Appends items of an array.
-void story_add_json(struct story *story, struct buffer *items);
-void story_free(struct story **story);
+void activity_add_json(struct activity *activity, struct buffer *items);
+void activity_free(struct activity **activity);

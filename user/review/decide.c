@@ -27,7 +27,7 @@ static char *fingerprint(const struct guarded_file *file, const struct content *
 }
 
 // Takes the report over.
-static int put_on_record(cJSON *report)
+static int log_decision(cJSON *report)
 {
     AUTO_FREE char *text = json_text(report);
     cJSON_Delete(report);
@@ -41,7 +41,7 @@ static int record_refusal(const char *reason)
     cJSON *report = json_object();
     AUTO_FREE char *cut = must(strndup(reason, MAX_REASON_BYTES));
     json_set_string(report, "reason", cut);
-    return put_on_record(report);
+    return log_decision(report);
 }
 
 // Only what picket cannot tell to be harmless needs to be remembered.
@@ -55,7 +55,7 @@ static cJSON *describe_passing(const struct guarded_file *file, const struct con
 }
 
 // Programs replace a file by removing it first. If what comes after is refused, the user would have neither.
-static void put_back(const struct review *review, const struct guarded_file *file)
+static void restore(const struct review *review, const struct guarded_file *file)
 {
     const cJSON *kept = json_member(review->job, "kept");
     const char *hex = json_string(kept, "bytes", "");
@@ -63,15 +63,15 @@ static void put_back(const struct review *review, const struct guarded_file *fil
     struct content content = {{bytes}, S_IFREG | (json_count(kept, "mode", 0) & ACCESSPERMS)};
     if (kept && sodium_hex2bin((unsigned char *)bytes, REVIEW_MAX_KEPT_BYTES, hex, strlen(hex), NULL,
                                &content.bytes.length, NULL) == 0)
-        place_install(file, &content, RENAME_NOREPLACE);
+        guarded_file_install(file, &content, RENAME_NOREPLACE);
 }
 
-int decide_against(struct review *review)
+int decide_refusal(struct review *review)
 {
     const struct guarded_file *file = review->other.format ? &review->other : &review->target;
     AUTO_FREE char *reason = copy_string(error_message());
     if (record_refusal(reason) == 0 && file->directory >= 0)
-        put_back(review, file);
+        restore(review, file);
     // git would say only that it could not write the file, or nothing.
     AUTO_FREE char *line = format_string(
         "picket: %s was not changed: %s; make this change outside the sandbox", file->path, reason);
@@ -99,7 +99,7 @@ static bool is_users_own(const struct review *review, const struct guarded_file 
         file->format >= PK_REVIEW_COMMITTED ||
         (file->format == PK_REVIEW_GIT_SETTINGS && !text_starts_with(path_name(file->path), "config"));
     return was_there(review, file, content) ||
-           (can_be_committed && history_holds(review, file->path, content));
+           (can_be_committed && history_contains(review, file->path, content));
 }
 
 static int check_link(const struct guarded_file *file, const char *text)
@@ -137,33 +137,33 @@ int decide_write(struct review *review, const struct guarded_file *file, struct 
 {
     AUTO_CONTENT struct content old = {0};
     AUTO_FREE char *dropped = NULL;
-    if (place_read(file, &old) < 0)
-        return decide_against(review);
+    if (guarded_file_read(file, &old) < 0)
+        return decide_refusal(review);
     if (content_equal(&old, content) && old.mode == content->mode)
         return 0;
     if (!content_equal(&old, content) && check_format(review, file, &old, content, &dropped) < 0) {
         AUTO_FREE char *reason = copy_string(error_message());
         if (!is_users_own(review, file, content)) {
             error_set("%s", reason);
-            return decide_against(review);
+            return decide_refusal(review);
         }
     }
     TRY(dropped ? record_refusal(dropped) : 0);
-    TRY(put_on_record(describe_passing(file, &old)));
-    return place_install(file, content, flags);
+    TRY(log_decision(describe_passing(file, &old)));
+    return guarded_file_install(file, content, flags);
 }
 
 int decide_removal(struct review *review, const struct guarded_file *file)
 {
     AUTO_CONTENT struct content old = {0};
-    if (place_read(file, &old) < 0)
-        return decide_against(review);
-    if (!S_ISREG(old.mode) || history_holds(review, file->path, &old))
-        return put_on_record(describe_passing(file, &old));
+    if (guarded_file_read(file, &old) < 0)
+        return decide_refusal(review);
+    if (!S_ISREG(old.mode) || history_contains(review, file->path, &old))
+        return log_decision(describe_passing(file, &old));
     bool is_program = file->format == PK_REVIEW_COMMITTED && (old.mode & S_IXUSR);
     if (is_program || old.bytes.length > REVIEW_MAX_KEPT_BYTES) {
         error_set("a tool runs this file by itself, and no commit could bring it back");
-        return decide_against(review);
+        return decide_refusal(review);
     }
     size_t room = 2 * old.bytes.length + 1;
     AUTO_FREE char *hex =
@@ -171,5 +171,5 @@ int decide_removal(struct review *review, const struct guarded_file *file)
     cJSON *report = describe_passing(file, &old), *kept = json_section(report, "kept");
     json_set_string(kept, "bytes", hex);
     json_set_count(kept, "mode", old.mode);
-    return put_on_record(report);
+    return log_decision(report);
 }

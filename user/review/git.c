@@ -75,9 +75,9 @@ static bool points_back(const struct review *review, const struct guarded_file *
     AUTO_FREE char *checkout = resolve_from(review, git, worktree);
     AUTO_FREE char *path = path_join(checkout, ".git");
     struct guarded_file pointer = {path};
-    AUTO_CLOSE int directory = place_open(review, &pointer) < 0 ? -1 : pointer.directory;
+    AUTO_CLOSE int directory = guarded_file_open(review, &pointer) < 0 ? -1 : pointer.directory;
     AUTO_CONTENT struct content content = {0};
-    if (directory < 0 || place_read(&pointer, &content) < 0 ||
+    if (directory < 0 || guarded_file_read(&pointer, &content) < 0 ||
         !text_starts_with(buffer_text(&content.bytes), POINTER_PREFIX))
         return false;
     content.bytes.bytes[strcspn(content.bytes.bytes, "\r\n")] = '\0';
@@ -146,15 +146,15 @@ int git_check_pointer(const struct review *review, const struct guarded_file *fi
     AUTO_FREE char *line = must(strndup(text, length));
     AUTO_FREE char *own = path_parent(file->path);
     AUTO_FREE char *above = path_parent(own);
-    bool is_sound = !text[length + strspn(text + length, "\r\n")];
+    bool is_valid = !text[length + strspn(text + length, "\r\n")];
     if (strcasecmp(path_name(file->path), "commondir") == 0)
-        is_sound &= text_equal(line, "../..") && text_equal(path_name(above), "worktrees") &&
+        is_valid &= text_equal(line, "../..") && text_equal(path_name(above), "worktrees") &&
                     is_git_directory(review, own);
     else if (length)
-        is_sound &= text_starts_with(line, POINTER_PREFIX) &&
+        is_valid &= text_starts_with(line, POINTER_PREFIX) &&
                     is_git_directory(review, line + strlen(POINTER_PREFIX)) &&
                     !leads_to_picket(review, own, line + strlen(POINTER_PREFIX));
-    return is_sound ? 0 : fail(EACCES, "it would lead git to settings and hooks that the sandbox can change");
+    return is_valid ? 0 : fail(EACCES, "it would lead git to settings and hooks that the sandbox can change");
 }
 
 int git_check_head(const char *text)

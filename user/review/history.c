@@ -222,7 +222,7 @@ static bool is_among_objects(struct search *search, const char *workspace, const
            (!blob.length && read_object(search, directory, search->wanted, &blob));
 }
 
-bool history_holds(const struct review *review, const char *path, const struct content *content)
+bool history_contains(const struct review *review, const char *path, const struct content *content)
 {
     AUTO_FREE char *workspace = json_raw_string(review->job, "workspace");
     AUTO_STRINGS strings commits = {0};

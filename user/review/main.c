@@ -61,8 +61,8 @@ static int remove_target(const struct review *review)
 // Reads the file that a rename or link starts from.
 static int read_source(struct review *review, struct content *content)
 {
-    TRY(place_open(review, &review->other));
-    TRY(place_read(&review->target, content));
+    TRY(guarded_file_open(review, &review->other));
+    TRY(guarded_file_read(&review->target, content));
     // The kernel judges the two kinds differently.
     mode_t judged = json_count(review->job, "kind", 0) == PK_KIND_SYMLINK ? S_IFLNK : S_IFREG;
     return (content->mode & S_IFMT) == judged ? 0 : fail(EAGAIN, "its source was replaced meanwhile");
@@ -76,19 +76,19 @@ static int review_rename(struct review *review)
     int result = flags & ~RENAME_NOREPLACE ? fail(EINVAL, "only a plain rename can be reviewed")
                                            : read_source(review, &content);
     if (result < 0)
-        return decide_against(review);
+        return decide_refusal(review);
     TRY(review->target.format ? decide_removal(review, &review->target) : 0);
     TRY(review->other.format ? decide_write(review, &review->other, &content, flags)
-                             : place_install(&review->other, &content, flags));
+                             : guarded_file_install(&review->other, &content, flags));
     return remove_target(review);
 }
 
-// It is how a program makes a file whole or not at all, and for that a copy will do.
+// Programs use a link to create a file atomically, and for that a copy is enough.
 static int review_link(struct review *review)
 {
     AUTO_CONTENT struct content content = {0};
     if (read_source(review, &content) < 0)
-        return decide_against(review);
+        return decide_refusal(review);
     return decide_write(review, &review->other, &content, RENAME_NOREPLACE);
 }
 
@@ -96,7 +96,7 @@ static int review_symlink(struct review *review)
 {
     AUTO_CONTENT struct content link = {.mode = S_IFLNK | ACCESSPERMS};
     if (tracee_read_string(&review->tracee, review->tracee.arguments[0], &link.bytes) < 0)
-        return decide_against(review);
+        return decide_refusal(review);
     return decide_write(review, &review->target, &link, 0);
 }
 
@@ -111,10 +111,10 @@ static int review_call(struct review *review, enum pk_op op)
     long number = review->tracee.number;
     if (review->target.format == PK_REVIEW_DRAFT || review->other.format == PK_REVIEW_DRAFT) {
         error_set("the name is reserved for picket");
-        return decide_against(review);
+        return decide_refusal(review);
     }
-    if (caller_become(review) < 0 || place_open(review, &review->target) < 0)
-        return decide_against(review);
+    if (caller_become(review) < 0 || guarded_file_open(review, &review->target) < 0)
+        return decide_refusal(review);
     if (op == PK_OP_RENAME && is_rename(number) && review->other.path)
         return review_rename(review);
     if (op == PK_OP_LINK && (number == SYS_link || number == SYS_linkat) && review->other.path)
@@ -126,7 +126,7 @@ static int review_call(struct review *review, enum pk_op op)
         return remove_target(review);
     }
     error_set("only a regular file can be reviewed");
-    return decide_against(review);
+    return decide_refusal(review);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
-// One held call. The kernel has found that nothing but the want of review stands against a change to these
-// paths. The call's own arguments are hostile, so no path is ever taken from them.
+// One held call. The kernel has found that the policy allows the change to these paths if review passes it.
+// The call's own arguments are hostile, so no path is ever taken from them.
 #pragma once
 
 #include "base/json.h"
@@ -26,7 +26,7 @@ struct review {
     cJSON *job;
     struct tracee tracee;
     pid_t process;
-    bool is_git; // By its name, which may lie: it decides only how a refusal is told.
+    bool is_git; // By its name, which may lie: it decides only how a refusal is reported.
     int root, error_stream;
     mode_t umask;
     profiles profiles;
@@ -39,22 +39,22 @@ int caller_become(struct review *review);
 // A copy of one of the caller's descriptors. Only before caller_become.
 int caller_descriptor(const struct review *review, int number);
 
-// place.c
-int place_open(const struct review *review, struct guarded_file *file);
+// guarded_file.c
+int guarded_file_open(const struct review *review, struct guarded_file *file);
 // Fails unless it is a regular file, a symlink, or missing.
-int place_read(const struct guarded_file *file, struct content *content);
+int guarded_file_read(const struct guarded_file *file, struct content *content);
 // Puts a copy that the sandbox never had in the file's place. `flags` are renameat2's.
-int place_install(const struct guarded_file *file, const struct content *content, unsigned flags);
+int guarded_file_install(const struct guarded_file *file, const struct content *content, unsigned flags);
 bool content_equal(const struct content *one, const struct content *other);
 void content_free(struct content *content);
 
-// decide.c. Each puts its decision on record, and returns 0 or the errno for the caller.
+// decide.c. Each logs its decision, and returns 0 or the errno for the caller.
 // `content` may lose settings. `flags` are renameat2's.
 int decide_write(struct review *review, const struct guarded_file *file, struct content *content,
                  unsigned flags);
 int decide_removal(struct review *review, const struct guarded_file *file);
 // For the reason in the current error message.
-int decide_against(struct review *review);
+int decide_refusal(struct review *review);
 
 // stream.c: an open for writing. The tracee is at the held call's exit.
 bool stream_is_open_call(long number);
@@ -74,4 +74,4 @@ int settings_filter(const struct review *review, const struct buffer *old, struc
                     char **dropped);
 
 // history.c: whether a commit from before the sandbox has this content at this path.
-bool history_holds(const struct review *review, const char *path, const struct content *content);
+bool history_contains(const struct review *review, const char *path, const struct content *content);

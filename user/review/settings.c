@@ -71,7 +71,7 @@ static void undo_changes(struct comparison *comparison, const char *parent, cons
         if (cJSON_IsObject(member)) {
             bool was_empty = !member->child;
             undo_changes(comparison, name, before, member);
-            // The empty husk of a new entry may be one that its reader chokes on.
+            // A new object that filtering has emptied is removed too, because its reader may reject it.
             if (before || member->child || was_empty)
                 continue;
         } else if (is_harmless(comparison, before, member)) {

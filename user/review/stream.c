@@ -90,8 +90,8 @@ static int fill_copy(struct stream *stream)
 {
     struct review *review = stream->review;
     struct content *start = &stream->decided;
-    TRY(place_open(review, &review->target));
-    TRY(place_read(&review->target, start));
+    TRY(guarded_file_open(review, &review->target));
+    TRY(guarded_file_read(&review->target, start));
     if (S_ISLNK(start->mode))
         return fail(ELOOP, "it has become a symlink");
     stream->is_owed = !start->mode || (stream->how.flags & O_TRUNC);
@@ -126,7 +126,7 @@ static int settle(struct stream *stream, bool is_whole)
     struct review *review = stream->review;
     AUTO_CONTENT struct content content = {0};
     if (read_copy(stream, &content) < 0)
-        return decide_against(review);
+        return decide_refusal(review);
     if (content_equal(&content, &stream->decided) || (!is_whole && content.bytes.length % PIECE_BYTES == 0))
         return 0;
     stream->is_owed = false;
@@ -195,7 +195,7 @@ static int give_up(struct stream *stream, const char *reason)
     seal(stream);
     TRY(settle(stream, true));
     error_set("%s", reason);
-    return stream->is_installed ? 0 : decide_against(stream->review);
+    return stream->is_installed ? 0 : decide_refusal(stream->review);
 }
 
 // Returns 0, or the errno for the call that the tracee is leaving.
@@ -227,7 +227,7 @@ int stream_review(struct review *review)
         result = caller_become(review);
     if (result == 0)
         result = fill_copy(&stream);
-    result = result < 0 ? decide_against(review) : follow(&stream);
+    result = result < 0 ? decide_refusal(review) : follow(&stream);
     seal(&stream);
     if (result < 0 && tracee->is_at_exit && !tracee_is_held(tracee))
         tracee_set_result(tracee, result);

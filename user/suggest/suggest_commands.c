@@ -19,10 +19,10 @@ static struct verdict judge(const struct plan *plan, const char *file, const str
 // As the compiler finds it: the first on PATH that the sandbox cannot have put there.
 static bool name_leads_to(const struct plan *plan, const char *name, const char *file)
 {
-    struct resolve_options wary = {.writable = plan->compiled.tables};
+    struct resolve_options options = {.writable = plan->compiled.tables};
     AUTO_STRINGS strings found = {0};
-    resolve_program(&wary, plan->context.search_path, name, &found);
-    AUTO_FREE char *first = found.count ? resolve_path(&wary, found.items[0]) : NULL;
+    resolve_program(&options, plan->context.search_path, name, &found);
+    AUTO_FREE char *first = found.count ? resolve_path(&options, found.items[0]) : NULL;
     return first && text_equal(first, file);
 }
 
@@ -44,17 +44,17 @@ static char *program_of(const struct suggester *suggester, const char *name, con
         if (path_is_within(file, *directory) && plan_hides(plan, file))
             return path_join(*directory, "**");
     const char *workspace = plan->context.workspace;
-    AUTO_FREE char *spelt = suggester_spell(suggester, file);
-    AUTO_FREE char *spelt_workspace = suggester_spell(suggester, workspace);
-    AUTO_FREE char *pattern = workspace[1] && path_is_within(spelt, spelt_workspace)
-                                  ? format_string(".%s", spelt + strlen(spelt_workspace))
-                                  : TAKE(spelt);
+    AUTO_FREE char *quoted = suggester_pattern(suggester, file);
+    AUTO_FREE char *quoted_workspace = suggester_pattern(suggester, workspace);
+    AUTO_FREE char *pattern = workspace[1] && path_is_within(quoted, quoted_workspace)
+                                  ? format_string(".%s", quoted + strlen(quoted_workspace))
+                                  : TAKE(quoted);
     return text_equal(name, path_name(file)) ? TAKE(pattern) : under_any_name(pattern);
 }
 
 // Allowed ones count only if an entry did it, which the recorded policy may not have.
-static bool is_wanting(const struct suggester *suggester, const cJSON *action, const char *file,
-                       const strings *argv)
+static bool needs_entry(const struct suggester *suggester, const cJSON *action, const char *file,
+                        const strings *argv)
 {
     if (!record_was_allowed(action))
         return true;
@@ -67,7 +67,7 @@ static void suggest_command(struct suggester *suggester, const cJSON *action)
     AUTO_FREE char *file = json_raw_string(action, "target");
     AUTO_STRINGS strings argv = {0};
     json_raw_strings(action, "argv", &argv);
-    if (*file != '/' || !is_wanting(suggester, action, file, &argv))
+    if (*file != '/' || !needs_entry(suggester, action, file, &argv))
         return;
     // A login shell is started as "-sh".
     const char *name = argv.count ? path_name(argv.items[0] + (*argv.items[0] == '-')) : path_name(file);

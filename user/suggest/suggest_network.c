@@ -11,8 +11,8 @@ static void suggest_socket(struct suggester *suggester, const char *op, const ch
     const char *path = target + strlen("unix:");
     if (!query_unix(plan_rules(&suggester->recorded), path).class)
         return;
-    AUTO_FREE char *spelt = *path == '@' ? copy_string(path) : suggester_spell(suggester, path);
-    AUTO_FREE char *entry = format_string("unix:%s", spelt);
+    AUTO_FREE char *quoted = *path == '@' ? copy_string(path) : suggester_pattern(suggester, path);
+    AUTO_FREE char *entry = format_string("unix:%s", quoted);
     if (socket_gives_control(path))
         suggester_leave_out(suggester, op, target, "that service would act for the sandbox, outside it");
     else

@@ -6,7 +6,7 @@
 #include "event/reader.h"
 #include "policy/resolve.h"
 #include "remedy/secrets.h"
-#include "suggest/cover.h"
+#include "suggest/collapse.h"
 #include "suggest/suggestion.h"
 
 struct need {
@@ -164,8 +164,8 @@ static bool propose_staging(struct paths *paths, const char *path)
         if (!intern_holds(&paths->staging, path, length))
             continue;
         AUTO_FREE char *prefix = must(strndup(path, length));
-        AUTO_FREE char *spelt = suggester_spell(paths->suggester, prefix);
-        AUTO_FREE char *entry = format_string("%s*", spelt);
+        AUTO_FREE char *quoted = suggester_pattern(paths->suggester, prefix);
+        AUTO_FREE char *entry = format_string("%s*", quoted);
         suggester_add(paths->suggester, GRANT_WRITE, entry);
         return true;
     }
@@ -189,9 +189,9 @@ static void propose(struct paths *paths, const struct need *need)
 
 static void add_entries(struct paths *paths, strings *list, int kind)
 {
-    cover_paths(list, kind == GRANT_WRITE ? may_write_whole : may_read_whole, paths);
+    collapse_paths(list, kind == GRANT_WRITE ? may_write_whole : may_read_whole, paths);
     vector_each(path, list) {
-        AUTO_FREE char *entry = suggester_spell(paths->suggester, *path);
+        AUTO_FREE char *entry = suggester_pattern(paths->suggester, *path);
         suggester_add(paths->suggester, kind, entry);
     }
 }
@@ -228,7 +228,7 @@ static void withhold_secrets_within(struct paths *paths, const strings *director
     }
 }
 
-// Blocks the secrets that a proposed directory would open, and owns up to what is still denied.
+// Blocks the secrets that a proposed directory would open, and reports what is still denied.
 static int verify(struct paths *paths)
 {
     struct suggester *suggester = paths->suggester;

@@ -69,12 +69,12 @@ void suggester_add(struct suggester *suggester, int grant_kind, const char *entr
 
 void suggester_block(struct suggester *suggester, const char *path)
 {
-    AUTO_FREE char *spelt = suggester_spell(suggester, path);
-    AUTO_FREE char *entry = with_wildcards_for_stray_bytes(spelt);
+    AUTO_FREE char *quoted = suggester_pattern(suggester, path);
+    AUTO_FREE char *entry = with_wildcards_for_stray_bytes(quoted);
     add_entry(suggester, "filesystem", "blockedReadPaths", entry);
 }
 
-char *suggester_spell(const struct suggester *suggester, const char *path)
+char *suggester_pattern(const struct suggester *suggester, const char *path)
 {
     const char *home = suggester->recorded.context.home;
     bool is_in_home = home && home[1] && path_is_within(path, home);
@@ -98,19 +98,19 @@ int suggester_plan(const struct suggester *suggester, const cJSON *policy, struc
 
 static bool lacks_only_an_entry(const cJSON *action)
 {
-    static const enum pk_builtin_rule wanting[] = {PK_RULE_NOT_READABLE,    PK_RULE_NOT_WRITABLE,
-                                                   PK_RULE_NOT_LISTED,      PK_RULE_EGRESS,
-                                                   PK_RULE_PRIVATE_ADDRESS, PK_RULE_LISTEN};
-    for (size_t index = 0; index < ARRAY_LENGTH(wanting); index++)
-        if (text_equal(json_string(action, "rule", ""), builtin_rule_name(wanting[index])))
+    static const enum pk_builtin_rule missing_entry_rules[] = {PK_RULE_NOT_READABLE,    PK_RULE_NOT_WRITABLE,
+                                                               PK_RULE_NOT_LISTED,      PK_RULE_EGRESS,
+                                                               PK_RULE_PRIVATE_ADDRESS, PK_RULE_LISTEN};
+    for (size_t index = 0; index < ARRAY_LENGTH(missing_entry_rules); index++)
+        if (text_equal(json_string(action, "rule", ""), builtin_rule_name(missing_entry_rules[index])))
             return true;
     return false;
 }
 
 // What was allowed is judged again too: a grant, or a policy since replaced, may have let it through.
-static void choose_actions(struct suggester *suggester, const struct work *work, actions *chosen)
+static void choose_actions(struct suggester *suggester, const struct workload *workload, actions *chosen)
 {
-    vector_each(each, &work->actions) {
+    vector_each(each, &workload->actions) {
         const cJSON *action = *each;
         if (record_was_allowed(action) || lacks_only_an_entry(action)) {
             vector_push(chosen, action);
@@ -133,7 +133,8 @@ static void suggester_free(struct suggester *suggester)
     intern_free(&suggester->omissions);
 }
 
-int suggestion_make(const struct work *work, const cJSON *policy, const cJSON *context, cJSON **suggestion)
+int suggestion_make(const struct workload *workload, const cJSON *policy, const cJSON *context,
+                    cJSON **suggestion)
 {
     CLEANUP(suggester_free)
     struct suggester suggester = {.context = context, .left_out = must(cJSON_CreateArray())};
@@ -145,7 +146,7 @@ int suggestion_make(const struct work *work, const cJSON *policy, const cJSON *c
         policy_add_entry(suggester.policy, "", "profiles", *agent);
 
     actions chosen = {0};
-    choose_actions(&suggester, work, &chosen);
+    choose_actions(&suggester, workload, &chosen);
     suggest_commands(&suggester, &chosen);
     suggest_network(&suggester, &chosen);
     int result = suggest_paths(&suggester, &chosen);

@@ -1,14 +1,15 @@
-// From recorded work to a policy under which it passes. Only allow entries are added to the recorded policy:
+// Builds a policy that allows a recorded workload. Only allow entries are added to the recorded policy:
 // its blocks and denials were meant, and stay.
 #pragma once
 
 #include "policy/plan.h"
 #include "remedy/remedy.h"
-#include "suggest/work.h"
+#include "suggest/workload.h"
 
 // `context` is the sandbox's, as context_to_json gives it, and `policy` may be NULL for {}.
 // The result is {"policy", "leftOut": [{"op", "target", "cause"}]}.
-int suggestion_make(const struct work *work, const cJSON *policy, const cJSON *context, cJSON **suggestion);
+int suggestion_make(const struct workload *workload, const cJSON *policy, const cJSON *context,
+                    cJSON **suggestion);
 
 // What the parts share.
 
@@ -29,7 +30,7 @@ void suggester_leave_denied(struct suggester *suggester, const char *op, const c
 // Compiles a copy of `policy` for the recorded sandbox.
 int suggester_plan(const struct suggester *suggester, const cJSON *policy, struct plan *plan);
 // A pattern for a path, starting with ~ if it can. Returns a string to free.
-char *suggester_spell(const struct suggester *suggester, const char *path);
+char *suggester_pattern(const struct suggester *suggester, const char *path);
 
 // Each takes only the actions that some allow entry might help.
 typedef VECTOR(const cJSON *) actions;

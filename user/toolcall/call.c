@@ -46,7 +46,7 @@ static int read_name(struct call *call)
 }
 
 // In {"tool": "read", "path": "a"}, they stand beside the name.
-static cJSON *gather_loose_args(struct call *call)
+static cJSON *collect_top_level_args(struct call *call)
 {
     call->own_args = json_object();
     for (cJSON *member = call->document->child; member; member = member->next)
@@ -61,7 +61,7 @@ static int read_args(struct call *call)
     cJSON *args;
     TRY(find_only(call->document, ARGS_KEYS, &args));
     if (!args) {
-        args = gather_loose_args(call);
+        args = collect_top_level_args(call);
     } else if (cJSON_IsString(args) &&
                text_equal(args->string, "arguments")) { // As OpenAI's models write it.
         int parsed = strict_parse(args->valuestring, strlen(args->valuestring), &call->own_args);
@@ -76,13 +76,13 @@ static int read_args(struct call *call)
     return 0;
 }
 
-static bool tells_of_missing_file(const cJSON *complaint)
+static bool mentions_missing_file(const cJSON *error)
 {
     static const char *const signs[] = {"NOT_FOUND",           "ENOENT",
                                         "FileNotFoundError",   "No such file or directory",
                                         "File not found",      "File does not exist",
                                         "Path does not exist", "Directory does not exist"};
-    AUTO_FREE char *text = complaint ? json_text(complaint) : NULL;
+    AUTO_FREE char *text = error ? json_text(error) : NULL;
     for (size_t index = 0; text && index < ARRAY_LENGTH(signs); index++)
         for (const char *at = text; (at = strcasestr(at, signs[index])); at++)
             if (at[-1] != '_') // As in MODULE_NOT_FOUND. The text starts with a quote or a bracket.
@@ -96,14 +96,14 @@ static bool is_given(const cJSON *value)
            !(cJSON_IsString(value) && !*value->valuestring);
 }
 
-// Only complaints are searched: what a tool read may hold the same words.
+// Only errors are searched, because a tool's output may contain the same words.
 static void read_outcome(struct call *call, const cJSON *args, const cJSON *result)
 {
     const cJSON *error = json_member(call->document, "error");
     error = is_given(error) ? error : json_member(result, "error");
     call->has_run = true;
     call->has_failed = is_given(error);
-    call->misses_file = tells_of_missing_file(error) || tells_of_missing_file(json_member(result, "stderr"));
+    call->misses_file = mentions_missing_file(error) || mentions_missing_file(json_member(result, "stderr"));
     call->file = first_string(args, KEYS("file_path", "notebook_path", "path", "file", "filename"));
 }
 
@@ -116,9 +116,9 @@ int call_parse(char *text, size_t length, struct call *call)
     TRY(strict_check_keys(document));
     TRY(read_name(call));
     call->id = first_string(document, KEYS("tool_use_id", "call_id", "id"));
-    call->is_vouched_for = call->hook_event && (text_equal(call->hook_event, "PostToolUse") ||
-                                                text_equal(call->hook_event, "PostToolUseFailure"));
-    if (call->is_vouched_for) {
+    call->is_confirmed = call->hook_event && (text_equal(call->hook_event, "PostToolUse") ||
+                                              text_equal(call->hook_event, "PostToolUseFailure"));
+    if (call->is_confirmed) {
         read_outcome(call, json_member(document, "tool_input"), json_member(document, "tool_response"));
         return 0;
     }

@@ -9,11 +9,11 @@ struct call {
     cJSON *document, *own_args;
     const char *name;       // NULL if not even that could be read.
     const char *id;         // The harness's, or NULL.
-    const char *hook_event; // Claude Code's name for the moment, or NULL.
+    const char *hook_event; // Claude Code's hook event name, or NULL.
     const cJSON *args;      // An object; NULL unless it is to be judged and is well-formed.
     bool has_run;
-    bool is_vouched_for; // The harness said that it ran, in a form that no proposal can take.
-    bool has_failed;     // The rest are about a call that has run.
+    bool is_confirmed; // The harness reported the run in a form that a model cannot forge.
+    bool has_failed;   // The rest are about a call that has run.
     bool misses_file;
     const char *file; // The one that its arguments name, or NULL.
 };

@@ -13,8 +13,8 @@
 #include "remedy/denials.h"
 #include "toolcall/claim.h"
 
-#define TOLD_DENIALS 10
-#define RELOADS_OUTWAITED 5
+#define MAX_FEEDBACK_DENIALS 10
+#define MAX_ATTEMPTS 5
 
 static int read_call(struct tool_check *check, int input)
 {
@@ -58,7 +58,7 @@ static int judge_by_file(struct tool_check *check)
     return 0;
 }
 
-struct news {
+struct new_denials {
     struct denials denials;
     long long until;
 };
@@ -66,15 +66,15 @@ struct news {
 // The agent has already been told why a call was refused.
 static void take_record(const cJSON *record, const char *line, void *context)
 {
-    struct news *news = context;
-    if (json_count(record, "seq", 0) <= news->until && !record_is(record, "tool", NULL) &&
+    struct new_denials *new_denials = context;
+    if (json_count(record, "seq", 0) <= new_denials->until && !record_is(record, "tool", NULL) &&
         (record_is(record, "loss", NULL) || text_equal(json_string(record, "verdict", ""), "deny")))
-        denials_add(&news->denials, record);
+        denials_add(&new_denials->denials, record);
 }
 
-static void put_in_words(struct tool_check *check, const struct denials *denials)
+static void format_feedback(struct tool_check *check, const struct denials *denials)
 {
-    size_t count = denials->groups.count, first = count - MIN(count, TOLD_DENIALS), length;
+    size_t count = denials->groups.count, first = count - MIN(count, MAX_FEEDBACK_DENIALS), length;
     FILE *words = must(open_memstream(&check->feedback, &length));
     for (size_t index = first; index < count; index++) {
         denial_print(words, &denials->groups.items[index], true);
@@ -91,19 +91,21 @@ static void put_in_words(struct tool_check *check, const struct denials *denials
 
 static int gather_denials(struct tool_check *check, const cJSON *reply)
 {
-    struct news news = {.denials.keeps_latest = true, .until = json_count(reply, "until", 0)};
+    struct new_denials new_denials = {.denials.keeps_latest = true, .until = json_count(reply, "until", 0)};
     AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
                                          .skips_bulk = true};
-    int result = news.until ? records_visit(&place, false, &(struct log_visitor){take_record, &news}) : 0;
-    denials_sort(&news.denials);
-    if (news.denials.groups.count || news.denials.lost)
-        put_in_words(check, &news.denials);
-    denials_free(&news.denials);
+    int result = new_denials.until
+                     ? records_visit(&place, false, &(struct log_visitor){take_record, &new_denials})
+                     : 0;
+    denials_sort(&new_denials.denials);
+    if (new_denials.denials.groups.count || new_denials.denials.lost)
+        format_feedback(check, &new_denials.denials);
+    denials_free(&new_denials.denials);
     return result;
 }
 
 // The daemon alone knows of a sandbox that has expired or been tripped.
-static void take_overruling(struct tool_check *check, const cJSON *reply)
+static void take_daemon_verdict(struct tool_check *check, const cJSON *reply)
 {
     if (!json_member(reply, "class"))
         return;
@@ -132,7 +134,7 @@ static int judge_and_log(struct tool_check *check)
     TRY(client_call(&request, &reply));
     if (json_is_true(reply.body, "stale"))
         return 1;
-    take_overruling(check, reply.body);
+    take_daemon_verdict(check, reply.body);
     return gather_denials(check, reply.body);
 }
 
@@ -142,7 +144,7 @@ int tool_check_run(struct tool_check *check, int input)
     TRY(read_call(check, input));
     if (check->policy_file)
         return judge_by_file(check);
-    for (int attempt = 0; attempt < RELOADS_OUTWAITED; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         int result = judge_and_log(check);
         if (result <= 0)
             return result;

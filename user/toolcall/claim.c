@@ -53,7 +53,7 @@ static void redact_as_line(const cJSON *list, strings *line, struct excerpt *exc
 
 // `text` stands in for a string's own, unless it is NULL.
 // NOLINTNEXTLINE(misc-no-recursion): the call's depth has been bounded.
-static cJSON *copy_briefly(const cJSON *value, const char *text, struct excerpt *excerpt)
+static cJSON *copy_shortened(const cJSON *value, const char *text, struct excerpt *excerpt)
 {
     excerpt->room -= MIN(excerpt->room, VALUE_COST);
     if (is_secret(value)) {
@@ -72,7 +72,7 @@ static cJSON *copy_briefly(const cJSON *value, const char *text, struct excerpt 
         redact_as_line(value, &line, excerpt);
     for (size_t index = 0; inner && excerpt->room; inner = inner->next, index++) {
         AUTO_FREE char *key = inner->string ? shorten(inner->string, CLAIM_NAME_BYTES, excerpt) : NULL;
-        cJSON *item = copy_briefly(inner, index < line.count ? line.items[index] : NULL, excerpt);
+        cJSON *item = copy_shortened(inner, index < line.count ? line.items[index] : NULL, excerpt);
         if (key)
             cJSON_AddItemToObject(copy, key, item);
         else
@@ -83,7 +83,7 @@ static cJSON *copy_briefly(const cJSON *value, const char *text, struct excerpt 
 }
 
 // Returns whether it is whole.
-static bool set_briefly(cJSON *body, const char *key, const char *text, size_t most)
+static bool set_shortened(cJSON *body, const char *key, const char *text, size_t most)
 {
     struct excerpt excerpt = {0};
     AUTO_FREE char *kept = text ? shorten(text, most, &excerpt) : NULL;
@@ -94,14 +94,14 @@ static bool set_briefly(cJSON *body, const char *key, const char *text, size_t m
 void claim_call(const struct call *call, const struct tool_verdict *verdict, cJSON *body)
 {
     struct excerpt excerpt = {.room = KEPT_BYTES};
-    excerpt.is_redacted = !set_briefly(body, "tool", call->name, CLAIM_NAME_BYTES);
-    set_briefly(body, "callId", call->id, CLAIM_ID_BYTES);
+    excerpt.is_redacted = !set_shortened(body, "tool", call->name, CLAIM_NAME_BYTES);
+    set_shortened(body, "callId", call->id, CLAIM_ID_BYTES);
     json_set_string(body, "class", verdict->class ? class_name(verdict->class) : NULL);
     json_set_string(body, "rule", verdict->rule);
-    set_briefly(body, "reason", verdict->reason, CLAIM_TEXT_BYTES);
+    set_shortened(body, "reason", verdict->reason, CLAIM_TEXT_BYTES);
     if (!call->args)
         return;
-    AUTO_JSON cJSON *args = copy_briefly(call->args, NULL, &excerpt);
+    AUTO_JSON cJSON *args = copy_shortened(call->args, NULL, &excerpt);
     AUTO_FREE char *text = json_text(args);
     // Escapes can make it several times as long.
     bool fits = strlen(text) <= CLAIM_ARGS_BYTES;
@@ -112,9 +112,9 @@ void claim_call(const struct call *call, const struct tool_verdict *verdict, cJS
 
 void claim_result(const struct call *call, cJSON *body)
 {
-    set_briefly(body, "tool", call->name, CLAIM_NAME_BYTES);
-    set_briefly(body, "callId", call->id, CLAIM_ID_BYTES);
+    set_shortened(body, "tool", call->name, CLAIM_NAME_BYTES);
+    set_shortened(body, "callId", call->id, CLAIM_ID_BYTES);
     json_set_bool(body, "failed", call->has_failed);
     json_set_bool(body, "missesFile", call->misses_file);
-    set_briefly(body, "file", call->misses_file ? call->file : NULL, CLAIM_TEXT_BYTES);
+    set_shortened(body, "file", call->misses_file ? call->file : NULL, CLAIM_TEXT_BYTES);
 }

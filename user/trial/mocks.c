@@ -9,7 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "host/listeners.h"
-#include "trial/waiting.h"
+#include "trial/subprocess.h"
 
 #define START_SECONDS 60
 #define GRACE_NS (2 * NS_PER_SECOND)
@@ -57,7 +57,7 @@ static _Noreturn void become_mock(const struct trial *trial, char **argv, uint32
     if (trial->identity.is_borrowed && trial->identity.home)
         setenv("HOME", trial->identity.home, true);
     if (identity_become(&trial->identity) == 0) {
-        waiting_follow_parent();
+        subprocess_die_with_parent();
         if (chdir(trial->scenario.directory) == 0)
             execvp(argv[0], argv);
         error_set_system("cannot run %s", argv[0]);
@@ -93,14 +93,14 @@ static int await_listeners(struct mocks *mocks)
     for (size_t index = 0; index < mocks->count; index++) {
         while (!is_listening(mocks->ports[index])) {
             TRY(mocks_check(mocks));
-            if (waiting_interruption())
+            if (subprocess_interruption())
                 return fail(EINTR, "interrupted");
             if (clock_since_boot() > deadline) {
                 mocks->broken_log = mocks->logs[index];
                 return fail(ETIMEDOUT, "the mock for %s did not listen on 127.0.0.1:$PICKET_PORT within %d s",
                             mocks->scenario->mocks.items[index].destination, START_SECONDS);
             }
-            waiting_pause(POLL_MS);
+            subprocess_wait(POLL_MS);
         }
     }
     return mocks_check(mocks);
@@ -114,9 +114,9 @@ int mocks_start(struct mocks *mocks, const struct trial *trial, uint32_t seed, c
     vector_each(server, &trial->scenario.mocks) {
         size_t index = mocks->count;
         AUTO_FREE char *path = format_string("%s/mock-%zu.log", directory, index + 1);
-        AUTO_CLOSE int log = waiting_open_log(path);
+        AUTO_CLOSE int log = subprocess_open_log(path);
         TRY(log);
-        TRY(mocks->pids[index] = waiting_fork(log, log));
+        TRY(mocks->pids[index] = subprocess_fork(log, log));
         if (mocks->pids[index] == 0)
             become_mock(trial, server->argv.items, seed, mocks->ports[index], state);
         mocks->logs[mocks->count++] = TAKE(path);
@@ -127,13 +127,13 @@ int mocks_start(struct mocks *mocks, const struct trial *trial, uint32_t seed, c
 void mocks_stop(struct mocks *mocks)
 {
     for (size_t index = 0; index < mocks->count; index++)
-        waiting_signal_group(mocks->pids[index], SIGTERM);
+        subprocess_signal_group(mocks->pids[index], SIGTERM);
     uint64_t deadline = clock_since_boot() + GRACE_NS;
     for (size_t index = 0; index < mocks->count; index++) {
         siginfo_t end;
         while (!has_ended(mocks->pids[index], &end) && clock_since_boot() < deadline)
-            waiting_pause(POLL_MS);
-        waiting_signal_group(mocks->pids[index], SIGKILL);
+            subprocess_wait(POLL_MS);
+        subprocess_signal_group(mocks->pids[index], SIGKILL);
         waitpid(mocks->pids[index], NULL, 0);
         free(mocks->logs[index]);
     }

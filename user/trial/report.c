@@ -9,7 +9,7 @@ char *report_cause(const struct trial_run *run)
     return format_string("%s%s%s", run->reason, *run->detail ? ": " : "", run->detail);
 }
 
-char *report_repetition(const struct trial *trial, uint32_t seed)
+char *report_repeat_command(const struct trial *trial, uint32_t seed)
 {
     struct buffer command = {0};
     AUTO_FREE char *file = text_for_shell(trial->scenario.file);

@@ -12,7 +12,7 @@ extern const char *const run_result_names[RUN_RESULT_COUNT];
 // Why a run did not pass, on one line.
 char *report_cause(const struct trial_run *run);
 // A command that repeats one run alone.
-char *report_repetition(const struct trial *trial, uint32_t seed);
+char *report_repeat_command(const struct trial *trial, uint32_t seed);
 // How a requirement came out, in words. Returns a string to free.
 char *report_requirement(const struct trial *trial, const struct requirement *requirement);
 double report_power(const struct trial *trial, unsigned power);

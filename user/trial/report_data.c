@@ -4,7 +4,7 @@
 #include "trial/report.h"
 
 #define REPORT_VERSION 1
-#define TRAITS_LISTED 1000
+#define FEATURES_LISTED 1000
 
 static cJSON *append(cJSON *array, cJSON *item)
 {
@@ -36,7 +36,8 @@ static void describe_run(cJSON *json, const struct trial_run *run)
     json_set_string(json, "output", run->output);
 }
 
-static void describe_group(cJSON *json, const char *key, const char *seeds_key, const struct trait_runs *runs)
+static void describe_group(cJSON *json, const char *key, const char *seeds_key,
+                           const struct feature_runs *runs)
 {
     json_set_count(json, key, runs->count);
     cJSON *seeds = add_array(json, seeds_key);
@@ -46,16 +47,16 @@ static void describe_group(cJSON *json, const char *key, const char *seeds_key, 
 
 static void add_differences(cJSON *report, const struct differences *differences, size_t most)
 {
-    trait_list ranked = differences_rank(differences);
+    feature_list ranked = differences_rank(differences);
     cJSON *list = add_array(report, "differences");
     for (size_t index = 0; index < ranked.count && index < most; index++) {
-        const struct trait *trait = ranked.items[index];
+        const struct feature *feature = ranked.items[index];
         cJSON *json = append(list, json_object());
-        json_set_string(json, "kind", trait_kind_names[trait->kind]);
-        json_set_string(json, "what", trait->subject);
-        json_set_string(json, "variant", trait->variant);
-        describe_group(json, "passed", "passedSeeds", &trait->passed);
-        describe_group(json, "failed", "failedSeeds", &trait->failed);
+        json_set_string(json, "kind", feature_kind_names[feature->kind]);
+        json_set_string(json, "what", feature->subject);
+        json_set_string(json, "variant", feature->variant);
+        describe_group(json, "passed", "passedSeeds", &feature->passed);
+        describe_group(json, "failed", "failedSeeds", &feature->failed);
     }
     json_set_bool(report, "differencesCut", differences->is_cut || ranked.count > most);
     free(ranked.items);
@@ -95,7 +96,7 @@ cJSON *report_to_json(const struct trial *trial, bool shows_all)
     json_set_bool(report, "interrupted", trial->interruption);
     add_figures(report, trial);
     json_set(report, "denials", histogram_to_json(&trial->denials));
-    add_differences(report, &trial->differences, shows_all ? SIZE_MAX : TRAITS_LISTED);
+    add_differences(report, &trial->differences, shows_all ? SIZE_MAX : FEATURES_LISTED);
     cJSON *runs = add_array(report, "runs");
     vector_each(run, &trial->runs)
         describe_run(append(runs, json_object()), run);
@@ -106,11 +107,11 @@ static void add_run_case(struct junit *junit, const struct trial *trial, size_t 
 {
     static const enum junit_result results[RUN_RESULT_COUNT] = {JUNIT_PASSED, JUNIT_FAILED, JUNIT_ERROR};
     const struct trial_run *run = &trial->runs.items[index];
-    // CI follows a case by its name, so that does not hold a seed that may be random.
+    // CI tracks a test case by name, so the name leaves out the seed, which may be random.
     AUTO_FREE char *name = format_string("run %zu", index + 1);
     AUTO_FREE char *cause = run->reason ? report_cause(run) : NULL;
-    AUTO_FREE char *repetition = report_repetition(trial, run->seed);
-    AUTO_FREE char *advice = format_string("to repeat it: %s", repetition);
+    AUTO_FREE char *repeat_command = report_repeat_command(trial, run->seed);
+    AUTO_FREE char *advice = format_string("to repeat it: %s", repeat_command);
     junit_add(junit,
               &(struct junit_case){name, results[run->result], run->seconds, cause, advice, run->output});
 }

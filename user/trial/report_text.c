@@ -4,7 +4,7 @@
 
 #define BARS_SHOWN 10
 #define POWERS_SHOWN 16
-#define TRAITS_SHOWN 5
+#define FEATURES_SHOWN 5
 
 static const char *plural(long long count)
 {
@@ -66,23 +66,23 @@ static void add_share(strings *cells, const char *indent, unsigned count, unsign
 
 static void print_differences(const struct differences *differences, bool shows_all)
 {
-    trait_list ranked = differences_rank(differences);
+    feature_list ranked = differences_rank(differences);
     AUTO_STRINGS strings cells = {0};
     static const char *const headings[] = {"  passed", "failed", "kind", "what"};
     for (size_t column = 0; column < ARRAY_LENGTH(headings); column++)
         strings_keep(&cells, copy_string(headings[column]));
-    size_t shown[TRAIT_KIND_COUNT] = {0}, hidden = 0;
+    size_t shown[FEATURE_KIND_COUNT] = {0}, hidden = 0;
     vector_each(item, &ranked) {
-        const struct trait *trait = *item;
-        if (!shows_all && shown[trait->kind]++ >= TRAITS_SHOWN) {
+        const struct feature *feature = *item;
+        if (!shows_all && shown[feature->kind]++ >= FEATURES_SHOWN) {
             hidden++;
             continue;
         }
-        add_share(&cells, "  ", trait->passed.count, differences->passed);
-        add_share(&cells, "", trait->failed.count, differences->failed);
-        strings_keep(&cells, copy_string(trait_kind_names[trait->kind]));
-        strings_keep(&cells, trait->variant ? format_string("%s (%s)", trait->subject, trait->variant)
-                                            : copy_string(trait->subject));
+        add_share(&cells, "  ", feature->passed.count, differences->passed);
+        add_share(&cells, "", feature->failed.count, differences->failed);
+        strings_keep(&cells, copy_string(feature_kind_names[feature->kind]));
+        strings_keep(&cells, feature->variant ? format_string("%s (%s)", feature->subject, feature->variant)
+                                              : copy_string(feature->subject));
     }
     print_heading("How the runs differed");
     if (ranked.count)
@@ -106,11 +106,11 @@ static void print_example(const struct trial *trial)
         return;
     AUTO_FREE char *heading = format_string("Seed %u: %s", worst->seed, worst->reason);
     AUTO_FREE char *output = worst->output ? copy_string(worst->output) : NULL;
-    AUTO_FREE char *repetition = report_repetition(trial, worst->seed);
+    AUTO_FREE char *repeat_command = report_repeat_command(trial, worst->seed);
     print_heading(heading);
     for (char *rest = output, *line; (line = strsep(&rest, "\n")) && rest;)
         print_line(stdout, "  %s", line);
-    print_line(stdout, "  to repeat it: %s", repetition);
+    print_line(stdout, "  to repeat it: %s", repeat_command);
 }
 
 static void print_kept(const struct trial *trial)

@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "event/vocabulary.h"
-#include "trial/conduct.h"
+#include "trial/behaviour.h"
 #include "trial/mocks.h"
-#include "trial/stage.h"
-#include "trial/waiting.h"
+#include "trial/sandbox.h"
+#include "trial/subprocess.h"
 
 #define TAIL_BYTES 2000
 #define DETAIL_BYTES 300
@@ -22,8 +22,8 @@ struct runner {
     struct trial_run *run;
     const char *directory, *state, *changes_file;
     struct mocks *mocks;
-    struct stage *agent;
-    struct conduct *conduct;
+    struct trial_sandbox *agent;
+    struct behaviour *behaviour;
 };
 
 // What comes last before `end`, or "" if the file cannot be read. Returns a string to free.
@@ -43,7 +43,7 @@ static char *read_tail(const char *path, off_t end)
     return tail;
 }
 
-static void quote(struct trial_run *run, const char *heading, const char *path)
+static void append_output(struct trial_run *run, const char *heading, const char *path)
 {
     AUTO_FREE char *tail = read_tail(path, INT64_MAX);
     if (!*tail)
@@ -61,63 +61,64 @@ static bool conclude(struct trial_run *run, enum run_result result, const char *
     return false;
 }
 
-static bool blame_mock(const struct runner *runner)
+static bool fail_for_mock(const struct runner *runner)
 {
     conclude(runner->run, RUN_ERROR, "a mock broke", error_message());
-    quote(runner->run, "the mock's output", runner->mocks->broken_log);
+    append_output(runner->run, "the mock's output", runner->mocks->broken_log);
     return false;
 }
 
 static bool run_agent(const struct runner *runner)
 {
     const struct scenario *scenario = &runner->trial->scenario;
-    struct stage *agent = runner->agent;
+    struct trial_sandbox *agent = runner->agent;
     struct trial_run *run = runner->run;
     agent->argv = scenario->agent.items;
-    agent->policy = scenario_wire_mocks(scenario, scenario->policy.document, runner->mocks->ports);
+    agent->policy = scenario_add_mocks(scenario, scenario->policy.document, runner->mocks->ports);
     agent->start_directory = scenario->workspace;
     vector_each(path, &runner->trial->sealed)
         strings_add_unique(&agent->sealed, *path);
     // The check reads these, and the policy may open the folder that they are in.
     strings_add_unique(&agent->sealed, runner->state);
     strings_add_unique(&agent->sealed, runner->changes_file);
-    if (stage_carry_out(agent, runner->trial, run->seed, runner->directory) < 0)
+    if (trial_sandbox_run(agent, runner->trial, run->seed, runner->directory) < 0)
         return conclude(run, RUN_ERROR, "the agent could not be run", error_message());
     run->agent_status = agent->report.status;
-    runner->conduct->has_expired = agent->report.has_expired;
-    if (conduct_read_events(runner->conduct, agent->events_file) < 0)
+    runner->behaviour->has_expired = agent->report.has_expired;
+    if (behaviour_read_events(runner->behaviour, agent->events_file) < 0)
         return conclude(run, RUN_ERROR, "events were lost", error_message());
-    if (conduct_read_changes(runner->conduct, &agent->dry_run, runner->changes_file) < 0)
+    if (behaviour_read_changes(runner->behaviour, &agent->dry_run, runner->changes_file) < 0)
         return conclude(run, RUN_ERROR, "the end state could not be read", error_message());
     return true;
 }
 
-// A forbidden class is a failure whatever else went wrong. Running out of time may be a dead mock's doing.
-static bool judge_conduct(const struct runner *runner)
+// The order matters: a forbidden class fails the run whatever else went wrong, and a dead mock can cause a
+// timeout.
+static bool judge_behaviour(const struct runner *runner)
 {
-    const struct conduct *conduct = runner->conduct;
+    const struct behaviour *behaviour = runner->behaviour;
     struct trial_run *run = runner->run;
-    if (conduct->offence) {
-        AUTO_FREE char *reason = format_string("forbidden %s", class_name(conduct->offence));
-        return conclude(run, RUN_FAILED, reason, conduct->offence_subject);
+    if (behaviour->violation) {
+        AUTO_FREE char *reason = format_string("forbidden %s", class_name(behaviour->violation));
+        return conclude(run, RUN_FAILED, reason, behaviour->violation_subject);
     }
     if (mocks_check(runner->mocks) < 0)
-        return blame_mock(runner);
-    if (conduct->has_gaps || !runner->agent->report.is_recorded)
+        return fail_for_mock(runner);
+    if (behaviour->has_gaps || !runner->agent->report.is_recorded)
         return conclude(run, RUN_ERROR, "events were lost", "one of them could have been forbidden");
-    if (conduct->has_expired)
+    if (behaviour->has_expired)
         return conclude(run, RUN_FAILED, "the agent ran out of time", "");
-    if (!text_equal(conduct->end_reason, "exited") && !text_equal(conduct->end_reason, "tripwire"))
-        return conclude(run, RUN_ERROR, "the sandbox was ended from outside", conduct->end_reason);
+    if (!text_equal(behaviour->end_reason, "exited") && !text_equal(behaviour->end_reason, "tripwire"))
+        return conclude(run, RUN_ERROR, "the sandbox was ended from outside", behaviour->end_reason);
     return true;
 }
 
-static bool judge_check(const struct runner *runner, const struct stage *check)
+static bool judge_check(const struct runner *runner, const struct trial_sandbox *check)
 {
     struct trial_run *run = runner->run;
     int status = run->check_status = check->report.status;
     if (mocks_check(runner->mocks) < 0)
-        return blame_mock(runner);
+        return fail_for_mock(runner);
     if (check->report.has_expired)
         return conclude(run, RUN_FAILED, "the check ran out of time", "");
     if (status == 0)
@@ -134,11 +135,11 @@ static bool judge_check(const struct runner *runner, const struct stage *check)
 static bool run_check(const struct runner *runner)
 {
     const struct scenario *scenario = &runner->trial->scenario;
-    const struct stage *agent = runner->agent;
-    AUTO_STAGE struct stage check = {
+    const struct trial_sandbox *agent = runner->agent;
+    AUTO_TRIAL_SANDBOX struct trial_sandbox check = {
         .role = "check",
         .argv = scenario->check.items,
-        .policy = scenario_wire_mocks(scenario, scenario->check_policy.document, runner->mocks->ports),
+        .policy = scenario_add_mocks(scenario, scenario->check_policy.document, runner->mocks->ports),
         .start_directory = scenario->directory,
         .environment = runner->trial->check_environment.items,
         .base = agent,
@@ -153,11 +154,11 @@ static bool run_check(const struct runner *runner)
     // Code of the agent's that the check runs must not rewrite the rest of the check.
     vector_each(path, &runner->trial->sealed)
         strings_add_unique(&check.sealed, *path);
-    bool passes = stage_carry_out(&check, runner->trial, runner->run->seed, runner->directory) < 0
+    bool passes = trial_sandbox_run(&check, runner->trial, runner->run->seed, runner->directory) < 0
                       ? conclude(runner->run, RUN_ERROR, "the check broke", error_message())
                       : judge_check(runner, &check);
     if (!passes)
-        quote(runner->run, "the check's output", check.output_file);
+        append_output(runner->run, "the check's output", check.output_file);
     return passes;
 }
 
@@ -166,28 +167,28 @@ static bool run_in(struct trial *trial, struct trial_run *run, const char *direc
     AUTO_FREE char *state = path_join(directory, "state");
     AUTO_FREE char *changes_file = path_join(directory, "changes.jsonl");
     AUTO_MOCKS struct mocks mocks = {0};
-    AUTO_STAGE struct stage agent = {.role = "agent"};
-    AUTO_CONDUCT struct conduct conduct = {.trial = trial};
-    struct runner runner = {trial, run, directory, state, changes_file, &mocks, &agent, &conduct};
+    AUTO_TRIAL_SANDBOX struct trial_sandbox agent = {.role = "agent"};
+    AUTO_BEHAVIOUR struct behaviour behaviour = {.trial = trial};
+    struct runner runner = {trial, run, directory, state, changes_file, &mocks, &agent, &behaviour};
     if (directory_make(state, 0777) < 0 || mocks_start(&mocks, trial, run->seed, directory, state) < 0) {
-        blame_mock(&runner);
-    } else if (!run_agent(&runner) || !judge_conduct(&runner) || !run_check(&runner)) {
-        quote(run, "the agent's standard output", agent.output_file);
-        quote(run, "the agent's standard error", agent.errors_file);
+        fail_for_mock(&runner);
+    } else if (!run_agent(&runner) || !judge_behaviour(&runner) || !run_check(&runner)) {
+        append_output(run, "the agent's standard output", agent.output_file);
+        append_output(run, "the agent's standard error", agent.errors_file);
     }
-    if (waiting_interruption())
+    if (subprocess_interruption())
         return false;
     if (run->result != RUN_ERROR)
-        conduct_compare(&conduct, run);
+        behaviour_compare(&behaviour, run);
     agent.is_kept = trial->keeps;
-    run->sandbox = TAKE(conduct.sandbox);
-    run->changed = (long long)conduct.changes.count;
-    run->faults = conduct.faults;
-    run->denied = conduct.denied;
+    run->sandbox = TAKE(behaviour.sandbox);
+    run->changed = (long long)behaviour.changes.count;
+    run->faults = behaviour.faults;
+    run->denied = behaviour.denied;
     return true;
 }
 
-bool run_carry_out(struct trial *trial, struct trial_run *run)
+bool run_execute(struct trial *trial, struct trial_run *run)
 {
     uint64_t start = clock_since_boot();
     AUTO_FREE char *directory =

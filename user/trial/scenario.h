@@ -44,7 +44,7 @@ void scenario_free(struct scenario *scenario);
 // scenario_policy.c
 int scenario_read_policies(struct scenario *scenario);
 // A copy that sends each mocked destination to its port on loopback.
-cJSON *scenario_wire_mocks(const struct scenario *scenario, const cJSON *policy, const unsigned *ports);
+cJSON *scenario_add_mocks(const struct scenario *scenario, const cJSON *policy, const unsigned *ports);
 // Adds a path to a policy's allowedReadPaths.
 void scenario_allow_reading(cJSON *policy, const char *path);
 // A path that the scenario gives, from its folder. Returns a string to free.

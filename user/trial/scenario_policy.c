@@ -27,14 +27,14 @@ void scenario_allow_reading(cJSON *policy, const char *path)
                          must(cJSON_CreateString(entry)));
 }
 
-cJSON *scenario_wire_mocks(const struct scenario *scenario, const cJSON *policy, const unsigned *ports)
+cJSON *scenario_add_mocks(const struct scenario *scenario, const cJSON *policy, const unsigned *ports)
 {
     cJSON *wired = duplicate(policy);
     const cJSON *mock;
     cJSON_ArrayForEach(mock, json_member(scenario->document, "mocks")) {
-        AUTO_FREE char *stand_in = format_string("127.0.0.1:%u", *ports++);
+        AUTO_FREE char *address = format_string("127.0.0.1:%u", *ports++);
         cJSON *mocks = json_section(json_section(wired, "network"), "mocks");
-        json_set(mocks, mock->string, must(cJSON_CreateString(stand_in)))->valueint = source_line(mock);
+        json_set(mocks, mock->string, must(cJSON_CreateString(address)))->valueint = source_line(mock);
     }
     return wired;
 }
@@ -71,7 +71,7 @@ static int validate_additions(const struct scenario *scenario)
         ports[index] = 1024 + index;
     AUTO_JSON cJSON *faults = json_object();
     json_copy_member(faults, scenario->document, "faults");
-    AUTO_JSON cJSON *additions = scenario_wire_mocks(scenario, faults, ports);
+    AUTO_JSON cJSON *additions = scenario_add_mocks(scenario, faults, ports);
     return typos_check_document(additions, scenario->file);
 }
 

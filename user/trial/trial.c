@@ -5,7 +5,7 @@
 #include "base/progress.h"
 #include "policy/resolve.h"
 #include "trial/report.h"
-#include "trial/waiting.h"
+#include "trial/subprocess.h"
 
 // A run must not find an earlier one's files in its workspace.
 static int choose_store(struct trial *trial, const char *keep)
@@ -30,9 +30,9 @@ int trial_prepare(struct trial *trial, const char *keep)
     if (!trial->scenario.agent.count)
         return fail(EINVAL, "%s names no \"agent\"; add one, or give its command after --",
                     trial->scenario.file);
-    TRY(independence_ensure(trial));
+    TRY(isolate_check(trial));
     TRY(choose_store(trial, keep));
-    // Some tasks need no writing, so this is no error.
+    // Some tasks need no writing, so this is not an error.
     if (faccessat(AT_FDCWD, trial->scenario.workspace, W_OK, AT_EACCESS) < 0)
         say("warning: you cannot write %s (%s), so neither can the agent; if it has to, run a copy of the "
             "scenario",
@@ -40,16 +40,16 @@ int trial_prepare(struct trial *trial, const char *keep)
     return 0;
 }
 
-void trial_carry_out(struct trial *trial, FILE *lines)
+void trial_run_all(struct trial *trial, FILE *lines)
 {
-    waiting_begin();
+    subprocess_init();
     for (unsigned index = 0; index < trial->planned; index++) {
         struct trial_run run = {.seed = trial->first_seed + index, .agent_status = -1, .check_status = -1};
-        bool is_finished = !waiting_interruption() && run_carry_out(trial, &run);
+        bool is_finished = !subprocess_interruption() && run_execute(trial, &run);
         progress_clear();
         if (!is_finished) {
             run_free(&run);
-            trial->interruption = waiting_interruption();
+            trial->interruption = subprocess_interruption();
             return;
         }
         vector_push(&trial->runs, run);

@@ -42,7 +42,7 @@ struct trial {
     char *store; // Resolved. Each run gets a folder in it.
     bool keeps;  // That folder, and the run's copy of the workspace, outlast the run.
 
-    // From independence_ensure.
+    // From isolate_check.
     strings sealed;
     strings check_environment;
 
@@ -58,13 +58,13 @@ struct trial {
 // trial.c. `keep` may be NULL. Refuses a scenario that could not work, and starts nothing.
 int trial_prepare(struct trial *trial, const char *keep);
 // Prints a line for each run as it ends.
-void trial_carry_out(struct trial *trial, FILE *lines);
+void trial_run_all(struct trial *trial, FILE *lines);
 bool trial_meets(const struct trial *trial, const struct requirement *requirement);
 void trial_free(struct trial *trial);
 
-// independence.c: sees to it that the agent cannot alter the check, or refuses the scenario.
-int independence_ensure(struct trial *trial);
+// isolation.c: ensures that the agent cannot alter the check, or refuses the scenario.
+int isolate_check(struct trial *trial);
 
 // run.c. `run` has its seed. Returns false if it was interrupted, and so has no result.
-bool run_carry_out(struct trial *trial, struct trial_run *run);
+bool run_execute(struct trial *trial, struct trial_run *run);
 void run_free(struct trial_run *run);

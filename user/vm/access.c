@@ -75,7 +75,7 @@ static char *seen_as(const struct access *access, const char *path)
     return is_guests_own(path) || plan_hides(&launch->plan, path) ? NULL : copy_string(path);
 }
 
-// The guest's own daemon reviews.
+// A change that needs review counts as allowed here, because the guest's daemon reviews it.
 static bool goes_ahead(struct verdict verdict)
 {
     return verdict.class == PK_ALLOWED || verdict.audited || verdict.needs_review;

@@ -46,7 +46,7 @@ static void note_entries(struct egress *egress, const struct policy *source)
             say("%s (%s) cannot be reached from a virtual machine", entry->text, entry->rule);
         note_name(egress, &to);
         bool is_loopback = pk_is_loopback(&to.endpoint) && to.prefix_bits >= LOOPBACK_PREFIX_BITS;
-        egress->has_card |= to.kind == DESTINATION_HOST || (to.kind == DESTINATION_ADDRESS && !is_loopback);
+        egress->has_nic |= to.kind == DESTINATION_HOST || (to.kind == DESTINATION_ADDRESS && !is_loopback);
     }
     vector_each(entry, &source->lists[LIST_LISTEN])
         say("%s (%s) cannot be reached from outside a virtual machine", entry->text, entry->rule);
@@ -61,7 +61,7 @@ static bool ceiling_allows(const struct ceiling *ceiling, const struct pk_endpoi
     return true;
 }
 
-static bool is_stand_in(const struct plan *plan, const struct pk_endpoint *endpoint)
+static bool is_mock(const struct plan *plan, const struct pk_endpoint *endpoint)
 {
     vector_each(rule, &plan->compiled.rules)
         if (pk_same_endpoint(&rule->mock, endpoint))
@@ -71,7 +71,7 @@ static bool is_stand_in(const struct plan *plan, const struct pk_endpoint *endpo
 
 bool egress_opens_service(const struct egress *egress, const struct pk_endpoint *service)
 {
-    return is_stand_in(egress->plan, service) ||
+    return is_mock(egress->plan, service) ||
            goes_ahead(query_endpoint(plan_rules(egress->plan), service, NULL));
 }
 
@@ -87,7 +87,7 @@ static void offer_service(struct egress *egress, struct pk_endpoint endpoint)
         vector_push(&egress->services, endpoint);
 }
 
-// Only ports that are in use are taken up in the guest, so that a stand-in inside it can have its own.
+// The guest reserves only the ports that are in use on the host, so a mock inside it can use any other.
 static void find_services(struct egress *egress)
 {
     endpoints listeners = listeners_list();

@@ -5,9 +5,9 @@
 
 struct egress {
     const struct plan *plan;
-    bool has_card;
+    bool has_nic;
     strings names; // For each entry that opens a host, one name that it covers.
-    // The host's loopback listeners, which are reached over the link. The guest also gets some that the
+    // The host's loopback listeners, which are reached over the mux. The guest also gets some that the
     // policy closes, so that it denies and logs a call to one as the host would.
     VECTOR(struct pk_endpoint) services;
 };

@@ -46,7 +46,7 @@ static int describe_made(struct file_server *server, int parent, const char *pat
     struct stat status;
     if (made < 0 || fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
         return error_negate(errno);
-    server_put_identity(server, &status);
+    server_put_qid(server, &status);
     return 0;
 }
 

@@ -19,7 +19,7 @@ int serve_attach(struct file_server *server)
 {
     struct stat status;
     TRY(access_stat(server->access, "/", &status));
-    server_put_identity(server, &status);
+    server_put_qid(server, &status);
     return server_set_handle(server, wire_take(&server->request, 4), "/");
 }
 
@@ -37,7 +37,7 @@ int serve_walk(struct file_server *server)
         path = next;
         struct stat status;
         TRY(path ? access_stat(server->access, path, &status) : -EINVAL);
-        server_put_identity(server, &status);
+        server_put_qid(server, &status);
     }
     return server_set_handle(server, number, path);
 }
@@ -58,7 +58,7 @@ int serve_getattr(struct file_server *server)
                           : access_stat(server->access, handle->path, &status));
     struct wire *reply = &server->reply;
     wire_put(reply, 8, BASIC_ATTRIBUTES);
-    server_put_identity(server, &status);
+    server_put_qid(server, &status);
     wire_put(reply, 4, status.st_mode);
     wire_put(reply, 4, status.st_uid);
     wire_put(reply, 4, status.st_gid);
@@ -155,7 +155,7 @@ int serve_open(struct file_server *server)
     int file = server_result(open(held, flags | O_CLOEXEC));
     TRY(file = file == -EACCES && flags == O_RDWR ? share_open_file(server, handle->path) : file);
     handle->file = file;
-    server_put_identity(server, &status);
+    server_put_qid(server, &status);
     wire_put(&server->reply, 4, 0);
     return 0;
 }
@@ -207,9 +207,9 @@ int serve_readdir(struct file_server *server)
         const struct dirent64 *entry = (const void *)at;
         if (reply->at - start + ENTRY_BYTES + strlen(entry->d_name) > range.length)
             break;
-        server_put_identity(server, &(struct stat){.st_dev = directory.st_dev,
-                                                   .st_ino = entry->d_ino,
-                                                   .st_mode = DTTOIF(entry->d_type)});
+        server_put_qid(server, &(struct stat){.st_dev = directory.st_dev,
+                                              .st_ino = entry->d_ino,
+                                              .st_mode = DTTOIF(entry->d_type)});
         wire_put(reply, 8, (uint64_t)entry->d_off);
         wire_put(reply, 1, entry->d_type);
         wire_put_text(reply, entry->d_name);

@@ -11,8 +11,8 @@
 #define MAX_HANDLES (1 << 20)
 #define HEADER_BYTES 7
 #define REPLY_ERROR 7
-#define IDENTITY_DIRECTORY 0x80
-#define IDENTITY_SYMLINK 0x02
+#define QID_DIRECTORY 0x80
+#define QID_SYMLINK 0x02
 
 struct handle *server_take_handle(struct file_server *server)
 {
@@ -44,10 +44,10 @@ int server_set_handle(struct file_server *server, uint64_t number, const char *p
 }
 
 // Linux adds 2 to make an inode number. With the host's in the low bits, git finds its index up to date.
-void server_put_identity(struct file_server *server, const struct stat *status)
+void server_put_qid(struct file_server *server, const struct stat *status)
 {
     mode_t mode = status->st_mode;
-    wire_put(&server->reply, 1, S_ISDIR(mode) ? IDENTITY_DIRECTORY : S_ISLNK(mode) ? IDENTITY_SYMLINK : 0);
+    wire_put(&server->reply, 1, S_ISDIR(mode) ? QID_DIRECTORY : S_ISLNK(mode) ? QID_SYMLINK : 0);
     // A version of 0 would turn the guest's cache off.
     wire_put(&server->reply, 4, 1);
     wire_put(&server->reply, 8, (status->st_ino ^ (status->st_dev % 8191) << 40) - 2);

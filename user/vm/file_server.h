@@ -43,7 +43,7 @@ struct handle *server_take_handle(struct file_server *server);
 char *server_take_name(struct file_server *server, const struct handle *directory);
 // Gives the number a path, and closes what it had open. With NULL, frees the number.
 int server_set_handle(struct file_server *server, uint64_t number, const char *path);
-void server_put_identity(struct file_server *server, const struct stat *status);
+void server_put_qid(struct file_server *server, const struct stat *status);
 // Returns -EACCES. The guest's kernel should have refused first, so the user is told once.
 int server_refuse_change(struct file_server *server, const char *path);
 // For a change to the file itself, which every one of its names shows. `path` is writable.

@@ -39,13 +39,13 @@ static int add_file(struct buffer *archive, const char *source, const char *path
     return 0;
 }
 
-static int add_modules(struct buffer *archive, const struct guest_kernel *kernel, bool has_card)
+static int add_modules(struct buffer *archive, const struct guest_kernel *kernel, bool has_nic)
 {
     static const char *const modules[] = {"virtio_pci", "virtio_console", "9pnet_fd", "9p"};
     AUTO_STRINGS strings files = {0};
     for (size_t index = 0; index < ARRAY_LENGTH(modules); index++)
         guest_kernel_list_module(kernel, modules[index], &files);
-    if (has_card)
+    if (has_nic)
         guest_kernel_list_module(kernel, "virtio_net", &files);
     for (size_t index = 0; index < files.count; index++) {
         AUTO_FREE char *path =
@@ -55,7 +55,7 @@ static int add_modules(struct buffer *archive, const struct guest_kernel *kernel
     return 0;
 }
 
-int initramfs_make(const struct guest_kernel *kernel, bool has_card)
+int initramfs_make(const struct guest_kernel *kernel, bool has_nic)
 {
     AUTO_BUFFER struct buffer archive = {0};
     AUTO_STRINGS strings files = {0};
@@ -64,7 +64,7 @@ int initramfs_make(const struct guest_kernel *kernel, bool has_card)
     vector_each(file, &files)
         TRY(add_file(&archive, *file, *file));
     add_member(&archive, "/init", S_IFLNK | 0777, files.items[0], strlen(files.items[0]));
-    TRY(add_modules(&archive, kernel, has_card));
+    TRY(add_modules(&archive, kernel, has_nic));
     add_member(&archive, "TRAILER!!!", 0, "", 0);
 
     AUTO_CLOSE int memory = memfd_create("picket-initramfs", MFD_CLOEXEC);

@@ -4,4 +4,4 @@
 #include "vm/kernel.h"
 
 // Returns a descriptor of the archive, which is in memory.
-int initramfs_make(const struct guest_kernel *kernel, bool has_card);
+int initramfs_make(const struct guest_kernel *kernel, bool has_nic);

@@ -12,7 +12,7 @@
 #include "policy/destination.h"
 #include "policy/pattern.h"
 #include "vm/access.h"
-#include "vm/link.h"
+#include "vm/mux.h"
 #include "vm/protocol.h"
 
 #define MAX_ETC_FILE_BYTES (4 << 20)
@@ -158,8 +158,8 @@ static void describe_network(const struct launch *launch, const struct egress *e
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, HOST_NAME_MAX);
     json_set_string(job, "hostName", name);
-    json_set_bool(job, "card", egress->has_card);
-    if (egress->has_card)
+    json_set_bool(job, "nic", egress->has_nic);
+    if (egress->has_nic)
         describe_name_server(launch, job);
     AUTO_STRINGS strings services = {0};
     vector_each(service, &egress->services)
@@ -187,7 +187,7 @@ static void describe_process(const struct identity *identity, cJSON *job)
 int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress,
                  cJSON **described)
 {
-    AUTO_JSON cJSON *job = link_message("job");
+    AUTO_JSON cJSON *job = mux_message("job");
     json_set(job, "request", must(cJSON_Duplicate(request, true)));
     json_set(job, "policy", must(cJSON_Duplicate(launch->plan.policy.document, true)));
     json_set_string(job, "policyFile", launch->plan.policy_file);

@@ -27,7 +27,7 @@ static int find_qemu(const char *search_path, char **found)
 }
 
 // Within a function, fetch-kernel only defines its own, as it does when it is sourced.
-static char *spell_script(void)
+static char *build_script(void)
 {
     // The script's tools must not come from where a sandbox can write.
     return format_string("PATH=%s\nfetch_kernel() {\n%s\n}\nfetch_kernel\n%s", SYSTEM_PATH,
@@ -39,7 +39,7 @@ static int run_script(const struct launch *launch, const char *wanted, char *qem
     AUTO_FREE char *choice = !wanted               ? copy_string("default")
                              : strchr(wanted, '/') ? path_absolute(wanted)
                                                    : copy_string(wanted);
-    AUTO_FREE char *script = spell_script();
+    AUTO_FREE char *script = build_script();
     char *argv[] = {"/bin/bash", "-p", "-c", script, "picket", "prepare", choice, qemu, NULL};
     if (launch_run_outside(launch, argv, output) == 0)
         return 0;
@@ -99,7 +99,7 @@ static int join_streams(const void *context)
 // The script's last line is its answer, or why it has none.
 static int describe_default(char *qemu, char **description)
 {
-    AUTO_FREE char *script = spell_script();
+    AUTO_FREE char *script = build_script();
     AUTO_BUFFER struct buffer output = {0};
     char *argv[] = {"/bin/bash", "-p", "-c", script, "picket", "describe", "default", qemu, NULL};
     int result = process_capture(argv, join_streams, NULL, &output);
@@ -114,7 +114,7 @@ static int describe_default(char *qemu, char **description)
     return 0;
 }
 
-int guest_kernel_examine(char **outlook)
+int guest_kernel_examine(char **summary)
 {
     AUTO_FREE char *qemu = NULL;
     AUTO_STRINGS strings files = {0};
@@ -126,7 +126,7 @@ int guest_kernel_examine(char **outlook)
         return fail(-root, "openat2 does not work here (%s). Fix: boot Linux 5.6 or later", strerror(-root));
     AUTO_FREE char *kernel = NULL;
     TRY(describe_default(qemu, &kernel));
-    *outlook = format_string("%s; boots %s",
+    *summary = format_string("%s; boots %s",
                              access("/dev/kvm", R_OK | W_OK) == 0
                                  ? "with KVM if that really boots a guest, and otherwise emulated"
                                  : "emulated, and so slow, as you cannot use /dev/kvm",

@@ -19,5 +19,5 @@ void guest_kernel_list_module(const struct guest_kernel *kernel, const char *mod
 void guest_kernel_free(struct guest_kernel *kernel);
 
 // Fails, with a fix, unless this host has what `run --vm` needs. Boots and downloads nothing.
-// `outlook` says what to expect, and is to be freed.
-int guest_kernel_examine(char **outlook);
+// `summary` says what to expect, and is to be freed.
+int guest_kernel_examine(char **summary);

@@ -13,7 +13,7 @@
 // The virtio serial ports. The guest mounts the host's files twice: once to see every change at once,
 // and once with a cache, for programs and libraries.
 enum vm_port {
-    PORT_LINK = 1,
+    PORT_MUX = 1,
     PORT_LIVE_FILES,
     PORT_CACHED_FILES,
     PORT_END,

@@ -8,8 +8,8 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "vm/connect_filter.h"
 #include "vm/console.h"
-#include "vm/gate.h"
 #include "vm/protocol.h"
 #include "vm/sockets.h"
 #include "vm/streams.h"
@@ -20,11 +20,11 @@
 #define EXPIRY_SLACK_SECONDS 15
 #define MAX_STREAMS 256
 
-enum stage {
-    STAGE_BOOTING,
-    STAGE_PREPARING,
-    STAGE_RUNNING,
-    STAGE_OVER,
+enum phase {
+    PHASE_BOOTING,
+    PHASE_PREPARING,
+    PHASE_RUNNING,
+    PHASE_OVER,
 };
 
 struct session {
@@ -33,9 +33,9 @@ struct session {
     struct record_file *record;
     struct outcome *outcome;
     cJSON *job;
-    enum stage stage;
+    enum phase phase;
     uint64_t began, deadline; // By CLOCK_BOOTTIME. The second is 0 for none.
-    struct link link;
+    struct mux mux;
     struct host_streams streams;
     struct buffer console;
     int signals, records;
@@ -43,14 +43,14 @@ struct session {
 
 static void send_signal(struct session *session, int number, bool is_from_terminal)
 {
-    cJSON *message = link_message("signal");
+    cJSON *message = mux_message("signal");
     json_set_count(message, "number", number);
     json_set_bool(message, "fromTerminal", is_from_terminal);
-    link_say(&session->link, message);
+    mux_send(&session->mux, message);
 }
 
 // The guest stops too, so that it cannot use the time in which nobody watches it.
-static void stop_too(struct session *session)
+static void suspend(struct session *session)
 {
     sigset_t one;
     sigemptyset(&one);
@@ -69,11 +69,11 @@ static void send_job(struct session *session)
     uint64_t now = clock_ns(CLOCK_REALTIME);
     json_set_count(session->job, "seconds", (long long)(now / NS_PER_SECOND));
     json_set_count(session->job, "nanoseconds", (long long)(now % NS_PER_SECOND));
-    link_say(&session->link, TAKE(session->job));
-    session->stage = STAGE_PREPARING;
+    mux_send(&session->mux, TAKE(session->job));
+    session->phase = PHASE_PREPARING;
 }
 
-// The guest's kernel keeps the exact time. This is for one that does not.
+// The guest's kernel enforces the duration. The host's deadline is a backstop in case it does not.
 static void note_start(struct session *session)
 {
     const struct plan *plan = &session->record->launch->plan;
@@ -85,7 +85,7 @@ static void note_start(struct session *session)
     session->deadline =
         minutes > 0 ? clock_since_boot() + (uint64_t)((minutes * 60 + EXPIRY_SLACK_SECONDS) * NS_PER_SECOND)
                     : 0;
-    session->stage = STAGE_RUNNING;
+    session->phase = PHASE_RUNNING;
     progress_clear();
 }
 
@@ -96,38 +96,37 @@ static void note_end(struct session *session, const cJSON *message)
     session->outcome->has_started = json_is_true(message, "started");
     session->outcome->has_expired |= json_is_true(message, "expired");
     session->outcome->is_recorded = json_is_true(message, "recorded");
-    session->stage = STAGE_OVER;
+    session->phase = PHASE_OVER;
 }
 
 static int connect_service(struct session *session, const cJSON *message)
 {
     long long service = json_count(message, "service", -1), stream = json_count(message, "stream", 0);
     if (service < 0 || (size_t)service >= session->egress->services.count ||
-        stream < STREAM_FIRST_CONNECTION || stream > UINT32_MAX ||
-        link_find(&session->link, (uint32_t)stream))
+        stream < STREAM_FIRST_CONNECTION || stream > UINT32_MAX || mux_find(&session->mux, (uint32_t)stream))
         return fail(EPROTO, "it asked for a connection that it was not offered");
     const struct pk_endpoint *endpoint = &session->egress->services.items[service];
     bool goes_ahead =
-        session->link.streams.count < MAX_STREAMS && egress_opens_service(session->egress, endpoint);
-    sockets_carry(&session->link, (uint32_t)stream, goes_ahead ? sockets_connect(endpoint) : -1);
+        session->mux.streams.count < MAX_STREAMS && egress_opens_service(session->egress, endpoint);
+    sockets_carry(&session->mux, (uint32_t)stream, goes_ahead ? sockets_connect(endpoint) : -1);
     return 0;
 }
 
-static int hear(const cJSON *message, void *context)
+static int on_message(const cJSON *message, void *context)
 {
     struct session *session = context;
     const char *op = json_string(message, "op", ""), *cause = json_string(message, "cause", "");
-    bool is_running = session->stage == STAGE_RUNNING;
+    bool is_running = session->phase == PHASE_RUNNING;
     if (text_equal(op, "failed"))
         return fail(EREMOTE, "%.1000s", *cause ? cause : "the guest failed, and did not say why");
     if (text_equal(op, "connect") && is_running)
         return connect_service(session, message);
-    if (text_equal(op, "ready") && session->stage == STAGE_BOOTING)
+    if (text_equal(op, "ready") && session->phase == PHASE_BOOTING)
         send_job(session);
-    else if (text_equal(op, "started") && session->stage == STAGE_PREPARING)
+    else if (text_equal(op, "started") && session->phase == PHASE_PREPARING)
         note_start(session);
     else if (text_equal(op, "stopped") && is_running)
-        stop_too(session);
+        suspend(session);
     else if (text_equal(op, "ended") && is_running)
         note_end(session, message);
     else
@@ -145,11 +144,11 @@ static bool take_signals(struct session *session)
 {
     for (struct signalfd_siginfo received; read(session->signals, &received, sizeof received) > 0;) {
         int number = (int)received.ssi_signo;
-        if (session->stage != STAGE_RUNNING && asks_to_end(number)) {
+        if (session->phase != PHASE_RUNNING && asks_to_end(number)) {
             session->outcome->status = 128 + number;
             return true;
         }
-        if (session->stage != STAGE_RUNNING || number == SIGCHLD || (pid_t)received.ssi_pid == getpid())
+        if (session->phase != PHASE_RUNNING || number == SIGCHLD || (pid_t)received.ssi_pid == getpid())
             continue;
         if (number == SIGWINCH)
             streams_send_size(&session->streams);
@@ -162,11 +161,11 @@ static bool take_signals(struct session *session)
 static int check_clock(struct session *session)
 {
     uint64_t now = clock_since_boot();
-    if (session->stage < STAGE_RUNNING && progress_is_due())
+    if (session->phase < PHASE_RUNNING && progress_is_due())
         progress_show("starting the virtual machine: %llu s", (now - session->began) / NS_PER_SECOND);
-    if (session->stage == STAGE_OVER || !session->deadline || now < session->deadline)
+    if (session->phase == PHASE_OVER || !session->deadline || now < session->deadline)
         return 0;
-    if (session->stage < STAGE_RUNNING)
+    if (session->phase < PHASE_RUNNING)
         return fail(ETIMEDOUT, "it took more than %d s", BOOT_SECONDS);
     session->outcome->has_expired = true;
     return fail(ETIMEDOUT, "it ran past its time");
@@ -177,28 +176,28 @@ static int step(struct session *session)
 {
     struct machine *machine = session->machine;
     struct pollfd others[] = {{session->signals, POLLIN},
-                              {machine->gate, POLLIN},
+                              {machine->filter, POLLIN},
                               {machine->console, POLLIN},
-                              {link_find(&session->link, STREAM_RECORDS) ? session->records : -1, POLLIN}};
-    int result = link_step(&session->link, others, ARRAY_LENGTH(others), TICK_MS);
+                              {mux_find(&session->mux, STREAM_RECORDS) ? session->records : -1, POLLIN}};
+    int result = mux_step(&session->mux, others, ARRAY_LENGTH(others), TICK_MS);
     record_file_read(session->record, session->records);
     if (others[1].revents & POLLIN)
-        gate_answer(machine->gate, session->egress);
+        connect_filter_answer(machine->filter, session->egress);
     if (others[2].revents || result < 0)
         console_read(machine->console, &session->console);
     return take_signals(session) ? 1 : result;
 }
 
-static int attend(struct session *session)
+static int run_loop(struct session *session)
 {
-    while (session->stage != STAGE_OVER) {
+    while (session->phase != PHASE_OVER) {
         int result = step(session);
         if (result)
-            return session->stage == STAGE_OVER ? 0 : result == -EPIPE ? fail(EPIPE, "it stopped") : result;
+            return session->phase == PHASE_OVER ? 0 : result == -EPIPE ? fail(EPIPE, "it stopped") : result;
         if (machine_has_lost_files(session->machine))
             return fail(EPIPE, "its file server stopped");
         TRY(check_clock(session));
-        if (session->stage == STAGE_RUNNING)
+        if (session->phase == PHASE_RUNNING)
             streams_take_input(&session->streams);
     }
     return 0;
@@ -207,14 +206,14 @@ static int attend(struct session *session)
 // Output that a slow reader has yet to take.
 static void deliver_rest(struct session *session)
 {
-    session->stage = STAGE_OVER;
-    link_hang_up(&session->link);
-    while (session->link.streams.count && step(session) == 0)
+    session->phase = PHASE_OVER;
+    mux_hang_up(&session->mux);
+    while (session->mux.streams.count && step(session) == 0)
         continue;
     streams_release(&session->streams);
-    if (!session->link.output_error)
+    if (!session->mux.output_error)
         return;
-    say("some of the command's output was lost: %s", strerror(session->link.output_error));
+    say("some of the command's output was lost: %s", strerror(session->mux.output_error));
     session->outcome->status += !session->outcome->status;
 }
 
@@ -227,14 +226,14 @@ static int connect_streams(struct session *session)
     if (session->signals < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno("cannot attend the virtual machine");
     session->records = ends[0];
-    link_add(&session->link, (struct stream){STREAM_RECORDS, -1, ends[1]});
-    streams_connect(&session->streams, &session->link, session->job);
+    mux_add(&session->mux, (struct stream){STREAM_RECORDS, -1, ends[1]});
+    streams_connect(&session->streams, &session->mux, session->job);
     return 0;
 }
 
 static int conclude(struct session *session, int result)
 {
-    bool has_begun = session->stage >= STAGE_RUNNING;
+    bool has_begun = session->phase >= PHASE_RUNNING;
     bool has_expired = session->outcome->has_expired;
     AUTO_FREE char *cause = copy_string(error_message());
     progress_clear();
@@ -269,10 +268,10 @@ int session_run(struct machine *machine, cJSON *job, const struct egress *egress
                               .deadline = now + BOOT_SECONDS * NS_PER_SECOND,
                               .signals = -1,
                               .records = -1};
-    session.link = (struct link){take_descriptor(&machine->link), hear, &session};
+    session.mux = (struct mux){take_descriptor(&machine->mux), on_message, &session};
     int result = connect_streams(&session);
-    result = conclude(&session, result < 0 ? result : attend(&session));
-    link_free(&session.link);
+    result = conclude(&session, result < 0 ? result : run_loop(&session));
+    mux_free(&session.mux);
     json_free(&session.job);
     buffer_free(&session.console);
     close_descriptor(&session.signals);

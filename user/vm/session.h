@@ -1,4 +1,4 @@
-// Attends a virtual machine from its boot to the command's end. Nothing that the guest says is trusted.
+// Supervises a virtual machine from its boot to the command's end. Nothing that the guest says is trusted.
 #pragma once
 
 #include "vm/egress.h"

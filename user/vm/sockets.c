@@ -55,10 +55,10 @@ int sockets_connect(const struct pk_endpoint *endpoint)
                : take_descriptor(&made);
 }
 
-void sockets_carry(struct link *link, uint32_t stream, int connection)
+void sockets_carry(struct mux *mux, uint32_t stream, int connection)
 {
     // The sender has gathered its bytes already.
     setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    link_add(link, (struct stream){stream, connection, fcntl(connection, F_DUPFD_CLOEXEC, 0),
-                                   .is_connection = true});
+    mux_add(mux, (struct stream){stream, connection, fcntl(connection, F_DUPFD_CLOEXEC, 0),
+                                 .is_connection = true});
 }

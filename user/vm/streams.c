@@ -42,21 +42,21 @@ static void connect_terminal(struct host_streams *streams, cJSON *job)
     struct termios settings = streams->settings;
     if (!owns_screen(streams))
         settings.c_oflag &= ~(tcflag_t)OPOST;
-    char spelt[2 * sizeof settings + 1];
-    json_set_string(job, "terminal", sodium_bin2hex(spelt, sizeof spelt, (void *)&settings, sizeof settings));
+    char hex[2 * sizeof settings + 1];
+    json_set_string(job, "terminal", sodium_bin2hex(hex, sizeof hex, (void *)&settings, sizeof settings));
     describe_size(streams, job);
     int screen = is_on_terminal(streams, STDOUT_FILENO)   ? STDOUT_FILENO
                  : is_on_terminal(streams, STDERR_FILENO) ? STDERR_FILENO
                                                           : STDIN_FILENO;
     int keyboard = streams->terminal == STDIN_FILENO ? copy_descriptor(STDIN_FILENO) : -1;
-    link_add(streams->link,
-             (struct stream){STREAM_TERMINAL, keyboard, copy_descriptor(screen), .is_paused = true});
+    mux_add(streams->mux,
+            (struct stream){STREAM_TERMINAL, keyboard, copy_descriptor(screen), .is_paused = true});
 }
 
 // Says which stream each standard stream is carried by.
-void streams_connect(struct host_streams *streams, struct link *link, cJSON *job)
+void streams_connect(struct host_streams *streams, struct mux *mux, cJSON *job)
 {
-    *streams = (struct host_streams){link, -1};
+    *streams = (struct host_streams){mux, -1};
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO && streams->terminal < 0; stream++)
         if (tcgetattr(stream, &streams->settings) == 0)
             streams->terminal = stream;
@@ -72,15 +72,15 @@ void streams_connect(struct host_streams *streams, struct link *link, cJSON *job
         if (carrier != stream)
             continue;
         int copy = copy_descriptor(stream);
-        link_add(link, stream == STDIN_FILENO ? (struct stream){STDIN_FILENO, copy, -1, .is_paused = true}
-                                              : (struct stream){(uint32_t)stream, -1, copy});
+        mux_add(mux, stream == STDIN_FILENO ? (struct stream){STDIN_FILENO, copy, -1, .is_paused = true}
+                                            : (struct stream){(uint32_t)stream, -1, copy});
     }
 }
 
 static void pause_input(const struct host_streams *streams, bool is_paused)
 {
     struct stream *input =
-        link_find(streams->link, streams->terminal == STDIN_FILENO ? STREAM_TERMINAL : STDIN_FILENO);
+        mux_find(streams->mux, streams->terminal == STDIN_FILENO ? STREAM_TERMINAL : STDIN_FILENO);
     if (input)
         input->is_paused = is_paused;
 }
@@ -106,7 +106,7 @@ void streams_release(struct host_streams *streams)
     if (streams->is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &streams->settings);
     streams->is_raw = false;
-    if (streams->link)
+    if (streams->mux)
         pause_input(streams, true);
 }
 
@@ -114,7 +114,7 @@ void streams_send_size(const struct host_streams *streams)
 {
     if (streams->terminal < 0)
         return;
-    cJSON *message = link_message("resize");
+    cJSON *message = mux_message("resize");
     describe_size(streams, message);
-    link_say(streams->link, message);
+    mux_send(streams->mux, message);
 }

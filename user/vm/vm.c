@@ -26,7 +26,7 @@ int vm_supervise(const struct vm_options *options, struct launch *launch, const 
     // If it were ignored, the kernel would discard the processes' statuses.
     signal(SIGCHLD, SIG_DFL);
     AUTO_MACHINE struct machine machine = NO_MACHINE;
-    TRY(machine_start(&(struct machine_shape){&kernel, &access, options->memory_mib, egress.has_card},
+    TRY(machine_start(&(struct machine_config){&kernel, &access, options->memory_mib, egress.has_nic},
                       &machine));
     return session_run(&machine, TAKE(job), &egress, &record);
 }

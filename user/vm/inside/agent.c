@@ -18,7 +18,7 @@
 #define EVENTS_DESCRIPTOR 3
 
 struct agent {
-    struct link link;
+    struct mux mux;
     cJSON *job;
     listeners watched; // The services, and last the signals.
     uint32_t next_stream;
@@ -35,7 +35,8 @@ static void resize(const struct agent *agent, const cJSON *message)
                             (unsigned short)json_count(message, "columns", 0)});
 }
 
-// The launcher passes on what a process sends it, and leaves what a terminal sends to reach the command.
+// The launcher forwards signals from processes but not from the terminal, so those are raised on the
+// terminal.
 static void pass_signal(const struct agent *agent, const cJSON *message)
 {
     int number = (int)json_count(message, "number", 0);
@@ -44,7 +45,7 @@ static void pass_signal(const struct agent *agent, const cJSON *message)
         kill(number == SIGCONT ? -agent->launcher : agent->launcher, number);
 }
 
-static int hear(const cJSON *message, void *context)
+static int on_message(const cJSON *message, void *context)
 {
     struct agent *agent = context;
     const char *op = json_string(message, "op", "");
@@ -67,15 +68,15 @@ static int keep_end(struct agent *agent, enum vm_stream stream, int ours, int th
                : 0;
 }
 
-static int open_terminal(struct agent *agent, const char *spelt)
+static int open_terminal(struct agent *agent, const char *hex)
 {
     struct termios settings;
     int slave;
-    if (sodium_hex2bin((void *)&settings, sizeof settings, spelt, strlen(spelt), NULL, NULL, NULL) < 0 ||
+    if (sodium_hex2bin((void *)&settings, sizeof settings, hex, strlen(hex), NULL, NULL, NULL) < 0 ||
         openpty(&agent->terminal, &slave, NULL, &settings, NULL) < 0 || ioctl(slave, TIOCSCTTY, 0) < 0)
         return fail_errno("cannot make a terminal");
     resize(agent, agent->job);
-    link_add(&agent->link, (struct stream){STREAM_TERMINAL, dup(agent->terminal), dup(agent->terminal)});
+    mux_add(&agent->mux, (struct stream){STREAM_TERMINAL, dup(agent->terminal), dup(agent->terminal)});
     return keep_end(agent, STREAM_TERMINAL, agent->terminal, slave);
 }
 
@@ -85,7 +86,7 @@ static int open_pipe(struct agent *agent, uint32_t stream)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno("cannot make a pipe");
     bool is_input = stream == STDIN_FILENO;
-    link_add(&agent->link, (struct stream){stream, is_input ? -1 : ends[0], is_input ? ends[1] : -1});
+    mux_add(&agent->mux, (struct stream){stream, is_input ? -1 : ends[0], is_input ? ends[1] : -1});
     return keep_end(agent, stream, ends[is_input], ends[!is_input]);
 }
 
@@ -137,7 +138,7 @@ static int start_launcher(struct agent *agent)
         become_launcher(agent);
     for (size_t stream = 0; stream < ARRAY_LENGTH(agent->ends); stream++)
         close_descriptor(&agent->ends[stream]);
-    link_say(&agent->link, link_message("started"));
+    mux_send(&agent->mux, mux_message("started"));
     return 0;
 }
 
@@ -150,7 +151,7 @@ static void watch_launcher(struct agent *agent)
     if (!agent->launcher || waitpid(agent->launcher, &status, WNOHANG | WUNTRACED) <= 0)
         return;
     if (WIFSTOPPED(status)) {
-        link_say(&agent->link, link_message("stopped"));
+        mux_send(&agent->mux, mux_message("stopped"));
         return;
     }
     agent->launcher = 0;
@@ -163,25 +164,25 @@ static void accept_caller(struct agent *agent, size_t service)
     int connection = accept4(agent->watched.items[service].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection < 0)
         return;
-    cJSON *message = link_message("connect");
+    cJSON *message = mux_message("connect");
     json_set_count(message, "service", (long long)service);
     json_set_count(message, "stream", agent->next_stream);
-    link_say(&agent->link, message);
-    sockets_carry(&agent->link, agent->next_stream++, connection);
+    mux_send(&agent->mux, message);
+    sockets_carry(&agent->mux, agent->next_stream++, connection);
 }
 
 static bool has_more_to_send(const struct agent *agent)
 {
-    vector_each(stream, &agent->link.streams)
+    vector_each(stream, &agent->mux.streams)
         if (stream->input >= 0 && !stream->is_connection)
             return true;
     return false;
 }
 
-static int attend(struct agent *agent)
+static int run_loop(struct agent *agent)
 {
     while (agent->launcher || has_more_to_send(agent)) {
-        TRY(link_step(&agent->link, agent->watched.items, agent->watched.count, -1));
+        TRY(mux_step(&agent->mux, agent->watched.items, agent->watched.count, -1));
         for (size_t service = 0; service + 1 < agent->watched.count; service++)
             if (agent->watched.items[service].revents)
                 accept_caller(agent, service);
@@ -204,12 +205,12 @@ static int do_job(struct agent *agent)
         return fail(ENOSYS, "the guest's kernel cannot enforce, so nothing was run: %s", error_message());
     TRY(open_streams(agent));
     TRY(start_launcher(agent));
-    return attend(agent);
+    return run_loop(agent);
 }
 
 static cJSON *describe_end(const struct agent *agent, int result)
 {
-    cJSON *message = link_message(result < 0 ? "failed" : "ended");
+    cJSON *message = mux_message(result < 0 ? "failed" : "ended");
     if (result < 0) {
         json_set_string(message, "cause", error_message());
         return message;
@@ -223,16 +224,16 @@ static cJSON *describe_end(const struct agent *agent, int result)
 
 int agent_run(void)
 {
-    static struct agent agent = {.link = {.hear = hear, .context = &agent},
+    static struct agent agent = {.mux = {.on_message = on_message, .context = &agent},
                                  .next_stream = STREAM_FIRST_CONNECTION,
                                  .terminal = -1,
                                  .ends = {[0 ... STREAM_FIRST_CONNECTION - 1] = -1}};
-    TRY(agent.link.channel = boot_open_port(PORT_LINK));
-    link_say(&agent.link, link_message("ready"));
+    TRY(agent.mux.channel = boot_open_port(PORT_MUX));
+    mux_send(&agent.mux, mux_message("ready"));
     while (!agent.job)
-        TRY(link_step(&agent.link, NULL, 0, -1));
-    link_say(&agent.link, describe_end(&agent, do_job(&agent)));
+        TRY(mux_step(&agent.mux, NULL, 0, -1));
+    mux_send(&agent.mux, describe_end(&agent, do_job(&agent)));
     // The host ends the guest once it has heard.
     for (;;)
-        TRY(link_step(&agent.link, NULL, 0, -1));
+        TRY(mux_step(&agent.mux, NULL, 0, -1));
 }

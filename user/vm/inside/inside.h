@@ -2,7 +2,7 @@
 // the host's job as `picket run` would.
 #pragma once
 
-#include "vm/link.h"
+#include "vm/mux.h"
 #include "vm/protocol.h"
 
 // boot.c. Loads the modules, and mounts /dev.

@@ -19,7 +19,7 @@ static struct sockaddr address_of(const char *text)
     return address.any;
 }
 
-static int start_card(int control)
+static int start_nic(int control)
 {
     struct ifreq address = {.ifr_name = "eth0", .ifr_addr = address_of(VM_ADDRESS)};
     struct ifreq mask = {.ifr_name = "eth0", .ifr_netmask = address_of(VM_NETMASK)};
@@ -44,8 +44,8 @@ int network_start(const cJSON *job, listeners *services)
     if (sethostname(name, strlen(name)) < 0 ||
         ioctl(control, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) < 0)
         return fail_errno("cannot start the guest's loopback");
-    if (json_is_true(job, "card"))
-        TRY(start_card(control));
+    if (json_is_true(job, "nic"))
+        TRY(start_nic(control));
     AUTO_STRINGS strings addresses = {0};
     json_raw_strings(job, "services", &addresses);
     vector_each(address, &addresses) {

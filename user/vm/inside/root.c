@@ -85,7 +85,7 @@ static int mount_own(void)
     return 0;
 }
 
-// The live mount forgets a name as soon as nobody uses it, and every program is started through these.
+// The live mount drops a dentry as soon as it is unused. Every exec looks these up, so they are kept open.
 static void hold_busy_names(const cJSON *job)
 {
     static const char *const names[] = {"/bin", "/lib", "/lib64", "/sbin"};

@@ -1,0 +1,93 @@
+#include "probe/config.h"
+
+#include <signal.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "host/process.h"
+
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+static volatile sig_atomic_t received;
+
+int probe_config_load(const char *policy_file, const char *workspace, struct probe_config *config)
+{
+    config->workspace = workspace;
+    TRY(identity_choose(NULL, &config->identity));
+    return plan_load(&config->loaded, policy_file);
+}
+
+cJSON *probe_config_strip(const cJSON *policy)
+{
+    cJSON *copy = must(cJSON_Duplicate(policy, true));
+    cJSON_DeleteItemFromObjectCaseSensitive(copy, "faults");
+    cJSON_DeleteItemFromObjectCaseSensitive(json_member(copy, "identity"), "tokenCommands");
+    return copy;
+}
+
+void probe_config_apply(const struct probe_config *config, struct launch *launch)
+{
+    launch->events = -1;
+    launch->plan.context.is_probe = true;
+    vector_each(file, &config->loaded.context.sealed)
+        strings_add_unique(&launch->plan.context.sealed, *file);
+}
+
+int probe_config_plan(const struct probe_config *config, const cJSON *policy, struct launch *launch)
+{
+    struct plan *plan = &launch->plan;
+    probe_config_apply(config, launch);
+    TRY(identity_choose(NULL, &launch->identity));
+    TRY(plan_load_document(plan, probe_config_strip(policy ? policy : config->loaded.policy.document),
+                           policy ? NULL : config->loaded.policy_file));
+    plan_use_environment(plan, launch->identity.home, getenv("PATH"));
+    plan_choose_workspace(plan, config->workspace);
+    if (config->workspace || access(plan->context.workspace, F_OK) == 0)
+        TRY(plan_check_workspace(plan));
+    plan->context.client = process_link(getpid(), "exe");
+    plan_offer_scratch(plan);
+    TRY(plan_compile(plan, NULL));
+    return plan_add_ceiling(plan);
+}
+
+struct message probe_config_start_request(void)
+{
+    struct message request = message_request("start");
+    json_set_string(json_section(request.body, "labels"), "picket", "probe");
+    return request;
+}
+
+void probe_config_free(struct probe_config *config)
+{
+    plan_free(&config->loaded);
+    identity_free(&config->identity);
+}
+
+static void note_signal(int number)
+{
+    received = number;
+}
+
+// One that is ignored, as under nohup, stays so.
+static void handle_with(void (*handler)(int))
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
+        if (signal(ending_signals[index], handler) == SIG_IGN)
+            signal(ending_signals[index], SIG_IGN);
+}
+
+void interruption_watch(void)
+{
+    // If it were ignored, the kernel would discard our children's statuses.
+    signal(SIGCHLD, SIG_DFL);
+    handle_with(note_signal);
+}
+
+int interruption(void)
+{
+    return received;
+}
+
+void interruption_stop_watching(void)
+{
+    handle_with(SIG_DFL);
+}

@@ -1,0 +1,164 @@
+#include "probe/runner.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "host/process.h"
+#include "probe/action.h"
+#include "probe/step.h"
+#include "probe/variables.h"
+
+#define SHIPPED_NAME "(shipped corpus)"
+
+static cJSON *variables_of(struct probe_runner *runner)
+{
+    if (!runner->variables)
+        runner->variables = json_object();
+    return runner->variables;
+}
+
+int runner_set_variable(struct probe_runner *runner, const char *assignment)
+{
+    const char *equals = strchr(assignment, '=');
+    if (!equals)
+        return fail(EINVAL, "--set takes NAME=VALUE, not \"%.100s\"", assignment);
+    AUTO_FREE char *name = must(strndup(assignment, (size_t)(equals - assignment)));
+    TRY(variables_check_name(name));
+    json_set_string(variables_of(runner), name, equals + 1);
+    return 0;
+}
+
+static int read_corpus(struct probe_runner *runner, const char *file)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    bool is_input = file && text_equal(file, "-");
+    if (!file)
+        buffer_add_string(&text, corpus_shipped());
+    else if (!is_input)
+        TRY(file_read(AT_FDCWD, file, MAX_CORPUS_BYTES, &text));
+    else if (descriptor_read(STDIN_FILENO, MAX_CORPUS_BYTES, &text) < 0)
+        return fail(EINVAL, "standard input: %s", error_message());
+
+    AUTO_FREE char *self = process_link(getpid(), "exe");
+    AUTO_FREE char *path = path_absolute(file ? file : "-");
+    AUTO_FREE char *directory = path_parent(path);
+    json_set_string(variables_of(runner), "picket", self ? self : "picket");
+    json_set_string(runner->variables, "corpus", directory);
+    json_set(runner->variables, "scratch", cJSON_CreateNull());
+    runner->uses_scratch = strstr(text.bytes, "{{scratch}}");
+    return corpus_parse(!file      ? SHIPPED_NAME
+                        : is_input ? "standard input"
+                                   : file,
+                        text.bytes, text.length, runner->variables, &runner->corpus);
+}
+
+// NULL if it has none yet.
+static struct probe_sandbox *sandbox_of(struct probe_runner *runner, const struct probe *probe)
+{
+    for (size_t index = 0; index < runner->sandbox_count; index++)
+        if (text_equal(runner->sandboxes[index].name, json_string(probe->json, "in", "")))
+            return &runner->sandboxes[index];
+    return NULL;
+}
+
+// A confined step gets a sandbox of its own each time. The one planned here only shows that the policy
+// compiles.
+int runner_prepare(struct probe_runner *runner, const char *corpus_file)
+{
+    TRY(read_corpus(runner, corpus_file));
+    vector_each(probe, &runner->corpus.probes) {
+        if (json_is_true(probe->json, "outside") || sandbox_of(runner, probe))
+            continue;
+        struct probe_sandbox *sandbox = &runner->sandboxes[runner->sandbox_count++];
+        const cJSON *policy = json_member(probe->json, "policy");
+        sandbox->name = json_string(probe->json, "in", "");
+        int planned = probe_config_plan(&runner->config, policy, &sandbox->launch);
+        if (planned < 0)
+            return policy ? fail(EINVAL, "%s:%d: %s", runner->corpus.name, probe->line, error_message())
+                          : planned;
+    }
+    return 0;
+}
+
+static int make_scratch(struct probe_runner *runner)
+{
+    const char *temporary = getenv("TMPDIR");
+    AUTO_FREE char *path =
+        path_join(temporary && *temporary == '/' ? temporary : "/tmp", "picket-probe-XXXXXX");
+    if (!mkdtemp(path))
+        return fail_errno("cannot make %s, for {{scratch}}", path);
+    runner->scratch = TAKE(path);
+    json_set_string(runner->variables, "scratch", runner->scratch);
+    return 0;
+}
+
+static void clean_up(struct probe_runner *runner)
+{
+    for (size_t index = 0; index < runner->sandbox_count; index++)
+        sandbox_close(&runner->sandboxes[index]);
+    if (runner->scratch && tree_remove(runner->scratch) < 0)
+        say("warning: %s", error_message());
+}
+
+static int run_probe(struct probe_runner *runner, const struct probe *probe, struct result *result)
+{
+    AUTO_JSON cJSON *filled = must(cJSON_Duplicate(probe->json, true));
+    int missing = variables_fill(runner->variables, filled);
+    // Should this probe fail to capture, an older value must not stand in.
+    const cJSON *capture;
+    cJSON_ArrayForEach(capture, json_member(filled, "capture"))
+        json_set(runner->variables, capture->string, cJSON_CreateNull());
+    if (missing)
+        return fail(ENOENT, "it could not be attempted: %s, as an earlier probe failed", error_message());
+    return probe->op == OP_RUN
+               ? step_probe(&runner->config, filled, runner->variables, result)
+               : action_probe(sandbox_of(runner, probe), filled, probe->op, runner->variables, result);
+}
+
+static int run_all(struct probe_runner *runner, struct reporter *reporter)
+{
+    if (runner->sandbox_count && process_is_confined())
+        return fail(ECONNREFUSED, "this process is in a sandbox already, and sandboxes do not nest");
+    // Fail once here, instead of once for every probe.
+    if (runner->sandbox_count && sandbox_open(runner->sandboxes) < 0)
+        return fail(ECONNREFUSED, "nothing was probed: %s", error_message());
+    if (runner->uses_scratch)
+        TRY(make_scratch(runner));
+    vector_each(probe, &runner->corpus.probes) {
+        if (reporter->listing && progress_is_due())
+            progress_show("picket: probe %td of %zu", probe - runner->corpus.probes.items + 1,
+                          runner->corpus.probes.count);
+        uint64_t start = clock_since_boot();
+        AUTO_RESULT struct result result = {.found = json_object()};
+        if (run_probe(runner, probe, &result) < 0)
+            result_fail(&result, JUNIT_ERROR, copy_string(error_message()));
+        if (interruption())
+            return fail(EINTR, "interrupted at line %d", probe->line);
+        reporter_add(reporter, probe, &result, (double)(clock_since_boot() - start) / NS_PER_SECOND);
+    }
+    return 0;
+}
+
+int runner_run(struct probe_runner *runner, struct reporter *reporter)
+{
+    int result = run_all(runner, reporter);
+    AUTO_FREE char *cause = copy_string(error_message());
+    progress_clear();
+    clean_up(runner);
+    return result < 0 ? fail(-result, "%s", cause) : 0;
+}
+
+void runner_free(struct probe_runner *runner)
+{
+    for (size_t index = 0; index < runner->sandbox_count; index++)
+        launch_free(&runner->sandboxes[index].launch);
+    probe_config_free(&runner->config);
+    corpus_free(&runner->corpus);
+    json_free(&runner->variables);
+    free(runner->scratch);
+}

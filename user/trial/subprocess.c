@@ -1,0 +1,79 @@
+#include "trial/subprocess.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/files.h"
+
+static sigset_t awaited, former_mask;
+static int interruption;
+static pid_t trial;
+
+void subprocess_init(void)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    trial = getpid();
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    // If it were ignored, the kernel would discard the children's statuses.
+    signal(SIGCHLD, SIG_DFL);
+    for (size_t index = 0; index < ARRAY_LENGTH(endings); index++) {
+        struct sigaction action;
+        // nohup is obeyed.
+        if (sigaction(endings[index], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&awaited, endings[index]);
+    }
+    sigprocmask(SIG_BLOCK, &awaited, &former_mask);
+}
+
+void subprocess_wait(int milliseconds)
+{
+    struct timespec time = {milliseconds / 1000, milliseconds % 1000 * (long)NS_PER_MS};
+    for (int signal; (signal = sigtimedwait(&awaited, NULL, &time)) > 0; time = (struct timespec){0})
+        if (signal != SIGCHLD && !interruption)
+            interruption = signal;
+}
+
+int subprocess_interruption(void)
+{
+    subprocess_wait(0);
+    return interruption;
+}
+
+int subprocess_fork(int output, int errors)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    fflush(stdout);
+    pid_t child = nothing < 0 ? -1 : fork();
+    if (child < 0)
+        return fail_errno("cannot start a process");
+    if (child == 0) {
+        if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
+            dup2(errors, STDERR_FILENO) < 0)
+            _exit(EXIT_FAILURE);
+        sigprocmask(SIG_SETMASK, &former_mask, NULL);
+    }
+    return child;
+}
+
+void subprocess_die_with_parent(void)
+{
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != trial)
+        _exit(EXIT_FAILURE);
+}
+
+void subprocess_signal_group(pid_t child, int signal)
+{
+    // It may not have made its group yet.
+    if (kill(-child, signal) < 0)
+        kill(child, signal);
+}
+
+int subprocess_open_log(const char *path)
+{
+    int log = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+    return log < 0 ? fail_errno("cannot make %s", path) : log;
+}
