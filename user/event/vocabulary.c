@@ -166,6 +166,14 @@ const char *op_name(unsigned op)
     return NAME_IN(op_names, op, "unknown");
 }
 
+enum pk_op op_named(const char *name)
+{
+    unsigned op = 0;
+    while (op < PK_OP_COUNT && !text_equal(name, op_names[op]))
+        op++;
+    return op;
+}
+
 const char *op_type(unsigned op)
 {
     if (op <= PK_OP_EXEC)

@@ -16,6 +16,8 @@ enum pk_response response_named(const char *name);
 const char *naming_name(unsigned naming);
 unsigned naming_named(const char *name);
 const char *op_name(unsigned op);
+// PK_OP_COUNT if there is none of this name.
+enum pk_op op_named(const char *name);
 // "file", "exec", "net" or "process".
 const char *op_type(unsigned op);
 const char *builtin_rule_name(unsigned rule);

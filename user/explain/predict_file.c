@@ -70,14 +70,15 @@ int predict_file(const struct predictor *predictor, const char *path, bool writi
     struct stat status = {0};
     bool exists = predictor_stat(predictor, file, &status);
     bool is_directory = exists ? S_ISDIR(status.st_mode) : path[strlen(path) - 1] == '/';
+    enum pk_op op = writing ? PK_OP_WRITE : PK_OP_READ;
     struct file_facts facts = {naming_of_path(file), is_directory ? PK_KIND_DIRECTORY : PK_KIND_FILE,
                                facts_of(file, &status)};
-    struct verdict verdict = query_file(plan_rules(predictor->plan), file, &facts, writing);
+    struct verdict verdict = query_file(plan_rules(predictor->plan), file, &facts, op);
     // Finding a file's other names takes a search, so that waits until the path is known to be writable.
     if (writing && S_ISREG(status.st_mode) && (!verdict.class || verdict.audited)) {
         facts.edit.lends_identity = pk_lends_identity(status.st_mode);
         facts.edit.has_unwritable_name = !other_names_are_writable(predictor->plan, file, &status);
-        verdict = query_file(plan_rules(predictor->plan), file, &facts, writing);
+        verdict = query_file(plan_rules(predictor->plan), file, &facts, op);
     }
 
     const char *note = NULL;
@@ -87,7 +88,7 @@ int predict_file(const struct predictor *predictor, const char *path, bool writi
     } else if (!verdict.class && plan_hides(predictor->plan, file)) {
         note = "this is the sandbox's private scratch space; the host's files do not show there";
     }
-    prediction_set(prediction, writing ? PK_OP_WRITE : PK_OP_READ, file, verdict);
+    prediction_set(prediction, op, file, verdict);
     json_set_string(prediction->record, "note", note);
     return 0;
 }

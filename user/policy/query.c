@@ -61,14 +61,15 @@ struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind 
 struct verdict query_path_named(struct rulebook rules, const char *path, enum pk_naming naming,
                                 enum pk_kind kind, bool writing)
 {
-    return query_file(rules, path, &(struct file_facts){naming, kind}, writing);
+    return query_file(rules, path, &(struct file_facts){naming, kind}, writing ? PK_OP_WRITE : PK_OP_READ);
 }
 
 struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,
-                          bool writing)
+                          enum pk_op op)
 {
+    bool writing = op != PK_OP_READ;
     struct pk_request request;
-    begin(&request, rules, writing ? PK_OP_WRITE : PK_OP_READ);
+    begin(&request, rules, op);
     set_text(&request, PK_TEXT_TARGET, path);
     request.naming[PK_TEXT_TARGET] = facts->naming;
     request.kind = facts->kind;
@@ -148,7 +149,7 @@ struct verdict query_exec(struct rulebook rules, const struct program *program, 
     return with_fault(verdict_of(&request), task->fault_rule);
 }
 
-static void judge_endpoint(struct pk_request *request, bool has_host)
+static void judge_endpoint(struct pk_request *request, bool has_host, bool is_own)
 {
     pk_match_address(request, PK_ROOT_ADDRESS);
     // With no address yet, only the name's rules count.
@@ -156,28 +157,53 @@ static void judge_endpoint(struct pk_request *request, bool has_host)
         pk_forget_marks(request);
     if (has_host)
         pk_match_host(request);
-    pk_judge_endpoint(request);
+    if (pk_judge_endpoint(request) && request->event.rule == PK_RULE_EGRESS && is_own &&
+        pk_is_loopback(&request->event.endpoint))
+        pk_conclude(request, PK_ALLOWED, PK_RULE_OWN_LISTENER);
 }
 
-struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host)
+static void judge_peer(struct pk_request *request, const struct peer_facts *peer, bool is_mocked)
+{
+    if (!peer->socket) {
+        judge_endpoint(request, peer->host && !is_mocked, peer->is_own && !is_mocked);
+        return;
+    }
+    pk_forget_marks(request);
+    pk_match_unix(request, *peer->socket == '@');
+    pk_judge_unix(request, peer->is_own);
+}
+
+struct verdict query_peer(struct rulebook rules, const struct peer_facts *peer)
 {
     struct pk_request request;
     begin(&request, rules, PK_OP_CONNECT);
-    request.event.endpoint = *endpoint;
-    if (host)
-        set_text(&request, PK_TEXT_OTHER, host);
-    else if (pk_is_wildcard(endpoint))
+    request.event.endpoint = peer->endpoint;
+    if (peer->socket)
+        set_text(&request, PK_TEXT_TARGET, peer->socket);
+    else if (peer->host)
+        set_text(&request, PK_TEXT_OTHER, peer->host);
+    else if (pk_is_wildcard(&peer->endpoint))
         pk_set_loopback(&request.event.endpoint);
-    judge_endpoint(&request, host);
+    judge_peer(&request, peer, false);
     pk_apply_audit_mode(&request);
     pk_each_ceiling(&request, layer) {
         bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
         if (is_mocked)
             request.event.endpoint = request.event.mock;
-        judge_endpoint(&request, host && !is_mocked);
+        judge_peer(&request, peer, is_mocked);
         pk_take_stricter(&request);
     }
     return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_NETWORK_FAULT));
+}
+
+struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host)
+{
+    return query_peer(rules, &(struct peer_facts){.endpoint = *endpoint, .host = host});
+}
+
+struct verdict query_unix(struct rulebook rules, const char *path)
+{
+    return query_peer(rules, &(struct peer_facts){.socket = path});
 }
 
 struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *endpoint)
@@ -192,27 +218,6 @@ struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *end
         pk_take_stricter(&request);
     }
     return verdict_of(&request);
-}
-
-static void judge_unix(struct pk_request *request, bool is_abstract)
-{
-    pk_forget_marks(request);
-    pk_match_unix(request, is_abstract);
-    pk_judge_unix(request, false);
-}
-
-struct verdict query_unix(struct rulebook rules, const char *path)
-{
-    struct pk_request request;
-    begin(&request, rules, PK_OP_CONNECT);
-    set_text(&request, PK_TEXT_TARGET, path);
-    judge_unix(&request, *path == '@');
-    pk_apply_audit_mode(&request);
-    pk_each_ceiling(&request, layer) {
-        judge_unix(&request, *path == '@');
-        pk_take_stricter(&request);
-    }
-    return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_NETWORK_FAULT));
 }
 
 // Returns whether any entry names it. A deny entry with a port leaves the name usable on other ports.

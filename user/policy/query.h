@@ -44,6 +44,14 @@ struct file_facts {
     struct pk_edit_facts edit;
 };
 
+// The other end of a connection.
+struct peer_facts {
+    const char *socket; // A Unix socket, or else
+    struct pk_endpoint endpoint;
+    const char *host; // The name that led to the address, or NULL.
+    bool is_own;      // The listener is the sandbox's.
+};
+
 // Paths are absolute and resolved.
 struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind kind, bool writing);
 struct verdict query_move(struct rulebook rules, const char *from, const char *to, enum pk_kind kind);
@@ -55,15 +63,16 @@ struct verdict query_move_named(struct rulebook rules, enum pk_op op, const char
                                 enum pk_kind kind);
 // With self-protection, which goes by more than the path.
 struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,
-                          bool writing);
+                          enum pk_op op);
 bool query_allows(const struct pk_tables_header *tables, const char *path, bool writing);
 // Takes one step of an exec by `task`, which is zeroed for a process that owes nothing to its ancestors.
 struct verdict query_exec(struct rulebook rules, const struct program *program, struct pk_task *task);
-// `host` is the name that led to the address, or NULL.
+struct verdict query_peer(struct rulebook rules, const struct peer_facts *peer);
+// The same, for a listener that is not the sandbox's.
+struct verdict query_unix(struct rulebook rules, const char *path);
 struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host);
 // Listening at an address, or being called there.
 struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *endpoint);
-struct verdict query_unix(struct rulebook rules, const char *path);
 
 struct name_verdict {
     struct verdict verdict; // Whether the name may be looked up at all.

@@ -73,6 +73,7 @@ static void change_policy(struct replayed *sandbox, struct effective_policy *eff
     sandbox->earlier = sandbox->effective;
     sandbox->effective = effective;
     sandbox->changed_us = time_us;
+    sandbox->resumed_us = 0;
     if (!sandbox->ceiling_since_us && json_member(effective->source, "ceiling"))
         sandbox->ceiling_since_us = time_us;
     time_fleet_ceiling(sandbox, time_us);
@@ -85,13 +86,18 @@ static void end_grants(struct replayed *sandbox, long long time_us)
         change_policy(sandbox, effective_policy_after(sandbox->effective, due), due);
 }
 
-static void follow_change(struct replayed *sandbox, const cJSON *record)
+// `follows_change`: the sandbox's last record was of a change.
+static void follow_change(struct replayed *sandbox, const cJSON *record, bool follows_change)
 {
     long long now = record_time(record, "ts");
     if (record_has(record, "op", "reload") || record_has(record, "op", "grant") ||
         record_has(record, "op", "ceiling")) {
         end_grants(sandbox, now);
         change_policy(sandbox, effective_policy_amended(sandbox->effective, record), now);
+        sandbox->ends_in_change = true;
+    } else if (record_has(record, "op", "adopt") && follows_change) {
+        sandbox->resumed_us = now;
+        sandbox->ends_in_change = true;
     } else if (record_has(record, "op", "grant-end")) {
         end_grants(sandbox, record_time(record, "until"));
     } else if (record_has(record, "op", "thaw")) {
@@ -135,6 +141,9 @@ void replay_add(struct replay *replay, const cJSON *record)
     if (replay->failure)
         return;
     struct replayed **place = sandbox_of(replay, json_string(record, "sandbox", "")), *sandbox = *place;
+    bool follows_change = sandbox && sandbox->ends_in_change;
+    if (sandbox)
+        sandbox->ends_in_change = false;
     if (record_is_action(record)) {
         if (!sandbox && is_shown)
             report_unknown(replay, record, "the log has no start record for its sandbox");
@@ -150,7 +159,7 @@ void replay_add(struct replay *replay, const cJSON *record)
     } else if (record_is(record, "sandbox", "end")) {
         end(place);
     } else if (sandbox && record_is(record, "sandbox", NULL)) {
-        follow_change(sandbox, record);
+        follow_change(sandbox, record, follows_change);
     }
 }
 

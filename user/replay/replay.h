@@ -18,6 +18,7 @@ struct finding {
     const cJSON *record;           // The action; or for an unknown a loss, or {"sandbox"} alone.
     const struct verdict *verdict; // If it is the same or changed.
     const char *reason;            // If it is unknown.
+    bool names_another_rule;       // The verdict is a denial, and not by the rule on record.
 };
 
 struct replay {

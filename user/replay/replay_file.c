@@ -1,4 +1,4 @@
-// Follows bpf/files.bpf.c.
+// Judges records of file actions, and finds what a candidate would deny that no record shows.
 #include "base/files.h"
 #include "base/text.h"
 #include "event/action.h"
@@ -6,29 +6,48 @@
 #include "policy/pattern.h"
 #include "replay/replay_judge.h"
 
+// A directory that is merely out of scope may be watched, unless the ceiling blocks it. Only that gives a
+// denial by the ceiling of what the policy denies too.
+static struct verdict judge_watch(struct rulebook rules, const char *path, const struct file_facts *facts,
+                                  struct verdict verdict)
+{
+    for (size_t layer = 0; layer < PK_CEILING_AUDITED && verdict.class == PK_SCOPE_ESCAPE; layer++)
+        if (rules.ceilings[layer]) {
+            struct verdict alone =
+                query_file((struct rulebook){rules.ceilings[layer]}, path, facts, PK_OP_READ);
+            verdict = alone.class == PK_BLOCKED_PATH ? verdict_of_ceiling(alone) : verdict;
+        }
+    return verdict;
+}
+
 struct judgement replay_file(const struct effective_policy *effective, const cJSON *record)
 {
     AUTO_FREE char *path = json_raw_string(record, "target");
     AUTO_FREE char *to = json_raw_string(record, "to");
-    if (!path || *path != '/' || (to && *to != '/'))
+    enum pk_op op = op_named(json_string(record, "op", ""));
+    if (!path || *path != '/' || (to && *to != '/') || op >= PK_OP_EXEC)
         return MALFORMED;
-    enum pk_kind kind = record_has(record, "fileType", "directory") ? PK_KIND_DIRECTORY : PK_KIND_FILE;
+    const char *rule = json_string(record, "rule", "");
+    struct file_facts facts = {
+        .naming = naming_named(json_string(record, "naming", "")),
+        .kind = record_has(record, "fileType", "directory") ? PK_KIND_DIRECTORY : PK_KIND_FILE,
+        // The record does not say where the file's other names were.
+        .edit.has_unwritable_name = text_equal(rule, builtin_rule_name(PK_RULE_HARD_LINK)),
+    };
     // Only making or moving a symlink is judged as one.
-    if (to ? record_has(record, "fileType", "symlink") : record_has(record, "op", "symlink"))
-        kind = PK_KIND_SYMLINK;
+    if (to ? record_has(record, "fileType", "symlink") : op == PK_OP_SYMLINK)
+        facts.kind = PK_KIND_SYMLINK;
     struct rulebook rules = effective_policy_rules(effective);
-    enum pk_naming naming = naming_named(json_string(record, "naming", ""));
     enum pk_naming to_naming = naming_named(json_string(record, "toNaming", ""));
-    struct verdict verdict =
-        to ? query_move_named(rules, record_has(record, "op", "link") ? PK_OP_LINK : PK_OP_RENAME, path,
-                              naming, to, to_naming, kind)
-           : query_path_named(rules, path, naming, kind, !record_has(record, "op", "read"));
-    // A review judged the content, which is not on record.
-    if (verdict.needs_review && !record_has(record, "verdict", "deny"))
+    struct verdict verdict = to ? query_move_named(rules, op, path, facts.naming, to, to_naming, facts.kind)
+                                : query_file(rules, path, &facts, op);
+    if (op == PK_OP_READ && facts.kind == PK_KIND_DIRECTORY && text_starts_with(rule, CEILING_PREFIX))
+        verdict = judge_watch(rules, path, &facts, verdict);
+    // A review judges the content, which is not on record. One that only a candidate asks for is taken to
+    // pass.
+    if (verdict.needs_review && (record_has(record, "review", "passed") ||
+                                 (effective->candidate && !record_has(record, "verdict", "deny"))))
         verdict.class = PK_ALLOWED;
-    // The record does not say where the file's other names were.
-    if (!verdict_denies(&verdict) && record_has(record, "rule", builtin_rule_name(PK_RULE_HARD_LINK)))
-        verdict = verdict_builtin(PK_SCOPE_ESCAPE, PK_RULE_HARD_LINK);
     return (struct judgement){verdict};
 }
 

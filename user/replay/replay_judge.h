@@ -1,7 +1,11 @@
 // What the parts of a replay share. Each puts a record's question to the matcher as its hook did.
 #pragma once
 
+#include <stdio.h>
+
 #include "replay/effective_policy.h"
+
+#define CEILING_PREFIX "ceiling:"
 
 struct judgement {
     struct verdict verdict;
@@ -15,6 +19,19 @@ static inline bool verdict_denies(const struct verdict *verdict)
 {
     return verdict->class != PK_ALLOWED && !verdict->audited;
 }
+
+// For a verdict that one layer of the ceiling gave when it was asked alone.
+static inline struct verdict verdict_of_ceiling(struct verdict alone)
+{
+    struct verdict verdict = alone;
+    verdict.by_ceiling = true;
+    snprintf(verdict.rule_name, sizeof verdict.rule_name, CEILING_PREFIX "%.*s", PK_RULE_NAME_BYTES,
+             alone.rule_name);
+    return verdict;
+}
+
+// replay_tool.c
+struct judgement replay_tool(const struct effective_policy *effective, const cJSON *record);
 
 // replay_file.c
 struct judgement replay_file(const struct effective_policy *effective, const cJSON *record);

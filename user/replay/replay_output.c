@@ -10,7 +10,7 @@
 #include "event/vocabulary.h"
 
 #define JSON_OPENING "{\"changed\":["
-#define UNKNOWNS_IN_JSON 1000
+#define LISTED_IN_JSON 1000
 #define UNKNOWNS_IN_TEXT 20
 #define SHOWN_SUBJECT_BYTES 300
 
@@ -29,18 +29,33 @@ static char *describe(const cJSON *record)
                          strlen(subject) > SHOWN_SUBJECT_BYTES ? "..." : "", times);
 }
 
-static void print_change_as_json(const struct finding *finding, bool is_first)
+// The record, with the new verdict.
+static cJSON *change_to_json(const struct finding *finding)
 {
     const struct verdict *verdict = finding->verdict;
-    AUTO_JSON cJSON *change = must(cJSON_Duplicate(finding->record, true));
+    cJSON *change = must(cJSON_Duplicate(finding->record, true));
     cJSON *replayed = json_set(change, "replayed", json_object());
     json_set_string(replayed, "verdict", verdict_word(verdict));
     json_set_string(replayed, "class", verdict->class ? class_name(verdict->class) : NULL);
     json_set_string(replayed, "rule", *verdict->rule_name ? verdict->rule_name : NULL);
     if (verdict->mocked)
         json_set_bool(replayed, "mocked", true);
+    return change;
+}
+
+static void print_change_as_json(const struct finding *finding, bool is_first)
+{
+    AUTO_JSON cJSON *change = change_to_json(finding);
     fputs(is_first ? JSON_OPENING "\n" : ",", stdout);
     json_print(change);
+}
+
+// Appends to the text of a list, and frees the item.
+static void add_to_list(struct buffer *list, cJSON *item)
+{
+    AUTO_FREE char *text = json_text(item);
+    buffer_format(list, "%s%s\n", list->length ? "," : "", text);
+    json_free(&item);
 }
 
 static void print_change(struct replay_output *output, const struct finding *finding)
@@ -74,13 +89,12 @@ static void keep_unknown(struct replay_output *output, const struct finding *fin
         count_add(&output->lost, json_count(finding->record, "count", 0));
         count_add(&output->lost, json_count(finding->record, "allowed", 0));
     }
-    if (output->counts[OUTCOME_UNKNOWN] >= (output->as_json ? UNKNOWNS_IN_JSON : UNKNOWNS_IN_TEXT))
+    if (output->counts[OUTCOME_UNKNOWN] >= (output->as_json ? LISTED_IN_JSON : UNKNOWNS_IN_TEXT))
         return;
     if (output->as_json) {
-        AUTO_JSON cJSON *unknown = must(cJSON_Duplicate(finding->record, true));
+        cJSON *unknown = must(cJSON_Duplicate(finding->record, true));
         json_set_string(unknown, "reason", finding->reason);
-        AUTO_FREE char *text = json_text(unknown);
-        buffer_format(&output->unknowns, "%s%s\n", output->unknowns.length ? "," : "", text);
+        add_to_list(&output->unknowns, unknown);
         return;
     }
     AUTO_FREE char *what = describe(finding->record);
@@ -100,10 +114,10 @@ void replay_output_add(const struct finding *finding, void *context)
             print_change(output, finding);
     } else if (finding->outcome == OUTCOME_UNKNOWN) {
         keep_unknown(output, finding);
-    } else if (finding->outcome == OUTCOME_SAME && finding->verdict->class) {
-        const cJSON *repeated = json_member(finding->record, "repeated");
-        output->by_other_rule +=
-            !record_has(repeated ? repeated : finding->record, "rule", finding->verdict->rule_name);
+    } else if (finding->outcome == OUTCOME_SAME && finding->names_another_rule) {
+        if (output->as_json && output->by_other_rule < LISTED_IN_JSON)
+            add_to_list(&output->other_rules, change_to_json(finding));
+        output->by_other_rule++;
     }
     output->counts[finding->outcome]++;
 }
@@ -123,8 +137,9 @@ static void finish_json(const struct replay_output *output, size_t skipped_lines
     json_set_count(rest, "skippedLines", (long long)skipped_lines);
     AUTO_FREE char *members = json_text(rest);
     AUTO_FREE char *text =
-        format_string("%s],\"unknown\":[%s],%s", output->counts[OUTCOME_CHANGED] ? "" : JSON_OPENING,
-                      buffer_text(&output->unknowns), members + 1);
+        format_string("%s],\"unknown\":[%s],\"deniedByAnotherRule\":[%s],%s",
+                      output->counts[OUTCOME_CHANGED] ? "" : JSON_OPENING, buffer_text(&output->unknowns),
+                      buffer_text(&output->other_rules), members + 1);
     json_print_text(text);
 }
 
@@ -152,5 +167,6 @@ void replay_output_free(struct replay_output *output)
 {
     axis_free(&output->reasons);
     buffer_free(&output->unknowns);
+    buffer_free(&output->other_rules);
     free(output->sandbox);
 }

@@ -10,8 +10,8 @@ struct replay_output {
     long long by_other_rule;         // The same verdict for another reason.
     long long lost;                  // Attempts.
     struct axis reasons;
-    struct buffer unknowns; // The first ones, as items of a JSON array or as lines.
-    char *sandbox;          // Of the last change.
+    struct buffer unknowns, other_rules; // The first ones, as items of a JSON array or as lines.
+    char *sandbox;                       // Of the last change.
 };
 
 #define AUTO_REPLAY_OUTPUT CLEANUP(replay_output_free)

@@ -23,6 +23,9 @@ struct replayed {
     struct replay *replay;
     struct effective_policy *effective, *earlier; // NULL with no start record, and with no change yet.
     long long started_us, changed_us, ceiling_since_us, fleet_since_us;
+    bool
+        ends_in_change; // The last record so far is of a change, which its daemon may not have lived to make.
+    long long resumed_us; // When the next daemon then took the sandbox over, or 0.
     // Since the last thaw, whether the candidate would have stopped it where it was stopped.
     enum {
         TRIP_NONE,

@@ -1,8 +1,5 @@
-#include "replay/replay_tool.h"
-
-#include <stdio.h>
-
 #include "policy/tools.h"
+#include "replay/replay_judge.h"
 
 static bool are_same(const cJSON *one, const cJSON *other)
 {

@@ -7,7 +7,6 @@
 #include "event/timestamp.h"
 #include "event/vocabulary.h"
 #include "replay/replay_sandbox.h"
-#include "replay/replay_tool.h"
 
 // Repeats are dated when they are collected, and an event can be on its way while the policy changes.
 #define LATE_RECORD_US (2 * US_PER_SECOND)
@@ -73,7 +72,9 @@ static struct judgement judge_under(const struct replayed *sandbox, struct effec
 
 static bool names_another_rule(const struct judgement *judgement, const cJSON *record)
 {
-    return judgement->verdict.class && !record_has(record, "rule", judgement->verdict.rule_name);
+    const cJSON *repeated = json_member(record, "repeated");
+    return judgement->verdict.class &&
+           !record_has(repeated ? repeated : record, "rule", judgement->verdict.rule_name);
 }
 
 // A change is logged before it takes effect, so what follows its record may still be of before.
@@ -86,7 +87,10 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
     enum outcome outcome = judgement_outcome(&judgement, record);
     bool differs =
         outcome == OUTCOME_CHANGED || (outcome == OUTCOME_SAME && names_another_rule(&judgement, record));
-    if (!differs || !sandbox->earlier || record_time(record, "ts") > sandbox->changed_us + LATE_RECORD_US)
+    if (!differs || !sandbox->earlier)
+        return judgement;
+    long long time_us = record_time(record, "ts");
+    if (time_us > MAX(sandbox->changed_us, sandbox->resumed_us) + LATE_RECORD_US)
         return judgement;
     if (effective_policy_compile(sandbox->earlier) < 0) {
         effective_policy_free(&sandbox->earlier);
@@ -95,9 +99,15 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
     struct judgement earlier = judge_under(sandbox, sandbox->earlier, &before, record);
     if (judgement_outcome(&earlier, record) != OUTCOME_SAME)
         return judgement;
+    if (time_us < sandbox->changed_us) {
+        *state = before;
+        return earlier;
+    }
     if (outcome == OUTCOME_SAME)
         return names_another_rule(&earlier, record) ? judgement : earlier;
-    judgement.unknown = "it may have come before the policy or a grant changed, or just after";
+    judgement.unknown = time_us < sandbox->resumed_us
+                            ? "the daemon died as it changed the policy, and the next had yet to finish that"
+                            : "it may have come before the policy or a grant changed, or just after";
     return judgement;
 }
 
@@ -139,6 +149,6 @@ enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *r
 void replayed_report(struct replayed *sandbox, const cJSON *record, const struct judgement *judgement)
 {
     struct finding finding = {judgement_outcome(judgement, record), record, &judgement->verdict,
-                              judgement->unknown};
+                              judgement->unknown, names_another_rule(judgement, record)};
     sandbox->replay->report(&finding, sandbox->replay->context);
 }
