@@ -1,66 +1,92 @@
+// The end of its socket is the one thing that libnats stops for, and it does not tell which socket it uses.
+// So attempts take turns, and a watchdog shuts down the TCP socket that has been opened since one began.
 #include "fleet/dial.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <time.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <semaphore.h>
 
+#include "base/error.h"
 #include "base/files.h"
 
-#define EXPIRY SIGRTMIN
 #define NEVER_MS (3600 * 1000)
 
-struct attempt {
-    timer_t timer;
-    struct itimerspec allowed;
-    int socket; // A copy, so that its number cannot become another's.
-    volatile sig_atomic_t has_expired;
+struct tcp_socket {
+    int descriptor;
+    ino_t inode;
 };
 
-static _Thread_local struct attempt *current;
+typedef VECTOR(struct tcp_socket) tcp_sockets;
 
-// The end of its socket is the one thing that libnats stops for.
-static void on_expiry(int signal)
+struct attempt {
+    int seconds;
+    sem_t is_over;
+    tcp_sockets earlier;
+    ino_t expired; // The last socket that ran out of time, or 0.
+};
+
+static tcp_sockets list_sockets(void)
 {
-    static const char last_words[] = "picket-fleet: libnats is stuck in a handshake with the server\n";
-    int error = errno;
-    if (!current)
-        return;
-    // Not even that, once TLS has failed. On a host, the daemon starts this program again.
-    if (current->has_expired)
-        _exit(write(STDERR_FILENO, last_words, sizeof last_words - 1) < 0 ? 2 : 1);
-    current->has_expired = true;
-    shutdown(current->socket, SHUT_RDWR);
-    timer_settime(current->timer, 0, &current->allowed, NULL);
-    errno = error;
+    tcp_sockets found = {0};
+    AUTO_STRINGS strings numbers = {0};
+    directory_list(AT_FDCWD, "/proc/self/fd", &numbers);
+    vector_each(number, &numbers) {
+        int descriptor = (int)strtol(*number, NULL, 10), protocol = 0;
+        struct stat status;
+        getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
+        if (protocol == IPPROTO_TCP && fstat(descriptor, &status) == 0)
+            vector_push(&found, {descriptor, status.st_ino});
+    }
+    return found;
 }
 
-// libnats does not tell which socket it uses, so this stands in for the C library's function.
-int socket(int domain, int type, int protocol)
+static void expire_if_new(struct attempt *attempt, struct tcp_socket candidate)
 {
-    int made = (int)syscall(SYS_socket, domain, type, protocol);
-    if (current && made >= 0) {
-        timer_settime(current->timer, 0, &current->allowed, NULL);
-        current->has_expired = false;
-        close_descriptor(&current->socket);
-        current->socket = fcntl(made, F_DUPFD_CLOEXEC, 0);
+    vector_each(earlier, &attempt->earlier)
+        if (earlier->inode == candidate.inode)
+            return;
+    // Once TLS has failed, libnats ignores even a shutdown. On a host, the daemon starts this program again.
+    if (attempt->expired == candidate.inode) {
+        say("libnats is stuck in a handshake with the server");
+        _exit(1);
     }
-    return made;
+    attempt->expired = candidate.inode;
+    shutdown(candidate.descriptor, SHUT_RDWR);
+}
+
+static bool ends_in_time(struct attempt *attempt)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += attempt->seconds;
+    return TEMP_FAILURE_RETRY(sem_clockwait(&attempt->is_over, CLOCK_MONOTONIC, &deadline)) == 0;
+}
+
+static void *watch(void *attempt)
+{
+    while (!ends_in_time(attempt)) {
+        tcp_sockets sockets = list_sockets();
+        vector_each(each, &sockets)
+            expire_if_new(attempt, *each);
+        free(sockets.items);
+    }
+    return NULL;
 }
 
 natsStatus dial(natsConnection **nats, natsOptions *options, int seconds)
 {
-    struct attempt attempt = {.allowed.it_value.tv_sec = seconds, .socket = -1};
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = EXPIRY};
-    event._sigev_un._tid = gettid();
-    if (sigaction(EXPIRY, &(struct sigaction){.sa_handler = on_expiry, .sa_flags = SA_RESTART}, NULL) < 0 ||
-        timer_create(CLOCK_MONOTONIC, &event, &attempt.timer) < 0)
-        return NATS_SYS_ERROR;
-    current = &attempt;
-    natsStatus status = natsOptions_SetTimeout(options, NEVER_MS) ?: natsConnection_Connect(nats, options);
-    current = NULL;
-    timer_delete(attempt.timer);
-    close_descriptor(&attempt.socket);
-    return attempt.has_expired ? NATS_TIMEOUT : status;
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&turn);
+    struct attempt attempt = {.seconds = seconds, .earlier = list_sockets()};
+    sem_init(&attempt.is_over, 0, 0);
+    natsStatus status = NATS_SYS_ERROR;
+    pthread_t watchdog;
+    if (pthread_create(&watchdog, NULL, watch, &attempt) == 0) {
+        status = natsOptions_SetTimeout(options, NEVER_MS) ?: natsConnection_Connect(nats, options);
+        sem_post(&attempt.is_over);
+        pthread_join(watchdog, NULL);
+    }
+    pthread_mutex_unlock(&turn);
+    free(attempt.earlier.items);
+    return status && attempt.expired ? NATS_TIMEOUT : status;
 }
