@@ -29,7 +29,7 @@ endif
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes $(WERROR)
 HOST_FLAGS := -std=gnu11 -fno-plt -ffunction-sections -fdata-sections -D_GNU_SOURCE -Iuser -Ibpf $(WARNINGS) -Wmissing-prototypes
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -Ibpf -Ivmlinux \
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -Ibpf -Ivmlinux -include kernel_platform.h \
 	-D__TARGET_ARCH_$(ARCH:amd64=x86) $(if $(SYSROOT),--sysroot=$(SYSROOT)) -idirafter $(SYSROOT)/usr/include/$(TRIPLET) $(WARNINGS)
 
 sources = $(wildcard $(1:%=user/%/*.c))
@@ -41,6 +41,8 @@ SHARED := $(wildcard bpf/shared/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/compat/*.bpf.c) $(SHARED)
 # Every folder but the programs' own goes into an archive, from which a program takes only what it calls.
 LIBRARY := $(SHARED) $(call sources,$(filter-out cli daemon kernel resolver alerts web fleet review,$(notdir $(wildcard user/*))))
+DAEMON := $(call sources,kernel daemon/*)
+DAEMON_LIBRARIES := -lbpf -lmnl -levent_core
 ARCHIVE := $(BUILD)/host/picket.a
 LINKED = $(filter %.o,$^) $(filter %.a,$^) -Wl,--gc-sections,--as-needed $(LIBRARIES) -lcjson -lsodium -lz -lmd
 PROGRAMS := $(addprefix $(BUILD)/bin/,picket picketd picket-resolver picket-alerts picket-web)
@@ -58,8 +60,8 @@ include $(wildcard user/*/*.mk packaging/*.mk)
 all: $(PROGRAMS) $(MANUAL) $(COMPLETION)
 
 $(BUILD)/bin/picket: $(call objects,host,$(call sources,cli))
-$(BUILD)/bin/picketd: $(call objects,host,$(call sources,kernel daemon daemon/*))
-$(BUILD)/bin/picketd: private LIBRARIES := -lbpf -lmnl -levent_core
+$(BUILD)/bin/picketd: $(call objects,host,$(DAEMON))
+$(BUILD)/bin/picketd: private LIBRARIES := $(DAEMON_LIBRARIES)
 $(BUILD)/bin/picket-resolver: $(call objects,host,$(call sources,resolver))
 $(BUILD)/bin/picket-resolver: private LIBRARIES := -lldns -levent_core
 $(BUILD)/bin/picket-web: $(call objects,host,$(call sources,web))

@@ -1,6 +1,6 @@
 # The demo, the tests and the linters. Included by the Makefile.
 
-.PHONY: demo check test test-programs kernel-test-programs unit-test lint lint-sources lint-format lint-tidy lint-shell lint-python format
+.PHONY: demo check test test-programs kernel-test-programs unit-test lint lint-sources lint-includes lint-format lint-tidy lint-shell lint-python format
 
 # A sub-make starts after the packages are in, and uses every core unless the caller chose a number.
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -23,8 +23,8 @@ check:
 # ROTATE=COMMIT runs each kernel test on the one kernel that this commit deals it to, not on all.
 test:
 	@scripts/install-packages build cross deb guest test
-	@$(MAKE) $(PARALLEL) guest-downloads deb test-programs unit-programs seed-programs cross-test-programs
-	@$(MAKE) --no-print-directory -j2 --output-sync=target PACKAGE_IS_BUILT=1 package-test vm-test web-test cli-test fleet-test unit-test seed-test
+	@$(MAKE) $(PARALLEL) guest-downloads deb test-programs unit-programs seed-programs sanitized-programs cross-test-programs
+	@$(MAKE) --no-print-directory -j2 --output-sync=target PACKAGE_IS_BUILT=1 package-test vm-test sanitized-test web-test cli-test fleet-test unit-test seed-test
 	@$(MAKE) --no-print-directory fleet-kernel-test
 	BUILD='$(BUILD)' tests/kernel/run $(if $(ROTATE),--rotate '$(ROTATE)')
 
@@ -127,7 +127,7 @@ lint:
 	@scripts/install-packages build test lint
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync=target BUILD='$(BUILD)/lint' WERROR=-Werror lint-sources
 
-lint-sources: lint-format lint-shell lint-python lint-javascript lint-tidy lint-warnings
+lint-sources: lint-includes lint-format lint-shell lint-python lint-javascript lint-tidy lint-warnings
 
 # Most of gcc's warnings need the optimiser. The unit tests go without it, and without the sanitizers.
 .PHONY: lint-warnings
@@ -139,6 +139,9 @@ CLANG_FORMAT = $(or $(shell command -v clang-format-19),clang-format)
 
 lint-format:
 	@$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
+
+lint-includes:
+	@scripts/check-includes
 
 lint-shell:
 	shellcheck --external-sources $(call scripts,sh,[\/ ](ba|da)?sh( |$$)) $(wildcard debian/*.p*inst debian/*.p*rm)

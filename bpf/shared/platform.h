@@ -13,27 +13,11 @@
 // Keeps the compiler from dropping or moving a bounds check that the verifier needs to see.
 #define PK_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
-#ifdef __bpf__
+PK_INLINE void *pk_tables_open(const struct pk_request *request);
+PK_INLINE const char *pk_tables_page(void *tables, __u32 page);
 
-#include "maps.h"
-
-// A global function is verified once a program, however often it is called. The verifier takes
-// its pointer arguments to be possibly NULL, which is why each begins by testing them.
-#define PK_GLOBAL __attribute__((noinline))
-#define pk_loop(count, step, context) bpf_loop(count, step, context, 0)
-
-PK_INLINE void *pk_tables_open(const struct pk_request *request)
-{
-    __u64 generation = request->tables;
-    return bpf_map_lookup_elem(&generations, &generation);
-}
-
-PK_INLINE const char *pk_tables_page(void *tables, __u32 page)
-{
-    return bpf_map_lookup_elem(tables, &page);
-}
-
-#else
+// The kernel's build has its own in bpf/kernel_platform.h.
+#ifndef __bpf__
 
 #define PK_GLOBAL
 

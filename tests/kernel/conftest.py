@@ -41,6 +41,17 @@ def no_settings_folder():
         os.rmdir("/etc/picket")
 
 
+@pytest.fixture(autouse=True, scope="module")
+def no_sanitizer_report():
+    """A helper that crashes may fail no test. The daemon looks for leaks as it ends."""
+    yield
+    if "SANITIZED" in os.environ:
+        guest.kill_daemon(signal.SIGTERM)
+        if reports := [report.read_text() for report in guest.SANITIZER_REPORTS.iterdir()]:
+            guest.shell(f"rm {guest.SANITIZER_REPORTS}/*")
+            pytest.fail("\n".join(reports), pytrace=False)
+
+
 @pytest.fixture
 def set_ceiling():
     ceiling = Path("/etc/picket/policy.json")

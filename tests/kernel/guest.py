@@ -10,6 +10,7 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD"])
 BIN = Path("/opt/picket/bin")
+SANITIZER_REPORTS = Path("/run/sanitizer")
 SEARCH_PATH = f"{BIN}:/usr/local/bin:/usr/bin:/usr/sbin"
 USERS = {"root": 0, "alice": 1501, "bob": 1502}
 # Emulation on a busy host is slow. No test depends on how long anything takes below this.
@@ -30,6 +31,7 @@ def set_up():
         f"""
         mkdir -p {BIN} /lab /home/alice /home/bob
         cp {BUILD}/bin/* {BIN}
+        [ -z "$SANITIZED" ] || {{ cp {BUILD}/sanitized/bin/* {BIN} && mkdir -m 1777 {SANITIZER_REPORTS}; }}
         chmod u+s {BIN}/picket-launch
         find {BUILD}/tests -maxdepth 1 -type f -exec cp -t {BIN} {{}} +
         rm -rf /etc/picket /etc/gitconfig /etc/resolv.conf /etc/hosts

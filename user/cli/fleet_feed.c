@@ -9,8 +9,8 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "control/fleet_protocol.h"
 #include "event/timestamp.h"
-#include "fleet/reader.h"
 #include "host/process.h"
 #include "log/line.h"
 

@@ -1,4 +1,4 @@
-// The fleet's records, which picket-fleet reads from the server and passes on. See fleet/reader.h.
+// The fleet's records, which picket-fleet reads from the server and passes on. See control/fleet_protocol.h.
 #pragma once
 
 #include "cli/command.h"

@@ -187,15 +187,16 @@ def remove_queue(stage):
     return stage.actor.call("mq_unlink", name)
 
 
-def count_records_of_ended_tasks(stage):
+def keeps_records_of_ended_tasks(stage):
     before = links.map_keys("tasks")
-    stage.status("true")
+    # A record's key is an address, which an earlier task may have had. So there are more tasks than records.
+    stage.status("sh", "-c", "/usr/bin/true | " * len(before) + "/usr/bin/true")
     # A task is freed a few RCU grace periods after it ends, and this call waits for one.
     for _ in range(100):
         if links.map_keys("tasks") <= before:
             break
         ctypes.CDLL(None).syscall(int(machine.CALLS["membarrier"]), MEMBARRIER_GLOBAL, 0, 0)
-    return len(links.map_keys("tasks") - before)
+    return bool(links.map_keys("tasks") - before)
 
 
 def read_file_in_place_of_directory(stage):
@@ -309,7 +310,7 @@ CASES = {
     "mmap_file": (lambda stage: stage.status(machine.LOADER, "/usr/bin/true", "no"), 127, 0),
     "bprm_creds_from_file": refused(run_setuid),
     "task_alloc": guard("clone into a cgroup"),
-    "task_free": (count_records_of_ended_tasks, 0, 1),
+    "task_free": (keeps_records_of_ended_tasks, False, True),
     "out_of_memory": (count_callers_kills, 0, 1),
     "process_exit": (note_a_kill_for_memory, 1, 0),
     "capable": guard("new mount namespace"),
