@@ -36,6 +36,12 @@ char *strings_keep(strings *list, char *text)
     return text;
 }
 
+void strings_add_copies(strings *list, const strings *others)
+{
+    vector_each(text, others)
+        strings_keep(list, copy_string(*text));
+}
+
 bool strings_contain(const strings *list, const char *text)
 {
     vector_each(item, list)

@@ -74,5 +74,6 @@ typedef VECTOR(char *) strings;
 // Takes `text` over and returns it.
 char *strings_keep(strings *list, char *text);
 void strings_add_unique(strings *list, const char *text);
+void strings_add_copies(strings *list, const strings *others);
 bool strings_contain(const strings *list, const char *text);
 void strings_free(strings *list);

@@ -62,6 +62,7 @@ static int run(const struct invocation *invocation)
         .workspace = flag_value(invocation, "workspace"),
         .events_file = flag_value(invocation, "events"),
         .in_vm = has_flag(invocation, "vm"),
+        .uses_start_cache = !has_flag(invocation, "vm"),
         .plan.context.audits = has_flag(invocation, "audit"),
         .plan.context.is_dry_run = is_dry_run,
         .plan.context.has_live_network = has_flag(invocation, "live-network"),

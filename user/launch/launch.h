@@ -15,8 +15,9 @@ struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
     const char *policy_file, *workspace, *events_file;
-    bool in_vm;    // It is prepared here, and run by a guest's daemon.
-    bool is_quiet; // Nothing is summed up at the end.
+    bool in_vm;            // It is prepared here, and run by a guest's daemon.
+    bool is_quiet;         // Nothing is summed up at the end.
+    bool uses_start_cache; // The caller needs neither the plan's facts nor its list of rules.
 
     strings words; // Holds argv once an agent's profile has added to it.
     struct identity identity;

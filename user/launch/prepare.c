@@ -6,6 +6,7 @@
 #include "event/redact.h"
 #include "host/process.h"
 #include "launch/launch.h"
+#include "policy/start_cache.h"
 
 #define MAX_RECORDED_WORDS 256
 
@@ -90,6 +91,35 @@ static int open_events_file(struct launch *launch)
     return launch->events < 0 ? fail(-launch->events, "cannot write the events to %s", error_message()) : 0;
 }
 
+// Fails only if there is no daemon. One that has no cache to lend, as an older one, leaves `cache` without
+// descriptors.
+static int reach_daemon(const struct launch *launch, struct message *cache)
+{
+    if (!launch->uses_start_cache)
+        return client_ensure_daemon();
+    AUTO_MESSAGE struct message request = message_request("start-cache");
+    json_set_string(request.body, "workspace", launch->plan.context.workspace);
+    return client_call(&request, cache) == -ECONNREFUSED ? -ECONNREFUSED : 0;
+}
+
+static void close_start_cache(struct message *cache)
+{
+    for (size_t index = 0; index < cache->descriptor_count; index++)
+        close(cache->descriptors[index]);
+    message_free(cache);
+}
+
+static int compile_plan(struct plan *plan, struct message *cache)
+{
+    const int *lent = cache->descriptors;
+    CLEANUP(search_index_free)
+    struct search_index index = {plan->context.workspace, lent[START_CACHE_INDEX], lent[START_CACHE_INOTIFY]};
+    bool is_lent = cache->descriptor_count == START_CACHE_DESCRIPTORS;
+    int result = start_cache_compile(is_lent ? lent[START_CACHE_TABLES] : -1, &index, plan);
+    close_start_cache(cache);
+    return result;
+}
+
 int launch_prepare(struct launch *launch)
 {
     struct plan *plan = &launch->plan;
@@ -101,11 +131,11 @@ int launch_prepare(struct launch *launch)
                     "--dry-run does not work with --vm; give the guest a copy of the workspace instead");
     if (process_is_confined())
         return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest");
-    TRY(plan_load(plan, launch->policy_file));
+    TRY(plan_load_lazily(plan, launch->policy_file));
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
-    plan_use_variables(plan, NULL, NULL);
     plan_choose_workspace(plan, launch->workspace);
-    if (!launch->in_vm && client_ensure_daemon() < 0)
+    CLEANUP(close_start_cache) struct message cache = {0};
+    if (!launch->in_vm && reach_daemon(launch, &cache) < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s%s", error_message(),
                     context->is_dry_run ? "" : "; or use `run --vm`, which needs neither root nor BPF-LSM");
     const entries *root = &plan->policy.lists[LIST_WORKSPACE];
@@ -120,7 +150,7 @@ int launch_prepare(struct launch *launch)
     pick_agent(launch);
     seal_events_file(launch);
     plan_offer_scratch(plan);
-    TRY(plan_compile(plan, NULL));
+    TRY(compile_plan(plan, &cache));
     TRY(plan_check_compiled_workspace(plan));
     TRY(plan_add_ceiling(plan));
 

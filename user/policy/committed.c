@@ -6,8 +6,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/inputs.h"
 #include "policy/resolve.h"
-#include "policy/search.h"
 #include "shared/limits.h"
 
 #define MAX_INDEX_BYTES (128 << 20)
@@ -24,7 +24,7 @@ static char *find_git_directory(const char *root, const char *file)
         AUTO_FREE char *named_git = path_join(directory, ".git");
         AUTO_FREE char *git = resolve_path(&options, named_git);
         AUTO_BUFFER struct buffer pointer = {0};
-        int result = search_read(root, git, PK_TEXT_BYTES, &pointer);
+        int result = inputs_read_resolved(root, git, PK_TEXT_BYTES, &pointer);
         if (result == -EISDIR)
             return TAKE(git);
         if (result < 0 || !text_starts_with(buffer_text(&pointer), POINTER_PREFIX))
@@ -42,7 +42,7 @@ static void read_index(struct git_index *index)
 {
     AUTO_FREE char *own = path_join(index->directory, "index");
     buffer_free(&index->bytes);
-    search_read(index->root, own, MAX_INDEX_BYTES, &index->bytes);
+    inputs_read_resolved(index->root, own, MAX_INDEX_BYTES, &index->bytes);
     const char *start = buffer_text(&index->bytes), *end = start + index->bytes.length;
     const char *link = memmem(start, index->bytes.length, "link\0\0", 6);
     if (!link || end - link < 8 + SHA1_DIGEST_LENGTH)
@@ -50,7 +50,7 @@ static void read_index(struct git_index *index)
     char id[2 * SHA1_DIGEST_LENGTH + 1];
     sodium_bin2hex(id, sizeof id, (const unsigned char *)link + 8, SHA1_DIGEST_LENGTH);
     AUTO_FREE char *shared = format_string("%s/sharedindex.%s", index->directory, id);
-    search_read(index->root, shared, MAX_INDEX_BYTES, &index->bytes);
+    inputs_read_resolved(index->root, shared, MAX_INDEX_BYTES, &index->bytes);
 }
 
 // Every version of the index holds ids as plain bytes, so it needs no parsing.

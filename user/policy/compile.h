@@ -13,6 +13,7 @@ struct compile_input {
     const struct policy *grants; // More allow entries. May be NULL.
     // The policy is the host's ceiling: what it leaves out is unconstrained, and nothing reopens it.
     bool is_ceiling;
+    struct search_index *search_index; // May be NULL.
 };
 
 struct compiled_rule {

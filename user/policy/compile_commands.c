@@ -7,6 +7,7 @@
 #include "policy/arguments.h"
 #include "policy/command.h"
 #include "policy/compiler.h"
+#include "policy/facts.h"
 #include "policy/pattern.h"
 
 // Entries of several words and no option, between whose words options may come. A policy can have thousands
@@ -147,7 +148,7 @@ static void join_file(struct commands *commands, const char *path, nfa_node argu
             return;
         }
     struct stat status;
-    bool is_file = resolve_stat(options, file, &status) && S_ISREG(status.st_mode);
+    bool is_file = facts_stat_file(options->root, file, &status);
     nfa_link(nfa, by_location(nfa, file, "", !is_file), NFA_EMPTY, 0, arguments);
     if (is_file)
         nfa_link(nfa, by_file(nfa, &status), NFA_EMPTY, 0, arguments);

@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "policy/compiler.h"
 #include "policy/facts.h"
+#include "policy/inputs.h"
 #include "shared/event.h"
 
 // In directory entries. The baseline's directories include browsers' profiles, which every start would pay
 // for.
-#define WORKSPACE_BUDGET 500000
 #define ENTRY_BUDGET 50000
 #define BASELINE_BUDGET 1000
 #define MAX_FOLLOWED 4000
@@ -34,6 +34,7 @@ static void prepare_searcher(struct compiler *compiler)
         return;
     compiler->links.is_prepared = true;
     searcher->root = compiler->context->root;
+    searcher->index = compiler->input->search_index;
     vector_each(profile, compiler->input->profiles)
         vector_each(cache_seed, &profile->policy.lists[LIST_CACHE_SEEDS])
             name_globs_add(&searcher->names, json_string(cache_seed->value, "when", ""));
@@ -56,22 +57,16 @@ static bool is_directory(const struct compiler *compiler, const char *path)
     return resolve_stat(&compiler->trusting, path, &status) && S_ISDIR(status.st_mode);
 }
 
-static void add_copies(strings *to, const strings *from)
-{
-    vector_each(path, from)
-        strings_keep(to, copy_string(*path));
-}
-
 // Returns whether it got to the end.
 static bool search_place(struct compiler *compiler, const char *place, size_t budget, strings *closed)
 {
     struct links *links = &compiler->links;
     if (!is_directory(compiler, place))
         return true;
-    const struct findings *findings = search_beneath(&links->searcher, place, "", budget);
-    add_copies(&links->found, &findings->links);
-    add_copies(&links->candidates, &findings->files);
-    add_copies(closed, &findings->closed);
+    const struct findings *findings = inputs_search(&links->searcher, place, "", budget);
+    strings_add_copies(&links->found, &findings->links);
+    strings_add_copies(&links->candidates, &findings->files);
+    strings_add_copies(closed, &findings->closed);
     return !findings->is_cut && !findings->closed.count;
 }
 
@@ -87,7 +82,8 @@ void links_search_places(struct compiler *compiler)
     if (facts_recall_found(FOUND_ANYWHERE, &links->found)) {
         facts_recall_found(FOUND_CLOSED, &closed);
     } else {
-        compiler->output->is_search_cut = !search_place(compiler, workspace, WORKSPACE_BUDGET, &closed);
+        compiler->output->is_search_cut =
+            !search_place(compiler, workspace, SEARCH_WORKSPACE_BUDGET, &closed);
         vector_each(opening, &links->openings)
             if (!compiler->input->is_ceiling && !path_is_within(opening->path, workspace))
                 search_place(compiler, opening->path, ENTRY_BUDGET, &closed);
@@ -311,7 +307,7 @@ static size_t budget_for(const struct compiler *compiler, const struct block *bl
     if (!*block->wildcards && is_fence(compiler->context, block->directory))
         return 1;
     if (*block->wildcards && text_equal(block->directory, workspace))
-        return WORKSPACE_BUDGET;
+        return SEARCH_WORKSPACE_BUDGET;
     return PK_MARK_RULE(block->mark) < compiler->first_policy_rule ? BASELINE_BUDGET : ENTRY_BUDGET;
 }
 
@@ -324,7 +320,7 @@ static void follow_beneath(struct compiler *compiler, const struct block *block)
     if (!facts_recall_found(block->directory, &recalled) && is_directory(compiler, block->directory) &&
         (*block->wildcards || !name_globs_match(&searcher->unsearched, block->directory)))
         found =
-            &search_beneath(searcher, block->directory, block->wildcards, budget_for(compiler, block))->links;
+            &inputs_search(searcher, block->directory, block->wildcards, budget_for(compiler, block))->links;
     vector_each(link, found)
         cover(compiler, block, *link, block->directory);
     vector_each(link, &compiler->links.granted)

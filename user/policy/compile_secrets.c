@@ -8,6 +8,7 @@
 #include "policy/committed.h"
 #include "policy/compiler.h"
 #include "policy/facts.h"
+#include "policy/inputs.h"
 
 // Of a file that is known by its name alone, and of one that has to hold something.
 #define MAX_NAMED_BYTES (16 << 20)
@@ -42,8 +43,8 @@ static bool is_secret(const struct compiler *compiler, struct sniffer *sniffer, 
 {
     AUTO_FREE char *file = resolve_path(&(struct resolve_options){.root = compiler->context->root}, path);
     AUTO_BUFFER struct buffer text = {0};
-    int result = search_read(compiler->context->root, file,
-                             sniffer->holding ? MAX_SNIFFED_BYTES : MAX_NAMED_BYTES, &text);
+    int result = inputs_read_resolved(compiler->context->root, file,
+                                      sniffer->holding ? MAX_SNIFFED_BYTES : MAX_NAMED_BYTES, &text);
     if (result == -EACCES)
         return true;
     if (!text.length || !holds_secret(sniffer, text.bytes))

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/facts.h"
+#include "policy/inputs.h"
 
 #define MAX_FILE_BYTES (8 << 20)
 #define MAX_PACKAGES 4000
@@ -70,7 +71,7 @@ static void read_lock_files(struct compiler *compiler, const char *name, struct 
     vector_each(file, &compiler->links.candidates) {
         AUTO_BUFFER struct buffer text = {0};
         if (text_equal(path_name(*file), name) && path_is_within(*file, context->workspace) &&
-            search_read(context->root, *file, MAX_FILE_BYTES, &text) == 0)
+            inputs_read_resolved(context->root, *file, MAX_FILE_BYTES, &text) == 0)
             (text_equal(name, "go.sum") ? take_modules : take_crates)(text.bytes, names);
     }
 }
@@ -99,7 +100,7 @@ static void add_present(const struct compiler *compiler, const char *directory, 
     for (uint32_t number = 0; number < intern_count(names) && paths->count < MAX_PACKAGES; number++) {
         AUTO_FREE char *path = path_join(resolved, intern_get(names, number, NULL));
         AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
-        if (lstat(outside, &(struct stat){0}) == 0)
+        if (inputs_lstat(outside)->mode)
             strings_keep(paths, TAKE(path));
     }
 }
@@ -118,7 +119,7 @@ static void search(struct compiler *compiler, const struct policy *profile, cons
     AUTO_FREE char *outside = format_string("%s%s", context->root ? context->root : "", from);
     AUTO_STRINGS strings registries = {0};
     if (intern_count(&names))
-        directory_list(AT_FDCWD, outside, &registries);
+        inputs_list(outside, &registries);
     vector_each(name, &registries) {
         AUTO_FREE char *registry = path_join(from, *name);
         if (!allows(context, profile, registry))

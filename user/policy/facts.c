@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "event/notation.h"
-#include "policy/stat_cache.h"
+#include "policy/inputs.h"
 
 #define MAX_JSON_BYTES (1 << 20)
 
@@ -16,14 +16,14 @@ struct facts *facts_use(struct facts *facts)
 {
     struct facts *outer = in_use;
     in_use = facts;
-    stat_cache_clear();
+    inputs_forget_stats();
     return outer;
 }
 
 void facts_restore(struct facts **outer)
 {
     in_use = *outer;
-    stat_cache_clear();
+    inputs_forget_stats();
 }
 
 struct fact *facts_about(struct facts *facts, const char *path)
@@ -55,9 +55,9 @@ static const struct fact *recall(const char *path, unsigned aspect)
 static const struct cached_stat *look_at(const char *root, const char *path)
 {
     if (!in_use)
-        stat_cache_clear();
+        inputs_forget_stats();
     AUTO_FREE char *outside = root ? format_string("%s%s", root, path) : NULL;
-    return stat_cache_get(root ? outside : path);
+    return inputs_lstat(root ? outside : path);
 }
 
 static bool tell_status(const struct fact *fact, struct stat *status)
@@ -73,11 +73,26 @@ bool facts_stat(const char *root, const char *path, struct stat *status)
     if (recalled)
         return tell_status(recalled, status);
     const struct cached_stat *seen = look_at(root, path);
-    struct fact unkept, *fact = in_use && seen->mode ? facts_about(in_use, path) : &unkept;
+    struct fact unkept = {0}, *fact = in_use && seen->mode ? facts_about(in_use, path) : &unkept;
     fact->mode = seen->mode;
     fact->uid = seen->uid;
-    fact->inode = seen->inode;
-    fact->size = seen->size;
+    if (seen->inode) {
+        fact->inode = seen->inode;
+        fact->size = seen->size;
+    }
+    return tell_status(fact, status);
+}
+
+bool facts_stat_file(const char *root, const char *path, struct stat *status)
+{
+    if (!facts_stat(root, path, status) || !S_ISREG(status->st_mode))
+        return false;
+    if (status->st_ino || recall(path, 0))
+        return true;
+    AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
+    struct fact unkept = {.mode = status->st_mode, .uid = status->st_uid};
+    struct fact *fact = in_use ? facts_about(in_use, path) : &unkept;
+    inputs_file_id(outside, &fact->inode, &fact->size);
     return tell_status(fact, status);
 }
 
@@ -91,31 +106,24 @@ char *facts_link(const char *root, const char *path)
     return link ? copy_string(link) : NULL;
 }
 
-static void add_copies(strings *to, const strings *from)
-{
-    vector_each(text, from)
-        strings_keep(to, copy_string(*text));
-}
-
 void facts_extract(const char *root, const char *path, size_t limit,
                    void (*extract)(char *text, strings *extracts), strings *extracts)
 {
     const struct fact *recalled = recall(path, 0);
     if (recalled) {
-        add_copies(extracts, &recalled->extracts);
+        strings_add_copies(extracts, &recalled->extracts);
         return;
     }
     AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
     AUTO_BUFFER struct buffer text = {0};
     AUTO_STRINGS strings found = {0};
-    struct stat status;
-    if (lstat(outside, &status) == 0 && S_ISREG(status.st_mode) &&
-        file_read(AT_FDCWD, outside, limit, &text) == 0 && text.length)
+    inputs_read(outside, limit, &text);
+    if (text.length)
         extract(text.bytes, &found);
-    add_copies(extracts, &found);
+    strings_add_copies(extracts, &found);
     struct fact *fact = in_use && found.count ? facts_about(in_use, path) : NULL;
     if (fact && !fact->extracts.count)
-        add_copies(&fact->extracts, &found);
+        strings_add_copies(&fact->extracts, &found);
 }
 
 bool facts_recall_found(const char *search, strings *paths)
@@ -156,7 +164,7 @@ static cJSON *fact_to_json(const struct fact *fact)
     cJSON *json = json_object();
     json_set_string(json, "link", fact->link);
     AUTO_FREE char *mode = fact->mode ? format_string("%o", fact->mode) : NULL;
-    AUTO_FREE char *id = S_ISREG(fact->mode) ? file_id_format(fact->inode, fact->size) : NULL;
+    AUTO_FREE char *id = fact->inode ? file_id_format(fact->inode, fact->size) : NULL;
     json_set_string(json, "mode", mode);
     json_set_string(json, "fileId", id);
     if (fact->uid)

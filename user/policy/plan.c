@@ -11,7 +11,7 @@
 #include "policy/pattern.h"
 #include "policy/resolve.h"
 
-int plan_load(struct plan *plan, const char *policy_file)
+int plan_load_lazily(struct plan *plan, const char *policy_file)
 {
     TRY(policy_load(policy_file, &plan->policy));
     plan->policy_file = policy_file ? path_absolute(policy_file) : NULL;
@@ -20,7 +20,13 @@ int plan_load(struct plan *plan, const char *policy_file)
     // A pipe, as in --policy <(…), is no place to protect.
     if (policy_file && stat(policy_file, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink)
         strings_add_unique(&plan->context.sealed, plan->policy_file);
-    return profiles_load(PROFILE_DIRECTORY, &plan->profiles);
+    return profiles_load_lazily(PROFILE_DIRECTORY, &plan->profiles);
+}
+
+int plan_load(struct plan *plan, const char *policy_file)
+{
+    TRY(plan_load_lazily(plan, policy_file));
+    return profiles_finish_loading(&plan->profiles);
 }
 
 int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file)
@@ -134,8 +140,11 @@ int plan_compile(struct plan *plan, const struct policy *grants)
     compiled_free(&plan->compiled);
     note_shells(&plan->context);
     TRY(profiles_pick(&plan->profiles, &plan->policy, &plan->context));
-    struct compile_input input = {
-        .policy = &plan->policy, .profiles = &plan->profiles, .context = &plan->context, .grants = grants};
+    struct compile_input input = {.policy = &plan->policy,
+                                  .profiles = &plan->profiles,
+                                  .context = &plan->context,
+                                  .grants = grants,
+                                  .search_index = plan->search_index};
     return compile(&input, &plan->compiled);
 }
 
@@ -233,7 +242,7 @@ void plan_describe(const struct plan *plan, cJSON *body)
 
 void plan_describe_host(const struct plan *plan, cJSON *body)
 {
-    cJSON *facts = facts_to_json(&plan->facts);
+    cJSON *facts = plan->facts_text ? must(cJSON_CreateRaw(plan->facts_text)) : facts_to_json(&plan->facts);
     if (facts)
         json_set(body, "facts", facts);
     profiles_describe_own(&plan->profiles, body);
@@ -243,6 +252,7 @@ void plan_free(struct plan *plan)
 {
     compiled_free(&plan->compiled);
     facts_free(&plan->facts);
+    free(plan->facts_text);
     context_free(&plan->context);
     profiles_free(&plan->profiles);
     policy_free(&plan->policy);

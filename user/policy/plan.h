@@ -13,13 +13,17 @@ struct plan {
     struct context context;
     struct compiled compiled;
     struct facts facts; // From every time that it was compiled.
+    char *facts_text;   // The same as JSON, where the start cache has them so.
     struct ceiling ceiling;
+    struct search_index *search_index; // May be NULL.
 };
 
 #define AUTO_PLAN CLEANUP(plan_free)
 
 // Reads the policy, or takes {} for NULL, and the profiles. The context may already be filled in.
 int plan_load(struct plan *plan, const char *policy_file);
+// The same with profiles_load_lazily.
+int plan_load_lazily(struct plan *plan, const char *policy_file);
 // The same for a policy that the daemon has kept. Takes the document over.
 int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file);
 // Either may be NULL.

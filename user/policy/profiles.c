@@ -21,10 +21,10 @@ EACH_PROFILE(EMBED_PROFILE)
 
 static const struct {
     const char *name, *text;
-    bool is_baseline;
+    bool is_baseline, is_lazy;
 } built_in[] = {{"baseline", embedded_baseline, true},
-                {"secret-files", embedded_secret_files, true},
-                {"autorun-files", embedded_autorun_files, true},
+                {"secret-files", embedded_secret_files, true, true},
+                {"autorun-files", embedded_autorun_files, true, true},
                 EACH_PROFILE(LIST_PROFILE)};
 
 static struct profile *find(const profiles *all, const char *name)
@@ -68,15 +68,33 @@ static int add_from_directory(profiles *all, const char *directory)
     return 0;
 }
 
+static int add_built_in(profiles *all, size_t index, const char *text)
+{
+    AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
+    cJSON *document = NULL;
+    TRY(source_parse(file, text, strlen(text), &document));
+    return add(all, built_in[index].name, file, document, ORIGIN_BUILT_IN);
+}
+
+int profiles_load_lazily(const char *directory, profiles *all)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
+        TRY(add_built_in(all, index, built_in[index].is_lazy ? "{}" : built_in[index].text));
+    return directory ? add_from_directory(all, directory) : 0;
+}
+
+int profiles_finish_loading(profiles *all)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
+        if (built_in[index].is_lazy && all->items[index].policy.origin == ORIGIN_BUILT_IN)
+            TRY(add_built_in(all, index, built_in[index].text));
+    return 0;
+}
+
 int profiles_load(const char *directory, profiles *all)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++) {
-        AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
-        cJSON *document = NULL;
-        TRY(source_parse(file, built_in[index].text, strlen(built_in[index].text), &document));
-        TRY(add(all, built_in[index].name, file, document, ORIGIN_BUILT_IN));
-    }
-    return directory ? add_from_directory(all, directory) : 0;
+    TRY(profiles_load_lazily(directory, all));
+    return profiles_finish_loading(all);
 }
 
 int profiles_load_recorded(const cJSON *documents, profiles *all)

@@ -17,7 +17,11 @@ typedef VECTOR(struct profile) profiles;
 
 // `directory` may hold NAME.json files, which replace or add to the built-in ones. It may be NULL.
 int profiles_load(const char *directory, profiles *all);
-// The same with the host's own as a log has them: an object by name, or NULL.
+// The same, but the large parts of the baseline, which only the compiler reads, are left empty until
+// profiles_finish_loading.
+int profiles_load_lazily(const char *directory, profiles *all);
+int profiles_finish_loading(profiles *all);
+// As profiles_load, with the host's own as a log has them: an object by name, or NULL.
 int profiles_load_recorded(const cJSON *documents, profiles *all);
 // Sets "hostProfiles" to such an object, if the host has any.
 void profiles_describe_own(const profiles *all, cJSON *record);

@@ -19,13 +19,13 @@
 struct listing {
     struct buffer entries; // Those of interest: a d_type, the name and a NUL.
     size_t cost;
-    bool is_closed, is_cut;
+    bool is_closed, is_cut, is_gap;
 };
 
 void name_globs_add(name_globs *globs, const char *pattern)
 {
-    struct name_glob glob = {.is_exception = *pattern == '!'};
-    glob.pattern = copy_string(pattern + glob.is_exception);
+    struct name_glob glob = {copy_string(pattern), .is_exception = *pattern == '!'};
+    glob.pattern = glob.text + glob.is_exception;
     glob.length = strlen(glob.pattern);
     glob.head = strcspn(glob.pattern, "*?[\\");
     while (glob.tail < glob.length && !strchr("*?]\\", glob.pattern[glob.length - glob.tail - 1]))
@@ -52,7 +52,7 @@ bool name_globs_match(const name_globs *globs, const char *name)
 void name_globs_free(name_globs *globs)
 {
     vector_each(glob, globs)
-        free(glob->pattern);
+        free(glob->text);
     free(globs->items);
     *globs = (name_globs){0};
 }
@@ -119,17 +119,23 @@ static unsigned char type_of(int directory, const struct dirent64 *entry)
     return (unsigned char)IFTODT(status.st_mode);
 }
 
+static bool is_of_interest(const struct searcher *searcher, unsigned char type, const char *name)
+{
+    if (type == DT_DIR)
+        return !text_equal(name, ".") && !text_equal(name, "..");
+    return type == DT_LNK || (type == DT_REG && name_globs_match(&searcher->names, name));
+}
+
 static void read_entries(const struct searcher *searcher, int directory, struct listing *listing)
 {
     _Alignas(struct dirent64) char chunk[32768];
-    for (ssize_t length; (length = getdents64(directory, chunk, sizeof chunk)) > 0;) {
+    ssize_t length;
+    while ((length = getdents64(directory, chunk, sizeof chunk)) > 0) {
         for (const char *at = chunk; at < chunk + length; listing->cost++) {
             const struct dirent64 *entry = (const void *)at;
             unsigned char type = type_of(directory, entry);
             at += entry->d_reclen;
-            if (type == DT_DIR ? text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")
-                               : type != DT_LNK &&
-                                     (type != DT_REG || !name_globs_match(&searcher->names, entry->d_name)))
+            if (!is_of_interest(searcher, type, entry->d_name))
                 continue;
             buffer_add_byte(&listing->entries, (char)type);
             buffer_add(&listing->entries, entry->d_name, strlen(entry->d_name) + 1);
@@ -138,16 +144,17 @@ static void read_entries(const struct searcher *searcher, int directory, struct 
         if (listing->is_cut)
             return;
     }
+    // ENOENT is for a directory that has just been removed.
+    listing->is_cut = length < 0 && errno != ENOENT;
 }
 
 struct walk {
     struct searcher *searcher;
+    const struct search *search;
+    struct findings *findings;
     int top;
     size_t top_length; // With the slash after it.
-    const char *wildcards;
-    size_t budget, spent;
     strings queue;
-    struct findings *findings;
 };
 
 static bool is_users_own(int top, const char *relative)
@@ -157,87 +164,161 @@ static bool is_users_own(int top, const char *relative)
            status.st_uid == (uid_t)setfsuid(-1);
 }
 
-// NULL for another mount, which may be slow or dead. Valid until the next call.
-static const struct listing *list(struct walk *walk, const char *path, const char *relative)
+// Another mount may be slow or dead.
+static int open_directory(const struct walk *walk, const char *relative)
+{
+    // The "." needs the right to search it, as looking at its entries will.
+    AUTO_FREE char *itself = *relative ? path_join(relative, ".") : copy_string(".");
+    AUTO_PROGRESS struct progress progress = search_follow(walk->search->wildcards, relative);
+    return open_resolving(walk->top, itself, O_RDONLY | O_DIRECTORY,
+                          RESOLVE_NO_SYMLINKS | (progress.left.count ? 0 : RESOLVE_NO_XDEV));
+}
+
+static bool watch(const struct walk *walk, int directory, const char *path)
+{
+    return !walk->search->watch || walk->search->watch(walk->search->context, directory, path);
+}
+
+// Returns false for another mount.
+static bool read_listing(const struct walk *walk, const char *path, const char *relative,
+                         struct listing *listing)
+{
+    AUTO_CLOSE int directory = open_directory(walk, relative);
+    if (directory < 0 && errno == EXDEV)
+        return false;
+    listing->cost = DIRECTORY_COST;
+    if (directory >= 0) {
+        listing->is_gap = !watch(walk, directory, path);
+        read_entries(walk->searcher, directory, listing);
+    } else if (errno == EACCES) {
+        listing->is_gap = true;
+        listing->is_closed = is_users_own(walk->top, relative);
+    } else {
+        listing->is_cut = errno != ENOENT;
+    }
+    walk->searcher->spent += listing->cost;
+    return true;
+}
+
+// NULL for another mount. Valid until the next call.
+static const struct listing *list(const struct walk *walk, const char *path, const char *relative)
 {
     struct searcher *searcher = walk->searcher;
     uint32_t number;
-    if (intern_find(&searcher->directories, path, strlen(path), &number))
+    bool is_known = intern_find(&searcher->directories, path, strlen(path), &number);
+    // What was read before there was a watch could be out of date.
+    if (is_known && !walk->search->watch)
         return &searcher->listings.items[number];
-    // The "." needs the right to search it, as looking at its entries will.
-    AUTO_FREE char *itself = *relative ? path_join(relative, ".") : copy_string(".");
-    AUTO_PROGRESS struct progress progress = search_follow(walk->wildcards, relative);
-    AUTO_CLOSE int directory =
-        open_resolving(walk->top, itself, O_RDONLY | O_DIRECTORY,
-                       RESOLVE_NO_SYMLINKS | (progress.left.count ? 0 : RESOLVE_NO_XDEV));
-    if (directory < 0 && errno == EXDEV)
+    struct listing listing = {0};
+    if (!read_listing(walk, path, relative, &listing))
         return NULL;
-    struct listing listing = {.cost = DIRECTORY_COST};
-    if (directory >= 0)
-        read_entries(searcher, directory, &listing);
-    else if (errno == EACCES)
-        listing.is_closed = is_users_own(walk->top, relative);
-    else
-        listing.is_cut = errno != ENOENT;
-    searcher->spent += listing.cost;
-    intern_add(&searcher->directories, path, strlen(path));
-    vector_push(&searcher->listings, listing);
-    return &searcher->listings.items[searcher->listings.count - 1];
+    if (!is_known) {
+        number = intern_add(&searcher->directories, path, strlen(path));
+        vector_push(&searcher->listings, {0});
+    }
+    buffer_free(&searcher->listings.items[number].entries);
+    searcher->listings.items[number] = listing;
+    return &searcher->listings.items[number];
 }
 
 static bool is_worth_entering(const struct walk *walk, const char *path)
 {
-    AUTO_PROGRESS struct progress progress = search_follow(walk->wildcards, path + walk->top_length);
+    AUTO_PROGRESS struct progress progress = search_follow(walk->search->wildcards, path + walk->top_length);
     if (progress.left.count)
         return true;
     return progress.beneath && !name_globs_match(&walk->searcher->unsearched, path);
 }
 
+// Takes the path over.
+static void add_entry(struct walk *walk, unsigned char type, char *path)
+{
+    if (strlen(path) >= PK_TEXT_BYTES || (type == DT_DIR && !is_worth_entering(walk, path)))
+        free(path);
+    else if (type == DT_DIR)
+        strings_keep(&walk->queue, path);
+    else
+        strings_keep(type == DT_LNK ? &walk->findings->links : &walk->findings->files, path);
+}
+
 static void visit(struct walk *walk, const char *directory, const char *relative)
 {
+    struct findings *findings = walk->findings;
     const struct listing *listing = list(walk, directory, relative);
+    findings->has_gaps |= !listing || listing->is_gap;
     if (!listing)
         return;
-    struct findings *findings = walk->findings;
-    walk->spent += listing->cost;
+    findings->cost += listing->cost;
     findings->is_cut |= listing->is_cut;
     if (listing->is_closed)
         strings_keep(&findings->closed, copy_string(directory));
-    for (size_t at = 0; at < listing->entries.length; at += strlen(listing->entries.bytes + at) + 1) {
-        char type = listing->entries.bytes[at];
-        AUTO_FREE char *path = path_join(directory, listing->entries.bytes + at + 1);
-        if (strlen(path) < PK_TEXT_BYTES && (type != DT_DIR || is_worth_entering(walk, path)))
-            strings_keep(type == DT_DIR   ? &walk->queue
-                         : type == DT_LNK ? &findings->links
-                                          : &findings->files,
-                         TAKE(path));
-    }
+    const struct buffer *entries = &listing->entries;
+    for (size_t at = 0; at < entries->length; at += strlen(entries->bytes + at) + 1)
+        add_entry(walk, (unsigned char)entries->bytes[at], path_join(directory, entries->bytes + at + 1));
 }
 
-static void search(struct walk *walk, const char *directory)
+// As if the listing of its directory had just given this path.
+static void examine(struct walk *walk, const char *path)
 {
-    const char *root = walk->searcher->root;
-    AUTO_CLOSE int outer = open(root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int entry = open_resolving(walk->top, path + walk->top_length, O_PATH | O_NOFOLLOW,
+                                          RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    struct stat status;
+    if (entry < 0 || fstat(entry, &status) < 0) {
+        walk->findings->has_gaps |= errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
+        return;
+    }
+    unsigned char type = (unsigned char)IFTODT(status.st_mode);
+    if (is_of_interest(walk->searcher, type, path_name(path)))
+        add_entry(walk, type, copy_string(path));
+}
+
+static void sort_unique(strings *paths)
+{
+    paths_sort(paths);
+    size_t count = 0;
+    vector_each(path, paths) {
+        if (count && text_equal(*path, paths->items[count - 1]))
+            free(*path);
+        else
+            paths->items[count++] = *path;
+    }
+    paths->count = count;
+}
+
+void search_run(struct searcher *searcher, const struct search *search, strings *paths,
+                struct findings *findings)
+{
+    const char *directory = search->directory;
+    if (path_is_within(directory, "/proc") || path_is_within(directory, "/sys"))
+        return;
+    AUTO_CLOSE int outer = open(searcher->root ? searcher->root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int top =
         open_resolving(outer, directory, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
-    walk->findings->is_cut = top < 0;
+    findings->is_cut = top < 0;
     if (top < 0)
         return;
-    walk->top = top;
-    walk->top_length = strlen(directory) + !text_equal(directory, "/");
-    visit(walk, directory, "");
-    for (size_t next = 0; next < walk->queue.count; next++) {
-        if (walk->spent >= walk->budget || walk->searcher->spent >= TOTAL_BUDGET) {
-            walk->findings->is_cut = true;
+    struct walk walk = {searcher, search, findings, top, strlen(directory) + !text_equal(directory, "/")};
+    if (paths) {
+        findings->has_gaps = !watch(&walk, top, directory);
+        sort_unique(paths);
+        vector_each(path, paths)
+            examine(&walk, *path);
+    } else {
+        visit(&walk, directory, "");
+    }
+    for (size_t next = 0; next < walk.queue.count; next++) {
+        if (findings->cost >= search->budget || searcher->spent >= TOTAL_BUDGET) {
+            findings->is_cut = true;
             break;
         }
-        visit(walk, walk->queue.items[next], walk->queue.items[next] + walk->top_length);
+        visit(&walk, walk.queue.items[next], walk.queue.items[next] + walk.top_length);
     }
-    strings_free(&walk->queue);
+    strings_free(&walk.queue);
+    // So that the tables do not depend on the way in which these were found.
+    sort_unique(&findings->links);
+    sort_unique(&findings->files);
 }
 
-// Past a `**`, everything has to be looked at, so patterns that start alike share one search.
-static char *bounded_part(const char *wildcards)
+char *search_bounded_part(const char *wildcards)
 {
     const char *end = wildcards;
     while (*end && !text_starts_with(end, "**/"))
@@ -245,20 +326,12 @@ static char *bounded_part(const char *wildcards)
     return must(strndup(wildcards, (size_t)(end - wildcards) - (*end && end > wildcards)));
 }
 
-const struct findings *search_beneath(struct searcher *searcher, const char *directory, const char *wildcards,
-                                      size_t budget)
+void findings_free(struct findings *findings)
 {
-    AUTO_FREE char *bounded = bounded_part(wildcards);
-    AUTO_FREE char *key = format_string("%zu %s//%s", budget, directory, bounded);
-    uint32_t number = intern_add(&searcher->searches, key, strlen(key));
-    if (number == searcher->results.count) {
-        struct findings *findings = allocate(sizeof *findings);
-        vector_push(&searcher->results, findings);
-        if (!path_is_within(directory, "/proc") && !path_is_within(directory, "/sys"))
-            search(&(struct walk){searcher, .wildcards = bounded, .budget = budget, .findings = findings},
-                   directory);
-    }
-    return searcher->results.items[number];
+    strings_free(&findings->links);
+    strings_free(&findings->files);
+    strings_free(&findings->closed);
+    *findings = (struct findings){0};
 }
 
 void searcher_free(struct searcher *searcher)
@@ -266,9 +339,7 @@ void searcher_free(struct searcher *searcher)
     vector_each(listing, &searcher->listings)
         buffer_free(&listing->entries);
     vector_each(findings, &searcher->results) {
-        strings_free(&(*findings)->links);
-        strings_free(&(*findings)->files);
-        strings_free(&(*findings)->closed);
+        findings_free(*findings);
         free(*findings);
     }
     free(searcher->listings.items);
@@ -290,5 +361,5 @@ int search_read(const char *root, const char *path, size_t limit, struct buffer 
         return S_ISDIR(status.st_mode) ? -EISDIR : -ENODATA;
     AUTO_FREE char *same = format_string("/proc/self/fd/%d", found);
     AUTO_CLOSE int file = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return file < 0 ? -EACCES : descriptor_read(file, contents->length + limit, contents);
+    return file < 0 ? -EACCES : descriptor_read(file, limit, contents);
 }

@@ -1,13 +1,14 @@
-// Looking through directories for symlinks, and for files of certain names. This reads the host itself, so
-// a compiler asks facts_recall_found first, and gives facts_note_found what it goes on to use.
+// Looking through directories for symlinks, and for files of certain names. The compiler asks
+// facts_recall_found first, searches through inputs.h, and gives facts_note_found what it goes on to use.
 #pragma once
 
 #include "base/intern.h"
 
 // Patterns for fnmatch. The last that matches decides, and "!" makes one an exception.
 struct name_glob {
-    char *pattern;
-    size_t head, tail; // How many plain bytes it starts and ends with.
+    char *text;
+    const char *pattern; // The text, without its "!".
+    size_t head, tail;   // How many plain bytes it starts and ends with.
     size_t length;
     bool is_exception;
 };
@@ -34,25 +35,46 @@ struct findings {
     strings links, files;
     strings closed; // Directories of the user's own that they cannot read.
     bool is_cut;    // The budget ran out, or a directory failed.
+    bool has_gaps;  // It passed over a mount, or a directory that could not be read or watched.
+    size_t cost;
 };
 
+void findings_free(struct findings *findings);
+
 struct listing;
+struct search_index;
 
 struct searcher {
-    const char *root;      // NULL for our own.
-    name_globs names;      // Of the files to find.
-    name_globs unsearched; // Whole paths of directories.
+    const char *root;           // NULL for our own.
+    name_globs names;           // Of the files to find.
+    name_globs unsearched;      // Whole paths of directories.
+    struct search_index *index; // May be NULL.
     size_t spent;
     struct intern directories, searches;
     VECTOR(struct listing) listings;   // By the directory's number.
     VECTOR(struct findings *) results; // By the search's number.
 };
 
-// What lies beneath a resolved directory, where `wildcards` could match, nearest first. It enters no symlink,
-// and no mount unless the wildcards spell out that depth. `budget` is in directory entries. The searcher
-// owns the result.
-const struct findings *search_beneath(struct searcher *searcher, const char *directory, const char *wildcards,
-                                      size_t budget);
+// A budget is in directory entries.
+#define SEARCH_WORKSPACE_BUDGET 500000
+
+struct search {
+    const char *directory; // Resolved.
+    const char *wildcards; // From search_bounded_part.
+    size_t budget;
+    // If set, it is called for each directory before that is read. Returns whether it could watch it.
+    bool (*watch)(void *context, int directory, const char *path);
+    void *context;
+};
+
+// Past a `**`, everything has to be looked at, so patterns that start alike share one search. Returns a
+// string to free.
+char *search_bounded_part(const char *wildcards);
+// Finds what lies beneath the directory, where the wildcards could match, nearest first. It enters no
+// symlink, and no mount unless the wildcards spell out that depth. With `paths`, it looks only at and beneath
+// those.
+void search_run(struct searcher *searcher, const struct search *search, strings *paths,
+                struct findings *findings);
 void searcher_free(struct searcher *searcher);
 // Appends a regular file, and opens nothing else and follows no symlink. One that is longer than `limit` is
 // -EFBIG, with its start.

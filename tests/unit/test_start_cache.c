@@ -1,0 +1,240 @@
+// Whatever happens between two starts, the second gets what it would get with no cache.
+#include <sys/inotify.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "policy/start_cache.h"
+#include "support.h"
+#include "tree.h"
+
+#define KEY "'-----BEGIN PRIVATE KEY-----'"
+#define POLICY                                                                                               \
+    "{'filesystem': {'blockedReadPaths': ['*.secret', '~/vault']}, 'commands': {'denylist': ['curl', "       \
+    "'./notes']}}"
+
+static int tables_file, index_file, inotify;
+static const char *policy, *workspace;
+
+static void shell(const char *script)
+{
+    AUTO_FREE char *line = format_string("cd %s && H=%s && %s", tree_path("/ws"), tree_path("/home"), script);
+    expect(system(line) == 0, "failed: %s", script); // NOLINT(cert-env33-c)
+}
+
+static void prepare(struct plan *plan)
+{
+    AUTO_FREE char *text = with_double_quotes(policy);
+    expect_success(plan_load_lazily(plan, tree_write("/policy.json", text, strlen(text))));
+    plan_use_environment(plan, tree_path("/home"), tree_path("/home/bin"));
+    plan_choose_workspace(plan, tree_path(workspace));
+    plan_offer_scratch(plan);
+}
+
+static char *describe(const struct plan *plan)
+{
+    AUTO_JSON cJSON *body = json_object();
+    plan_describe(plan, body);
+    json_set_bool(body, "isCut", plan->compiled.is_search_cut);
+    json_set_bool(body, "isInSecrets", plan->compiled.is_in_secrets);
+    vector_each(secret, &plan->compiled.secrets)
+        json_set_string(body, secret->path, secret->holding ? secret->holding : "by its name");
+    return json_text(body);
+}
+
+// Returns whether the tables came from the cache.
+static bool start(const char *after)
+{
+    AUTO_PLAN struct plan cached = {0}, fresh = {0};
+    cached.context.seed = fresh.context.seed = random_below(1 << 30);
+    prepare(&cached);
+    prepare(&fresh);
+    CLEANUP(search_index_free) struct search_index index = {tree_path(workspace), index_file, inotify};
+    expect_success(start_cache_compile(tables_file, &index, &cached));
+    expect_success(start_cache_compile(-1, NULL, &fresh));
+    AUTO_FREE char *actual = describe(&cached), *expected = describe(&fresh);
+    expect(text_equal(actual, expected), "after %s:\n%s\nis not\n%s", after, actual, expected);
+    const struct pk_tables_header *tables = cached.compiled.tables;
+    expect(tables->bytes == fresh.compiled.tables->bytes &&
+               !memcmp(tables, fresh.compiled.tables, tables->bytes),
+           "the tables differ after %s", after);
+    return !cached.compiled.rules.count;
+}
+
+// Whether a start reads a directory that nothing has touched.
+static bool searches_whole(void)
+{
+    AUTO_CLOSE int witness = inotify_init1(IN_NONBLOCK);
+    assert_true(inotify_add_watch(witness, tree_path("/ws/filler/1"), IN_ACCESS) > 0);
+    AUTO_PLAN struct plan plan = {0};
+    prepare(&plan);
+    CLEANUP(search_index_free) struct search_index index = {tree_path(workspace), index_file, inotify};
+    expect_success(start_cache_compile(tables_file, &index, &plan));
+    char events[4096];
+    return read(witness, events, sizeof events) > 0;
+}
+
+static int warm_up(void **state)
+{
+    tables_file = memfd_create("tables", MFD_CLOEXEC);
+    index_file = memfd_create("index", MFD_CLOEXEC);
+    inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    policy = POLICY;
+    workspace = "/ws";
+    tree_write("/ws/notes", BYTES("text"));
+    shell("rm -rf * .git $H ../other ../old && mkdir -p a/b filler $H/bin ../other && echo >notes && echo "
+          ">a/site.pem && "
+          "echo >$H/.bash_history && cd filler && mkdir $(seq 60)");
+    assert_false(start("nothing"));
+    assert_true(start("one start"));
+    assert_false(searches_whole());
+    return 0;
+}
+
+static int close_cache(void **state)
+{
+    return close(tables_file) | close(index_file) | close(inotify);
+}
+
+static void a_change_that_matters_is_compiled(void **state)
+{
+    static const char *const changes[] = {
+        "echo " KEY " >a/site.pem",
+        "echo " KEY " >a/b/new.pem",
+        "mkdir -p c/d/e && echo >c/d/e/id_rsa",
+        "ln -s ../notes c/d/.env",
+        "ln -sf ../../a/b c/d/.env",
+        "mv c moved",
+        "echo >moved/d/e/x.tfstate",
+        "echo >../other/id_dsa && mv ../other a/arrived",
+        "ln -s ../../notes a/arrived/x.secret",
+        "mv a/arrived node_modules",
+        "echo >node_modules/key.pem && mv node_modules sources",
+        "rm -r moved && mkdir -p moved/d/e && ln sources/id_dsa moved/d/e/id_dsa",
+        "rm -r sources && ln -s moved sources",
+        "mkdir $H/.ssh && ln -s $PWD/a/b $H/.ssh/work",
+        "ln -s $PWD/a $H/vault",
+        "printf '[include]\\npath = more\\n' >$H/.gitconfig && cp /bin/true $H/bin/git",
+        "printf '[core]\\nhooksPath = hooks\\n' >$H/more",
+        "echo 'token = 1' >>$H/more",
+        "cp /bin/true $H/bin/curl",
+        "echo >>$H/bin/curl",
+        "echo >>notes",
+        "cp /bin/true $H/bin/cargo && mkdir -p $H/.cargo/registry/cache/own",
+        "printf 'name = \"a\"\\nversion = \"1\"\\n' >Cargo.lock && echo "
+        ">$H/.cargo/registry/cache/own/a-1.crate",
+        "mkdir $H/.cargo/registry/cache/second && echo >$H/.cargo/registry/cache/second/a-1.crate",
+    };
+    each_case(change, changes) {
+        shell(*change);
+        expect(!start(*change), "nothing was compiled after %s", *change);
+        expect(start(*change), "it was compiled twice after %s", *change);
+    }
+}
+
+static void ordinary_work_needs_no_compiling_and_no_whole_search(void **state)
+{
+    static const char *const changes[] = {
+        "echo >a/b/main.c",
+        "mkdir -p build/objects && echo >build/objects/main.o",
+        "mv build a/b/build",
+        "rm -r a/b",
+        "echo more >>$H/.bash_history",
+    };
+    each_case(change, changes) {
+        shell(*change);
+        expect(!searches_whole(), "everything was searched after %s", *change);
+        expect(start(*change), "it was compiled after %s", *change);
+    }
+}
+
+static void the_policy_the_variables_and_the_workspace_are_inputs(void **state)
+{
+    setenv("GNUPGHOME", tree_path("/ws/a"), true);
+    assert_false(start("a new variable"));
+    unsetenv("GNUPGHOME");
+    assert_false(start("its removal"));
+    policy = "{'faults': [{'path': 'notes', 'errno': 'EIO', 'rate': 0.5}]}";
+    assert_false(start("a new policy"));
+    assert_false(start("a new seed"));
+    workspace = "/other";
+    assert_false(start("a new workspace"));
+    shell("echo >a/id_rsa");
+    workspace = "/ws";
+    assert_false(start("the way back"));
+}
+
+static void another_directory_under_the_same_name_is_searched(void **state)
+{
+    shell("cd .. && mv ws old && cp -a old ws && echo >ws/a/b/id_rsa");
+    assert_false(start("the swap"));
+}
+
+static void nothing_is_missed_when_events_overflow(void **state)
+{
+    AUTO_BUFFER struct buffer limit = {0};
+    expect_success(file_read(AT_FDCWD, "/proc/sys/fs/inotify/max_queued_events", 100, &limit));
+    AUTO_FREE char *one = copy_string(tree_write("/ws/a/one", BYTES(""))), *two = format_string("%s2", one);
+    for (long round = strtol(limit.bytes, NULL, 10) / 2 + 1; round--;)
+        assert_true(rename(one, two) == 0 && rename(two, one) == 0);
+    shell("echo >a/b/id_rsa");
+    assert_false(start("the overflow"));
+    assert_true(start("one start"));
+    assert_false(searches_whole());
+}
+
+static void a_file_that_was_cut_short_is_not_used(void **state)
+{
+    shell("echo >a/b/id_rsa");
+    start("a new key");
+    assert_int_equal(ftruncate(index_file, 100), 0);
+    assert_int_equal(ftruncate(tables_file, lseek(tables_file, -PK_PAGE_BYTES, SEEK_END)), 0);
+    assert_false(start("the cut"));
+}
+
+static void a_cache_in_use_is_left_alone(void **state)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(start("another's lock"));
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static void random_changes_are_followed(void **state)
+{
+    static const char *const places[] = {"a",      "a/b",        "c",        "c/b",
+                                         "vendor", "a/b/vendor", "../other", "../other/b"};
+    static const char *const changes[] = {
+        "mkdir -p $1",     "mkdir -p $1/b",          "mv -T $1 $2",     "mv $1 $2/", "rm -r $1",
+        "echo >$1/id_rsa", "ln -s ../notes $1/.env", "mv $1/id_rsa $2/"};
+    for (int round = 0; round < 40; round++) {
+        AUTO_BUFFER struct buffer script = {0};
+        for (int step = 0; step < 8; step++)
+            buffer_format(&script, "set %s %s; %s 2>/dev/null; ", random_item(places), random_item(places),
+                          random_item(changes));
+        buffer_add_string(&script, "true");
+        shell(script.bytes);
+        start(script.bytes);
+    }
+    assert_false(searches_whole());
+}
+
+#define WITH_CACHE(test) cmocka_unit_test_setup_teardown(test, warm_up, close_cache)
+
+int main(void)
+{
+    // The index does not trust every file system, such as a container's overlay.
+    setenv("TMPDIR", "/dev/shm", true);
+    const struct CMUnitTest tests[] = {
+        WITH_CACHE(a_change_that_matters_is_compiled),
+        WITH_CACHE(ordinary_work_needs_no_compiling_and_no_whole_search),
+        WITH_CACHE(the_policy_the_variables_and_the_workspace_are_inputs),
+        WITH_CACHE(another_directory_under_the_same_name_is_searched),
+        WITH_CACHE(nothing_is_missed_when_events_overflow),
+        WITH_CACHE(a_file_that_was_cut_short_is_not_used),
+        WITH_CACHE(a_cache_in_use_is_left_alone),
+        WITH_CACHE(random_changes_are_followed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

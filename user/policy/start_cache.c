@@ -1,0 +1,131 @@
+#include "policy/start_cache.h"
+
+#include <sys/resource.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "policy/faults.h"
+#include "policy/inputs.h"
+
+// Returns a string to free.
+static char *make_key(const struct plan *plan)
+{
+    AUTO_JSON cJSON *key = context_to_json(&plan->context);
+    // It is new for each run, and only faults use it.
+    if (!faults_exist(&plan->policy))
+        cJSON_DeleteItemFromObjectCaseSensitive(key, "seed");
+    cJSON_AddItemReferenceToObject(key, "policy", plan->policy.document);
+    profiles_describe_own(&plan->profiles, key);
+    return json_text(key);
+}
+
+// All that compiling leaves in the plan, besides the tables and the facts. Returns a string to free.
+static char *describe_results(const struct plan *plan)
+{
+    AUTO_JSON cJSON *results = context_to_json(&plan->context);
+    json_set_bool(results, "isInSecrets", plan->compiled.is_in_secrets);
+    json_set_bool(results, "isSearchCut", plan->compiled.is_search_cut);
+    cJSON *picked = json_section(results, "picked");
+    vector_each(profile, &plan->profiles)
+        json_set_bool(picked, profile->name, profile->is_picked);
+    cJSON *secrets = json_set(results, "secrets", cJSON_CreateArray());
+    vector_each(secret, &plan->compiled.secrets) {
+        cJSON *item = json_object();
+        json_set_string(item, "path", secret->path);
+        json_set_string(item, "holding", secret->holding);
+        cJSON_AddItemToArray(secrets, item);
+    }
+    return json_text(results);
+}
+
+static bool restore_results(const char *text, struct plan *plan)
+{
+    AUTO_JSON cJSON *results = cJSON_Parse(text);
+    AUTO_CONTEXT struct context context = {0};
+    if (context_from_json(results, &context) < 0)
+        return false;
+    context.seed = plan->context.seed;
+    context_free(&plan->context);
+    plan->context = context;
+    context = (struct context){0};
+
+    struct compiled *compiled = &plan->compiled;
+    compiled->is_in_secrets = json_is_true(results, "isInSecrets");
+    compiled->is_search_cut = json_is_true(results, "isSearchCut");
+    vector_each(profile, &plan->profiles)
+        profile->is_picked = json_is_true(json_member(results, "picked"), profile->name);
+    const cJSON *item;
+    cJSON_ArrayForEach(item, json_member(results, "secrets"))
+        vector_push(&compiled->secrets, {strings_keep(&compiled->owned, json_raw_string(item, "path")),
+                                         strings_keep(&compiled->owned, json_raw_string(item, "holding"))});
+    return true;
+}
+
+static bool restore(int descriptor, const char *key, struct search_index *index, struct plan *plan)
+{
+    AUTO_CACHE_FILE struct cache_file file = {0};
+    if (!cache_file_open(descriptor, key, &file) || !inputs_are_unchanged(&file, index))
+        return false;
+    const char *results = cache_file_next(&file);
+    const char *facts = cache_file_next(&file);
+    size_t bytes = file.length - file.offset;
+    // A copy, as the next start may write the file while this one runs.
+    AUTO_FREE struct pk_tables_header *tables = bytes >= sizeof *tables ? must(malloc(bytes)) : NULL;
+    if (!tables || pread(descriptor, tables, bytes, (off_t)file.offset) != (ssize_t)bytes ||
+        tables->bytes != bytes || !restore_results(results, plan))
+        return false;
+    plan->compiled.tables = TAKE(tables);
+    plan->facts_text = copy_string(facts);
+    return true;
+}
+
+static void save(int descriptor, const char *key, struct buffer *fields, struct plan *plan)
+{
+    AUTO_JSON cJSON *facts = facts_to_json(&plan->facts);
+    if (!facts)
+        return;
+    AUTO_FREE char *results = describe_results(plan);
+    plan->facts_text = json_text(facts);
+    cache_file_add(fields, results);
+    cache_file_add(fields, plan->facts_text);
+    cache_file_write(descriptor, key, fields, plan->compiled.tables, plan->compiled.tables->bytes);
+}
+
+static const char *look_up(const void *unused, const char *name)
+{
+    return inputs_getenv(name);
+}
+
+static int compile_anew(struct plan *plan)
+{
+    TRY(profiles_finish_loading(&plan->profiles));
+    plan_use_variables(plan, look_up, NULL);
+    return plan_compile(plan, NULL);
+}
+
+// A start that finds the cache in use does without. So does one that would get SIGXFSZ for writing it.
+// The lock ends when the descriptor is closed.
+static bool claim(int descriptor)
+{
+    struct rlimit size;
+    return descriptor >= 0 && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur == RLIM_INFINITY &&
+           fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+}
+
+int start_cache_compile(int tables_file, struct search_index *index, struct plan *plan)
+{
+    if (plan->context.root || !claim(tables_file))
+        return compile_anew(plan);
+    AUTO_FREE char *key = make_key(plan);
+    if (restore(tables_file, key, index, plan))
+        return 0;
+    AUTO_BUFFER struct buffer fields = {0};
+    inputs_start_recording();
+    plan->search_index = index;
+    int result = compile_anew(plan);
+    plan->search_index = NULL;
+    inputs_stop_recording(&fields);
+    if (result == 0)
+        save(tables_file, key, &fields, plan);
+    return result;
+}
