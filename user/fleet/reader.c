@@ -9,8 +9,8 @@
 #include "base/files.h"
 #include "base/helper.h"
 #include "base/text.h"
-#include "fleet/ledger.h"
 #include "fleet/names.h"
+#include "fleet/reassembly.h"
 #include "fleet/scan.h"
 
 #define OUTPUT_BYTES (64 << 10)
@@ -21,7 +21,7 @@
 struct reading {
     struct connection connection;
     struct scan scan;
-    struct ledger ledger;
+    struct reassembly reassembly;
     bool follows, has_begun, has_warned;
     const char *state;         // As last noted, or "".
     uint64_t failing_since_ns; // Or 0.
@@ -30,13 +30,13 @@ struct reading {
 static void reading_free(struct reading *reading)
 {
     scan_free(&reading->scan);
-    ledger_free(&reading->ledger);
+    reassembly_free(&reading->reassembly);
     connection_close(&reading->connection);
 }
 
 static int flush(struct reading *reading)
 {
-    struct buffer *lines = &reading->ledger.lines;
+    struct buffer *lines = &reading->reassembly.lines;
     TRY(descriptor_write(STDOUT_FILENO, lines->bytes, lines->length));
     buffer_truncate(lines, 0);
     return 0;
@@ -47,12 +47,12 @@ static int note(struct reading *reading, const char *state, const char *reason)
     if (text_equal(state, reading->state))
         return 0;
     reading->state = state;
-    buffer_format(&reading->ledger.lines, READER_NOTE "%s\"", state);
+    buffer_format(&reading->reassembly.lines, READER_NOTE "%s\"", state);
     if (reason) {
-        buffer_add_string(&reading->ledger.lines, ",\"reason\":");
-        text_add_json(&reading->ledger.lines, reason, strlen(reason));
+        buffer_add_string(&reading->reassembly.lines, ",\"reason\":");
+        text_add_json(&reading->reassembly.lines, reason, strlen(reason));
     }
-    buffer_add_string(&reading->ledger.lines, "}\n");
+    buffer_add_string(&reading->reassembly.lines, "}\n");
     return flush(reading);
 }
 
@@ -87,11 +87,11 @@ static int read_some(struct reading *reading)
     reading->has_warned |= scan->is_nearly_full;
     if (message) {
         reading->failing_since_ns = 0;
-        ledger_take(&reading->ledger, message, scan->position_ns);
+        reassembly_take(&reading->reassembly, message, scan->position_ns);
     }
     if (scan_is_current(scan))
         TRY(note(reading, READER_CURRENT, NULL));
-    if (reading->ledger.lines.length >= OUTPUT_BYTES || !scan_has_more(scan))
+    if (reading->reassembly.lines.length >= OUTPUT_BYTES || !scan_has_more(scan))
         TRY(flush(reading));
     return scan_is_current(scan) && !reading->follows;
 }
@@ -115,7 +115,7 @@ static int read_all(const struct order *order, struct reading *reading)
 int fleet_read(const struct order *order)
 {
     CLEANUP(reading_free) struct reading reading = {.follows = order_value(order, "follow"), .state = ""};
-    reading.ledger.qualifies = order_value(order, "qualify");
+    reading.reassembly.qualifies = order_value(order, "qualify");
     if (read_all(order, &reading) < 0)
         note(&reading, READER_FAILED, error_message());
     return 0;

@@ -1,4 +1,4 @@
-#include "fleet/ledger.h"
+#include "fleet/reassembly.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -15,7 +15,7 @@
 #define SANDBOX_KEY "\",\"sandbox\":\""
 
 struct delivery {
-    struct ledger *ledger;
+    struct reassembly *reassembly;
     const char *host;
     struct batch batch;
     struct followed_log *log;
@@ -30,11 +30,11 @@ struct placed {
 
 static void reject(const struct delivery *delivery)
 {
-    struct ledger *ledger = delivery->ledger;
-    if (!intern_holds(&ledger->blamed, delivery->host, strlen(delivery->host)))
+    struct reassembly *reassembly = delivery->reassembly;
+    if (!intern_holds(&reassembly->blamed, delivery->host, strlen(delivery->host)))
         say("%.100s has sent something that this version of picket cannot read as a record", delivery->host);
-    intern_add(&ledger->blamed, delivery->host, strlen(delivery->host));
-    buffer_add_string(&ledger->lines, NOT_A_RECORD);
+    intern_add(&reassembly->blamed, delivery->host, strlen(delivery->host));
+    buffer_add_string(&reassembly->lines, NOT_A_RECORD);
 }
 
 // Returns what follows the rest of a string and `key`, which starts with its closing quote, or NULL.
@@ -55,7 +55,7 @@ static bool repeats_origin(const cJSON *record)
 }
 
 // Only a line that starts exactly as the daemon's do can have its host replaced safely.
-static bool place(struct ledger *ledger, const char *text, size_t length, struct placed *placed)
+static bool place(struct reassembly *reassembly, const char *text, size_t length, struct placed *placed)
 {
     if (strlen(text) != length || !line_read(text, length, &placed->line))
         return false;
@@ -66,14 +66,14 @@ static bool place(struct ledger *ledger, const char *text, size_t length, struct
     placed->sandbox = pass_string(placed->host, SANDBOX_KEY);
     if (!placed->sandbox || strchr(placed->line.sandbox, '\\') || strchr(placed->line.sandbox, '@'))
         return false;
-    placed->record = parser_read(&ledger->parser, text, length);
+    placed->record = parser_read(&reassembly->parser, text, length);
     return json_string(placed->record, "type", NULL) && !repeats_origin(placed->record);
 }
 
 // Up to `end`. If the host calls itself what the fleet does, and no id is qualified, no byte changes.
 static void add_line(const struct delivery *delivery, const struct placed *placed, const char *end)
 {
-    struct buffer *lines = &delivery->ledger->lines;
+    struct buffer *lines = &delivery->reassembly->lines;
     buffer_add(lines, placed->line.text, (size_t)(placed->host - placed->line.text));
     if (!text_equal(json_string(placed->record, "host", ""), delivery->host)) {
         buffer_add_string(lines, delivery->host);
@@ -81,7 +81,7 @@ static void add_line(const struct delivery *delivery, const struct placed *place
     }
     const char *id_end = placed->sandbox + strlen(placed->line.sandbox);
     buffer_add(lines, placed->host, (size_t)(id_end - placed->host));
-    if (delivery->ledger->qualifies) {
+    if (delivery->reassembly->qualifies) {
         buffer_add_byte(lines, '@');
         buffer_add_string(lines, delivery->host);
     }
@@ -91,7 +91,7 @@ static void add_line(const struct delivery *delivery, const struct placed *place
 static void add_record(const struct delivery *delivery, const struct placed *placed)
 {
     struct followed_log *log = delivery->log;
-    struct buffer *lines = &delivery->ledger->lines;
+    struct buffer *lines = &delivery->reassembly->lines;
     struct amounts own = overlaps_add(&log->sandboxes, placed->record, delivery->batch.segment);
     bool is_pruned = record_is(placed->record, "loss", "pruned");
     if (is_pruned && own.links)
@@ -112,8 +112,8 @@ static void take_line(const struct delivery *delivery, const char *text, size_t 
 {
     struct followed_log *log = delivery->log;
     struct placed placed;
-    if (!place(delivery->ledger, text, length, &placed) || placed.line.sequence <= delivery->batch.after ||
-        placed.line.sequence > delivery->batch.through) {
+    if (!place(delivery->reassembly, text, length, &placed) ||
+        placed.line.sequence <= delivery->batch.after || placed.line.sequence > delivery->batch.through) {
         reject(delivery);
         return;
     }
@@ -138,7 +138,7 @@ static void add_missing(const struct delivery *delivery, uint64_t time_ns)
     char time[TIMESTAMP_BYTES];
     timestamp_format(time_ns, time);
     buffer_format(
-        &delivery->ledger->lines,
+        &delivery->reassembly->lines,
         "{\"v\":1,\"ts\":\"%s\",\"host\":\"%s\",\"type\":\"loss\",\"op\":\"missing\",\"logId\":\"%s\","
         "\"through\":%" PRIu64 ",\"records\":%" PRIu64 ",\"count\":0}\n",
         time, delivery->host, delivery->batch.log_id, delivery->log->through, delivery->log->missing);
@@ -148,28 +148,28 @@ static void add_missing(const struct delivery *delivery, uint64_t time_ns)
 // What came before a log's first batch has expired from the stream, or was not asked for.
 static struct followed_log *log_of(const struct delivery *delivery)
 {
-    struct ledger *ledger = delivery->ledger;
+    struct reassembly *reassembly = delivery->reassembly;
     AUTO_FREE char *key = format_string("%s %s", delivery->host, delivery->batch.log_id);
-    uint32_t number = intern_add(&ledger->keys, key, strlen(key));
-    if (number == ledger->logs.count)
-        vector_push(&ledger->logs, (struct followed_log){delivery->batch.after});
-    return &ledger->logs.items[number];
+    uint32_t number = intern_add(&reassembly->keys, key, strlen(key));
+    if (number == reassembly->logs.count)
+        vector_push(&reassembly->logs, (struct followed_log){delivery->batch.after});
+    return &reassembly->logs.items[number];
 }
 
-void ledger_take(struct ledger *ledger, natsMsg *message, uint64_t time_ns)
+void reassembly_take(struct reassembly *reassembly, natsMsg *message, uint64_t time_ns)
 {
     const char *subject = natsMsg_GetSubject(message);
     struct delivery delivery = {
-        ledger, text_starts_with(subject, EVENTS_PREFIX) ? subject + strlen(EVENTS_PREFIX) : ""};
+        reassembly, text_starts_with(subject, EVENTS_PREFIX) ? subject + strlen(EVENTS_PREFIX) : ""};
     const struct batch *batch = &delivery.batch;
     if (fleet_name_check(delivery.host) < 0 || !batch_from_message(message, &delivery.batch)) {
         reject(&delivery);
         return;
     }
     struct followed_log *log = delivery.log = log_of(&delivery);
-    buffer_truncate(&ledger->text, 0);
-    buffer_add(&ledger->text, batch->length ? batch->lines : "", batch->length);
-    char *rest = ledger->text.bytes, *end = rest + ledger->text.length;
+    buffer_truncate(&reassembly->text, 0);
+    buffer_add(&reassembly->text, batch->length ? batch->lines : "", batch->length);
+    char *rest = reassembly->text.bytes, *end = rest + reassembly->text.length;
     size_t length;
     for (const char *line; (line = lines_next(&rest, end, &length));)
         take_line(&delivery, line, length);
@@ -183,14 +183,14 @@ void ledger_take(struct ledger *ledger, natsMsg *message, uint64_t time_ns)
         add_missing(&delivery, time_ns);
 }
 
-void ledger_free(struct ledger *ledger)
+void reassembly_free(struct reassembly *reassembly)
 {
-    vector_each(log, &ledger->logs)
+    vector_each(log, &reassembly->logs)
         overlaps_free(&log->sandboxes);
-    free(ledger->logs.items);
-    intern_free(&ledger->keys);
-    intern_free(&ledger->blamed);
-    parser_free(&ledger->parser);
-    buffer_free(&ledger->text);
-    buffer_free(&ledger->lines);
+    free(reassembly->logs.items);
+    intern_free(&reassembly->keys);
+    intern_free(&reassembly->blamed);
+    parser_free(&reassembly->parser);
+    buffer_free(&reassembly->text);
+    buffer_free(&reassembly->lines);
 }

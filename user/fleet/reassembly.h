@@ -14,7 +14,7 @@ struct followed_log {
     overlaps sandboxes;
 };
 
-struct ledger {
+struct reassembly {
     bool qualifies;      // In: a sandbox becomes ID@HOST, so that no view can mix up two hosts'.
     struct buffer lines; // Out. What is no record becomes a line that is none either.
 
@@ -25,8 +25,8 @@ struct ledger {
     struct buffer text;
 };
 
-#define AUTO_LEDGER CLEANUP(ledger_free)
+#define AUTO_REASSEMBLY CLEANUP(reassembly_free)
 
 // `time_ns` is when the server stored it.
-void ledger_take(struct ledger *ledger, natsMsg *message, uint64_t time_ns);
-void ledger_free(struct ledger *ledger);
+void reassembly_take(struct reassembly *reassembly, natsMsg *message, uint64_t time_ns);
+void reassembly_free(struct reassembly *reassembly);
