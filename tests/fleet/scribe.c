@@ -18,9 +18,19 @@ static int flush(struct log_writer *log)
     return log->size >= SEGMENT_BYTES ? log_writer_rotate(log) : 0;
 }
 
+static enum entry_role role_of(const char *members)
+{
+    if (text_starts_with(members, "\"type\":\"sandbox\",\"op\":\"start\""))
+        return ENTRY_OPENS_CHAIN;
+    if (text_starts_with(members, "\"type\":\"sandbox\",\"op\":\"end\""))
+        return ENTRY_ENDS_CHAIN;
+    return text_starts_with(members, "\"type\":\"checkpoint\"") ? ENTRY_SIGNS_CHAIN : ENTRY_PLAIN;
+}
+
 static void add(struct log_writer *log, const char *sandbox, uint64_t count, const char *members)
 {
-    log_writer_add(log, (struct log_entry){clock_ns(CLOCK_REALTIME), sandbox, 1000, members, count});
+    log_writer_add(log, (struct log_entry){clock_ns(CLOCK_REALTIME), sandbox, 1000, members, count,
+                                           .role = role_of(members)});
 }
 
 static int deny(struct log_writer *log, const char *sandbox, uint64_t records)
@@ -34,6 +44,19 @@ static int deny(struct log_writer *log, const char *sandbox, uint64_t records)
             log->sequence + 1);
         add(log, sandbox, 1, members);
         TRY(done % RECORDS_A_FLUSH ? 0 : flush(log));
+    }
+    return flush(log);
+}
+
+static int allow(struct log_writer *log, const char *sandbox, uint64_t records)
+{
+    for (uint64_t done = 0; done < records; done++) {
+        AUTO_FREE char *path = format_string("/home/a/project/src/file-%" PRIu64 ".ts", done);
+        struct action action = {
+            .head = {.op = PK_OP_READ, .pid = 812}, .rule_name = "", .boot_ns = clock_ns(CLOCK_REALTIME)};
+        action_set_text(&action, PK_TEXT_TARGET, path);
+        if (!log_writer_add_read(log, sandbox, &action))
+            return fail(EINVAL, "%s has not started", sandbox);
     }
     return flush(log);
 }
@@ -58,6 +81,8 @@ static int obey(struct log_writer *log, char *words)
     uint64_t number = next_number(&words);
     if (sandbox && text_equal(verb, "deny"))
         return deny(log, sandbox, number);
+    if (sandbox && text_equal(verb, "read"))
+        return allow(log, sandbox, number);
     if (!words || !text_equal(verb, "add"))
         return fail(EINVAL, "no such command: %s", verb);
     add(log, sandbox, number, words);

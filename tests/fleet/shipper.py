@@ -36,6 +36,9 @@ class Scribe:
     def deny(self, sandbox, records):
         return self.tell(f"deny {sandbox} {records}")
 
+    def read(self, sandbox, records):
+        return self.tell(f"read {sandbox} {records}")
+
 
 class Shipper(Scribe):
     def __init__(self, fleet, name, credentials=None):

@@ -250,6 +250,38 @@ def test_denials_add_up_however_outages_and_pruning_interleave(fleet, host):
     assert report["lost"] and (report["denied"] + report["lost"], report["missingRecords"]) == (denials, 0)
 
 
+def test_batched_reads_are_shipped_as_a_record_each(fleet, host):
+    host.begin("s")
+    host.read("s", 5000)
+    host.end("s")
+    host.await_shipped()
+    stored = (host.folder / "log/events.jsonl").read_text().splitlines()
+    assert len(stored) < 20
+    records = fleet.events()
+    assert_each_once(records, host)
+    assert [record["target"].rpartition("-")[2] for record in records[1:-1]] == [
+        f"{n}.ts" for n in range(5000)
+    ]
+
+
+def test_a_pruned_segment_that_takes_several_pages_has_nothing_missing(fleet, host):
+    host.begin("noisy")
+    host.begin("reader")
+    host.read("noisy", 100)
+    host.await_shipped()
+    fleet.servers[0].kill()
+    host.read("noisy", 100)
+    host.read("reader", 70_000)
+    host.read("noisy", 100_000)
+    host.tell("rotate")
+    host.tell("budget 2500000 1500000")
+    fleet.servers[0].start()
+    host.await_shipped()
+    records = fleet.events()
+    losses = [(record["op"], record.get("allowed")) for record in records if record["type"] == "loss"]
+    assert losses == [("pruned", 100_100)] and len(records) == 2 + 100 + 70_000 + 1
+
+
 def test_records_removed_without_a_trace_are_reported(fleet, host):
     host.deny("first", 1)
     host.await_shipped()

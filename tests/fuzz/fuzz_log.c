@@ -30,6 +30,21 @@ static void check_parser(const char *line, size_t length)
     require(text_equal(actual_text, expected_text));
 }
 
+// All of a batch's records or none, each a line, and no more than a reader is promised.
+static void check_expansion(const char *text, size_t length)
+{
+    AUTO_BUFFER struct buffer records = {0};
+    if (!read_batch_expand(text, 0, &records)) {
+        require(!records.length);
+        return;
+    }
+    require(records.length <= 2 * READ_BATCH_MAX_BYTES + 2 * length);
+    uint64_t count = 0;
+    for (char *rest = records.bytes; lines_next(&rest, records.bytes + records.length, &(size_t){0});)
+        count++;
+    require(count == strtoull(strstr(text, READ_BATCH_START) + strlen(READ_BATCH_START), NULL, 10));
+}
+
 static void read_as_bytes(const char *text, size_t length)
 {
     AUTO_BUFFER struct buffer copy = {0};
@@ -38,6 +53,7 @@ static void read_as_bytes(const char *text, size_t length)
     char *rest = copy.bytes, *end = copy.bytes + copy.length;
     for (char *line; (line = lines_next(&rest, end, &length));) {
         check_parser(line, length);
+        check_expansion(line, length);
         line_read(line, length, &(struct line){0});
         verifier_take(&verifier, line, length, false);
     }

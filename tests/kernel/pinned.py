@@ -7,6 +7,7 @@ import mmap
 import os
 import struct
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import guest
@@ -106,6 +107,27 @@ def read_closed_segment(plain, mark):
             return file.read() if mark in file.readline() else b""
 
 
+def expand(line):
+    """The records that a line stands for, worked out as docs/log.md says."""
+    if line["type"] != "batch":
+        return [line]
+    directories, records, time = [""], [], datetime.fromisoformat(line["ts"])
+    for parent, name in zip(line["directories"][::2], line["directories"][1::2]):
+        directories.append(directories[parent] + name)
+    for item in line["files"]:
+        if isinstance(item, list):
+            shared, directory = line["shared"][item[0]], directories[item[1]]
+        elif isinstance(item, int):
+            time += timedelta(microseconds=item)
+        else:
+            later = line["count"] - 1 - len(records)
+            record = {key: line[key] for key in ("v", "host", "sandbox", "owner", "op", "hash")} | shared
+            record |= {"seq": line["seq"] - later, "link": line["link"] - later, "batch": line["count"]}
+            record |= {"ts": f"{time:%Y-%m-%dT%H:%M:%S.%f}Z", "type": "file", "target": directory + item}
+            records.append(record | {"count": 1})
+    return records
+
+
 class LogFile(Recorded):
     """One sandbox's records, straight from the files, which also works while there is no daemon."""
 
@@ -123,7 +145,7 @@ class LogFile(Recorded):
     def take(self, text):
         mark, last = b'"sandbox":"%s' % self.id, self.records[-1]["seq"] if self.records else self.after
         found = json.loads(b"[%s]" % b",".join(line for line in text.split(b"\n") if mark in line))
-        self.records += [record for record in found if record["seq"] > last]
+        self.records += [record for line in found if line["seq"] > last for record in expand(line)]
 
     def events(self):
         with LOG.open("rb") as file:

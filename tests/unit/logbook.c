@@ -30,7 +30,9 @@ void logbook_reopen(void)
 void logbook_note(const char *sandbox, const char *op)
 {
     AUTO_FREE char *members = format_string("\"type\":\"sandbox\",\"op\":\"%s\"", op);
-    log_writer_add(&logbook, (struct log_entry){1, sandbox, (uid_t)*sandbox, members, 1, true});
+    bool opens = text_equal(op, "start") || text_equal(op, "adopt");
+    enum entry_role role = opens ? ENTRY_OPENS_CHAIN : text_equal(op, "end") ? ENTRY_ENDS_CHAIN : ENTRY_PLAIN;
+    log_writer_add(&logbook, (struct log_entry){1, sandbox, (uid_t)*sandbox, members, 1, true, role});
     log_writer_flush(&logbook);
 }
 

@@ -147,7 +147,7 @@ static void making_the_hashes_again_does_not_make_the_signature(void **state)
         vector_each(line, &lines) {
             struct buffer forged = {0};
             buffer_add(&forged, *line, (size_t)(strstr(*line, ",\"link\":") - *line));
-            chain_extend(&chain, &forged, 0, strstr(*line, "\"sig\"") ? *signer : NULL);
+            chain_extend(&chain, 1, &forged, 0, strstr(*line, "\"sig\"") ? *signer : NULL);
             buffer_truncate(&forged, forged.length - 1);
             free(*line);
             *line = buffer_take(&forged);

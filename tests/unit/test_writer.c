@@ -294,7 +294,8 @@ static void readers_get_only_their_own_from_any_place(void **state)
     assert_int_equal(inside.count, 100);
 
     log_writer_add(&logbook,
-                   (struct log_entry){1, "c", 0, "\"type\":\"sandbox\",\"op\":\"start\",\"name\":\"job\""});
+                   (struct log_entry){1, "c", 0, "\"type\":\"sandbox\",\"op\":\"start\",\"name\":\"job\"",
+                                      .role = ENTRY_OPENS_CHAIN});
     deny_often("c", 150);
     const struct {
         const char *called;

@@ -44,6 +44,11 @@ static inline size_t plain_length(const char *bytes, size_t length, bool stops_a
     return at;
 }
 
+bool text_is_plain(const char *bytes, size_t length)
+{
+    return plain_length(bytes, length, true) == length;
+}
+
 static bool reads_as_escape(const char *bytes, size_t available)
 {
     return available >= 4 && bytes[0] == '\\' && bytes[1] == 'x' && isxdigit((unsigned char)bytes[2]) &&

@@ -17,6 +17,8 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 
 // The length of the well-formed UTF-8 character at `bytes`, or 0.
 size_t text_character_length(const char *bytes, size_t available);
+// Whether JSON and a terminal both take the bytes as they are: printable ASCII, but no quote or backslash.
+bool text_is_plain(const char *bytes, size_t length);
 
 // Appends valid UTF-8 from which the bytes can be recovered: a stray byte or NUL becomes \xNN,
 // and so does a backslash that would itself read as the start of one.

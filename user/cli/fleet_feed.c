@@ -123,16 +123,9 @@ static int take_chunk(struct feed *feed)
     ssize_t length = TEMP_FAILURE_RETRY(read(feed->output, chunk, sizeof chunk));
     if (length <= 0)
         return length < 0 ? fail_errno("cannot read from picket-fleet") : 0;
-    const char *last = memrchr(chunk, '\n', (size_t)length);
-    size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
-    if (last) {
-        struct log_visitor visitor = {take_line, feed};
-        buffer_add(&feed->unread, chunk, whole);
-        log_visit_lines(feed->unread.bytes, feed->unread.length, &visitor);
-        buffer_truncate(&feed->unread, 0);
-        feed->visitor->skipped += visitor.skipped;
-    }
-    buffer_add(&feed->unread, chunk + whole, (size_t)length - whole);
+    struct log_visitor visitor = {take_line, feed};
+    TRY(log_visit_chunk(&feed->unread, chunk, (size_t)length, &visitor));
+    feed->visitor->skipped += visitor.skipped;
     return 1;
 }
 

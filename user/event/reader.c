@@ -8,6 +8,7 @@
 #include "event/harness.h"
 #include "event/input.h"
 #include "event/parser.h"
+#include "event/read_batch.h"
 
 #define CHUNK_BYTES (128 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -20,7 +21,6 @@ bool record_is(const cJSON *record, const char *type, const char *op)
 
 static void visit_line(struct parser *parser, const char *line, const char *end, struct log_visitor *visitor)
 {
-    line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     if (line + strspn(line, " \t\r") == end)
         return;
     const cJSON *record = parser_read(parser, line, (size_t)(end - line));
@@ -32,22 +32,50 @@ static void visit_line(struct parser *parser, const char *line, const char *end,
     AUTO_FREE char *text = converted ? json_text(converted) : NULL;
     if (converted)
         visitor->visit(converted, text, visitor->context);
-    else if (type)
+    else if (type && !text_equal(type, "batch")) // A batch that gets here is damaged.
         visitor->visit(record, line, visitor->context);
     else
         visitor->skipped++;
 }
 
-void log_visit_lines(char *text, size_t length, struct log_visitor *visitor)
+static void visit_lines(struct parser *parser, char *text, size_t length, bool expands,
+                        struct log_visitor *visitor)
 {
-    AUTO_PARSER struct parser parser = {0};
+    AUTO_BUFFER struct buffer records = {0};
     for (char *line = text; length && line < text + length;) {
         char *end = memchr(line, '\n', (size_t)(text + length - line));
         end = end ? end : text + length;
         *end = '\0';
-        visit_line(&parser, line, end, visitor);
+        line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+        if (expands && read_batch_expand(line, 0, &records))
+            visit_lines(parser, records.bytes, records.length, false, visitor);
+        else
+            visit_line(parser, line, end, visitor);
+        buffer_truncate(&records, 0);
         line = end + 1;
     }
+}
+
+void log_visit_lines(char *text, size_t length, struct log_visitor *visitor)
+{
+    AUTO_PARSER struct parser parser = {0};
+    visit_lines(&parser, text, length, true, visitor);
+}
+
+int log_visit_chunk(struct buffer *unread, const char *chunk, size_t length, struct log_visitor *visitor)
+{
+    const char *last = memrchr(chunk, '\n', length);
+    size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
+    if (last) {
+        buffer_add(unread, chunk, whole);
+        log_visit_lines(unread->bytes, unread->length, visitor);
+        buffer_truncate(unread, 0);
+    }
+    buffer_add(unread, chunk + whole, length - whole);
+    if (unread->length > LOG_MAX_LINE_BYTES)
+        return fail(EFBIG, "a line is longer than the limit of %d MiB; is this a log?",
+                    LOG_MAX_LINE_BYTES >> 20);
+    return 0;
 }
 
 int log_visit_file(int file, struct log_visitor *visitor)
@@ -57,17 +85,7 @@ int log_visit_file(int file, struct log_visitor *visitor)
     AUTO_FREE char *chunk = allocate(CHUNK_BYTES);
     for (ssize_t length; (length = input_read(&input, chunk, CHUNK_BYTES));) {
         TRY(length);
-        const char *last = memrchr(chunk, '\n', (size_t)length);
-        size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
-        if (last) {
-            buffer_add(&unread, chunk, whole);
-            log_visit_lines(unread.bytes, unread.length, visitor);
-            buffer_truncate(&unread, 0);
-        }
-        buffer_add(&unread, chunk + whole, (size_t)length - whole);
-        if (unread.length > LOG_MAX_LINE_BYTES)
-            return fail(EFBIG, "a line is longer than the limit of %d MiB; is this a log?",
-                        LOG_MAX_LINE_BYTES >> 20);
+        TRY(log_visit_chunk(&unread, chunk, (size_t)length, visitor));
     }
     log_visit_lines(unread.bytes, unread.length, visitor);
     visitor->is_cut |= input.is_cut;

@@ -50,17 +50,8 @@ static int read_to_end(struct tail *tail, struct log_visitor *visitor)
         size_t room = BEGINNING_BYTES - tail->beginning.length;
         buffer_add(&tail->beginning, chunk, (size_t)length < room ? (size_t)length : room);
         tail->offset += length;
-        const char *last = memrchr(chunk, '\n', (size_t)length);
-        size_t whole = last ? (size_t)(last + 1 - chunk) : 0;
-        if (last) {
-            buffer_add(unread, chunk, whole);
-            log_visit_lines(unread->bytes, unread->length, visitor);
-            buffer_truncate(unread, 0);
-        }
-        buffer_add(unread, chunk + whole, (size_t)length - whole);
-        if (unread->length > LOG_MAX_LINE_BYTES)
-            return fail(EFBIG, "%s: a line is longer than the limit of %d MiB; is this a log?", tail->path,
-                        LOG_MAX_LINE_BYTES >> 20);
+        if (log_visit_chunk(unread, chunk, (size_t)length, visitor) < 0)
+            return fail(EFBIG, "%s: %s", tail->path, error_message());
     }
     // A whole object is whole without its line's end, which may never come.
     AUTO_JSON cJSON *last = unread->length ? cJSON_ParseWithOpts(unread->bytes, NULL, true) : NULL;

@@ -115,8 +115,9 @@ static struct batch cut_batch(const struct forwarder *forwarder, const char **re
             (unsigned long long)batch.through);
         batch.length = 0;
     }
-    if (!(batch.is_continued = *rest < end))
+    if (*rest == end)
         batch.through = forwarder->log.through;
+    batch.is_continued = *rest < end || forwarder->log.is_continued;
     return batch;
 }
 

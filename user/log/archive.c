@@ -11,7 +11,10 @@
 #include "base/text.h"
 
 // The fastest level, so that compression keeps up with a flood.
-#define COMPRESSION "wb1"
+#define COMPRESSION Z_BEST_SPEED
+// A batch of this length is stored as it is. Its reads already take less room than records do once
+// compressed, and deflating them would cost more than all the rest of recording them.
+#define STORED_BATCH_BYTES 1024
 
 // One sandbox's records in the segment.
 struct part {
@@ -19,7 +22,7 @@ struct part {
     uid_t owner;
     const char *start; // Its start record, if that is here.
     bool is_pruned, is_dropped, is_present, has_ended;
-    uint64_t prunable_bytes;
+    uint64_t prunable_bytes, stored_bytes;
     struct chain kept;                // After the last line that was written out.
     uint64_t links, denials, allowed; // Of the lines removed since.
 };
@@ -38,7 +41,8 @@ struct rewrite {
     VECTOR(struct part) parts;
     VECTOR(struct placed_line) lines;
     struct buffer body;
-    uint64_t records, alerts, last_sequence;
+    VECTOR(size_t) switches; // Offsets in the body where compression stops and starts, by turns.
+    uint64_t records, alerts, last_sequence, stored_bytes;
 };
 
 static void rewrite_free(struct rewrite *rewrite)
@@ -46,6 +50,7 @@ static void rewrite_free(struct rewrite *rewrite)
     intern_free(&rewrite->ids);
     free(rewrite->parts.items);
     free(rewrite->lines.items);
+    free(rewrite->switches.items);
     buffer_free(&rewrite->body);
 }
 
@@ -88,12 +93,14 @@ static void mark_ends_of_runs(struct rewrite *rewrite)
 static void count_removed(struct part *part, const struct line *line)
 {
     bool is_loss = line_is(line, "loss", NULL);
-    if (is_loss || strstr(line->members, ",\"verdict\":\"deny\""))
+    if (line->is_batch)
+        part->allowed += line->records;
+    else if (is_loss || strstr(line->members, ",\"verdict\":\"deny\""))
         part->denials += line_number(line, "count");
     else if (strstr(line->members, ",\"verdict\":\""))
         part->allowed += line_number(line, "count");
     part->allowed += is_loss ? line_number(line, "allowed") : 0;
-    part->links += line_is(line, "loss", "pruned") ? line_number(line, "links") : 1;
+    part->links += line_is(line, "loss", "pruned") ? line_number(line, "links") : line->records;
 }
 
 static void add_loss(struct rewrite *rewrite, struct part *part, const struct line *last,
@@ -107,6 +114,20 @@ static void add_loss(struct rewrite *rewrite, struct part *part, const struct li
                   part->links, part->allowed, part->denials);
     chain_bridge(&part->kept, &seal->chain, &rewrite->body, start, rewrite->key);
     part->links = part->allowed = part->denials = 0;
+    rewrite->records++;
+}
+
+static void keep_line(struct rewrite *rewrite, struct part *part, const struct line *line, bool can_prune)
+{
+    bool is_stored = can_prune && line->is_batch && line->length >= STORED_BATCH_BYTES;
+    if (is_stored != rewrite->switches.count % 2)
+        vector_push(&rewrite->switches, rewrite->body.length);
+    buffer_add(&rewrite->body, line->text, line->length);
+    buffer_add_byte(&rewrite->body, '\n');
+    part->prunable_bytes += can_prune && !line_is(line, "loss", "pruned") ? line->length : 0;
+    part->stored_bytes += is_stored ? line->length : 0;
+    rewrite->stored_bytes += is_stored ? line->length : 0;
+    rewrite->records += line->records;
 }
 
 static void take_line(struct rewrite *rewrite, const struct placed_line *entry)
@@ -124,9 +145,7 @@ static void take_line(struct rewrite *rewrite, const struct placed_line *entry)
             return;
         add_loss(rewrite, part, line, &seal);
     } else {
-        buffer_add(&rewrite->body, line->text, line->length);
-        buffer_add_byte(&rewrite->body, '\n');
-        part->prunable_bytes += can_prune && !line_is(line, "loss", "pruned") ? line->length : 0;
+        keep_line(rewrite, part, line, can_prune);
     }
     if (can_prune || (seal_read(line->text, line->length, &seal) && seal.chain.link))
         part->kept = seal.chain;
@@ -135,7 +154,6 @@ static void take_line(struct rewrite *rewrite, const struct placed_line *entry)
         part->start = line->text;
     part->has_ended |= line_is(line, "sandbox", "end") || !seal.chain.link;
     rewrite->alerts += line_is(line, "alert", NULL);
-    rewrite->records++;
 }
 
 static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
@@ -147,6 +165,7 @@ static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
     json_set_count(header, "records", (long long)rewrite->records);
     json_set_count(header, "alerts", (long long)rewrite->alerts);
     json_set_count(header, "bytes", (long long)rewrite->body.length);
+    json_set_count(header, "stored", (long long)rewrite->stored_bytes);
     json_set_bool(header, "pruned", segment.is_compressed);
     cJSON *sandboxes = json_section(header, "sandboxes"), *open = json_section(header, "open");
     vector_each(part, &rewrite->parts) {
@@ -154,6 +173,7 @@ static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
             continue;
         cJSON *summary = json_object();
         json_set_count(summary, "bytes", (long long)part->prunable_bytes);
+        json_set_count(summary, "stored", (long long)part->stored_bytes);
         json_set_bool(summary, "ended", part->has_ended);
         json_set_count(summary, "owner", part->owner);
         AUTO_JSON cJSON *start = part->start ? cJSON_Parse(part->start) : NULL;
@@ -164,25 +184,36 @@ static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
     return header;
 }
 
-static bool write_compressed(int file, const struct buffer *header, const struct buffer *body)
+static bool write_at_level(gzFile stream, int level, const char *bytes, size_t length)
 {
-    gzFile stream = gzdopen(dup(file), COMPRESSION);
+    return gzsetparams(stream, level, Z_DEFAULT_STRATEGY) == Z_OK &&
+           gzfwrite(bytes, 1, length, stream) == length;
+}
+
+static bool write_compressed(int file, const struct buffer *header, const struct rewrite *rewrite)
+{
+    gzFile stream = gzdopen(dup(file), "wb");
     if (!stream)
         return false;
-    bool is_written = gzfwrite(header->bytes, 1, header->length, stream) == header->length &&
-                      gzfwrite(buffer_text(body), 1, body->length, stream) == body->length;
+    bool is_written = write_at_level(stream, COMPRESSION, header->bytes, header->length);
+    for (size_t index = 0, from = 0; is_written && index <= rewrite->switches.count; index++) {
+        size_t to = index < rewrite->switches.count ? rewrite->switches.items[index] : rewrite->body.length;
+        is_written = write_at_level(stream, index % 2 ? Z_NO_COMPRESSION : COMPRESSION,
+                                    buffer_text(&rewrite->body) + from, to - from);
+        from = to;
+    }
     return gzclose(stream) == Z_OK && is_written && fsync(file) == 0;
 }
 
 // The old form goes only once the new one is on the disk.
 static int put_in_place(const char *directory, struct segment segment, const struct buffer *header,
-                        const struct buffer *body)
+                        const struct rewrite *rewrite)
 {
     AUTO_FREE char *staging = path_join(directory, "segment.new");
     AUTO_FREE char *path = segment_path(directory, (struct segment){segment.from, true});
     AUTO_FREE char *plain = segment_path(directory, (struct segment){segment.from, false});
     AUTO_CLOSE int file = open(staging, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file < 0 || !write_compressed(file, header, body) || rename(staging, path) < 0) {
+    if (file < 0 || !write_compressed(file, header, rewrite) || rename(staging, path) < 0) {
         int result = fail_errno("cannot write %s", path);
         unlink(staging);
         return result;
@@ -242,5 +273,5 @@ int archive_rewrite(const char *directory, struct segment segment, const struct 
     AUTO_JSON cJSON *header = describe(&rewrite, segment);
     AUTO_BUFFER struct buffer first_line = {0};
     header_write(header, key, &first_line);
-    return put_in_place(directory, segment, &first_line, &rewrite.body);
+    return put_in_place(directory, segment, &first_line, &rewrite);
 }

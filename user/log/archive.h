@@ -20,7 +20,7 @@ struct removal {
 };
 
 // archive.c: replaces a segment with its compressed form, less what is removed.
-// In its header, "sandboxes" has each one's "owner", the "bytes" that pruning would free, whether it
-// "ended", and its "name" if it started here.
+// In its header, "sandboxes" has each one's "owner", the "bytes" that pruning would free, how many of
+// those are "stored" uncompressed, whether it "ended", and its "name" if it started here.
 int archive_rewrite(const char *directory, struct segment segment, const struct removal *removal,
                     const struct signing_key *key);

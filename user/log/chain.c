@@ -71,9 +71,10 @@ static struct chain seal_as(uint64_t link, const struct chain *before, struct bu
     return after;
 }
 
-void chain_extend(struct chain *chain, struct buffer *lines, size_t start, const struct signing_key *signer)
+void chain_extend(struct chain *chain, uint64_t links, struct buffer *lines, size_t start,
+                  const struct signing_key *signer)
 {
-    *chain = seal_as(chain->link + 1, chain, lines, start, signer);
+    *chain = seal_as(chain->link + links, chain, lines, start, signer);
 }
 
 void chain_seal_alone(struct buffer *lines, size_t start, const struct signing_key *signer)

@@ -34,7 +34,9 @@ struct seal {
 };
 
 // Each ends the line that begins at `start` and so far lacks its closing brace. `signer` may be NULL.
-void chain_extend(struct chain *chain, struct buffer *lines, size_t start, const struct signing_key *signer);
+// A batch takes a link for each of its records.
+void chain_extend(struct chain *chain, uint64_t links, struct buffer *lines, size_t start,
+                  const struct signing_key *signer);
 // For a line that belongs to no chain. Its link is 0.
 void chain_seal_alone(struct buffer *lines, size_t start, const struct signing_key *signer);
 // For a line that stands in for removed ones, and carries the chain from before them to after them.

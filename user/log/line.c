@@ -21,7 +21,9 @@ bool line_read(const char *text, size_t length, struct line *line)
     memcpy(line->sandbox, id, id_length);
     line->owner = (uid_t)strtoul(id + id_length + strlen(OWNER_KEY), &rest, 10);
     line->members = rest + (*rest == ',');
-    return *rest == ',';
+    line->is_batch = text_starts_with(line->members, READ_BATCH_START);
+    line->records = line->is_batch ? strtoull(line->members + strlen(READ_BATCH_START), NULL, 10) : 1;
+    return *rest == ',' && line->records && (!line->is_batch || line->records <= line->sequence);
 }
 
 // Moves *at past `"key":"value"` if that is there.

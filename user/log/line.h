@@ -2,9 +2,9 @@
 // first or last, and a quote inside a string is always escaped, so no sandbox's text can pass for them.
 #pragma once
 
+#include "event/read_batch.h"
 #include "log/chain.h"
 
-#define LINE_START "{\"v\":1,\"seq\":"
 #define LINE_ID_BYTES 32
 // Stands for a sandbox in the records that are the whole host's. No sandbox's id is this short.
 #define HOST_ID "host"
@@ -12,10 +12,12 @@
 struct line {
     const char *text; // Ends in NUL, with no line break.
     size_t length;
-    uint64_t sequence;
+    uint64_t sequence; // Of a batch, its last record's.
     char sandbox[LINE_ID_BYTES];
     uid_t owner;
     const char *members; // From "type" on.
+    bool is_batch;
+    uint64_t records; // 1, unless it is a batch.
 };
 
 // Returns false if it is no sandbox's record.

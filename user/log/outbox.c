@@ -58,7 +58,8 @@ static int read_page(const struct log_writer *log, struct outbox_reply *reply, i
 {
     AUTO_BUFFER struct buffer lines = {0};
     uint64_t through = reply->through;
-    TRY(log_read_page(log, &through, &(struct log_filter){0}, &lines));
+    int more = log_read_page(log, &through, &(struct log_filter){0}, &lines);
+    TRY(more);
     if (lines.length) {
         AUTO_CLOSE int memory = memfd_create("records", MFD_CLOEXEC);
         TRY(memory < 0 ? fail_errno("cannot make room for a page") : 0);
@@ -69,6 +70,7 @@ static int read_page(const struct log_writer *log, struct outbox_reply *reply, i
     reply->through = through;
     reply->segment = segment_of(log, through);
     reply->length = lines.length;
+    reply->is_continued = more == PAGE_ENDS_WITHIN_SEGMENT;
     return 0;
 }
 

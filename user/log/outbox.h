@@ -21,6 +21,7 @@ struct outbox_reply {
     uint64_t segment;          // Where the one that holds them starts.
     uint64_t last;             // Of the whole log.
     uint64_t length;
+    uint64_t is_continued; // The rest of a closed segment follows.
 };
 
 // Answers one request, and never waits. Fails once the other end has closed. The cursor's directory exists.

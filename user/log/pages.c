@@ -6,7 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 
+// How much of the live segment is read for one page.
 #define PAGE_BYTES (1 << 20)
+// A closed segment is decompressed again for each page of it, so those are larger.
+#define CLOSED_PAGE_BYTES (16 << 20)
 
 static bool is_allowed(const struct line *line)
 {
@@ -22,6 +25,8 @@ static bool matches(const struct line *line, const struct log_filter *filter)
         return line_is(line, "sandbox", "start");
     if (filter->alerts_only)
         return line_is(line, "alert", NULL);
+    if (line->is_batch)
+        return !filter->skips_bulk && !filter->refusals_only;
     if (filter->skips_bulk &&
         (line_is(line, "file", "read") ? is_allowed(line) : line_is(line, "sandbox", "start")))
         return false;
@@ -29,21 +34,25 @@ static bool matches(const struct line *line, const struct log_filter *filter)
            !(line_is(line, "sandbox", NULL) || line_is(line, "alert", NULL) || is_allowed(line));
 }
 
-static void select_lines(struct buffer *text, uint64_t *after, const struct log_filter *filter,
-                         struct buffer *lines)
+// Returns false if it stopped early, because batches had filled the page.
+static bool select_lines(struct buffer *text, uint64_t *after, const struct log_filter *filter,
+                         size_t page_bytes, struct buffer *lines)
 {
-    size_t length;
+    size_t length, start = lines->length;
     char *rest = text->bytes;
     for (char *next; (next = lines_next(&rest, text->bytes + text->length, &length));) {
         struct line line;
         if (!line_read(next, length, &line) || line.sequence <= *after)
             continue;
-        *after = line.sequence;
-        if (matches(&line, filter)) {
+        if (line.is_batch && lines->length - start > page_bytes)
+            return false;
+        if (matches(&line, filter) && !(line.is_batch && read_batch_expand(next, *after, lines))) {
             buffer_add(lines, next, length);
             buffer_add_byte(lines, '\n');
         }
+        *after = line.sequence;
     }
+    return true;
 }
 
 static bool may_match(const cJSON *header, const struct log_filter *filter)
@@ -61,7 +70,6 @@ static bool may_match(const cJSON *header, const struct log_filter *filter)
     return !sandboxes;
 }
 
-// A closed segment is one page.
 static int read_closed(const struct log_writer *log, uint64_t *after, const struct log_filter *filter,
                        struct buffer *lines)
 {
@@ -80,7 +88,8 @@ static int read_closed(const struct log_writer *log, uint64_t *after, const stru
             return 1;
         if (result < 0) // What can be read of it is shown.
             say("%s", error_message());
-        select_lines(&text, after, filter, lines);
+        if (!select_lines(&text, after, filter, CLOSED_PAGE_BYTES, lines))
+            return PAGE_ENDS_WITHIN_SEGMENT;
         *after = MAX(*after, last);
         return 1;
     }
@@ -127,8 +136,8 @@ static int read_live(const struct log_writer *log, uint64_t *after, const struct
     buffer_add(&text, from, (size_t)(to - from));
     munmap((void *)mapped, size);
     uint64_t before = *after;
-    select_lines(&text, after, filter, lines);
-    return to != end && *after != before;
+    bool is_whole = select_lines(&text, after, filter, PAGE_BYTES, lines);
+    return (to != end || !is_whole) && *after != before;
 }
 
 int log_read_page(const struct log_writer *log, uint64_t *after, const struct log_filter *filter,

@@ -13,7 +13,10 @@ struct log_filter {
     const char *starts_called; // If set, only start records, among them all with this id or name.
 };
 
-// Appends the matching lines among the next few after the sequence number *after, and moves that on.
-// Returns 1 if there may be more, 0 at the end.
+// More of a closed segment follows, and may hold the loss record for numbers that this page passed over.
+#define PAGE_ENDS_WITHIN_SEGMENT 2
+
+// Appends the matching records among the next few after the sequence number *after, and moves that on.
+// Batches are expanded. Returns 0 at the end, and 1 or PAGE_ENDS_WITHIN_SEGMENT if there may be more.
 int log_read_page(const struct log_writer *log, uint64_t *after, const struct log_filter *filter,
                   struct buffer *lines);

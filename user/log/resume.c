@@ -76,7 +76,7 @@ static void follow_record(struct log_writer *writer, const struct line *line)
 {
     struct seal seal;
     writer->sequence = MAX(writer->sequence, line->sequence);
-    writer->from = writer->from ? writer->from : line->sequence;
+    writer->from = writer->from ? writer->from : line->sequence - line->records + 1;
     if (!seal_read(line->text, line->length, &seal) || !seal.chain.link)
         return;
     struct open_chain *chain = log_writer_open_chain(writer, line->sandbox, line->owner);

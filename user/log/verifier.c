@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "log/batcher.h"
 
 #define KEY_MEMBER "\"logKey\":\""
 
@@ -131,6 +132,11 @@ static void take_header(struct verifier *verifier, cJSON *header, const char *te
     }
 }
 
+static uint64_t first_sequence_of(const struct line *line)
+{
+    return line->sequence - line->records + 1;
+}
+
 static bool is_in_gap(const struct gap *gap, const struct line *line, uint32_t chain, uint64_t link)
 {
     uint64_t place = gap->chain ? link : line->sequence;
@@ -145,12 +151,13 @@ static void find_late(struct verifier *verifier, const struct line *line, uint32
         if (flaw->returned++)
             return;
         uint64_t others = flaw->gap.last - flaw->gap.first;
+        others -= MIN(others, line->records - 1);
         AUTO_FREE char *rest = format_string("; %" PRIu64 " more are not in their place beside it", others);
         free(flaw->message);
         flaw->kind = "reordered";
-        flaw->sequence = line->sequence;
+        flaw->sequence = first_sequence_of(line);
         flaw->message =
-            format_string("record %" PRIu64 " belongs here, and was moved to %s:%zu%s", line->sequence,
+            format_string("record %" PRIu64 " belongs here, and was moved to %s:%zu%s", flaw->sequence,
                           verifier->file, verifier->line_number, others ? rest : "");
         return;
     }
@@ -161,15 +168,16 @@ static void find_late(struct verifier *verifier, const struct line *line, uint32
 // Returns false if the record comes too late.
 static bool check_number(struct verifier *verifier, const struct line *line)
 {
-    if (line->sequence <= verifier->sequence && (verifier->segment || verifier->line_number > 1))
+    uint64_t own_first = first_sequence_of(line);
+    if (own_first <= verifier->sequence && (verifier->segment || verifier->line_number > 1))
         return false;
     uint64_t first = verifier->sequence + 1 + verifier->unreadable;
     if (verifier->unreadable)
         verifier->last_break = line->sequence;
-    if (verifier->segment && line->sequence > first && !json_is_true(verifier->segment, "pruned")) {
-        struct flaw *flaw = find_removed(verifier, first, line->sequence - 1);
+    if (verifier->segment && own_first > first && !json_is_true(verifier->segment, "pruned")) {
+        struct flaw *flaw = find_removed(verifier, first, own_first - 1);
         if (flaw)
-            flaw->gap = (struct gap){first, line->sequence - 1};
+            flaw->gap = (struct gap){first, own_first - 1};
         verifier->last_break = line->sequence;
     }
     verifier->sequence = line->sequence;
@@ -177,11 +185,20 @@ static bool check_number(struct verifier *verifier, const struct line *line)
     return true;
 }
 
+static void find_edited_batch(struct verifier *verifier, uint64_t first, uint64_t last)
+{
+    find(verifier, "edited", first, "the batch of reads from record %" PRIu64 " to %" PRIu64 " was edited",
+         first, last);
+}
+
 // The number of an edited record cannot be believed.
 static void find_edited(struct verifier *verifier, const struct line *line)
 {
-    find(verifier, "edited", line->sequence, "record %" PRIu64 " was edited", line->sequence);
-    verifier->unreadable++;
+    if (line->is_batch)
+        find_edited_batch(verifier, first_sequence_of(line), line->sequence);
+    else
+        find(verifier, "edited", line->sequence, "record %" PRIu64 " was edited", line->sequence);
+    verifier->unreadable += line->records;
 }
 
 static void find_missing_links(struct verifier *verifier, const struct tracked_chain *chain,
@@ -190,12 +207,13 @@ static void find_missing_links(struct verifier *verifier, const struct tracked_c
     if (verifier->last_break > chain->sequence &&
         (verifier->segment || verifier->last_break == line->sequence))
         return;
+    uint64_t next = first_sequence_of(line);
     struct flaw *flaw =
-        line->sequence - chain->sequence == missing + 1
-            ? find_removed(verifier, chain->sequence + 1, line->sequence - 1)
-            : find(verifier, "removed", line->sequence,
+        next - chain->sequence == missing + 1
+            ? find_removed(verifier, chain->sequence + 1, next - 1)
+            : find(verifier, "removed", next,
                    "%" PRIu64 " of sandbox %s's records just before record %" PRIu64 " %s removed", missing,
-                   line->sandbox, line->sequence, missing == 1 ? "was" : "were");
+                   line->sandbox, next, missing == 1 ? "was" : "were");
     if (flaw)
         flaw->gap = (struct gap){chain->at.link + 1, chain->at.link + missing,
                                  (uint32_t)(chain - verifier->chains.items) + 1};
@@ -207,7 +225,9 @@ static void check_signature(struct verifier *verifier, struct tracked_chain *cha
     bool needs_one = line_is(line, "checkpoint", NULL) || line_is(line, "sandbox", "end") ||
                      line_is(line, "loss", "pruned");
     if (!needs_one && !seal->is_signed) {
-        chain->first_unsigned = chain->unsigned_records++ ? chain->first_unsigned : line->sequence;
+        if (!chain->unsigned_records)
+            chain->first_unsigned = first_sequence_of(line);
+        chain->unsigned_records += line->records;
         return;
     }
     uint64_t first = chain->unsigned_records ? chain->first_unsigned : line->sequence;
@@ -219,15 +239,74 @@ static void check_signature(struct verifier *verifier, struct tracked_chain *cha
     chain->unsigned_records = 0;
 }
 
+// Batches the records again, as the writer did. That has to give the hash that they carry, and to expand to
+// the very same lines, or an edit could hide in what batching leaves out.
+static bool is_batch_intact(const struct exported_batch *batch, uint64_t last_sequence)
+{
+    AUTO_BUFFER struct buffer copy = {0}, line = {0}, expanded = {0};
+    AUTO_BATCHER struct batcher batcher = {0};
+    buffer_add(&copy, batch->lines.bytes, batch->lines.length);
+    struct line first;
+    size_t length;
+    char *rest = copy.bytes;
+    for (char *next; (next = lines_next(&rest, copy.bytes + copy.length, &length));)
+        if ((!batcher.count && !line_read(next, length, &first)) || !batcher_add_record(&batcher, next))
+            return false;
+    if (!batcher.count)
+        return false;
+    const char *time = strchr(first.text + strlen(LINE_START), ',');
+    buffer_format(&line, LINE_START "%" PRIu64 "%.*s", last_sequence, (int)(first.members - time), time);
+    batcher_print(&batcher, &line);
+    struct chain after = batch->before;
+    chain_extend(&after, batch->count, &line, 0, NULL);
+    buffer_truncate(&line, line.length - 1);
+    return read_batch_expand(line.bytes, 0, &expanded) && expanded.length == batch->lines.length &&
+           memcmp(expanded.bytes, batch->lines.bytes, expanded.length) == 0;
+}
+
+static void forget_batch(struct exported_batch *batch)
+{
+    buffer_free(&batch->lines);
+    *batch = (struct exported_batch){0};
+}
+
+// For a chain's next record. `size` is that of the batch that it says it was exported from, or 0.
+static void check_exported(struct verifier *verifier, struct tracked_chain *chain, const struct line *line,
+                           const struct seal *seal, uint64_t size)
+{
+    struct exported_batch *batch = &chain->batch;
+    if (!batch->count) {
+        // What is left of a batch cannot be checked, once some of it has been found missing.
+        bool is_remnant =
+            verifier->flaw_count && memcmp(seal->chain.hash, chain->at.hash, CHAIN_HASH_BYTES) == 0;
+        if (!size || is_remnant)
+            return;
+        *batch = (struct exported_batch){.size = size, .first_sequence = line->sequence, .before = chain->at};
+    }
+    if (size) {
+        buffer_add(&batch->lines, line->text, line->length);
+        buffer_add_byte(&batch->lines, '\n');
+        batch->count++;
+        if (batch->count < batch->size && batch->lines.length <= READ_BATCH_MAX_BYTES)
+            return;
+    }
+    if (!size || !is_batch_intact(batch, line->sequence))
+        find_edited_batch(verifier, batch->first_sequence, batch->first_sequence + batch->count - 1);
+    forget_batch(batch);
+}
+
 // After a fault the chain goes on from the seal that the line has, so later faults show by themselves.
 static void take_chained(struct verifier *verifier, const struct line *line, const struct seal *seal)
 {
     struct tracked_chain *chain = chain_of(verifier, line->sandbox);
     bool is_bridge = line_is(line, "loss", "pruned");
-    uint64_t links = is_bridge ? line_number(line, "links") : 1, expected = chain->at.link + links;
+    uint64_t links = is_bridge ? line_number(line, "links") : line->records;
+    uint64_t expected = chain->at.link + links;
+    uint64_t batch_size = line_is(line, "file", "read") ? line_number(line, "batch") : 0;
     bool is_late = seal->chain.link < expected || chain->has_ended;
     const struct chain *before = is_late ? &chain->behind : &chain->at;
-    if (!is_bridge && seal->chain.link == before->link + 1 && !seal_has_right_hash(seal, line->text, before))
+    if (!is_bridge && !batch_size && seal->chain.link == before->link + links &&
+        !seal_has_right_hash(seal, line->text, before))
         find_edited(verifier, line);
     else if (!check_number(verifier, line) || is_late)
         find_late(verifier, line, (uint32_t)(chain - verifier->chains.items) + 1, seal->chain.link);
@@ -238,8 +317,10 @@ static void take_chained(struct verifier *verifier, const struct line *line, con
     if (line_is(line, "sandbox", "start"))
         check_named_key(verifier, line->members, line->sequence);
     if (seal->chain.link == expected) {
+        check_exported(verifier, chain, line, seal, batch_size);
         check_signature(verifier, chain, line, seal);
     } else {
+        forget_batch(&chain->batch);
         find_missing_links(verifier, chain, line, seal->chain.link - expected);
         chain->behind = chain->at;
     }
@@ -308,8 +389,8 @@ void verifier_take(struct verifier *verifier, const char *text, size_t length, b
         take_unchained(verifier, &line);
     }
     verifier->unreadable += !is_record && !header;
-    verifier->records += is_record;
-    verifier->records_in_segment += is_record;
+    verifier->records += is_record ? line.records : 0;
+    verifier->records_in_segment += is_record ? line.records : 0;
 }
 
 static void check_head(struct verifier *verifier, const char *text)
@@ -344,6 +425,9 @@ void verifier_finish(struct verifier *verifier, const char *head)
                  "the tail is cut: sandbox %s has no end after record %" PRIu64
                  ", unless it was still running",
                  id, chain->sequence);
+        if (chain->batch.count)
+            find(verifier, "cut", chain->sequence + 1, "the tail is cut within a batch of sandbox %s's reads",
+                 id);
     }
 }
 
@@ -368,6 +452,8 @@ void verifier_free(struct verifier *verifier)
     free_flaws(&verifier->flaws);
     free_flaws(&verifier->notes);
     intern_free(&verifier->ids);
+    vector_each(chain, &verifier->chains)
+        forget_batch(&chain->batch);
     free(verifier->chains.items);
     json_free(&verifier->segment);
 }

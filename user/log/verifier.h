@@ -6,12 +6,20 @@
 
 #define MAX_FLAWS 10000
 
+// The records of an exported batch so far. They share one hash, which can be checked only with the last.
+struct exported_batch {
+    struct buffer lines;
+    uint64_t count, size, first_sequence;
+    struct chain before;
+};
+
 struct tracked_chain {
     struct chain at;                           // The furthest link so far.
     struct chain behind;                       // Where the records that come too late have got to.
     uint64_t sequence;                         // Of its last record.
     uint64_t unsigned_records, first_unsigned; // Since its last signature.
     bool has_ended;
+    struct exported_batch batch;
 };
 
 struct flaw {

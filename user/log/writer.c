@@ -8,18 +8,20 @@
 #include "base/text.h"
 #include "event/record.h"
 
+#define HINTS 2048
 #define MAX_RETRY_BYTES (4 << 20)
-#define SANDBOX_RECORD(op) "\"type\":\"sandbox\",\"op\":\"" op "\""
 #define CHECKPOINT "\"type\":\"checkpoint\",\"op\":\"sign\""
 
-// Starts at the one found last, as events come in runs.
+// Every event looks for its chain, so the search starts where an id that begins alike was found last.
 struct open_chain *log_writer_find_chain(const struct log_writer *writer, const char *sandbox)
 {
-    static size_t latest;
-    for (size_t left = writer->chains.count; left; left--, latest++) {
-        if (latest >= writer->chains.count)
-            latest = 0;
-        struct open_chain *chain = &writer->chains.items[latest];
+    static uint32_t hints[HINTS];
+    uint32_t *hint =
+        &hints[*sandbox ? ((unsigned char)sandbox[0] * 37U + (unsigned char)sandbox[1]) % HINTS : 0];
+    for (size_t left = writer->chains.count; left; left--, ++*hint) {
+        if (*hint >= writer->chains.count)
+            *hint = 0;
+        struct open_chain *chain = &writer->chains.items[*hint];
         if (*chain->sandbox == *sandbox && text_equal(chain->sandbox, sandbox))
             return chain;
     }
@@ -45,44 +47,90 @@ void log_writer_forget_ended(struct log_writer *writer)
     writer->chains.count = kept;
 }
 
-// Every event passes through here, so it is spelt out rather than formatted.
-static void add_unsealed(struct log_writer *writer, const struct log_entry *entry)
+// The members before "type". Most records pass through here, so they are spelt out rather than formatted.
+static void add_origin(struct log_writer *writer, uint64_t wall_ns, const char *sandbox, uid_t owner)
 {
     struct buffer *line = &writer->waiting;
     char timestamp[TIMESTAMP_BYTES];
-    timestamp_format(entry->wall_ns, timestamp);
+    timestamp_format(wall_ns, timestamp);
     buffer_add_string(line, LINE_START);
-    buffer_add_number(line, ++writer->sequence);
+    buffer_add_number(line, writer->sequence);
     buffer_add_string(line, ",\"ts\":\"");
     buffer_add_string(line, timestamp);
     buffer_add_string(line, "\",\"host\":");
     buffer_add(line, writer->host.bytes, writer->host.length);
     buffer_add_string(line, ",\"sandbox\":\"");
-    buffer_add_string(line, entry->sandbox);
+    buffer_add_string(line, sandbox);
     buffer_add_string(line, "\",\"owner\":");
-    buffer_add_number(line, entry->owner);
+    buffer_add_number(line, owner);
     buffer_add_byte(line, ',');
-    // So that the file is safe to print, and `picket events` need not change a line that is hashed.
-    text_add_json_for_terminal(line, entry->members);
-    buffer_add_string(line, ",\"count\":");
-    buffer_add_number(line, entry->count);
+}
+
+static void drop_batch(struct log_writer *writer, struct open_chain *chain)
+{
+    if (!chain->reads)
+        return;
+    batcher_free(chain->reads);
+    free(TAKE(chain->reads));
+    writer->open_batches--;
+}
+
+static void seal_batch(struct log_writer *writer, struct open_chain *chain)
+{
+    const struct batcher *reads = chain->reads;
+    if (!reads)
+        return;
+    size_t start = writer->waiting.length;
+    writer->sequence += reads->count;
+    add_origin(writer, (uint64_t)reads->first_us * 1000, chain->sandbox, chain->owner);
+    batcher_print(reads, &writer->waiting);
+    chain_extend(&chain->added, reads->count, &writer->waiting, start, NULL);
+    chain->is_signed = false;
+    drop_batch(writer, chain);
+}
+
+bool log_writer_add_read(struct log_writer *writer, const char *sandbox, const struct action *action)
+{
+    struct open_chain *chain = batcher_takes(action) ? log_writer_find_chain(writer, sandbox) : NULL;
+    if (!chain || chain->has_ended)
+        return false;
+    if (!chain->reads) {
+        chain->reads = allocate(sizeof *chain->reads);
+        writer->open_batches++;
+    }
+    batcher_add_read(chain->reads, action);
+    if (batcher_is_full(chain->reads))
+        seal_batch(writer, chain);
+    return true;
+}
+
+bool log_writer_has_waiting(const struct log_writer *writer)
+{
+    return writer->waiting.length || writer->open_batches;
 }
 
 static void serialise(struct log_writer *writer, const struct log_entry *entry)
 {
-    size_t start = writer->waiting.length;
-    add_unsealed(writer, entry);
-    bool opens = text_starts_with(entry->members, SANDBOX_RECORD("start")) ||
-                 text_starts_with(entry->members, SANDBOX_RECORD("adopt"));
-    struct open_chain *chain = opens ? log_writer_open_chain(writer, entry->sandbox, entry->owner)
-                                     : log_writer_find_chain(writer, entry->sandbox);
+    struct open_chain *chain = entry->role == ENTRY_OPENS_CHAIN
+                                   ? log_writer_open_chain(writer, entry->sandbox, entry->owner)
+                                   : log_writer_find_chain(writer, entry->sandbox);
+    if (chain)
+        seal_batch(writer, chain);
+    struct buffer *line = &writer->waiting;
+    size_t start = line->length;
+    writer->sequence++;
+    add_origin(writer, entry->wall_ns, entry->sandbox, entry->owner);
+    // So that the file is safe to print, and `picket events` need not change a line that is hashed.
+    text_add_json_for_terminal(line, entry->members);
+    buffer_add_string(line, ",\"count\":");
+    buffer_add_number(line, entry->count);
     if (!chain || chain->has_ended) {
-        chain_seal_alone(&writer->waiting, start, &writer->key);
+        chain_seal_alone(line, start, &writer->key);
         return;
     }
-    chain->has_ended = text_starts_with(entry->members, SANDBOX_RECORD("end"));
-    chain->is_signed = chain->has_ended || text_equal(entry->members, CHECKPOINT);
-    chain_extend(&chain->added, &writer->waiting, start, chain->is_signed ? &writer->key : NULL);
+    chain->has_ended = entry->role == ENTRY_ENDS_CHAIN;
+    chain->is_signed = chain->has_ended || entry->role == ENTRY_SIGNS_CHAIN;
+    chain_extend(&chain->added, 1, line, start, chain->is_signed ? &writer->key : NULL);
 }
 
 void log_writer_add(struct log_writer *writer, struct log_entry entry)
@@ -168,6 +216,8 @@ static int append(struct log_writer *writer)
 // Writes all that waits or none of it, and only if `spare` bytes are left after it.
 static int write_waiting(struct log_writer *writer, off_t spare)
 {
+    vector_each(chain, &writer->chains)
+        seal_batch(writer, chain);
     off_t end = writer->size + (off_t)writer->waiting.length;
     int result = reserve_extend(&writer->reserve, writer->file, end + spare);
     if (result < 0 || (result = append(writer)) < 0) {
@@ -219,8 +269,9 @@ int log_writer_check(struct log_writer *writer)
 void log_writer_add_checkpoints(struct log_writer *writer, uint64_t wall_ns)
 {
     vector_each(chain, &writer->chains)
-        if (!chain->is_signed && chain->added.link)
-            serialise(writer, &(struct log_entry){wall_ns, chain->sandbox, chain->owner, CHECKPOINT});
+        if ((!chain->is_signed || chain->reads) && chain->added.link)
+            serialise(writer, &(struct log_entry){wall_ns, chain->sandbox, chain->owner, CHECKPOINT,
+                                                  .role = ENTRY_SIGNS_CHAIN});
 }
 
 int log_writer_save_head(struct log_writer *writer)
@@ -286,6 +337,8 @@ void log_writer_close(struct log_writer *writer)
     free(writer->id);
     free(writer->boot_id);
     free(writer->insisted.items);
+    vector_each(chain, &writer->chains)
+        drop_batch(writer, chain);
     free(writer->chains.items);
     strings_free(&writer->owned);
     buffer_free(&writer->host);

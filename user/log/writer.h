@@ -1,8 +1,16 @@
 // Appends records to the log's live segment, numbering them and chaining each sandbox's.
 #pragma once
 
+#include "log/batcher.h"
 #include "log/reserve.h"
 #include "log/segments.h"
+
+enum entry_role {
+    ENTRY_PLAIN,
+    ENTRY_OPENS_CHAIN, // A sandbox's start, or its adoption.
+    ENTRY_SIGNS_CHAIN,
+    ENTRY_ENDS_CHAIN, // Signs it too.
+};
 
 struct log_entry {
     uint64_t wall_ns;
@@ -10,8 +18,9 @@ struct log_entry {
     uid_t owner;
     const char *members; // JSON without the braces, starting with "type".
     uint64_t count;
-    bool retry_on_write_error; // It may use up the reserve. If it cannot be written, it waits for the next
-                               // flush.
+    // It may use up the reserve. If it cannot be written, it waits for the next flush.
+    bool retry_on_write_error;
+    enum entry_role role;
 };
 
 // A sandbox whose end record is not on the disk yet.
@@ -20,6 +29,7 @@ struct open_chain {
     uid_t owner;
     struct chain added, written;
     bool is_signed, has_ended;
+    struct batcher *reads; // Its latest, which have no numbers yet. NULL if there are none.
 };
 
 struct log_writer {
@@ -44,6 +54,7 @@ struct log_writer {
     struct signing_key key;
     struct buffer host; // As a JSON string.
     struct buffer waiting;
+    size_t open_batches;
     VECTOR(struct log_entry) insisted; // Those among the waiting. Their strings are in `owned`.
     strings owned;
     VECTOR(struct open_chain) chains;
@@ -53,8 +64,11 @@ struct log_writer {
 // loss records, which wait for the first flush.
 int log_writer_open(const char *directory, off_t reserve_bytes, struct log_writer *writer);
 
-// A sandbox's "start" or "adopt" record opens its chain, and its "end" record closes it.
 void log_writer_add(struct log_writer *writer, struct log_entry entry);
+// Holds an allowed read until the sandbox's next other record, or the next flush, so that a run of them is
+// sealed once. Returns false, and adds nothing, if it is another action or the sandbox has no chain.
+bool log_writer_add_read(struct log_writer *writer, const char *sandbox, const struct action *action);
+bool log_writer_has_waiting(const struct log_writer *writer);
 // A loss that is no sandbox's. `members` follow the op, each after a comma.
 void log_writer_add_loss(struct log_writer *writer, const char *op, const char *members);
 // On failure the log is marked incomplete, and the waiting records are dropped, but for those insisted on.

@@ -73,29 +73,17 @@ static void take_record(const cJSON *record, const char *line, void *context)
         file->sandbox = must(strndup(json_string(record, "sandbox", ""), 64));
 }
 
-static void take_lines(struct record_file *file, char *bytes, size_t length)
-{
-    const char *last = memrchr(bytes, '\n', length);
-    size_t whole = last ? (size_t)(last + 1 - bytes) : 0;
-    if (last) {
-        struct log_visitor visitor = {take_record, file};
-        buffer_add(&file->unread, bytes, whole);
-        log_visit_lines(file->unread.bytes, file->unread.length, &visitor);
-        buffer_truncate(&file->unread, 0);
-        file->has_gaps |= visitor.skipped > 0;
-    }
-    if (file->unread.length > LOG_MAX_LINE_BYTES) {
-        buffer_truncate(&file->unread, 0);
-        file->has_gaps = true;
-    }
-    buffer_add(&file->unread, bytes + whole, length - whole);
-}
-
 void record_file_read(struct record_file *file, int source)
 {
     char chunk[65536];
-    for (ssize_t length; (length = read(source, chunk, sizeof chunk)) > 0;)
-        take_lines(file, chunk, (size_t)length);
+    struct log_visitor visitor = {take_record, file};
+    for (ssize_t length; (length = read(source, chunk, sizeof chunk)) > 0;) {
+        if (log_visit_chunk(&file->unread, chunk, (size_t)length, &visitor) < 0) {
+            buffer_truncate(&file->unread, 0);
+            file->has_gaps = true;
+        }
+    }
+    file->has_gaps |= visitor.skipped > 0;
     int *events = &file->launch->events;
     if (*events >= 0 && descriptor_write(*events, file->unwritten.bytes, file->unwritten.length) < 0) {
         say("%s: %s; the rest of the record is lost", path_of(file), error_message());

@@ -173,6 +173,19 @@ def test_a_grant_and_a_reload_that_rotates_are_logged_before_they_take_effect(la
     assert op == "grant" or len(segments) > 2
 
 
+@pytest.mark.parametrize("writes", [0, 1])
+def test_each_read_of_a_batch_is_logged_or_counted_once(lab, root_lab, writes):
+    files, sandbox = [lab.write(f"file-{number}") for number in range(200)], lab.sandbox()
+    before = len(sandbox.events())
+    with Crash('"type":"batch"', writes):
+        assert {sandbox.read(file) for file in files} == {OK}
+    restart(root_lab)
+    events = sandbox.events()[before:]
+    targets = [event["target"] for event in select(events, op="read")]
+    lost = sum(event["allowed"] for event in select(events, type="loss", op="restart"))
+    assert len(set(targets)) + lost == len(targets) + lost == len(files) and (lost == 0) == (writes == 1)
+
+
 def test_an_approval_is_logged_before_it_takes_effect(lab, root_lab, log):
     sandbox, outcomes = lab.sandbox({"actions": {"touch": "requires-approval"}}), set()
     for crash in crashes("answer"):

@@ -63,9 +63,11 @@ void journal_mark_taken(const struct sandbox *sandbox)
     sandbox->shared->denials_taken = sandbox->shared->denials_written + sandbox->denials_waiting;
 }
 
-// Every action leaves the daemon here. Returns the length of its members.
+// Every action leaves the daemon here. Returns the length of its members, or 0 if it joined a batch.
 static size_t write_action(const char *id, uid_t owner, const struct action *action, uint64_t count)
 {
+    if (count == 1 && log_writer_add_read(&picketd.log, id, action))
+        return 0;
     static struct buffer members;
     members.length = 0;
     record_add_action(&members, action);
@@ -155,7 +157,7 @@ static bool is_all_counted(void)
     each_sandbox(sandbox)
         if (!sandbox->is_settled && (sandbox->shared->denials_lost || sandbox->shared->allowed_lost))
             return false;
-    return !picketd.log.waiting.length;
+    return !log_writer_has_waiting(&picketd.log);
 }
 
 static void write_waiting(void)
@@ -180,7 +182,7 @@ static void write_waiting(void)
 
 void journal_flush(void)
 {
-    if (picketd.log.waiting.length)
+    if (log_writer_has_waiting(&picketd.log))
         write_waiting();
     if (picketd.log.is_incomplete && is_all_counted())
         log_writer_mark_incomplete(&picketd.log, false);

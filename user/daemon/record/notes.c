@@ -26,6 +26,9 @@ static const struct {
 
 _Static_assert(ARRAY_LENGTH(names) == NOTE_COUNT, "a note has no name");
 
+static const enum entry_role roles[NOTE_COUNT] = {
+    [NOTE_START] = ENTRY_OPENS_CHAIN, [NOTE_ADOPT] = ENTRY_OPENS_CHAIN, [NOTE_END] = ENTRY_ENDS_CHAIN};
+
 const char *note_op(enum note note)
 {
     return names[note].op;
@@ -46,7 +49,7 @@ static char *spell(enum note note, cJSON *members)
 
 static struct log_entry entry_of(const char *id, uid_t owner, enum note note, const char *members)
 {
-    return (struct log_entry){clock_to_wall(clock_since_boot()), id, owner, members, 1};
+    return (struct log_entry){clock_to_wall(clock_since_boot()), id, owner, members, 1, .role = roles[note]};
 }
 
 void note_add(const char *id, uid_t owner, enum note note, cJSON *members)
