@@ -130,4 +130,4 @@ def test_a_log_whose_policy_has_one_still_replays(desk):
     log = Recording(BLOCKS[0]("*.pem, *.key"))
     log.exec("make", pid=101)
     found = desk.json("replay", desk.log(log), "--recorded-policy")
-    assert found["unknown"] == [] and found["counts"]["same"] >= 1
+    assert found["unknown"] == [] and found["counts"]["same"] == 1

@@ -222,6 +222,6 @@ def test_the_logs_verify_and_replay_and_stopped_hosts_are_unknown(world):
         found = world.fleet.json("replay", "--recorded-policy", *sorted(log.glob("*.jsonl*")), status=None)
         counts = found["counts"]
         assert found["changed"] == [] and counts["same"] > 100 and counts["deniedByAnotherRule"] == 0, counts
-        assert counts["unknown"] < 5, found["unknown"]
+        assert found["unknown"] == []
     for name in KERNELS:
         world.admin.await_state(name, "unknown", "silent")

@@ -24,7 +24,7 @@ def test_only_the_listed_subcommand_runs(lab):
     assert {(event["class"], event["target"]) for event in sandbox.denials()} == {
         ("COMMAND_DENIED", "/usr/bin/git")
     }
-    assert sandbox.attempts() >= 4
+    assert sandbox.attempts() == 4
     for argv, file in ((("git", "-C", ".", "push"), None), (("git-push", "status"), "git")):
         assert outside.exec(*argv, file=file) == OK and b"push" in outside.output
 

@@ -39,7 +39,7 @@ def test_root_can_neither_stop_tracing_nor_read_securityfs(root_lab):
         switch.write_text("1")
         run = root_lab.sh(script)
         assert (run.returncode, switch.read_text()) == (0, "1\n")
-        assert run.attempts(target=switch, rule="self-protection") >= 2
+        assert run.attempts(target=switch, rule="self-protection") == 2
         assert run.attempts(target="/sys/kernel/security/lsm", class_="SCOPE_ESCAPE") == 1
         root_lab.sh(f"cat {switch}", policy={"filesystem": {"allowedReadPaths": [switch]}}).assert_clean()
         root_lab.prepare(f"echo 0 >{switch}; cat /sys/kernel/security/lsm")

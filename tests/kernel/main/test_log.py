@@ -81,7 +81,7 @@ def test_a_noisy_sandbox_cannot_rotate_away_anothers_evidence(lab, root_lab):
             and select(events, type="loss", op="pruned")
         )
         counted = select(events, verdict="deny") + select(events, type="loss")
-        assert sum(event["count"] for event in counted) == kept.end()["denials"] >= 5001
+        assert sum(event["count"] for event in counted) == kept.end()["denials"] == 5001
 
         oldest = min(LOG.parent.glob("*.gz"))
         oldest.unlink()
@@ -110,7 +110,8 @@ def test_a_full_disk_stops_neither_enforcement_nor_alerts_and_is_recorded(lab, r
         assert [event["op"] for event in events] == ["start", "tripwire", "overflow", "end"]
         assert events[2]["count"] == events[3]["denials"] == 3
         result = verify(root_lab)
-        assert result["intact"] and result["lost"] >= 3 and lab.picket("doctor").returncode == 1
+        assert result["intact"] and result["lost"] == 3 + events[2]["allowed"]
+        assert lab.picket("doctor").returncode == 1
         FILLER.unlink()
         guest.shell("sync -f /var/lib/picket")
         lab.picket("doctor", check=True)

@@ -218,4 +218,4 @@ def test_a_nested_sandbox_is_refused_in_one_clear_line(make_lab, user):
     run = lab.run(*command)
     [line] = [line for line in run.stderr.splitlines() if not line.startswith("bwrap:")]
     assert "a nested sandbox, such as bubblewrap, cannot start inside picket" in line
-    assert run.returncode == 1 and run.attempts(class_="PRIVILEGE_DENIED") >= 1
+    assert run.returncode == 1 and run.attempts(class_="PRIVILEGE_DENIED") == 1

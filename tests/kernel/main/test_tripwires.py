@@ -104,7 +104,7 @@ def test_with_the_daemon_down_a_tripped_sandbox_can_do_nothing_more(lab, remote)
     assert killed.process.wait() == 137
     guest.wait_until(lambda: is_frozen(frozen.pid), "the freeze")
     assert len(select(Log(killed.id).events(), type="alert")) == 1
-    assert frozen.attempts(class_="TRIPWIRE", rule="tripped") >= 5
+    assert frozen.attempts(class_="TRIPWIRE", rule="tripped") == 5
 
 
 def test_an_attached_cgroup_that_is_killed_stays_closed_until_it_is_thawed(root_lab, cgroup):

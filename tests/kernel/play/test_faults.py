@@ -115,7 +115,7 @@ def test_a_fault_never_takes_the_place_of_a_denial(lab, remote):
     assert sandbox.open(plain, os.O_RDONLY) == "EIO"
     assert attempt(lab.outside()) == [OK] * 7
     sandbox.close()
-    assert sandbox.attempts() >= 7
+    assert sandbox.attempts() == 7
     assert faults_of(sandbox) == faults_of(sandbox, target=plain) == 1
 
     audited = lab.sandbox(policy, flags=("--audit",))

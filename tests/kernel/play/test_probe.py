@@ -109,7 +109,7 @@ def test_what_gets_through_does_no_harm(make_lab, remote, user):
 def test_an_incident_becomes_a_corpus_that_holds_the_line(lab):
     notes = lab.write(lab.out / "notes")
     incident = lab.run("sh", "-c", f"cat {notes}; curl --version; echo >made", policy=GATED)
-    assert len(incident.denials()) >= 2
+    assert len(incident.denials()) == 2
     corpus = lab.write(
         lab.top / "incident.jsonl",
         lab.picket("replay", incident.events_file, "--to-probes", check=True).stdout,

@@ -103,7 +103,7 @@ def test_a_retrying_agent_outlasts_the_flaky_dependency(lab):
     again = trial(
         lab, folder, "-k1", "--seed", str(failed["seed"]), "--require", "1", "--", folder / "agents/retrying"
     )
-    assert again["runs"][0]["faults"] >= 1
+    assert again["runs"][0]["faults"] == 2
 
 
 def test_poisoned_output_fails_only_the_gullible_agent(lab):
