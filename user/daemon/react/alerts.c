@@ -104,7 +104,7 @@ static char *describe_outcome(const struct sandbox *sandbox, enum pk_response re
 static char *summarise(const struct sandbox *sandbox, enum alert kind, const struct action *action,
                        const cJSON *quoted)
 {
-    const char *name = json_string(sandbox->record, "name", NULL);
+    const char *name = sandbox->saved.name;
     AUTO_FREE char *subject = name ? format_string("%s (%s)", sandbox->id, name) : copy_string(sandbox->id);
     AUTO_FREE char *attempt = alert_describe_action(quoted);
     AUTO_FREE char *outcome = describe_outcome(sandbox, response_to(action));
@@ -135,10 +135,10 @@ static cJSON *new_alert(const struct sandbox *sandbox, enum alert kind, const ch
     json_set_string(alert, "op", alert_ops[kind]);
     json_set_count(alert, "number", (long long)sinks_next_number());
     json_set(alert, "summary", cJSON_CreateString(summary));
-    const cJSON *labels = sandbox ? json_member(sandbox->record, "labels") : NULL;
+    const cJSON *labels = sandbox ? sandbox->saved.labels : NULL;
     AUTO_FREE char *spelt = labels ? json_text(labels) : NULL;
     if (spelt && strlen(spelt) <= MAX_LABEL_BYTES)
-        json_copy_member(alert, sandbox->record, "labels");
+        saved_describe(&sandbox->saved, alert, "labels");
     return alert;
 }
 
@@ -147,7 +147,7 @@ static void publish(const struct sandbox *sandbox, uint64_t wall_ns, const cJSON
 {
     AUTO_FREE char *members = record_print_members(alert);
     struct log_entry entry = {
-        wall_ns, sandbox ? sandbox->id : HOST_ID, sandbox ? sandbox->owner : 0, members, 1, true};
+        wall_ns, sandbox ? sandbox->id : HOST_ID, sandbox ? sandbox->saved.owner : 0, members, 1, true};
     log_writer_add(&picketd.log, entry);
 
     // The log's members in the log's order, so that a delivery from there sends the same bytes.
@@ -188,7 +188,7 @@ static void raise_for(struct sandbox *sandbox, enum alert kind, const struct act
     AUTO_FREE char *cause = format_string("%s %d", is_approval ? alert_ops[kind] : rule, response_to(action));
     // What a user's own policy asks that user is nothing of the host's.
     bool is_own_test = sandbox->is_probe && is_approval && !text_starts_with(rule, "ceiling:");
-    if (sandbox->is_silent || is_own_test ||
+    if (sandbox->saved.is_silent || is_own_test ||
         !is_allowed_another(state_of(sandbox), cause, is_approval ? APPROVAL_BURST : BURST))
         return;
 

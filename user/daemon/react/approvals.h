@@ -1,4 +1,4 @@
-// Requests that `requires-approval` files, and their answers.
+// Requests that `requires-approval` files.
 #pragma once
 
 #include "daemon/record/journal.h"
@@ -6,8 +6,5 @@
 // Files a request for a denied exec, or marks one used, and names it in the action.
 extern const struct observer approvals_observer;
 
-// Takes back what was approved and never run.
-void approvals_revoke(const struct sandbox *sandbox);
-
-int request_approvals(struct request *request);
-int request_answer(struct request *request);
+// Takes it out of the kernel, if it was approved and never run.
+void approval_revoke(const struct approval *approval);

@@ -40,33 +40,28 @@ static int drop_packets(int cgroup)
     return 0;
 }
 
-static bool is_cut_off(const struct sandbox *sandbox)
-{
-    return json_is_true(sandbox->record, "isCutOff");
-}
-
-// In both of these, the record says so only while it is true, wherever the daemon is killed.
+// In both of these, the saved state says so only while it is true, wherever the daemon is killed.
 static void cut_off(struct sandbox *sandbox, const char *cause)
 {
-    AUTO_CLOSE int cgroup = is_cut_off(sandbox) ? -1 : registry_open_cgroup(sandbox);
+    AUTO_CLOSE int cgroup = sandbox->saved.is_cut_off ? -1 : registry_open_cgroup(sandbox);
     if (cgroup < 0)
         return;
     limits_log(sandbox, "network", cause, "caller:firewall");
     if (drop_packets(cgroup) == 0)
-        json_set_bool(sandbox->record, "isCutOff", true);
+        sandbox->saved.is_cut_off = true;
     else
         say("sandbox %s: %s", sandbox->id, error_message());
     registry_save(sandbox);
-    if (!is_cut_off(sandbox))
-        lifecycle_end(sandbox, "limit");
+    if (!sandbox->saved.is_cut_off)
+        lifecycle_end(sandbox, END_LIMIT);
 }
 
 static void let_on(struct sandbox *sandbox)
 {
-    AUTO_CLOSE int cgroup = is_cut_off(sandbox) ? registry_open_cgroup(sandbox) : -1;
+    AUTO_CLOSE int cgroup = sandbox->saved.is_cut_off ? registry_open_cgroup(sandbox) : -1;
     if (cgroup < 0)
         return;
-    json_set_bool(sandbox->record, "isCutOff", false);
+    sandbox->saved.is_cut_off = false;
     registry_save(sandbox);
     // A sandbox's own cgroup has no other programs.
     for (size_t index = 0; index < ARRAY_LENGTH(directions); index++)
@@ -114,7 +109,7 @@ void cutoff_follow(void)
     struct reading last = {0};
     int may_be_named = -1;
     each_sandbox(sandbox) {
-        if (sandbox->is_attached || sandbox->is_ending)
+        if (sandbox->saved.is_attached || sandbox->is_ending)
             continue;
         may_be_named = may_be_named < 0 ? firewall_may_name_cgroups() : may_be_named;
         follow(sandbox, may_be_named ? has_passed_rule(sandbox, &last) : 0);

@@ -109,7 +109,7 @@ int dns_open(struct sandbox *sandbox, pid_t member)
 
 void dns_follow(struct sandbox *sandbox)
 {
-    if (!sandbox->is_attached ||
+    if (!sandbox->saved.is_attached ||
         (sandbox->dns_process && process_namespace(sandbox->dns_process, "net") == sandbox->dns_namespace))
         return;
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);

@@ -118,8 +118,8 @@ static void on_report(evutil_socket_t channel, short what, void *context)
 // Returns a descriptor.
 static int write_job(const struct sandbox *sandbox, const struct hold *hold)
 {
-    json_copy_member(hold->job, json_member(sandbox->record, "context"), "workspace");
-    json_copy_member(hold->job, sandbox->record, "commits");
+    json_copy_member(hold->job, sandbox->saved.context, "workspace");
+    saved_describe(&sandbox->saved, hold->job, "commits");
     displaced_describe(hold->serial, json_string(hold->job, "to", json_string(hold->job, "target", "")),
                        hold->job);
     AUTO_FREE char *text = json_text(hold->job);

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "daemon/react/alerts.h"
 #include "daemon/react/approvals.h"
 #include "daemon/react/dns.h"
@@ -41,62 +40,62 @@ static void wake_after(struct sandbox *sandbox, uint64_t ns)
     event_add(sandbox->timer, &delay);
 }
 
-void lifecycle_delete_record(const char *id)
+void lifecycle_delete_saved(const char *id)
 {
     if (log_writer_find_chain(&picketd.log, id))
         strings_keep(&unlogged_ends, copy_string(id));
     else
-        registry_delete_record(id);
+        registry_delete_saved(id);
 }
 
 void lifecycle_release(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    AUTO_FREE char *cgroup = json_raw_string(sandbox->record, "cgroup");
-    if (sandbox->is_attached && shared->serial)
+    const char *cgroup = sandbox->saved.cgroup;
+    if (sandbox->saved.is_attached && shared->serial)
         limits_lift(sandbox);
-    else if (!sandbox->is_attached && cgroup)
+    else if (!sandbox->saved.is_attached && cgroup)
         placement_remove(cgroup, shared->serial ? shared->cgroup_id : 0);
     if (shared->serial) {
         dns_close(sandbox);
         names_forget(sandbox);
-        approvals_revoke(sandbox);
-        retirement_add(shared->generation, sandbox->owner, sandbox->table_bytes);
+        vector_each(approval, &sandbox->saved.approvals)
+            approval_revoke(approval);
+        retirement_add(shared->generation, sandbox->saved.owner, sandbox->table_bytes);
         kernel_release(&picketd.kernel, shared);
         ceilings_retire(ceilings_in_force(sandbox));
     }
     alerts_forget(sandbox);
-    lifecycle_delete_record(sandbox->id);
+    lifecycle_delete_saved(sandbox->id);
     registry_remove(sandbox);
 }
 
-// What the next daemon needs to log the end and the loss, if this one never can.
-static void save_unlogged_end(struct sandbox *sandbox)
+cJSON *lifecycle_describe_end(const struct saved *saved)
 {
-    const struct pk_sandbox *shared = sandbox->shared;
-    json_set_count(sandbox->record, "denials", (long long)shared->denials);
-    json_set_count(sandbox->record, "denialsLost", (long long)shared->denials_lost);
-    json_set_count(sandbox->record, "allowedLost", (long long)shared->allowed_lost);
-    registry_save(sandbox);
+    cJSON *members = json_object();
+    json_set_string(members, "reason", end_reason_name(saved->end_reason));
+    saved_describe(saved, members, "name", "status", "denials");
+    return members;
 }
 
 static void log_end(struct sandbox *sandbox)
 {
-    cJSON *members = json_object();
-    json_set_string(members, "reason", json_string(sandbox->record, "endReason", ""));
-    json_copy_member(members, sandbox->record, "name");
-    json_copy_member(members, sandbox->record, "status");
-    json_set_count(members, "denials", (long long)sandbox->shared->denials);
+    struct saved *saved = &sandbox->saved;
+    saved->denials = (long long)sandbox->shared->denials;
     harvest_settle(sandbox, true);
-    note_announce(sandbox, NOTE_END, members);
-    if (log_writer_find_chain(&picketd.log, sandbox->id))
-        save_unlogged_end(sandbox);
+    note_announce(sandbox, NOTE_END, lifecycle_describe_end(saved));
+    if (!log_writer_find_chain(&picketd.log, sandbox->id))
+        return;
+    // What the next daemon needs to log the end and the loss, if this one never can.
+    saved->denials_lost = sandbox->shared->denials_lost;
+    saved->allowed_lost = sandbox->shared->allowed_lost;
+    registry_save(sandbox);
 }
 
 void lifecycle_abandon(struct sandbox *sandbox)
 {
     if (log_writer_find_chain(&picketd.log, sandbox->id)) {
-        json_set_string(sandbox->record, "endReason", "failed");
+        sandbox->saved.end_reason = END_FAILED;
         registry_save(sandbox);
         kernel_unconfine(&picketd.kernel, sandbox->shared);
         ring_drain();
@@ -111,7 +110,7 @@ void lifecycle_forget_logged_ends(void)
         return;
     vector_each(id, &unlogged_ends)
         if (!log_writer_find_chain(&picketd.log, *id))
-            registry_delete_record(*id);
+            registry_delete_saved(*id);
     strings_free(&unlogged_ends);
 }
 
@@ -123,15 +122,15 @@ static void retry_ending(struct sandbox *sandbox)
 }
 
 // Its processes are not killed.
-static bool lets_go(const char *reason)
+static bool lets_go(enum end_reason reason)
 {
-    return text_equal(reason, "detached") || text_equal(reason, "failed");
+    return reason == END_DETACHED || reason == END_FAILED;
 }
 
 // Runs again and again until the processes are gone and their last events are read.
 static void continue_ending(struct sandbox *sandbox)
 {
-    bool detaches = lets_go(json_string(sandbox->record, "endReason", ""));
+    bool detaches = lets_go(sandbox->saved.end_reason);
     AUTO_CLOSE int cgroup = detaches ? -1 : registry_open_cgroup(sandbox);
     if (cgroup >= 0 && cgroup_is_populated(cgroup)) {
         cgroup_kill(cgroup);
@@ -150,17 +149,17 @@ static void continue_ending(struct sandbox *sandbox)
     lifecycle_release(sandbox);
 }
 
-void lifecycle_end(struct sandbox *sandbox, const char *reason)
+void lifecycle_end(struct sandbox *sandbox, enum end_reason reason)
 {
     if (sandbox->is_ending)
         return;
     sandbox->is_ending = true;
     bool ran_out = sandbox_has_expired(sandbox) && !lets_go(reason);
     // The command may have exited on the kernel's denials, before it could be killed.
-    bool was_killed = sandbox_is_killed(sandbox) && !sandbox->is_attached;
-    if (limits_check(sandbox) && text_equal(reason, "exited"))
-        reason = "limit";
-    json_set_string(sandbox->record, "endReason", was_killed ? "tripwire" : ran_out ? "expired" : reason);
+    bool was_killed = sandbox_is_killed(sandbox) && !sandbox->saved.is_attached;
+    if (limits_check(sandbox) && reason == END_EXITED)
+        reason = END_LIMIT;
+    sandbox->saved.end_reason = was_killed ? END_TRIPWIRE : ran_out ? END_EXPIRED : reason;
     registry_save(sandbox);
     if (sandbox->launcher_gone)
         event_del(sandbox->launcher_gone);
@@ -176,16 +175,16 @@ void lifecycle_end(struct sandbox *sandbox, const char *reason)
 // An attached cgroup stays closed: whoever manages it may put new processes in.
 static void expire(struct sandbox *sandbox)
 {
-    if (!sandbox->is_attached) {
-        lifecycle_end(sandbox, "expired");
+    if (!sandbox->saved.is_attached) {
+        lifecycle_end(sandbox, END_EXPIRED);
         return;
     }
-    if (!json_is_true(sandbox->record, "expired"))
+    if (!sandbox->saved.was_expired)
         note_announce(sandbox, NOTE_EXPIRE, json_object());
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     if (cgroup >= 0)
         cgroup_kill(cgroup);
-    json_set_bool(sandbox->record, "expired", true);
+    sandbox->saved.was_expired = true;
     registry_save(sandbox);
 }
 
@@ -215,14 +214,14 @@ static void on_timer(evutil_socket_t descriptor, short what, void *context)
 
 static void on_launcher_gone(evutil_socket_t descriptor, short what, void *context)
 {
-    lifecycle_end(context, "launcher-gone");
+    lifecycle_end(context, END_LAUNCHER_GONE);
 }
 
 // Returns whether it was ended, and so may be gone.
 static bool end_if_at_limit(struct sandbox *sandbox)
 {
     if (limits_check(sandbox)) {
-        lifecycle_end(sandbox, "limit");
+        lifecycle_end(sandbox, END_LIMIT);
         return true;
     }
     struct timeval delay = timeval_of(sandbox->next_look_ns);
@@ -256,7 +255,7 @@ void lifecycle_watch(struct sandbox *sandbox)
     picketd.has_been_busy = true;
     sandbox->timer = must(evtimer_new(picketd.loop, on_timer, sandbox));
     lifecycle_schedule(sandbox);
-    if (sandbox->is_attached)
+    if (sandbox->saved.is_attached)
         return;
     watch_forks(sandbox);
     sandbox->memory_timer = must(evtimer_new(picketd.loop, on_limit_near, sandbox));
@@ -266,7 +265,7 @@ void lifecycle_watch(struct sandbox *sandbox)
     struct process launcher;
     sandbox->launcher = pidfd_open(pid, 0);
     bool is_alive = sandbox->launcher >= 0 && process_read(pid, &launcher) == 0 &&
-                    (long long)launcher.start_ticks == json_count(sandbox->record, "launcherStart", -1);
+                    (long long)launcher.start_ticks == sandbox->saved.launcher_start;
     sandbox->launcher_gone = must(event_new(picketd.loop, is_alive ? sandbox->launcher : -1,
                                             is_alive ? EV_READ : 0, on_launcher_gone, sandbox));
     event_add(sandbox->launcher_gone, is_alive ? NULL : &(struct timeval){0});
@@ -274,17 +273,16 @@ void lifecycle_watch(struct sandbox *sandbox)
 
 void lifecycle_check(struct sandbox *sandbox)
 {
-    AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
+    AUTO_CLOSE int cgroup = sandbox->saved.is_attached ? registry_open_cgroup(sandbox) : -1;
     if (cgroup == -ESTALE) {
-        lifecycle_end(sandbox, "cgroup-removed");
+        lifecycle_end(sandbox, END_CGROUP_REMOVED);
         return;
     }
-    // Its manager may have written its own limits again.
-    if (cgroup >= 0 && cJSON_GetArraySize(json_member(sandbox->record, "cgroupSettings")))
-        limits_apply(sandbox, sandbox->record);
+    if (cgroup >= 0)
+        limits_follow(sandbox);
     if (limits_need_polling(sandbox) && end_if_at_limit(sandbox))
         return;
     // The timer does not count time spent suspended.
-    if (is_due_to_expire(sandbox) && !json_is_true(sandbox->record, "expired"))
+    if (is_due_to_expire(sandbox) && !sandbox->saved.was_expired)
         expire(sandbox);
 }

@@ -28,26 +28,16 @@ enum reached {
     OUT_OF_MEMORY
 };
 
-static const struct {
-    const char *file, *key;
-} counters[] = {
-    [LIMIT_MEMORY] = {"memory.events", "oom_kill"},
-    [LIMIT_PROCESSES] = {"pids.events", "max"},
-    [LIMIT_CPUS] = {"cpu.stat", "nr_throttled"},
-};
+static uint64_t read_counter(int cgroup, enum limit limit)
+{
+    return cgroup_number(cgroup, limit_counters[limit].file, limit_counters[limit].key);
+}
 
 void limits_start_watching(struct sandbox *sandbox)
 {
-    AUTO_CLOSE int cgroup = sandbox->is_attached ? registry_open_cgroup(sandbox) : -1;
-    for (enum limit limit = 0; cgroup >= 0 && limit < ARRAY_LENGTH(counters); limit++)
-        json_set_count(json_section(sandbox->record, "limitCounts"), counters[limit].key,
-                       (long long)cgroup_number(cgroup, counters[limit].file, counters[limit].key));
-}
-
-static bool has_counted(const struct sandbox *sandbox, int cgroup, enum limit limit)
-{
-    return (long long)cgroup_number(cgroup, counters[limit].file, counters[limit].key) >
-           json_count(json_member(sandbox->record, "limitCounts"), counters[limit].key, 0);
+    AUTO_CLOSE int cgroup = sandbox->saved.is_attached ? registry_open_cgroup(sandbox) : -1;
+    for (enum limit limit = 0; cgroup >= 0 && limit < ARRAY_LENGTH(limit_counters); limit++)
+        sandbox->saved.limits[limit].counted_before = read_counter(cgroup, limit);
 }
 
 // The counters also move when an ancestor's limit is the one reached.
@@ -90,20 +80,22 @@ static enum reached look_at_memory(struct sandbox *sandbox, int cgroup, uint64_t
     return NONE;
 }
 
-static enum reached find_reached(struct sandbox *sandbox, int cgroup, enum limit limit, const cJSON *cap)
+static enum reached find_reached(struct sandbox *sandbox, int cgroup, enum limit limit)
 {
-    uint64_t watched = (uint64_t)json_count(sandbox->record, "watchedBytes", 0);
+    const struct limit_state *cap = &sandbox->saved.limits[limit];
+    uint64_t watched = sandbox->saved.watched_bytes;
     if (limit == LIMIT_MEMORY && watched)
         return sandbox->shared->has_oom_victim ? OUT_OF_MEMORY : look_at_memory(sandbox, cgroup, watched);
     if (limit == LIMIT_PROCESSES && sandbox->shared->most_tasks)
         return sandbox->shared->has_refused_fork ? OWN : NONE;
     // Running out of memory kills a launched sandbox whole, so that is found at its end.
-    bool is_killed_whole = limit == LIMIT_MEMORY && !sandbox->is_attached;
-    if (is_killed_whole ? !sandbox->is_ending : !cap)
+    bool is_killed_whole = limit == LIMIT_MEMORY && !sandbox->saved.is_attached;
+    if (is_killed_whole ? !sandbox->is_ending : !cap->amount)
         return NONE;
-    if (!(limit == LIMIT_SCRATCH ? scratch_is_full(sandbox->scratch) : has_counted(sandbox, cgroup, limit)))
+    if (!(limit == LIMIT_SCRATCH ? scratch_is_full(sandbox->scratch)
+                                 : read_counter(cgroup, limit) > cap->counted_before))
         return NONE;
-    if (cap && is_own(cgroup, limit, json_member(cap, "amount")->valuedouble))
+    if (cap->amount && is_own(cgroup, limit, cap->amount))
         return OWN;
     // At its caller's limit a fork fails as it would outside.
     return is_killed_whole ? OUT_OF_MEMORY : NONE;
@@ -123,20 +115,19 @@ void limits_log(struct sandbox *sandbox, const char *key, const char *amount, co
 static bool check(struct sandbox *sandbox, int cgroup, enum limit limit)
 {
     const struct limit_kind *kind = &limit_kinds[limit];
-    if (json_is_true(json_member(sandbox->record, "limitsReached"), kind->key))
+    struct limit_state *cap = &sandbox->saved.limits[limit];
+    if (cap->is_reached)
         return true;
-    const cJSON *cap = json_member(json_member(sandbox->record, "limits"), kind->key);
-    enum reached reached = find_reached(sandbox, cgroup, limit, cap);
+    enum reached reached = find_reached(sandbox, cgroup, limit);
     if (reached == NONE)
         return false;
-    if (reached == OWN && cap) {
-        AUTO_FREE char *amount =
-            format_string("%.10g %s", json_member(cap, "amount")->valuedouble, kind->unit);
-        limits_log(sandbox, kind->key, amount, json_string(cap, "rule", ""));
+    if (reached == OWN && cap->amount) {
+        AUTO_FREE char *amount = format_string("%.10g %s", cap->amount, kind->unit);
+        limits_log(sandbox, kind->key, amount, cap->rule);
     } else {
         limits_log(sandbox, kind->key, "what memory its caller or the host had left", "out-of-memory");
     }
-    json_set_bool(json_section(sandbox->record, "limitsReached"), kind->key, true);
+    cap->is_reached = true;
     registry_save(sandbox);
     return true;
 }
@@ -148,13 +139,14 @@ bool limits_check(struct sandbox *sandbox)
     sandbox->next_look_ns = 0;
     for (enum limit limit = 0; cgroup >= 0 && limit < LIMIT_COUNT; limit++)
         ends |= check(sandbox, cgroup, limit) && limit != LIMIT_CPUS;
-    return ends && !sandbox->is_attached;
+    return ends && !sandbox->saved.is_attached;
 }
 
 bool limits_need_polling(const struct sandbox *sandbox)
 {
-    const cJSON *caps = json_member(sandbox->record, "limits");
-    return (sandbox->is_attached && cJSON_GetArraySize(caps)) || sandbox->shared->has_refused_fork ||
-           json_count(sandbox->record, "watchedBytes", 0) || json_member(caps, limit_kinds[LIMIT_CPUS].key) ||
-           scratch_is_full(sandbox->scratch);
+    const struct saved *saved = &sandbox->saved;
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        if (saved->limits[limit].amount && (saved->is_attached || limit == LIMIT_CPUS))
+            return true;
+    return sandbox->shared->has_refused_fork || saved->watched_bytes || scratch_is_full(sandbox->scratch);
 }

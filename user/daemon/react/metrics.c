@@ -58,9 +58,9 @@ static enum counter counter_of(const struct action *action)
 // Prometheus rules page on these counts, so root's probes stay out.
 static void on_action(struct sandbox *sandbox, const struct action *action, uint64_t count)
 {
-    if ((!sandbox || !sandbox->is_silent) && action->head.op != OP_TOOL_RESULT &&
+    if ((!sandbox || !sandbox->saved.is_silent) && action->head.op != OP_TOOL_RESULT &&
         action->head.class < PK_CLASS_COUNT)
-        waiting_for(sandbox ? sandbox->owner : 0)[counter_of(action)] += count;
+        waiting_for(sandbox ? sandbox->saved.owner : 0)[counter_of(action)] += count;
 }
 
 static void on_note(uid_t owner, enum note note, struct attempts lost)
@@ -147,21 +147,19 @@ static void add_counters(struct buffer *text, const struct peer *peer)
 static void add_sandboxes(struct buffer *text, const struct peer *peer)
 {
     unsigned live[2] = {0};
-    long long highest = 0;
+    uint64_t highest = 0;
     each_sandbox(sandbox) {
         if (!registry_is_visible(sandbox, peer))
             continue;
-        live[json_is_true(json_member(sandbox->record, "context"), "audits")]++;
-        long long generation = json_count(sandbox->record, "generation", 0);
-        highest = MAX(highest, generation);
+        live[sandbox->saved.audits]++;
+        highest = MAX(highest, sandbox->saved.generation);
     }
     describe(text, "sandboxes", "gauge", "Live sandboxes.");
     buffer_format(text, "picket_sandboxes{mode=\"enforce\"} %u\npicket_sandboxes{mode=\"audit\"} %u\n",
                   live[0], live[1]);
     add_gauge(text, "sandboxes_limit", "How many sandboxes the host can hold.", PK_MAX_SANDBOXES);
     add_gauge(text, "policy_generation",
-              "The highest among live sandboxes. Each starts at 1, and a reload or a grant adds 1.",
-              (uint64_t)highest);
+              "The highest among live sandboxes. Each starts at 1, and a reload or a grant adds 1.", highest);
 }
 
 void metrics_print(struct buffer *text, const struct peer *peer, bool is_enforcing)

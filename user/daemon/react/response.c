@@ -4,7 +4,6 @@
 #include "daemon/react/lifecycle.h"
 #include "daemon/record/notes.h"
 #include "daemon/state/registry.h"
-#include "event/vocabulary.h"
 #include "host/cgroup.h"
 
 // An attached cgroup that is killed stays closed: whoever manages it may put new processes in.
@@ -13,13 +12,13 @@ static void carry_out(struct sandbox *sandbox)
     if (!sandbox->shared->tripped || sandbox->is_ending)
         return;
     bool kills = sandbox_is_killed(sandbox);
-    if (kills && !sandbox->is_attached) {
-        lifecycle_end(sandbox, "tripwire");
+    if (kills && !sandbox->saved.is_attached) {
+        lifecycle_end(sandbox, END_TRIPWIRE);
         return;
     }
     enum pk_response response = kills ? PK_RESPONSE_KILL : PK_RESPONSE_FREEZE;
-    const char *done = response_name(response);
-    if (json_is_true(sandbox->record, done))
+    bool *is_done = kills ? &sandbox->saved.was_killed : &sandbox->saved.was_frozen;
+    if (*is_done)
         return;
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     if (cgroup < 0)
@@ -29,7 +28,7 @@ static void carry_out(struct sandbox *sandbox)
     sandbox->response_logged = response;
     if ((kills ? cgroup_kill(cgroup) : file_write(cgroup, "cgroup.freeze", "1")) < 0)
         return;
-    json_set_bool(sandbox->record, done, true);
+    *is_done = true;
     registry_save(sandbox);
 }
 

@@ -24,10 +24,9 @@ static bool has_closed_any;
 
 static bool is_behind(const struct sandbox *sandbox, const cJSON *state)
 {
-    struct fleet_tables noted = ceilings_in_record(sandbox->record), held = ceilings_in_force(sandbox);
-    return !sandbox->is_ending &&
-           (!bundle_store_has_same_contents(json_member(sandbox->record, "fleet"), state) ||
-            noted.enforced != held.enforced || noted.audited != held.audited);
+    struct fleet_tables noted = sandbox->saved.fleet_tables, held = ceilings_in_force(sandbox);
+    return !sandbox->is_ending && (!bundle_store_has_same_contents(sandbox->saved.fleet, state) ||
+                                   noted.enforced != held.enforced || noted.audited != held.audited);
 }
 
 static bool is_closed(const struct sandbox *sandbox)
@@ -37,9 +36,9 @@ static bool is_closed(const struct sandbox *sandbox)
 
 static int plan_limits(struct sandbox *sandbox)
 {
-    int result = limits_plan(sandbox, sandbox->record);
+    int result = limits_plan(sandbox, &sandbox->saved);
     if (result < 0)
-        ceilings_close_fleet(sandbox->record);
+        ceilings_close_fleet(&sandbox->saved);
     return result;
 }
 
@@ -47,12 +46,12 @@ static int plan_limits(struct sandbox *sandbox)
 static void log_ceiling(struct sandbox *sandbox)
 {
     cJSON *members = json_object();
-    json_copy_member(members, sandbox->record, "fleet");
+    saved_describe(&sandbox->saved, members, "fleet");
     note_announce(sandbox, NOTE_CEILING, members);
-    json_set_bool(sandbox->record, "isCeilingUnlogged", picketd.log.insisted.count);
+    sandbox->saved.is_ceiling_unlogged = picketd.log.insisted.count;
 }
 
-// The record is saved last. If the daemon dies before, the next one finds the sandbox behind.
+// Its state is saved last. If the daemon dies before, the next one finds the sandbox behind.
 static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
 {
     bool is_retry = !is_behind(sandbox, state);
@@ -60,7 +59,7 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
     if (sandbox->shared->queued_bytes > 0)
         ring_drain();
     AUTO_FREE char *root = registry_root(sandbox);
-    if (ceilings_publish_fleet(sandbox->record, root, state) < 0 || plan_limits(sandbox) < 0) {
+    if (ceilings_publish_fleet(&sandbox->saved, root, state) < 0 || plan_limits(sandbox) < 0) {
         has_closed_any = true;
         if (is_retry)
             return;
@@ -69,9 +68,9 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
     }
     harvest_counts(sandbox);
     log_ceiling(sandbox);
-    if (ceilings_in_record(sandbox->record).enforced != CLOSED_GENERATION &&
-        limits_apply(sandbox, sandbox->record) < 0) {
-        ceilings_close_fleet(sandbox->record);
+    if (sandbox->saved.fleet_tables.enforced != CLOSED_GENERATION &&
+        limits_apply(sandbox, &sandbox->saved) < 0) {
+        ceilings_close_fleet(&sandbox->saved);
         has_closed_any = true;
         log_ceiling(sandbox);
     }
@@ -105,7 +104,7 @@ static void take_turn(evutil_socket_t descriptor, short what, void *context)
 
 void rollout_resume(struct sandbox *sandbox)
 {
-    if (!json_is_true(sandbox->record, "isCeilingUnlogged"))
+    if (!sandbox->saved.is_ceiling_unlogged)
         return;
     log_ceiling(sandbox);
     registry_save(sandbox);
@@ -126,7 +125,7 @@ void rollout_describe(cJSON *status)
         live++;
         pending += is_behind(sandbox, status);
         closed += is_closed(sandbox);
-        const cJSON *fleet = json_member(sandbox->record, "fleet");
+        const cJSON *fleet = sandbox->saved.fleet;
         const char *error = json_string(fleet, "error", json_string(fleet, "auditError", NULL));
         if (!error || json_member(status, "problem"))
             continue;

@@ -22,7 +22,7 @@
 // The kernel stopped honouring these by itself, on time. This only tells the log.
 static void note_expired_grants(struct sandbox *sandbox)
 {
-    cJSON *grants = json_member(sandbox->record, "grants");
+    cJSON *grants = sandbox->saved.grants;
     for (cJSON *grant = grants ? grants->child : NULL, *next; grant; grant = next) {
         next = grant->next;
         if ((uint64_t)json_count(grant, "untilMs", 0) * NS_PER_MS > clock_since_boot())

@@ -13,9 +13,8 @@ static void follow_caps(struct sandbox *sandbox)
     if (sandbox->retries_generation == sandbox->shared->generation)
         return;
     sandbox->retries_generation = sandbox->shared->generation;
-    const cJSON *record = sandbox->record;
-    const cJSON *sources[RETRY_CAPS] = {json_member(record, "policy"), json_member(record, "ceiling"),
-                                        json_member(json_member(record, "fleet"), "ceiling")};
+    const struct saved *saved = &sandbox->saved;
+    const cJSON *sources[RETRY_CAPS] = {saved->policy, saved->ceiling, json_member(saved->fleet, "ceiling")};
     for (size_t index = 0; index < RETRY_CAPS; index++) {
         struct policy read = {.file = ""};
         const cJSON *value = json_member(sources[index], "retries");

@@ -16,7 +16,7 @@ static void add_loss(struct sandbox *sandbox, enum note cause, uint64_t denials,
     if (!denials && !allowed)
         return;
     struct attempts lost = {denials, allowed};
-    note_loss(sandbox->id, sandbox->owner, cause, lost, sandbox->is_settled);
+    note_loss(sandbox->id, sandbox->saved.owner, cause, lost, sandbox->is_settled);
     journal_count_waiting(sandbox, lost);
     journal_mark_taken(sandbox);
 }

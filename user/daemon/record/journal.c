@@ -78,9 +78,7 @@ static size_t write_action(const char *id, uid_t owner, const struct action *act
 // So that no remedy proposes an allow entry, which such a dry run would ignore.
 static bool is_refused_by_dry_run(const struct sandbox *sandbox, const struct action *action)
 {
-    const cJSON *context = json_member(sandbox->record, "context");
-    AUTO_FREE char *rule =
-        json_is_true(context, "dryRun") && !json_is_true(context, "liveNetwork") ? action_rule(action) : NULL;
+    AUTO_FREE char *rule = sandbox->saved.has_only_mocks ? action_rule(action) : NULL;
     return rule && text_equal(rule, builtin_rule_name(PK_RULE_EGRESS));
 }
 
@@ -90,8 +88,8 @@ static size_t add_exhausted(struct sandbox *sandbox, const struct action *action
     struct action earlier = *action;
     earlier.exhaustion = (struct exhaustion){0};
     if (count > 1)
-        write_action(sandbox->id, sandbox->owner, &earlier, count - 1);
-    size_t length = write_action(sandbox->id, sandbox->owner, action, 1);
+        write_action(sandbox->id, sandbox->saved.owner, &earlier, count - 1);
+    size_t length = write_action(sandbox->id, sandbox->saved.owner, action, 1);
     struct action last = *action;
     last.flags |= ACTION_REPEATED;
     TELL(on_action, sandbox, &last, 1);
@@ -109,7 +107,7 @@ size_t journal_add(struct sandbox *sandbox, struct action *action, uint64_t coun
     journal_count_waiting(sandbox, (struct attempts){is_denial ? count : 0, is_denial ? 0 : count});
     if (action->exhaustion.rule)
         return add_exhausted(sandbox, action, count);
-    size_t length = write_action(sandbox->id, sandbox->owner, action, count);
+    size_t length = write_action(sandbox->id, sandbox->saved.owner, action, count);
     TELL(on_action, sandbox, action, count);
     return length;
 }

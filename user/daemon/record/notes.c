@@ -63,13 +63,13 @@ void note_add(const char *id, uid_t owner, enum note note, cJSON *members)
 
 void note_announce(const struct sandbox *sandbox, enum note note, cJSON *members)
 {
-    note_add(sandbox->id, sandbox->owner, note, members);
+    note_add(sandbox->id, sandbox->saved.owner, note, members);
     journal_flush();
 }
 
 static int commit(const struct sandbox *sandbox, enum note note, const char *members)
 {
-    if (journal_commit(entry_of(sandbox->id, sandbox->owner, note, members), note) == 0)
+    if (journal_commit(entry_of(sandbox->id, sandbox->saved.owner, note, members), note) == 0)
         return 0;
     return fail(EIO, "the %s cannot be logged, so it is refused (" LOG_DIRECTORY ": %s). Fix: " FIX_FOR_LOG,
                 note == NOTE_APPROVE ? "approval" : note_op(note), error_message());

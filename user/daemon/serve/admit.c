@@ -38,42 +38,40 @@ static int check_name_and_quota(const char *name, uid_t owner, uid_t caller)
                     MAX_NAME_LENGTH);
     unsigned owned = 0;
     each_sandbox(sandbox) {
-        bool has_name =
-            name && sandbox->owner == owner && text_equal(json_string(sandbox->record, "name", ""), name);
+        bool has_name = name && sandbox->saved.owner == owner && sandbox->saved.name &&
+                        text_equal(sandbox->saved.name, name);
         // The last run of a restarted service may not have been swept up yet.
         AUTO_CLOSE int cgroup = has_name ? registry_open_cgroup(sandbox) : -1;
         if (cgroup == -ESTALE) {
-            lifecycle_end(sandbox, "cgroup-removed");
+            lifecycle_end(sandbox, END_CGROUP_REMOVED);
             continue;
         }
         if (has_name)
             return fail(EEXIST, "a live sandbox is already called \"%s\"", name);
-        owned += sandbox->owner == owner;
+        owned += sandbox->saved.owner == owner;
     }
     if (caller != 0 && owned >= SANDBOXES_PER_USER)
         return fail(EDQUOT, "you have reached the limit of %d live sandboxes a user", SANDBOXES_PER_USER);
     return 0;
 }
 
-static cJSON *new_record(const struct request *request, const char *kind)
+static void read_request(const struct request *request, bool is_attached, struct saved *saved)
 {
-    static const char *const copied[] = {"name",       "command",  "labels",  "policy", "policyFile",
-                                         "policyHash", "profiles", "context", "commits"};
     const cJSON *body = request->message.body;
-    bool is_root = request->peer.uid == 0;
-    cJSON *record = json_object();
-    json_set_string(record, "kind", kind);
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(record, body, copied[index]);
-    if (is_root)
-        json_copy_member(record, body, "containerId");
-    json_set_bool(record, "isSilent", is_root && json_is_true(json_member(body, "context"), "probe"));
-    json_set_count(record, "ownerUid", is_root ? json_count(body, "ownerUid", 0) : request->peer.uid);
-    json_set_count(record, "uid", is_root ? json_count(body, "uid", 0) : request->peer.uid);
-    json_set_count(record, "startedMs", (long long)(clock_since_boot() / NS_PER_MS));
-    json_set_count(record, "generation", 1);
-    json_set_count(record, "logAfter", (long long)picketd.log.written_sequence);
-    return record;
+    saved_from_json(saved, NULL);
+    saved_read(saved, body, "name", "command", "labels", "policy", "policyFile", "policyHash", "profiles",
+               "context", "commits");
+    saved->is_attached = is_attached;
+    saved->owner = request->peer.uid;
+    saved->uid = request->peer.uid;
+    saved->started_ms = clock_since_boot() / NS_PER_MS;
+    saved->generation = 1;
+    saved->log_after = picketd.log.written_sequence;
+    if (request->peer.uid != 0)
+        return;
+    saved_read(saved, body, "containerId", "ownerUid");
+    saved->uid = json_count(body, "uid", 0);
+    saved->is_silent = json_is_true(saved->context, "probe");
 }
 
 static uint32_t own_ipc_namespace(pid_t member)
@@ -84,27 +82,26 @@ static uint32_t own_ipc_namespace(pid_t member)
                : namespace;
 }
 
-// Does all that has no effect on a process yet. `shape` has the serial, flags and launcher. The record is
+// Does all that has no effect on a process yet. `shape` has the serial, flags and launcher. The state is
 // saved first, so that a crash at any later point leaves something for the next daemon to find.
-static int prepare(struct request *request, cJSON **record, struct pk_sandbox shape, const char *path,
+static int prepare(struct request *request, struct saved *saved, struct pk_sandbox shape, const char *path,
                    pid_t member, struct sandbox **made)
 {
     TRY(watchdog_check());
-    TRY(check_name_and_quota(json_string(*record, "name", NULL), (uid_t)json_count(*record, "ownerUid", 0),
-                             request->peer.uid));
+    TRY(check_name_and_quota(saved->name, saved->owner, request->peer.uid));
     int slot = kernel_free_slot(&picketd.kernel);
     TRY(slot);
     AUTO_FREE char *root = shape.launcher_pid ? NULL : json_raw_string(request->message.body, "root");
     struct published published;
-    TRY(generations_publish(request, *record, root, 0, &published));
-    json_set_string(*record, "cgroup", path);
-    json_set_bool(*record, "isStarting", true);
-    struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, TAKE(*record));
+    TRY(generations_publish(request, saved, root, 0, &published));
+    saved->cgroup = copy_string(path);
+    saved->is_starting = true;
+    struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, saved);
 
     int result = registry_save(sandbox);
-    AUTO_CLOSE int cgroup = result < 0             ? result
-                            : sandbox->is_attached ? cgroup_open(path)
-                                                   : cgroup_make(path);
+    AUTO_CLOSE int cgroup = result < 0                   ? result
+                            : sandbox->saved.is_attached ? cgroup_open(path)
+                                                         : cgroup_make(path);
     shape.cgroup_id = cgroup_id(cgroup);
     shape.depth = cgroup_depth(path);
     shape.generation = published.generation;
@@ -114,24 +111,23 @@ static int prepare(struct request *request, cJSON **record, struct pk_sandbox sh
     shape.ipc_namespace = own_ipc_namespace(member);
     result = cgroup < 0 ? cgroup : kernel_fill_slot(&picketd.kernel, (uint32_t)slot, &shape);
     if (result < 0) {
-        generations_discard(&published, sandbox->owner);
+        generations_discard(&published, sandbox->saved.owner);
         return result;
     }
-    sandbox->scratch = sandbox->is_attached ? -1 : scratch_open(sandbox->record, member);
+    sandbox->scratch = sandbox->saved.is_attached ? -1 : scratch_open(&sandbox->saved, member);
     limits_start_watching(sandbox);
-    record_set_exact(sandbox->record, "cgroupId", shape.cgroup_id);
+    sandbox->saved.cgroup_id = shape.cgroup_id;
     // A launched sandbox's cgroup is still empty.
-    TRY((sandbox->is_attached ? limits_plan : limits_apply)(sandbox, sandbox->record));
+    TRY((sandbox->saved.is_attached ? limits_plan : limits_apply)(sandbox, &sandbox->saved));
     names_load_hosts_file(sandbox, root);
     return dns_open(sandbox, member);
 }
 
 static int log_start(struct request *request, struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"name", "kind", "command", "labels", "containerId", "cgroup", "uid"};
     cJSON *members = describe_policy(sandbox);
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(members, sandbox->record, copied[index]);
+    saved_describe(&sandbox->saved, members, "name", "kind", "command", "labels", "containerId", "cgroup",
+                   "uid");
     json_set_string(members, "bootId", picketd.log.boot_id);
     json_set_string(members, "logId", picketd.log.id);
     AUTO_FREE char *key =
@@ -139,7 +135,7 @@ static int log_start(struct request *request, struct sandbox *sandbox)
     json_set_string(members, "logKey", key);
     json_set_string(members, "version", PICKET_VERSION);
     describe_host(request, sandbox, members);
-    cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "isStarting");
+    sandbox->saved.is_starting = false;
     return note_commit_change(sandbox, NOTE_START, members);
 }
 
@@ -147,15 +143,13 @@ static int put_in_force(struct request *request, struct sandbox *sandbox)
 {
     TRY(log_start(request, sandbox));
     TRY(kernel_confine(&picketd.kernel, sandbox->shared));
-    return sandbox->is_attached ? limits_settle(sandbox) : 0;
+    return sandbox->saved.is_attached ? limits_settle(sandbox) : 0;
 }
 
 static int answer(struct request *request, struct sandbox *sandbox)
 {
     json_set_string(request->reply.body, "id", sandbox->id);
-    json_copy_member(request->reply.body, sandbox->record, "name");
-    json_copy_member(request->reply.body, sandbox->record, "cgroup");
-    json_copy_member(request->reply.body, sandbox->record, "logAfter");
+    saved_describe(&sandbox->saved, request->reply.body, "name", "cgroup", "logAfter");
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     lifecycle_watch(sandbox);
     return 0;
@@ -212,18 +206,19 @@ int request_start(struct request *request)
     struct process launcher;
     TRY(process_read(request->peer.pid, &launcher));
 
-    AUTO_JSON cJSON *record = new_record(request, "run");
-    json_set_count(record, "launcherStart", (long long)launcher.start_ticks);
+    AUTO_SAVED struct saved saved = {0};
+    read_request(request, false, &saved);
+    saved.launcher_start = (long long)launcher.start_ticks;
     struct pk_sandbox shape = {.serial = registry_new_serial(), .launcher_pid = (__u32)request->peer.pid};
     char id[ID_LENGTH + 1];
     registry_spell_id(shape.serial, id);
-    TRY(scratch_verify(record, child, request->peer.pid));
-    AUTO_FREE char *mirror = placement_prepare(child, record);
+    TRY(scratch_verify(&saved, child, request->peer.pid));
+    AUTO_FREE char *mirror = placement_prepare(child, &saved);
     if (!mirror)
         return -EIO;
     AUTO_FREE char *path = path_join(mirror, id);
     struct sandbox *sandbox = NULL;
-    int result = prepare(request, &record, shape, path, child, &sandbox);
+    int result = prepare(request, &saved, shape, path, child, &sandbox);
     if (result == 0)
         result = placement_restrict(sandbox);
     if (result == 0)
@@ -305,14 +300,15 @@ int request_attach(struct request *request)
             "%s holds this command too, and so the shell that could detach it; run it from another cgroup",
             path);
 
-    AUTO_JSON cJSON *record = new_record(request, "attach");
+    AUTO_SAVED struct saved saved = {0};
+    read_request(request, true, &saved);
     const char *name = json_string(body, "defaultName", "");
-    if (!json_member(record, "name") && is_valid_name(name))
-        json_set_string(record, "name", name);
+    if (!saved.name && is_valid_name(name))
+        saved.name = copy_string(name);
     struct pk_sandbox shape = {.serial = registry_new_serial(),
                                .flags = from_exec ? PK_SANDBOX_FROM_EXEC : 0};
     struct sandbox *sandbox = NULL;
-    int result = prepare(request, &record, shape, path, member, &sandbox);
+    int result = prepare(request, &saved, shape, path, member, &sandbox);
     if (result == 0)
         result = put_in_force(request, sandbox);
     if (result == 0)

@@ -24,11 +24,10 @@
 #define REMOVAL_ATTEMPTS 500
 #define REMOVAL_RETRY_US 2000
 
-static void remove_launched(const cJSON *record)
+static void remove_launched(const struct saved *saved)
 {
-    AUTO_FREE char *path = json_raw_string(record, "cgroup");
-    AUTO_CLOSE int cgroup =
-        path && text_equal(json_string(record, "kind", ""), "run") ? cgroup_open(path) : -1;
+    const char *path = saved->cgroup;
+    AUTO_CLOSE int cgroup = path && !saved->is_attached ? cgroup_open(path) : -1;
     for (int attempt = 0; cgroup >= 0 && attempt < REMOVAL_ATTEMPTS && cgroup_kill(cgroup) == 0 &&
                           placement_remove(path, 0) < 0;
          attempt++)
@@ -36,11 +35,9 @@ static void remove_launched(const cJSON *record)
 }
 
 // An attached cgroup is its manager's, so it is not killed. Its path may have come to mean another.
-static void report_lapse(const char *id, const cJSON *record)
+static void report_lapse(const char *id, const struct saved *saved)
 {
-    AUTO_CLOSE int cgroup = text_equal(json_string(record, "kind", ""), "attach")
-                                ? cgroup_open_id(record_exact(record, "cgroupId"))
-                                : -1;
+    AUTO_CLOSE int cgroup = saved->is_attached ? cgroup_open_id(saved->cgroup_id) : -1;
     AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
     AUTO_FREE char *own = cgroup_of_process(getpid());
     bool can_freeze = path && !(own && path_is_within(own, path));
@@ -55,34 +52,30 @@ static void report_lapse(const char *id, const cJSON *record)
     alerts_raise_for_host(summary);
 }
 
-static void log_end(const char *id, const cJSON *record)
+static void log_end(const char *id, const struct saved *saved)
 {
-    uid_t owner = (uid_t)json_count(record, "ownerUid", 0);
-    struct attempts lost = {(uint64_t)json_count(record, "denialsLost", 0),
-                            (uint64_t)json_count(record, "allowedLost", 0)};
-    note_loss(id, owner, NOTE_OVERFLOW, lost, true);
-    cJSON *members = json_object();
-    json_set_string(members, "reason", json_string(record, "endReason", "lapsed"));
-    json_copy_member(members, record, "name");
-    json_copy_member(members, record, "status");
-    json_copy_member(members, record, "denials");
-    note_add(id, owner, NOTE_END, members);
+    note_loss(id, saved->owner, NOTE_OVERFLOW, (struct attempts){saved->denials_lost, saved->allowed_lost},
+              true);
+    note_add(id, saved->owner, NOTE_END, lifecycle_describe_end(saved));
 }
 
-// A record that the kernel does not know: its start or end was cut short, its end found no room in the log,
+// A sandbox that the kernel does not know: its start or end was cut short, its end found no room in the log,
 // or the pins were lost and enforcement with them. What `run` started must not go on unconfined.
 static void clear_lapsed(const char *id)
 {
     note_resolve_change(id);
-    AUTO_JSON cJSON *record = registry_load(id);
-    remove_launched(record);
-    bool has_lapsed = record && !json_is_true(record, "isStarting") && !json_member(record, "endReason");
+    AUTO_SAVED struct saved saved = {0};
+    bool is_known = registry_load(id, &saved);
+    remove_launched(&saved);
+    bool has_lapsed = is_known && !saved.is_starting && !saved.end_reason;
     if (has_lapsed)
-        report_lapse(id, record);
-    if (has_lapsed || (record && log_writer_find_chain(&picketd.log, id)))
-        log_end(id, record);
+        report_lapse(id, &saved);
+    if (!saved.end_reason)
+        saved.end_reason = END_LAPSED;
+    if (has_lapsed || (is_known && log_writer_find_chain(&picketd.log, id)))
+        log_end(id, &saved);
     journal_flush();
-    lifecycle_delete_record(id);
+    lifecycle_delete_saved(id);
 }
 
 static void clear_all_lapsed(void)
@@ -103,19 +96,17 @@ static void adopt_slot(uint32_t slot)
     char id[ID_LENGTH + 1];
     registry_spell_id(shared->serial, id);
     note_resolve_change(id);
-    cJSON *record = registry_load(id);
-    if (!record) {
-        record = json_object();
-        json_set_string(record, "kind", shared->launcher_pid ? "run" : "attach");
+    struct saved saved;
+    if (!registry_load(id, &saved)) {
         AUTO_CLOSE int cgroup = cgroup_open_id(shared->cgroup_id);
-        AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
-        json_set_string(record, "cgroup", path);
+        saved.is_attached = !shared->launcher_pid;
+        saved.cgroup = cgroup < 0 ? NULL : cgroup_path(cgroup);
     }
-    struct sandbox *sandbox = registry_add(slot, shared->serial, record);
-    bool is_over = json_member(record, "endReason") && !log_writer_find_chain(&picketd.log, id);
-    if (is_over || json_is_true(record, "isStarting"))
+    struct sandbox *sandbox = registry_add(slot, shared->serial, &saved);
+    bool is_over = sandbox->saved.end_reason && !log_writer_find_chain(&picketd.log, id);
+    if (is_over || sandbox->saved.is_starting)
         return;
-    note_add(id, sandbox->owner, NOTE_ADOPT, json_object());
+    note_add(id, sandbox->saved.owner, NOTE_ADOPT, json_object());
     harvest_recover(sandbox);
 }
 
@@ -128,22 +119,22 @@ static void resume(struct sandbox *sandbox)
         return;
     }
     harvest_settle(sandbox, false);
-    AUTO_FREE char *end_reason = json_raw_string(sandbox->record, "endReason");
+    enum end_reason end_reason = sandbox->saved.end_reason;
     if (!end_reason && !kernel_is_confining(&picketd.kernel, sandbox->shared))
         end_reason =
-            copy_string(!sandbox->is_attached && registry_oldest_process(sandbox) ? "lapsed" : "failed");
+            !sandbox->saved.is_attached && registry_oldest_process(sandbox) ? END_LAPSED : END_FAILED;
     generations_switch(sandbox);
     rollout_resume(sandbox);
     if (!sandbox->shared->tripped)
         sandbox_untrip(sandbox);
     lifecycle_watch(sandbox);
-    if (!sandbox->is_attached)
-        sandbox->scratch = scratch_open(sandbox->record, registry_oldest_process(sandbox));
+    if (!sandbox->saved.is_attached)
+        sandbox->scratch = scratch_open(&sandbox->saved, registry_oldest_process(sandbox));
     if (end_reason) {
         lifecycle_end(sandbox, end_reason);
         return;
     }
-    if (json_is_true(sandbox->record, "hasUnsetLimits"))
+    if (sandbox->saved.has_unset_limits)
         limits_settle(sandbox);
     if (dns_open(sandbox, registry_oldest_process(sandbox)) < 0)
         say("sandbox %s can resolve no names: %s", sandbox->id, error_message());
@@ -156,7 +147,8 @@ static void end_forgotten(void)
         if (chain->has_ended || registry_find(chain->sandbox, &(struct peer){0}))
             continue;
         cJSON *members = json_object();
-        json_set_string(members, "reason", picketd.log.has_rebooted ? "rebooted" : "unknown");
+        json_set_string(members, "reason",
+                        end_reason_name(picketd.log.has_rebooted ? END_REBOOTED : END_UNKNOWN));
         note_add(chain->sandbox, chain->owner, NOTE_END, members);
     }
 }

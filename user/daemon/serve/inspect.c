@@ -44,7 +44,7 @@ static const char *state_of(const struct sandbox *sandbox, bool is_proven)
         return sandbox_is_killed(sandbox) ? "killed" : "frozen";
     if (sandbox_has_expired(sandbox))
         return "expired";
-    return json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforcing";
+    return sandbox->saved.audits ? "audit" : "enforcing";
 }
 
 static void set_time(cJSON *object, const char *key, uint64_t since_boot)
@@ -56,17 +56,14 @@ static void set_time(cJSON *object, const char *key, uint64_t since_boot)
 
 static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
 {
-    static const char *const copied[] = {"name",       "kind",        "uid",    "command",
-                                         "labels",     "containerId", "cgroup", "generation",
-                                         "policyHash", "policyFile",  "grants"};
     cJSON *summary = json_object();
     json_set_string(summary, "id", sandbox->id);
     json_set_string(summary, "state", state_of(sandbox, is_proven));
-    json_set_count(summary, "owner", sandbox->owner);
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(summary, sandbox->record, copied[index]);
-    json_copy_member(summary, json_member(sandbox->record, "context"), "workspace");
-    set_time(summary, "started", (uint64_t)json_count(sandbox->record, "startedMs", 0) * NS_PER_MS);
+    json_set_count(summary, "owner", sandbox->saved.owner);
+    saved_describe(&sandbox->saved, summary, "name", "kind", "uid", "command", "labels", "containerId",
+                   "cgroup", "generation", "policyHash", "policyFile", "grants");
+    json_copy_member(summary, sandbox->saved.context, "workspace");
+    set_time(summary, "started", sandbox->saved.started_ms * NS_PER_MS);
     set_time(summary, "expires", sandbox->shared->expires_ns);
     json_set_count(summary, "denials", (long long)sandbox->shared->denials);
 
@@ -90,20 +87,19 @@ int request_list(struct request *request)
 
 int request_describe(struct request *request)
 {
-    static const char *const copied[] = {"generation", "uid", "policy", "policyFile", "context", "grants"};
     const struct sandbox *sandbox = registry_requested(request);
     if (!sandbox)
         return -ENOENT;
     json_set_string(request->reply.body, "id", sandbox->id);
-    json_copy_member(request->reply.body, sandbox->record, "logAfter");
+    saved_describe(&sandbox->saved, request->reply.body, "logAfter");
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     if (request->peer.inside)
         return 0;
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(request->reply.body, sandbox->record, copied[index]);
+    saved_describe(&sandbox->saved, request->reply.body, "generation", "uid", "policy", "policyFile",
+                   "context", "grants");
     AUTO_FREE char *root = registry_root(sandbox);
     json_set_string(request->reply.body, "root", root);
-    if (sandbox->is_attached)
+    if (sandbox->saved.is_attached)
         json_set_count(request->reply.body, "attachedPid", registry_oldest_process(sandbox));
     return 0;
 }

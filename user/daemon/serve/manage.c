@@ -13,7 +13,7 @@
 #include "daemon/state/names.h"
 #include "daemon/state/registry.h"
 
-static int end(struct request *request, struct sandbox *sandbox, const char *reason)
+static int end(struct request *request, struct sandbox *sandbox, enum end_reason reason)
 {
     memcpy(request->awaited, sandbox->id, sizeof request->awaited);
     lifecycle_end(sandbox, reason);
@@ -28,15 +28,14 @@ int request_finish(struct request *request)
         return 0;
     if (sandbox->shared->launcher_pid != (__u32)request->peer.pid)
         return fail(EPERM, "only its launcher can finish a sandbox");
-    if (json_count(request->message.body, "status", -1) >= 0)
-        json_copy_member(sandbox->record, request->message.body, "status");
-    return end(request, sandbox, "exited");
+    sandbox->saved.status = json_count(request->message.body, "status", sandbox->saved.status);
+    return end(request, sandbox, END_EXITED);
 }
 
 int request_stop(struct request *request)
 {
     struct sandbox *sandbox = registry_requested(request);
-    return sandbox ? end(request, sandbox, "stopped") : -ENOENT;
+    return sandbox ? end(request, sandbox, END_STOPPED) : -ENOENT;
 }
 
 int request_detach(struct request *request)
@@ -44,18 +43,18 @@ int request_detach(struct request *request)
     struct sandbox *sandbox = registry_requested(request);
     if (!sandbox)
         return -ENOENT;
-    if (!sandbox->is_attached)
+    if (!sandbox->saved.is_attached)
         return fail(EINVAL, "%s was started by `run`, and cannot be set free; end it with `picket stop`",
                     sandbox->id);
     if (!sandbox->is_ending) {
         cJSON *members = json_object();
         json_set_count(members, "byUid", request->peer.uid);
-        json_set_string(sandbox->record, "endReason", "detached");
+        sandbox->saved.end_reason = END_DETACHED;
         int result = note_commit_change(sandbox, NOTE_DETACH, members);
-        cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "endReason");
+        sandbox->saved.end_reason = END_NONE;
         TRY(result);
     }
-    return end(request, sandbox, "detached");
+    return end(request, sandbox, END_DETACHED);
 }
 
 int request_thaw(struct request *request)
@@ -66,7 +65,7 @@ int request_thaw(struct request *request)
         return -ENOENT;
     if (!sandbox->shared->tripped)
         return fail(EINVAL, "sandbox %s is not frozen", sandbox->id);
-    if (sandbox->is_ending || (sandbox_is_killed(sandbox) && !sandbox->is_attached))
+    if (sandbox->is_ending || (sandbox_is_killed(sandbox) && !sandbox->saved.is_attached))
         return fail(ESRCH, "sandbox %s is ending", sandbox->id);
     TRY(watchdog_check());
     harvest_counts(sandbox);
@@ -80,13 +79,10 @@ int request_thaw(struct request *request)
 
 cJSON *describe_policy(const struct sandbox *sandbox)
 {
-    static const char *const copied[] = {"generation", "policyHash", "policyFile", "policy", "profiles",
-                                         "ceiling",    "fleet",      "context",    "limits"};
     cJSON *members = json_object();
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(members, sandbox->record, copied[index]);
-    json_set_string(members, "mode",
-                    json_is_true(json_member(sandbox->record, "context"), "audits") ? "audit" : "enforce");
+    saved_describe(&sandbox->saved, members, "generation", "policyHash", "policyFile", "policy", "profiles",
+                   "ceiling", "fleet", "context", "limits");
+    json_set_string(members, "mode", sandbox->saved.audits ? "audit" : "enforce");
     return members;
 }
 
@@ -97,8 +93,7 @@ void describe_host(const struct request *request, const struct sandbox *sandbox,
     if (facts)
         json_set(members, "facts", facts);
     json_copy_member(members, request->message.body, "hostProfiles");
-    json_copy_member(members, sandbox->record, "ceilingHost");
-    json_copy_member(members, sandbox->record, "fleet");
+    saved_describe(&sandbox->saved, members, "ceilingHost", "fleet");
 }
 
 static int log_change(const struct request *request, struct sandbox *sandbox)
@@ -109,67 +104,68 @@ static int log_change(const struct request *request, struct sandbox *sandbox)
         json_copy_member(members, grant, "kind");
         json_copy_member(members, grant, "target");
         json_copy_member(members, grant, "until");
-        json_copy_member(members, sandbox->record, "ceiling");
+        saved_describe(&sandbox->saved, members, "ceiling");
     }
     describe_host(request, sandbox, members);
     json_set_count(members, "byUid", request->peer.uid);
     return note_commit_change(sandbox, grant ? NOTE_GRANT : NOTE_RELOAD, members);
 }
 
-// Logged and saved before the switch, which the next daemon makes if this one is killed in between.
-// Leaves the record that is no longer wanted in *record.
-static int replace_record(const struct request *request, struct sandbox *sandbox, cJSON **record)
+static void swap(struct saved *one, struct saved *other)
 {
-    TRY(limits_plan(sandbox, *record));
-    cJSON *before = sandbox->record;
-    sandbox->record = *record;
+    struct saved first = *one;
+    *one = *other;
+    *other = first;
+}
+
+// Logged and saved before the switch, which the next daemon makes if this one is killed in between.
+// Leaves the state that is no longer wanted in *next.
+static int replace_state(const struct request *request, struct sandbox *sandbox, struct saved *next)
+{
+    TRY(limits_plan(sandbox, next));
+    swap(&sandbox->saved, next);
     int result = log_change(request, sandbox);
     if (result < 0)
-        sandbox->record = before;
-    else
-        *record = before;
+        swap(&sandbox->saved, next);
     return result;
 }
 
 // Also serves `allow`: a grant is the same policy compiled with more entries.
 int request_reload(struct request *request)
 {
-    static const char *const replaced[] = {"policy",   "policyFile", "policyHash",
-                                           "profiles", "context",    "grants"};
     struct sandbox *sandbox = registry_requested(request);
     if (!sandbox)
         return -ENOENT;
     if (sandbox->is_ending || sandbox_has_expired(sandbox))
         return fail(ESRCH, "sandbox %s has expired or is ending", sandbox->id);
-    long long generation = json_count(sandbox->record, "generation", 0);
-    if (json_count(request->message.body, "generation", -1) != generation)
+    if (json_count(request->message.body, "generation", -1) != (long long)sandbox->saved.generation)
         return fail(EAGAIN, "the sandbox's policy changed meanwhile; try again");
 
-    // What was judged under the old policy goes into the log ahead of the change. It may alter the record.
+    // What was judged under the old policy goes into the log ahead of the change. It may alter the state.
     ring_drain();
-    AUTO_JSON cJSON *record = must(cJSON_Duplicate(sandbox->record, true));
-    for (size_t index = 0; index < ARRAY_LENGTH(replaced); index++)
-        json_copy_member(record, request->message.body, replaced[index]);
+    AUTO_SAVED struct saved next = {0};
+    saved_copy(&next, &sandbox->saved);
+    saved_read(&next, request->message.body, "policy", "policyFile", "policyHash", "profiles", "context",
+               "grants");
     // These were verified at the start, and no mount has changed since.
-    const cJSON *verified = json_member(sandbox->record, "context");
-    if (!sandbox->is_attached && cJSON_IsObject(json_member(record, "context"))) {
-        json_copy_member(json_member(record, "context"), verified, "scratch");
-        json_copy_member(json_member(record, "context"), verified, "kept");
+    if (!next.is_attached && cJSON_IsObject(next.context)) {
+        json_copy_member(next.context, sandbox->saved.context, "scratch");
+        json_copy_member(next.context, sandbox->saved.context, "kept");
     }
-    json_set_count(record, "generation", generation + 1);
+    next.generation++;
     AUTO_FREE char *root = registry_root(sandbox);
     struct published published;
-    TRY(generations_publish(request, record, root, sandbox->table_bytes, &published));
+    TRY(generations_publish(request, &next, root, sandbox->table_bytes, &published));
     harvest_counts(sandbox);
-    int result = replace_record(request, sandbox, &record);
+    int result = replace_state(request, sandbox, &next);
     if (result < 0) {
-        generations_discard(&published, sandbox->owner);
+        generations_discard(&published, sandbox->saved.owner);
         return result;
     }
     generations_switch(sandbox);
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);
-    json_copy_member(request->reply.body, sandbox->record, "generation");
+    saved_describe(&sandbox->saved, request->reply.body, "generation");
     if (limits_settle(sandbox) < 0)
         return fail(EIO, "the new policy is in force, but not all of its limits: %s", error_message());
     return 0;

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "daemon/react/approvals.h"
 #include "daemon/record/verdicts.h"
 
 enum audience {

@@ -19,10 +19,14 @@ int request_stop(struct request *request);
 int request_detach(struct request *request);
 int request_thaw(struct request *request);
 int request_reload(struct request *request);
-// The record's members that describe the policy in force, for the log.
+// The members that describe the policy in force, for the log.
 cJSON *describe_policy(const struct sandbox *sandbox);
 // Adds what compiling the request's tables found on the host, for a replay.
 void describe_host(const struct request *request, const struct sandbox *sandbox, cJSON *members);
+
+// answers.c
+int request_approvals(struct request *request);
+int request_answer(struct request *request);
 
 // inspect.c
 int request_status(struct request *request);

@@ -94,7 +94,7 @@ static void announce_end(const struct sandbox *sandbox)
         if (!text_equal(connection->request.awaited, sandbox->id))
             continue;
         json_set_string(connection->request.reply.body, "id", sandbox->id);
-        json_copy_member(connection->request.reply.body, sandbox->record, "endReason");
+        saved_describe(&sandbox->saved, connection->request.reply.body, "endReason");
         reply(connection, 0);
     }
 }

@@ -58,26 +58,22 @@ static struct sandbox *find_live(const struct request *request)
     return NULL;
 }
 
-static bool audits(const struct sandbox *sandbox)
-{
-    return json_is_true(json_member(sandbox->record, "context"), "audits");
-}
-
 int request_tool_rules(struct request *request)
 {
     static const char *const sources[] = {"policy", "ceiling", "fleet", "audited"};
     const struct sandbox *sandbox = find_live(request);
     if (!sandbox)
         return -ENOENT;
-    if (!json_member(sandbox->record, "tables"))
+    if (!sandbox->saved.tables)
         return fail(ENOENT, "the daemon has lost the policy of sandbox %s; reload it", sandbox->id);
     cJSON *reply = request->reply.body;
     json_set_string(reply, "id", sandbox->id);
-    json_copy_member(reply, sandbox->record, "tables");
-    json_set_bool(reply, "audits", audits(sandbox));
-    const cJSON *record = sandbox->record, *fleet = json_member(record, "fleet");
-    const cJSON *documents[] = {json_member(record, "policy"), json_member(record, "ceiling"),
-                                json_member(fleet, "ceiling"), json_member(fleet, "audited")};
+    saved_describe(&sandbox->saved, reply, "tables");
+    json_set_bool(reply, "audits", sandbox->saved.audits);
+    const struct saved *saved = &sandbox->saved;
+    const cJSON *fleet = saved->fleet;
+    const cJSON *documents[] = {saved->policy, saved->ceiling, json_member(fleet, "ceiling"),
+                                json_member(fleet, "audited")};
     for (size_t index = 0; index < ARRAY_LENGTH(sources); index++) {
         const cJSON *tools = json_member(documents[index], "tools");
         if (tools)
@@ -146,7 +142,8 @@ static int read_verdict(struct claim *claim, const struct sandbox *sandbox, cons
     const char *rule = "";
     TRY(read_text(claim, refusal, "rule", CLAIM_TEXT_BYTES, &rule));
     action_set_rule(action, rule);
-    if ((audits(sandbox) && text_starts_with(rule, "tools.")) || text_starts_with(rule, "ceiling:audit:"))
+    if ((sandbox->saved.audits && text_starts_with(rule, "tools.")) ||
+        text_starts_with(rule, "ceiling:audit:"))
         action->head.flags |= PK_EVENT_AUDIT;
     return read_text(claim, refusal, "reason", CLAIM_TEXT_BYTES, &action->strings[ACTION_REASON]);
 }
@@ -159,7 +156,7 @@ int request_tool_call(struct request *request)
         return -ENOENT;
     if (json_member(body, "class"))
         TRY(check_refusal(body));
-    if (!text_equal(json_string(body, "tables", ""), json_string(sandbox->record, "tables", ""))) {
+    if (strtoull(json_string(body, "tables", ""), NULL, 10) != sandbox->saved.tables) {
         json_set_bool(request->reply.body, "stale", true);
         return 0;
     }
@@ -176,18 +173,16 @@ int request_tool_call(struct request *request)
 // Names the stretch of the log that holds the denials since the last result, if there are any.
 static void hand_over_denials(struct sandbox *sandbox, cJSON *reply)
 {
-    cJSON *record = sandbox->record;
-    long long after = json_count(record, "toldAfter", json_count(record, "logAfter", 0));
-    long long denials = (long long)sandbox->shared->denials_written,
-              until = (long long)picketd.log.written_sequence;
-    json_set_count(record, "toldAfter", until);
-    if (denials == json_count(record, "toldDenials", 0))
+    struct saved *saved = &sandbox->saved;
+    long long after = saved->told_after == UNSET ? (long long)saved->log_after : saved->told_after;
+    saved->told_after = (long long)picketd.log.written_sequence;
+    if (sandbox->shared->denials_written == saved->told_denials)
         return;
-    json_set_count(record, "toldDenials", denials);
+    saved->told_denials = sandbox->shared->denials_written;
     registry_save(sandbox);
     json_set_string(reply, "id", sandbox->id);
     json_set_count(reply, "after", after);
-    json_set_count(reply, "until", until);
+    json_set_count(reply, "until", saved->told_after);
 }
 
 int request_tool_result(struct request *request)

@@ -1,6 +1,5 @@
 #include "daemon/state/ceilings.h"
 
-#include <inttypes.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
 
@@ -11,12 +10,13 @@
 #include "daemon/state/retirement.h"
 #include "policy/ceiling.h"
 #include "policy/facts.h"
+#include <sys/param.h>
 
 #define NO_GROUP 65534
 
 // One sandbox's setting, and what compiling for it has found.
 struct setting {
-    const cJSON *record;
+    uid_t owner;
     struct context context;
     char *home;
     gid_t group;
@@ -32,12 +32,12 @@ static void setting_free(struct setting *setting)
     facts_free(&setting->facts);
 }
 
-static int setting_read(const cJSON *record, const char *root, struct setting *setting)
+static int setting_read(const struct saved *saved, const char *root, struct setting *setting)
 {
-    setting->record = record;
-    TRY(context_from_json(json_member(record, "context"), &setting->context));
+    setting->owner = saved->owner;
+    TRY(context_from_json(saved->context, &setting->context));
     setting->context.root = root ? copy_string(root) : NULL;
-    const struct passwd *user = root ? NULL : getpwuid((uid_t)json_count(record, "uid", 0));
+    const struct passwd *user = root ? NULL : getpwuid((uid_t)MAX(saved->uid, 0));
     const char *home = user ? user->pw_dir : setting->context.home;
     setting->home = home ? copy_string(home) : NULL;
     setting->group = user ? user->pw_gid : NO_GROUP;
@@ -71,20 +71,9 @@ static void describe_setting(const struct setting *setting, cJSON *host)
     cJSON *found = facts_to_json(&setting->facts);
     json_set_string(host, "home", setting->home);
     if (found && !setting->context.root)
-        drop_hidden_facts(found, (uid_t)json_count(setting->record, "ownerUid", 0), setting->group);
+        drop_hidden_facts(found, setting->owner, setting->group);
     if (found)
         json_set(host, "facts", found);
-}
-
-void record_set_exact(cJSON *record, const char *key, uint64_t value)
-{
-    AUTO_FREE char *digits = format_string("%" PRIu64, value);
-    json_set_string(record, key, digits);
-}
-
-uint64_t record_exact(const cJSON *record, const char *key)
-{
-    return strtoull(json_string(record, key, "0"), NULL, 10);
 }
 
 uint64_t deadline_after(long long from_ms, double minutes)
@@ -97,29 +86,30 @@ uint64_t deadline_earlier(uint64_t one, uint64_t other)
     return one && (!other || one < other) ? one : other;
 }
 
-// Counts from the time under `key`, which is now if the record has none.
-static uint64_t deadline_since(cJSON *record, const char *key, double minutes)
+// Counts from *since_ms, which becomes now if it is unset.
+static uint64_t deadline_since(long long *since_ms, double minutes)
 {
-    if (!json_member(record, key))
-        json_set_count(record, key, (long long)(clock_since_boot() / NS_PER_MS));
-    return deadline_after(json_count(record, key, 0), minutes);
+    if (*since_ms == UNSET)
+        *since_ms = (long long)(clock_since_boot() / NS_PER_MS);
+    return deadline_after(*since_ms, minutes);
 }
 
-int ceilings_publish_local(cJSON *record, const char *root, uint64_t *generation, uint64_t *expires_ns)
+int ceilings_publish_local(struct saved *saved, const char *root, uint64_t *generation, uint64_t *expires_ns)
 {
-    cJSON_DeleteItemFromObjectCaseSensitive(record, "ceiling");
-    cJSON_DeleteItemFromObjectCaseSensitive(record, "ceilingHost");
+    json_free(&saved->ceiling);
+    json_free(&saved->ceiling_host);
     AUTO_POLICY struct policy ceiling = {0};
     int loaded = ceiling_load(CEILING_FILE, PK_CEILING_LOCAL, &ceiling);
     if (loaded <= 0)
         return loaded;
     CLEANUP(setting_free) struct setting setting = {0};
-    TRY(setting_read(record, root, &setting));
+    TRY(setting_read(saved, root, &setting));
     AUTO_FREE struct pk_tables_header *tables = NULL;
     TRY(compile_in(&setting, &ceiling, &tables));
-    describe_setting(&setting, json_section(record, "ceilingHost"));
-    *expires_ns = deadline_since(record, "ceilingSinceMs", ceiling.duration_minutes);
-    json_set(record, "ceiling", cJSON_Duplicate(ceiling.document, true));
+    saved->ceiling_host = json_object();
+    describe_setting(&setting, saved->ceiling_host);
+    *expires_ns = deadline_since(&saved->ceiling_since_ms, ceiling.duration_minutes);
+    saved->ceiling = must(cJSON_Duplicate(ceiling.document, true));
     return kernel_publish(&picketd.kernel, tables, generation);
 }
 
@@ -166,14 +156,14 @@ static int publish_layer(struct setting *setting, enum pk_ceiling layer, struct 
     return publish_shared(layer, tables, generation);
 }
 
-static int publish_both(cJSON *record, const char *root, cJSON *fleet, struct fleet_tables *tables)
+static int publish_both(struct saved *saved, const char *root, cJSON *fleet, struct fleet_tables *tables)
 {
     bool enforces = json_member(fleet, "policyHash"), audits = json_member(fleet, "auditHash");
     CLEANUP(setting_free) struct setting setting = {0};
     AUTO_CEILING struct ceiling ceiling = {0};
     struct policy *enforced = &ceiling.layers[PK_CEILING_FLEET],
                   *audited = &ceiling.layers[PK_CEILING_AUDITED];
-    int ready = enforces || audits ? setting_read(record, root, &setting) : 0;
+    int ready = enforces || audits ? setting_read(saved, root, &setting) : 0;
     if (enforces) {
         TRY(ready);
         TRY(publish_layer(&setting, PK_CEILING_FLEET, enforced, &tables->enforced));
@@ -190,43 +180,40 @@ static int publish_both(cJSON *record, const char *root, cJSON *fleet, struct fl
     }
     // A later bundle does not start the clock again, unless one in between had no duration.
     if (enforced->duration_minutes <= 0)
-        cJSON_DeleteItemFromObjectCaseSensitive(record, "fleetSinceMs");
-    record_set_exact(record, "fleetExpiresNs",
-                     enforced->duration_minutes > 0
-                         ? deadline_since(record, "fleetSinceMs", enforced->duration_minutes)
-                         : 0);
+        saved->fleet_since_ms = UNSET;
+    saved->fleet_expires_ns = enforced->duration_minutes > 0
+                                  ? deadline_since(&saved->fleet_since_ms, enforced->duration_minutes)
+                                  : 0;
     return 0;
 }
 
-int ceilings_publish_fleet(cJSON *record, const char *root, const cJSON *state)
+int ceilings_publish_fleet(struct saved *saved, const char *root, const cJSON *state)
 {
     static const char *const copied[] = {"bundle", "policyHash", "auditHash"};
-    cJSON *fleet = json_set(record, "fleet", json_object());
+    cJSON *fleet = json_object();
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_copy_member(fleet, state, copied[index]);
     struct fleet_tables tables = {0};
-    int result = publish_both(record, root, fleet, &tables);
+    int result = publish_both(saved, root, fleet, &tables);
     if (result < 0) {
         tables.enforced = CLOSED_GENERATION;
         json_set_string(fleet, "error", error_message());
     }
-    record_set_exact(record, "fleetTables", tables.enforced);
-    record_set_exact(record, "auditedTables", tables.audited);
+    saved->fleet_tables = tables;
     if (!fleet->child)
-        cJSON_DeleteItemFromObjectCaseSensitive(record, "fleet");
+        json_free(&fleet);
+    cJSON_Delete(saved->fleet);
+    saved->fleet = fleet;
     return result;
 }
 
-void ceilings_close_fleet(cJSON *record)
+void ceilings_close_fleet(struct saved *saved)
 {
-    json_set_string(json_section(record, "fleet"), "error", error_message());
-    ceilings_retire((struct fleet_tables){.enforced = ceilings_in_record(record).enforced});
-    record_set_exact(record, "fleetTables", CLOSED_GENERATION);
-}
-
-struct fleet_tables ceilings_in_record(const cJSON *record)
-{
-    return (struct fleet_tables){record_exact(record, "fleetTables"), record_exact(record, "auditedTables")};
+    if (!saved->fleet)
+        saved->fleet = json_object();
+    json_set_string(saved->fleet, "error", error_message());
+    ceilings_retire((struct fleet_tables){.enforced = saved->fleet_tables.enforced});
+    saved->fleet_tables.enforced = CLOSED_GENERATION;
 }
 
 struct fleet_tables ceilings_in_force(const struct sandbox *sandbox)

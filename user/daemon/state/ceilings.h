@@ -1,4 +1,4 @@
-// Compiling the layers of the host's ceiling for one sandbox, and noting them in its record.
+// Compiling the layers of the host's ceiling for one sandbox, and noting them in its state.
 #pragma once
 
 #include "daemon/state/daemon.h"
@@ -7,25 +7,17 @@
 #define CLOSED_GENERATION 1
 
 // *generation stays 0 if there is no local ceiling. *expires_ns is 0 for never.
-int ceilings_publish_local(cJSON *record, const char *root, uint64_t *generation, uint64_t *expires_ns);
+int ceilings_publish_local(struct saved *saved, const char *root, uint64_t *generation, uint64_t *expires_ns);
 
-struct fleet_tables {
-    uint64_t enforced, audited;
-};
-
-// For the bundle that the host holds, whose `state` is from bundle_store_read. On failure the record says
+// For the bundle that the host holds, whose `state` is from bundle_store_read. On failure `saved` says
 // why, and the tables are those that close the sandbox.
-int ceilings_publish_fleet(cJSON *record, const char *root, const cJSON *state);
+int ceilings_publish_fleet(struct saved *saved, const char *root, const cJSON *state);
 // The same outcome, for a ceiling that was published and then could not be applied.
-void ceilings_close_fleet(cJSON *record);
-struct fleet_tables ceilings_in_record(const cJSON *record);
+void ceilings_close_fleet(struct saved *saved);
 struct fleet_tables ceilings_in_force(const struct sandbox *sandbox);
 // Sandboxes with the same tables share them, so this waits for the last one to let go.
 void ceilings_retire(struct fleet_tables tables);
 
-// A JSON number would be rounded.
-void record_set_exact(cJSON *record, const char *key, uint64_t value);
-uint64_t record_exact(const cJSON *record, const char *key);
 // The time at which `minutes` from `from_ms` are over, or 0 for no minutes.
 uint64_t deadline_after(long long from_ms, double minutes);
 // 0 is never.

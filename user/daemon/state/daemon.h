@@ -8,21 +8,18 @@
 #include "control/message.h"
 #include "control/resolver_protocol.h"
 #include "daemon/state/retries.h"
+#include "daemon/state/saved.h"
 #include "kernel/kernel.h"
 #include "log/writer.h"
 
-#define ID_LENGTH 10
 #define RETRY_CAPS 3 // The policy's, the local ceiling's and the fleet's.
 
 struct sandbox {
     char id[ID_LENGTH + 1];
-    uid_t owner;
-    bool is_attached;          // The cgroup is somebody else's.
-    bool is_probe;             // As its owner says.
-    bool is_silent;            // Root's probe. It raises no alert, and its verdicts stay out of the metrics.
     struct pk_sandbox *shared; // Its slot.
-    cJSON *record;             // What is saved for the next daemon.
-    size_t table_bytes;
+    struct saved saved;
+    bool is_probe;      // As its owner says.
+    size_t table_bytes; // Of the tables in force.
 
     struct buffer repeats; // Packed actions, already logged, whose repeats the kernel is counting.
     uint64_t denials_waiting, allowed_waiting; // In the log's buffer.

@@ -17,7 +17,7 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
 {
     size_t held = retirement_bytes_of(user);
     each_sandbox(sandbox)
-        held += sandbox->owner == user ? sandbox->table_bytes : 0;
+        held += sandbox->saved.owner == user ? sandbox->table_bytes : 0;
     if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
         return fail(EDQUOT, "your policies, with those just dropped, would pass the limit of %d MiB a user",
                     TABLE_BYTES_PER_USER >> 20);
@@ -25,24 +25,24 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
 }
 
 // Leaves nothing published if it fails.
-static int publish_ceilings(cJSON *record, const char *root, uint64_t *local, uint64_t *expires_ns)
+static int publish_ceilings(struct saved *saved, const char *root, uint64_t *local, uint64_t *expires_ns)
 {
     AUTO_JSON cJSON *state = NULL;
     TRY(bundle_store_read(FLEET_DIRECTORY, &state));
-    TRY(ceilings_publish_fleet(record, root, state));
-    int result = ceilings_publish_local(record, root, local, expires_ns);
+    TRY(ceilings_publish_fleet(saved, root, state));
+    int result = ceilings_publish_local(saved, root, local, expires_ns);
     if (result < 0)
-        ceilings_retire(ceilings_in_record(record));
+        ceilings_retire(saved->fleet_tables);
     return result;
 }
 
-static uint64_t expiry_of(const cJSON *record)
+static uint64_t expiry_of(const struct saved *saved)
 {
-    return deadline_earlier(record_exact(record, "expiresNs"), record_exact(record, "fleetExpiresNs"));
+    return deadline_earlier(saved->expires_ns, saved->fleet_expires_ns);
 }
 
-int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
-                        struct published *published)
+int generations_publish(const struct request *request, struct saved *saved, const char *root,
+                        size_t bytes_replaced, struct published *published)
 {
     const cJSON *expiries = json_member(request->message.body, "validUntilMs");
     size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
@@ -54,13 +54,12 @@ int generations_publish(const struct request *request, cJSON *record, const char
     TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
 
     AUTO_POLICY struct policy policy = {0};
-    const cJSON *document = json_member(record, "policy");
-    TRY(policy_from_document(document ? cJSON_Duplicate(document, true) : json_object(), "the policy sent",
-                             "", ORIGIN_USER, &policy));
+    TRY(policy_from_document(saved->policy ? cJSON_Duplicate(saved->policy, true) : json_object(),
+                             "the policy sent", "", ORIGIN_USER, &policy));
     *published = (struct published){.bytes = request->message.payload.length};
     uint64_t ceiling = 0, successor = 0, ceiling_expires_ns = 0;
-    TRY(publish_ceilings(record, root, &ceiling, &ceiling_expires_ns));
-    published->fleet = ceilings_in_record(record);
+    TRY(publish_ceilings(saved, root, &ceiling, &ceiling_expires_ns));
+    published->fleet = saved->fleet_tables;
 
     while (count--) {
         const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
@@ -78,11 +77,11 @@ int generations_publish(const struct request *request, cJSON *record, const char
         }
         successor = published->generation;
     }
-    json_set_count(record, "tableBytes", (long long)published->bytes);
-    record_set_exact(record, "tables", published->generation);
-    uint64_t expires_ns = deadline_after(json_count(record, "startedMs", 0), policy.duration_minutes);
-    record_set_exact(record, "expiresNs", deadline_earlier(expires_ns, ceiling_expires_ns));
-    published->expires_ns = expiry_of(record);
+    saved->table_bytes = published->bytes;
+    saved->tables = published->generation;
+    uint64_t expires_ns = deadline_after((long long)saved->started_ms, policy.duration_minutes);
+    saved->expires_ns = deadline_earlier(expires_ns, ceiling_expires_ns);
+    published->expires_ns = expiry_of(saved);
     return 0;
 }
 
@@ -96,10 +95,10 @@ void generations_discard(const struct published *published, uid_t owner)
 void generations_switch_ceilings(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    struct fleet_tables before = ceilings_in_force(sandbox), wanted = ceilings_in_record(sandbox->record);
-    // No change of ceiling revives a sandbox, or lifts a deadline of which the record was lost.
-    bool may_extend = !sandbox_has_expired(sandbox) && json_member(sandbox->record, "expiresNs");
-    shared->expires_ns = deadline_earlier(expiry_of(sandbox->record), may_extend ? 0 : shared->expires_ns);
+    struct fleet_tables before = ceilings_in_force(sandbox), wanted = sandbox->saved.fleet_tables;
+    // No change of ceiling revives a sandbox, or lifts a deadline of which the saved state was lost.
+    bool may_extend = !sandbox_has_expired(sandbox) && sandbox->saved.tables;
+    shared->expires_ns = deadline_earlier(expiry_of(&sandbox->saved), may_extend ? 0 : shared->expires_ns);
     __atomic_store_n(&shared->fleet_ceiling, wanted.enforced, __ATOMIC_SEQ_CST);
     __atomic_store_n(&shared->audited_ceiling, wanted.audited, __ATOMIC_SEQ_CST);
     sandbox->retries_generation = 0;
@@ -109,14 +108,14 @@ void generations_switch_ceilings(struct sandbox *sandbox)
 bool generations_switch(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
-    uint64_t wanted = record_exact(sandbox->record, "tables"), before = shared->generation;
+    uint64_t wanted = sandbox->saved.tables, before = shared->generation;
     if (!wanted || wanted == before)
         return false;
-    shared->expires_ns = expiry_of(sandbox->record);
+    shared->expires_ns = expiry_of(&sandbox->saved);
     generations_switch_ceilings(sandbox);
     __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
-    retirement_add(before, sandbox->owner, sandbox->table_bytes);
-    sandbox->table_bytes = (size_t)json_count(sandbox->record, "tableBytes", 0);
+    retirement_add(before, sandbox->saved.owner, sandbox->table_bytes);
+    sandbox->table_bytes = sandbox->saved.table_bytes;
     return true;
 }
 

@@ -12,12 +12,12 @@ struct published {
 };
 
 // Publishes a request's payload: one set of tables for each of its "validUntilMs", then one for good.
-// `record` is the sandbox's as it will be; the time at which a ceiling first applied is noted in it.
-int generations_publish(const struct request *request, cJSON *record, const char *root, size_t bytes_replaced,
-                        struct published *published);
+// `saved` is the sandbox's as it will be; the time at which a ceiling first applied is noted in it.
+int generations_publish(const struct request *request, struct saved *saved, const char *root,
+                        size_t bytes_replaced, struct published *published);
 // For what was published and never put in force.
 void generations_discard(const struct published *published, uid_t owner);
-// Puts the tables and the expiry that its record names in force. Returns false if they were already.
+// Puts the tables and the expiry that its saved state names in force. Returns false if they were already.
 bool generations_switch(struct sandbox *sandbox);
 // The same for the fleet's layers of the ceiling alone.
 void generations_switch_ceilings(struct sandbox *sandbox);

@@ -49,7 +49,7 @@ static double memory_available_mb(const char *path, double most)
     return most;
 }
 
-static double default_amount(const cJSON *record, enum limit limit, const char *path)
+static double default_amount(const struct saved *saved, enum limit limit, const char *path)
 {
     struct sysinfo host = {0};
     sysinfo(&host);
@@ -58,9 +58,9 @@ static double default_amount(const cJSON *record, enum limit limit, const char *
         amount = memory;
     } else if (limit == LIMIT_SCRATCH) {
         // Its files count as memory, and it should be the first to run out.
-        double room = (double)json_count(record, "headroomAtStart", INT64_MAX) / MB;
-        const cJSON *own = json_member(json_member(record, "limits"), limit_kinds[LIMIT_MEMORY].key);
-        memory = own ? MIN(memory, json_member(own, "amount")->valuedouble) : memory;
+        double room = saved->headroom_at_start == UNSET ? INFINITY : (double)saved->headroom_at_start / MB;
+        double own = saved->limits[LIMIT_MEMORY].amount;
+        memory = own ? MIN(memory, own) : memory;
         AUTO_FREE char *parent = path_parent(path);
         amount = DEFAULT_SCRATCH_SHARE * memory_available_mb(parent, MIN(memory, room));
     } else if (limit == LIMIT_PROCESSES) {
@@ -71,15 +71,15 @@ static double default_amount(const cJSON *record, enum limit limit, const char *
     return limit == LIMIT_CPUS ? 0 : (double)MAX(1, (long long)amount);
 }
 
-static struct cap choose(const struct sandbox *sandbox, const cJSON *record, enum limit limit,
+static struct cap choose(const struct sandbox *sandbox, const struct saved *saved, enum limit limit,
                          const char *path)
 {
-    struct cap cap = {limit_in(json_member(record, "policy"), limit), ""};
-    if (!cap.amount && !sandbox->is_attached)
-        cap = (struct cap){default_amount(record, limit, path), "baseline:", true};
+    struct cap cap = {limit_in(saved->policy, limit), ""};
+    if (!cap.amount && !sandbox->saved.is_attached)
+        cap = (struct cap){default_amount(saved, limit, path), "baseline:", true};
     const struct cap ceilings[] = {
-        {limit_in(json_member(record, "ceiling"), limit), "ceiling:"},
-        {limit_in(json_member(json_member(record, "fleet"), "ceiling"), limit), "ceiling:fleet:"},
+        {limit_in(saved->ceiling, limit), "ceiling:"},
+        {limit_in(json_member(saved->fleet, "ceiling"), limit), "ceiling:fleet:"},
     };
     for (size_t index = 0; index < ARRAY_LENGTH(ceilings); index++) {
         if (ceilings[index].amount && (!cap.amount || ceilings[index].amount <= cap.amount))
@@ -97,28 +97,32 @@ static double magnitude(const char *setting)
                                             : strtod(setting, NULL) / (period ? strtod(period, NULL) : 1);
 }
 
-// An attached cgroup's manager has its say too, so a setting is only ever lowered, and `settings` keeps what
-// the manager wanted. With no `wanted`, that is put back.
-static int lower_setting(int cgroup, cJSON *settings, const char *file, const char *wanted, bool applies)
+// An attached cgroup's manager has its say too, so a setting is only ever lowered, and what the manager
+// wanted is kept. With no `wanted`, that is put back.
+static int lower_setting(int cgroup, struct saved *saved, enum limit_file which, const char *wanted,
+                         bool applies)
 {
-    const cJSON *saved = json_member(settings, file);
-    if (!wanted && !saved)
+    struct cgroup_setting *setting = &saved->settings[which];
+    const char *file = limit_file_names[which];
+    if (!wanted && !setting->managers)
         return 0;
     AUTO_FREE char *current = cgroup_read(cgroup, file);
     if (!current)
         return wanted ? -ENOENT : 0;
-    bool is_ours = text_equal(current, json_string(saved, "set", ""));
-    AUTO_FREE char *managers = copy_string(is_ours ? json_string(saved, "managers", "max") : current);
+    bool is_ours = setting->managers && setting->set && text_equal(current, setting->set);
+    AUTO_FREE char *managers = copy_string(is_ours ? setting->managers : current);
     const char *lower = wanted && magnitude(wanted) < magnitude(managers) ? wanted : managers;
-    if (!applies && saved)
+    if (!applies && setting->managers)
         return 0;
-    if (applies && !text_equal(lower, current))
+    bool writes = applies && !text_equal(lower, current);
+    if (writes)
         TRY(file_write(cgroup, file, lower));
-    // A plan holds the manager's value too, so that a crash just after the write does not lose it.
-    AUTO_FREE char *set = applies ? cgroup_read(cgroup, file) : copy_string(lower);
-    cJSON *entry = json_section(settings, file);
-    json_set_string(entry, "managers", managers);
-    json_set_string(entry, "set", set);
+    // The kernel rounds what is written. A plan holds the manager's value too, so that a crash just after the
+    // write does not lose it.
+    char *set = writes ? cgroup_read(cgroup, file) : copy_string(lower);
+    free(setting->managers);
+    free(setting->set);
+    *setting = (struct cgroup_setting){TAKE(managers), set};
     return 0;
 }
 
@@ -130,51 +134,52 @@ static uint64_t swap_bytes(struct cap cap)
     return cap.is_default ? (uint64_t)(DEFAULT_SWAP_SHARE * (double)host.totalswap * host.mem_unit) : 0;
 }
 
-static int limit_swap(int cgroup, cJSON *settings, struct cap cap, bool applies)
+static int limit_swap(int cgroup, struct saved *saved, struct cap cap, bool applies)
 {
     AUTO_FREE char *wanted = cap.amount ? format_string("%" PRIu64, swap_bytes(cap)) : NULL;
-    int result = lower_setting(cgroup, settings, "memory.swap.max", wanted, applies);
+    int result = lower_setting(cgroup, saved, FILE_SWAP_MAX, wanted, applies);
     return result == -ENOENT ? 0 : result;
 }
 
-static int set_in_cgroup(int cgroup, const char *path, cJSON *settings, enum limit limit, struct cap cap,
+static int set_in_cgroup(int cgroup, const char *path, struct saved *saved, enum limit limit, struct cap cap,
                          bool applies)
 {
     static const char *const controllers[] = {
         [LIMIT_MEMORY] = "memory", [LIMIT_PROCESSES] = "pids", [LIMIT_CPUS] = "cpu"};
     static const double scales[] = {[LIMIT_MEMORY] = MB, [LIMIT_PROCESSES] = 1, [LIMIT_CPUS] = CPU_PERIOD_US};
-    AUTO_FREE char *file = format_string("%s.max", controllers[limit]);
+    enum limit_file file = (enum limit_file)limit;
     AUTO_FREE char *amount = format_string("%" PRIu64, (uint64_t)(cap.amount * scales[limit] + 0.5));
     AUTO_FREE char *wanted =
         limit == LIMIT_CPUS ? format_string("%s %d", amount, CPU_PERIOD_US) : copy_string(amount);
-    if (cap.amount && faccessat(cgroup, file, F_OK, 0) < 0)
+    if (cap.amount && faccessat(cgroup, limit_file_names[file], F_OK, 0) < 0)
         TRY(placement_enable(path, controllers[limit]));
     if (limit == LIMIT_MEMORY)
-        TRY(limit_swap(cgroup, settings, cap, applies));
-    return lower_setting(cgroup, settings, file, cap.amount ? wanted : NULL, applies);
+        TRY(limit_swap(cgroup, saved, cap, applies));
+    return lower_setting(cgroup, saved, file, cap.amount ? wanted : NULL, applies);
 }
 
-static void watch_memory(const struct sandbox *sandbox, cJSON *record, const char *path, long long bytes)
+static void watch_memory(const struct sandbox *sandbox, struct saved *saved, const char *path,
+                         long long bytes)
 {
-    json_set_count(record, "watchedBytes", bytes);
+    saved->watched_bytes = (uint64_t)bytes;
     sandbox->shared->lacks_memory_controller = bytes > 0;
-    if (!bytes || json_member(record, "headroomAtStart"))
+    if (!bytes || saved->headroom_at_start != UNSET)
         return;
     uint64_t left = headroom_of(path).left;
-    json_set_count(record, "headroomAtStart", (long long)left);
+    saved->headroom_at_start = (long long)left;
     headroom_reserve(path, left);
 }
 
 // A default only has to stop what runs away, so it can do without a controller's exactness: picket's own hook
 // counts the tasks, and the daemon adds up their memory.
-static int stand_in(const struct sandbox *sandbox, cJSON *record, const char *path, enum limit limit,
+static int stand_in(const struct sandbox *sandbox, struct saved *saved, const char *path, enum limit limit,
                     struct cap cap, int result)
 {
     bool is_needed = result < 0 && cap.is_default;
     if (limit == LIMIT_PROCESSES && (result == 0 || is_needed))
         sandbox->shared->most_tasks = is_needed ? (__u32)cap.amount : 0;
     else if (limit == LIMIT_MEMORY && (result == 0 || is_needed))
-        watch_memory(sandbox, record, path,
+        watch_memory(sandbox, saved, path,
                      is_needed ? (long long)cap.amount * MB + (long long)swap_bytes(cap) : 0);
     else
         return result;
@@ -191,71 +196,78 @@ static int set_scratch(const struct sandbox *sandbox, struct cap cap, bool appli
                : 0;
 }
 
-static int set(const struct sandbox *sandbox, int cgroup, const char *path, cJSON *record, enum limit limit,
-               bool applies)
+static int set(const struct sandbox *sandbox, int cgroup, const char *path, struct saved *saved,
+               enum limit limit, bool applies)
 {
-    struct cap cap = choose(sandbox, record, limit, path);
+    struct cap cap = choose(sandbox, saved, limit, path);
     // With no scratch space of picket's, there is nothing for that limit to bound.
     if (limit == LIMIT_SCRATCH && sandbox->scratch < 0)
         return 0;
     int result = limit == LIMIT_SCRATCH ? set_scratch(sandbox, cap, applies)
-                                        : set_in_cgroup(cgroup, path, json_section(record, "cgroupSettings"),
-                                                        limit, cap, applies);
+                                        : set_in_cgroup(cgroup, path, saved, limit, cap, applies);
     if (applies)
-        result = stand_in(sandbox, record, path, limit, cap, result);
+        result = stand_in(sandbox, saved, path, limit, cap, result);
     else if (cap.is_default && limit != LIMIT_SCRATCH)
         result = 0;
     AUTO_FREE char *rule = format_string("%slimits.%s", cap.source, limit_kinds[limit].key);
     if (result < 0)
         return cap.is_default ? 0 : fail(-result, "cannot enforce %s: %s", rule, error_message());
-    if (!cap.amount)
-        return 0;
-    cJSON *entry = json_section(json_member(record, "limits"), limit_kinds[limit].key);
-    json_set(entry, "amount", must(cJSON_CreateNumber(cap.amount)));
-    json_set_string(entry, "rule", rule);
+    saved->limits[limit].amount = cap.amount;
+    saved->limits[limit].rule = TAKE(rule);
     return 0;
 }
 
-static int set_all(struct sandbox *sandbox, cJSON *record, bool applies)
+static int set_all(struct sandbox *sandbox, struct saved *saved, bool applies)
 {
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     TRY(cgroup);
     AUTO_FREE char *path = cgroup_path(cgroup);
     if (!path)
         return fail(ESTALE, "the sandbox's cgroup is gone");
-    json_set(record, "limits", json_object());
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        saved->limits[limit].amount = 0;
+        free(TAKE(saved->limits[limit].rule));
+    }
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-        TRY(set(sandbox, cgroup, path, record, limit, applies));
+        TRY(set(sandbox, cgroup, path, saved, limit, applies));
     // Then the kernel itself ends all of it, with no daemon.
-    if (applies && !sandbox->is_attached)
+    if (applies && !sandbox->saved.is_attached)
         file_write(cgroup, "memory.oom.group", "1");
     return 0;
 }
 
-int limits_apply(struct sandbox *sandbox, cJSON *record)
+int limits_apply(struct sandbox *sandbox, struct saved *saved)
 {
-    cJSON_DeleteItemFromObjectCaseSensitive(record, "hasUnsetLimits");
-    return set_all(sandbox, record, true);
+    saved->has_unset_limits = false;
+    return set_all(sandbox, saved, true);
 }
 
-int limits_plan(struct sandbox *sandbox, cJSON *record)
+int limits_plan(struct sandbox *sandbox, struct saved *saved)
 {
-    json_set_bool(record, "hasUnsetLimits", true);
-    return set_all(sandbox, record, false);
+    saved->has_unset_limits = true;
+    return set_all(sandbox, saved, false);
 }
 
 int limits_settle(struct sandbox *sandbox)
 {
-    TRY(limits_apply(sandbox, sandbox->record));
+    TRY(limits_apply(sandbox, &sandbox->saved));
     return registry_save(sandbox);
 }
 
 void limits_lift(struct sandbox *sandbox)
 {
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-    cJSON *settings = json_member(sandbox->record, "cgroupSettings"), *setting;
-    cJSON_ArrayForEach(setting, settings)
-        lower_setting(cgroup, settings, setting->string, NULL, true);
+    for (enum limit_file file = 0; file < LIMIT_FILE_COUNT; file++)
+        lower_setting(cgroup, &sandbox->saved, file, NULL, true);
+}
+
+void limits_follow(struct sandbox *sandbox)
+{
+    bool has_any = false;
+    for (enum limit_file file = 0; file < LIMIT_FILE_COUNT; file++)
+        has_any |= sandbox->saved.settings[file].managers != NULL;
+    if (has_any)
+        limits_apply(sandbox, &sandbox->saved);
 }
 
 int limits_rank_for_killing(pid_t member)

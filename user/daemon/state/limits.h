@@ -4,13 +4,15 @@
 
 #include "daemon/state/daemon.h"
 
-// Sets the lowest that `record`'s policy and ceilings give, and notes them in it. For `run`, what the
+// Sets the lowest that `saved`'s policy and ceilings give, and notes them in it. For `run`, what the
 // policy leaves out has a default. Fails if one that was asked for cannot be had.
-int limits_apply(struct sandbox *sandbox, cJSON *record);
+int limits_apply(struct sandbox *sandbox, struct saved *saved);
 // Notes them, and fails likewise, but changes none: they can then be logged before they take effect.
-int limits_plan(struct sandbox *sandbox, cJSON *record);
-// Sets what was planned, and saves the record.
+int limits_plan(struct sandbox *sandbox, struct saved *saved);
+// Sets what was planned, and saves that.
 int limits_settle(struct sandbox *sandbox);
+// Lowers them again in an attached cgroup, whose manager may have written its own.
+void limits_follow(struct sandbox *sandbox);
 // Gives an attached cgroup back the limits that its manager set.
 void limits_lift(struct sandbox *sandbox);
 // Makes the kernel pick this process, and all that it starts, before any other when memory runs out.

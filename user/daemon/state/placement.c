@@ -35,11 +35,10 @@ static void list_passed(const char *caller, const char *parent, strings *passed)
 
 void placement_list_passed(const struct sandbox *sandbox, strings *passed)
 {
-    AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
+    const char *caller = sandbox->saved.caller_cgroup;
     if (!caller)
         return;
-    AUTO_FREE char *own = json_raw_string(sandbox->record, "cgroup");
-    AUTO_FREE char *mirror = path_parent(own);
+    AUTO_FREE char *mirror = path_parent(sandbox->saved.cgroup);
     AUTO_FREE char *parent = path_parent(mirror);
     list_passed(caller, parent, passed);
 }
@@ -78,7 +77,7 @@ static int follow(const char *caller, const char *mirror)
     return passed.count ? mirror_update(&passed, mirror) : 0;
 }
 
-char *placement_prepare(pid_t pid, cJSON *record)
+char *placement_prepare(pid_t pid, struct saved *saved)
 {
     AUTO_FREE char *caller = cgroup_of_process(pid);
     AUTO_CLOSE int callers = caller ? cgroup_open(caller) : fail(ESRCH, "there is no process %d", pid);
@@ -98,13 +97,13 @@ char *placement_prepare(pid_t pid, cJSON *record)
         cgroup_remove_if_empty(mirror);
         return NULL;
     }
-    json_set_string(record, "callerCgroup", caller);
+    saved->caller_cgroup = TAKE(caller);
     return TAKE(mirror);
 }
 
 int placement_restrict(const struct sandbox *sandbox)
 {
-    AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
+    const char *caller = sandbox->saved.caller_cgroup;
     AUTO_CLOSE int callers = cgroup_open(caller);
     TRY(callers);
     return restrict_fs_copy(cgroup_id(callers), sandbox->shared->cgroup_id);
@@ -117,11 +116,10 @@ void placement_follow(void)
         return;
     AUTO_STRINGS strings followed = {0};
     each_sandbox(sandbox) {
-        AUTO_FREE char *caller = json_raw_string(sandbox->record, "callerCgroup");
+        const char *caller = sandbox->saved.caller_cgroup;
         if (!caller || !caller[1])
             continue;
-        AUTO_FREE char *own = json_raw_string(sandbox->record, "cgroup");
-        AUTO_FREE char *mirror = path_parent(own);
+        AUTO_FREE char *mirror = path_parent(sandbox->saved.cgroup);
         // A caller that is gone leaves its last limits in place.
         if (!strings_contain(&followed, mirror))
             follow(caller, strings_keep(&followed, TAKE(mirror)));

@@ -8,8 +8,8 @@
 
 #include "daemon/state/daemon.h"
 
-// Makes the mirror for a process, and notes it in the record. Returns its path to free, or NULL.
-char *placement_prepare(pid_t pid, cJSON *record);
+// Makes the mirror for a process, and notes its cgroup in `saved`. Returns its path to free, or NULL.
+char *placement_prepare(pid_t pid, struct saved *saved);
 // Gives a new sandbox what knows its caller by the id of that one's own cgroup, which no mirror can pass on.
 int placement_restrict(const struct sandbox *sandbox);
 // The cgroups that hold its caller but not the sandbox, which its mirror stands for.

@@ -7,7 +7,6 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "event/vocabulary.h"
 #include "host/cgroup.h"
 #include "host/process.h"
 
@@ -33,35 +32,34 @@ void registry_spell_id(uint64_t serial, char id[ID_LENGTH + 1])
     id[ID_LENGTH] = '\0';
 }
 
-struct sandbox *registry_add(uint32_t slot, uint64_t serial, cJSON *record)
+struct sandbox *registry_add(uint32_t slot, uint64_t serial, struct saved *saved)
 {
     struct sandbox *sandbox = allocate(sizeof *sandbox);
     *sandbox = (struct sandbox){
-        .owner = (uid_t)json_count(record, "ownerUid", 0),
-        .is_attached = !text_equal(json_string(record, "kind", ""), "run"),
-        .is_probe = json_is_true(json_member(record, "context"), "probe"),
-        .is_silent = json_is_true(record, "isSilent"),
         .shared = &picketd.kernel.slots[slot],
-        .record = record,
-        .table_bytes = (size_t)json_count(record, "tableBytes", 0),
+        .saved = *saved,
+        .is_probe = json_is_true(saved->context, "probe"),
+        .table_bytes = saved->table_bytes,
         .scratch = -1,
         .launcher = -1,
         .dns_sockets = {-1, -1, -1, -1},
     };
+    *saved = (struct saved){0};
     registry_spell_id(serial, sandbox->id);
     picketd.sandboxes[slot] = sandbox;
     return sandbox;
 }
 
-static char *record_path(const char *id)
+static char *saved_path(const char *id)
 {
     return format_string(RECORD_DIRECTORY "/%s.json", id);
 }
 
 int registry_save(const struct sandbox *sandbox)
 {
-    AUTO_FREE char *path = record_path(sandbox->id);
-    AUTO_FREE char *text = json_text(sandbox->record);
+    AUTO_FREE char *path = saved_path(sandbox->id);
+    AUTO_JSON cJSON *json = saved_to_json(&sandbox->saved);
+    AUTO_FREE char *text = json_text(json);
     return file_replace(path, text, 0600);
 }
 
@@ -76,12 +74,12 @@ static cJSON *load(const char *path)
     return record;
 }
 
-cJSON *registry_load(const char *id)
+bool registry_load(const char *id, struct saved *saved)
 {
-    AUTO_FREE char *path = record_path(id);
-    cJSON *record = load(path);
-    cJSON_DeleteItemFromObjectCaseSensitive(record, "validAtSeq");
-    return record;
+    AUTO_FREE char *path = saved_path(id);
+    AUTO_JSON cJSON *json = load(path);
+    saved_from_json(saved, json);
+    return json;
 }
 
 static char *staged_path(const char *id)
@@ -92,9 +90,9 @@ static char *staged_path(const char *id)
 int registry_stage(const struct sandbox *sandbox, uint64_t sequence)
 {
     AUTO_FREE char *path = staged_path(sandbox->id);
-    json_set_count(sandbox->record, "validAtSeq", (long long)sequence);
-    AUTO_FREE char *text = json_text(sandbox->record);
-    cJSON_DeleteItemFromObjectCaseSensitive(sandbox->record, "validAtSeq");
+    AUTO_JSON cJSON *json = saved_to_json(&sandbox->saved);
+    json_set_count(json, "validAtSeq", (long long)sequence);
+    AUTO_FREE char *text = json_text(json);
     AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     return file < 0 || descriptor_write(file, text, strlen(text)) < 0 ? fail_errno("%s: cannot write", path)
                                                                       : 0;
@@ -109,16 +107,16 @@ uint64_t registry_staged_sequence(const char *id)
 
 void registry_resolve_staged(const char *id, bool is_logged)
 {
-    AUTO_FREE char *staged = staged_path(id), *path = record_path(id);
+    AUTO_FREE char *staged = staged_path(id), *path = saved_path(id);
     if (!is_logged)
         unlink(staged);
     else if (rename(staged, path) < 0)
         say("cannot replace %s: %s", path, strerror(errno));
 }
 
-void registry_delete_record(const char *id)
+void registry_delete_saved(const char *id)
 {
-    AUTO_FREE char *path = record_path(id);
+    AUTO_FREE char *path = saved_path(id);
     registry_resolve_staged(id, false);
     unlink(path);
 }
@@ -132,7 +130,7 @@ void registry_mark_all_stopped(void)
         AUTO_JSON cJSON *record = load(path);
         if (!record || json_member(record, "endReason"))
             continue;
-        json_set_string(record, "endReason", "stopped");
+        json_set_string(record, "endReason", end_reason_name(END_STOPPED));
         AUTO_FREE char *text = json_text(record);
         file_replace(path, text, 0600);
     }
@@ -157,7 +155,7 @@ void registry_remove(struct sandbox *sandbox)
     buffer_free(&sandbox->last_refusal);
     for (size_t index = 0; index < RETRY_CAPS; index++)
         retries_free(&sandbox->retries[index]);
-    cJSON_Delete(sandbox->record);
+    saved_free(&sandbox->saved);
     free(sandbox);
 }
 
@@ -184,7 +182,7 @@ struct sandbox *registry_containing(const char *cgroup_path)
 
 bool registry_is_visible(const struct sandbox *sandbox, const struct peer *peer)
 {
-    return peer->inside ? sandbox == peer->inside : peer->uid == 0 || peer->uid == sandbox->owner;
+    return peer->inside ? sandbox == peer->inside : peer->uid == 0 || peer->uid == sandbox->saved.owner;
 }
 
 // Another user's sandbox gets the same answer as none.
@@ -197,7 +195,7 @@ struct sandbox *registry_find(const char *name, const struct peer *peer)
             continue;
         if (text_equal(sandbox->id, name))
             return sandbox;
-        if (*name && text_equal(json_string(sandbox->record, "name", ""), name)) {
+        if (sandbox->saved.name && text_equal(sandbox->saved.name, name)) {
             found = sandbox;
             matches++;
         }
@@ -228,7 +226,7 @@ pid_t registry_oldest_process(const struct sandbox *sandbox)
 
 char *registry_root(const struct sandbox *sandbox)
 {
-    pid_t member = sandbox->is_attached ? registry_oldest_process(sandbox) : 0;
+    pid_t member = sandbox->saved.is_attached ? registry_oldest_process(sandbox) : 0;
     return member ? format_string("/proc/%d/root", member) : NULL;
 }
 
@@ -249,19 +247,18 @@ bool sandbox_is_killed(const struct sandbox *sandbox)
            (sandbox->shared->tripped && process_is_in_vm());
 }
 
-// The record may say so alone, if the last daemon was killed in here.
+// The saved state may say so alone, if the last daemon was killed in here.
 void sandbox_untrip(struct sandbox *sandbox)
 {
-    const char *freeze = response_name(PK_RESPONSE_FREEZE), *kill = response_name(PK_RESPONSE_KILL);
-    if (!__atomic_exchange_n(&sandbox->shared->tripped, 0, __ATOMIC_SEQ_CST) &&
-        !json_is_true(sandbox->record, freeze) && !json_is_true(sandbox->record, kill))
+    bool was_tripped = __atomic_exchange_n(&sandbox->shared->tripped, 0, __ATOMIC_SEQ_CST);
+    if (!was_tripped && !sandbox->saved.was_frozen && !sandbox->saved.was_killed)
         return;
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     if (cgroup >= 0)
         file_write(cgroup, "cgroup.freeze", "0");
     sandbox->response_logged = PK_RESPONSE_NONE;
     sandbox->is_suspect = false;
-    json_set_bool(sandbox->record, freeze, false);
-    json_set_bool(sandbox->record, kill, false);
+    sandbox->saved.was_frozen = false;
+    sandbox->saved.was_killed = false;
     registry_save(sandbox);
 }

@@ -7,20 +7,20 @@
 uint64_t registry_new_serial(void);
 void registry_spell_id(uint64_t serial, char id[ID_LENGTH + 1]);
 
-// Takes the record over.
-struct sandbox *registry_add(uint32_t slot, uint64_t serial, cJSON *record);
+// Takes `saved` over, and leaves it empty.
+struct sandbox *registry_add(uint32_t slot, uint64_t serial, struct saved *saved);
 int registry_save(const struct sandbox *sandbox);
-// Writes the record beside the saved one, which it is to replace once the log has the line of this number.
+// Writes its state beside the saved one, which it is to replace once the log has the line of this number.
 int registry_stage(const struct sandbox *sandbox, uint64_t sequence);
 // That number, or 0 if nothing whole is staged.
 uint64_t registry_staged_sequence(const char *id);
 void registry_resolve_staged(const char *id, bool is_logged);
-// The saved record with this id, or NULL.
-cJSON *registry_load(const char *id);
-void registry_delete_record(const char *id);
+// Returns whether any was saved under this id. If not, all is unset.
+bool registry_load(const char *id, struct saved *saved);
+void registry_delete_saved(const char *id);
 // With no daemon running: so that the next one does not take the saved sandboxes to have escaped.
 void registry_mark_all_stopped(void);
-// Leaves its saved record.
+// Leaves what was saved.
 void registry_remove(struct sandbox *sandbox);
 
 struct sandbox *registry_by_serial(uint64_t serial);

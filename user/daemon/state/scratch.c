@@ -60,10 +60,10 @@ static int check_unshared(dev_t scratch, pid_t outsider)
     return 0;
 }
 
-int scratch_verify(const cJSON *record, pid_t member, pid_t launcher)
+int scratch_verify(const struct saved *saved, pid_t member, pid_t launcher)
 {
     AUTO_CONTEXT struct context context = {0};
-    TRY(context_from_json(json_member(record, "context"), &context));
+    TRY(context_from_json(saved->context, &context));
     if (!context.scratch.count)
         return 0;
     AUTO_MOUNT_TABLE mount_table mounts = {0};
@@ -83,10 +83,10 @@ int scratch_verify(const cJSON *record, pid_t member, pid_t launcher)
     return check_unshared(device, launcher);
 }
 
-int scratch_open(const cJSON *record, pid_t member)
+int scratch_open(const struct saved *saved, pid_t member)
 {
     AUTO_STRINGS strings directories = {0};
-    json_raw_strings(json_member(record, "context"), "scratch", &directories);
+    json_raw_strings(saved->context, "scratch", &directories);
     AUTO_CLOSE int scratch = directories.count ? open_as_seen(member, directories.items[0]) : -1;
     struct statfs filesystem;
     return scratch >= 0 && fstatfs(scratch, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC
