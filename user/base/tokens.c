@@ -1,6 +1,5 @@
 #include "base/tokens.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/text.h"
@@ -26,25 +25,55 @@ static const struct {
     {"ASIA", 16},       {"AIza", 35},  {"pypi-AgE", 16}, {"eyJhbGci", 16},
 };
 
+static bool is_alphanumeric(char byte)
+{
+    return (unsigned)((byte | ' ') - 'a') < 26 || (unsigned)(byte - '0') < 10;
+}
+
+size_t token_name_length(const char *text, char also)
+{
+    const char *end = text;
+    while (is_alphanumeric(*end) || *end == '_' || *end == '-' || (also && *end == also))
+        end++;
+    return (size_t)(end - text);
+}
+
+// A bit for each pair of neighbouring bytes, but for those with a wildcard.
+static uint64_t pairs_in(const char *text)
+{
+    uint64_t pairs = 0;
+    for (; text[0] && text[1]; text++)
+        if (text[0] != '*' && text[0] != '?' && text[1] != '*' && text[1] != '?')
+            pairs |= 1ULL << (unsigned)(text[0] * 11 + text[1]) % 64;
+    return pairs;
+}
+
+// Every option of every command is asked about, and fnmatch costs thousands of instructions. So a pattern is
+// tried only if the name has all of its pairs.
 bool token_is_named_by(const char *name, size_t length)
 {
+    static uint64_t needed[ARRAY_LENGTH(credential_names)];
+    if (!needed[0])
+        for (size_t index = 0; index < ARRAY_LENGTH(needed); index++)
+            needed[index] = pairs_in(credential_names[index]);
     AUTO_FREE char *plain = format_string("_%.*s_", (int)length, name);
     for (char *at = plain; *at; at++)
-        *at = isalnum((unsigned char)*at) ? (char)toupper((unsigned char)*at) : '_';
+        *at = (char)(!is_alphanumeric(*at) ? '_' : *at >= 'a' ? *at - 'a' + 'A' : *at);
+    uint64_t lacking = ~pairs_in(plain);
     for (size_t index = 0; index < ARRAY_LENGTH(credential_names); index++)
-        if (fnmatch(credential_names[index], plain, 0) == 0)
+        if (!(needed[index] & lacking) && fnmatch(credential_names[index], plain, 0) == 0)
             return true;
     return false;
 }
 
 size_t token_length(const char *text)
 {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+#pragma GCC unroll 32
     for (size_t index = 0; index < ARRAY_LENGTH(token_forms); index++) {
         const char *prefix = token_forms[index].prefix;
         if (*text == *prefix && text_starts_with(text, prefix) &&
-            strspn(text, letters) >= strlen(prefix) + token_forms[index].least_rest)
-            return strspn(text, letters);
+            token_name_length(text, '.') >= strlen(prefix) + token_forms[index].least_rest)
+            return token_name_length(text, '.');
     }
     return 0;
 }

@@ -10,7 +10,6 @@
 
 // A value ends at anything that means something to a shell, so that no command can hide in one.
 #define VALUE_ENDS " \t\r\n'\"`$;&|<>()\\"
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define LONGEST_NAME 64
 #define SHORTEST_SECRET 4
 #define SHORTEST_BARE_TOKEN 16
@@ -52,18 +51,18 @@ static bool is_scheme(const char *name, size_t length)
 // --password-file and --no-password are about a credential, and are not followed by one.
 static bool names_credential(const char *name, size_t length)
 {
-    const char *dash = *name == '-' ? memrchr(name, '-', length) : NULL;
-    if (dash &&
-        (text_starts_with(name, "--no-") || text_starts_with(name, "--ask-") ||
-         is_one_of(dash, (size_t)(name + length - dash), (const char *[]){"-file", "-stdin", "-fd", NULL})))
+    if (!token_is_named_by(name, length))
         return false;
-    return token_is_named_by(name, length);
+    const char *dash = *name == '-' ? memrchr(name, '-', length) : NULL;
+    return !dash || !(text_starts_with(name, "--no-") || text_starts_with(name, "--ask-") ||
+                      is_one_of(dash, (size_t)(name + length - dash),
+                                (const char *[]){"-file", "-stdin", "-fd", NULL}));
 }
 
 // NAME=value, NAME: value, "NAME": "value", --NAME value and Bearer value.
 static struct span after_name(const char *text, bool is_json)
 {
-    size_t name = strspn(text, NAME_LETTERS), start = name + (text[name] == '"' || text[name] == '\'');
+    size_t name = token_name_length(text, 0), start = name + (text[name] == '"' || text[name] == '\'');
     bool is_assigned = text[start] == '=' || text[start] == ':';
     if (!name || name > LONGEST_NAME)
         return (struct span){0};
@@ -78,7 +77,7 @@ static struct span after_name(const char *text, bool is_json)
     if (is_json && text[name] == '"' && text[start] == '"')
         return json_string_at(text, start + 1);
     start += text[start] == '"' || text[start] == '\'';
-    size_t scheme = strspn(text + start, NAME_LETTERS);
+    size_t scheme = token_name_length(text + start, 0);
     return value_at(
         text, start + (text[start + scheme] == ' ' && is_scheme(text + start, scheme) ? scheme + 1 : 0));
 }
@@ -130,17 +129,17 @@ static bool has_space(const char *text)
 // `--key 2` is no secret, but a password may be as short.
 static bool is_credential(const char *name, size_t length, const char *value)
 {
+    if (!names_credential(name, length))
+        return false;
     const char *password = strcasestr(name, "password");
-    return (strlen(value) >= SHORTEST_SECRET ||
-            (password && password + strlen("password") == name + length)) &&
-           names_credential(name, length);
+    return strlen(value) >= SHORTEST_SECRET || (password && password + strlen("password") == name + length);
 }
 
 // Where the value starts, if the word is all one: --NAME=value or VARIABLE=value.
 static size_t after_assignment(const struct shell_word *word, const char *previous, bool may_be_script)
 {
     const char *text = word->text.bytes;
-    size_t name = strspn(text, NAME_LETTERS ".");
+    size_t name = token_name_length(text, '.');
     if (text[name] != '=' || name > LONGEST_NAME)
         return NOWHERE;
     bool is_variable = strcspn(text, "abcdefghijklmnopqrstuvwxyz") >= name && !may_be_script &&
@@ -157,7 +156,7 @@ static size_t after_option(const char *word, const char *option)
     if ((text_equal(option, "-u") || text_equal(option, "--user")) && colon &&
         colon[strspn(colon + 1, "0123456789") + 1])
         return (size_t)(colon + 1 - word);
-    if (*option != '-' || option[strspn(option, NAME_LETTERS)] || *word == '-')
+    if (*option != '-' || option[token_name_length(option, 0)] || *word == '-')
         return NOWHERE;
     return is_credential(option, strlen(option), word) ? 0 : NOWHERE;
 }
@@ -168,7 +167,7 @@ static bool is_variable_alone(const struct shell_word *word, size_t start)
         return false;
     const char *name = word->text.bytes + start + 1;
     name += *name == '{';
-    name += strspn(name, NAME_LETTERS);
+    name += token_name_length(name, 0);
     return !name[*name == '}'];
 }
 
@@ -192,14 +191,19 @@ static void hide_within(const struct shell_word *word, bool may_be_script, bool 
         struct span span = text[at] == ':'   ? in_url(text + at, may_be_script)
                            : text[at] == '-' ? in_private_key(text + at)
                                              : (struct span){0};
-        bool starts_name = !at || !(isalnum((unsigned char)text[at - 1]) || strchr("_-", text[at - 1]));
+        bool starts_name =
+            !at || !(isalnum((unsigned char)text[at - 1]) || text[at - 1] == '_' || text[at - 1] == '-');
         if (!span.length && starts_name)
             span = (struct span){0, token_length(text + at)};
         if (!span.length && starts_name)
             span = after_name(text + at, is_json);
         if (span.length)
             hide(word, at + span.start, at + span.start + span.length, hidden);
-        at += span.length ? span.start + span.length : 1;
+        // No secret starts within a run of letters and digits.
+        size_t run = 0;
+        while (isalnum((unsigned char)text[at + run]))
+            run++;
+        at += span.length ? span.start + span.length : MAX(run, 1);
     }
 }
 
