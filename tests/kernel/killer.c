@@ -92,7 +92,7 @@ int main(int argc, char **argv)
         }
         if (made < 0 && call.entry.nr == SYS_write && holds(pid, address, call.entry.args[2], argv[2]))
             made = 0;
-        bool is_reply = call.entry.nr == SYS_sendto && descriptor == client;
+        bool is_reply = call.entry.nr == SYS_sendmsg && descriptor == client;
         if (is_reply || (made == allowed && is_write(&call))) {
             kill(pid, SIGKILL);
             printf(is_reply ? "reply\n" : "%llu\n", (unsigned long long)call.entry.nr);
