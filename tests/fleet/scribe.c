@@ -53,7 +53,8 @@ static int allow(struct log_writer *log, const char *sandbox, uint64_t records)
     for (uint64_t done = 0; done < records; done++) {
         AUTO_FREE char *path = format_string("/home/a/project/src/file-%" PRIu64 ".ts", done);
         struct action action = {
-            .head = {.op = PK_OP_READ, .pid = 812}, .rule_name = "", .boot_ns = clock_ns(CLOCK_REALTIME)};
+            .head = {.op = PK_OP_READ, .pid = 812}, .rule_name = "", .boot_ns = clock_to_wall(0)};
+        action.head.time_ns = clock_since_boot();
         action_set_text(&action, PK_TEXT_TARGET, path);
         if (!log_writer_add_read(log, sandbox, &action))
             return fail(EINVAL, "%s has not started", sandbox);
