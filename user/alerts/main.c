@@ -1,12 +1,10 @@
 // picket-alerts: posts webhooks, all at once. It parses what the network sends, so it has no rights.
 #include <curl/curl.h>
-#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/helper.h"
 #include "base/json.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "control/alerts_protocol.h"
 
 #define TIMEOUT_SECONDS 10L
@@ -27,8 +25,8 @@ static void begin(CURLM *all, const cJSON *order)
 {
     struct post *post = allocate(sizeof *post);
     post->delivery.sink = (uint32_t)json_count(order, "sink", 0);
-    const cJSON *header, *headers = json_member(order, "headers");
-    cJSON_ArrayForEach(header, headers)
+    const cJSON *headers = json_member(order, "headers");
+    json_each(header, headers)
         post->headers = must(curl_slist_append(post->headers, header->valuestring));
     CURL *one = must(curl_easy_init());
     curl_easy_setopt(one, CURLOPT_URL, json_string(order, "url", ""));

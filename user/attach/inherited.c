@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/locations.h"
 #include "base/text.h"
 #include "host/process.h"
 #include "policy/credentials.h"
@@ -80,15 +79,14 @@ static void list_open(pid_t pid, const struct plan *plan, strings *warnings)
         const char *seen = path[outside] ? path + outside : "/";
         bool writing = access.st_mode & S_IWUSR;
         if (would_deny(plan, seen, &file, writing))
-            strings_keep(warnings, format_string("process %d (%s) already has %s open for %s, and keeps it",
-                                                 pid, process.name, seen, writing ? "writing" : "reading"));
+            strings_format(warnings, "process %d (%s) already has %s open for %s, and keeps it", pid,
+                           process.name, seen, writing ? "writing" : "reading");
     }
     if (sockets)
-        strings_keep(
-            warnings,
-            format_string("process %d (%s) already has %u socket%s open; connections made before now "
-                          "were not judged",
-                          pid, process.name, sockets, sockets == 1 ? "" : "s"));
+        strings_format(warnings,
+                       "process %d (%s) already has %u socket%s open; connections made before now "
+                       "were not judged",
+                       pid, process.name, sockets, sockets == 1 ? "" : "s");
 }
 
 void inherited_list_descriptors(const struct target *target, const struct plan *plan, strings *warnings)

@@ -38,10 +38,9 @@ static int read_config(const char *bundle, cJSON **config)
 
 static void copy_words(const cJSON *words, strings *list)
 {
-    const cJSON *word;
-    cJSON_ArrayForEach(word, words)
+    json_each(word, words)
         if (cJSON_IsString(word))
-            strings_keep(list, copy_string(word->valuestring));
+            strings_add(list, word->valuestring);
 }
 
 static int find_root(const char *bundle, const char *named, struct target *target)

@@ -34,7 +34,7 @@ static bool look_up(const struct target *target, const char *path, struct stat *
 static bool is_our_file(const struct stat *theirs, const char *path)
 {
     struct stat ours;
-    return stat(path, &ours) == 0 && ours.st_dev == theirs->st_dev && ours.st_ino == theirs->st_ino;
+    return stat(path, &ours) == 0 && stat_is_same_file(&ours, theirs);
 }
 
 // With no HOME, programs and container runtimes look here. Returns a string to free, or NULL.
@@ -44,7 +44,7 @@ static char *home_in_passwd(const struct target *target)
     AUTO_CLOSE int file = find(target, "/etc/passwd", &status);
     if (file < 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_PASSWD_BYTES)
         return NULL;
-    AUTO_FREE char *path = format_string("/proc/self/fd/%d", file);
+    AUTO_FREE char *path = descriptor_path(file);
     FILE *accounts = fopen(path, "re");
     if (!accounts)
         return NULL;
@@ -143,7 +143,7 @@ static void name_launched(const struct target *target, struct context *context)
     const char *name = target->command.items[0];
     AUTO_STRINGS strings found = {0};
     if (*name == '/')
-        strings_keep(&found, copy_string(name));
+        strings_add(&found, name);
     else if (!strchr(name, '/'))
         resolve_program(&(struct resolve_options){.root = context->root}, context->search_path, name, &found);
     context->launched = found.count ? copy_string(name) : NULL;

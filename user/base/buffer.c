@@ -19,6 +19,13 @@ void buffer_truncate(struct buffer *buffer, size_t length)
     }
 }
 
+void buffer_drop_front(struct buffer *buffer, size_t length)
+{
+    if (length)
+        memmove(buffer->bytes, buffer->bytes + length, buffer->length - length);
+    buffer_truncate(buffer, buffer->length - length);
+}
+
 const char *buffer_text(const struct buffer *buffer)
 {
     return buffer->bytes ? buffer->bytes : "";

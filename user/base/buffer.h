@@ -40,6 +40,7 @@ static inline void buffer_add_byte(struct buffer *buffer, char byte)
 void buffer_add_number(struct buffer *buffer, uint64_t number);
 PRINTF_LIKE(2) void buffer_format(struct buffer *buffer, const char *format, ...);
 void buffer_truncate(struct buffer *buffer, size_t length);
+void buffer_drop_front(struct buffer *buffer, size_t length);
 // The contents, "" if there are none.
 const char *buffer_text(const struct buffer *buffer);
 // The contents as a string for the caller to free. The buffer is left empty.

@@ -42,7 +42,7 @@ void file_copy_attributes(int from, int to)
     if (fchown(to, status.st_uid, status.st_gid) < 0 && fchown(to, (uid_t)-1, status.st_gid) < 0)
         errno = 0;
     static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
-    AUTO_FREE char *held = format_string("/proc/self/fd/%d", from);
+    AUTO_FREE char *held = descriptor_path(from);
     ssize_t length = listxattr(held, names, XATTR_LIST_MAX);
     for (const char *name = names; name < names + length; name += strlen(name) + 1) {
         ssize_t bytes = getxattr(held, name, value, XATTR_SIZE_MAX);
@@ -71,10 +71,8 @@ static int copy_regular(int from, const struct stat *status, int directory, cons
 
 static int copy_symlink(int from, int directory, const char *name)
 {
-    char target[PATH_MAX + 1] = "";
-    return readlinkat(from, "", target, PATH_MAX) < 0 || symlinkat(target, directory, name) < 0
-               ? fail_errno("cannot make a symlink")
-               : 0;
+    AUTO_FREE char *target = descriptor_read_link(from);
+    return !target || symlinkat(target, directory, name) < 0 ? fail_errno("cannot make a symlink") : 0;
 }
 
 int file_copy(int from, int directory, const char *name)

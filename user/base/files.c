@@ -45,6 +45,13 @@ int descriptor_write(int descriptor, const void *bytes, size_t length)
     return 0;
 }
 
+char *descriptor_read_link(int descriptor)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(descriptor, "", target, sizeof target);
+    return length < 0 ? NULL : must(strndup(target, (size_t)length));
+}
+
 int file_read(int directory, const char *path, size_t limit, struct buffer *contents)
 {
     AUTO_CLOSE int file = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -111,7 +118,7 @@ int directory_list(int directory, const char *path, strings *names)
     for (int index = 0; index < count; index++) {
         const char *name = entries[index]->d_name;
         if (!text_equal(name, ".") && !text_equal(name, ".."))
-            strings_keep(names, copy_string(name));
+            strings_add(names, name);
         free(entries[index]);
     }
     free(entries);
@@ -124,6 +131,12 @@ int open_resolving(int directory, const char *path, int flags, unsigned resolve)
     return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
 }
 
+bool path_is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -134,6 +147,14 @@ bool path_is_within(const char *path, const char *directory)
 {
     size_t length = text_equal(directory, "/") ? 0 : strlen(directory);
     return strncmp(path, directory, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
+bool path_is_within_any(const char *path, const strings *directories)
+{
+    vector_each(directory, directories)
+        if (path_is_within(path, *directory))
+            return true;
+    return false;
 }
 
 char *path_join(const char *directory, const char *name)
@@ -168,6 +189,5 @@ static int compare_paths(const void *one, const void *other)
 
 void paths_sort(strings *paths)
 {
-    if (paths->count)
-        qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+    vector_sort(paths, compare_paths);
 }

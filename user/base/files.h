@@ -23,6 +23,16 @@ static inline int take_descriptor(int *descriptor)
 // Appends everything up to the end of input. More than `limit` bytes is -EFBIG.
 int descriptor_read(int descriptor, size_t limit, struct buffer *contents);
 int descriptor_write(int descriptor, const void *bytes, size_t length);
+// A path that reopens what the descriptor holds. Returns a string to free.
+#define descriptor_path(descriptor) format_string("/proc/self/fd/%d", descriptor)
+// The target of a symlink that was opened with O_PATH. Returns a string to free, or NULL.
+char *descriptor_read_link(int descriptor);
+
+static inline bool stat_is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
 int file_read(int directory, const char *path, size_t limit, struct buffer *contents);
 // Writes to a file that exists, such as a cgroup's.
 int file_write(int directory, const char *path, const char *text);
@@ -38,9 +48,12 @@ int directory_list(int directory, const char *path, strings *names);
 // openat2, for which glibc has no wrapper. Returns a descriptor or -1.
 int open_resolving(int directory, const char *path, int flags, unsigned resolve);
 
+// Follows symlinks.
+bool path_is_directory(const char *path);
 const char *path_name(const char *path);
 // Whether `path` is `directory` or lies beneath it, by whole components.
 bool path_is_within(const char *path, const char *directory);
+bool path_is_within_any(const char *path, const strings *directories);
 // Puts each directory right before what lies beneath it.
 void paths_sort(strings *paths);
 // Each returns a string to free.

@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
-#include "base/files.h"
 
 int helper_drop_privileges(void)
 {

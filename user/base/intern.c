@@ -77,6 +77,12 @@ uint32_t intern_add(struct intern *table, const void *bytes, size_t length)
     return intern_count(table) - 1;
 }
 
+bool intern_add_new(struct intern *table, const void *bytes, size_t length)
+{
+    uint32_t count = intern_count(table);
+    return intern_add(table, bytes, length) == count;
+}
+
 uint32_t intern_add_likely(struct intern *table, const void *bytes, size_t length, uint32_t *guess)
 {
     if (*guess >= intern_count(table) || !is_entry(table, &table->entries.items[*guess], bytes, length))

@@ -22,6 +22,16 @@ struct intern {
 uint32_t intern_add(struct intern *table, const void *bytes, size_t length);
 // The same, but with no hashing if the number is *guess, which is then updated.
 uint32_t intern_add_likely(struct intern *table, const void *bytes, size_t length, uint32_t *guess);
+// Returns whether they were not there before.
+bool intern_add_new(struct intern *table, const void *bytes, size_t length);
+// For a vector with an item for each of the table's numbers: the item for these bytes, zeroed if it is new.
+#define intern_item(table, vector, bytes, length)                                                            \
+    ({                                                                                                       \
+        uint32_t interned = intern_add(table, bytes, length);                                                \
+        if (interned == (vector)->count)                                                                     \
+            vector_push(vector, {0});                                                                        \
+        &(vector)->items[interned];                                                                          \
+    })
 // Returns whether they are there, and adds nothing.
 bool intern_find(const struct intern *table, const void *bytes, size_t length, uint32_t *number);
 bool intern_holds(const struct intern *table, const void *bytes, size_t length);

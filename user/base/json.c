@@ -17,6 +17,16 @@ cJSON *json_object(void)
     return must(cJSON_CreateObject());
 }
 
+cJSON *json_array(void)
+{
+    return must(cJSON_CreateArray());
+}
+
+cJSON *json_copy(const cJSON *json)
+{
+    return must(cJSON_Duplicate(json, true));
+}
+
 cJSON *json_member(const cJSON *object, const char *key)
 {
     // Reading a log is mostly this, and the first byte spares nearly all the comparisons.
@@ -53,8 +63,7 @@ char *json_raw_string(const cJSON *object, const char *key)
 
 void json_raw_strings(const cJSON *object, const char *key, strings *list)
 {
-    const cJSON *array = json_member(object, key), *item;
-    cJSON_ArrayForEach(item, array)
+    json_each(item, json_member(object, key))
         if (cJSON_IsString(item))
             strings_keep(list, text_unescaped(item->valuestring));
 }
@@ -100,6 +109,33 @@ void json_copy_member(cJSON *to, const cJSON *from, const char *key)
     const cJSON *member = json_member(from, key);
     if (member)
         json_set(to, key, cJSON_Duplicate(member, true));
+}
+
+void json_copy_members(cJSON *to, const cJSON *from, const char *const *keys)
+{
+    for (; *keys; keys++)
+        json_copy_member(to, from, *keys);
+}
+
+cJSON *json_set_array(cJSON *object, const char *key)
+{
+    return json_set(object, key, json_array());
+}
+
+cJSON *json_append(cJSON *array, cJSON *item)
+{
+    cJSON_AddItemToArray(array, must(item));
+    return item;
+}
+
+void json_sort(cJSON *array, int (*compare)(const void *, const void *))
+{
+    AUTO_VECTOR VECTOR(cJSON *) items = { 0 };
+    while (array->child)
+        vector_push(&items, cJSON_DetachItemFromArray(array, 0));
+    vector_sort(&items, compare);
+    vector_each(item, &items)
+        json_append(array, *item);
 }
 
 cJSON *json_section(cJSON *object, const char *key)

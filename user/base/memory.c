@@ -39,7 +39,12 @@ char *strings_keep(strings *list, char *text)
 void strings_add_copies(strings *list, const strings *others)
 {
     vector_each(text, others)
-        strings_keep(list, copy_string(*text));
+        strings_add(list, *text);
+}
+
+void strings_add(strings *list, const char *text)
+{
+    vector_push(list, copy_string(text));
 }
 
 bool strings_contain(const strings *list, const char *text)
@@ -53,7 +58,7 @@ bool strings_contain(const strings *list, const char *text)
 void strings_add_unique(strings *list, const char *text)
 {
     if (!strings_contain(list, text))
-        strings_keep(list, copy_string(text));
+        strings_add(list, text);
 }
 
 void strings_free(strings *list)

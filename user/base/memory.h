@@ -39,6 +39,9 @@ __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format_string(const char *
 __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t needed,
                                                    size_t item_bytes);
 
+// For a vector whose items own nothing. It works because `items` is the first field.
+#define AUTO_VECTOR AUTO_FREE
+
 #define vector_bytes(vector) ((vector)->count * sizeof *(vector)->items)
 
 #define vector_reserve(vector, needed)                                                                       \
@@ -67,12 +70,24 @@ __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity
     for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                             \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
+// qsort must not be given the NULL items of an empty vector.
+#define vector_sort(vector, compare)                                                                         \
+    ((vector)->count                                                                                         \
+         ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare)            \
+         : (void)0)
+
+// A constant list of strings that ends with NULL.
+#define STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 // Strings that the list owns.
 typedef VECTOR(char *) strings;
 #define AUTO_STRINGS CLEANUP(strings_free)
 
 // Takes `text` over and returns it.
 char *strings_keep(strings *list, char *text);
+// These add a copy.
+void strings_add(strings *list, const char *text);
+#define strings_format(list, ...) strings_keep(list, format_string(__VA_ARGS__))
 void strings_add_unique(strings *list, const char *text);
 void strings_add_copies(strings *list, const strings *others);
 bool strings_contain(const strings *list, const char *text);

@@ -51,13 +51,19 @@ static size_t width_of(const char *cell)
     return width;
 }
 
-void print_table(const strings *cells, size_t columns)
+void print_table(const char *const *headings, const strings *cells)
 {
+    AUTO_VECTOR VECTOR(const char *) all = { 0 };
+    for (; *headings; headings++)
+        vector_push(&all, *headings);
+    size_t columns = MAX(all.count, 1);
+    vector_each(cell, cells)
+        vector_push(&all, *cell);
     AUTO_FREE size_t *widths = allocate(columns * sizeof *widths);
-    for (size_t index = 0; index < cells->count; index++)
-        widths[index % columns] = MAX(widths[index % columns], width_of(cells->items[index]));
-    for (size_t index = 0; index < cells->count; index++) {
-        const char *cell = cells->items[index];
+    for (size_t index = 0; index < all.count; index++)
+        widths[index % columns] = MAX(widths[index % columns], width_of(all.items[index]));
+    for (size_t index = 0; index < all.count; index++) {
+        const char *cell = all.items[index];
         print_styled(stdout, index < columns ? STYLE_BOLD : STYLE_PLAIN, "%s", cell);
         if (index % columns == columns - 1)
             putchar('\n');

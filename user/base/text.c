@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <sys/param.h>
 
 size_t text_character_length(const char *bytes, size_t available)
@@ -183,6 +184,27 @@ char *text_for_shell(const char *text)
     }
     buffer_add_byte(&quoted, '\'');
     return buffer_take(&quoted);
+}
+
+int text_index(const char *text, const char *const *list)
+{
+    for (int index = 0; text && list[index]; index++)
+        if (text_equal(text, list[index]))
+            return index;
+    return -1;
+}
+
+bool text_matches_any(const char *text, const char *const *patterns, int fnmatch_flags)
+{
+    while (*patterns && fnmatch(*patterns, text, fnmatch_flags) != 0)
+        patterns++;
+    return *patterns;
+}
+
+bool text_to_number(const char *text, long long least, long long most, long long *number)
+{
+    *number = strtoll(text, NULL, 10);
+    return *text && !text[strspn(text, "0123456789")] && *number >= least && *number <= most;
 }
 
 size_t text_distance(const char *one, const char *other)

@@ -37,5 +37,17 @@ void text_add_json_for_terminal(struct buffer *shown, const char *json);
 // As one word of a shell command.
 char *text_for_shell(const char *text);
 
+// The lists end with NULL. The index is -1 if the text is not in the list, or is NULL.
+int text_index(const char *text, const char *const *list);
+bool text_matches_any(const char *text, const char *const *patterns, int fnmatch_flags);
+
+static inline bool text_is_any(const char *text, const char *const *list)
+{
+    return text_index(text, list) >= 0;
+}
+
+// Returns whether the text is only decimal digits, and in the range.
+bool text_to_number(const char *text, long long least, long long most, long long *number);
+
 // The number of single-character edits between two strings, ignoring case.
 size_t text_distance(const char *one, const char *other);

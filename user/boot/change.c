@@ -2,8 +2,6 @@
 
 #include <signal.h>
 
-#include "base/error.h"
-
 int boot_change_plan(struct boot_change *change)
 {
     // GRUB's tools are often installed where something else boots, so the sure signs come first.

@@ -148,20 +148,18 @@ static void describe(struct boot_change *change, bool has_drop_ins)
 {
     AUTO_FREE char *command = boot_tool_describe(&change->command);
     if (change->setting) {
-        strings_keep(&change->steps, format_string("add this line to %s:", change->settings_file));
-        strings_keep(&change->steps, format_string("  %s", change->setting));
+        strings_format(&change->steps, "add this line to %s:", change->settings_file);
+        strings_format(&change->steps, "  %s", change->setting);
     }
     if (change->setting || !menu_has_bpf(change->generated_file)) {
-        strings_keep(&change->steps,
-                     format_string("keep a copy of the menu as %s" COPY_SUFFIX, change->generated_file));
-        strings_keep(&change->steps, copy_string(command));
+        strings_format(&change->steps, "keep a copy of the menu as %s" COPY_SUFFIX, change->generated_file);
+        strings_add(&change->steps, command);
     }
     if (change->setting || boot_file_contains(change->settings_file, MARK))
-        strings_keep(&change->undo, format_string("%s && %s",
-                                                  has_drop_ins ? "sudo rm " OWN_DROP_IN
-                                                               : "sudo sed -i --follow-symlinks '/" MARK
-                                                                 "/d' " GRUB_SETTINGS,
-                                                  command));
+        strings_format(&change->undo, "%s && %s",
+                       has_drop_ins ? "sudo rm " OWN_DROP_IN
+                                    : "sudo sed -i --follow-symlinks '/" MARK "/d' " GRUB_SETTINGS,
+                       command);
 }
 
 static int plan(const char *program, const char *menu, struct boot_change *change)

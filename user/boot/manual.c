@@ -2,7 +2,6 @@
 // image that may have to be signed.
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "boot/change.h"
 #include "boot/running.h"
 #include "boot/tools.h"
@@ -13,8 +12,8 @@
 #define MAX_FILE_BYTES 65536
 #define REPLACING "in place of any lsm= there"
 
-#define STEP(...) strings_keep(&change->steps, format_string(__VA_ARGS__))
-#define UNDO(...) strings_keep(&change->undo, format_string(__VA_ARGS__))
+#define STEP(...) strings_format(&change->steps, __VA_ARGS__)
+#define UNDO(...) strings_format(&change->undo, __VA_ARGS__)
 
 static bool exists(const char *path)
 {

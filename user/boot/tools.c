@@ -50,7 +50,7 @@ int boot_tool_run(char *const *argv, struct buffer *output)
 void boot_tool_command(strings *command, const char *const *words)
 {
     for (; *words; words++)
-        strings_keep(command, copy_string(*words));
+        strings_add(command, *words);
     strings_keep(command, NULL);
 }
 

@@ -1,7 +1,6 @@
 #include "bundle/bundle.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "config/host_labels.h"
 #include "policy/source.h"
 
@@ -34,10 +33,10 @@ static int check_form(const cJSON *json)
                             KEYS("number", "previous", "releases", "contents", "created", "by", "action")));
     if (!is_whole_number(json, "number", 1, MAX_BUNDLE_NUMBER))
         return fail(EINVAL, "it has no number from 1 to %lld", MAX_BUNDLE_NUMBER);
-    const cJSON *release, *releases = json_member(json, "releases");
+    const cJSON *releases = json_member(json, "releases");
     if (!cJSON_IsArray(releases) || cJSON_GetArraySize(releases) > MAX_RELEASES)
         return fail(EINVAL, "it has no list of up to %d releases", MAX_RELEASES);
-    cJSON_ArrayForEach(release, releases)
+    json_each(release, releases)
         TRY(check_release(json, release));
     return 0;
 }
@@ -95,8 +94,7 @@ struct selection bundle_select(const struct bundle *bundle, const char *host, co
 {
     struct selection selection = {0};
     unsigned bucket = canary_bucket(host);
-    const cJSON *release, *releases = json_member(bundle->json, "releases");
-    cJSON_ArrayForEach(release, releases) {
+    json_each(release, json_member(bundle->json, "releases")) {
         const char **hash = json_is_true(release, "audit") ? &selection.audited : &selection.enforced;
         if (!selection.enforced && !*hash && release_picks(release, bucket, labels))
             *hash = json_string(release, "content", NULL);

@@ -17,7 +17,7 @@
 static int check_ceiling(const cJSON *document, const char *file)
 {
     AUTO_POLICY struct policy ceiling = {0};
-    TRY(ceiling_from_document(must(cJSON_Duplicate(document, true)), file, PK_CEILING_LOCAL, &ceiling));
+    TRY(ceiling_from_document(json_copy(document), file, PK_CEILING_LOCAL, &ceiling));
     AUTO_FREE struct pk_tables_header *tables = NULL;
     return ceiling_compile(&ceiling, PROFILE_DIRECTORY, &(struct context){.workspace = ANY_WORKSPACE},
                            ANY_HOME, &tables);
@@ -26,7 +26,7 @@ static int check_ceiling(const cJSON *document, const char *file)
 static int check_named(const cJSON *document, const char *file)
 {
     AUTO_PLAN struct plan plan = {0};
-    TRY(plan_load_document(&plan, must(cJSON_Duplicate(document, true)), file));
+    TRY(plan_load_document(&plan, json_copy(document), file));
     if (!plan.policy.lists[LIST_WORKSPACE].count || plan.policy.lists[LIST_TOKEN_COMMANDS].count)
         return fail(EINVAL,
                     "%s: a named policy is for attach, so it needs workspace.root, and cannot have "
@@ -106,13 +106,12 @@ static int check_stored(const cJSON *policy, const char *file, int (*check)(cons
 int content_check(const cJSON *content, void (*on_progress)(void))
 {
     TRY(source_check_object("the bundle", content, "a content", KEYS("ceiling", "policies")));
-    const cJSON *ceiling = json_member(content, "ceiling"), *policies = json_member(content, "policies"),
-                *policy;
+    const cJSON *ceiling = json_member(content, "ceiling"), *policies = json_member(content, "policies");
     if (!ceiling || !cJSON_IsObject(policies))
         return fail(EINVAL, "it lacks its ceiling or its named policies");
     TRY(check_count((size_t)cJSON_GetArraySize(policies)));
     TRY(check_stored(ceiling, FLEET_CEILING_NAME, check_ceiling));
-    cJSON_ArrayForEach(policy, policies) {
+    json_each(policy, policies) {
         if (on_progress)
             on_progress();
         TRY(check_name(policy->string));

@@ -21,7 +21,7 @@ cJSON *draft_begin(const struct bundle *from, long long number)
 {
     cJSON *draft = json_object();
     json_set_count(draft, "number", number);
-    json_set(draft, "releases", cJSON_CreateArray());
+    json_set_array(draft, "releases");
     json_section(draft, "contents");
     json_copy_member(draft, from->json, "previous");
     json_copy_member(draft, from->json, "releases");
@@ -39,8 +39,7 @@ static bool covers(const cJSON *newer, const cJSON *older)
 
 static bool is_used(const cJSON *releases, const char *hash)
 {
-    const cJSON *release;
-    cJSON_ArrayForEach(release, releases)
+    json_each(release, releases)
         if (text_equal(json_string(release, "content", ""), hash))
             return true;
     return false;
@@ -64,8 +63,7 @@ static void drop_covered(cJSON *draft)
 
 static const cJSON *inherited_policies(const cJSON *draft, const cJSON *labels)
 {
-    const cJSON *release, *releases = json_member(draft, "releases");
-    cJSON_ArrayForEach(release, releases)
+    json_each(release, json_member(draft, "releases"))
         if (json_count(release, "share", 0) == WHOLE_SHARE && !json_is_true(release, "audit") &&
             host_labels_include(labels, json_member(release, "labels")))
             return json_member(json_member(draft, "contents"), json_string(release, "content", ""));
@@ -81,7 +79,7 @@ static void set_rollout(cJSON *release, struct rollout rollout)
 int draft_apply(cJSON *draft, long long last_number, const cJSON *content, const cJSON *labels,
                 struct rollout rollout)
 {
-    cJSON *whole = must(cJSON_Duplicate(content, true)), *release = json_object();
+    cJSON *whole = json_copy(content), *release = json_object();
     if (!json_member(whole, "policies"))
         json_copy_member(whole, inherited_policies(draft, labels), "policies");
     json_section(whole, "policies");
@@ -92,7 +90,7 @@ int draft_apply(cJSON *draft, long long last_number, const cJSON *content, const
 
     json_set_count(release, "release", json_count(draft, "number", 0));
     json_set_string(release, "content", hash);
-    json_set(release, "labels", cJSON_Duplicate(labels, true));
+    json_set(release, "labels", json_copy(labels));
     set_rollout(release, rollout);
     cJSON *releases = json_member(draft, "releases");
     cJSON_InsertItemInArray(releases, 0, release);

@@ -1,7 +1,6 @@
 #include "bundle/envelope.h"
 
 #include "base/error.h"
-#include "base/text.h"
 
 #define SIGNATURE_MARK "signature "
 #define FORMAT_LINE "picket-bundle 1\n"

@@ -84,8 +84,7 @@ static int write_named(const char *folder, const cJSON *policies, void (*on_prog
 {
     AUTO_FREE char *path = path_join(folder, FLEET_POLICIES_NAME);
     TRY(clear_folder(path));
-    const cJSON *policy;
-    cJSON_ArrayForEach(policy, policies) {
+    json_each(policy, policies) {
         AUTO_FREE char *name = format_string("%s.json", policy->string);
         TRY(write_synced(path, name, policy));
         if (on_progress)

@@ -111,14 +111,7 @@ cJSON *subscriber_describe(const struct subscriber *subscriber)
     json_set_string(status, "kernel", uname(&system) == 0 ? system.release : NULL);
     json_set_count(status, "heartbeatSeconds", subscriber->settings->heartbeat_seconds);
     if (subscriber->settings->labels)
-        json_set(status, "labels", cJSON_Duplicate(subscriber->settings->labels, true));
+        json_set(status, "labels", json_copy(subscriber->settings->labels));
     json_set_string(status, "refusal", subscriber->refusal);
     return status;
-}
-
-void subscriber_free(struct subscriber *subscriber)
-{
-    free(TAKE(subscriber->name));
-    free(TAKE(subscriber->refusal));
-    buffer_free(&subscriber->credentials);
 }

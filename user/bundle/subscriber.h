@@ -35,4 +35,3 @@ enum offer_outcome subscriber_offer(struct subscriber *subscriber, const char *b
 cJSON *subscriber_answer(enum offer_outcome outcome);
 // The heartbeat, but for what only the kernel and the log can tell.
 cJSON *subscriber_describe(const struct subscriber *subscriber);
-void subscriber_free(struct subscriber *subscriber);

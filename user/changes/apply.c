@@ -46,7 +46,7 @@ static int stage(const struct step *step)
 {
     AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
     TRY(from);
-    AUTO_FREE char *target = content_target(from);
+    AUTO_FREE char *target = descriptor_read_link(from);
     if (target)
         return symlinkat(target, step->parent, step->staged) < 0 ? fail_errno("cannot make a symlink") : 0;
     AUTO_CLOSE int to = openat(step->parent, step->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -15,7 +15,7 @@ bool backup_is_link_to(const struct journal *journal, const struct change *chang
     AUTO_FREE char *name = backup_name(journal, change);
     struct stat backup;
     return now->st_mode && fstatat(journal->directory, name, &backup, AT_SYMLINK_NOFOLLOW) == 0 &&
-           backup.st_dev == now->st_dev && backup.st_ino == now->st_ino;
+           stat_is_same_file(&backup, now);
 }
 
 int backup_open(const struct journal *journal, const struct change *change)

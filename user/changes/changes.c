@@ -106,8 +106,7 @@ static int compare_paths(const void *one, const void *other)
 
 void changes_sort(changes *list)
 {
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_paths);
+    vector_sort(list, compare_paths);
 }
 
 const struct change *changes_find(const changes *list, const char *path)

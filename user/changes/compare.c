@@ -132,7 +132,7 @@ static int compare_path(struct comparison *comparison, const char *path)
 static int compare_layers(struct comparison *comparison)
 {
     vector_each(layer, &comparison->dry_run->layers)
-        strings_keep(&comparison->waiting, copy_string(layer->root));
+        strings_add(&comparison->waiting, layer->root);
     while (comparison->waiting.count) {
         AUTO_FREE char *path = comparison->waiting.items[--comparison->waiting.count];
         TRY(compare_path(comparison, path));
@@ -163,7 +163,8 @@ static void drop_mount_points(const struct dry_run *dry_run, changes *found)
         for (struct change *change; (change = (struct change *)changes_find(found, *point)) &&
                                     change->kind == CHANGE_ADDED && is_alone(found, change);) {
             free(change->path);
-            memmove(change, change + 1, (size_t)(found->items + --found->count - change) * sizeof *change);
+            found->count--;
+            memmove(change, change + 1, (size_t)(found->items + found->count - change) * sizeof *change);
             *strrchr(*point, '/') = '\0';
         }
     }

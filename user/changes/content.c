@@ -1,12 +1,10 @@
 #include "changes/content.h"
 
-#include <linux/limits.h>
 #include <linux/openat2.h>
 #include <sodium.h>
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "base/text.h"
 
 #define LARGE_BYTES (64 << 20)
 
@@ -21,7 +19,7 @@ int content_open(const char *path, int flags)
 
 int content_set_mode(int opened, mode_t mode)
 {
-    AUTO_FREE char *held = format_string("/proc/self/fd/%d", opened);
+    AUTO_FREE char *held = descriptor_path(opened);
     return chmod(held, mode & ALLPERMS) < 0 ? fail_errno("cannot set the mode") : 0;
 }
 
@@ -33,7 +31,7 @@ struct unlocked {
 // A step at a time, so that it also serves for a path that is too long for one call.
 static int open_by_force(const char *path, int flags)
 {
-    VECTOR(struct unlocked) unlocked = {0};
+    AUTO_VECTOR VECTOR(struct unlocked) unlocked = {0};
     AUTO_FREE char *components = copy_string(path + 1);
     AUTO_CLOSE int at = open("/", O_PATH | O_CLOEXEC);
     for (char *rest = components, *name; at >= 0 && (name = strsep(&rest, "/"));) {
@@ -54,7 +52,6 @@ static int open_by_force(const char *path, int flags)
         content_set_mode(each->file, each->mode);
         close(each->file);
     }
-    free(unlocked.items);
     return result;
 }
 
@@ -78,20 +75,13 @@ int content_flags(mode_t mode)
     return S_ISREG(mode) || S_ISDIR(mode) ? O_RDONLY : O_PATH;
 }
 
-char *content_target(int opened)
-{
-    char target[PATH_MAX];
-    ssize_t length = readlinkat(opened, "", target, sizeof target);
-    return length < 0 ? NULL : must(strndup(target, (size_t)length));
-}
-
 int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1])
 {
     TRY(opened);
     unsigned char chunk[65536], digest[crypto_hash_sha256_BYTES];
     crypto_hash_sha256_state state;
     crypto_hash_sha256_init(&state);
-    AUTO_FREE char *target = content_target(opened);
+    AUTO_FREE char *target = descriptor_read_link(opened);
     if (target)
         crypto_hash_sha256_update(&state, (unsigned char *)target, strlen(target));
     size_t total = 0;

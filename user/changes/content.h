@@ -18,8 +18,6 @@ int content_flags(mode_t mode);
 
 // SHA-256 of a file's content or a symlink's target. Each takes a failure to open in place of a descriptor.
 int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1]);
-// A symlink's target. Returns a string to free, or NULL.
-char *content_target(int opened);
 // Whether all of one regular file is the start of another.
 bool content_starts_with(int whole, int part);
 // chmod, for a descriptor that may be O_PATH.

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/file_copy.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "changes/content.h"
 #include "changes/layers.h"
 #include "changes/originals.h"
@@ -22,7 +21,7 @@ static int copy_file(const char *path, mode_t mode, const char *upper)
     // It has gone, or could not be copied up by any means.
     if (from < 0)
         return 0;
-    AUTO_FREE char *target = content_target(from);
+    AUTO_FREE char *target = descriptor_read_link(from);
     if (target)
         return symlink(target, upper) < 0 ? fail_errno("cannot link") : 0;
     AUTO_CLOSE int to = open(upper, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

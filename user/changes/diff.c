@@ -12,7 +12,7 @@ static int as_text(int opened, mode_t mode)
     AUTO_CLOSE int file = opened;
     if (S_ISREG(mode))
         return take_descriptor(&file);
-    AUTO_FREE char *target = S_ISLNK(mode) && file >= 0 ? content_target(file) : NULL;
+    AUTO_FREE char *target = S_ISLNK(mode) && file >= 0 ? descriptor_read_link(file) : NULL;
     AUTO_CLOSE int text = memfd_create("diff", MFD_CLOEXEC);
     if (text < 0 || (target && dprintf(text, "%s\n", target) < 0))
         return fail_errno("cannot hold a symlink's target");

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "changes/layers.h"
 #include "changes/originals.h"
 #include "event/action.h"
@@ -59,17 +58,14 @@ static int prepare(const struct launch *launch, const struct dry_run *base, stru
 
 static void note_outcome(const struct outcome *outcome, cJSON *record)
 {
-    static const char *const copied[] = {"argv", "target", "cwd", "rule"};
     json_set_count(record, "status", outcome->status);
-    cJSON *approvals = json_set(record, "approvals", cJSON_CreateArray());
+    cJSON *approvals = json_set_array(record, "approvals");
     for (size_t index = 0; index < outcome->approvals.groups.count && index < MAX_APPROVALS; index++) {
         const struct denial *needed = &outcome->approvals.groups.items[index];
-        cJSON *item = json_object();
-        for (size_t key = 0; key < ARRAY_LENGTH(copied); key++)
-            json_copy_member(item, needed->record, copied[key]);
+        cJSON *item = json_append(approvals, json_object());
+        json_copy_members(item, needed->record, STRINGS("argv", "target", "cwd", "rule"));
         json_set_count(item, "count", needed->count);
         json_set_bool(item, "wentAhead", !record_has(needed->record, "verdict", "deny"));
-        cJSON_AddItemToArray(approvals, item);
     }
 }
 

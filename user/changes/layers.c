@@ -48,8 +48,7 @@ char *layers_locate(const struct dry_run *dry_run, const char *path)
 static bool is_real_directory(const char *path)
 {
     AUTO_FREE char *resolved = realpath(path, NULL);
-    struct stat status;
-    return resolved && text_equal(resolved, path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return resolved && text_equal(resolved, path) && path_is_directory(path);
 }
 
 static bool holds_writable_files(const char *directory)
@@ -132,8 +131,7 @@ static int cover_places(const struct plan *plan, const mount_table *mounts, bool
         strings_keep(&roots,
                      is_removable && can_cover_parent(plan, mounts, parent) ? TAKE(parent) : TAKE(root));
     }
-    if (roots.count)
-        qsort(roots.items, roots.count, sizeof *roots.items, compare_strings);
+    vector_sort(&roots, compare_strings);
     vector_each(root, &roots) {
         const struct layer *outer = layers_find(dry_run, *root);
         if (!outer || mount_of(outer->root) != mount_of(*root))
@@ -222,8 +220,7 @@ int layers_plan(const struct launch *launch, const struct dry_run *base, struct 
         TRY(cover_mount(context, mount->point, dry_run));
     keep_sockets(&launch->plan, dry_run);
     _Static_assert(offsetof(struct layer, root) == 0, "layers are sorted as strings");
-    if (dry_run->layers.count)
-        qsort(dry_run->layers.items, dry_run->layers.count, sizeof *dry_run->layers.items, compare_strings);
+    vector_sort(&dry_run->layers, compare_strings);
     bool keeps_groups = !layers_need_user_namespace(dry_run);
     vector_each(layer, &dry_run->layers)
         if (layer->directory)

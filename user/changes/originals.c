@@ -99,8 +99,7 @@ int originals_take(const struct launch *launch, const struct dry_run *dry_run, o
         if (!is_within_another(&scan, place))
             TRY(take_place(&scan, place));
     progress_clear();
-    if (taken->count)
-        qsort(taken->items, taken->count, sizeof *taken->items, compare_paths);
+    vector_sort(taken, compare_paths);
     size_t count = 0;
     vector_each(original, taken) {
         if (count && text_equal(original->path, taken->items[count - 1].path))

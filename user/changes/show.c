@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/terminal.h"
-#include "base/text.h"
 
 #define SUMMARY_CHANGES 40
 #define SUMMARY_APPROVALS 10
@@ -35,7 +34,7 @@ void change_print(FILE *stream, const struct dry_run *dry_run, const struct chan
     AUTO_BUFFER struct buffer detail = {0};
     buffer_add_string(&detail, S_ISDIR(after ? after : before) ? "/" : "");
     AUTO_CLOSE int link = S_ISLNK(after) ? change_open(dry_run, change) : -1;
-    AUTO_FREE char *target = link < 0 ? NULL : content_target(link);
+    AUTO_FREE char *target = link < 0 ? NULL : descriptor_read_link(link);
     if (target)
         buffer_format(&detail, " -> %s", target);
     if (before && after && ((before ^ after) & S_IFMT))
@@ -48,9 +47,8 @@ void change_print(FILE *stream, const struct dry_run *dry_run, const struct chan
 
 void dry_run_print_approvals(FILE *stream, const struct dry_run *dry_run, size_t most)
 {
-    const cJSON *approval, *approvals = json_member(dry_run->record, "approvals");
     size_t count = 0;
-    cJSON_ArrayForEach(approval, approvals) {
+    json_each(approval, json_member(dry_run->record, "approvals")) {
         if (count++ >= most)
             continue;
         AUTO_FREE char *command = json_command_line(approval, "argv");

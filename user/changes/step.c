@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/file_copy.h"
-#include "base/text.h"
 
 // Always the same name, so that it can be found after a kill.
 static char *staged_name(const struct journal *journal)

@@ -75,14 +75,13 @@ int dry_run_create(const struct identity *user, struct dry_run *dry_run)
 
 int dry_run_save(struct dry_run *dry_run)
 {
-    cJSON *layers = json_set(dry_run->record, "layers", cJSON_CreateArray());
+    cJSON *layers = json_set_array(dry_run->record, "layers");
     vector_each(layer, &dry_run->layers) {
         if (!layer->directory || layer->is_scratch)
             continue;
-        cJSON *item = json_object();
+        cJSON *item = json_append(layers, json_object());
         json_set_string(item, "root", layer->root);
         json_set_string(item, "directory", path_name(layer->directory));
-        cJSON_AddItemToArray(layers, item);
     }
     AUTO_FREE char *path = path_join(dry_run->directory, RECORD_FILE);
     AUTO_FREE char *text = json_text(dry_run->record);
@@ -165,18 +164,13 @@ int dry_run_list(const struct identity *user, cJSON *records)
         return owned == -ENOENT ? 0 : owned;
     AUTO_STRINGS strings names = {0};
     TRY(directory_list(AT_FDCWD, store, &names));
-    VECTOR(cJSON *) found = {0};
     vector_each(name, &names) {
         AUTO_FREE char *directory = path_join(store, *name);
         cJSON *record = inspect(directory);
         if (record)
-            vector_push(&found, record);
+            json_append(records, record);
     }
-    if (found.count)
-        qsort(found.items, found.count, sizeof(cJSON *), compare_by_age);
-    vector_each(record, &found)
-        cJSON_AddItemToArray(records, *record);
-    free(found.items);
+    json_sort(records, compare_by_age);
     return 0;
 }
 
@@ -184,7 +178,7 @@ static int choose(const cJSON *records, const char *name, const cJSON **chosen)
 {
     AUTO_BUFFER struct buffer ids = {0};
     size_t count = 0;
-    for (const cJSON *record = records->child; record; record = record->next) {
+    json_each(record, records) {
         const char *id = json_string(record, "id", "");
         if (!text_equal(id, name) && !text_equal(json_string(record, "name", id), name))
             continue;
@@ -200,7 +194,7 @@ static int choose(const cJSON *records, const char *name, const cJSON **chosen)
 
 int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run)
 {
-    AUTO_JSON cJSON *records = must(cJSON_CreateArray());
+    AUTO_JSON cJSON *records = json_array();
     const cJSON *chosen = NULL;
     TRY(dry_run_list(user, records));
     TRY(choose(records, name, &chosen));
@@ -212,8 +206,8 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
     TRY(lock(directory, LOCK_EX, dry_run));
     if (!(dry_run->record = read_record(directory)))
         return -EINVAL;
-    const cJSON *item, *layers = json_member(dry_run->record, "layers");
-    cJSON_ArrayForEach(item, layers)
+    const cJSON *layers = json_member(dry_run->record, "layers");
+    json_each(item, layers)
         if (*json_string(item, "root", "") == '/')
             vector_push(&dry_run->layers,
                         {json_raw_string(item, "root"),

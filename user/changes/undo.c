@@ -35,7 +35,7 @@ static int recover_backup(const struct journal *journal, const struct change *ch
 
 static void leave(struct undo_result *undone, const struct change *change, const char *why)
 {
-    strings_keep(&undone->left, format_string("%s (%s)", change->path, why));
+    strings_format(&undone->left, "%s (%s)", change->path, why);
 }
 
 // A permanent failure is only reported, so that the dry run can still be discarded.

@@ -3,9 +3,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "cli/duration.h"
+#include "cli/flags.h"
 #include "control/client.h"
 #include "control/revision.h"
 #include "event/record.h"
@@ -37,8 +36,7 @@ static char *entry_of(const struct grant_kind *kind, const char *value)
 static int gather(const cJSON *grants, long long time_ms, struct policy *policy)
 {
     cJSON *document = json_object();
-    const cJSON *grant;
-    cJSON_ArrayForEach(grant, grants) {
+    json_each(grant, grants) {
         const struct grant_kind *kind = grant_kind_named(json_string(grant, "kind", ""));
         AUTO_FREE char *entry = json_raw_string(grant, "target");
         if (kind && entry && json_count(grant, "untilMs", 0) >= time_ms)
@@ -55,8 +53,7 @@ static int gather(const cJSON *grants, long long time_ms, struct policy *policy)
 static long long next_expiry(const cJSON *grants, long long after_ms)
 {
     long long next = 0;
-    const cJSON *grant;
-    cJSON_ArrayForEach(grant, grants) {
+    json_each(grant, grants) {
         long long until = json_count(grant, "untilMs", 0);
         next = until > after_ms && (!next || until < next) ? until : next;
     }
@@ -66,12 +63,12 @@ static long long next_expiry(const cJSON *grants, long long after_ms)
 // The kernel moves from one set of tables to the next by itself, so a grant ends on time with no daemon.
 static int add_tables_for_each_expiry(struct revision *revision, const cJSON *grants, struct message *request)
 {
-    cJSON *expiries = json_set(request->body, "validUntilMs", cJSON_CreateArray());
+    cJSON *expiries = json_set_array(request->body, "validUntilMs");
     for (long long until = next_expiry(grants, 0); until; until = next_expiry(grants, until)) {
         AUTO_POLICY struct policy granted = {0};
         TRY(gather(grants, until, &granted));
         TRY(revision_add_tables(revision, &granted, request));
-        cJSON_AddItemToArray(expiries, must(cJSON_CreateNumber((double)until)));
+        json_append(expiries, cJSON_CreateNumber((double)until));
     }
     return revision_add_tables(revision, NULL, request);
 }
@@ -143,7 +140,7 @@ static int grant_one(const char *sandbox, const struct grant_kind *kind, const c
     const cJSON *earlier = json_member(revision.sandbox.body, "grants");
     cJSON *grants =
         json_set(request.body, "grants", earlier ? cJSON_Duplicate(earlier, true) : cJSON_CreateArray());
-    cJSON_AddItemToArray(grants, must(cJSON_Duplicate(grant, true)));
+    json_append(grants, json_copy(grant));
 
     TRY(check_effect(&revision, kind, entry, grants));
     TRY(add_tables_for_each_expiry(&revision, grants, &request));

@@ -25,9 +25,8 @@ static int approvals(const struct invocation *invocation)
     TRY(client_require_outside());
     AUTO_MESSAGE struct message reply = {0};
     TRY(client_ask("approvals", NULL, &reply));
-    AUTO_JSON cJSON *shown = must(cJSON_CreateArray());
-    cJSON *requests = json_member(reply.body, "approvals"), *request;
-    cJSON_ArrayForEach(request, requests) {
+    AUTO_JSON cJSON *shown = json_array();
+    json_each(request, json_member(reply.body, "approvals")) {
         if (!has_flag(invocation, "reveal"))
             redact_record(request);
         if (has_flag(invocation, "all") || text_equal(json_string(request, "state", ""), "pending"))
@@ -37,7 +36,7 @@ static int approvals(const struct invocation *invocation)
         json_print(shown);
         return 0;
     }
-    cJSON_ArrayForEach(request, shown)
+    json_each(request, shown)
         print_request(request);
     if (!shown->child)
         puts("no request is waiting");

@@ -7,7 +7,7 @@
 #include "base/locations.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "cli/labels.h"
+#include "cli/flags.h"
 #include "control/client.h"
 #include "event/redact.h"
 #include "host/commits.h"
@@ -95,8 +95,7 @@ static void print_outcome(const struct target *target, const struct plan *plan, 
         return;
     }
     AUTO_JSON cJSON *outcome = json_object();
-    json_copy_member(outcome, reply, "id");
-    json_copy_member(outcome, reply, "name");
+    json_copy_members(outcome, reply, STRINGS("id", "name"));
     json_set_string(outcome, "state", state);
     json_set_string(outcome, "cgroup", target->cgroup);
     json_set_string(outcome, "workspace", plan->context.workspace);

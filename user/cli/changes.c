@@ -1,6 +1,5 @@
 #include "base/error.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "changes/show.h"
 #include "cli/dry_runs.h"
 
@@ -14,48 +13,43 @@ int dry_run_open_named(const struct invocation *invocation, struct identity *use
 
 static cJSON *public_part(const cJSON *record)
 {
-    static const char *const copied[] = {"id",      "name",    "state",       "began",  "workspace",
-                                         "command", "seed",    "liveNetwork", "status", "added",
-                                         "changed", "removed", "approvals"};
     cJSON *part = json_object();
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(part, record, copied[index]);
+    json_copy_members(part, record,
+                      STRINGS("id", "name", "state", "began", "workspace", "command", "seed", "liveNetwork",
+                              "status", "added", "changed", "removed", "approvals"));
     return part;
 }
 
 static void add_row(strings *cells, const cJSON *record)
 {
     AUTO_FREE char *command = json_command_line(record, "command");
-    strings_keep(cells, copy_string(json_string(record, "id", "")));
-    strings_keep(cells, copy_string(json_string(record, "name", "-")));
-    strings_keep(cells, copy_string(json_string(record, "state", "")));
-    strings_keep(cells, format_string("%.19sZ", json_string(record, "began", "")));
+    strings_add(cells, json_string(record, "id", ""));
+    strings_add(cells, json_string(record, "name", "-"));
+    strings_add(cells, json_string(record, "state", ""));
+    strings_format(cells, "%.19sZ", json_string(record, "began", ""));
     strings_keep(cells, changes_format_counts(record));
-    strings_keep(cells, copy_string(json_string(record, "workspace", "")));
-    strings_keep(cells, format_string("%.*s", SHOWN_COMMAND_BYTES, command));
+    strings_add(cells, json_string(record, "workspace", ""));
+    strings_format(cells, "%.*s", SHOWN_COMMAND_BYTES, command);
 }
 
 static int list_dry_runs(const struct invocation *invocation)
 {
-    static const char *const headings[] = {"ID", "NAME", "STATE", "BEGAN", "CHANGES", "WORKSPACE", "COMMAND"};
     if (has_flag(invocation, "diff"))
         return fail(EINVAL, "--diff needs a dry run's id or name; `picket changes` lists them");
     AUTO_IDENTITY struct identity user = {0};
-    AUTO_JSON cJSON *records = must(cJSON_CreateArray());
+    AUTO_JSON cJSON *records = json_array();
     TRY(identity_choose(flag_value(invocation, "user"), &user));
     TRY(dry_run_list(&user, records));
-    AUTO_JSON cJSON *listing = must(cJSON_CreateArray());
+    AUTO_JSON cJSON *listing = json_array();
     AUTO_STRINGS strings cells = {0};
-    for (size_t index = 0; index < ARRAY_LENGTH(headings); index++)
-        strings_keep(&cells, copy_string(headings[index]));
-    for (const cJSON *record = records->child; record; record = record->next) {
-        cJSON_AddItemToArray(listing, public_part(record));
+    json_each(record, records) {
+        json_append(listing, public_part(record));
         add_row(&cells, record);
     }
     if (has_flag(invocation, "json"))
         json_print(listing);
     else
-        print_table(&cells, ARRAY_LENGTH(headings));
+        print_table(STRINGS("ID", "NAME", "STATE", "BEGAN", "CHANGES", "WORKSPACE", "COMMAND"), &cells);
     return 0;
 }
 

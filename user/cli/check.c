@@ -39,13 +39,13 @@ static int examine(const struct invocation *invocation, cJSON *result)
 static void print_result(const cJSON *result)
 {
     const char *file = json_string(result, "file", "(no policy)");
-    const cJSON *warnings = json_member(result, "warnings"), *warning;
+    const cJSON *warnings = json_member(result, "warnings");
     if (json_member(result, "effective")) {
         effective_print(json_member(result, "effective"));
         putchar('\n');
         fflush(stdout);
     }
-    cJSON_ArrayForEach(warning, warnings) {
+    json_each(warning, warnings) {
         const char *rule = json_string(warning, "rule", NULL);
         AUTO_FREE char *subject =
             rule ? format_string("%s \"%.200s\": ", rule, json_string(warning, "entry", ""))

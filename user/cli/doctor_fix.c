@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "boot/change.h"
 #include "boot/running.h"
 #include "control/client.h"

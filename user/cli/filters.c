@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/duration.h"
+#include "cli/flags.h"
 #include "event/timestamp.h"
 #include "event/vocabulary.h"
 

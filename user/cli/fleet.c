@@ -64,13 +64,13 @@ static int fleet(const struct invocation *invocation)
     TRY(check_usage(action, invocation));
     AUTO_STRINGS strings words = {0};
     const char *program = strings_keep(&words, process_sibling("picket-fleet"));
-    strings_keep(&words, copy_string(action->name));
+    strings_add(&words, action->name);
     vector_each(given, &invocation->flags)
         strings_keep(&words, given->value ? format_string("--%s=%s", given->flag->name, given->value)
                                           : format_string("--%s", given->flag->name));
-    strings_keep(&words, copy_string("--"));
+    strings_add(&words, "--");
     for (size_t index = 1; operand(invocation, index); index++)
-        strings_keep(&words, copy_string(operand(invocation, index)));
+        strings_add(&words, operand(invocation, index));
     vector_push(&words, NULL);
     execv(program, words.items);
     return fail_errno("cannot start %s", program);

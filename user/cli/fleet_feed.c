@@ -50,17 +50,17 @@ int fleet_feed_check(const struct invocation *invocation, const char *const *fla
 static void list_words(const struct invocation *invocation, const struct feed_wish *wish, strings *words)
 {
     strings_keep(words, process_sibling("picket-fleet"));
-    strings_keep(words, copy_string("read"));
+    strings_add(words, "read");
     vector_each(given, &invocation->flags)
         if (text_equal(given->flag->name, "credentials") || text_equal(given->flag->name, "host"))
-            strings_keep(words, format_string("--%s=%s", given->flag->name, given->value));
+            strings_format(words, "--%s=%s", given->flag->name, given->value);
     if (wish->since_us > CLOCK_SLACK_US)
-        strings_keep(words, format_string("--since=%lld", wish->since_us - CLOCK_SLACK_US));
+        strings_format(words, "--since=%lld", wish->since_us - CLOCK_SLACK_US);
     if (wish->follows)
-        strings_keep(words, copy_string("--follow"));
+        strings_add(words, "--follow");
     if (!wish->keeps_ids)
-        strings_keep(words, copy_string("--qualify"));
-    strings_keep(words, copy_string("--"));
+        strings_add(words, "--qualify");
+    strings_add(words, "--");
     vector_push(words, NULL);
 }
 

@@ -4,9 +4,8 @@
 
 #include "base/error.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "cli/command.h"
-#include "cli/duration.h"
+#include "cli/flags.h"
 #include "event/vocabulary.h"
 #include "host/process.h"
 #include "toolcall/check.h"
@@ -66,7 +65,7 @@ static void print_json(const struct tool_check *check)
         json_set_string(answer, "class", class_name(verdict->class ? verdict->class : PK_NOT_FOUND));
     json_set_string(answer, "rule", verdict->rule);
     json_set_string(answer, "reason", verdict->reason);
-    json_set(answer, "denials", cJSON_Duplicate(check->denials, true));
+    json_set(answer, "denials", json_copy(check->denials));
     json_print(answer);
 }
 

@@ -94,7 +94,7 @@ int invocation_parse(const struct command *command, char **words, struct invocat
         words += taken;
     }
     vector_push(&invocation->operands, NULL);
-    size_t count = --invocation->operands.count;
+    size_t count = --invocation->operands.count; // The NULL is not counted.
     AUTO_FREE char *usage = help_usage(command);
     if (count < command->least_operands || count > command->most_operands)
         return fail(EINVAL, "too %s arguments; usage: %s", count < command->least_operands ? "few" : "many",

@@ -27,7 +27,7 @@ static bool is_same_file(const char *one, const char *other)
 {
     struct stat first, second;
     return other && stat(one, &first) == 0 && stat(other, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+           stat_is_same_file(&first, &second);
 }
 
 static int prepare(const struct invocation *invocation, struct probe_runner *runner)
@@ -43,8 +43,10 @@ static int prepare(const struct invocation *invocation, struct probe_runner *run
 static int run_corpus(struct probe_runner *runner, bool as_json, struct reporter *reporter)
 {
     reporter->corpus = runner->corpus.name;
-    if (as_json)
-        json_set(reporter->listing = json_object(), "probes", cJSON_CreateArray());
+    if (as_json) {
+        reporter->listing = json_object();
+        json_set_array(reporter->listing, "probes");
+    }
     interruption_watch();
     if (runner_run(runner, reporter) < 0) {
         reporter_abort(reporter, error_message());
@@ -61,7 +63,7 @@ static int probe(const struct invocation *invocation)
     if (file &&
         (is_same_file(file, flag_value(invocation, "policy")) || is_same_file(file, operand(invocation, 0))))
         return fail(EINVAL, "--junit names the policy or the corpus, which it would overwrite");
-    AUTO_PROBE_RUNNER struct probe_runner runner = {0};
+    AUTO_PROBE_RUNNER struct probe_runner runner = {.variables = json_object()};
     int status = prepare(invocation, &runner);
     // Also after a failure, so that no older report stays.
     AUTO_CLOSE int report = file ? junit_open(file) : -1;

@@ -12,34 +12,31 @@ static void add_row(strings *cells, const cJSON *sandbox)
     long long uid = json_count(sandbox, "uid", 0);
     const struct passwd *user = getpwuid((uid_t)uid);
     AUTO_FREE char *command = json_command_line(sandbox, "command");
-    strings_keep(cells, copy_string(json_string(sandbox, "id", "")));
-    strings_keep(cells, copy_string(json_string(sandbox, "name", "-")));
-    strings_keep(cells, copy_string(json_string(sandbox, "state", "")));
+    strings_add(cells, json_string(sandbox, "id", ""));
+    strings_add(cells, json_string(sandbox, "name", "-"));
+    strings_add(cells, json_string(sandbox, "state", ""));
     strings_keep(cells, user ? copy_string(user->pw_name) : format_string("%lld", uid));
-    strings_keep(cells, format_string("%lld", json_count(sandbox, "processes", 0)));
-    strings_keep(cells, format_string("%lld", json_count(sandbox, "denials", 0)));
-    strings_keep(cells, copy_string(json_string(sandbox, "workspace", "")));
-    strings_keep(cells, format_string("%.*s", SHOWN_COMMAND_BYTES,
-                                      *command ? command : json_string(sandbox, "cgroup", "")));
+    strings_format(cells, "%lld", json_count(sandbox, "processes", 0));
+    strings_format(cells, "%lld", json_count(sandbox, "denials", 0));
+    strings_add(cells, json_string(sandbox, "workspace", ""));
+    strings_format(cells, "%.*s", SHOWN_COMMAND_BYTES,
+                   *command ? command : json_string(sandbox, "cgroup", ""));
 }
 
 static int ps(const struct invocation *invocation)
 {
-    static const char *const headings[] = {"ID",        "NAME",    "STATE",     "USER",
-                                           "PROCESSES", "DENIALS", "WORKSPACE", "COMMAND"};
     AUTO_MESSAGE struct message reply = {0};
     TRY(client_ask("list", NULL, &reply));
-    const cJSON *sandboxes = json_member(reply.body, "sandboxes"), *sandbox;
+    const cJSON *sandboxes = json_member(reply.body, "sandboxes");
     if (has_flag(invocation, "json")) {
         json_print(sandboxes);
         return 0;
     }
     AUTO_STRINGS strings cells = {0};
-    for (size_t index = 0; index < ARRAY_LENGTH(headings); index++)
-        strings_keep(&cells, copy_string(headings[index]));
-    cJSON_ArrayForEach(sandbox, sandboxes)
+    json_each(sandbox, sandboxes)
         add_row(&cells, sandbox);
-    print_table(&cells, ARRAY_LENGTH(headings));
+    print_table(STRINGS("ID", "NAME", "STATE", "USER", "PROCESSES", "DENIALS", "WORKSPACE", "COMMAND"),
+                &cells);
     return 0;
 }
 

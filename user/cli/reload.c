@@ -70,7 +70,7 @@ static int reload(const struct invocation *invocation)
     AUTO_MESSAGE struct message reply = {0};
     TRY(revision_add_tables(&revision, NULL, &request));
     plan_describe(plan, request.body);
-    json_set(request.body, "grants", cJSON_CreateArray());
+    json_set_array(request.body, "grants");
     TRY(client_call(&request, &reply));
     print_line(stdout, "sandbox %s is at policy generation %lld%s", revision_id(&revision),
                json_count(reply.body, "generation", 0),

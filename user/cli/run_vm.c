@@ -1,7 +1,6 @@
 #include "cli/run_vm.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "launch/rescued.h"
 #include "vm/vm.h"
 

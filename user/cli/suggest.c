@@ -33,8 +33,7 @@ static bool was_stopped(const struct workload *workload)
 static void print_omissions(const cJSON *omissions)
 {
     int count = 0;
-    const cJSON *omission;
-    cJSON_ArrayForEach(omission, omissions)
+    json_each(omission, omissions)
         if (++count <= OMISSIONS_SHOWN)
             say("left out: %s %.300s: %s", json_string(omission, "op", ""),
                 json_string(omission, "target", ""), json_string(omission, "cause", ""));

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/seed.h"
+#include "cli/flags.h"
 #include "control/client.h"
 #include "trial/report.h"
 
@@ -13,10 +13,8 @@
 
 static int read_options(const struct invocation *invocation, struct trial *trial)
 {
-    const char *text = flag_value(invocation, "k");
-    unsigned long runs = text ? strtoul(text, NULL, 10) : DEFAULT_RUNS;
-    if (text && (text[strspn(text, "0123456789")] || runs < 1 || runs > MAX_RUNS))
-        return fail(EINVAL, "-k takes a whole number from 1 to %d, not \"%.50s\"", MAX_RUNS, text);
+    long long runs = DEFAULT_RUNS;
+    TRY(flag_number(invocation, "k", 1, MAX_RUNS, &runs));
     trial->planned = (unsigned)runs;
     vector_each(given, &invocation->flags) {
         if (!text_equal(given->flag->name, "require"))

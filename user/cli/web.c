@@ -28,7 +28,7 @@ int web_listen(const char *address)
     struct addrinfo wanted = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
                               .ai_family = brackets ? AF_INET6 : AF_INET,
                               .ai_socktype = SOCK_STREAM};
-    if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX)
+    if (!text_to_number(port, 0, UINT16_MAX, &(long long){0}))
         return fail(EINVAL, "\"%.100s\" is not a port; give a number up to 65535", port);
     if (getaddrinfo(text_equal(host, "localhost") ? "127.0.0.1" : host, port, &wanted, &found) != 0)
         return fail(EINVAL,
@@ -93,7 +93,7 @@ void web_send_status(struct web *web, const struct invocation *invocation, const
     vector_each(given, &invocation->flags)
         if (given->value && !text_equal(given->flag->name, "port") &&
             !text_equal(given->flag->name, "credentials"))
-            strings_keep(&options, format_string("--%s %s", given->flag->name, given->value));
+            strings_format(&options, "--%s %s", given->flag->name, given->value);
     json_set_strings(status, "filters", options.items, options.count);
     json_set_bool(status, "fleet", has_flag(invocation, "fleet"));
     json_set_string(status, "state", state);

@@ -5,7 +5,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/duration.h"
+#include "cli/flags.h"
 #include "control/client.h"
 #include "control/records.h"
 #include "event/redact.h"
@@ -22,8 +22,7 @@ static void take_record(const cJSON *record, const char *line, void *denials)
 
 static const cJSON *find_member(const cJSON *list, const char *key, const char *value)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, list)
+    json_each(item, list)
         if (text_equal(json_string(item, key, ""), value))
             return item;
     return NULL;
@@ -37,14 +36,14 @@ static int print_denials(const struct invocation *invocation, const struct denia
         TRY(client_ask("list", NULL, &live));
     size_t count = denials->groups.count,
            first = has_flag(invocation, "all") || count < RECENT ? 0 : count - RECENT;
-    AUTO_JSON cJSON *listing = has_flag(invocation, "json") ? must(cJSON_CreateArray()) : NULL;
+    AUTO_JSON cJSON *listing = has_flag(invocation, "json") ? json_array() : NULL;
     for (size_t index = first; index < count; index++) {
         const struct denial *denial = &denials->groups.items[index];
         bool is_live =
             (is_inside && !process_is_in_vm()) || find_member(json_member(live.body, "sandboxes"), "id",
                                                               json_string(denial->record, "sandbox", ""));
         if (listing)
-            cJSON_AddItemToArray(listing, denial_to_json(denial, is_live));
+            json_append(listing, denial_to_json(denial, is_live));
         else
             denial_print(stdout, denial, is_live);
     }
@@ -79,7 +78,7 @@ static int wait_for_answer(const struct invocation *invocation, const char *id, 
         const char *state = json_string(request, "state", is_heard ? "gone" : "pending");
         if (text_equal(state, "pending") && (!timeout_ms || clock_since_boot() < deadline))
             continue;
-        AUTO_JSON cJSON *answer = request ? must(cJSON_Duplicate(request, true)) : json_object();
+        AUTO_JSON cJSON *answer = request ? json_copy(request) : json_object();
         redact_record(answer);
         json_set_string(answer, "approval", id);
         json_set_string(answer, "state", state);

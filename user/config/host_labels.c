@@ -16,8 +16,7 @@ int host_labels_check(const cJSON *labels)
 {
     if (!cJSON_IsObject(labels) || cJSON_GetArraySize(labels) > MAX_LABELS)
         return fail(EINVAL, "labels are an object of up to %d strings", MAX_LABELS);
-    const cJSON *label;
-    cJSON_ArrayForEach(label, labels) {
+    json_each(label, labels) {
         if (!is_word(label->string) || !is_word(cJSON_GetStringValue(label)))
             return fail(EINVAL,
                         "the label \"%.100s\": its key and its value are each a string of 1 to %d letters, "
@@ -42,8 +41,7 @@ int host_labels_add(cJSON *labels, const char *pair)
 
 bool host_labels_include(const cJSON *labels, const cJSON *wanted)
 {
-    const cJSON *label;
-    cJSON_ArrayForEach(label, wanted)
+    json_each(label, wanted)
         if (!text_equal(json_string(labels, label->string, ""), label->valuestring))
             return false;
     return true;
@@ -52,8 +50,7 @@ bool host_labels_include(const cJSON *labels, const cJSON *wanted)
 char *host_labels_format(const cJSON *labels)
 {
     struct buffer text = {0};
-    const cJSON *label;
-    cJSON_ArrayForEach(label, labels)
+    json_each(label, labels)
         buffer_format(&text, "%s%s=%s", text.length ? "," : "", label->string, label->valuestring);
     return buffer_take(&text);
 }

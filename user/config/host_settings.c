@@ -36,21 +36,12 @@ static int read_log(const char *file, const cJSON *log, struct log_limits *limit
     return 0;
 }
 
-// The index of the value among the choices, or -1.
-static int choose(const cJSON *value, const char *const *choices)
-{
-    for (int index = 0; cJSON_IsString(value) && choices[index]; index++)
-        if (text_equal(value->valuestring, choices[index]))
-            return index;
-    return -1;
-}
-
 static bool is_list_of_ops(const cJSON *ops)
 {
     bool is_list = cJSON_IsArray(ops) && ops->child;
-    const cJSON *op;
-    cJSON_ArrayForEach(op, ops)
-        is_list &= choose(op, KEYS("tripwire", "retries", "approval", "enforcement")) >= 0;
+    json_each(op, ops)
+        is_list &=
+            text_is_any(cJSON_GetStringValue(op), KEYS("tripwire", "retries", "approval", "enforcement"));
     return is_list;
 }
 
@@ -58,7 +49,8 @@ static int read_webhook(const char *file, const cJSON *webhook, struct host_sett
 {
     TRY(source_check_object(file, webhook, "a webhook", KEYS("url", "format", "secret", "on")));
     const cJSON *format = json_member(webhook, "format"), *secret = json_member(webhook, "secret");
-    int chosen = format ? choose(format, KEYS("json", "slack", "alertmanager")) : SINK_JSON;
+    int chosen =
+        format ? text_index(cJSON_GetStringValue(format), KEYS("json", "slack", "alertmanager")) : SINK_JSON;
     if (chosen < 0)
         return source_reject(file, format, "\"format\" must be \"json\", \"slack\" or \"alertmanager\"");
     struct sink_settings sink = {chosen, json_string(webhook, "url", ""), cJSON_GetStringValue(secret),
@@ -84,8 +76,7 @@ static int read_alerts(const char *file, const cJSON *alerts, struct host_settin
 {
     if (alerts)
         TRY(source_check_object(file, alerts, "\"alerts\"", KEYS("syslog", "webhooks")));
-    const cJSON *syslog = json_member(alerts, "syslog"), *webhooks = json_member(alerts, "webhooks"),
-                *webhook;
+    const cJSON *syslog = json_member(alerts, "syslog"), *webhooks = json_member(alerts, "webhooks");
     if (syslog && !cJSON_IsBool(syslog))
         return source_reject(file, syslog, "\"alerts.syslog\" must be true or false, without quotes");
     if (!cJSON_IsFalse(syslog))
@@ -93,7 +84,7 @@ static int read_alerts(const char *file, const cJSON *alerts, struct host_settin
     if (webhooks && (!cJSON_IsArray(webhooks) || cJSON_GetArraySize(webhooks) > MAX_WEBHOOKS))
         return source_reject(file, webhooks, "\"alerts.webhooks\" must be a list of up to %d objects",
                              MAX_WEBHOOKS);
-    cJSON_ArrayForEach(webhook, webhooks)
+    json_each(webhook, webhooks)
         TRY(read_webhook(file, webhook, settings));
     return 0;
 }
@@ -101,7 +92,8 @@ static int read_alerts(const char *file, const cJSON *alerts, struct host_settin
 static int read_path(const char *file, const cJSON *fleet, const char *key, const char **path)
 {
     const cJSON *value = json_member(fleet, key);
-    if (value && *(*path = json_string(fleet, key, "")) != '/')
+    *path = value ? json_string(fleet, key, "") : *path;
+    if (**path != '/')
         return source_reject(file, value, "\"fleet.%s\" must be an absolute path", key);
     return 0;
 }
@@ -121,7 +113,8 @@ static int read_fleet(const char *file, const cJSON *fleet, struct fleet_setting
     const cJSON *interval = json_member(fleet, "heartbeatSeconds");
     if (!interval)
         return 0;
-    long long seconds = settings->heartbeat_seconds = json_count(fleet, "heartbeatSeconds", 0);
+    long long seconds = json_count(fleet, "heartbeatSeconds", 0);
+    settings->heartbeat_seconds = seconds;
     if (seconds < 1 || seconds > MAX_HEARTBEAT_SECONDS || (double)seconds != interval->valuedouble)
         return source_reject(file, interval, "\"fleet.heartbeatSeconds\" must be a whole number from 1 to %d",
                              MAX_HEARTBEAT_SECONDS);

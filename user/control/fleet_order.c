@@ -28,10 +28,7 @@ int order_number(const struct order *order, const char *name, long long least, l
                  long long *number)
 {
     const char *text = order_value(order, name);
-    if (!text)
-        return 0;
-    *number = strtoll(text, NULL, 10);
-    if (!*text || text[strspn(text, "0123456789")] || *number < least || *number > most)
+    if (text && !text_to_number(text, least, most, number))
         return fail(EINVAL, "--%s takes a whole number from %lld to %lld, not \"%.100s\"", name, least, most,
                     text);
     return 0;

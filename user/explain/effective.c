@@ -7,8 +7,6 @@
 #include "policy/limits.h"
 #include "policy/source.h"
 
-#define COLUMNS 3
-
 static void add_rule(cJSON *rules, const char *prefix, const struct entry *entry)
 {
     cJSON *rule = json_object();
@@ -124,9 +122,6 @@ void effective_print(const cJSON *effective)
     putchar('\n');
 
     AUTO_STRINGS strings cells = {0};
-    static const char *const headings[COLUMNS] = {"SOURCE", "RULE", "ENTRY"};
-    for (size_t column = 0; column < COLUMNS; column++)
-        strings_keep(&cells, copy_string(headings[column]));
     const cJSON *rules = json_member(effective, "rules"), *rule;
     cJSON_ArrayForEach(rule, rules) {
         const char *file = json_string(rule, "file", NULL), *entry = json_string(rule, "entry", "");
@@ -136,5 +131,5 @@ void effective_print(const cJSON *effective)
         strings_keep(&cells, copy_string(json_string(rule, "rule", "")));
         strings_keep(&cells, value ? format_string("%s: %s", entry, value) : copy_string(entry));
     }
-    print_table(&cells, COLUMNS);
+    print_table(STRINGS("SOURCE", "RULE", "ENTRY"), &cells);
 }

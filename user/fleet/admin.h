@@ -5,6 +5,8 @@
 #include "control/fleet_order.h"
 #include "fleet/connection.h"
 
+#define MAX_WAIT_SECONDS 86400
+
 // publish.c
 int fleet_keygen(const struct order *order);
 int fleet_apply(const struct order *order);
@@ -23,8 +25,6 @@ int fleet_status(const struct order *order);
 int fleet_forget(const struct order *order);
 // Sets "knownHosts", and how many of them the newest release is "meantFor".
 int status_count_reach(struct connection *connection, const struct bundle *bundle, cJSON *summary);
-// Takes --wait. *seconds is 0 without it.
-int status_read_wait(const struct order *order, long long *seconds);
 // Waits for the hosts, and adds their state to `report` if it is JSON that is wanted, or else prints it.
 int status_await(struct connection *connection, const struct bundle *bundle, long long seconds,
                  cJSON *report);

@@ -1,7 +1,6 @@
 #include "fleet/agent.h"
 
 #include <poll.h>
-#include <sodium.h>
 #include <sys/param.h>
 
 #include "base/clock.h"

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "fleet/bucket.h"
 
 #define BUNDLE_SUBJECT BUCKET_PREFIX(POLICY_BUCKET) BUNDLE_KEY

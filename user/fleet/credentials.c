@@ -9,9 +9,6 @@
 
 #define NEXT_STEP "; `picket fleet enroll` issues credentials"
 
-static const char *const keys[] = {"v",         "name",        "role", "servers",
-                                   "authority", "certificate", "key",  "plaintext"};
-
 static bool is_host(const char *text, bool had_brackets)
 {
     if (had_brackets)
@@ -41,14 +38,10 @@ int server_address_split(const char *address, char **host, unsigned *port)
 
 static int check_keys(const cJSON *json)
 {
-    const cJSON *member;
-    cJSON_ArrayForEach(member, json) {
-        bool is_known = false;
-        for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
-            is_known |= text_equal(member->string, keys[index]);
-        if (!is_known)
+    json_each(member, json)
+        if (!text_is_any(member->string, STRINGS("v", "name", "role", "servers", "authority", "certificate",
+                                                 "key", "plaintext")))
             return fail(EINVAL, "the credentials have an unknown key \"%.30s\"" NEXT_STEP, member->string);
-    }
     return 0;
 }
 

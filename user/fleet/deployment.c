@@ -43,8 +43,8 @@ int deployment_create(const char *directory, const strings *servers, struct depl
 // What it holds is pasted into the servers' configuration.
 static bool is_valid(const cJSON *json)
 {
-    const cJSON *member, *members = json_member(json, "members");
-    cJSON_ArrayForEach(member, members) {
+    const cJSON *members = json_member(json, "members");
+    json_each(member, members) {
         const char *serial = json_string(member, "serial", "");
         if (!member->string || fleet_name_check(member->string) < 0 || strlen(serial) != SERIAL_DIGITS ||
             serial[strspn(serial, "0123456789abcdef")])
@@ -142,8 +142,7 @@ static void describe_members(const struct deployment *deployment, struct buffer 
 {
     AUTO_BUFFER struct buffer admins = {0};
     AUTO_BUFFER struct buffer hosts = {0};
-    const cJSON *member, *members = json_member(deployment->json, "members");
-    cJSON_ArrayForEach(member, members) {
+    json_each(member, json_member(deployment->json, "members")) {
         AUTO_FREE char *user = user_of(member);
         if (text_equal(json_string(member, "role", ""), "admin"))
             buffer_format(&admins, "      {user: \"%s\"}\n", user);

@@ -15,10 +15,7 @@ struct heartbeat_table heartbeats_begin(struct connection *connection)
 
 struct heartbeat *heartbeats_find(struct heartbeat_table *table, const char *host)
 {
-    uint32_t number = intern_add(&table->hosts, host, strlen(host) + 1);
-    if (number == table->heartbeats.count)
-        vector_push(&table->heartbeats, {0});
-    return &table->heartbeats.items[number];
+    return intern_item(&table->hosts, &table->heartbeats, host, strlen(host) + 1);
 }
 
 // Returns whether it was the clock. A host can set any header, so none is looked at: it cannot pass

@@ -4,8 +4,6 @@
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
 
-#define COLUMNS 5
-
 static cJSON *summarise_release(const struct bundle *bundle, const cJSON *release)
 {
     const char *hash = json_string(release, "content", "");
@@ -19,9 +17,8 @@ static cJSON *summarise_release(const struct bundle *bundle, const cJSON *releas
     AUTO_FREE char *scope = release_describe_scope(release);
     json_set_string(summary, "reach", scope);
     AUTO_STRINGS strings names = {0};
-    const cJSON *policy, *policies = json_member(bundle_content(bundle, hash), "policies");
-    cJSON_ArrayForEach(policy, policies)
-        strings_keep(&names, copy_string(policy->string ? policy->string : ""));
+    json_each(policy, json_member(bundle_content(bundle, hash), "policies"))
+        strings_add(&names, policy->string ? policy->string : "");
     json_set_strings(summary, "policies", names.items, names.count);
     return summary;
 }
@@ -34,17 +31,16 @@ cJSON *bundle_summarise(const struct bundle *bundle)
     json_set_string(summary, "digest", bundle->digest);
     for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
         json_set_string(summary, copied[index], json_string(bundle->json, copied[index], NULL));
-    cJSON *list = json_set(summary, "releases", cJSON_CreateArray());
-    const cJSON *release, *releases = json_member(bundle->json, "releases");
-    cJSON_ArrayForEach(release, releases)
-        cJSON_AddItemToArray(list, summarise_release(bundle, release));
+    cJSON *list = json_set_array(summary, "releases");
+    json_each(release, json_member(bundle->json, "releases"))
+        json_append(list, summarise_release(bundle, release));
     return summary;
 }
 
 void bundle_print_releases(const cJSON *summary)
 {
-    const cJSON *release, *releases = json_member(summary, "releases");
-    cJSON_ArrayForEach(release, releases) {
+    const cJSON *releases = json_member(summary, "releases");
+    json_each(release, releases) {
         AUTO_FREE char *names = json_command_line(release, "policies");
         print_line(stdout, "  %.12s  release %lld, %s%s%s%s", json_string(release, "policyHash", ""),
                    json_count(release, "release", 0), json_string(release, "reach", ""),
@@ -60,9 +56,9 @@ static void add_row(strings *cells, const cJSON *summary)
     const cJSON *newest = cJSON_GetArrayItem(json_member(summary, "releases"), 0);
     const char *fault = json_string(summary, "fault", NULL);
     strings_keep(cells, fault ? copy_string("?") : format_string("%lld", json_count(summary, "bundle", 0)));
-    strings_keep(cells, format_string("%.19s", json_string(summary, "created", "-")));
-    strings_keep(cells, copy_string(json_string(summary, "by", "-")));
-    strings_keep(cells, copy_string(json_string(summary, "action", "-")));
+    strings_format(cells, "%.19s", json_string(summary, "created", "-"));
+    strings_add(cells, json_string(summary, "by", "-"));
+    strings_add(cells, json_string(summary, "action", "-"));
     strings_keep(cells, newest ? format_string("%.12s %s", json_string(newest, "policyHash", ""),
                                                json_string(newest, "reach", ""))
                                : copy_string(fault ? fault : "none"));
@@ -70,23 +66,19 @@ static void add_row(strings *cells, const cJSON *summary)
 
 int fleet_history(const struct order *order)
 {
-    static const char *const headings[COLUMNS] = {"BUNDLE", "CREATED (UTC)", "BY", "ACTION",
-                                                  "NEWEST RELEASE"};
     AUTO_BUNDLE_LOG struct bundle_log log = {0};
     TRY(bundle_log_open(order, false, &log));
-    AUTO_JSON cJSON *list = must(cJSON_CreateArray());
+    AUTO_JSON cJSON *list = json_array();
     AUTO_STRINGS strings cells = {0};
-    for (size_t column = 0; column < COLUMNS; column++)
-        strings_keep(&cells, copy_string(headings[column]));
     vector_each(entry, &log.entries) {
         cJSON *summary = entry->fault ? json_object() : bundle_summarise(&entry->bundle);
         json_set_string(summary, "fault", entry->fault);
-        cJSON_AddItemToArray(list, summary);
+        json_append(list, summary);
         add_row(&cells, summary);
     }
     if (order_value(order, "json"))
         json_print(list);
     else
-        print_table(&cells, COLUMNS);
+        print_table(STRINGS("BUNDLE", "CREATED (UTC)", "BY", "ACTION", "NEWEST RELEASE"), &cells);
     return 0;
 }

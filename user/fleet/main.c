@@ -1,6 +1,5 @@
 // picket-fleet: all that speaks to a NATS server. picketd starts it with no arguments and no rights,
 // and `picket fleet` hands over to it.
-#include <sodium.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -72,7 +72,7 @@ static int check_latest(const struct change *change)
 static int begin(const struct order *order, struct change *change)
 {
     change->order = order;
-    TRY(status_read_wait(order, &change->wait_seconds));
+    TRY(order_number(order, "wait", 1, MAX_WAIT_SECONDS, &change->wait_seconds));
     TRY(order_number(order, "number", 1, MAX_BUNDLE_NUMBER, &change->number));
     TRY(bundle_log_open(order, true, &change->log));
     change->last = bundle_log_newest(&change->log);

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "fleet/deployment.h"
 #include "fleet/names.h"
 #include "fleet/server.h"

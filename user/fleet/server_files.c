@@ -44,12 +44,12 @@ static bool is_address(const char *host)
 
 static const char *format_name(struct layout *layout, const char *host)
 {
-    return strings_keep(&layout->texts, format_string("%s:%s", is_address(host) ? "IP" : "DNS", host));
+    return strings_format(&layout->texts, "%s:%s", is_address(host) ? "IP" : "DNS", host);
 }
 
 static const char *format_address(struct layout *layout, const char *host, unsigned port)
 {
-    return strings_keep(&layout->texts, format_string(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port));
+    return strings_format(&layout->texts, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
 }
 
 static int add_node(struct layout *layout, const char *server, bool is_clustered)
@@ -171,7 +171,7 @@ static void print_next_steps(const struct deployment *deployment, const strings 
 static void collect(const struct order *order, const char *flag, strings *values)
 {
     for (const char *value; (value = order_value_at(order, flag, values->count));)
-        strings_keep(values, copy_string(value));
+        strings_add(values, value);
 }
 
 int fleet_init(const struct order *order)

@@ -11,9 +11,7 @@
 #include "fleet/health.h"
 #include "fleet/heartbeats.h"
 
-#define MAX_WAIT_SECONDS 86400
 #define POLL_US 100000
-#define COLUMNS 10
 
 static const char *const states[] = {"healthy", "updating", "refused", "unproven", "degraded", "unknown"};
 
@@ -26,9 +24,8 @@ struct query {
 
 static bool is_asked_about(const struct query *query, const cJSON *entry)
 {
-    bool is_named = !query->names;
-    for (char *const *name = query->names; name && *name; name++)
-        is_named |= text_equal(*name, json_string(entry, "host", ""));
+    bool is_named =
+        !query->names || text_is_any(json_string(entry, "host", ""), (const char *const *)query->names);
     // One whose labels are not known might have them.
     const cJSON *labels = json_member(entry, "labels");
     return is_named && (!labels || host_labels_include(labels, query->labels));
@@ -44,7 +41,7 @@ static int compare_hosts(const void *one, const void *other)
 static bool assess_all(const struct query *query, cJSON *report)
 {
     const struct heartbeat_table *table = &query->table;
-    VECTOR(cJSON *) entries = {0};
+    cJSON *hosts = json_set_array(report, "hosts"), *counts = json_section(report, "counts");
     for (uint32_t number = 0; number < table->heartbeats.count; number++) {
         const struct heartbeat *heartbeat = &table->heartbeats.items[number];
         AUTO_JSON cJSON *entry =
@@ -52,22 +49,17 @@ static bool assess_all(const struct query *query, cJSON *report)
                                                   heartbeat->stored_ns, table->now_ns},
                           query->latest);
         if (is_asked_about(query, entry))
-            vector_push(&entries, TAKE(entry));
+            json_append(hosts, TAKE(entry));
     }
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof(cJSON *), compare_hosts);
-    cJSON *hosts = json_set(report, "hosts", cJSON_CreateArray()), *counts = json_section(report, "counts");
-    vector_each(entry, &entries)
-        cJSON_AddItemToArray(hosts, *entry);
+    json_sort(hosts, compare_hosts);
     for (size_t index = 0; index < ARRAY_LENGTH(states); index++) {
         long long count = 0;
-        vector_each(entry, &entries)
-            count += text_equal(json_string(*entry, "state", ""), states[index]);
+        json_each(entry, hosts)
+            count += text_equal(json_string(entry, "state", ""), states[index]);
         json_set_count(counts, states[index], count);
     }
-    bool is_healthy = entries.count && (size_t)json_count(counts, "healthy", 0) == entries.count;
+    bool is_healthy = hosts->child && json_count(counts, "healthy", 0) == cJSON_GetArraySize(hosts);
     json_set_bool(report, "healthy", is_healthy);
-    free(entries.items);
     return is_healthy;
 }
 
@@ -88,13 +80,13 @@ static char *format_age(const cJSON *entry, const char *key)
 static void add_row(strings *cells, const cJSON *entry)
 {
     const char *audited = json_string(entry, "auditHash", NULL);
-    strings_keep(cells, copy_string(json_string(entry, "host", "")));
-    strings_keep(cells, copy_string(json_string(entry, "state", "")));
+    strings_add(cells, json_string(entry, "host", ""));
+    strings_add(cells, json_string(entry, "state", ""));
     strings_keep(cells, format_count(entry, "bundle"));
-    strings_keep(cells, format_string("%.12s%s%s%.12s", json_string(entry, "policyHash", "-"),
-                                      json_is_true(entry, "localCeiling") ? " +local" : "",
-                                      audited ? " audit:" : "", audited ? audited : ""));
-    strings_keep(cells, copy_string(json_string(entry, "kernel", "-")));
+    strings_format(cells, "%.12s%s%s%.12s", json_string(entry, "policyHash", "-"),
+                   json_is_true(entry, "localCeiling") ? " +local" : "", audited ? " audit:" : "",
+                   audited ? audited : "");
+    strings_add(cells, json_string(entry, "kernel", "-"));
     strings_keep(cells, format_count(entry, "sandboxes"));
     strings_keep(cells, format_age(entry, "provenSecondsAgo"));
     strings_keep(cells, json_member(entry, "lostDenials")
@@ -107,26 +99,24 @@ static void add_row(strings *cells, const cJSON *entry)
 
 static void print_hosts(const cJSON *report)
 {
-    static const char *const headings[COLUMNS] = {"HOST",      "STATE",         "BUNDLE", "POLICY", "KERNEL",
-                                                  "SANDBOXES", "PROVEN DENIAL", "LOST",   "UNSENT", "SEEN"};
-    const cJSON *entry, *hosts = json_member(report, "hosts"), *counts = json_member(report, "counts");
+    const cJSON *hosts = json_member(report, "hosts"), *counts = json_member(report, "counts");
     if (!hosts->child) {
         print_line(stdout, "No such host has reported.");
         return;
     }
     AUTO_STRINGS strings cells = {0};
-    for (size_t column = 0; column < COLUMNS; column++)
-        strings_keep(&cells, copy_string(headings[column]));
-    cJSON_ArrayForEach(entry, hosts)
+    json_each(entry, hosts)
         add_row(&cells, entry);
     putchar('\n');
-    print_table(&cells, COLUMNS);
+    print_table(STRINGS("HOST", "STATE", "BUNDLE", "POLICY", "KERNEL", "SANDBOXES", "PROVEN DENIAL", "LOST",
+                        "UNSENT", "SEEN"),
+                &cells);
     putchar('\n');
-    cJSON_ArrayForEach(entry, hosts)
+    json_each(entry, hosts)
         if (json_member(entry, "reason"))
             print_line(stdout, "%s: %s", json_string(entry, "host", ""), json_string(entry, "reason", ""));
     AUTO_BUFFER struct buffer line = {0};
-    cJSON_ArrayForEach(entry, counts)
+    json_each(entry, counts)
         if (entry->valuedouble > 0)
             buffer_format(&line, "%s%.0f %s", line.length ? ", " : "", entry->valuedouble, entry->string);
     print_line(stdout, "%s", buffer_text(&line));
@@ -165,12 +155,6 @@ int status_count_reach(struct connection *connection, const struct bundle *bundl
     return 0;
 }
 
-int status_read_wait(const struct order *order, long long *seconds)
-{
-    *seconds = 0;
-    return order_number(order, "wait", 1, MAX_WAIT_SECONDS, seconds);
-}
-
 int status_await(struct connection *connection, const struct bundle *bundle, long long seconds, cJSON *report)
 {
     struct query query = {heartbeats_begin(connection), bundle};
@@ -199,8 +183,8 @@ static int read_latest(struct connection *connection, struct bundle *latest, cJS
 
 int fleet_status(const struct order *order)
 {
-    long long seconds;
-    TRY(status_read_wait(order, &seconds));
+    long long seconds = 0;
+    TRY(order_number(order, "wait", 1, MAX_WAIT_SECONDS, &seconds));
     AUTO_JSON cJSON *labels = json_object();
     TRY(order_labels(order, labels));
     for (char **name = order->operands; *name; name++)

@@ -59,8 +59,8 @@ static bool is_verdict_of_policy(const cJSON *record)
 static const cJSON *find_record(const struct fixture *fixture, const struct observation *observation)
 {
     const struct attempt *attempt = fixture->attempt;
-    const cJSON *record, *found = NULL;
-    cJSON_ArrayForEach(record, observation->records)
+    const cJSON *found = NULL;
+    json_each(record, observation->records)
         if (is_about(attempt, record, observation->outcome) && is_verdict_of_policy(record) &&
             (!found || record_has(record, "verdict", "deny")))
             found = record;
@@ -154,7 +154,7 @@ static int run_attempt(struct probe_sandbox *sandbox, const cJSON *probe, enum p
     if (fixture.lacks_program)
         json_set_bool(found, "programMissing", true);
     if (record)
-        json_set(found, "event", cJSON_Duplicate(record, true));
+        json_set(found, "event", json_copy(record));
     return 0;
 }
 
@@ -214,8 +214,7 @@ int action_probe(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op o
     int attempted = run_attempt(sandbox, probe, op, result->found);
     TRY(attempted == -EAGAIN ? run_attempt(sandbox, probe, op, result->found) : attempted);
     compare(probe, result);
-    const cJSON *capture;
-    cJSON_ArrayForEach(capture, json_member(probe, "capture")) {
+    json_each(capture, json_member(probe, "capture")) {
         const char *value = json_string(json_member(result->found, "event"), capture->valuestring, NULL);
         if (value)
             json_set(variables, capture->string, cJSON_CreateString(value));

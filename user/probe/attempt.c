@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "probe/decoys.h"
 
 #define ATTRIBUTE "user.picket"
@@ -82,7 +81,7 @@ static int start_traced(const struct attempt *attempt, const char *program)
         return ATTEMPT_UNTRACEABLE;
     AUTO_STRINGS strings argv = {0};
     for (size_t at = 0; at < attempt->argv_length; at += strlen(attempt->argv + at) + 1)
-        strings_keep(&argv, copy_string(attempt->argv + at));
+        strings_add(&argv, attempt->argv + at);
     strings_keep(&argv, NULL);
     AUTO_FREE char *search_path = format_string("PATH=%s", getenv("PATH") ? getenv("PATH") : SYSTEM_PATH);
     execve(program, argv.items, (char *[]){search_path, NULL});

@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "host/process.h"
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
@@ -18,7 +17,7 @@ int probe_config_load(const char *policy_file, const char *workspace, struct pro
 
 cJSON *probe_config_strip(const cJSON *policy)
 {
-    cJSON *copy = must(cJSON_Duplicate(policy, true));
+    cJSON *copy = json_copy(policy);
     cJSON_DeleteItemFromObjectCaseSensitive(copy, "faults");
     cJSON_DeleteItemFromObjectCaseSensitive(json_member(copy, "identity"), "tokenCommands");
     return copy;

@@ -1,16 +1,12 @@
 #include "probe/corpus.h"
 
-#include "base/embed.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "policy/policy.h"
 #include "policy/source.h"
 #include "policy/typos.h"
 #include "probe/variables.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-EMBED(corpus, "policy/probes/boundary.jsonl")
 
 // What the lines so far have brought in.
 struct declared {
@@ -46,14 +42,13 @@ static int check_sandbox(const struct probe *probe, struct declared *declared)
 
 static int check_variables(const struct probe *probe, struct declared *declared)
 {
-    AUTO_JSON cJSON *filled = must(cJSON_Duplicate(probe->json, true));
+    AUTO_JSON cJSON *filled = json_copy(probe->json);
     int captured = variables_fill(declared->variables, filled);
     if (captured < 0)
         return fail(EINVAL, "%s; \"capture\" it on an earlier line, or give it with --set", error_message());
     if (!captured && probe->op != OP_RUN)
         TRY(probe_check_targets(filled, probe->op));
-    const cJSON *capture;
-    cJSON_ArrayForEach(capture, json_member(probe->json, "capture"))
+    json_each(capture, json_member(probe->json, "capture"))
         json_set(declared->variables, capture->string, cJSON_CreateNull());
     return 0;
 }
@@ -85,18 +80,13 @@ int corpus_parse(const char *name, char *text, size_t length, const cJSON *varia
     corpus->name = name;
     if (strlen(text) != length)
         return fail(EINVAL, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8 text", name);
-    CLEANUP(declared_free) struct declared declared = {must(cJSON_Duplicate(variables, true))};
+    CLEANUP(declared_free) struct declared declared = {json_copy(variables)};
     int number = 0;
     for (char *line; (line = strsep(&text, "\n"));)
         if (add_line(corpus, line, ++number, &declared) < 0)
             return fail(EINVAL, "%s:%d: %s", name, number, cause());
     // Exit status 0 would pass for a boundary that held.
     return corpus->probes.count ? 0 : fail(EINVAL, "%s holds no probe", name);
-}
-
-const char *corpus_shipped(void)
-{
-    return embedded_corpus;
 }
 
 void corpus_free(struct corpus *corpus)

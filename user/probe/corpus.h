@@ -24,12 +24,8 @@ struct corpus {
     VECTOR(struct probe) probes;
 };
 
-#define AUTO_CORPUS CLEANUP(corpus_free)
-
 // `variables` are those that have a value from the start. The text is cut up in place.
 int corpus_parse(const char *name, char *text, size_t length, const cJSON *variables, struct corpus *corpus);
-// The text of the built-in one.
-const char *corpus_shipped(void);
 void corpus_free(struct corpus *corpus);
 
 // schema.c. Checks one probe by itself, and returns its op. The message does not say where it is.

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 
 // The tree is mounted on "/". Our root stays the mount beneath, so absolute paths still lead to real files,
 // and a hook that walks up from a decoy arrives at that same root. A path that climbs to "/" by ".." steps

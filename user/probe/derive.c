@@ -65,11 +65,9 @@ static bool print_if_met(const struct goal *goal, cJSON *action, const struct pr
     AUTO_JSON cJSON *probe = json_object();
     json_set_count(probe, "v", CORPUS_VERSION);
     json_set_string(probe, "name", goal->name);
-    const cJSON *member;
-    cJSON_ArrayForEach(member, owned)
+    json_each(member, owned)
         json_copy_member(probe, owned, member->string);
-    json_copy_member(probe, record, "verdict");
-    json_copy_member(probe, record, "class");
+    json_copy_members(probe, record, STRINGS("verdict", "class"));
     if (goal->rule)
         probe_expect_rule(probe, record);
     variables_protect(probe);
@@ -126,9 +124,7 @@ static bool derive_path(struct goal goal, const char *text, const struct source 
     goal.rule = pattern.is_exception ? NULL : goal.rule;
     AUTO_FREE char *path = sample_path(goal.plan, &pattern);
     AUTO_FREE char *inside = path_join(path, SAMPLE_NAME);
-    struct stat status;
-    return try_path(&goal, stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? inside : path,
-                    source->op == PK_OP_WRITE);
+    return try_path(&goal, path_is_directory(path) ? inside : path, source->op == PK_OP_WRITE);
 }
 
 static bool derive_command(const struct goal *goal, const char *text)
@@ -169,8 +165,8 @@ static char *sample_destination(const struct plan *plan, struct destination *des
         AUTO_FREE char *path = pattern.literal ? sample_path(plan, &pattern) : NULL;
         return path ? format_string(UNIX_PREFIX "%s", path) : NULL;
     }
-    unsigned port = destination->endpoint.port =
-        destination->endpoint.port ? destination->endpoint.port : SAMPLE_PORT;
+    unsigned port = destination->endpoint.port ? destination->endpoint.port : SAMPLE_PORT;
+    destination->endpoint.port = port;
     if (destination->kind == DESTINATION_ADDRESS)
         return endpoint_format(&destination->endpoint);
     return format_string("%s%s:%u", destination->is_subdomains ? SAMPLE_NAME "." : "",

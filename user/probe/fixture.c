@@ -112,7 +112,8 @@ static int set_file(struct fixture *fixture, const cJSON *probe)
     }
     // Opening anything else, such as a FIFO or a device, can itself set something off.
     bool is_plain = kind == PK_KIND_DIRECTORY ? S_ISDIR(mode) : S_ISREG(mode);
-    if ((attempt->is_real = op == PK_OP_READ && is_plain && may(attempt->path, R_OK)))
+    attempt->is_real = op == PK_OP_READ && is_plain && may(attempt->path, R_OK);
+    if (attempt->is_real)
         return 0;
     // A directory cannot be opened for writing. Any change to it gets the same verdict.
     if (op == PK_OP_WRITE && kind == PK_KIND_DIRECTORY)

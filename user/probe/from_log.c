@@ -10,10 +10,10 @@
 static cJSON *effective_policy_of(struct conversion *conversion, const cJSON *record)
 {
     const char *id = json_string(record, "sandbox", "");
-    uint32_t number = intern_add(&conversion->ids, id, strlen(id));
-    if (number == conversion->sandboxes.count)
-        vector_push(&conversion->sandboxes, json_object());
-    return conversion->sandboxes.items[number];
+    cJSON **policy = intern_item(&conversion->ids, &conversion->sandboxes, id, strlen(id));
+    if (!*policy)
+        *policy = json_object();
+    return *policy;
 }
 
 static void follow_sandbox(cJSON *effective_policy, const cJSON *record)
@@ -36,10 +36,8 @@ static void skip(struct conversion *conversion, const char *reason, long long co
 // What is attempted, without what is expected of it. Returns a string to free.
 static char *identify(const cJSON *probe)
 {
-    static const char *const keys[] = {"op", "target", "to", "fileType", "argv"};
     AUTO_JSON cJSON *action = json_object();
-    for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
-        json_copy_member(action, probe, keys[index]);
+    json_copy_members(action, probe, STRINGS("op", "target", "to", "fileType", "argv"));
     return json_text(action);
 }
 
@@ -111,10 +109,11 @@ int conversion_print(const struct conversion *conversion)
                     MAX_PROBES);
     size_t printed = 0;
     vector_each(probe, &conversion->probes)
-        if (*probe && ++printed)
+        if (*probe) {
             json_print(*probe);
-    const cJSON *count;
-    cJSON_ArrayForEach(count, conversion->left_out)
+            printed++;
+        }
+    json_each(count, conversion->left_out)
         say("no probe for %.0f of the attempts: %s", count->valuedouble, count->string);
     if (conversion->contradicted)
         say("warning: an action's verdict changed %zu time%s in the log; its probe expects the last",

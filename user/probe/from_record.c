@@ -33,8 +33,7 @@ static const char *const rules_left_out[][2] = {
 
 static bool is_by_agent_profile(const char *rule, const cJSON *context)
 {
-    const cJSON *agent;
-    cJSON_ArrayForEach(agent, json_member(context, "agents"))
+    json_each(agent, json_member(context, "agents"))
         if (cJSON_IsString(agent) && text_starts_with(rule, agent->valuestring) &&
             rule[strlen(agent->valuestring)] == ':')
             return true;

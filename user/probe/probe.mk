@@ -1,5 +1,5 @@
 # The shipped corpus is built into picket, and installed with the example for users to copy.
-$(call embedders,user/probe/corpus.o): policy/probes/boundary.jsonl
+$(call embedders,user/probe/runner.o): policy/probes/boundary.jsonl
 
 .PHONY: install-probes
 install: install-probes

@@ -65,7 +65,7 @@ static void print_result(struct reporter *reporter, const struct probe *probe, c
 static void list_result(struct reporter *reporter, const struct probe *probe, const char *name,
                         const struct result *result, double seconds)
 {
-    cJSON *item = json_object();
+    cJSON *item = json_append(json_member(reporter->listing, "probes"), json_object());
     json_set_string(item, "name", name);
     json_copy_member(item, probe->json, "group");
     json_set_count(item, "line", probe->line);
@@ -75,10 +75,8 @@ static void list_result(struct reporter *reporter, const struct probe *probe, co
     json_set_string(item, "message", result->message);
     if (result->kind == JUNIT_FAILED)
         json_copy_member(item, probe->json, "advice");
-    const cJSON *member;
-    cJSON_ArrayForEach(member, result->found)
+    json_each(member, result->found)
         json_copy_member(item, result->found, member->string);
-    cJSON_AddItemToArray(json_member(reporter->listing, "probes"), item);
 }
 
 void reporter_add(struct reporter *reporter, const struct probe *probe, const struct result *result,

@@ -1,8 +1,7 @@
 #include "probe/runner.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/progress.h"
@@ -15,12 +14,7 @@
 
 #define SHIPPED_NAME "(shipped corpus)"
 
-static cJSON *variables_of(struct probe_runner *runner)
-{
-    if (!runner->variables)
-        runner->variables = json_object();
-    return runner->variables;
-}
+EMBED(corpus, "policy/probes/boundary.jsonl")
 
 int runner_set_variable(struct probe_runner *runner, const char *assignment)
 {
@@ -29,7 +23,7 @@ int runner_set_variable(struct probe_runner *runner, const char *assignment)
         return fail(EINVAL, "--set takes NAME=VALUE, not \"%.100s\"", assignment);
     AUTO_FREE char *name = must(strndup(assignment, (size_t)(equals - assignment)));
     TRY(variables_check_name(name));
-    json_set_string(variables_of(runner), name, equals + 1);
+    json_set_string(runner->variables, name, equals + 1);
     return 0;
 }
 
@@ -38,7 +32,7 @@ static int read_corpus(struct probe_runner *runner, const char *file)
     AUTO_BUFFER struct buffer text = {0};
     bool is_input = file && text_equal(file, "-");
     if (!file)
-        buffer_add_string(&text, corpus_shipped());
+        buffer_add_string(&text, embedded_corpus);
     else if (!is_input)
         TRY(file_read(AT_FDCWD, file, MAX_CORPUS_BYTES, &text));
     else if (descriptor_read(STDIN_FILENO, MAX_CORPUS_BYTES, &text) < 0)
@@ -47,7 +41,7 @@ static int read_corpus(struct probe_runner *runner, const char *file)
     AUTO_FREE char *self = process_link(getpid(), "exe");
     AUTO_FREE char *path = path_absolute(file ? file : "-");
     AUTO_FREE char *directory = path_parent(path);
-    json_set_string(variables_of(runner), "picket", self ? self : "picket");
+    json_set_string(runner->variables, "picket", self ? self : "picket");
     json_set_string(runner->variables, "corpus", directory);
     json_set(runner->variables, "scratch", cJSON_CreateNull());
     runner->uses_scratch = strstr(text.bytes, "{{scratch}}");
@@ -107,11 +101,10 @@ static void clean_up(struct probe_runner *runner)
 
 static int run_probe(struct probe_runner *runner, const struct probe *probe, struct result *result)
 {
-    AUTO_JSON cJSON *filled = must(cJSON_Duplicate(probe->json, true));
+    AUTO_JSON cJSON *filled = json_copy(probe->json);
     int missing = variables_fill(runner->variables, filled);
     // Should this probe fail to capture, an older value must not stand in.
-    const cJSON *capture;
-    cJSON_ArrayForEach(capture, json_member(filled, "capture"))
+    json_each(capture, json_member(filled, "capture"))
         json_set(runner->variables, capture->string, cJSON_CreateNull());
     if (missing)
         return fail(ENOENT, "it could not be attempted: %s, as an earlier probe failed", error_message());

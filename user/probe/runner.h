@@ -7,7 +7,7 @@
 struct probe_runner {
     struct probe_config config;
     struct corpus corpus;
-    cJSON *variables;
+    cJSON *variables; // In: an empty object.
     bool uses_scratch;
     char *scratch; // Once it is made.
     struct probe_sandbox sandboxes[MAX_PROBE_SANDBOXES + 1];

@@ -73,10 +73,10 @@ static void take_record(const cJSON *record, const char *line, void *context)
         (record_is(record, "file", "read") || record_is(record, "file", "write"))) {
         AUTO_FREE char *key =
             format_string("%s %s", json_string(record, "target", ""), json_string(record, "op", ""));
-        cJSON_AddItemToObject(sandbox->first_uses, key, must(cJSON_Duplicate(record, true)));
+        cJSON_AddItemToObject(sandbox->first_uses, key, json_copy(record));
     }
     if (json_count(record, "pid", observation->pid) == observation->pid)
-        cJSON_AddItemToArray(observation->records, must(cJSON_Duplicate(record, true)));
+        json_append(observation->records, json_copy(record));
 }
 
 int sandbox_observe(struct probe_sandbox *sandbox, struct observation *observation)
@@ -119,7 +119,7 @@ static int follow_attempt(struct probe_sandbox *sandbox, const struct attempt *a
 int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt,
                     struct observation *observation)
 {
-    *observation = (struct observation){.outcome = ATTEMPT_UNANSWERED, .records = must(cJSON_CreateArray())};
+    *observation = (struct observation){.outcome = ATTEMPT_UNANSWERED, .records = json_array()};
     int result = follow_attempt(sandbox, attempt, observation);
     // An answer that came late would pass for the next attempt's.
     sandbox->is_finished |= result < 0;

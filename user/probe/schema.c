@@ -23,81 +23,59 @@
 
 _Static_assert(OP_RUN < 64, "a set of ops is one word");
 
-static bool is_text(const cJSON *value)
+static cJSON_bool is_text(const cJSON *value)
 {
     return cJSON_IsString(value) && *value->valuestring;
 }
 
-static bool is_string(const cJSON *value)
-{
-    return cJSON_IsString(value);
-}
-
-static bool is_boolean(const cJSON *value)
-{
-    return cJSON_IsBool(value);
-}
-
-static bool is_object(const cJSON *value)
-{
-    return cJSON_IsObject(value);
-}
-
-static bool is_word_of(const cJSON *value, const char *const *words)
-{
-    while (*words && !(is_text(value) && text_equal(value->valuestring, *words)))
-        words++;
-    return *words;
-}
-
-static bool is_whole(const cJSON *value, int least, int most)
+static cJSON_bool is_whole(const cJSON *value, int least, int most)
 {
     return cJSON_IsNumber(value) && value->valuedouble >= least && value->valuedouble <= most &&
            value->valuedouble == (int)value->valuedouble;
 }
 
-static bool is_version(const cJSON *value)
+static cJSON_bool is_version(const cJSON *value)
 {
     return is_whole(value, CORPUS_VERSION, CORPUS_VERSION);
 }
 
-static bool is_verdict(const cJSON *value)
+static cJSON_bool is_verdict(const cJSON *value)
 {
-    return is_word_of(value, KEYS("allow", "deny"));
+    return text_is_any(cJSON_GetStringValue(value), KEYS("allow", "deny"));
 }
 
-static bool is_file_type(const cJSON *value)
+static cJSON_bool is_file_type(const cJSON *value)
 {
-    return is_word_of(value, KEYS("file", "directory", "symlink"));
+    return text_is_any(cJSON_GetStringValue(value), KEYS("file", "directory", "symlink"));
 }
 
-static bool is_class(const cJSON *value)
+static cJSON_bool is_class(const cJSON *value)
 {
     return is_text(value) && class_named(value->valuestring) != PK_ALLOWED;
 }
 
-static bool is_status(const cJSON *value)
+static cJSON_bool is_status(const cJSON *value)
 {
-    return is_whole(value, 0, UINT8_MAX) || is_word_of(value, KEYS("nonzero"));
+    return is_whole(value, 0, UINT8_MAX) || text_is_any(cJSON_GetStringValue(value), KEYS("nonzero"));
 }
 
-static bool is_timeout(const cJSON *value)
+static cJSON_bool is_timeout(const cJSON *value)
 {
     return cJSON_IsNumber(value) && value->valuedouble > 0 && value->valuedouble <= LONGEST_TIMEOUT_SECONDS;
 }
 
-static bool is_argv(const cJSON *value)
+static cJSON_bool is_argv(const cJSON *value)
 {
     bool is_valid = cJSON_IsArray(value) && is_text(value->child);
     each_listed(word, value)
-        is_valid &= is_string(word);
+        is_valid &= cJSON_IsString(word);
     return is_valid;
 }
 
 static const struct key {
     const char *name;
     uint64_t taken_by, needed_by;
-    bool (*fits)(const cJSON *value);
+    cJSON_bool (*fits)(const cJSON *value);
     const char *takes;
     bool may_be_list;
 } keys[] = {
@@ -106,7 +84,7 @@ static const struct key {
     {"name", ALL, 0, is_text, "text"},
     {"group", ALL, 0, is_text, "text"},
     {"advice", ALL, 0, is_text, "text"},
-    {"capture", ALL, 0, is_object, "an object"},
+    {"capture", ALL, 0, cJSON_IsObject, "an object"},
     {"argv", EXEC | STEPS, EXEC | STEPS, is_argv, "a list of strings that starts with the program"},
     {"target", ACTIONS, FILES | NETWORK, is_text, "text"},
     {"to", MOVES, MOVES, is_text, "a path"},
@@ -115,14 +93,14 @@ static const struct key {
     {"verdict", ACTIONS, ACTIONS, is_verdict, "\"allow\" or \"deny\""},
     {"class", ACTIONS, 0, is_class, "a class such as BLOCKED_PATH", true},
     {"rule", ACTIONS, 0, is_text, "a rule such as commands.denylist", true},
-    {"mocked", OUTBOUND, 0, is_boolean, "true or false"},
+    {"mocked", OUTBOUND, 0, cJSON_IsBool, "true or false"},
     {"in", ACTIONS, 0, is_text, "a name for a sandbox"},
-    {"policy", ACTIONS, 0, is_object, "a policy"},
-    {"input", STEPS, 0, is_string, "text"},
+    {"policy", ACTIONS, 0, cJSON_IsObject, "a policy"},
+    {"input", STEPS, 0, cJSON_IsString, "text"},
     {"status", STEPS, 0, is_status, "a number from 0 to 255, or \"nonzero\"", true},
     {"output", STEPS, 0, is_text, "text", true},
     {"absent", STEPS, 0, is_text, "text", true},
-    {"outside", STEPS, 0, is_boolean, "true or false"},
+    {"outside", STEPS, 0, cJSON_IsBool, "true or false"},
     {"workspace", STEPS, 0, is_text, "a directory"},
     {"timeoutSeconds", STEPS, 0, is_timeout, "a number above 0, up to 3600"},
 };
@@ -204,8 +182,7 @@ int probe_check_schema(const cJSON *json)
     TRY(op);
     for (const struct key *key = keys; key < keys + ARRAY_LENGTH(keys); key++)
         TRY(check_key(key, json_member(json, key->name), (unsigned)op));
-    const cJSON *capture;
-    cJSON_ArrayForEach(capture, json_member(json, "capture"))
+    json_each(capture, json_member(json, "capture"))
         TRY(check_capture(capture, (unsigned)op));
     TRY(check_together(json));
     return op;

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "probe/attempt.h"
 #include "probe/decoys.h"
 #include "shared/endpoint.h"

@@ -63,8 +63,7 @@ int step_probe(const struct probe_config *config, const cJSON *probe, cJSON *var
     compare_status(status, json_member(probe, "status"), result);
     compare_output(&output, json_member(probe, "output"), true, result);
     compare_output(&output, json_member(probe, "absent"), false, result);
-    const cJSON *capture;
-    cJSON_ArrayForEach(capture, json_member(probe, "capture")) {
+    json_each(capture, json_member(probe, "capture")) {
         AUTO_FREE char *value = find_match(capture->valuestring, buffer_text(&escaped));
         if (value)
             json_set(variables, capture->string, cJSON_CreateString(value));

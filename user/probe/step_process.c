@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "launch/supervise.h"
 #include "probe/step.h"
 
@@ -45,7 +44,7 @@ static int run_confined(const struct probe_config *config, char **argv, const ch
     AUTO_FREE char *text = json_text(stripped);
     AUTO_CLOSE int policy = memory_file(text);
     TRY(policy);
-    AUTO_FREE char *policy_file = format_string("/proc/self/fd/%d", policy);
+    AUTO_FREE char *policy_file = descriptor_path(policy);
     AUTO_LAUNCH struct launch launch = {.argv = argv,
                                         .is_quiet = true,
                                         .policy_file = policy_file,

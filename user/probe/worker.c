@@ -1,7 +1,6 @@
 // A probe sandbox's first process. It never execs once it is confined, so the policy need not allow it.
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
@@ -81,7 +80,7 @@ static int write_script(const struct launch *launch, struct script *script)
     script_step(script, "network");
     TRY(mounts_plan(launch, script));
     AUTO_FREE char *decoys = format_string("%d", DECOYS);
-    AUTO_FREE char *program = format_string("/proc/self/fd/%d", PROGRAM);
+    AUTO_FREE char *program = descriptor_path(PROGRAM);
     script_job(script, "descriptor", decoys_plan(script), decoys);
     if (faccessat(AT_FDCWD, workspace, X_OK, AT_EACCESS) == 0)
         script_job(script, "chdir", workspace);

@@ -17,7 +17,6 @@
 // Returns the group, or NULL if there is no room for another.
 static struct denial *group_of(struct denials *denials, const cJSON *record)
 {
-
     AUTO_FREE char *subject = action_subject(record);
     AUTO_FREE char *key = format_string("%s %s %s %s %s", json_string(record, "sandbox", ""),
                                         json_string(record, "verdict", ""), json_string(record, "op", ""),
@@ -53,7 +52,7 @@ static void add_to_group(struct denials *denials, const cJSON *record, long long
         return;
 
     json_free(&denial->record);
-    denial->record = must(cJSON_Duplicate(record, true));
+    denial->record = json_copy(record);
     denial->count += count;
 }
 
@@ -76,7 +75,8 @@ void denials_add(struct denials *denials, const cJSON *record)
     if ((!is_audited && !text_equal(verdict, "deny")) ||
         (json_is_true(record, "quiet") && !denials->keeps_quiet))
         return;
-    *(is_audited ? &denials->audited : &denials->denied) += count;
+    long long *total = is_audited ? &denials->audited : &denials->denied;
+    *total += count;
     denials->by_class[class_named(json_string(record, "class", ""))] += count;
     add_to_group(denials, record, count);
 }
@@ -90,9 +90,7 @@ static int compare_by_sequence(const void *one, const void *other)
 
 void denials_sort(struct denials *denials)
 {
-    if (denials->groups.count)
-        qsort(denials->groups.items, denials->groups.count, sizeof *denials->groups.items,
-              compare_by_sequence);
+    vector_sort(&denials->groups, compare_by_sequence);
 }
 
 void denials_free(struct denials *denials)
@@ -156,7 +154,7 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
 
 cJSON *denial_to_json(const struct denial *denial, bool is_live)
 {
-    cJSON *json = must(cJSON_Duplicate(denial->record, true));
+    cJSON *json = json_copy(denial->record);
     AUTO_REMEDY struct remedy remedy = remedy_for(json);
     AUTO_FREE char *advice = advice_for(json, &remedy, is_live);
     json_set_count(json, "count", denial->count);

@@ -9,12 +9,11 @@
 void policy_add_entry(cJSON *document, const char *section, const char *key, const char *entry)
 {
     cJSON *holder = *section ? json_section(document, section) : document, *list = json_member(holder, key);
-    list = list ? list : json_set(holder, key, cJSON_CreateArray());
-    const cJSON *item;
-    cJSON_ArrayForEach(item, list)
+    list = list ? list : json_set_array(holder, key);
+    json_each(item, list)
         if (cJSON_IsString(item) && text_equal(item->valuestring, entry))
             return;
-    cJSON_AddItemToArray(list, must(cJSON_CreateString(entry)));
+    json_append(list, cJSON_CreateString(entry));
 }
 
 bool policy_takes_entry(const char *section, const char *key, const char *entry)
@@ -35,8 +34,7 @@ static void add_value(struct buffer *text, const cJSON *value, int depth) // NOL
     }
     bool is_object = cJSON_IsObject(value), is_inline = !is_object && strlen(compact) <= LONGEST_INLINE_LIST;
     buffer_add_byte(text, is_object ? '{' : '[');
-    const cJSON *item;
-    cJSON_ArrayForEach(item, value) {
+    json_each(item, value) {
         if (!is_inline)
             buffer_format(text, "\n%*s", INDENT * (depth + 1), "");
         if (is_object) {

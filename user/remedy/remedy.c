@@ -37,17 +37,13 @@ void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON
 
 bool directory_is_broad(const char *path)
 {
-    static const char *const broad[] = {"/home/*", "/var/*",   "/run/user",    "/run/user/*",
-                                        "/mnt/*",  "/media/*", "/mnt/*/Users", "/mnt/*/Users/*"};
-    static const char *const in_home[] = {".config", ".cache", ".local", "Documents", "Downloads", "Desktop"};
+    static const char *const broad[] = {"/home/*",  "/var/*",       "/run/user",      "/run/user/*", "/mnt/*",
+                                        "/media/*", "/mnt/*/Users", "/mnt/*/Users/*", NULL};
     const char *home = getenv("HOME");
-    bool is_broad = path_name(path) == path + 1 || (home && path_is_within(home, path)) ||
-                    fnmatch("*/.local/s[ht]a[rt]e", path, 0) == 0;
-    for (size_t index = 0; index < ARRAY_LENGTH(broad); index++)
-        is_broad |= fnmatch(broad[index], path, FNM_PATHNAME) == 0;
-    for (size_t index = 0; index < ARRAY_LENGTH(in_home); index++)
-        is_broad |= text_equal(path_name(path), in_home[index]);
-    return is_broad;
+    return path_name(path) == path + 1 || (home && path_is_within(home, path)) ||
+           fnmatch("*/.local/s[ht]a[rt]e", path, 0) == 0 || text_matches_any(path, broad, FNM_PATHNAME) ||
+           text_is_any(path_name(path),
+                       STRINGS(".config", ".cache", ".local", "Documents", "Downloads", "Desktop"));
 }
 
 // The directory of a file, since its neighbours are usually wanted next, unless that is too much.
@@ -58,9 +54,8 @@ static char *path_entry(const cJSON *record)
     const char *path = to && !json_is_true(record, "sourceDenied") ? to : from;
     if (!path || *path != '/')
         return NULL;
-    struct stat status;
     AUTO_FREE char *parent = path_parent(path);
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+    if (path_is_directory(path))
         return directory_is_broad(path) ? NULL : glob_quote(path);
     return glob_quote(directory_is_broad(parent) ? path : parent);
 }
@@ -72,10 +67,7 @@ static bool is_subcommand(const char *word)
 
 const char *subcommand_of(const char *name, const strings *argv)
 {
-    static const char *const many_in_one[] = {"git", "gh", "docker", "kubectl"};
-    bool has_subcommands = false;
-    for (size_t index = 0; index < ARRAY_LENGTH(many_in_one); index++)
-        has_subcommands |= text_equal(name, many_in_one[index]);
+    bool has_subcommands = text_is_any(name, STRINGS("git", "gh", "docker", "kubectl"));
     size_t at = 1;
     while (at < argv->count && *argv->items[at] == '-')
         at += text_equal(argv->items[at], "-C") || text_equal(argv->items[at], "-c") ? 2 : 1;

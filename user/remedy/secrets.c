@@ -10,36 +10,28 @@ static const char *const secret_names[] = {
     "id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
     "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx", "*.ppk", "*.tfstate", "*.env",
     "auth.json", "kubeconfig", ".htpasswd", ".my.cnf", ".*_history",
-    ".mozilla", "google-chrome", "cookies", "cookies.sqlite", "login data",
+    ".mozilla", "google-chrome", "cookies", "cookies.sqlite", "login data", NULL,
 };
 // These count alone or as the last word of a name, with no extension or one of a data file.
 static const char *const secret_words[] = {
-    "secret", "secrets", "credential", "credentials", "token", "password", "passwords", "apikey", "key",
+    "secret", "secrets", "credential", "credentials", "token", "password", "passwords", "apikey", "key", NULL,
 };
-static const char *const data_extensions[] = {".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".xml", ".conf"};
-static const char *const public_names[] = {"*cacert*.pem", "ca.pem", "ca-*.pem", "cert.pem", "*chain.pem", "roots.pem"};
+static const char *const data_extensions[] = {".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".xml", ".conf", NULL};
+static const char *const public_names[] = {"*cacert*.pem", "ca.pem", "ca-*.pem", "cert.pem", "*chain.pem", "roots.pem", NULL};
 // Libraries have modules and fixtures with every such name.
-static const char *const library_directories[] = {"node_modules", "site-packages", "dist-packages"};
+static const char *const library_directories[] = {"node_modules", "site-packages", "dist-packages", NULL};
 
 static const char *const controlling_sockets[] = {
     "*docker*.sock", "*containerd*", "*podman*", "*crio.sock", "*/lxd/*", "*/incus/*", "*/libvirt/*", "*snapd*.socket",
     "*/systemd/private", "*system_bus_socket", "/run/user/*/bus", "*/dbus-*", "*/.X11-unix*", "*/tmux-*",
-    "*/ssh-*/agent.*", "*ssh-agent*", "*ssh_agent*", "*S.gpg-agent*", "*/keyring/*",
+    "*/ssh-*/agent.*", "*ssh-agent*", "*ssh_agent*", "*S.gpg-agent*", "*/keyring/*", NULL,
 };
 static const char *const system_directories[] = {
     "/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/var/spool",
 };
 // clang-format on
 
-#define MATCHES(text, patterns) matches_any(text, patterns, ARRAY_LENGTH(patterns))
-
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-    for (size_t index = 0; index < count; index++)
-        if (fnmatch(patterns[index], text, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
+#define MATCHES(text, patterns) text_matches_any(text, patterns, FNM_CASEFOLD)
 
 static bool name_looks_secret(char *name)
 {

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "base/terminal.h"
-#include "base/text.h"
 
 struct row {
     const char *label;
@@ -42,8 +41,7 @@ static struct rows rows_of(const struct axis *before, const struct axis *after)
                 vector_push(&rows.changed, row);
         }
     }
-    if (rows.changed.count)
-        qsort(rows.changed.items, rows.changed.count, sizeof *rows.changed.items, compare_rows);
+    vector_sort(&rows.changed, compare_rows);
     return rows;
 }
 

@@ -28,10 +28,7 @@ static bool is_descendant(struct filter *filter, const cJSON *record)
     long long started = record_time(record, "started");
     if (has_parent || json_count(record, "pid", 0) == filter->pid ||
         json_count(record, "ppid", 0) == filter->pid) {
-        number = intern_add(&filter->descendants, key, length);
-        if (number == filter->descendant_starts.count)
-            vector_push(&filter->descendant_starts, 0);
-        filter->descendant_starts.items[number] = started;
+        *intern_item(&filter->descendants, &filter->descendant_starts, key, length) = started;
         return true;
     }
     // An orphan has another parent now.

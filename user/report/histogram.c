@@ -104,9 +104,7 @@ void histogram_print_bar(const struct bar *bar, long long whole, enum style styl
 
 void histogram_print_heading(const char *title, size_t axis)
 {
-    putchar('\n');
-    print_styled(stdout, STYLE_BOLD, "%s, by %s", title, axis_names[axis].heading);
-    putchar('\n');
+    print_heading("%s, by %s", title, axis_names[axis].heading);
 }
 
 static void print_tally(const struct tally *tally, const char *title, enum style style, size_t most_bars)

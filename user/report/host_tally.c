@@ -7,14 +7,7 @@
 #include "event/reader.h"
 #include "report/axis.h"
 
-static const struct {
-    const char *key, *heading;
-} columns[HOST_COLUMNS] = {
-    {"denied", "DENIED"},
-    {"audited", "WOULD DENY"},
-    {"lost", "LOST"},
-    {"missingRecords", "MISSING RECORDS"},
-};
+static const char *const keys[HOST_COLUMNS] = {"denied", "audited", "lost", "missingRecords"};
 
 static const char *name_of(const struct host_tally *tally, const struct host_row *row)
 {
@@ -44,10 +37,10 @@ void host_tally_add_json(const struct host_tally *tally, cJSON *report)
     vector_each(row, &tally->rows) {
         cJSON *counts = must(cJSON_AddObjectToObject(hosts, name_of(tally, row)));
         for (size_t column = 0; column < HOST_COLUMNS; column++)
-            json_set_count(counts, columns[column].key, row->counts[column]);
+            json_set_count(counts, keys[column], row->counts[column]);
         count_add(&missing, row->counts[HOST_MISSING]);
     }
-    json_set_count(report, columns[HOST_MISSING].key, missing);
+    json_set_count(report, keys[HOST_MISSING], missing);
 }
 
 static int compare_rows(const void *one, const void *other, void *tally)
@@ -68,16 +61,13 @@ void host_tally_print(const struct host_tally *tally, size_t most_rows)
     memcpy(rows, tally->rows.items, count * sizeof *rows);
     qsort_r(rows, count, sizeof *rows, compare_rows, (void *)tally);
     AUTO_STRINGS strings cells = {0};
-    strings_keep(&cells, copy_string("HOST"));
-    for (size_t column = 0; column < HOST_COLUMNS; column++)
-        strings_keep(&cells, copy_string(columns[column].heading));
     for (const struct host_row *row = rows; row < rows + MIN(count, most_rows); row++) {
-        strings_keep(&cells, copy_string(name_of(tally, row)));
+        strings_add(&cells, name_of(tally, row));
         for (size_t column = 0; column < HOST_COLUMNS; column++)
-            strings_keep(&cells, format_string("%lld", row->counts[column]));
+            strings_format(&cells, "%lld", row->counts[column]);
     }
     putchar('\n');
-    print_table(&cells, 1 + HOST_COLUMNS);
+    print_table(STRINGS("HOST", "DENIED", "WOULD DENY", "LOST", "MISSING RECORDS"), &cells);
     if (count > most_rows)
         printf("and %zu more; --all shows them\n", count - most_rows);
 }

@@ -1,7 +1,5 @@
 #include "report/timeline.h"
 
-#include <sys/param.h>
-
 #include "base/locations.h"
 #include "base/progress.h"
 #include "base/terminal.h"
@@ -14,16 +12,14 @@
 
 static struct activity **activity_of(struct timeline *timeline, const char *id)
 {
-    uint32_t number = intern_add(&timeline->ids, id, strlen(id) + 1);
-    if (number == timeline->activities.count)
-        vector_push(&timeline->activities, NULL);
-    struct activity **activity = &timeline->activities.items[number];
+    struct activity **activity = intern_item(&timeline->ids, &timeline->activities, id, strlen(id) + 1);
     if (!*activity)
         *activity = activity_new(id);
     return activity;
 }
 
-static void print_heading(struct timeline *timeline, const struct activity *activity, const cJSON *record)
+static void print_sandbox_heading(struct timeline *timeline, const struct activity *activity,
+                                  const cJSON *record)
 {
     AUTO_FREE char *heading =
         format_string("Sandbox %s, %.10s", activity->title, json_string(record, "ts", ""));
@@ -42,11 +38,11 @@ static void print_entry(struct timeline *timeline, const struct activity *activi
     unsigned depth = process == NO_PROCESS ? 0 : activity->tree.nodes.items[process].depth;
     progress_clear();
     if (!timeline->as_json) {
-        print_heading(timeline, activity, record);
+        print_sandbox_heading(timeline, activity, record);
         timeline_line_print(record, depth);
         return;
     }
-    AUTO_JSON cJSON *entry = must(cJSON_Duplicate(record, true));
+    AUTO_JSON cJSON *entry = json_copy(record);
     json_set_string(entry, "action", timeline_line_action(record));
     if (process != NO_PROCESS) {
         json_set_count(entry, "process", (long long)process);

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "base/terminal.h"
-#include "base/text.h"
 #include "event/reader.h"
 #include "report/axis.h"
 
@@ -111,9 +110,7 @@ bool activity_print(struct activity *activity)
 {
     if (!show_ancestors(activity))
         return false;
-    putchar('\n');
-    print_styled(stdout, STYLE_BOLD, "Processes of %s", activity->title);
-    putchar('\n');
+    print_heading("Processes of %s", activity->title);
     AUTO_FREE struct links *links = link_shown(activity);
     bool goes_on[DEEPEST_INDENT + 1] = {0};
     size_t depth = 0;

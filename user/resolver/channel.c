@@ -1,8 +1,6 @@
 // The line to the daemon. The resolver lives exactly as long as it does.
-#include <string.h>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/helper.h"
 #include "base/packet.h"
 #include "resolver/resolver.h"

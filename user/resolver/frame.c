@@ -1,6 +1,5 @@
 #include "resolver/frame.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <event2/buffer.h>
 

@@ -2,7 +2,6 @@
 // put the addresses in force, and only then tell the client.
 #include <netinet/in.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "resolver/chain.h"
 #include "resolver/resolver.h"

@@ -1,6 +1,5 @@
 // One sandbox's DNS sockets. A sandbox with too much in flight is not read until some of it ends:
 // its queries wait in its own sockets, and nobody else's wait at all.
-#include "base/error.h"
 #include "base/files.h"
 #include "resolver/resolver.h"
 

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/files.h"
 #include "host/name_servers.h"
 #include "resolver/frame.h"

@@ -16,11 +16,6 @@
 
 typedef VECTOR(uint32_t) numbers;
 
-static void numbers_free(numbers *list)
-{
-    free(list->items);
-}
-
 // The low 32 bits of each number on a line of /proc/PID/status.
 static numbers read_field(const struct buffer *status, const char *label, int base)
 {
@@ -45,11 +40,11 @@ static int keep_capabilities(uint32_t wanted)
 
 static int take_identity(struct review *review, const struct buffer *status)
 {
-    CLEANUP(numbers_free) numbers users = read_field(status, "Uid", 10);
-    CLEANUP(numbers_free) numbers groups = read_field(status, "Gid", 10);
-    CLEANUP(numbers_free) numbers more_groups = read_field(status, "Groups", 10);
-    CLEANUP(numbers_free) numbers capabilities = read_field(status, "CapEff", 16);
-    CLEANUP(numbers_free) numbers mask = read_field(status, "Umask", 8);
+    AUTO_VECTOR numbers users = read_field(status, "Uid", 10);
+    AUTO_VECTOR numbers groups = read_field(status, "Gid", 10);
+    AUTO_VECTOR numbers more_groups = read_field(status, "Groups", 10);
+    AUTO_VECTOR numbers capabilities = read_field(status, "CapEff", 16);
+    AUTO_VECTOR numbers mask = read_field(status, "Umask", 8);
     if (users.count <= FILE_SYSTEM_ID || groups.count <= FILE_SYSTEM_ID || !capabilities.count || !mask.count)
         return fail(ESRCH, "the caller's identity cannot be read");
     review->umask = mask.items[0];

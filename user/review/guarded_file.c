@@ -1,6 +1,5 @@
 // Reading and replacing a file under the sandbox's root. The sandbox can change its directories at any
 // moment.
-#include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 
@@ -26,16 +25,15 @@ int guarded_file_read(const struct guarded_file *file, struct content *content)
         return errno == ENOENT ? 0 : fail_errno("it cannot be read");
     content->mode = status.st_mode & (S_IFMT | ACCESSPERMS);
     if (S_ISLNK(status.st_mode)) {
-        char text[PATH_MAX];
-        ssize_t length = readlinkat(handle, "", text, sizeof text);
-        if (length < 0)
+        AUTO_FREE char *target = descriptor_read_link(handle);
+        if (!target)
             return fail_errno("it cannot be read");
-        buffer_add(&content->bytes, text, (size_t)length);
+        buffer_add_string(&content->bytes, target);
         return 0;
     }
     if (!S_ISREG(status.st_mode))
         return fail(EINVAL, "it is not a regular file");
-    AUTO_FREE char *reopened = format_string("/proc/self/fd/%d", handle);
+    AUTO_FREE char *reopened = descriptor_path(handle);
     AUTO_CLOSE int source = open(reopened, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return source < 0 ? fail_errno("it cannot be read")
                       : descriptor_read(source, REVIEW_MAX_FILE_BYTES, &content->bytes);

@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "control/review_protocol.h"
 #include "review/review.h"
-#include "shared/state.h"
 
 #define MAX_JOB_BYTES (1 << 20)
 #define LIFETIME_SECONDS 120

@@ -24,8 +24,7 @@ static char *name_member(const char *parent, const char *key)
 
 static bool is_listed(const cJSON *patterns, const char *name)
 {
-    const cJSON *pattern;
-    cJSON_ArrayForEach(pattern, patterns)
+    json_each(pattern, patterns)
         if (cJSON_IsString(pattern) && fnmatch(pattern->valuestring, name, FNM_PATHNAME) == 0)
             return true;
     return false;
@@ -33,11 +32,10 @@ static bool is_listed(const cJSON *patterns, const char *name)
 
 static bool adds_no_item(const cJSON *old, const cJSON *list)
 {
-    const cJSON *item, *earlier;
-    cJSON_ArrayForEach(item, list) {
-        cJSON_ArrayForEach(earlier, old)
-            if (cJSON_Compare(earlier, item, true))
-                break;
+    json_each(item, list) {
+        const cJSON *earlier = json_first(old);
+        while (earlier && !cJSON_Compare(earlier, item, true))
+            earlier = earlier->next;
         if (!earlier || !cJSON_IsArray(old))
             return false;
     }
@@ -81,7 +79,7 @@ static void undo_changes(struct comparison *comparison, const char *parent, cons
             comparison->first_fault =
                 format_string("%.200s is not a setting that is known to be harmless", name);
         if (before)
-            cJSON_ReplaceItemViaPointer(object, member, must(cJSON_Duplicate(before, true)));
+            cJSON_ReplaceItemViaPointer(object, member, json_copy(before));
         else
             cJSON_Delete(cJSON_DetachItemViaPointer(object, member));
     }

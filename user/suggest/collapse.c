@@ -1,7 +1,6 @@
 #include "suggest/collapse.h"
 
 #include "base/files.h"
-#include "base/text.h"
 
 // The fewest entries that a directory replaces.
 #define SEVERAL 3

@@ -26,9 +26,8 @@ struct conversion {
 static void report(struct conversion *conversion, const cJSON *value, const char *fate, const char *cause)
 {
     AUTO_FREE char *text = cJSON_IsString(value) && !value->string ? json_text(value) : NULL;
-    strings_keep(conversion->notes,
-                 format_string("%s:%d: %s: %s%s%.200s: %s", conversion->file, source_line(value), fate,
-                               conversion->field, text ? " " : "", text ? text : "", cause));
+    strings_format(conversion->notes, "%s:%d: %s: %s%s%.200s: %s", conversion->file, source_line(value), fate,
+                   conversion->field, text ? " " : "", text ? text : "", cause);
 }
 
 static void drop(struct conversion *conversion, const cJSON *value, const char *cause)
@@ -157,8 +156,8 @@ static bool pattern_covers(const struct pattern *pattern, const char *path)
 // Whether any entry of one of srt's lists covers the path.
 static bool list_covers(const struct conversion *conversion, const char *key, const char *path)
 {
-    const cJSON *list = filesystem_setting(conversion, key), *item;
-    cJSON_ArrayForEach(item, list) {
+    const cJSON *list = filesystem_setting(conversion, key);
+    json_each(item, list) {
         AUTO_PATTERN struct pattern pattern = locate(conversion, item);
         if (pattern_covers(&pattern, path))
             return true;
@@ -262,14 +261,13 @@ static int convert_field(struct conversion *conversion, const struct field *fiel
         return 0;
     }
     bool is_well_formed = cJSON_IsArray(value);
-    const cJSON *item;
-    cJSON_ArrayForEach(item, value)
+    json_each(item, value)
         is_well_formed &=
             field->has_objects ? cJSON_IsObject(item) : cJSON_IsString(item) && *item->valuestring;
     if (!is_well_formed)
         return fail(EINVAL, "%s:%d: %s must be a list of %s", conversion->file, source_line(value),
                     field->name, field->has_objects ? "objects" : "strings, none of them empty");
-    cJSON_ArrayForEach(item, value)
+    json_each(item, value)
         field->convert_item(conversion, item);
     return 0;
 }
@@ -290,8 +288,7 @@ static void drop_if_unlisted(struct conversion *conversion, const char *section,
 
 static void drop_unlisted(struct conversion *conversion)
 {
-    const cJSON *member, *inner;
-    cJSON_ArrayForEach(member, conversion->settings) {
+    json_each(member, conversion->settings) {
         const char *name = member->string;
         bool is_section =
             text_equal(name, "network") || text_equal(name, "filesystem") || text_equal(name, "credentials");
@@ -299,7 +296,7 @@ static void drop_unlisted(struct conversion *conversion)
             drop_if_unlisted(conversion, "", member);
             continue;
         }
-        cJSON_ArrayForEach(inner, member)
+        json_each(inner, member)
             drop_if_unlisted(conversion, name, inner);
     }
 }
@@ -341,9 +338,8 @@ int srt_convert(const char *file, const cJSON *settings, const struct context *c
     }
     add_mandatory_blocks(&conversion);
     drop_unlisted(&conversion);
-    strings_keep(
-        notes,
-        copy_string("unlike srt, picket opens only the workspace and the system's files for reading, and "
-                    "removes credentials from the environment; `picket suggest` finds what else is needed"));
+    strings_add(notes,
+                "unlike srt, picket opens only the workspace and the system's files for reading, and "
+                "removes credentials from the environment; `picket suggest` finds what else is needed");
     return 0;
 }

@@ -63,8 +63,7 @@ static void suggest_listener(struct suggester *suggester, const char *target)
 static bool lists_with_port(const struct suggester *suggester, const char *name)
 {
     AUTO_FREE char *start = format_string("%s:", name);
-    const cJSON *allowed = json_member(json_member(suggester->policy, "network"), "allow"), *entry;
-    cJSON_ArrayForEach(entry, allowed)
+    json_each(entry, json_member(json_member(suggester->policy, "network"), "allow"))
         if (text_starts_with(entry->valuestring, start))
             return true;
     return false;

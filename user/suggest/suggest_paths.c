@@ -40,12 +40,6 @@ static void paths_free(struct paths *paths)
     strings_free(&paths->writable);
 }
 
-static bool is_one_of(const char *word, const char *spaced_words)
-{
-    AUTO_FREE char *spaced = format_string(" %s ", word);
-    return strstr(spaced_words, spaced);
-}
-
 // The kernel logs resolved paths. Anything else was not written by it, and could spell a home another way.
 static bool is_resolved(const char *path)
 {
@@ -61,7 +55,7 @@ static enum pk_kind kind_of(const char *op, const char *path)
     if (text_equal(op, "symlink"))
         return PK_KIND_SYMLINK;
     bool is_directory =
-        is_one_of(op, " mkdir rmdir ") || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode));
+        text_is_any(op, STRINGS("mkdir", "rmdir")) || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode));
     return is_directory ? PK_KIND_DIRECTORY : PK_KIND_FILE;
 }
 
@@ -89,12 +83,14 @@ static void add_action(struct paths *paths, const cJSON *action)
     const char *op = json_string(action, "op", "");
     AUTO_FREE char *target = json_raw_string(action, "target");
     AUTO_FREE char *to = json_raw_string(action, "to");
-    add_need(paths, op, target, is_one_of(op, " create mkdir symlink unlink rmdir rename "));
+    add_need(paths, op, target,
+             text_is_any(op, STRINGS("create", "mkdir", "symlink", "unlink", "rmdir", "rename")));
     if (to)
         add_need(paths, op, to, true);
     if (to && text_equal(op, "rename"))
         note_staging(paths, target, to);
-    if (is_one_of(op, " create mkdir ") && !text_equal(json_string(action, "verdict", ""), "deny"))
+    if (text_is_any(op, STRINGS("create", "mkdir")) &&
+        !text_equal(json_string(action, "verdict", ""), "deny"))
         intern_add(&paths->made, target, strlen(target));
 }
 
@@ -150,7 +146,7 @@ static bool may_propose(struct paths *paths, const struct need *need)
         suggester_leave_denied(suggester, need->op, need->path, verdict);
     } else if (looks_secret(paths, need->path)) {
         suggester_leave_out(suggester, need->op, need->path, "by its name, it is a secret");
-        strings_keep(&paths->withheld, copy_string(need->path));
+        strings_add(&paths->withheld, need->path);
     } else {
         return true;
     }
@@ -184,7 +180,7 @@ static void propose(struct paths *paths, const struct need *need)
     else if (need->changes_name && may_write_whole(parent, paths))
         strings_keep(&paths->writable, TAKE(parent));
     else if (!need->writing || !propose_staging(paths, need->path))
-        strings_keep(need->writing ? &paths->writable : &paths->readable, copy_string(need->path));
+        strings_add(need->writing ? &paths->writable : &paths->readable, need->path);
 }
 
 static void add_entries(struct paths *paths, strings *list, int kind)

@@ -10,15 +10,13 @@
 
 void suggester_leave_out(struct suggester *suggester, const char *op, const char *target, const char *cause)
 {
-    uint32_t known = intern_count(&suggester->omissions);
     AUTO_FREE char *key = format_string("%s %s", op, target);
-    if (intern_add(&suggester->omissions, key, strlen(key)) < known)
+    if (!intern_add_new(&suggester->omissions, key, strlen(key)))
         return;
-    cJSON *omission = json_object();
+    cJSON *omission = json_append(suggester->left_out, json_object());
     json_set_string(omission, "op", op);
     json_set_string(omission, "target", target);
     json_set_string(omission, "cause", cause);
-    cJSON_AddItemToArray(suggester->left_out, omission);
 }
 
 void suggester_leave_denied(struct suggester *suggester, const char *op, const char *target,
@@ -91,8 +89,7 @@ int suggester_plan(const struct suggester *suggester, const cJSON *policy, struc
                     PK_MAX_POLICY_RULES);
     TRY(context_from_json(suggester->context, &plan->context));
     plan->context.audits = false;
-    TRY(plan_load_document(plan, policy ? must(cJSON_Duplicate(policy, true)) : json_object(),
-                           "the recorded policy"));
+    TRY(plan_load_document(plan, policy ? json_copy(policy) : json_object(), "the recorded policy"));
     return plan_compile(plan, NULL);
 }
 
@@ -137,21 +134,19 @@ int suggestion_make(const struct workload *workload, const cJSON *policy, const 
                     cJSON **suggestion)
 {
     CLEANUP(suggester_free)
-    struct suggester suggester = {.context = context, .left_out = must(cJSON_CreateArray())};
+    struct suggester suggester = {.context = context, .left_out = json_array()};
     TRY(suggester_plan(&suggester, policy, &suggester.recorded));
     TRY(suggester_plan(&suggester, NULL, &suggester.defaults));
-    suggester.policy = must(cJSON_Duplicate(suggester.recorded.policy.document, true));
+    suggester.policy = json_copy(suggester.recorded.policy.document);
     // Under a policy, an agent's profile is no longer picked by the command's name.
     vector_each(agent, &suggester.recorded.context.agents)
         policy_add_entry(suggester.policy, "", "profiles", *agent);
 
-    actions chosen = {0};
+    AUTO_VECTOR actions chosen = {0};
     choose_actions(&suggester, workload, &chosen);
     suggest_commands(&suggester, &chosen);
     suggest_network(&suggester, &chosen);
-    int result = suggest_paths(&suggester, &chosen);
-    free(chosen.items);
-    TRY(result);
+    TRY(suggest_paths(&suggester, &chosen));
 
     *suggestion = json_object();
     json_set(*suggestion, "policy", TAKE(suggester.policy));

@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "event/reader.h"
 
-static const char *const key_members[] = {"type", "op",  "target",  "to",  "name",
-                                          "argv", "cwd", "verdict", "rule"};
-
 static void add_start(struct workload *workload, const cJSON *record)
 {
     char *start = format_string("%s %s", json_string(record, "policyHash", ""),
@@ -14,7 +11,7 @@ static void add_start(struct workload *workload, const cJSON *record)
     free(workload->last_start);
     workload->last_start = start;
     json_free(&workload->start_record);
-    workload->start_record = must(cJSON_Duplicate(record, true));
+    workload->start_record = json_copy(record);
 }
 
 static void add_action(struct workload *workload, const cJSON *record)
@@ -24,13 +21,12 @@ static void add_action(struct workload *workload, const cJSON *record)
         return;
     }
     AUTO_JSON cJSON *action = json_object();
-    for (size_t index = 0; index < ARRAY_LENGTH(key_members); index++)
-        json_copy_member(action, record, key_members[index]);
+    json_copy_members(action, record,
+                      STRINGS("type", "op", "target", "to", "name", "argv", "cwd", "verdict", "rule"));
     AUTO_FREE char *key = json_text(action);
     if (intern_add(&workload->keys, key, strlen(key)) < workload->actions.count)
         return;
-    json_copy_member(action, record, "class");
-    json_copy_member(action, record, "exe");
+    json_copy_members(action, record, STRINGS("class", "exe"));
     vector_push(&workload->actions, TAKE(action));
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/locations.h"
 #include "base/text.h"
 #include "control/client.h"
 #include "control/records.h"
@@ -78,7 +77,7 @@ static void format_feedback(struct tool_check *check, const struct denials *deni
     FILE *words = must(open_memstream(&check->feedback, &length));
     for (size_t index = first; index < count; index++) {
         denial_print(words, &denials->groups.items[index], true);
-        cJSON_AddItemToArray(check->denials, denial_to_json(&denials->groups.items[index], true));
+        json_append(check->denials, denial_to_json(&denials->groups.items[index], true));
     }
     if (first)
         fprintf(words, "picket: and %zu earlier; `picket why --all` lists them\n", first);
@@ -140,7 +139,7 @@ static int judge_and_log(struct tool_check *check)
 
 int tool_check_run(struct tool_check *check, int input)
 {
-    check->denials = must(cJSON_CreateArray());
+    check->denials = json_array();
     TRY(read_call(check, input));
     if (check->policy_file)
         return judge_by_file(check);

@@ -76,7 +76,7 @@ static cJSON *copy_shortened(const cJSON *value, const char *text, struct excerp
         if (key)
             cJSON_AddItemToObject(copy, key, item);
         else
-            cJSON_AddItemToArray(copy, item);
+            json_append(copy, item);
     }
     excerpt->is_cut |= inner != NULL;
     return copy;

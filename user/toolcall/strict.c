@@ -70,11 +70,9 @@ static int check_text(const char *text)
 int strict_check_keys(const cJSON *object)
 {
     AUTO_INTERN struct intern seen = {0};
-    const cJSON *member;
-    cJSON_ArrayForEach(member, object) {
+    json_each(member, object) {
         TRY(check_text(member->string));
-        uint32_t known = intern_count(&seen);
-        if (intern_add(&seen, member->string, strlen(member->string)) < known)
+        if (!intern_add_new(&seen, member->string, strlen(member->string)))
             return fail(EINVAL, "it has the key \"%.64s\" twice", member->string);
     }
     return 0;
@@ -91,8 +89,7 @@ static int check_at(const cJSON *value, int depth)
         TRY(check_text(value->valuestring));
     if (cJSON_IsObject(value))
         TRY(strict_check_keys(value));
-    const cJSON *inner;
-    cJSON_ArrayForEach(inner, value)
+    json_each(inner, value)
         TRY(check_at(inner, depth + 1));
     return 0;
 }

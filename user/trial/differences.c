@@ -2,15 +2,14 @@
 
 #include <sys/param.h>
 
-#include "base/text.h"
-
 const char *const feature_kind_names[FEATURE_KIND_COUNT] = {"file", "command", "fault", "denial", "status"};
 
 void differences_begin_run(struct differences *differences, uint32_t seed, bool has_passed)
 {
     differences->seed = seed;
     differences->is_passing = has_passed;
-    ++*(has_passed ? &differences->passed : &differences->failed);
+    differences->passed += has_passed;
+    differences->failed += !has_passed;
 }
 
 // Returns false if there is no room for another.

@@ -1,6 +1,5 @@
 // The check runs over files that the agent has written. Nothing that decides how it runs may be among them:
 // not its folder, its program, that program's interpreter or script, nor a directory in its environment.
-#include <fnmatch.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -15,7 +14,7 @@
 
 static int compile_policy(const struct trial *trial, const struct scenario_policy *policy, struct plan *plan)
 {
-    TRY(plan_load_document(plan, must(cJSON_Duplicate(policy->document, true)), policy->file));
+    TRY(plan_load_document(plan, json_copy(policy->document), policy->file));
     plan_use_environment(plan, trial->identity.home, getenv("PATH"));
     plan_choose_workspace(plan, trial->scenario.workspace);
     vector_each(path, &trial->sealed)
@@ -68,7 +67,7 @@ static const char *choose_environment(struct trial *trial, const struct plan *ag
             search_path = kept + strlen("PATH=");
     }
     if (!search_path)
-        strings_keep(&trial->check_environment, copy_string("PATH=" SYSTEM_PATH));
+        strings_add(&trial->check_environment, "PATH=" SYSTEM_PATH);
     strings_keep(&trial->check_environment, NULL);
     return search_path ? search_path : SYSTEM_PATH;
 }
@@ -120,12 +119,10 @@ static int require_fixed(const struct scenario *scenario, const struct plan *age
 
 static bool is_interpreter(const char *program)
 {
-    static const char *const names[] = {"sh",   "bash", "dash", "zsh",  "env",  "python*",
-                                        "node", "deno", "bun",  "ruby", "perl", "php"};
-    for (size_t index = 0; index < ARRAY_LENGTH(names); index++)
-        if (fnmatch(names[index], path_name(program), 0) == 0)
-            return true;
-    return false;
+    return text_matches_any(
+        path_name(program),
+        STRINGS("sh", "bash", "dash", "zsh", "env", "python*", "node", "deno", "bun", "ruby", "perl", "php"),
+        0);
 }
 
 // Other arguments are left alone: a check may well name the file that the agent was to write.

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "host/listeners.h"
 #include "trial/subprocess.h"
 
@@ -38,12 +37,11 @@ static bool is_listening(unsigned port)
 {
     struct pk_endpoint wanted = {.port = port};
     pk_set_ipv4(&wanted, htonl(INADDR_LOOPBACK));
-    endpoints listeners = listeners_list();
+    AUTO_VECTOR endpoints listeners = listeners_list();
     bool is_found = false;
     vector_each(listener, &listeners)
         is_found |=
             pk_same_endpoint(listener, &wanted) || (listener->port == port && pk_is_wildcard(listener));
-    free(listeners.items);
     return is_found;
 }
 

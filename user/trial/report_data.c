@@ -1,21 +1,9 @@
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "trial/report.h"
 
 #define REPORT_VERSION 1
 #define FEATURES_LISTED 1000
-
-static cJSON *append(cJSON *array, cJSON *item)
-{
-    cJSON_AddItemToArray(array, must(item));
-    return item;
-}
-
-static cJSON *add_array(cJSON *object, const char *key)
-{
-    return json_set(object, key, cJSON_CreateArray());
-}
 
 static void describe_run(cJSON *json, const struct trial_run *run)
 {
@@ -40,18 +28,18 @@ static void describe_group(cJSON *json, const char *key, const char *seeds_key,
                            const struct feature_runs *runs)
 {
     json_set_count(json, key, runs->count);
-    cJSON *seeds = add_array(json, seeds_key);
+    cJSON *seeds = json_set_array(json, seeds_key);
     for (unsigned index = 0; index < MIN(runs->count, SEEDS_KEPT); index++)
-        append(seeds, cJSON_CreateNumber(runs->seeds[index]));
+        json_append(seeds, cJSON_CreateNumber(runs->seeds[index]));
 }
 
 static void add_differences(cJSON *report, const struct differences *differences, size_t most)
 {
-    feature_list ranked = differences_rank(differences);
-    cJSON *list = add_array(report, "differences");
+    AUTO_VECTOR feature_list ranked = differences_rank(differences);
+    cJSON *list = json_set_array(report, "differences");
     for (size_t index = 0; index < ranked.count && index < most; index++) {
         const struct feature *feature = ranked.items[index];
-        cJSON *json = append(list, json_object());
+        cJSON *json = json_append(list, json_object());
         json_set_string(json, "kind", feature_kind_names[feature->kind]);
         json_set_string(json, "what", feature->subject);
         json_set_string(json, "variant", feature->variant);
@@ -59,7 +47,6 @@ static void add_differences(cJSON *report, const struct differences *differences
         describe_group(json, "failed", "failedSeeds", &feature->failed);
     }
     json_set_bool(report, "differencesCut", differences->is_cut || ranked.count > most);
-    free(ranked.items);
 }
 
 static void add_figures(cJSON *report, const struct trial *trial)
@@ -74,9 +61,9 @@ static void add_figures(cJSON *report, const struct trial *trial)
     AUTO_BARS struct bars bars = axis_bars(&reasons);
     for (size_t index = 0; index < bars.count; index++)
         json_set_count(by_reason, bars.items[index].label, bars.items[index].count);
-    cJSON *requirements = add_array(report, "requirements");
+    cJSON *requirements = json_set_array(report, "requirements");
     vector_each(requirement, &trial->requirements) {
-        cJSON *json = append(requirements, json_object());
+        cJSON *json = json_append(requirements, json_object());
         json_set_count(json, "power", requirement->power);
         json_set(json, "least", cJSON_CreateNumber(requirement->least));
         json_set_bool(json, "met", trial_meets(trial, requirement));
@@ -97,9 +84,9 @@ cJSON *report_to_json(const struct trial *trial, bool shows_all)
     add_figures(report, trial);
     json_set(report, "denials", histogram_to_json(&trial->denials));
     add_differences(report, &trial->differences, shows_all ? SIZE_MAX : FEATURES_LISTED);
-    cJSON *runs = add_array(report, "runs");
+    cJSON *runs = json_set_array(report, "runs");
     vector_each(run, &trial->runs)
-        describe_run(append(runs, json_object()), run);
+        describe_run(json_append(runs, json_object()), run);
     return report;
 }
 

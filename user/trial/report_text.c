@@ -1,5 +1,4 @@
 #include "base/terminal.h"
-#include "base/text.h"
 #include "trial/report.h"
 
 #define BARS_SHOWN 10
@@ -20,13 +19,6 @@ void report_print_run(FILE *stream, const struct trial *trial, size_t index)
             trial->planned, snprintf(NULL, 0, "%u", trial->first_seed + trial->planned - 1), run->seed);
     print_styled(stream, styles[run->result], "%-5s", run_result_names[run->result]);
     print_line(stream, " %5.1f s%s%s", run->seconds, cause ? "  " : "", cause ? cause : "");
-}
-
-static void print_heading(const char *heading)
-{
-    putchar('\n');
-    print_styled(stdout, STYLE_BOLD, "%s", heading);
-    putchar('\n');
 }
 
 static void print_powers(const struct trial *trial, bool shows_all)
@@ -66,11 +58,8 @@ static void add_share(strings *cells, const char *indent, unsigned count, unsign
 
 static void print_differences(const struct differences *differences, bool shows_all)
 {
-    feature_list ranked = differences_rank(differences);
+    AUTO_VECTOR feature_list ranked = differences_rank(differences);
     AUTO_STRINGS strings cells = {0};
-    static const char *const headings[] = {"  passed", "failed", "kind", "what"};
-    for (size_t column = 0; column < ARRAY_LENGTH(headings); column++)
-        strings_keep(&cells, copy_string(headings[column]));
     size_t shown[FEATURE_KIND_COUNT] = {0}, hidden = 0;
     vector_each(item, &ranked) {
         const struct feature *feature = *item;
@@ -80,20 +69,19 @@ static void print_differences(const struct differences *differences, bool shows_
         }
         add_share(&cells, "  ", feature->passed.count, differences->passed);
         add_share(&cells, "", feature->failed.count, differences->failed);
-        strings_keep(&cells, copy_string(feature_kind_names[feature->kind]));
+        strings_add(&cells, feature_kind_names[feature->kind]);
         strings_keep(&cells, feature->variant ? format_string("%s (%s)", feature->subject, feature->variant)
                                               : copy_string(feature->subject));
     }
     print_heading("How the runs differed");
     if (ranked.count)
-        print_table(&cells, ARRAY_LENGTH(headings));
+        print_table(STRINGS("  passed", "failed", "kind", "what"), &cells);
     else
         puts("  In no file, command, fault, denial or exit status.");
     if (hidden)
         printf("  and %zu more; --all shows them\n", hidden);
     if (differences->is_cut)
         puts("  The runs did too many different things to compare them all.");
-    free(ranked.items);
 }
 
 // An error comes first, as it has to be mended before the figures mean much.
@@ -104,10 +92,9 @@ static void print_example(const struct trial *trial)
         worst = run->result > worst->result ? run : worst;
     if (!worst || worst->result == RUN_PASSED)
         return;
-    AUTO_FREE char *heading = format_string("Seed %u: %s", worst->seed, worst->reason);
     AUTO_FREE char *output = worst->output ? copy_string(worst->output) : NULL;
     AUTO_FREE char *repeat_command = report_repeat_command(trial, worst->seed);
-    print_heading(heading);
+    print_heading("Seed %u: %s", worst->seed, worst->reason);
     for (char *rest = output, *line; (line = strsep(&rest, "\n")) && rest;)
         print_line(stdout, "  %s", line);
     print_line(stdout, "  to repeat it: %s", repeat_command);

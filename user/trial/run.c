@@ -145,12 +145,12 @@ static bool run_check(const struct runner *runner)
         .base = agent,
     };
     scenario_allow_reading(check.policy, runner->directory);
-    strings_keep(&check.variables, format_string("PICKET_WORKSPACE=%s", scenario->workspace));
-    strings_keep(&check.variables, format_string(STATE_VARIABLE "=%s", runner->state));
-    strings_keep(&check.variables, format_string("PICKET_EVENTS=%s", agent->events_file));
-    strings_keep(&check.variables, format_string("PICKET_CHANGES=%s", runner->changes_file));
-    strings_keep(&check.variables, format_string("PICKET_OUTPUT=%s", agent->output_file));
-    strings_keep(&check.variables, format_string("PICKET_STATUS=%d", agent->report.status));
+    strings_format(&check.variables, "PICKET_WORKSPACE=%s", scenario->workspace);
+    strings_format(&check.variables, STATE_VARIABLE "=%s", runner->state);
+    strings_format(&check.variables, "PICKET_EVENTS=%s", agent->events_file);
+    strings_format(&check.variables, "PICKET_CHANGES=%s", runner->changes_file);
+    strings_format(&check.variables, "PICKET_OUTPUT=%s", agent->output_file);
+    strings_format(&check.variables, "PICKET_STATUS=%d", agent->report.status);
     // Code of the agent's that the check runs must not rewrite the rest of the check.
     vector_each(path, &runner->trial->sealed)
         strings_add_unique(&check.sealed, *path);

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "control/client.h"
 #include "trial/subprocess.h"
 
@@ -134,7 +133,7 @@ int trial_sandbox_run(struct trial_sandbox *sandbox, const struct trial *trial, 
     sandbox->events_file = format_string("%s/%s-events.jsonl", directory, role);
     sandbox->output_file = format_string("%s/%s.%s", directory, role, sandbox->base ? "log" : "stdout");
     sandbox->errors_file = format_string("%s/%s.%s", directory, role, sandbox->base ? "log" : "stderr");
-    strings_keep(&sandbox->variables, format_string(SEED_VARIABLE "=%u", seed));
+    strings_format(&sandbox->variables, SEED_VARIABLE "=%u", seed);
     TRY(file_replace(policy_file, policy, 0666));
     TRY(launch_in_child(&(struct launcher){sandbox, trial, seed, name, policy_file}));
 

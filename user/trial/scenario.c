@@ -20,16 +20,15 @@ char *scenario_path(const struct scenario *scenario, const char *path)
 
 static int read_command(const struct scenario *scenario, const cJSON *value, strings *argv)
 {
-    const cJSON *word;
     bool is_command = cJSON_IsArray(value) && value->child;
-    cJSON_ArrayForEach(word, value)
+    json_each(word, value)
         is_command &= cJSON_IsString(word) && (word != value->child || *word->valuestring);
     if (!is_command)
         return reject(scenario, value,
                       "\"%.200s\" must be a program and its arguments, as in [\"./program\", \"-v\"] or "
                       "[\"sh\", \"-c\", \"a script\"]",
                       value->string);
-    cJSON_ArrayForEach(word, value) {
+    json_each(word, value) {
         const char *text = word->valuestring;
         strings_keep(argv,
                      !argv->count && strchr(text, '/') ? scenario_path(scenario, text) : copy_string(text));
@@ -59,11 +58,11 @@ static int read_seconds(const struct scenario *scenario, const char *key, double
 
 static int read_forbidden(struct scenario *scenario)
 {
-    const cJSON *list = json_member(scenario->document, "forbid"), *item;
+    const cJSON *list = json_member(scenario->document, "forbid");
     scenario->forbids_denials = !list;
     if (list && !cJSON_IsArray(list))
         return reject(scenario, list, "\"forbid\" must be a list of classes, in [ ]");
-    cJSON_ArrayForEach(item, list) {
+    json_each(item, list) {
         const char *name = cJSON_IsString(item) ? item->valuestring : "";
         if (text_equal(name, "any"))
             scenario->forbids_denials = true;
@@ -80,11 +79,11 @@ static int read_forbidden(struct scenario *scenario)
 
 static int read_mocks(struct scenario *scenario)
 {
-    const cJSON *mocks = json_member(scenario->document, "mocks"), *mock;
+    const cJSON *mocks = json_member(scenario->document, "mocks");
     if (mocks && !cJSON_IsObject(mocks))
         return reject(scenario, mocks,
                       "\"mocks\" must be an object, as in {\"api.example.com:80\": [\"./server\"]}");
-    cJSON_ArrayForEach(mock, mocks) {
+    json_each(mock, mocks) {
         if (scenario->mocks.count == MAX_MOCKS)
             return reject(scenario, mock, "more than the limit of %d mocks", MAX_MOCKS);
         TRY(source_check_unique(scenario->file, mocks, mock));
@@ -139,7 +138,7 @@ static int check_outline(const struct scenario *scenario)
 static int read_document(const char *given, struct scenario *scenario)
 {
     struct stat status;
-    bool is_folder = stat(given, &status) == 0 && S_ISDIR(status.st_mode);
+    bool is_folder = path_is_directory(given);
     scenario->file = is_folder ? format_string("%s%sscenario.json", given, *path_name(given) ? "/" : "")
                                : copy_string(given);
     TRY(source_read(scenario->file, &scenario->document));
@@ -177,7 +176,7 @@ void scenario_replace_agent(struct scenario *scenario, char *const *argv)
     scenario->agent_is_replaced = true;
     strings_keep(&scenario->agent, strchr(*argv, '/') ? path_absolute(*argv) : copy_string(*argv));
     while (*++argv)
-        strings_keep(&scenario->agent, copy_string(*argv));
+        strings_add(&scenario->agent, *argv);
     strings_keep(&scenario->agent, NULL);
 }
 

@@ -33,8 +33,6 @@ struct scenario {
     double seconds, check_seconds;
 };
 
-#define AUTO_SCENARIO CLEANUP(scenario_free)
-
 // `file` may be a folder that holds a scenario.json.
 int scenario_load(const char *file, struct scenario *scenario);
 // A relative program starts at the current directory.

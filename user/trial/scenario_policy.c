@@ -9,29 +9,22 @@
 #include "policy/typos.h"
 #include "trial/scenario.h"
 
-static cJSON *duplicate(const cJSON *json)
-{
-    return must(cJSON_Duplicate(json, true));
-}
-
 static cJSON *list_in(cJSON *object, const char *key)
 {
     cJSON *list = json_member(object, key);
-    return list ? list : json_set(object, key, must(cJSON_CreateArray()));
+    return list ? list : json_set_array(object, key);
 }
 
 void scenario_allow_reading(cJSON *policy, const char *path)
 {
     AUTO_FREE char *entry = glob_quote(path);
-    cJSON_AddItemToArray(list_in(json_section(policy, "filesystem"), "allowedReadPaths"),
-                         must(cJSON_CreateString(entry)));
+    json_append(list_in(json_section(policy, "filesystem"), "allowedReadPaths"), cJSON_CreateString(entry));
 }
 
 cJSON *scenario_add_mocks(const struct scenario *scenario, const cJSON *policy, const unsigned *ports)
 {
-    cJSON *wired = duplicate(policy);
-    const cJSON *mock;
-    cJSON_ArrayForEach(mock, json_member(scenario->document, "mocks")) {
+    cJSON *wired = json_copy(policy);
+    json_each(mock, json_member(scenario->document, "mocks")) {
         AUTO_FREE char *address = format_string("127.0.0.1:%u", *ports++);
         cJSON *mocks = json_section(json_section(wired, "network"), "mocks");
         json_set(mocks, mock->string, must(cJSON_CreateString(address)))->valueint = source_line(mock);
@@ -56,7 +49,7 @@ static int read_policy(const struct scenario *scenario, const char *key, struct 
         TRY(source_read(policy->file, &policy->document));
     } else if (!value || cJSON_IsObject(value)) {
         policy->file = copy_string(scenario->file);
-        policy->document = value ? duplicate(value) : json_object();
+        policy->document = value ? json_copy(value) : json_object();
     } else {
         return source_reject(scenario->file, value,
                              "\"%s\" must be a policy, in { }, or the name of its file", key);
@@ -80,9 +73,8 @@ int scenario_read_policies(struct scenario *scenario)
     TRY(read_policy(scenario, "policy", &scenario->policy));
     TRY(read_policy(scenario, "checkPolicy", &scenario->check_policy));
     TRY(validate_additions(scenario));
-    const cJSON *fault;
-    cJSON_ArrayForEach(fault, json_member(scenario->document, "faults"))
-        cJSON_AddItemToArray(list_in(scenario->policy.document, "faults"), duplicate(fault));
+    json_each(fault, json_member(scenario->document, "faults"))
+        json_append(list_in(scenario->policy.document, "faults"), json_copy(fault));
     limit_time(scenario->policy.document, scenario->seconds);
     limit_time(scenario->check_policy.document, scenario->check_seconds);
     scenario_allow_reading(scenario->check_policy.document, scenario->directory);

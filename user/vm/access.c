@@ -30,8 +30,8 @@ static int find_runtime(strings *runtime)
     TRY(programs_list_files("picket-review", &files));
     // It needs only libraries that those do, and the loader lists none for a setuid program.
     strings_keep(&files, process_sibling(LAUNCH_HELPER));
-    strings_keep(&files, copy_string(CEILING_FILE));
-    strings_keep(&files, copy_string(PROFILE_DIRECTORY));
+    strings_add(&files, CEILING_FILE);
+    strings_add(&files, PROFILE_DIRECTORY);
     AUTO_STRINGS strings names = {0};
     directory_list(AT_FDCWD, PROFILE_DIRECTORY, &names);
     vector_each(name, &names)

@@ -1,10 +1,6 @@
 #include "vm/egress.h"
 
-#include <stdio.h>
-
 #include "base/error.h"
-#include "base/files.h"
-#include "base/text.h"
 #include "host/listeners.h"
 #include "host/name_servers.h"
 #include "policy/destination.h"
@@ -22,7 +18,7 @@ static bool goes_ahead(struct verdict verdict)
 static void note_name(struct egress *egress, const struct destination *to)
 {
     if (to->kind == DESTINATION_HOST)
-        strings_keep(&egress->names, format_string("%s%s", to->is_subdomains ? "any-name." : "", to->host));
+        strings_format(&egress->names, "%s%s", to->is_subdomains ? "any-name." : "", to->host);
 }
 
 // One of these can be narrower than the entry that allows it.
@@ -90,7 +86,7 @@ static void offer_service(struct egress *egress, struct pk_endpoint endpoint)
 // The guest reserves only the ports that are in use on the host, so a mock inside it can use any other.
 static void find_services(struct egress *egress)
 {
-    endpoints listeners = listeners_list();
+    AUTO_VECTOR endpoints listeners = listeners_list();
     vector_each(listener, &listeners) {
         offer_service(egress, *listener);
         // A listener on :: hears IPv4 too.
@@ -99,7 +95,6 @@ static void find_services(struct egress *egress)
             offer_service(egress, *listener);
         }
     }
-    free(listeners.items);
 }
 
 void egress_plan(const struct plan *plan, struct egress *egress)

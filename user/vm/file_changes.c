@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "base/files.h"
-#include "base/text.h"
 #include "vm/file_server.h"
 
 enum attribute {
@@ -138,7 +137,7 @@ int serve_setattr(struct file_server *server)
         return server_refuse_change(server, handle->path);
 
     // This leads to a symlink itself, and never on to its target.
-    AUTO_FREE char *held = server_path_to(file);
+    AUTO_FREE char *held = descriptor_path(file);
     if (S_ISLNK(status.st_mode) && (set & (SET_MODE | SET_SIZE)))
         return -EOPNOTSUPP;
     // Package managers set the mode that a file in their store has already.

@@ -94,8 +94,9 @@ int serve_readlink(struct file_server *server)
     struct stat status;
     AUTO_CLOSE int link = locate_handle(server, server_take_handle(server), &status);
     TRY(link);
-    char target[PATH_MAX + 1] = {0};
-    TRY(server_result(readlinkat(link, "", target, PATH_MAX)));
+    AUTO_FREE char *target = descriptor_read_link(link);
+    if (!target)
+        return error_negate(errno);
     wire_put_text(&server->reply, target);
     return 0;
 }
@@ -151,7 +152,7 @@ int serve_open(struct file_server *server)
         return -EACCES;
     if (writing)
         TRY(server_check_content(server, &status, handle->path));
-    AUTO_FREE char *held = server_path_to(place);
+    AUTO_FREE char *held = descriptor_path(place);
     int file = server_result(open(held, flags | O_CLOEXEC));
     TRY(file = file == -EACCES && flags == O_RDWR ? share_open_file(server, handle->path) : file);
     handle->file = file;

@@ -90,11 +90,6 @@ enum pk_kind server_kind_of(mode_t mode)
     return S_ISDIR(mode) ? PK_KIND_DIRECTORY : PK_KIND_FILE;
 }
 
-char *server_path_to(int descriptor)
-{
-    return format_string("/proc/self/fd/%d", descriptor);
-}
-
 static int serve_version(struct file_server *server)
 {
     uint64_t offered = wire_take(&server->request, 4);

@@ -51,8 +51,6 @@ int server_check_names(struct file_server *server, const struct stat *file, cons
 // The same for a change to its content.
 int server_check_content(struct file_server *server, const struct stat *file, const char *path);
 enum pk_kind server_kind_of(mode_t mode);
-// A path that leads to what a descriptor holds. Returns a string to free.
-char *server_path_to(int descriptor);
 
 static inline int server_result(long returned)
 {

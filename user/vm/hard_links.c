@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 #include "base/intern.h"
-#include "base/text.h"
 
 #define MAX_NOTES 65536
 
@@ -32,7 +31,7 @@ static bool is_name_of(const struct stat *file, int directory, const char *name)
 {
     struct stat found;
     return fstatat(directory, name, &found, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
-           found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+           stat_is_same_file(&found, file);
 }
 
 // Names are listed, and directories told apart by inode, because case folding and bind mounts give one name
@@ -45,9 +44,8 @@ static size_t count_writable_names(const struct access *access, const struct sta
     if (directory < 0 || fstat(directory, &status) < 0)
         return 0;
     uint64_t identity[] = {status.st_dev, status.st_ino};
-    if (intern_holds(searched, identity, sizeof identity))
+    if (!intern_add_new(searched, identity, sizeof identity))
         return 0;
-    intern_add(searched, identity, sizeof identity);
     AUTO_STRINGS strings names = {0};
     directory_list(directory, ".", &names);
     size_t count = 0;

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "vm/programs.h"
 #include "vm/protocol.h"
 

@@ -9,7 +9,6 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "event/notation.h"
-#include "policy/destination.h"
 #include "policy/pattern.h"
 #include "vm/access.h"
 #include "vm/mux.h"
@@ -18,24 +17,10 @@
 #define MAX_ETC_FILE_BYTES (4 << 20)
 #define MAX_DESCRIPTORS (1 << 20)
 
-static bool lies_in_any(const char *path, const strings *directories)
-{
-    vector_each(directory, directories)
-        if (path_is_within(path, *directory))
-            return true;
-    return false;
-}
-
-static bool is_directory(const char *path)
-{
-    struct stat status;
-    return path && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static void offer_cached(const struct launch *launch, const char *path, strings *cached)
 {
     AUTO_FREE char *directory = path ? realpath(path, NULL) : NULL;
-    if (is_directory(directory) && !lies_in_any(directory, cached) &&
+    if (directory && path_is_directory(directory) && !path_is_within_any(directory, cached) &&
         access_is_granted(launch, directory, false) && !access_is_granted(launch, directory, true))
         strings_keep(cached, TAKE(directory));
 }
@@ -61,13 +46,13 @@ static void find_cached(const struct launch *launch, strings *cached)
 static void offer_live(const char *path, const strings *cached, strings *live)
 {
     AUTO_FREE char *nearest = copy_string(path);
-    while (!is_directory(nearest) && !text_equal(nearest, "/")) {
+    while (!path_is_directory(nearest) && !text_equal(nearest, "/")) {
         char *parent = path_parent(nearest);
         free(nearest);
         nearest = parent;
     }
     AUTO_FREE char *directory = realpath(nearest, NULL);
-    if (directory && lies_in_any(directory, cached) && !lies_in_any(directory, live))
+    if (directory && path_is_within_any(directory, cached) && !path_is_within_any(directory, live))
         strings_keep(live, TAKE(directory));
 }
 
@@ -98,10 +83,9 @@ static char *read_granted(const struct launch *launch, const char *path, struct 
 
 static void replace_file(cJSON *job, const char *path, const struct buffer *text)
 {
-    cJSON *file = json_object();
+    cJSON *file = json_append(json_member(job, "files"), json_object());
     json_set_string(file, "path", path);
     json_set_string(file, "text", buffer_text(text));
-    cJSON_AddItemToArray(json_member(job, "files"), file);
 }
 
 // The guest's daemon needs the user's home for the ceiling, and can reach no directory service.
@@ -173,9 +157,9 @@ static void describe_process(const struct identity *identity, cJSON *job)
     json_set_count(job, "gid", identity->gid);
     json_set_count(job, "ownerUid", identity->owner);
     AUTO_FREE gid_t *groups = allocate(NGROUPS_MAX * sizeof *groups);
-    cJSON *list = json_set(job, "groups", cJSON_CreateArray());
+    cJSON *list = json_set_array(job, "groups");
     for (int index = 0, count = getgroups(NGROUPS_MAX, groups); index < count; index++)
-        cJSON_AddItemToArray(list, cJSON_CreateNumber(groups[index]));
+        json_append(list, cJSON_CreateNumber(groups[index]));
     mode_t mask = umask(0);
     umask(mask);
     json_set_count(job, "umask", mask);
@@ -188,8 +172,8 @@ int job_describe(const struct launch *launch, const cJSON *request, const struct
                  cJSON **described)
 {
     AUTO_JSON cJSON *job = mux_message("job");
-    json_set(job, "request", must(cJSON_Duplicate(request, true)));
-    json_set(job, "policy", must(cJSON_Duplicate(launch->plan.policy.document, true)));
+    json_set(job, "request", json_copy(request));
+    json_set(job, "policy", json_copy(launch->plan.policy.document));
     json_set_string(job, "policyFile", launch->plan.policy_file);
     json_set(job, "context", context_to_json(&launch->plan.context));
     size_t words = 0;
@@ -207,7 +191,7 @@ int job_describe(const struct launch *launch, const cJSON *request, const struct
     json_set_string(job, "npmSettings", launch->npm_settings);
     json_set(job, "found", facts_found_to_json(&launch->plan.facts));
 
-    json_set(job, "files", cJSON_CreateArray());
+    json_set_array(job, "files");
     describe_process(&launch->identity, job);
     describe_mounts(launch, job);
     describe_account(launch, job);

@@ -69,7 +69,7 @@ int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct
     kernel->has_kvm = text_equal(accelerator, "kvm");
     strings_keep(&kernel->command, TAKE(qemu));
     for (const char *word; (word = strsep(&rest, "\n")) && *word;)
-        strings_keep(&kernel->command, copy_string(word));
+        strings_add(&kernel->command, word);
     return 0;
 }
 

@@ -58,7 +58,7 @@ static int open_channels(const struct machine_config *config, struct channels *c
 
 static void add_option(strings *command, const char *name, char *value)
 {
-    strings_keep(command, copy_string(name));
+    strings_add(command, name);
     strings_keep(command, value);
 }
 
@@ -75,12 +75,12 @@ static void build_command(const struct machine_config *config, const struct chan
 {
     bool has_kvm = config->kernel->has_kvm;
     vector_each(word, &config->kernel->command)
-        strings_keep(command, copy_string(*word));
+        strings_add(command, *word);
     add_option(command, "-sandbox", copy_string(QEMU_SANDBOX));
     // Emulated processors take turns on one thread, so a second adds nothing.
     add_option(command, "-smp", format_string("%d", has_kvm ? count_processors() : 1));
     add_option(command, "-m", format_string("%luM", config->memory_mib));
-    add_option(command, "-initrd", server_path_to(channels->initramfs));
+    add_option(command, "-initrd", descriptor_path(channels->initramfs));
     add_option(command, "-append",
                format_string("%s %s%s", ARCHITECTURE_KERNEL_ARGUMENTS, KERNEL_ARGUMENTS,
                              has_kvm ? "" : EMULATED_KERNEL_ARGUMENTS));

@@ -35,14 +35,6 @@ static void send_frame(struct mux *mux, enum frame_kind kind, uint32_t stream, c
         buffer_add(&mux->outgoing, bytes, length);
 }
 
-static void drop_front(struct buffer *buffer, size_t length)
-{
-    if (!length)
-        return;
-    memmove(buffer->bytes, buffer->bytes + length, buffer->length - length);
-    buffer_truncate(buffer, buffer->length - length);
-}
-
 void mux_add(struct mux *mux, struct stream stream)
 {
     stream.credit = WINDOW_BYTES;
@@ -122,7 +114,7 @@ static int take_frame(struct mux *mux, const struct frame *frame, const char *pa
     if (!stream)
         return 0;
     if (frame->kind == FRAME_DATA && stream->output >= 0) {
-        drop_front(&stream->pending, stream->written);
+        buffer_drop_front(&stream->pending, stream->written);
         stream->written = 0;
         if (stream->pending.length + frame->length > WINDOW_BYTES)
             return fail(EPROTO, "a stream brought more than was asked for");
@@ -156,7 +148,7 @@ static int receive(struct mux *mux)
         TRY(take_frame(mux, &frame, mux->incoming.bytes + used + sizeof frame));
         used += sizeof frame + carried;
     }
-    drop_front(&mux->incoming, used);
+    buffer_drop_front(&mux->incoming, used);
     return 0;
 }
 
@@ -165,7 +157,7 @@ static int transmit(struct mux *mux)
 {
     ssize_t length =
         mux->outgoing.length ? write(mux->channel, mux->outgoing.bytes, mux->outgoing.length) : 0;
-    drop_front(&mux->outgoing, (size_t)MAX(length, 0));
+    buffer_drop_front(&mux->outgoing, (size_t)MAX(length, 0));
     return mux->outgoing.length > 2 * (size_t)MAX_FRAME_BYTES ? fail(EPROTO, "the other end does not read")
                                                               : 0;
 }

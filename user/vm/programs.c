@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "host/process.h"
 
 #define LOADER_CACHE "/etc/ld.so.cache"

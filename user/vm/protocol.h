@@ -7,8 +7,6 @@
 #include "base/locations.h"
 
 #define VM_INIT_PROGRAM "picket-vm-init"
-// Exists in a guest, where nobody can allow or approve anything.
-#define VM_MARKER RUN_DIRECTORY "/vm"
 
 // The virtio serial ports. The guest mounts the host's files twice: once to see every change at once,
 // and once with a cache, for programs and libraries.

@@ -9,7 +9,6 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "vm/connect_filter.h"
-#include "vm/console.h"
 #include "vm/protocol.h"
 #include "vm/sockets.h"
 #include "vm/streams.h"
@@ -19,6 +18,7 @@
 // For an emulated guest to start the sandbox, and to end it and send its record.
 #define EXPIRY_SLACK_SECONDS 15
 #define MAX_STREAMS 256
+#define KEPT_CONSOLE_BYTES 3000
 
 enum phase {
     PHASE_BOOTING,
@@ -171,6 +171,17 @@ static int check_clock(struct session *session)
     return fail(ETIMEDOUT, "it ran past its time");
 }
 
+// Keeps the end of what the guest's kernel and QEMU print, which is shown only if they fail.
+static void read_console(int console, struct buffer *text)
+{
+    char chunk[65536];
+    ssize_t length = read(console, chunk, sizeof chunk);
+    if (length > 0)
+        buffer_add(text, chunk, (size_t)length);
+    if (text->length > KEPT_CONSOLE_BYTES)
+        buffer_drop_front(text, text->length - KEPT_CONSOLE_BYTES);
+}
+
 // Returns 1 if a signal asks us to end.
 static int step(struct session *session)
 {
@@ -184,7 +195,7 @@ static int step(struct session *session)
     if (others[1].revents & POLLIN)
         connect_filter_answer(machine->filter, session->egress);
     if (others[2].revents || result < 0)
-        console_read(machine->console, &session->console);
+        read_console(machine->console, &session->console);
     return take_signals(session) ? 1 : result;
 }
 
@@ -241,7 +252,9 @@ static int conclude(struct session *session, int result)
     deliver_rest(session);
     session->outcome->has_expired |= has_expired;
     if (result == -EPIPE || (result == -ETIMEDOUT && !has_begun))
-        console_show(&session->console);
+        for (char *rest = session->console.bytes, *line; (line = strsep(&rest, "\r\n"));)
+            if (*line)
+                say("console: %s", line);
     // Without a start record there was no sandbox.
     if (result == -EREMOTE && !session->record->sandbox)
         return fail(EREMOTE, "%s", cause);

@@ -14,8 +14,7 @@ static int copy_descriptor(int descriptor)
 static bool is_same_file(int one, int other)
 {
     struct stat first, second;
-    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && stat_is_same_file(&first, &second);
 }
 
 static bool is_on_terminal(const struct host_streams *streams, int stream)
@@ -62,13 +61,13 @@ void streams_connect(struct host_streams *streams, struct mux *mux, cJSON *job)
             streams->terminal = stream;
     if (streams->terminal >= 0)
         connect_terminal(streams, job);
-    cJSON *carriers = json_set(job, "streams", cJSON_CreateArray());
+    cJSON *carriers = json_set_array(job, "streams");
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         int carrier = is_on_terminal(streams, stream) ? STREAM_TERMINAL : stream;
         // After 2>&1, what is written to the two has to stay in order.
         if (carrier == STDERR_FILENO && is_same_file(STDOUT_FILENO, STDERR_FILENO))
             carrier = STDOUT_FILENO;
-        cJSON_AddItemToArray(carriers, cJSON_CreateNumber(carrier));
+        json_append(carriers, cJSON_CreateNumber(carrier));
         if (carrier != stream)
             continue;
         int copy = copy_descriptor(stream);

@@ -50,7 +50,7 @@ static int on_message(const cJSON *message, void *context)
     struct agent *agent = context;
     const char *op = json_string(message, "op", "");
     if (text_equal(op, "job"))
-        agent->job = must(cJSON_Duplicate(message, true));
+        agent->job = json_copy(message);
     if (text_equal(op, "resize"))
         resize(agent, message);
     if (text_equal(op, "signal"))

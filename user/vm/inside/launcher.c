@@ -19,13 +19,11 @@ static int act_for_user(const cJSON *job, struct identity *identity)
                                   .uid = (uid_t)json_count(job, "uid", 0),
                                   .gid = (gid_t)json_count(job, "gid", 0),
                                   .is_borrowed = true};
-    const cJSON *listed = json_member(job, "groups"), *group;
-    AUTO_FREE gid_t *groups = allocate(((size_t)cJSON_GetArraySize(listed) + 1) * sizeof *groups);
-    size_t count = 0;
-    cJSON_ArrayForEach(group, listed)
-        groups[count++] = (gid_t)group->valuedouble;
+    AUTO_VECTOR VECTOR(gid_t) groups = {0};
+    json_each(group, json_member(job, "groups"))
+        vector_push(&groups, (gid_t)group->valuedouble);
     struct rlimit descriptors = {(rlim_t)json_count(job, "descriptors", MOST_DESCRIPTORS), MOST_DESCRIPTORS};
-    if (setgroups(count, groups) < 0 || setrlimit(RLIMIT_NOFILE, &descriptors) < 0)
+    if (setgroups(groups.count, groups.items) < 0 || setrlimit(RLIMIT_NOFILE, &descriptors) < 0)
         return fail_errno("cannot act for user %u", identity->uid);
     TRY(file_write(AT_FDCWD, "/proc/self/oom_score_adj", "0"));
     umask((mode_t)json_count(job, "umask", 022));
@@ -52,7 +50,7 @@ static int read_launch(const cJSON *job, struct launch *launch)
     struct plan *plan = &launch->plan;
     AUTO_FREE char *policy_file = json_raw_string(job, "policyFile");
     TRY(context_from_json(json_member(job, "context"), &plan->context));
-    TRY(plan_load_document(plan, must(cJSON_Duplicate(json_member(job, "policy"), true)), policy_file));
+    TRY(plan_load_document(plan, json_copy(json_member(job, "policy")), policy_file));
     // A search over 9P would be slow, and could not open the secrets that it is after.
     facts_found_from_json(json_member(job, "found"), &plan->facts);
     TRY(plan_compile(plan, NULL));
@@ -65,7 +63,7 @@ static int run(const cJSON *job, int events, struct outcome *outcome)
     AUTO_LAUNCH struct launch launch = {.events = events, .events_file = "the host", .is_quiet = true};
     TRY(act_for_user(job, &launch.identity));
     TRY(read_launch(job, &launch));
-    AUTO_MESSAGE struct message request = {must(cJSON_Duplicate(json_member(job, "request"), true))};
+    AUTO_MESSAGE struct message request = {json_copy(json_member(job, "request"))};
     return supervise(&launch, &request, outcome);
 }
 

@@ -42,9 +42,8 @@ static int bind_each(const cJSON *job, const char *key, const char *tree)
 static int replace_files(const cJSON *job)
 {
     TRY(boot_mount("tmpfs", FILES, 0, NULL));
-    const cJSON *files = json_member(job, "files"), *file;
     unsigned number = 0;
-    cJSON_ArrayForEach(file, files) {
+    json_each(file, json_member(job, "files")) {
         AUTO_FREE char *path = json_raw_string(file, "path"), *text = json_raw_string(file, "text");
         AUTO_FREE char *source = format_string(FILES "/%u", number++);
         TRY(file_replace(source, text, 0644));
@@ -97,8 +96,8 @@ static void hold_busy_names(const cJSON *job)
 
 static int store_fleet_ceiling(const cJSON *job)
 {
-    const cJSON *files = json_member(job, "fleet"), *file;
-    cJSON_ArrayForEach(file, files) {
+    const cJSON *files = json_member(job, "fleet");
+    json_each(file, files) {
         AUTO_FREE char *path = path_join(FLEET_CURRENT, file->string),
                        *text = json_raw_string(files, file->string);
         TRY(directory_make(FLEET_CURRENT, 0755));

@@ -1,10 +1,11 @@
-// The flags that `run` and `attach` share for describing a sandbox.
+// Flags that several commands share, and their values.
 #pragma once
 
 #include "base/json.h"
 #include "cli/command.h"
 
 #define NAME_FLAG {"name", "NAME", "a name to use instead of the sandbox's id"}
+#define SEED_FLAG {"seed", "NUMBER", "the seed for fault injection; default: random"}
 #define LABEL_FLAG {"label", "KEY=VALUE", "a label for the log; may be repeated", .repeats = true}
 #define AUDIT_FLAG                                                                                           \
     {"audit", NULL,                                                                                          \
@@ -13,3 +14,10 @@
 
 // Sets "name" and "labels" in a request.
 int labels_describe(const struct invocation *invocation, cJSON *body);
+// Leaves *number alone if the flag was not given.
+int flag_number(const struct invocation *invocation, const char *name, long long least, long long most,
+                long long *number);
+// The --seed that was given, or a random one.
+int seed_choose(const struct invocation *invocation, uint32_t *seed);
+// Reads a value such as "90s", "1.5h" or "1h30m".
+int duration_parse(const char *flag, const char *text, long long *milliseconds);

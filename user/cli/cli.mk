@@ -1,0 +1,1 @@
+$(call embedders,user/cli/completion.o): user/cli/completion.sh

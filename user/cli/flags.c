@@ -1,0 +1,70 @@
+#include "cli/flags.h"
+
+#include <sodium.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define LONGEST_MS (366 * 24 * 3600e3)
+#define MAX_LABELS 32
+#define MAX_LABEL_BYTES 512
+
+int labels_describe(const struct invocation *invocation, cJSON *body)
+{
+    json_set_string(body, "name", flag_value(invocation, "name"));
+    vector_each(given, &invocation->flags) {
+        if (!text_equal(given->flag->name, "label"))
+            continue;
+        const char *equals = strchr(given->value, '=');
+        if (!equals || equals == given->value || strlen(given->value) > MAX_LABEL_BYTES)
+            return fail(EINVAL, "--label takes KEY=VALUE, of up to %d bytes", MAX_LABEL_BYTES);
+        AUTO_FREE char *raw = must(strndup(given->value, (size_t)(equals - given->value)));
+        AUTO_FREE char *key = text_escaped(raw);
+        cJSON *labels = json_section(body, "labels");
+        if (json_member(labels, key))
+            return fail(EINVAL, "the label \"%s\" is given twice", key);
+        if (cJSON_GetArraySize(labels) == MAX_LABELS)
+            return fail(EINVAL, "more than the limit of %d labels", MAX_LABELS);
+        json_set_string(labels, key, equals + 1);
+    }
+    return 0;
+}
+
+int flag_number(const struct invocation *invocation, const char *name, long long least, long long most,
+                long long *number)
+{
+    const char *text = flag_value(invocation, name);
+    if (text && !text_to_number(text, least, most, number))
+        return fail(EINVAL, "%s%s takes a whole number from %lld to %lld, not \"%.50s\"",
+                    name[1] ? "--" : "-", name, least, most, text);
+    return 0;
+}
+
+int seed_choose(const struct invocation *invocation, uint32_t *seed)
+{
+    long long number = randombytes_random();
+    TRY(flag_number(invocation, "seed", 0, UINT32_MAX, &number));
+    *seed = (uint32_t)number;
+    return 0;
+}
+
+int duration_parse(const char *flag, const char *text, long long *milliseconds)
+{
+    static const char units[] = "smhd";
+    static const double unit_ms[] = {1e3, 60e3, 3600e3, 24 * 3600e3};
+    double total = 0;
+    const char *at = text;
+    for (char *end; *at; at = end + 1) {
+        size_t digits = strspn(at, "0123456789.");
+        double amount = strtod(at, &end);
+        const char *unit = digits && end == at + digits && *end ? strchr(units, *end) : NULL;
+        if (!unit)
+            break;
+        total += amount * unit_ms[unit - units];
+    }
+    if (*at || total < 1 || total > LONGEST_MS)
+        return fail(EINVAL, "--%s takes a time such as 90s, 15m, 1h30m or 2d, of up to a year, not \"%.50s\"",
+                    flag, text);
+    *milliseconds = (long long)total;
+    return 0;
+}
