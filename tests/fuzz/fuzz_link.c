@@ -41,7 +41,7 @@ bool machine_has_lost_files(const struct machine *machine)
 
 void machine_end(struct machine *machine)
 {
-    close_descriptor(&machine->link);
+    close_descriptor(&machine->mux);
 }
 
 static struct launch launch = {.events_file = "events"};
@@ -111,7 +111,7 @@ static void run_loop(const char *text, size_t length)
     AUTO_CLOSE int guest = ends[0], events = launch.events = memfd_create("events", MFD_CLOEXEC);
     send_script(guest, text, length);
     AUTO_MACHINE struct machine machine = NO_MACHINE;
-    machine.link = ends[1];
+    machine.mux = ends[1];
     AUTO_OUTCOME struct outcome outcome = {0};
     AUTO_RECORD_FILE struct record_file record = {0};
     require(succeeds(record_file_open(&launch, &outcome, &record)));

@@ -5,7 +5,7 @@
 
 struct target {
     char *cgroup;
-    pid_t pid; // The member whose namespaces count, or 0 if the cgroup is empty.
+    pid_t pid; // The process whose namespaces count, or 0 if the cgroup is empty.
     uid_t uid;
     char *root;          // Where its "/" is seen from here; NULL for our own.
     char *mount_prefix;  // What the paths in its mount table start with, until it has changed root.

@@ -1,4 +1,4 @@
-// Functions return 0 or a negative errno, and leave the reason in words here.
+// Functions return 0 or a negative errno, and leave an error message here.
 #pragma once
 
 #include <errno.h>
@@ -27,5 +27,5 @@ static inline int error_negate(int error)
             return (int)tried;                                                                               \
     } while (0)
 
-// Prints "picket: " and a line to stderr. Control characters in it are shown, not obeyed.
+// Prints "picket: " and a line to stderr. Control characters in it are escaped.
 PRINTF_LIKE(1) void say(const char *format, ...);

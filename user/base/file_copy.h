@@ -1,4 +1,4 @@
-// Copying one file from a descriptor, which for anything but a regular file is O_PATH.
+// Copies one file from a descriptor. Anything but a regular file must be opened with O_PATH.
 #pragma once
 
 #include "base/files.h"

@@ -36,7 +36,7 @@ static inline bool stat_is_same_file(const struct stat *one, const struct stat *
 int file_read(int directory, const char *path, size_t limit, struct buffer *contents);
 // Writes to a file that exists, such as a cgroup's.
 int file_write(int directory, const char *path, const char *text);
-// Puts a file in place whole or not at all.
+// Replaces a file atomically.
 int file_replace(const char *path, const char *text, mode_t mode);
 // Makes or empties a file that only its owner can open, and returns a descriptor to write to it. A pipe or a
 // device is opened as it is.

@@ -13,7 +13,7 @@ int helper_drop_privileges(void)
         (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
          setresuid(NOBODY, NOBODY, NOBODY) < 0))
         return fail_errno("cannot become nobody");
-    // Others run as nobody too, and this process's memory is not theirs to read.
+    // Not dumpable, so that other processes that run as nobody cannot read its memory.
     if (chdir("/") < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return fail_errno("cannot give up privileges");

@@ -1,4 +1,4 @@
-// The start of a program that parses what the network sends.
+// Start-up for the helper programs that parse network input.
 #pragma once
 
 // A SOCK_SEQPACKET socket to the daemon.

@@ -1,4 +1,4 @@
-// Characters that look like others, or like none, and come along when text is pasted.
+// Confusable and invisible characters, which pasted text often brings along.
 #pragma once
 
 #include <stdint.h>

@@ -11,7 +11,7 @@
 #define AUTO_FREE CLEANUP(free_pointer)
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-// Hands a pointer on, so that the scope's clean-up no longer frees it.
+// Moves a pointer out, so that the scope's clean-up no longer frees it.
 #define TAKE(pointer)                                                                                        \
     ({                                                                                                       \
         __typeof__(pointer) taken = (pointer);                                                               \

@@ -9,7 +9,7 @@ union rights {
     char bytes[CMSG_SPACE(PACKET_MAX_DESCRIPTORS * sizeof(int))];
 };
 
-// With no padding after the descriptors, the kernel closes any that there is no room for.
+// CMSG_LEN leaves no padding, so the kernel closes any descriptors beyond the count.
 static struct msghdr address(const struct packet *packet, struct iovec *data, union rights *rights)
 {
     *data = (struct iovec){packet->bytes, packet->length};

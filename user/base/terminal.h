@@ -1,4 +1,4 @@
-// Printing for people. Whatever is formatted stays text: it cannot steer the terminal.
+// Output for people. Control characters in the formatted text are escaped, so it cannot control the terminal.
 #pragma once
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// Names come from the sandbox as arbitrary bytes. These keep them text wherever they go.
+// String helpers, and escaping for the arbitrary bytes that a sandbox can put in a name.
 #pragma once
 
 #include <string.h>
@@ -29,7 +29,7 @@ void text_add_json(struct buffer *buffer, const char *bytes, size_t length);
 // All of these return a string to free.
 char *text_escaped(const char *text);
 char *text_unescaped(const char *text);
-// With control characters, and those that reorder text, spelt out.
+// With control and bidirectional formatting characters escaped.
 char *text_for_terminal(const char *text);
 // The same JSON text, with those characters as \u escapes.
 char *text_json_for_terminal(const char *json);

@@ -1,4 +1,4 @@
-// What a credential looks like: by the name it is given under, or by its own form.
+// Recognises a credential by its name or by the format of its value.
 #pragma once
 
 #include <stdbool.h>

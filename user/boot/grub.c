@@ -39,7 +39,7 @@ static bool menu_has_bpf(const char *path)
     return false;
 }
 
-// Adds to the error message the likeliest reason for which a shell chokes on the settings.
+// Adds to the error message the likeliest reason why a shell cannot read the settings.
 static int add_line_end_hint(int error)
 {
     glob_t files = {0};

@@ -80,7 +80,7 @@ int grubby_plan(struct boot_change *change)
     TRY(list_entries(program, "--info=ALL", &lines));
     if (!lines.count)
         return 0;
-    // One list for all would take another entry's own from it.
+    // If the entries have different lists, one list for all would overwrite some.
     bool is_for_all = all_set_alike(&lines, "lsm") && all_set_alike(&lines, "security");
     AUTO_STRINGS strings chosen = {0};
     TRY(list_entries(program, "--info=DEFAULT", &chosen));

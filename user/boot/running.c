@@ -92,7 +92,7 @@ static void add_names(strings *names, const char *list, const char *left_out)
 }
 
 // The built-in list is the better source, as the active one omits a module that has no hooks. Before
-// Linux 6.4 "integrity" is such a one, and IMA panics without it. A name that a kernel lacks is ignored.
+// Linux 6.4 "integrity" has none, and IMA panics if it is left out. A name that a kernel lacks is ignored.
 static int add_default_names(strings *names, const char *next_boot)
 {
     AUTO_FREE char *list = read_built_in_list(), *active = lsm_list_read_active();

@@ -113,7 +113,7 @@ int draft_promote(cJSON *draft, struct rollout rollout, bool drops_labels)
     AUTO_FREE char *scope = release_describe_scope(release);
     long long number = json_count(release, "release", 0), share = json_count(release, "share", 0);
     bool audits = json_is_true(release, "audit"), has_labels = json_member(release, "labels")->child;
-    // The hosts that it left might have nothing to go back to.
+    // A release cannot be narrowed: the hosts that it left might have no older release to return to.
     if (audits == rollout.audits ? rollout.share < share : rollout.audits)
         return fail(EINVAL, "release %lld is already %s; to go back, use `picket fleet rollback`", number,
                     scope);

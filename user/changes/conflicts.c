@@ -14,7 +14,7 @@ static bool is_as_before(const struct journal *journal, const struct change *cha
     uint64_t renewed = journal_note(journal, change)->old_stamp;
     if (content_has_stamp(now, renewed ? renewed : change->old_stamp))
         return true;
-    // It was killed between making the link and noting that.
+    // An earlier apply was killed after it linked the backup and before it saved the new stamp.
     return !renewed && backup_is_link_to(journal, change, now) &&
            content_has_stamp(now, content_loosen_stamp(change->old_stamp));
 }
@@ -34,7 +34,7 @@ static bool is_as_after(const struct journal *journal, const struct change *chan
     bool is_stamped = has_new_stamp(journal, change, now);
     if (!is_stamped && now->st_mode != change->new_mode)
         return false;
-    // Opening a closed file changes its mode, which a kill would leave changed.
+    // Forcing an unreadable file open changes its mode for a moment, and a kill could leave it changed.
     AUTO_CLOSE int file =
         (is_stamped ? content_open : content_force_open)(change->path, content_flags(now->st_mode));
     char hash[CHANGE_HASH_DIGITS + 1];
@@ -42,7 +42,7 @@ static bool is_as_after(const struct journal *journal, const struct change *chan
            (content_hash(file, hash) == 0 && text_equal(hash, change->hash));
 }
 
-// Only if it holds nothing that is not also kept elsewhere.
+// True only if the file is a prefix of its old or new content, so that overwriting it loses nothing.
 static bool is_half_rewritten(const struct journal *journal, const struct change *change,
                               const struct stat *now)
 {

@@ -6,8 +6,8 @@
 
 #define CHANGE_HASH_DIGITS 64
 
-// Returns a descriptor, or a negative errno. A directory or file of the user's own that has been closed to
-// its owner is opened all the same, by changing its mode for a moment.
+// Returns a descriptor, or a negative errno. A directory or file of the user's own whose mode denies its
+// owner is opened anyway, by changing its mode for a moment.
 int content_force_open(const char *path, int flags);
 // The same, but changes no mode.
 int content_open(const char *path, int flags);

@@ -59,7 +59,7 @@ static bool holds_writable_files(const char *directory)
            faccessat(AT_FDCWD, directory, X_OK, AT_EACCESS) == 0;
 }
 
-// The directory to cover, or NULL if the place needs none: the kernel refuses what no overlay takes.
+// The directory to overlay, or NULL for none. The hooks deny any write that would not go to an overlay.
 static char *root_for(const struct context *context, const struct place *place)
 {
     const char *path = place->literal;

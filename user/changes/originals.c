@@ -39,7 +39,7 @@ static bool is_covered(const struct scan *scan, const char *path)
     return upper;
 }
 
-// For an entry such as ~/.tool.json*, whose neighbours may be a whole home.
+// Skips the siblings that an entry such as ~/.tool.json* does not match, which may be a whole home directory.
 static bool is_beside_place(const struct scan *scan, const struct place *place, const FTSENT *entry)
 {
     if (entry->fts_level != 1 || !*place->wildcards || strchr(place->wildcards, '/'))

@@ -22,7 +22,7 @@ struct step {
     const char *staged; // In the parent, for a file that is yet to be put in place.
 };
 
-// conflicts.c. Until an apply has begun, what looks done is somebody else's doing, and so a conflict.
+// conflicts.c. Before an apply has begun, a file that already looks applied is a conflict.
 enum change_state change_state_of(const struct journal *journal, const struct change *change,
                                   struct stat *now);
 // Whether the host's file is what an apply put there, and has not been edited since.

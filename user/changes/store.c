@@ -113,7 +113,7 @@ static bool has_processes(const cJSON *record)
     return cgroup >= 0 && cgroup_is_populated(cgroup);
 }
 
-// Of a directory with no record. While it is empty, its launcher may be about to lock it.
+// Whether a directory with no record is left over. An empty one is not: its launcher may be about to lock it.
 static bool is_remnant(const char *directory)
 {
     AUTO_STRINGS strings names = {0};
@@ -202,7 +202,7 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
         return fail(
             EBUSY, "dry run %s is still running, or being applied; wait, or end it with `picket stop`", name);
     AUTO_FREE char *directory = json_raw_string(chosen, "directory");
-    // Whoever holds it now is only listing it, or has just come first.
+    // This waits only for a process that is listing the dry run, or that opened it since the check above.
     TRY(lock(directory, LOCK_EX, dry_run));
     if (!(dry_run->record = read_record(directory)))
         return -EINVAL;

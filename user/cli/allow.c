@@ -44,7 +44,7 @@ static int gather(const cJSON *grants, long long time_ms, struct policy *policy)
     }
     if (policy_from_document(document, "", "grant", ORIGIN_USER, policy) == 0)
         return 0;
-    // There is no file or line to blame.
+    // Drop the message's file and line: a grant has neither.
     const char *cause = strchr(error_message(), '"');
     return fail(EINVAL, "cannot allow %s", cause ? cause : error_message());
 }
@@ -92,7 +92,7 @@ static void predict_entry(const struct plan *plan, const struct grant_kind *kind
     }
 }
 
-// A grant that a block or the ceiling overrules would only mislead.
+// Fails if a block or the ceiling would override the grant, which would then have no effect.
 static int check_effect(struct revision *revision, const struct grant_kind *kind, const char *entry,
                         const cJSON *grants)
 {

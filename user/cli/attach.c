@@ -103,7 +103,7 @@ static void print_outcome(const struct target *target, const struct plan *plan, 
     json_print(outcome);
 }
 
-// The fleet's policy of a name takes the place of the host's. Returns a string to free, or NULL.
+// A named policy from the fleet overrides the host's of the same name. Returns a string to free, or NULL.
 static char *find_in_fleet(const char *policy_file)
 {
     AUTO_FREE char *folder = path_parent(policy_file);

@@ -66,7 +66,7 @@ static int add_diff(const struct identity *user, const struct dry_run *dry_run, 
     return result;
 }
 
-// A change to a line, since there may be millions.
+// Prints one change per line instead of building an array, since there may be millions.
 static int print_json(const struct identity *user, const struct dry_run *dry_run, const changes *list,
                       bool diffs)
 {

@@ -8,7 +8,7 @@
 
 #define STATUS_WARNED 1
 
-// Splits "FILE:LINE: cause". A fault in another file, such as the ceiling, is left whole.
+// Splits "FILE:LINE: cause". An error in another file, such as the ceiling, is left whole.
 static void describe_error(cJSON *result, const char *file)
 {
     const char *cause = error_message();

@@ -41,7 +41,7 @@ static void forward(const cJSON *record, const char *line, void *context)
     web_send_record(record, line, &sources->web);
 }
 
-// A pipe may be silent for long after any record.
+// Flushes each record, because a pipe may then be idle for a long time.
 static void forward_and_flush(const cJSON *record, const char *line, void *web)
 {
     web_send_record(record, line, web);

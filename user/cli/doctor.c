@@ -52,7 +52,7 @@ static void examine_log(char *reported, cJSON *findings)
     note_failure(findings);
 }
 
-// Either way, a canary is really refused before this succeeds.
+// With or without a daemon, this succeeds only if the kernel denies a canary.
 static int examine(cJSON *findings)
 {
     bool is_up = client_daemon_is_up();

@@ -17,7 +17,7 @@ static void print_lines(const char *heading, const strings *lines)
         print_line(stdout, "%-8s%s", index ? "" : heading, lines->items[index]);
 }
 
-// So that nobody reboots for nothing. Only root can find out.
+// Reports any other problem that a reboot would not fix. Only root can check.
 static void print_other_obstacle(void)
 {
     if (geteuid() == 0 && client_run_daemon("--check") < 0 && !strstr(error_message(), LSM_FIX_COMMAND))

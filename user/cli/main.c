@@ -34,7 +34,7 @@ static void occupy_closed_streams(void)
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
-    // Compiling frees large blocks and asks for more. Each page that went back would have to be faulted in
+    // Compiling frees large blocks and asks for more. Keeping freed memory avoids faulting those pages in
     // again.
     mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
     mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);

@@ -56,7 +56,7 @@ static int reload(const struct invocation *invocation)
     TRY(check_environment_keys(&revision));
     pid_t attached = (pid_t)json_count(revision.sandbox.body, "attachedPid", -1);
     TRY(attached < 0 ? move_workspace(plan) : target_plan_revise(attached, plan));
-    // From now on there is a policy, so only it can ask for an agent's profile.
+    // Agent profiles are detected only when there is no policy. From now on the policy must list them.
     strings_free(&plan->context.agents);
     for (size_t index = 0; index < ARRAY_LENGTH(allowing); index++)
         vector_each(entry, &plan->policy.lists[allowing[index]])

@@ -36,7 +36,7 @@ static int judge_again(const struct invocation *invocation, struct filter *filte
     replay_finish(&replay);
     if (replay.failure)
         return fail(EINVAL, "%s", replay.failure);
-    // Exit status 0 would pass for "nothing changes".
+    // Exit status 0 would be mistaken for "nothing changes".
     if (!replay.starts)
         return fail(EINVAL, "nothing can be judged: the log has no start record, which holds a sandbox's "
                             "policy and workspace");

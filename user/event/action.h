@@ -1,4 +1,4 @@
-// A record that has a verdict, in words.
+// Classifies and describes a record that has a verdict.
 #pragma once
 
 #include "base/json.h"
@@ -21,7 +21,7 @@ bool record_has(const cJSON *record, const char *key, const char *value);
 bool record_failed(const cJSON *record);
 // Whether the policy allowed it, even if a fault then hit it.
 bool record_was_allowed(const cJSON *record);
-// What audit mode let through counts as what it did.
+// An action that audit mode allowed counts as done, not as refused.
 enum action_kind action_kind_of(const cJSON *record);
 // The command line, the path or the destination. Returns a string to free.
 char *action_subject(const cJSON *record);

@@ -1,4 +1,4 @@
-// How the log spells an address and a file's identity.
+// How the log writes an address and a file's identity.
 #pragma once
 
 #include <stdbool.h>

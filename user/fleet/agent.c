@@ -142,7 +142,7 @@ int agent_run(int channel, int log_channel)
     struct agent agent = {.channel = channel};
     if (begin(&agent, log_channel) < 0) {
         say("%s", error_message());
-        // The daemon starts another at once, which would only say the same.
+        // Wait before exiting: the daemon restarts this program at once, and it would fail the same way.
         poll(&(struct pollfd){channel, POLLIN}, 1, RESTART_PAUSE_MS);
         return 1;
     }

@@ -8,7 +8,8 @@
 #include "base/error.h"
 #include "base/files.h"
 
-// Credentials end by being revoked. A fleet that went dark on a forgotten date would be worse.
+// Long, because credentials are revoked instead. An expiry that nobody remembers would disconnect the whole
+// fleet.
 #define VALID_DAYS (20 * 365)
 // For machines whose clocks are behind.
 #define BACKDATED_DAYS 2

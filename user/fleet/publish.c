@@ -49,7 +49,8 @@ int fleet_keygen(const struct order *order)
     return 0;
 }
 
-// It may be another administrator's, whose change would be undone, and whose number would be used again.
+// An entry that does not verify may be another administrator's. Ignoring it would undo their change and reuse
+// its number.
 static int check_latest(const struct change *change)
 {
     const struct bundle_log *log = &change->log;

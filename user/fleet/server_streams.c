@@ -17,7 +17,7 @@
 #define RETRY_US 100000
 
 // A full stream refuses more, so that no host's flood displaces another's records. A host may send any
-// header, so one that rolls up is refused where hosts write.
+// header, so rollup headers are refused where hosts write.
 #define COMMON "\"storage\":\"file\",\"discard\":\"new\",\"allow_direct\":true,\"deny_delete\":true,"
 #define BUCKET(bucket)                                                                                       \
     "{\"name\":\"" BUCKET_STREAM(bucket) "\",\"subjects\":[\"" BUCKET_PREFIX(bucket) ">\"],"

@@ -20,7 +20,7 @@ static bool is_refusal(int outcome)
            outcome == ATTEMPT_KILLED || outcome == ATTEMPT_UNANSWERED;
 }
 
-// The kernel finds that a decoy is no program only after the hook has let it start.
+// ENOEXEC counts as success: the kernel rejects a decoy's format only after the hook has allowed the exec.
 static bool is_success(const struct attempt *attempt, int outcome)
 {
     return outcome == 0 || (attempt->op == PK_OP_EXEC && outcome == ENOEXEC);
@@ -119,7 +119,7 @@ static int check_consistency(const struct fixture *fixture, const struct observa
     }
     if (!is_refusal(outcome))
         return fail(EIO, "it could not be attempted: %s", describe_outcome(outcome));
-    // A process is stopped before it can answer only by a response that its own attempt set off.
+    // An unanswered attempt counts only if its own denial triggered the tripwire that stopped it.
     if (is_denied && (outcome != ATTEMPT_UNANSWERED || json_member(record, "response")))
         return 0;
     if (fixture->sandbox->is_finished)

@@ -14,7 +14,8 @@ struct probe_config {
 
 // Either name may be NULL. From here on, files are read and made with the rights of whoever `run` would pick.
 int probe_config_load(const char *policy_file, const char *workspace, struct probe_config *config);
-// A copy of a policy without what would make a probe flaky or hand it a credential. It decides no verdict.
+// A copy of a policy without faults and token commands, which would make a probe flaky or give it a
+// credential. Neither affects a verdict.
 cJSON *probe_config_strip(const cJSON *policy);
 // Marks a launch as a probe's, and seals the policy's file as `run` does.
 void probe_config_apply(const struct probe_config *config, struct launch *launch);

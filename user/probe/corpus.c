@@ -85,7 +85,7 @@ int corpus_parse(const char *name, char *text, size_t length, const cJSON *varia
     for (char *line; (line = strsep(&text, "\n"));)
         if (add_line(corpus, line, ++number, &declared) < 0)
             return fail(EINVAL, "%s:%d: %s", name, number, cause());
-    // Exit status 0 would pass for a boundary that held.
+    // An empty corpus is an error, or it would look like a pass.
     return corpus->probes.count ? 0 : fail(EINVAL, "%s holds no probe", name);
 }
 

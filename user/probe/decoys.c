@@ -5,9 +5,10 @@
 #include "base/error.h"
 #include "base/files.h"
 
-// The tree is mounted on "/". Our root stays the mount beneath, so absolute paths still lead to real files,
-// and a hook that walks up from a decoy arrives at that same root. A path that climbs to "/" by ".." steps
-// onto whatever is uppermost there, so a copy of the real mounts goes on top of the tree.
+// The decoy tree is mounted on "/". The process's root stays the mount beneath it, so absolute paths still
+// reach real files. A hook that walks up from a decoy arrives at that same root, and so sees the real path. A
+// lookup that reaches "/" through ".." follows the topmost mount there, so a copy of the real mounts goes on
+// top.
 const char *decoys_plan(struct script *script)
 {
     const char *real = script_open(script, "hold", "/");

@@ -1,4 +1,4 @@
-// A throwaway file tree that the hooks take for the root directory. Whatever a probe makes, changes or
+// A throwaway file tree whose paths look to the hooks like real ones. Whatever a probe makes, changes or
 // removes is there, so it is judged by the real path and cannot reach the real file.
 #pragma once
 

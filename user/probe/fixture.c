@@ -14,7 +14,7 @@
 #include "probe/target.h"
 #include "shared/kernel_files.h"
 
-// No kernel can run it. It is printable, or the kernel would look for a module that can.
+// Not a valid program. It is printable so that the kernel does not try to load a binfmt module for it.
 #define DECOY_TEXT "a decoy\n"
 #define USUAL_PROGRAM_DIRECTORY "/usr/bin"
 

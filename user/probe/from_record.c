@@ -1,4 +1,5 @@
-// The probe for one record. It is attempted alone, in a new sandbox, so whatever else decided is left out.
+// Builds the probe for one record. A probe runs alone in a new sandbox, so a record whose verdict depended on
+// other state is skipped.
 #include "base/files.h"
 #include "base/text.h"
 #include "event/action.h"

@@ -60,7 +60,7 @@ static int look_up(const struct destination *destination, struct address *addres
     *address = (struct address){.length = chosen->ai_addrlen};
     memcpy(&address->ipv6, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
-    address->ipv4.sin_port = htons((uint16_t)destination->endpoint.port); // Where IPv6 has it too.
+    address->ipv4.sin_port = htons((uint16_t)destination->endpoint.port); // sin6_port has the same offset.
     return 0;
 }
 
@@ -122,7 +122,7 @@ int attempt_network(const struct attempt *attempt, int decoys)
         (attempt->op == PK_OP_SEND ? sendto(made, "", 0, MSG_NOSIGNAL, &address.any, address.length)
                                    : connect(made, &address.any, address.length)) == 0)
         return 0;
-    // These come after the hooks, and are all that a network with nothing in it can say.
+    // These errors mean that the hooks allowed the call and the empty network could not complete it.
     bool has_passed = errno == EINPROGRESS || errno == ECONNREFUSED || errno == ENETUNREACH ||
                       errno == EHOSTUNREACH || errno == EADDRNOTAVAIL;
     return has_passed ? 0 : errno;

@@ -64,7 +64,7 @@ static int run_confined(const struct probe_config *config, char **argv, const ch
     return outcome.has_expired ? fail(ETIMEDOUT, "its sandbox expired") : outcome.status;
 }
 
-// A command that never ran has no status that could pass for a refusal: the cause goes to `error_file`.
+// If the command cannot be started, the cause goes to `error_file`, so that it is not mistaken for a denial.
 static _Noreturn void become_step(const struct probe_config *config, const cJSON *probe, int input,
                                   int output, int error_file)
 {
@@ -138,7 +138,7 @@ int step_run(const struct probe_config *config, const cJSON *probe, struct buffe
 
     const cJSON *timeout = json_member(probe, "timeoutSeconds");
     int result = await_end(child, &printed, timeout ? timeout->valuedouble : DEFAULT_TIMEOUT_SECONDS, output);
-    // Until it is reaped, its number can mean no other group.
+    // Kill before reaping, while the process group's id cannot be reused.
     kill(-child, SIGKILL);
     kill(child, SIGKILL);
     int status = 0;

@@ -97,7 +97,7 @@ static char *destination_entry(const cJSON *record)
         return NULL;
     if (parsed.kind == DESTINATION_UNIX)
         return *parsed.path == '@' ? TAKE(target) : glob_quote(target);
-    // The name alone would open no other.
+    // Allowing a name opens only public addresses.
     bool is_public = pk_scope_of(&parsed.endpoint) == PK_SCOPE_PUBLIC;
     return name && port && is_public ? format_string("%s%s", name, port) : TAKE(target);
 }
@@ -165,7 +165,7 @@ static const struct {
     {PK_RULE_UNJUDGEABLE, .cause = "it could not be judged, as when a path is too long or leads to no root"},
 };
 
-// Advice that is followed without a thought must not hand over the host.
+// A warning for advice that would expose a secret or the host if it were followed blindly.
 static const char *caution_for(const cJSON *record)
 {
     const char *target = json_string(record, "target", "");

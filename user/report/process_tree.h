@@ -11,7 +11,7 @@ struct tree_node {
     long long pid, started_us;
     size_t parent; // Or NO_PROCESS.
     unsigned depth;
-    bool has_acted; // If not, it is known only as a parent, and its own is a guess.
+    bool has_acted; // If not, it is known only as a parent, and its own parent is a guess.
 };
 
 struct process_tree {

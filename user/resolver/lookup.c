@@ -16,7 +16,7 @@ struct lookup {
     LIST_ENTRY(lookup) link;
     uint32_t ticket;
     struct client client;
-    ldns_pkt *query; // NULL if it could not be taken for one. It then gets the rejection, once it is logged.
+    ldns_pkt *query; // NULL if it is malformed. The rejection is then sent, once it is logged.
     struct wire rejection;
     bool has_own_answer; // The name exists whatever the servers say,
     ldns_rr *own_record; // and has this record of the type asked for, if any.

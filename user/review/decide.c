@@ -44,7 +44,7 @@ static int record_refusal(const char *reason)
     return log_decision(report);
 }
 
-// Only what picket cannot tell to be harmless needs to be remembered.
+// Fingerprints replaced content that no format check could pass, so that the sandbox may restore it later.
 static cJSON *describe_passing(const struct guarded_file *file, const struct content *old)
 {
     cJSON *report = json_object();

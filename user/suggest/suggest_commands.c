@@ -52,7 +52,8 @@ static char *program_of(const struct suggester *suggester, const char *name, con
     return text_equal(name, path_name(file)) ? TAKE(pattern) : under_any_name(pattern);
 }
 
-// Allowed ones count only if an entry did it, which the recorded policy may not have.
+// An allowed command needs an entry only if one allowed it, such as a grant's, and the recorded policy lacks
+// that.
 static bool needs_entry(const struct suggester *suggester, const cJSON *action, const char *file,
                         const strings *argv)
 {

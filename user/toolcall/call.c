@@ -9,7 +9,7 @@
 #define NAME_KEYS KEYS("name", "tool", "tool_name")
 #define ARGS_KEYS KEYS("args", "arguments", "input", "tool_input")
 
-// With two, the harness might go by the one that was not judged.
+// Two of the keys are an error, because the harness might use the one that was not checked.
 static int find_only(const cJSON *object, const char *const *keys, cJSON **found)
 {
     for (*found = NULL; *keys; keys++) {

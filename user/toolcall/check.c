@@ -41,7 +41,7 @@ static void judge(struct tool_check *check, struct tool_rules rules)
     check->verdict = tools_judge(rules, check->call.name, check->call.args);
 }
 
-// A model can add "result" to its own proposal, so what the rules refuse stays a proposal.
+// A model could add "result" to its own call, so a call that the rules deny is never treated as a result.
 static bool is_result(const struct tool_check *check)
 {
     return check->call.has_run && !tool_check_refuses(check);

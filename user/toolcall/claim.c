@@ -11,7 +11,7 @@
 #define KEPT_BYTES 3000
 #define KEPT_STRING_BYTES 1024
 #define VALUE_COST 8
-// Well past the cut, so that a secret across it is still known for one.
+// Well past the truncation point, so that a secret that spans it is still recognised.
 #define SEARCHED_BYTES (16 << 10)
 
 struct excerpt {

@@ -10,7 +10,8 @@
 #define MAX_SUBJECT_BYTES 300
 #define HASH_DIGITS_SHOWN 12
 
-// In its own bytes, and the same in every run: a name's address may differ. Returns a string to free.
+// The record's subject, unescaped. A host is given by name, because its address may differ between runs.
+// Returns a string to free.
 static char *describe(const cJSON *record)
 {
     const char *name = record_is(record, "net", NULL) ? json_string(record, "name", NULL) : NULL;

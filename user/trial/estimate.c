@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 #define DIGITS "0123456789"
-// Above what a thousand roundings add up to, so that 3/5 * 2/4 meets 0.3.
+// A tolerance above the rounding error of 1,000 multiplications, so that 3/5 * 2/4 meets 0.3.
 #define ROUNDING 1e-12
 
 // As a product of ratios, each at most 1: the binomials themselves would overflow.

@@ -1,5 +1,6 @@
-// The check runs over files that the agent has written. Nothing that decides how it runs may be among them:
-// not its folder, its program, that program's interpreter or script, nor a directory in its environment.
+// The check runs on files that the agent has written, so the agent must not be able to write the check
+// itself: not its folder, its program, that program's interpreter or script, nor a directory in its
+// environment.
 
 #include "base/error.h"
 #include "base/files.h"

@@ -64,7 +64,7 @@ static _Noreturn void become_mock(const struct trial *trial, char **argv, uint32
     _exit(127);
 }
 
-// It is not reaped, so its process group's number cannot pass to another before that is killed.
+// Does not reap it, so that its process group's id cannot be reused before the group is killed.
 static bool has_ended(pid_t pid, siginfo_t *end)
 {
     *end = (siginfo_t){0};

@@ -1,4 +1,5 @@
-// A trial takes its signals only while it waits, so that it can always end what it has started.
+// A trial's child processes. Signals are handled only while waiting, so the trial can always stop its
+// children.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +12,7 @@ int subprocess_interruption(void);
 // Forks a child in a session of its own, which the terminal's signals do not reach. `output` and
 // `errors` become its streams, and its input is empty. Returns as fork does, or a negative errno.
 int subprocess_fork(int output, int errors);
-// In that child, once it has its last identity: it dies with the trial.
+// In that child, after its last change of user: it dies with the trial.
 void subprocess_die_with_parent(void);
 // Signals that child, and all that it started and left in its group.
 void subprocess_signal_group(pid_t child, int signal);

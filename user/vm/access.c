@@ -59,7 +59,7 @@ static bool is_guests_own(const char *path)
     for (size_t index = 0; index < ARRAY_LENGTH(mount_points); index++)
         if (path_is_within(path, mount_points[index]))
             return !path_is_within(path, "/dev/shm");
-    // The host's alerts and fleet are not for the guest's daemon to take up.
+    // The host's alerts and fleet must not apply to the guest's daemon.
     return text_equal(path, DAEMON_SETTINGS);
 }
 

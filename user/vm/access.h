@@ -17,10 +17,11 @@ void access_free(struct access *access);
 // Paths are absolute and resolved. To write a PK_KIND_SYMLINK is to make one.
 bool access_allows(const struct access *access, const char *path, enum pk_kind kind, bool writing);
 bool access_allows_move(const struct access *access, const char *from, const char *to, enum pk_kind kind);
-// Whether the policy itself opens the host's file, which audit mode and scratch space do not count as.
+// Whether the policy itself allows access to the host's file. Audit mode and scratch space do not count.
 bool access_is_granted(const struct launch *launch, const char *path, bool writing);
 
-// Opens with O_PATH, through no symlink, and nothing that steers the kernel. Returns a negative errno.
+// Opens with O_PATH, through no symlink, and nothing on a kernel control file system. Returns a negative
+// errno.
 int access_locate(const char *path);
 // What a guest may know of a path. Outside the folders that it can read, that is no more than its
 // kernel needs to refuse, and log, an attempt as the host's would: the type, the mode and the owner.

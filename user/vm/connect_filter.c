@@ -20,7 +20,7 @@
 #define IF_EQUAL(value, skip_if_so, skip_if_not)                                                             \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, skip_if_so, skip_if_not)
 
-// It is the guest that is distrusted here, not QEMU, which names addresses in only these two calls.
+// The guest is untrusted, but QEMU is trusted, and it passes addresses only to connect and sendto.
 int connect_filter_install(int socket)
 {
     struct sock_filter steps[] = {

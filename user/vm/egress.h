@@ -1,4 +1,5 @@
-// What a guest can reach. Its own kernel applies the policy in full; this is the part that the host keeps to.
+// What a guest can reach. Its own kernel applies the policy in full; this is the part that the host enforces
+// too.
 #pragma once
 
 #include "policy/plan.h"

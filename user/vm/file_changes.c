@@ -59,7 +59,7 @@ int serve_create(struct file_server *server)
     AUTO_CLOSE int parent = permit_entry(server, path, PK_KIND_FILE);
     TRY(parent);
     TRY(check_mode(mode));
-    // The guest has just found the name free. What took it since then could be anything.
+    // O_EXCL, because the guest found the name free and anything could have been created there since.
     AUTO_CLOSE int file =
         openat(parent, path_name(path), flags | O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     TRY(describe_made(server, parent, path, file));
@@ -97,13 +97,13 @@ static struct timespec take_time(struct wire *request, bool is_set, bool is_give
                       : (struct timespec){.tv_nsec = UTIME_NOW};
 }
 
-// An open file can be cut even if its mode forbids writing.
+// An open file can be truncated even if its mode forbids writing.
 static int resize(int file, const char *held, off_t size)
 {
     return (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY ? truncate(held, size) : ftruncate(file, size);
 }
 
-// One that is open for writing was judged then, and stays the guest's if the host moves it.
+// A file that is open for writing was checked at the open, and stays writable even if the host moves it.
 static int check_attributes(struct file_server *server, const struct handle *handle,
                             const struct stat *status, uint64_t set)
 {
@@ -157,7 +157,7 @@ int serve_setattr(struct file_server *server)
         TRY(server_result(chmod(held, mode)));
     if (set & SET_SIZE)
         TRY(server_result(resize(file, held, size)));
-    // Cutting a file has set its time, and needed less of a right to.
+    // Truncating has already updated the times, and setting them again could need ownership.
     bool sets_times = set & (SET_ACCESSED | SET_MODIFIED) && (!(set & SET_SIZE) || set & MODIFIED_IS_GIVEN);
     return sets_times ? server_result(utimensat(AT_FDCWD, held, times, 0)) : 0;
 }

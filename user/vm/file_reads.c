@@ -146,7 +146,7 @@ int serve_open(struct file_server *server)
     enum pk_kind kind = server_kind_of(status.st_mode);
     if (writing && !access_allows(server->access, handle->path, kind, true))
         return server_refuse_change(server, handle->path);
-    // Devices, pipes and sockets are other programs' authority.
+    // Devices, pipes and sockets would give the guest access to host programs.
     if (!access_allows(server->access, handle->path, kind, false) ||
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         return -EACCES;

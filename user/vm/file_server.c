@@ -127,7 +127,8 @@ static int receive(int connection, struct wire *request)
     return recv(connection, request->bytes + HEADER_BYTES, rest, MSG_WAITALL) == (ssize_t)rest;
 }
 
-// Through a second server, a guest could add and remove a file's names while this one counts them.
+// Takes the lock shared by the guest's servers, or it could change a file's links through another while this
+// one counts them.
 static int serve_alone(struct file_server *server, file_request *handler)
 {
     if (handler != serve_open && handler != serve_setattr && handler != serve_link &&

@@ -49,7 +49,7 @@ static void send_signal(struct session *session, int number, bool is_from_termin
     mux_send(&session->mux, message);
 }
 
-// The guest stops too, so that it cannot use the time in which nobody watches it.
+// The guest stops too, so that it cannot run unsupervised.
 static void suspend(struct session *session)
 {
     sigset_t one;
@@ -139,7 +139,8 @@ static bool asks_to_end(int number)
     return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
 }
 
-// With no command to pass it to, a signal to end is ours. Returns whether one came.
+// Forwards signals to the command. Returns true for a terminating signal that comes when no command is
+// running.
 static bool take_signals(struct session *session)
 {
     for (struct signalfd_siginfo received; read(session->signals, &received, sizeof received) > 0;) {

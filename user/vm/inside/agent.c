@@ -233,7 +233,7 @@ int agent_run(void)
     while (!agent.job)
         TRY(mux_step(&agent.mux, NULL, 0, -1));
     mux_send(&agent.mux, describe_end(&agent, do_job(&agent)));
-    // The host ends the guest once it has heard.
+    // The host kills the guest once it has this message.
     for (;;)
         TRY(mux_step(&agent.mux, NULL, 0, -1));
 }

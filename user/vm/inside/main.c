@@ -23,7 +23,7 @@ int main(void)
     }
     while (agent > 0 && wait(NULL) != agent)
         continue;
-    // QEMU ends rather than restart.
+    // QEMU exits instead of rebooting.
     tcdrain(STDERR_FILENO);
     return reboot(RB_AUTOBOOT);
 }
