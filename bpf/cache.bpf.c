@@ -2,116 +2,216 @@
 // Remembers paths: a directory's, so that a file's costs only its own name, and those that an exec needs.
 #include "links.h"
 
-struct pk_cache_settings pk_cache_settings;
-
-// The daemon runs this once. Returns whether the cache is on: a kernel may keep its symbols secret.
-SEC("syscall")
-int start_cache(void *context)
-{
-    char renames[] = "rename_lock", mounts[] = "mount_lock";
-    __u64 rename_lock = 0, mount_lock = 0;
-    if (bpf_kallsyms_lookup_name(renames, sizeof renames, 0, &rename_lock) ||
-        bpf_kallsyms_lookup_name(mounts, sizeof mounts, 0, &mount_lock))
-        return false;
-    pk_cache_settings.rename_lock = (const __u32 *)rename_lock;
-    pk_cache_settings.mount_lock = (const __u32 *)mount_lock;
-    __sync_lock_test_and_set(&pk_cache_settings.secret,
-                             (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 1);
-    return true;
-}
-
 // The kernel reuses a dentry for a new file of the same name, and its memory for any name.
 SEC("lsm/d_instantiate")
 int BPF_PROG(d_instantiate, struct dentry *dentry)
 {
     __u64 address = pk_address(dentry);
-    __u64 *life = pk_life_of(address);
-    if (life)
-        __sync_fetch_and_add(life, 1);
-    if (bpf_map_lookup_elem(&own_unlinks, &address))
+    __u64 *reuses = pk_reuse_counter(address);
+    if (reuses)
+        __sync_fetch_and_add(reuses, 1);
+    // Sockets and pipes have no links, and are made too often to pay for this lookup.
+    if (!(dentry->d_sb->s_flags & SB_KERNMOUNT) && bpf_map_lookup_elem(&own_unlinks, &address))
         bpf_map_delete_elem(&own_unlinks, &address);
     return 0;
 }
 
-// Puts `length` bytes in front of a text.
-PK_INLINE bool prepend(struct pk_request *request, unsigned long text, const char *bytes,
-                       unsigned long length)
+// Puts a known path at the start of a text, in whole blocks, which need no helper.
+PK_INLINE void recall(struct pk_request *request, unsigned long text, const struct pk_known_path *known)
 {
-    struct pk_span *span = &request->span[text];
-    span->start -= length;
-    span->length += length;
-    unsigned long start = span->start;
+    struct block {
+        __u64 words[4];
+    } *to = (struct block *)PK_TEXT_AT(request, text);
+    const struct block *from = (const struct block *)known->text;
+    __u32 length = known->length;
+    for (unsigned long index = 0; index < sizeof known->text / sizeof *from; index++) {
+        if (index * sizeof *from >= length)
+            break;
+        to[index] = from[index];
+    }
+    request->span[text] = (struct pk_span){0, length};
+}
+
+// Copies a text. Returns false, and leaves the entry unused, if that with a slash after it would not fit.
+PK_INLINE bool keep(const struct pk_request *request, unsigned long text, struct pk_known_path *known,
+                    __u64 key)
+{
+    unsigned long start = request->span[text].start, length = request->span[text].length;
+    known->key = 0;
     PK_OPAQUE(start);
     PK_OPAQUE(length);
-    return bpf_probe_read_kernel(PK_TEXT_AT(request, text) + (start & PK_TEXT_MASK), length & PK_NAME_MAX,
-                                 bytes) == 0;
-}
-
-PK_INLINE bool recall(struct pk_hook *hook, const struct pk_known_path *directory, __u64 key)
-{
-    struct pk_request *request = &hook->request;
-    const struct pk_subject *subject = &hook->subject;
-    // The root of a file system is its own parent.
-    if (directory->key != key || subject->parent == hook->dentry || subject->name_length > PK_NAME_MAX)
+    if (length >= sizeof known->text ||
+        bpf_probe_read_kernel(known->text, length, PK_TEXT_AT(request, text) + (start & PK_TEXT_MASK)))
         return false;
-    request->span[PK_TEXT_TARGET] = (struct pk_span){PK_TEXT_BYTES, 0};
-    request->directory = directory->hash;
-    request->parent_length = directory->length;
-    request->naming[PK_TEXT_TARGET] = directory->naming;
-    return prepend(request, PK_TEXT_TARGET, subject->name, subject->name_length) &&
-           prepend(request, PK_TEXT_TARGET, directory->text, directory->length) && pk_is_still(hook);
+    known->key = key;
+    known->length = length;
+    known->text[length] = '/';
+    return true;
 }
 
-// Keeps the first `length` bytes of a text, if they fit and nothing has moved since they were found.
-PK_INLINE void keep(const struct pk_hook *hook, unsigned long text, unsigned long length,
-                    struct pk_known_path *known, __u64 key)
+PK_INLINE struct pk_known_path *slot_of(struct pk_hook *hook, __u64 key)
+{
+    return &hook->known_paths[key % PK_KNOWN_PATHS];
+}
+
+// Its text ends in a slash, so it has another key than the same dentry's whole path.
+PK_INLINE __u64 directory_key(const struct pk_hook *hook, __u64 stamp, const struct dentry *directory)
+{
+    return ~pk_key_of(stamp, (__u64)hook->mnt, (__u64)directory);
+}
+
+// Keeps the target, which pk_hash_target has just hashed, as a directory.
+PK_INLINE bool keep_directory(struct pk_hook *hook, struct pk_known_path *known, __u64 key)
 {
     const struct pk_request *request = &hook->request;
-    unsigned long start = request->span[text].start;
-    if (length > sizeof known->text - 1 || !pk_is_still(hook))
-        return;
-    PK_OPAQUE(start);
-    PK_OPAQUE(length);
-    long failed = bpf_probe_read_kernel(known->text, length % sizeof known->text,
-                                        PK_TEXT_AT(request, text) + (start & PK_TEXT_MASK));
-    known->key = failed ? 0 : key;
-    known->hash = request->directory;
-    known->length = length;
-    known->naming = request->naming[text];
+    if (!keep(request, PK_TEXT_TARGET, known, key))
+        return false;
+    known->length += known->length > 1;
+    known->naming = request->naming[PK_TEXT_TARGET];
+    known->hash = request->target_hash;
+    known->hash_state = hook->hash_state;
+    return true;
 }
 
-// As pk_walk into the target text, for a dentry that hook->subject describes. Also splits the path.
+// Walks a directory into `known`, and returns whether it is there.
+PK_INLINE bool walk_directory(struct pk_hook *hook, struct dentry *directory, __u64 stamp,
+                              struct pk_known_path *known, __u64 key)
+{
+    struct dentry *subject = hook->dentry;
+    hook->dentry = directory;
+    hook->walk.is_of_directory = true;
+    bool is_whole = pk_walk(hook, PK_TEXT_TARGET);
+    hook->walk.is_of_directory = false;
+    hook->dentry = subject;
+    if (!is_whole || !pk_walk_had_stamp(hook, stamp))
+        return false;
+    pk_hash_target(hook, NULL);
+    // chattr changes no key, so a naming that it could change serves this once.
+    return keep_directory(hook, known, hook->walk.naming_can_change ? 0 : key);
+}
+
+// Makes the target of a known directory and a dentry's name, and hashes it. Fails if the dentry has moved.
+PK_INLINE bool join(struct pk_hook *hook, const struct pk_known_path *directory, struct dentry *dentry,
+                    const struct pk_entry *entry)
+{
+    struct pk_request *request = &hook->request;
+    recall(request, PK_TEXT_TARGET, directory);
+    unsigned long start = directory->length, length = entry->name_length;
+    PK_OPAQUE(start);
+    PK_OPAQUE(length);
+    char *name = PK_TEXT_AT(request, PK_TEXT_TARGET) + (start & PK_NAME_MAX);
+    if (length > PK_NAME_MAX || bpf_probe_read_kernel(name, length, entry->name))
+        return false;
+    pk_read_barrier();
+    if (BPF_CORE_READ(dentry, d_seq.seqcount.sequence) != entry->sequence || (entry->sequence & 1))
+        return false;
+    request->span[PK_TEXT_TARGET].length += length;
+    request->parent_length = start;
+    request->directory = directory->hash;
+    request->naming[PK_TEXT_TARGET] = directory->naming;
+    pk_hash_target(hook, directory);
+    return true;
+}
+
+// For a root, or a dentry that moved after its stamp was taken, this is no directory's stamp.
+PK_INLINE __u64 stamp_of_parent(const struct dentry *dentry, const struct pk_entry *entry)
+{
+    return entry->stamp - pk_stamp_of_name(pk_path_secret(), (__u64)dentry, entry->sequence);
+}
+
+// Describes a dentry under hook->mnt. Returns false if its path does not go through its parent.
+PK_INLINE bool read_entry(struct pk_hook *hook, struct dentry *dentry, struct pk_entry *entry)
+{
+    struct pk_climb *climb = &hook->walk.climb;
+    pk_begin_climb(climb, hook->mnt, dentry, NULL);
+    if (pk_climb(climb) != PK_PASSED_NAME || climb->dentry == dentry)
+        return false;
+    entry->parent = climb->dentry;
+    entry->name = (const char *)PK_COPIED_FIELD(climb, dentry, d_name.name);
+    entry->name_length = PK_COPIED_FIELD(climb, dentry, d_name.len);
+    entry->sequence = climb->sequence;
+    return true;
+}
+
+// Puts the subject's directory in `known`, and returns whether it is there. It goes by way of that
+// directory's parent, which then spares its siblings the walk.
+PK_INLINE bool learn_directory(struct pk_hook *hook, __u64 stamp, struct pk_known_path *known, __u64 key)
+{
+    struct pk_request *request = &hook->request;
+    struct dentry *directory = hook->subject.entry.parent;
+    struct pk_entry *entry = &hook->subject.parents_entry;
+    entry->stamp = stamp;
+    if (!read_entry(hook, directory, entry))
+        return walk_directory(hook, directory, stamp, known, key);
+
+    __u64 above_stamp = stamp_of_parent(directory, entry);
+    __u64 above_key = directory_key(hook, above_stamp, entry->parent);
+    struct pk_known_path *above = slot_of(hook, above_key);
+    if (above->key != above_key && !walk_directory(hook, entry->parent, above_stamp, above, above_key))
+        return false;
+    // Each directory's own flag counts there.
+    if (!above->key)
+        return walk_directory(hook, directory, stamp, known, key);
+    if (!join(hook, above, directory, entry))
+        return false;
+    request->grandparent = above->hash;
+    request->grandparent_length = above->length;
+    return keep_directory(hook, known, key);
+}
+
+// The path of a mount's root, or of the task's, does not go through its parent.
+PK_INLINE bool is_root(const struct pk_hook *hook)
+{
+    struct vfsmount *mnt = hook->mnt;
+    __u64 dentry = (__u64)hook->dentry;
+    return hook->dentry == hook->subject.entry.parent || hook->dentry == BPF_CORE_READ(mnt, mnt_root) ||
+           dentry == pk_address(pk_task()->fs->root.dentry);
+}
+
+PK_INLINE bool locate_in_directory(struct pk_hook *hook)
+{
+    const struct pk_subject *subject = &hook->subject;
+    __u64 stamp = stamp_of_parent(hook->dentry, &subject->entry);
+    __u64 key = directory_key(hook, stamp, subject->entry.parent);
+    struct pk_known_path *directory = slot_of(hook, key);
+    hook->request.grandparent = hook->request.grandparent_length = 0;
+    if (directory->key != key && (is_root(hook) || !learn_directory(hook, stamp, directory, key)))
+        return false;
+    if (!join(hook, directory, hook->dentry, &subject->entry))
+        return false;
+
+    // Whoever opens a directory is about to open what is in it.
+    if (directory->key && (subject->mode & S_IFMT) == S_IFDIR) {
+        key = directory_key(hook, subject->entry.stamp, hook->dentry);
+        keep_directory(hook, slot_of(hook, key), key);
+    }
+    return true;
+}
+
+// As pk_walk into the target text, for a dentry that hook->subject describes. Also splits and hashes the
+// path.
 PK_GLOBAL int pk_locate_subject(struct pk_hook *hook)
 {
     if (!hook)
         return false;
     struct pk_request *request = &hook->request;
-    __u64 key = pk_key_of(hook->moment.key, (__u64)hook->mnt, (__u64)hook->subject.parent);
-    struct pk_known_path *directory = &hook->directories[key % PK_DIRECTORY_SLOTS];
-    if (recall(hook, directory, key))
+    struct pk_subject *subject = &hook->subject;
+    if (!subject->entry.stamp)
+        subject->entry.stamp = pk_climb_for_stamp((__u64)hook->mnt, (__u64)hook->dentry, 0);
+    subject->has_stamped_path = locate_in_directory(hook);
+    if (subject->has_stamped_path)
         return true;
 
     bool is_whole = pk_walk(hook, PK_TEXT_TARGET);
-    const struct pk_span *span = &request->span[PK_TEXT_TARGET];
-    request->parent_length =
-        span->length > hook->walk.name_length ? span->length - hook->walk.name_length : 0;
-    if (!is_whole || !hook->walk.name_length)
-        return is_whole;
-    pk_hash_begin(hook);
-    pk_hash_bytes(hook, PK_TEXT_TARGET * PK_TEXT_BYTES + span->start, request->parent_length);
-    pk_hash_end(hook);
-    request->directory = hook->hash[0];
-    // The path of a mount's root, or of the task's, does not go through its parent. And chattr changes no
-    // key.
-    struct vfsmount *mnt = hook->mnt;
-    if (hook->dentry != BPF_CORE_READ(mnt, mnt_root) && hook->dentry != hook->walk.root_dentry &&
-        !hook->walk.naming_can_change)
-        keep(hook, PK_TEXT_TARGET, request->parent_length, directory, key);
-    return true;
+    subject->has_stamped_path = pk_walk_had_stamp(hook, subject->entry.stamp);
+    __u32 length = request->span[PK_TEXT_TARGET].length;
+    request->parent_length = length > hook->walk.name_length ? length - hook->walk.name_length : 0;
+    pk_hash_target(hook, NULL);
+    return is_whole;
 }
 
-// As pk_walk.
-PK_GLOBAL int pk_recall_or_walk(struct pk_hook *hook, __u32 which)
+// As pk_walk, for a dentry whose stamp has been taken.
+PK_GLOBAL int pk_recall_or_walk(struct pk_hook *hook, __u32 which, __u64 stamp)
 {
     if (!hook)
         return false;
@@ -119,17 +219,17 @@ PK_GLOBAL int pk_recall_or_walk(struct pk_hook *hook, __u32 which)
     unsigned long text = which;
     PK_OPAQUE(text);
     text %= PK_TEXT_COUNT;
-    pk_note_moment(hook);
-    __u64 key = pk_key_of(hook->moment.key, (__u64)hook->mnt, (__u64)hook->dentry);
-    struct pk_known_path *known = &hook->whole_paths[key % PK_WHOLE_PATH_SLOTS];
+    __u64 key = pk_key_of(stamp, (__u64)hook->mnt, (__u64)hook->dentry);
+    struct pk_known_path *known = slot_of(hook, key);
     if (known->key == key) {
         if (which == PK_TEXT_TARGET)
             request->directory = 0;
-        request->span[text] = (struct pk_span){PK_TEXT_BYTES, 0};
-        return prepend(request, text, known->text, known->length);
+        recall(request, text, known);
+        return true;
     }
     if (!pk_walk(hook, which))
         return false;
-    keep(hook, text, request->span[text].length, known, key);
+    if (pk_walk_had_stamp(hook, stamp))
+        keep(request, text, known, key);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 
 #include "argv.h"
+#include "cache.h"
 #include "faults.h"
 #include "shared/exec_steps.h"
 

@@ -23,7 +23,7 @@ PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, const struct pk_ho
         return false;
     if (hook->subject.magic == PK_MQUEUE_MAGIC)
         return mnt && pk_has_own_ipc(sandbox);
-    return hook->subject.parent == dentry && BPF_CORE_READ(dentry, d_sb, s_root) != dentry;
+    return hook->subject.entry.parent == dentry && BPF_CORE_READ(dentry, d_sb, s_root) != dentry;
 }
 
 PK_INLINE enum pk_file_owner owner_of_proc_entry(const struct pk_sandbox *sandbox, struct inode *inode)
@@ -46,7 +46,7 @@ PK_INLINE bool renices_session(const struct pk_subject *subject)
         __u64 words[2];
     } wanted = {PK_SESSION_NICE_FILE};
     union name name = {0};
-    bpf_probe_read_kernel_str(&name, sizeof name, subject->name);
+    bpf_probe_read_kernel_str(&name, sizeof name, subject->entry.name);
     return name.words[0] == wanted.words[0] && name.words[1] == wanted.words[1];
 }
 
@@ -191,13 +191,8 @@ PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
         hook->silent = true;
         return 0;
     }
-    const struct pk_span *span = &request->span[PK_TEXT_TARGET];
-    pk_hash_begin(hook);
-    pk_hash_word(hook, request->directory + request->event.sandbox_serial + request->event.op);
-    pk_hash_bytes(hook, PK_TEXT_TARGET * PK_TEXT_BYTES + span->start + request->parent_length,
-                  span->length - request->parent_length);
-    pk_hash_end(hook);
-    __u64 hash = hook->hash[0];
+    __u64 hash =
+        pk_stir(request->target_hash, request->event.sandbox_serial * PK_OP_COUNT + request->event.op);
     __u32 index = hash % PK_FIRST_USE_BUCKETS;
     struct pk_first_uses *bucket = bpf_map_lookup_elem(&first_uses, &index);
     if (!bucket)
@@ -228,7 +223,7 @@ PK_INLINE bool is_foreign_terminal(const struct pk_sandbox *sandbox, struct inod
     return !owner || *owner != sandbox->serial;
 }
 
-PK_INLINE __u64 under_terms(__u64 key, const struct pk_sandbox *sandbox)
+PK_INLINE __u64 with_tables(__u64 key, const struct pk_sandbox *sandbox)
 {
     return pk_stir(pk_stir(pk_stir(key, sandbox->generation), sandbox->fleet_ceiling),
                    sandbox->audited_ceiling);
@@ -238,7 +233,7 @@ PK_INLINE __u64 under_terms(__u64 key, const struct pk_sandbox *sandbox)
 // owns a process, and on a kernel's mount on the namespace of the task.
 PK_INLINE bool can_be_remembered(const struct pk_hook *hook)
 {
-    return hook->moment.sequences && hook->lasting.generation && !hook->has_faults &&
+    return hook->subject.has_stamped_path && hook->lasting.generation && !hook->has_faults &&
            !hook->subject.is_kernel_mount && hook->subject.magic != PROC_SUPER_MAGIC;
 }
 
@@ -256,7 +251,6 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
 {
     struct inode *inode = file->f_inode;
     hook->mnt = file->f_path.mnt;
-    pk_describe_dentry(hook, file->f_path.dentry);
     hook->subject.mode = inode->i_mode;
     hook->subject.device = inode->i_rdev;
     if (!remembered && hook->request.event.op == PK_OP_WRITE)
@@ -265,7 +259,7 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
         hook->subject.is_foreign_terminal = is_foreign_terminal(sandbox, inode);
     pk_check_file(hook);
     if (hook->request.event.class == PK_ALLOWED && remembered && can_be_remembered(hook) &&
-        under_terms(open, sandbox) == key)
+        with_tables(open, sandbox) == key)
         *remembered = key;
 
     if (file->f_flags & OPENED_FOR_EXEC)
@@ -293,10 +287,10 @@ int BPF_PROG(file_open, struct file *file)
     if (pk_is_setting_up(sandbox, pk_current()) || is_overlay_layer(file) || pk_is_passthrough(file))
         return 0;
 
-    struct pk_moment moment = pk_this_moment();
-    __u64 open = pk_key_of(moment.key, pk_address(file->f_path.mnt), pk_address(file->f_path.dentry));
-    open = pk_stir(open, flags & (O_ACCMODE | O_TRUNC | OPENED_FOR_EXEC));
-    __u64 key = under_terms(open, sandbox);
+    __u64 stamp = pk_stamp_of(file->f_path.mnt, file->f_path.dentry);
+    __u64 open = pk_key_of(stamp, pk_address(file->f_path.mnt), pk_address(file->f_path.dentry));
+    open = pk_stir(open, sandbox->serial << 16 | (flags & (O_ACCMODE | O_TRUNC | OPENED_FOR_EXEC)));
+    __u64 key = with_tables(open, sandbox);
     __u32 slot = key % PK_OPEN_SLOTS;
     // O_TRUNC truncates even with O_RDONLY.
     bool writing = flags & (O_ACCMODE | O_TRUNC);
@@ -308,7 +302,8 @@ int BPF_PROG(file_open, struct file *file)
     struct pk_hook *hook = pk_begin(sandbox, writing ? PK_OP_WRITE : PK_OP_READ);
     if (!hook)
         return -EACCES;
-    hook->moment = moment;
+    pk_describe_dentry(hook, file->f_path.dentry);
+    hook->subject.entry.stamp = stamp;
     return judge_open(sandbox, hook, file, remembered, open, key);
 }
 

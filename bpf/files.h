@@ -18,15 +18,17 @@ PK_INLINE __u32 pk_kind_of(const struct pk_subject *subject)
     return type == S_IFLNK ? PK_KIND_SYMLINK : PK_KIND_FILE;
 }
 
-// Only after the hook's moment is noted, so that a rename during these reads shows.
 PK_INLINE void pk_describe_dentry(struct pk_hook *hook, const struct dentry *dentry)
 {
     struct pk_subject *subject = &hook->subject;
     const struct super_block *filesystem = dentry->d_sb;
     hook->dentry = (struct dentry *)dentry;
-    subject->parent = dentry->d_parent;
-    subject->name = (const char *)dentry->d_name.name;
-    subject->name_length = dentry->d_name.len;
+    subject->entry.stamp = 0;
+    subject->entry.sequence = dentry->d_seq.seqcount.sequence;
+    pk_read_barrier();
+    subject->entry.parent = dentry->d_parent;
+    subject->entry.name = (const char *)dentry->d_name.name;
+    subject->entry.name_length = dentry->d_name.len;
     subject->magic = filesystem->s_magic;
     subject->is_kernel_mount = filesystem->s_flags & SB_KERNMOUNT;
     subject->is_foreign_terminal = subject->lends_identity = subject->has_unwritable_name = false;
@@ -35,7 +37,6 @@ PK_INLINE void pk_describe_dentry(struct pk_hook *hook, const struct dentry *den
 // For a dentry that may have no inode, which newer verifiers do not expect of a direct read.
 PK_INLINE void pk_describe_entry(struct pk_hook *hook, struct dentry *dentry)
 {
-    pk_note_moment(hook);
     pk_describe_dentry(hook, dentry);
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
     hook->subject.mode = inode ? BPF_CORE_READ(inode, i_mode) : 0;

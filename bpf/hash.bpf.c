@@ -38,19 +38,23 @@ PK_GLOBAL int pk_hash_word(struct pk_hook *hook, __u64 word)
     return 0;
 }
 
-static long hash_step(__u32 index, void *context)
+// Filled with zeroes past the end.
+PK_INLINE __u64 next_word(const struct pk_hook *hook)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
     unsigned long position = hook->hash_position;
     __u32 left = hook->hash_end - position;
     PK_OPAQUE(position);
     if (position > PK_KEY_OFFSET)
-        return 1;
+        return 0;
     __u64 word = *(const __u64 *)&hook->request.text[position];
-    if (left < sizeof word)
-        word &= (1ULL << (left * 8)) - 1;
-    absorb(hook->hash, word);
-    hook->hash_position += sizeof word;
+    return left < sizeof word ? word & ((1ULL << (left * 8)) - 1) : word;
+}
+
+static long hash_step(__u32 index, void *context)
+{
+    struct pk_hook *hook = *(struct pk_hook **)context;
+    absorb(hook->hash, next_word(hook));
+    hook->hash_position += sizeof(__u64);
     return 0;
 }
 
@@ -66,14 +70,55 @@ PK_GLOBAL int pk_hash_bytes(struct pk_hook *hook, __u32 offset, __u32 length)
     return pk_hash_word(hook, length);
 }
 
-PK_GLOBAL int pk_hash_end(struct pk_hook *hook)
+PK_INLINE __u64 finish(const __u64 *words)
 {
-    if (!hook)
-        return 0;
-    __u64 state[] = {hook->hash[0], hook->hash[1], hook->hash[2] ^ 0xff, hook->hash[3]};
+    __u64 state[] = {words[0], words[1], words[2] ^ 0xff, words[3]};
 #pragma unroll
     for (int round = 0; round < 3; round++)
         absorb(state, 0);
-    hook->hash[0] = state[0] ^ state[1] ^ state[2] ^ state[3];
+    return state[0] ^ state[1] ^ state[2] ^ state[3];
+}
+
+PK_GLOBAL int pk_hash_end(struct pk_hook *hook)
+{
+    if (hook)
+        hook->hash[0] = finish(hook->hash);
+    return 0;
+}
+
+// Sets the request's target_hash, of the target and a closing slash. hook->hash_state is left as it was after
+// the last whole word, so that the hash of a name in that directory can go on from there.
+// `directory` is the target's, or NULL.
+PK_GLOBAL int pk_hash_target(struct pk_hook *hook, const struct pk_known_path *directory)
+{
+    if (!hook)
+        return 0;
+    struct pk_request *request = &hook->request;
+    const struct pk_span *span = &request->span[PK_TEXT_TARGET];
+    __u32 hashed = 0;
+    if (directory) {
+        __builtin_memcpy(hook->hash, &directory->hash_state, sizeof hook->hash);
+        hashed = directory->length & ~7;
+    } else {
+        pk_hash_begin(hook);
+    }
+    // The root's one slash is its closing one. Any other borrows the byte after the text.
+    __u32 length = span->length == 1 ? 1 : span->length + 1;
+    unsigned long last = span->start + length - 1;
+    PK_OPAQUE(last);
+    char *slash = PK_TEXT_AT(request, PK_TEXT_TARGET) + (last & (2 * PK_TEXT_BYTES - 1));
+    char borrowed = *slash;
+    *slash = '/';
+    hook->hash_position = PK_TEXT_TARGET * PK_TEXT_BYTES + span->start + hashed;
+    hook->hash_end = hook->hash_position + length - hashed;
+    struct pk_hook *context = hook;
+    bpf_loop((length - hashed) / 8, hash_step, &context, 0);
+    __builtin_memcpy(&hook->hash_state, hook->hash, sizeof hook->hash);
+
+    // A path holds no NUL, so the zeroes that fill the last word show where it ends.
+    __u64 state[] = {hook->hash[0], hook->hash[1], hook->hash[2], hook->hash[3]};
+    absorb(state, next_word(hook));
+    *slash = borrowed;
+    request->target_hash = finish(state);
     return 0;
 }

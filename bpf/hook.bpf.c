@@ -9,14 +9,30 @@ PK_GLOBAL int pk_find_sandbox(void)
     return pk_search_ancestors();
 }
 
-static long try_claim(__u32 attempt, void *context)
+// Makes the entry if need be.
+PK_INLINE struct pk_hook *provide_hook(__u32 index)
 {
-    __u32 *claimed = context;
-    __u32 index = (bpf_get_smp_processor_id() * 4 + attempt) % PK_REQUEST_POOL;
-    struct pk_hook *hook = bpf_map_lookup_elem(&own_hooks, &index);
-    if (!hook || hook->claimed || __sync_val_compare_and_swap(&hook->claimed, 0, 1) != 0)
+    struct pk_hook *hook = pk_hook_at(index);
+    if (hook)
+        return hook;
+    __u32 last = PK_RESIDENT_HOOKS;
+    const struct pk_hook *blank = bpf_map_lookup_elem(&own_hooks, &last);
+    if (blank)
+        bpf_map_update_elem(&own_more_hooks, &index, blank, BPF_NOEXIST);
+    return pk_hook_at(index);
+}
+
+PK_INLINE bool claim(struct pk_hook *hook)
+{
+    return hook && !hook->claimed && __sync_val_compare_and_swap(&hook->claimed, 0, 1) == 0;
+}
+
+// From the start, so that the pool grows only once all that it has is in use.
+static long try_claim(__u32 index, void *context)
+{
+    if (!claim(provide_hook(index)))
         return 0;
-    *claimed = index;
+    *(__u32 *)context = index;
     return 1;
 }
 
@@ -58,11 +74,15 @@ PK_GLOBAL int pk_claim_hook(__u32 slot, __u32 op)
     struct pk_sandbox *sandbox = pk_sandbox_at(slot);
     if (!sandbox)
         return PK_REQUEST_POOL;
-    // Unknown to the verifier, which on 6.1 would take the loop to leave a constant unchanged.
-    __u32 index = PK_REQUEST_POOL + sandbox->slot;
-    if (!try_claim(0, &index))
-        bpf_loop(PK_REQUEST_POOL, try_claim, &index, 0);
+    // Each processor has a favourite, which keeps what that entry remembers in use.
+    __u32 index = PK_RESIDENT_HOOKS - 1 - bpf_get_smp_processor_id() % PK_RESIDENT_HOOKS;
     struct pk_hook *hook = bpf_map_lookup_elem(&own_hooks, &index);
+    if (!claim(hook)) {
+        // Unknown to the verifier, which on 6.1 would take the loop to leave a constant unchanged.
+        index = PK_REQUEST_POOL + sandbox->slot;
+        bpf_loop(PK_REQUEST_POOL, try_claim, &index, 0);
+        hook = pk_hook_at(index);
+    }
     if (!hook) {
         __sync_fetch_and_add(&sandbox->denials, 1);
         __sync_fetch_and_add(&sandbox->denials_lost, 1);
@@ -71,7 +91,7 @@ PK_GLOBAL int pk_claim_hook(__u32 slot, __u32 op)
 
     struct pk_request *request = &hook->request;
     hook->silent = false;
-    hook->moment.key = request->directory = 0;
+    request->directory = 0;
     request->broken = request->error = request->kind = request->rule.name_length = 0;
     __builtin_memset(&request->exec, 0, sizeof request->exec);
     __builtin_memset(&request->event, 0, sizeof request->event);
@@ -112,8 +132,7 @@ PK_GLOBAL int pk_finish(struct pk_hook *hook)
 
 PK_GLOBAL int pk_refuse(__u32 slot, __u32 op, __u32 first_detail, __u32 second_detail, __u32 flags)
 {
-    __u32 index = pk_claim_hook(slot, op);
-    struct pk_hook *hook = bpf_map_lookup_elem(&own_hooks, &index);
+    struct pk_hook *hook = pk_hook_at(pk_claim_hook(slot, op));
     if (!hook)
         return -EPERM;
     struct pk_event *event = &hook->request.event;

@@ -2,6 +2,7 @@
 // The frame of every hook: find the sandbox, claim working memory, judge, report, release.
 #pragma once
 
+#include "climb.h"
 #include "compat/arch.h"
 #include "compat/hooks.h"
 #include "compat/verifier.h"
@@ -9,23 +10,22 @@
 #include "shared/match.h"
 
 struct pk_walk {
-    struct dentry *dentry;
-    struct mount *mount;
-    struct dentry *root_dentry;
-    struct mount *root_mount;
-    __u64 fingerprint;
-    __u32 name_length; // Of the path's last component.
-    __u32 position;
+    struct pk_climb climb;
     __u32 text;
-    __u32 copying;
-    __u32 outcome;
+    __u32 is_of_directory; // Its own naming counts too, as a name in it is to follow.
+    __u32 position;
+    __u32 name_length;  // Of the path's last component.
+    __u32 is_cut;       // The path is too long.
+    __u32 is_confirmed; // The text is what the climb's stamp stands for.
     __u32 naming;       // The loosest of the directories so far.
     __u32 mount_naming; // These three are of the current mount's file system.
     __u32 can_casefold;
     __u32 is_overlay;
     __u32 naming_can_change; // A directory on the way could be set to ignore case, or not to.
-    struct dentry *mount_root;
-    __u64 dentry_start[8]; // A copy, since each read of the kernel's memory costs a hundred instructions.
+};
+
+struct pk_hash_state {
+    __u64 words[4];
 };
 
 // Where pk_read_argv finds its words in the process's memory.
@@ -36,18 +36,21 @@ struct pk_words {
     __u32 skip;
 };
 
-// See cache.h.
-struct pk_moment {
-    __u64 sequences;
-    __u64 key;
+// A dentry's place in its directory.
+struct pk_entry {
+    struct dentry *parent;
+    const char *name;
+    __u32 name_length;
+    __u32 sequence; // The dentry's, before the rest was read.
+    __u64 stamp;    // Of its path. A subject's is 0 if the hook has not taken it.
 };
 
 // What a file hook reads from its arguments, which is far cheaper there than in a global function.
 struct pk_subject {
-    struct dentry *parent;
-    const char *name;
+    struct pk_entry entry;
+    struct pk_entry parents_entry; // Read only if that directory is not known.
     __u64 magic;
-    __u32 name_length;
+    __u32 has_stamped_path; // The target text is the path that the stamp stands for.
     __u32 is_kernel_mount;
     __u32 mode; // 0 for a file that is yet to be made.
     __u32 device;
@@ -65,15 +68,16 @@ struct pk_names {
     __u32 has_unwritable;
 };
 
-#define PK_DIRECTORY_SLOTS 16
-#define PK_WHOLE_PATH_SLOTS 16
+#define PK_KNOWN_PATHS 32
 
 struct pk_known_path {
     __u64 key;
-    __u64 hash; // Of a directory's text, which ends in a slash.
     __u32 length;
+    // The next three are for a directory, whose text ends in a slash. See pk_hash_target.
     __u32 naming;
-    char text[PK_NAME_MAX + 1];
+    __u64 hash;
+    struct pk_hash_state hash_state;
+    char text[224];
 };
 
 // The header of tables that no grant's end will replace.
@@ -88,12 +92,12 @@ struct pk_hook {
     __u32 hash_position;
     __u32 hash_end;
     __u64 hash[4];
+    struct pk_hash_state hash_state; // See pk_hash_target.
     // Global functions take no kernel pointers as arguments, so these are passed here.
     struct dentry *dentry;
     struct vfsmount *mnt;
     void *scratch_pointer;
     __u64 scratch_number;
-    struct pk_moment moment;
     struct pk_subject subject;
     struct pk_names names;
     struct pk_walk walk;
@@ -103,17 +107,40 @@ struct pk_hook {
     struct pk_lasting_tables lasting;
     __u64 exe_key; // Of the path in the exe text.
     struct pk_span exe_span;
-    struct pk_known_path directories[PK_DIRECTORY_SLOTS];
-    struct pk_known_path whole_paths[PK_WHOLE_PATH_SLOTS];
+    struct pk_known_path known_paths[PK_KNOWN_PATHS];
 };
 
-// A pool, not per-CPU memory: a hook can be preempted, and another run on the same CPU.
+#define PK_RESIDENT_HOOKS 32
+
+// A pool, not per-CPU memory: a hook can be preempted, and another run on the same CPU. The entry past the
+// last is never claimed, and so stays blank.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, PK_REQUEST_POOL);
+    __uint(max_entries, PK_RESIDENT_HOOKS + 1);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct pk_hook));
 } own_hooks PK_MAP;
+
+// The rest of the pool, which takes no memory until that many hooks have been in progress at once.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, PK_REQUEST_POOL - PK_RESIDENT_HOOKS);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct pk_hook));
+} own_more_hooks PK_MAP;
+
+_Static_assert(sizeof(struct pk_hook) + 64 <= 32 << 10, "the kernel readily finds eight pages, and no more");
+
+#define PK_SLOT_GUESSES (1 << 13)
+
+// By the low bits of a cgroup's id, the slot that `cgroups` last gave.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_SLOT_GUESSES);
+    __type(key, __u32);
+    __type(value, __u32);
+} own_guesses PK_MAP;
 
 // hook.bpf.c
 int pk_find_sandbox(void);
@@ -127,13 +154,15 @@ int pk_hash_begin(struct pk_hook *hook);
 int pk_hash_word(struct pk_hook *hook, __u64 word);
 int pk_hash_bytes(struct pk_hook *hook, __u32 offset, __u32 length);
 int pk_hash_end(struct pk_hook *hook); // Leaves the result in hook->hash[0].
+int pk_hash_target(struct pk_hook *hook, const struct pk_known_path *directory);
 
 // walk.bpf.c
+__u64 pk_climb_for_stamp(__u64 mnt, __u64 dentry, __u64 mount_root);
 int pk_walk(struct pk_hook *hook, __u32 which);
 
 // cache.bpf.c
 int pk_locate_subject(struct pk_hook *hook);
-int pk_recall_or_walk(struct pk_hook *hook, __u32 which);
+int pk_recall_or_walk(struct pk_hook *hook, __u32 which, __u64 stamp);
 
 // limits.bpf.c
 int pk_refuses_fork(__u32 slot);
@@ -171,6 +200,24 @@ PK_INLINE bool pk_is_setting_up(const struct pk_sandbox *sandbox, const struct t
     return (sandbox->flags & PK_SANDBOX_FROM_EXEC) && !pk_task_of(sandbox, task);
 }
 
+// The slot of the sandbox whose cgroup this is, or -1. A guess that proves right saves hashing.
+PK_INLINE int pk_slot_of_cgroup(__u64 id)
+{
+    __u32 index = id % PK_SLOT_GUESSES;
+    __u32 *guess = bpf_map_lookup_elem(&own_guesses, &index);
+    __u32 guessed = guess ? *guess : 0;
+    const struct pk_sandbox *sandbox = pk_sandbox_at(guessed);
+    if (sandbox && sandbox->cgroup_id == id && (sandbox->flags & PK_SANDBOX_REGISTERED))
+        return (int)guessed;
+    const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
+    if (!slot)
+        return -1;
+    guessed = *slot;
+    if (guess)
+        *guess = guessed;
+    return (int)guessed;
+}
+
 // The slot of the sandbox that holds the current task's cgroup, or -1.
 PK_INLINE int pk_search_ancestors(void)
 {
@@ -186,10 +233,9 @@ PK_INLINE int pk_search_ancestors(void)
             break;
         if (!(remaining & 1))
             continue;
-        __u64 id = bpf_get_current_ancestor_cgroup_id(depth);
-        const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
-        if (slot)
-            return (int)*slot;
+        int slot = pk_slot_of_cgroup(bpf_get_current_ancestor_cgroup_id(depth));
+        if (slot >= 0)
+            return slot;
     }
     return -1;
 }
@@ -248,11 +294,21 @@ PK_INLINE bool pk_is_closed(const struct pk_sandbox *sandbox)
     return sandbox->tripped || pk_has_expired(sandbox);
 }
 
+PK_INLINE struct pk_hook *pk_hook_at(__u32 index)
+{
+    if (index < PK_RESIDENT_HOOKS)
+        return bpf_map_lookup_elem(&own_hooks, &index);
+    // Keeps the compiler from making one call of the two, which the kernel could not inline.
+    __u32 key = index;
+    void *hook = bpf_map_lookup_elem(&own_more_hooks, &key);
+    PK_OPAQUE(hook);
+    return hook;
+}
+
 // NULL if the pool is used up. That is already counted as a lost denial: the caller must deny.
 PK_INLINE struct pk_hook *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
 {
-    __u32 index = pk_claim_hook(sandbox->slot, op);
-    return bpf_map_lookup_elem(&own_hooks, &index);
+    return pk_hook_at(pk_claim_hook(sandbox->slot, op));
 }
 
 PK_INLINE int pk_end(struct pk_hook *hook)
@@ -276,12 +332,10 @@ PK_INLINE bool pk_locate(struct pk_hook *hook, __u32 which, struct vfsmount *mnt
     return pk_walk(hook, which);
 }
 
-// The same, for a path that is likely to be wanted again.
-PK_INLINE bool pk_locate_often(struct pk_hook *hook, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
+// Whether the last walk found the path that a stamp stands for.
+PK_INLINE bool pk_walk_had_stamp(const struct pk_hook *hook, __u64 stamp)
 {
-    hook->mnt = mnt;
-    hook->dentry = dentry;
-    return pk_recall_or_walk(hook, which);
+    return hook->walk.is_confirmed && pk_final_stamp(&hook->walk.climb) == stamp;
 }
 
 PK_INLINE void pk_hash_text(struct pk_hook *hook, __u32 which)

@@ -9,18 +9,23 @@ PK_GLOBAL int pk_note_link(__u64 dentry, __u32 slot)
     struct dentry *source = (struct dentry *)dentry;
     struct inode *inode = BPF_CORE_READ(source, d_inode);
     const struct pk_sandbox *sandbox = pk_sandbox_at(slot);
-    __u64 *links_made = pk_life_of((__u64)inode);
+    __u64 *links_made = pk_reuse_counter((__u64)inode);
     if (links_made)
         __sync_fetch_and_add(links_made, 1);
 
     __u64 identity = pk_identity_of(inode), serial = sandbox ? sandbox->serial : 0;
-    const __u64 *maker = bpf_map_lookup_elem(&own_links, &identity);
-    if (maker && *maker == serial)
+    struct pk_link_notes *bucket = pk_link_notes_of(identity);
+    if (!bucket || (serial && pk_made_every_link(identity, serial)))
         return 0;
-    if (serial && !pk_has_other_names(source))
-        bpf_map_update_elem(&own_links, &identity, &serial, BPF_ANY);
-    else if (maker)
-        bpf_map_delete_elem(&own_links, &identity);
+    for (int index = 0; index < PK_LINKS_PER_BUCKET; index++)
+        if (bucket->notes[index] >> 32 == identity >> 32)
+            bucket->notes[index] = 0;
+    if (!serial || pk_has_other_names(source))
+        return 0;
+    unsigned long oldest = __sync_fetch_and_add(&bucket->added, 1) % PK_LINKS_PER_BUCKET;
+    PK_OPAQUE(oldest);
+    if (oldest < PK_LINKS_PER_BUCKET)
+        bucket->notes[oldest] = pk_link_note(identity, serial);
     return 0;
 }
 

@@ -11,19 +11,28 @@
 #include "compat/files.h"
 #include "shared/naming.h"
 
-// By pk_identity_of a file: the serial of the sandbox that gave it every name after its first.
+#define PK_LINK_BUCKETS (1 << 13)
+#define PK_LINKS_PER_BUCKET 7
+
+// Each note is a pk_link_note, and takes the place of the oldest. Losing one can only deny.
+struct pk_link_notes {
+    __u64 added;
+    __u64 notes[PK_LINKS_PER_BUCKET];
+};
+
+// Which sandbox gave a file every name after its first.
 struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, PK_LINK_NOTES);
-    __type(key, __u64);
-    __type(value, __u64);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_LINK_BUCKETS);
+    __type(key, __u32);
+    __type(value, struct pk_link_notes);
 } own_links PK_MAP;
 
 // The addresses of dentries that a sandbox is removing from a file with other names. The count of names
 // drops before the dentry leaves the cache, and meanwhile it must not pass for one of those that remain.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, PK_LINK_NOTES);
+    __uint(max_entries, PK_UNLINK_NOTES);
     __type(key, __u64);
     __type(value, __u8);
 } own_unlinks PK_MAP;
@@ -36,6 +45,28 @@ PK_INLINE __u64 pk_identity_of(struct inode *inode)
 {
     __u64 key = pk_stir((__u64)BPF_CORE_READ(inode, i_sb), BPF_CORE_READ(inode, i_generation));
     return pk_stir(key, BPF_CORE_READ(inode, i_ino));
+}
+
+PK_INLINE struct pk_link_notes *pk_link_notes_of(__u64 identity)
+{
+    __u32 index = identity % PK_LINK_BUCKETS;
+    return bpf_map_lookup_elem(&own_links, &index);
+}
+
+// One word, so that it changes atomically. The upper half is the file's, whoever made the note.
+PK_INLINE __u64 pk_link_note(__u64 identity, __u64 serial)
+{
+    return identity ^ (pk_stir(identity, serial) >> 32);
+}
+
+PK_INLINE bool pk_made_every_link(__u64 identity, __u64 serial)
+{
+    const struct pk_link_notes *bucket = pk_link_notes_of(identity);
+    __u64 note = pk_link_note(identity, serial);
+    for (int index = 0; bucket && index < PK_LINKS_PER_BUCKET; index++)
+        if (bucket->notes[index] == note)
+            return true;
+    return false;
 }
 
 // Read the count of names first.
@@ -83,7 +114,7 @@ PK_INLINE bool pk_has_unwritable_name(struct pk_hook *hook)
     if (!pk_has_other_names(dentry))
         return false;
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-    const __u64 *links_made = pk_life_of((__u64)inode);
+    const __u64 *links_made = pk_reuse_counter((__u64)inode);
     if (!links_made)
         return true;
 
@@ -103,7 +134,5 @@ PK_INLINE bool pk_has_unwritable_name(struct pk_hook *hook)
         return true;
     if (hook->names.writable >= count && *(const volatile __u64 *)links_made == links_before)
         return false;
-    __u64 identity = pk_identity_of(inode);
-    const __u64 *maker = bpf_map_lookup_elem(&own_links, &identity);
-    return !maker || *maker != hook->request.event.sandbox_serial;
+    return !pk_made_every_link(pk_identity_of(inode), hook->request.event.sandbox_serial);
 }

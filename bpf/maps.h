@@ -33,6 +33,14 @@ struct {
     __type(value, __u32);
 } cgroups PK_MAP;
 
+// Every cached path depends on it, so the daemon forgets them all by storing a new one.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} path_secret PK_MAP;
+
 struct pk_pages {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_INNER_MAP | BPF_F_MMAPABLE);

@@ -27,11 +27,11 @@ PK_INLINE void locate_exe(struct pk_hook *hook, const struct file *exe)
     __u64 mnt = pk_address(exe->f_path.mnt), dentry = pk_address(exe->f_path.dentry);
     if (!dentry)
         return;
-    pk_note_moment(hook);
-    __u64 key = pk_key_of(hook->moment.key, mnt, dentry);
+    __u64 stamp = pk_stamp_of(exe->f_path.mnt, exe->f_path.dentry);
+    __u64 key = pk_key_of(stamp, mnt, dentry);
     if (key != hook->exe_key) {
         pk_locate(hook, PK_TEXT_EXE, (struct vfsmount *)mnt, (struct dentry *)dentry);
-        hook->exe_key = pk_is_still(hook) ? key : 0;
+        hook->exe_key = pk_walk_had_stamp(hook, stamp) ? key : 0;
         hook->exe_span = hook->request.span[PK_TEXT_EXE];
     }
     hook->request.span[PK_TEXT_EXE] = hook->exe_span;

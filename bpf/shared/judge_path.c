@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-#include "shared/match.h"
+#include "shared/bookmarks.h"
 
 #define RETURN_IF_MARKED(slot)                                                                               \
     do {                                                                                                     \
@@ -45,7 +45,7 @@ PK_INLINE bool needs_review(const struct pk_request *request, __u32 format, __u3
 PK_GLOBAL int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which)
 {
     if (!request)
-        return 0;
+        return (int)rule;
     const struct pk_rule *record = pk_rule_at(request, rule);
     if (!record)
         return (int)rule;
@@ -86,28 +86,35 @@ PK_INLINE __u32 rule_allowing(const struct pk_request *request, __u32 writing)
     return pk_marked_rule(request, PK_PATH_SCRATCH);
 }
 
+PK_INLINE void save_bookmark(struct pk_request *request, __u64 directory)
+{
+    pk_make_bookmark(request, directory)->states[0] = request->cursor.state;
+}
+
+PK_INLINE bool resume_after(struct pk_request *request, __u64 directory)
+{
+    const struct pk_bookmark *bookmark = pk_open_bookmark(request, directory);
+    if (bookmark)
+        request->cursor.state = bookmark->states[0];
+    return bookmark;
+}
+
 // Leaves the cursor at the end of the target's directory.
 PK_INLINE void scan_directory(struct pk_request *request)
 {
-    unsigned long index = (request->directory + request->tables % 251 + request->path_root) % PK_BOOKMARKS;
-    struct pk_bookmark *bookmark = &request->bookmarks[index];
-    struct pk_cursor *cursor = &request->cursor;
-    if (bookmark->directory == request->directory && bookmark->tables == request->tables &&
-        bookmark->root == request->path_root) {
-        cursor->state = bookmark->state;
-        pk_restore_findings(request, &bookmark->findings);
+    if (resume_after(request, request->directory))
         return;
+    __u32 start = PK_TEXT_TARGET * PK_TEXT_BYTES + request->span[PK_TEXT_TARGET].start;
+    if (!resume_after(request, request->grandparent)) {
+        pk_forget_marks(request);
+        pk_scan_begin(request, request->path_root);
+        pk_scan(request, start, request->grandparent_length);
+        if (request->grandparent)
+            save_bookmark(request, request->grandparent);
     }
-    pk_forget_marks(request);
-    pk_scan_begin(request, request->path_root);
-    pk_scan(request, PK_TEXT_TARGET * PK_TEXT_BYTES + request->span[PK_TEXT_TARGET].start,
-            request->parent_length);
-    pk_forget_last_component(request);
-    bookmark->directory = request->broken ? 0 : request->directory;
-    bookmark->tables = request->tables;
-    bookmark->root = request->path_root;
-    bookmark->state = cursor->state;
-    pk_save_findings(request, &bookmark->findings);
+    pk_scan(request, start + request->grandparent_length,
+            request->parent_length - request->grandparent_length);
+    save_bookmark(request, request->directory);
 }
 
 // The name and its closing slash in one scan, which borrows the byte after the text.
@@ -134,7 +141,10 @@ PK_GLOBAL int pk_judge_path(struct pk_request *request, __u32 which, __u32 writi
         pk_scan_spellings(request, which, false);
     } else if (which == PK_TEXT_TARGET && request->directory) {
         scan_directory(request);
+        pk_forget_last_component(request);
         scan_name(request);
+        if (request->kind == PK_KIND_DIRECTORY)
+            save_bookmark(request, request->target_hash);
     } else {
         pk_forget_marks(request);
         pk_scan_begin(request, request->path_root);

@@ -24,8 +24,8 @@
 
 // Of one file's names, how many are judged before it is changed.
 #define PK_MAX_HARD_LINKS 1024
-// Links and unlinks that are remembered, across all sandboxes.
-#define PK_LINK_NOTES (1 << 15)
+// Unlinks of files with other names that are remembered, across all sandboxes.
+#define PK_UNLINK_NOTES (1 << 14)
 
 #define PK_RING_BYTES (8 << 20)
 // Hooks in progress at once, across all sandboxes. A preempted hook keeps its request.

@@ -32,7 +32,7 @@ int pk_take_stricter(struct pk_request *request);
 // scan.c: running the automaton. A failed lookup sets request->broken.
 int pk_scan_begin(struct pk_request *request, __u32 root);
 int pk_scan(struct pk_request *request, __u32 offset, __u32 length);
-int pk_scan_hex(struct pk_request *request, __u64 value, __u32 digits);
+int pk_write_hex(struct pk_request *request, __u64 value);
 int pk_scan_guard(struct pk_request *request);
 
 // spellings.c, spellings_forms.c: the same for every spelling of a path.
@@ -41,6 +41,7 @@ int pk_read_forms(struct pk_request *request);
 
 // Global only so that the verifier reads each once.
 int pk_add_to_set(struct pk_request *request, struct pk_small_set *set, __u32 value);
+int pk_bookmark_spellings(struct pk_request *request, __u64 directory);
 int pk_track_short_name(struct pk_request *request, __u32 byte);
 int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing);
 int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which);
@@ -72,6 +73,13 @@ PK_INLINE int pk_scan_byte(struct pk_request *request, __u8 byte)
 {
     request->text[PK_KEY_OFFSET] = (char)byte;
     return pk_scan(request, PK_KEY_OFFSET, 1);
+}
+
+// Feeds the low `digits` nibbles, at most 16.
+PK_INLINE void pk_scan_hex(struct pk_request *request, __u64 value, __u32 digits)
+{
+    pk_write_hex(request, value);
+    pk_scan(request, PK_KEY_OFFSET + PK_KEY_BYTES - digits, digits);
 }
 
 PK_INLINE void pk_scan_text(struct pk_request *request, __u32 which)

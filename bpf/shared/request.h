@@ -14,8 +14,8 @@ struct pk_span {
 // Where a scan stands. Loop state lives here, not on the stack, so the verifier need not track it.
 struct pk_cursor {
     __u32 state;
-    __u32 position;
-    struct pk_state record; // The state's, during a scan.
+    __u32 position, end;
+    __u32 folded; // Offset of the marks that this scan took last. Taking them again would change nothing.
     struct pk_marks marks;
 };
 
@@ -36,7 +36,8 @@ struct pk_short_name {
 struct pk_spellings {
     __u32 naming;
     __u32 position, text_end, end;
-    __u32 code; // The current character's.
+    __u32 directory_end; // Where to leave a bookmark, or 0.
+    __u32 code;          // The current character's.
     __u32 forms[PK_MAX_FORMS], form_count;
     __u32 member, form, state, bytes_left; // Which form is being fed from which state, and how far.
     __u32 clear;
@@ -72,10 +73,14 @@ struct pk_findings {
     struct pk_marks marks;
 };
 
-// Where the scan of a directory's path ended.
+#define PK_BOOKMARK_STATES 4
+
+// Where the scan of a directory's path ended. Only a scan of every spelling ends in more than one state.
 struct pk_bookmark {
     __u64 directory, tables;
-    __u32 root, state;
+    __u16 root, scan;
+    __u16 has_short_name, count;
+    __u32 states[PK_BOOKMARK_STATES];
     struct pk_findings findings;
 };
 
@@ -121,11 +126,15 @@ struct pk_wanted_review {
 };
 
 #define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)
+#define PK_KEY_BYTES 16
 
 struct pk_request {
     __u64 tables;                // In the kernel a generation; on the host the address of the tables.
     __u64 ceilings[PK_CEILINGS]; // Likewise, or 0.
-    __u64 directory; // A hash of the target text's first parent_length bytes, or 0 if none was made.
+    __u64 directory;   // A hash of the target text's first parent_length bytes, or 0 if none was made.
+    __u64 target_hash; // With `directory`: what that would be for a name in the target.
+    __u64 grandparent; // With `directory`: the same for the first grandparent_length bytes. Both can be 0.
+    __u32 grandparent_length;
     __u32 path_root;
     __u32 broken; // A lookup failed, so no answer can be trusted.
     __u32 kind;
@@ -150,9 +159,9 @@ struct pk_request {
     // Tables never change, so these and what follows the texts outlast a request.
     struct pk_known_rule known_rule;
     struct pk_known_address known_addresses[PK_KNOWN_ADDRESSES];
-    // The texts, then a short key. The rest is never used: the verifier adds the largest offset
+    // The texts, then a short key. Other fields must follow: the verifier adds the largest offset
     // to the largest length, unaware that the two never meet.
-    char text[(PK_TEXT_COUNT + 1) * PK_TEXT_BYTES];
+    char text[PK_KEY_OFFSET + PK_KEY_BYTES] __attribute__((aligned(8)));
     struct pk_bookmark bookmarks[PK_BOOKMARKS];
     struct pk_known_program known_programs[PK_KNOWN_PROGRAMS];
 };

@@ -1,44 +1,76 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "shared/scan.h"
 
-PK_INLINE bool load_state(const struct scan *scan, struct pk_cursor *cursor)
+// Up to eight bytes are fed in one call, which costs as much as a byte does.
+struct run {
+    const char *bytes;
+    unsigned long left, fed;
+    __u32 offset;
+    const struct pk_state *state; // NULL if the tables are wrong.
+};
+
+PK_INLINE bool earns_marks(const struct pk_cursor *cursor, const struct pk_state *state)
 {
-    const struct pk_state *state = pk_tables_at(scan->tables, cursor->state, sizeof *state);
-    if (state)
-        cursor->record = *state;
-    return state;
+    return state->marks && state->marks != cursor->folded;
 }
 
-static long scan_step(__u32 index, void *context)
+// Returns whether the run goes on: not past its end, a dead state, or one with marks to take.
+PK_INLINE bool feed(const struct scan *scan, struct run *run)
+{
+    const __u32 *next = find_next(scan, run->state, run->bytes[run->fed++]);
+    if (!next) {
+        run->state = NULL;
+        return false;
+    }
+    if (*next != run->offset) {
+        run->offset = *next;
+        run->state = pk_tables_at(scan->tables, run->offset, sizeof *run->state);
+        if (!run->state || run->offset == PK_DEAD_STATE)
+            return false;
+    }
+    return run->fed != run->left && !earns_marks(&scan->request->cursor, run->state);
+}
+
+PK_INLINE bool feed_two(const struct scan *scan, struct run *run)
+{
+    return feed(scan, run) ? feed(scan, run) : false;
+}
+
+PK_INLINE bool feed_four(const struct scan *scan, struct run *run)
+{
+    return feed_two(scan, run) ? feed_two(scan, run) : false;
+}
+
+static long scan_run(__u32 index, void *context)
 {
     const struct scan *scan = context;
     struct pk_request *request = scan->request;
     struct pk_cursor *cursor = &request->cursor;
-    const struct pk_state *state = &cursor->record;
-
-    unsigned long position = cursor->position++;
+    unsigned long position = cursor->position;
     PK_OPAQUE(position);
     if (position >= sizeof request->text)
-        return give_up(request);
-    const __u32 *found = find_next(scan, state, request->text[position]);
-    if (!found)
-        return give_up(request);
-    __u32 next = *found;
-    // Most of a name that no rule spells is spent in one state.
-    if (next != cursor->state) {
-        cursor->state = next;
-        if (next == PK_DEAD_STATE)
-            return 1;
-        if (!load_state(scan, cursor))
-            return give_up(request);
-    }
-    if (state->marks) {
-        const struct pk_marks *marks = pk_tables_at(scan->tables, state->marks, sizeof *marks);
+        return break_scan(request);
+    struct run run = {.bytes = &request->text[position], .left = cursor->end - cursor->position};
+    run.offset = cursor->state;
+    run.state = pk_tables_at(scan->tables, run.offset, sizeof *run.state);
+    // Not a loop, which the compiler may lay out in a way that 6.1's verifier refuses.
+    if (run.state && feed_four(scan, &run))
+        feed_four(scan, &run);
+    if (!run.state)
+        return break_scan(request);
+    cursor->state = run.offset;
+    cursor->position += run.fed;
+    if (run.offset == PK_DEAD_STATE)
+        return 1;
+    if (earns_marks(cursor, run.state)) {
+        const struct pk_marks *marks = pk_tables_at(scan->tables, run.state->marks, sizeof *marks);
         if (!marks)
-            return give_up(request);
-        fold_marks(&cursor->marks, marks, marks->clear);
+            return break_scan(request);
+        cursor->folded = run.state->marks;
+        fold_marks(&cursor->marks, marks);
+        clear_marks(&cursor->marks, marks->clear);
     }
-    return 0;
+    return cursor->position == cursor->end;
 }
 
 // Moves to a start state. Marks are kept, so that several scans can add up to one verdict.
@@ -58,21 +90,23 @@ PK_GLOBAL int pk_scan(struct pk_request *request, __u32 offset, __u32 length)
     struct scan scan;
     if (!request || !length || request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
         return 0;
+    if ((__u64)offset + length > sizeof request->text)
+        return (int)break_scan(request);
     request->cursor.position = offset;
-    if (!load_state(&scan, &request->cursor))
-        return (int)give_up(request);
-    pk_loop(length, scan_step, &scan);
+    request->cursor.end = offset + length;
+    request->cursor.folded = 0;
+    pk_loop(length, scan_run, &scan);
     return 0;
 }
 
-// Feeds the low `digits` (at most 16) nibbles, highest first, as the letters 'a' to 'p'.
-PK_GLOBAL int pk_scan_hex(struct pk_request *request, __u64 value, __u32 digits)
+// Makes a key of the nibbles, highest first, as the letters 'a' to 'p'.
+PK_GLOBAL int pk_write_hex(struct pk_request *request, __u64 value)
 {
     if (!request)
         return 0;
-    for (int digit = 0; digit < 16; digit++)
+    for (int digit = 0; digit < PK_KEY_BYTES; digit++)
         request->text[PK_KEY_OFFSET + digit] = (char)('a' + ((value >> (60 - 4 * digit)) & 0xf));
-    return pk_scan(request, PK_KEY_OFFSET + 16 - digits, digits);
+    return 0;
 }
 
 // Loads request->guard for the current state. Returns whether any block lies ahead.
@@ -88,6 +122,6 @@ PK_GLOBAL int pk_scan_guard(struct pk_request *request)
     if (request->cursor.state == PK_DEAD_STATE || !open_scan(&scan, request))
         return 0;
     if (!load_guard(&scan, request->cursor.state, &request->guard))
-        return (int)give_up(request);
+        return (int)break_scan(request);
     return request->guard.blocks != 0;
 }

@@ -10,21 +10,35 @@ struct scan {
     const struct pk_tables_header *header;
 };
 
-// Free of branches, which the verifier would follow in every combination.
-PK_INLINE void fold_marks(struct pk_marks *total, const struct pk_marks *earned, __u32 clear)
+// Keeps the larger number in each slot. It takes four slots at a time, and has no branches, which the
+// verifier would follow in every combination.
+PK_INLINE void fold_marks(struct pk_marks *total, const struct pk_marks *earned)
 {
-    for (int slot = 0; slot < PK_SLOTS; slot++) {
-        long kept = total->slot[slot];
-        long gain = (long)earned->slot[slot] - kept;
-        long negative = gain >> 63;
-        long keep = (long)((clear >> slot) & 1) - 1;
-        PK_OPAQUE(negative);
-        PK_OPAQUE(keep);
-        total->slot[slot] = (__u16)((kept + (gain & ~negative)) & keep);
+    const __u64 top_bits = 0x8000800080008000;
+    for (size_t index = 0; index < sizeof total->words / sizeof *total->words; index++) {
+        __u64 kept = total->words[index], offered = earned->words[index];
+        // The top bit of each slot says whether the kept number is at least the other: first without their
+        // own top bits, so that no slot borrows from the next, and then with them.
+        __u64 lower = (kept | top_bits) - (offered & ~top_bits);
+        __u64 stays = (lower ^ ((lower ^ kept) & (kept ^ offered))) & top_bits;
+        __u64 mask = (stays - (stays >> 15)) | stays;
+        total->words[index] = offered ^ ((kept ^ offered) & mask);
     }
 }
 
-PK_INLINE long give_up(struct pk_request *request)
+// `clear` has a bit for each slot.
+PK_INLINE void clear_marks(struct pk_marks *marks, __u32 clear)
+{
+    if (!clear)
+        return;
+    for (int slot = 0; slot < PK_SLOTS; slot++) {
+        long keep = (long)((clear >> slot) & 1) - 1;
+        PK_OPAQUE(keep);
+        marks->slot[slot] &= keep;
+    }
+}
+
+PK_INLINE long break_scan(struct pk_request *request)
 {
     request->broken = true;
     request->cursor.state = PK_DEAD_STATE;
@@ -63,6 +77,6 @@ PK_INLINE bool open_scan(struct scan *scan, struct pk_request *request)
         if (scan->header)
             return true;
     }
-    give_up(request);
+    break_scan(request);
     return false;
 }

@@ -4,6 +4,7 @@
 // The scan holds the states that any spelling so far leads to. Few rules spell one name in several ways, so
 // there are few, and together they earn the marks that an automaton compiled to ignore case would.
 // From a hook, the calls here reach the verifier's limit of eight frames.
+#include "shared/bookmarks.h"
 #include "shared/dice.h"
 #include "shared/naming.h"
 #include "shared/scan.h"
@@ -26,7 +27,7 @@ PK_GLOBAL int pk_add_to_set(struct pk_request *request, struct pk_small_set *set
         if (set->values[index] == value)
             return false;
     }
-    return !give_up(request);
+    return !break_scan(request);
 }
 
 PK_INLINE __u32 member_of(const struct pk_small_set *set, unsigned long index)
@@ -57,19 +58,19 @@ static long feed_forms(__u32 index, void *context)
         const struct pk_state *state = pk_tables_at(scan->tables, spellings->state, sizeof *state);
         const __u32 *next = state ? find_next(scan, state, (__u8)spellings->bytes_left) : NULL;
         if (!next)
-            return give_up(request);
+            return break_scan(request);
         spellings->state = *next;
         spellings->bytes_left = *next == PK_DEAD_STATE ? 0 : spellings->bytes_left >> 8;
         if (*next == PK_DEAD_STATE)
             return 0;
         state = pk_tables_at(scan->tables, *next, sizeof *state);
         if (!state)
-            return give_up(request);
+            return break_scan(request);
         if (state->marks) {
             const struct pk_marks *marks = pk_tables_at(scan->tables, state->marks, sizeof *marks);
             if (!marks)
-                return give_up(request);
-            fold_marks(&request->cursor.marks, marks, 0);
+                return break_scan(request);
+            fold_marks(&request->cursor.marks, marks);
             spellings->clear |= marks->clear;
         }
     }
@@ -116,6 +117,34 @@ PK_GLOBAL int pk_track_short_name(struct pk_request *request, __u32 byte)
     return 0;
 }
 
+// Global only so that the verifier reads it once.
+PK_GLOBAL int pk_bookmark_spellings(struct pk_request *request, __u64 directory)
+{
+    if (!request || request->spellings.to.count > PK_BOOKMARK_STATES)
+        return 0;
+    const struct pk_spellings *spellings = &request->spellings;
+    struct pk_bookmark *bookmark = pk_make_bookmark(request, directory);
+    bookmark->has_short_name = spellings->has_short_name;
+    bookmark->count = (__u16)spellings->to.count;
+    __builtin_memcpy(bookmark->states, spellings->to.values, sizeof bookmark->states);
+    return 0;
+}
+
+// Moves on to the end of the target's directory, or else sees to a bookmark for the next scan.
+PK_INLINE void skip_directory(struct pk_request *request)
+{
+    struct pk_spellings *spellings = &request->spellings;
+    const struct pk_bookmark *bookmark = pk_open_bookmark(request, request->directory);
+    if (!bookmark) {
+        spellings->directory_end = spellings->position + request->parent_length;
+        return;
+    }
+    spellings->position += request->parent_length;
+    spellings->has_short_name = bookmark->has_short_name;
+    spellings->to.count = bookmark->count;
+    __builtin_memcpy(spellings->to.values, bookmark->states, sizeof bookmark->states);
+}
+
 static long next_character(__u32 index, void *context)
 {
     struct scan scan = *(const struct scan *)context;
@@ -140,9 +169,10 @@ static long next_character(__u32 index, void *context)
         spellings->from = spellings->unpadded;
         feed_character(&scan);
     }
-    if (spellings->clear)
-        fold_marks(&request->cursor.marks, &request->cursor.marks, spellings->clear);
+    clear_marks(&request->cursor.marks, spellings->clear);
     spellings->clear = 0;
+    if (spellings->position == spellings->directory_end)
+        pk_bookmark_spellings(request, request->directory);
     return 0;
 }
 
@@ -154,7 +184,7 @@ static long add_guard(__u32 index, void *context)
     struct pk_spellings *spellings = &request->spellings;
     struct pk_guard guard;
     if (!load_guard(scan, member_of(&spellings->to, index), &guard))
-        return give_up(request);
+        return break_scan(request);
     if (pk_add_to_set(request, &spellings->blocks, guard.blocks))
         request->guard.blocks += (__u32)pk_mix(guard.blocks);
     if (pk_add_to_set(request, &spellings->openings, guard.openings))
@@ -183,7 +213,12 @@ PK_GLOBAL int pk_scan_spellings(struct pk_request *request, __u32 which, __u32 a
     spellings->text_end = spellings->position + length;
     spellings->end = spellings->text_end + (as_sibling ? 2 : 1);
     pk_add_to_set(request, &spellings->to, request->cursor.state);
+    bool has_hashes = text == PK_TEXT_TARGET && request->directory;
+    if (has_hashes)
+        skip_directory(request);
     pk_loop(PK_TEXT_BYTES + 2, next_character, &scan);
+    if (has_hashes && !as_sibling && request->kind == PK_KIND_DIRECTORY)
+        pk_bookmark_spellings(request, request->target_hash);
 
     request->guard = (struct pk_guard){0};
     pk_loop(spellings->to.count, add_guard, &scan);

@@ -17,6 +17,8 @@ enum pk_sandbox_flag {
     // A container runtime or service manager sets processes up inside the cgroup. Each is
     // confined from its first exec, and so is everything descended from it.
     PK_SANDBOX_FROM_EXEC = 1 << 0,
+    // The `cgroups` map leads to it, so a hook that has guessed its slot need not look there.
+    PK_SANDBOX_REGISTERED = 1 << 1,
 };
 
 #define PK_TRIPPED_BY(response) (1ULL << (response))

@@ -154,8 +154,13 @@ _Static_assert(PK_PATH_SECRET_FILE_WRITE < PK_SLOTS, "the path slots have run ou
 
 // A slot holds PK_MARK(rule). Along a scan each keeps its maximum, so the latest entry wins.
 struct pk_marks {
-    __u16 slot[PK_SLOTS];
-    __u16 clear; // Bit per slot to forget here: how an allow entry reopens a blocked place.
+    union {
+        struct {
+            __u16 slot[PK_SLOTS];
+            __u16 clear; // Bit per slot to forget here: how an allow entry reopens a blocked place.
+        };
+        __u64 words[4];
+    };
 };
 
 #define PK_MARK(rule) ((__u16)((rule) << 1))
@@ -216,7 +221,7 @@ struct pk_rule {
         struct pk_fault fault;
         struct pk_review review;
     };
-};
+} __attribute__((aligned(8))); // So that it is copied in whole words.
 
 _Static_assert(sizeof(struct pk_state) == 16, "states must not cross pages");
 _Static_assert(sizeof(struct pk_marks) == 32, "marks must not cross pages");

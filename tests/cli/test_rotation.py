@@ -42,7 +42,7 @@ def test_every_commit_runs_the_listed_files_everywhere_and_each_other_once(deals
 
 def test_over_commits_each_file_visits_every_kernel(deals):
     for file in FILES - EVERYWHERE:
-        assert {dealt[file][0] for dealt in deals} == {*KERNELS, "6.12-nocache"}, file
+        assert {dealt[file][0] for dealt in deals} == set(KERNELS), file
 
 
 def test_a_commit_always_gets_the_same_deal(deals):

@@ -34,7 +34,7 @@ def answer(device, backing, operation, node):
             return struct.pack("QIi", 0, OPEN_PASSTHROUGH, id)
 
 
-def serve(device, backing):
+def serve(device, backing, answer):
     with contextlib.suppress(OSError):
         while request := os.read(device, 1 << 16):
             _, operation, unique, node = struct.unpack_from("2I2Q", request)
@@ -45,12 +45,12 @@ def serve(device, backing):
 
 
 @contextlib.contextmanager
-def mounted(place, file, kind="fuse", source="test"):
-    """Every name in `place` reads as `file`."""
+def mounted(place, file, kind="fuse", source="test", answer=answer):
+    """Every name in `place` reads as `file`, unless another `answer` has it otherwise."""
     device, backing = os.open("/dev/fuse", os.O_RDWR), os.open(file, os.O_RDONLY)
     options = b"fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other" % device
     assert libc.mount(source.encode(), bytes(place), kind.encode(), 0, options) == 0
-    threading.Thread(target=serve, args=(device, backing), daemon=True).start()
+    threading.Thread(target=serve, args=(device, backing, answer), daemon=True).start()
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 // One thread uses something while another flips it, and the outcomes are printed as JSON.
 // usage: racer TIMER ROUNDS open [PATH...] -- [NAME NAME...]   exchanges each pair; a file holds "y" or "n"
-//        racer TIMER ROUNDS exec PROGRAM                       flips its argument between "y" and "n"
+//        racer TIMER ROUNDS reopen PATH...                     forbidden while the working directory is in
+//        "vault" racer TIMER ROUNDS exec PROGRAM                       flips its argument between "y" and "n"
 //        racer TIMER ROUNDS send SOCKET ADDRESS PORT PORT      SOCKET receives on the second, forbidden port
 // Each round sets the timerfd TIMER to a random moment within itself. The flipping thread wakes on it with
 // real-time priority on the same processor, so it preempts the other wherever that is, in a hook too.
@@ -9,6 +10,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -74,6 +76,25 @@ static enum outcome use_path(void)
     if (read(file, &letter, 1) < 0 || close(file) < 0)
         err(1, "cannot read");
     return outcome_of(letter);
+}
+
+static bool is_in_vault(void)
+{
+    char directory[PATH_MAX];
+    if (!getcwd(directory, sizeof directory))
+        err(1, "cannot find the working directory");
+    return strstr(directory, "/vault/");
+}
+
+// A round has one flip at most. If that falls within the open, either answer is right.
+static enum outcome use_path_again(void)
+{
+    bool was_in_vault = is_in_vault();
+    int file = open(paths[lrand48() % path_count], O_RDONLY);
+    if (file < 0)
+        return refused_with(EACCES);
+    close(file);
+    return was_in_vault && is_in_vault() ? FORBIDDEN : ALLOWED;
 }
 
 // Mostly forbidden, since a start costs much more than a refusal.
@@ -181,6 +202,9 @@ int main(int argc, char **argv)
         ports[1] = htons(number(argv[7]));
         flip = flip_port;
         use = use_address;
+    } else if (strcmp(argv[3], "reopen") == 0) {
+        path_count = argc - 4;
+        use = use_path_again;
     } else {
         while (4 + path_count < argc - 1 && strcmp(paths[path_count], "--") != 0)
             path_count++;

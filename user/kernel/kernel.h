@@ -17,6 +17,7 @@ enum kernel_map {
     MAP_DNS_CLIENTS,
     MAP_APPROVALS,
     MAP_HOLDS,
+    MAP_PATH_SECRET,
     MAP_COUNT,
 };
 
@@ -54,13 +55,15 @@ int kernel_prove_enforcing(struct kernel *kernel);
 
 // slots.c. `sandbox` is filled in but for its slot. Nothing is in force until the second is called.
 int kernel_fill_slot(struct kernel *kernel, uint32_t slot, const struct pk_sandbox *sandbox);
-int kernel_confine(struct kernel *kernel, const struct pk_sandbox *sandbox);
+int kernel_confine(struct kernel *kernel, struct pk_sandbox *sandbox);
 bool kernel_is_confining(const struct kernel *kernel, const struct pk_sandbox *sandbox);
 // The first ends enforcement; the second also frees the slot.
-void kernel_unconfine(struct kernel *kernel, const struct pk_sandbox *sandbox);
+void kernel_unconfine(struct kernel *kernel, struct pk_sandbox *sandbox);
 void kernel_release(struct kernel *kernel, struct pk_sandbox *sandbox);
 // A slot for a new sandbox, or a negative errno.
 int kernel_free_slot(const struct kernel *kernel);
+// For when the hooks that keep cached paths true may have missed something.
+int kernel_forget_paths(struct kernel *kernel);
 // Empties the maps that only remember what was seen.
 void kernel_empty_caches(struct kernel *kernel);
 

@@ -18,8 +18,9 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 
 #define BUILD_HASH_BYTES 16
 
-static const char *const map_names[] = {"settings", "sandboxes", "cgroups",     "generations", "events",
-                                        "names",    "sockets",   "dns_clients", "approvals",   "holds"};
+static const char *const map_names[] = {"settings",  "sandboxes", "cgroups",    "generations",
+                                        "events",    "names",     "sockets",    "dns_clients",
+                                        "approvals", "holds",     "path_secret"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // The number of arguments that the kernel's function for a program takes, or -1 if it has no such function.
@@ -30,11 +31,6 @@ static int target_arguments(const struct btf *types, const struct bpf_program *p
         format_string("%s%s", bpf_program__type(program) == BPF_PROG_TYPE_LSM ? "bpf_lsm_" : "", target);
     int id = btf__find_by_name_kind(types, function, BTF_KIND_FUNC);
     return id < 0 ? -1 : btf_vlen(btf__type_by_id(types, btf__type_by_id(types, (__u32)id)->type));
-}
-
-static bool is_hook(const struct bpf_program *program)
-{
-    return bpf_program__autoload(program) && bpf_program__type(program) != BPF_PROG_TYPE_SYSCALL;
 }
 
 // A program in a "?" section is for a hook that some kernels lack. One named HOOK__N is for
@@ -54,7 +50,7 @@ static int choose_programs(const struct btf *types, struct bpf_object *object, s
         } else if (!bpf_program__autoload(program)) {
             bpf_program__set_autoload(program, target_arguments(types, program) >= 0);
         }
-        if (is_hook(program)) {
+        if (bpf_program__autoload(program)) {
             strings_keep(names, copy_string(name));
             strings_add_unique(&covered, hook);
         }
@@ -126,7 +122,7 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
     TRY(root);
     struct bpf_program *program;
     bpf_object__for_each_program(program, object) {
-        if (!is_hook(program))
+        if (!bpf_program__autoload(program))
             continue;
         const char *name = bpf_program__name(program);
         int link = link_program(program, root, directory);
@@ -143,23 +139,12 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
     return 0;
 }
 
-// Only once the hook that keeps it true is attached.
-static void start_cache(const struct bpf_object *object)
-{
-    LIBBPF_OPTS(bpf_test_run_opts, run);
-    int program = bpf_program__fd(bpf_object__find_program_by_name(object, "start_cache"));
-    if (bpf_prog_test_run_opts(program, &run) < 0 || !run.retval)
-        say("paths are not cached, so opens cost more; that needs CONFIG_KALLSYMS_ALL, CAP_SYSLOG, and "
-            "kernel.kptr_restrict below 2");
-}
-
 static int install(struct kernel *kernel, struct bpf_object *object, const char *directory)
 {
     TRY(load(object, directory));
     TRY(open_maps(kernel, object));
     TRY(attach(kernel, object, directory));
-    start_cache(object);
-    return 0;
+    return kernel_forget_paths(kernel);
 }
 
 // The new set is whole and attached before any older one is dropped, so nothing slips between.

@@ -25,13 +25,25 @@ int kernel_fill_slot(struct kernel *kernel, uint32_t slot, const struct pk_sandb
     return 0;
 }
 
-int kernel_confine(struct kernel *kernel, const struct pk_sandbox *sandbox)
+int kernel_forget_paths(struct kernel *kernel)
 {
-    __atomic_fetch_or(&kernel->settings->depths, 1U << sandbox->depth, __ATOMIC_SEQ_CST);
-    return bpf_map_update_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id, &sandbox->slot, BPF_NOEXIST) <
-                   0
-               ? fail_errno("cannot register the cgroup")
+    __u64 secret;
+    arc4random_buf(&secret, sizeof secret);
+    return bpf_map_update_elem(kernel->maps[MAP_PATH_SECRET], &(__u32){0}, &secret, BPF_ANY) < 0
+               ? fail_errno("cannot empty the path cache")
                : 0;
+}
+
+int kernel_confine(struct kernel *kernel, struct pk_sandbox *sandbox)
+{
+    // While there was no sandbox, nobody checked that the hooks ran.
+    if (!kernel->settings->depths)
+        TRY(kernel_forget_paths(kernel));
+    __atomic_fetch_or(&kernel->settings->depths, 1U << sandbox->depth, __ATOMIC_SEQ_CST);
+    if (bpf_map_update_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id, &sandbox->slot, BPF_NOEXIST) < 0)
+        return fail_errno("cannot register the cgroup");
+    __atomic_fetch_or(&sandbox->flags, PK_SANDBOX_REGISTERED, __ATOMIC_SEQ_CST);
+    return 0;
 }
 
 bool kernel_is_confining(const struct kernel *kernel, const struct pk_sandbox *sandbox)
@@ -41,8 +53,9 @@ bool kernel_is_confining(const struct kernel *kernel, const struct pk_sandbox *s
            slot == sandbox->slot;
 }
 
-void kernel_unconfine(struct kernel *kernel, const struct pk_sandbox *sandbox)
+void kernel_unconfine(struct kernel *kernel, struct pk_sandbox *sandbox)
 {
+    __atomic_fetch_and(&sandbox->flags, ~PK_SANDBOX_REGISTERED, __ATOMIC_SEQ_CST);
     if (kernel_is_confining(kernel, sandbox))
         bpf_map_delete_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id);
 }

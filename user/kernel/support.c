@@ -29,7 +29,6 @@ static const struct {
     {HELPER, "bpf_loop", NEWER_KERNEL},
     {HELPER, "bpf_ringbuf_reserve_dynptr", NEWER_KERNEL},
     {HELPER, "bpf_dynptr_write", NEWER_KERNEL},
-    {HELPER, "bpf_kallsyms_lookup_name", NEWER_KERNEL},
     {HELPER, "bpf_task_pt_regs", NEWER_KERNEL},
     {HOOK, "userns_create", NEWER_KERNEL},
     {HELPER, "bpf_set_retval", "a kernel built with CONFIG_CGROUP_BPF=y"},

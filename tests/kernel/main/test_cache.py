@@ -2,12 +2,19 @@
 
 import os
 import shutil
+import stat
+import struct
 from pathlib import Path
 
+import filesystems
 import guest
-from actor import OK
+import passthrough
+import pool
+import pytest
+from actor import AT_FDCWD, OK
 from lab import select
 
+RENAME_EXCHANGE = 2
 POLICY = {"filesystem": {"blockedReadPaths": ["vault", "*.key"], "blockedWritePaths": ["frozen"]}}
 
 
@@ -27,6 +34,101 @@ def test_a_rename_from_outside_takes_effect_at_once(lab):
     (lab.ws / "vault").rename(lab.ws / "z")
     assert sandbox.read("z/b/c/sibling") == OK
     assert select(sandbox.events(), verdict="allow", target=lab.ws / "z/b/c/sibling")
+
+
+# Deeper than a hook follows with direct loads, and in the second case too long to be remembered.
+@pytest.mark.parametrize("name", ["d", "long-name"])
+@pytest.mark.parametrize("exchanges", [False, True], ids=["rename", "exchange"])
+def test_moving_any_ancestor_changes_the_verdict_on_a_path_that_does_not_pass_it(lab, name, exchanges):
+    sandbox, outside = lab.sandbox(POLICY), lab.outside()
+    bottom = lab.write(f"{name}/" * 30 + "file").parent
+    for actor in (sandbox, outside):
+        actor.must("chdir", bottom)
+    for depth in (0, 1, 22, 23, 24, 29):
+        moved = (bottom / "file").parents[depth]
+        vault, unopened = moved.with_name("vault"), lab.write(bottom / f"new{depth}").name
+        flags = RENAME_EXCHANGE if exchanges and lab.mkdir(vault) else 0
+        warm(sandbox, ".", "file")
+        outside.must("renameat2", AT_FDCWD, moved, AT_FDCWD, vault, flags)
+        assert [sandbox.read(path) for path in (".", "file", unopened)] == ["EACCES"] * 3, depth
+        assert outside.read("file") == OK
+        outside.must("renameat2", AT_FDCWD, vault, AT_FDCWD, moved, flags)
+
+
+def test_an_exchange_of_two_files_exchanges_their_verdicts(lab):
+    sandbox, outside = lab.sandbox(POLICY), lab.outside()
+    plain, key = lab.write("plain"), lab.write("my.key")
+    for _ in range(2):
+        warm(sandbox, plain)
+        outside.must("renameat2", AT_FDCWD, plain, AT_FDCWD, key, RENAME_EXCHANGE)
+        assert [sandbox.read(key), sandbox.read(plain), outside.read(key)] == ["EACCES", OK, OK]
+
+
+def test_a_rename_above_a_mount_changes_the_verdicts_beneath_it(lab):
+    with filesystems.mounted("tmpfs", lab.mkdir("a/b/mount")) as mount:
+        inner = lab.mkdir(mount / "c/inner")
+        with filesystems.mounted("tmpfs", inner):
+            sandbox, outside = lab.sandbox(POLICY), lab.outside()
+            lab.write(inner / "file")
+            for actor in (sandbox, outside):
+                actor.must("chdir", inner)
+            # A mountpoint can be renamed too, from a namespace in which nothing is mounted there.
+            for moved in (mount / "c", lab.ws / "a", mount):
+                hide = f"umount --lazy {mount};" * (moved == mount)
+                vault = moved.with_name("vault")
+                warm(sandbox, ".", "file")
+                guest.shell(f"unshare --mount sh -ec '{hide} mv {moved} {vault}'")
+                verdicts = [sandbox.read("."), sandbox.read("file"), outside.read("file")]
+                guest.shell(
+                    f"unshare --mount sh -ec '{hide.replace(str(mount), str(vault))} mv {vault} {moved}'"
+                )
+                assert verdicts == ["EACCES", "EACCES", OK], moved
+
+
+def answer_with_one_directory(device, backing, operation, node):
+    """Every name at the top is the same directory, and every name in that the same file."""
+
+    def attributes(node):
+        mode = 0o755 | (stat.S_IFREG if node == 3 else stat.S_IFDIR)
+        return struct.pack("6Q10I", node, *[0] * 8, mode, 1, *[0] * 5)
+
+    if operation == passthrough.LOOKUP:
+        return struct.pack("4Q2I", node + 1, 0, 3600, 3600, 0, 0) + attributes(node + 1)
+    if operation == passthrough.GETATTR:
+        return bytes(16) + attributes(node)
+    if operation == passthrough.OPEN:
+        return bytes(16)
+    return passthrough.answer(device, backing, operation, node)
+
+
+def test_a_directory_that_a_server_has_moved_has_its_new_path(lab):
+    """No rename is called here. The kernel moves the dentry when a lookup finds it under another name."""
+    filesystems.load_modules()
+    share = lab.mkdir("share")
+    with passthrough.mounted(share, lab.write("unused"), answer=answer_with_one_directory):
+        sandbox, outside = lab.sandbox(POLICY), lab.outside()
+        sandbox.must("chdir", share / "plain")
+        warm(sandbox, "file")
+        assert outside.read(share / "vault/file") == OK
+        assert [sandbox.read("file"), sandbox.read("other")] == ["EACCES"] * 2
+        assert sandbox.attempts(target=share / "vault/file") == 1
+
+
+def test_renames_and_mounts_elsewhere_leave_an_open_remembered(lab):
+    """Only a remembered open succeeds with no working memory."""
+    sandbox, file, unopened = lab.sandbox(), lab.write("a/b/file"), lab.write("a/b/unopened")
+
+    def stays_remembered():
+        warm(sandbox, file)
+        with pool.used_up():
+            for moved in (lab.write("a/b/sibling"), lab.mkdir("a/directory")):
+                moved.rename(lab.out / moved.name)
+            with filesystems.mounted("tmpfs", lab.out / "mount"):
+                assert sandbox.read(unopened) == "EACCES"
+                return sandbox.read(file) == OK
+
+    # Every key ends after some seconds, which can fall within one attempt.
+    assert any(stays_remembered() for _ in range(5))
 
 
 def test_one_file_under_two_names_mounts_or_modes_gets_each_ones_verdict(lab):

@@ -2,13 +2,12 @@
 
 import contextlib
 import ctypes
-import json
-import os
 import shutil
 import struct
 
 import calls
 import guest
+import pool
 from actor import OK
 from lab import Sandbox, numbers, select
 from links import checked, map_keys
@@ -17,15 +16,10 @@ from pinned import PINS, libbpf, opened
 REFUSED = ["EACCES"] * 4 + ["EPERM"]
 
 
-def shown_map(name):
-    [shown] = [each for each in json.loads(guest.shell("bpftool -j map show")) if each["name"] == name]
-    return shown
-
-
 @contextlib.contextmanager
 def no_room_for_tasks():
     """Fills the map with keys that are no task's address."""
-    shown = shown_map("tasks")
+    shown = pool.shown_map("tasks")
     room = shown["max_entries"]
     keys, values = struct.pack(f"{room}Q", *range(1, room + 1)), bytes(room * shown["bytes_value"])
     with opened(PINS / "maps/tasks") as table:
@@ -35,25 +29,6 @@ def no_room_for_tasks():
             yield
         finally:
             checked(libbpf.bpf_map_delete_batch(table, keys, ctypes.byref(added), None))
-
-
-@contextlib.contextmanager
-def no_working_memory():
-    """Marks every entry of the pool as claimed, which its first word says."""
-    shown = shown_map("own_hooks")
-    pool = checked(libbpf.bpf_map_get_fd_by_id(shown["id"]))
-
-    def fill(claimed):
-        value = claimed.to_bytes(shown["bytes_value"], "little")
-        for index in range(shown["max_entries"]):
-            checked(libbpf.bpf_map_update_elem(pool, struct.pack("I", index), value, ctypes.c_uint64(0)))
-
-    fill(1)
-    try:
-        yield
-    finally:
-        fill(0)
-        os.close(pool)
 
 
 def ordinary_work(actor, remote):
@@ -69,11 +44,20 @@ def ordinary_work(actor, remote):
 def test_with_no_working_memory_denials_are_counted_as_lost(lab, remote):
     sandbox, outside = lab.sandbox({"network": {"egress": "allow"}}), lab.outside()
     lab.write("file")
-    with no_working_memory():
+    with pool.used_up():
         assert ordinary_work(sandbox, remote) == REFUSED
         assert ordinary_work(outside, remote) == [OK] * 5
     assert ordinary_work(sandbox, remote) == [OK] * 5
     assert sum(event["count"] for event in select(sandbox.events(), type="loss")) == 5
+
+
+def test_the_pool_of_working_memory_grows(lab, remote):
+    sandbox, secret = lab.sandbox({"network": {"egress": "allow"}}), lab.write(lab.out / "secret")
+    lab.write("file")
+    with pool.resident_entries_claimed():
+        assert ordinary_work(sandbox, remote) == [OK] * 5
+        assert (sandbox.read(secret), lab.outside().read(secret)) == ("EACCES", OK)
+    assert sandbox.attempts(target=secret, class_="SCOPE_ESCAPE") == 1
 
 
 def test_with_no_tables_everything_is_denied_and_logged_even_in_audit_mode(lab, remote):

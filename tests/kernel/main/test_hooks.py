@@ -8,7 +8,6 @@ import socket
 import stat
 import struct
 from contextlib import ExitStack
-from pathlib import Path
 
 import calls
 import guards
@@ -369,9 +368,8 @@ def test_detaching_any_one_hook_changes_an_outcome(root_lab, lab, remote):
         assert set(CASES) - set(attached) <= OPTIONAL
         is_idle = {
             # An older kernel has this hook, but not the call that it is there for.
-            "bprm_creds_for_exec": calls.check_exec(lab.outside(), "/usr/bin/true") == "EINVAL",
-            # It serves the path cache, which is off where kernel addresses are hidden.
-            "d_instantiate": Path("/proc/sys/kernel/kptr_restrict").read_text() == "2\n",
+            "bprm_creds_for_exec": calls.check_exec(lab.outside(), "/usr/bin/true")
+            == "EINVAL",
         }
         needed = [name for name in attached if not is_idle.get(name)]
         for name in needed:

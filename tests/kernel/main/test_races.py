@@ -81,6 +81,18 @@ def test_two_renames_do_not_splice_a_path_that_never_existed(lab, timer):
     assert mover.poll() is None
 
 
+def test_a_move_during_an_open_leaves_no_stale_verdict(lab, timer):
+    """The working directory goes in and out of a blocked one."""
+    lab.write("used/here/file")
+    lab.write("used/here/below/file")
+    lab.mkdir("vault")
+    mover = lab.start("racer", str(timer), "0", "open", "--", "used", "vault", pass_fds=[timer])
+    wrapper = ("sh", "-c", 'cd used/here || cd vault/here; exec "$@"', "-")
+    policy = {"filesystem": {"blockedReadPaths": ["vault"]}}
+    race(lab, timer, "reopen", ".", "file", "below", "below/file", policy=policy, wrapper=wrapper)
+    assert mover.poll() is None
+
+
 def test_a_flipped_argument_runs_nothing(lab, timer):
     policy = {"commands": {"denylist": ["first_letter n"]}}
     counts = race(lab, timer, "exec", guest.BIN / "first_letter", policy=policy)

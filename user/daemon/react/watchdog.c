@@ -58,10 +58,11 @@ static void look_at_ftrace(void)
             note_unmended("sysctl kernel.ftrace_enabled=1");
         }
     }
-    // The path cache missed what happened meanwhile. Saving a frozen sandbox's record is a rename, which
-    // makes every path cold.
-    if (was_ftrace_off)
+    if (was_ftrace_off) {
         freeze_all(FTRACE_WAS_OFF);
+        if (kernel_forget_paths(&picketd.kernel) < 0)
+            note_unmended("stop the sandboxes, run `picketd --unload`, and start the daemon again");
+    }
     was_ftrace_off = false;
 }
 
