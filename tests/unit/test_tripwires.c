@@ -19,7 +19,7 @@ static struct verdict read_file(const char *path)
     return query_path(sandbox_rules(), path, PK_KIND_FILE, false);
 }
 
-static void nothing_reopens_or_softens_a_tripwire(void **state)
+static void no_exception_or_audit_mode_lifts_a_tripwire(void **state)
 {
     for (int audits = 0; audits <= 1; audits++) {
         sandbox_begin();
@@ -154,7 +154,7 @@ static void a_storm_is_reported_once_and_a_slow_drip_never(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(nothing_reopens_or_softens_a_tripwire),
+        cmocka_unit_test(no_exception_or_audit_mode_lifts_a_tripwire),
         cmocka_unit_test(the_strongest_response_decides),
         cmocka_unit_test(a_tripwire_is_never_quiet_and_cannot_be_moved_away),
         cmocka_unit_test(no_policy_hides_an_attempt_from_the_ceilings_tripwire),

@@ -250,7 +250,7 @@ static void a_kill_at_any_write_of_a_rotation_loses_nothing(void **state)
     assert_true(has_pruned);
 }
 
-static void a_full_disk_keeps_what_is_insisted_on(void **state)
+static void a_full_disk_keeps_the_records_that_are_retried(void **state)
 {
     logbook_begin();
     logbook_note("a", "start");
@@ -333,7 +333,7 @@ int main(void)
         cmocka_unit_test(only_a_reboot_excuses_whole_records_that_are_cut),
         cmocka_unit_test(a_line_that_is_cut_under_the_writer_swallows_no_later_one),
         cmocka_unit_test(a_kill_at_any_write_of_a_rotation_loses_nothing),
-        cmocka_unit_test(a_full_disk_keeps_what_is_insisted_on),
+        cmocka_unit_test(a_full_disk_keeps_the_records_that_are_retried),
         cmocka_unit_test(readers_get_only_their_own_from_any_place),
         cmocka_unit_test(a_late_record_and_a_checkpoint_are_signed),
     };

@@ -21,19 +21,19 @@ static size_t discard(const char *bytes, size_t size, size_t count, void *contex
     return size * count;
 }
 
-static void begin(CURLM *all, const cJSON *order)
+static void begin(CURLM *all, const cJSON *request)
 {
     struct post *post = allocate(sizeof *post);
-    post->delivery.sink = (uint32_t)json_count(order, "sink", 0);
-    const cJSON *headers = json_member(order, "headers");
+    post->delivery.sink = (uint32_t)json_count(request, "sink", 0);
+    const cJSON *headers = json_member(request, "headers");
     json_each(header, headers)
         post->headers = must(curl_slist_append(post->headers, header->valuestring));
     CURL *one = must(curl_easy_init());
-    curl_easy_setopt(one, CURLOPT_URL, json_string(order, "url", ""));
+    curl_easy_setopt(one, CURLOPT_URL, json_string(request, "url", ""));
     curl_easy_setopt(one, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(one, CURLOPT_USERAGENT, "picket/" PICKET_VERSION);
     curl_easy_setopt(one, CURLOPT_HTTPHEADER, post->headers);
-    curl_easy_setopt(one, CURLOPT_COPYPOSTFIELDS, json_string(order, "body", ""));
+    curl_easy_setopt(one, CURLOPT_COPYPOSTFIELDS, json_string(request, "body", ""));
     curl_easy_setopt(one, CURLOPT_WRITEFUNCTION, discard);
     curl_easy_setopt(one, CURLOPT_TIMEOUT, TIMEOUT_SECONDS);
     // Otherwise a timeout waits for a stuck look-up's thread, and holds up every other post.
@@ -58,13 +58,13 @@ static void conclude(CURLM *all, CURL *one)
 }
 
 // Returns false once the daemon is gone.
-static bool take_order(CURLM *all)
+static bool take_request(CURLM *all)
 {
     static char text[MAX_POST_BYTES];
     ssize_t length = recv(HELPER_CHANNEL, text, sizeof text, MSG_DONTWAIT);
-    AUTO_JSON cJSON *order = length > 0 ? cJSON_ParseWithLength(text, (size_t)length) : NULL;
-    if (order)
-        begin(all, order);
+    AUTO_JSON cJSON *request = length > 0 ? cJSON_ParseWithLength(text, (size_t)length) : NULL;
+    if (request)
+        begin(all, request);
     return length != 0;
 }
 
@@ -74,7 +74,7 @@ int main(void)
     if (status || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return status ? status : 1;
     CURLM *all = must(curl_multi_init());
-    while (take_order(all)) {
+    while (take_request(all)) {
         curl_multi_perform(all, &(int){0});
         for (CURLMsg *message; (message = curl_multi_info_read(all, &(int){0}));)
             conclude(all, message->easy_handle);

@@ -83,7 +83,8 @@ static int add_setting(const struct boot_change *change, const struct buffer *be
 static int generate(const struct boot_change *change)
 {
     if (boot_tool_run(change->command.items, NULL) < 0)
-        return add_line_end_hint(fail(EIO, "%s. Fix: mend what it reported, and try again", error_message()));
+        return add_line_end_hint(
+            fail(EIO, "%s. Fix: correct what it reported, and try again", error_message()));
     if (menu_has_bpf(change->generated_file))
         return 0;
     return fail(EINVAL,

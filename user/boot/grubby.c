@@ -14,7 +14,7 @@ static int list_entries(char *program, char *which, strings *lines)
 {
     AUTO_BUFFER struct buffer listing = {0};
     if (boot_tool_run((char *[]){program, which, NULL}, &listing) < 0)
-        return fail(EIO, "cannot list the boot entries: %s. Fix: mend what `sudo grubby %s` reports",
+        return fail(EIO, "cannot list the boot entries: %s. Fix: correct what `sudo grubby %s` reports",
                     error_message(), which);
     for (char *rest = listing.bytes, *line; (line = strsep(&rest, "\n"));) {
         if (!text_starts_with(line, ARGUMENTS_KEY))

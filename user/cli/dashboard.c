@@ -102,8 +102,9 @@ static int follow_fleet(struct sources *sources)
 {
     TRY(filters_parse_time(sources->invocation, "since", &sources->since_us));
     sources->visitor.visit = forward_from_fleet;
-    struct feed_wish wish = {.follows = true, .since_us = sources->since_us, .pause = send_fleet_status};
-    TRY(fleet_feed_visit(sources->invocation, &wish, &sources->visitor));
+    struct feed_options options = {
+        .follows = true, .since_us = sources->since_us, .pause = send_fleet_status};
+    TRY(fleet_feed_visit(sources->invocation, &options, &sources->visitor));
     return sources->failure;
 }
 

@@ -40,11 +40,11 @@ static int fleet_events(const struct invocation *invocation)
 {
     struct watching watching = {operand(invocation, 0)};
     TRY(filters_parse_time(invocation, "since", &watching.since_us));
-    struct feed_wish wish = {.follows = has_flag(invocation, "follow"),
-                             .keeps_ids = true,
-                             .since_us = watching.sandbox ? 0 : watching.since_us,
-                             .pause = keeps_watching};
-    return recordings_visit_fleet(invocation, watching.sandbox, wish,
+    struct feed_options options = {.follows = has_flag(invocation, "follow"),
+                                   .keeps_ids = true,
+                                   .since_us = watching.sandbox ? 0 : watching.since_us,
+                                   .pause = keeps_watching};
+    return recordings_visit_fleet(invocation, watching.sandbox, options,
                                   &(struct log_visitor){print_fleet_record, &watching});
 }
 

@@ -1,4 +1,4 @@
-// Checks the usage, and hands over to picket-fleet. See control/fleet_order.h.
+// Checks the usage, and hands over to picket-fleet. See control/fleet_args.h.
 #include <unistd.h>
 
 #include "base/error.h"

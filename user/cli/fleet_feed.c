@@ -47,24 +47,25 @@ int fleet_feed_check(const struct invocation *invocation, const char *const *fla
     return 0;
 }
 
-static void list_words(const struct invocation *invocation, const struct feed_wish *wish, strings *words)
+static void list_words(const struct invocation *invocation, const struct feed_options *options,
+                       strings *words)
 {
     strings_keep(words, process_sibling("picket-fleet"));
     strings_add(words, "read");
     vector_each(given, &invocation->flags)
         if (text_equal(given->flag->name, "credentials") || text_equal(given->flag->name, "host"))
             strings_format(words, "--%s=%s", given->flag->name, given->value);
-    if (wish->since_us > CLOCK_SLACK_US)
-        strings_format(words, "--since=%lld", wish->since_us - CLOCK_SLACK_US);
-    if (wish->follows)
+    if (options->since_us > CLOCK_SLACK_US)
+        strings_format(words, "--since=%lld", options->since_us - CLOCK_SLACK_US);
+    if (options->follows)
         strings_add(words, "--follow");
-    if (!wish->keeps_ids)
+    if (!options->keeps_ids)
         strings_add(words, "--qualify");
     strings_add(words, "--");
     vector_push(words, NULL);
 }
 
-static int start(const struct invocation *invocation, const struct feed_wish *wish, struct feed *feed)
+static int start(const struct invocation *invocation, const struct feed_options *options, struct feed *feed)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -73,7 +74,7 @@ static int start(const struct invocation *invocation, const struct feed_wish *wi
     AUTO_CLOSE int far_end = ends[1];
     fcntl(far_end, F_SETPIPE_SZ, CHUNK_BYTES);
     AUTO_STRINGS strings words = {0};
-    list_words(invocation, wish, &words);
+    list_words(invocation, options, &words);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, far_end, STDOUT_FILENO);
@@ -129,20 +130,20 @@ static int take_chunk(struct feed *feed)
     return 1;
 }
 
-int fleet_feed_visit(const struct invocation *invocation, const struct feed_wish *wish,
+int fleet_feed_visit(const struct invocation *invocation, const struct feed_options *options,
                      struct log_visitor *visitor)
 {
     CLEANUP(feed_free) struct feed feed = {visitor, .output = -1};
-    TRY(start(invocation, wish, &feed));
+    TRY(start(invocation, options, &feed));
     for (int more = 1; more;) {
         if (poll(&(struct pollfd){feed.output, POLLIN}, 1, PAUSE_MS) > 0)
             TRY(more = take_chunk(&feed));
         if (feed.failure)
             return fail(EIO, "%s", feed.failure);
-        if (wish->pause && !wish->pause(feed.state, visitor->context))
+        if (options->pause && !options->pause(feed.state, visitor->context))
             return 0;
     }
-    if (wish->follows || feed.state != FEED_CURRENT)
+    if (options->follows || feed.state != FEED_CURRENT)
         return fail(EIO, "picket-fleet ended before it had read the fleet's records");
     return 0;
 }

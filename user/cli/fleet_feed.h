@@ -16,7 +16,7 @@ enum feed_state {
     FEED_OFFLINE,
 };
 
-struct feed_wish {
+struct feed_options {
     bool follows;
     bool keeps_ids; // Otherwise a sandbox is ID@HOST.
     // What reached the server well before this may be left out.
@@ -28,5 +28,5 @@ struct feed_wish {
 // Fails if the invocation has a flag that needs --fleet, and not that. `flags` end with NULL.
 int fleet_feed_check(const struct invocation *invocation, const char *const *flags);
 // Honours --credentials and --host.
-int fleet_feed_visit(const struct invocation *invocation, const struct feed_wish *wish,
+int fleet_feed_visit(const struct invocation *invocation, const struct feed_options *options,
                      struct log_visitor *visitor);

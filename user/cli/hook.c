@@ -99,7 +99,8 @@ static int hook(const struct invocation *invocation)
     int result = tool_check_run(&check, STDIN_FILENO);
     if (result < 0)
         return fail(-result, "%s: %s",
-                    check.call.has_run ? "the result was not taken" : "the call is refused", error_message());
+                    check.call.has_run ? "the result was not logged" : "the call is refused",
+                    error_message());
     if (tool_check_refuses(&check))
         print_refusal(&check);
     if (has_flag(invocation, "json"))

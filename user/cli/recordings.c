@@ -133,14 +133,15 @@ static bool pause_selection(enum feed_state state, void *context)
     return !is_hopeless && (!selection->pause || selection->pause(state, selection->visitor->context));
 }
 
-int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox, struct feed_wish wish,
-                           struct log_visitor *visitor)
+int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox,
+                           struct feed_options options, struct log_visitor *visitor)
 {
     CLEANUP(selection_free)
-    struct selection selection = {visitor, sandbox, .pause = wish.pause, .source = "the fleet", .file = -1};
+    struct selection selection = {visitor, sandbox, .pause = options.pause, .source = "the fleet",
+                                  .file = -1};
     struct log_visitor selecting = {select_record, &selection};
-    wish.pause = pause_selection;
-    int result = fleet_feed_visit(invocation, &wish, &selecting);
+    options.pause = pause_selection;
+    int result = fleet_feed_visit(invocation, &options, &selecting);
     progress_clear();
     TRY(result);
     visitor->skipped += selecting.skipped;
@@ -149,12 +150,12 @@ int recordings_visit_fleet(const struct invocation *invocation, const char *sand
 
 static int visit_fleet(const struct invocation *invocation, const char *sandbox, struct log_visitor *visitor)
 {
-    struct feed_wish wish = {0};
+    struct feed_options options = {0};
     // These need what came before: a sandbox's start, and who started whom.
     if (!sandbox && !has_flag(invocation, "pid") && !has_flag(invocation, "policy") &&
         !has_flag(invocation, "recorded-policy"))
-        TRY(filters_parse_time(invocation, "since", &wish.since_us));
-    return recordings_visit_fleet(invocation, sandbox, wish, visitor);
+        TRY(filters_parse_time(invocation, "since", &options.since_us));
+    return recordings_visit_fleet(invocation, sandbox, options, visitor);
 }
 
 int recordings_check_source(const struct invocation *invocation)

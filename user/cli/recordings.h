@@ -14,5 +14,5 @@ int recordings_visit(const struct invocation *invocation, struct log_visitor *vi
 int recordings_visit_files(char *const *paths, size_t count, const char *sandbox,
                            struct log_visitor *visitor);
 // The same for the fleet. `sandbox` may also be ID@HOST.
-int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox, struct feed_wish wish,
-                           struct log_visitor *visitor);
+int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox,
+                           struct feed_options options, struct log_visitor *visitor);

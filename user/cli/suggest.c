@@ -61,9 +61,9 @@ static int suggest(const struct invocation *invocation)
                                                 json_member(workload.start_record, "context"), &suggestion)
                               : suggest_from_here(&workload, &suggestion));
     if (workload.lost)
-        say("%lld records were lost, so the work may need more than this", workload.lost);
+        say("%lld records were lost, so the command may need more than this", workload.lost);
     if (was_stopped(&workload))
-        say("a denial may have cut the work short; record it with --audit to see all that it needs");
+        say("a denial may have stopped the command early; record it with --audit to see all that it needs");
     if (has_flag(invocation, "json")) {
         json_set_count(suggestion, "lost", workload.lost);
         json_print(suggestion);

@@ -15,12 +15,12 @@ char *bundle_log_default_key(void)
     return path_join(home ? home : "/", FLEET_KEY_IN_HOME);
 }
 
-static int load_keys(const struct order *order, bool signs, struct bundle_log *log)
+static int load_keys(const struct fleet_args *args, bool signs, struct bundle_log *log)
 {
     const char *path;
-    for (size_t index = 0; (path = order_value_at(order, "trust", index)); index++)
+    for (size_t index = 0; (path = args_value_at(args, "trust", index)); index++)
         TRY(public_keys_load(path, &log->trusted));
-    for (size_t index = 0; (path = order_value_at(order, "key", index)); index++)
+    for (size_t index = 0; (path = args_value_at(args, "key", index)); index++)
         TRY(key_load(path, &log->keys));
     AUTO_FREE char *usual = bundle_log_default_key();
     if (!log->keys.count && (signs || !log->trusted.count))
@@ -41,10 +41,10 @@ static void take_entry(struct bundle_log *log, natsMsg *message)
     vector_push(&log->entries, entry);
 }
 
-int bundle_log_open(const struct order *order, bool signs, struct bundle_log *log)
+int bundle_log_open(const struct fleet_args *args, bool signs, struct bundle_log *log)
 {
-    TRY(load_keys(order, signs, log));
-    TRY(connection_open_admin(order_value(order, "credentials"), &log->connection));
+    TRY(load_keys(args, signs, log));
+    TRY(connection_open_admin(args_value(args, "credentials"), &log->connection));
     AUTO_SCAN struct scan scan = {&log->connection, BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT,
                                   .watched = -1};
     while (!scan_is_current(&scan)) {

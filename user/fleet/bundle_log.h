@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bundle/bundle.h"
-#include "control/fleet_order.h"
+#include "control/fleet_args.h"
 #include "fleet/connection.h"
 #include "fleet/names.h"
 
@@ -27,7 +27,7 @@ struct bundle_log {
 char *bundle_log_default_key(void);
 // Takes --key, --trust and --credentials, and reads all that the server has kept. One that only reads
 // needs no key if it has --trust.
-int bundle_log_open(const struct order *order, bool signs, struct bundle_log *log);
+int bundle_log_open(const struct fleet_args *args, bool signs, struct bundle_log *log);
 // The latest entry as it is stored, or NULL.
 int bundle_log_read_last(struct connection *connection, natsMsg **last);
 // The one with the highest number among those that verify. It is empty if there is none.

@@ -64,10 +64,10 @@ static void add_row(strings *cells, const cJSON *summary)
                                : copy_string(fault ? fault : "none"));
 }
 
-int fleet_history(const struct order *order)
+int fleet_history(const struct fleet_args *args)
 {
     AUTO_BUNDLE_LOG struct bundle_log log = {0};
-    TRY(bundle_log_open(order, false, &log));
+    TRY(bundle_log_open(args, false, &log));
     AUTO_JSON cJSON *list = json_array();
     AUTO_STRINGS strings cells = {0};
     vector_each(entry, &log.entries) {
@@ -76,7 +76,7 @@ int fleet_history(const struct order *order)
         json_append(list, summary);
         add_row(&cells, summary);
     }
-    if (order_value(order, "json"))
+    if (args_value(args, "json"))
         json_print(list);
     else
         print_table(STRINGS("BUNDLE", "CREATED (UTC)", "BY", "ACTION", "NEWEST RELEASE"), &cells);

@@ -18,7 +18,7 @@
 // Each returns the exit status, or a negative errno with the error message set.
 static const struct {
     const char *name;
-    int (*run)(const struct order *order);
+    int (*run)(const struct fleet_args *args);
 } actions[] = {
     {"keygen", fleet_keygen},     {"apply", fleet_apply},   {"promote", fleet_promote},
     {"rollback", fleet_rollback}, {"sign", fleet_sign},     {"status", fleet_status},
@@ -29,10 +29,10 @@ static const struct {
 
 static int dispatch(const char *name, char **words)
 {
-    struct order order = order_read(words);
+    struct fleet_args args = args_read(words);
     for (size_t index = 0; index < ARRAY_LENGTH(actions); index++)
         if (text_equal(actions[index].name, name))
-            return actions[index].run(&order);
+            return actions[index].run(&args);
     return fail(EINVAL, "picket starts this program; see `picket fleet --help`");
 }
 

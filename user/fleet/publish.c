@@ -12,7 +12,7 @@
 #include "fleet/bundle_log.h"
 
 struct change {
-    const struct order *order;
+    const struct fleet_args *args;
     struct bundle_log log;
     const struct bundle *last;
     long long number, wait_seconds;
@@ -27,16 +27,16 @@ static void change_free(struct change *change)
     json_free(&change->draft);
 }
 
-int fleet_keygen(const struct order *order)
+int fleet_keygen(const struct fleet_args *args)
 {
-    AUTO_FREE char *path = order->operands[0] ? copy_string(order->operands[0]) : bundle_log_default_key();
+    AUTO_FREE char *path = args->operands[0] ? copy_string(args->operands[0]) : bundle_log_default_key();
     AUTO_FREE char *folder = path_parent(path);
-    TRY(order->operands[0] ? 0 : directory_make(folder, 0700));
+    TRY(args->operands[0] ? 0 : directory_make(folder, 0700));
     struct public_key key;
     TRY(key_generate(path, &key));
     AUTO_FREE char *encoded = public_key_format(&key);
     AUTO_FREE char *public_path = format_string("%s.pub", path);
-    if (!order_value(order, "json")) {
+    if (!args_value(args, "json")) {
         print_line(stdout, "Made the signing key %s. Keep it off the hosts and the servers.", path);
         print_line(stdout, "On each host, add the line in %s to " FLEET_KEYS_FILE ".", public_path);
         return 0;
@@ -56,7 +56,7 @@ static int check_latest(const struct change *change)
     const struct bundle_log *log = &change->log;
     const struct bundle_log_entry *latest =
         log->entries.count ? &log->entries.items[log->entries.count - 1] : NULL;
-    if (!latest || order_value(change->order, "force") ||
+    if (!latest || args_value(change->args, "force") ||
         (latest->bundle.json && text_equal(latest->bundle.digest, change->last->digest)))
         return 0;
     AUTO_FREE char *fault = latest->fault ? copy_string(latest->fault)
@@ -66,16 +66,16 @@ static int check_latest(const struct change *change)
                                                 : copy_string("starts afresh");
     return fail(EBADMSG,
                 "the server's latest entry cannot be built on: %s. If it is another administrator's, "
-                "give their public key with --trust; --force passes over it, and %s",
+                "give their public key with --trust; --force ignores it, and %s",
                 fault, base);
 }
 
-static int begin(const struct order *order, struct change *change)
+static int begin(const struct fleet_args *args, struct change *change)
 {
-    change->order = order;
-    TRY(order_number(order, "wait", 1, MAX_WAIT_SECONDS, &change->wait_seconds));
-    TRY(order_number(order, "number", 1, MAX_BUNDLE_NUMBER, &change->number));
-    TRY(bundle_log_open(order, true, &change->log));
+    change->args = args;
+    TRY(args_number(args, "wait", 1, MAX_WAIT_SECONDS, &change->wait_seconds));
+    TRY(args_number(args, "number", 1, MAX_BUNDLE_NUMBER, &change->number));
+    TRY(bundle_log_open(args, true, &change->log));
     change->last = bundle_log_newest(&change->log);
     TRY(check_latest(change));
     if (change->number && change->number <= change->last->number)
@@ -94,7 +94,7 @@ static void describe_reach(struct change *change, const struct bundle *added, cJ
     if (!json_count(summary, "meantFor", 0))
         say("warning: release %lld is meant for none of the hosts that have reported",
             json_count(newest, "release", 0));
-    else if (!order_value(change->order, "json"))
+    else if (!args_value(change->args, "json"))
         print_line(stdout, "Release %lld is meant for %lld of the %lld hosts that have reported.",
                    json_count(newest, "release", 0), json_count(summary, "meantFor", 0),
                    json_count(summary, "knownHosts", 0));
@@ -111,7 +111,7 @@ static int publish(struct change *change, const char *action)
     TRY(bundle_log_add(&change->log, change->draft, &added));
 
     AUTO_JSON cJSON *summary = bundle_summarise(&added);
-    bool as_json = order_value(change->order, "json");
+    bool as_json = args_value(change->args, "json");
     if (!as_json) {
         print_line(stdout, "Published bundle %lld: %s.", added.number, action);
         bundle_print_releases(summary);
@@ -126,45 +126,45 @@ static int publish(struct change *change, const char *action)
     return status;
 }
 
-static int read_rollout(const struct order *order, struct rollout *rollout)
+static int read_rollout(const struct fleet_args *args, struct rollout *rollout)
 {
-    *rollout = (struct rollout){WHOLE_SHARE, order_value(order, "audit")};
-    return order_value(order, "canary") ? share_parse(order_value(order, "canary"), &rollout->share) : 0;
+    *rollout = (struct rollout){WHOLE_SHARE, args_value(args, "audit")};
+    return args_value(args, "canary") ? share_parse(args_value(args, "canary"), &rollout->share) : 0;
 }
 
-int fleet_apply(const struct order *order)
+int fleet_apply(const struct fleet_args *args)
 {
     struct rollout rollout;
-    TRY(read_rollout(order, &rollout));
+    TRY(read_rollout(args, &rollout));
     AUTO_JSON cJSON *labels = json_object();
-    TRY(order_labels(order, labels));
+    TRY(args_labels(args, labels));
     AUTO_JSON cJSON *content = NULL;
-    TRY(content_load(order->operands[0], order_value(order, "policies"), &content));
+    TRY(content_load(args->operands[0], args_value(args, "policies"), &content));
     AUTO_CHANGE struct change change = {0};
-    TRY(begin(order, &change));
+    TRY(begin(args, &change));
     change.draft = draft_begin(change.last, change.number);
     TRY(draft_apply(change.draft, change.last->number, content, labels, rollout));
     return publish(&change, "apply");
 }
 
-int fleet_promote(const struct order *order)
+int fleet_promote(const struct fleet_args *args)
 {
     struct rollout rollout;
-    TRY(read_rollout(order, &rollout));
+    TRY(read_rollout(args, &rollout));
     AUTO_CHANGE struct change change = {0};
-    TRY(begin(order, &change));
+    TRY(begin(args, &change));
     change.draft = draft_begin(change.last, change.number);
-    TRY(draft_promote(change.draft, rollout, order_value(order, "all")));
+    TRY(draft_promote(change.draft, rollout, args_value(args, "all")));
     return publish(&change, "promote");
 }
 
 // The copy brings its own "previous", so a second rollback goes further back.
-int fleet_rollback(const struct order *order)
+int fleet_rollback(const struct fleet_args *args)
 {
     long long target = -1;
-    TRY(order_number(order, "to", 0, MAX_BUNDLE_NUMBER, &target));
+    TRY(args_number(args, "to", 0, MAX_BUNDLE_NUMBER, &target));
     AUTO_CHANGE struct change change = {0};
-    TRY(begin(order, &change));
+    TRY(begin(args, &change));
     target = target < 0 ? json_count(change.last->json, "previous", -1) : target;
     if (target < 0 || !change.last->json)
         return fail(ENOENT, "there is nothing to roll back; `picket fleet history` lists the bundles");
@@ -180,10 +180,10 @@ int fleet_rollback(const struct order *order)
     return publish(&change, action);
 }
 
-int fleet_sign(const struct order *order)
+int fleet_sign(const struct fleet_args *args)
 {
     AUTO_CHANGE struct change change = {0};
-    TRY(begin(order, &change));
+    TRY(begin(args, &change));
     if (!change.last->json)
         return fail(ENOENT, "there is no bundle to sign again; `picket fleet apply` makes one");
     change.draft = draft_begin(change.last, change.number);

@@ -96,14 +96,14 @@ static int read_some(struct reading *reading)
     return scan_is_current(scan) && !reading->follows;
 }
 
-static int read_all(const struct order *order, struct reading *reading)
+static int read_all(const struct fleet_args *args, struct reading *reading)
 {
-    const char *host = order_value(order, "host");
+    const char *host = args_value(args, "host");
     TRY(host ? fleet_name_check(host) : 0);
     AUTO_FREE char *subject = host ? format_string(EVENTS_PREFIX "%s", host) : NULL;
     reading->scan = (struct scan){&reading->connection, EVENTS_STREAM, subject, .watched = STDOUT_FILENO};
-    TRY(order_number(order, "since", 0, LLONG_MAX / 1000, &reading->scan.since_us));
-    TRY(connection_load_admin(order_value(order, "credentials"), &reading->connection));
+    TRY(args_number(args, "since", 0, LLONG_MAX / 1000, &reading->scan.since_us));
+    TRY(connection_load_admin(args_value(args, "credentials"), &reading->connection));
     TRY(helper_drop_privileges());
     TRY(connection_ensure(&reading->connection));
     int result;
@@ -112,11 +112,11 @@ static int read_all(const struct order *order, struct reading *reading)
     return MIN(result, 0);
 }
 
-int fleet_read(const struct order *order)
+int fleet_read(const struct fleet_args *args)
 {
-    CLEANUP(reading_free) struct reading reading = {.follows = order_value(order, "follow"), .state = ""};
-    reading.reassembly.qualifies = order_value(order, "qualify");
-    if (read_all(order, &reading) < 0)
+    CLEANUP(reading_free) struct reading reading = {.follows = args_value(args, "follow"), .state = ""};
+    reading.reassembly.qualifies = args_value(args, "qualify");
+    if (read_all(args, &reading) < 0)
         note(&reading, READER_FAILED, error_message());
     return 0;
 }

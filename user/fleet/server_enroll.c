@@ -10,13 +10,14 @@
 static void print_next_step(const struct deployment *deployment)
 {
     AUTO_FREE char *folder = deployment_server_folder(deployment, 0);
-    print_line(stdout, "For it to count, copy %s/members.conf to each server and restart nats-server.",
+    print_line(stdout,
+               "For this to take effect, copy %s/members.conf to each server and restart nats-server.",
                folder);
 }
 
-int fleet_enroll(const struct order *order)
+int fleet_enroll(const struct fleet_args *args)
 {
-    char *directory = order->operands[0], **names = order->operands + 1;
+    char *directory = args->operands[0], **names = args->operands + 1;
     AUTO_DEPLOYMENT struct deployment deployment = NO_DEPLOYMENT;
     TRY(deployment_open(directory, &deployment));
     AUTO_STRINGS strings distinct = {0};
@@ -27,7 +28,7 @@ int fleet_enroll(const struct order *order)
         strings_add_unique(&distinct, *name);
     }
     vector_each(name, &distinct)
-        TRY(deployment_add(&deployment, *name, order_value(order, "admin")));
+        TRY(deployment_add(&deployment, *name, args_value(args, "admin")));
     TRY(deployment_save(&deployment));
     vector_each(name, &distinct) {
         AUTO_FREE char *path = deployment_credentials_path(&deployment, *name);
@@ -37,9 +38,9 @@ int fleet_enroll(const struct order *order)
     return 0;
 }
 
-int fleet_revoke(const struct order *order)
+int fleet_revoke(const struct fleet_args *args)
 {
-    char *directory = order->operands[0], **names = order->operands + 1;
+    char *directory = args->operands[0], **names = args->operands + 1;
     AUTO_DEPLOYMENT struct deployment deployment = NO_DEPLOYMENT;
     TRY(deployment_open(directory, &deployment));
     for (char **name = names; *name; name++)

@@ -168,19 +168,19 @@ static void print_next_steps(const struct deployment *deployment, const strings 
     print_line(stdout, "  Add hosts with `picket fleet enroll`.");
 }
 
-static void collect(const struct order *order, const char *flag, strings *values)
+static void collect(const struct fleet_args *args, const char *flag, strings *values)
 {
-    for (const char *value; (value = order_value_at(order, flag, values->count));)
+    for (const char *value; (value = args_value_at(args, flag, values->count));)
         strings_add(values, value);
 }
 
-int fleet_init(const struct order *order)
+int fleet_init(const struct fleet_args *args)
 {
-    const char *directory = order->operands[0];
+    const char *directory = args->operands[0];
     AUTO_STRINGS strings servers = {0};
     AUTO_STRINGS strings aliases = {0};
-    collect(order, "server", &servers);
-    collect(order, "alias", &aliases);
+    collect(args, "server", &servers);
+    collect(args, "alias", &aliases);
     CLEANUP(layout_free) struct layout layout = {0};
     TRY(plan(&servers, &aliases, &layout));
     TRY(make_empty_directory(directory));

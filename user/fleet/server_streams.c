@@ -35,10 +35,10 @@ struct limit {
     double unit, usual, given; // The last is 0 if the user gave none.
 };
 
-static int parse_limit(const struct order *order, const char *flag, double least, double most,
+static int parse_limit(const struct fleet_args *args, const char *flag, double least, double most,
                        struct limit *limit)
 {
-    const char *text = order_value(order, flag);
+    const char *text = args_value(args, flag);
     char *end;
     if (text && !((limit->given = strtod(text, &end)) >= least && limit->given <= most && !*end))
         return fail(EINVAL, "--%s takes a number from %g to %g, not \"%.50s\"", flag, least, most, text);
@@ -99,13 +99,13 @@ static int ensure_stream(struct connection *connection, const char *form, struct
     return 0;
 }
 
-int fleet_setup(const struct order *order)
+int fleet_setup(const struct fleet_args *args)
 {
     struct limit limits[] = {{"max_age", NS_PER_DAY, DEFAULT_DAYS}, {"max_bytes", GIB, DEFAULT_GIB}, {0}};
-    TRY(parse_limit(order, "keep-days", EVENTS_LEAST_DAYS, 36500, &limits[0]));
-    TRY(parse_limit(order, "max-gib", 0.001, 1e6, &limits[1]));
+    TRY(parse_limit(args, "keep-days", EVENTS_LEAST_DAYS, 36500, &limits[0]));
+    TRY(parse_limit(args, "max-gib", 0.001, 1e6, &limits[1]));
     AUTO_CONNECTION struct connection connection = {0};
-    TRY(connection_open_admin(order_value(order, "credentials"), &connection));
+    TRY(connection_open_admin(args_value(args, "credentials"), &connection));
     TRY(ensure_stream(&connection, policy_config, &limits[2]));
     TRY(ensure_stream(&connection, hosts_config, &limits[2]));
     TRY(ensure_stream(&connection, events_config, limits));

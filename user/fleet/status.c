@@ -181,21 +181,21 @@ static int read_latest(struct connection *connection, struct bundle *latest, cJS
     return 0;
 }
 
-int fleet_status(const struct order *order)
+int fleet_status(const struct fleet_args *args)
 {
     long long seconds = 0;
-    TRY(order_number(order, "wait", 1, MAX_WAIT_SECONDS, &seconds));
+    TRY(args_number(args, "wait", 1, MAX_WAIT_SECONDS, &seconds));
     AUTO_JSON cJSON *labels = json_object();
-    TRY(order_labels(order, labels));
-    for (char **name = order->operands; *name; name++)
+    TRY(args_labels(args, labels));
+    for (char **name = args->operands; *name; name++)
         TRY(fleet_name_check(*name));
     AUTO_CONNECTION struct connection connection = {0};
-    TRY(connection_open_admin(order_value(order, "credentials"), &connection));
+    TRY(connection_open_admin(args_value(args, "credentials"), &connection));
     AUTO_BUNDLE struct bundle latest = {0};
     AUTO_JSON cJSON *report = NULL;
     TRY(read_latest(&connection, &latest, &report));
 
-    bool as_json = order_value(order, "json");
+    bool as_json = args_value(args, "json");
     if (!as_json && latest.json) {
         print_line(stdout, "Bundle %lld:", latest.number);
         bundle_print_releases(report);
@@ -203,7 +203,7 @@ int fleet_status(const struct order *order)
         print_line(stdout, "The server has no bundle%s%s.", *latest.digest ? " that can be read: " : "",
                    json_string(report, "fault", ""));
     }
-    struct query query = {heartbeats_begin(&connection), &latest, *order->operands ? order->operands : NULL,
+    struct query query = {heartbeats_begin(&connection), &latest, *args->operands ? args->operands : NULL,
                           labels};
     int status = run_query(&query, seconds, as_json ? report : NULL);
     heartbeats_free(&query.table);
@@ -212,13 +212,13 @@ int fleet_status(const struct order *order)
     return status;
 }
 
-int fleet_forget(const struct order *order)
+int fleet_forget(const struct fleet_args *args)
 {
-    for (char **name = order->operands; *name; name++)
+    for (char **name = args->operands; *name; name++)
         TRY(fleet_name_check(*name));
     AUTO_CONNECTION struct connection connection = {0};
-    TRY(connection_open_admin(order_value(order, "credentials"), &connection));
-    for (char **name = order->operands; *name; name++) {
+    TRY(connection_open_admin(args_value(args, "credentials"), &connection));
+    for (char **name = args->operands; *name; name++) {
         AUTO_FREE char *subject = format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", *name);
         AUTO_JSON cJSON *request = json_object();
         AUTO_JSON cJSON *reply = NULL;

@@ -59,7 +59,7 @@ static void reply_without_answer(struct lookup *lookup, ldns_pkt_rcode code)
 
 // Odd bytes in the name come out escaped, and a name too long for the message comes out cut.
 // The daemon takes neither for a host name.
-static void tell_daemon(struct lookup *lookup, struct resolver_message *message)
+static void send_to_daemon(struct lookup *lookup, struct resolver_message *message)
 {
     AUTO_FREE char *name =
         lookup->query ? must(ldns_rdf2str(ldns_rr_owner(packet_question(lookup->query)))) : NULL;
@@ -78,7 +78,7 @@ static void deliver(struct lookup *lookup)
         message.address_count += record_read_address(ldns_rr_list_rr(chain->records, index),
                                                      message.addresses[message.address_count]);
     if (message.address_count)
-        tell_daemon(lookup, &message);
+        send_to_daemon(lookup, &message);
     else
         reply(lookup, LDNS_RCODE_NOERROR, chain->records);
 }
@@ -186,6 +186,6 @@ void lookup_begin(const struct client *client, const uint8_t *bytes, size_t leng
     }
     LIST_INSERT_HEAD(&client->service->lookups, lookup, link);
     service_count(client->service, &client->service->lookup_count, 1);
-    tell_daemon(lookup,
-                &(struct resolver_message){.kind = RESOLVER_ASK, .client_port = port_of(&client->address)});
+    send_to_daemon(
+        lookup, &(struct resolver_message){.kind = RESOLVER_ASK, .client_port = port_of(&client->address)});
 }

@@ -17,7 +17,7 @@ struct service {
     LIST_ENTRY(service) link;
     uint64_t serial;
     struct event *sockets[RESOLVER_SOCKETS]; // In the order of RESOLVER_ADD; the last two may be NULL.
-    struct event *rest;
+    struct event *backoff;
     LIST_HEAD(, connection) connections;
     LIST_HEAD(, lookup) lookups;
     size_t connection_count, lookup_count;

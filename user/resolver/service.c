@@ -11,7 +11,7 @@
 #define GUARANTEED_WORK 3
 
 #define DATAGRAMS_PER_TURN 16
-#define REST_US 200000
+#define ACCEPT_BACKOFF_US 200000
 
 static LIST_HEAD(, service) services;
 static size_t total_work;
@@ -30,7 +30,7 @@ static void choose_sockets_to_read(struct service *service)
 {
     bool takes_queries = has_room(service->lookup_count, MAX_LOOKUPS);
     bool takes_connections =
-        has_room(service->connection_count, MAX_CONNECTIONS) && !evtimer_pending(service->rest, NULL);
+        has_room(service->connection_count, MAX_CONNECTIONS) && !evtimer_pending(service->backoff, NULL);
     for (size_t index = 0; index < RESOLVER_SOCKETS && service->sockets[index]; index++) {
         if (is_listener(index) ? takes_connections : takes_queries)
             event_add(service->sockets[index], NULL);
@@ -81,12 +81,12 @@ static void on_connection(evutil_socket_t listener, short what, void *context)
         connection_open(&client);
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
         // Out of descriptors or memory. The listener stays readable, so trying at once would spin.
-        evtimer_add(service->rest, &(struct timeval){.tv_usec = REST_US});
+        evtimer_add(service->backoff, &(struct timeval){.tv_usec = ACCEPT_BACKOFF_US});
         choose_sockets_to_read(service);
     }
 }
 
-static void on_rested(evutil_socket_t descriptor, short what, void *context)
+static void on_backoff_end(evutil_socket_t descriptor, short what, void *context)
 {
     choose_sockets_to_read(context);
 }
@@ -105,7 +105,7 @@ void service_add(uint64_t serial, const int *sockets, size_t count)
     service_remove(serial);
     struct service *service = allocate(sizeof *service);
     service->serial = serial;
-    service->rest = must(evtimer_new(loop, on_rested, service));
+    service->backoff = must(evtimer_new(loop, on_backoff_end, service));
     for (size_t index = 0; index < count; index++)
         service->sockets[index] = must(event_new(loop, sockets[index], EV_READ | EV_PERSIST,
                                                  is_listener(index) ? on_connection : on_datagram, service));
@@ -126,7 +126,7 @@ void service_remove(uint64_t serial)
         AUTO_CLOSE int socket = event_get_fd(service->sockets[index]);
         event_free(service->sockets[index]);
     }
-    event_free(service->rest);
+    event_free(service->backoff);
     LIST_REMOVE(service, link);
     free(service);
 }

@@ -13,7 +13,7 @@
 
 #define FIRST_TURN_MS 1000
 // Ends before the C library's two tries of five seconds do, so that a client hears of the failure.
-#define PATIENCE_MS 8000
+#define TIMEOUT_MS 8000
 
 struct attempt {
     struct exchange *exchange;
@@ -177,7 +177,7 @@ static void on_turn(evutil_socket_t descriptor, short what, void *context)
 {
     struct exchange *exchange = context;
     struct attempt *attempt = next_attempt(exchange);
-    long left_ms = PATIENCE_MS - (long)((clock_since_boot() - exchange->started_ns) / NS_PER_MS);
+    long left_ms = TIMEOUT_MS - (long)((clock_since_boot() - exchange->started_ns) / NS_PER_MS);
     if (!attempt || !exchange->query.length || left_ms < FIRST_TURN_MS / 2) {
         finish(exchange, NULL);
         return;

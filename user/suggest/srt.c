@@ -23,11 +23,11 @@ struct conversion {
     const char *field; // The one being converted.
 };
 
-static void report(struct conversion *conversion, const cJSON *value, const char *fate, const char *cause)
+static void report(struct conversion *conversion, const cJSON *value, const char *outcome, const char *cause)
 {
     AUTO_FREE char *text = cJSON_IsString(value) && !value->string ? json_text(value) : NULL;
-    strings_format(conversion->notes, "%s:%d: %s: %s%s%.200s: %s", conversion->file, source_line(value), fate,
-                   conversion->field, text ? " " : "", text ? text : "", cause);
+    strings_format(conversion->notes, "%s:%d: %s: %s%s%.200s: %s", conversion->file, source_line(value),
+                   outcome, conversion->field, text ? " " : "", text ? text : "", cause);
 }
 
 static void drop(struct conversion *conversion, const cJSON *value, const char *cause)
@@ -35,8 +35,8 @@ static void drop(struct conversion *conversion, const cJSON *value, const char *
     report(conversion, value, "not carried over", cause);
 }
 
-static bool carry(struct conversion *conversion, const cJSON *value, const char *section, const char *key,
-                  const char *entry)
+static bool add_entry(struct conversion *conversion, const cJSON *value, const char *section, const char *key,
+                      const char *entry)
 {
     bool is_valid = policy_takes_entry(section, key, entry);
     if (is_valid)
@@ -48,7 +48,7 @@ static bool carry(struct conversion *conversion, const cJSON *value, const char 
 
 // srt starts every relative path at the current directory, where picket lets a bare name match anywhere.
 // It also ignores a final /**, and reads **.pem as **/*.pem. Returns a string to free.
-static char *respell_path(const char *path)
+static char *convert_path(const char *path)
 {
     struct buffer entry = {0};
     bool is_in_home = *path == '~' && (!path[1] || path[1] == '/');
@@ -66,48 +66,48 @@ static char *respell_path(const char *path)
 
 static void allow_domain(struct conversion *conversion, const cJSON *item)
 {
-    carry(conversion, item, "network", "allow", item->valuestring);
+    add_entry(conversion, item, "network", "allow", item->valuestring);
 }
 
 static void deny_domain(struct conversion *conversion, const cJSON *item)
 {
     const char *text = item->valuestring;
     if (!text_equal(text, "*") && !text_starts_with(text, "*:")) {
-        carry(conversion, item, "network", "deny", text);
+        add_entry(conversion, item, "network", "deny", text);
         return;
     }
     AUTO_FREE char *ipv4 = format_string("0.0.0.0/0%s", text + 1);
     AUTO_FREE char *ipv6 = format_string("[::]/0%s", text + 1);
-    if (carry(conversion, item, "network", "deny", ipv4))
-        carry(conversion, item, "network", "deny", ipv6);
+    if (add_entry(conversion, item, "network", "deny", ipv4))
+        add_entry(conversion, item, "network", "deny", ipv6);
 }
 
 static void allow_socket(struct conversion *conversion, const cJSON *item)
 {
-    AUTO_FREE char *path = respell_path(item->valuestring);
+    AUTO_FREE char *path = convert_path(item->valuestring);
     AUTO_FREE char *entry = format_string("unix:%s", path);
-    if (carry(conversion, item, "network", "allow", entry))
+    if (add_entry(conversion, item, "network", "allow", entry))
         report(conversion, item, "changed", "srt ignores this on Linux, and picket opens the socket");
 }
 
 static void deny_reading(struct conversion *conversion, const cJSON *item)
 {
-    AUTO_FREE char *entry = respell_path(item->valuestring);
+    AUTO_FREE char *entry = convert_path(item->valuestring);
     if (text_equal(entry, "/"))
         drop(conversion, item, "picket denies what is not listed anyway, but for the system's own files");
     else
-        carry(conversion, item, "filesystem", "blockedReadPaths", entry);
+        add_entry(conversion, item, "filesystem", "blockedReadPaths", entry);
 }
 
 // Only an entry without wildcards reopens a blocked place by itself.
 static void allow_over_blocks(struct conversion *conversion, const cJSON *item, const char *key,
                               const char *blocks)
 {
-    AUTO_FREE char *entry = respell_path(item->valuestring);
+    AUTO_FREE char *entry = convert_path(item->valuestring);
     AUTO_FREE char *exception = format_string("!%s", entry);
-    if (!text_equal(entry, ".") && carry(conversion, item, "filesystem", key, entry) &&
+    if (!text_equal(entry, ".") && add_entry(conversion, item, "filesystem", key, entry) &&
         strpbrk(entry, "*?[") && json_member(json_member(conversion->policy, "filesystem"), blocks))
-        carry(conversion, item, "filesystem", blocks, exception);
+        add_entry(conversion, item, "filesystem", blocks, exception);
 }
 
 static void allow_reading(struct conversion *conversion, const cJSON *item)
@@ -117,9 +117,9 @@ static void allow_reading(struct conversion *conversion, const cJSON *item)
 
 static void deny_writing(struct conversion *conversion, const cJSON *item)
 {
-    AUTO_FREE char *entry = respell_path(item->valuestring);
+    AUTO_FREE char *entry = convert_path(item->valuestring);
     // The workspace would reopen itself.
-    carry(conversion, item, "filesystem", "blockedWritePaths", text_equal(entry, ".") ? "./*" : entry);
+    add_entry(conversion, item, "filesystem", "blockedWritePaths", text_equal(entry, ".") ? "./*" : entry);
 }
 
 static const cJSON *filesystem_setting(const struct conversion *conversion, const char *key)
@@ -130,7 +130,7 @@ static const cJSON *filesystem_setting(const struct conversion *conversion, cons
 // Its literal part is resolved, or NULL if the path is not usable.
 static struct pattern locate(const struct conversion *conversion, const cJSON *item)
 {
-    AUTO_FREE char *entry = cJSON_IsString(item) ? respell_path(item->valuestring) : NULL;
+    AUTO_FREE char *entry = cJSON_IsString(item) ? convert_path(item->valuestring) : NULL;
     if (!entry || pattern_validate(entry, PATTERN_ALLOWING) < 0)
         return (struct pattern){0};
     const struct context *context = conversion->context;

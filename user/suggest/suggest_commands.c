@@ -77,7 +77,7 @@ static void suggest_command(struct suggester *suggester, const cJSON *action)
     if (entry)
         suggester_add(suggester, GRANT_EXEC, entry);
     else
-        suggester_leave_out(suggester, "exec", file, "no entry can spell it");
+        suggester_leave_out(suggester, "exec", file, "no entry can match it");
 }
 
 void suggest_commands(struct suggester *suggester, const actions *all)

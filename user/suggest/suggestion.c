@@ -84,7 +84,7 @@ int suggester_plan(const struct suggester *suggester, const cJSON *policy, struc
 {
     if (suggester->recorded.policy.rule_count + intern_count(&suggester->additions) > PK_MAX_POLICY_RULES)
         return fail(E2BIG,
-                    "the work needs more than the limit of %d rules; allow its largest directories or "
+                    "the command needs more than the limit of %d rules; allow its largest directories or "
                     "networks yourself, and record it again",
                     PK_MAX_POLICY_RULES);
     TRY(context_from_json(suggester->context, &plan->context));

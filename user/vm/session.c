@@ -130,7 +130,7 @@ static int on_message(const cJSON *message, void *context)
     else if (text_equal(op, "ended") && is_running)
         note_end(session, message);
     else
-        return fail(EPROTO, "it said \"%.40s\" out of turn", op);
+        return fail(EPROTO, "it sent an unexpected \"%.40s\" message", op);
     return 0;
 }
 
@@ -236,7 +236,7 @@ static int connect_streams(struct session *session)
     int ends[2];
     session->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (session->signals < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return fail_errno("cannot attend the virtual machine");
+        return fail_errno("cannot supervise the virtual machine");
     session->records = ends[0];
     mux_add(&session->mux, (struct stream){STREAM_RECORDS, -1, ends[1]});
     streams_connect(&session->streams, &session->mux, session->job);
@@ -262,7 +262,7 @@ static int conclude(struct session *session, int result)
     if (result < 0 && !has_begun)
         return fail(-result, "the virtual machine did not start, so nothing was run: %s", cause);
     if (result < 0) {
-        say("the virtual machine did not see the command to its end: %s", cause);
+        say("the virtual machine failed before the command ended: %s", cause);
         session->outcome->status = 128 + SIGKILL;
     }
     if (has_begun)

@@ -48,7 +48,7 @@ def read_number(path, name):
     return int(re.search(rf"^{name}:?\s+(\d+)", Path(path).read_text(), re.MULTILINE)[1])
 
 
-def holdings():
+def resources():
     """The descriptors, mappings and KiB of memory of the daemon and of its resolver."""
     daemon = guest.daemon_pid()
     [resolver] = guest.shell(f"pgrep --parent {daemon} --exact picket-resolver").split()
@@ -67,11 +67,11 @@ def table_maps():
     return guest.shell("bpftool map list").count("picket_tables")
 
 
-def settled_holdings():
+def settled_resources():
     pinned.wait_until_nothing_is_left()
     guest.wait_until(lambda: not table_maps(), "the tables to be freed")
     guest.wait_until(lambda: not read_number(MOUNT / "picket/cgroup.stat", "nr_dying_descendants"), "cgroups")
-    return holdings()
+    return resources()
 
 
 def test_1024_live_sandboxes_get_their_own_verdicts_and_the_next_is_refused(lab, root_lab):
@@ -106,9 +106,9 @@ def test_1000_sandboxes_started_and_ended_leave_nothing(root_lab):
     crowd = Crowd(root_lab, 1000)
     # The heap grows by some 20 KiB over the first few hundred, and then no more.
     churn(400)
-    before = settled_holdings()
+    before = settled_resources()
     churn(1000)
-    after = settled_holdings()
+    after = settled_resources()
     for was, now in zip(before, after):
         # The smallest allocation, leaked once for each, would be 31 KiB.
         assert now.pop("memory") - was.pop("memory") < 30

@@ -11,7 +11,7 @@ import pytest
 from dry_runs import tree
 
 STORE = ".local/state/picket/rescued"
-FURNISH = "mkdir -p src/empty src/sub; echo a >src/a; echo b >src/sub/b; ln -s a src/link; echo text >file"
+POPULATE = "mkdir -p src/empty src/sub; echo a >src/a; echo b >src/sub/b; ln -s a src/link; echo text >file"
 
 
 def saved_in(lab, stderr):
@@ -27,7 +27,7 @@ def texts(top):
 @pytest.mark.parametrize("user", ["alice", "root"])
 def test_what_is_moved_to_scratch_space_is_saved_and_the_user_is_told(make_lab, user):
     lab = make_lab(user)
-    lab.prepare(FURNISH + "; echo 1 >one; echo 2 >two; chmod 751 file; touch -d 2001-01-01 file")
+    lab.prepare(POPULATE + "; echo 1 >one; echo 2 >two; chmod 751 file; touch -d 2001-01-01 file")
     source, status = tree(lab.ws / "src"), (lab.ws / "file").stat()
     # Unconfined, the file stays where it was moved.
     control = Path(f"/var/tmp/control-{lab.top.name}")
@@ -83,7 +83,7 @@ def test_a_dry_run_and_a_workspace_within_scratch_space_are_covered(make_lab):
 
 
 def test_ordinary_work_in_scratch_space_is_quiet_and_leaves_nothing(lab):
-    lab.prepare(FURNISH + "; git init -q")
+    lab.prepare(POPULATE + "; git init -q")
     script = """
         cp -a src /tmp/copy; echo junk >/var/tmp/junk; mv /var/tmp/junk /dev/shm/
         git add .; git -c user.name=a -c user.email=a@example.com commit -qm first

@@ -8,7 +8,7 @@ import signal
 import guest
 from dry_runs import DRY, changes, dry_run, kept, shown, tree
 
-FURNISH = """
+POPULATE = """
     mkdir -p gone/sub remade/sub to-file read-only closed-to moved/sub
     for file in edited touched rewritten mode gone/sub/file remade/same remade/lost remade/sub/lost \
         to-file/file to-directory to-link read-only/file moved/sub/file; do echo text >$file; done
@@ -34,8 +34,8 @@ EXPECTED = {
 
 def test_applying_gives_what_a_real_run_would_have(lab):
     real = lab.mkdir(lab.top / "real")
-    lab.prepare(FURNISH + WORK, cwd=real)
-    lab.prepare(FURNISH)
+    lab.prepare(POPULATE + WORK, cwd=real)
+    lab.prepare(POPULATE)
     before = tree(lab.ws, times=True)
     dry_run(lab, WORK, flags=["--name", "work"])
     assert tree(lab.ws, times=True) == before
@@ -84,9 +84,9 @@ def random_steps(chance, count):
 
 def test_random_work_lands_as_it_would_have(lab):
     chance, real = random.Random(7), lab.mkdir(lab.top / "real")
-    furnishers, twin = (lab.outside(), lab.outside(cwd=real)), lab.outside(cwd=real)
+    creators, twin = (lab.outside(), lab.outside(cwd=real)), lab.outside(cwd=real)
     for step in random_steps(chance, 150):
-        assert len({furnisher.call(*step) for furnisher in furnishers}) == 1
+        assert len({creator.call(*step) for creator in creators}) == 1
     before = tree(real)
     sandbox = lab.sandbox(flags=DRY)
     for step in random_steps(chance, 500):

@@ -1,4 +1,4 @@
-"""`run --dry-run`: nothing lands, and the command cannot tell."""
+"""`run --dry-run`: nothing reaches the host, and the command cannot tell."""
 
 import json
 import os

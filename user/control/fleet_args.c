@@ -1,20 +1,20 @@
-#include "control/fleet_order.h"
+#include "control/fleet_args.h"
 
 #include "base/error.h"
 #include "base/text.h"
 #include "config/host_labels.h"
 
-struct order order_read(char **words)
+struct fleet_args args_read(char **words)
 {
     char **end = words;
     while (*end && !text_equal(*end, "--"))
         end++;
-    return (struct order){words, *end ? end + 1 : end};
+    return (struct fleet_args){words, *end ? end + 1 : end};
 }
 
-const char *order_value_at(const struct order *order, const char *name, size_t index)
+const char *args_value_at(const struct fleet_args *args, const char *name, size_t index)
 {
-    for (char **word = order->flags; word < order->operands; word++) {
+    for (char **word = args->flags; word < args->operands; word++) {
         if (!text_starts_with(*word, "--") || !text_starts_with(*word + 2, name))
             continue;
         const char *rest = *word + 2 + strlen(name);
@@ -24,20 +24,20 @@ const char *order_value_at(const struct order *order, const char *name, size_t i
     return NULL;
 }
 
-int order_number(const struct order *order, const char *name, long long least, long long most,
-                 long long *number)
+int args_number(const struct fleet_args *args, const char *name, long long least, long long most,
+                long long *number)
 {
-    const char *text = order_value(order, name);
+    const char *text = args_value(args, name);
     if (text && !text_to_number(text, least, most, number))
         return fail(EINVAL, "--%s takes a whole number from %lld to %lld, not \"%.100s\"", name, least, most,
                     text);
     return 0;
 }
 
-int order_labels(const struct order *order, cJSON *labels)
+int args_labels(const struct fleet_args *args, cJSON *labels)
 {
     const char *pair;
-    for (size_t index = 0; (pair = order_value_at(order, "label", index)); index++)
+    for (size_t index = 0; (pair = args_value_at(args, "label", index)); index++)
         TRY(host_labels_add(labels, pair));
     return 0;
 }
