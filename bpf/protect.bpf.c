@@ -94,17 +94,15 @@ int BPF_PROG(bprm_creds_from_file, struct linux_binprm *bprm)
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox)
         return 0;
-    struct task_struct *task = pk_current();
-    const struct cred *before = BPF_CORE_READ(task, cred);
-    const struct cred *after = BPF_CORE_READ(bprm, cred);
-    __u32 user = BPF_CORE_READ(before, euid.val);
+    const struct cred *before = pk_task()->cred, *after = bprm->cred;
+    __u32 user = before->euid.val;
     if (user == 0)
         return 0;
-    if (BPF_CORE_READ(after, euid.val) == user &&
-        BPF_CORE_READ(after, egid.val) == BPF_CORE_READ(before, egid.val) &&
-        !(permitted_capabilities(after) & ~permitted_capabilities(before)))
+    __u64 permitted = permitted_capabilities(after);
+    bool gains_capability = permitted && (permitted & ~permitted_capabilities(before));
+    if (after->euid.val == user && after->egid.val == before->egid.val && !gains_capability)
         return 0;
-    return pk_protect(sandbox, PK_OP_SETUID, BPF_CORE_READ(after, euid.val), 0, false);
+    return pk_protect(sandbox, PK_OP_SETUID, after->euid.val, 0, false);
 }
 
 SEC("lsm/userns_create")

@@ -93,6 +93,15 @@ def test_the_ceiling_is_named_for_a_watch_and_a_mock_and_for_nothing_else_that_t
     assert len(desk.json("replay", desk.log(log), "--recorded-policy")["deniedByAnotherRule"]) == 3
 
 
+def test_an_orphans_denial_is_the_same_if_no_lineage_is_needed_to_explain_it(desk):
+    log = Recording({"commands": {"allowlist": ["git log"]}})
+    log.exec("git log")
+    log.exec("git gc", "deny", rule="commands.allowlist", pid=108, ppid=107)
+    assert kinds(desk, log) == []
+    log.exec("git gc", rule="commands.helpers", pid=110, ppid=109)
+    assert kinds(desk, log) == ["unknown"]
+
+
 def test_a_fault_on_loopback_shows_that_the_listener_was_the_sandboxs(desk):
     log = Recording()
     log.net("connect", "127.0.0.1:1", "fault", class_="FAULT_INJECTED", rule="faults[0]")

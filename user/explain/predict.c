@@ -7,10 +7,7 @@
 
 void prediction_set(struct prediction *prediction, enum pk_op op, const char *target, struct verdict verdict)
 {
-    cJSON *record = json_object();
-    json_set_string(record, "verdict", !verdict.class ? "allow" : verdict.audited ? "audit" : "deny");
-    json_set_string(record, "class", verdict.class ? class_name(verdict.class) : NULL);
-    json_set_string(record, "rule", *verdict.rule_name ? verdict.rule_name : NULL);
+    cJSON *record = verdict_to_json(&verdict);
     json_set_string(record, "response", verdict.response ? response_name(verdict.response) : NULL);
     json_set_string(record, "type", op_type(op));
     json_set_string(record, "op", op_name(op));

@@ -36,6 +36,20 @@ struct verdict verdict_builtin(enum pk_class class, enum pk_builtin_rule rule)
     return verdict;
 }
 
+const char *verdict_word(const struct verdict *verdict)
+{
+    return !verdict->class ? "allow" : verdict->audited ? "audit" : "deny";
+}
+
+cJSON *verdict_to_json(const struct verdict *verdict)
+{
+    cJSON *json = json_object();
+    json_set_string(json, "verdict", verdict_word(verdict));
+    json_set_string(json, "class", verdict->class ? class_name(verdict->class) : NULL);
+    json_set_string(json, "rule", *verdict->rule_name ? verdict->rule_name : NULL);
+    return json;
+}
+
 static struct verdict verdict_of(const struct pk_request *request)
 {
     const struct pk_event *event = &request->event;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/json.h"
 #include "shared/exec_steps.h"
 #include "shared/kernel_files.h"
 #include "shared/naming.h"
@@ -84,3 +85,7 @@ struct name_verdict query_name(struct rulebook rules, const char *host);
 
 // A verdict that does not come from the tables.
 struct verdict verdict_builtin(enum pk_class class, enum pk_builtin_rule rule);
+// "allow", "deny" or "audit".
+const char *verdict_word(const struct verdict *verdict);
+// An object with its "verdict", "class" and "rule", as the log has them.
+cJSON *verdict_to_json(const struct verdict *verdict);

@@ -13,6 +13,7 @@ struct effective_policy *effective_policy_at_start(const cJSON *start, const str
 {
     struct effective_policy *effective = allocate(sizeof *effective);
     *effective = (struct effective_policy){candidate, must(cJSON_Duplicate(start, true))};
+    effective->plan = candidate ? &effective->proposed : &effective->recorded;
     if (!cJSON_IsArray(json_member(start, "grants")))
         json_set(effective->source, "grants", cJSON_CreateArray());
     return effective;
@@ -109,15 +110,6 @@ static int compile_layer(struct effective_policy *effective, enum pk_ceiling lay
                                 &effective->ceiling.tables[layer]);
 }
 
-static int compile_ceiling(struct effective_policy *effective)
-{
-    const cJSON *source = effective->source, *fleet = json_member(source, "fleet");
-    TRY(compile_layer(effective, PK_CEILING_LOCAL, json_member(source, "ceiling"),
-                      json_member(source, "ceilingHost"), source));
-    TRY(compile_layer(effective, PK_CEILING_FLEET, json_member(fleet, "ceiling"), fleet, fleet));
-    return compile_layer(effective, PK_CEILING_AUDITED, json_member(fleet, "audited"), fleet, fleet);
-}
-
 static int compile_recorded(struct effective_policy *effective)
 {
     const cJSON *document = json_member(effective->source, "policy");
@@ -127,11 +119,25 @@ static int compile_recorded(struct effective_policy *effective)
     TRY(load_plan(effective, document, "policy", &effective->recorded));
     facts_from_json(json_member(effective->source, "facts"), &effective->recorded.facts);
     TRY(plan_compile(&effective->recorded, &effective->grants));
-    return compile_ceiling(effective);
+    const cJSON *source = effective->source, *fleet = json_member(source, "fleet");
+    TRY(compile_layer(effective, PK_CEILING_LOCAL, json_member(source, "ceiling"),
+                      json_member(source, "ceilingHost"), source));
+    TRY(compile_layer(effective, PK_CEILING_FLEET, json_member(fleet, "ceiling"), fleet, fleet));
+    TRY(compile_layer(effective, PK_CEILING_AUDITED, json_member(fleet, "audited"), fleet, fleet));
+    effective->recorded_rules = ceiling_rules(&effective->ceiling, effective->recorded.compiled.tables);
+    effective->rules = effective->recorded_rules;
+    return 0;
+}
+
+static int compile_candidate(struct effective_policy *effective)
+{
+    int result = plan_compile(&effective->proposed, &effective->grants);
+    effective->rules.policy = effective->proposed.compiled.tables;
+    return result;
 }
 
 // It is put in force as `reload` would put it.
-static int compile_proposed(struct effective_policy *effective)
+static int load_candidate(struct effective_policy *effective)
 {
     struct plan *plan = &effective->proposed;
     TRY(load_plan(effective, effective->candidate->document, effective->candidate->file, plan));
@@ -143,7 +149,7 @@ static int compile_proposed(struct effective_policy *effective)
     USING_FACTS(&plan->facts);
     if (!plan->context.workspace_is_fixed && root->count && strchr("/~", *root->items->text))
         plan_choose_workspace(plan, NULL);
-    return plan_compile(plan, &effective->grants);
+    return compile_candidate(effective);
 }
 
 int effective_policy_compile(struct effective_policy *effective)
@@ -153,27 +159,12 @@ int effective_policy_compile(struct effective_policy *effective)
     effective->is_compiled = true;
     if (compile_recorded(effective) < 0)
         effective->failure = format_string("the recorded policy cannot be compiled: %s", error_message());
-    return effective->candidate && !effective->failure ? compile_proposed(effective) : 0;
-}
-
-const struct plan *effective_policy_plan(const struct effective_policy *effective)
-{
-    return effective->candidate ? &effective->proposed : &effective->recorded;
-}
-
-struct rulebook effective_policy_rules(const struct effective_policy *effective)
-{
-    return ceiling_rules(&effective->ceiling, effective_policy_plan(effective)->compiled.tables);
-}
-
-struct rulebook effective_policy_recorded_rules(const struct effective_policy *effective)
-{
-    return ceiling_rules(&effective->ceiling, effective->recorded.compiled.tables);
+    return effective->candidate && !effective->failure ? load_candidate(effective) : 0;
 }
 
 char *effective_policy_resolve(struct effective_policy *effective, const char *path)
 {
-    USING_FACTS(effective->candidate ? &effective->proposed.facts : &effective->recorded.facts);
+    USING_FACTS(&effective->plan->facts);
     return resolve_path(&(struct resolve_options){0}, path);
 }
 
@@ -219,12 +210,12 @@ int effective_policy_learn_program(struct effective_policy *effective, const cJS
         free(fact->link);
         fact->link = TAKE(file);
     }
-    return plan_compile(&effective->proposed, &effective->grants);
+    return compile_candidate(effective);
 }
 
 bool effective_policy_lacks_program(const struct effective_policy *effective, const char *name)
 {
-    const struct facts *facts = &effective_policy_plan(effective)->facts;
+    const struct facts *facts = &effective->plan->facts;
     bool is_lacking = false;
     for (uint32_t number = 0; number < facts->about.count; number++) {
         const struct fact *fact = &facts->about.items[number];
@@ -239,7 +230,7 @@ bool effective_policy_lacks_program(const struct effective_policy *effective, co
 
 void effective_policy_name_program(const struct effective_policy *effective, const char *file, strings *names)
 {
-    const struct facts *facts = &effective_policy_plan(effective)->facts;
+    const struct facts *facts = &effective->plan->facts;
     strings_add_unique(names, path_name(file));
     for (uint32_t number = 0; number < facts->about.count; number++) {
         const char *link = facts->about.items[number].link;

@@ -11,6 +11,9 @@ struct effective_policy {
     struct policy grants;
     struct plan recorded, proposed; // The second only with a candidate.
     struct ceiling ceiling;
+    struct plan *plan;     // The one that judges: the proposed, if there is a candidate.
+    struct rulebook rules; // Its tables, with the ceiling.
+    struct rulebook recorded_rules;
 };
 
 // Each returns one to free.
@@ -25,10 +28,6 @@ long long effective_policy_next_expiry(const struct effective_policy *effective)
 
 // Compiles it the first time. Fails only for the candidate: otherwise it sets `failure`.
 int effective_policy_compile(struct effective_policy *effective);
-// The candidate's, if there is one.
-const struct plan *effective_policy_plan(const struct effective_policy *effective);
-struct rulebook effective_policy_rules(const struct effective_policy *effective);
-struct rulebook effective_policy_recorded_rules(const struct effective_policy *effective);
 
 // A candidate may name programs that the recorded policy never looked for. An exec shows where one is.
 int effective_policy_learn_program(struct effective_policy *effective, const cJSON *exec);

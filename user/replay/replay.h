@@ -40,6 +40,3 @@ struct replay {
 void replay_add(struct replay *replay, const cJSON *record);
 void replay_finish(struct replay *replay);
 void replay_free(struct replay *replay);
-
-// "allow", "deny" or "audit".
-const char *verdict_word(const struct verdict *verdict);

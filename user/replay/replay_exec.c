@@ -29,22 +29,12 @@ static void add_step(struct attempt *attempt, struct judgement step)
         attempt->result = step;
 }
 
-static bool has_entry_with_words(const struct policy *policy, const char *name)
+// With `only_allowing`, in the lists that can allow a command.
+static bool mentions(const struct policy *policy, const char *text, bool only_allowing)
 {
-    static const enum policy_list lists[] = {LIST_COMMANDS_ALLOWED, LIST_ACTIONS};
-    AUTO_FREE char *start = format_string("%s ", name);
-    for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
-        vector_each(entry, &policy->lists[lists[index]])
-            if (strstr(entry->text, start))
-                return true;
-    return false;
-}
-
-static bool mentions(const struct policy *policy, const char *text)
-{
-    static const enum policy_list lists[] = {LIST_COMMANDS_ALLOWED, LIST_COMMANDS_DENIED, LIST_ACTIONS,
+    static const enum policy_list lists[] = {LIST_COMMANDS_ALLOWED, LIST_ACTIONS, LIST_COMMANDS_DENIED,
                                              LIST_TRIP_COMMANDS};
-    for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
+    for (size_t index = 0; index < (only_allowing ? 2 : ARRAY_LENGTH(lists)); index++)
         vector_each(entry, &policy->lists[lists[index]])
             if (strstr(entry->text, text))
                 return true;
@@ -61,9 +51,9 @@ static bool could_be_spelt(const struct effective_policy *effective, const char 
     const char *value = *word != '-' ? word : equals ? equals + 1 : hidden;
     AUTO_FREE char *start = must(strndup(value, (size_t)(hidden - value)));
     bool could =
-        mentions(&effective_policy_plan(effective)->policy, start) || mentions(&effective->grants, start);
+        mentions(&effective->plan->policy, start, false) || mentions(&effective->grants, start, false);
     for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-        could |= mentions(&effective->ceiling.layers[layer], start);
+        could |= mentions(&effective->ceiling.layers[layer], start, false);
     return could;
 }
 
@@ -72,26 +62,21 @@ static bool could_be_spelt(const struct effective_policy *effective, const char 
 static bool hangs_on_redacted(const struct attempt *attempt, struct program program,
                               const struct verdict *verdict)
 {
-    AUTO_STRINGS strings known = {0};
-    bool hidden = false;
-    for (size_t index = 0; index < program.argc && !hidden; index++) {
-        hidden = index ? could_be_spelt(attempt->effective, program.argv[index])
-                       : strstr(*program.argv, REDACTED) != NULL;
-        if (!hidden)
-            strings_keep(&known, copy_string(program.argv[index]));
-    }
-    if (!hidden || !known.count)
-        return hidden;
-    program.argv = known.items;
-    program.argc = known.count;
+    if (program.argc && strstr(*program.argv, REDACTED))
+        return true;
+    size_t known = 1;
+    while (known < program.argc && !could_be_spelt(attempt->effective, program.argv[known]))
+        known++;
+    if (known >= program.argc)
+        return false;
+    program.argc = known;
     program.is_cut = true;
     struct pk_task task = attempt->state->task;
-    struct verdict unread = query_exec(effective_policy_rules(attempt->effective), &program, &task);
-    if (unread.class == PK_ARG_OVERFLOW)
+    if (query_exec(attempt->effective->rules, &program, &task).class == PK_ARG_OVERFLOW)
         return true;
+    AUTO_FREE char *with_words = format_string("%s ", path_name(*program.argv));
     return verdict->rule == PK_RULE_NOT_LISTED && record_was_allowed(attempt->record) &&
-           has_entry_with_words(&effective_policy_plan(attempt->effective)->policy,
-                                path_name(known.items[0]));
+           mentions(&attempt->effective->plan->policy, with_words, true);
 }
 
 static const char *find_doubt(const struct attempt *attempt, const struct program *program,
@@ -110,7 +95,7 @@ static const char *find_doubt(const struct attempt *attempt, const struct progra
         return "a rule might match the arguments that were cut";
     if (verdict->rule == PK_RULE_NOT_LISTED && !verdict->by_ceiling && program->argc &&
         effective_policy_lacks_program(effective, path_name(program->argv[0])) &&
-        !query_allows(effective_policy_rules(effective).policy, program->path, true))
+        !query_allows(effective->rules.policy, program->path, true))
         return "the log does not say which file that name meant on the PATH";
     return NULL;
 }
@@ -121,26 +106,20 @@ static void check_opening(struct attempt *attempt, const char *file)
     const struct effective_policy *effective = attempt->effective;
     if (!effective->candidate || *file != '/')
         return;
-    struct verdict verdict = query_path(effective_policy_rules(effective), file, PK_KIND_FILE, false);
-    if (verdict.class &&
-        !query_path(effective_policy_recorded_rules(effective), file, PK_KIND_FILE, false).class)
+    struct verdict verdict = query_path(effective->rules, file, PK_KIND_FILE, false);
+    if (verdict.class && !query_path(effective->recorded_rules, file, PK_KIND_FILE, false).class)
         add_step(attempt, (struct judgement){verdict});
 }
 
 static struct program program_of(const struct attempt *attempt, const char *file, char *const *argv,
                                  size_t argc)
 {
-    const struct fact *fact = facts_find(&effective_policy_plan(attempt->effective)->facts, file);
+    const struct fact *fact = facts_find(&attempt->effective->plan->facts, file);
     uint64_t inode = fact ? fact->inode : 0, size = fact ? fact->size : 0;
     AUTO_FREE char *target = json_raw_string(attempt->record, "target");
     if (target && text_equal(target, file) && json_member(attempt->record, "fileId"))
         file_id_parse(json_string(attempt->record, "fileId", ""), &inode, &size);
-    return (struct program){.path = file,
-                            .inode = inode,
-                            .size = size,
-                            .argv = argv,
-                            .argc = argc,
-                            .is_cut = json_is_true(attempt->record, "argvCut")};
+    return (struct program){file, inode, size, argv, argc, json_is_true(attempt->record, "argvCut")};
 }
 
 static void take_step(struct attempt *attempt, struct program program, enum pk_exec_step step)
@@ -151,7 +130,7 @@ static void take_step(struct attempt *attempt, struct program program, enum pk_e
     if (step != PK_STEP_COMMITTED)
         check_opening(attempt, program.path);
     struct pk_task task = attempt->state->task;
-    struct verdict verdict = query_exec(effective_policy_rules(attempt->effective), &program, &task);
+    struct verdict verdict = query_exec(attempt->effective->rules, &program, &task);
     add_step(attempt, (struct judgement){verdict, find_doubt(attempt, &program, &verdict)});
     attempt->state->task = task;
 }
@@ -232,7 +211,7 @@ struct judgement replay_interpreter(struct effective_policy *effective, struct e
     // The "#!" line may have called it by any of its names.
     AUTO_STRINGS strings names = {0};
     effective_policy_name_program(effective, file, &names);
-    struct exec_state before = *state;
+    const struct exec_state before = *state;
     struct judgement mildest = {0};
     vector_each(name, &names) {
         struct exec_state tried = before;

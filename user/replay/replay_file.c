@@ -37,7 +37,7 @@ struct judgement replay_file(const struct effective_policy *effective, const cJS
     // Only making or moving a symlink is judged as one.
     if (to ? record_has(record, "fileType", "symlink") : op == PK_OP_SYMLINK)
         facts.kind = PK_KIND_SYMLINK;
-    struct rulebook rules = effective_policy_rules(effective);
+    struct rulebook rules = effective->rules;
     enum pk_naming to_naming = naming_named(json_string(record, "toNaming", ""));
     struct verdict verdict = to ? query_move_named(rules, op, path, facts.naming, to, to_naming, facts.kind)
                                 : query_file(rules, path, &facts, op);
@@ -53,8 +53,7 @@ struct judgement replay_file(const struct effective_policy *effective, const cJS
 
 static bool was_unrecorded(const struct effective_policy *effective, const char *path, bool writing)
 {
-    struct verdict verdict =
-        query_path(effective_policy_recorded_rules(effective), path, PK_KIND_FILE, writing);
+    struct verdict verdict = query_path(effective->recorded_rules, path, PK_KIND_FILE, writing);
     return !verdict.class && verdict.rule < effective->recorded.compiled.tables->first_policy_rule;
 }
 
@@ -68,7 +67,7 @@ static void add_blind_spot(strings *reasons, const char *rule, bool writing)
 static void probe(const struct effective_policy *effective, const char *path, strings *reasons)
 {
     for (int writing = 0; writing < 2; writing++) {
-        struct verdict verdict = query_path(effective_policy_rules(effective), path, PK_KIND_FILE, writing);
+        struct verdict verdict = query_path(effective->rules, path, PK_KIND_FILE, writing);
         if (verdict.class && was_unrecorded(effective, path, writing))
             add_blind_spot(reasons, verdict.rule_name, writing);
     }

@@ -3,7 +3,6 @@
 #include "event/action.h"
 #include "event/vocabulary.h"
 #include "policy/destination.h"
-#include "replay/replay.h"
 #include "replay/replay_judge.h"
 #include "shared/endpoint.h"
 
@@ -52,7 +51,7 @@ static enum owner owner_of(const struct effective_policy *effective, const struc
     if (!was_allowed && text_equal(rule, builtin_rule_name(PK_RULE_EGRESS)))
         return OWNER_OTHER;
     // A record names one rule. So a fault, or the policy's rule, hides that the listener's owner let it pass.
-    struct verdict if_other = query_peer(effective_policy_recorded_rules(effective), peer);
+    struct verdict if_other = query_peer(effective->recorded_rules, peer);
     if (was_allowed && if_other.class && (if_other.by_ceiling || record_has(record, "verdict", "fault")))
         return OWNER_SANDBOX;
     if (peer->socket)
@@ -78,7 +77,7 @@ static bool find_refused_mock(const struct effective_policy *effective, const st
 {
     if (!text_starts_with(json_string(record, "rule", ""), CEILING_PREFIX))
         return false;
-    struct rulebook rules = effective_policy_recorded_rules(effective);
+    struct rulebook rules = effective->recorded_rules;
     bool is_stand_in = false;
     vector_each(rule, &effective->recorded.compiled.rules)
         is_stand_in |= rule->mock.port && pk_same_endpoint(&rule->mock, &peer->endpoint);
@@ -102,8 +101,7 @@ static bool was_refused_by_hook(const struct effective_policy *effective, const 
 {
     if (!record_has(record, "verdict", "deny"))
         return false;
-    struct verdict then =
-        query_endpoint(effective_policy_recorded_rules(effective), &peer->endpoint, peer->host);
+    struct verdict then = query_endpoint(effective->recorded_rules, &peer->endpoint, peer->host);
     return then.mocked ? record_has(record, "rule", then.rule_name)
                        : !verdict_denies(&then) && !json_member(record, "pid");
 }
@@ -111,7 +109,7 @@ static bool was_refused_by_hook(const struct effective_policy *effective, const 
 static struct judgement judge_destination(const struct effective_policy *effective, struct peer_facts peer,
                                           const struct listeners *listeners, const cJSON *record)
 {
-    struct rulebook rules = effective_policy_rules(effective);
+    struct rulebook rules = effective->rules;
     struct verdict refusal = {0};
     if (find_refused_mock(effective, &peer, record, &refusal))
         return (struct judgement){refusal};
@@ -120,7 +118,7 @@ static struct judgement judge_destination(const struct effective_policy *effecti
     if (peer.host && effective->candidate) {
         // A lookup that is allowed is not recorded.
         struct verdict lookup = query_name(rules, peer.host).verdict;
-        if (lookup.class && !query_name(effective_policy_recorded_rules(effective), peer.host).verdict.class)
+        if (lookup.class && !query_name(effective->recorded_rules, peer.host).verdict.class)
             return (struct judgement){lookup};
         // It would have had a real address.
         if (leads_nowhere && !lookup.mocked) {
@@ -143,17 +141,16 @@ struct judgement replay_network(const struct effective_policy *effective, const 
     const char *target = json_string(record, "target", "");
     struct peer_facts peer = {.host = json_string(record, "name", NULL)};
     if (record_has(record, "op", "resolve"))
-        return *target ? (struct judgement){query_name(effective_policy_rules(effective), target).verdict}
-                       : MALFORMED;
+        return *target ? (struct judgement){query_name(effective->rules, target).verdict} : MALFORMED;
     if (text_starts_with(target, UNIX_PREFIX)) {
         // No entry can hold a NUL, and none matches its escape either.
         AUTO_FREE char *raw = strstr(target, "\\x00") ? copy_string(target) : text_unescaped(target);
         peer.socket = raw + strlen(UNIX_PREFIX);
-        return ask(effective_policy_rules(effective), peer, owner_of(effective, &peer, listeners, record));
+        return ask(effective->rules, peer, owner_of(effective, &peer, listeners, record));
     }
     if (!parse_endpoint(target, &peer.endpoint))
         return MALFORMED;
     if (record_has(record, "op", "listen") || record_has(record, "op", "accept"))
-        return (struct judgement){query_listen(effective_policy_rules(effective), &peer.endpoint)};
+        return (struct judgement){query_listen(effective->rules, &peer.endpoint)};
     return judge_destination(effective, peer, listeners, record);
 }

@@ -32,13 +32,9 @@ static char *describe(const cJSON *record)
 // The record, with the new verdict.
 static cJSON *change_to_json(const struct finding *finding)
 {
-    const struct verdict *verdict = finding->verdict;
     cJSON *change = must(cJSON_Duplicate(finding->record, true));
-    cJSON *replayed = json_set(change, "replayed", json_object());
-    json_set_string(replayed, "verdict", verdict_word(verdict));
-    json_set_string(replayed, "class", verdict->class ? class_name(verdict->class) : NULL);
-    json_set_string(replayed, "rule", *verdict->rule_name ? verdict->rule_name : NULL);
-    if (verdict->mocked)
+    cJSON *replayed = json_set(change, "replayed", verdict_to_json(finding->verdict));
+    if (finding->verdict->mocked)
         json_set_bool(replayed, "mocked", true);
     return change;
 }

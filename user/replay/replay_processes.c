@@ -61,6 +61,9 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
 {
     const struct exec_state before = *state;
     struct judgement judgement = replayed_judge(sandbox, state, record);
+    // The kernel knew the lineage, under these very rules.
+    if (!sandbox->effective->candidate && judgement_outcome(&judgement, record) == OUTCOME_SAME)
+        return judgement;
     for (uint32_t number = 0; judgement.verdict.class && number < intern_count(&sandbox->lineages);
          number++) {
         struct exec_state tried = before;

@@ -8,7 +8,7 @@ static bool are_same(const cJSON *one, const cJSON *other)
 
 struct judgement replay_tool(const struct effective_policy *effective, const cJSON *record)
 {
-    const struct plan *plan = effective_policy_plan(effective);
+    const struct plan *plan = effective->plan;
     struct tool_rules rules = tools_rules_of(&plan->policy, &effective->ceiling, plan->context.audits);
     AUTO_FREE char *name = json_raw_string(record, "tool");
     AUTO_FREE char *text = json_raw_string(record, "args");

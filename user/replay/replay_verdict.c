@@ -34,7 +34,7 @@ static bool has_expired(const struct replayed *sandbox, const struct effective_p
                         const cJSON *record)
 {
     const struct policy *layers = effective->ceiling.layers;
-    long long deadline = deadline_of(&effective_policy_plan(effective)->policy, sandbox->started_us);
+    long long deadline = deadline_of(&effective->plan->policy, sandbox->started_us);
     return is_past(deadline, deadline == deadline_of(&effective->recorded.policy, sandbox->started_us),
                    record) ||
            is_past(deadline_of(&layers[PK_CEILING_LOCAL], sandbox->ceiling_since_us), true, record) ||
@@ -126,11 +126,6 @@ void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judg
     }
     bool is_lifted = response <= PK_RESPONSE_ALERT && !judgement->unknown && !judgement->is_fixed;
     sandbox->trip = is_lifted ? TRIP_LIFTED : TRIP_UPHELD;
-}
-
-const char *verdict_word(const struct verdict *verdict)
-{
-    return !verdict->class ? "allow" : verdict->audited ? "audit" : "deny";
 }
 
 enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record)
