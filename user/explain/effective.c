@@ -15,11 +15,11 @@ static void add_rule(cJSON *rules, const char *prefix, const struct entry *entry
     json_set_string(rule, "entry", entry->text);
     // A member of a map, whose key is the entry.
     if (entry->value && entry->value->string == entry->text)
-        json_set(rule, "value", cJSON_Duplicate(entry->value, true));
+        json_set(rule, "value", json_copy(entry->value));
     json_set_string(rule, "file", entry->file);
     if (entry->file)
         json_set_count(rule, "line", entry->line);
-    cJSON_AddItemToArray(rules, rule);
+    json_append(rules, rule);
 }
 
 static void add_list(cJSON *rules, const char *prefix, const entries *list)
@@ -88,7 +88,7 @@ static void add_ceiling(cJSON *rules, const struct policy *layer)
 
 cJSON *effective_to_json(const struct plan *plan)
 {
-    cJSON *effective = json_object(), *rules = must(cJSON_CreateArray());
+    cJSON *effective = json_object(), *rules = json_array();
     add_compiled(rules, plan);
     AUTO_STRINGS strings picked = {0};
     vector_each(profile, &plan->profiles) {
@@ -122,13 +122,12 @@ void effective_print(const cJSON *effective)
     putchar('\n');
 
     AUTO_STRINGS strings cells = {0};
-    const cJSON *rules = json_member(effective, "rules"), *rule;
-    cJSON_ArrayForEach(rule, rules) {
+    json_each(rule, json_member(effective, "rules")) {
         const char *file = json_string(rule, "file", NULL), *entry = json_string(rule, "entry", "");
         AUTO_FREE char *value = json_member(rule, "value") ? json_text(json_member(rule, "value")) : NULL;
         strings_keep(&cells, file ? format_string("%s:%lld", file, json_count(rule, "line", 0))
                                   : copy_string("(default)"));
-        strings_keep(&cells, copy_string(json_string(rule, "rule", "")));
+        strings_add(&cells, json_string(rule, "rule", ""));
         strings_keep(&cells, value ? format_string("%s: %s", entry, value) : copy_string(entry));
     }
     print_table(STRINGS("SOURCE", "RULE", "ENTRY"), &cells);

@@ -21,7 +21,7 @@ static void split_interpreter_line(char *line, strings *words)
         strings_keep(words, must(strndup(line, length)));
     line += length + strspn(line + length, BLANKS);
     if (*line)
-        strings_keep(words, copy_string(line));
+        strings_add(words, line);
 }
 
 static char *find_loader(int file)

@@ -24,7 +24,7 @@ void lint_warn(struct linter *linter, const struct entry *entry, const char *cod
     json_set_string(warning, "rule", entry->rule);
     json_set_string(warning, "entry", entry->text);
     json_set_string(warning, "message", must(length < 0 ? NULL : message));
-    cJSON_AddItemToArray(linter->warnings, warning);
+    json_append(linter->warnings, warning)->valueint = linter->count++;
 }
 
 void lint_expect_allowed(struct linter *linter, const struct entry *entry,
@@ -52,8 +52,7 @@ static void lint_repeats(struct linter *linter, const entries *list)
         // After an exception, the same block again means something.
         if (*entry->text == '!')
             intern_free(&seen);
-        uint32_t known = intern_count(&seen);
-        if (intern_add(&seen, entry->text, strlen(entry->text)) < known)
+        if (!intern_add_new(&seen, entry->text, strlen(entry->text)))
             lint_warn(linter, entry, "repeated", "is in this list already");
     }
 }
@@ -68,9 +67,8 @@ static void lint_workspace(struct linter *linter)
 // A misspelt name would leave the tool that was meant without bounds.
 static void lint_tools(struct linter *linter)
 {
-    const cJSON *tools = json_member(linter->policy->document, "tools"),
-                *bounded = json_member(tools, "args"), *tool;
-    cJSON_ArrayForEach(tool, bounded)
+    const cJSON *tools = json_member(linter->policy->document, "tools");
+    json_each(tool, json_member(tools, "args"))
         if (!strpbrk(tool->string, "*?[") &&
             !tools_list_covers(json_member(tools, "allowlist"), tool->string))
             lint_warn(
@@ -79,34 +77,17 @@ static void lint_tools(struct linter *linter)
                 "unlisted-tool", "is not in tools.allowlist, so its bounds never apply");
 }
 
-struct placed {
-    cJSON *warning;
-    size_t order;
-};
-
+// Warnings on one line stay in the order in which they were found, which valueint holds.
 static int compare_places(const void *one, const void *other)
 {
-    const struct placed *left = one, *right = other;
-    long long lines = json_count(left->warning, "line", 0) - json_count(right->warning, "line", 0);
-    return lines ? (int)lines : (left->order > right->order) - (left->order < right->order);
-}
-
-static void sort_by_line(cJSON *warnings)
-{
-    VECTOR(struct placed) all = {0};
-    while (warnings->child)
-        vector_push(&all, {cJSON_DetachItemViaPointer(warnings, warnings->child), all.count});
-    if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, compare_places);
-    vector_each(placed, &all)
-        cJSON_AddItemToArray(warnings, placed->warning);
-    free(all.items);
+    const cJSON *left = *(const cJSON *const *)one, *right = *(const cJSON *const *)other;
+    long long lines = json_count(left, "line", 0) - json_count(right, "line", 0);
+    return lines ? (int)lines : left->valueint - right->valueint;
 }
 
 cJSON *lint_policy(const struct plan *plan, const struct plan *defaults)
 {
-    struct linter linter = {
-        plan, defaults, &plan->policy, {plan, plan->context.workspace}, must(cJSON_CreateArray())};
+    struct linter linter = {plan, defaults, &plan->policy, {plan, plan->context.workspace}, json_array()};
     lint_workspace(&linter);
     lint_paths(&linter);
     lint_commands(&linter);
@@ -114,6 +95,6 @@ cJSON *lint_policy(const struct plan *plan, const struct plan *defaults)
     lint_tools(&linter);
     for (size_t list = 0; list < LIST_COUNT; list++)
         lint_repeats(&linter, &plan->policy.lists[list]);
-    sort_by_line(linter.warnings);
+    json_sort(linter.warnings, compare_places);
     return linter.warnings;
 }

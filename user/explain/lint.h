@@ -17,6 +17,7 @@ struct linter {
     const struct policy *policy;
     struct predictor predictor;
     cJSON *warnings;
+    int count;
 };
 
 PRINTF_LIKE(4)

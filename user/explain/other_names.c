@@ -18,7 +18,7 @@ static void list_places(const struct plan *plan, strings *places)
 {
     const struct context *context = &plan->context;
     AUTO_STRINGS strings starts = {0};
-    strings_keep(&starts, copy_string(context->workspace));
+    strings_add(&starts, context->workspace);
     vector_each(rule, &plan->compiled.rules) {
         const char *text = rule->entry.text;
         if (!text || !(strchr("/~.", *text) && pattern_validate(text, PATTERN_ALLOWING) == 0))
@@ -33,7 +33,7 @@ static void list_places(const struct plan *plan, strings *places)
     paths_sort(&starts);
     vector_each(start, &starts)
         if (!places->count || !path_is_within(*start, places->items[places->count - 1]))
-            strings_keep(places, copy_string(*start));
+            strings_add(places, *start);
 }
 
 // Stops once it has `wanted`.
@@ -47,7 +47,7 @@ static nlink_t count_writable_names(const struct plan *plan, char *place, const 
         if (entry->fts_info == FTS_D && status->st_dev != file->st_dev &&
             !path_is_within(path, entry->fts_path))
             fts_set(walk, entry, FTS_SKIP);
-        if (entry->fts_info == FTS_F && status->st_dev == file->st_dev && status->st_ino == file->st_ino)
+        if (entry->fts_info == FTS_F && stat_is_same_file(status, file))
             count += !plan_hides(plan, entry->fts_path) && is_writable(plan, entry->fts_path, PK_KIND_FILE);
     }
     if (walk)

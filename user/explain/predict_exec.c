@@ -32,7 +32,7 @@ static void replace_words(strings *argv, size_t count, const strings *words)
     AUTO_STRINGS strings old = *argv;
     *argv = (strings){0};
     vector_each(word, words)
-        strings_keep(argv, copy_string(*word));
+        strings_add(argv, *word);
     for (size_t index = count; index < old.count; index++)
         strings_keep(argv, TAKE(old.items[index]));
 }
@@ -143,7 +143,7 @@ static bool pass_through_env(struct attempt *attempt)
     rest += splits ? 2 : 0;
     for (char *word; (word = strsep(&rest, splits ? " \t" : ""));)
         if (*word && (argv.count || (*word != '-' && !strchr(word, '='))))
-            strings_keep(&argv, copy_string(word));
+            strings_add(&argv, word);
     replace_words(&attempt->argv, 2, &argv);
     return attempt->argv.count;
 }

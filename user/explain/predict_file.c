@@ -54,7 +54,7 @@ static bool is_held(const struct stat *status, bool writing)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         struct stat held;
-        if (fstat(stream, &held) == 0 && held.st_dev == status->st_dev && held.st_ino == status->st_ino &&
+        if (fstat(stream, &held) == 0 && stat_is_same_file(&held, status) &&
             (fcntl(stream, F_GETFL) & O_ACCMODE) != (writing ? O_RDONLY : O_WRONLY))
             return true;
     }

@@ -12,38 +12,38 @@
 struct effective_policy *effective_policy_at_start(const cJSON *start, const struct policy *candidate)
 {
     struct effective_policy *effective = allocate(sizeof *effective);
-    *effective = (struct effective_policy){candidate, must(cJSON_Duplicate(start, true))};
+    *effective = (struct effective_policy){candidate, json_copy(start)};
     effective->plan = candidate ? &effective->proposed : &effective->recorded;
     if (!cJSON_IsArray(json_member(start, "grants")))
-        json_set(effective->source, "grants", cJSON_CreateArray());
+        json_set_array(effective->source, "grants");
     return effective;
+}
+
+// Unlike json_copy_members, removes those that `from` lacks.
+static void replace_members(cJSON *to, const cJSON *from, const char *const *keys)
+{
+    for (const char *const *key = keys; *key; key++)
+        cJSON_DeleteItemFromObjectCaseSensitive(to, *key);
+    json_copy_members(to, from, keys);
 }
 
 // A reload or a grant compiles the policy and the ceiling anew.
 struct effective_policy *effective_policy_amended(const struct effective_policy *effective,
                                                   const cJSON *record)
 {
-    static const char *const found_anew[] = {"facts", "hostProfiles", "ceiling", "ceilingHost"};
     struct effective_policy *amended = effective_policy_at_start(effective->source, effective->candidate);
-    cJSON_DeleteItemFromObjectCaseSensitive(amended->source, "fleet");
-    json_copy_member(amended->source, record, "fleet");
+    cJSON *source = amended->source;
+    replace_members(source, record, STRINGS("fleet"));
     if (record_has(record, "op", "ceiling"))
         return amended;
-    for (size_t index = 0; index < ARRAY_LENGTH(found_anew); index++) {
-        cJSON_DeleteItemFromObjectCaseSensitive(amended->source, found_anew[index]);
-        json_copy_member(amended->source, record, found_anew[index]);
-    }
+    replace_members(source, record, STRINGS("facts", "hostProfiles", "ceiling", "ceilingHost"));
     if (record_has(record, "op", "reload")) {
-        json_copy_member(amended->source, record, "policy");
-        json_copy_member(amended->source, record, "context");
-        json_set(amended->source, "grants", cJSON_CreateArray());
-        return amended;
+        json_copy_members(source, record, STRINGS("policy", "context"));
+        json_set_array(source, "grants");
+    } else {
+        cJSON *grant = json_append(json_member(source, "grants"), json_object());
+        json_copy_members(grant, record, STRINGS("kind", "target", "until"));
     }
-    cJSON *grant = json_object();
-    json_copy_member(grant, record, "kind");
-    json_copy_member(grant, record, "target");
-    json_copy_member(grant, record, "until");
-    cJSON_AddItemToArray(json_member(amended->source, "grants"), grant);
     return amended;
 }
 
@@ -62,8 +62,7 @@ struct effective_policy *effective_policy_after(const struct effective_policy *e
 long long effective_policy_next_expiry(const struct effective_policy *effective)
 {
     long long next = 0;
-    const cJSON *grant, *grants = json_member(effective->source, "grants");
-    cJSON_ArrayForEach(grant, grants) {
+    json_each(grant, json_member(effective->source, "grants")) {
         long long until = record_time(grant, "until");
         next = until && (!next || until < next) ? until : next;
     }
@@ -73,8 +72,7 @@ long long effective_policy_next_expiry(const struct effective_policy *effective)
 static int load_grants(struct effective_policy *effective)
 {
     cJSON *document = json_object();
-    const cJSON *grant, *grants = json_member(effective->source, "grants");
-    cJSON_ArrayForEach(grant, grants) {
+    json_each(grant, json_member(effective->source, "grants")) {
         const struct grant_kind *kind = grant_kind_named(json_string(grant, "kind", ""));
         AUTO_FREE char *entry = json_raw_string(grant, "target");
         if (kind && entry)
@@ -86,7 +84,7 @@ static int load_grants(struct effective_policy *effective)
 static int load_plan(const struct effective_policy *effective, const cJSON *document, const char *file,
                      struct plan *plan)
 {
-    TRY(policy_from_document(must(cJSON_Duplicate(document, true)), file, "", ORIGIN_USER, &plan->policy));
+    TRY(policy_from_document(json_copy(document), file, "", ORIGIN_USER, &plan->policy));
     TRY(profiles_load_recorded(json_member(effective->source, "hostProfiles"), &plan->profiles));
     return context_from_json(json_member(effective->source, "context"), &plan->context);
 }
@@ -98,7 +96,7 @@ static int compile_layer(struct effective_policy *effective, enum pk_ceiling lay
     if (!document)
         return 0;
     struct policy *policy = &effective->ceiling.layers[layer];
-    TRY(ceiling_from_document(must(cJSON_Duplicate(document, true)), "the ceiling", layer, policy));
+    TRY(ceiling_from_document(json_copy(document), "the ceiling", layer, policy));
     AUTO_PROFILES profiles all = {0};
     TRY(profiles_load_recorded(json_member(loaded, "hostProfiles"), &all));
     AUTO_FACTS struct facts facts = {0};

@@ -8,14 +8,6 @@
 #include "event/timestamp.h"
 #include "replay/replay_sandbox.h"
 
-static struct replayed **sandbox_of(struct replay *replay, const char *id)
-{
-    uint32_t number = intern_add(&replay->ids, id, strlen(id));
-    if (number == replay->sandboxes.count)
-        vector_push(&replay->sandboxes, NULL);
-    return &replay->sandboxes.items[number];
-}
-
 static void forget(struct replayed **place)
 {
     struct replayed *sandbox = TAKE(*place);
@@ -90,8 +82,7 @@ static void end_grants(struct replayed *sandbox, long long time_us)
 static void follow_change(struct replayed *sandbox, const cJSON *record, bool follows_change)
 {
     long long now = record_time(record, "ts");
-    if (record_has(record, "op", "reload") || record_has(record, "op", "grant") ||
-        record_has(record, "op", "ceiling")) {
+    if (text_is_any(json_string(record, "op", ""), STRINGS("reload", "grant", "ceiling"))) {
         end_grants(sandbox, now);
         change_policy(sandbox, effective_policy_amended(sandbox->effective, record), now);
         sandbox->ends_in_change = true;
@@ -140,7 +131,9 @@ void replay_add(struct replay *replay, const cJSON *record)
     bool is_shown = filter_accepts(replay->filter, record);
     if (replay->failure)
         return;
-    struct replayed **place = sandbox_of(replay, json_string(record, "sandbox", "")), *sandbox = *place;
+    const char *id = json_string(record, "sandbox", "");
+    struct replayed **place = intern_item(&replay->ids, &replay->sandboxes, id, strlen(id)),
+                    *sandbox = *place;
     bool follows_change = sandbox && sandbox->ends_in_change;
     if (sandbox)
         sandbox->ends_in_change = false;

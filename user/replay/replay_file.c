@@ -64,7 +64,7 @@ static void add_blind_spot(strings *reasons, const char *rule, bool writing)
     strings_add_unique(reasons, reason);
 }
 
-static void probe(const struct effective_policy *effective, const char *path, strings *reasons)
+static void check_path(const struct effective_policy *effective, const char *path, strings *reasons)
 {
     for (int writing = 0; writing < 2; writing++) {
         struct verdict verdict = query_path(effective->rules, path, PK_KIND_FILE, writing);
@@ -95,7 +95,7 @@ static void check_block(const struct effective_policy *effective, enum policy_li
     AUTO_PATTERN struct pattern block = split(&effective->proposed, entry->text, PATTERN_BLOCKING);
     if (!block.literal || block.is_exception)
         return;
-    probe(effective, block.literal, reasons);
+    check_path(effective, block.literal, reasons);
     bool writing = list == LIST_BLOCKED_WRITE;
     bool overlaps = was_unrecorded(effective, block.literal, writing);
     for (size_t index = 0; *block.wildcards && !overlaps && index < baseline->count; index++)
@@ -113,7 +113,7 @@ void replay_list_blind_spots(const struct effective_policy *effective, strings *
         const char *text = recorded->rules.items[rule - PK_RULE_FIRST_LISTED].entry.text;
         AUTO_PATTERN struct pattern place = split(&effective->recorded, text, PATTERN_ALLOWING);
         if (place.literal)
-            probe(effective, strings_keep(&baseline, TAKE(place.literal)), reasons);
+            check_path(effective, strings_keep(&baseline, TAKE(place.literal)), reasons);
     }
     static const enum policy_list blocking[] = {LIST_BLOCKED_READ, LIST_BLOCKED_WRITE, LIST_TRIP_PATHS};
     for (size_t index = 0; index < ARRAY_LENGTH(blocking); index++)

@@ -22,9 +22,9 @@ static bool parse_endpoint(const char *text, struct pk_endpoint *endpoint)
     if (!colon || colon < text + 2 * brackets)
         return false;
     AUTO_FREE char *address = must(strndup(text + brackets, (size_t)(colon - text) - 2 * brackets));
-    char *end;
-    unsigned long port = strtoul(colon + 1, &end, 10);
-    bool is_valid = endpoint_parse_address(address, endpoint) && !*end && port <= UINT16_MAX;
+    long long port = 0;
+    bool is_valid =
+        endpoint_parse_address(address, endpoint) && text_to_number(colon + 1, 0, UINT16_MAX, &port);
     endpoint->port = (__u32)port;
     return is_valid;
 }

@@ -32,18 +32,11 @@ static char *describe(const cJSON *record)
 // The record, with the new verdict.
 static cJSON *change_to_json(const struct finding *finding)
 {
-    cJSON *change = must(cJSON_Duplicate(finding->record, true));
+    cJSON *change = json_copy(finding->record);
     cJSON *replayed = json_set(change, "replayed", verdict_to_json(finding->verdict));
     if (finding->verdict->mocked)
         json_set_bool(replayed, "mocked", true);
     return change;
-}
-
-static void print_change_as_json(const struct finding *finding, bool is_first)
-{
-    AUTO_JSON cJSON *change = change_to_json(finding);
-    fputs(is_first ? JSON_OPENING "\n" : ",", stdout);
-    json_print(change);
 }
 
 // Appends to the text of a list, and frees the item.
@@ -88,7 +81,7 @@ static void keep_unknown(struct replay_output *output, const struct finding *fin
     if (output->counts[OUTCOME_UNKNOWN] >= (output->as_json ? LISTED_IN_JSON : UNKNOWNS_IN_TEXT))
         return;
     if (output->as_json) {
-        cJSON *unknown = must(cJSON_Duplicate(finding->record, true));
+        cJSON *unknown = json_copy(finding->record);
         json_set_string(unknown, "reason", finding->reason);
         add_to_list(&output->unknowns, unknown);
         return;
@@ -104,10 +97,13 @@ void replay_output_add(const struct finding *finding, void *context)
     struct replay_output *output = context;
     if (finding->outcome == OUTCOME_CHANGED) {
         progress_clear();
-        if (output->as_json)
-            print_change_as_json(finding, !output->counts[OUTCOME_CHANGED]);
-        else
+        if (output->as_json) {
+            AUTO_JSON cJSON *change = change_to_json(finding);
+            fputs(output->counts[OUTCOME_CHANGED] ? "," : JSON_OPENING "\n", stdout);
+            json_print(change);
+        } else {
             print_change(output, finding);
+        }
     } else if (finding->outcome == OUTCOME_UNKNOWN) {
         keep_unknown(output, finding);
     } else if (finding->outcome == OUTCOME_SAME && finding->names_another_rule) {

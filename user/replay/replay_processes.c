@@ -109,7 +109,7 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
         process->state.done = STEP_NONE;
     }
     if (state.done == STEP_SCRIPT && went_ahead) {
-        process->script = (struct waiting_script){must(cJSON_Duplicate(record, true)), judgement, is_shown};
+        process->script = (struct waiting_script){json_copy(record), judgement, is_shown};
         return;
     }
     if (state.done == STEP_SCRIPT && !judgement.verdict.class && !judgement.unknown)
