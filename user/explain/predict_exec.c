@@ -29,12 +29,13 @@ static void attempt_free(struct attempt *attempt)
 // Puts copies of `words` in place of the first `count` of argv.
 static void replace_words(strings *argv, size_t count, const strings *words)
 {
-    AUTO_STRINGS strings old = *argv;
-    *argv = (strings){0};
-    vector_each(word, words)
-        strings_add(argv, *word);
-    for (size_t index = count; index < old.count; index++)
-        strings_keep(argv, TAKE(old.items[index]));
+    strings replaced = {0};
+    for (size_t index = 0; index < words->count; index++)
+        strings_add(&replaced, words->items[index]);
+    for (size_t index = count; index < argv->count; index++)
+        strings_add(&replaced, argv->items[index]);
+    strings_free(argv);
+    *argv = replaced;
 }
 
 // A denial is the answer. Failing that, the first step that names a rule is.
@@ -152,7 +153,7 @@ static bool pass_through_env(struct attempt *attempt)
 static void load_directly(struct attempt *attempt)
 {
     replace_words(&attempt->argv, 1, &(strings){0});
-    const char *path = attempt->argv.items[0];
+    const char *path = attempt->argv.count ? attempt->argv.items[0] : "";
     if (*path && *path != '-' && open_program(attempt, path))
         judge(attempt, path, PK_STEP_LOADED);
 }
@@ -171,7 +172,7 @@ int predict_exec(const struct predictor *predictor, const strings *argv, struct 
         goes_on = execute(&attempt, path) && pass_through_env(&attempt);
         fault = MAX(fault, attempt.task.fault_rule);
     }
-    if (attempt.task.loader_argc > 1)
+    if (attempt.task.loader_argc)
         load_directly(&attempt);
     prediction->verdict.fault = prediction->verdict.class ? 0 : fault;
     if (attempt.missing) {
