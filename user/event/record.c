@@ -11,15 +11,16 @@
 
 #define USUAL_EVENT_BYTES 400
 
-// Returns the offset of their end, and stops early if that passes `size`.
-static size_t point_at_texts(struct action *action, const char *bytes, size_t offset, size_t size)
+// The texts must be there, in the order of the ring. Returns their end.
+static const char *point_at_texts(struct action *action, const char *texts)
 {
-    for (size_t which = 0; which < PK_TEXT_COUNT && offset <= size; which++) {
-        action->text[which] = bytes + offset;
-        offset += action->head.text_length[which];
-    }
-    action->rule_name = offset <= size ? bytes + offset : NULL;
-    return offset + action->head.rule_name_length;
+    const __u16 *lengths = action->head.text_length;
+    action->text[PK_TEXT_ARGV] = texts;
+    action->text[PK_TEXT_TARGET] = action->text[PK_TEXT_ARGV] + lengths[PK_TEXT_ARGV];
+    action->text[PK_TEXT_OTHER] = action->text[PK_TEXT_TARGET] + lengths[PK_TEXT_TARGET];
+    action->text[PK_TEXT_EXE] = action->text[PK_TEXT_OTHER] + lengths[PK_TEXT_OTHER];
+    action->rule_name = action->text[PK_TEXT_EXE] + lengths[PK_TEXT_EXE];
+    return action->rule_name + action->head.rule_name_length;
 }
 
 bool action_decode(const void *bytes, size_t size, struct action *action)
@@ -27,8 +28,14 @@ bool action_decode(const void *bytes, size_t size, struct action *action)
     if (size < sizeof action->head)
         return false;
     memcpy(&action->head, bytes, sizeof action->head);
+    size_t expected = sizeof action->head + action->head.rule_name_length;
+    for (size_t which = 0; which < PK_TEXT_COUNT; which++)
+        expected += action->head.text_length[which];
+    if (size != expected)
+        return false;
     memset(&action->boot_ns, 0, sizeof *action - offsetof(struct action, boot_ns));
-    return point_at_texts(action, bytes, sizeof action->head, size) == size;
+    point_at_texts(action, (const char *)bytes + sizeof action->head);
+    return true;
 }
 
 void action_set_text(struct action *action, enum pk_text which, const char *text)
@@ -44,13 +51,31 @@ void action_set_rule(struct action *action, const char *name)
     action->head.rule_name_length = (__u16)strlen(name);
 }
 
+// As in the ring, where one copy takes them all.
+static bool has_adjacent_texts(const struct action *action)
+{
+    uintptr_t next = (uintptr_t)action->text[0];
+#pragma GCC unroll 4
+    for (size_t which = 0; which < PK_TEXT_COUNT; which++) {
+        if (next != (uintptr_t)action->text[which])
+            return false;
+        next += action->head.text_length[which];
+    }
+    return next && next == (uintptr_t)action->rule_name;
+}
+
 void action_pack(struct buffer *packed, const struct action *action)
 {
     buffer_add(packed, action, sizeof *action);
-    for (size_t which = 0; which < PK_TEXT_COUNT; which++)
-        if (action->head.text_length[which])
+    if (has_adjacent_texts(action)) {
+        buffer_add(packed, action->text[0],
+                   (size_t)(action->rule_name - action->text[0]) + action->head.rule_name_length);
+    } else {
+        for (size_t which = 0; which < PK_TEXT_COUNT; which++)
             buffer_add(packed, action->text[which], action->head.text_length[which]);
-    buffer_add(packed, action->rule_name, action->head.rule_name_length);
+        buffer_add(packed, action->rule_name, action->head.rule_name_length);
+    }
+#pragma GCC unroll 8
     for (size_t which = 0; which < ACTION_STRING_COUNT; which++)
         if (action->strings[which])
             buffer_add(packed, action->strings[which], strlen(action->strings[which]) + 1);
@@ -59,7 +84,7 @@ void action_pack(struct buffer *packed, const struct action *action)
 const char *action_unpack(const char *packed, struct action *action)
 {
     memcpy(action, packed, sizeof *action);
-    const char *next = packed + point_at_texts(action, packed, sizeof *action, SIZE_MAX);
+    const char *next = point_at_texts(action, packed + sizeof *action);
     for (size_t which = 0; which < ACTION_STRING_COUNT; which++) {
         if (!action->strings[which])
             continue;

@@ -34,11 +34,13 @@ static VECTOR(struct account) accounts;
 
 static uint64_t *waiting_for(uid_t owner)
 {
-    vector_each(account, &accounts)
-        if (account->owner == owner)
-            return account->waiting;
-    vector_push(&accounts, {owner});
-    return accounts.items[accounts.count - 1].waiting;
+    for (size_t index = 0; index < accounts.count; index++)
+        if (accounts.items[index].owner == owner)
+            return accounts.items[index].waiting;
+    struct account *added = vector_extend(&accounts, 1);
+    memset(added, 0, sizeof *added);
+    added->owner = owner;
+    return added->waiting;
 }
 
 static enum counter counter_of(const struct action *action)

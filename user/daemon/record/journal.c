@@ -75,23 +75,27 @@ static size_t write_action(const char *id, uid_t owner, const struct action *act
     return members.length;
 }
 
-// So that no remedy proposes an allow entry, which such a dry run would ignore.
-static bool is_refused_by_dry_run(const struct sandbox *sandbox, const struct action *action)
+static void annotate(struct sandbox *sandbox, struct action *action, uint64_t count)
 {
-    AUTO_FREE char *rule = sandbox->saved.has_only_mocks ? action_rule(action) : NULL;
-    return rule && text_equal(rule, builtin_rule_name(PK_RULE_EGRESS));
+    // So that no remedy proposes an allow entry, which such a dry run would ignore.
+    AUTO_FREE char *rule =
+        sandbox->saved.has_only_mocks && action_is_denial(action) ? action_rule(action) : NULL;
+    if (rule && text_equal(rule, builtin_rule_name(PK_RULE_EGRESS)))
+        action->flags |= ACTION_MOCKS_ONLY;
+    action->exhaustion.rule = NULL;
+    TELL(annotate, sandbox, action, count);
 }
 
 // The attempt that passes a retry cap is logged apart, so the counts still add up.
-static size_t add_exhausted(struct sandbox *sandbox, const struct action *action, uint64_t count)
+__attribute__((cold, noinline)) static size_t add_exhausted(struct sandbox *sandbox,
+                                                            const struct action *action, uint64_t count)
 {
-    struct action earlier = *action;
+    struct action earlier = *action, last = *action;
     earlier.exhaustion = (struct exhaustion){0};
+    last.flags |= ACTION_REPEATED;
     if (count > 1)
         write_action(sandbox->id, sandbox->saved.owner, &earlier, count - 1);
-    size_t length = write_action(sandbox->id, sandbox->saved.owner, action, 1);
-    struct action last = *action;
-    last.flags |= ACTION_REPEATED;
+    size_t length = write_action(sandbox->id, sandbox->saved.owner, &last, 1);
     TELL(on_action, sandbox, &last, 1);
     TELL(on_action, sandbox, &earlier, count - 1);
     return length;
@@ -99,12 +103,10 @@ static size_t add_exhausted(struct sandbox *sandbox, const struct action *action
 
 size_t journal_add(struct sandbox *sandbox, struct action *action, uint64_t count)
 {
-    bool is_denial = action_is_denial(action);
-    if (is_denial && is_refused_by_dry_run(sandbox, action))
-        action->flags |= ACTION_MOCKS_ONLY;
-    action->exhaustion.rule = NULL;
-    TELL(annotate, sandbox, action, count);
-    journal_count_waiting(sandbox, (struct attempts){is_denial ? count : 0, is_denial ? 0 : count});
+    if (action->head.class != PK_ALLOWED || action->head.flags & PK_EVENT_APPROVED)
+        annotate(sandbox, action, count);
+    journal_count_waiting(sandbox, action_is_denial(action) ? (struct attempts){.denials = count}
+                                                            : (struct attempts){.allowed = count});
     if (action->exhaustion.rule)
         return add_exhausted(sandbox, action, count);
     size_t length = write_action(sandbox->id, sandbox->saved.owner, action, count);

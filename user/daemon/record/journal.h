@@ -40,7 +40,8 @@ struct attempts {
 struct observer {
     // A call that the kernel holds. It has no verdict yet, and is not logged.
     void (*on_held)(const struct action *action);
-    // May add to an action that is about to be logged, for `count` attempts.
+    // May add to an action that is about to be logged, for `count` attempts. It is not called for what the
+    // rules simply allow.
     void (*annotate)(struct sandbox *sandbox, struct action *action, uint64_t count);
     // The next two follow a record's being added. `sandbox` is NULL if it has ended. `count` is 0 for an
     // action whose only attempt has passed a retry cap, and is observed apart.
