@@ -1,6 +1,7 @@
 // Puts back what someone has taken away from under a running daemon, which holds every link and map open.
 #include <bpf/bpf.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -18,6 +19,13 @@ struct pin {
 };
 
 static VECTOR(struct pin) pins;
+static bool lacks_pins; // One could not be put back.
+
+// The two that hold pins, as they were at the last look.
+static struct {
+    char *path;
+    struct stat status;
+} folders[2];
 
 static int note_identity(struct pin *pin)
 {
@@ -38,6 +46,8 @@ static struct bpf_link_info describe_link(int link)
 
 int pins_hold(struct kernel *kernel, const char *links, const strings *names)
 {
+    folders[0].path = copy_string(MAP_PINS);
+    folders[1].path = copy_string(links);
     AUTO_STRINGS strings maps = {0};
     TRY(directory_list(AT_FDCWD, MAP_PINS, &maps));
     vector_each(name, &maps) {
@@ -67,8 +77,28 @@ static int pin_again(struct pin *pin)
     return note_identity(pin);
 }
 
+// Returns whether they may have changed. No pin can go without changing its folder. A time that is recent
+// proves nothing, as it is coarse.
+static bool note_folders(void)
+{
+    bool have_changed = false;
+    for (size_t index = 0; index < ARRAY_LENGTH(folders); index++) {
+        struct stat now = {0}, *before = &folders[index].status;
+        bool is_settled = folders[index].path && lstat(folders[index].path, &now) == 0 &&
+                          (uint64_t)now.st_ctime + 1 < clock_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+        have_changed |= !is_settled || now.st_dev != before->st_dev || now.st_ino != before->st_ino ||
+                        now.st_ctime != before->st_ctime || now.st_ctim.tv_nsec != before->st_ctim.tv_nsec;
+        *before = is_settled ? now : (struct stat){0};
+    }
+    return have_changed;
+}
+
 int kernel_repair_pins(void)
 {
+    bool have_changed = note_folders();
+    if (!have_changed && !lacks_pins)
+        return 0;
+    lacks_pins = true;
     int repaired = 0;
     vector_each(pin, &pins) {
         struct stat status;
@@ -77,6 +107,7 @@ int kernel_repair_pins(void)
         TRY(pin_again(pin));
         repaired++;
     }
+    lacks_pins = false;
     return repaired;
 }
 
@@ -98,6 +129,7 @@ int kernel_repair_links(void)
         *pin->cgroup_link = pin->descriptor = link;
         // If this fails, kernel_repair_pins tries again.
         pin->inode = 0;
+        lacks_pins = true;
         pin_again(pin);
         repaired++;
     }

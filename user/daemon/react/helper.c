@@ -79,6 +79,21 @@ static struct event *watch(struct helper *helper, int channel)
     return readable;
 }
 
+int helper_spawn(const char *name, int input, int channel, int second, pid_t *pid)
+{
+    AUTO_FREE char *program = process_sibling(name);
+    CLEANUP(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, channel, HELPER_CHANNEL);
+    if (second >= 0)
+        posix_spawn_file_actions_adddup2(&actions, second, HELPER_CHANNEL + 1);
+    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_CHANNEL + (second >= 0 ? 2 : 1));
+    errno = posix_spawn(pid, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
+    return errno ? fail_errno("cannot start %s", program) : 0;
+}
+
 static int spawn(struct helper *helper)
 {
     AUTO_CLOSE int far_end = make_channel(helper, &helper->channel);
@@ -86,18 +101,7 @@ static int spawn(struct helper *helper)
     AUTO_CLOSE int second_far_end = helper->serve_second ? make_channel(helper, &helper->second_channel) : -1;
     TRY(helper->serve_second ? second_far_end : 0);
 
-    AUTO_FREE char *program = process_sibling(helper->program);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, far_end, HELPER_CHANNEL);
-    if (helper->serve_second)
-        posix_spawn_file_actions_adddup2(&actions, second_far_end, HELPER_CHANNEL + 1);
-    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_CHANNEL + (helper->serve_second ? 2 : 1));
-    errno = posix_spawn(&helper->pid, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
-    int result = errno ? fail_errno("cannot start %s", program) : 0;
-    posix_spawn_file_actions_destroy(&actions);
-    TRY(result);
-
+    TRY(helper_spawn(helper->program, -1, far_end, second_far_end, &helper->pid));
     helper->readable = watch(helper, helper->channel);
     helper->second_readable = helper->serve_second ? watch(helper, helper->second_channel) : NULL;
     helper->on_start();

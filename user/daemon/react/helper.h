@@ -21,6 +21,8 @@ struct helper {
     struct event *readable, *second_readable, *restart;
 };
 
+// Starts one of our programs once. `second` follows its channel; it and `input` may be -1.
+int helper_spawn(const char *name, int input, int channel, int second, pid_t *pid);
 // Starts it, and again whenever it ends.
 int helper_start(struct helper *helper);
 // Does nothing while it is down. One that has stopped reading is replaced.

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -14,9 +13,9 @@
 #include "base/text.h"
 #include "control/review_protocol.h"
 #include "daemon/react/displaced.h"
+#include "daemon/react/helper.h"
 #include "daemon/record/verdicts.h"
 #include "daemon/state/registry.h"
-#include "host/process.h"
 
 #define REVIEWERS_PER_SANDBOX 4
 #define MAX_REVIEWERS 64
@@ -140,18 +139,7 @@ static int start_reviewer(const struct sandbox *sandbox, struct hold *hold)
         return fail_errno("cannot make a channel");
     AUTO_CLOSE int channel = ends[0];
     AUTO_CLOSE int far_end = ends[1];
-    AUTO_FREE char *program = process_sibling(REVIEW_PROGRAM);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, job, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, far_end, HELPER_CHANNEL);
-    posix_spawn_file_actions_adddup2(&actions, map, REVIEW_HOLDS);
-    posix_spawn_file_actions_addclosefrom_np(&actions, REVIEW_HOLDS + 1);
-    errno =
-        posix_spawn(&hold->reviewer, program, &actions, NULL, (char *[]){program, NULL}, (char *[]){NULL});
-    int result = errno ? fail_errno("cannot start %s", program) : 0;
-    posix_spawn_file_actions_destroy(&actions);
-    TRY(result);
+    TRY(helper_spawn(REVIEW_PROGRAM, job, far_end, map, &hold->reviewer));
     hold->readable =
         must(event_new(picketd.loop, take_descriptor(&channel), EV_READ | EV_PERSIST, on_report, hold));
     return event_add(hold->readable, NULL);

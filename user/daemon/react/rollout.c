@@ -87,9 +87,8 @@ static void take_turn(evutil_socket_t descriptor, short what, void *context)
     // With the state unreadable, each keeps the ceiling that it has.
     if (bundle_store_read(FLEET_DIRECTORY, &state) < 0)
         return;
-    while (next_slot < PK_MAX_SANDBOXES) {
-        struct sandbox *sandbox = picketd.sandboxes[next_slot++];
-        if (!sandbox || !(is_behind(sandbox, state) || is_closed(sandbox)))
+    for (struct sandbox *sandbox; (sandbox = registry_next(&next_slot));) {
+        if (!is_behind(sandbox, state) && !is_closed(sandbox))
             continue;
         bring_up_to_date(sandbox, state);
         if (clock_since_boot() >= until) {
@@ -99,7 +98,8 @@ static void take_turn(evutil_socket_t descriptor, short what, void *context)
     }
     if (has_closed_any)
         event_add(timer, &(struct timeval){.tv_sec = RETRY_SECONDS});
-    next_slot = has_closed_any = 0;
+    next_slot = 0;
+    has_closed_any = false;
 }
 
 void rollout_resume(struct sandbox *sandbox)

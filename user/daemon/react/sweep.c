@@ -62,18 +62,15 @@ static void on_round(evutil_socket_t descriptor, short what, void *context)
 {
     watchdog_sweep(false);
     ring_drain();
-    bool is_idle = true;
-    each_sandbox(sandbox) {
-        is_idle = false;
+    each_sandbox(sandbox)
         if (!sandbox->is_ending)
             look_after(sandbox);
-    }
     cutoff_follow();
     finish_round(false);
     lifecycle_forget_logged_ends();
     placement_follow();
     retirement_withdraw_due();
-    if (is_idle && picketd.has_been_busy)
+    if (!registry_has_any() && picketd.has_been_busy)
         tidy_up();
 }
 

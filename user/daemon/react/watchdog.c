@@ -19,13 +19,6 @@ static char *unmended; // The cause and the fix, or NULL.
 static bool was_ftrace_off;
 static bool has_canary_got_through;
 
-static bool has_sandboxes(void)
-{
-    each_sandbox(sandbox)
-        return true;
-    return false;
-}
-
 // Nobody knows what they did meanwhile, such as open a secret, so it is for their owners to let them go on.
 static void freeze_all(const char *cause)
 {
@@ -51,7 +44,7 @@ static void note_unmended(const char *fix)
 // With no sandbox at stake the setting is left to whoever made it, and each start fails on its canary.
 static void look_at_ftrace(void)
 {
-    if (has_sandboxes() && kernel_is_ftrace_off()) {
+    if (registry_has_any() && kernel_is_ftrace_off()) {
         was_ftrace_off = true;
         if (kernel_turn_ftrace_on() < 0) {
             error_set(FTRACE_WAS_OFF);
@@ -98,7 +91,7 @@ static void look_at_pins(void)
 static void try_canary(void)
 {
     static uint64_t due_ns;
-    if (has_canary_got_through || (has_sandboxes() && clock_since_boot() >= due_ns)) {
+    if (has_canary_got_through || (registry_has_any() && clock_since_boot() >= due_ns)) {
         int result = proof_renew();
         has_canary_got_through = result == -ENOSYS || (has_canary_got_through && result < 0);
         due_ns = clock_since_boot() + CANARY_INTERVAL_NS;

@@ -8,35 +8,18 @@
 #include "daemon/state/registry.h"
 #include "event/vocabulary.h"
 
-// A list for each function, so that an action costs nothing for those that have no interest in it.
-#define LIST_OF(function) VECTOR(__typeof__(((struct observer){0}).function)) function
 #define TELL(function, ...)                                                                                  \
-    for (size_t told = 0; told < observers.function.count; told++)                                           \
-    observers.function.items[told](__VA_ARGS__)
+    for (const struct observer *const *told = observers; *told; told++)                                      \
+        if ((*told)->function)                                                                               \
+    (*told)->function(__VA_ARGS__)
 
-static struct {
-    LIST_OF(on_held);
-    LIST_OF(annotate);
-    LIST_OF(on_action);
-    LIST_OF(on_note);
-    LIST_OF(on_write);
-} observers;
-
+static const struct observer *const *observers;
 // Of the sandboxes that have counts waiting for the next write.
 static VECTOR(size_t) waiting_slots;
 
-void journal_add_observer(const struct observer *observer)
+void journal_set_observers(const struct observer *const *all)
 {
-    if (observer->on_held)
-        vector_push(&observers.on_held, observer->on_held);
-    if (observer->annotate)
-        vector_push(&observers.annotate, observer->annotate);
-    if (observer->on_action)
-        vector_push(&observers.on_action, observer->on_action);
-    if (observer->on_note)
-        vector_push(&observers.on_note, observer->on_note);
-    if (observer->on_write)
-        vector_push(&observers.on_write, observer->on_write);
+    observers = all;
 }
 
 void journal_tell_held(const struct action *action)

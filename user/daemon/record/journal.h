@@ -51,8 +51,8 @@ struct observer {
     void (*on_write)(bool written);
 };
 
-// They are called in the order in which they were added.
-void journal_add_observer(const struct observer *observer);
+// Before anything is logged. The list ends in NULL, and is called in order.
+void journal_set_observers(const struct observer *const *observers);
 void journal_tell_held(const struct action *action);
 void journal_tell_note(uid_t owner, enum note note, struct attempts lost);
 

@@ -119,7 +119,9 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     sandbox->saved.cgroup_id = shape.cgroup_id;
     // A launched sandbox's cgroup is still empty.
     TRY((sandbox->saved.is_attached ? limits_plan : limits_apply)(sandbox, &sandbox->saved));
-    names_load_hosts_file(sandbox, root);
+    sandbox->hosts_version = HOSTS_NOT_FOLLOWED;
+    if (published.may_name_hosts)
+        names_load_hosts_file(sandbox, root);
     return dns_open(sandbox, member);
 }
 

@@ -29,6 +29,7 @@
 #include "host/cgroup.h"
 
 #define DESCRIPTORS_WANTED 65536
+#define KEPT_HEAP_BYTES (4 << 20)
 
 static const char usage[] =
     "usage: picketd [--detach] [--replace]\n"
@@ -39,6 +40,10 @@ static const char usage[] =
     "  --replace  take over from a daemon that is running, as after an upgrade\n"
     "  --check    load a private set of the programs, prove that they refuse, and exit\n"
     "  --unload   name and end every sandbox, end the daemon, and unpin the programs\n";
+
+// An approval's request is logged ahead of its alert.
+static const struct observer *const observers[] = {&holds_observer,  &approvals_observer, &watch_observer,
+                                                   &alerts_observer, &metrics_observer,   NULL};
 
 struct options {
     bool detaches, replaces;
@@ -56,16 +61,6 @@ static void on_termination(evutil_socket_t signal, short what, void *context)
     sweep_last();
     withdraw_names();
     event_base_loopbreak(picketd.loop);
-}
-
-// An approval's request is logged ahead of its alert.
-static void add_observers(void)
-{
-    journal_add_observer(&holds_observer);
-    journal_add_observer(&approvals_observer);
-    journal_add_observer(&watch_observer);
-    journal_add_observer(&alerts_observer);
-    journal_add_observer(&metrics_observer);
 }
 
 static void raise_descriptor_limit(void)
@@ -109,7 +104,7 @@ static int start(struct options options)
     TRY(directory_make(STATE_DIRECTORY, 0700));
     TRY(upkeep_start());
     TRY(sinks_open());
-    add_observers();
+    journal_set_observers(observers);
     TRY(ring_start());
     adopt_sandboxes();
     sweep_start();
@@ -165,6 +160,9 @@ static int serve(struct options options)
     signal(SIGCHLD, SIG_DFL);
     // The kernel would fill the holes that malloc_trim leaves in the heap, to make huge pages.
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    // So that each start need not fault in fresh pages for its tables. They go back once no sandbox is left.
+    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
     AUTO_CLOSE int ready = detaches ? fork_daemon() : -1;
     if (detaches)
         TRY(ready);

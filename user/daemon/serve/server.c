@@ -1,6 +1,7 @@
 #include "daemon/serve/server.h"
 
 #include <event2/listener.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/un.h>
 
@@ -15,6 +16,8 @@
 #include "host/cgroup.h"
 
 #define BACKLOG 4096
+#define FIRST_READ_BYTES (16 << 10)
+#define PAYLOAD_READ_BYTES (1 << 20)
 // Root outside a sandbox has no limits, and more time: a thousand launchers may queue at once.
 #define CONNECTIONS_PER_USER 192
 #define BUFFERED_BYTES_PER_USER (2 * (size_t)MAX_PAYLOAD_BYTES)
@@ -143,12 +146,16 @@ static int check_limits(const struct connection *connection)
 
 static void on_readable(evutil_socket_t socket, short what, void *context)
 {
-    static char chunk[1 << 18];
     struct connection *connection = context;
-    ssize_t length = recv(socket, chunk, sizeof chunk, 0);
+    struct buffer *bytes = &connection->bytes;
+    // Little is read with the line, as what follows that has to be moved.
+    bool starts_payload = connection->request.message.body && bytes->capacity < PAYLOAD_READ_BYTES;
+    buffer_grow(bytes, starts_payload ? PAYLOAD_READ_BYTES : FIRST_READ_BYTES);
+    ssize_t length = recv(socket, bytes->bytes + bytes->length, bytes->capacity - bytes->length - 1, 0);
     if (length < 0 && errno == EAGAIN)
         return;
-    buffer_add(&connection->bytes, chunk, length > 0 ? (size_t)length : 0);
+    bytes->length += length > 0 ? (size_t)length : 0;
+    bytes->bytes[bytes->length] = '\0';
     int result = length <= 0           ? fail(EPROTO, "the request ended early")
                  : connection->account ? check_limits(connection)
                                        : 0;

@@ -57,15 +57,19 @@ struct daemon {
     struct kernel kernel;
     struct log_writer log;
     struct sandbox *sandboxes[PK_MAX_SANDBOXES]; // By slot.
+    uint64_t live[PK_MAX_SANDBOXES / 64];        // A bit for each slot that has one.
     bool has_been_busy;                          // A sandbox has been live since the last tidying up.
 };
 
 extern struct daemon picketd;
 
+// The first sandbox from this slot on, or NULL. Moves *slot past it.
+struct sandbox *registry_next(size_t *slot);
+
+// The body may remove any sandbox.
 #define each_sandbox(each)                                                                                   \
-    for (struct sandbox **slot_ = picketd.sandboxes, *(each); slot_ < picketd.sandboxes + PK_MAX_SANDBOXES;  \
-         slot_++)                                                                                            \
-        if (((each) = *slot_))
+    for (size_t slot_ = 0; !slot_; slot_ = 1)                                                                \
+        for (struct sandbox * (each); ((each) = registry_next(&slot_));)
 
 struct peer {
     pid_t pid;

@@ -60,6 +60,7 @@ int generations_publish(const struct request *request, struct saved *saved, cons
     uint64_t ceiling = 0, successor = 0, ceiling_expires_ns = 0;
     TRY(publish_ceilings(saved, root, &ceiling, &ceiling_expires_ns));
     published->fleet = saved->fleet_tables;
+    published->may_name_hosts = ceiling || published->fleet.enforced || published->fleet.audited;
 
     while (count--) {
         const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
@@ -69,6 +70,7 @@ int generations_publish(const struct request *request, struct saved *saved, cons
         parts[count]->valid_until_ns = expiry ? (uint64_t)until_ms * NS_PER_MS : 0;
         parts[count]->successor = successor;
         parts[count]->ceiling = ceiling;
+        published->may_name_hosts |= parts[count]->roots[PK_ROOT_HOST] != 0;
         int result = kernel_publish(&picketd.kernel, parts[count], &published->generation);
         if (result < 0) {
             published->generation = successor ? successor : ceiling;

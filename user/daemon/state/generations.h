@@ -9,6 +9,7 @@ struct published {
     uint64_t expires_ns; // The earlier of the policy's and the ceiling's; 0 for never.
     size_t bytes;
     struct fleet_tables fleet;
+    bool may_name_hosts; // False only if no layer has a rule on a host name.
 };
 
 // Publishes a request's payload: one set of tables for each of its "validUntilMs", then one for good.

@@ -1,7 +1,6 @@
 #include "daemon/state/leftover.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -108,8 +107,9 @@ char *leftover(int cgroup, const char *file, const char *setting)
 {
     if (text_equal(file, "cpu.max"))
         return left_of_cpu(cgroup, setting);
+    const char *extension = strrchr(file, '.');
     // cpu.uclamp.max is a speed, which nothing uses up.
-    if (fnmatch("*.@(max|high)", file, FNM_EXTMATCH) != 0 || text_starts_with(file, "cpu."))
+    if (!(text_equal(extension, ".max") || text_equal(extension, ".high")) || text_starts_with(file, "cpu."))
         return copy_string(setting);
     AUTO_FREE char *copy = copy_string(setting);
     struct buffer left = {0};

@@ -1,7 +1,6 @@
 #include "daemon/state/mirror.h"
 
 #include <bpf/bpf.h>
-#include <fnmatch.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -13,7 +12,8 @@
 // The five for Unix sockets are newer than the headers.
 #define UNIX_CONNECT 49
 
-static const char *const settings[] = {"*.max",       "*.high",      "*.weight",      "cpu.idle",
+// Whole names, and extensions.
+static const char *const settings[] = {".max",        ".high",       ".weight",       "cpu.idle",
                                        "cpuset.cpus", "cpuset.mems", "io.prio.class", "cgroup.freeze"};
 
 static const int attach_types[] = {
@@ -50,8 +50,9 @@ static const int attach_types[] = {
 
 static bool is_setting(const char *file)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(settings); index++)
-        if (fnmatch(settings[index], file, 0) == 0)
+    const char *extension = strrchr(file, '.');
+    for (size_t index = 0; extension && index < ARRAY_LENGTH(settings); index++)
+        if (text_equal(settings[index], *settings[index] == '.' ? extension : file))
             return true;
     return false;
 }
@@ -126,53 +127,56 @@ static bool has_program(const program_ids *ids, __u32 id)
     return false;
 }
 
-// New ones go on before old ones come off.
-static int copy_programs(const strings *sources, int mirror, int type, program_ids *wanted, program_ids *held)
+typedef VECTOR(int) descriptors;
+
+static void close_all(descriptors *list)
 {
-    vector_each(path, sources) {
-        AUTO_CLOSE int source = cgroup_open(*path);
-        TRY(source);
-        TRY(list_programs(source, type, wanted));
-    }
-    TRY(list_programs(mirror, type, held));
-    vector_each(id, wanted) {
-        if (has_program(held, *id))
+    vector_each(descriptor, list)
+        close(*descriptor);
+    free(list->items);
+}
+
+// New ones go on before old ones come off.
+static int copy_programs(const descriptors *sources, int mirror, int type)
+{
+    AUTO_VECTOR program_ids wanted = {0};
+    AUTO_VECTOR program_ids held = {0};
+    vector_each(source, sources)
+        TRY(list_programs(*source, type, &wanted));
+    TRY(list_programs(mirror, type, &held));
+    vector_each(id, &wanted) {
+        if (has_program(&held, *id))
             continue;
         AUTO_CLOSE int program = bpf_prog_get_fd_by_id(*id);
         if (program < 0 ||
             bpf_prog_attach(program, mirror, (enum bpf_attach_type)type, BPF_F_ALLOW_MULTI) < 0)
             return fail_errno("cannot attach its BPF program %u", *id);
-        vector_push(held, *id);
+        vector_push(&held, *id);
     }
-    vector_each(id, held) {
-        AUTO_CLOSE int program = has_program(wanted, *id) ? -1 : bpf_prog_get_fd_by_id(*id);
+    vector_each(id, &held) {
+        AUTO_CLOSE int program = has_program(&wanted, *id) ? -1 : bpf_prog_get_fd_by_id(*id);
         if (program >= 0)
             bpf_prog_detach2(program, mirror, (enum bpf_attach_type)type);
     }
     return 0;
 }
 
-static int match_programs(const strings *sources, int cgroup, int type)
-{
-    program_ids wanted = {0}, held = {0};
-    int result = copy_programs(sources, cgroup, type, &wanted, &held);
-    free(wanted.items);
-    free(held.items);
-    return result;
-}
-
 void mirror_drop_programs(int cgroup, int type)
 {
-    match_programs(&(strings){0}, cgroup, type);
+    copy_programs(&(descriptors){0}, cgroup, type);
 }
 
 int mirror_update(const strings *sources, const char *mirror)
 {
-    AUTO_CLOSE int first = cgroup_open(sources->items[0]);
-    TRY(first);
+    CLEANUP(close_all) descriptors opened = {0};
+    vector_each(path, sources) {
+        int source = cgroup_open(*path);
+        TRY(source);
+        vector_push(&opened, source);
+    }
     AUTO_CLOSE int copy = cgroup_open(mirror);
     TRY(copy);
     for (size_t index = 0; index < ARRAY_LENGTH(attach_types); index++)
-        TRY(match_programs(sources, copy, attach_types[index]));
-    return copy_settings(first, copy);
+        TRY(copy_programs(&opened, copy, attach_types[index]));
+    return copy_settings(opened.items[0], copy);
 }

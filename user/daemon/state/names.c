@@ -16,8 +16,6 @@
 // So that a huge file leaves room for look-ups.
 #define MAX_HOSTS_NAMES (PK_NAMES_PER_SANDBOX / 2)
 #define NEVER UINT64_MAX
-// For hosts_version: the sandbox has no rule on any name, or must not have its file read again.
-#define HOSTS_NOT_FOLLOWED UINT64_MAX
 
 typedef VECTOR(struct pk_name_key) key_list;
 
@@ -60,8 +58,8 @@ static int compare_times(const void *one, const void *other)
 // Frees about a quarter, so that a sandbox at the limit seldom pays for the walk over the map.
 static void make_room(struct sandbox *sandbox)
 {
-    key_list keys = {0};
-    VECTOR(uint64_t) times = {0};
+    AUTO_VECTOR key_list keys = {0};
+    AUTO_VECTOR VECTOR(uint64_t) times = { 0 };
     list_keys(sandbox->shared->serial, &keys);
     vector_each(key, &keys) {
         struct pk_name name;
@@ -73,24 +71,21 @@ static void make_room(struct sandbox *sandbox)
     for (size_t quarter = 1; times.count && quarter <= 4 && sandbox->name_count >= PK_NAMES_PER_SANDBOX;
          quarter++)
         drop_old(sandbox, &keys, times.items[(times.count - 1) * quarter / 4]);
-    free(times.items);
-    free(keys.items);
 }
 
 void names_forget(struct sandbox *sandbox)
 {
-    key_list keys = {0};
+    AUTO_VECTOR key_list keys = {0};
     if (sandbox->name_count)
         list_keys(sandbox->shared->serial, &keys);
     vector_each(key, &keys)
         bpf_map_delete_elem(map(), key);
     sandbox->name_count = 0;
-    free(keys.items);
 }
 
 void names_recount(void)
 {
-    key_list keys = {0};
+    AUTO_VECTOR key_list keys = {0};
     list_keys(0, &keys);
     vector_each(key, &keys) {
         struct sandbox *sandbox = registry_by_serial(key->serial);
@@ -99,7 +94,6 @@ void names_recount(void)
         else
             bpf_map_delete_elem(map(), key);
     }
-    free(keys.items);
 }
 
 // The lower it is, the sooner the entry gives way: an expired one, then the oldest answer, then a hosts line.
@@ -157,7 +151,7 @@ int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *
 // Entries from an earlier reading get the grace that any other answer has.
 static void expire_hosts_entries(const struct sandbox *sandbox)
 {
-    key_list keys = {0};
+    AUTO_VECTOR key_list keys = {0};
     if (sandbox->name_count)
         list_keys(sandbox->shared->serial, &keys);
     vector_each(key, &keys) {
@@ -167,7 +161,6 @@ static void expire_hosts_entries(const struct sandbox *sandbox)
         name.expires_ns = clock_since_boot() + NAME_GRACE_SECONDS * NS_PER_SECOND;
         bpf_map_update_elem(map(), key, &name, BPF_EXIST);
     }
-    free(keys.items);
 }
 
 // Returns how many names it stored.

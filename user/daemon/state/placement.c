@@ -145,41 +145,38 @@ int placement_remove(const char *path, uint64_t id)
     return 0;
 }
 
-static bool lists_word(int cgroup, const char *file, const char *word)
+static bool has_controller(const char *path, const char *controller)
 {
-    AUTO_FREE char *text = cgroup_read(cgroup, file);
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    AUTO_FREE char *text = cgroup_read(cgroup, "cgroup.controllers");
     for (char *rest = text, *each; (each = strsep(&rest, " "));)
-        if (text_equal(each, word))
+        if (text_equal(each, controller))
             return true;
     return false;
 }
 
-static int hand_down(const char *path, const char *controller)
-{
-    AUTO_CLOSE int cgroup = cgroup_open(path);
-    TRY(cgroup);
-    if (lists_word(cgroup, "cgroup.subtree_control", controller))
-        return 0;
-    if (!lists_word(cgroup, "cgroup.controllers", controller))
-        return fail(ENOSYS, "the cgroup v2 tree has no %s controller", controller);
-    AUTO_FREE char *change = format_string("+%s", controller);
-    return file_write(cgroup, "cgroup.subtree_control", change);
-}
-
 int placement_enable(const char *path, const char *controller)
 {
-    AUTO_STRINGS strings ancestors = {0};
-    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+    // The ancestors that have yet to hand it down, innermost first.
+    AUTO_STRINGS strings lacking = {0};
+    for (bool is_offered = false; !is_offered;) {
         const char *ancestor =
-            strings_keep(&ancestors, must(strndup(path, slash == path ? 1 : (size_t)(slash - path))));
+            strings_keep(&lacking, path_parent(lacking.count ? lacking.items[lacking.count - 1] : path));
         // The kernel would accept some controllers there, and make the whole subtree threaded.
         if (!can_hand_down(ancestor))
             return fail(EBUSY, "the cgroup %s holds processes, and so hands no controller down%s", ancestor,
                         cgroup_is_launched(path)
                             ? "; its sandboxes stay beneath it, as a firewall rule names it"
                             : "");
+        is_offered = has_controller(ancestor, controller);
+        if (!is_offered && text_equal(ancestor, "/"))
+            return fail(ENOSYS, "the cgroup v2 tree has no %s controller", controller);
     }
-    vector_each(ancestor, &ancestors)
-        TRY(hand_down(*ancestor, controller));
+    AUTO_FREE char *change = format_string("+%s", controller);
+    for (size_t index = lacking.count; index--;) {
+        AUTO_CLOSE int cgroup = cgroup_open(lacking.items[index]);
+        TRY(cgroup);
+        TRY(file_write(cgroup, "cgroup.subtree_control", change));
+    }
     return 0;
 }

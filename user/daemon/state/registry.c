@@ -47,6 +47,7 @@ struct sandbox *registry_add(uint32_t slot, uint64_t serial, struct saved *saved
     *saved = (struct saved){0};
     registry_spell_id(serial, sandbox->id);
     picketd.sandboxes[slot] = sandbox;
+    picketd.live[slot / 64] |= 1ULL << slot % 64;
     return sandbox;
 }
 
@@ -138,7 +139,9 @@ void registry_mark_all_stopped(void)
 
 void registry_remove(struct sandbox *sandbox)
 {
-    picketd.sandboxes[sandbox->shared - picketd.kernel.slots] = NULL;
+    size_t slot = (size_t)(sandbox->shared - picketd.kernel.slots);
+    picketd.sandboxes[slot] = NULL;
+    picketd.live[slot / 64] &= ~(1ULL << slot % 64);
     if (sandbox->launcher_gone)
         event_free(sandbox->launcher_gone);
     if (sandbox->fork_refused) {
@@ -159,6 +162,23 @@ void registry_remove(struct sandbox *sandbox)
     free(sandbox);
 }
 
+struct sandbox *registry_next(size_t *slot)
+{
+    for (; *slot < PK_MAX_SANDBOXES; *slot += 64 - *slot % 64) {
+        uint64_t rest = picketd.live[*slot / 64] >> *slot % 64;
+        if (rest) {
+            *slot += (size_t)__builtin_ctzll(rest) + 1;
+            return picketd.sandboxes[*slot - 1];
+        }
+    }
+    return NULL;
+}
+
+bool registry_has_any(void)
+{
+    return registry_next(&(size_t){0});
+}
+
 struct sandbox *registry_by_serial(uint64_t serial)
 {
     each_sandbox(sandbox)
@@ -169,6 +189,8 @@ struct sandbox *registry_by_serial(uint64_t serial)
 
 struct sandbox *registry_containing(const char *cgroup_path)
 {
+    if (!registry_has_any())
+        return NULL;
     AUTO_FREE char *ancestor = copy_string(cgroup_path);
     for (char *slash; (slash = strrchr(ancestor, '/')); *slash = '\0') {
         AUTO_CLOSE int cgroup = cgroup_open(ancestor);

@@ -23,6 +23,7 @@ void registry_mark_all_stopped(void);
 // Leaves what was saved.
 void registry_remove(struct sandbox *sandbox);
 
+bool registry_has_any(void);
 struct sandbox *registry_by_serial(uint64_t serial);
 // The sandbox whose cgroup is this one or holds it.
 struct sandbox *registry_containing(const char *cgroup_path);

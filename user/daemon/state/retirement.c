@@ -36,17 +36,16 @@ static void retire_one(uint64_t generation, uid_t owner, size_t bytes)
 
 void retirement_add(uint64_t generation, uid_t owner, size_t bytes)
 {
-    generation_list chain = {0};
+    AUTO_VECTOR generation_list chain = {0};
     list_chain(generation, &chain);
     vector_each(link, &chain)
         retire_one(*link, owner, link == chain.items ? bytes : 0);
-    free(chain.items);
 }
 
 void retirement_withdraw_due(void)
 {
     uint64_t now = clock_since_boot();
-    generation_list due = {0};
+    AUTO_VECTOR generation_list due = {0};
     size_t kept = 0;
     vector_each(retired, &waiting) {
         if (retired->due_ns <= now)
@@ -56,12 +55,11 @@ void retirement_withdraw_due(void)
     }
     waiting.count = kept;
     kernel_withdraw(&picketd.kernel, due.items, due.count);
-    free(due.items);
 }
 
 void retirement_add_unused(void)
 {
-    generation_list used = {0};
+    AUTO_VECTOR generation_list used = {0};
     each_sandbox(sandbox) {
         list_chain(sandbox->shared->generation, &used);
         vector_push(&used, sandbox->shared->fleet_ceiling);
@@ -77,7 +75,6 @@ void retirement_add_unused(void)
         if (!is_used)
             retire_one(generation, 0, 0);
     }
-    free(used.items);
 }
 
 size_t retirement_bytes_of(uid_t owner)

@@ -187,11 +187,13 @@ static void read_field(struct saved *saved, const struct field *field, const cJS
 }
 
 // A flag that is clear is left out, as is all that is NULL or UNSET.
-static void write_field(const struct saved *saved, const struct field *field, cJSON *json, bool shares)
+static void write_field(const struct saved *saved, const struct field *field, cJSON *json, bool is_for_saving)
 {
     const void *value = (const char *)saved + field->offset;
     const char *key = field->key;
     char digits[sizeof "18446744073709551615"];
+    if (is_for_saving && (field->type == NUMBER || field->type == EXACT) && !*(const uint64_t *)value)
+        return;
     switch (field->type) {
     case FLAG:
         if (*(const bool *)value)
@@ -215,7 +217,7 @@ static void write_field(const struct saved *saved, const struct field *field, cJ
         json_set_string(json, key, *(char *const *)value);
         break;
     case DOCUMENT:
-        if (*(cJSON *const *)value && shares)
+        if (*(cJSON *const *)value && is_for_saving)
             cJSON_AddItemReferenceToObject(json, key, *(cJSON *const *)value);
         else if (*(cJSON *const *)value)
             json_set(json, key, cJSON_Duplicate(*(cJSON *const *)value, true));
