@@ -99,6 +99,7 @@ $(UNIT_PROGRAMS): $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/test_%.o 
 	@$(CC) $(SANITIZE) -o $@ $(LINKED) -lcmocka
 
 $(BUILD)/sanitized/picket.a: $(call objects,sanitized,$(LIBRARY))
+$(BUILD)/tests/unit/saved: $(BUILD)/sanitized/user/daemon/state/saved.o
 $(BUILD)/tests/unit/tripwires: $(BUILD)/sanitized/user/daemon/state/retries.o
 
 $(BUILD)/sanitized/%.o: %.c

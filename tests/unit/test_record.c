@@ -149,6 +149,74 @@ static void an_event_whose_lengths_do_not_add_up_is_refused(void **state)
     }
 }
 
+static struct action denied_exec(const char *argv, size_t length)
+{
+    struct action action = {.head = {.op = PK_OP_EXEC,
+                                     .class = PK_COMMAND_DENIED,
+                                     .flags = PK_EVENT_NO_PROCESS,
+                                     .text_length[PK_TEXT_ARGV] = (__u16)length},
+                            .text[PK_TEXT_ARGV] = argv};
+    action_set_text(&action, PK_TEXT_TARGET, "/bin/curl");
+    action_set_rule(&action, "commands.denylist[0]");
+    return action;
+}
+
+static void a_packed_action_keeps_all_that_the_daemon_added(void **state)
+{
+    AUTO_FREE char *approval = copy_string("k3f9x2m7q4");
+    struct action exhausted = denied_exec(BYTES("curl\0x\0")),
+                  result = {.head = {.op = OP_TOOL_RESULT, .class = PK_NOT_FOUND}};
+    exhausted.strings[ACTION_APPROVAL] = approval;
+    exhausted.exhaustion = (struct exhaustion){"retries", 4, PK_RESPONSE_FREEZE};
+    action_set_text(&result, PK_TEXT_TARGET, "/gone");
+    result.strings[ACTION_TOOL] = "Read";
+    result.strings[ACTION_CALL_ID] = "";
+    result.flags = ACTION_FAILED;
+    AUTO_BUFFER struct buffer packed = {0};
+    action_pack(&packed, &exhausted);
+    action_pack(&packed, &result);
+    free(TAKE(approval));
+
+    static const char *const expected[] = {
+        "{'type': 'exec', 'op': 'exec', 'target': '/bin/curl', 'verdict': 'deny', 'class': "
+        "'RETRY_EXHAUSTED', "
+        "'rule': 'retries', 'attempts': 4, 'response': 'freeze', 'argv': ['curl', 'x'], 'approval': "
+        "'k3f9x2m7q4', "
+        "'repeated': {'class': 'COMMAND_DENIED', 'rule': 'commands.denylist[0]'}}",
+        "{'type': 'tool', 'op': 'result', 'target': '/gone', 'class': 'NOT_FOUND', 'failed': true, "
+        "'suppliedBy': 'agent', 'tool': 'Read', 'callId': ''}"};
+    const char *next = packed.bytes;
+    each_case(members, expected) {
+        struct action action;
+        next = action_unpack(next, &action);
+        AUTO_JSON cJSON *record = record_quote_action(&action), *wanted = parsed(*members);
+        AUTO_FREE char *text = json_text(record);
+        expect(cJSON_Compare(record, wanted, true), "it became %s", text);
+    }
+    assert_ptr_equal(next, packed.bytes + packed.length);
+    assert_false(action_is_denial(&result));
+}
+
+static bool are_alike(struct action one, struct action other)
+{
+    AUTO_BUFFER struct buffer first = {0}, second = {0};
+    action_add_identity(&first, &one);
+    action_add_identity(&second, &other);
+    return first.length == second.length && memcmp(first.bytes, second.bytes, first.length) == 0;
+}
+
+static void a_retry_is_the_same_attempt_from_any_process_with_any_secret(void **state)
+{
+    struct action first = denied_exec(BYTES("curl\0--token=aaaaaaaa\0")), other = first;
+    other.head.pid = 7;
+    other.head.time_ns = 8;
+    assert_true(are_alike(first, other));
+    assert_true(are_alike(first, denied_exec(BYTES("curl\0--token=bbbbbbbbbb\0"))));
+    assert_false(are_alike(first, denied_exec(BYTES("curl\0--other=aaaaaaaa\0"))));
+    action_set_rule(&other, "commands.denylist[1]");
+    assert_false(are_alike(first, other));
+}
+
 static void time_is_utc_to_the_microsecond(void **state)
 {
     char text[TIMESTAMP_BYTES];
@@ -170,6 +238,8 @@ int main(void)
         cmocka_unit_test(each_kind_of_event_has_its_members),
         cmocka_unit_test(any_event_is_one_line_of_valid_text_that_loses_nothing),
         cmocka_unit_test(an_event_whose_lengths_do_not_add_up_is_refused),
+        cmocka_unit_test(a_packed_action_keeps_all_that_the_daemon_added),
+        cmocka_unit_test(a_retry_is_the_same_attempt_from_any_process_with_any_secret),
         cmocka_unit_test(time_is_utc_to_the_microsecond),
         cmocka_unit_test(class_names_go_both_ways),
     };
