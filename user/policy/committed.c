@@ -1,17 +1,16 @@
 #include "policy/committed.h"
 
 #include <errno.h>
-#include <sha1.h>
 #include <sodium.h>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/git_formats.h"
 #include "policy/inputs.h"
 #include "policy/resolve.h"
 #include "shared/limits.h"
 
 #define MAX_INDEX_BYTES (128 << 20)
-#define POINTER_PREFIX "gitdir: "
 
 // Of the nearest repository above the file, or NULL. Returns a string to free.
 static char *find_git_directory(const char *root, const char *file)
@@ -27,12 +26,9 @@ static char *find_git_directory(const char *root, const char *file)
         int result = inputs_read_resolved(root, git, PK_TEXT_BYTES, &pointer);
         if (result == -EISDIR)
             return TAKE(git);
-        if (result < 0 || !text_starts_with(buffer_text(&pointer), POINTER_PREFIX))
-            continue;
-        buffer_truncate(&pointer, strcspn(pointer.bytes, "\r\n"));
-        const char *named = pointer.bytes + strlen(POINTER_PREFIX);
-        AUTO_FREE char *absolute = *named == '/' ? copy_string(named) : path_join(directory, named);
-        return resolve_path(&options, absolute);
+        AUTO_FREE char *named = result < 0 ? NULL : git_pointer_target(buffer_text(&pointer));
+        if (named)
+            return resolve_from(&options, directory, named);
     }
     return NULL;
 }
@@ -45,15 +41,22 @@ static void read_index(struct git_index *index)
     inputs_read_resolved(index->root, own, MAX_INDEX_BYTES, &index->bytes);
     const char *start = buffer_text(&index->bytes), *end = start + index->bytes.length;
     const char *link = memmem(start, index->bytes.length, "link\0\0", 6);
-    if (!link || end - link < 8 + SHA1_DIGEST_LENGTH)
+    if (!link || end - link < 8 + GIT_SHA1_BYTES)
         return;
-    char id[2 * SHA1_DIGEST_LENGTH + 1];
-    sodium_bin2hex(id, sizeof id, (const unsigned char *)link + 8, SHA1_DIGEST_LENGTH);
+    char id[2 * GIT_SHA1_BYTES + 1];
+    sodium_bin2hex(id, sizeof id, (const unsigned char *)link + 8, GIT_SHA1_BYTES);
     AUTO_FREE char *shared = format_string("%s/sharedindex.%s", index->directory, id);
     inputs_read_resolved(index->root, shared, MAX_INDEX_BYTES, &index->bytes);
 }
 
 // Every version of the index holds ids as plain bytes, so it needs no parsing.
+static bool holds_id(const struct git_index *index, const struct buffer *content, enum git_hash hash)
+{
+    unsigned char id[GIT_SHA256_BYTES];
+    git_object_id("blob", content, hash, id);
+    return memmem(buffer_text(&index->bytes), index->bytes.length, id, hash);
+}
+
 bool git_index_has(struct git_index *index, const char *file, const struct buffer *content)
 {
     AUTO_FREE char *directory = find_git_directory(index->root, file);
@@ -64,20 +67,7 @@ bool git_index_has(struct git_index *index, const char *file, const struct buffe
         index->directory = TAKE(directory);
         read_index(index);
     }
-    AUTO_BUFFER struct buffer blob = {0};
-    buffer_format(&blob, "blob %zu", content->length);
-    buffer_add_byte(&blob, '\0');
-    buffer_add(&blob, content->bytes, content->length);
-    unsigned char short_id[SHA1_DIGEST_LENGTH], long_id[crypto_hash_sha256_BYTES];
-    const char *entries = buffer_text(&index->bytes);
-    SHA1_CTX hash;
-    SHA1Init(&hash);
-    SHA1Update(&hash, (const unsigned char *)blob.bytes, blob.length);
-    SHA1Final(short_id, &hash);
-    if (memmem(entries, index->bytes.length, short_id, sizeof short_id))
-        return true;
-    crypto_hash_sha256(long_id, (const unsigned char *)blob.bytes, blob.length);
-    return memmem(entries, index->bytes.length, long_id, sizeof long_id);
+    return holds_id(index, content, GIT_SHA1_BYTES) || holds_id(index, content, GIT_SHA256_BYTES);
 }
 
 void git_index_free(struct git_index *index)

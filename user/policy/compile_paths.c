@@ -441,7 +441,7 @@ int compile_paths(struct compiler *compiler)
     bool has_baseline = !input->is_ceiling && !policy->switches[SWITCH_NO_BASELINE];
     AUTO_GIT_REPOSITORY struct git_repository repository = {0};
     if (has_baseline)
-        git_repository_survey(&compiler->trusting, compiler->context, input->profiles, &repository);
+        git_repository_find(&compiler->trusting, compiler->context, input->profiles, &repository);
     if (!input->is_ceiling)
         compile_reviewed_paths(compiler, &repository);
     vector_each(profile, input->profiles)

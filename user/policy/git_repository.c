@@ -8,7 +8,7 @@
 
 #define MAX_SOURCES 64
 
-struct survey {
+struct discovery {
     const struct resolve_options *options;
     const struct context *context;
     const profiles *profiles;
@@ -17,99 +17,101 @@ struct survey {
 };
 
 // Returns a string to free.
-static char *resolve_from(const struct survey *survey, const char *directory, const char *path)
+static char *resolve_named(const struct discovery *discovery, const char *directory, const char *path)
 {
-    const char *home = survey->context->home;
-    AUTO_FREE char *absolute = *path == '/'                           ? copy_string(path)
-                               : home && text_starts_with(path, "~/") ? path_join(home, path + 2)
-                                                                      : path_join(directory, path);
-    return resolve_path(survey->options, absolute);
+    const char *home = discovery->context->home;
+    bool is_in_home = home && text_starts_with(path, "~/");
+    return resolve_from(discovery->options, is_in_home ? home : directory,
+                        path + (is_in_home ? strspn(path + 1, "/") + 1 : 0));
 }
 
-static bool has_type(const struct survey *survey, const char *path, mode_t type)
+static bool has_type(const struct discovery *discovery, const char *path, mode_t type)
 {
     struct stat status;
-    return resolve_stat(survey->options, path, &status) && (status.st_mode & S_IFMT) == type;
+    return resolve_stat(discovery->options, path, &status) && (status.st_mode & S_IFMT) == type;
 }
 
-static void add_hooks(struct survey *survey, const char *directory)
+static void add_hooks(struct discovery *discovery, const char *directory)
 {
-    if (!has_type(survey, directory, S_IFDIR) && resolve_stat(survey->options, directory, &(struct stat){0}))
+    if (!has_type(discovery, directory, S_IFDIR) &&
+        resolve_stat(discovery->options, directory, &(struct stat){0}))
         return; // As /dev/null is.
-    bool holds_workspace = path_is_within(survey->context->workspace, directory);
+    bool holds_workspace = path_is_within(discovery->context->workspace, directory);
     if (!holds_workspace)
-        strings_add_unique(&survey->found->programs, directory);
-    vector_each(profile, survey->profiles)
+        strings_add_unique(&discovery->found->programs, directory);
+    vector_each(profile, discovery->profiles)
         vector_each(name, &profile->policy.lists[LIST_GIT_HOOKS]) {
             AUTO_FREE char *hook = path_join(directory, name->text);
-            if (!holds_workspace && !has_type(survey, hook, S_IFLNK))
+            if (!holds_workspace && !has_type(discovery, hook, S_IFLNK))
                 continue;
-            AUTO_FREE char *resolved = resolve_path(survey->options, hook);
-            if (has_type(survey, resolved, S_IFREG) ||
-                !resolve_stat(survey->options, resolved, &(struct stat){0}))
-                strings_add_unique(&survey->found->programs, resolved);
+            AUTO_FREE char *resolved = resolve_path(discovery->options, hook);
+            if (has_type(discovery, resolved, S_IFREG) ||
+                !resolve_stat(discovery->options, resolved, &(struct stat){0}))
+                strings_add_unique(&discovery->found->programs, resolved);
         }
 }
 
-static void follow_setting(struct survey *survey, const char *source, const char *key, const char *value)
+static void follow_setting(struct discovery *discovery, const char *source, const char *key,
+                           const char *value)
 {
-    const char *workspace = survey->context->workspace;
-    if (git_setting_is_include(key) && survey->sources.count < MAX_SOURCES) {
+    const char *workspace = discovery->context->workspace;
+    if (git_setting_is_include(key) && discovery->sources.count < MAX_SOURCES) {
         AUTO_FREE char *directory = path_parent(source);
-        AUTO_FREE char *file = resolve_from(survey, directory, value);
-        if (has_type(survey, file, S_IFREG) || !resolve_stat(survey->options, file, &(struct stat){0})) {
-            strings_add_unique(&survey->sources, file);
-            strings_add_unique(&survey->found->includes, file);
+        AUTO_FREE char *file = resolve_named(discovery, directory, value);
+        if (has_type(discovery, file, S_IFREG) ||
+            !resolve_stat(discovery->options, file, &(struct stat){0})) {
+            strings_add_unique(&discovery->sources, file);
+            strings_add_unique(&discovery->found->includes, file);
         }
     } else if (text_equal(key, GIT_HOOKS_KEY)) {
-        AUTO_FREE char *directory = resolve_from(survey, workspace, value);
-        add_hooks(survey, directory);
+        AUTO_FREE char *directory = resolve_named(discovery, workspace, value);
+        add_hooks(discovery, directory);
     } else if (text_equal(key, GIT_PROGRAM_KEY)) {
-        AUTO_FREE char *file = resolve_from(survey, workspace, value);
-        if (has_type(survey, file, S_IFREG) && path_is_within(file, workspace))
-            strings_add_unique(&survey->found->programs, file);
+        AUTO_FREE char *file = resolve_named(discovery, workspace, value);
+        if (has_type(discovery, file, S_IFREG) && path_is_within(file, workspace))
+            strings_add_unique(&discovery->found->programs, file);
     }
 }
 
-static void follow_sources(struct survey *survey)
+static void follow_sources(struct discovery *discovery)
 {
-    for (size_t index = 0; index < survey->sources.count; index++) {
+    for (size_t index = 0; index < discovery->sources.count; index++) {
         AUTO_GIT_SETTINGS git_settings settings = {0};
-        git_files_read(survey->options, survey->profiles, survey->sources.items[index], &settings);
+        git_files_read(discovery->options, discovery->profiles, discovery->sources.items[index], &settings);
         vector_each(setting, &settings)
-            follow_setting(survey, survey->sources.items[index], setting->key, setting->value);
+            follow_setting(discovery, discovery->sources.items[index], setting->key, setting->value);
     }
 }
 
-static void add_directory(struct survey *survey, const char *directory)
+static void add_directory(struct discovery *discovery, const char *directory)
 {
     AUTO_FREE char *head = path_join(directory, "HEAD");
-    if (!resolve_stat(survey->options, head, &(struct stat){0}))
+    if (!resolve_stat(discovery->options, head, &(struct stat){0}))
         return;
-    strings_add_unique(&survey->found->directories, directory);
-    strings_keep(&survey->sources, resolve_from(survey, directory, "config"));
-    strings_keep(&survey->sources, resolve_from(survey, directory, "config.worktree"));
-    strings_add_unique(&survey->found->includes, survey->sources.items[survey->sources.count - 2]);
-    AUTO_FREE char *hooks = resolve_from(survey, directory, "hooks");
-    add_hooks(survey, hooks);
+    strings_add_unique(&discovery->found->directories, directory);
+    strings_keep(&discovery->sources, resolve_named(discovery, directory, "config"));
+    strings_keep(&discovery->sources, resolve_named(discovery, directory, "config.worktree"));
+    strings_add_unique(&discovery->found->includes, discovery->sources.items[discovery->sources.count - 2]);
+    AUTO_FREE char *hooks = resolve_named(discovery, directory, "hooks");
+    add_hooks(discovery, hooks);
 }
 
-void git_repository_survey(const struct resolve_options *options, const struct context *context,
-                           const profiles *all, struct git_repository *repository)
+void git_repository_find(const struct resolve_options *options, const struct context *context,
+                         const profiles *all, struct git_repository *repository)
 {
-    struct survey survey = {options, context, all, repository};
+    struct discovery discovery = {options, context, all, repository};
     AUTO_FREE char *own = worktree_own_directory(options, context->workspace);
     AUTO_FREE char *shared = worktree_shared_directory(options, context->workspace);
-    AUTO_FREE char *usual = resolve_from(&survey, context->workspace, ".git");
-    add_directory(&survey, own ? own : usual);
+    AUTO_FREE char *usual = resolve_named(&discovery, context->workspace, ".git");
+    add_directory(&discovery, own ? own : usual);
     if (shared)
-        add_directory(&survey, shared);
+        add_directory(&discovery, shared);
     if (context->home) {
-        strings_keep(&survey.sources, resolve_from(&survey, context->home, ".gitconfig"));
-        strings_keep(&survey.sources, resolve_from(&survey, context->home, ".config/git/config"));
+        strings_keep(&discovery.sources, resolve_named(&discovery, context->home, ".gitconfig"));
+        strings_keep(&discovery.sources, resolve_named(&discovery, context->home, ".config/git/config"));
     }
-    follow_sources(&survey);
-    strings_free(&survey.sources);
+    follow_sources(&discovery);
+    strings_free(&discovery.sources);
 }
 
 void git_repository_free(struct git_repository *repository)

@@ -13,6 +13,6 @@ struct git_repository {
 #define AUTO_GIT_REPOSITORY CLEANUP(git_repository_free)
 
 // All paths are resolved.
-void git_repository_survey(const struct resolve_options *options, const struct context *context,
-                           const profiles *all, struct git_repository *repository);
+void git_repository_find(const struct resolve_options *options, const struct context *context,
+                         const profiles *all, struct git_repository *repository);
 void git_repository_free(struct git_repository *repository);

@@ -69,6 +69,12 @@ char *resolve_path(const struct resolve_options *options, const char *path)
     return resolve(options, path, NULL);
 }
 
+char *resolve_from(const struct resolve_options *options, const char *directory, const char *path)
+{
+    AUTO_FREE char *absolute = *path == '/' ? copy_string(path) : path_join(directory, path);
+    return resolve(options, absolute, NULL);
+}
+
 void resolve_spellings(const struct resolve_options *options, const char *path, strings *spellings)
 {
     AUTO_STRINGS strings through_links = {0};

@@ -17,6 +17,8 @@ struct resolve_options {
 
 // An absolute path with symlinks and ".." resolved as far as it exists. Returns a string to free.
 char *resolve_path(const struct resolve_options *options, const char *path);
+// The same for a path that may be relative to `directory`.
+char *resolve_from(const struct resolve_options *options, const char *directory, const char *path);
 // Adds the resolved path, and the path as it reads at each symlink on the way there.
 void resolve_spellings(const struct resolve_options *options, const char *path, strings *spellings);
 // lstat of a resolved path. Returns whether it exists.

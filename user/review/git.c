@@ -7,10 +7,10 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/git_config.h"
+#include "policy/git_formats.h"
 #include "policy/resolve.h"
 #include "review/review.h"
 
-#define POINTER_PREFIX "gitdir: "
 #define SHORTEST_ID 40
 
 static bool is_listed(const struct review *review, enum policy_list list,
@@ -61,35 +61,33 @@ static bool is_git_directory(const struct review *review, const char *path)
 }
 
 // As the sandbox sees it. Returns a string to free.
-static char *resolve_from(const struct review *review, const char *directory, const char *path)
+static char *resolve_as_caller(const struct review *review, const char *directory, const char *path)
 {
     AUTO_FREE char *root = format_string("/proc/self/fd/%d/.", review->root);
-    AUTO_FREE char *absolute = *path == '/' ? copy_string(path) : path_join(directory, path);
-    return resolve_path(&(struct resolve_options){.root = root}, absolute);
+    return resolve_from(&(struct resolve_options){.root = root}, directory, path);
 }
 
 // A submodule's checkout points at its git directory before that names the checkout.
 static bool points_back(const struct review *review, const struct guarded_file *file, const char *worktree)
 {
     AUTO_FREE char *git = path_parent(file->path);
-    AUTO_FREE char *checkout = resolve_from(review, git, worktree);
+    AUTO_FREE char *checkout = resolve_as_caller(review, git, worktree);
     AUTO_FREE char *path = path_join(checkout, ".git");
     struct guarded_file pointer = {path};
     AUTO_CLOSE int directory = guarded_file_open(review, &pointer) < 0 ? -1 : pointer.directory;
     AUTO_CONTENT struct content content = {0};
-    if (directory < 0 || guarded_file_read(&pointer, &content) < 0 ||
-        !text_starts_with(buffer_text(&content.bytes), POINTER_PREFIX))
+    if (directory < 0 || guarded_file_read(&pointer, &content) < 0)
         return false;
-    content.bytes.bytes[strcspn(content.bytes.bytes, "\r\n")] = '\0';
-    AUTO_FREE char *named = resolve_from(review, checkout, content.bytes.bytes + strlen(POINTER_PREFIX));
-    return text_equal(named, git);
+    AUTO_FREE char *target = git_pointer_target(buffer_text(&content.bytes));
+    AUTO_FREE char *named = target ? resolve_as_caller(review, checkout, target) : NULL;
+    return named && text_equal(named, git);
 }
 
 // The package cache holds bare repositories of any name, and files rescued from scratch space were never
 // reviewed.
 static bool leads_to_picket(const struct review *review, const char *directory, const char *path)
 {
-    AUTO_FREE char *place = resolve_from(review, directory, path);
+    AUTO_FREE char *place = resolve_as_caller(review, directory, path);
     return strstr(place, "/" CACHE_DIRECTORY_IN_HOME "/") || strstr(place, "/" STATE_DIRECTORY_IN_HOME "/");
 }
 
@@ -144,6 +142,7 @@ int git_check_pointer(const struct review *review, const struct guarded_file *fi
 {
     size_t length = strcspn(text, "\r\n");
     AUTO_FREE char *line = must(strndup(text, length));
+    AUTO_FREE char *target = git_pointer_target(text);
     AUTO_FREE char *own = path_parent(file->path);
     AUTO_FREE char *above = path_parent(own);
     bool is_valid = !text[length + strspn(text + length, "\r\n")];
@@ -151,9 +150,7 @@ int git_check_pointer(const struct review *review, const struct guarded_file *fi
         is_valid &= text_equal(line, "../..") && text_equal(path_name(above), "worktrees") &&
                     is_git_directory(review, own);
     else if (length)
-        is_valid &= text_starts_with(line, POINTER_PREFIX) &&
-                    is_git_directory(review, line + strlen(POINTER_PREFIX)) &&
-                    !leads_to_picket(review, own, line + strlen(POINTER_PREFIX));
+        is_valid &= target && is_git_directory(review, target) && !leads_to_picket(review, own, target);
     return is_valid ? 0 : fail(EACCES, "it would lead git to settings and hooks that the sandbox can change");
 }
 

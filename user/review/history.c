@@ -1,6 +1,5 @@
 // The sandbox can write the repository's objects, so each one that git hands over is checked against its id.
 // The ids to start from were noted before the sandbox began.
-#include <sha1.h>
 #include <sodium.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -9,11 +8,12 @@
 #include "base/intern.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "policy/git_formats.h"
 #include "review/review.h"
 
 #define MAX_COMMITS 5000
 #define MAX_REPOSITORIES 8
-#define MAX_ID_LENGTH (2 * crypto_hash_sha256_BYTES)
+#define MAX_ID_LENGTH (2 * GIT_SHA256_BYTES)
 #define SUBMODULE_MODE 0160000
 
 // A running `git cat-file`.
@@ -83,16 +83,9 @@ static void search_free(struct search *search)
 
 static void compute_id(const struct search *search, const char *type, const struct buffer *body, char *id)
 {
-    AUTO_BUFFER struct buffer object = {0};
-    buffer_format(&object, "%s %zu%c", type, body->length, '\0');
-    buffer_add(&object, body->bytes, body->length);
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    if (search->id_length == MAX_ID_LENGTH) {
-        crypto_hash_sha256(hash, (const unsigned char *)object.bytes, object.length);
-        sodium_bin2hex(id, MAX_ID_LENGTH + 1, hash, sizeof hash);
-    } else {
-        SHA1Data((const unsigned char *)object.bytes, object.length, id);
-    }
+    unsigned char hash[GIT_SHA256_BYTES];
+    git_object_id(type, body, (enum git_hash)(search->id_length / 2), hash);
+    sodium_bin2hex(id, MAX_ID_LENGTH + 1, hash, search->id_length / 2);
 }
 
 // `id` need not end where the id does.
@@ -230,7 +223,7 @@ bool history_contains(const struct review *review, const char *path, const struc
     if (!workspace || !commits.count || !path_is_within(path, workspace) || path[strlen(workspace)] != '/')
         return false;
     CLEANUP(search_free) struct search search = {.wanted_type = content->mode & S_IFMT};
-    search.id_length = strlen(commits.items[0]) == MAX_ID_LENGTH ? MAX_ID_LENGTH : 2 * SHA1_DIGEST_LENGTH;
+    search.id_length = strlen(commits.items[0]) == MAX_ID_LENGTH ? MAX_ID_LENGTH : 2 * GIT_SHA1_BYTES;
     compute_id(&search, "blob", &content->bytes, search.wanted);
     AUTO_INTERN struct intern queue = {0};
     vector_each(id, &commits)
