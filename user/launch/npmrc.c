@@ -20,10 +20,10 @@ static bool is_switch(const char *key, const char *value)
 
 static bool is_no_secret(const char *key, const char *value)
 {
-    static const char *const telltales[] = {"auth", "token", "secret", "passw", "key"};
+    static const char *const secret_words[] = {"auth", "token", "secret", "passw", "key"};
     bool is_variable = text_starts_with(value, "${") && strcspn(value, "}") + 1 == strlen(value);
-    for (size_t index = 0; index < ARRAY_LENGTH(telltales); index++)
-        if (strcasestr(key, telltales[index]))
+    for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++)
+        if (strcasestr(key, secret_words[index]))
             return is_variable || is_switch(key, value);
     return true;
 }

@@ -36,7 +36,7 @@ static int compare_names(const FTSENT **one, const FTSENT **other)
     return strcmp((*one)->fts_name, (*other)->fts_name);
 }
 
-static struct contents survey(const char *store, const char *name)
+static struct contents list_contents(const char *store, const char *name)
 {
     struct contents found = {copy_string(name)};
     AUTO_FREE char *top = path_join(store, name);
@@ -74,7 +74,7 @@ static void make_room(const char *store, const struct contents *newest)
     VECTOR(struct contents) others = {0};
     vector_each(name, &names)
         if (!text_equal(*name, newest->name) && !strchr(*name, '.'))
-            vector_push(&others, survey(store, *name));
+            vector_push(&others, list_contents(store, *name));
     if (others.count)
         qsort(others.items, others.count, sizeof *others.items, compare_newest_first);
     unsigned long long total = 0;
@@ -90,7 +90,7 @@ static void make_room(const char *store, const struct contents *newest)
 
 void rescued_announce(const char *store, const char *sandbox)
 {
-    CLEANUP(contents_free) struct contents saved = survey(store, sandbox);
+    CLEANUP(contents_free) struct contents saved = list_contents(store, sandbox);
     AUTO_BUFFER struct buffer files = {0};
     vector_each(path, &saved.shown)
         buffer_format(&files, "%s%.200s", files.length ? ", " : ": ", *path);

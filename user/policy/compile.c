@@ -89,8 +89,10 @@ static struct compiler compiler_start(const struct compile_input *input, struct 
         .input = input,
         .context = input->context,
         .output = output,
-        .trusting = {.root = input->context->root},
-        .wary = {.root = input->context->root, .writable = writable, .trusts_only_root = input->is_ceiling},
+        .for_blocks = {.root = input->context->root},
+        .for_allows = {.root = input->context->root,
+                       .writable = writable,
+                       .trusts_only_root = input->is_ceiling},
         .flags = flags_of_mode(input),
     };
     compiler.flags |= faults_exist(input->policy) ? PK_TABLES_FAULTS : 0;
@@ -109,7 +111,7 @@ int compile(const struct compile_input *input, struct compiled *compiled)
     CLEANUP(compiler_free) struct compiler second = compiler_start(input, compiled, writable.tables);
     TRY(compile_paths(&second));
     // Only now is it known which of the host's files show through scratch space.
-    second.wary.sandbox = input->context;
+    second.for_allows.sandbox = input->context;
     TRY(compile_commands(&second));
     compile_network(&second);
     compile_scratch(&second);

@@ -139,7 +139,7 @@ static struct any_order restrict_at(struct commands *commands, nfa_node program,
 static void join_file(struct commands *commands, const char *path, nfa_node arguments)
 {
     struct nfa *nfa = commands->nfa;
-    const struct resolve_options *options = &commands->compiler->trusting;
+    const struct resolve_options *options = &commands->compiler->for_blocks;
     AUTO_FREE char *file = resolve_path(options, path);
     for (size_t index = 0; index < ARRAY_LENGTH(multi_call_programs); index++)
         if (text_equal(path_name(file), multi_call_programs[index]) &&
@@ -168,7 +168,7 @@ static void join_name(struct commands *commands, const struct command *command, 
     AUTO_FREE char *everywhere =
         format_string("%s:" SYSTEM_PATH "%s", commands->compiler->context->search_path, own_directories);
     AUTO_STRINGS strings found = {0};
-    resolve_program(&commands->compiler->trusting, everywhere, command->program, &found);
+    resolve_program(&commands->compiler->for_blocks, everywhere, command->program, &found);
     vector_each(path, &found)
         join_file(commands, *path, arguments);
 }
@@ -218,7 +218,7 @@ static void restrict_command(struct commands *commands, const struct command *co
     if (pattern.literal && !*pattern.wildcards) {
         restrict_at(commands, restricted_program(commands, command, pattern.literal), command, slot);
     } else if (pattern.literal) {
-        AUTO_FREE char *literal = resolve_path(&commands->compiler->trusting, pattern.literal);
+        AUTO_FREE char *literal = resolve_path(&commands->compiler->for_blocks, pattern.literal);
         restrict_at(commands, by_location(commands->nfa, literal, pattern.wildcards, true), command, slot);
     }
 }
@@ -273,14 +273,14 @@ static void allow_resolved(struct commands *commands, const char *path, const ch
 
 static void allow_file(struct commands *commands, const char *path, const struct command *command)
 {
-    AUTO_FREE char *file = resolve_path(&commands->compiler->wary, path);
+    AUTO_FREE char *file = resolve_path(&commands->compiler->for_allows, path);
     allow_resolved(commands, path, file, command);
 }
 
 // A program often has dozens of entries, so each search is made once.
 static const char *first_found(struct commands *commands, const char *directories, const char *program)
 {
-    const struct resolve_options *options = &commands->compiler->wary;
+    const struct resolve_options *options = &commands->compiler->for_allows;
     AUTO_FREE char *search = format_string("%s/%s", directories, program);
     uint32_t number = intern_add(&commands->searches, search, strlen(search));
     if (number == commands->files_found.count) {
@@ -315,9 +315,9 @@ static void allow_command(struct commands *commands, const struct command *comma
         pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
     if (!pattern.literal)
         return;
-    AUTO_FREE char *literal = resolve_path(&commands->compiler->wary, pattern.literal);
+    AUTO_FREE char *literal = resolve_path(&commands->compiler->for_allows, pattern.literal);
     struct stat status;
-    bool exists = resolve_stat(&commands->compiler->wary, literal, &status);
+    bool exists = resolve_stat(&commands->compiler->for_allows, literal, &status);
     if (!*pattern.wildcards && exists && S_ISREG(status.st_mode)) {
         allow_file(commands, pattern.literal, command);
     } else {
@@ -426,7 +426,7 @@ static void add_launched(struct commands *commands)
 {
     struct compiler *compiler = commands->compiler;
     const char *path = compiler->context->launched_file, *name = path_name(compiler->context->launched);
-    AUTO_FREE char *file = resolve_path(&compiler->trusting, path);
+    AUTO_FREE char *file = resolve_path(&compiler->for_blocks, path);
     if (strings_contain(&commands->narrowed, name) || strings_contain(&commands->narrowed, file))
         return;
     struct command command = {.mark = compiler_add_implied_rule(compiler, "commands.launched", path),
@@ -454,9 +454,9 @@ static void add_traits(struct commands *commands)
     struct nfa *nfa = commands->nfa;
     nfa_mark(nfa, by_location(nfa, "/", "**/ld-*.so*", false), PK_COMMAND_TRAITS, PK_TRAIT_LOADER, 0);
     AUTO_STRINGS strings relays = {0};
-    resolve_program(&commands->compiler->wary, "/usr/bin:/bin", "env", &relays);
+    resolve_program(&commands->compiler->for_allows, "/usr/bin:/bin", "env", &relays);
     vector_each(path, &relays) {
-        AUTO_FREE char *file = resolve_path(&commands->compiler->wary, *path);
+        AUTO_FREE char *file = resolve_path(&commands->compiler->for_allows, *path);
         nfa_mark(nfa, by_name_and_file(nfa, 0, "env", file), PK_COMMAND_TRAITS, PK_TRAIT_RELAY, 0);
     }
 }

@@ -22,7 +22,7 @@
 void links_note_grant(struct compiler *compiler, const char *path)
 {
     AUTO_STRINGS strings spellings = {0};
-    resolve_spellings(&compiler->trusting, path, &spellings);
+    resolve_spellings(&compiler->for_blocks, path, &spellings);
     for (size_t index = 1; index < spellings.count; index++)
         strings_add_unique(&compiler->links.granted, spellings.items[index]);
 }
@@ -54,7 +54,7 @@ static void prepare_searcher(struct compiler *compiler)
 static bool is_directory(const struct compiler *compiler, const char *path)
 {
     struct stat status;
-    return resolve_stat(&compiler->trusting, path, &status) && S_ISDIR(status.st_mode);
+    return resolve_stat(&compiler->for_blocks, path, &status) && S_ISDIR(status.st_mode);
 }
 
 // Returns whether it got to the end.
@@ -156,7 +156,7 @@ static bool is_public(const struct compiler *compiler, const char *path)
         if (text_equal(path, shared[index]))
             return true;
     struct stat status;
-    if (!resolve_stat(&compiler->trusting, path, &status) ||
+    if (!resolve_stat(&compiler->for_blocks, path, &status) ||
         path_is_within(path, compiler->context->workspace))
         return false;
     for (size_t index = 0; index < ARRAY_LENGTH(system); index++)
@@ -168,14 +168,14 @@ static bool is_public(const struct compiler *compiler, const char *path)
 
 // A block on the home, or above the workspace, says "nothing else" rather than naming files. Most links in a
 // home lead to what is meant to stay usable.
-static bool is_fence(const struct context *context, const char *place)
+static bool is_catch_all(const struct context *context, const char *place)
 {
     return path_is_within(context->workspace, place) ||
            (context->home && path_is_within(context->home, place));
 }
 
 // One symlink, or a name through one, under one block.
-struct lead {
+struct blocked_link {
     struct block block;
     const char *link;
     const char *search; // What found it; NULL if picket grants it.
@@ -186,7 +186,7 @@ struct lead {
 static char *find_target(const struct compiler *compiler, const char *link)
 {
     AUTO_STRINGS strings spellings = {0};
-    resolve_spellings(&compiler->trusting, link, &spellings);
+    resolve_spellings(&compiler->for_blocks, link, &spellings);
     vector_each(spelling, &spellings)
         if (path_is_within(*spelling, "/proc") || text_equal(*spelling, NULL_DEVICE))
             return NULL;
@@ -198,29 +198,30 @@ static const struct entry *entry_of(const struct compiler *compiler, const struc
     return &compiler->output->rules.items[PK_MARK_RULE(block->mark) - PK_RULE_FIRST_LISTED].entry;
 }
 
-static void extend(struct compiler *compiler, const struct lead *lead, const char *wildcards, unsigned slots)
+static void extend(struct compiler *compiler, const struct blocked_link *blocked, const char *wildcards,
+                   unsigned slots)
 {
     struct intern *followed = &compiler->links.followed;
-    AUTO_FREE char *key = format_string("%u %u %s//%s", lead->block.mark, slots, lead->link, wildcards);
+    AUTO_FREE char *key = format_string("%u %u %s//%s", blocked->block.mark, slots, blocked->link, wildcards);
     uint32_t count = intern_count(followed);
     if (!slots || count > MAX_FOLLOWED)
         return;
-    if (lead->search)
-        facts_note_found(lead->search, lead->link);
+    if (blocked->search)
+        facts_note_found(blocked->search, blocked->link);
     if (intern_add(followed, key, strlen(key)) == count)
-        compile_block(compiler, &(struct pattern){(char *)lead->link, (char *)wildcards}, slots,
-                      lead->block.mark);
+        compile_block(compiler, &(struct pattern){(char *)blocked->link, (char *)wildcards}, slots,
+                      blocked->block.mark);
 }
 
 // The block matches the link itself, or a directory with `beneath` left of the link's path.
-static void cover_whole(struct compiler *compiler, const struct lead *lead, const char *beneath)
+static void cover_whole(struct compiler *compiler, const struct blocked_link *blocked, const char *beneath)
 {
     const struct context *context = compiler->context;
-    const struct block *block = &lead->block;
-    const char *target = lead->target;
+    const struct block *block = &blocked->block;
+    const char *target = blocked->target;
     bool hides = block->slots & (READ_BLOCKS | SLOT(PRIVATE));
-    struct lead outranking = *lead;
-    if (is_excepted(compiler, block, lead->link))
+    struct blocked_link outranking = *blocked;
+    if (is_excepted(compiler, block, blocked->link))
         return;
     if (is_excepted(compiler, block, target)) {
         // `.env` may be a link to its template, which stays harmless. A sample that a hook links to does not.
@@ -230,15 +231,15 @@ static void cover_whole(struct compiler *compiler, const struct lead *lead, cons
     } else if (names(block, target)) {
         return;
     }
-    size_t length = strlen(lead->link) - strlen(beneath);
-    AUTO_FREE char *place = must(strndup(lead->link, length - (*beneath && length > 1)));
+    size_t length = strlen(blocked->link) - strlen(beneath);
+    AUTO_FREE char *place = must(strndup(blocked->link, length - (*beneath && length > 1)));
     bool is_home = context->home && path_is_within(context->home, target);
-    if (path_is_within(lead->link, target) ||
-        (is_fence(context, place) &&
-         (path_is_within(target, context->workspace) || (lead->search && !is_home))))
+    if (path_is_within(blocked->link, target) ||
+        (is_catch_all(context, place) &&
+         (path_is_within(target, context->workspace) || (blocked->search && !is_home))))
         return;
     if (!*beneath || !hides || !is_public(compiler, target))
-        extend(compiler, &outranking, "", slots_at(compiler, block, place, lead->link));
+        extend(compiler, &outranking, "", slots_at(compiler, block, place, blocked->link));
 }
 
 static bool matches_anywhere(const struct block *block)
@@ -247,15 +248,15 @@ static bool matches_anywhere(const struct block *block)
 }
 
 // The link stands for a directory that the pattern passes through, as `.git/hooks` for `.git/hooks/*`.
-static void cover_rest(struct compiler *compiler, const struct lead *lead, const char *wildcards)
+static void cover_rest(struct compiler *compiler, const struct blocked_link *blocked, const char *wildcards)
 {
-    const struct block *block = &lead->block;
+    const struct block *block = &blocked->block;
     struct stat status;
-    bool exists = resolve_stat(&compiler->trusting, lead->target, &status);
+    bool exists = resolve_stat(&compiler->for_blocks, blocked->target, &status);
     if (exists ? !S_ISDIR(status.st_mode) : text_starts_with(wildcards, "**/"))
         return;
-    if (wildcards != block->wildcards || !path_is_within(lead->target, block->directory))
-        extend(compiler, lead, wildcards, block->slots);
+    if (wildcards != block->wildcards || !path_is_within(blocked->target, block->directory))
+        extend(compiler, blocked, wildcards, block->slots);
 }
 
 static void cover(struct compiler *compiler, const struct block *block, const char *link, const char *search)
@@ -267,16 +268,16 @@ static void cover(struct compiler *compiler, const struct block *block, const ch
     if (!is_whole && progress.left.count <= (size_t)matches_anywhere(block))
         return;
     AUTO_FREE char *target = find_target(compiler, link);
-    struct lead lead = {*block, link, search, target};
+    struct blocked_link blocked = {*block, link, search, target};
     if (target && is_whole)
-        cover_whole(compiler, &lead, progress.beneath);
+        cover_whole(compiler, &blocked, progress.beneath);
     vector_each(left, &progress.left)
         if (target && (!is_whole || binds_only_files(block)))
-            cover_rest(compiler, &lead, *left);
+            cover_rest(compiler, &blocked, *left);
 }
 
 // The longest run of plain characters in the first name, which every path that gets anywhere has.
-static char *telltale_of(const char *wildcards)
+static char *longest_literal(const char *wildcards)
 {
     const char *best = wildcards;
     size_t most = 0;
@@ -292,19 +293,19 @@ static char *telltale_of(const char *wildcards)
 static void follow_anywhere(struct compiler *compiler, const struct block *block)
 {
     links_search_places(compiler);
-    AUTO_FREE char *telltale = telltale_of(block->wildcards + strlen("**/"));
+    AUTO_FREE char *literal = longest_literal(block->wildcards + strlen("**/"));
     vector_each(link, &compiler->links.found)
-        if (strstr(*link, telltale))
+        if (strstr(*link, literal))
             cover(compiler, block, *link, FOUND_ANYWHERE);
     vector_each(link, &compiler->links.granted)
-        if (strstr(*link, telltale))
+        if (strstr(*link, literal))
             cover(compiler, block, *link, NULL);
 }
 
 static size_t budget_for(const struct compiler *compiler, const struct block *block)
 {
     const char *workspace = compiler->context->workspace;
-    if (!*block->wildcards && is_fence(compiler->context, block->directory))
+    if (!*block->wildcards && is_catch_all(compiler->context, block->directory))
         return 1;
     if (*block->wildcards && text_equal(block->directory, workspace))
         return SEARCH_WORKSPACE_BUDGET;

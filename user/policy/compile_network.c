@@ -65,8 +65,8 @@ static void add_unix(struct compiler *compiler, const char *text, unsigned slot,
         pattern_split(text, PATTERN_ALLOWING, compiler->context->workspace, compiler->context->home);
     if (!pattern.literal)
         return;
-    AUTO_FREE char *literal =
-        resolve_path(slot == PK_NETWORK_ALLOW ? &compiler->wary : &compiler->trusting, pattern.literal);
+    AUTO_FREE char *literal = resolve_path(
+        slot == PK_NETWORK_ALLOW ? &compiler->for_allows : &compiler->for_blocks, pattern.literal);
     nfa_mark(nfa, glob_add_path(nfa, root, literal, pattern.wildcards), slot, mark, 0);
     if (slot == PK_NETWORK_ALLOW)
         compile_keep_visible(compiler, literal);

@@ -59,7 +59,7 @@ static bool bounds_writing(const struct policy *ceiling)
 static bool can_be_written(const struct compiler *compiler, const char *literal, const char *wildcards)
 {
     struct context *context = compiler->context;
-    if (!context->is_dry_run || compiler->input->is_ceiling || !compiler->wary.writable ||
+    if (!context->is_dry_run || compiler->input->is_ceiling || !compiler->for_allows.writable ||
         context_overlays(context, literal, wildcards))
         return true;
     if (context->plans_scratch)
@@ -74,12 +74,13 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
         slots = SLOT(READ);
     uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
     // Whoever can write a file can read it, so a ceiling's bound on reading is one on writing too.
-    if (compiler->input->is_ceiling && compiler->wary.writable && !bounds_writing(compiler->input->policy))
+    if (compiler->input->is_ceiling && compiler->for_allows.writable &&
+        !bounds_writing(compiler->input->policy))
         slots |= SLOT(WRITE);
     if (slots & SLOT(WRITE))
         compile_review_beneath(compiler, literal);
     change_path(compiler, literal, wildcards, slots, mark, reopens && !*wildcards ? reopened : 0, 0);
-    if (!compiler->wary.writable)
+    if (!compiler->for_allows.writable)
         return;
     compile_keep_visible(compiler, literal);
     if (reopens && !*wildcards)
@@ -95,10 +96,10 @@ static void allow_list(struct compiler *compiler, const struct policy *source, e
             pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
         if (!pattern.literal)
             continue;
-        AUTO_FREE char *literal = resolve_path(&compiler->wary, pattern.literal);
+        AUTO_FREE char *literal = resolve_path(&compiler->for_allows, pattern.literal);
         allow_resolved(compiler, literal, pattern.wildcards, slots, compiler_add_rule(compiler, entry),
                        source->origin == ORIGIN_USER);
-        if (source->origin != ORIGIN_USER && compiler->wary.writable)
+        if (source->origin != ORIGIN_USER && compiler->for_allows.writable)
             links_note_grant(compiler, pattern.literal);
     }
 }
@@ -112,10 +113,10 @@ static void block_path(struct compiler *compiler, const struct pattern *pattern,
     // Whoever could replace a symlink on the way could make the entry mean another file.
     AUTO_STRINGS strings spellings = {0};
     if (!pattern->is_exception)
-        resolve_spellings(&compiler->trusting, pattern->literal, &spellings);
+        resolve_spellings(&compiler->for_blocks, pattern->literal, &spellings);
     // With no link on the way, both ways of resolving agree.
     if (spellings.count != 1)
-        strings_keep(&spellings, resolve_path(&compiler->wary, pattern->literal));
+        strings_keep(&spellings, resolve_path(&compiler->for_allows, pattern->literal));
     vector_each(spelling, &spellings)
         if (spellings.count == 1 || !text_equal(*spelling, NULL_DEVICE))
             mark_path(compiler, *spelling, pattern->wildcards, slots, mark, effects);
@@ -259,7 +260,7 @@ static void add_quiet_listings(struct compiler *compiler, const struct policy *p
             pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
         if (!pattern.literal)
             continue;
-        AUTO_FREE char *directory = resolve_path(&compiler->wary, pattern.literal);
+        AUTO_FREE char *directory = resolve_path(&compiler->for_allows, pattern.literal);
         uint16_t mark = compiler_add_rule(compiler, entry);
         mark_path(compiler, directory, "", SLOT(QUIET), mark, 0);
         mark_path(compiler, directory, "*", SLOT(QUIET), mark | PK_MARK_EXCEPTION, 0);
@@ -268,9 +269,9 @@ static void add_quiet_listings(struct compiler *compiler, const struct policy *p
 
 static void allow_program(struct compiler *compiler, const char *rule, const char *path)
 {
-    AUTO_FREE char *file = path ? resolve_path(&compiler->wary, path) : NULL;
+    AUTO_FREE char *file = path ? resolve_path(&compiler->for_allows, path) : NULL;
     struct stat status;
-    if (!file || !resolve_stat(&compiler->wary, file, &status) || !S_ISREG(status.st_mode))
+    if (!file || !resolve_stat(&compiler->for_allows, file, &status) || !S_ISREG(status.st_mode))
         return;
     allow_resolved(compiler, file, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, file), false);
     links_note_grant(compiler, path);
@@ -278,7 +279,7 @@ static void allow_program(struct compiler *compiler, const char *rule, const cha
 
 static void allow_implied(struct compiler *compiler, const char *rule, const char *path)
 {
-    AUTO_FREE char *resolved = resolve_path(&compiler->wary, path);
+    AUTO_FREE char *resolved = resolve_path(&compiler->for_allows, path);
     allow_resolved(compiler, resolved, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, resolved),
                    false);
     links_note_grant(compiler, path);
@@ -288,7 +289,7 @@ static void allow_implied(struct compiler *compiler, const char *rule, const cha
 static void add_git_files(struct compiler *compiler)
 {
     AUTO_STRINGS strings files = {0};
-    git_files_find(&compiler->wary, compiler->input->profiles, compiler->context->home, &files);
+    git_files_find(&compiler->for_allows, compiler->input->profiles, compiler->context->home, &files);
     vector_each(file, &files) {
         allow_implied(compiler, "baseline:gitconfig", *file);
         block_implied(compiler, "baseline:gitconfig", *file, SLOT(BASE_DENY_WRITE));
@@ -299,7 +300,7 @@ static void add_git_files(struct compiler *compiler)
 static void add_toolchains(struct compiler *compiler)
 {
     AUTO_STRINGS strings parts = {0};
-    toolchains_find(&compiler->wary, compiler->input->profiles, compiler->context, &parts);
+    toolchains_find(&compiler->for_allows, compiler->input->profiles, compiler->context, &parts);
     vector_each(part, &parts)
         allow_implied(compiler, "baseline:toolchain", *part);
 }
@@ -307,7 +308,7 @@ static void add_toolchains(struct compiler *compiler)
 static void allow_downloads(struct compiler *compiler, const struct policy *profile,
                             const struct entry *cache_seed, const char *named)
 {
-    AUTO_FREE char *directory = resolve_path(&compiler->wary, named);
+    AUTO_FREE char *directory = resolve_path(&compiler->for_allows, named);
     AUTO_STRINGS strings paths = {0};
     // A ceiling only bounds.
     if (compiler->input->is_ceiling)
@@ -337,7 +338,7 @@ static void add_downloads(struct compiler *compiler, const struct policy *profil
 static void add_implied_baseline(struct compiler *compiler)
 {
     const struct context *context = compiler->context;
-    AUTO_FREE char *git = worktree_shared_directory(&compiler->wary, context->workspace);
+    AUTO_FREE char *git = worktree_shared_directory(&compiler->for_allows, context->workspace);
     if (git)
         allow_resolved(compiler, git, "", READ_AND_WRITE,
                        compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
@@ -393,7 +394,7 @@ static void add_workspace(struct compiler *compiler)
     }
     // A ceiling's root says where workspaces may be.
     allow_list(compiler, policy, LIST_WORKSPACE, READ_AND_WRITE);
-    if (compiler->wary.writable && !policy->has_list[LIST_READ])
+    if (compiler->for_allows.writable && !policy->has_list[LIST_READ])
         mark_path(compiler, "/", "", bounds_writing(policy) ? SLOT(READ) : READ_AND_WRITE,
                   compiler_add_implied_rule(compiler, "ceiling", "/"), 0);
 }
@@ -424,8 +425,8 @@ static void add_faults(struct compiler *compiler)
             continue;
         uint16_t mark = compiler_add_rule(compiler, entry);
         AUTO_STRINGS strings spellings = {0};
-        strings_keep(&spellings, resolve_path(&compiler->wary, pattern.literal));
-        resolve_spellings(&compiler->trusting, pattern.literal, &spellings);
+        strings_keep(&spellings, resolve_path(&compiler->for_allows, pattern.literal));
+        resolve_spellings(&compiler->for_blocks, pattern.literal, &spellings);
         vector_each(spelling, &spellings)
             nfa_mark(
                 nfa,
@@ -441,7 +442,7 @@ int compile_paths(struct compiler *compiler)
     bool has_baseline = !input->is_ceiling && !policy->switches[SWITCH_NO_BASELINE];
     AUTO_GIT_REPOSITORY struct git_repository repository = {0};
     if (has_baseline)
-        git_repository_find(&compiler->trusting, compiler->context, input->profiles, &repository);
+        git_repository_find(&compiler->for_blocks, compiler->context, input->profiles, &repository);
     if (!input->is_ceiling)
         compile_reviewed_paths(compiler, &repository);
     vector_each(profile, input->profiles)

@@ -67,7 +67,7 @@ static void sniff_each(const struct compiler *compiler, struct sniffer *sniffer,
 static void sniff_one(const struct compiler *compiler, struct sniffer *sniffer, const char *path,
                       strings *secrets)
 {
-    AUTO_FREE char *file = resolve_path(&compiler->trusting, path);
+    AUTO_FREE char *file = resolve_path(&compiler->for_blocks, path);
     if (is_secret(compiler, sniffer, path, path_is_within(file, compiler->context->workspace)))
         strings_add_unique(secrets, path);
 }

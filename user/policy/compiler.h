@@ -18,8 +18,8 @@ struct compiler {
     struct context *context;
     struct compiled *output;
     struct nfa nfa;
-    struct resolve_options trusting; // Follows every symlink: right for what is to be blocked.
-    struct resolve_options wary;     // For what is to be allowed.
+    struct resolve_options for_blocks; // Follows every symlink.
+    struct resolve_options for_allows; // Follows none that a sandbox could have made.
     struct links links;
     nfa_node reviewed_names[PK_ROOT_PATH_FIRM + 1]; // By root: where those that match at any depth start.
     uint32_t flags;
@@ -31,7 +31,7 @@ uint16_t compiler_add_rule(struct compiler *compiler, const struct entry *entry)
 // The same for a rule that is in no file.
 uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, const char *text);
 
-// Only what is writable, with no blocks: the tables for `wary`.
+// Only what is writable, with no blocks: the tables for `for_allows`.
 void compile_writable_paths(struct compiler *compiler);
 int compile_paths(struct compiler *compiler);
 // Blocks the path as written and where it leads, and has links_follow see to the symlinks beneath it.

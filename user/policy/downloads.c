@@ -96,7 +96,7 @@ static void add_present(const struct compiler *compiler, const char *directory, 
                         strings *paths)
 {
     const char *root = compiler->context->root;
-    AUTO_FREE char *resolved = resolve_path(&compiler->wary, directory);
+    AUTO_FREE char *resolved = resolve_path(&compiler->for_allows, directory);
     for (uint32_t number = 0; number < intern_count(names) && paths->count < MAX_PACKAGES; number++) {
         AUTO_FREE char *path = path_join(resolved, intern_get(names, number, NULL));
         AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);

@@ -1,4 +1,4 @@
-#include "automaton/survey.h"
+#include "automaton/analysis.h"
 
 // Parts each class into the bytes in the set and the others.
 static unsigned split_classes(uint8_t byte_class[256], const struct byte_set *set)
@@ -14,7 +14,7 @@ static unsigned split_classes(uint8_t byte_class[256], const struct byte_set *se
     return count;
 }
 
-unsigned survey_byte_classes(const struct nfa *nfa, uint8_t byte_class[256])
+unsigned analysis_byte_classes(const struct nfa *nfa, uint8_t byte_class[256])
 {
     // If all 256 are spelt out, the last takes the class that the unspelt would have had.
     unsigned spelt = 0;
@@ -41,7 +41,7 @@ static inline __attribute__((always_inline)) uint8_t effects_of(const struct nfa
     return (uint8_t)effects;
 }
 
-uint8_t *survey_effects_ahead(const struct nfa *nfa)
+uint8_t *analysis_effects_ahead(const struct nfa *nfa)
 {
     uint8_t *found = allocate(nfa->nodes.count);
     // A trie's steps lead to newer nodes, which are settled first. So only a link can need another round.
