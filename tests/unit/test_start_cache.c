@@ -12,7 +12,7 @@
     "{'filesystem': {'blockedReadPaths': ['*.secret', '~/vault']}, 'commands': {'denylist': ['curl', "       \
     "'./notes']}}"
 
-static int tables_file, index_file, inotify;
+static struct start_cache cache;
 static const char *policy, *workspace;
 
 static void shell(const char *script)
@@ -38,6 +38,14 @@ static char *describe(const struct plan *plan)
     json_set_bool(body, "isInSecrets", plan->compiled.is_in_secrets);
     vector_each(secret, &plan->compiled.secrets)
         json_set_string(body, secret->path, secret->holding ? secret->holding : "by its name");
+    // What a launch reads of the profiles.
+    static const enum policy_list lists[] = {LIST_CACHES, LIST_CACHE_SEEDS, LIST_ENVIRONMENT,
+                                             LIST_PRIVATE_PATHS, LIST_PASSED_VARIABLES};
+    vector_each(profile, &plan->profiles)
+        each_case(list, lists)
+            vector_each(entry, &profile->policy.lists[*list])
+                if (profile->is_picked)
+                    json_set_string(body, entry->rule, entry->text);
     return json_text(body);
 }
 
@@ -48,9 +56,8 @@ static bool start(const char *after)
     cached.context.seed = fresh.context.seed = random_below(1 << 30);
     prepare(&cached);
     prepare(&fresh);
-    CLEANUP(search_index_free) struct search_index index = {tree_path(workspace), index_file, inotify};
-    expect_success(start_cache_compile(tables_file, &index, &cached));
-    expect_success(start_cache_compile(-1, NULL, &fresh));
+    expect_success(start_cache_compile(&cache, &cached));
+    expect_success(start_cache_compile(NULL, &fresh));
     AUTO_FREE char *actual = describe(&cached), *expected = describe(&fresh);
     expect(text_equal(actual, expected), "after %s:\n%s\nis not\n%s", after, actual, expected);
     const struct pk_tables_header *tables = cached.compiled.tables;
@@ -67,17 +74,24 @@ static bool searches_whole(void)
     assert_true(inotify_add_watch(witness, tree_path("/ws/filler/1"), IN_ACCESS) > 0);
     AUTO_PLAN struct plan plan = {0};
     prepare(&plan);
-    CLEANUP(search_index_free) struct search_index index = {tree_path(workspace), index_file, inotify};
-    expect_success(start_cache_compile(tables_file, &index, &plan));
+    expect_success(start_cache_compile(&cache, &plan));
     char events[4096];
     return read(witness, events, sizeof events) > 0;
 }
 
+static int renew_tables_file(const char *unused)
+{
+    close(cache.tables_file);
+    cache.tables_file = memfd_create("tables", MFD_CLOEXEC);
+    return dup(cache.tables_file);
+}
+
 static int warm_up(void **state)
 {
-    tables_file = memfd_create("tables", MFD_CLOEXEC);
-    index_file = memfd_create("index", MFD_CLOEXEC);
-    inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    cache.tables_file = memfd_create("tables", MFD_CLOEXEC);
+    cache.index_file = memfd_create("index", MFD_CLOEXEC);
+    cache.renew_tables_file = renew_tables_file;
+    cache.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     policy = POLICY;
     workspace = "/ws";
     tree_write("/ws/notes", BYTES("text"));
@@ -92,7 +106,7 @@ static int warm_up(void **state)
 
 static int close_cache(void **state)
 {
-    return close(tables_file) | close(index_file) | close(inotify);
+    return close(cache.tables_file) | close(cache.index_file) | close(cache.inotify);
 }
 
 static void a_change_that_matters_is_compiled(void **state)
@@ -186,19 +200,32 @@ static void a_file_that_was_cut_short_is_not_used(void **state)
 {
     shell("echo >a/b/id_rsa");
     start("a new key");
-    assert_int_equal(ftruncate(index_file, 100), 0);
-    assert_int_equal(ftruncate(tables_file, lseek(tables_file, -PK_PAGE_BYTES, SEEK_END)), 0);
+    assert_int_equal(ftruncate(cache.index_file, 100), 0);
+    assert_int_equal(ftruncate(cache.tables_file, lseek(cache.tables_file, -PK_PAGE_BYTES, SEEK_END)), 0);
     assert_false(start("the cut"));
 }
 
-static void a_cache_in_use_is_left_alone(void **state)
+static void an_index_in_use_is_left_alone(void **state)
 {
     pid_t child = fork();
     if (child == 0)
-        _exit(start("another's lock"));
+        _exit(!searches_whole());
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
+}
+
+static void tables_in_use_outlast_the_next_start(void **state)
+{
+    AUTO_PLAN struct plan running = {0};
+    prepare(&running);
+    expect_success(start_cache_compile(&cache, &running));
+    const struct pk_tables_header *tables = running.compiled.tables;
+    AUTO_BUFFER struct buffer before = {0};
+    buffer_add(&before, tables, tables->bytes);
+    policy = "{}";
+    assert_false(start("a new policy"));
+    assert_memory_equal(tables, before.bytes, before.length);
 }
 
 static void random_changes_are_followed(void **state)
@@ -233,7 +260,8 @@ int main(void)
         WITH_CACHE(another_directory_under_the_same_name_is_searched),
         WITH_CACHE(nothing_is_missed_when_events_overflow),
         WITH_CACHE(a_file_that_was_cut_short_is_not_used),
-        WITH_CACHE(a_cache_in_use_is_left_alone),
+        WITH_CACHE(an_index_in_use_is_left_alone),
+        WITH_CACHE(tables_in_use_outlast_the_next_start),
         WITH_CACHE(random_changes_are_followed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -199,8 +199,26 @@ static void search_command(const struct command *command)
     }
 }
 
+// Whether the list could apply, going by its text alone.
+static bool may_apply(const shell_words *words)
+{
+    struct command line = {.words = words->items};
+    for (size_t index = 0; index < words->count; index++) {
+        AUTO_FREE char *quoted = format_string("\"%s\"", path_name(text_at(&line, index)));
+        if (words->items[index].first_quote == 0 || strstr(embedded_secret_arguments, quoted))
+            return true;
+    }
+    return false;
+}
+
 void secret_arguments_find(const shell_words *words, size_t *starts)
 {
+    // A launcher has only one line, which seldom makes the list worth parsing.
+    static bool was_called;
+    bool is_first = !was_called;
+    was_called = true;
+    if (is_first && !may_apply(words))
+        return;
     if (!known.document)
         load();
     struct command command = {.words = words->items, .starts = starts};

@@ -54,22 +54,14 @@ int child_start(struct launch *launch, struct child *child)
 {
     AUTO_SCRIPT struct script script = {0};
     TRY(write_script(launch, &script));
-    int ends[2];
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    // If it were ignored, the kernel would discard the command's status.
-    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
     child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (child->signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
-        (child->pid = fork()) < 0)
+    if (child->signals < 0)
         return fail_errno("cannot start a process");
-    close(ends[child->pid ? 1 : 0]);
-    if (child->pid == 0) {
-        signal(SIGCHLD, on_child);
-        script_run(&script, &launch->identity, ends[1]);
-    }
-    child->channel = ends[0];
+    child->pid = script_start(&script, &launch->identity, &child->channel);
+    TRY(child->pid);
     error_set("the command's process ended while it was being set up");
     bool has_user_namespace = false;
     if (script_hear(child->channel, STATUS_CANNOT_ENFORCE, &has_user_namespace) != 0) {

@@ -18,11 +18,11 @@ static bool parse_uid(const char *text, uid_t *uid)
 
 static int take_on(uid_t uid, struct identity *identity)
 {
-    const struct passwd *account = getpwuid(uid);
     identity->uid = uid;
     identity->is_borrowed = uid != geteuid();
-    identity->gid = !identity->is_borrowed ? getegid() : account ? account->pw_gid : uid;
     const char *home = identity->is_borrowed ? NULL : getenv("HOME");
+    const struct passwd *account = home && *home ? NULL : getpwuid(uid);
+    identity->gid = !identity->is_borrowed ? getegid() : account ? account->pw_gid : uid;
     home = home && *home ? home : account ? account->pw_dir : NULL;
     identity->home = home ? copy_string(home) : NULL;
     identity->name = account ? copy_string(account->pw_name) : NULL;

@@ -9,7 +9,7 @@ struct identity {
     uid_t owner; // Who may see and steer the sandbox, besides root.
     uid_t uid;
     gid_t gid;
-    char *name, *home; // Either may be NULL.
+    char *name, *home; // Either may be NULL. The name is looked up only where it is needed.
     bool is_borrowed;  // We are root, acting for this user.
 };
 

@@ -1,5 +1,4 @@
 // The steps that give a sandbox its scratch space.
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/error.h"
@@ -86,16 +85,12 @@ int mounts_try_namespaces(void)
     AUTO_SCRIPT struct script script = {0};
     script_step(&script, "scratch", "1", "0");
     script_job(&script, "confine");
-    int ends[2];
-    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (child < 0)
-        return fail_errno("cannot start a process");
-    if (child == 0)
-        script_run(&script, &(struct identity){.uid = getuid(), .gid = getgid()}, ends[1]);
-    close(ends[1]);
+    AUTO_CLOSE int channel = -1;
+    pid_t child = script_start(&script, &(struct identity){.uid = getuid(), .gid = getgid()}, &channel);
+    TRY(child);
     error_set(LAUNCH_HELPER " ended without a word");
-    int status = script_hear(ends[0], STATUS_CANNOT_ENFORCE, &(bool){false});
-    close(ends[0]);
+    int status = script_hear(channel, STATUS_CANNOT_ENFORCE, &(bool){false});
+    close_descriptor(&channel);
     waitpid(child, NULL, 0);
     return status ? -EPERM : 0;
 }

@@ -91,32 +91,46 @@ static int open_events_file(struct launch *launch)
     return launch->events < 0 ? fail(-launch->events, "cannot write the events to %s", error_message()) : 0;
 }
 
-// Fails only if there is no daemon. One that has no cache to lend, as an older one, leaves `cache` without
-// descriptors.
-static int reach_daemon(const struct launch *launch, struct message *cache)
+// A daemon that has no cache to lend, as an older one, leaves `reply` without descriptors.
+static int borrow_start_cache(const char *workspace, bool renews_tables, struct message *reply)
+{
+    AUTO_MESSAGE struct message request = message_request("start-cache");
+    json_set_string(request.body, "workspace", workspace);
+    json_set_bool(request.body, "renewsTables", renews_tables);
+    return client_call(&request, reply);
+}
+
+static void close_start_cache(struct message *reply)
+{
+    for (size_t index = 0; index < reply->descriptor_count; index++)
+        close_descriptor(&reply->descriptors[index]);
+    message_free(reply);
+}
+
+static int renew_tables_file(const char *workspace)
+{
+    CLEANUP(close_start_cache) struct message reply = {0};
+    borrow_start_cache(workspace, true, &reply);
+    return reply.descriptor_count ? take_descriptor(&reply.descriptors[START_CACHE_TABLES]) : -1;
+}
+
+// Fails only if there is no daemon.
+static int reach_daemon(const struct launch *launch, struct message *reply)
 {
     if (!launch->uses_start_cache)
         return client_ensure_daemon();
-    AUTO_MESSAGE struct message request = message_request("start-cache");
-    json_set_string(request.body, "workspace", launch->plan.context.workspace);
-    return client_call(&request, cache) == -ECONNREFUSED ? -ECONNREFUSED : 0;
+    int result = borrow_start_cache(launch->plan.context.workspace, false, reply);
+    return result == -ECONNREFUSED ? result : 0;
 }
 
-static void close_start_cache(struct message *cache)
+static int compile_plan(struct plan *plan, struct message *reply)
 {
-    for (size_t index = 0; index < cache->descriptor_count; index++)
-        close(cache->descriptors[index]);
-    message_free(cache);
-}
-
-static int compile_plan(struct plan *plan, struct message *cache)
-{
-    const int *lent = cache->descriptors;
-    CLEANUP(search_index_free)
-    struct search_index index = {plan->context.workspace, lent[START_CACHE_INDEX], lent[START_CACHE_INOTIFY]};
-    bool is_lent = cache->descriptor_count == START_CACHE_DESCRIPTORS;
-    int result = start_cache_compile(is_lent ? lent[START_CACHE_TABLES] : -1, &index, plan);
-    close_start_cache(cache);
+    const int *lent = reply->descriptors;
+    struct start_cache cache = {lent[START_CACHE_TABLES], lent[START_CACHE_INDEX], lent[START_CACHE_INOTIFY],
+                                renew_tables_file};
+    int result =
+        start_cache_compile(reply->descriptor_count == START_CACHE_DESCRIPTORS ? &cache : NULL, plan);
+    close_start_cache(reply);
     return result;
 }
 

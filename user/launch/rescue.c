@@ -2,6 +2,7 @@
 
 #include <linux/openat2.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -205,10 +206,11 @@ static void save(const struct rescue *rescue, bool is_recorded, bool is_keeper)
 // Others wait for the launcher's pipes and locks to close. Its stderr is still needed.
 static void close_others(const struct rescue *rescue, int lifeline)
 {
-    AUTO_STRINGS strings names = {0};
-    directory_list(AT_FDCWD, "/proc/self/fd", &names);
-    vector_each(name, &names) {
-        int descriptor = (int)strtol(*name, NULL, 10);
+    int last = MAX(lifeline, STDERR_FILENO);
+    vector_each(mount, &rescue->mounts)
+        last = MAX(last, mount->directory);
+    close_range((unsigned)last + 1, ~0U, 0);
+    for (int descriptor = 0; descriptor < last; descriptor++) {
         bool is_needed = descriptor == STDERR_FILENO || descriptor == lifeline;
         vector_each(mount, &rescue->mounts)
             is_needed |= descriptor == mount->directory;

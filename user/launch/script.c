@@ -1,10 +1,12 @@
 #include "launch/script.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
+#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -44,37 +46,100 @@ void script_exec(struct script *script, const char *file, char *const *argv, cha
     script_add_job(script, (const char *const *)environment);
 }
 
-// The command's environment travels in the job, since a setuid program's own is censored.
-static int become_helper(const struct script *script, const struct identity *user, int channel)
+struct helper_call {
+    int channel, job;
+    bool forgoes_rights;
+    strings argv;
+};
+
+static void helper_call_free(struct helper_call *call)
 {
-    int job = memfd_create("picket-job", 0);
-    if (job < 0 || fcntl(channel, F_SETFD, 0) < 0 ||
-        (script->forgoes_rights && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
+    close_descriptor(&call->job);
+    strings_free(&call->argv);
+}
+
+// The command's environment travels in the job, since a setuid program's own is censored.
+static int prepare_call(const struct script *script, const struct identity *user, int channel,
+                        struct helper_call *call)
+{
+    *call = (struct helper_call){channel, memfd_create("picket-job", MFD_CLOEXEC), script->forgoes_rights};
+    if (call->job < 0)
         return fail_errno("cannot prepare " LAUNCH_HELPER);
-    TRY(descriptor_write(job, script->job.bytes, script->job.length));
-    lseek(job, 0, SEEK_SET);
-    AUTO_STRINGS strings argv = {0};
-    strings_keep(&argv, process_sibling(LAUNCH_HELPER));
-    strings_keep(&argv, format_string("%d", channel));
-    strings_keep(&argv, format_string("%d", job));
-    strings_keep(&argv, format_string("%u", user->uid));
-    strings_keep(&argv, format_string("%u", user->gid));
-    vector_each(word, &script->steps)
-        strings_keep(&argv, copy_string(*word));
-    strings_keep(&argv, NULL);
+    TRY(descriptor_write(call->job, script->job.bytes, script->job.length));
+    lseek(call->job, 0, SEEK_SET);
+    strings_keep(&call->argv, process_sibling(LAUNCH_HELPER));
+    strings_keep(&call->argv, format_string("%d", channel));
+    strings_keep(&call->argv, format_string("%d", call->job));
+    strings_keep(&call->argv, format_string("%u", user->uid));
+    strings_keep(&call->argv, format_string("%u", user->gid));
+    strings_add_copies(&call->argv, &script->steps);
+    strings_keep(&call->argv, NULL);
+    return 0;
+}
+
+// Only system calls, as the memory may be the parent's. Returns errno.
+static int exec_helper(const struct helper_call *call)
+{
+    if (fcntl(call->channel, F_SETFD, 0) < 0 || fcntl(call->job, F_SETFD, 0) < 0 ||
+        (call->forgoes_rights && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
+        return errno;
     identity_resume_own_rights();
-    execve(argv.items[0], argv.items, (char *[]){NULL});
-    return fail(errno, "cannot run %s (%s). Fix: install all of picket's programs in one directory",
-                argv.items[0], strerror(errno));
+    execve(call->argv.items[0], call->argv.items, (char *[]){NULL});
+    return errno;
+}
+
+static int fail_to_run(const struct helper_call *call, int error)
+{
+    return fail(ECHILD, "cannot run %s (%s). Fix: install all of picket's programs in one directory",
+                call->argv.items[0], strerror(error));
 }
 
 void script_run(const struct script *script, const struct identity *user, int channel)
 {
-    become_helper(script, user, channel);
+    struct helper_call call;
+    if (prepare_call(script, user, channel, &call) == 0)
+        fail_to_run(&call, exec_helper(&call));
     struct launch_report report = {.status = STATUS_CANNOT_ENFORCE};
     snprintf(report.cause, sizeof report.cause, "%s", error_message());
     send(channel, &report, sizeof report, MSG_NOSIGNAL);
     _exit(report.status);
+}
+
+// vfork copies no page tables. posix_spawn could neither set no_new_privs nor ignore a signal.
+// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+static pid_t spawn(const struct helper_call *call)
+{
+    // If it were ignored here, the kernel would discard the child's status.
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    volatile int error = 0;
+    pid_t child = vfork();
+    if (child == 0) {
+        signal(SIGCHLD, on_child);
+        error = exec_helper(call);
+        _exit(STATUS_CANNOT_ENFORCE);
+    }
+    if (child < 0)
+        return fail_errno("cannot start a process");
+    if (!error)
+        return child;
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return fail_to_run(call, error);
+}
+// NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+
+pid_t script_start(const struct script *script, const struct identity *user, int *channel)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot start a process");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    CLEANUP(helper_call_free) struct helper_call call;
+    TRY(prepare_call(script, user, theirs, &call));
+    pid_t child = spawn(&call);
+    TRY(child);
+    *channel = take_descriptor(&ours);
+    return child;
 }
 
 int script_hear(int channel, int silence, bool *has_user_namespace)

@@ -28,6 +28,8 @@ const char *script_open(struct script *script, const char *step, const char *pat
 void script_exec(struct script *script, const char *file, char *const *argv, char *const *environment);
 // In a child: hands the process over to picket-launch, which answers on the channel, as does a failure here.
 _Noreturn void script_run(const struct script *script, const struct identity *user, int channel);
+// Starts picket-launch in a new child, and returns its id. No signal handler may run meanwhile.
+pid_t script_start(const struct script *script, const struct identity *user, int *channel);
 // Returns the status in the next report, with its cause as the error message. `silence` if none comes.
 int script_hear(int channel, int silence, bool *has_user_namespace);
 // Why picket-launch will not get the rights to do without a user namespace. NULL if it should.

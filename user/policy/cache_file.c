@@ -1,9 +1,12 @@
 #include "policy/cache_file.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/uio.h>
 
 #include "base/files.h"
+
+#define RAW_ALIGNMENT 128
 
 // Compared as bytes. A write that was cut short leaves another length than the header gives.
 struct header {
@@ -44,6 +47,13 @@ const char *cache_file_next(struct cache_file *file)
     return end ? field : "";
 }
 
+void *cache_file_raw(const struct cache_file *file, size_t *length)
+{
+    size_t start = MIN(roundup(file->offset, RAW_ALIGNMENT), file->length);
+    *length = file->length - start;
+    return file->mapped + start;
+}
+
 void cache_file_close(struct cache_file *file)
 {
     if (file->mapped)
@@ -64,12 +74,15 @@ bool cache_file_erase(int descriptor)
 void cache_file_write(int descriptor, const char *key, const struct buffer *fields, const void *raw,
                       size_t raw_length)
 {
+    static char padding[RAW_ALIGNMENT];
     struct header header;
+    size_t fields_end = sizeof header + strlen(key) + 1 + fields->length;
+    size_t raw_start = roundup(fields_end, RAW_ALIGNMENT), length = raw_start + raw_length;
     struct iovec parts[] = {{&header, sizeof header},
                             {(char *)key, strlen(key) + 1},
                             {fields->bytes, fields->length},
+                            {padding, raw_start - fields_end},
                             {(void *)raw, raw_length}};
-    size_t length = sizeof header + strlen(key) + 1 + fields->length + raw_length;
     if (cache_file_erase(descriptor) && make_header(length, &header) &&
         pwritev(descriptor, parts, ARRAY_LENGTH(parts), 0) != (ssize_t)length)
         cache_file_erase(descriptor);

@@ -15,6 +15,8 @@ struct cache_file {
 bool cache_file_open(int descriptor, const char *key, struct cache_file *file);
 // "" past the end. Valid until the file is closed or written.
 const char *cache_file_next(struct cache_file *file);
+// What follows the last field, once that has been read. It is read-only, and aligned for tables.
+void *cache_file_raw(const struct cache_file *file, size_t *length);
 void cache_file_close(struct cache_file *file);
 
 void cache_file_add(struct buffer *fields, const char *text);

@@ -120,7 +120,9 @@ int compile(const struct compile_input *input, struct compiled *compiled)
 
 void compiled_free(struct compiled *compiled)
 {
-    free(compiled->tables);
+    if (!compiled->cache_file.mapped)
+        free(compiled->tables);
+    cache_file_close(&compiled->cache_file);
     free(compiled->rules.items);
     strings_free(&compiled->owned);
     free(compiled->secrets.items);

@@ -1,6 +1,7 @@
 // Policy + profiles + context -> tables.
 #pragma once
 
+#include "policy/cache_file.h"
 #include "policy/context.h"
 #include "policy/policy.h"
 #include "policy/profiles.h"
@@ -30,6 +31,7 @@ struct found_secret {
 
 struct compiled {
     struct pk_tables_header *tables;
+    struct cache_file cache_file;       // If it is mapped, the tables lie in it.
     VECTOR(struct compiled_rule) rules; // From PK_RULE_FIRST_LISTED on. They point into the input.
     strings owned;
     VECTOR(struct found_secret) secrets;

@@ -26,7 +26,8 @@ int plan_load_lazily(struct plan *plan, const char *policy_file)
 int plan_load(struct plan *plan, const char *policy_file)
 {
     TRY(plan_load_lazily(plan, policy_file));
-    return profiles_finish_loading(&plan->profiles);
+    profiles_parse_all(&plan->profiles);
+    return 0;
 }
 
 int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file)

@@ -21,7 +21,7 @@ EACH_PROFILE(EMBED_PROFILE)
 
 static const struct {
     const char *name, *text;
-    bool is_baseline, is_lazy;
+    bool is_baseline, is_for_compiler;
 } built_in[] = {{"baseline", embedded_baseline, true},
                 {"secret-files", embedded_secret_files, true, true},
                 {"autorun-files", embedded_autorun_files, true, true},
@@ -43,6 +43,7 @@ static int add(profiles *all, const char *name, const char *file, cJSON *documen
         vector_push(all, {.name = copy_string(name), .is_baseline = is_baseline});
         profile = &all->items[all->count - 1];
     }
+    profile->is_unparsed = false;
     policy_free(&profile->policy);
     return policy_from_document(document, file, profile->is_baseline ? "baseline" : name, origin,
                                 &profile->policy);
@@ -68,33 +69,47 @@ static int add_from_directory(profiles *all, const char *directory)
     return 0;
 }
 
-static int add_built_in(profiles *all, size_t index, const char *text)
+// The tests have checked that each parses.
+static void parse_built_in(profiles *all, size_t index)
 {
+    if (!all->items[index].is_unparsed)
+        return;
     AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
     cJSON *document = NULL;
-    TRY(source_parse(file, text, strlen(text), &document));
-    return add(all, built_in[index].name, file, document, ORIGIN_BUILT_IN);
+    if (source_parse(file, built_in[index].text, strlen(built_in[index].text), &document) < 0 ||
+        add(all, built_in[index].name, file, document, ORIGIN_BUILT_IN) < 0) {
+        say("%s", error_message());
+        abort();
+    }
 }
 
 int profiles_load_lazily(const char *directory, profiles *all)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
-        TRY(add_built_in(all, index, built_in[index].is_lazy ? "{}" : built_in[index].text));
+    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++) {
+        TRY(add(all, built_in[index].name, "(built-in)", json_object(), ORIGIN_BUILT_IN));
+        all->items[index].is_unparsed = true;
+    }
     return directory ? add_from_directory(all, directory) : 0;
 }
 
-int profiles_finish_loading(profiles *all)
+void profiles_parse_all(profiles *all)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
-        if (built_in[index].is_lazy && all->items[index].policy.origin == ORIGIN_BUILT_IN)
-            TRY(add_built_in(all, index, built_in[index].text));
-    return 0;
+        parse_built_in(all, index);
+}
+
+void profiles_parse_for_launch(profiles *all)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
+        if (all->items[index].is_picked && !built_in[index].is_for_compiler)
+            parse_built_in(all, index);
 }
 
 int profiles_load(const char *directory, profiles *all)
 {
     TRY(profiles_load_lazily(directory, all));
-    return profiles_finish_loading(all);
+    profiles_parse_all(all);
+    return 0;
 }
 
 int profiles_load_recorded(const cJSON *documents, profiles *all)
@@ -152,8 +167,12 @@ int profiles_pick(profiles *all, const struct policy *policy, const struct conte
     return 0;
 }
 
-const struct policy *profiles_find_agent(const profiles *all, const char *command)
+const struct policy *profiles_find_agent(profiles *all, const char *command)
 {
+    AUTO_FREE char *quoted = format_string("\"%s\"", path_name(command));
+    for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
+        if (!built_in[index].is_baseline && strstr(built_in[index].text, quoted))
+            parse_built_in(all, index);
     vector_each(profile, all)
         vector_each(name, &profile->policy.lists[LIST_LAUNCHED])
             if (text_equal(name->text, path_name(command)))

@@ -9,6 +9,7 @@ struct profile {
     struct policy policy; // Has that name too, but for the parts of the baseline, which share one.
     bool is_baseline;
     bool is_picked;
+    bool is_unparsed;
 };
 
 // The parts of the baseline come first.
@@ -17,10 +18,11 @@ typedef VECTOR(struct profile) profiles;
 
 // `directory` may hold NAME.json files, which replace or add to the built-in ones. It may be NULL.
 int profiles_load(const char *directory, profiles *all);
-// The same, but the large parts of the baseline, which only the compiler reads, are left empty until
-// profiles_finish_loading.
+// The same, but each built-in one is empty until one of the next two, or profiles_find_agent, parses it.
 int profiles_load_lazily(const char *directory, profiles *all);
-int profiles_finish_loading(profiles *all);
+void profiles_parse_all(profiles *all);
+// The picked ones, but for the parts of the baseline that only the compiler reads.
+void profiles_parse_for_launch(profiles *all);
 // As profiles_load, with the host's own as a log has them: an object by name, or NULL.
 int profiles_load_recorded(const cJSON *documents, profiles *all);
 // Sets "hostProfiles" to such an object, if the host has any.
@@ -28,7 +30,7 @@ void profiles_describe_own(const profiles *all, cJSON *record);
 // Picks the baseline, those the policy names, those whose tools are installed, and context->agents.
 int profiles_pick(profiles *all, const struct policy *policy, const struct context *context);
 // The agent profile for a launched command, or NULL.
-const struct policy *profiles_find_agent(const profiles *all, const char *command);
+const struct policy *profiles_find_agent(profiles *all, const char *command);
 // What any profile, picked or not, knows of how a program is used. NULL if none does.
 const cJSON *profiles_describe(const profiles *all, const char *program);
 // The commands that a short action name such as "push" stands for, or NULL.

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "policy/faults.h"
 #include "policy/inputs.h"
+#include "policy/search_index.h"
 
 // Returns a string to free.
 static char *make_key(const struct plan *plan)
@@ -54,6 +55,7 @@ static bool restore_results(const char *text, struct plan *plan)
     compiled->is_search_cut = json_is_true(results, "isSearchCut");
     vector_each(profile, &plan->profiles)
         profile->is_picked = json_is_true(json_member(results, "picked"), profile->name);
+    profiles_parse_for_launch(&plan->profiles);
     const cJSON *item;
     cJSON_ArrayForEach(item, json_member(results, "secrets"))
         vector_push(&compiled->secrets, {strings_keep(&compiled->owned, json_raw_string(item, "path")),
@@ -68,21 +70,22 @@ static bool restore(int descriptor, const char *key, struct search_index *index,
         return false;
     const char *results = cache_file_next(&file);
     const char *facts = cache_file_next(&file);
-    size_t bytes = file.length - file.offset;
-    // A copy, as the next start may write the file while this one runs.
-    AUTO_FREE struct pk_tables_header *tables = bytes >= sizeof *tables ? must(malloc(bytes)) : NULL;
-    if (!tables || pread(descriptor, tables, bytes, (off_t)file.offset) != (ssize_t)bytes ||
-        tables->bytes != bytes || !restore_results(results, plan))
+    size_t bytes;
+    struct pk_tables_header *tables = cache_file_raw(&file, &bytes);
+    if (bytes < sizeof *tables || tables->bytes != bytes || !restore_results(results, plan))
         return false;
-    plan->compiled.tables = TAKE(tables);
     plan->facts_text = copy_string(facts);
+    plan->compiled.tables = tables;
+    plan->compiled.cache_file = file;
+    file = (struct cache_file){0};
     return true;
 }
 
-static void save(int descriptor, const char *key, struct buffer *fields, struct plan *plan)
+static void save(const struct start_cache *cache, const char *key, struct buffer *fields, struct plan *plan)
 {
     AUTO_JSON cJSON *facts = facts_to_json(&plan->facts);
-    if (!facts)
+    AUTO_CLOSE int descriptor = facts ? cache->renew_tables_file(plan->context.workspace) : -1;
+    if (descriptor < 0)
         return;
     AUTO_FREE char *results = describe_results(plan);
     plan->facts_text = json_text(facts);
@@ -98,26 +101,29 @@ static const char *look_up(const void *unused, const char *name)
 
 static int compile_anew(struct plan *plan)
 {
-    TRY(profiles_finish_loading(&plan->profiles));
+    profiles_parse_all(&plan->profiles);
     plan_use_variables(plan, look_up, NULL);
     return plan_compile(plan, NULL);
 }
 
-// A start that finds the cache in use does without. So does one that would get SIGXFSZ for writing it.
-// The lock ends when the descriptor is closed.
-static bool claim(int descriptor)
+// Writing a file past that limit would end the process.
+static bool has_file_size_limit(void)
 {
     struct rlimit size;
-    return descriptor >= 0 && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur == RLIM_INFINITY &&
-           fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+    return getrlimit(RLIMIT_FSIZE, &size) < 0 || size.rlim_cur != RLIM_INFINITY;
 }
 
-int start_cache_compile(int tables_file, struct search_index *index, struct plan *plan)
+int start_cache_compile(const struct start_cache *cache, struct plan *plan)
 {
-    if (plan->context.root || !claim(tables_file))
+    if (!cache || plan->context.root || has_file_size_limit())
         return compile_anew(plan);
+    CLEANUP(search_index_free)
+    struct search_index lent = {plan->context.workspace, cache->index_file, cache->inotify};
+    // A start that finds the index in use does without. Closing the descriptor ends the lock.
+    bool is_locked = fcntl(lent.file, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+    struct search_index *index = is_locked ? &lent : NULL;
     AUTO_FREE char *key = make_key(plan);
-    if (restore(tables_file, key, index, plan))
+    if (restore(cache->tables_file, key, index, plan))
         return 0;
     AUTO_BUFFER struct buffer fields = {0};
     inputs_start_recording();
@@ -126,6 +132,6 @@ int start_cache_compile(int tables_file, struct search_index *index, struct plan
     plan->search_index = NULL;
     inputs_stop_recording(&fields);
     if (result == 0)
-        save(tables_file, key, &fields, plan);
+        save(cache, key, &fields, plan);
     return result;
 }

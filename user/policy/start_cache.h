@@ -5,8 +5,15 @@
 #pragma once
 
 #include "policy/plan.h"
-#include "policy/search_index.h"
 
-// In place of plan_use_variables and plan_compile, for a plan from plan_load_lazily. With a `tables_file`
-// below 0 there is no cache. Otherwise the plan may be left with no `facts` and no list of rules.
-int start_cache_compile(int tables_file, struct search_index *index, struct plan *plan);
+struct start_cache {
+    int tables_file, index_file, inotify;
+    // Running launchers have the tables mapped, so a file of them is never written twice. This returns an
+    // empty one that takes the place of `tables_file`, or -1.
+    int (*renew_tables_file)(const char *workspace);
+};
+
+// In place of plan_use_variables and plan_compile, for a plan from plan_load_lazily. `cache` may be NULL.
+// With one, the plan may be left with no `facts`, no list of rules, and only the profiles that a launch
+// needs.
+int start_cache_compile(const struct start_cache *cache, struct plan *plan);

@@ -47,9 +47,24 @@ static int make_inotify(void)
     return inotify;
 }
 
+static int make_tables_file(void)
+{
+    return memfd_create("picket-tables", MFD_CLOEXEC);
+}
+
+static int renew_tables_file(struct cache *cache)
+{
+    int file = make_tables_file();
+    if (file < 0)
+        return fail_errno("cannot renew a start cache");
+    close(cache->descriptors[START_CACHE_TABLES]);
+    cache->descriptors[START_CACHE_TABLES] = file;
+    return 0;
+}
+
 static int open_cache(struct cache *cache)
 {
-    cache->descriptors[START_CACHE_TABLES] = memfd_create("picket-tables", MFD_CLOEXEC);
+    cache->descriptors[START_CACHE_TABLES] = make_tables_file();
     cache->descriptors[START_CACHE_INDEX] = memfd_create("picket-index", MFD_CLOEXEC);
     cache->descriptors[START_CACHE_INOTIFY] = make_inotify();
     cache->expiry = must(evtimer_new(picketd.loop, close_cache, cache));
@@ -91,6 +106,8 @@ int request_start_cache(struct request *request)
         return fail(EDQUOT, "all %d start caches are in use", MAX_CACHES);
     if (!cache->workspace)
         TRY(open_cache(cache));
+    else if (json_is_true(request->message.body, "renewsTables"))
+        TRY(renew_tables_file(cache));
     free(cache->workspace);
     cache->workspace = TAKE(workspace);
     cache->user = request->peer.uid;
