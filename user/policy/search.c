@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
+#include <sys/param.h>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -30,23 +31,35 @@ void name_globs_add(name_globs *globs, const char *pattern)
     glob.head = strcspn(glob.pattern, "*?[\\");
     while (glob.tail < glob.length && !strchr("*?]\\", glob.pattern[glob.length - glob.tail - 1]))
         glob.tail++;
+    uint32_t *chain = &globs->chains[glob.tail ? (uint8_t)glob.pattern[glob.length - 1] : 0];
+    glob.earlier = *chain;
     vector_push(globs, glob);
+    *chain = (uint32_t)globs->count;
 }
 
-// This sees every name in a workspace, so the plain ends are tried before fnmatch.
+// The link to the first glob of the chain that matches, or 0. The plain ends are tried before fnmatch.
+static uint32_t find_match(const name_globs *globs, uint32_t link, const char *name, size_t length)
+{
+    for (; link; link = globs->items[link - 1].earlier) {
+        const struct name_glob *glob = &globs->items[link - 1];
+        if ((glob->head && *name != *glob->pattern) || length < glob->tail)
+            continue;
+        if (text_equal(name + length - glob->tail, glob->pattern + glob->length - glob->tail) &&
+            strncmp(name, glob->pattern, glob->head) == 0 && fnmatch(glob->pattern, name, 0) == 0)
+            break;
+    }
+    return link;
+}
+
 bool name_globs_match(const name_globs *globs, const char *name)
 {
     size_t length = strlen(name);
-    for (size_t index = globs->count; length && index--;) {
-        const struct name_glob *glob = &globs->items[index];
-        const char *end = glob->pattern + glob->length;
-        if ((glob->tail && name[length - 1] != end[-1]) || (glob->head && *name != *glob->pattern))
-            continue;
-        if (length >= glob->tail && text_equal(name + length - glob->tail, end - glob->tail) &&
-            strncmp(name, glob->pattern, glob->head) == 0 && fnmatch(glob->pattern, name, 0) == 0)
-            return !glob->is_exception;
-    }
-    return false;
+    if (!length)
+        return false;
+    uint32_t plain = find_match(globs, globs->chains[(uint8_t)name[length - 1]], name, length);
+    uint32_t wild = find_match(globs, globs->chains[0], name, length);
+    uint32_t latest = MAX(plain, wild);
+    return latest && !globs->items[latest - 1].is_exception;
 }
 
 void name_globs_free(name_globs *globs)

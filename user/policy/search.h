@@ -10,10 +10,18 @@ struct name_glob {
     const char *pattern; // The text, without its "!".
     size_t head, tail;   // How many plain bytes it starts and ends with.
     size_t length;
+    uint32_t earlier; // The next in its chain.
     bool is_exception;
 };
 
-typedef VECTOR(struct name_glob) name_globs;
+// Every name in a workspace is tried, so the globs are chained by their last byte, the latest first. Those
+// that end in a wildcard are under 0. A link is an index plus one.
+typedef struct {
+    struct name_glob *items;
+    size_t count, capacity;
+    uint32_t chains[UINT8_MAX + 1];
+} name_globs;
+
 #define AUTO_NAME_GLOBS CLEANUP(name_globs_free)
 
 void name_globs_add(name_globs *globs, const char *pattern);

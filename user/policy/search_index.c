@@ -43,9 +43,22 @@ static void set_path(struct watches *watches, int watch, const char *path)
     watches->paths.items[place] = path ? copy_string(path) : NULL;
 }
 
+// NULL if it is unknown or gone.
+static const char *path_of(const struct watches *watches, int watch)
+{
+    uint32_t place;
+    bool is_known = watches->paths.count && intern_find(&watches->numbers, &watch, sizeof watch, &place);
+    return is_known ? watches->paths.items[place] : NULL;
+}
+
 static bool add_watch(void *context, int directory, const char *path)
 {
     struct watches *watches = context;
+    // Unlocking an encrypted directory changes its names without an event, and a watch would hinder locking
+    // it.
+    struct statx status;
+    if (statx(directory, "", AT_EMPTY_PATH, 0, &status) < 0 || (status.stx_attributes & STATX_ATTR_ENCRYPTED))
+        return false;
     AUTO_FREE char *same = format_string("/proc/self/fd/%d", directory);
     int watch = inotify_add_watch(watches->index->inotify, same, IN_CREATE | IN_MOVED_TO);
     if (watch < 0)
@@ -77,11 +90,10 @@ static bool read_events(struct watches *watches, int bytes, strings *paths)
             continue;
         }
         // An overflow has no watch, and an unmount no name.
-        uint32_t place;
-        if (!event->len || !intern_find(&watches->numbers, &event->wd, sizeof event->wd, &place) ||
-            !watches->paths.items[place])
+        const char *directory = path_of(watches, event->wd);
+        if (!directory || !event->len)
             return false;
-        strings_keep(paths, path_join(watches->paths.items[place], event->name));
+        strings_keep(paths, path_join(directory, event->name));
     }
     return true;
 }

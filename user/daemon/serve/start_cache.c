@@ -17,9 +17,9 @@
 #define IDLE_SECONDS (12 * 60 * 60)
 
 static struct cache {
-    uid_t user;
     char *workspace; // NULL in a free place.
     uint64_t last_use;
+    uid_t user;
     int descriptors[START_CACHE_DESCRIPTORS];
     struct event *expiry;
 } caches[MAX_CACHES];
