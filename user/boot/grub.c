@@ -182,9 +182,9 @@ static int plan(const char *program, const char *menu, struct boot_change *chang
         change->setting = format_setting(always, by_default, change->argument);
     AUTO_FREE char *wrapper = boot_tool_find("update-grub");
     if (wrapper)
-        boot_tool_command(&change->command, (const char *[]){wrapper, NULL});
+        boot_tool_command(&change->command, STRINGS(wrapper));
     else
-        boot_tool_command(&change->command, (const char *[]){program, "-o", menu, NULL});
+        boot_tool_command(&change->command, STRINGS(program, "-o", menu));
     describe(change, has_drop_ins);
     return 1;
 }

@@ -97,8 +97,8 @@ int grubby_plan(struct boot_change *change)
     AUTO_FREE char *unset =
         before ? format_string("--args=lsm=%s", before) : copy_string("--remove-args=lsm");
     const char *spare = option_to_spare_settings(program);
-    boot_tool_command(&change->command, (const char *[]){program, entries, set, spare, NULL});
-    boot_tool_command(&change->undo_command, (const char *[]){program, entries, unset, spare, NULL});
+    boot_tool_command(&change->command, STRINGS(program, entries, set, spare));
+    boot_tool_command(&change->undo_command, STRINGS(program, entries, unset, spare));
     strings_keep(&change->steps, boot_tool_describe(&change->command));
     strings_keep(&change->undo, boot_tool_describe(&change->undo_command));
     return 1;

@@ -46,7 +46,7 @@ struct command {
 
 #define ANY_NUMBER SIZE_MAX
 #define FLAGS(...) ((const struct flag[]){__VA_ARGS__, {0}})
-#define EXAMPLES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define EXAMPLES(...) STRINGS(__VA_ARGS__)
 #define JSON_FLAG {"json", NULL, "print JSON"}
 #define each_flag(each, command)                                                                             \
     for (const struct flag *(each) = (command)->flags; (each) && (each)->name; (each)++)

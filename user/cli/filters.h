@@ -10,7 +10,7 @@
     FLEET_FLAGS, \
     {"host", "HOST", "with --fleet: only the records of this host"}, \
     {"since", "TIME", "with --fleet: only from this time on, or how long ago, such as 15m"}
-#define FLEET_ONLY_FLAGS ((const char *[]){"credentials", "host", "since", NULL})
+#define FLEET_ONLY_FLAGS STRINGS("credentials", "host", "since")
 #define FILTER_FLAGS \
     FLEET_FLAGS, \
     {"host", "HOST", "only the records of this host"}, \

@@ -45,7 +45,7 @@ static bool is_one_of(const char *name, size_t length, const char *const *names)
 
 static bool is_scheme(const char *name, size_t length)
 {
-    return is_one_of(name, length, (const char *[]){"Bearer", "Basic", "Token", NULL});
+    return is_one_of(name, length, STRINGS("Bearer", "Basic", "Token"));
 }
 
 // --password-file and --no-password are about a credential, and are not followed by one.
@@ -55,8 +55,7 @@ static bool names_credential(const char *name, size_t length)
         return false;
     const char *dash = *name == '-' ? memrchr(name, '-', length) : NULL;
     return !dash || !(text_starts_with(name, "--no-") || text_starts_with(name, "--ask-") ||
-                      is_one_of(dash, (size_t)(name + length - dash),
-                                (const char *[]){"-file", "-stdin", "-fd", NULL}));
+                      is_one_of(dash, (size_t)(name + length - dash), STRINGS("-file", "-stdin", "-fd")));
 }
 
 // NAME=value, NAME: value, "NAME": "value", --NAME value and Bearer value.
@@ -66,12 +65,11 @@ static struct span after_name(const char *text, bool is_json)
     bool is_assigned = text[start] == '=' || text[start] == ':';
     if (!name || name > LONGEST_NAME)
         return (struct span){0};
-    if (text[name] == ' ' && is_one_of(text, name, (const char *[]){"Bearer", NULL}))
+    if (text[name] == ' ' && is_one_of(text, name, STRINGS("Bearer")))
         return value_at(text, name + 1);
     if ((!is_assigned && !(text[name] == ' ' && text_starts_with(text, "--") && text[name + 1] != '-')) ||
         !(names_credential(text, name) || text_starts_with(text, "Pwd=") ||
-          is_one_of(text, name,
-                    (const char *[]){"sig", "signature", "X-Amz-Signature", "X-Goog-Signature", NULL})))
+          is_one_of(text, name, STRINGS("sig", "signature", "X-Amz-Signature", "X-Goog-Signature"))))
         return (struct span){0};
     start += text[start] == '=' ? 1 : 1 + strspn(text + start + 1, " ");
     if (is_json && text[name] == '"' && text[start] == '"')
@@ -142,9 +140,9 @@ static size_t after_assignment(const struct shell_word *word, const char *previo
     size_t name = token_name_length(text, '.');
     if (text[name] != '=' || name > LONGEST_NAME)
         return NOWHERE;
-    bool is_variable = strcspn(text, "abcdefghijklmnopqrstuvwxyz") >= name && !may_be_script &&
-                       (!has_space(text) ||
-                        is_one_of(previous, strlen(previous), (const char *[]){"env", "-e", "--env", NULL}));
+    bool is_variable =
+        strcspn(text, "abcdefghijklmnopqrstuvwxyz") >= name && !may_be_script &&
+        (!has_space(text) || is_one_of(previous, strlen(previous), STRINGS("env", "-e", "--env")));
     bool is_all_value = *text == '-' || word->first_quote == name + 1 || is_variable;
     return is_all_value && is_credential(text, name, text + name + 1) ? name + 1 : NOWHERE;
 }
@@ -270,7 +268,7 @@ bool redact_line(strings *line)
 char *redact_text(const char *text)
 {
     AUTO_STRINGS strings line = {0};
-    strings_keep(&line, copy_string(text));
+    strings_add(&line, text);
     return redact_line(&line) ? TAKE(line.items[0]) : NULL;
 }
 
@@ -278,12 +276,11 @@ char *redact_text(const char *text)
 static bool redact_words(cJSON *words)
 {
     AUTO_STRINGS strings line = {0};
-    cJSON *word;
-    cJSON_ArrayForEach(word, words)
-        strings_keep(&line, copy_string(cJSON_IsString(word) ? word->valuestring : ""));
+    json_each(word, words)
+        strings_add(&line, cJSON_IsString(word) ? word->valuestring : "");
     redact_line(&line);
     bool is_redacted = false;
-    word = words ? words->child : NULL;
+    cJSON *word = json_first(words);
     for (size_t index = 0; word && index < line.count; index++, word = word->next)
         if (strstr(line.items[index], REDACTED)) {
             must(cJSON_SetValuestring(word, line.items[index]));
@@ -296,9 +293,8 @@ void redact_record(cJSON *record)
 {
     bool has_changed = redact_words(json_member(record, "argv"));
     has_changed |= redact_words(json_member(record, "command"));
-    cJSON *command,
-        *minters = json_member(json_member(json_member(record, "policy"), "identity"), "tokenCommands");
-    cJSON_ArrayForEach(command, minters)
+    cJSON *minters = json_member(json_member(json_member(record, "policy"), "identity"), "tokenCommands");
+    json_each(command, minters)
         has_changed |= redact_words(command);
     if (has_changed)
         json_set_bool(record, "redacted", true);

@@ -148,11 +148,11 @@ static void describe_members(const struct deployment *deployment, struct buffer 
             buffer_format(&admins, "      {user: \"%s\"}\n", user);
         else
             fill_in(&hosts, embedded_host,
-                    (const char *[]){"@NAME@", member->string, "@USER@", user, "@SERIAL@",
-                                     json_string(member, "serial", ""), NULL});
+                    STRINGS("@NAME@", member->string, "@USER@", user, "@SERIAL@",
+                            json_string(member, "serial", "")));
     }
     fill_in(text, embedded_members,
-            (const char *[]){"@ADMINS@", buffer_text(&admins), "@HOSTS@", buffer_text(&hosts), NULL});
+            STRINGS("@ADMINS@", buffer_text(&admins), "@HOSTS@", buffer_text(&hosts)));
 }
 
 int deployment_save(const struct deployment *deployment)
