@@ -84,11 +84,10 @@ PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
 PK_INLINE struct pk_task *track(const struct pk_sandbox *sandbox, const struct task_struct *task,
                                 const struct pk_task *parent)
 {
-    __u64 key = (__u64)task;
     struct pk_task fresh = {.serial = sandbox->serial};
     if (parent)
         fresh.lineages = pk_inherited_lineages(parent);
-    bpf_map_update_elem(&tasks, &key, &fresh, BPF_ANY);
+    pk_tasks_store(pk_address(task), &fresh);
     return pk_task_of(sandbox, task);
 }
 
@@ -347,8 +346,6 @@ int BPF_PROG(task_alloc, struct task_struct *child, unsigned long flags)
 SEC("lsm/task_free")
 int BPF_PROG(task_free, struct task_struct *task)
 {
-    __u64 key = (__u64)task;
-    if (bpf_map_lookup_elem(&tasks, &key))
-        bpf_map_delete_elem(&tasks, &key);
+    pk_tasks_remove(pk_address(task));
     return 0;
 }

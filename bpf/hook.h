@@ -8,6 +8,7 @@
 #include "compat/verifier.h"
 #include "constants.h"
 #include "shared/match.h"
+#include "tasks.h"
 
 struct pk_walk {
     struct pk_climb climb;
@@ -189,8 +190,7 @@ PK_INLINE struct pk_sandbox *pk_sandbox_at(__u32 slot)
 
 PK_INLINE struct pk_task *pk_task_of(const struct pk_sandbox *sandbox, const struct task_struct *task)
 {
-    __u64 key = (__u64)task;
-    struct pk_task *state = bpf_map_lookup_elem(&tasks, &key);
+    struct pk_task *state = pk_tasks_find(pk_address(task));
     return state && state->serial == sandbox->serial ? state : NULL;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// The pinned maps. An upgrade hands them to the new programs. Those named "own_", elsewhere, are not pinned.
+// The pinned maps. An upgrade hands them to the new programs, at the capacity that they have.
+// Those named "own_", elsewhere, are not pinned. A hash takes 16 bytes for each entry that it could hold.
 #pragma once
 
 #include "compat/kernel.h"
@@ -52,6 +53,7 @@ struct pk_pages {
 // Compiled policies. One that has been published is never edited.
 struct {
     __uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, PK_MAX_GENERATIONS);
     __type(key, __u64);
     __array(values, struct pk_pages);
@@ -88,18 +90,42 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, 1 << 18);
+    __uint(max_entries, PK_FIRST_TASKS);
     __type(key, __u64);
     __type(value, struct pk_task);
 } tasks PK_MAP;
 
-struct {
+struct pk_tasks_map {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, 1 << 18);
-    __type(key, struct pk_name_key);
-    __type(value, struct pk_name);
-} names PK_MAP;
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(struct pk_task));
+};
+
+// Holds a second, larger map once the sandboxes' limits let them have more tasks than the first can take.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(values, struct pk_tasks_map);
+} task_overflow PK_MAP;
+
+struct pk_names_map {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(struct pk_name_key));
+    __uint(value_size, sizeof(struct pk_name));
+};
+
+// Holds the `names` map, so that the daemon can replace it with a larger one.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(values, struct pk_names_map);
+} current_names PK_MAP;
 
 struct {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
@@ -119,7 +145,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, 1 << 16);
+    __uint(max_entries, PK_MAX_APPROVALS);
     __type(key, __u64);
     __type(value, __u64);
 } approvals PK_MAP;

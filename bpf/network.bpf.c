@@ -27,7 +27,10 @@ PK_INLINE const struct pk_name *load_name(struct pk_request *request, __u64 inde
 {
     struct pk_name_key key = {.serial = request->event.sandbox_serial, .index = index};
     __builtin_memcpy(key.address, request->event.endpoint.address, sizeof key.address);
-    const struct pk_name *name = bpf_map_lookup_elem(&names, &key);
+    void *names = bpf_map_lookup_elem(&current_names, &(__u32){0});
+    if (!names)
+        request->broken = true;
+    const struct pk_name *name = names ? bpf_map_lookup_elem(names, &key) : NULL;
     request->span[PK_TEXT_OTHER] = (struct pk_span){0, name ? name->length : 0};
     if (name && bpf_probe_read_kernel(PK_TEXT_AT(request, PK_TEXT_OTHER), sizeof name->text, name->text))
         request->broken = true;

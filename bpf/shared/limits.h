@@ -12,6 +12,13 @@
 // Above this are the kernel's internal codes, which make it restart a call.
 #define PK_MAX_FAULT_ERRNO 133
 
+// Across all sandboxes: tasks that have state in the kernel, in the first map and in its overflow;
+#define PK_FIRST_TASKS (1 << 15)
+#define PK_OVERFLOW_TASKS (1 << 18)
+// DNS answers; and approvals that are given and not yet used.
+#define PK_MAX_NAMES (1 << 18)
+#define PK_MAX_APPROVALS (1 << 14)
+
 // PATH_MAX. Also how much of a command line is judged and logged.
 #define PK_TEXT_BYTES 4096
 #define PK_NAME_MAX 255

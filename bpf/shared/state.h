@@ -62,7 +62,8 @@ struct pk_sandbox {
     __u16 has_oom_victim;
     __u64 lacks_memory_controller;
     __u64 allowed_in_hand; // The daemon's: allowed actions that it has taken, and not yet written.
-    __u64 spare[5];
+    __u64 task_limit;      // The daemon's: its limit on processes, however that is enforced, or 0.
+    __u64 spare[4];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing

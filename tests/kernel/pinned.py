@@ -6,7 +6,7 @@ import json
 import mmap
 import os
 import struct
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -18,6 +18,7 @@ PINS = Path("/sys/fs/bpf/picket")
 RECORDS = Path("/run/picket/sandboxes")
 LOG = Path("/var/lib/picket/log/events.jsonl")
 LINK_TYPE_TRACING = 2
+ARRAY_OF_MAPS = "12"
 libbpf = ctypes.CDLL("libbpf.so.1")
 
 
@@ -29,6 +30,21 @@ def opened(pin):
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def opened_map(name):
+    """A pinned map, or if that is an array of one map, the map that it holds. None if it holds none."""
+    with opened(PINS / "maps" / name) as descriptor, ExitStack() as stack:
+        held = ctypes.c_uint()
+        if facts(descriptor)["map_type"] != ARRAY_OF_MAPS:
+            yield descriptor
+        elif libbpf.bpf_map_lookup_elem(descriptor, bytes(4), ctypes.byref(held)) < 0:
+            yield None
+        else:
+            descriptor = libbpf.bpf_map_get_fd_by_id(held)
+            stack.callback(os.close, descriptor)
+            yield descriptor
 
 
 def facts(descriptor):
@@ -56,8 +72,8 @@ def map_entries():
     hash_types = {"1": "hash", "9": "LRU hash", "13": "hash of maps"}
     counts = {}
     for pin in (PINS / "maps").iterdir():
-        with opened(pin) as descriptor:
-            counts[pin.name] = facts(descriptor)["map_type"] in hash_types and count_keys(descriptor)
+        with opened_map(pin.name) as table:
+            counts[pin.name] = table and facts(table)["map_type"] in hash_types and count_keys(table)
     return {name: count for name, count in counts.items() if count}
 
 

@@ -12,17 +12,19 @@ enum kernel_map {
     MAP_CGROUPS,
     MAP_GENERATIONS,
     MAP_EVENTS,
-    MAP_NAMES,
+    MAP_CURRENT_NAMES,
     MAP_SOCKETS,
     MAP_DNS_CLIENTS,
     MAP_APPROVALS,
     MAP_HOLDS,
     MAP_PATH_SECRET,
+    MAP_TASK_OVERFLOW,
     MAP_COUNT,
 };
 
 struct kernel {
     int maps[MAP_COUNT];
+    int names;                    // The map of DNS answers. kernel_store_name may replace it.
     struct pk_settings *settings; // Both are the kernel's own memory.
     struct pk_sandbox *slots;
     // Held open, so that enforcement survives the loss of the pins for as long as the daemon does.
@@ -66,6 +68,11 @@ int kernel_free_slot(const struct kernel *kernel);
 int kernel_forget_paths(struct kernel *kernel);
 // Empties the maps that only remember what was seen.
 void kernel_empty_caches(struct kernel *kernel);
+
+// growth.c. The first is for whenever a slot's task_limit has been set.
+int kernel_make_room_for_tasks(struct kernel *kernel);
+int kernel_store_name(struct kernel *kernel, const struct pk_name_key *key, const struct pk_name *name);
+int kernel_open_names(struct kernel *kernel, bool pinned);
 
 // tables.c. A generation is a number for published tables, which are never changed.
 int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation);

@@ -18,9 +18,9 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 
 #define BUILD_HASH_BYTES 16
 
-static const char *const map_names[] = {"settings",  "sandboxes", "cgroups",    "generations",
-                                        "events",    "names",     "sockets",    "dns_clients",
-                                        "approvals", "holds",     "path_secret"};
+static const char *const map_names[] = {"settings",  "sandboxes",     "cgroups",     "generations",
+                                        "events",    "current_names", "sockets",     "dns_clients",
+                                        "approvals", "holds",         "path_secret", "task_overflow"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // The number of arguments that the kernel's function for a program takes, or -1 if it has no such function.
@@ -92,14 +92,25 @@ static int open_maps(struct kernel *kernel, const struct bpf_object *loaded)
     return 0;
 }
 
+// A map that another build pinned cannot be resized, so it keeps its capacity and its way of allocating.
+static void use_pin(struct bpf_map *map)
+{
+    AUTO_FREE char *pin = path_join(MAP_PINS, bpf_map__name(map));
+    bpf_map__set_pin_path(map, pin);
+    AUTO_CLOSE int existing = bpf_obj_get(pin);
+    struct bpf_map_info shape = {0};
+    if (existing < 0 || bpf_obj_get_info_by_fd(existing, &shape, &(__u32){sizeof shape}) < 0)
+        return;
+    bpf_map__set_max_entries(map, shape.max_entries);
+    bpf_map__set_map_flags(map, shape.map_flags);
+}
+
 static int load(struct bpf_object *object, bool pinned)
 {
     struct bpf_map *map;
-    bpf_object__for_each_map(map, object) {
-        AUTO_FREE char *pin = path_join(MAP_PINS, bpf_map__name(map));
+    bpf_object__for_each_map(map, object)
         if (pinned && !text_starts_with(bpf_map__name(map), "own_") && !bpf_map__is_internal(map))
-            bpf_map__set_pin_path(map, pin);
-    }
+            use_pin(map);
     return bpf_object__load(object) < 0 ? load_log_blame() : 0;
 }
 
@@ -143,6 +154,7 @@ static int install(struct kernel *kernel, struct bpf_object *object, const char 
 {
     TRY(load(object, directory));
     TRY(open_maps(kernel, object));
+    TRY(kernel_open_names(kernel, directory));
     TRY(attach(kernel, object, directory));
     return kernel_forget_paths(kernel);
 }
@@ -161,6 +173,7 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
     AUTO_FREE char *directory = pins_adopt_links(kernel, build, names);
     if (directory) {
         TRY(open_maps(kernel, NULL));
+        TRY(kernel_open_names(kernel, true));
     } else {
         // An upgrade that was cut short leaves part of a set too, but beside the old one.
         kernel->lacked_a_link = pins_are_all_of(build);

@@ -198,7 +198,7 @@ def test_nothing_is_left_however_a_sandbox_ends(lab):
     sandboxes = exiting, stopped, abandoned, unwatched = [lab.sandbox(policy) for _ in range(4)]
     orphans = [start_orphan(sandbox) for sandbox in sandboxes]
     assert stopped.write("made") == OK
-    assert {"cgroups", "generations", "names", "tasks", "records"} <= pinned.leftovers().keys()
+    assert {"cgroups", "generations", "current_names", "tasks", "records"} <= pinned.leftovers().keys()
     [row] = [line.split() for line in lab.picket("ps").stdout.splitlines() if stopped.id in line]
     assert row == [stopped.id, "-", "enforcing", "alice", "2", "0", str(lab.ws), "attempt"]
 

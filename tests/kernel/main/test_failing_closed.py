@@ -11,18 +11,20 @@ import pool
 from actor import OK
 from lab import Sandbox, numbers, select
 from links import checked, map_keys
-from pinned import PINS, libbpf, opened
+from pinned import PINS, facts, libbpf, map_entries, opened, opened_map
 
 REFUSED = ["EACCES"] * 4 + ["EPERM"]
 
 
 @contextlib.contextmanager
-def no_room_for_tasks():
-    """Fills the map with keys that are no task's address."""
-    shown = pool.shown_map("tasks")
-    room = shown["max_entries"]
-    keys, values = struct.pack(f"{room}Q", *range(1, room + 1)), bytes(room * shown["bytes_value"])
-    with opened(PINS / "maps/tasks") as table:
+def no_room_in(name):
+    """Fills a map of tasks with keys that are no task's address."""
+    with opened_map(name) as table:
+        if not table:
+            yield
+            return
+        room, value_bytes = (int(facts(table)[key]) for key in ("max_entries", "value_size"))
+        keys, values = struct.pack(f"{room}Q", *range(1, room + 1)), bytes(room * value_bytes)
         added = ctypes.c_uint(room)
         libbpf.bpf_map_update_batch(table, keys, values, ctypes.byref(added), None)
         try:
@@ -80,10 +82,24 @@ def test_a_process_that_cannot_be_tracked_neither_forks_nor_execs(lab):
     plain, outside = lab.sandbox(), lab.outside()
     # No record may be on its way out, which would make room.
     guest.wait_until(lambda: len(map_keys("tasks")) == 2, "ended tasks to be freed")
-    with no_room_for_tasks():
+    with no_room_in("tasks"), no_room_in("task_overflow"):
         assert (calls.clone(parent), plain.exec("/usr/bin/true")) == ("EPERM", "EACCES")
         assert outside.exec("/usr/bin/true") == OK
     assert (
         parent.attempts(op="fork", rule="unjudgeable") == plain.attempts(op="exec", rule="unjudgeable") == 1
     )
     assert (parent.sh("exit"), plain.sh("exit")) == (0, 0)
+
+
+def test_tasks_overflow_into_a_second_map_when_the_limits_allow_that_many(lab):
+    policy = {"commands": {"allowlist": ["true"]}, "limits": {"processes": 20_000}}
+    sandbox = lab.sandbox(policy)
+    guest.wait_until(lambda: len(map_keys("tasks")) == 1, "ended tasks to be freed")
+    with no_room_in("tasks"):
+        assert (sandbox.exec("/usr/bin/true"), sandbox.exec("/usr/bin/false")) == (OK, "EACCES")
+        late = lab.sandbox(policy)
+        assert map_entries()["task_overflow"] >= 1
+        late.close()
+        guest.wait_until(lambda: "task_overflow" not in map_entries(), "the overflow to empty")
+    assert sandbox.attempts() == sandbox.attempts(class_="COMMAND_DENIED", target="/usr/bin/false") == 1
+    assert not sandbox.denials(rule="unjudgeable")

@@ -9,6 +9,7 @@ from pathlib import Path
 import git_server
 import guest
 import kernel_names
+import pinned
 import pytest
 import wire
 from actor import OK
@@ -217,6 +218,18 @@ def test_the_hosts_file_needs_no_lookup_and_is_followed(lab, dnsmasq):
         "listed.lan"
     }
     assert not dnsmasq.has_heard("listed.lan")
+
+
+def test_answers_outlast_the_growth_of_their_map(lab):
+    early = lab.sandbox(allowing("one.test:80"))
+    assert IPV4.host(1) in addresses_from_libc(early, "one.test")
+    filler = "".join(f"198.18.{number // 256}.{number % 256} listed.lan\n" for number in range(2047))
+    with replaced("/etc/hosts", f"{filler}{IPV4.host(8)} listed.lan\n"):
+        # Between them they have more than the map's first size.
+        crowd = [lab.sandbox(allowing("listed.lan:80")) for _ in range(5)]
+        assert pinned.map_entries()["current_names"] > 5 * 2048
+        assert [sandbox.connect(IPV4.host(8), 80) for sandbox in crowd] == [OK] * 5
+    assert [early.connect(IPV4.host(number), 80) for number in (1, 8)] == [OK, "EPERM"]
 
 
 def test_a_hosts_file_that_the_sandbox_can_write_opens_nothing(lab):

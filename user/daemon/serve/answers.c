@@ -51,7 +51,9 @@ static int approve(const struct request *request, struct sandbox *sandbox, struc
     }
     if (bpf_map_update_elem(picketd.kernel.maps[MAP_APPROVALS], &approval->key, &sandbox->shared->serial,
                             BPF_ANY) < 0)
-        return fail_errno("cannot hand the approval to the kernel; have the command ask again");
+        return errno == E2BIG
+                   ? fail(ENOSPC, "the host's limit of %d unused approvals is reached", PK_MAX_APPROVALS)
+                   : fail_errno("cannot hand the approval to the kernel; have the command ask again");
     return 0;
 }
 

@@ -209,6 +209,10 @@ static int set(const struct sandbox *sandbox, int cgroup, const char *path, stru
         result = stand_in(sandbox, saved, path, limit, cap, result);
     else if (cap.is_default && limit != LIMIT_SCRATCH)
         result = 0;
+    if (limit == LIMIT_PROCESSES) {
+        sandbox->shared->task_limit = result < 0 ? 0 : (uint64_t)cap.amount;
+        TRY(kernel_make_room_for_tasks(&picketd.kernel));
+    }
     AUTO_FREE char *rule = format_string("%slimits.%s", cap.source, limit_kinds[limit].key);
     if (result < 0)
         return cap.is_default ? 0 : fail(-result, "cannot enforce %s: %s", rule, error_message());

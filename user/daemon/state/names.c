@@ -21,7 +21,7 @@ typedef VECTOR(struct pk_name_key) key_list;
 
 static int map(void)
 {
-    return picketd.kernel.maps[MAP_NAMES];
+    return picketd.kernel.names;
 }
 
 // A serial of 0 lists every sandbox's.
@@ -142,8 +142,7 @@ int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *
         .length = (__u8)strlen(host),
     };
     memcpy(name.text, host, name.length);
-    if (bpf_map_update_elem(map(), &key, &name, BPF_ANY) < 0)
-        return fail_errno("cannot store an answer");
+    TRY(kernel_store_name(&picketd.kernel, &key, &name));
     sandbox->name_count += is_new;
     return 0;
 }
