@@ -91,6 +91,7 @@ PK_GLOBAL int pk_claim_hook(__u32 slot, __u32 op)
 
     struct pk_request *request = &hook->request;
     hook->silent = false;
+    hook->merge_key = 0;
     request->directory = 0;
     request->broken = request->error = request->kind = request->rule.name_length = 0;
     __builtin_memset(&request->exec, 0, sizeof request->exec);

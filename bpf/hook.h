@@ -88,7 +88,8 @@ struct pk_lasting_tables {
 
 struct pk_hook {
     __u32 claimed;
-    __u32 silent; // If allowed, log nothing.
+    __u32 silent;    // If allowed, log nothing.
+    __u64 merge_key; // If set, stands for the event's hash when it is allowed. See repeats.h.
     __u32 has_faults;
     __u32 hash_position;
     __u32 hash_end;

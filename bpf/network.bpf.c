@@ -3,10 +3,11 @@
 #include "network.h"
 
 #define MAX_CONTROL_MESSAGES (1 << 16)
+#define UNREADABLE (-1)
 
-#define GLIBC_PROBE_PORT 0
-#define GO_PROBE_PORT 9
-#define MUSL_PROBE_PORT 65535
+#define GLIBC_LOOKUP_PORT 0
+#define GO_LOOKUP_PORT 9
+#define MUSL_LOOKUP_PORT 65535
 
 // Room for a sockaddr_in or a sockaddr_in6.
 struct ip_sockaddr {
@@ -143,10 +144,10 @@ PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
     return route;
 }
 
-PK_INLINE int allow_probe(struct pk_request *request)
+PK_INLINE int allow_route_lookup(struct pk_request *request)
 {
     request->event.flags = PK_EVENT_ENDPOINT;
-    return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE) ? PK_ROUTE_DENIED : PK_ROUTE_PROBE;
+    return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE) ? PK_ROUTE_DENIED : PK_ROUTE_LOOKUP;
 }
 
 // Judges the event's endpoint, and returns a pk_route.
@@ -157,35 +158,29 @@ PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 protocol)
     if (!hook)
         return PK_ROUTE_DENIED;
     struct pk_request *request = &hook->request;
-    bool may_be_probe = protocol == IPPROTO_UDP && request->event.op == PK_OP_CONNECT;
+    bool may_be_lookup = protocol == IPPROTO_UDP && request->event.op == PK_OP_CONNECT;
     __u32 port = request->event.endpoint.port;
-    if (may_be_probe && port == GLIBC_PROBE_PORT)
-        return allow_probe(request);
+    if (may_be_lookup && port == GLIBC_LOOKUP_PORT)
+        return allow_route_lookup(request);
     int route = route_by_rules(hook, protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
-    if (route == PK_ROUTE_DENIED && request->event.class == PK_EGRESS_DENIED && may_be_probe &&
-        request->span[PK_TEXT_OTHER].length && (port == GO_PROBE_PORT || port == MUSL_PROBE_PORT))
-        return allow_probe(request);
+    if (route == PK_ROUTE_DENIED && request->event.class == PK_EGRESS_DENIED && may_be_lookup &&
+        request->span[PK_TEXT_OTHER].length && (port == GO_LOOKUP_PORT || port == MUSL_LOOKUP_PORT))
+        return allow_route_lookup(request);
     return route;
 }
 
-// Reads the kernel's copy of an address. An IPv4 socket takes AF_UNSPEC for AF_INET.
-PK_INLINE void read_endpoint(struct pk_request *request, const void *address)
+// Reads the kernel's copy of an address, and returns its family, or UNREADABLE. An IPv4 socket takes
+// AF_UNSPEC for AF_INET.
+PK_INLINE int read_endpoint(const void *address, struct pk_endpoint *endpoint)
 {
     struct ip_sockaddr copy = {0};
-    struct pk_endpoint *endpoint = &request->event.endpoint;
-    if (bpf_probe_read_kernel(&copy, sizeof copy, address))
-        request->broken = true;
+    long failed = bpf_probe_read_kernel(&copy, sizeof copy, address);
     endpoint->port = bpf_ntohs(copy.port);
     if (copy.family == AF_INET6)
         __builtin_memcpy(endpoint->address, copy.ipv6, sizeof copy.ipv6);
     else
         pk_set_ipv4(endpoint, copy.ipv4);
-}
-
-PK_INLINE bool has_no_family(const void *address)
-{
-    __u16 family = 0;
-    return bpf_probe_read_kernel(&family, sizeof family, address) == 0 && family == AF_UNSPEC;
+    return failed ? UNREADABLE : copy.family;
 }
 
 PK_INLINE bool is_ip(__u32 family)
@@ -219,21 +214,34 @@ int BPF_PROG(socket_create, int family, int type, int protocol, int by_kernel)
     return sandbox ? pk_protect(sandbox, PK_OP_SOCKET, family, protocol, expected) : 0;
 }
 
-// Judged by who uses the socket, not by who made it.
+// A Unix socket, which unix.bpf.c judges, or a netlink socket that any sandbox may have.
+PK_INLINE bool is_local_kind(const struct sock *sock)
+{
+    __u32 family = sock->__sk_common.skc_family;
+    return !is_ip(family) && is_permitted_kind(family, 0, sock->sk_protocol);
+}
+
+// For a socket of no local kind. Judged by who uses it, not by who made it.
 PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, struct sock *sock,
                                 const void *address)
 {
     __u32 family = sock->__sk_common.skc_family, type = sock->sk_type, protocol = sock->sk_protocol;
     if (!is_permitted_kind(family, type, protocol))
         return pk_protect(sandbox, PK_OP_SOCKET, family, protocol, false);
+    struct pk_endpoint endpoint;
+    int named_family = read_endpoint(address, &endpoint);
     // AF_UNSPEC disconnects, or on an IPv6 socket sends to the peer. IPv4 sends to the address.
-    if (!is_ip(family) || (has_no_family(address) && (op == PK_OP_CONNECT || family == AF_INET6)))
+    if (named_family == AF_UNSPEC && (op == PK_OP_CONNECT || family == AF_INET6))
+        return 0;
+    if (is_tcp_or_udp(type, protocol) &&
+        pk_is_known_loopback(sandbox, pk_loopback_key(sandbox, op, &endpoint)))
         return 0;
 
     struct pk_hook *hook = pk_begin(sandbox, op);
     if (!hook)
         return -EPERM;
-    read_endpoint(&hook->request, address);
+    hook->request.event.endpoint = endpoint;
+    hook->request.broken = named_family == UNREADABLE;
     int route = pk_choose_route(hook, protocol);
     if (route == PK_ROUTE_DIRECT)
         pk_inject_on_destination(hook);
@@ -245,9 +253,9 @@ PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, stru
 SEC("lsm/socket_connect")
 int BPF_PROG(socket_connect, struct socket *socket, void *address)
 {
-    const struct pk_sandbox *sandbox = pk_confining_sandbox();
     struct sock *sock = socket->sk;
-    if (!sandbox || !sock || pk_creds_overridden())
+    const struct pk_sandbox *sandbox = sock && !is_local_kind(sock) ? pk_confining_sandbox() : NULL;
+    if (!sandbox || pk_creds_overridden())
         return 0;
     return pk_result(check_destination(sandbox, PK_OP_CONNECT, sock, address));
 }
@@ -294,9 +302,9 @@ PK_INLINE int check_control_messages(const struct pk_sandbox *sandbox, const str
 SEC("lsm/socket_sendmsg")
 int BPF_PROG(socket_sendmsg, struct socket *socket, struct msghdr *message)
 {
-    const struct pk_sandbox *sandbox = pk_confining_sandbox();
     struct sock *sock = socket->sk;
-    if (!sandbox || !sock)
+    const struct pk_sandbox *sandbox = sock && !is_local_kind(sock) ? pk_confining_sandbox() : NULL;
+    if (!sandbox)
         return 0;
     __u32 family = sock->__sk_common.skc_family;
     if (is_ip(family) && message->msg_controllen) {
@@ -375,14 +383,15 @@ int BPF_PROG(socket_bind, struct socket *socket, void *address)
     struct sock *sock = socket->sk;
     if (!sock || !is_ip(sock->__sk_common.skc_family) || sock->sk_protocol != IPPROTO_UDP)
         return 0;
-    struct ip_sockaddr copy = {0};
-    bool may_name_port = bpf_probe_read_kernel(&copy, sizeof copy, address) || copy.port;
-    const struct pk_sandbox *sandbox = may_name_port ? pk_confining_sandbox() : NULL;
+    struct pk_endpoint endpoint;
+    bool is_unreadable = read_endpoint(address, &endpoint) == UNREADABLE;
+    const struct pk_sandbox *sandbox = is_unreadable || endpoint.port ? pk_confining_sandbox() : NULL;
     if (!sandbox)
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, PK_OP_LISTEN);
     if (!hook)
         return -EPERM;
-    read_endpoint(&hook->request, address);
+    hook->request.event.endpoint = endpoint;
+    hook->request.broken = is_unreadable;
     return check_listener(hook, sandbox, sock);
 }

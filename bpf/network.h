@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #pragma once
 
+#include "cache.h"
 #include "faults.h"
 
 #include <bpf/bpf_endian.h>
@@ -17,12 +18,51 @@ enum pk_route {
     PK_ROUTE_OWN_LISTENER,
     PK_ROUTE_OWN_UNDER_CEILING,
     PK_ROUTE_OWN_IF_ENFORCED, // Direct, but the audited ceiling would allow only its own listener.
-    PK_ROUTE_PROBE,
+    PK_ROUTE_LOOKUP,
 };
+
+#define PK_LOOPBACK_SLOTS 1024
+
+// Keys of loopback destinations that the rules leave to the sandbox's own listeners.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_LOOPBACK_SLOTS);
+    __type(key, __u32);
+    __type(value, __u64);
+} own_loopbacks PK_MAP;
 
 int pk_judge_destination(struct pk_hook *hook);
 int pk_choose_route(struct pk_hook *hook, __u32 protocol);
 int pk_judge_listener(struct pk_hook *hook);
+
+// Covers all that the verdict on a TCP or UDP destination rests on, and all that tells its event from
+// another's. 0 for a destination that is never remembered: not loopback, or a port with a meaning of its own.
+PK_INLINE __u64 pk_loopback_key(const volatile struct pk_sandbox *sandbox, __u32 op,
+                                const struct pk_endpoint *endpoint)
+{
+    const struct pk_settings *shared = bpf_map_lookup_elem(&settings, &(__u32){0});
+    if (!shared || !pk_is_loopback(endpoint) || !endpoint->port || endpoint->port == PK_DNS_PORT)
+        return 0;
+    __u64 key = pk_stir(shared->hash_key[0], sandbox->generation);
+    key = pk_stir(pk_stir(key, sandbox->fleet_ceiling), sandbox->audited_ceiling);
+    key = pk_stir(pk_stir(key, sandbox->serial), sandbox->names_stored << 32 | (__u32)pk_task()->tgid);
+    pk_read_barrier();
+    // All that the caller chooses is in one word, so no two choices have the same key. No IPv4 loopback
+    // address ends as IPv6's does.
+    return pk_stir(key, (__u64)op << 48 | (__u64)endpoint->port << 32 | endpoint->address[3]);
+}
+
+PK_INLINE __u64 *pk_loopback_slot(__u64 key)
+{
+    __u32 index = key % PK_LOOPBACK_SLOTS;
+    return bpf_map_lookup_elem(&own_loopbacks, &index);
+}
+
+PK_INLINE bool pk_is_known_loopback(const struct pk_sandbox *sandbox, __u64 key)
+{
+    const __u64 *known = pk_loopback_slot(key);
+    return key && known && *known == key && !pk_is_closed(sandbox);
+}
 
 PK_INLINE bool pk_holds_socket(const struct pk_sandbox *sandbox, struct sock *sock)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Gets an event to the daemon: merged into an earlier one, sent, or counted as lost.
 #include "cache.h"
+#include "repeats.h"
 
 // The end of the ring, which no flood can take. It is for sandboxes that have little waiting,
 // and for the first denial by each rule.
@@ -72,9 +73,8 @@ PK_INLINE __u64 hash_event(struct pk_hook *hook)
 PK_INLINE bool merge(struct pk_hook *hook, struct pk_sandbox *sandbox)
 {
     struct pk_event *event = &hook->request.event;
-    __u64 hash = hash_event(hook);
-    __u64 tag = ((hash | 1ULL << 63) & ~(PK_REPEAT_COUNT_MASK | PK_REPEAT_DENIAL)) |
-                (pk_is_denial(event) ? PK_REPEAT_DENIAL : 0);
+    __u64 hash = hook->merge_key && event->class == PK_ALLOWED ? hook->merge_key : hash_event(hook);
+    __u64 tag = pk_repeat_tag(hash, pk_is_denial(event));
     __u64 *slot = &sandbox->repeats[hash % PK_REPEAT_SLOTS];
 
     for (int attempt = 0; attempt < 3; attempt++) {

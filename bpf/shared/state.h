@@ -63,7 +63,8 @@ struct pk_sandbox {
     __u64 lacks_memory_controller;
     __u64 allowed_in_hand; // The daemon's: allowed actions that it has taken, and not yet written.
     __u64 task_limit;      // The daemon's: its limit on processes, however that is enforced, or 0.
-    __u64 spare[4];
+    __u64 names_stored;    // The daemon's count of its DNS answers, raised after each is in the map.
+    __u64 spare[3];
 };
 
 // Opening with exactly these flags is refused with this error inside any sandbox, and by nothing
@@ -103,7 +104,8 @@ enum pk_socket_flag {
     PK_SOCKET_OWN_ONLY = 1 << 1, // Has been let through to the sandbox's own listeners.
     PK_SOCKET_LISTENS = 1 << 2,  // What comes to it from beyond loopback needs a rule.
     PK_SOCKET_ASKS_DNS = 1 << 3,
-    PK_SOCKET_PROBE = 1 << 4, // Connected only to learn a route, and may send nothing.
+    PK_SOCKET_ROUTE_LOOKUP = 1 << 4, // Connected only to learn a route, and may send nothing.
+    PK_SOCKET_UNCONFINED = 1 << 5,   // Made in a sandbox, and connected by a task that is not confined.
 };
 
 // The `sockets` map.

@@ -126,7 +126,8 @@ static int link_program(const struct bpf_program *program, int root, bool pinned
                            bpf_program__expected_attach_type(program), NULL);
 }
 
-// `directory` may be NULL.
+// `directory` may be NULL. The object's order puts packet_out first, as an upgrade needs: the connect
+// programs leave checks to it that an older one did not make.
 static int attach(struct kernel *kernel, const struct bpf_object *object, const char *directory)
 {
     AUTO_CLOSE int root = cgroup_open("/");

@@ -97,7 +97,7 @@ static int load_selftest(const struct btf *types, uint64_t mark)
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC,
                 .attach_btf_id = (__u32)find_hook(types, SELFTEST_HOOK));
     int program =
-        bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_probe", "GPL", steps, ARRAY_LENGTH(steps), &options);
+        bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_selftest", "GPL", steps, ARRAY_LENGTH(steps), &options);
     if (program >= 0)
         return program;
     return fail(-program,

@@ -3,13 +3,17 @@
 import contextlib
 import errno
 import socket
+import struct
 
 import guest
+import pinned
 import pytest
 from actor import OK, Actor
-from client import TCP, UDP, dial, listen, new_socket, port_of, sockaddr, take, target, try_listen
+from client import TCP, UDP, borrow, dial, listen, new_socket, port_of, sockaddr, take, target, try_listen
 from lab import select
-from world import FAMILIES, IN_OTHER_NAMESPACE, IPV4, IPV6
+from world import FAMILIES, IN_OTHER_NAMESPACE, IPV4, IPV6, replaced
+
+TCP_FASTOPEN_CONNECT, TCP_FASTOPEN_NO_COOKIE = 30, 34
 
 
 def test_own_listeners_need_no_rule(lab):
@@ -107,6 +111,111 @@ def test_a_port_that_changes_hands_is_no_longer_the_sandboxs_own(lab):
         with listen(lab.outside(), family.loopback, 4400, UDP):
             assert sandbox.call("write", descriptor, b"x", 1) == "EPERM"
     assert sandbox.attempts(op="send") == 2
+
+
+def set_option(actor, descriptor, level, name):
+    actor.must("setsockopt", descriptor, level, name, struct.pack("i", 1), 4)
+
+
+def connect_with_no_syn(actor, host, port, source_port):
+    """Fast Open keeps the SYN for the first write."""
+    descriptor = new_socket(actor, host, port, TCP | socket.SOCK_NONBLOCK)
+    set_option(actor, descriptor, socket.SOL_SOCKET, socket.SO_REUSEADDR)
+    for option in (TCP_FASTOPEN_CONNECT, TCP_FASTOPEN_NO_COOKIE):
+        set_option(actor, descriptor, socket.IPPROTO_TCP, option)
+    actor.must("bind", descriptor, *sockaddr(host, source_port))
+    actor.must("connect", descriptor, *sockaddr(host, port))
+    return descriptor
+
+
+def listen_again(actor, host, port):
+    """On a port that may have connections in TIME_WAIT."""
+    descriptor = new_socket(actor, host, port)
+    set_option(actor, descriptor, socket.SOL_SOCKET, socket.SO_REUSEADDR)
+    actor.must("bind", descriptor, *sockaddr(host, port))
+    actor.must("listen", descriptor, 16)
+    return take(actor, descriptor)
+
+
+def leave_time_wait(actor, listener):
+    """At the listener's end. Returns the port of the other."""
+    with dial(actor, *listener.getsockname()[:2]) as client:
+        listener.accept()[0].close()
+        assert client.recv(1) == b""
+        return port_of(client)
+
+
+@pytest.mark.parametrize("twist", ["none", "time-wait", "listen"])
+def test_a_syn_is_judged_by_who_listens_when_it_is_sent(lab, twist):
+    sandbox, outside = lab.sandbox(), lab.outside()
+    for family in FAMILIES:
+        with listen_again(sandbox, family.loopback, 0) as own:
+            port = port_of(own)
+            source_port = leave_time_wait(sandbox, own) if twist == "time-wait" else 0
+            confined = connect_with_no_syn(sandbox, family.loopback, port, source_port)
+            free = connect_with_no_syn(outside, family.loopback, port, 0)
+        if twist == "listen":
+            assert sandbox.call("listen", confined, 1) == "EINVAL"
+        with listen_again(outside, family.loopback, port) as foreign:
+            sandbox.call("write", confined, b"s", 1)
+            assert sandbox.denials(op="send", target=target(family.loopback, port), rule="network.egress")
+            outside.call("write", free, b"o", 1)
+            with take(sandbox, confined), take(outside, free) as caller:
+                assert foreign.accept()[1][1] == port_of(caller)
+
+
+def test_packet_out_is_attached_before_the_programs_that_rely_on_it():
+    """Links are numbered as they are made, which is the order in which an upgrade swaps them."""
+    links = {name: int(link) for name, (link, _) in pinned.links().items()}
+    assert links["packet_out"] < min(links["connect4"], links["connect6"])
+
+
+def test_a_socket_made_inside_is_judged_by_who_uses_it(lab):
+    sandbox, outside = lab.sandbox(), lab.outside()
+    for family in FAMILIES:
+        with listen(outside, family.loopback, 0) as foreign:
+            for host in (family.loopback, family.any):
+                descriptor = new_socket(sandbox, host, port_of(foreign))
+                assert sandbox.call("connect", descriptor, *sockaddr(host, port_of(foreign))) == "EPERM"
+                with take(sandbox, descriptor) as taken:
+                    taken.connect((host, port_of(foreign)))
+    assert sandbox.attempts(op="connect") == sandbox.attempts() == 4
+
+
+def test_a_loopback_connection_cannot_be_moved_to_another_interface(lab):
+    sandbox = lab.sandbox()
+    with listen(sandbox, IPV4.loopback, 0) as own:
+        descriptor = new_socket(sandbox, IPV4.loopback, 0)
+        # The kernel itself keeps a loopback source address from other interfaces.
+        sandbox.must("bind", descriptor, *sockaddr(IPV4.near, 0))
+        sandbox.must("connect", descriptor, *sockaddr(IPV4.loopback, port_of(own)))
+        with borrow(sandbox, descriptor) as client, own.accept()[0] as server:
+            assert (client.send(b"x"), server.recv(1)) == (1, b"x")
+            sandbox.must("setsockopt", descriptor, socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"near", 4)
+            sandbox.must("write", descriptor, b"y", 1)
+            assert sandbox.denials(op="send", target=target(IPV4.loopback, port_of(own)))
+
+
+def test_repeated_connects_are_all_counted_and_notice_every_change(lab):
+    def attempts(port):
+        return {sandbox.connect(IPV4.loopback, port) for _ in range(4)}
+
+    with replaced("/etc/hosts", "127.0.0.1 localhost\n") as hosts:
+        sandbox = lab.sandbox({"network": {"deny": ["late.lan:4451"]}})
+        with listen(sandbox, IPV4.loopback, 4450):
+            assert attempts(4450) == {OK}
+        with listen(lab.outside(), IPV4.loopback, 4450):
+            assert attempts(4450) == {"EPERM"}
+        assert attempts(4451) == attempts(4452) == {"ECONNREFUSED"}
+        hosts.write_text("127.0.0.1 localhost late.lan\n")
+        guest.wait_until(lambda: attempts(4451) == {"EPERM"}, "the denied name")
+        assert attempts(4452) == {"ECONNREFUSED"}
+        denying = lab.policy({"network": {"deny": ["localhost:4452"]}})
+        lab.picket("reload", sandbox.id, "--policy", denying, check=True)
+        assert attempts(4452) == {"EPERM"}
+    allowed = select(sandbox.events(), op="connect", verdict="allow")
+    for port, count in ((4450, 4), (4452, 8)):
+        assert sum(each["count"] for each in select(allowed, target=target(IPV4.loopback, port))) == count
 
 
 def test_listening_beyond_loopback_needs_a_rule(lab, root_lab):

@@ -143,6 +143,7 @@ int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *
     };
     memcpy(name.text, host, name.length);
     TRY(kernel_store_name(&picketd.kernel, &key, &name));
+    __atomic_fetch_add(&sandbox->shared->names_stored, 1, __ATOMIC_SEQ_CST);
     sandbox->name_count += is_new;
     return 0;
 }
