@@ -79,4 +79,6 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
 // Maps published tables read-only, or returns NULL.
 const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation);
 void kernel_close_tables(const struct pk_tables_header **tables);
+// Far cheaper than mapping them. All zeroes if there are none.
+struct pk_tables_header kernel_read_header(const struct kernel *kernel, uint64_t generation);
 void kernel_withdraw(struct kernel *kernel, const uint64_t *generations, size_t count);

@@ -1,5 +1,4 @@
 #include <bpf/bpf.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -13,12 +12,13 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP | BPF_F_MMAPABLE);
     AUTO_CLOSE int pages = bpf_map_create(BPF_MAP_TYPE_ARRAY, "picket_tables", sizeof(__u32), PK_PAGE_BYTES,
                                           tables->bytes / PK_PAGE_BYTES, &options);
-    void *memory =
-        pages < 0 ? MAP_FAILED : mmap(NULL, tables->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, pages, 0);
-    if (memory == MAP_FAILED)
+    // Mapping the pages to fill them would cost more than the copy.
+    __u32 count = tables->bytes / PK_PAGE_BYTES;
+    AUTO_FREE __u32 *keys = allocate(count * sizeof *keys);
+    for (__u32 key = 0; key < count; key++)
+        keys[key] = key;
+    if (pages < 0 || bpf_map_update_batch(pages, keys, tables, &count, NULL) < 0)
         return fail_errno("cannot make room in the kernel for the policy");
-    memcpy(memory, tables, tables->bytes);
-    munmap(memory, tables->bytes);
 
     // The clock keeps generations unique across daemons.
     static uint64_t latest;
@@ -32,12 +32,28 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
     return 0;
 }
 
-const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation)
+static int open_tables(const struct kernel *kernel, uint64_t generation)
 {
     __u32 id;
-    if (bpf_map_lookup_elem(kernel->maps[MAP_GENERATIONS], &generation, &id) < 0)
-        return NULL;
-    AUTO_CLOSE int pages = bpf_map_get_fd_by_id(id);
+    return bpf_map_lookup_elem(kernel->maps[MAP_GENERATIONS], &generation, &id) < 0
+               ? -errno
+               : bpf_map_get_fd_by_id(id);
+}
+
+struct pk_tables_header kernel_read_header(const struct kernel *kernel, uint64_t generation)
+{
+    union {
+        struct pk_tables_header header;
+        char bytes[PK_PAGE_BYTES];
+    } page;
+    AUTO_CLOSE int pages = open_tables(kernel, generation);
+    return pages >= 0 && bpf_map_lookup_elem(pages, &(__u32){0}, &page) == 0 ? page.header
+                                                                             : (struct pk_tables_header){0};
+}
+
+const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation)
+{
+    AUTO_CLOSE int pages = open_tables(kernel, generation);
     struct bpf_map_info map = {0};
     if (pages < 0 || bpf_obj_get_info_by_fd(pages, &map, &(__u32){sizeof map}) < 0)
         return NULL;

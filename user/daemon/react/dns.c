@@ -92,12 +92,12 @@ static int make_pair(struct sandbox *sandbox, size_t index, int family)
     return result < 0 ? result : 0;
 }
 
-int dns_open(struct sandbox *sandbox, pid_t member)
+int dns_open(struct sandbox *sandbox, pid_t process)
 {
-    sandbox->dns_process = member;
-    sandbox->dns_namespace = process_namespace(member ? member : getpid(), "net");
+    sandbox->dns_process = process;
+    sandbox->dns_namespace = process_namespace(process ? process : getpid(), "net");
     int home = -1;
-    TRY(process_enter_network(member ? member : getpid(), &home));
+    TRY(process_enter_network(process ? process : getpid(), &home));
     int result = make_pair(sandbox, 0, AF_INET);
     // A host without IPv6 has no use for the second pair.
     if (result == 0)

@@ -6,8 +6,8 @@
 
 // Starts the resolver, and again whenever it ends.
 int dns_start(void);
-// Makes the sockets in the network namespace of `member`, or in ours if that is 0.
-int dns_open(struct sandbox *sandbox, pid_t member);
+// Makes the sockets in the network namespace of `process`, or in ours if that is 0.
+int dns_open(struct sandbox *sandbox, pid_t process);
 // Moves an attached sandbox's sockets if its processes are now in another network namespace.
 void dns_follow(struct sandbox *sandbox);
 void dns_close(struct sandbox *sandbox);

@@ -50,11 +50,11 @@ static bool is_own(int cgroup, enum limit limit, double amount)
 
 static uint64_t add_up_memory(int cgroup)
 {
-    AUTO_PIDS pid_list members = {0};
-    cgroup_list_processes(cgroup, &members);
+    AUTO_PIDS pid_list processes = {0};
+    cgroup_list_processes(cgroup, &processes);
     uint64_t bytes = 0;
-    vector_each(member, &members)
-        bytes += process_memory_bytes(*member);
+    vector_each(process, &processes)
+        bytes += process_memory_bytes(*process);
     return bytes;
 }
 

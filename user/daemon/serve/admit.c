@@ -74,9 +74,9 @@ static void read_request(const struct request *request, bool is_attached, struct
     saved->is_silent = json_is_true(saved->context, "probe");
 }
 
-static uint32_t own_ipc_namespace(pid_t member)
+static uint32_t own_ipc_namespace(pid_t process)
 {
-    uint32_t namespace = member ? process_namespace(member, "ipc") : 0;
+    uint32_t namespace = process ? process_namespace(process, "ipc") : 0;
     return namespace == process_namespace(getpid(), "ipc") || namespace == process_namespace(1, "ipc")
                ? 0
                : namespace;
@@ -85,7 +85,7 @@ static uint32_t own_ipc_namespace(pid_t member)
 // Does all that has no effect on a process yet. `shape` has the serial, flags and launcher. The state is
 // saved first, so that a crash at any later point leaves something for the next daemon to find.
 static int prepare(struct request *request, struct saved *saved, struct pk_sandbox shape, const char *path,
-                   pid_t member, struct sandbox **made)
+                   pid_t process, struct sandbox **made)
 {
     TRY(watchdog_check());
     TRY(check_name_and_quota(saved->name, saved->owner, request->peer.uid));
@@ -108,13 +108,13 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     shape.fleet_ceiling = published.fleet.enforced;
     shape.audited_ceiling = published.fleet.audited;
     shape.expires_ns = published.expires_ns;
-    shape.ipc_namespace = own_ipc_namespace(member);
+    shape.ipc_namespace = own_ipc_namespace(process);
     result = cgroup < 0 ? cgroup : kernel_fill_slot(&picketd.kernel, (uint32_t)slot, &shape);
     if (result < 0) {
         generations_discard(&published, sandbox->saved.owner);
         return result;
     }
-    sandbox->scratch = sandbox->saved.is_attached ? -1 : scratch_open(&sandbox->saved, member);
+    sandbox->scratch = sandbox->saved.is_attached ? -1 : scratch_open(&sandbox->saved, process);
     limits_start_watching(sandbox);
     sandbox->saved.cgroup_id = shape.cgroup_id;
     // A launched sandbox's cgroup is still empty.
@@ -122,7 +122,7 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     sandbox->hosts_version = HOSTS_NOT_FOLLOWED;
     if (published.may_name_hosts)
         names_load_hosts_file(sandbox, root);
-    return dns_open(sandbox, member);
+    return dns_open(sandbox, process);
 }
 
 static int log_start(struct request *request, struct sandbox *sandbox)
@@ -261,23 +261,23 @@ static int check_attachable(const char *path)
 // Confinement from the first exec would pass over whatever runs there already.
 static int check_only_process(int cgroup, const char *path, pid_t starting)
 {
-    AUTO_PIDS pid_list members = {0};
-    cgroup_list_processes(cgroup, &members);
-    vector_each(member, &members)
-        if (*member != starting)
+    AUTO_PIDS pid_list processes = {0};
+    cgroup_list_processes(cgroup, &processes);
+    vector_each(process, &processes)
+        if (*process != starting)
             return fail(EBUSY, "%s already holds process %d, which would stay unconfined; end it first", path,
-                        *member);
+                        *process);
     return 0;
 }
 
-// A cgroup that hands controllers down can hold no process, so the canary then joins a member.
+// A cgroup that hands controllers down can hold no process, so the canary then joins one of its processes.
 static int prove_attached(int cgroup)
 {
     int result = kernel_prove_confined(cgroup);
     if (result != -EBUSY && result != -EOPNOTSUPP)
         return result;
-    pid_t member = cgroup_oldest_process(cgroup);
-    AUTO_FREE char *leaf_path = member ? cgroup_of_process(member) : NULL;
+    pid_t process = cgroup_oldest_process(cgroup);
+    AUTO_FREE char *leaf_path = process ? cgroup_of_process(process) : NULL;
     AUTO_CLOSE int leaf = leaf_path ? cgroup_open(leaf_path) : -1;
     return leaf < 0 ? kernel_prove_enforcing(&picketd.kernel) : kernel_prove_confined(leaf);
 }
@@ -292,10 +292,10 @@ int request_attach(struct request *request)
     if (!path)
         return fail(EINVAL, "that cgroup is not under %s", cgroup_mount());
     TRY(check_attachable(path));
-    pid_t member = (pid_t)json_count(body, "pid", 0);
+    pid_t process = (pid_t)json_count(body, "pid", 0);
     bool from_exec = json_is_true(body, "fromExec");
     if (from_exec)
-        TRY(check_only_process(cgroup, path, member));
+        TRY(check_only_process(cgroup, path, process));
     else if (holds_process(path, request->peer.pid))
         return fail(
             EINVAL,
@@ -310,7 +310,7 @@ int request_attach(struct request *request)
     struct pk_sandbox shape = {.serial = registry_new_serial(),
                                .flags = from_exec ? PK_SANDBOX_FROM_EXEC : 0};
     struct sandbox *sandbox = NULL;
-    int result = prepare(request, &saved, shape, path, member, &sandbox);
+    int result = prepare(request, &saved, shape, path, process, &sandbox);
     if (result == 0)
         result = put_in_force(request, sandbox);
     if (result == 0)

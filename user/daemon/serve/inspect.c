@@ -68,10 +68,10 @@ static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
     json_set_count(summary, "denials", (long long)sandbox->shared->denials);
 
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-    pid_list members = {0};
-    cgroup_list_processes(cgroup, &members);
-    json_set_count(summary, "processes", (long long)members.count);
-    free(members.items);
+    pid_list processes = {0};
+    cgroup_list_processes(cgroup, &processes);
+    json_set_count(summary, "processes", (long long)processes.count);
+    free(processes.items);
     return summary;
 }
 

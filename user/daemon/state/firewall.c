@@ -27,10 +27,10 @@ bool firewall_may_name_cgroups(void)
            is_in_use("/sys/module/xt_cgroup");
 }
 
-int firewall_read(pid_t member, struct firewall *firewall)
+int firewall_read(pid_t process, struct firewall *firewall)
 {
     CLEANUP(process_leave_network) int home = -1;
-    TRY(process_enter_network(member, &home));
+    TRY(process_enter_network(process, &home));
     int result = -EINTR;
     for (int attempt = 0; result == -EINTR && attempt < READ_ATTEMPTS; attempt++) {
         firewall_free(firewall);

@@ -15,7 +15,7 @@ struct firewall {
 // False only if no rule on this host can name a cgroup, which spares reading them.
 bool firewall_may_name_cgroups(void);
 // Reads the rules of the process's network namespace. -EINTR if they kept changing meanwhile.
-int firewall_read(pid_t member, struct firewall *firewall);
+int firewall_read(pid_t process, struct firewall *firewall);
 // 1, 0, or an error.
 int firewall_names_any(const struct firewall *firewall, const strings *cgroups);
 void firewall_free(struct firewall *firewall);

@@ -20,8 +20,8 @@ static bool can_hand_down(const char *path)
         return true;
     AUTO_CLOSE int cgroup = cgroup_open(path);
     AUTO_FREE char *type = cgroup_read(cgroup, "cgroup.type");
-    AUTO_FREE char *members = cgroup_read(cgroup, "cgroup.procs");
-    return type && text_equal(type, "domain") && members && !*members;
+    AUTO_FREE char *processes = cgroup_read(cgroup, "cgroup.procs");
+    return type && text_equal(type, "domain") && processes && !*processes;
 }
 
 // The cgroups that hold the caller, but would not hold a mirror in `parent`. The outermost comes first.

@@ -248,8 +248,8 @@ pid_t registry_oldest_process(const struct sandbox *sandbox)
 
 char *registry_root(const struct sandbox *sandbox)
 {
-    pid_t member = sandbox->saved.is_attached ? registry_oldest_process(sandbox) : 0;
-    return member ? format_string("/proc/%d/root", member) : NULL;
+    pid_t process = sandbox->saved.is_attached ? registry_oldest_process(sandbox) : 0;
+    return process ? format_string("/proc/%d/root", process) : NULL;
 }
 
 bool sandbox_has_expired(const struct sandbox *sandbox)

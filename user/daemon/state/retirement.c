@@ -5,7 +5,6 @@
 #include "base/clock.h"
 
 #define RETIREMENT_NS (5 * NS_PER_SECOND)
-#define AUTO_TABLES CLEANUP(kernel_close_tables)
 
 struct retired {
     uint64_t generation;
@@ -21,11 +20,11 @@ typedef VECTOR(uint64_t) generation_list;
 static void list_chain(uint64_t generation, generation_list *list)
 {
     while (generation) {
-        AUTO_TABLES const struct pk_tables_header *tables = kernel_map_tables(&picketd.kernel, generation);
+        struct pk_tables_header header = kernel_read_header(&picketd.kernel, generation);
         vector_push(list, generation);
-        generation = tables ? tables->successor : 0;
-        if (tables && !generation && tables->ceiling)
-            vector_push(list, tables->ceiling);
+        generation = header.successor;
+        if (!generation && header.ceiling)
+            vector_push(list, header.ceiling);
     }
 }
 

@@ -26,9 +26,9 @@ static int read_mounts(pid_t pid, mount_table *mounts)
     return mount_table_read(path, mounts);
 }
 
-static const struct mount_entry *find_scratch(const mount_table *mounts, pid_t member, const char *directory)
+static const struct mount_entry *find_scratch(const mount_table *mounts, pid_t process, const char *directory)
 {
-    AUTO_CLOSE int opened = open_as_seen(member, directory);
+    AUTO_CLOSE int opened = open_as_seen(process, directory);
     uint64_t id = opened < 0 ? 0 : mount_id_of(opened, "");
     vector_each(mount, mounts)
         if (mount->id == id && text_equal(mount->point, directory) && text_equal(mount->type, "tmpfs") &&
@@ -60,17 +60,27 @@ static int check_unshared(dev_t scratch, pid_t outsider)
     return 0;
 }
 
-int scratch_verify(const struct saved *saved, pid_t member, pid_t launcher)
+// Then it sees the same mounts, as no mount is in two namespaces.
+static bool shares_our_root(pid_t pid)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/root", pid);
+    struct statx ours, theirs;
+    return statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) == 0 &&
+           statx(AT_FDCWD, path, 0, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
+           ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
+}
+
+int scratch_verify(const struct saved *saved, pid_t process, pid_t launcher)
 {
     AUTO_CONTEXT struct context context = {0};
     TRY(context_from_json(saved->context, &context));
     if (!context.scratch.count)
         return 0;
     AUTO_MOUNT_TABLE mount_table mounts = {0};
-    TRY(read_mounts(member, &mounts));
+    TRY(read_mounts(process, &mounts));
     dev_t device = 0;
     vector_each(directory, &context.scratch) {
-        const struct mount_entry *scratch = find_scratch(&mounts, member, *directory);
+        const struct mount_entry *scratch = find_scratch(&mounts, process, *directory);
         if (!scratch || (device && scratch->device != device))
             return fail(EPERM, "the sandbox's %.200s is not private scratch space", *directory);
         device = scratch->device;
@@ -80,14 +90,14 @@ int scratch_verify(const struct saved *saved, pid_t member, pid_t launcher)
                             mount->point);
     }
     TRY(check_unshared(device, getpid()));
-    return check_unshared(device, launcher);
+    return shares_our_root(launcher) ? 0 : check_unshared(device, launcher);
 }
 
-int scratch_open(const struct saved *saved, pid_t member)
+int scratch_open(const struct saved *saved, pid_t process)
 {
     AUTO_STRINGS strings directories = {0};
     json_raw_strings(saved->context, "scratch", &directories);
-    AUTO_CLOSE int scratch = directories.count ? open_as_seen(member, directories.items[0]) : -1;
+    AUTO_CLOSE int scratch = directories.count ? open_as_seen(process, directories.items[0]) : -1;
     struct statfs filesystem;
     return scratch >= 0 && fstatfs(scratch, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC
                ? take_descriptor(&scratch)
