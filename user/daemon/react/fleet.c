@@ -5,7 +5,6 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "bundle/store.h"
 #include "bundle/subscriber.h"
 #include "control/link.h"
 #include "daemon/react/helper.h"

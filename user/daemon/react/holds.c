@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "control/review_protocol.h"
 #include "daemon/react/displaced.h"
 #include "daemon/react/helper.h"

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "daemon/record/notes.h"
 #include "daemon/record/ring.h"
 #include "daemon/state/headroom.h"

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "daemon/react/routine_names.h"
 #include "daemon/record/verdicts.h"
 #include "daemon/state/generations.h"

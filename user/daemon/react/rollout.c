@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "bundle/store.h"
 #include "daemon/react/lifecycle.h"
 #include "daemon/record/harvest.h"

@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "control/alerts_protocol.h"
 #include "daemon/react/helper.h"
 #include "event/reader.h"

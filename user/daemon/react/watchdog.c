@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "daemon/react/alerts.h"
 #include "daemon/react/response.h"
 #include "daemon/record/journal.h"

@@ -11,7 +11,6 @@
 #include "daemon/record/harvest.h"
 #include "daemon/record/notes.h"
 #include "daemon/record/ring.h"
-#include "daemon/serve/requests.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/limits.h"
 #include "daemon/state/names.h"

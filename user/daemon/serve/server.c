@@ -3,10 +3,10 @@
 #include <event2/listener.h>
 #include <sys/param.h>
 #include <sys/queue.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/locations.h"
 #include "base/packet.h"
 #include "base/text.h"

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "daemon/state/daemon.h"
 #include "host/cgroup.h"
 #include "host/process.h"

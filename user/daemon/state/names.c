@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "daemon/state/etc_file.h"
 #include "daemon/state/generations.h"
