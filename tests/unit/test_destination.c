@@ -92,14 +92,14 @@ static void host_names_have_the_limits_of_dns(void **state)
     assert_int_equal(strlen(host), 253);
 }
 
-static void a_stand_in_is_one_loopback_port(void **state)
+static void a_mock_is_one_loopback_port(void **state)
 {
     static const char *const refused[] = {"127.0.0.1", "127.0.0.0/8:80", "192.0.2.1:80", "a.example:80",
                                           "unix:/s"};
     struct pk_endpoint endpoint;
     each_case(text, refused)
-        expect_refusal(destination_parse_stand_in(*text, &endpoint), "a loopback address and a port");
-    expect_success(destination_parse_stand_in("localhost:9000", &endpoint));
+        expect_refusal(destination_parse_mock(*text, &endpoint), "a loopback address and a port");
+    expect_success(destination_parse_mock("localhost:9000", &endpoint));
     AUTO_FREE char *text = endpoint_format(&endpoint);
     expect_text(text, "127.0.0.1:9000");
 }
@@ -110,7 +110,7 @@ int main(void)
         cmocka_unit_test(every_form_is_understood),
         cmocka_unit_test(a_mistake_is_told_its_cause),
         cmocka_unit_test(host_names_have_the_limits_of_dns),
-        cmocka_unit_test(a_stand_in_is_one_loopback_port),
+        cmocka_unit_test(a_mock_is_one_loopback_port),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

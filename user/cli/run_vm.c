@@ -40,7 +40,7 @@ int run_in_vm(const struct invocation *invocation, struct launch *launch, struct
 {
     struct vm_options options;
     TRY(read_options(invocation, &options));
-    rescued_tidy_up(&launch->identity);
+    rescued_clean_up(&launch->identity);
     int result = vm_supervise(&options, launch, request, outcome);
     if (result == 0)
         rescued_adopt(launch);

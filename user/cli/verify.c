@@ -145,9 +145,9 @@ static cJSON *describe_flaw(const struct flaw *flaw, cJSON *object)
 
 static void list_flaws(cJSON *result, const char *key, const flaw_list *flaws)
 {
-    cJSON *list = flaws->count ? json_set(result, key, cJSON_CreateArray()) : NULL;
+    cJSON *list = flaws->count ? json_set_array(result, key) : NULL;
     vector_each(flaw, flaws)
-        cJSON_AddItemToArray(list, describe_flaw(flaw, json_object()));
+        json_append(list, describe_flaw(flaw, json_object()));
 }
 
 static void print_json(const struct verifier *verifier)

@@ -40,10 +40,10 @@ static void load(void)
     AUTO_FREE char *text = copy_string(embedded_secret_arguments);
     cJSON_Minify(text);
     known.document = must(cJSON_Parse(text));
-    const cJSON *clients = json_member(known.document, "clients"), *item, *program;
-    cJSON_ArrayForEach(item, clients) {
+    const cJSON *clients = json_member(known.document, "clients");
+    json_each(item, clients) {
         const cJSON *programs = json_member(item, "programs");
-        cJSON_ArrayForEach(program, programs) {
+        json_each(program, programs) {
             uint32_t number = intern_add(&known.programs, program->valuestring, strlen(program->valuestring));
             if (number == known.clients_of.count)
                 vector_push(&known.clients_of, {0});
@@ -73,8 +73,7 @@ static const char *text_at(const struct command *command, size_t index)
 static bool ends_with_any(const struct command *command, size_t first, size_t end, const cJSON *phrases,
                           int flags)
 {
-    const cJSON *phrase;
-    cJSON_ArrayForEach(phrase, phrases) {
+    json_each(phrase, phrases) {
         AUTO_FREE char *globs = copy_string(phrase->valuestring);
         for (size_t index = end; index > first;) {
             char *space = strrchr(globs, ' ');
@@ -102,8 +101,7 @@ static void hide(const struct command *command, const struct client *client, siz
 // flags.
 static size_t skip_name(const struct client *client, const cJSON *names, const char *text, bool is_prefix)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, names) {
+    json_each(item, names) {
         const char *name = item->valuestring;
         size_t length = strlen(name), flags = *text == '-' ? 1 + strspn(text + 1, client->flags) : 0;
         if (*name == '-' && length == 2 && flags && text[flags] == name[1])

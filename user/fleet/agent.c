@@ -79,12 +79,12 @@ static int fetch(struct agent *agent)
     return 0;
 }
 
-static void take_news(struct agent *agent)
+static void take_updates(struct agent *agent)
 {
-    for (natsMsg *news; (news = connection_next_news(&agent->connection)); natsMsg_Destroy(news))
-        if (text_equal(natsMsg_GetSubject(news), POLICY_NEWS_PREFIX BUNDLE_KEY) &&
-            !*nats_message_header(news, "KV-Operation"))
-            offer(agent, natsMsg_GetData(news), (size_t)natsMsg_GetDataLength(news));
+    for (natsMsg *update; (update = connection_next_update(&agent->connection)); natsMsg_Destroy(update))
+        if (text_equal(natsMsg_GetSubject(update), POLICY_UPDATE_PREFIX BUNDLE_KEY) &&
+            !*nats_message_header(update, "KV-Operation"))
+            offer(agent, natsMsg_GetData(update), (size_t)natsMsg_GetDataLength(update));
 }
 
 // Only the daemon's answer is sent, so a host whose daemon hangs falls silent.
@@ -105,7 +105,7 @@ static int send_heartbeat(struct agent *agent)
 
 static int step(struct agent *agent)
 {
-    take_news(agent);
+    take_updates(agent);
     TRY(connection_ensure(&agent->connection));
     if (agent->connections_seen != agent->connection.made)
         agent->fetch_due_ms = agent->heartbeat_due_ms = 0;
@@ -133,7 +133,7 @@ static int begin(struct agent *agent, int log_channel)
     TRY(link_receive(agent->channel, &settings, 0));
     agent->interval_ms = (uint64_t)json_count(settings.body, "heartbeatSeconds", 1) * 1000;
     TRY(connection_open(buffer_text(&settings.payload), &agent->connection));
-    connection_want_news(&agent->connection);
+    connection_want_updates(&agent->connection);
     return forwarder_start(&agent->connection, log_channel);
 }
 

@@ -18,14 +18,14 @@
 #define LONGEST_WAIT_MS 5000
 // A server that has vanished without a word is noticed at the third of these.
 #define PING_INTERVAL_MS 10000
-#define NEWS_KEPT 16
+#define UPDATES_KEPT 16
 
 // Shared with libnats's threads, whose callbacks can come after the connection is closed.
 struct mailbox {
     atomic_uint users;
     pthread_mutex_t lock;
     int wake;
-    natsMsg *news[NEWS_KEPT];
+    natsMsg *updates[UPDATES_KEPT];
     size_t first, count;
 };
 
@@ -34,7 +34,7 @@ static natsMsg *take_oldest(struct mailbox *mailbox)
     if (!mailbox->count)
         return NULL;
     mailbox->count--;
-    return mailbox->news[mailbox->first++ % NEWS_KEPT];
+    return mailbox->updates[mailbox->first++ % UPDATES_KEPT];
 }
 
 static void release_mailbox(void *shared)
@@ -48,19 +48,19 @@ static void release_mailbox(void *shared)
     free(mailbox);
 }
 
-static void on_news(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *shared)
+static void on_update(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *shared)
 {
     struct mailbox *mailbox = shared;
     pthread_mutex_lock(&mailbox->lock);
-    if (mailbox->count == NEWS_KEPT)
+    if (mailbox->count == UPDATES_KEPT)
         natsMsg_Destroy(take_oldest(mailbox));
-    mailbox->news[(mailbox->first + mailbox->count++) % NEWS_KEPT] = message;
+    mailbox->updates[(mailbox->first + mailbox->count++) % UPDATES_KEPT] = message;
     pthread_mutex_unlock(&mailbox->lock);
     eventfd_write(mailbox->wake, 1);
 }
 
 // The subscription ends with its connection.
-static void on_end_of_news(void *shared)
+static void on_end_of_updates(void *shared)
 {
     eventfd_write(((struct mailbox *)shared)->wake, 1);
     release_mailbox(shared);
@@ -159,14 +159,14 @@ int connection_open_admin(const char *path, struct connection *connection)
     return 0;
 }
 
-static natsStatus subscribe_to_news(struct connection *connection)
+static natsStatus subscribe_to_updates(struct connection *connection)
 {
     struct mailbox *mailbox = connection->mailbox;
     // A failure leaves this held, as a callback may still be to come.
     mailbox->users++;
-    natsStatus status = natsConnection_Subscribe(&connection->news, connection->nats, POLICY_NEWS_PREFIX ">",
-                                                 on_news, mailbox);
-    return status ?: natsSubscription_SetOnCompleteCB(connection->news, on_end_of_news, mailbox);
+    natsStatus status = natsConnection_Subscribe(&connection->updates, connection->nats,
+                                                 POLICY_UPDATE_PREFIX ">", on_update, mailbox);
+    return status ?: natsSubscription_SetOnCompleteCB(connection->updates, on_end_of_updates, mailbox);
 }
 
 static const char *explain(natsStatus status)
@@ -196,8 +196,8 @@ static int connect_to(struct connection *connection, const char *server)
     // After an outage, the server has the whole fleet to greet at once.
     int seconds = CONNECTION_TIMEOUT_MS / 1000 * (connection->failures ? 2 : 1);
     natsStatus status = dial(&connection->nats, options, seconds);
-    if (!status && connection->wants_news)
-        status = subscribe_to_news(connection);
+    if (!status && connection->wants_updates)
+        status = subscribe_to_updates(connection);
     if (!status)
         return 0;
     error_set("%s: %s", server, explain(status));
@@ -250,7 +250,7 @@ bool connection_is_up(const struct connection *connection)
 void connection_drop(struct connection *connection)
 {
     natsConnection_Destroy(TAKE(connection->nats));
-    natsSubscription_Destroy(TAKE(connection->news));
+    natsSubscription_Destroy(TAKE(connection->updates));
 }
 
 void connection_close(struct connection *connection)
@@ -263,12 +263,12 @@ void connection_close(struct connection *connection)
     *connection = (struct connection){0};
 }
 
-void connection_want_news(struct connection *connection)
+void connection_want_updates(struct connection *connection)
 {
-    connection->wants_news = true;
+    connection->wants_updates = true;
 }
 
-natsMsg *connection_next_news(struct connection *connection)
+natsMsg *connection_next_update(struct connection *connection)
 {
     eventfd_read(connection->wake, &(eventfd_t){0});
     pthread_mutex_lock(&connection->mailbox->lock);

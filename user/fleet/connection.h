@@ -15,11 +15,11 @@ struct connection {
     unsigned made;        // How many times it has connected.
     bool stays_down; // In: a request fails on a broken connection, for a caller that must not miss a new one.
     int timeout_ms;  // In: how long a request waits, if not CONNECTION_TIMEOUT_MS.
-    int wake;        // For poll: readable once there is news, or the connection has dropped.
+    int wake;        // For poll: readable once there is an update, or the connection has dropped.
 
     struct mailbox *mailbox;
-    natsSubscription *news;
-    bool wants_news;
+    natsSubscription *updates;
+    bool wants_updates;
     unsigned failures;
     size_t next_server;
     uint64_t next_attempt_ns;
@@ -44,11 +44,11 @@ bool connection_is_up(const struct connection *connection);
 void connection_drop(struct connection *connection);
 void connection_close(struct connection *connection);
 
-// From the next connection on, collects what is stored in the policy bucket. News can be missed, so
+// From the next connection on, collects what is stored in the policy bucket. An update can be missed, so
 // fetch too: whenever `made` has changed, and now and then.
-void connection_want_news(struct connection *connection);
-// The oldest that waits, or NULL; call it until then. Its subject is POLICY_NEWS_PREFIX and the key.
-natsMsg *connection_next_news(struct connection *connection);
+void connection_want_updates(struct connection *connection);
+// The oldest that waits, or NULL; call it until then. Its subject is POLICY_UPDATE_PREFIX and the key.
+natsMsg *connection_next_update(struct connection *connection);
 
 // connection_requests.c. Each connects if it has to. With no answer it fails with -ETIMEDOUT, and drops
 // the connection.

@@ -10,7 +10,7 @@
 #define BUCKET_PREFIX(bucket) "$KV." bucket "."
 
 // The server repeats each value that it has stored in the policy bucket here, followed by the key.
-#define POLICY_NEWS_PREFIX "picket.policy."
+#define POLICY_UPDATE_PREFIX "picket.policy."
 
 #define EVENTS_STREAM "picket-events"
 // Followed by the host's name.

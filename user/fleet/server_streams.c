@@ -24,7 +24,7 @@
 
 static const char policy_config[] = BUCKET(POLICY_BUCKET) COMMON
     "\"max_msgs_per_subject\":64,\"allow_rollup_hdrs\":true,"
-    "\"republish\":{\"src\":\"" BUCKET_PREFIX(POLICY_BUCKET) ">\",\"dest\":\"" POLICY_NEWS_PREFIX ">\"}}";
+    "\"republish\":{\"src\":\"" BUCKET_PREFIX(POLICY_BUCKET) ">\",\"dest\":\"" POLICY_UPDATE_PREFIX ">\"}}";
 static const char hosts_config[] = BUCKET(HOSTS_BUCKET) COMMON
     "\"max_msgs_per_subject\":1,\"allow_rollup_hdrs\":false,\"max_msg_size\":65536}";
 static const char events_config[] = "{\"name\":\"" EVENTS_STREAM "\",\"subjects\":[\"" EVENTS_PREFIX

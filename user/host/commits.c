@@ -35,11 +35,11 @@ void commits_describe(const char *workspace, cJSON *body)
     // It fails on a HEAD with no commit yet, and on a very long list. What it has printed still holds.
     process_capture(words, prepare_git, &repository, &listing);
     AUTO_INTERN struct intern seen = {0};
-    cJSON *commits = json_set(body, "commits", cJSON_CreateArray());
+    cJSON *commits = json_set_array(body, "commits");
     for (char *rest = listing.bytes, *id;
          (id = strsep(&rest, "\n")) && rest && intern_count(&seen) < MAX_COMMITS;) {
         uint32_t known = intern_count(&seen);
         if (intern_add(&seen, id, strlen(id)) == known)
-            cJSON_AddItemToArray(commits, must(cJSON_CreateString(id)));
+            json_append(commits, cJSON_CreateString(id));
     }
 }

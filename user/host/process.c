@@ -58,7 +58,7 @@ int process_read_list(pid_t pid, const char *name, strings *words)
     AUTO_BUFFER struct buffer text = {0};
     TRY(read_proc(pid, name, &text));
     for (size_t at = 0; at < text.length; at += strlen(text.bytes + at) + 1)
-        strings_keep(words, copy_string(text.bytes + at));
+        strings_add(words, text.bytes + at);
     return 0;
 }
 

@@ -13,8 +13,7 @@
 
 static bool is_wanted(const char *relative, const cJSON *names)
 {
-    const cJSON *name;
-    cJSON_ArrayForEach(name, names)
+    json_each(name, names)
         if (fnmatch(name->valuestring, relative, 0) == 0)
             return true;
     return false;

@@ -17,7 +17,7 @@ void environment_set(strings *environment, const char *name, const char *value)
     }
     environment->count = kept;
     if (value)
-        strings_keep(environment, format_string("%s=%s", name, value));
+        strings_format(environment, "%s=%s", name, value);
 }
 
 static void inherit(struct launch *launch)
@@ -26,7 +26,7 @@ static void inherit(struct launch *launch)
     for (char **variable = environ; *variable; variable++)
         if (plan_passes_variable(&launch->plan, *variable) &&
             !(identity->is_borrowed && text_starts_with(*variable, "SUDO_")))
-            strings_keep(&launch->environment, copy_string(*variable));
+            strings_add(&launch->environment, *variable);
     if (identity->is_borrowed) {
         environment_set(&launch->environment, "HOME", identity->home);
         environment_set(&launch->environment, "USER", identity->name);
@@ -97,7 +97,7 @@ static void replace_blocked_home(struct launch *launch, const char *scratch)
         launch->git_settings = path_join(scratch, "picket-gitconfig");
         environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", launch->git_settings);
     }
-    launch->git_identity = home && launch->git_settings ? gitconfig_stand_in(launch) : NULL;
+    launch->git_identity = home && launch->git_settings ? gitconfig_replacement(launch) : NULL;
 }
 
 static int mint_token(struct launch *launch, const struct entry *entry)
@@ -105,8 +105,7 @@ static int mint_token(struct launch *launch, const struct entry *entry)
     if (!ceiling_passes_credential(&launch->plan.ceiling, entry->text))
         return fail(EPERM, "the host's ceiling does not pass this variable");
     VECTOR(char *) argv = {0};
-    const cJSON *word;
-    cJSON_ArrayForEach(word, entry->value)
+    json_each(word, entry->value)
         vector_push(&argv, word->valuestring);
     vector_push(&argv, NULL);
     AUTO_BUFFER struct buffer token = {0};

@@ -127,7 +127,7 @@ static char *copy_settings(const struct launch *launch, const regex_t *secret)
     return buffer_take(&file);
 }
 
-char *gitconfig_stand_in(const struct launch *launch)
+char *gitconfig_replacement(const struct launch *launch)
 {
     AUTO_STRINGS strings files = {0};
     list_files(launch->plan.context.home, &files);

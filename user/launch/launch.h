@@ -54,7 +54,7 @@ void environment_set(strings *environment, const char *name, const char *value);
 // gitconfig.c. Whether the sandbox can open all of the user's git settings.
 bool gitconfig_is_readable(const struct plan *plan);
 // What it gets in their place, or NULL for nothing. Returns a string to free.
-char *gitconfig_stand_in(const struct launch *launch);
+char *gitconfig_replacement(const struct launch *launch);
 
 // npmrc.c. With no `scratch` directory, it only says what npm will do without.
 void npmrc_prepare(struct launch *launch, const char *scratch);

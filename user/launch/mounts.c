@@ -41,7 +41,7 @@ static void hold_kept(const struct launch *launch, struct script *script, string
     }
     if (launch->cache_source) {
         script_open(script, "hold", launch->cache_source);
-        strings_keep(targets, copy_string(launch->cache));
+        strings_add(targets, launch->cache);
     }
 }
 

@@ -15,8 +15,8 @@ void outcome_note(struct outcome *outcome, const cJSON *record)
     if (!wants_approval || !record_has(record, "verdict", "audit"))
         denials_add(&outcome->denials, record);
     if (record_is(record, "sandbox", "limit"))
-        strings_keep(&outcome->limits, format_string("%s (%s)", json_string(record, "target", ""),
-                                                     json_string(record, "rule", "")));
+        strings_format(&outcome->limits, "%s (%s)", json_string(record, "target", ""),
+                       json_string(record, "rule", ""));
     if (!record_is(record, "sandbox", "end"))
         return;
     const char *reason = json_string(record, "reason", "");
@@ -28,7 +28,7 @@ void outcome_note(struct outcome *outcome, const cJSON *record)
     outcome->was_tripped = text_equal(reason, "tripwire");
 }
 
-void outcome_sum_up(const struct outcome *outcome, const struct launch *launch, const char *sandbox)
+void outcome_print_summary(const struct outcome *outcome, const struct launch *launch, const char *sandbox)
 {
     denials_print_summary(&outcome->denials, launch->in_vm ? NULL : sandbox);
     long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];

@@ -34,13 +34,13 @@ static void add_names(struct buffer *text, const char *heading, const entries *l
 // Ahead of the user's own, so that those win.
 static void add_arguments(struct launch *launch, const entries *arguments, struct buffer *announcement)
 {
-    strings_keep(&launch->words, copy_string(launch->argv[0]));
+    strings_add(&launch->words, launch->argv[0]);
     vector_each(entry, arguments) {
-        strings_keep(&launch->words, copy_string(entry->text));
+        strings_add(&launch->words, entry->text);
         buffer_format(announcement, "%s %s", entry == arguments->items ? "; adds" : "", entry->text);
     }
     for (char **word = launch->argv + 1; *word; word++)
-        strings_keep(&launch->words, copy_string(*word));
+        strings_add(&launch->words, *word);
     strings_keep(&launch->words, NULL);
     launch->argv = launch->words.items;
 }

@@ -93,8 +93,7 @@ static int compare_periods(const void *one, const void *other)
 // Sorts them, and has each end no sooner than those before it, so that one comparison answers for all.
 static void prepare_for_search(periods *list)
 {
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_periods);
+    vector_sort(list, compare_periods);
     for (size_t index = 1; index < list->count; index++)
         list->items[index].until = MAX(list->items[index].until, list->items[index - 1].until);
 }

@@ -52,7 +52,7 @@ static int open_by_force(const struct scratch_mount *mount, const char *path, in
         return fail_errno("cannot open it");
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return take_descriptor(&held);
-    AUTO_FREE char *link = format_string("/proc/self/fd/%d", held);
+    AUTO_FREE char *link = descriptor_path(held);
     mode_t needed = S_ISDIR(status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
     if (~status.st_mode & needed)
         chmod(link, (status.st_mode & ACCESSPERMS) | needed);
@@ -258,7 +258,7 @@ static int hold_mounts(struct rescue *rescue, pid_t child)
 {
     AUTO_STRINGS strings paths = {0};
     vector_each(path, &rescue->launch->plan.context.scratch)
-        strings_keep(&paths, copy_string(*path));
+        strings_add(&paths, *path);
     mounts_list_private(rescue->launch, &paths);
     AUTO_FREE char *link = format_string("/proc/%d/root", child);
     AUTO_CLOSE int root = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -290,7 +290,7 @@ int rescue_prepare(const struct launch *launch, pid_t child, const struct log_pl
         return 0;
     }
     rescue->store = rescued_store(&launch->identity);
-    rescued_tidy_up(&launch->identity);
+    rescued_clean_up(&launch->identity);
     return rescue->mounts.count ? start_keeper(rescue, cgroup) : 0;
 }
 

@@ -48,7 +48,7 @@ static struct contents list_contents(const char *store, const char *name)
         if (!entry->fts_level)
             found.saved = entry->fts_statp->st_mtime;
         else if (!S_ISDIR(entry->fts_statp->st_mode) && found.files++ < SHOWN_FILES)
-            strings_keep(&found.shown, copy_string(entry->fts_path + strlen(top)));
+            strings_add(&found.shown, entry->fts_path + strlen(top));
     }
     if (walk)
         fts_close(walk);
@@ -75,8 +75,7 @@ static void make_room(const char *store, const struct contents *newest)
     vector_each(name, &names)
         if (!text_equal(*name, newest->name) && !strchr(*name, '.'))
             vector_push(&others, list_contents(store, *name));
-    if (others.count)
-        qsort(others.items, others.count, sizeof *others.items, compare_newest_first);
+    vector_sort(&others, compare_newest_first);
     unsigned long long total = 0;
     vector_each(other, &others) {
         AUTO_FREE char *path = path_join(store, other->name);
@@ -119,7 +118,7 @@ static void announce_marked(const char *store, const char *mark)
     rescued_announce(store, sandbox);
 }
 
-void rescued_tidy_up(const struct identity *user)
+void rescued_clean_up(const struct identity *user)
 {
     AUTO_FREE char *store = rescued_store(user);
     AUTO_STRINGS strings names = {0};

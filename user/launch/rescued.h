@@ -13,6 +13,6 @@ void rescued_announce(const char *store, const char *sandbox);
 // Has the next run announce them too, for when nobody may be listening now.
 void rescued_announce_later(const char *store, const char *sandbox);
 // For the start of a run. Announces what is due, and removes what has had its time.
-void rescued_tidy_up(const struct identity *user);
+void rescued_clean_up(const struct identity *user);
 // Takes over and announces what a guest has left in the cache.
 void rescued_adopt(const struct launch *launch);

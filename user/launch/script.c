@@ -15,7 +15,7 @@
 void script_add_step(struct script *script, const char *const *words)
 {
     for (; *words; words++)
-        strings_keep(&script->steps, copy_string(*words));
+        strings_add(&script->steps, *words);
 }
 
 void script_add_job(struct script *script, const char *const *words)
@@ -26,7 +26,7 @@ void script_add_job(struct script *script, const char *const *words)
 
 const char *script_next_slot(struct script *script)
 {
-    return strings_keep(&script->slots, format_string("%zu", script->slots.count));
+    return strings_format(&script->slots, "%zu", script->slots.count);
 }
 
 const char *script_open(struct script *script, const char *step, const char *path)
@@ -68,10 +68,10 @@ static int prepare_call(const struct script *script, const struct identity *user
     TRY(descriptor_write(call->job, script->job.bytes, script->job.length));
     lseek(call->job, 0, SEEK_SET);
     strings_keep(&call->argv, process_sibling(LAUNCH_HELPER));
-    strings_keep(&call->argv, format_string("%d", channel));
-    strings_keep(&call->argv, format_string("%d", call->job));
-    strings_keep(&call->argv, format_string("%u", user->uid));
-    strings_keep(&call->argv, format_string("%u", user->gid));
+    strings_format(&call->argv, "%d", channel);
+    strings_format(&call->argv, "%d", call->job);
+    strings_format(&call->argv, "%u", user->uid);
+    strings_format(&call->argv, "%u", user->gid);
     strings_add_copies(&call->argv, &script->steps);
     strings_keep(&call->argv, NULL);
     return 0;

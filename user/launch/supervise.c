@@ -175,7 +175,7 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     if (outcome->was_tripped)
         outcome->status = 128 + SIGKILL;
     if (!launch->is_quiet)
-        outcome_sum_up(outcome, launch, supervisor.place.sandbox);
+        outcome_print_summary(outcome, launch, supervisor.place.sandbox);
     log_place_free(&supervisor.place);
     rescue_finish(&supervisor.rescue, outcome->is_recorded);
     rescue_free(&supervisor.rescue);

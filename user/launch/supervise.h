@@ -26,5 +26,5 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
 // outcome.c. Takes each of the sandbox's records.
 void outcome_note(struct outcome *outcome, const cJSON *record);
 // Says what was denied, and what ended the sandbox if its command did not.
-void outcome_sum_up(const struct outcome *outcome, const struct launch *launch, const char *sandbox);
+void outcome_print_summary(const struct outcome *outcome, const struct launch *launch, const char *sandbox);
 void outcome_free(struct outcome *outcome);

@@ -233,8 +233,8 @@ static int absorb(const char *directory, struct segment next, struct buffer *tex
         return fail(EIO, "a segment has no header");
     buffer_add_string(text, body + 1);
     json_copy_member(header, next_header, "to");
-    const cJSON *chain, *open = json_member(next_header, "open");
-    cJSON_ArrayForEach(chain, open)
+    const cJSON *open = json_member(next_header, "open");
+    json_each(chain, open)
         if (!json_member(json_member(header, "sandboxes"), chain->string))
             json_copy_member(json_section(header, "open"), open, chain->string);
     return 0;

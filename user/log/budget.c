@@ -74,8 +74,8 @@ static char *furthest_past_share(const struct archive *archive, uint64_t share)
     VECTOR(uint64_t) held = {0};
     const char *largest = NULL;
     vector_each(archived, &archive->all) {
-        const cJSON *summary, *sandboxes = sandboxes_in(archived);
-        cJSON_ArrayForEach(summary, sandboxes) {
+        const cJSON *sandboxes = sandboxes_in(archived);
+        json_each(summary, sandboxes) {
             uint32_t number = intern_add(&ids, summary->string, strlen(summary->string));
             if (number >= held.count)
                 vector_push(&held, 0);
@@ -92,7 +92,7 @@ static char *furthest_past_share(const struct archive *archive, uint64_t share)
 static int prune_oldest_of(const struct archive *archive, const char *sandbox)
 {
     CLEANUP(removal_free) struct removal removal = {0};
-    strings_keep(&removal.pruned, copy_string(sandbox));
+    strings_add(&removal.pruned, sandbox);
     vector_each(archived, &archive->all)
         if (prunable_bytes(archived, json_member(sandboxes_in(archived), sandbox)))
             return rewrite(archive, archived, &removal);
@@ -112,11 +112,11 @@ static int prune_oldest(const struct archive *archive)
 {
     vector_each(archived, &archive->all) {
         CLEANUP(removal_free) struct removal removal = {0};
-        const cJSON *summary, *sandboxes = sandboxes_in(archived);
-        cJSON_ArrayForEach(summary, sandboxes)
+        const cJSON *sandboxes = sandboxes_in(archived);
+        json_each(summary, sandboxes)
             if (json_is_true(summary, "ended") || prunable_bytes(archived, summary))
-                strings_keep(json_is_true(summary, "ended") ? &removal.dropped : &removal.pruned,
-                             copy_string(summary->string));
+                strings_add(json_is_true(summary, "ended") ? &removal.dropped : &removal.pruned,
+                            summary->string);
         if (!removal.pruned.count && !removal.dropped.count)
             continue;
         TRY(rewrite(archive, archived, &removal));
@@ -140,11 +140,11 @@ static int merge_with_next(struct archive *archive, struct archived_segment *fir
 {
     struct archived_segment *next = first + 1;
     CLEANUP(removal_free) struct removal removal = {.absorbed = next->segment.from};
-    const cJSON *summary, *sandboxes = sandboxes_in(first);
-    cJSON_ArrayForEach(summary, sandboxes)
+    const cJSON *sandboxes = sandboxes_in(first);
+    json_each(summary, sandboxes)
         if (!prunable_bytes(first, summary) &&
             !prunable_bytes(next, json_member(sandboxes_in(next), summary->string)))
-            strings_keep(&removal.pruned, copy_string(summary->string));
+            strings_add(&removal.pruned, summary->string);
     TRY(rewrite(archive, first, &removal));
     discard(archive, next);
     memmove(next, next + 1, (size_t)(archive->all.items + --archive->all.count - next) * sizeof *next);

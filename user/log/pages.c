@@ -57,11 +57,11 @@ static bool select_lines(struct buffer *text, uint64_t *after, const struct log_
 
 static bool may_match(const cJSON *header, const struct log_filter *filter)
 {
-    const cJSON *summary, *sandboxes = json_member(header, "sandboxes");
+    const cJSON *sandboxes = json_member(header, "sandboxes");
     const char *called = filter->starts_called;
     if (filter->alerts_only && !json_count(header, "alerts", 1))
         return false;
-    cJSON_ArrayForEach(summary, sandboxes)
+    json_each(summary, sandboxes)
         if ((!filter->sandbox || text_equal(summary->string, filter->sandbox)) &&
             (!filter->has_owner || json_count(summary, "owner", 0) == filter->owner) &&
             (!called || text_equal(summary->string, called) ||

@@ -64,8 +64,7 @@ static void follow_header(struct log_writer *writer, const char *text)
     AUTO_JSON cJSON *header = header_read(text, "segment");
     writer->from = (uint64_t)json_count(header, "from", 0);
     writer->sequence = MAX(writer->sequence + 1, writer->from) - 1;
-    const cJSON *member, *open = json_member(header, "open");
-    cJSON_ArrayForEach(member, open) {
+    json_each(member, json_member(header, "open")) {
         struct open_chain *chain =
             log_writer_open_chain(writer, member->string, (uid_t)json_count(member, "owner", 0));
         chain->added = chain->written = header_chain(member);

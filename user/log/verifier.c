@@ -38,10 +38,7 @@ static PRINTF_LIKE(4) struct flaw *find(struct verifier *verifier, const char *k
 
 static struct tracked_chain *chain_of(struct verifier *verifier, const char *sandbox)
 {
-    uint32_t number = intern_add(&verifier->ids, sandbox, strlen(sandbox) + 1);
-    if (number >= verifier->chains.count)
-        vector_push(&verifier->chains, {0});
-    return &verifier->chains.items[number];
+    return intern_item(&verifier->ids, &verifier->chains, sandbox, strlen(sandbox) + 1);
 }
 
 // A log names its key, but whoever rewrote it could name their own. So that only makes for a better message.
@@ -125,8 +122,7 @@ static void take_header(struct verifier *verifier, cJSON *header, const char *te
     verifier->unreadable = 0;
     json_free(&verifier->segment);
     verifier->segment = header;
-    const cJSON *member, *open = json_member(header, "open");
-    cJSON_ArrayForEach(member, open) {
+    json_each(member, json_member(header, "open")) {
         struct tracked_chain *chain = chain_of(verifier, member->string);
         chain->at = chain->at.link ? chain->at : header_chain(member);
     }

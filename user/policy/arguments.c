@@ -13,8 +13,7 @@ nfa_node arguments_add_rest_of_word(struct nfa *nfa, nfa_node next)
 // After the option, its NUL leads to `next`; with `=`, the rest of the word leads to `joined`.
 static void add_options(struct nfa *nfa, nfa_node dash, const cJSON *options, nfa_node next, nfa_node joined)
 {
-    const cJSON *option;
-    cJSON_ArrayForEach(option, options) {
+    json_each(option, options) {
         const char *text = cJSON_GetStringValue(option);
         if (!text || *text != '-')
             continue;

@@ -91,9 +91,9 @@ int ceiling_compile_with(const struct policy *ceiling, profiles *all, const stru
         if (strings_contain(&sandbox->scratch, scratch[index]))
             strings_add_unique(&context.scratch, scratch[index]);
     vector_each(network, &sandbox->local_networks)
-        strings_keep(&context.local_networks, copy_string(*network));
+        strings_add(&context.local_networks, *network);
     vector_each(kept, &sandbox->kept)
-        strings_keep(&context.kept, copy_string(*kept));
+        strings_add(&context.kept, *kept);
 
     TRY(profiles_pick(all, ceiling, &context));
     AUTO_COMPILED struct compiled compiled = {0};

@@ -78,8 +78,7 @@ static nfa_node by_name_and_file(struct nfa *nfa, uint16_t family, const char *n
 static char *join_directories(const cJSON *description)
 {
     struct buffer joined = {0};
-    const cJSON *directories = json_member(description, "directories"), *directory;
-    cJSON_ArrayForEach(directory, directories)
+    json_each(directory, json_member(description, "directories"))
         if (cJSON_IsString(directory))
             buffer_format(&joined, ":%s", directory->valuestring);
     return buffer_take(&joined);
@@ -253,7 +252,7 @@ static void narrow(struct commands *commands, nfa_node program, const char *name
 {
     if (command->is_listed && command->count) {
         nfa_mark(commands->nfa, program, PK_COMMAND_NARROWED, command->mark, 0);
-        strings_keep(&commands->narrowed, copy_string(name_or_file));
+        strings_add(&commands->narrowed, name_or_file);
     }
 }
 
@@ -336,7 +335,7 @@ static void restrict_with_home(struct commands *commands, struct command command
     for (size_t index = 0; home && index < command.count; index++) {
         const char *word = command.words[index];
         bool is_in_home = text_equal(word, "~") || text_starts_with(word, "~/");
-        strings_keep(&words, format_string("%s%s", is_in_home ? home : "", word + is_in_home));
+        strings_format(&words, "%s%s", is_in_home ? home : "", word + is_in_home);
         has_changed |= is_in_home;
     }
     command.words = words.items;
@@ -367,8 +366,7 @@ static int add_text(struct commands *commands, const char *text, struct command 
 
 static int add_texts(struct commands *commands, const cJSON *texts, struct command shape, unsigned slot)
 {
-    const cJSON *text;
-    cJSON_ArrayForEach(text, texts) {
+    json_each(text, texts) {
         shape.is_follow_up = text != texts->child;
         if (!cJSON_IsString(text) || add_text(commands, text->valuestring, shape, slot) < 0)
             return fail(EINVAL, "a profile's \"%s\" must be a list of commands", texts->string);

@@ -44,9 +44,8 @@ static void prepare_searcher(struct compiler *compiler)
             if (profile->is_baseline || profile->is_picked)
                 name_globs_add(&searcher->unsearched, anywhere);
         }
-    const cJSON *name;
     vector_each(kind, &compiler->links.secret_kinds)
-        cJSON_ArrayForEach(name, json_member(kind->entry->value, "names"))
+        json_each(name, json_member(kind->entry->value, "names"))
             if (!strchr("!~", *name->valuestring))
                 name_globs_add(&searcher->names, name->valuestring);
 }

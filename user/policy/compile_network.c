@@ -83,7 +83,7 @@ static void add_destination(struct compiler *compiler, const struct entry *entry
     __u32 port = destination.endpoint.port;
     if (slot == PK_NETWORK_MOCK) {
         struct compiled_rule *rule = &compiler->output->rules.items[compiler->output->rules.count - 1];
-        destination_parse_stand_in(entry->value->valuestring, &rule->mock);
+        destination_parse_mock(entry->value->valuestring, &rule->mock);
     }
 
     if (destination.kind == DESTINATION_UNIX) {

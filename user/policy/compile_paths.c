@@ -211,8 +211,7 @@ static void block_login_in(struct compiler *compiler, const struct entry *entry,
         if (profile->is_picked && names_directory(compiler, &profile->policy, directory))
             return;
     uint16_t mark = compiler_add_rule(compiler, entry);
-    const cJSON *name;
-    cJSON_ArrayForEach(name, entry->value) {
+    json_each(name, entry->value) {
         AUTO_PATTERN struct pattern file =
             pattern_split(name->valuestring, PATTERN_ALLOWING, directory, compiler->context->home);
         if (file.literal)
@@ -312,7 +311,7 @@ static void allow_downloads(struct compiler *compiler, const struct policy *prof
     AUTO_STRINGS strings paths = {0};
     // A ceiling only bounds.
     if (compiler->input->is_ceiling)
-        strings_keep(&paths, copy_string(directory));
+        strings_add(&paths, directory);
     else
         downloads_find(compiler, profile, cache_seed, named, &paths);
     uint16_t mark = paths.count ? compiler_add_rule(compiler, cache_seed) : 0;

@@ -21,7 +21,7 @@ void compile_keep_visible(struct compiler *compiler, const char *path)
         }
         if (path_is_within(path, directory) && resolve_stat(&compiler->for_blocks, path, &status) &&
             !S_ISLNK(status.st_mode))
-            strings_keep(&context->kept, copy_string(path));
+            strings_add(&context->kept, path);
     }
 }
 

@@ -60,7 +60,7 @@ static void sniff_each(const struct compiler *compiler, struct sniffer *sniffer,
         if (name_globs_match(&sniffer->names, path_name(*path)) &&
             is_secret(compiler, sniffer, *path, true) &&
             !links_is_named(compiler, *path, SLOT(BASE_DENY_READ)))
-            strings_keep(secrets, copy_string(*path));
+            strings_add(secrets, *path);
 }
 
 // A dotfiles repository may have it, but the sandbox may not have that repository.
@@ -89,8 +89,7 @@ static void find_secrets(struct compiler *compiler, const struct entry *kind, st
 {
     CLEANUP(sniffer_free)
     struct sniffer sniffer = {json_string(kind->value, "holding", NULL), .index = index};
-    const cJSON *name;
-    cJSON_ArrayForEach(name, json_member(kind->value, "names"))
+    json_each(name, json_member(kind->value, "names"))
         if (text_starts_with(name->valuestring, "~/"))
             sniff_in_home(compiler, &sniffer, name->valuestring, secrets);
         else

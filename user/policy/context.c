@@ -9,20 +9,20 @@
 static void describe_dry_run(const struct context *context, cJSON *json)
 {
     json_set_bool(json, "liveNetwork", context->has_live_network);
-    cJSON *overlaid = json_set(json, "overlaid", cJSON_CreateArray());
+    cJSON *overlaid = json_set_array(json, "overlaid");
     vector_each(place, &context->overlaid) {
         cJSON *item = json_object();
         json_set_string(item, "path", place->literal);
         json_set_string(item, "wildcards", place->wildcards);
-        cJSON_AddItemToArray(overlaid, item);
+        json_append(overlaid, item);
     }
 }
 
 static void read_dry_run(const cJSON *json, struct context *context)
 {
     context->has_live_network = json_is_true(json, "liveNetwork");
-    const cJSON *item, *overlaid = json_member(json, "overlaid");
-    cJSON_ArrayForEach(item, overlaid)
+    const cJSON *overlaid = json_member(json, "overlaid");
+    json_each(item, overlaid)
         if (json_string(item, "path", NULL) && json_string(item, "wildcards", NULL))
             vector_push(&context->overlaid,
                         {json_raw_string(item, "path"), json_raw_string(item, "wildcards")});

@@ -147,17 +147,17 @@ int destination_check_private(const char *text)
     return 0;
 }
 
-int destination_parse_stand_in(const char *text, struct pk_endpoint *endpoint)
+int destination_parse_mock(const char *text, struct pk_endpoint *endpoint)
 {
-    struct destination stand_in = {0};
-    bool parsed = text && destination_parse(text, &stand_in) == 0;
-    if (parsed && stand_in.kind == DESTINATION_LOCALHOST)
-        pk_set_ipv4(&stand_in.endpoint, htonl(INADDR_LOOPBACK));
-    else if (stand_in.prefix_bits != ADDRESS_BITS)
+    struct destination mock = {0};
+    bool parsed = text && destination_parse(text, &mock) == 0;
+    if (parsed && mock.kind == DESTINATION_LOCALHOST)
+        pk_set_ipv4(&mock.endpoint, htonl(INADDR_LOOPBACK));
+    else if (mock.prefix_bits != ADDRESS_BITS)
         parsed = false;
-    if (!parsed || !stand_in.endpoint.port || !pk_is_loopback(&stand_in.endpoint))
+    if (!parsed || !mock.endpoint.port || !pk_is_loopback(&mock.endpoint))
         return fail(EINVAL, "the stand-in must be a loopback address and a port, such as \"127.0.0.1:9000\"");
-    *endpoint = stand_in.endpoint;
+    *endpoint = mock.endpoint;
     return 0;
 }
 

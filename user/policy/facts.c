@@ -28,10 +28,7 @@ void facts_restore(struct facts **outer)
 
 struct fact *facts_about(struct facts *facts, const char *path)
 {
-    uint32_t number = intern_add(&facts->paths, path, strlen(path) + 1);
-    if (number == facts->about.count)
-        vector_push(&facts->about, {0});
-    return &facts->about.items[number];
+    return intern_item(&facts->paths, &facts->about, path, strlen(path) + 1);
 }
 
 const struct fact *facts_find(const struct facts *facts, const char *path)
@@ -132,7 +129,7 @@ bool facts_recall_found(const char *search, strings *paths)
         return false;
     vector_each(number, &in_use->found)
         if (strings_contain(&in_use->about.items[*number].found_by, search))
-            strings_keep(paths, copy_string(intern_get(&in_use->paths, *number, NULL)));
+            strings_add(paths, intern_get(&in_use->paths, *number, NULL));
     return true;
 }
 

@@ -60,8 +60,7 @@ int faults_read(struct policy *policy, const cJSON *value)
     if (!cJSON_IsArray(value))
         return source_reject(policy->file, value, "\"faults\" must be a list of objects, in [ ]");
     int index = 0;
-    const cJSON *fault;
-    cJSON_ArrayForEach(fault, value) {
+    json_each(fault, value) {
         if (index == PK_MAX_FAULTS)
             return source_reject(policy->file, fault, "more than the limit of %d faults", PK_MAX_FAULTS);
         TRY(source_check_object(policy->file, fault, "a fault",

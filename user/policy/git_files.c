@@ -41,7 +41,7 @@ static bool names_program(const char *key)
 static void take_path(strings *taken, const char *key, const char *path)
 {
     if (*path && strlen(path) < PK_TEXT_BYTES && taken->count < MAX_FILES)
-        strings_keep(taken, format_string("%s=%s", key, path));
+        strings_format(taken, "%s=%s", key, path);
 }
 
 // As "key=path". The log keeps what is taken, so it is only what names a file.

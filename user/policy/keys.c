@@ -71,7 +71,7 @@ static int validate_mock(const struct entry *entry)
     TRY(destination_parse(entry->text, &destination));
     if (destination.kind == DESTINATION_UNIX || destination.endpoint.port == 53)
         return fail(EINVAL, "only an IP connection can be mocked, and not DNS");
-    return destination_parse_stand_in(cJSON_GetStringValue(entry->value), &destination.endpoint);
+    return destination_parse_mock(cJSON_GetStringValue(entry->value), &destination.endpoint);
 }
 
 static int validate_variable(const struct entry *entry)
@@ -93,8 +93,7 @@ static int validate_token_command(const struct entry *entry)
     TRY(validate_variable(entry));
     bool is_argv = cJSON_IsArray(entry->value) && cJSON_IsString(entry->value->child) &&
                    *entry->value->child->valuestring;
-    const cJSON *word;
-    cJSON_ArrayForEach(word, entry->value)
+    json_each(word, entry->value)
         is_argv &= cJSON_IsString(word);
     return is_argv
                ? 0
@@ -110,8 +109,7 @@ static bool stays_beneath(const char *path)
 static bool all_stay_beneath(const cJSON *paths)
 {
     bool all = cJSON_IsArray(paths);
-    const cJSON *path;
-    cJSON_ArrayForEach(path, paths)
+    json_each(path, paths)
         all &= stays_beneath(cJSON_GetStringValue(path));
     return all;
 }
@@ -148,8 +146,7 @@ static int validate_login(const struct entry *entry)
     TRY(validate_root(entry));
     if (!cJSON_IsArray(entry->value))
         return fail(EINVAL, "must be a list of paths that start at this directory");
-    const cJSON *name;
-    cJSON_ArrayForEach(name, entry->value)
+    json_each(name, entry->value)
         TRY(cJSON_IsString(name) ? pattern_validate(name->valuestring, PATTERN_ALLOWING)
                                  : fail(EINVAL, "must be a list of strings"));
     return 0;

@@ -52,7 +52,7 @@ static void note_variable(struct context *context, const char *name, const char 
     AUTO_FREE char *paths = copy_string(value ? value : "");
     for (char *rest = paths, *path; (path = strsep(&rest, ":"));)
         if (*path == '/' && strlen(path) < PK_TEXT_BYTES && !path_is_within(path, "/dev"))
-            strings_keep(&context->variables, format_string("%s=%s", name, path));
+            strings_format(&context->variables, "%s=%s", name, path);
 }
 
 void plan_use_variables(struct plan *plan, const char *(*look_up)(const void *source, const char *name),
@@ -228,7 +228,7 @@ void plan_describe(const struct plan *plan, cJSON *body)
     unsigned char hash[crypto_hash_sha256_BYTES];
     char spelt[2 * sizeof hash + 1];
     crypto_hash_sha256(hash, (const unsigned char *)text, strlen(text));
-    json_set(body, "policy", cJSON_Duplicate(plan->policy.document, true));
+    json_set(body, "policy", json_copy(plan->policy.document));
     json_set_string(body, "policyHash", sodium_bin2hex(spelt, sizeof spelt, hash, sizeof hash));
     json_set_string(body, "policyFile", plan->policy_file);
     json_set(body, "context", context_to_json(&plan->context));

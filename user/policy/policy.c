@@ -85,8 +85,7 @@ static int read_list(struct policy *policy, const struct key *key, const cJSON *
         return reject(policy, value, key, is_map ? "must be an object" : "must be a list of strings, in [ ]");
     policy->has_list[key->target] = true;
     int index = 0;
-    const cJSON *item;
-    cJSON_ArrayForEach(item, value) {
+    json_each(item, value) {
         if (is_map)
             TRY(source_check_unique(policy->file, value, item));
         AUTO_FREE char *suffix = is_map ? format_string(".%s", item->string) : format_string("[%d]", index++);
@@ -170,12 +169,11 @@ int policy_from_document(cJSON *document, const char *file, const char *name, en
     policy->name = strings_keep(&policy->owned, copy_string(name));
     if (!cJSON_IsObject(document))
         return fail(EINVAL, "%s:%d: a policy is a JSON object, in { }", file, source_line(document));
-    const cJSON *member, *inner;
-    cJSON_ArrayForEach(member, document) {
+    json_each(member, document) {
         int shape = read_member(policy, document, member, "");
         TRY(shape);
         if (shape == KEY_SECTION)
-            cJSON_ArrayForEach(inner, member)
+            json_each(inner, member)
                 TRY(read_member(policy, member, inner, member->string));
     }
     return 0;

@@ -116,7 +116,7 @@ int profiles_load_recorded(const cJSON *documents, profiles *all)
 {
     TRY(profiles_load(NULL, all));
     for (const cJSON *item = cJSON_IsObject(documents) ? documents->child : NULL; item; item = item->next)
-        TRY(add(all, item->string, "a recorded profile", must(cJSON_Duplicate(item, true)), ORIGIN_PROFILE));
+        TRY(add(all, item->string, "a recorded profile", json_copy(item), ORIGIN_PROFILE));
     return 0;
 }
 
@@ -125,7 +125,7 @@ void profiles_describe_own(const profiles *all, cJSON *record)
     vector_each(profile, all)
         if (profile->policy.origin != ORIGIN_BUILT_IN)
             json_set(json_section(record, "hostProfiles"), profile->name,
-                     cJSON_Duplicate(profile->policy.document, true));
+                     json_copy(profile->policy.document));
 }
 
 // Egress and credentials are only ever granted on purpose.
@@ -193,8 +193,7 @@ const cJSON *profiles_describe(const profiles *all, const char *program)
 const cJSON *profiles_action(const profiles *all, const char *action)
 {
     vector_each(profile, all) {
-        const cJSON *programs = json_member(profile->policy.document, "programs"), *description;
-        cJSON_ArrayForEach(description, programs) {
+        json_each(description, json_member(profile->policy.document, "programs")) {
             const cJSON *commands = json_member(json_member(description, "actions"), action);
             if (commands)
                 return commands;

@@ -36,7 +36,7 @@ static size_t add_option(struct requirements *needs, const char *spelling, const
     if (!first) {
         struct requirement unknown = {.syntax = syntax, .value = value};
         unknown.may_own_next = !value && next && *next != '-' && !syntax->commands;
-        strings_keep(&unknown.spellings, copy_string(spelling));
+        strings_add(&unknown.spellings, spelling);
         vector_push(&needs->anywhere, unknown);
         return 0;
     }
@@ -47,7 +47,7 @@ static size_t add_option(struct requirements *needs, const char *spelling, const
         struct requirement known = {
             .syntax = syntax, .arity = option->arity, .value = takes_next ? next : value};
         vector_each(other, &option->spellings)
-            strings_keep(&known.spellings, copy_string(*other));
+            strings_add(&known.spellings, *other);
         vector_push(&needs->anywhere, known);
     }
     return takes_next;

@@ -53,7 +53,7 @@ static char *resolve(const struct resolve_options *options, const char *path, st
             continue;
         links++;
         if (spellings)
-            strings_keep(spellings, format_string("%s%s", resolved.bytes, at));
+            strings_format(spellings, "%s%s", resolved.bytes, at);
         buffer_truncate(&resolved, *link == '/' ? 0 : parent_length);
         char *rest = format_string("/%s%s", link, at);
         free(pending);

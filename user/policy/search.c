@@ -263,7 +263,7 @@ static void visit(struct walk *walk, const char *directory, const char *relative
     findings->cost += listing->cost;
     findings->is_cut |= listing->is_cut;
     if (listing->is_closed)
-        strings_keep(&findings->closed, copy_string(directory));
+        strings_add(&findings->closed, directory);
     const struct buffer *entries = &listing->entries;
     for (size_t at = 0; at < entries->length; at += strlen(entries->bytes + at) + 1)
         add_entry(walk, (unsigned char)entries->bytes[at], path_join(directory, entries->bytes + at + 1));
@@ -372,7 +372,7 @@ int search_read(const char *root, const char *path, size_t limit, struct buffer 
         return -ENOENT;
     if (!S_ISREG(status.st_mode) || !status.st_size)
         return S_ISDIR(status.st_mode) ? -EISDIR : -ENODATA;
-    AUTO_FREE char *same = format_string("/proc/self/fd/%d", found);
+    AUTO_FREE char *same = descriptor_path(found);
     AUTO_CLOSE int file = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     return file < 0 ? -EACCES : descriptor_read(file, limit, contents);
 }

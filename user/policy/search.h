@@ -22,8 +22,6 @@ typedef struct {
     uint32_t chains[UINT8_MAX + 1];
 } name_globs;
 
-#define AUTO_NAME_GLOBS CLEANUP(name_globs_free)
-
 void name_globs_add(name_globs *globs, const char *pattern);
 bool name_globs_match(const name_globs *globs, const char *name);
 void name_globs_free(name_globs *globs);

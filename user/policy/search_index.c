@@ -59,7 +59,7 @@ static bool add_watch(void *context, int directory, const char *path)
     struct statx status;
     if (statx(directory, "", AT_EMPTY_PATH, 0, &status) < 0 || (status.stx_attributes & STATX_ATTR_ENCRYPTED))
         return false;
-    AUTO_FREE char *same = format_string("/proc/self/fd/%d", directory);
+    AUTO_FREE char *same = descriptor_path(directory);
     int watch = inotify_add_watch(watches->index->inotify, same, IN_CREATE | IN_MOVED_TO);
     if (watch < 0)
         return false;
@@ -173,7 +173,7 @@ static bool update(struct searcher *searcher, const struct search *search, const
     AUTO_STRINGS strings paths = {0};
     int top = next_number(file);
     for (const char *path; *(path = cache_file_next(file));)
-        strings_keep(&paths, copy_string(path));
+        strings_add(&paths, path);
     int pending = count_events(searcher->index->inotify);
     for (int watch; pending && (watch = next_number(file));)
         set_path(&watches, watch, cache_file_next(file));

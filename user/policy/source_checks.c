@@ -39,8 +39,7 @@ int source_check_object(const char *file, const cJSON *object, const char *what,
 {
     if (!cJSON_IsObject(object))
         return source_reject(file, object, "%s must be an object", what);
-    const cJSON *member;
-    cJSON_ArrayForEach(member, object) {
+    json_each(member, object) {
         const char *const *key = keys;
         while (*key && !text_equal(*key, member->string))
             key++;

@@ -29,12 +29,12 @@ static char *describe_results(const struct plan *plan)
     cJSON *picked = json_section(results, "picked");
     vector_each(profile, &plan->profiles)
         json_set_bool(picked, profile->name, profile->is_picked);
-    cJSON *secrets = json_set(results, "secrets", cJSON_CreateArray());
+    cJSON *secrets = json_set_array(results, "secrets");
     vector_each(secret, &plan->compiled.secrets) {
         cJSON *item = json_object();
         json_set_string(item, "path", secret->path);
         json_set_string(item, "holding", secret->holding);
-        cJSON_AddItemToArray(secrets, item);
+        json_append(secrets, item);
     }
     return json_text(results);
 }
@@ -56,8 +56,7 @@ static bool restore_results(const char *text, struct plan *plan)
     vector_each(profile, &plan->profiles)
         profile->is_picked = json_is_true(json_member(results, "picked"), profile->name);
     profiles_parse_for_launch(&plan->profiles);
-    const cJSON *item;
-    cJSON_ArrayForEach(item, json_member(results, "secrets"))
+    json_each(item, json_member(results, "secrets"))
         vector_push(&compiled->secrets, {strings_keep(&compiled->owned, json_raw_string(item, "path")),
                                          strings_keep(&compiled->owned, json_raw_string(item, "holding"))});
     return true;

@@ -14,10 +14,8 @@ static const cJSON *find_built_in(const char *name)
         cJSON_Minify(text);
         all = must(cJSON_Parse(text));
     }
-    const cJSON *item, *program;
-    cJSON_ArrayForEach(item, all) {
-        const cJSON *programs = json_member(item, "programs");
-        cJSON_ArrayForEach(program, programs)
+    json_each(item, all) {
+        json_each(program, json_member(item, "programs"))
             if (text_equal(program->valuestring, name))
                 return item;
     }
@@ -26,8 +24,7 @@ static const cJSON *find_built_in(const char *name)
 
 static void add_options(struct syntax *syntax, const cJSON *list, enum arity arity)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, list) {
+    json_each(item, list) {
         struct known_option option = {.arity = arity};
         AUTO_FREE char *words = copy_string(cJSON_IsString(item) ? item->valuestring : "");
         for (char *rest = words, *word; (word = strsep(&rest, " "));) {
@@ -36,7 +33,7 @@ static void add_options(struct syntax *syntax, const cJSON *list, enum arity ari
             else if (text_equal(word, "[VALUE]"))
                 option.arity = ARITY_OPTIONAL;
             else if (*word && word[1] && (*word == '-' || text_equal(word + 1, "*")))
-                strings_keep(&option.spellings, copy_string(word));
+                strings_add(&option.spellings, word);
         }
         vector_push(&syntax->options, option);
     }

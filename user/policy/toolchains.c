@@ -41,8 +41,7 @@ static void add_parts(const struct resolve_options *options, const struct contex
     struct stat status;
     if (!resolve_stat(options, marker, &status))
         return;
-    const cJSON *name;
-    cJSON_ArrayForEach(name, toolchain->value) {
+    json_each(name, toolchain->value) {
         AUTO_FREE char *path = path_join(named, name->valuestring);
         AUTO_FREE char *part = resolve_path(options, path);
         bool is_too_much = text_equal(part, "/") || text_equal(path_name(part), ".local") ||

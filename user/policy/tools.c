@@ -43,8 +43,7 @@ static bool is_of_type(const cJSON *name, const cJSON *value)
 
 bool tools_type_admits(const cJSON *types, const cJSON *value)
 {
-    const cJSON *name;
-    cJSON_ArrayForEach(name, types)
+    json_each(name, types)
         if (is_of_type(name, value))
             return true;
     return is_of_type(types, value);
@@ -74,8 +73,7 @@ static int check_types(const char *file, const cJSON *types)
 {
     int count = cJSON_IsArray(types) ? cJSON_GetArraySize(types) : 0;
     bool is_valid = type_named(types) || (count && count <= (int)ARRAY_LENGTH(known_types));
-    const cJSON *name;
-    cJSON_ArrayForEach(name, types)
+    json_each(name, types)
         is_valid &= type_named(name) != NULL;
     return is_valid ? 0
                     : source_reject(file, types,
@@ -87,8 +85,7 @@ static int read_choices(struct policy *policy, const cJSON *choices, const cJSON
 {
     if (!cJSON_IsArray(choices) || !choices->child)
         return source_reject(policy->file, choices, "\"enum\" must be a list of at least one value, in [ ]");
-    const cJSON *choice;
-    cJSON_ArrayForEach(choice, choices) {
+    json_each(choice, choices) {
         if (cJSON_IsArray(choice) || cJSON_IsObject(choice) || !isfinite(choice->valuedouble))
             return source_reject(policy->file, choice,
                                  "\"enum\" can hold only strings, numbers, true, false and null");
@@ -147,8 +144,7 @@ static int read_tool(struct policy *policy, const cJSON *tool)
         return source_reject(policy->file, tool,
                              "the tool \"%s\" must have an object, from each argument's name to its bounds",
                              tool->string);
-    const cJSON *bounds;
-    cJSON_ArrayForEach(bounds, tool) {
+    json_each(bounds, tool) {
         TRY(read_name(policy, bounds, bounds->string, "an argument's name"));
         TRY(source_check_unique(policy->file, tool, bounds));
         TRY(read_bounds(policy, bounds));
@@ -159,15 +155,15 @@ static int read_tool(struct policy *policy, const cJSON *tool)
 int tools_read(struct policy *policy, const cJSON *value)
 {
     TRY(source_check_object(policy->file, value, "\"tools\"", KEYS("allowlist", "args")));
-    const cJSON *allowlist = json_member(value, "allowlist"), *args = json_member(value, "args"), *item;
+    const cJSON *allowlist = json_member(value, "allowlist"), *args = json_member(value, "args");
     if (allowlist && !cJSON_IsArray(allowlist))
         return source_reject(policy->file, allowlist,
                              "\"tools.allowlist\" must be a list of strings, in [ ]");
     if (args && !cJSON_IsObject(args))
         return source_reject(policy->file, args, "\"tools.args\" must be an object");
-    cJSON_ArrayForEach(item, allowlist)
+    json_each(item, allowlist)
         TRY(read_name(policy, item, cJSON_GetStringValue(item), "a tool's name"));
-    cJSON_ArrayForEach(item, args) {
+    json_each(item, args) {
         TRY(read_name(policy, item, item->string, "a tool's name"));
         TRY(source_check_unique(policy->file, args, item));
         TRY(read_tool(policy, item));

@@ -29,8 +29,7 @@ static const char *check_shape(const cJSON *bounds, const cJSON *value, struct t
 
 static bool is_among(const cJSON *choices, const cJSON *value)
 {
-    const cJSON *choice;
-    cJSON_ArrayForEach(choice, choices)
+    json_each(choice, choices)
         if (cJSON_Compare(choice, value, true) && choice->valuedouble == value->valuedouble)
             return true;
     return false;
@@ -77,11 +76,10 @@ static const char *check_size(const cJSON *bounds, const cJSON *value, struct to
 static bool find_breach(const cJSON *tools, const char *prefix, const char *name, const cJSON *args,
                         check *breaks, struct tool_verdict *verdict)
 {
-    const cJSON *bounded = json_member(tools, "args"), *tool, *bounds;
-    cJSON_ArrayForEach(tool, bounded) {
+    json_each(tool, json_member(tools, "args")) {
         if (!tools_entry_covers(tool->string, name))
             continue;
-        cJSON_ArrayForEach(bounds, tool) {
+        json_each(bounds, tool) {
             const char *bound = breaks(bounds, json_member(args, bounds->string), verdict);
             if (!bound)
                 continue;
@@ -95,8 +93,7 @@ static bool find_breach(const cJSON *tools, const char *prefix, const char *name
 
 bool tools_list_covers(const cJSON *allowlist, const char *name)
 {
-    const cJSON *entry;
-    cJSON_ArrayForEach(entry, allowlist)
+    json_each(entry, allowlist)
         if (tools_entry_covers(entry->valuestring, name))
             return true;
     return !allowlist;
@@ -148,8 +145,7 @@ struct tool_verdict tools_judge(struct tool_rules rules, const char *name, const
 
 static bool has_bounds(const cJSON *tools, const char *name)
 {
-    const cJSON *bounded = json_member(tools, "args"), *tool;
-    cJSON_ArrayForEach(tool, bounded)
+    json_each(tool, json_member(tools, "args"))
         if (tool->child && tools_entry_covers(tool->string, name))
             return true;
     return false;

@@ -45,8 +45,7 @@ int tripwires_read(struct policy *policy, const cJSON *value)
         return source_reject(policy->file, value, "\"tripwires\" must be a list of objects, in [ ]");
     for (int pass = PK_RESPONSE_ALERT; pass <= PK_RESPONSE_KILL; pass++) {
         int index = 0, response;
-        const cJSON *tripwire;
-        cJSON_ArrayForEach(tripwire, value) {
+        json_each(tripwire, value) {
             TRY(source_check_object(policy->file, tripwire, "a tripwire",
                                     KEYS("name", "path", "command", "connect", "response")));
             TRY(response = read_response(policy, tripwire));

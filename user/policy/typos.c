@@ -210,8 +210,7 @@ static int check_list(const struct policy *policy, enum policy_list list, enum e
 static int check_members(const struct policy *policy, const cJSON *parent, const char *rule,
                          enum entry_kind kind)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, parent) {
+    json_each(item, parent) {
         const char *text = item->string ? item->string : cJSON_GetStringValue(item);
         if (text && check_entry(kind, text) < 0)
             return entry_blame(&(struct entry){text, item, rule, policy->file, source_line(item)});
@@ -221,27 +220,27 @@ static int check_members(const struct policy *policy, const cJSON *parent, const
 
 static int check_tools(const struct policy *policy)
 {
-    const cJSON *tools = json_member(policy->document, "tools"), *args = json_member(tools, "args"), *tool;
+    const cJSON *tools = json_member(policy->document, "tools"), *args = json_member(tools, "args");
     TRY(check_members(policy, json_member(tools, "allowlist"), "tools.allowlist", ENTRY_NAME));
     TRY(check_members(policy, args, "tools.args", ENTRY_NAME));
-    cJSON_ArrayForEach(tool, args)
+    json_each(tool, args)
         TRY(check_members(policy, tool, "tools.args", ENTRY_NAME));
     return 0;
 }
 
 static int check_programs(const struct policy *policy)
 {
-    const cJSON *programs = json_member(policy->document, "programs"), *program, *list;
+    const cJSON *programs = json_member(policy->document, "programs");
     TRY(check_members(policy, programs, "programs", ENTRY_NAME));
-    cJSON_ArrayForEach(program, programs) {
+    json_each(program, programs) {
         const cJSON *actions = json_member(program, "actions"), *commands = json_member(program, "commands");
         for (const char *const *key = KEYS("flags", "valueOptions", "options"); *key; key++)
             TRY(check_members(policy, json_member(program, *key), *key, ENTRY_NAME));
         TRY(check_members(policy, json_member(program, "directories"), "directories", ENTRY_ALLOWED_PATH));
         TRY(check_members(policy, json_member(program, "helpers"), "helpers", ENTRY_COMMAND));
-        cJSON_ArrayForEach(list, actions)
+        json_each(list, actions)
             TRY(check_members(policy, list, "actions", ENTRY_COMMAND));
-        cJSON_ArrayForEach(list, commands)
+        json_each(list, commands)
             TRY(check_members(policy, list, "commands", ENTRY_NAME));
     }
     return 0;
@@ -268,6 +267,6 @@ int typos_check(const struct policy *policy)
 int typos_check_document(const cJSON *document, const char *file)
 {
     AUTO_POLICY struct policy policy = {0};
-    TRY(policy_from_document(must(cJSON_Duplicate(document, true)), file, "", ORIGIN_USER, &policy));
+    TRY(policy_from_document(json_copy(document), file, "", ORIGIN_USER, &policy));
     return typos_check(&policy);
 }

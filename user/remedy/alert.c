@@ -22,21 +22,19 @@ char *alert_describe_action(const cJSON *event)
 static char *describe(const cJSON *alert, const char *separator)
 {
     AUTO_STRINGS strings parts = {0};
-    strings_keep(&parts, copy_string(json_string(alert, "summary", "")));
-    const cJSON *event = json_member(alert, "event"), *names = json_member(event, "chain"), *item;
+    strings_add(&parts, json_string(alert, "summary", ""));
+    const cJSON *event = json_member(alert, "event"), *names = json_member(event, "chain");
     AUTO_BUFFER struct buffer chain = {0};
-    cJSON_ArrayForEach(item, names)
+    json_each(item, names)
         buffer_format(&chain, "%s%s", chain.length ? " > " : "",
                       cJSON_IsString(item) ? item->valuestring : "");
     if (chain.length)
-        strings_keep(&parts,
-                     format_string("process: %s (pid %lld)", chain.bytes, json_count(event, "pid", 0)));
+        strings_format(&parts, "process: %s (pid %lld)", chain.bytes, json_count(event, "pid", 0));
     const cJSON *preceding = json_member(alert, "preceding");
-    cJSON_ArrayForEach(item, preceding) {
+    json_each(item, preceding) {
         AUTO_FREE char *action = alert_describe_action(item);
-        strings_keep(&parts,
-                     format_string("%s %s%s", item == preceding->child ? "before:" : "       ", action,
-                                   text_equal(json_string(item, "verdict", ""), "deny") ? " (denied)" : ""));
+        strings_format(&parts, "%s %s%s", item == preceding->child ? "before:" : "       ", action,
+                       text_equal(json_string(item, "verdict", ""), "deny") ? " (denied)" : "");
     }
     struct buffer text = {0};
     vector_each(part, &parts) {
@@ -95,15 +93,15 @@ static cJSON *for_alertmanager(const cJSON *alert)
     json_copy_member(notes, alert, "summary");
     json_set(notes, "description", cJSON_CreateString(text));
     json_set(item, "startsAt", cJSON_CreateString(json_string(alert, "ts", "")));
-    cJSON *list = must(cJSON_CreateArray());
-    cJSON_AddItemToArray(list, item);
+    cJSON *list = json_array();
+    json_append(list, item);
     return list;
 }
 
 // Without the members that only the log's copy has, so that a retry sends the same bytes.
 static cJSON *for_generic(const cJSON *alert)
 {
-    cJSON *copy = must(cJSON_Duplicate(alert, true));
+    cJSON *copy = json_copy(alert);
     for (const char *const *key = (const char *const[]){"seq", "count", "link", "hash", "sig", NULL}; *key;
          key++)
         cJSON_DeleteItemFromObjectCaseSensitive(copy, *key);

@@ -78,10 +78,10 @@ static bool find_refused_mock(const struct effective_policy *effective, const st
     if (!text_starts_with(json_string(record, "rule", ""), CEILING_PREFIX))
         return false;
     struct rulebook rules = effective->recorded_rules;
-    bool is_stand_in = false;
+    bool is_mock = false;
     vector_each(rule, &effective->recorded.compiled.rules)
-        is_stand_in |= rule->mock.port && pk_same_endpoint(&rule->mock, &peer->endpoint);
-    for (size_t layer = 0; is_stand_in && layer < PK_CEILING_AUDITED && !verdict->class; layer++)
+        is_mock |= rule->mock.port && pk_same_endpoint(&rule->mock, &peer->endpoint);
+    for (size_t layer = 0; is_mock && layer < PK_CEILING_AUDITED && !verdict->class; layer++)
         if (rules.ceilings[layer])
             *verdict = verdict_of_ceiling(query_peer((struct rulebook){rules.ceilings[layer]}, peer));
     return verdict->class;

@@ -182,7 +182,7 @@ static void find_tops(const char *workspace, const char *path, strings *tops)
     for (const char *slash = path + strlen(workspace); slash; slash = strchr(slash + 1, '/')) {
         AUTO_FREE char *git = format_string("%.*s/.git", (int)(slash - path), path);
         if (!tops->count || access(git, F_OK) == 0)
-            strings_keep(tops, copy_string(slash + 1));
+            strings_add(tops, slash + 1);
     }
 }
 

@@ -92,13 +92,13 @@ void record_file_read(struct record_file *file, int source)
     buffer_truncate(&file->unwritten, 0);
 }
 
-void record_file_sum_up(struct record_file *file)
+void record_file_print_summary(struct record_file *file)
 {
     struct outcome *outcome = file->outcome;
     outcome->is_recorded &=
         outcome->has_ended && !file->has_gaps && !file->unread.length && file->launch->events >= 0;
     if (!file->launch->is_quiet)
-        outcome_sum_up(outcome, file->launch, file->sandbox ? file->sandbox : "");
+        outcome_print_summary(outcome, file->launch, file->sandbox ? file->sandbox : "");
     if (!outcome->is_recorded)
         say("the record in %s is incomplete", path_of(file));
     else if (file->own_path)

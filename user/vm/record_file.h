@@ -18,5 +18,5 @@ int record_file_open(struct launch *launch, struct outcome *outcome, struct reco
 // Takes in all that the descriptor, which does not block, has now.
 void record_file_read(struct record_file *file, int source);
 // Settles whether the record is whole, and says what happened and where the record is.
-void record_file_sum_up(struct record_file *file);
+void record_file_print_summary(struct record_file *file);
 void record_file_free(struct record_file *file);

@@ -266,7 +266,7 @@ static int conclude(struct session *session, int result)
         session->outcome->status = 128 + SIGKILL;
     }
     if (has_begun)
-        record_file_sum_up(session->record);
+        record_file_print_summary(session->record);
     return 0;
 }
 

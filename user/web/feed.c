@@ -24,7 +24,7 @@ static void take_line(struct feed *feed, const char *line, size_t length)
         return;
     if (is_status) {
         json_free(&feed->status);
-        feed->status = must(cJSON_Duplicate(json, true));
+        feed->status = json_copy(json);
         return;
     }
     store_add(&feed->store, json);

@@ -76,19 +76,19 @@ static void add_store(cJSON *saved, const struct store *store)
     json_set_count(saved, "summed", (long long)store->summed);
     json_set_count(saved, "sumWidth", store->sum_width_us);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
-        cJSON *labels = json_set(json_section(saved, "labels"), field_names[field], cJSON_CreateArray());
+        cJSON *labels = json_set_array(json_section(saved, "labels"), field_names[field]);
         for (uint32_t number = 0; number < intern_count(&store->labels[field]); number++)
-            cJSON_AddItemToArray(labels, number == LABEL_FORGOTTEN
-                                             ? cJSON_CreateNull()
-                                             : cJSON_CreateString(store_label(store, field, number)));
+            json_append(labels, number == LABEL_FORGOTTEN
+                                    ? cJSON_CreateNull()
+                                    : cJSON_CreateString(store_label(store, field, number)));
     }
-    cJSON *rows = json_set(saved, "rows", cJSON_CreateArray());
+    cJSON *rows = json_set_array(saved, "rows");
     vector_each(row, &store->rows) {
         double numbers[7 + FIELD_COUNT] = {(double)row->time_us, row->count, (double)row->seq, row->pid,
                                            row->outcome,         row->mark,  row->is_sum};
         for (enum field field = 0; field < FIELD_COUNT; field++)
             numbers[7 + field] = row->labels[field];
-        cJSON_AddItemToArray(rows, cJSON_CreateDoubleArray(numbers, ARRAY_LENGTH(numbers)));
+        json_append(rows, cJSON_CreateDoubleArray(numbers, ARRAY_LENGTH(numbers)));
     }
 }
 

@@ -42,7 +42,7 @@ static void set_label(cJSON *object, const char *key, const struct store *store,
 static cJSON *append_object(cJSON *array)
 {
     cJSON *object = json_object();
-    cJSON_AddItemToArray(array, object);
+    json_append(array, object);
     return object;
 }
 
@@ -90,7 +90,7 @@ static size_t add_bars(cJSON *bars, const struct selection *selection, enum fiel
         if (row->outcome == OUTCOME_AUDITED)
             audited[number] += row->count;
     }
-    cJSON *axis = json_section(bars, field_names[field]), *shown = json_set(axis, "top", cJSON_CreateArray());
+    cJSON *axis = json_section(bars, field_names[field]), *shown = json_set_array(axis, "top");
     set_number(axis, "distinct", (double)distinct);
     size_t count = store_heaviest(selection->store, field, failures, top, most);
     for (size_t place = 0; place < count; place++) {
@@ -124,7 +124,7 @@ static void add_history(cJSON *view, const struct selection *selection, const ui
         counts[series * buckets + (size_t)(row->time_us / width - first / width)] += row->count;
         is_used[series] = true;
     }
-    cJSON *history = json_section(view, "history"), *all = json_set(history, "series", cJSON_CreateArray());
+    cJSON *history = json_section(view, "history"), *all = json_set_array(history, "series");
     set_number(history, "start", (double)(first - first % width));
     set_number(history, "width", (double)width);
     for (size_t series = 0; series < (count + 1) * 2; series++) {
@@ -163,7 +163,7 @@ static void add_sandboxes(cJSON *view, const struct selection *selection)
         tallies[places[number] - 1].tripwires += row->mark == MARK_TRIPWIRE ? row->count : 0;
     }
     set_number(json_section(view, "totals"), "sandboxes", count);
-    cJSON *all = json_set(view, "sandboxes", cJSON_CreateArray());
+    cJSON *all = json_set_array(view, "sandboxes");
     for (const struct tally *tally = tallies; tally < tallies + MIN(count, SANDBOXES_SHOWN); tally++) {
         cJSON *sandbox = append_object(all);
         set_label(sandbox, "id", selection->store, FIELD_SANDBOX, tally->number);
@@ -181,7 +181,7 @@ static void add_sandboxes(cJSON *view, const struct selection *selection)
 
 static void add_tripwires(cJSON *view, const struct selection *selection)
 {
-    cJSON *all = json_set(view, "tripwires", cJSON_CreateArray());
+    cJSON *all = json_set_array(view, "tripwires");
     for (size_t index = selection->count, shown = 0; index-- && shown < TRIPWIRES_SHOWN;) {
         const struct row *row = &selection->store->rows.items[selection->chosen[index]];
         if (row->mark == MARK_TRIPWIRE && !row->is_sum) {
@@ -193,7 +193,7 @@ static void add_tripwires(cJSON *view, const struct selection *selection)
 
 static void add_events(cJSON *view, const struct selection *selection, const struct web_filter *filter)
 {
-    cJSON *all = json_set(view, "events", cJSON_CreateArray());
+    cJSON *all = json_set_array(view, "events");
     size_t listed = 0;
     for (size_t step = 0; step < selection->count; step++) {
         size_t index = filter->oldest_first ? step : selection->count - 1 - step;
@@ -228,7 +228,7 @@ cJSON *view_make(struct feed *feed, const struct web_filter *filter)
     struct selection selection = {&feed->store, chosen, count, lives};
 
     cJSON *view = json_object(), *bars = json_section(view, "bars");
-    json_set(view, "status", cJSON_Duplicate(feed->status, true));
+    json_set(view, "status", json_copy(feed->status));
     set_number(view, "records", (double)feed->store.records);
     set_number(view, "summed", (double)feed->store.summed);
     add_totals(view, &selection);

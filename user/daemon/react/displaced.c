@@ -49,14 +49,14 @@ void displaced_note(uint64_t serial, const char *path, const cJSON *report)
         return;
     if (!displaced_of(serial)) {
         forget_ended();
-        vector_push(&all, {serial, must(cJSON_CreateArray()), json_object()});
+        vector_push(&all, {serial, json_array(), json_object()});
     }
     struct displaced *own = displaced_of(serial);
-    cJSON_AddItemToArray(own->fingerprints, must(cJSON_CreateString(fingerprint)));
+    json_append(own->fingerprints, cJSON_CreateString(fingerprint));
     trim(own->fingerprints, MAX_FINGERPRINTS);
     cJSON_DeleteItemFromObjectCaseSensitive(own->kept, path);
     if (json_member(report, "kept"))
-        json_set(own->kept, path, cJSON_Duplicate(json_member(report, "kept"), true));
+        json_set(own->kept, path, json_copy(json_member(report, "kept")));
     trim(own->kept, MAX_KEPT);
 }
 
@@ -65,7 +65,7 @@ void displaced_describe(uint64_t serial, const char *path, cJSON *job)
     const struct displaced *own = displaced_of(serial);
     if (!own)
         return;
-    json_set(job, "removed", cJSON_Duplicate(own->fingerprints, true));
+    json_set(job, "removed", json_copy(own->fingerprints));
     if (json_member(own->kept, path))
-        json_set(job, "kept", cJSON_Duplicate(json_member(own->kept, path), true));
+        json_set(job, "kept", json_copy(json_member(own->kept, path)));
 }

@@ -22,7 +22,7 @@
 
 static void log_acceptance(const cJSON *state)
 {
-    cJSON *members = must(cJSON_Duplicate(state, true));
+    cJSON *members = json_copy(state);
     cJSON_DeleteItemFromObjectCaseSensitive(members, "v");
     note_add(FLEET_ID, 0, NOTE_ACCEPT, members);
     journal_flush();

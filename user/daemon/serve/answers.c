@@ -13,14 +13,14 @@
 int request_approvals(struct request *request)
 {
     ring_drain();
-    cJSON *listing = json_set(request->reply.body, "approvals", cJSON_CreateArray());
+    cJSON *listing = json_set_array(request->reply.body, "approvals");
     each_sandbox(sandbox) {
         if (!registry_is_visible(sandbox, &request->peer))
             continue;
         vector_each(approval, &sandbox->saved.approvals) {
             cJSON *item = approval_describe(approval);
             json_set_string(item, "sandbox", sandbox->id);
-            cJSON_AddItemToArray(listing, item);
+            json_append(listing, item);
         }
     }
     return 0;
@@ -40,7 +40,7 @@ static void set_answer(const struct request *request, struct approval *approval,
 // again.
 static int approve(const struct request *request, struct sandbox *sandbox, struct approval *approval)
 {
-    AUTO_JSON cJSON *unanswered = must(cJSON_Duplicate(approval->details, true));
+    AUTO_JSON cJSON *unanswered = json_copy(approval->details);
     set_answer(request, approval, APPROVAL_APPROVED);
     int result = note_commit_change(sandbox, NOTE_APPROVE, approval_describe(approval));
     if (result < 0) {

@@ -78,10 +78,10 @@ static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
 int request_list(struct request *request)
 {
     bool is_proven = proof_renew() == 0;
-    cJSON *listing = json_set(request->reply.body, "sandboxes", cJSON_CreateArray());
+    cJSON *listing = json_set_array(request->reply.body, "sandboxes");
     each_sandbox(sandbox)
         if (registry_is_visible(sandbox, &request->peer))
-            cJSON_AddItemToArray(listing, summarise(sandbox, is_proven));
+            json_append(listing, summarise(sandbox, is_proven));
     return 0;
 }
 

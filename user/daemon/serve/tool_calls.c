@@ -77,7 +77,7 @@ int request_tool_rules(struct request *request)
     for (size_t index = 0; index < ARRAY_LENGTH(sources); index++) {
         const cJSON *tools = json_member(documents[index], "tools");
         if (tools)
-            json_set(reply, sources[index], cJSON_Duplicate(tools, true));
+            json_set(reply, sources[index], json_copy(tools));
     }
     return 0;
 }

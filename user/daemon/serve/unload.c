@@ -63,8 +63,7 @@ static void end_through_daemon(void)
     if (client_ask("list", NULL, &live) < 0)
         say("the log will not say how its sandboxes ended: %s", error_message());
     AUTO_PIDS pid_list launchers = {0};
-    const cJSON *sandboxes = json_member(live.body, "sandboxes"), *sandbox;
-    cJSON_ArrayForEach(sandbox, sandboxes) {
+    json_each(sandbox, json_member(live.body, "sandboxes")) {
         AUTO_FREE char *cgroup = text_unescaped(json_string(sandbox, "cgroup", ""));
         announce(sandbox);
         if (text_equal(json_string(sandbox, "kind", ""), "run"))

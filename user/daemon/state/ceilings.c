@@ -109,7 +109,7 @@ int ceilings_publish_local(struct saved *saved, const char *root, uint64_t *gene
     saved->ceiling_host = json_object();
     describe_setting(&setting, saved->ceiling_host);
     *expires_ns = deadline_since(&saved->ceiling_since_ms, ceiling.duration_minutes);
-    saved->ceiling = must(cJSON_Duplicate(ceiling.document, true));
+    saved->ceiling = json_copy(ceiling.document);
     return kernel_publish(&picketd.kernel, tables, generation);
 }
 
@@ -167,13 +167,13 @@ static int publish_both(struct saved *saved, const char *root, cJSON *fleet, str
     if (enforces) {
         TRY(ready);
         TRY(publish_layer(&setting, PK_CEILING_FLEET, enforced, &tables->enforced));
-        json_set(fleet, "ceiling", cJSON_Duplicate(enforced->document, true));
+        json_set(fleet, "ceiling", json_copy(enforced->document));
     }
     // An audit stops nothing, not even by failing.
     if (audits && (ready < 0 || publish_layer(&setting, PK_CEILING_AUDITED, audited, &tables->audited) < 0))
         json_set_string(fleet, "auditError", error_message());
     else if (audits)
-        json_set(fleet, "audited", cJSON_Duplicate(audited->document, true));
+        json_set(fleet, "audited", json_copy(audited->document));
     if (tables->enforced || tables->audited) {
         describe_setting(&setting, fleet);
         profiles_describe_own(&setting.profiles, fleet);

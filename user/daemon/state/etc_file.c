@@ -29,7 +29,7 @@ char *etc_file_read(const char *root, const char *path)
 {
     struct stat status;
     AUTO_CLOSE int file = find(root, path, &status);
-    AUTO_FREE char *link = format_string("/proc/self/fd/%d", file);
+    AUTO_FREE char *link = descriptor_path(file);
     AUTO_BUFFER struct buffer text = {0};
     return file >= 0 && file_read(AT_FDCWD, link, MAX_BYTES, &text) == 0 ? buffer_take(&text) : NULL;
 }

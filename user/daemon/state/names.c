@@ -65,8 +65,7 @@ static void make_room(struct sandbox *sandbox)
         if (bpf_map_lookup_elem(map(), key, &name) == 0 && name.expires_ns != NEVER)
             vector_push(&times, name.stored_ns);
     }
-    if (times.count)
-        qsort(times.items, times.count, sizeof *times.items, compare_times);
+    vector_sort(&times, compare_times);
     for (size_t quarter = 1; times.count && quarter <= 4 && sandbox->name_count >= PK_NAMES_PER_SANDBOX;
          quarter++)
         drop_old(sandbox, &keys, times.items[(times.count - 1) * quarter / 4]);

@@ -172,7 +172,7 @@ static void read_field(struct saved *saved, const struct field *field, const cJS
         *(char **)value = json_raw_string(json, field->key);
         break;
     case DOCUMENT:
-        *(cJSON **)value = member ? must(cJSON_Duplicate(member, true)) : NULL;
+        *(cJSON **)value = member ? json_copy(member) : NULL;
         break;
     case KIND:
         *(bool *)value = !text_equal(text, "run");
@@ -220,7 +220,7 @@ static void write_field(const struct saved *saved, const struct field *field, cJ
         if (*(cJSON *const *)value && is_for_saving)
             cJSON_AddItemReferenceToObject(json, key, *(cJSON *const *)value);
         else if (*(cJSON *const *)value)
-            json_set(json, key, cJSON_Duplicate(*(cJSON *const *)value, true));
+            json_set(json, key, json_copy(*(cJSON *const *)value));
         break;
     case KIND:
         json_set_string(json, key, *(const bool *)value ? "attach" : "run");
@@ -269,7 +269,7 @@ static struct approval read_approval(const cJSON *json)
     struct approval approval = {
         .key = strtoull(json_string(json, "key", "0"), NULL, 16),
         .state = index_of(json_string(json, "state", ""), approval_states, APPROVAL_STATE_COUNT),
-        .details = must(cJSON_Duplicate(json, true)),
+        .details = json_copy(json),
     };
     snprintf(approval.id, sizeof approval.id, "%s", json_string(json, "approval", ""));
     for (const char *const *key = (const char *const[]){"approval", "key", "state", NULL}; *key; key++)
@@ -282,8 +282,7 @@ cJSON *approval_describe(const struct approval *approval)
     cJSON *json = json_object();
     json_set_string(json, "approval", approval->id);
     json_set_string(json, "state", approval_states[approval->state]);
-    const cJSON *detail;
-    cJSON_ArrayForEach(detail, approval->details)
+    json_each(detail, approval->details)
         json_copy_member(json, approval->details, detail->string);
     return json;
 }
@@ -304,8 +303,8 @@ void saved_from_json(struct saved *saved, const cJSON *json)
         saved->settings[file] =
             (struct cgroup_setting){json_raw_string(setting, "managers"), json_raw_string(setting, "set")};
     }
-    const cJSON *approvals = json_member(json, "approvals"), *approval;
-    cJSON_ArrayForEach(approval, approvals)
+    const cJSON *approvals = json_member(json, "approvals");
+    json_each(approval, approvals)
         if (cJSON_IsObject(approval))
             vector_push(&saved->approvals, read_approval(approval));
 }
@@ -328,12 +327,12 @@ cJSON *saved_to_json(const struct saved *saved)
         json_set_string(setting, "managers", saved->settings[file].managers);
         json_set_string(setting, "set", saved->settings[file].set);
     }
-    cJSON *approvals = json_set(json, "approvals", cJSON_CreateArray());
+    cJSON *approvals = json_set_array(json, "approvals");
     vector_each(approval, &saved->approvals) {
         AUTO_FREE char *key = format_string("%" PRIx64, approval->key);
         cJSON *item = approval_describe(approval);
         json_set_string(item, "key", key);
-        cJSON_AddItemToArray(approvals, item);
+        json_append(approvals, item);
     }
     return json;
 }

@@ -50,7 +50,7 @@ int network_start(const cJSON *job, listeners *services)
     json_raw_strings(job, "services", &addresses);
     vector_each(address, &addresses) {
         struct pk_endpoint endpoint;
-        TRY(destination_parse_stand_in(*address, &endpoint));
+        TRY(destination_parse_mock(*address, &endpoint));
         vector_push(services, {sockets_listen(&endpoint), POLLIN});
         if (services->items[services->count - 1].fd < 0)
             return fail_errno("cannot listen at %s in the guest", *address);
