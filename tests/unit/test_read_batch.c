@@ -73,7 +73,24 @@ static char *random_path(void)
     return buffer_take(&path);
 }
 
-// Adds a random action, and keeps its time and members as an ordinary record would have them.
+// Keeps its time and members as an ordinary record would have them. Returns whether it joined a batch.
+static bool add_action(const char *sandbox, const struct action *action, strings *expected)
+{
+    uint64_t wall_ns = action_wall_ns(action);
+    AUTO_BUFFER struct buffer members = {0};
+    record_add_action(&members, action);
+    bool is_held = log_writer_add_read(&logbook, sandbox, action);
+    if (!is_held)
+        log_writer_add(&logbook, (struct log_entry){wall_ns, sandbox, (uid_t)*sandbox, members.bytes, 1});
+    char time[TIMESTAMP_BYTES];
+    timestamp_format(wall_ns, time);
+    AUTO_FREE char *safe = text_json_for_terminal(members.bytes);
+    strings_keep(expected,
+                 format_string(",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%d,%s,\"count\":1,",
+                               time, logbook.host.bytes, sandbox, *sandbox, safe));
+    return is_held;
+}
+
 static void add_random_action(const char *sandbox, strings *expected)
 {
     AUTO_FREE char *path = random_path();
@@ -86,19 +103,8 @@ static void add_random_action(const char *sandbox, strings *expected)
     now_ns += random_below(100000);
     action.head.time_ns = now_ns - random_below(200000);
     action.boot_ns += random_below(100) ? 0 : 1000000;
-    uint64_t wall_ns = action_wall_ns(&action);
-    AUTO_BUFFER struct buffer members = {0};
-    record_add_action(&members, &action);
-    bool is_held = log_writer_add_read(&logbook, sandbox, &action);
-    assert_int_equal(is_held, action.head.op == PK_OP_READ && action.head.class == PK_ALLOWED);
-    if (!is_held)
-        log_writer_add(&logbook, (struct log_entry){wall_ns, sandbox, (uid_t)*sandbox, members.bytes, 1});
-    char time[TIMESTAMP_BYTES];
-    timestamp_format(wall_ns, time);
-    AUTO_FREE char *safe = text_json_for_terminal(members.bytes);
-    strings_keep(expected,
-                 format_string(",\"ts\":\"%s\",\"host\":%s,\"sandbox\":\"%s\",\"owner\":%d,%s,\"count\":1,",
-                               time, logbook.host.bytes, sandbox, *sandbox, safe));
+    assert_int_equal(add_action(sandbox, &action, expected),
+                     action.head.op == PK_OP_READ && action.head.class == PK_ALLOWED);
 }
 
 static void keep_line(const cJSON *record, const char *line, void *lines)
@@ -179,6 +185,30 @@ static void every_reader_gets_each_action_in_order(void **state)
             assert_int_equal(strtoull(paged.items[index] + strlen(LINE_START), NULL, 10), index + 1);
         }
     }
+}
+
+// The batcher prints a process's members once, and has to notice whatever would make them differ.
+static void no_field_of_a_read_is_taken_from_an_earlier_one(void **state)
+{
+    AUTO_STRINGS strings expected = {0};
+    logbook_begin();
+    logbook_note("a", "start");
+    for (size_t offset = 0; offset < sizeof(struct pk_event); offset++) {
+        for (int bit = 0; bit < 8; bit++) {
+            struct action usual = read_of("/usual/path", 1), changed = usual;
+            ((unsigned char *)&changed.head)[offset] ^= 1 << bit;
+            changed.text[PK_TEXT_ARGV] = changed.text[PK_TEXT_OTHER] = "words";
+            bool is_within_texts = changed.head.rule_name_length <= 5;
+            for (size_t which = 0; which < PK_TEXT_COUNT; which++)
+                is_within_texts &= changed.head.text_length[which] <= strlen(changed.text[which]);
+            if (!is_within_texts || changed.head.op != PK_OP_READ || changed.head.time_ns >> 50)
+                continue;
+            add_action("a", &usual, &expected);
+            add_action("a", &changed, &expected);
+        }
+    }
+    logbook_note("a", "end");
+    expect_actions("a", &expected);
 }
 
 // Record 1 is the start, 2 to 6 and 8 to 10 are batches, 7 is a denial, and 11 the end.
@@ -459,6 +489,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_reader_gets_each_action_in_order),
+        cmocka_unit_test(no_field_of_a_read_is_taken_from_an_earlier_one),
         cmocka_unit_test(a_change_to_any_byte_of_a_batch_or_its_records_is_found),
         cmocka_unit_test(a_read_that_is_removed_or_moved_is_named),
         cmocka_unit_test(a_lone_read_is_an_ordinary_record_and_a_stranger_is_refused),

@@ -10,6 +10,8 @@
 #define LONGEST_ESCAPE 6
 // A new directory brings in this many ancestors at most, so a deep path costs only a few hashes of itself.
 #define ANCESTORS 3
+#define LONGEST_POSITION 64
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 #define FIRST_POSITION "[0,0],0,"
 
 // A path, either as the kernel gave it or as a JSON string's content. No escape spans a slash, so both split
@@ -25,9 +27,12 @@ static void add_string(struct buffer *text, struct path path, size_t from)
     const char *part = path.text + from;
     size_t length = path.length - from;
     if (path.is_escaped || text_is_plain(part, length)) {
-        buffer_add_byte(text, '"');
-        buffer_add(text, part, length);
-        buffer_add_byte(text, '"');
+        if (text->length + length + 2 >= text->capacity)
+            buffer_grow(text, length + 2);
+        char *at = text->bytes + text->length;
+        *at = '"';
+        memcpy(mempcpy(at + 1, part, length), "\"", 2);
+        text->length += length + 2;
         return;
     }
     AUTO_BUFFER struct buffer json = {0};
@@ -43,57 +48,72 @@ static struct path directory_of(struct path path, size_t length)
     return path;
 }
 
-// The empty directory is number 0, and is not in the table.
-static uint32_t number_directory(struct batcher *batcher, struct path directory, int ancestors)
+// A keyed hash of a whole path costs as much as the rest of a read, so a guess by its end is tried first.
+static uint32_t *guess_for(struct batcher *batcher, struct path path)
 {
-    uint32_t number;
-    if (!directory.length)
+    uint64_t end = 0;
+    if (path.length >= sizeof end)
+        memcpy(&end, path.text + path.length - sizeof end, sizeof end);
+    return &batcher->guesses[(end ^ path.length) * GOLDEN_RATIO >> (64 - GUESS_BITS)];
+}
+
+// The empty directory is number 0. Any other is listed after its parent, the first time that it is needed.
+static uint32_t number_directory(struct batcher *batcher, struct path path, int ancestors)
+{
+    if (!path.length)
         return 0;
-    if (intern_find(&batcher->directories, directory.text, directory.length, &number))
-        return number + 1;
-    struct path parent = directory_of(directory, ancestors ? directory.length - 1 : 0);
+    uint32_t interned = intern_add_likely(&batcher->paths, path.text, path.length, guess_for(batcher, path));
+    if (interned < batcher->numbers.count)
+        return batcher->numbers.items[interned];
+    vector_push(&batcher->numbers, 0);
+    struct path parent = directory_of(path, ancestors ? path.length - 1 : 0);
     uint32_t parent_number = number_directory(batcher, parent, ancestors - 1);
     struct buffer *text = &batcher->directories_text;
     if (text->length)
         buffer_add_byte(text, ',');
     buffer_add_number(text, parent_number);
     buffer_add_byte(text, ',');
-    add_string(text, directory, parent.length);
-    return intern_add(&batcher->directories, directory.text, directory.length) + 1;
+    add_string(text, path, parent.length);
+    batcher->directory_count++;
+    batcher->numbers.items[interned] = batcher->directory_count;
+    return batcher->directory_count;
 }
 
-static bool is_current(const struct batcher *batcher, struct path directory)
+static char *put_number(char *at, uint64_t number)
 {
-    if (!batcher->current_directory)
-        return false;
-    size_t length;
-    const char *current = intern_get(&batcher->directories, batcher->current_directory - 1, &length);
-    return length == directory.length && memcmp(current, directory.text, length) == 0;
+    char *end = at + 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        end++;
+    for (char *digit = end; digit > at; number /= 10)
+        *--digit = (char)('0' + number % 10);
+    return end;
 }
 
-// Writes what precedes a file's name. Returns how much of the target its directory is.
+// Writes what precedes a file's name, in place, as every read passes through here. Returns how much of the
+// target its directory is.
 static size_t add_position(struct batcher *batcher, long long time_us, struct path target, uint32_t shared)
 {
-    struct buffer *text = &batcher->files_text;
     struct path directory = directory_of(target, target.length);
-    uint32_t number = is_current(batcher, directory) ? batcher->current_directory
-                                                     : number_directory(batcher, directory, ANCESTORS);
+    uint32_t number = number_directory(batcher, directory, ANCESTORS);
+    struct buffer *text = &batcher->files_text;
+    if (text->length + LONGEST_POSITION >= text->capacity)
+        buffer_grow(text, LONGEST_POSITION);
+    char *at = text->bytes + text->length;
+    *at++ = ',';
     if (number != batcher->current_directory || shared != batcher->current_shared) {
-        buffer_add_string(text, ",[");
-        buffer_add_number(text, shared);
-        buffer_add_byte(text, ',');
-        buffer_add_number(text, number);
-        buffer_add_byte(text, ']');
+        *at++ = '[';
+        at = put_number(at, shared);
+        *at++ = ',';
+        at = mempcpy(put_number(at, number), "],", 2);
     }
     batcher->current_directory = number;
     batcher->current_shared = shared;
     // Processors take the time before their turn in the ring, so it can step back.
     if (time_us < batcher->last_us)
-        buffer_add_string(text, ",-");
-    else
-        buffer_add_byte(text, ',');
-    buffer_add_number(text, (uint64_t)llabs(time_us - batcher->last_us));
-    buffer_add_byte(text, ',');
+        *at++ = '-';
+    at = put_number(at, (uint64_t)llabs(time_us - batcher->last_us));
+    *at++ = ',';
+    text->length = (size_t)(at - text->bytes);
     return directory.length;
 }
 
@@ -110,46 +130,43 @@ static void add(struct batcher *batcher, long long time_us, struct path target, 
         OTHER_BYTES + LONGEST_ESCAPE * target.length + batcher->shared.entries.items[shared].length;
 }
 
-static bool is_same_text(const char *one, const char *other, size_t length)
+bool batcher_takes(const struct action *action)
 {
-    return !length || memcmp(one, other, length) == 0;
+    const struct pk_event *head = &action->head;
+    return head->op == PK_OP_READ && head->class == PK_ALLOWED && !action->flags &&
+           !(head->flags & (PK_EVENT_ENDPOINT | PK_EVENT_UNIX)) && !head->text_length[PK_TEXT_OTHER] &&
+           !head->chain[0][0];
 }
 
-// `head` is the read's, with no time and no target.
-static bool is_like(const struct action *printed, const struct action *read, const struct pk_event *head)
+// Compares all that a read's shared members are printed from. A unit test changes every field in turn.
+static bool is_like(const struct action *one, const struct action *other)
 {
-    if (printed->head.pid != head->pid || printed->head.kind != head->kind ||
-        printed->boot_ns != read->boot_ns || memcmp(&printed->head, head, sizeof *head) != 0)
-        return false;
-    for (size_t which = 0; which < PK_TEXT_COUNT; which++)
-        if (!is_same_text(printed->text[which], read->text[which], head->text_length[which]))
-            return false;
-    return is_same_text(printed->rule_name, read->rule_name, head->rule_name_length);
-}
-
-static uint32_t print_shared(struct batcher *batcher, const struct action *read, const struct pk_event *head)
-{
-    struct action bare = *read;
-    bare.head = *head;
-    AUTO_BUFFER struct buffer members = {0}, safe = {0};
-    record_add_action(&members, &bare);
-    text_add_json_for_terminal(&safe, members.bytes + strlen(READ_START "\"\","));
-    struct printed_read printed = {.shared = intern_add(&batcher->shared, safe.bytes, safe.length)};
-    action_pack(&printed.texts, &bare);
-    action_unpack(printed.texts.bytes, &printed.action);
-    vector_push(&batcher->printed, printed);
-    return printed.shared;
+    const struct pk_event *a = &one->head, *b = &other->head;
+    size_t exe_length = a->text_length[PK_TEXT_EXE];
+    return a->pid == b->pid && a->kind == b->kind && a->ppid == b->ppid && a->uid == b->uid &&
+           a->process_start_ns == b->process_start_ns && one->boot_ns == other->boot_ns &&
+           a->rule == b->rule && a->flags == b->flags && a->response == b->response &&
+           memcmp(a->detail, b->detail, sizeof a->detail) == 0 && exe_length == b->text_length[PK_TEXT_EXE] &&
+           a->rule_name_length == b->rule_name_length &&
+           (!exe_length || memcmp(one->text[PK_TEXT_EXE], other->text[PK_TEXT_EXE], exe_length) == 0) &&
+           (!a->rule_name_length || memcmp(one->rule_name, other->rule_name, a->rule_name_length) == 0);
 }
 
 static uint32_t number_shared(struct batcher *batcher, const struct action *read)
 {
-    struct pk_event head = read->head;
-    head.time_ns = 0;
-    head.text_length[PK_TEXT_TARGET] = 0;
     for (size_t index = batcher->printed.count; index--;)
-        if (is_like(&batcher->printed.items[index].action, read, &head))
+        if (is_like(&batcher->printed.items[index].action, read))
             return batcher->printed.items[index].shared;
-    return print_shared(batcher, read, &head);
+    struct action untargeted = *read;
+    untargeted.head.text_length[PK_TEXT_TARGET] = 0;
+    AUTO_BUFFER struct buffer members = {0}, safe = {0};
+    record_add_action(&members, &untargeted);
+    text_add_json_for_terminal(&safe, members.bytes + strlen(READ_START "\"\","));
+    struct printed_read printed = {.shared = intern_add(&batcher->shared, safe.bytes, safe.length)};
+    action_pack(&printed.texts, &untargeted);
+    action_unpack(printed.texts.bytes, &printed.action);
+    vector_push(&batcher->printed, printed);
+    return printed.shared;
 }
 
 void batcher_add_read(struct batcher *batcher, const struct action *read)
@@ -216,7 +233,8 @@ void batcher_print(const struct batcher *batcher, struct buffer *line)
 void batcher_free(struct batcher *batcher)
 {
     intern_free(&batcher->shared);
-    intern_free(&batcher->directories);
+    intern_free(&batcher->paths);
+    free(batcher->numbers.items);
     buffer_free(&batcher->directories_text);
     buffer_free(&batcher->files_text);
     vector_each(printed, &batcher->printed)

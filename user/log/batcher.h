@@ -9,11 +9,13 @@
 #include "event/read_batch.h"
 #include "event/record.h"
 
+#define GUESS_BITS 7
+
 // Reads that differ from this one only in their time and target have its shared members, which need not be
 // printed again.
 struct printed_read {
-    struct action action; // With neither.
-    struct buffer texts;  // What it points to.
+    struct action action;
+    struct buffer texts; // What it points to.
     uint32_t shared;
 };
 
@@ -21,7 +23,10 @@ struct batcher {
     uint64_t count;
     long long first_us, last_us;
     size_t expanded_bytes; // At most.
-    struct intern shared, directories;
+    struct intern shared, paths;
+    VECTOR(uint32_t) numbers; // The directory that each of `paths` is.
+    uint32_t directory_count;
+    uint32_t guesses[1 << GUESS_BITS];
     uint32_t current_shared, current_directory;
     struct buffer directories_text, files_text;
     VECTOR(struct printed_read) printed;
@@ -29,13 +34,8 @@ struct batcher {
 
 #define AUTO_BATCHER CLEANUP(batcher_free)
 
-// Whether it is an allowed read of a path, just as the kernel reported it.
-static inline bool batcher_takes(const struct action *action)
-{
-    return action->head.op == PK_OP_READ && action->head.class == PK_ALLOWED && !action->flags &&
-           !(action->head.flags & (PK_EVENT_ENDPOINT | PK_EVENT_UNIX));
-}
-
+// Whether it is an allowed read of a path, with nothing unusual to say.
+bool batcher_takes(const struct action *action);
 void batcher_add_read(struct batcher *batcher, const struct action *read);
 // Adds a record that read_batch_expand made. Returns false if it cannot be one.
 bool batcher_add_record(struct batcher *batcher, const char *line);

@@ -34,8 +34,16 @@ struct allowance {
     uint64_t used_until_ns; // Each alert moves this on by one interval.
 };
 
+// Allowed reads are most of what happens, so no more of one is kept than an alert shows.
+struct remembered {
+    struct buffer bytes; // A packed action, or an allowed read's target.
+    bool is_allowed_read;
+    uint32_t pid;
+    uint64_t wall_ns;
+};
+
 struct alert_state {
-    struct buffer latest[PRECEDING]; // Packed actions.
+    struct remembered latest[PRECEDING];
     size_t count;
     VECTOR(struct allowance) allowances;
 };
@@ -70,14 +78,35 @@ static void set_time(cJSON *record, uint64_t wall_ns)
     json_set_string(record, "ts", timestamp);
 }
 
+static void remember(struct remembered *slot, const struct action *action)
+{
+    slot->bytes.length = 0;
+    slot->is_allowed_read = batcher_takes(action);
+    slot->pid = action->head.pid;
+    slot->wall_ns = action_wall_ns(action);
+    if (slot->is_allowed_read)
+        buffer_add(&slot->bytes, action->text[PK_TEXT_TARGET], action->head.text_length[PK_TEXT_TARGET]);
+    else
+        action_pack(&slot->bytes, action);
+}
+
+static struct action recall(const struct remembered *slot)
+{
+    struct action action = {.head = {.op = PK_OP_READ, .pid = slot->pid}, .boot_ns = slot->wall_ns};
+    if (slot->is_allowed_read)
+        action_set_text(&action, PK_TEXT_TARGET, slot->bytes.bytes);
+    else
+        action_unpack(slot->bytes.bytes, &action);
+    return action;
+}
+
 static cJSON *list_preceding(const struct alert_state *state)
 {
     static const char *const kept[] = {"type", "op",      "target", "to", "name",
                                        "argv", "verdict", "class",  "pid"};
     cJSON *list = must(cJSON_CreateArray());
     for (size_t index = state->count - MIN(state->count, PRECEDING); index < state->count; index++) {
-        struct action action;
-        action_unpack(state->latest[index % PRECEDING].bytes, &action);
+        struct action action = recall(&state->latest[index % PRECEDING]);
         AUTO_JSON cJSON *whole = record_quote_action(&action);
         cJSON *brief = json_object();
         set_time(brief, action_wall_ns(&action));
@@ -213,9 +242,7 @@ static void on_action(struct sandbox *sandbox, const struct action *action, uint
     if (action->head.response)
         raise_for(sandbox, ALERT_TRIPWIRE, action);
     struct alert_state *state = state_of(sandbox);
-    struct buffer *oldest = &state->latest[state->count++ % PRECEDING];
-    oldest->length = 0;
-    action_pack(oldest, action);
+    remember(&state->latest[state->count++ % PRECEDING], action);
 }
 
 const struct observer alerts_observer = {.on_action = on_action};
@@ -226,7 +253,7 @@ void alerts_forget(struct sandbox *sandbox)
     if (!state)
         return;
     for (size_t index = 0; index < PRECEDING; index++)
-        buffer_free(&state->latest[index]);
+        buffer_free(&state->latest[index].bytes);
     vector_each(allowance, &state->allowances)
         free(allowance->cause);
     free(state->allowances.items);
