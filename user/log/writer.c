@@ -140,7 +140,7 @@ void log_writer_add(struct log_writer *writer, struct log_entry entry)
         return;
     entry.sandbox = strings_keep(&writer->owned, copy_string(entry.sandbox));
     entry.members = strings_keep(&writer->owned, copy_string(entry.members));
-    vector_push(&writer->insisted, entry);
+    vector_push(&writer->retries, entry);
 }
 
 void log_writer_add_loss(struct log_writer *writer, const char *op, const char *members)
@@ -160,7 +160,7 @@ void log_writer_mark_incomplete(struct log_writer *writer, bool is_incomplete)
         writer->is_incomplete = is_incomplete;
 }
 
-// Leaves only what is insisted on waiting.
+// Leaves only the retries waiting.
 static void roll_back(struct log_writer *writer)
 {
     buffer_truncate(&writer->waiting, 0);
@@ -174,10 +174,10 @@ static void roll_back(struct log_writer *writer)
             writer->chains.items[kept++] = *chain;
     }
     writer->chains.count = kept;
-    for (kept = 0; kept < writer->insisted.count && writer->waiting.length < MAX_RETRY_BYTES; kept++)
-        serialise(writer, &writer->insisted.items[kept]);
-    writer->has_dropped_retries |= kept < writer->insisted.count;
-    writer->insisted.count = kept;
+    for (kept = 0; kept < writer->retries.count && writer->waiting.length < MAX_RETRY_BYTES; kept++)
+        serialise(writer, &writer->retries.items[kept]);
+    writer->has_dropped_retries |= kept < writer->retries.count;
+    writer->retries.count = kept;
     while (writer->owned.count > 2 * kept)
         free(writer->owned.items[--writer->owned.count]);
 }
@@ -227,7 +227,7 @@ static int write_waiting(struct log_writer *writer, off_t spare)
     buffer_truncate(&writer->waiting, 0);
     writer->size = end;
     writer->written_sequence = writer->sequence;
-    writer->insisted.count = 0;
+    writer->retries.count = 0;
     strings_free(&writer->owned);
     vector_each(chain, &writer->chains)
         chain->written = chain->added;
@@ -336,7 +336,7 @@ void log_writer_close(struct log_writer *writer)
     free(writer->directory);
     free(writer->id);
     free(writer->boot_id);
-    free(writer->insisted.items);
+    free(writer->retries.items);
     vector_each(chain, &writer->chains)
         drop_batch(writer, chain);
     free(writer->chains.items);

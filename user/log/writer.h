@@ -55,7 +55,7 @@ struct log_writer {
     struct buffer host; // As a JSON string.
     struct buffer waiting;
     size_t open_batches;
-    VECTOR(struct log_entry) insisted; // Those among the waiting. Their strings are in `owned`.
+    VECTOR(struct log_entry) retries; // Those among the waiting. Their strings are in `owned`.
     strings owned;
     VECTOR(struct open_chain) chains;
 };
@@ -71,7 +71,7 @@ bool log_writer_add_read(struct log_writer *writer, const char *sandbox, const s
 bool log_writer_has_waiting(const struct log_writer *writer);
 // A loss that is no sandbox's. `members` follow the op, each after a comma.
 void log_writer_add_loss(struct log_writer *writer, const char *op, const char *members);
-// On failure the log is marked incomplete, and the waiting records are dropped, but for those insisted on.
+// On failure the log is marked incomplete, and the waiting records are dropped, but for those to retry.
 int log_writer_flush(struct log_writer *writer);
 // Writes one record now, or fails and drops it. It may use half of the reserve. Flush first.
 int log_writer_commit(struct log_writer *writer, struct log_entry entry);

@@ -106,7 +106,7 @@ void lifecycle_abandon(struct sandbox *sandbox)
 
 void lifecycle_forget_logged_ends(void)
 {
-    if (picketd.log.insisted.count)
+    if (picketd.log.retries.count)
         return;
     vector_each(id, &unlogged_ends)
         if (!log_writer_find_chain(&picketd.log, *id))

@@ -47,7 +47,7 @@ static void log_ceiling(struct sandbox *sandbox)
     cJSON *members = json_object();
     saved_describe(&sandbox->saved, members, "fleet");
     note_announce(sandbox, NOTE_CEILING, members);
-    sandbox->saved.is_ceiling_unlogged = picketd.log.insisted.count;
+    sandbox->saved.is_ceiling_unlogged = picketd.log.retries.count;
 }
 
 // Its state is saved last. If the daemon dies before, the next one finds the sandbox behind.

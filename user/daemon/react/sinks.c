@@ -184,7 +184,7 @@ static void catch_up(struct sink *sink)
     sink->last_queued.after = after;
     last_number = MAX(last_number, sink->last_queued.number);
     // An alert may be among the records that a full disk has kept waiting.
-    sink->is_behind = more || picketd.log.insisted.count;
+    sink->is_behind = more || picketd.log.retries.count;
     if (!sink->queue.count && sink->is_behind)
         take_turn_after(sink, more > 0 ? 0 : NS_PER_SECOND);
     else if (!sink->queue.count)
