@@ -38,28 +38,35 @@ static void visit_line(struct parser *parser, const char *line, const char *end,
         visitor->skipped++;
 }
 
-static void visit_lines(struct parser *parser, char *text, size_t length, bool expands,
-                        struct log_visitor *visitor)
+// Ends the line with a NUL, and returns that end.
+static char *cut_line(char *line, char *text_end)
 {
-    AUTO_BUFFER struct buffer records = {0};
-    for (char *line = text; length && line < text + length;) {
-        char *end = memchr(line, '\n', (size_t)(text + length - line));
-        end = end ? end : text + length;
-        *end = '\0';
-        line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-        if (expands && read_batch_expand(line, 0, &records))
-            visit_lines(parser, records.bytes, records.length, false, visitor);
-        else
-            visit_line(parser, line, end, visitor);
-        buffer_truncate(&records, 0);
-        line = end + 1;
+    char *end = memchr(line, '\n', (size_t)(text_end - line)) ?: text_end;
+    *end = '\0';
+    return end;
+}
+
+static void visit_batch(struct parser *parser, struct buffer *records, struct log_visitor *visitor)
+{
+    for (char *line = records->bytes, *end; line < records->bytes + records->length; line = end + 1) {
+        end = cut_line(line, records->bytes + records->length);
+        visit_line(parser, line, end, visitor);
     }
+    buffer_truncate(records, 0);
 }
 
 void log_visit_lines(char *text, size_t length, struct log_visitor *visitor)
 {
     AUTO_PARSER struct parser parser = {0};
-    visit_lines(&parser, text, length, true, visitor);
+    AUTO_BUFFER struct buffer records = {0};
+    for (char *line = text, *end; length && line < text + length; line = end + 1) {
+        end = cut_line(line, text + length);
+        line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+        if (read_batch_expand(line, 0, &records))
+            visit_batch(&parser, &records, visitor);
+        else
+            visit_line(&parser, line, end, visitor);
+    }
 }
 
 int log_visit_chunk(struct buffer *unread, const char *chunk, size_t length, struct log_visitor *visitor)

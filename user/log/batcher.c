@@ -58,6 +58,7 @@ static uint32_t *guess_for(struct batcher *batcher, struct path path)
 }
 
 // The empty directory is number 0. Any other is listed after its parent, the first time that it is needed.
+// NOLINTNEXTLINE(misc-no-recursion): it goes `ancestors` deep.
 static uint32_t number_directory(struct batcher *batcher, struct path path, int ancestors)
 {
     if (!path.length)
