@@ -1,6 +1,6 @@
 """Measures on the kernel that it runs on, and prints each result as a line of JSON.
 
-usage: measure.py guest|native ROW,... CONFINEMENT,... [profile] [root-cgroup]
+usage: measure.py guest|native ROW,... CONFINEMENT,... [profile] [bare-host]
 """
 
 import json
@@ -12,7 +12,7 @@ from statistics import median
 
 from confinements import CONFINEMENTS
 from meter import InstructionCounter, Stopwatch
-from place import Place, enter_session_cgroup
+from place import Place, imitate_systemd
 from rows import GUEST_ONLY, ROWS, Rows
 from session import Session
 
@@ -52,8 +52,8 @@ def prove(kind, place):
 def main(where, rows, confinements, *flags):
     emit(release=os.uname().release)
     with closing(Place(where == "guest")) as place:
-        if place.is_guest and "root-cgroup" not in flags:
-            enter_session_cgroup()
+        if place.is_guest and "bare-host" not in flags:
+            imitate_systemd(place.top)
         meter = InstructionCounter() if place.is_guest else Stopwatch()
         if place.is_guest:
             with Session(place) as session:

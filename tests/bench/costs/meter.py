@@ -1,6 +1,7 @@
 """What an action cost, with the daemon's share apart: guest instructions, or nanoseconds natively."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -34,6 +35,8 @@ class Stopwatch:
         passed = time.monotonic_ns() - began
         time.sleep(SETTLE_SECONDS if cgroup else 0)
         return passed, daemon_clock(cgroup) - before
+
+    measure_job = measure
 
 
 class InstructionCounter:
@@ -70,6 +73,30 @@ class InstructionCounter:
         self.settle()
         total, daemon = self.busy() - before, daemon_clock(cgroup) - daemon_before
         return total - daemon - self.overhead, daemon
+
+    def measure_job(self, action):
+        """While the host answers for a file, an idle clock would leap through minutes of periodic work.
+
+        So a process of the lowest priority takes the place of idling, and its time is taken off.
+        """
+        script = "kill -STOP $$; while :; do :; done"
+        with subprocess.Popen(["chrt", "--idle", "0", "sh", "-c", script]) as spinner:
+
+            def spun():
+                return int(Path(f"/proc/{spinner.pid}/schedstat").read_text().split()[0])
+
+            def beside_spinner():
+                os.kill(spinner.pid, signal.SIGCONT)
+                action()
+                os.kill(spinner.pid, signal.SIGSTOP)
+
+            try:
+                os.waitpid(spinner.pid, os.WUNTRACED)
+                before = spun()
+                own, daemon = self.measure(beside_spinner)
+                return own - (spun() - before), daemon
+            finally:
+                spinner.kill()
 
     def check(self, session):
         counted = self.measure(lambda: session.order("spin", 50, "-"))[0]

@@ -1,5 +1,6 @@
 """Where a measurement runs: its folders, its user, and the files that the workloads need."""
 
+import ctypes
 import io
 import json
 import os
@@ -19,6 +20,7 @@ BUILD = Path(os.environ.get("BUILD", TOP / "build")).resolve()
 FILES, FILE_BYTES, DEPTH = 20_000, 4096, 7
 PACKAGES, PACKAGE_FILES = 20, 25
 GUEST_UID = 1501
+IN_DELETE_SELF = 0x400
 PROGRAMS = ("picket", "picketd", "picket-resolver", "picket-review", "picket-launch")
 MAKEFILE = """\
 library.so: $(patsubst %.c,%.o,$(wildcard base/*.c))
@@ -28,8 +30,14 @@ library.so: $(patsubst %.c,%.o,$(wildcard base/*.c))
 """
 
 
-def enter_session_cgroup():
-    """Where systemd puts a login, accounted as by default. The root cgroup is never charged."""
+def imitate_systemd(top):
+    """Two costs that picket would bring to a bare guest, and that a host with systemd pays already.
+
+    A login is in a cgroup that is accounted, and one inotify watch slows every open on its file system.
+    """
+    libc = ctypes.CDLL(None)
+    if libc.inotify_add_watch(libc.inotify_init1(os.O_CLOEXEC), bytes(top), IN_DELETE_SELF) < 0:
+        raise RuntimeError(f"cannot watch {top}")
     cgroup = Path("/sys/fs/cgroup")
     for name in ("user.slice", f"user-{GUEST_UID}.slice", "session-1.scope"):
         (cgroup / "cgroup.subtree_control").write_text("+memory +pids")

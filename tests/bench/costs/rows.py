@@ -143,12 +143,13 @@ class Rows:
         sessions = []
         start = self.meter.measure(lambda: sessions.append(self.session(cwd=folder)))
         owed = self.confinement.compression_owed()
-        figures = self.metered(sessions[0], "run", 1, *command)
-        figures["daemon"] += self.confinement.compression_owed() - owed
+        with self.profiled("run"):
+            own, daemon = self.meter.measure_job(lambda: sessions[0].order("run", 1, *command))
+        daemon += self.confinement.compression_owed() - owed
         end = self.meter.measure(sessions[0].close)
         if product and not (folder / product).exists():
             raise RuntimeError(f"{command[0]} did not make {product}")
-        return {**figures, "launch": sum(start + end)}
+        return {"own": own, "daemon": daemon, "launch": sum(start + end)}
 
     def git(self):
         return self.job(self.place.repository, ["git", "status"])
@@ -174,7 +175,12 @@ class Rows:
         with Session(self.place) as session:
             command = [*self.confinement.words(), "true"]
             session.order("run", 3, *command)
-            return self.typical(session, "run", 10, *command)
+            figures = self.typical(session, "run", 10, *command)
+            if self.is_picket:
+                # A new policy has to be compiled.
+                self.confinement.extend_policy(commands={"allowlist": ["false"]})
+                figures["compiling"] = sum(self.metered(session, "run", 1, *command).values())
+            return figures
 
     def memory(self):
         """Resident bytes of the idle daemon and its helpers, and the maps' bytes with one sandbox."""

@@ -172,6 +172,7 @@ def details_table(kernels):
         "fork+exec, with the variables that `run` adds": lambda f: amount(
             f.of("exec", "with variables") - f.of("exec", "with variables", "none"), "+"
         ),
+        "A start that has to compile, with the daemon": lambda f: amount(f.of("start", "compiling")),
         "A denial in the burst": lambda f: amount(f.of("burst")),
         "The daemon's work for it": lambda f: amount(f.of("burst", "daemon")),
     }
