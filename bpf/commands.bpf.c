@@ -287,12 +287,13 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
 {
     if (!(protection & PROT_EXEC))
         return 0;
-    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
-    if (!sandbox)
-        return 0;
+    // Every library comes this far, and hardly any task awaits a program. So that is asked first.
     struct task_struct *task = pk_current();
-    struct pk_task *state = pk_task_of(sandbox, task);
-    if (!state || !state->loader_argc || pk_is_null(file) || pk_creds_overridden() ||
+    struct pk_task *state = pk_tasks_find(pk_address(task));
+    if (!state || !state->loader_argc)
+        return 0;
+    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
+    if (!sandbox || state->serial != sandbox->serial || pk_is_null(file) || pk_creds_overridden() ||
         BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(task, mm, exe_file, f_inode))
         return 0;
     struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
