@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Changing a file's times, flags and extended attributes. These hooks are not told the mount.
 #include "files.h"
-#include "views.h"
+#include "mounts.h"
 
-static long prefer_writable_view(__u32 index, void *context)
+static long prefer_writable_mount(__u32 index, void *context)
 {
-    const struct pk_view_search *search = context;
+    const struct pk_mount_search *search = context;
     struct pk_hook *hook = search->hook;
-    int found = pk_next_view(search);
+    int found = pk_next_mount(search);
     if (found <= 0)
         return found < 0;
     hook->scratch_number = (__u64)hook->mnt;
@@ -25,7 +25,7 @@ PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
     hook->silent = true;
     pk_describe_entry(hook, dentry);
     hook->request.kind = pk_kind_of(&hook->subject);
-    if (!pk_choose_view(hook, dentry, prefer_writable_view))
+    if (!pk_choose_mount(hook, dentry, prefer_writable_mount))
         hook->mnt = NULL;
     // git renews the times of objects that a local clone shares, which harms neither repository.
     pk_describe_edit(hook, op == PK_OP_UTIMES ? PK_EDITS_NOTHING : PK_EDITS_FILE);

@@ -134,17 +134,8 @@ struct {
 
 _Static_assert(sizeof(struct pk_hook) + 64 <= 32 << 10, "the kernel readily finds eight pages, and no more");
 
-#define PK_SLOT_GUESSES (1 << 13)
-
-// By the low bits of a cgroup's id, the slot that `cgroups` last gave.
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, PK_SLOT_GUESSES);
-    __type(key, __u32);
-    __type(value, __u32);
-} own_guesses PK_MAP;
-
 // hook.bpf.c
+int pk_slot_of_cgroup(__u64 id);
 int pk_find_sandbox(void);
 int pk_choose_tables(struct pk_hook *hook);
 int pk_claim_hook(__u32 slot, __u32 op);
@@ -199,24 +190,6 @@ PK_INLINE struct pk_task *pk_task_of(const struct pk_sandbox *sandbox, const str
 PK_INLINE bool pk_is_setting_up(const struct pk_sandbox *sandbox, const struct task_struct *task)
 {
     return (sandbox->flags & PK_SANDBOX_FROM_EXEC) && !pk_task_of(sandbox, task);
-}
-
-// The slot of the sandbox whose cgroup this is, or -1. A guess that proves right saves hashing.
-PK_INLINE int pk_slot_of_cgroup(__u64 id)
-{
-    __u32 index = id % PK_SLOT_GUESSES;
-    __u32 *guess = bpf_map_lookup_elem(&own_guesses, &index);
-    __u32 guessed = guess ? *guess : 0;
-    const struct pk_sandbox *sandbox = pk_sandbox_at(guessed);
-    if (sandbox && sandbox->cgroup_id == id && (sandbox->flags & PK_SANDBOX_REGISTERED))
-        return (int)guessed;
-    const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
-    if (!slot)
-        return -1;
-    guessed = *slot;
-    if (guess)
-        *guess = guessed;
-    return (int)guessed;
 }
 
 // The slot of the sandbox that holds the current task's cgroup, or -1.

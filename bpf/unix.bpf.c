@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Unix sockets, judged by the listener that the kernel found and not by the name that was given.
+#include "mounts.h"
 #include "network.h"
-#include "views.h"
 
 #define SUN_PATH_MASK 127
 
-// A denied view beats an allowed one, and an allowed one beats the rest.
-static long match_view(__u32 index, void *context)
+// A denied path beats an allowed one, and an allowed one beats the rest.
+static long match_mount(__u32 index, void *context)
 {
-    const struct pk_view_search *search = context;
+    const struct pk_mount_search *search = context;
     struct pk_hook *hook = search->hook;
-    int found = pk_next_view(search);
+    int found = pk_next_mount(search);
     if (found <= 0)
         return found < 0;
     const __u16 *slot = hook->request.cursor.marks.slot;
@@ -42,7 +42,7 @@ PK_INLINE void judge_peer(struct pk_hook *hook, struct unix_sock *peer, bool is_
     struct dentry *dentry = BPF_CORE_READ(peer, path.dentry);
     if (!dentry)
         match_abstract_name(request, BPF_CORE_READ(peer, addr));
-    else if (!pk_choose_view(hook, dentry, match_view))
+    else if (!pk_choose_mount(hook, dentry, match_mount))
         request->broken = true;
     pk_judge_unix(request, is_own);
 }

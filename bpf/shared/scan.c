@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "shared/scan.h"
 
-// Up to eight bytes are fed in one call, which costs as much as a byte does.
+// Up to four bytes are fed in one call, which costs as much as a byte does.
 struct run {
     const char *bytes;
     unsigned long left, fed;
@@ -36,11 +36,6 @@ PK_INLINE bool feed_two(const struct scan *scan, struct run *run)
     return feed(scan, run) ? feed(scan, run) : false;
 }
 
-PK_INLINE bool feed_four(const struct scan *scan, struct run *run)
-{
-    return feed_two(scan, run) ? feed_two(scan, run) : false;
-}
-
 static long scan_run(__u32 index, void *context)
 {
     const struct scan *scan = context;
@@ -54,8 +49,8 @@ static long scan_run(__u32 index, void *context)
     run.offset = cursor->state;
     run.state = pk_tables_at(scan->tables, run.offset, sizeof *run.state);
     // Not a loop, which the compiler may lay out in a way that 6.1's verifier refuses.
-    if (run.state && feed_four(scan, &run))
-        feed_four(scan, &run);
+    if (run.state && feed_two(scan, &run))
+        feed_two(scan, &run);
     if (!run.state)
         return break_scan(request);
     cursor->state = run.offset;

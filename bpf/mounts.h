@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// Some hooks get a dentry but no mount. Its views are its paths under each mount of its file
+// Some hooks get a dentry but no mount. It has a path under each mount of its file
 // system in the task's namespace; the task could have used any of them.
 #pragma once
 
@@ -8,14 +8,14 @@
 
 #define PK_MAX_MOUNTS_OF_FILESYSTEM (1 << 17)
 
-struct pk_view_search {
+struct pk_mount_search {
     struct pk_hook *hook;
     void *start;
     struct mnt_namespace *namespace;
 };
 
-// Moves to the next mount. Returns 1 with its view in the target text, 0 if it has none, -1 at the end.
-PK_INLINE int pk_next_view(const struct pk_view_search *search)
+// Moves to the next mount. Returns 1 with its path in the target text, 0 if it has none, -1 at the end.
+PK_INLINE int pk_next_mount(const struct pk_mount_search *search)
 {
     struct pk_hook *hook = search->hook;
     struct mount *mount = NULL;
@@ -27,12 +27,12 @@ PK_INLINE int pk_next_view(const struct pk_view_search *search)
 }
 
 // Runs `step` on each mount, newest first. It leaves the mount of its choice in hook->scratch_number,
-// and that view ends up in the target text. Returns whether there is one.
-PK_INLINE bool pk_choose_view(struct pk_hook *hook, struct dentry *dentry, long (*step)(__u32, void *))
+// and the path under that ends up in the target text. Returns whether there is one.
+PK_INLINE bool pk_choose_mount(struct pk_hook *hook, struct dentry *dentry, long (*step)(__u32, void *))
 {
     struct task_struct *task = pk_current();
     struct super_block *filesystem = BPF_CORE_READ(dentry, d_sb);
-    struct pk_view_search search = {
+    struct pk_mount_search search = {
         .hook = hook,
         .start = pk_mounts_start(filesystem),
         .namespace = BPF_CORE_READ(task, nsproxy, mnt_ns),
