@@ -28,9 +28,10 @@ PK_INLINE __u64 pk_stir(__u64 key, __u64 word)
 // As pk_climb_for_stamp, and far cheaper. Direct loads stop at the mount's root, since nothing can make 6.1's
 // verifier take a vfsmount for part of a mount. For a dentry that is not beneath that root, such as a pipe's,
 // the result is no path's stamp.
-PK_INLINE __u64 pk_stamp_of(const struct vfsmount *mnt, const struct dentry *dentry)
+PK_INLINE __u64 pk_stamp_of(const struct task_struct *task, const struct vfsmount *mnt,
+                            const struct dentry *dentry)
 {
-    const struct fs_struct *fs = pk_task()->fs;
+    const struct fs_struct *fs = task->fs;
     bool is_root_mount = pk_address(fs->root.mnt) == pk_address(mnt);
     __u64 top = pk_address(mnt->mnt_root), address = pk_address(dentry);
     // After chroot, the climb can end on the way.
@@ -59,5 +60,5 @@ PK_INLINE bool pk_locate_often(struct pk_hook *hook, __u32 which, struct vfsmoun
 {
     hook->mnt = mnt;
     hook->dentry = dentry;
-    return pk_recall_or_walk(hook, which, pk_stamp_of(mnt, dentry));
+    return pk_recall_or_walk(hook, which, pk_stamp_of(pk_task(), mnt, dentry));
 }

@@ -206,9 +206,9 @@ PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
 
 // overlayfs opens the file on its layer after the open of the overlay's own path was judged.
 // Borrowed credentials alone do not prove that: a core dump has them too.
-PK_INLINE bool is_overlay_layer(struct file *file)
+PK_INLINE bool is_overlay_layer(const struct task_struct *task, struct file *file)
 {
-    if (!pk_creds_overridden())
+    if (!pk_creds_overridden_in(task))
         return false;
     struct mount *mount = PK_CONTAINER_OF(BPF_CORE_READ(file, f_path.mnt), struct mount, mnt);
     return BPF_CORE_READ(mount, mnt_ns) == MNT_NS_INTERNAL ||
@@ -250,7 +250,6 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
                          __u64 *remembered, __u64 open, __u64 key)
 {
     struct inode *inode = file->f_inode;
-    hook->mnt = file->f_path.mnt;
     hook->subject.mode = inode->i_mode;
     hook->subject.device = inode->i_rdev;
     if (!remembered && hook->request.event.op == PK_OP_WRITE)
@@ -267,7 +266,7 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook,
     else if (hook->request.event.class != PK_ALLOWED)
         pk_allow_if_held(hook, (file->f_mode & FMODE_READ) |
                                    (hook->request.event.op == PK_OP_WRITE ? FMODE_WRITE : 0));
-    else if (!pk_inject_on_path(hook))
+    else if (!hook->has_faults || !pk_inject_on_path(hook))
         pk_log_first_use(hook);
     pk_hold_for_review(hook);
     return pk_end(hook);
@@ -277,18 +276,21 @@ SEC("lsm/file_open")
 int BPF_PROG(file_open, struct file *file)
 {
     // Inline, since every open on the host comes this far.
-    int found = pk_search_ancestors();
+    int found = pk_search_ancestors(pk_slot_of_cgroup);
     const struct pk_sandbox *sandbox = found < 0 ? NULL : pk_sandbox_at(found);
     if (!sandbox)
         return 0;
     __u32 flags = file->f_flags;
     if ((flags & ~O_LARGEFILE) == PK_CANARY_FLAGS)
         return -PK_CANARY_ERRNO;
-    if (pk_is_setting_up(sandbox, pk_current()) || is_overlay_layer(file) || pk_is_passthrough(file))
+    const struct task_struct *task = pk_task();
+    if (pk_is_setting_up(sandbox, task) || is_overlay_layer(task, file) || pk_is_passthrough(file))
         return 0;
 
-    __u64 stamp = pk_stamp_of(file->f_path.mnt, file->f_path.dentry);
-    __u64 open = pk_key_of(stamp, pk_address(file->f_path.mnt), pk_address(file->f_path.dentry));
+    struct vfsmount *mnt = file->f_path.mnt;
+    struct dentry *dentry = file->f_path.dentry;
+    __u64 stamp = pk_stamp_of(task, mnt, dentry);
+    __u64 open = pk_key_of(stamp, pk_address(mnt), pk_address(dentry));
     open = pk_stir(open, sandbox->serial << 16 | (flags & (O_ACCMODE | O_TRUNC | OPENED_FOR_EXEC)));
     __u64 key = with_tables(open, sandbox);
     __u32 slot = key % PK_OPEN_SLOTS;
@@ -302,7 +304,8 @@ int BPF_PROG(file_open, struct file *file)
     struct pk_hook *hook = pk_begin(sandbox, writing ? PK_OP_WRITE : PK_OP_READ);
     if (!hook)
         return -EACCES;
-    pk_describe_dentry(hook, file->f_path.dentry);
+    hook->mnt = mnt;
+    pk_describe_dentry(hook, dentry);
     hook->subject.entry.stamp = stamp;
     return judge_open(sandbox, hook, file, remembered, open, key);
 }

@@ -46,7 +46,10 @@ PK_INLINE __u64 next_word(const struct pk_hook *hook)
     PK_OPAQUE(position);
     if (position > PK_KEY_OFFSET)
         return 0;
-    __u64 word = *(const __u64 *)&hook->request.text[position];
+    // Were the compiler to see that this may be unaligned, it would load a byte at a time.
+    const __u64 *at = (const __u64 *)&hook->request.text[position];
+    PK_OPAQUE(at);
+    __u64 word = *at;
     return left < sizeof word ? word & ((1ULL << (left * 8)) - 1) : word;
 }
 

@@ -4,37 +4,15 @@
 // The kernel lets only GPL-compatible programs attach to its security hooks.
 char LICENSE[] SEC("license") = "GPL";
 
-#define SLOT_GUESSES (1 << 13)
-
-// By the low bits of a cgroup's id, the slot that `cgroups` last gave.
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, SLOT_GUESSES);
-    __type(key, __u32);
-    __type(value, __u32);
-} own_guesses PK_MAP;
-
-// The slot of the sandbox whose cgroup this is, or -1. A guess that proves right saves hashing.
-PK_GLOBAL int pk_slot_of_cgroup(__u64 id)
+// Global only so that the verifier reads it once.
+PK_GLOBAL int pk_look_up_cgroup(__u64 id)
 {
-    __u32 index = id % SLOT_GUESSES;
-    __u32 *guess = bpf_map_lookup_elem(&own_guesses, &index);
-    __u32 guessed = guess ? *guess : 0;
-    const struct pk_sandbox *sandbox = pk_sandbox_at(guessed);
-    if (sandbox && sandbox->cgroup_id == id && (sandbox->flags & PK_SANDBOX_REGISTERED))
-        return (int)guessed;
-    const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
-    if (!slot)
-        return -1;
-    guessed = *slot;
-    if (guess)
-        *guess = guessed;
-    return (int)guessed;
+    return pk_slot_of_cgroup(id);
 }
 
 PK_GLOBAL int pk_find_sandbox(void)
 {
-    return pk_search_ancestors();
+    return pk_search_ancestors(pk_look_up_cgroup);
 }
 
 // Makes the entry if need be.

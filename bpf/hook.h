@@ -134,8 +134,18 @@ struct {
 
 _Static_assert(sizeof(struct pk_hook) + 64 <= 32 << 10, "the kernel readily finds eight pages, and no more");
 
+#define PK_SLOT_GUESSES (1 << 13)
+
+// By the low bits of a cgroup's id, the slot that `cgroups` last gave.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PK_SLOT_GUESSES);
+    __type(key, __u32);
+    __type(value, __u32);
+} own_guesses PK_MAP;
+
 // hook.bpf.c
-int pk_slot_of_cgroup(__u64 id);
+int pk_look_up_cgroup(__u64 id);
 int pk_find_sandbox(void);
 int pk_choose_tables(struct pk_hook *hook);
 int pk_claim_hook(__u32 slot, __u32 op);
@@ -192,22 +202,40 @@ PK_INLINE bool pk_is_setting_up(const struct pk_sandbox *sandbox, const struct t
     return (sandbox->flags & PK_SANDBOX_FROM_EXEC) && !pk_task_of(sandbox, task);
 }
 
+// The slot of the sandbox whose cgroup this is, or -1. A guess that proves right saves hashing.
+PK_INLINE int pk_slot_of_cgroup(__u64 id)
+{
+    __u32 index = id % PK_SLOT_GUESSES;
+    __u32 *guess = bpf_map_lookup_elem(&own_guesses, &index);
+    __u32 guessed = guess ? *guess : 0;
+    const struct pk_sandbox *sandbox = pk_sandbox_at(guessed);
+    if (sandbox && sandbox->cgroup_id == id && (sandbox->flags & PK_SANDBOX_REGISTERED))
+        return (int)guessed;
+    const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
+    if (!slot)
+        return -1;
+    guessed = *slot;
+    if (guess)
+        *guess = guessed;
+    return (int)guessed;
+}
+
 // The slot of the sandbox that holds the current task's cgroup, or -1.
-PK_INLINE int pk_search_ancestors(void)
+PK_INLINE int pk_search_ancestors(int (*slot_of)(__u64 cgroup_id))
 {
     __u32 zero = 0;
     const struct pk_settings *shared = bpf_map_lookup_elem(&settings, &zero);
     if (!shared)
         return -1;
-    __u32 depths = shared->depths;
+    __u32 remaining = shared->depths;
 #pragma nounroll
     for (int depth = 1; depth <= PK_MAX_CGROUP_DEPTH; depth++) {
-        __u32 remaining = depths >> depth;
+        remaining >>= 1;
         if (!remaining)
             break;
         if (!(remaining & 1))
             continue;
-        int slot = pk_slot_of_cgroup(bpf_get_current_ancestor_cgroup_id(depth));
+        int slot = slot_of(bpf_get_current_ancestor_cgroup_id(depth));
         if (slot >= 0)
             return slot;
     }
@@ -252,10 +280,14 @@ PK_INLINE bool pk_has_own_ipc(const struct pk_sandbox *sandbox)
 }
 
 // True while the kernel acts for the task under other credentials, as overlayfs does on its layers.
+PK_INLINE bool pk_creds_overridden_in(const struct task_struct *task)
+{
+    return pk_address(task->cred) != pk_address(task->real_cred);
+}
+
 PK_INLINE bool pk_creds_overridden(void)
 {
-    const struct task_struct *task = pk_task();
-    return pk_address(task->cred) != pk_address(task->real_cred);
+    return pk_creds_overridden_in(pk_task());
 }
 
 PK_INLINE bool pk_has_expired(const struct pk_sandbox *sandbox)

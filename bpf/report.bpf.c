@@ -23,15 +23,16 @@ PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *s
     }
 }
 
-PK_INLINE void locate_exe(struct pk_hook *hook, const struct file *exe)
+PK_INLINE void locate_exe(struct pk_hook *hook, const struct task_struct *task, const struct file *exe)
 {
-    __u64 mnt = pk_address(exe->f_path.mnt), dentry = pk_address(exe->f_path.dentry);
-    if (!dentry)
+    struct vfsmount *mnt = exe->f_path.mnt;
+    struct dentry *dentry = exe->f_path.dentry;
+    if (!pk_address(dentry))
         return;
-    __u64 stamp = pk_stamp_of(exe->f_path.mnt, exe->f_path.dentry);
-    __u64 key = pk_key_of(stamp, mnt, dentry);
+    __u64 stamp = pk_stamp_of(task, mnt, dentry);
+    __u64 key = pk_key_of(stamp, pk_address(mnt), pk_address(dentry));
     if (key != hook->exe_key) {
-        pk_locate(hook, PK_TEXT_EXE, (struct vfsmount *)mnt, (struct dentry *)dentry);
+        pk_locate(hook, PK_TEXT_EXE, mnt, dentry);
         hook->exe_key = pk_walk_had_stamp(hook, stamp) ? key : 0;
         hook->exe_span = hook->request.span[PK_TEXT_EXE];
     }
@@ -49,7 +50,7 @@ PK_INLINE void identify_process(struct pk_hook *hook, const struct pk_sandbox *s
         name_ancestors(event, sandbox);
     const struct file *exe = task->mm->exe_file;
     if (exe)
-        locate_exe(hook, exe);
+        locate_exe(hook, task, exe);
 }
 
 PK_INLINE __u64 hash_event(struct pk_hook *hook)
