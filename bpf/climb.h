@@ -67,11 +67,15 @@ PK_INLINE __u64 pk_reuses_of(__u64 address)
     return counter ? *counter : 0;
 }
 
+PK_INLINE __u64 pk_cache_secret(__u32 which)
+{
+    const __u64 *secret = bpf_map_lookup_elem(&cache_secrets, &which);
+    return secret ? *secret : 0;
+}
+
 PK_INLINE __u64 pk_path_secret(void)
 {
-    __u32 zero = 0;
-    const __u64 *secret = bpf_map_lookup_elem(&path_secret, &zero);
-    return secret ? *secret : 0;
+    return pk_cache_secret(PK_PATHS_SECRET);
 }
 
 // What one name adds to a stamp.

@@ -136,12 +136,12 @@ _Static_assert(sizeof(struct pk_hook) + 64 <= 32 << 10, "the kernel readily find
 
 #define PK_SLOT_GUESSES (1 << 13)
 
-// By the low bits of a cgroup's id, the slot that `cgroups` last gave.
+// By the low bits of a cgroup's id, what `cgroups` last said: a slot, or for none the id mixed with a secret.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, PK_SLOT_GUESSES);
     __type(key, __u32);
-    __type(value, __u32);
+    __type(value, __u64);
 } own_guesses PK_MAP;
 
 // hook.bpf.c
@@ -206,18 +206,22 @@ PK_INLINE bool pk_is_setting_up(const struct pk_sandbox *sandbox, const struct t
 PK_INLINE int pk_slot_of_cgroup(__u64 id)
 {
     __u32 index = id % PK_SLOT_GUESSES;
-    __u32 *guess = bpf_map_lookup_elem(&own_guesses, &index);
-    __u32 guessed = guess ? *guess : 0;
+    __u64 *guess = bpf_map_lookup_elem(&own_guesses, &index);
+    __u64 guessed = guess ? *guess : 0;
     const struct pk_sandbox *sandbox = pk_sandbox_at(guessed);
     if (sandbox && sandbox->cgroup_id == id && (sandbox->flags & PK_SANDBOX_REGISTERED))
         return (int)guessed;
-    const __u32 *slot = bpf_map_lookup_elem(&cgroups, &id);
-    if (!slot)
+    __u64 secret = pk_cache_secret(PK_OUTSIDERS_SECRET);
+    if (secret && guessed == (id ^ secret))
         return -1;
-    guessed = *slot;
+
+    // The daemon renews the secret after it adds a cgroup, so a miss from before that never gets the new one.
+    pk_read_barrier();
+    const __u32 *found = bpf_map_lookup_elem(&cgroups, &id);
+    int slot = found ? (int)*found : -1;
     if (guess)
-        *guess = guessed;
-    return (int)guessed;
+        *guess = slot < 0 ? id ^ secret : (__u64)slot;
+    return slot;
 }
 
 // The slot of the sandbox that holds the current task's cgroup, or -1.

@@ -34,13 +34,12 @@ struct {
     __type(value, __u32);
 } cgroups PK_MAP;
 
-// Every cached path depends on it, so the daemon forgets them all by storing a new one.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
+    __uint(max_entries, PK_CACHE_SECRETS);
     __type(key, __u32);
     __type(value, __u64);
-} path_secret PK_MAP;
+} cache_secrets PK_MAP;
 
 struct pk_pages {
     __uint(type, BPF_MAP_TYPE_ARRAY);

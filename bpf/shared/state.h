@@ -13,6 +13,13 @@ struct pk_settings {
     __u64 hash_key[4]; // Secret, so that nothing in a sandbox can aim for a collision.
 };
 
+// Keys of the `cache_secrets` map. The daemon empties a cache by storing a new random number.
+enum pk_cache_secret {
+    PK_PATHS_SECRET,
+    PK_OUTSIDERS_SECRET, // For the cgroups that are known to be no sandbox's. While it is 0, none is.
+    PK_CACHE_SECRETS,
+};
+
 enum pk_sandbox_flag {
     // A container runtime or service manager sets processes up inside the cgroup. Each is
     // confined from its first exec, and so is everything descended from it.

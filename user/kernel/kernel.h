@@ -17,7 +17,7 @@ enum kernel_map {
     MAP_DNS_CLIENTS,
     MAP_APPROVALS,
     MAP_HOLDS,
-    MAP_PATH_SECRET,
+    MAP_CACHE_SECRETS,
     MAP_TASK_OVERFLOW,
     MAP_COUNT,
 };
@@ -64,8 +64,8 @@ void kernel_unconfine(struct kernel *kernel, struct pk_sandbox *sandbox);
 void kernel_release(struct kernel *kernel, struct pk_sandbox *sandbox);
 // A slot for a new sandbox, or a negative errno.
 int kernel_free_slot(const struct kernel *kernel);
-// For when the hooks that keep cached paths true may have missed something.
-int kernel_forget_paths(struct kernel *kernel);
+// Empties the caches of paths and of cgroups, for when the hooks may have missed something.
+int kernel_renew_secrets(struct kernel *kernel);
 // Empties the maps that only remember what was seen.
 void kernel_empty_caches(struct kernel *kernel);
 

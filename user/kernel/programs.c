@@ -18,9 +18,9 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 
 #define BUILD_HASH_BYTES 16
 
-static const char *const map_names[] = {"settings",  "sandboxes",     "cgroups",     "generations",
-                                        "events",    "current_names", "sockets",     "dns_clients",
-                                        "approvals", "holds",         "path_secret", "task_overflow"};
+static const char *const map_names[] = {"settings",  "sandboxes",     "cgroups",       "generations",
+                                        "events",    "current_names", "sockets",       "dns_clients",
+                                        "approvals", "holds",         "cache_secrets", "task_overflow"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // The number of arguments that the kernel's function for a program takes, or -1 if it has no such function.
@@ -157,7 +157,7 @@ static int install(struct kernel *kernel, struct bpf_object *object, const char 
     TRY(open_maps(kernel, object));
     TRY(kernel_open_names(kernel, directory));
     TRY(attach(kernel, object, directory));
-    return kernel_forget_paths(kernel);
+    return kernel_renew_secrets(kernel);
 }
 
 // The new set is whole and attached before any older one is dropped, so nothing slips between.

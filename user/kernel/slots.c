@@ -25,25 +25,39 @@ int kernel_fill_slot(struct kernel *kernel, uint32_t slot, const struct pk_sandb
     return 0;
 }
 
-int kernel_forget_paths(struct kernel *kernel)
+static int store_secret(struct kernel *kernel, __u32 which, __u64 secret)
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    return bpf_map_update_elem(kernel->maps[MAP_CACHE_SECRETS], &which, &secret, BPF_ANY) < 0
+               ? fail_errno("cannot empty the kernel's caches")
+               : 0;
+}
+
+static int renew_secret(struct kernel *kernel, __u32 which)
 {
     __u64 secret;
     arc4random_buf(&secret, sizeof secret);
-    return bpf_map_update_elem(kernel->maps[MAP_PATH_SECRET], &(__u32){0}, &secret, BPF_ANY) < 0
-               ? fail_errno("cannot empty the path cache")
-               : 0;
+    return store_secret(kernel, which, secret);
+}
+
+int kernel_renew_secrets(struct kernel *kernel)
+{
+    TRY(renew_secret(kernel, PK_PATHS_SECRET));
+    return renew_secret(kernel, PK_OUTSIDERS_SECRET);
 }
 
 int kernel_confine(struct kernel *kernel, struct pk_sandbox *sandbox)
 {
     // While there was no sandbox, nobody checked that the hooks ran.
     if (!kernel->settings->depths)
-        TRY(kernel_forget_paths(kernel));
+        TRY(renew_secret(kernel, PK_PATHS_SECRET));
+    // Off meanwhile, so that a crash here cannot leave a registered cgroup remembered as an outsider.
+    TRY(store_secret(kernel, PK_OUTSIDERS_SECRET, 0));
     __atomic_fetch_or(&kernel->settings->depths, 1U << sandbox->depth, __ATOMIC_SEQ_CST);
     if (bpf_map_update_elem(kernel->maps[MAP_CGROUPS], &sandbox->cgroup_id, &sandbox->slot, BPF_NOEXIST) < 0)
         return fail_errno("cannot register the cgroup");
     __atomic_fetch_or(&sandbox->flags, PK_SANDBOX_REGISTERED, __ATOMIC_SEQ_CST);
-    return 0;
+    return renew_secret(kernel, PK_OUTSIDERS_SECRET);
 }
 
 bool kernel_is_confining(const struct kernel *kernel, const struct pk_sandbox *sandbox)

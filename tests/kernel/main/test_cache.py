@@ -12,6 +12,7 @@ import passthrough
 import pool
 import pytest
 from actor import AT_FDCWD, OK
+from cgroups import Cgroup, cgroup_fixture, remove_cgroup  # noqa: F401
 from lab import select
 
 RENAME_EXCHANGE = 2
@@ -207,3 +208,21 @@ def test_a_reload_and_another_sandbox_start_afresh(lab):
     warm(sandbox, file)
     lab.picket("reload", sandbox.id, "--policy", lab.policy(stricter), check=True)
     assert sandbox.read(file) == "EACCES"
+
+
+def test_a_cgroup_that_was_found_to_be_no_sandbox_can_become_one_and_cease_to(root_lab, cgroup):
+    """Hooks ask only about cgroups that are as deep as some sandbox's, so there is a neighbour."""
+    secret, neighbour = root_lab.write(root_lab.out / "secret"), Cgroup(root_lab)
+    try:
+        neighbour.member()
+        neighbour.attach()
+        process = cgroup.member()
+        for _ in range(2):
+            warm(process, secret)
+            log = cgroup.attach()
+            assert [process.read(secret) for _ in range(3)] == ["EACCES"] * 3
+            root_lab.picket("detach", log.id, check=True)
+            log.end()
+        assert process.read(secret) == OK
+    finally:
+        remove_cgroup(neighbour.path)

@@ -52,7 +52,7 @@ static void look_at_ftrace(void)
     }
     if (was_ftrace_off) {
         freeze_all(FTRACE_WAS_OFF);
-        if (kernel_forget_paths(&picketd.kernel) < 0)
+        if (kernel_renew_secrets(&picketd.kernel) < 0)
             note_unmended("stop the sandboxes, run `picketd --unload`, and start the daemon again");
     }
     was_ftrace_off = false;
