@@ -171,6 +171,30 @@ def test_a_dentry_that_is_used_again_inherits_nothing(lab):
     assert [path for path in reads if path.endswith("/file")] == list(map(str, allowed))
 
 
+def test_a_dentry_at_the_address_of_an_earlier_sibling_inherits_nothing(lab):
+    """Only the count of reuses tells the two apart."""
+    sandbox = lab.sandbox(POLICY)
+    files = [lab.write(f"file{number}") for number in range(200)]
+    # The other half keeps the kernel from giving the memory back.
+    for file in files[::2]:
+        assert sandbox.read(file) == OK
+        # A dentry that is unlinked while in use is freed afterwards, and not kept.
+        with open(file):
+            file.unlink()
+    keys = [lab.write(f"{number}.key") for number in range(300)]
+    assert {sandbox.read(key) for key in keys} == {"EACCES"}
+    assert lab.outside().read(keys[0]) == OK
+
+
+def test_a_file_in_place_of_a_directory_inherits_nothing(lab):
+    """The kernel keeps the dentry. A directory may be called .env; a file may not."""
+    sandbox, name = lab.sandbox(), lab.mkdir(".env")
+    warm(sandbox, name)
+    name.rmdir()
+    lab.write(name)
+    assert (sandbox.read(name), lab.outside().read(name)) == ("EACCES", OK)
+
+
 def test_a_program_that_has_run_is_judged_again_by_its_arguments_name_path_and_policy(lab):
     tools = lab.mkdir(lab.out / "bin")
     program = shutil.copy("/usr/bin/true", tools / "tool")

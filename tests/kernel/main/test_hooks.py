@@ -198,14 +198,13 @@ def keeps_records_of_ended_tasks(stage):
     return bool(links.map_keys("tasks") - before)
 
 
-def read_file_in_place_of_directory(stage):
-    """The kernel keeps the dentry. A directory may be called .env; a file may not."""
-    name = stage.directory() / ".env"
-    name.mkdir()
-    assert stage.actor.read(name) == OK
-    name.rmdir()
-    name.touch()
-    return stage.actor.read(name)
+def write_file_in_place_of_link(stage):
+    """The kernel keeps the dentry, which counts as no name of its file from the unlink until it is reused."""
+    directory = stage.lab.mkdir(f"links-{next(numbers)}")
+    name = directory / "link"
+    os.link(stage.lab.write(directory / "file"), name)
+    stage.actor.must("unlink", name)
+    return stage.actor.write(stage.lab.write(name))
 
 
 def ping(stage, call, *arguments):
@@ -297,7 +296,7 @@ CASES = {
     "inode_remove_acl": change("removexattr", Stage.file, ACL),
     "inode_file_setattr": (lambda stage: calls.set_file_flags(stage.actor, stage.file()), "EACCES", OK),
     "path_notify": (watch_blocked_directory, "EACCES", OK),
-    "d_instantiate": (read_file_in_place_of_directory, "EACCES", OK),
+    "d_instantiate": (write_file_in_place_of_link, OK, "EACCES"),
     "inode_alloc_security": (open_own_terminal, OK, "EPERM"),
     "bprm_check_security": (lambda stage: stage.status("true", "no"), "EACCES", 0),
     "bprm_creds_for_exec": (lambda stage: calls.check_exec(stage.actor, "/usr/bin/true", "no"), "EACCES", OK),
