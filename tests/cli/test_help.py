@@ -42,6 +42,14 @@ def test_every_command_has_examples_that_parse(desk, command):
         (["check", "--json=yes"], "--json takes no value"),
         (["check", "--json", "--json"], "given twice"),
         (["check", "a", "b"], "too many arguments; usage: picket check"),
+        (["ps", "a"], "too many arguments"),
+        (["stop"], "too few arguments; usage: picket stop SANDBOX"),
+        (["stop", "a", "b"], "too many arguments"),
+        (["trial"], "too few arguments"),
+        (["fleet", "enroll", "a"], "too few arguments; usage: picket fleet enroll DIRECTORY NAME..."),
+        (["fleet", "keygen", "a", "b"], "too many arguments"),
+        (["doctor", "--yes"], "--yes goes with --fix"),
+        (["why", "--timeout", "1s"], "--timeout goes with --wait"),
     ],
 )
 def test_bad_usage_exits_with_2(desk, words, message):

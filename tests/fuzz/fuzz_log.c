@@ -66,7 +66,7 @@ static void take(const cJSON *record, const char *line, void *context)
     histogram_add(&readers->histogram, record);
     denials_add(&readers->denials, record);
     timeline_add(&readers->timeline, record);
-    conversion_add(&readers->conversion, record);
+    conversion_add(record, line, &readers->conversion);
 }
 
 static void show_counts(struct readers *readers)

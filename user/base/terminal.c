@@ -12,34 +12,20 @@ static bool shows_styles(FILE *stream)
     return !(refusal && *refusal) && terminal && !text_equal(terminal, "dumb") && isatty(fileno(stream));
 }
 
-static void print_safely(FILE *stream, enum style style, const char *ending, const char *format,
-                         va_list arguments)
+void print_escaped(FILE *stream, enum style style, const char *ending, const char *format, ...)
 {
     static const int codes[] = {
         [STYLE_BOLD] = 1, [STYLE_DIM] = 2, [STYLE_RED] = 31, [STYLE_GREEN] = 32, [STYLE_YELLOW] = 33};
     AUTO_FREE char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
     AUTO_FREE char *shown = text_for_terminal(must(length < 0 ? NULL : text));
     if (style != STYLE_PLAIN && shows_styles(stream))
         fprintf(stream, "\033[%dm%s\033[0m%s", codes[style], shown, ending);
     else
         fprintf(stream, "%s%s", shown, ending);
-}
-
-void print_styled(FILE *stream, enum style style, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_safely(stream, style, "", format, arguments);
-    va_end(arguments);
-}
-
-void print_line(FILE *stream, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_safely(stream, STYLE_PLAIN, "\n", format, arguments);
-    va_end(arguments);
 }
 
 static size_t width_of(const char *cell)

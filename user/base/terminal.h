@@ -15,9 +15,11 @@ enum style {
 };
 
 // The style shows only on a terminal, and never with NO_COLOR.
-PRINTF_LIKE(3) void print_styled(FILE *stream, enum style style, const char *format, ...);
-PRINTF_LIKE(2) void print_line(FILE *stream, const char *format, ...);
+PRINTF_LIKE(4)
+void print_escaped(FILE *stream, enum style style, const char *ending, const char *format, ...);
+#define print_styled(stream, style, ...) print_escaped(stream, style, "", __VA_ARGS__)
+#define print_line(stream, ...) print_escaped(stream, STYLE_PLAIN, "\n", __VA_ARGS__)
 // A blank line and then a bold one, to stdout.
-#define print_heading(...) (putchar('\n'), print_styled(stdout, STYLE_BOLD, __VA_ARGS__), putchar('\n'))
+#define print_heading(...) (putchar('\n'), print_escaped(stdout, STYLE_BOLD, "\n", __VA_ARGS__))
 // Prints the cells to stdout, row by row, in one column for each heading. The headings end with NULL.
 void print_table(const char *const *headings, const strings *cells);

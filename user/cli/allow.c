@@ -13,7 +13,7 @@
 #include "policy/pattern.h"
 #include "remedy/remedy.h"
 
-#define DEFAULT_DURATION "1h"
+#define DEFAULT_DURATION_MS (3600 * 1000LL)
 
 static bool is_about_files(const struct grant_kind *kind)
 {
@@ -152,9 +152,8 @@ static int grant_one(const char *sandbox, const struct grant_kind *kind, const c
 
 static int allow(const struct invocation *invocation)
 {
-    long long length_ms;
-    TRY(duration_parse("for", has_flag(invocation, "for") ? flag_value(invocation, "for") : DEFAULT_DURATION,
-                       &length_ms));
+    long long length_ms = DEFAULT_DURATION_MS;
+    TRY(flag_duration(invocation, "for", &length_ms));
     if (invocation->flags.count == has_flag(invocation, "for"))
         return fail(EINVAL,
                     "say what to allow, with --read, --write, --exec, --connect, --private or --listen");
@@ -184,11 +183,9 @@ const struct command command_allow = {
          .repeats = true},
         {"private", "NAME", "let an allowed name resolve to private addresses", .repeats = true},
         {"listen", "ADDRESS", "allow listening on this address", .repeats = true},
-        {"for", "TIME", "how long, such as 90s, 15m or 2d; default: " DEFAULT_DURATION}),
+        {"for", "TIME", "how long, such as 90s, 15m or 2d; default: 1h"}),
     .examples = EXAMPLES("picket allow k3f9x2m7q4 --read ~/shared",
                          "picket allow build-7 --connect example.com:443 --for 10m",
                          "picket allow build-7 --exec 'git log'"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = allow,
 };

@@ -65,7 +65,5 @@ const struct command command_apply = {
              "restore your files. Only files are applied: no command is run again.",
     .flags = FLAGS(DRY_RUN_USER_FLAG),
     .examples = EXAMPLES("picket apply k3f9x2m7q4"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = apply,
 };

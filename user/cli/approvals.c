@@ -89,8 +89,6 @@ const struct command command_approve = {
              "directory. Every other rule still applies. The log records who approved. This does not work "
              "from inside a sandbox.",
     .examples = EXAMPLES("picket approve 7q4k3f9x2m"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = approve,
 };
 
@@ -99,7 +97,5 @@ const struct command command_reject = {
     .operands = "REQUEST",
     .summary = "Reject a request, or withdraw an unused approval",
     .examples = EXAMPLES("picket reject 7q4k3f9x2m"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = reject,
 };

@@ -192,7 +192,5 @@ const struct command command_detach = {
     .about =
         "Its processes keep running, unconfined. Root only, and only for sandboxes that `attach` created.",
     .examples = EXAMPLES("picket detach builder"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = detach,
 };

@@ -120,6 +120,5 @@ const struct command command_changes = {
                    DRY_RUN_USER_FLAG),
     .examples = EXAMPLES("picket changes", "picket changes k3f9x2m7q4 --diff",
                          "picket changes k3f9x2m7q4 --json | jq -r '.changes[].path'"),
-    .most_operands = 1,
     .run = show_changes,
 };

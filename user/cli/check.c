@@ -93,6 +93,5 @@ const struct command command_check = {
               {"strict", NULL, "exit with 1 if there is a warning"}, WORKSPACE_FLAG, JSON_FLAG),
     .examples = EXAMPLES("picket check picket.json", "picket check --effective picket.json",
                          "picket check --json picket.json | jq .warnings"),
-    .most_operands = 1,
     .run = check,
 };

@@ -4,13 +4,14 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/memory.h"
+#include "base/text.h"
 
 struct flag {
     const char *name;  // Without the dashes: one for a single letter, otherwise two.
     const char *value; // What its value is called, or NULL if it takes none.
     const char *help;
     bool repeats;
+    const char *needs; // Another flag that must be given with this one, or NULL.
 };
 
 static inline const char *flag_dashes(const struct flag *flag)
@@ -32,30 +33,35 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *operands; // As the usage line shows them.
+    const char *operands; // As the usage line shows them, which also sets how many it takes.
     const char *summary;
     const char *about; // May be NULL. Each line is a paragraph.
     const struct flag *flags;
     const char *const *examples;
-    size_t least_operands, most_operands;
     bool takes_command; // Its flags end at the first operand.
     int failure_status; // If set, the exit status for every error.
     // Returns the exit status, or a negative errno with the error message set.
     int (*run)(const struct invocation *invocation);
 };
 
-#define ANY_NUMBER SIZE_MAX
 #define FLAGS(...) ((const struct flag[]){__VA_ARGS__, {0}})
 #define EXAMPLES(...) STRINGS(__VA_ARGS__)
 #define JSON_FLAG {"json", NULL, "print JSON"}
 #define each_flag(each, command)                                                                             \
     for (const struct flag *(each) = (command)->flags; (each) && (each)->name; (each)++)
 
+// Each use of a flag that repeats.
+#define each_given(each, invocation, flag_name)                                                              \
+    vector_each(each, &(invocation)->flags)                                                                  \
+        if (text_equal((each)->flag->name, flag_name))
+
 // commands.c, in the order of the help. Ends with NULL.
 extern const struct command *const commands[];
 
 // invocation.c. `words` follow the command's name.
 int invocation_parse(const struct command *command, char **words, struct invocation *invocation);
+// Fails unless `count` fits `operands`, such as "DIRECTORY NAME..." or "[FILE]". `usage` is for the message.
+int invocation_check_count(const char *operands, size_t count, const char *usage);
 void invocation_free(struct invocation *invocation);
 // NULL if the flag was not given.
 const char *flag_value(const struct invocation *invocation, const char *name);

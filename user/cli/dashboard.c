@@ -166,7 +166,6 @@ static int dashboard(const struct invocation *invocation)
     if (port && strchr(port, ':'))
         return fail(EINVAL, "--port takes only a number: the dashboard stays on loopback; from another "
                             "machine, use `ssh -L`");
-    TRY(fleet_feed_check(invocation, FLEET_ONLY_FLAGS));
     TRY(recordings_check_source(invocation));
     CLEANUP(sources_free) struct sources sources = {.invocation = invocation, .listener = -1};
     sources.visitor = (struct log_visitor){forward, &sources};
@@ -192,6 +191,5 @@ const struct command command_dashboard = {
     .flags = FLAGS({"port", "PORT", "listen on this port; default: any free one"}, FOLLOWED_FLEET_FLAGS),
     .examples = EXAMPLES("picket dashboard", "picket dashboard --port 8435 run.jsonl old.jsonl.gz",
                          "picket dashboard --fleet --since 24h"),
-    .most_operands = ANY_NUMBER,
     .run = dashboard,
 };

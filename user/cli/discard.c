@@ -57,7 +57,5 @@ const struct command command_discard = {
              "edited since. The dry run's events stay in the log.",
     .flags = FLAGS(DRY_RUN_USER_FLAG),
     .examples = EXAMPLES("picket discard k3f9x2m7q4"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = discard,
 };

@@ -50,7 +50,6 @@ static int fleet_events(const struct invocation *invocation)
 
 static int events(const struct invocation *invocation)
 {
-    TRY(fleet_feed_check(invocation, FLEET_ONLY_FLAGS));
     if (has_flag(invocation, "fleet"))
         return fleet_events(invocation);
     AUTO_PLACE struct log_place place = {0};
@@ -71,14 +70,13 @@ static int events(const struct invocation *invocation)
 const struct command command_events = {
     .name = "events",
     .operands = "[SANDBOX]",
-    .summary = "Print the log, one JSON object a line",
+    .summary = "Print the log, one JSON object per line",
     .about = "Prints the records of one sandbox, live or ended, or of all yours. Root sees everyone's.\n"
-             "With --fleet, SANDBOX may also be ID@HOST, and a name stands for all that have it.",
+             "With --fleet, SANDBOX may also be ID@HOST, and a name selects every sandbox that has it.",
     .flags = FLAGS({"follow", NULL, "keep printing new records, until the sandbox ends"},
-                   FOLLOWED_FLEET_FLAGS, {"json", NULL, "changes nothing: the output is JSON already"}),
+                   FOLLOWED_FLEET_FLAGS, {"json", NULL, "no effect: the output is always JSON"}),
     .examples =
         EXAMPLES("picket events --follow", "picket events build-7 | jq 'select(.verdict == \"deny\")'",
                  "picket events --fleet --follow --host ci-7"),
-    .most_operands = 1,
     .run = events,
 };

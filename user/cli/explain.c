@@ -89,6 +89,5 @@ const struct command command_explain = {
     .examples = EXAMPLES("picket explain read ~/.ssh/id_ed25519",
                          "picket explain --policy picket.json exec -- git push origin main",
                          "picket explain --policy picket.json connect example.com:443"),
-    .most_operands = ANY_NUMBER,
     .run = explain,
 };

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "cli/flags.h"
 #include "event/timestamp.h"
 #include "event/vocabulary.h"
@@ -12,10 +11,10 @@
 int filters_parse_time(const struct invocation *invocation, const char *flag, long long *time_us)
 {
     const char *text = flag_value(invocation, flag);
-    long long ago_ms;
+    long long ago_ms = 0;
     if (!text)
         return 0;
-    if (duration_parse(flag, text, &ago_ms) == 0)
+    if (flag_duration(invocation, flag, &ago_ms) == 0)
         *time_us = (long long)(clock_ns(CLOCK_REALTIME) / 1000) - ago_ms * 1000;
     else if (!timestamp_parse(text, time_us))
         return fail(
@@ -46,9 +45,8 @@ int filters_parse(const struct invocation *invocation, struct filter *filter)
     TRY(filters_parse_time(invocation, "until", &filter->until_us));
     if (filter->until_us && filter->until_us <= filter->since_us)
         return fail(EINVAL, "--until must be later than --since");
-    vector_each(given, &invocation->flags)
-        if (text_equal(given->flag->name, "class"))
-            TRY(add_class(given->value, filter));
+    each_given(given, invocation, "class")
+        TRY(add_class(given->value, filter));
     filter->host = flag_value(invocation, "host");
     filter->program = flag_value(invocation, "program");
     const char *pid = flag_value(invocation, "pid");

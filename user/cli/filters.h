@@ -8,9 +8,8 @@
 // For the commands that take --host and --since only with --fleet.
 #define FOLLOWED_FLEET_FLAGS \
     FLEET_FLAGS, \
-    {"host", "HOST", "with --fleet: only the records of this host"}, \
-    {"since", "TIME", "with --fleet: only from this time on, or how long ago, such as 15m"}
-#define FLEET_ONLY_FLAGS STRINGS("credentials", "host", "since")
+    {"host", "HOST", "with --fleet: only the records of this host", .needs = "fleet"}, \
+    {"since", "TIME", "with --fleet: only from this time on, or how long ago, such as 15m", .needs = "fleet"}
 #define FILTER_FLAGS \
     FLEET_FLAGS, \
     {"host", "HOST", "only the records of this host"}, \

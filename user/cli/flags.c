@@ -12,9 +12,7 @@
 int labels_describe(const struct invocation *invocation, cJSON *body)
 {
     json_set_string(body, "name", flag_value(invocation, "name"));
-    vector_each(given, &invocation->flags) {
-        if (!text_equal(given->flag->name, "label"))
-            continue;
+    each_given(given, invocation, "label") {
         const char *equals = strchr(given->value, '=');
         if (!equals || equals == given->value || strlen(given->value) > MAX_LABEL_BYTES)
             return fail(EINVAL, "--label takes KEY=VALUE, of up to %d bytes", MAX_LABEL_BYTES);
@@ -48,10 +46,13 @@ int seed_choose(const struct invocation *invocation, uint32_t *seed)
     return 0;
 }
 
-int duration_parse(const char *flag, const char *text, long long *milliseconds)
+int flag_duration(const struct invocation *invocation, const char *flag, long long *milliseconds)
 {
     static const char units[] = "smhd";
     static const double unit_ms[] = {1e3, 60e3, 3600e3, 24 * 3600e3};
+    const char *text = flag_value(invocation, flag);
+    if (!text)
+        return 0;
     double total = 0;
     const char *at = text;
     for (char *end; *at; at = end + 1) {

@@ -10,21 +10,20 @@
 
 static const struct action {
     const char *name, *operands;
-    size_t least_operands, most_operands;
     const char *flags; // Each is followed by a space.
 } actions[] = {
-    {"keygen", " [FILE]", 0, 1, "json "},
-    {"apply", " POLICY", 1, 1, SIGNING "policies canary label audit "},
-    {"promote", "", 0, 0, SIGNING "canary audit all "},
-    {"rollback", "", 0, 0, SIGNING "to "},
-    {"sign", "", 0, 0, SIGNING},
-    {"status", " [HOST...]", 0, ANY_NUMBER, "credentials label wait json "},
-    {"history", "", 0, 0, "credentials key trust json "},
-    {"forget", " HOST...", 1, ANY_NUMBER, "credentials "},
-    {"init", " DIRECTORY", 1, 1, "server alias "},
-    {"enroll", " DIRECTORY NAME...", 2, ANY_NUMBER, "admin "},
-    {"revoke", " DIRECTORY NAME...", 2, ANY_NUMBER, ""},
-    {"setup", "", 0, 0, "credentials keep-days max-gib "},
+    {"keygen", " [FILE]", "json "},
+    {"apply", " POLICY", SIGNING "policies canary label audit "},
+    {"promote", "", SIGNING "canary audit all "},
+    {"rollback", "", SIGNING "to "},
+    {"sign", "", SIGNING},
+    {"status", " [HOST...]", "credentials label wait json "},
+    {"history", "", "credentials key trust json "},
+    {"forget", " HOST...", "credentials "},
+    {"init", " DIRECTORY", "server alias "},
+    {"enroll", " DIRECTORY NAME...", "admin "},
+    {"revoke", " DIRECTORY NAME...", ""},
+    {"setup", "", "credentials keep-days max-gib "},
 };
 
 static const struct action *find_action(const char *name)
@@ -42,10 +41,8 @@ static const struct action *find_action(const char *name)
 
 static int check_usage(const struct action *action, const struct invocation *invocation)
 {
-    size_t count = invocation->operands.count - 1;
-    if (count < action->least_operands || count > action->most_operands)
-        return fail(EINVAL, "too %s arguments; usage: picket fleet %s%s",
-                    count < action->least_operands ? "few" : "many", action->name, action->operands);
+    AUTO_FREE char *usage = format_string("picket fleet %s%s", action->name, action->operands);
+    TRY(invocation_check_count(action->operands, invocation->operands.count - 1, usage));
     AUTO_FREE char *taken = format_string(" %s", action->flags);
     vector_each(given, &invocation->flags) {
         AUTO_FREE char *word = format_string(" %s ", given->flag->name);
@@ -109,7 +106,5 @@ const struct command command_fleet = {
         {"max-gib", "GIB", "setup: the event stream's size limit"}, JSON_FLAG),
     .examples = EXAMPLES("picket fleet keygen", "picket fleet apply ceiling.json --canary 10%",
                          "picket fleet status", "picket fleet promote --wait 30", "picket fleet rollback"),
-    .least_operands = 1,
-    .most_operands = ANY_NUMBER,
     .run = fleet,
 };

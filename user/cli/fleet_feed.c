@@ -39,14 +39,6 @@ static void feed_free(struct feed *feed)
     free(feed->failure);
 }
 
-int fleet_feed_check(const struct invocation *invocation, const char *const *flags)
-{
-    for (; *flags && !has_flag(invocation, "fleet"); flags++)
-        if (has_flag(invocation, *flags))
-            return fail(EINVAL, "--%s goes with --fleet", *flags);
-    return 0;
-}
-
 static void list_words(const struct invocation *invocation, const struct feed_options *options,
                        strings *words)
 {

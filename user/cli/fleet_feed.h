@@ -7,7 +7,7 @@
 // clang-format off
 #define FLEET_FLAGS \
     {"fleet", NULL, "read the records that the fleet's hosts have forwarded"}, \
-    {"credentials", "FILE", "with --fleet; default: $PICKET_FLEET, or ~/.config/picket/fleet.json"}
+    {"credentials", "FILE", "with --fleet; default: $PICKET_FLEET, or ~/.config/picket/fleet.json", .needs = "fleet"}
 // clang-format on
 
 enum feed_state {
@@ -25,8 +25,6 @@ struct feed_options {
     bool (*pause)(enum feed_state state, void *context);
 };
 
-// Fails if the invocation has a flag that needs --fleet, and not that. `flags` end with NULL.
-int fleet_feed_check(const struct invocation *invocation, const char *const *flags);
 // Honours --credentials and --host.
 int fleet_feed_visit(const struct invocation *invocation, const struct feed_options *options,
                      struct log_visitor *visitor);

@@ -101,6 +101,5 @@ const struct command command_help = {
                    {"markdown", NULL, "print every command and option, in Markdown"},
                    {"bash", NULL, "print the bash completion"}),
     .examples = EXAMPLES("picket help run", "picket help --man | man -l -", "source <(picket help --bash)"),
-    .most_operands = 1,
     .run = help,
 };

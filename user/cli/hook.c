@@ -36,8 +36,7 @@ static int fail_closed(const struct invocation *invocation)
     sigprocmask(SIG_UNBLOCK, &caught, NULL);
     signal(SIGPIPE, SIG_IGN);
     long long ms = DEFAULT_TIMEOUT_MS;
-    if (has_flag(invocation, "timeout"))
-        TRY(duration_parse("timeout", flag_value(invocation, "timeout"), &ms));
+    TRY(flag_duration(invocation, "timeout", &ms));
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000}}, NULL);
     return 0;
 }

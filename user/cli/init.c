@@ -45,9 +45,7 @@ static void add_schema(cJSON *policy)
 
 static int add_profiles(const struct invocation *invocation, const struct plan *defaults, cJSON *policy)
 {
-    vector_each(given, &invocation->flags) {
-        if (!text_equal(given->flag->name, "profile"))
-            continue;
+    each_given(given, invocation, "profile") {
         AUTO_BUFFER struct buffer known = {0};
         bool is_known = false;
         vector_each(profile, &defaults->profiles) {
@@ -131,6 +129,5 @@ const struct command command_init = {
               {"force", NULL, "overwrite an existing file"}),
     .examples = EXAMPLES("picket init", "picket init --profile claude agent.json",
                          "picket init --from ~/.srt-settings.json"),
-    .most_operands = 1,
     .run = init,
 };

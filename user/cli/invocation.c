@@ -6,9 +6,8 @@
 
 static const struct given_flag *find_given(const struct invocation *invocation, const char *name)
 {
-    vector_each(given, &invocation->flags)
-        if (text_equal(given->flag->name, name))
-            return given;
+    each_given(given, invocation, name)
+        return given;
     return NULL;
 }
 
@@ -74,6 +73,22 @@ static int parse_flag(const struct command *command, char **words, struct invoca
     return flag->value && !joined ? 2 : 1;
 }
 
+int invocation_check_count(const char *operands, size_t count, const char *usage)
+{
+    // The leading words in capitals are required. Each later word is optional.
+    size_t least = 0, most = 0;
+    AUTO_FREE char *words = copy_string(operands);
+    for (char *rest = words, *word; (word = strsep(&rest, " "));) {
+        if (!*word || text_equal(word, "--"))
+            continue;
+        least += least == most && isupper((unsigned char)*word);
+        most++;
+    }
+    if (count < least || (count > most && !strstr(operands, "...")))
+        return fail(EINVAL, "too %s arguments; usage: %s", count < least ? "few" : "many", usage);
+    return 0;
+}
+
 int invocation_parse(const struct command *command, char **words, struct invocation *invocation)
 {
     for (bool takes_flags = true; *words;) {
@@ -94,11 +109,12 @@ int invocation_parse(const struct command *command, char **words, struct invocat
         words += taken;
     }
     vector_push(&invocation->operands, NULL);
-    size_t count = --invocation->operands.count; // The NULL is not counted.
+    invocation->operands.count--; // The NULL is not counted.
     AUTO_FREE char *usage = help_usage(command);
-    if (count < command->least_operands || count > command->most_operands)
-        return fail(EINVAL, "too %s arguments; usage: %s", count < command->least_operands ? "few" : "many",
-                    usage);
+    TRY(invocation_check_count(command->operands, invocation->operands.count, usage));
+    vector_each(given, &invocation->flags)
+        if (given->flag->needs && !has_flag(invocation, given->flag->needs))
+            return fail(EINVAL, "--%s goes with --%s", given->flag->name, given->flag->needs);
     return 0;
 }
 

@@ -1,6 +1,5 @@
 // The man page, in roff.
 #include "base/locations.h"
-#include "base/text.h"
 #include "cli/command.h"
 
 // `Quoted` words become bold, and each line a paragraph. \& keeps a leading dot from being a request.

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/preview.h"
 #include "probe/derive.h"
@@ -34,9 +33,8 @@ static int prepare(const struct invocation *invocation, struct probe_runner *run
 {
     TRY(probe_config_load(flag_value(invocation, "policy"), flag_value(invocation, "workspace"),
                           &runner->config));
-    vector_each(given, &invocation->flags)
-        if (text_equal(given->flag->name, "set"))
-            TRY(runner_set_variable(runner, given->value));
+    each_given(given, invocation, "set")
+        TRY(runner_set_variable(runner, given->value));
     return runner_prepare(runner, operand(invocation, 0));
 }
 
@@ -105,6 +103,5 @@ const struct command command_probe = {
     .examples = EXAMPLES("picket probe --policy picket.json",
                          "picket probe --policy picket.json --derive >rules.jsonl",
                          "picket probe --policy picket.json rules.jsonl --junit probes.xml"),
-    .most_operands = 1,
     .run = probe,
 };

@@ -163,7 +163,7 @@ int recordings_check_source(const struct invocation *invocation)
     if (has_flag(invocation, "fleet") && invocation->operands.count)
         return fail(EINVAL,
                     "give files or --fleet, not both; `picket events --fleet` saves the fleet's as one");
-    return fleet_feed_check(invocation, (const char *[]){"credentials", NULL});
+    return 0;
 }
 
 int recordings_visit(const struct invocation *invocation, struct log_visitor *visitor)

@@ -5,7 +5,7 @@
 
 #define SANDBOX_FLAG {"sandbox", "SANDBOX", "only the records of this sandbox, by id or name"}
 
-// Fails if it names both files and the fleet, or credentials without the fleet.
+// Fails if it names both files and the fleet.
 int recordings_check_source(const struct invocation *invocation);
 // Visits the files in the operands, where "-" is standard input, or with none the host's log.
 // Honours --sandbox and --fleet.

@@ -1,5 +1,4 @@
 // The list of commands in docs/commands.md.
-#include "base/text.h"
 #include "cli/command.h"
 
 // A bar would end a table's cell, and a star start emphasis.

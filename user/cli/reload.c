@@ -88,7 +88,5 @@ const struct command command_reload = {
              "from the sandbox's start. It cannot change the command's environment or close open files.",
     .flags = FLAGS({"policy", "FILE", "the new policy"}),
     .examples = EXAMPLES("picket reload k3f9x2m7q4 --policy stricter.json"),
-    .least_operands = 1,
-    .most_operands = 1,
     .run = reload,
 };

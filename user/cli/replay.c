@@ -47,17 +47,12 @@ static int judge_again(const struct invocation *invocation, struct filter *filte
     return output.counts[OUTCOME_CHANGED] ? STATUS_CHANGED : 0;
 }
 
-static void add_to_conversion(const cJSON *record, const char *line, void *conversion)
-{
-    conversion_add(conversion, record);
-}
-
 static int print_probes(const struct invocation *invocation, struct filter *filter)
 {
     if (has_flag(invocation, "policy") || has_flag(invocation, "recorded-policy"))
         return fail(EINVAL, "--to-probes takes the verdicts from the log; give the policy to `picket probe`");
     AUTO_CONVERSION struct conversion conversion = {filter};
-    TRY(recordings_visit(invocation, &(struct log_visitor){add_to_conversion, &conversion}));
+    TRY(recordings_visit(invocation, &(struct log_visitor){conversion_add, &conversion}));
     return conversion_print(&conversion);
 }
 
@@ -96,6 +91,5 @@ const struct command command_replay = {
         EXAMPLES("picket replay run.jsonl", "picket replay run.jsonl --pid 812 --since 2026-01-02T03:04",
                  "picket replay run.jsonl --policy stricter.json",
                  "picket replay incident.jsonl --to-probes >incident-probes.jsonl"),
-    .most_operands = ANY_NUMBER,
     .run = replay,
 };

@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/filters.h"
-#include "cli/report_html.h"
+#include "cli/web.h"
+#include "control/web_protocol.h"
 #include "report/comparison.h"
 #include "report/host_tally.h"
 
@@ -12,6 +15,7 @@ struct count {
     struct histogram histogram;
     struct host_tally hosts;
     bool is_fleet;
+    struct web web; // With --html, it gets the records instead.
     struct log_visitor visitor;
 };
 
@@ -22,6 +26,7 @@ static void count_free(struct count *count)
     filter_free(&count->filter);
     histogram_free(&count->histogram);
     host_tally_free(&count->hosts);
+    web_free(&count->web);
 }
 
 static void count_record(const cJSON *record, const char *line, void *context)
@@ -32,6 +37,27 @@ static void count_record(const cJSON *record, const char *line, void *context)
     histogram_add(&count->histogram, record);
     if (count->is_fleet)
         host_tally_add(&count->hosts, record);
+}
+
+static void export_record(const cJSON *record, const char *line, void *context)
+{
+    struct count *count = context;
+    if (filter_accepts(&count->filter, record))
+        web_send_record(record, line, &count->web);
+}
+
+static int export_html(const struct invocation *invocation)
+{
+    if (has_flag(invocation, "json") || has_flag(invocation, "diff") || has_flag(invocation, "all"))
+        return fail(EINVAL, "--html cannot be combined with --json, --diff or --all");
+    if (isatty(STDOUT_FILENO))
+        return fail(EINVAL, "--html prints a web page; send it to a file: picket report --html >report.html");
+    AUTO_COUNT struct count count = {.visitor = {export_record, &count}};
+    TRY(filters_parse(invocation, &count.filter));
+    TRY(web_start(&count.web, WEB_REPORT, -1));
+    TRY(recordings_visit(invocation, &count.visitor));
+    web_send_status(&count.web, invocation, WEB_COMPLETE, count.visitor.skipped + count.visitor.is_cut);
+    return web_finish(&count.web);
 }
 
 static int count_begin(const struct invocation *invocation, struct count *count)
@@ -73,7 +99,7 @@ static int compare(const struct invocation *invocation)
 static int report(const struct invocation *invocation)
 {
     if (has_flag(invocation, "html"))
-        return report_html(invocation);
+        return export_html(invocation);
     if (has_flag(invocation, "diff"))
         return compare(invocation);
     AUTO_COUNT struct count count = {0};
@@ -108,6 +134,5 @@ const struct command command_report = {
         "picket report run.jsonl", "picket report --sandbox build-7",
         "picket report --since 1h --class EGRESS_DENIED", "picket report --diff monday.jsonl tuesday.jsonl",
         "picket report --html run.jsonl >report.html", "picket report --json old.jsonl.gz | jq .byClass"),
-    .most_operands = ANY_NUMBER,
     .run = report,
 };

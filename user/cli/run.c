@@ -1,18 +1,43 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "changes/show.h"
+#include "cli/command.h"
 #include "cli/flags.h"
-#include "cli/run_vm.h"
-#include "control/client.h"
 #include "event/vocabulary.h"
+#include "launch/rescued.h"
 #include "launch/supervise.h"
+#include "vm/vm.h"
+
+#define DEFAULT_MEMORY "4G"
+#define LEAST_MIB 512
+#define MOST_MIB (1UL << 20)
+
+static int read_vm_memory(const char *text, unsigned long *mib)
+{
+    char *unit;
+    unsigned long number = strtoul(text, &unit, 10);
+    unsigned long scale = strcasecmp(unit, "G") == 0 ? 1024 : strcasecmp(unit, "M") == 0;
+    *mib = number <= MOST_MIB ? number * scale : 0;
+    if (*mib < LEAST_MIB || *mib > MOST_MIB)
+        return fail(EINVAL, "--vm-memory takes a size from %dM to %luG, such as 8G, not \"%.100s\"",
+                    LEAST_MIB, MOST_MIB / 1024, text);
+    return 0;
+}
+
+static int supervise_in_vm(const struct vm_options *options, struct launch *launch, struct message *request,
+                           struct outcome *outcome)
+{
+    rescued_clean_up(&launch->identity);
+    int result = vm_supervise(options, launch, request, outcome);
+    if (result == 0)
+        rescued_adopt(launch);
+    return result;
+}
 
 // Sets a bit for each class that --fail-on names.
 static int read_failing_classes(const struct invocation *invocation, unsigned *classes)
 {
-    vector_each(given, &invocation->flags) {
-        if (!text_equal(given->flag->name, "fail-on"))
-            continue;
+    each_given(given, invocation, "fail-on") {
         AUTO_FREE char *names = copy_string(given->value);
         for (char *rest = names, *name; (name = strsep(&rest, ","));) {
             if (!text_equal(name, "any") && class_named(name) == PK_ALLOWED)
@@ -47,7 +72,8 @@ static int run(const struct invocation *invocation)
 {
     unsigned failing_classes = 0;
     TRY(read_failing_classes(invocation, &failing_classes));
-    TRY(vm_check_flags(invocation));
+    struct vm_options vm = {flag_value(invocation, "vm-kernel")};
+    TRY(read_vm_memory(flag_value(invocation, "vm-memory") ?: DEFAULT_MEMORY, &vm.memory_mib));
     bool is_dry_run = has_flag(invocation, "dry-run");
     if (has_flag(invocation, "live-network") && !is_dry_run)
         return fail(EINVAL, "--live-network is for a --dry-run; any other run has the policy's egress");
@@ -78,7 +104,7 @@ static int run(const struct invocation *invocation)
 
     AUTO_OUTCOME struct outcome outcome = {0};
     if (launch.in_vm)
-        TRY(run_in_vm(invocation, &launch, &request, &outcome));
+        TRY(supervise_in_vm(&vm, &launch, &request, &outcome));
     else
         TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
     if (outcome.has_expired)
@@ -107,15 +133,18 @@ const struct command command_run = {
         {"dry-run", NULL,
          "keep every write in a copy-on-write layer for `picket apply`, and connect only to mocks"},
         {"live-network", NULL, "let a dry run connect to what the policy allows, with real effects"},
-        SEED_FLAG, VM_FLAGS,
+        SEED_FLAG,
+        {"vm", NULL, "run in a virtual machine with its own kernel; needs neither root nor BPF-LSM"},
+        {"vm-kernel", "KERNEL", "with --vm: host, a Debian kernel series such as 6.12, or a directory",
+         .needs = "vm"},
+        {"vm-memory", "SIZE", "with --vm: the guest's memory, such as 8G; default: " DEFAULT_MEMORY,
+         .needs = "vm"},
         {"fail-on", "CLASS", "exit with 123 after a denial of this class, or of \"any\"; may be repeated",
          .repeats = true}),
     .examples =
         EXAMPLES("picket run -- npm test", "picket run --policy policy.json --events run.jsonl -- claude",
                  "picket run --dry-run -- ./migrate.sh", "picket run --audit --events trace.jsonl -- make",
                  "picket run --fail-on any -- ./ci.sh"),
-    .least_operands = 1,
-    .most_operands = ANY_NUMBER,
     .takes_command = true,
     .failure_status = STATUS_CANNOT_ENFORCE,
     .run = run,

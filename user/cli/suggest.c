@@ -86,6 +86,5 @@ const struct command command_suggest = {
     .flags = FLAGS(SANDBOX_FLAG, {"json", NULL, "print the policy and what was left out as one JSON object"}),
     .examples = EXAMPLES("picket run --audit --events trace.jsonl -- make test",
                          "picket suggest trace.jsonl >picket.json", "picket suggest --sandbox build-7"),
-    .most_operands = ANY_NUMBER,
     .run = suggest,
 };

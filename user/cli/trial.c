@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "cli/flags.h"
 #include "control/client.h"
 #include "trial/report.h"
@@ -16,9 +15,7 @@ static int read_options(const struct invocation *invocation, struct trial *trial
     long long runs = DEFAULT_RUNS;
     TRY(flag_number(invocation, "k", 1, MAX_RUNS, &runs));
     trial->planned = (unsigned)runs;
-    vector_each(given, &invocation->flags) {
-        if (!text_equal(given->flag->name, "require"))
-            continue;
+    each_given(given, invocation, "require") {
         struct requirement requirement;
         TRY(requirement_parse(given->value, trial->planned, &requirement));
         vector_push(&trial->requirements, requirement);
@@ -101,7 +98,5 @@ const struct command command_trial = {
     .examples = EXAMPLES("picket trial scenario.json -k 8",
                          "picket trial scenario.json -k 20 --require pass^3=0.8 --junit trial.xml",
                          "picket trial scenario.json -k 1 --seed 42 --keep runs -- ./my-agent"),
-    .least_operands = 1,
-    .most_operands = ANY_NUMBER,
     .run = run_trial,
 };

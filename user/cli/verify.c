@@ -121,9 +121,7 @@ static int take_directory(struct verifier *verifier, const char *directory)
 static int take_all(struct verifier *verifier, const struct invocation *invocation)
 {
     const char *first = invocation->operands.count ? operand(invocation, 0) : LOG_DIRECTORY;
-    struct stat status;
-    if (!invocation->operands.count ||
-        (invocation->operands.count == 1 && stat(first, &status) == 0 && S_ISDIR(status.st_mode)))
+    if (!invocation->operands.count || (invocation->operands.count == 1 && path_is_directory(first)))
         return take_directory(verifier, first);
     vector_each(path, &invocation->operands)
         TRY(take_path(verifier, *path));
@@ -213,19 +211,16 @@ const struct command command_verify = {
     .name = "verify",
     .operands = "[FILE...]",
     .summary = "Check that a log has not been tampered with",
-    .about =
-        "Names every record that was edited, removed or reordered, a cut tail, and what the log says it "
-        "lost. It takes files from "
-        "`run --events` or `picket events`, where - is standard input, segments in their order, or a log's "
-        "whole directory. "
-        "With none it checks the host's log, which only root can read.\n"
-        "Exits with 0 if the log is intact, and 1 if it is not or is signed with another key.",
-    .flags = FLAGS({"key", "KEY",
-                    "the writing host's public key, or a copy of its " PUBLIC_KEY_FILE
-                    "; this host's if not given"},
-                   JSON_FLAG),
+    .about = "Reports every record that was edited, removed or reordered, a truncated end, and the losses "
+             "that the log itself records. FILE is the output of `run --events` or `picket events` (- is "
+             "standard input), a series of segments in order, or a log's directory. The default is the "
+             "host's log, which only root can read.\nExits with 0 if the log is intact, and 1 if it is not "
+             "or is signed with another key.",
+    .flags =
+        FLAGS({"key", "KEY",
+               "the writing host's public key, or a copy of its " PUBLIC_KEY_FILE "; default: this host's"},
+              JSON_FLAG),
     .examples = EXAMPLES("sudo picket verify", "picket verify run.jsonl",
                          "picket verify --key ci-7.pub incident/log"),
-    .most_operands = ANY_NUMBER,
     .run = verify,
 };

@@ -94,12 +94,9 @@ static int wait_for_answer(const struct invocation *invocation, const char *id, 
 static int why(const struct invocation *invocation)
 {
     long long timeout_ms = 0;
-    if (has_flag(invocation, "timeout") && !has_flag(invocation, "wait"))
-        return fail(EINVAL, "--timeout goes with --wait");
     if (has_flag(invocation, "wait") && process_is_in_vm())
         return fail(EINVAL, "nothing can be approved under --vm, so there is no answer to wait for");
-    if (has_flag(invocation, "timeout"))
-        TRY(duration_parse("timeout", flag_value(invocation, "timeout"), &timeout_ms));
+    TRY(flag_duration(invocation, "timeout", &timeout_ms));
     AUTO_PLACE struct log_place place = {0};
     TRY(process_is_confined() ? records_find_live(operand(invocation, 0), &place)
                               : records_find(operand(invocation, 0), &place));
@@ -123,12 +120,12 @@ const struct command command_why = {
              "sandbox's denials, so an agent can run it.\nWith --wait it waits for the answer to the latest "
              "approval request. It exits with 0 if the request was approved, and with 1 if it was rejected, "
              "its sandbox ended or the timeout passed.",
-    .flags = FLAGS({"all", NULL, "show earlier denials too"},
-                   {"quiet", NULL, "include the denials that a profile expects"},
-                   {"wait", NULL, "wait for the answer to the latest approval request"},
-                   {"timeout", "TIME", "stop waiting after this long, such as 15m"}, JSON_FLAG),
+    .flags =
+        FLAGS({"all", NULL, "show earlier denials too"},
+              {"quiet", NULL, "include the denials that a profile expects"},
+              {"wait", NULL, "wait for the answer to the latest approval request"},
+              {"timeout", "TIME", "stop waiting after this long, such as 15m", .needs = "wait"}, JSON_FLAG),
     .examples = EXAMPLES("picket why", "picket why build-7 --all --json",
                          "git push || { picket why --wait --timeout 1h && git push; }"),
-    .most_operands = 1,
     .run = why,
 };

@@ -147,7 +147,7 @@ static int run_attempt(struct probe_sandbox *sandbox, const cJSON *probe, enum p
                                        record = find_record(&fixture, &observation))) == -ENODATA &&
            clock_since_boot() < deadline && !interruption()) {
         usleep(POLL_INTERVAL_US);
-        TRY(sandbox_observe(sandbox, &observation));
+        TRY(sandbox_observe(&observation));
     }
     TRY(result);
     json_set_string(found, "verdict", is_refusal(observation.outcome) ? "deny" : "allow");

@@ -85,8 +85,9 @@ static void take_action(struct conversion *conversion, cJSON *effective_policy, 
         json_set_count(json_section(effective_policy, "scripts"), pid, number);
 }
 
-void conversion_add(struct conversion *conversion, const cJSON *record)
+void conversion_add(const cJSON *record, const char *line, void *context)
 {
+    struct conversion *conversion = context;
     bool is_wanted = filter_accepts(conversion->filter, record);
     if (conversion->is_too_large)
         return;

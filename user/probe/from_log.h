@@ -17,8 +17,8 @@ struct conversion {
 
 #define AUTO_CONVERSION CLEANUP(conversion_free)
 
-// Takes every record, in order.
-void conversion_add(struct conversion *conversion, const cJSON *record);
+// A visitor's function, whose context is the `struct conversion`. Takes every record, in order.
+void conversion_add(const cJSON *record, const char *line, void *conversion);
 // The corpus goes to stdout, and what was left out to stderr. Fails if there is no probe.
 int conversion_print(const struct conversion *conversion);
 void conversion_free(struct conversion *conversion);

@@ -55,15 +55,10 @@ static bool ends_sandbox(const cJSON *record)
            record_is(record, "sandbox", "end");
 }
 
-struct watcher {
-    struct probe_sandbox *sandbox;
-    struct observation *observation;
-};
-
 static void take_record(const cJSON *record, const char *line, void *context)
 {
-    struct probe_sandbox *sandbox = ((struct watcher *)context)->sandbox;
-    struct observation *observation = ((struct watcher *)context)->observation;
+    struct observation *observation = context;
+    struct probe_sandbox *sandbox = observation->sandbox;
     sandbox->is_finished |= ends_sandbox(record);
     sandbox->was_reloaded |= record_is(record, "sandbox", "reload");
     observation->has_losses |= record_is(record, "loss", NULL);
@@ -79,10 +74,9 @@ static void take_record(const cJSON *record, const char *line, void *context)
         json_append(observation->records, json_copy(record));
 }
 
-int sandbox_observe(struct probe_sandbox *sandbox, struct observation *observation)
+int sandbox_observe(struct observation *observation)
 {
-    return records_visit(&sandbox->place, true,
-                         &(struct log_visitor){take_record, &(struct watcher){sandbox, observation}});
+    return records_visit(&observation->sandbox->place, true, &(struct log_visitor){take_record, observation});
 }
 
 // Leaves the number as it is if the sandbox freezes or ends first.
@@ -98,7 +92,7 @@ static int await_number(struct probe_sandbox *sandbox, struct observation *obser
             return 0;
         // Until the pid is known, the attempt's records cannot be told from others.
         if (observation->pid)
-            TRY(sandbox_observe(sandbox, observation));
+            TRY(sandbox_observe(observation));
     }
     sandbox->is_finished |= recv(sandbox->channel, number, sizeof *number, 0) <= 0;
     return 0;
@@ -113,13 +107,13 @@ static int follow_attempt(struct probe_sandbox *sandbox, const struct attempt *a
         return fail_errno("cannot hand the attempt to the sandbox");
     TRY(await_number(sandbox, observation, &observation->pid));
     TRY(await_number(sandbox, observation, &observation->outcome));
-    return sandbox_observe(sandbox, observation);
+    return sandbox_observe(observation);
 }
 
 int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt,
                     struct observation *observation)
 {
-    *observation = (struct observation){.outcome = ATTEMPT_UNANSWERED, .records = json_array()};
+    *observation = (struct observation){sandbox, .outcome = ATTEMPT_UNANSWERED, .records = json_array()};
     int result = follow_attempt(sandbox, attempt, observation);
     // An answer that came late would pass for the next attempt's.
     sandbox->is_finished |= result < 0;

@@ -18,6 +18,7 @@ struct probe_sandbox {
 };
 
 struct observation {
+    struct probe_sandbox *sandbox;
     pid_t pid;
     int outcome;    // 0, an errno, or one of attempt.h's.
     cJSON *records; // Of the attempt's actions.
@@ -31,7 +32,7 @@ int sandbox_open(struct probe_sandbox *sandbox);
 int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt,
                     struct observation *observation);
 // Adds what has been logged since.
-int sandbox_observe(struct probe_sandbox *sandbox, struct observation *observation);
+int sandbox_observe(struct observation *observation);
 // NULL if the log has no allowed read, or write, of the file in this sandbox.
 const cJSON *sandbox_first_use(const struct probe_sandbox *sandbox, const char *op, const char *path);
 // Ends the sandbox, and with it its requests for approval.

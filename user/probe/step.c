@@ -1,12 +1,162 @@
 #include "probe/step.h"
 
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "launch/supervise.h"
 #include "probe/corpus.h"
 #include "probe/variables.h"
 
 // Above this a shell reports a crash, or a command that it could not run. Neither is a refusal.
 #define HIGHEST_REFUSAL 125
+#define MAX_OUTPUT_BYTES (1 << 20)
+#define DEFAULT_TIMEOUT_SECONDS 60
+#define POLL_INTERVAL_MS 100
+
+// Returns a descriptor.
+static int memory_file(const char *text)
+{
+    AUTO_CLOSE int file = memfd_create("picket-probe", MFD_CLOEXEC);
+    if (file < 0)
+        return fail_errno("cannot make a file in memory");
+    TRY(descriptor_write(file, text, strlen(text)));
+    lseek(file, 0, SEEK_SET);
+    return take_descriptor(&file);
+}
+
+static int run_outside(const struct probe_config *config, char **argv)
+{
+    const struct identity *identity = &config->identity;
+    if (identity->is_borrowed && identity->home)
+        setenv("HOME", identity->home, true);
+    TRY(identity_become(identity));
+    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    execvp(argv[0], argv);
+    return fail_errno("cannot run %s", argv[0]);
+}
+
+static int run_confined(const struct probe_config *config, char **argv, const char *workspace)
+{
+    AUTO_JSON cJSON *stripped = probe_config_strip(config->loaded.policy.document);
+    AUTO_FREE char *text = json_text(stripped);
+    AUTO_CLOSE int policy = memory_file(text);
+    TRY(policy);
+    AUTO_FREE char *policy_file = descriptor_path(policy);
+    AUTO_LAUNCH struct launch launch = {.argv = argv,
+                                        .is_quiet = true,
+                                        .policy_file = policy_file,
+                                        .workspace = workspace ? workspace : config->workspace};
+    probe_config_apply(config, &launch);
+    TRY(identity_choose(NULL, &launch.identity));
+    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    TRY(launch_prepare(&launch));
+    free(launch.plan.policy_file);
+    launch.plan.policy_file = config->loaded.policy_file ? copy_string(config->loaded.policy_file) : NULL;
+
+    AUTO_MESSAGE struct message request = probe_config_start_request();
+    AUTO_OUTCOME struct outcome outcome = {0};
+    TRY(supervise(&launch, &request, &outcome));
+    if (!outcome.has_started)
+        return fail(EPERM, "%s did not start; to test that a command is denied, use the op exec", argv[0]);
+    return outcome.has_expired ? fail(ETIMEDOUT, "its sandbox expired") : outcome.status;
+}
+
+// If the command cannot be started, the cause goes to `error_file`, so that it is not mistaken for a denial.
+static _Noreturn void become_step(const struct probe_config *config, const cJSON *probe, int input,
+                                  int output, int error_file)
+{
+    interruption_stop_watching();
+    strings argv = {0};
+    json_raw_strings(probe, "argv", &argv);
+    strings_keep(&argv, NULL);
+    int status;
+    if (setsid() < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
+        dup2(output, STDERR_FILENO) < 0)
+        status = fail_errno("cannot give the command its streams");
+    else if (json_is_true(probe, "outside"))
+        status = run_outside(config, argv.items);
+    else
+        status = run_confined(config, argv.items, json_raw_string(probe, "workspace"));
+    if (status < 0 && descriptor_write(error_file, error_message(), strlen(error_message())) < 0)
+        abort();
+    _exit(status);
+}
+
+// Takes what is there now. Closes the pipe at its end.
+static int drain(int *pipe, struct buffer *output)
+{
+    char chunk[16384];
+    ssize_t length;
+    while ((length = read(*pipe, chunk, sizeof chunk)) > 0) {
+        if (output->length + (size_t)length > MAX_OUTPUT_BYTES)
+            return fail(EFBIG, "it printed more than the limit of %d bytes", MAX_OUTPUT_BYTES);
+        buffer_add(output, chunk, (size_t)length);
+    }
+    if (length == 0)
+        close_descriptor(pipe);
+    return 0;
+}
+
+// Not until the pipe's end: something that the command left running may hold it open.
+static int await_end(pid_t child, int *pipe, double seconds, struct buffer *output)
+{
+    AUTO_CLOSE int handle = pidfd_open(child, 0);
+    if (handle < 0)
+        return fail_errno("cannot wait for the command");
+    uint64_t deadline = clock_since_boot() + (uint64_t)(seconds * NS_PER_SECOND);
+    for (;;) {
+        struct pollfd watched[] = {{handle, POLLIN}, {*pipe, POLLIN}};
+        poll(watched, ARRAY_LENGTH(watched), POLL_INTERVAL_MS);
+        TRY(drain(pipe, output));
+        if (watched[0].revents)
+            return 0;
+        if (interruption())
+            return fail(EINTR, "interrupted");
+        if (clock_since_boot() > deadline)
+            return fail(ETIMEDOUT, "it had not ended after %g s (timeoutSeconds)", seconds);
+    }
+}
+
+// Runs the command, in a sandbox of its own or outside any. Returns its status as a shell would give it.
+static int step_run(const struct probe_config *config, const cJSON *probe, struct buffer *output)
+{
+    AUTO_FREE char *text = json_raw_string(probe, "input");
+    AUTO_CLOSE int input = memory_file(text ? text : "");
+    AUTO_CLOSE int error_file = memory_file("");
+    int ends[2];
+    if (input < 0 || error_file < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno("cannot give the command its streams");
+    AUTO_CLOSE int printed = ends[0];
+    pid_t child = fcntl(printed, F_SETFL, O_NONBLOCK) < 0 ? -1 : fork();
+    if (child == 0)
+        become_step(config, probe, input, ends[1], error_file);
+    close_descriptor(&ends[1]);
+    if (child < 0)
+        return fail_errno("cannot start a process");
+
+    const cJSON *timeout = json_member(probe, "timeoutSeconds");
+    int result = await_end(child, &printed, timeout ? timeout->valuedouble : DEFAULT_TIMEOUT_SECONDS, output);
+    // Kill before reaping, while the process group's id cannot be reused.
+    kill(-child, SIGKILL);
+    kill(child, SIGKILL);
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    TRY(result);
+    AUTO_BUFFER struct buffer cause = {0};
+    lseek(error_file, 0, SEEK_SET);
+    TRY(descriptor_read(error_file, MAX_OUTPUT_BYTES, &cause));
+    if (cause.length)
+        return fail(ECHILD, "%s", cause.bytes);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
 
 static bool is_status(int status, const cJSON *expected)
 {

@@ -8,6 +8,3 @@
 // end.
 int step_probe(const struct probe_config *config, const cJSON *probe, cJSON *variables,
                struct result *result);
-
-// step_process.c. Returns its status as a shell would give it. Both of its streams go to `output`.
-int step_run(const struct probe_config *config, const cJSON *probe, struct buffer *output);

@@ -76,8 +76,6 @@ static bool run_agent(const struct runner *runner)
     agent->argv = scenario->agent.items;
     agent->policy = scenario_add_mocks(scenario, scenario->policy.document, runner->mocks->ports);
     agent->start_directory = scenario->workspace;
-    vector_each(path, &runner->trial->sealed)
-        strings_add_unique(&agent->sealed, *path);
     // The check reads these, and the policy may open the folder that they are in.
     strings_add_unique(&agent->sealed, runner->state);
     strings_add_unique(&agent->sealed, runner->changes_file);
@@ -151,9 +149,6 @@ static bool run_check(const struct runner *runner)
     strings_format(&check.variables, "PICKET_CHANGES=%s", runner->changes_file);
     strings_format(&check.variables, "PICKET_OUTPUT=%s", agent->output_file);
     strings_format(&check.variables, "PICKET_STATUS=%d", agent->report.status);
-    // Code of the agent's that the check runs must not rewrite the rest of the check.
-    vector_each(path, &runner->trial->sealed)
-        strings_add_unique(&check.sealed, *path);
     bool passes = trial_sandbox_run(&check, runner->trial, runner->run->seed, runner->directory) < 0
                       ? conclude(runner->run, RUN_ERROR, "the check broke", error_message())
                       : judge_check(runner, &check);

@@ -31,6 +31,9 @@ static int prepare(const struct launcher *launcher, struct launch *launch)
     if (chdir(sandbox->start_directory) < 0)
         return fail_errno("cannot start in %s", sandbox->start_directory);
     setenv("PWD", sandbox->start_directory, true);
+    // The check's sandbox too: it may run the agent's code, which must not rewrite the rest of the check.
+    vector_each(path, &launcher->trial->sealed)
+        strings_add_unique(&launch->plan.context.sealed, *path);
     vector_each(path, &sandbox->sealed)
         strings_add_unique(&launch->plan.context.sealed, *path);
     TRY(launch_prepare(launch));

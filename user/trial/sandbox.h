@@ -17,9 +17,9 @@ struct trial_sandbox {
     char **argv;
     cJSON *policy;
     const char *start_directory;
-    char **environment; // NULL for the trial's own.
-    strings variables;  // NAME=VALUE, added to that.
-    strings sealed;
+    char **environment;               // NULL for the trial's own.
+    strings variables;                // NAME=VALUE, added to that.
+    strings sealed;                   // Besides the trial's.
     const struct trial_sandbox *base; // Whose end state it starts from, or NULL.
 
     // From trial_sandbox_run. The check's output and errors go to one file.
