@@ -2,16 +2,32 @@
 // Remembers paths: a directory's, so that a file's costs only its own name, and those that an exec needs.
 #include "links.h"
 
+// A pseudo-terminal is named while its master is being opened, so the current task is its owner. This is no
+// part of the cache, but a hook of its own would run for every inode on the host.
+PK_INLINE void note_terminal(struct inode *inode)
+{
+    const struct pk_sandbox *sandbox = pk_is_null(inode) ? NULL : pk_enclosing_sandbox();
+    if (sandbox) {
+        __u64 serial = sandbox->serial;
+        bpf_inode_storage_get(&terminals, inode, &serial, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    }
+}
+
 // The kernel reuses a dentry for a new file of the same name, and its memory for any name.
 SEC("lsm/d_instantiate")
-int BPF_PROG(d_instantiate, struct dentry *dentry)
+int BPF_PROG(d_instantiate, struct dentry *dentry, struct inode *inode)
 {
     __u64 address = pk_address(dentry);
     __u64 *reuses = pk_reuse_counter(address);
     if (reuses)
         __sync_fetch_and_add(reuses, 1);
-    // Sockets and pipes have no links, and are made too often to pay for this lookup.
-    if (!(dentry->d_sb->s_flags & SB_KERNMOUNT) && bpf_map_lookup_elem(&own_unlinks, &address))
+    // Sockets and pipes are made too often to pay for the rest, which cannot concern them.
+    const struct super_block *filesystem = dentry->d_sb;
+    if (filesystem->s_flags & SB_KERNMOUNT)
+        return 0;
+    if (filesystem->s_magic == DEVPTS_SUPER_MAGIC)
+        note_terminal(inode);
+    if (bpf_map_lookup_elem(&own_unlinks, &address))
         bpf_map_delete_elem(&own_unlinks, &address);
     return 0;
 }

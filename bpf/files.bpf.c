@@ -310,20 +310,6 @@ int BPF_PROG(file_open, struct file *file)
     return judge_open(sandbox, hook, file, remembered, open, key);
 }
 
-// A pseudo-terminal's inode is made while its master is being opened, so the maker is its owner.
-SEC("lsm/inode_alloc_security")
-int BPF_PROG(inode_alloc_security, struct inode *inode)
-{
-    if (inode->i_sb->s_magic != DEVPTS_SUPER_MAGIC)
-        return 0;
-    const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
-    if (sandbox) {
-        __u64 serial = sandbox->serial;
-        bpf_inode_storage_get(&terminals, inode, &serial, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    }
-    return 0;
-}
-
 SEC("lsm/path_mknod")
 int BPF_PROG(path_mknod, const struct path *dir, struct dentry *dentry, __u16 mode)
 {

@@ -296,8 +296,11 @@ CASES = {
     "inode_remove_acl": change("removexattr", Stage.file, ACL),
     "inode_file_setattr": (lambda stage: calls.set_file_flags(stage.actor, stage.file()), "EACCES", OK),
     "path_notify": (watch_blocked_directory, "EACCES", OK),
-    "d_instantiate": (write_file_in_place_of_link, OK, "EACCES"),
-    "inode_alloc_security": (open_own_terminal, OK, "EPERM"),
+    "d_instantiate": (
+        lambda stage: (write_file_in_place_of_link(stage), open_own_terminal(stage)),
+        (OK, OK),
+        ("EACCES", "EPERM"),
+    ),
     "bprm_check_security": (lambda stage: stage.status("true", "no"), "EACCES", 0),
     "bprm_creds_for_exec": (lambda stage: calls.check_exec(stage.actor, "/usr/bin/true", "no"), "EACCES", OK),
     "bprm_committed_creds": (
