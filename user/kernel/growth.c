@@ -10,6 +10,13 @@
 // A task keeps its entry for a while after it has stopped counting towards a limit.
 #define TASKS_WITHOUT_OVERFLOW (PK_FIRST_TASKS / 2)
 
+struct bpf_map_info kernel_map_shape(int map)
+{
+    struct bpf_map_info shape = {0};
+    bpf_obj_get_info_by_fd(map, &shape, &(__u32){sizeof shape});
+    return shape;
+}
+
 static int create_hash(const char *name, __u32 key_size, __u32 value_size, __u32 capacity)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
@@ -70,9 +77,8 @@ int kernel_open_names(struct kernel *kernel, bool pinned)
 // Only the daemon writes to this map, so the copy misses nothing.
 static int grow_names(struct kernel *kernel)
 {
-    struct bpf_map_info shape = {0};
-    TRY(bpf_obj_get_info_by_fd(kernel->names, &shape, &(__u32){sizeof shape}));
-    if (shape.max_entries >= PK_MAX_NAMES)
+    struct bpf_map_info shape = kernel_map_shape(kernel->names);
+    if (!shape.id || shape.max_entries >= PK_MAX_NAMES)
         return -E2BIG;
     AUTO_CLOSE int larger = create_names(PK_MAX_NAMES);
     TRY(larger);

@@ -1,6 +1,7 @@
 // picket's programs and maps in the running kernel.
 #pragma once
 
+#include <linux/bpf.h>
 #include <stdint.h>
 
 #include "base/memory.h"
@@ -69,7 +70,9 @@ int kernel_renew_secrets(struct kernel *kernel);
 // Empties the maps that only remember what was seen.
 void kernel_empty_caches(struct kernel *kernel);
 
-// growth.c. The first is for whenever a slot's task_limit has been set.
+// growth.c. All 0 if the descriptor is no map's.
+struct bpf_map_info kernel_map_shape(int map);
+// For whenever a slot's task_limit has been set.
 int kernel_make_room_for_tasks(struct kernel *kernel);
 int kernel_store_name(struct kernel *kernel, const struct pk_name_key *key, const struct pk_name *name);
 int kernel_open_names(struct kernel *kernel, bool pinned);

@@ -1,6 +1,7 @@
 #include "kernel/pins.h"
 
 #include <bpf/bpf.h>
+#include <glob.h>
 #include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
@@ -22,19 +23,21 @@ void pins_remove(const char *directory)
     rmdir(directory);
 }
 
-static void list_link_sets(strings *directories)
+// Adds the paths in PIN_DIRECTORY that match the glob "links-", `start` and `rest`.
+static void find_links(const char *start, const char *rest, strings *paths)
 {
-    AUTO_STRINGS strings names = {0};
-    directory_list(AT_FDCWD, PIN_DIRECTORY, &names);
-    vector_each(name, &names)
-        if (text_starts_with(*name, "links-"))
-            strings_keep(directories, path_join(PIN_DIRECTORY, *name));
+    AUTO_FREE char *pattern = format_string(PIN_DIRECTORY "/links-%s%s", start, rest);
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++)
+        strings_add(paths, found.gl_pathv[index]);
+    globfree(&found);
 }
 
 void pins_drop_other_links(const char *kept)
 {
     AUTO_STRINGS strings sets = {0};
-    list_link_sets(&sets);
+    find_links("*", "", &sets);
     vector_each(set, &sets)
         if (!text_equal(*set, kept))
             pins_remove(*set);
@@ -42,24 +45,12 @@ void pins_drop_other_links(const char *kept)
 
 int pins_open_link(const char *name)
 {
-    AUTO_STRINGS strings sets = {0};
-    list_link_sets(&sets);
+    AUTO_STRINGS strings pins = {0};
+    find_links("*/", name, &pins);
     int link = -ENOENT;
-    vector_each(set, &sets) {
-        AUTO_FREE char *path = path_join(*set, name);
-        link = link < 0 ? bpf_obj_get(path) : link;
-    }
+    vector_each(pin, &pins)
+        link = link < 0 ? bpf_obj_get(*pin) : link;
     return link;
-}
-
-bool pins_have_links(void)
-{
-    AUTO_STRINGS strings sets = {0};
-    AUTO_STRINGS strings links = {0};
-    list_link_sets(&sets);
-    vector_each(set, &sets)
-        directory_list(AT_FDCWD, *set, &links);
-    return links.count;
 }
 
 // A bpffs that goes away with a private mount namespace would take enforcement with it, silently.
@@ -81,11 +72,9 @@ int pins_mount(void)
 static __u32 pinned_layout(void)
 {
     AUTO_CLOSE int settings = bpf_obj_get(MAP_PINS "/settings");
-    struct bpf_map_info map = {0};
-    if (settings < 0 || bpf_obj_get_info_by_fd(settings, &map, &(__u32){sizeof map}) < 0)
-        return 0;
-    AUTO_FREE __u32 *version = allocate(map.value_size + sizeof *version);
-    return bpf_map_lookup_elem(settings, &(__u32){0}, version) == 0 ? *version : 0;
+    __u32 bytes = kernel_map_shape(settings).value_size;
+    AUTO_FREE __u32 *version = allocate(bytes + sizeof *version);
+    return bytes && bpf_map_lookup_elem(settings, &(__u32){0}, version) == 0 ? *version : 0;
 }
 
 // An attached cgroup counts even when empty: its manager may put processes in.
@@ -170,24 +159,17 @@ static bool open_links(struct kernel *kernel, const char *directory, const strin
 
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names)
 {
-    AUTO_FREE char *prefix = format_string(PIN_DIRECTORY "/links-%s-", build);
-    AUTO_STRINGS strings sets = {0};
-    list_link_sets(&sets);
-    vector_each(set, &sets)
-        if (text_starts_with(*set, prefix) && open_links(kernel, *set, names))
+    AUTO_STRINGS strings links = {0}, sets = {0}, own_sets = {0};
+    find_links("*/", "*", &links);
+    find_links("*", "", &sets);
+    find_links(build, "-*", &own_sets);
+    kernel->was_attached = links.count;
+    vector_each(set, &own_sets)
+        if (open_links(kernel, *set, names))
             return copy_string(*set);
+    // An upgrade that was cut short leaves part of a set too, but beside the old one.
+    kernel->lacked_a_link = own_sets.count == sets.count;
     return NULL;
-}
-
-bool pins_are_all_of(const char *build)
-{
-    AUTO_FREE char *prefix = format_string(PIN_DIRECTORY "/links-%s-", build);
-    AUTO_STRINGS strings sets = {0};
-    list_link_sets(&sets);
-    vector_each(set, &sets)
-        if (!text_starts_with(*set, prefix))
-            return false;
-    return true;
 }
 
 char *pins_new_links(const char *build)

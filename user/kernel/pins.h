@@ -13,14 +13,11 @@ int pins_mount(void);
 int pins_prepare(void);
 // Unpins everything if no sandbox is registered, so that a new build is not tied to the old maps.
 int pins_drop_if_unused(void);
-bool pins_have_links(void);
 // The link of this name in any set. Returns a descriptor.
 int pins_open_link(const char *name);
 // Fills kernel->links from a directory of this build that has a pin for each of `names`.
-// Returns its path to free, or NULL.
+// Returns its path to free, or NULL. Also sets kernel->was_attached and kernel->lacked_a_link.
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names);
-// Whether every pinned set is this build's.
-bool pins_are_all_of(const char *build);
 // Makes a directory for a new set. Returns its path to free, or NULL.
 char *pins_new_links(const char *build);
 // Unpins, and so detaches, every set but this one.

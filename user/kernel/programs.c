@@ -71,7 +71,7 @@ static void *map_memory(int map, size_t bytes)
 }
 
 // From the object if it was loaded, and otherwise from the pins.
-static int open_maps(struct kernel *kernel, const struct bpf_object *loaded)
+static int open_maps(struct kernel *kernel, const struct bpf_object *loaded, bool pinned)
 {
     for (size_t map = 0; map < MAP_COUNT; map++) {
         AUTO_FREE char *pin = path_join(MAP_PINS, map_names[map]);
@@ -89,7 +89,7 @@ static int open_maps(struct kernel *kernel, const struct bpf_object *loaded)
         arc4random_buf(kernel->settings->hash_key, sizeof kernel->settings->hash_key);
         kernel->settings->layout_version = PK_LAYOUT_VERSION;
     }
-    return 0;
+    return kernel_open_names(kernel, pinned);
 }
 
 // A map that another build pinned cannot be resized, so it keeps its capacity and its way of allocating.
@@ -98,8 +98,8 @@ static void use_pin(struct bpf_map *map)
     AUTO_FREE char *pin = path_join(MAP_PINS, bpf_map__name(map));
     bpf_map__set_pin_path(map, pin);
     AUTO_CLOSE int existing = bpf_obj_get(pin);
-    struct bpf_map_info shape = {0};
-    if (existing < 0 || bpf_obj_get_info_by_fd(existing, &shape, &(__u32){sizeof shape}) < 0)
+    struct bpf_map_info shape = kernel_map_shape(existing);
+    if (!shape.id)
         return;
     bpf_map__set_max_entries(map, shape.max_entries);
     bpf_map__set_map_flags(map, shape.map_flags);
@@ -154,8 +154,7 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
 static int install(struct kernel *kernel, struct bpf_object *object, const char *directory)
 {
     TRY(load(object, directory));
-    TRY(open_maps(kernel, object));
-    TRY(kernel_open_names(kernel, directory));
+    TRY(open_maps(kernel, object, directory));
     TRY(attach(kernel, object, directory));
     return kernel_renew_secrets(kernel);
 }
@@ -170,14 +169,10 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
     sodium_bin2hex(build, sizeof build, hash, sizeof hash);
 
     TRY(pins_prepare());
-    kernel->was_attached = pins_have_links();
     AUTO_FREE char *directory = pins_adopt_links(kernel, build, names);
     if (directory) {
-        TRY(open_maps(kernel, NULL));
-        TRY(kernel_open_names(kernel, true));
+        TRY(open_maps(kernel, NULL, true));
     } else {
-        // An upgrade that was cut short leaves part of a set too, but beside the old one.
-        kernel->lacked_a_link = pins_are_all_of(build);
         TRY(pins_drop_if_unused());
         directory = pins_new_links(build);
         int result = directory ? install(kernel, object, directory) : -EIO;

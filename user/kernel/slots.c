@@ -84,17 +84,11 @@ void kernel_release(struct kernel *kernel, struct pk_sandbox *sandbox)
     __atomic_store_n(&kernel->settings->depths, depths, __ATOMIC_SEQ_CST);
 }
 
-static void empty_map(int map)
+void kernel_empty_caches(struct kernel *kernel)
 {
-    struct bpf_map_info shape = {0};
-    if (bpf_obj_get_info_by_fd(map, &shape, &(__u32){sizeof shape}) < 0)
-        return;
+    int map = kernel->maps[MAP_DNS_CLIENTS];
+    struct bpf_map_info shape = kernel_map_shape(map);
     AUTO_FREE void *keys = allocate((size_t)shape.max_entries * shape.key_size);
     AUTO_FREE void *values = allocate((size_t)shape.max_entries * shape.value_size);
     bpf_map_lookup_and_delete_batch(map, NULL, &(__u64){0}, keys, values, &shape.max_entries, NULL);
-}
-
-void kernel_empty_caches(struct kernel *kernel)
-{
-    empty_map(kernel->maps[MAP_DNS_CLIENTS]);
 }

@@ -54,10 +54,8 @@ struct pk_tables_header kernel_read_header(const struct kernel *kernel, uint64_t
 const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation)
 {
     AUTO_CLOSE int pages = open_tables(kernel, generation);
-    struct bpf_map_info map = {0};
-    if (pages < 0 || bpf_obj_get_info_by_fd(pages, &map, &(__u32){sizeof map}) < 0)
-        return NULL;
-    void *memory = mmap(NULL, (size_t)map.max_entries * PK_PAGE_BYTES, PROT_READ, MAP_SHARED, pages, 0);
+    size_t bytes = (size_t)kernel_map_shape(pages).max_entries * PK_PAGE_BYTES;
+    void *memory = mmap(NULL, bytes, PROT_READ, MAP_SHARED, pages, 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
