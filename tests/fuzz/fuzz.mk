@@ -55,7 +55,7 @@ $(SEED_PROGRAMS): $(BUILD)/tests/seeds/%: $(call objects,sanitized,tests/fuzz/fu
 
 $(BUILD)/fuzz/link $(BUILD)/tests/seeds/link: private LIBRARIES := -Wl,--wrap=kill,--wrap=raise
 
-FUZZED_RESOLVER := $(filter-out %/main.c %/channel.c,$(call sources,resolver))
+FUZZED_RESOLVER := $(filter-out %/main.c,$(call sources,resolver))
 $(BUILD)/fuzz/dns: $(call objects,fuzzed,$(FUZZED_RESOLVER))
 $(BUILD)/tests/seeds/dns: $(call objects,sanitized,$(FUZZED_RESOLVER))
 $(BUILD)/fuzz/dns $(BUILD)/tests/seeds/dns: private LIBRARIES := -lldns -levent_core

@@ -32,9 +32,7 @@ struct client {
     socklen_t address_length;
 };
 
-// channel.c
-void channel_start(void);
-// Returns false if the daemon has too much unread.
+// main.c. Returns false if the daemon has too much unread.
 bool channel_send(const struct resolver_message *message);
 
 // service.c
