@@ -36,10 +36,8 @@ static const char starter_body[] =
 // Where `make install` put it, if it did.
 static void add_schema(cJSON *policy)
 {
-    AUTO_FREE char *program = process_link(getpid(), "exe");
-    AUTO_FREE char *directory = program ? path_parent(program) : NULL;
-    AUTO_FREE char *expected = directory ? path_join(directory, SCHEMA_FROM_BIN) : NULL;
-    AUTO_FREE char *schema = expected ? realpath(expected, NULL) : NULL;
+    AUTO_FREE char *expected = process_sibling(SCHEMA_FROM_BIN);
+    AUTO_FREE char *schema = realpath(expected, NULL);
     json_set_string(policy, "$schema", schema);
 }
 
