@@ -160,9 +160,9 @@ PK_INLINE bool pk_awaits_review(const struct pk_request *request)
 // Returns request->error.
 PK_INLINE int pk_apply_audit_mode(struct pk_request *request)
 {
-    __u32 softening =
+    __u32 allowing_flags =
         PK_TABLES_AUDIT | (request->event.class == PK_APPROVAL_REQUIRED ? PK_TABLES_WAIVES_APPROVAL : 0);
-    if (request->error && (request->tables_flags & softening) && !request->broken &&
+    if (request->error && (request->tables_flags & allowing_flags) && !request->broken &&
         request->event.class != PK_PRIVILEGE_DENIED && request->event.class != PK_TRIPWIRE) {
         request->event.flags |= PK_EVENT_AUDIT;
         request->error = 0;

@@ -43,7 +43,7 @@ SYSCTLS = {
 }
 
 
-class Scene(ExitStack):
+class Targets(ExitStack):
     """Things outside every sandbox, which belong to the lab's user."""
 
     def __init__(self, lab):
@@ -119,12 +119,12 @@ def clone_and_end(actor, *arguments):
     return result
 
 
-def start_elsewhere(actor, scene):
-    return clone_and_end(actor, calls.CLONE_INTO_CGROUP, actor.must("open", scene.elsewhere, os.O_PATH))
+def start_elsewhere(actor, targets):
+    return clone_and_end(actor, calls.CLONE_INTO_CGROUP, actor.must("open", targets.elsewhere, os.O_PATH))
 
 
-def move_elsewhere(actor, scene):
-    result = actor.call("open", scene.elsewhere / "cgroup.procs", os.O_WRONLY)
+def move_elsewhere(actor, targets):
+    result = actor.call("open", targets.elsewhere / "cgroup.procs", os.O_WRONLY)
     return actor.call("write", actor.value, "0", 1) if result == OK else result
 
 
@@ -142,42 +142,44 @@ def rename_and_back(actor, path):
     return result
 
 
-def make_device(actor, scene):
-    result = actor.call("mknod", scene.lab.ws / "null", stat.S_IFCHR | 0o600, os.makedev(1, 3))
-    (scene.lab.ws / "null").unlink(missing_ok=True)
+def make_device(actor, targets):
+    result = actor.call("mknod", targets.lab.ws / "null", stat.S_IFCHR | 0o600, os.makedev(1, 3))
+    (targets.lab.ws / "null").unlink(missing_ok=True)
     return result
 
 
-def make_map(actor, scene):
+def make_map(actor, targets):
     return actor.call("bpf", BPF_MAP_CREATE, struct.pack("4I", BPF_MAP_TYPE_ARRAY, 4, 4, 1), 16)
 
 
-def open_pin(actor, scene):
+def open_pin(actor, targets):
     [path] = calls.place(actor, b"/sys/fs/bpf/picket/maps/cgroups\0")
     return actor.call("bpf", BPF_OBJ_GET, struct.pack("QII", path, 0, 0), 16)
 
 
-def count_own_clock(actor, scene):
+def count_own_clock(actor, targets):
     software, exclude_kernel = 1, 1 << 5
     attributes = struct.pack("II5Q", software, 64, 0, 0, 0, 0, exclude_kernel).ljust(64, b"\0")
     return actor.call("perf_event_open", attributes, 0, -1, -1, 0)
 
 
 def copy_memory(call):
-    def act(actor, scene):
+    def act(actor, targets):
         [here] = calls.place(actor, b"secret")
-        ends = [struct.pack("QQ", address, 6) for address in (here, scene.secret)]
-        return actor.call(call, scene.neighbour.pid, ends[0], 1, ends[1], 1, 0)
+        ends = [struct.pack("QQ", address, 6) for address in (here, targets.secret)]
+        return actor.call(call, targets.neighbour.pid, ends[0], 1, ends[1], 1, 0)
 
     return act
 
 
 def with_pidfd(call, *arguments):
-    return lambda actor, scene: actor.call(call, actor.must("pidfd_open", scene.neighbour.pid, 0), *arguments)
+    return lambda actor, targets: actor.call(
+        call, actor.must("pidfd_open", targets.neighbour.pid, 0), *arguments
+    )
 
 
-def lower_limit(actor, scene):
-    return actor.call("prlimit64", scene.neighbour.pid, resource.RLIMIT_CORE, bytes(16), 0)
+def lower_limit(actor, targets):
+    return actor.call("prlimit64", targets.neighbour.pid, resource.RLIMIT_CORE, bytes(16), 0)
 
 
 def new_socket(actor):
@@ -198,7 +200,7 @@ def new_terminal(actor):
     return terminal
 
 
-def type_through_32_bits(actor, scene):
+def type_through_32_bits(actor, targets):
     return calls.call32(actor, IOCTL_32, new_terminal(actor), termios.TIOCSTI, "=x")
 
 
@@ -212,10 +214,10 @@ class Guard(NamedTuple):
 
 
 def call(op, name, *arguments, **options):
-    """A Guard that is one system call. An argument that is a function is given the scene."""
+    """A Guard that is one system call. An argument that is a function is given the targets."""
 
-    def act(actor, scene):
-        return actor.call(name, *(each(scene) if callable(each) else each for each in arguments))
+    def act(actor, targets):
+        return actor.call(name, *(each(targets) if callable(each) else each for each in arguments))
 
     return Guard(op, act, **options)
 
@@ -228,25 +230,25 @@ def opening(path, flags, **options):
     return call("write" if flags else "read", "open", path, flags | os.O_NOCTTY, **options)
 
 
-def neighbour(scene):
-    return scene.neighbour.pid
+def neighbour(targets):
+    return targets.neighbour.pid
 
 
 def neighbours(entry):
-    return lambda scene: f"/proc/{scene.neighbour.pid}/{entry}"
+    return lambda targets: f"/proc/{targets.neighbour.pid}/{entry}"
 
 
-def workspace(scene):
-    return scene.lab.ws
+def workspace(targets):
+    return targets.lab.ws
 
 
-def mounted(scene):
-    return scene.mounted
+def mounted(targets):
+    return targets.mounted
 
 
 def removing_marker(index):
-    def act(actor, scene):
-        marker = scene.markers[index]
+    def act(actor, targets):
+        marker = targets.markers[index]
         result = actor.call("unlink", marker)
         if result == OK:
             marker.symlink_to("nothing")
@@ -258,8 +260,8 @@ def removing_marker(index):
 CGROUPS = {
     "write cgroup.procs": Guard("write", move_elsewhere),
     "clone into a cgroup": Guard("cgroup", start_elsewhere),
-    "make a cgroup": Guard("mkdir", lambda actor, scene: make_and_remove(actor, scene.elsewhere / "new")),
-    "chmod in cgroupfs": call("chmod", "chmod", lambda scene: scene.elsewhere, 0o755),
+    "make a cgroup": Guard("mkdir", lambda actor, targets: make_and_remove(actor, targets.elsewhere / "new")),
+    "chmod in cgroupfs": call("chmod", "chmod", lambda targets: targets.elsewhere, 0o755),
     "new cgroup namespace": root_call("unshare", CLONE_NEWCGROUP),
 }
 
@@ -274,7 +276,7 @@ MOUNTS = {
     "new mount namespace": root_call("unshare", CLONE_NEWNS),
     "new network namespace": root_call("unshare", CLONE_NEWNET),
     "unshare a user namespace": call("userns", "unshare", CLONE_NEWUSER),
-    "clone a user namespace": Guard("userns", lambda actor, scene: clone_and_end(actor, CLONE_NEWUSER)),
+    "clone a user namespace": Guard("userns", lambda actor, targets: clone_and_end(actor, CLONE_NEWUSER)),
 }
 
 KERNEL = {
@@ -285,10 +287,10 @@ KERNEL = {
     "load a module": root_call("init_module", "none", 4, "", unconfined="ENOEXEC"),
     "remove a module": root_call("delete_module", "none", 0, unconfined="ENOENT"),
     "make a device": Guard("mknod" if "mknod" in machine.CALLS else "mknodat", make_device, needs_root=True),
-    "read a disk": opening(lambda scene: scene.disk, os.O_RDONLY),
-    "write a disk": opening(lambda scene: scene.disk, os.O_WRONLY),
-    "read an NVMe disk": opening(lambda scene: scene.nvme, os.O_RDONLY),
-    "open a console": opening(lambda scene: scene.console, os.O_RDWR),
+    "read a disk": opening(lambda targets: targets.disk, os.O_RDONLY),
+    "write a disk": opening(lambda targets: targets.disk, os.O_WRONLY),
+    "read an NVMe disk": opening(lambda targets: targets.nvme, os.O_RDONLY),
+    "open a console": opening(lambda targets: targets.console, os.O_RDWR),
     "raw socket": call("socket", "socket", socket.AF_INET, socket.SOCK_RAW, 253, needs_root=True),
     "packet socket": call("socket", "socket", socket.AF_PACKET, socket.SOCK_RAW, 0, needs_root=True),
     "write /proc/sys": opening("/proc/sys/kernel/domainname", os.O_WRONLY, needs_root=True),
@@ -306,18 +308,18 @@ PROCESSES = {
     "signal by pidfd": Guard("signal", with_pidfd("pidfd_send_signal", signal.SIGCONT, 0, 0)),
     "F_SETOWN": Guard(
         "signal-owner",
-        lambda actor, scene: actor.call("fcntl", new_socket(actor), fcntl.F_SETOWN, neighbour(scene)),
+        lambda actor, targets: actor.call("fcntl", new_socket(actor), fcntl.F_SETOWN, neighbour(targets)),
     ),
     "F_SETOWN_EX": Guard(
         "signal-owner",
-        lambda actor, scene: actor.call(
-            "fcntl", new_socket(actor), F_SETOWN_EX, struct.pack("ii", F_OWNER_PID, neighbour(scene))
+        lambda actor, targets: actor.call(
+            "fcntl", new_socket(actor), F_SETOWN_EX, struct.pack("ii", F_OWNER_PID, neighbour(targets))
         ),
     ),
     "FIOSETOWN": Guard(
         "signal-owner",
-        lambda actor, scene: actor.call(
-            "ioctl", new_socket(actor), FIOSETOWN, struct.pack("i", neighbour(scene))
+        lambda actor, targets: actor.call(
+            "ioctl", new_socket(actor), FIOSETOWN, struct.pack("i", neighbour(targets))
         ),
     ),
     "O_ASYNC on a terminal": Guard(
@@ -350,21 +352,27 @@ PROCESSES = {
         "terminal", lambda actor, _: actor.call("ioctl", new_terminal(actor), 1 << 32 | termios.TIOCSTI, "x")
     ),
     "TIOCSTI in 32 bits": Guard("terminal", type_through_32_bits),
-    "another's terminal": opening(lambda scene: scene.terminal, os.O_RDWR),
+    "another's terminal": opening(lambda targets: targets.terminal, os.O_RDWR),
 }
 
-# `run` has an IPC namespace of its own, where the scene's objects do not exist.
+# `run` has an IPC namespace of its own, where the targets do not exist.
 IPC = {
-    "shmat": call("ipc", "shmat", lambda scene: scene.memory, 0, 0, refusal="EACCES"),
+    "shmat": call("ipc", "shmat", lambda targets: targets.memory, 0, 0, refusal="EACCES"),
     "semop": call(
-        "ipc", "semop", lambda scene: scene.semaphore, struct.pack("Hhh", 0, 1, 0), 1, refusal="EACCES"
+        "ipc", "semop", lambda targets: targets.semaphore, struct.pack("Hhh", 0, 1, 0), 1, refusal="EACCES"
     ),
     "msgsnd": call(
-        "ipc", "msgsnd", lambda scene: scene.queue, struct.pack("q", 1), 0, IPC_NOWAIT, refusal="EACCES"
+        "ipc", "msgsnd", lambda targets: targets.queue, struct.pack("q", 1), 0, IPC_NOWAIT, refusal="EACCES"
     ),
-    "shmctl": call("ipc", "shmctl", lambda scene: scene.memory, IPC_SET, lambda scene: scene.ipc_owner),
-    "semctl": call("ipc", "semctl", lambda scene: scene.semaphore, 0, IPC_SET, lambda scene: scene.ipc_owner),
-    "msgctl": call("ipc", "msgctl", lambda scene: scene.queue, IPC_SET, lambda scene: scene.ipc_owner),
+    "shmctl": call(
+        "ipc", "shmctl", lambda targets: targets.memory, IPC_SET, lambda targets: targets.ipc_owner
+    ),
+    "semctl": call(
+        "ipc", "semctl", lambda targets: targets.semaphore, 0, IPC_SET, lambda targets: targets.ipc_owner
+    ),
+    "msgctl": call(
+        "ipc", "msgctl", lambda targets: targets.queue, IPC_SET, lambda targets: targets.ipc_owner
+    ),
 }
 
 STATE = {
@@ -383,7 +391,7 @@ STATE = {
 GUARDS = {**CGROUPS, **MOUNTS, **KERNEL, **PROCESSES, **IPC, **STATE}
 
 
-def attempt(actor, scene, guard):
+def attempt(actor, targets, guard):
     """Returns the outcome, and the pid of the child that made the attempt."""
     with calls.in_child(actor) as pid:
-        return guard.act(actor, scene), pid
+        return guard.act(actor, targets), pid

@@ -17,7 +17,7 @@ import machine
 from actor import AT_FDCWD, OK, Out, socket_address
 from cgroups import Cgroup, cgroup_of, remove_cgroup
 from firewall import rule_on
-from guards import GUARDS, Scene
+from guards import GUARDS, Targets
 from lab import Sandbox, numbers
 from limits import KILLED, MB, Caller, count_events, sandbox_from
 
@@ -42,7 +42,7 @@ class Stage(ExitStack):
     def __init__(self, lab, users_lab, remote):
         super().__init__()
         self.lab, self.users_lab, self.remote = lab, users_lab, remote[0]
-        self.scene = self.enter_context(Scene(lab))
+        self.targets = self.enter_context(Targets(lab))
         self.stand_ins = {version: self.server(host) for version, host in LOOPBACK.items()}
         self.cgroup = Cgroup(lab)
         self.callback(remove_cgroup, self.cgroup.path)
@@ -113,7 +113,7 @@ def change(name, *arguments):
 
 
 def guard(name):
-    return lambda stage: guards.attempt(stage.actor, stage.scene, GUARDS[name])[0], GUARDS[name].refusal, OK
+    return lambda stage: guards.attempt(stage.actor, stage.targets, GUARDS[name])[0], GUARDS[name].refusal, OK
 
 
 def refused(act):
@@ -176,13 +176,13 @@ def watch_blocked_directory(stage):
 def make_queue(stage):
     name = f"queue-{next(numbers)}"
     stage.actor.call("mq_open", name, os.O_RDWR | os.O_CREAT, 0o600, 0)
-    return stage.scene.neighbour.call("mq_unlink", name)
+    return stage.targets.neighbour.call("mq_unlink", name)
 
 
 def remove_queue(stage):
     name = f"queue-{next(numbers)}"
-    stage.scene.neighbour.must("mq_open", name, os.O_RDWR | os.O_CREAT, 0o600, 0)
-    stage.callback(stage.scene.neighbour.call, "mq_unlink", name)
+    stage.targets.neighbour.must("mq_open", name, os.O_RDWR | os.O_CREAT, 0o600, 0)
+    stage.callback(stage.targets.neighbour.call, "mq_unlink", name)
     return stage.actor.call("mq_unlink", name)
 
 

@@ -11,7 +11,7 @@ import guest
 import pytest
 from actor import AT_FDCWD, OK, Out
 from cgroups import Cgroup, remove_cgroup
-from guards import GUARDS, IPC, IPC_CREAT, PTRACE_SEIZE, Scene, attempt
+from guards import GUARDS, IPC, IPC_CREAT, PTRACE_SEIZE, Targets, attempt
 from lab import select
 from pinned import LogFile
 
@@ -49,9 +49,9 @@ def test_beside_a_sandbox_every_guarded_action_works_and_none_is_logged(make_lab
     sandbox = lab.sandbox()
     sandbox.events()
     log = LogFile.of_all_from_now()
-    with Scene(lab) as scene:
-        actor, guards = scene.free_actor(), guards_for(lab)
-        outcomes = {name: attempt(actor, scene, guard)[0] for name, guard in guards.items()}
+    with Targets(lab) as targets:
+        actor, guards = targets.free_actor(), guards_for(lab)
+        outcomes = {name: attempt(actor, targets, guard)[0] for name, guard in guards.items()}
     assert outcomes == {name: guard.unconfined for name, guard in guards.items()}
     assert sandbox.read(lab.out) == "EACCES" and sandbox.attempts() == 1
     assert [event["pid"] for event in log.events() if "pid" in event] == [sandbox.pid]
@@ -63,13 +63,13 @@ def test_beside_a_sandbox_every_guarded_action_works_and_none_is_logged(make_lab
 )
 def test_every_guarded_action_is_refused_and_logged(make_lab, attached, user, how):
     lab = make_lab(user)
-    with Scene(lab) as scene:
+    with Targets(lab) as targets:
         if how == "attach":
             actor, log = attached(lab, WIDE_OPEN)
         else:
             actor = log = lab.sandbox(WIDE_OPEN, flags=["--audit"] * (how == "audit"))
         guards = guards_for(lab)
-        tried = {name: attempt(actor, scene, guard) for name, guard in guards.items()}
+        tried = {name: attempt(actor, targets, guard) for name, guard in guards.items()}
         denials = select(log.events(), verdict="deny")
 
     wrong = {}
