@@ -10,6 +10,12 @@ static inline bool text_equal(const char *one, const char *other)
     return strcmp(one, other) == 0;
 }
 
+// For qsort and bsearch, on strings or on structs that start with one.
+static inline int text_compare_items(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

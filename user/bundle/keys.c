@@ -114,12 +114,6 @@ bool public_keys_contain(const public_keys *keys, const struct public_key *key)
     return false;
 }
 
-void public_keys_free(public_keys *keys)
-{
-    free(keys->items);
-    *keys = (public_keys){0};
-}
-
 void signing_keys_free(signing_keys *keys)
 {
     if (keys->items)

@@ -6,8 +6,6 @@
 typedef VECTOR(struct public_key) public_keys;
 typedef VECTOR(struct signing_key) signing_keys;
 
-#define AUTO_PUBLIC_KEYS CLEANUP(public_keys_free)
-
 // Writes a new key to `path`, and its public part to `path`.pub. It replaces neither.
 int key_generate(const char *path, struct public_key *made);
 int key_load(const char *path, signing_keys *keys);
@@ -16,5 +14,4 @@ int public_keys_load(const char *path, public_keys *keys);
 bool public_keys_contain(const public_keys *keys, const struct public_key *key);
 // Returns a string to free.
 char *public_key_format(const struct public_key *key);
-void public_keys_free(public_keys *keys);
 void signing_keys_free(signing_keys *keys);

@@ -53,7 +53,7 @@ static int check_selected(const struct subscriber *subscriber, const struct bund
 // The keys are read each time, so that a change of them needs no restart.
 static int consider(const struct subscriber *subscriber, const char *bytes, size_t length)
 {
-    AUTO_PUBLIC_KEYS public_keys trusted = {0};
+    AUTO_VECTOR public_keys trusted = {0};
     TRY(public_keys_load(subscriber->settings->trusted_keys, &trusted));
     AUTO_BUNDLE struct bundle bundle = {0};
     TRY(bundle_read(bytes, length, &trusted, &bundle));

@@ -99,20 +99,10 @@ int changes_load(struct dry_run *dry_run, changes *found)
     return save(dry_run, found);
 }
 
-static int compare_paths(const void *one, const void *other)
-{
-    return strcmp(((const struct change *)one)->path, ((const struct change *)other)->path);
-}
-
-void changes_sort(changes *list)
-{
-    vector_sort(list, compare_paths);
-}
-
 const struct change *changes_find(const changes *list, const char *path)
 {
-    struct change key = {.path = (char *)path};
-    return list->count ? bsearch(&key, list->items, list->count, sizeof key, compare_paths) : NULL;
+    return list->count ? bsearch(&path, list->items, list->count, sizeof *list->items, text_compare_items)
+                       : NULL;
 }
 
 int change_open(const struct dry_run *dry_run, const struct change *change)

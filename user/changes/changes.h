@@ -12,7 +12,7 @@ enum change_kind {
 };
 
 struct change {
-    char *path; // Absolute.
+    char *path; // Absolute. First, for text_compare_items.
     enum change_kind kind;
     mode_t old_mode, new_mode; // With the type; 0 where there is no file.
     uint64_t old_stamp;        // Tells whether the host's file is still the one that the dry run began with.
@@ -26,7 +26,6 @@ typedef VECTOR(struct change) changes;
 
 // changes.c. Works the change set out the first time, and reads it back after that.
 int changes_load(struct dry_run *dry_run, changes *found);
-void changes_sort(changes *list);
 // NULL if the path does not change.
 const struct change *changes_find(const changes *list, const char *path);
 const char *change_kind_name(enum change_kind kind);

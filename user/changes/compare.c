@@ -179,7 +179,7 @@ int changes_compute(const struct dry_run *dry_run, changes *found)
     progress_clear();
     originals_free(&comparison.originals);
     strings_free(&comparison.waiting);
-    changes_sort(found);
+    vector_sort(found, text_compare_items);
     drop_mount_points(dry_run, found);
     return result;
 }

@@ -5,7 +5,7 @@
 
 // One overlay mount.
 struct layer {
-    char *root;      // The host's directory that it covers.
+    char *root;      // The host's directory that it covers. First, for text_compare_items.
     char *directory; // Holds "upper" and "work". NULL for a mount or socket that is put back over an overlay.
     bool is_scratch; // What is written there is no change, and is thrown away.
 };

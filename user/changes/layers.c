@@ -103,11 +103,6 @@ static void add_layer(struct dry_run *dry_run, const char *root, bool is_overlay
                      is_scratch});
 }
 
-static int compare_strings(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 static int cover_places(const struct plan *plan, const mount_table *mounts, bool is_scratch,
                         struct dry_run *dry_run)
 {
@@ -131,7 +126,7 @@ static int cover_places(const struct plan *plan, const mount_table *mounts, bool
         strings_keep(&roots,
                      is_removable && can_cover_parent(plan, mounts, parent) ? TAKE(parent) : TAKE(root));
     }
-    vector_sort(&roots, compare_strings);
+    vector_sort(&roots, text_compare_items);
     vector_each(root, &roots) {
         const struct layer *outer = layers_find(dry_run, *root);
         if (!outer || mount_of(outer->root) != mount_of(*root))
@@ -219,8 +214,7 @@ int layers_plan(const struct launch *launch, const struct dry_run *base, struct 
     vector_each(mount, &mounts)
         TRY(cover_mount(context, mount->point, dry_run));
     keep_sockets(&launch->plan, dry_run);
-    _Static_assert(offsetof(struct layer, root) == 0, "layers are sorted as strings");
-    vector_sort(&dry_run->layers, compare_strings);
+    vector_sort(&dry_run->layers, text_compare_items);
     bool keeps_groups = !layers_need_user_namespace(dry_run);
     vector_each(layer, &dry_run->layers)
         if (layer->directory)

@@ -87,11 +87,6 @@ static bool is_within_another(const struct scan *scan, const struct place *place
     return false;
 }
 
-static int compare_paths(const void *one, const void *other)
-{
-    return strcmp(((const struct original *)one)->path, ((const struct original *)other)->path);
-}
-
 int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken)
 {
     struct scan scan = {launch, dry_run, taken, !layers_need_user_namespace(dry_run)};
@@ -99,7 +94,7 @@ int originals_take(const struct launch *launch, const struct dry_run *dry_run, o
         if (!is_within_another(&scan, place))
             TRY(take_place(&scan, place));
     progress_clear();
-    vector_sort(taken, compare_paths);
+    vector_sort(taken, text_compare_items);
     size_t count = 0;
     vector_each(original, taken) {
         if (count && text_equal(original->path, taken->items[count - 1].path))

@@ -4,7 +4,7 @@
 #include "changes/dry_run.h"
 
 struct original {
-    char *path;
+    char *path; // First, for text_compare_items.
     mode_t mode;
     mode_t shown_mode; // As the dry run sees it, which differs only for a file that copy_up.c copied.
     uint64_t stamp;

@@ -118,6 +118,6 @@ void bundle_log_free(struct bundle_log *log)
     }
     free(log->entries.items);
     signing_keys_free(&log->keys);
-    public_keys_free(&log->trusted);
+    free(log->trusted.items);
     connection_close(&log->connection);
 }

@@ -139,11 +139,6 @@ static int settle(struct stream *stream, bool is_whole)
     return result == -EACCES && is_checkout ? 0 : result;
 }
 
-static bool is_the_copy(const struct stream *stream, const struct stat *status)
-{
-    return status->st_dev == stream->copy_status.st_dev && status->st_ino == stream->copy_status.st_ino;
-}
-
 // git notes what fstat says in its index, and would take the file to have changed since.
 static int correct_status(struct stream *stream)
 {
@@ -152,7 +147,7 @@ static int correct_status(struct stream *stream)
     off_t address = (off_t)tracee->arguments[tracee->number == SYS_fstat ? 1 : 2];
     struct stat status;
     if (pread(tracee->memory, &status, sizeof status, address) != sizeof status ||
-        !is_the_copy(stream, &status))
+        !stat_is_same_file(&stream->copy_status, &status))
         return 0;
     TRY(settle(stream, true));
     if (stream->is_installed &&
@@ -171,7 +166,8 @@ static bool is_still_open(const struct stream *stream)
     directory_list(descriptors, ".", &numbers);
     struct stat status;
     vector_each(number, &numbers)
-        if (fstatat(descriptors, *number, &status, 0) == 0 && is_the_copy(stream, &status))
+        if (fstatat(descriptors, *number, &status, 0) == 0 &&
+            stat_is_same_file(&stream->copy_status, &status))
             return true;
     return false;
 }
