@@ -119,7 +119,7 @@ PK_INLINE bool join(struct pk_hook *hook, const struct pk_known_path *directory,
     if (length > PK_NAME_MAX || bpf_probe_read_kernel(name, length, entry->name))
         return false;
     pk_read_barrier();
-    if (BPF_CORE_READ(dentry, d_seq.seqcount.sequence) != entry->sequence || (entry->sequence & 1))
+    if (pk_sequence_of((__u64)dentry) != entry->sequence || (entry->sequence & 1))
         return false;
     request->span[PK_TEXT_TARGET].length += length;
     request->parent_length = start;
@@ -135,20 +135,6 @@ PK_INLINE __u64 stamp_of_parent(const struct dentry *dentry, const struct pk_ent
     return entry->stamp - pk_stamp_of_name(pk_path_secret(), (__u64)dentry, entry->sequence);
 }
 
-// Describes a dentry under hook->mnt. Returns false if its path does not go through its parent.
-PK_INLINE bool read_entry(struct pk_hook *hook, struct dentry *dentry, struct pk_entry *entry)
-{
-    struct pk_climb *climb = &hook->walk.climb;
-    pk_begin_climb(climb, hook->mnt, dentry, NULL);
-    if (pk_climb(climb) != PK_PASSED_NAME || climb->dentry == dentry)
-        return false;
-    entry->parent = climb->dentry;
-    entry->name = (const char *)PK_COPIED_FIELD(climb, dentry, d_name.name);
-    entry->name_length = PK_COPIED_FIELD(climb, dentry, d_name.len);
-    entry->sequence = climb->sequence;
-    return true;
-}
-
 // Puts the subject's directory in `known`, and returns whether it is there. It goes by way of that
 // directory's parent, which then spares its siblings the walk.
 PK_INLINE bool learn_directory(struct pk_hook *hook, __u64 stamp, struct pk_known_path *known, __u64 key)
@@ -157,7 +143,7 @@ PK_INLINE bool learn_directory(struct pk_hook *hook, __u64 stamp, struct pk_know
     struct dentry *directory = hook->subject.entry.parent;
     struct pk_entry *entry = &hook->subject.parents_entry;
     entry->stamp = stamp;
-    if (!read_entry(hook, directory, entry))
+    if (!pk_describe_parent(hook))
         return walk_directory(hook, directory, stamp, known, key);
 
     __u64 above_stamp = stamp_of_parent(directory, entry);

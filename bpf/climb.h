@@ -43,17 +43,21 @@ struct pk_climb {
     __u64 stamp;
     __u32 step;
     __u32 sequence; // Of the dentry that was passed last.
-    // The start of the dentry or mount that was passed last. Each read of the kernel's memory costs a hundred
+    // The start of the dentry or mount that was passed last. Without casts, each read costs a hundred
     // instructions.
     __u64 copy[6];
 };
 
-// From the climb's copy. On a kernel that keeps the field further on, from the object.
-#define PK_COPIED_FIELD(climb, object, field)                                                                \
-    (bpf_core_field_offset(__typeof__(*(object)), field) + sizeof(void *) <= sizeof(climb)->copy             \
-         ? *(__typeof__((object)->field) *)((char *)(climb)->copy +                                          \
-                                            bpf_core_field_offset(__typeof__(*(object)), field))             \
-         : BPF_CORE_READ(object, field))
+PK_INLINE bool pk_copy_start(struct pk_climb *climb, const void *object)
+{
+    return pk_can_cast() || bpf_probe_read_kernel(climb->copy, sizeof climb->copy, object) == 0;
+}
+
+// From the climb's copy, unless it needs none or this kernel keeps the field further on.
+#define PK_COPIED_FIELD(climb, type, object, field)                                                          \
+    (!pk_can_cast() && bpf_core_field_offset(type, field) + sizeof(void *) <= sizeof(climb)->copy            \
+         ? *(__typeof__((object)->field) *)((char *)(climb)->copy + bpf_core_field_offset(type, field))      \
+         : PK_READ(type, object, field))
 
 PK_INLINE __u64 *pk_reuse_counter(__u64 address)
 {
@@ -93,7 +97,7 @@ PK_INLINE __u64 pk_stamp_of_mount(__u64 mount, __u64 mountpoint)
 // If the read fails, the climb meets no mount's root, and so ends as unreachable.
 PK_INLINE struct dentry *pk_root_of_mount(const struct pk_climb *climb, struct mount *mount)
 {
-    return mount == climb->root_mount ? climb->root_mount_root : BPF_CORE_READ(mount, mnt.mnt_root);
+    return mount == climb->root_mount ? climb->root_mount_root : PK_READ(struct mount, mount, mnt.mnt_root);
 }
 
 // `mount_root` is NULL unless the caller knows it.
@@ -115,10 +119,10 @@ PK_INLINE void pk_begin_climb(struct pk_climb *climb, struct vfsmount *mnt, stru
 PK_INLINE enum pk_step pk_pass_mount(struct pk_climb *climb)
 {
     struct mount *mount = climb->mount;
-    if (bpf_probe_read_kernel(climb->copy, sizeof climb->copy, mount))
+    if (!pk_copy_start(climb, mount))
         return PK_UNREACHABLE;
-    climb->mount = PK_COPIED_FIELD(climb, mount, mnt_parent);
-    climb->dentry = PK_COPIED_FIELD(climb, mount, mnt_mountpoint);
+    climb->mount = PK_COPIED_FIELD(climb, struct mount, mount, mnt_parent);
+    climb->dentry = PK_COPIED_FIELD(climb, struct mount, mount, mnt_mountpoint);
     climb->mount_root = pk_root_of_mount(climb, climb->mount);
     climb->stamp += pk_stamp_of_mount((__u64)mount, (__u64)climb->dentry);
     return climb->mount == mount ? PK_UNREACHABLE : PK_PASSED_MOUNT;
@@ -129,15 +133,16 @@ PK_INLINE enum pk_step pk_pass_name(struct pk_climb *climb)
     struct dentry *dentry = climb->dentry;
     // The sequence count is read before what it guards. The copy goes a word at a time and in order,
     // which is enough where the processor keeps to that order.
-    __u32 sequence = PK_READS_ARE_ORDERED ? 0 : BPF_CORE_READ(dentry, d_seq.seqcount.sequence);
+    bool is_in_copy = PK_READS_ARE_ORDERED && !pk_can_cast();
+    __u32 sequence = is_in_copy ? 0 : PK_READ(struct dentry, dentry, d_seq.seqcount.sequence);
     pk_read_barrier();
-    if (bpf_probe_read_kernel(climb->copy, sizeof climb->copy, dentry))
+    if (!pk_copy_start(climb, dentry))
         return PK_UNREACHABLE;
-    if (PK_READS_ARE_ORDERED)
-        sequence = PK_COPIED_FIELD(climb, dentry, d_seq.seqcount.sequence);
+    if (is_in_copy)
+        sequence = PK_COPIED_FIELD(climb, struct dentry, dentry, d_seq.seqcount.sequence);
     climb->sequence = sequence;
     climb->stamp += pk_stamp_of_name(pk_path_secret(), (__u64)dentry, sequence);
-    climb->dentry = PK_COPIED_FIELD(climb, dentry, d_parent);
+    climb->dentry = PK_COPIED_FIELD(climb, struct dentry, dentry, d_parent);
     return sequence & 1 ? PK_BEING_RENAMED : PK_PASSED_NAME;
 }
 

@@ -160,6 +160,8 @@ int pk_hash_end(struct pk_hook *hook); // Leaves the result in hook->hash[0].
 int pk_hash_target(struct pk_hook *hook, const struct pk_known_path *directory);
 
 // walk.bpf.c
+__u32 pk_sequence_of(__u64 address);
+int pk_describe_parent(struct pk_hook *hook);
 __u64 pk_climb_for_stamp(__u64 mnt, __u64 dentry, __u64 mount_root);
 int pk_walk(struct pk_hook *hook, __u32 which);
 

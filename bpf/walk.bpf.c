@@ -22,6 +22,31 @@ PK_GLOBAL __u64 pk_climb_for_stamp(__u64 mnt, __u64 dentry, __u64 mount_root)
     return pk_final_stamp(&climb);
 }
 
+PK_GLOBAL __u32 pk_sequence_of(__u64 address)
+{
+    struct dentry *dentry = (struct dentry *)address;
+    return PK_READ(struct dentry, dentry, d_seq.seqcount.sequence);
+}
+
+// Fills in the subject's parents_entry, but for its stamp. Returns false if that directory's path does not go
+// through its own parent.
+PK_GLOBAL int pk_describe_parent(struct pk_hook *hook)
+{
+    if (!hook)
+        return false;
+    struct pk_climb *climb = &hook->walk.climb;
+    struct dentry *dentry = hook->subject.entry.parent;
+    pk_begin_climb(climb, hook->mnt, dentry, NULL);
+    if (pk_climb(climb) != PK_PASSED_NAME || climb->dentry == dentry)
+        return false;
+    struct pk_entry *entry = &hook->subject.parents_entry;
+    entry->parent = climb->dentry;
+    entry->name = (const char *)PK_COPIED_FIELD(climb, struct dentry, dentry, d_name.name);
+    entry->name_length = PK_COPIED_FIELD(climb, struct dentry, dentry, d_name.len);
+    entry->sequence = climb->sequence;
+    return true;
+}
+
 // For the mount that the walk has just entered.
 PK_INLINE void note_filesystem(struct pk_walk *walk)
 {
@@ -52,7 +77,7 @@ PK_INLINE void note_naming(struct pk_walk *walk)
 PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
 {
     struct pk_walk *walk = &hook->walk;
-    unsigned long length = PK_COPIED_FIELD(&walk->climb, dentry, d_name.len);
+    unsigned long length = PK_COPIED_FIELD(&walk->climb, struct dentry, dentry, d_name.len);
     if (length > PK_NAME_MAX || length + 2 > walk->position)
         return false;
     if (walk->position == PK_TEXT_BYTES)
@@ -64,7 +89,7 @@ PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
     PK_OPAQUE(length);
     char *name = hook->request.text + (offset & (PK_KEY_OFFSET - 1));
     name[0] = '/';
-    const unsigned char *bytes = PK_COPIED_FIELD(&walk->climb, dentry, d_name.name);
+    const unsigned char *bytes = PK_COPIED_FIELD(&walk->climb, struct dentry, dentry, d_name.name);
     return bpf_probe_read_kernel(name + 1, length & PK_NAME_MAX, bytes) == 0;
 }
 

@@ -333,4 +333,10 @@ struct unix_sock {
     struct path path;
 };
 
+// The verifier
+
+enum special_kfunc_type {
+    KF_bpf_rdonly_cast
+};
+
 #pragma clang attribute pop

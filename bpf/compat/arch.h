@@ -69,6 +69,7 @@ PK_COMPAT __u64 pk_third_argument(struct pt_regs *registers, bool is_32_bit)
 // exchange is fully ordered: the arm64 JIT makes it SWPAL, or follows it with DMB ISH.
 PK_COMPAT void pk_read_barrier(void)
 {
+    __asm__ volatile("" ::: "memory");
     if (PK_READS_ARE_ORDERED)
         return;
     volatile __u32 word = 0;

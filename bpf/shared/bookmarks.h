@@ -13,7 +13,7 @@ PK_INLINE __u32 pk_kind_of_scan(const struct pk_request *request)
 
 PK_INLINE struct pk_bookmark *pk_bookmark_slot(struct pk_request *request, __u64 directory)
 {
-    __u64 index = directory + request->tables % 251 + request->path_root + request->scans_spellings * 7;
+    __u64 index = directory + request->tables + request->path_root + request->scans_spellings * 7;
     return &request->bookmarks[index % PK_BOOKMARKS];
 }
 

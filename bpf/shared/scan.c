@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "shared/scan.h"
 
-// Up to four bytes are fed in one call, which costs as much as a byte does.
+// Up to six bytes are fed in one call, which costs as much as a byte does.
 struct run {
     const char *bytes;
     unsigned long left, fed;
@@ -31,8 +31,10 @@ PK_INLINE bool feed(const struct scan *scan, struct run *run)
     return run->fed != run->left && !earns_marks(&scan->request->cursor, run->state);
 }
 
-PK_INLINE bool feed_two(const struct scan *scan, struct run *run)
+PK_INLINE bool feed_three(const struct scan *scan, struct run *run)
 {
+    if (!feed(scan, run))
+        return false;
     return feed(scan, run) ? feed(scan, run) : false;
 }
 
@@ -49,8 +51,8 @@ static long scan_run(__u32 index, void *context)
     run.offset = cursor->state;
     run.state = pk_tables_at(scan->tables, run.offset, sizeof *run.state);
     // Not a loop, which the compiler may lay out in a way that 6.1's verifier refuses.
-    if (run.state && feed_two(scan, &run))
-        feed_two(scan, &run);
+    if (run.state && feed_three(scan, &run))
+        feed_three(scan, &run);
     if (!run.state)
         return break_scan(request);
     cursor->state = run.offset;
