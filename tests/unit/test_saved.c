@@ -49,7 +49,8 @@ static void what_is_missing_is_not_taken_for_zero(void **state)
     AUTO_SAVED struct saved saved;
     saved_from_json(&saved, NULL);
     AUTO_JSON cJSON *described = json_object();
-    saved_describe(&saved, described, "name", "uid", "status", "endReason", "ceilingSinceMs", "logAfter");
+    saved_describe(&saved, described,
+                   STRINGS("name", "uid", "status", "endReason", "ceilingSinceMs", "logAfter"));
     AUTO_FREE char *text = json_text(described);
     expect_text(text, "{\"logAfter\":0}");
 }
@@ -59,7 +60,7 @@ static void reading_some_members_leaves_the_rest(void **state)
     AUTO_JSON cJSON *json = parsed(released), *request = parsed("{'context': {}, 'ownerUid': 0}");
     AUTO_SAVED struct saved saved;
     saved_from_json(&saved, json);
-    saved_read(&saved, request, "context", "policy");
+    saved_read(&saved, request, STRINGS("context", "policy"));
     assert_false(saved.audits || saved.has_only_mocks);
     assert_non_null(json_member(saved.policy, "retries"));
     assert_int_equal(saved.owner, 1000);

@@ -94,6 +94,12 @@ const char *action_unpack(const char *packed, struct action *action)
     return next;
 }
 
+char *action_text(const struct action *action, enum pk_text which)
+{
+    size_t length = action->head.text_length[which];
+    return length ? must(strndup(action->text[which], length)) : NULL;
+}
+
 char *action_rule(const struct action *action)
 {
     return rule_name(&action->head, action->rule_name, action->head.rule_name_length);

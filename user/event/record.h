@@ -74,6 +74,8 @@ static inline bool action_is_denial(const struct action *action)
     return pk_is_denial(&action->head) && action->head.op != OP_TOOL_RESULT;
 }
 
+// One of its texts, to free. NULL if that is empty.
+char *action_text(const struct action *action, enum pk_text which);
 // The rule that gave the verdict, to free.
 char *action_rule(const struct action *action);
 // Unredacted.

@@ -102,17 +102,14 @@ static struct action recall(const struct remembered *slot)
 
 static cJSON *list_preceding(const struct alert_state *state)
 {
-    static const char *const kept[] = {"type", "op",      "target", "to", "name",
-                                       "argv", "verdict", "class",  "pid"};
-    cJSON *list = must(cJSON_CreateArray());
+    cJSON *list = json_array();
     for (size_t index = state->count - MIN(state->count, PRECEDING); index < state->count; index++) {
         struct action action = recall(&state->latest[index % PRECEDING]);
         AUTO_JSON cJSON *whole = record_quote_action(&action);
-        cJSON *brief = json_object();
+        cJSON *brief = json_append(list, json_object());
         set_time(brief, action_wall_ns(&action));
-        for (size_t key = 0; key < ARRAY_LENGTH(kept); key++)
-            json_copy_member(brief, whole, kept[key]);
-        cJSON_AddItemToArray(list, brief);
+        json_copy_members(brief, whole,
+                          STRINGS("type", "op", "target", "to", "name", "argv", "verdict", "class", "pid"));
     }
     return list;
 }
@@ -167,7 +164,7 @@ static cJSON *new_alert(const struct sandbox *sandbox, enum alert kind, const ch
     const cJSON *labels = sandbox ? sandbox->saved.labels : NULL;
     AUTO_FREE char *spelt = labels ? json_text(labels) : NULL;
     if (spelt && strlen(spelt) <= MAX_LABEL_BYTES)
-        saved_describe(&sandbox->saved, alert, "labels");
+        saved_describe(&sandbox->saved, alert, STRINGS("labels"));
     return alert;
 }
 
@@ -186,7 +183,7 @@ static void publish(const struct sandbox *sandbox, uint64_t wall_ns, const cJSON
     json_set(record, "host", cJSON_Parse(picketd.log.host.bytes));
     json_set_string(record, "sandbox", entry.sandbox);
     json_set_count(record, "owner", entry.owner);
-    for (const cJSON *member = alert->child; member; member = member->next)
+    json_each(member, alert)
         json_copy_member(record, alert, member->string);
     sinks_offer(record);
     if (sandbox)

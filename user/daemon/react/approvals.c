@@ -22,24 +22,20 @@ void approval_revoke(const struct approval *approval)
         bpf_map_delete_elem(picketd.kernel.maps[MAP_APPROVALS], &approval->key);
 }
 
-static void set_text(cJSON *object, const char *key, const struct action *action, enum pk_text which)
-{
-    AUTO_FREE char *text = must(strndup(action->text[which], action->head.text_length[which]));
-    json_set_string(object, key, text);
-}
-
 static cJSON *describe_request(const struct action *action)
 {
     char requested[TIMESTAMP_BYTES];
     timestamp_format(action_wall_ns(action), requested);
     AUTO_FREE char *rule = action_rule(action);
+    AUTO_FREE char *target = action_text(action, PK_TEXT_TARGET);
+    AUTO_FREE char *cwd = action_text(action, PK_TEXT_OTHER);
     // Whoever approves must see all of it. The log's copy is redacted.
     AUTO_STRINGS strings argv = {0};
     action_list_argv(action, &argv);
     cJSON *details = json_object();
     json_set_string(details, "requested", requested);
-    set_text(details, "target", action, PK_TEXT_TARGET);
-    set_text(details, "cwd", action, PK_TEXT_OTHER);
+    json_set_string(details, "target", target ? target : "");
+    json_set_string(details, "cwd", cwd ? cwd : "");
     json_set_strings(details, "argv", argv.items, argv.count);
     json_set_string(details, "rule", rule);
     return details;

@@ -13,7 +13,6 @@
 #include "daemon/react/watchdog.h"
 #include "daemon/record/notes.h"
 #include "daemon/record/ring.h"
-#include "daemon/state/proof.h"
 #include "log/outbox.h"
 
 // Stands for a sandbox in the records about bundles.
@@ -53,10 +52,11 @@ static cJSON *take_bundle(const struct buffer *bundle)
 static cJSON *describe_host_status(void)
 {
     cJSON *status = subscriber_describe(&subscriber);
-    if (watchdog_check() < 0 || proof_renew() < 0)
+    if (watchdog_check() < 0 || watchdog_prove() < 0)
         json_set_string(status, "unproven", error_message());
-    if (proof_time())
-        json_set_count(status, "provenAgoMs", (long long)((clock_since_boot() - proof_time()) / NS_PER_MS));
+    if (watchdog_proven_ns())
+        json_set_count(status, "provenAgoMs",
+                       (long long)((clock_since_boot() - watchdog_proven_ns()) / NS_PER_MS));
     json_set_bool(status, "localCeiling", access(CEILING_FILE, F_OK) == 0);
     metrics_describe_losses(status);
     rollout_describe(status);

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "control/review_protocol.h"
-#include "daemon/react/displaced.h"
 #include "daemon/react/helper.h"
 #include "daemon/record/verdicts.h"
 #include "daemon/state/registry.h"
@@ -19,14 +18,16 @@
 #define REVIEWERS_PER_SANDBOX 4
 #define MAX_REVIEWERS 64
 #define HOLDS_PER_SANDBOX 256
+// Of what a sandbox has taken away. Past them, the oldest is dropped.
+#define MAX_FINGERPRINTS 2048
+#define MAX_KEPT 16
+#define MAX_FINGERPRINT_LENGTH 64
 
 struct hold {
-    uint64_t serial, key;
-    cJSON *job;
-    struct buffer action; // Packed.
+    struct buffer packed;
+    struct action action; // Points into that.
     pid_t reviewer;       // 0 while it waits for one.
     struct event *readable;
-    pid_t stopped; // The caller, if the kernel had to stop it.
 };
 
 static VECTOR(struct hold *) holds;
@@ -37,7 +38,8 @@ static size_t count_holds(uint64_t serial, bool must_run)
 {
     size_t count = 0;
     vector_each(hold, &holds)
-        count += (!serial || (*hold)->serial == serial) && (!must_run || (*hold)->reviewer);
+        count +=
+            (!serial || (*hold)->action.head.sandbox_serial == serial) && (!must_run || (*hold)->reviewer);
     return count;
 }
 
@@ -48,23 +50,21 @@ static void forget(struct hold *hold)
         if (*other != hold)
             holds.items[kept++] = *other;
     holds.count = kept;
-    cJSON_Delete(hold->job);
-    buffer_free(&hold->action);
+    buffer_free(&hold->packed);
     free(hold);
 }
 
-static void deny(uint64_t key, pid_t stopped)
+static void deny(const struct pk_event *head)
 {
-    review_cut_short(picketd.kernel.maps[MAP_HOLDS], key);
-    if (stopped > 0)
-        kill(stopped, SIGCONT);
+    review_cut_short(picketd.kernel.maps[MAP_HOLDS], head->hold_key);
+    if (head->held.is_stopped && (pid_t)head->pid > 0)
+        kill((pid_t)head->pid, SIGCONT);
 }
 
 // `reason` is NULL if the call passed.
 static void log_decision(struct sandbox *sandbox, const struct hold *hold, const char *reason)
 {
-    struct action action;
-    action_unpack(hold->action.bytes, &action);
+    struct action action = hold->action;
     action.head.flags &= ~(PK_EVENT_HELD | PK_EVENT_NEEDS_REVIEW);
     action.flags |= ACTION_REVIEWED;
     action.strings[ACTION_REASON] = reason;
@@ -84,14 +84,34 @@ static void end_review(struct hold *hold, int channel)
     int status = 0;
     kill(hold->reviewer, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(hold->reviewer, &status, 0));
-    struct sandbox *sandbox = registry_by_serial(hold->serial);
+    struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
     if (status != 0) {
-        deny(hold->key, hold->stopped);
+        deny(&hold->action.head);
         if (sandbox)
             log_decision(sandbox, hold, REVIEW_PROGRAM " failed");
     }
     forget(hold);
     start_waiting();
+}
+
+static void trim(cJSON *items, int most)
+{
+    if (cJSON_GetArraySize(items) > most)
+        cJSON_DeleteItemFromArray(items, 0);
+}
+
+static void note_removal(struct sandbox *sandbox, const struct action *action, const cJSON *report)
+{
+    const char *fingerprint = json_string(report, "removed", NULL);
+    if (!fingerprint || strlen(fingerprint) > MAX_FINGERPRINT_LENGTH)
+        return;
+    json_append(sandbox->removed, must(cJSON_CreateString(fingerprint)));
+    trim(sandbox->removed, MAX_FINGERPRINTS);
+    AUTO_FREE char *path = action_text(action, PK_TEXT_TARGET);
+    cJSON_DeleteItemFromObjectCaseSensitive(sandbox->kept, path);
+    if (path && json_member(report, "kept"))
+        json_set(sandbox->kept, path, json_copy(json_member(report, "kept")));
+    trim(sandbox->kept, MAX_KEPT);
 }
 
 static void on_report(evutil_socket_t channel, short what, void *context)
@@ -102,25 +122,56 @@ static void on_report(evutil_socket_t channel, short what, void *context)
     if (length < 0 && errno == EAGAIN)
         return;
     AUTO_JSON cJSON *report = length > 0 ? cJSON_ParseWithLength(text, (size_t)length) : NULL;
-    struct sandbox *sandbox = registry_by_serial(hold->serial);
+    struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
     if (!report || !sandbox) {
         end_review(hold, channel);
         return;
     }
     AUTO_FREE char *reason = json_raw_string(report, "reason");
     log_decision(sandbox, hold, reason);
-    displaced_note(hold->serial, json_string(hold->job, "target", ""), report);
+    note_removal(sandbox, &hold->action, report);
     send(channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void add_text(cJSON *job, const char *key, const char *bytes, size_t length)
+{
+    AUTO_FREE char *text = length ? must(strndup(bytes, length)) : NULL;
+    json_set_string(job, key, text);
+}
+
+static cJSON *describe_job(const struct sandbox *sandbox, const struct action *action)
+{
+    const struct pk_event *head = &action->head;
+    cJSON *job = json_object();
+    AUTO_FREE char *key = format_string("%" PRIx64, (uint64_t)head->hold_key);
+    json_set_string(job, "key", key);
+    json_set_count(job, "pid", head->pid);
+    json_set_count(job, "thread", head->held.thread);
+    json_set_bool(job, "isStopped", head->held.is_stopped);
+    json_set_count(job, "op", head->op);
+    json_set_count(job, "kind", head->kind);
+    json_set_count(job, "targetFormat", head->held.target_format);
+    json_set_count(job, "toFormat", head->held.other_format);
+    AUTO_FREE char *target = action_text(action, PK_TEXT_TARGET);
+    AUTO_FREE char *to = action_text(action, PK_TEXT_OTHER);
+    json_set_string(job, "target", target);
+    json_set_string(job, "to", to);
+    add_text(job, "rule", action->rule_name, head->rule_name_length);
+    add_text(job, "program", head->chain[0], sizeof head->chain[0]);
+    json_copy_member(job, sandbox->saved.context, "workspace");
+    saved_describe(&sandbox->saved, job, STRINGS("commits"));
+    json_set(job, "removed", json_copy(sandbox->removed));
+    const cJSON *kept = to || target ? json_member(sandbox->kept, to ? to : target) : NULL;
+    if (kept)
+        json_set(job, "kept", json_copy(kept));
+    return job;
 }
 
 // Returns a descriptor.
 static int write_job(const struct sandbox *sandbox, const struct hold *hold)
 {
-    json_copy_member(hold->job, sandbox->saved.context, "workspace");
-    saved_describe(&sandbox->saved, hold->job, "commits");
-    displaced_describe(hold->serial, json_string(hold->job, "to", json_string(hold->job, "target", "")),
-                       hold->job);
-    AUTO_FREE char *text = json_text(hold->job);
+    AUTO_JSON cJSON *described = describe_job(sandbox, &hold->action);
+    AUTO_FREE char *text = json_text(described);
     AUTO_CLOSE int job = memfd_create("job", MFD_CLOEXEC);
     if (job < 0 || pwrite(job, text, strlen(text), 0) != (ssize_t)strlen(text))
         return fail_errno("cannot write a job");
@@ -156,55 +207,27 @@ static void start_waiting(void)
 {
     for (size_t index = 0; index < holds.count && count_holds(0, true) < MAX_REVIEWERS;) {
         struct hold *hold = holds.items[index];
-        if (hold->reviewer || count_holds(hold->serial, true) >= REVIEWERS_PER_SANDBOX) {
+        if (hold->reviewer || count_holds(hold->action.head.sandbox_serial, true) >= REVIEWERS_PER_SANDBOX) {
             index++;
             continue;
         }
-        const struct sandbox *sandbox = registry_by_serial(hold->serial);
-        if (!sandbox || !is_still_held(hold->key) || start_reviewer(sandbox, hold) < 0) {
-            deny(hold->key, hold->stopped);
+        const struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
+        if (!sandbox || !is_still_held(hold->action.head.hold_key) || start_reviewer(sandbox, hold) < 0) {
+            deny(&hold->action.head);
             forget(hold);
         }
     }
 }
 
-static void add_text(cJSON *job, const char *key, const char *bytes, size_t length)
-{
-    AUTO_FREE char *text = length ? must(strndup(bytes, length)) : NULL;
-    json_set_string(job, key, text);
-}
-
-static cJSON *describe_job(const struct action *action)
-{
-    const struct pk_event *head = &action->head;
-    cJSON *job = json_object();
-    AUTO_FREE char *key = format_string("%" PRIx64, (uint64_t)head->hold_key);
-    json_set_string(job, "key", key);
-    json_set_count(job, "pid", head->pid);
-    json_set_count(job, "thread", head->held.thread);
-    json_set_bool(job, "isStopped", head->held.is_stopped);
-    json_set_count(job, "op", head->op);
-    json_set_count(job, "kind", head->kind);
-    json_set_count(job, "targetFormat", head->held.target_format);
-    json_set_count(job, "toFormat", head->held.other_format);
-    add_text(job, "target", action->text[PK_TEXT_TARGET], head->text_length[PK_TEXT_TARGET]);
-    add_text(job, "to", action->text[PK_TEXT_OTHER], head->text_length[PK_TEXT_OTHER]);
-    add_text(job, "rule", action->rule_name, head->rule_name_length);
-    add_text(job, "program", head->chain[0], sizeof head->chain[0]);
-    return job;
-}
-
 static void on_held(const struct action *action)
 {
-    const struct pk_event *head = &action->head;
-    pid_t stopped = head->held.is_stopped ? (pid_t)head->pid : 0;
-    if (count_holds(head->sandbox_serial, false) >= HOLDS_PER_SANDBOX) {
-        deny(head->hold_key, stopped);
+    if (count_holds(action->head.sandbox_serial, false) >= HOLDS_PER_SANDBOX) {
+        deny(&action->head);
         return;
     }
     struct hold *hold = allocate(sizeof *hold);
-    *hold = (struct hold){head->sandbox_serial, head->hold_key, describe_job(action), .stopped = stopped};
-    action_pack(&hold->action, action);
+    action_pack(&hold->packed, action);
+    action_unpack(hold->packed.bytes, &hold->action);
     vector_push(&holds, hold);
     start_waiting();
 }

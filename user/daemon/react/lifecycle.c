@@ -34,12 +34,6 @@ void lifecycle_on_end(void (*announce)(const struct sandbox *sandbox))
     announce_end = announce;
 }
 
-static void wake_after(struct sandbox *sandbox, uint64_t ns)
-{
-    struct timeval delay = timeval_of(ns);
-    event_add(sandbox->timer, &delay);
-}
-
 void lifecycle_delete_saved(const char *id)
 {
     if (log_writer_find_chain(&picketd.log, id))
@@ -73,8 +67,8 @@ void lifecycle_release(struct sandbox *sandbox)
 cJSON *lifecycle_describe_end(const struct saved *saved)
 {
     cJSON *members = json_object();
-    json_set_string(members, "reason", end_reason_name(saved->end_reason));
-    saved_describe(saved, members, "name", "status", "denials");
+    json_set_string(members, "reason", end_reasons[saved->end_reason]);
+    saved_describe(saved, members, STRINGS("name", "status", "denials"));
     return members;
 }
 
@@ -114,13 +108,6 @@ void lifecycle_forget_logged_ends(void)
     strings_free(&unlogged_ends);
 }
 
-// Ever less often: a process in an uninterruptible call can outlast SIGKILL for good.
-static void retry_ending(struct sandbox *sandbox)
-{
-    sandbox->kill_attempts++;
-    wake_after(sandbox, MIN(sandbox->kill_attempts * RETRY_NS, LONGEST_RETRY_NS));
-}
-
 // Its processes are not killed.
 static bool lets_go(enum end_reason reason)
 {
@@ -134,13 +121,15 @@ static void continue_ending(struct sandbox *sandbox)
     AUTO_CLOSE int cgroup = detaches ? -1 : registry_open_cgroup(sandbox);
     if (cgroup >= 0 && cgroup_is_populated(cgroup)) {
         cgroup_kill(cgroup);
-        retry_ending(sandbox);
+        // Ever less often: a process in an uninterruptible call can outlast SIGKILL for good.
+        sandbox->kill_attempts++;
+        timer_start(sandbox->timer, MIN(sandbox->kill_attempts * RETRY_NS, LONGEST_RETRY_NS));
         return;
     }
     ring_drain();
     // An event that another sandbox's hook is still writing holds up those behind it.
     if (sandbox->shared->queued_bytes > 0 && sandbox->drain_attempts++ < MAX_DRAIN_ATTEMPTS) {
-        wake_after(sandbox, RETRY_NS);
+        timer_start(sandbox->timer, RETRY_NS);
         return;
     }
     log_end(sandbox);
@@ -169,7 +158,7 @@ void lifecycle_end(struct sandbox *sandbox, enum end_reason reason)
     }
     // Its processes go on, so denials must stop, and hooks under way finish, before the last count.
     kernel_unconfine(&picketd.kernel, sandbox->shared);
-    wake_after(sandbox, DETACH_GRACE_NS);
+    timer_start(sandbox->timer, DETACH_GRACE_NS);
 }
 
 // An attached cgroup stays closed: whoever manages it may put new processes in.
@@ -198,7 +187,7 @@ void lifecycle_schedule(struct sandbox *sandbox)
 {
     uint64_t due = sandbox->shared->expires_ns + EXPIRY_GRACE_MS * NS_PER_MS, now = clock_since_boot();
     if (sandbox->shared->expires_ns)
-        wake_after(sandbox, due > now ? due - now : 0);
+        timer_start(sandbox->timer, due > now ? due - now : 0);
 }
 
 static void on_timer(evutil_socket_t descriptor, short what, void *context)
@@ -224,9 +213,8 @@ static bool end_if_at_limit(struct sandbox *sandbox)
         lifecycle_end(sandbox, END_LIMIT);
         return true;
     }
-    struct timeval delay = timeval_of(sandbox->next_look_ns);
     if (sandbox->next_look_ns)
-        event_add(sandbox->memory_timer, &delay);
+        timer_start(sandbox->memory_timer, sandbox->next_look_ns);
     return false;
 }
 

@@ -29,13 +29,16 @@ enum reached {
 
 static uint64_t read_counter(int cgroup, enum limit limit)
 {
-    return cgroup_number(cgroup, limit_counters[limit].file, limit_counters[limit].key);
+    static const char *const counters[][2] = {[LIMIT_MEMORY] = {"memory.events", "oom_kill"},
+                                              [LIMIT_PROCESSES] = {"pids.events", "max"},
+                                              [LIMIT_CPUS] = {"cpu.stat", "nr_throttled"}};
+    return cgroup_number(cgroup, counters[limit][0], counters[limit][1]);
 }
 
 void limits_start_watching(struct sandbox *sandbox)
 {
     AUTO_CLOSE int cgroup = sandbox->saved.is_attached ? registry_open_cgroup(sandbox) : -1;
-    for (enum limit limit = 0; cgroup >= 0 && limit < ARRAY_LENGTH(limit_counters); limit++)
+    for (enum limit limit = 0; cgroup >= 0 && limit < LIMIT_SCRATCH; limit++)
         sandbox->saved.limits[limit].counted_before = read_counter(cgroup, limit);
 }
 

@@ -1,7 +1,11 @@
-// Freezing and killing a tripped sandbox. The kernel already denies it everything.
+// The response to a tripwire or a retry storm: freezing or killing a sandbox that the kernel denies
+// everything.
 #pragma once
 
-#include "daemon/state/daemon.h"
+#include "daemon/record/journal.h"
+
+// Counts retries, and trips a sandbox that passes a cap.
+extern const struct observer response_observer;
 
 // Has every tripped sandbox dealt with as soon as the loop is free.
 void response_schedule(void);

@@ -45,7 +45,7 @@ static int plan_limits(struct sandbox *sandbox)
 static void log_ceiling(struct sandbox *sandbox)
 {
     cJSON *members = json_object();
-    saved_describe(&sandbox->saved, members, "fleet");
+    saved_describe(&sandbox->saved, members, STRINGS("fleet"));
     note_announce(sandbox, NOTE_CEILING, members);
     sandbox->saved.is_ceiling_unlogged = picketd.log.retries.count;
 }

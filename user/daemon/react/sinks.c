@@ -49,12 +49,6 @@ static VECTOR(struct sink) sinks;
 static struct helper poster = {"picket-alerts", on_helper_start, on_delivery, sizeof(struct delivery)};
 static uint64_t last_number;
 
-static void take_turn_after(struct sink *sink, uint64_t ns)
-{
-    struct timeval delay = timeval_of(ns);
-    event_add(sink->turn, &delay);
-}
-
 static int save_cursor(const struct sink *sink, struct cursor cursor)
 {
     AUTO_FREE char *text = format_string("%" PRIu64 " %" PRIu64 "\n", cursor.number, cursor.after);
@@ -77,7 +71,7 @@ static void pass_on(struct sink *sink)
     free(first->payload);
     memmove(first, first + 1, --sink->queue.count * sizeof *first);
     sink->delay_ns = 0;
-    take_turn_after(sink, 0);
+    timer_start(sink->turn, 0);
 }
 
 static void try_later(struct sink *sink, const char *cause)
@@ -85,7 +79,7 @@ static void try_later(struct sink *sink, const char *cause)
     if (!sink->delay_ns)
         complain(sink, cause, "it is tried until it does");
     sink->delay_ns = MIN(MAX(2 * sink->delay_ns, FIRST_DELAY_NS), LONGEST_DELAY_NS);
-    take_turn_after(sink, sink->delay_ns);
+    timer_start(sink->turn, sink->delay_ns);
 }
 
 // Not syslog(3), which waits for a reader that is stuck. A host with no syslog is owed nothing.
@@ -152,15 +146,14 @@ static void on_helper_start(void)
 {
     vector_each(sink, &sinks) {
         sink->is_sending = false;
-        take_turn_after(sink, 0);
+        timer_start(sink->turn, 0);
     }
 }
 
 static void enqueue(struct sink *sink, const cJSON *alert, uint64_t after)
 {
     bool is_wanted = !sink->settings->ops;
-    const cJSON *op;
-    cJSON_ArrayForEach(op, sink->settings->ops)
+    json_each(op, sink->settings->ops)
         is_wanted |= record_is(alert, "alert", op->valuestring);
     struct cursor place = {(uint64_t)json_count(alert, "number", 0), after};
     if (!is_wanted || place.number <= sink->last_queued.number)
@@ -186,7 +179,7 @@ static void catch_up(struct sink *sink)
     // An alert may be among the records that a full disk has kept waiting.
     sink->is_behind = more || picketd.log.retries.count;
     if (!sink->queue.count && sink->is_behind)
-        take_turn_after(sink, more > 0 ? 0 : NS_PER_SECOND);
+        timer_start(sink->turn, more > 0 ? 0 : NS_PER_SECOND);
     else if (!sink->queue.count)
         save_cursor(sink, sink->last_queued);
 }
@@ -252,7 +245,7 @@ int sinks_open(void)
     vector_each(sink, &sinks) {
         load_cursor(sink);
         sink->turn = must(evtimer_new(picketd.loop, on_turn, sink));
-        take_turn_after(sink, 0);
+        timer_start(sink->turn, 0);
     }
     return 0;
 }

@@ -6,7 +6,6 @@
 #include "daemon/react/alerts.h"
 #include "daemon/react/response.h"
 #include "daemon/record/journal.h"
-#include "daemon/state/proof.h"
 #include "daemon/state/registry.h"
 
 #define LOOK_INTERVAL_NS NS_PER_SECOND
@@ -17,6 +16,21 @@
 static char *unmended; // The cause and the fix, or NULL.
 static bool was_ftrace_off;
 static bool has_canary_got_through;
+static uint64_t proven_ns;
+
+int watchdog_prove(void)
+{
+    if (proven_ns && clock_since_boot() - proven_ns < NS_PER_SECOND)
+        return 0;
+    TRY(kernel_prove_enforcing(&picketd.kernel));
+    proven_ns = clock_since_boot();
+    return 0;
+}
+
+uint64_t watchdog_proven_ns(void)
+{
+    return proven_ns;
+}
 
 // Nobody knows what they did meanwhile, such as open a secret, so it is for their owners to let them go on.
 static void freeze_all(const char *cause)
@@ -91,7 +105,7 @@ static void try_canary(void)
 {
     static uint64_t due_ns;
     if (has_canary_got_through || (registry_has_any() && clock_since_boot() >= due_ns)) {
-        int result = proof_renew();
+        int result = watchdog_prove();
         has_canary_got_through = result == -ENOSYS || (has_canary_got_through && result < 0);
         due_ns = clock_since_boot() + CANARY_INTERVAL_NS;
     }

@@ -59,8 +59,9 @@ static void read_request(const struct request *request, bool is_attached, struct
 {
     const cJSON *body = request->message.body;
     saved_from_json(saved, NULL);
-    saved_read(saved, body, "name", "command", "labels", "policy", "policyFile", "policyHash", "profiles",
-               "context", "commits");
+    saved_read(saved, body,
+               STRINGS("name", "command", "labels", "policy", "policyFile", "policyHash", "profiles",
+                       "context", "commits"));
     saved->is_attached = is_attached;
     saved->owner = request->peer.uid;
     saved->uid = request->peer.uid;
@@ -69,7 +70,7 @@ static void read_request(const struct request *request, bool is_attached, struct
     saved->log_after = picketd.log.written_sequence;
     if (request->peer.uid != 0)
         return;
-    saved_read(saved, body, "containerId", "ownerUid");
+    saved_read(saved, body, STRINGS("containerId", "ownerUid"));
     saved->uid = json_count(body, "uid", 0);
     saved->is_silent = json_is_true(saved->context, "probe");
 }
@@ -92,8 +93,11 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     int slot = kernel_free_slot(&picketd.kernel);
     TRY(slot);
     AUTO_FREE char *root = shape.launcher_pid ? NULL : json_raw_string(request->message.body, "root");
-    struct published published;
-    TRY(generations_publish(request, saved, root, 0, &published));
+    TRY(generations_publish(request, saved, root, 0));
+    shape.generation = saved->tables;
+    shape.fleet_ceiling = saved->fleet_tables.enforced;
+    shape.audited_ceiling = saved->fleet_tables.audited;
+    shape.expires_ns = generations_expiry(saved);
     saved->cgroup = copy_string(path);
     saved->is_starting = true;
     struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, saved);
@@ -104,14 +108,10 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
                                                          : cgroup_make(path);
     shape.cgroup_id = cgroup_id(cgroup);
     shape.depth = cgroup_depth(path);
-    shape.generation = published.generation;
-    shape.fleet_ceiling = published.fleet.enforced;
-    shape.audited_ceiling = published.fleet.audited;
-    shape.expires_ns = published.expires_ns;
     shape.ipc_namespace = own_ipc_namespace(process);
     result = cgroup < 0 ? cgroup : kernel_fill_slot(&picketd.kernel, (uint32_t)slot, &shape);
     if (result < 0) {
-        generations_discard(&published, sandbox->saved.owner);
+        generations_discard(&sandbox->saved);
         return result;
     }
     sandbox->scratch = sandbox->saved.is_attached ? -1 : scratch_open(&sandbox->saved, process);
@@ -119,17 +119,17 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     sandbox->saved.cgroup_id = shape.cgroup_id;
     // A launched sandbox's cgroup is still empty.
     TRY((sandbox->saved.is_attached ? limits_plan : limits_apply)(sandbox, &sandbox->saved));
-    sandbox->hosts_version = HOSTS_NOT_FOLLOWED;
-    if (published.may_name_hosts)
-        names_load_hosts_file(sandbox, root);
+
+    names_load_hosts_file(sandbox, root);
     return dns_open(sandbox, process);
 }
 
-static int log_start(struct request *request, struct sandbox *sandbox)
+// Logs its start, and then confines it.
+static int put_in_force(struct request *request, struct sandbox *sandbox)
 {
     cJSON *members = describe_policy(sandbox);
-    saved_describe(&sandbox->saved, members, "name", "kind", "command", "labels", "containerId", "cgroup",
-                   "uid");
+    saved_describe(&sandbox->saved, members,
+                   STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid"));
     json_set_string(members, "bootId", picketd.log.boot_id);
     json_set_string(members, "logId", picketd.log.id);
     AUTO_FREE char *key =
@@ -138,12 +138,7 @@ static int log_start(struct request *request, struct sandbox *sandbox)
     json_set_string(members, "version", PICKET_VERSION);
     describe_host(request, sandbox, members);
     sandbox->saved.is_starting = false;
-    return note_commit_change(sandbox, NOTE_START, members);
-}
-
-static int put_in_force(struct request *request, struct sandbox *sandbox)
-{
-    TRY(log_start(request, sandbox));
+    TRY(note_commit_change(sandbox, NOTE_START, members));
     TRY(kernel_confine(&picketd.kernel, sandbox->shared));
     return sandbox->saved.is_attached ? limits_settle(sandbox) : 0;
 }
@@ -151,7 +146,7 @@ static int put_in_force(struct request *request, struct sandbox *sandbox)
 static int answer(struct request *request, struct sandbox *sandbox)
 {
     json_set_string(request->reply.body, "id", sandbox->id);
-    saved_describe(&sandbox->saved, request->reply.body, "name", "cgroup", "logAfter");
+    saved_describe(&sandbox->saved, request->reply.body, STRINGS("name", "cgroup", "logAfter"));
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     lifecycle_watch(sandbox);
     return 0;

@@ -147,7 +147,7 @@ static void end_forgotten(void)
             continue;
         cJSON *members = json_object();
         json_set_string(members, "reason",
-                        end_reason_name(picketd.log.has_rebooted ? END_REBOOTED : END_UNKNOWN));
+                        end_reasons[picketd.log.has_rebooted ? END_REBOOTED : END_UNKNOWN]);
         note_add(chain->sandbox, chain->owner, NOTE_END, members);
     }
 }

@@ -70,7 +70,7 @@ static int answer(struct request *request, struct sandbox *sandbox, struct appro
 {
     bool approves = json_is_true(request->message.body, "approve");
     if (approval->state != APPROVAL_PENDING && (approves || approval->state != APPROVAL_APPROVED))
-        return fail(EALREADY, "that request is already %s", approval_state_name(approval->state));
+        return fail(EALREADY, "that request is already %s", approval_states[approval->state]);
     TRY((approves ? approve : reject)(request, sandbox, approval));
     json_set(request->reply.body, "approval", approval_describe(approval));
     return 0;

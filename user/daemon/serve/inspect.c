@@ -11,7 +11,6 @@
 #include "daemon/record/journal.h"
 #include "daemon/record/ring.h"
 #include "daemon/serve/requests.h"
-#include "daemon/state/proof.h"
 #include "daemon/state/registry.h"
 #include "event/record.h"
 #include "host/cgroup.h"
@@ -25,7 +24,7 @@ int request_status(struct request *request)
     if (journal_check() < 0)
         json_set_string(request->reply.body, "logProblem", error_message());
     TRY(watchdog_check());
-    return proof_renew();
+    return watchdog_prove();
 }
 
 int request_metrics(struct request *request)
@@ -60,24 +59,24 @@ static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
     json_set_string(summary, "id", sandbox->id);
     json_set_string(summary, "state", state_of(sandbox, is_proven));
     json_set_count(summary, "owner", sandbox->saved.owner);
-    saved_describe(&sandbox->saved, summary, "name", "kind", "uid", "command", "labels", "containerId",
-                   "cgroup", "generation", "policyHash", "policyFile", "grants");
+    saved_describe(&sandbox->saved, summary,
+                   STRINGS("name", "kind", "uid", "command", "labels", "containerId", "cgroup", "generation",
+                           "policyHash", "policyFile", "grants"));
     json_copy_member(summary, sandbox->saved.context, "workspace");
     set_time(summary, "started", sandbox->saved.started_ms * NS_PER_MS);
     set_time(summary, "expires", sandbox->shared->expires_ns);
     json_set_count(summary, "denials", (long long)sandbox->shared->denials);
 
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-    pid_list processes = {0};
+    AUTO_PIDS pid_list processes = {0};
     cgroup_list_processes(cgroup, &processes);
     json_set_count(summary, "processes", (long long)processes.count);
-    free(processes.items);
     return summary;
 }
 
 int request_list(struct request *request)
 {
-    bool is_proven = proof_renew() == 0;
+    bool is_proven = watchdog_prove() == 0;
     cJSON *listing = json_set_array(request->reply.body, "sandboxes");
     each_sandbox(sandbox)
         if (registry_is_visible(sandbox, &request->peer))
@@ -91,12 +90,12 @@ int request_describe(struct request *request)
     if (!sandbox)
         return -ENOENT;
     json_set_string(request->reply.body, "id", sandbox->id);
-    saved_describe(&sandbox->saved, request->reply.body, "logAfter");
+    saved_describe(&sandbox->saved, request->reply.body, STRINGS("logAfter"));
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     if (request->peer.inside)
         return 0;
-    saved_describe(&sandbox->saved, request->reply.body, "generation", "uid", "policy", "policyFile",
-                   "context", "grants");
+    saved_describe(&sandbox->saved, request->reply.body,
+                   STRINGS("generation", "uid", "policy", "policyFile", "context", "grants"));
     AUTO_FREE char *root = registry_root(sandbox);
     json_set_string(request->reply.body, "root", root);
     if (sandbox->saved.is_attached)

@@ -16,9 +16,9 @@
 #include "daemon/react/fleet.h"
 #include "daemon/react/holds.h"
 #include "daemon/react/metrics.h"
+#include "daemon/react/response.h"
 #include "daemon/react/sinks.h"
 #include "daemon/react/sweep.h"
-#include "daemon/react/watch.h"
 #include "daemon/react/watchdog.h"
 #include "daemon/record/ring.h"
 #include "daemon/record/upkeep.h"
@@ -42,7 +42,7 @@ static const char usage[] =
     "  --unload   name and end every sandbox, end the daemon, and unpin the programs\n";
 
 // An approval's request is logged ahead of its alert.
-static const struct observer *const observers[] = {&holds_observer,  &approvals_observer, &watch_observer,
+static const struct observer *const observers[] = {&holds_observer,  &approvals_observer, &response_observer,
                                                    &alerts_observer, &metrics_observer,   NULL};
 
 struct options {

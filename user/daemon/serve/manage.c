@@ -80,8 +80,10 @@ int request_thaw(struct request *request)
 cJSON *describe_policy(const struct sandbox *sandbox)
 {
     cJSON *members = json_object();
-    saved_describe(&sandbox->saved, members, "generation", "policyHash", "policyFile", "policy", "profiles",
-                   "ceiling", "fleet", "context", "limits");
+    saved_describe(&sandbox->saved, members,
+                   STRINGS("generation", "policyHash", "policyFile", "policy", "profiles", "ceiling", "fleet",
+                           "context", "limits"));
+    json_section(members, "limits");
     json_set_string(members, "mode", sandbox->saved.audits ? "audit" : "enforce");
     return members;
 }
@@ -93,7 +95,7 @@ void describe_host(const struct request *request, const struct sandbox *sandbox,
     if (facts)
         json_set(members, "facts", facts);
     json_copy_member(members, request->message.body, "hostProfiles");
-    saved_describe(&sandbox->saved, members, "ceilingHost", "fleet");
+    saved_describe(&sandbox->saved, members, STRINGS("ceilingHost", "fleet"));
 }
 
 static int log_change(const struct request *request, struct sandbox *sandbox)
@@ -101,10 +103,8 @@ static int log_change(const struct request *request, struct sandbox *sandbox)
     const cJSON *grant = json_member(request->message.body, "grant");
     cJSON *members = grant ? json_object() : describe_policy(sandbox);
     if (grant) {
-        json_copy_member(members, grant, "kind");
-        json_copy_member(members, grant, "target");
-        json_copy_member(members, grant, "until");
-        saved_describe(&sandbox->saved, members, "ceiling");
+        json_copy_members(members, grant, STRINGS("kind", "target", "until"));
+        saved_describe(&sandbox->saved, members, STRINGS("ceiling"));
     }
     describe_host(request, sandbox, members);
     json_set_count(members, "byUid", request->peer.uid);
@@ -145,27 +145,24 @@ int request_reload(struct request *request)
     ring_drain();
     AUTO_SAVED struct saved next = {0};
     saved_copy(&next, &sandbox->saved);
-    saved_read(&next, request->message.body, "policy", "policyFile", "policyHash", "profiles", "context",
-               "grants");
+    saved_read(&next, request->message.body,
+               STRINGS("policy", "policyFile", "policyHash", "profiles", "context", "grants"));
     // These were verified at the start, and no mount has changed since.
-    if (!next.is_attached && cJSON_IsObject(next.context)) {
-        json_copy_member(next.context, sandbox->saved.context, "scratch");
-        json_copy_member(next.context, sandbox->saved.context, "kept");
-    }
+    if (!next.is_attached && cJSON_IsObject(next.context))
+        json_copy_members(next.context, sandbox->saved.context, STRINGS("scratch", "kept"));
     next.generation++;
     AUTO_FREE char *root = registry_root(sandbox);
-    struct published published;
-    TRY(generations_publish(request, &next, root, sandbox->table_bytes, &published));
+    TRY(generations_publish(request, &next, root, sandbox->table_bytes));
     harvest_counts(sandbox);
     int result = replace_state(request, sandbox, &next);
     if (result < 0) {
-        generations_discard(&published, sandbox->saved.owner);
+        generations_discard(&next);
         return result;
     }
     generations_switch(sandbox);
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);
-    saved_describe(&sandbox->saved, request->reply.body, "generation");
+    saved_describe(&sandbox->saved, request->reply.body, STRINGS("generation"));
     if (limits_settle(sandbox) < 0)
         return fail(EIO, "the new policy is in force, but not all of its limits: %s", error_message());
     return 0;

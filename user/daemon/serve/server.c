@@ -97,7 +97,7 @@ static void announce_end(const struct sandbox *sandbox)
         if (!text_equal(connection->request.awaited, sandbox->id))
             continue;
         json_set_string(connection->request.reply.body, "id", sandbox->id);
-        saved_describe(&sandbox->saved, connection->request.reply.body, "endReason");
+        saved_describe(&sandbox->saved, connection->request.reply.body, STRINGS("endReason"));
         reply(connection, 0);
     }
 }

@@ -68,7 +68,7 @@ int request_tool_rules(struct request *request)
         return fail(ENOENT, "the daemon has lost the policy of sandbox %s; reload it", sandbox->id);
     cJSON *reply = request->reply.body;
     json_set_string(reply, "id", sandbox->id);
-    saved_describe(&sandbox->saved, reply, "tables");
+    saved_describe(&sandbox->saved, reply, STRINGS("tables"));
     json_set_bool(reply, "audits", sandbox->saved.audits);
     const struct saved *saved = &sandbox->saved;
     const cJSON *fleet = saved->fleet;

@@ -189,10 +189,8 @@ static int publish_both(struct saved *saved, const char *root, cJSON *fleet, str
 
 int ceilings_publish_fleet(struct saved *saved, const char *root, const cJSON *state)
 {
-    static const char *const copied[] = {"bundle", "policyHash", "auditHash"};
     cJSON *fleet = json_object();
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_copy_member(fleet, state, copied[index]);
+    json_copy_members(fleet, state, STRINGS("bundle", "policyHash", "auditHash"));
     struct fleet_tables tables = {0};
     int result = publish_both(saved, root, fleet, &tables);
     if (result < 0) {

@@ -32,6 +32,10 @@ struct sandbox {
     struct retry_counter retries[RETRY_CAPS];
     uint64_t retries_generation; // Whose caps those are.
 
+    // What review has let it take away, so that it can be put back. It is never saved, as it may hold
+    // secrets.
+    cJSON *removed, *kept; // A list of fingerprints, and contents by path.
+
     int scratch;  // On its scratch space, or -1.
     int launcher; // A pidfd, or -1.
     struct event *launcher_gone, *timer;
@@ -83,8 +87,7 @@ struct request {
     char awaited[ID_LENGTH + 1]; // If set, the reply waits until this sandbox has ended.
 };
 
-static inline struct timeval timeval_of(uint64_t ns)
+static inline void timer_start(struct event *timer, uint64_t ns)
 {
-    return (struct timeval){.tv_sec = (time_t)(ns / 1000000000),
-                            .tv_usec = (suseconds_t)(ns % 1000000000 / 1000)};
+    event_add(timer, &(struct timeval){(time_t)(ns / 1000000000), (suseconds_t)(ns % 1000000000 / 1000)});
 }

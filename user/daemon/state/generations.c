@@ -36,13 +36,13 @@ static int publish_ceilings(struct saved *saved, const char *root, uint64_t *loc
     return result;
 }
 
-static uint64_t expiry_of(const struct saved *saved)
+uint64_t generations_expiry(const struct saved *saved)
 {
     return deadline_earlier(saved->expires_ns, saved->fleet_expires_ns);
 }
 
 int generations_publish(const struct request *request, struct saved *saved, const char *root,
-                        size_t bytes_replaced, struct published *published)
+                        size_t bytes_replaced)
 {
     const cJSON *expiries = json_member(request->message.body, "validUntilMs");
     size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
@@ -56,11 +56,10 @@ int generations_publish(const struct request *request, struct saved *saved, cons
     AUTO_POLICY struct policy policy = {0};
     TRY(policy_from_document(saved->policy ? cJSON_Duplicate(saved->policy, true) : json_object(),
                              "the policy sent", "", ORIGIN_USER, &policy));
-    *published = (struct published){.bytes = request->message.payload.length};
-    uint64_t ceiling = 0, successor = 0, ceiling_expires_ns = 0;
+    uint64_t ceiling = 0, ceiling_expires_ns = 0;
     TRY(publish_ceilings(saved, root, &ceiling, &ceiling_expires_ns));
-    published->fleet = saved->fleet_tables;
-    published->may_name_hosts = ceiling || published->fleet.enforced || published->fleet.audited;
+    saved->table_bytes = request->message.payload.length;
+    saved->tables = 0;
 
     while (count--) {
         const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
@@ -68,29 +67,24 @@ int generations_publish(const struct request *request, struct saved *saved, cons
                               ? expiry->valuedouble
                               : 1;
         parts[count]->valid_until_ns = expiry ? (uint64_t)until_ms * NS_PER_MS : 0;
-        parts[count]->successor = successor;
+        parts[count]->successor = saved->tables;
         parts[count]->ceiling = ceiling;
-        published->may_name_hosts |= parts[count]->roots[PK_ROOT_HOST] != 0;
-        int result = kernel_publish(&picketd.kernel, parts[count], &published->generation);
+        int result = kernel_publish(&picketd.kernel, parts[count], &saved->tables);
         if (result < 0) {
-            published->generation = successor ? successor : ceiling;
-            generations_discard(published, request->peer.uid);
+            saved->tables = parts[count]->successor ? parts[count]->successor : ceiling;
+            generations_discard(saved);
             return result;
         }
-        successor = published->generation;
     }
-    saved->table_bytes = published->bytes;
-    saved->tables = published->generation;
     uint64_t expires_ns = deadline_after((long long)saved->started_ms, policy.duration_minutes);
     saved->expires_ns = deadline_earlier(expires_ns, ceiling_expires_ns);
-    published->expires_ns = expiry_of(saved);
     return 0;
 }
 
-void generations_discard(const struct published *published, uid_t owner)
+void generations_discard(const struct saved *saved)
 {
-    retirement_add(published->generation, owner, published->bytes);
-    ceilings_retire(published->fleet);
+    retirement_add(saved->tables, saved->owner, saved->table_bytes);
+    ceilings_retire(saved->fleet_tables);
 }
 
 // The enforced layer goes first, so that a promoted ceiling is always either audited or enforced.
@@ -100,25 +94,25 @@ void generations_switch_ceilings(struct sandbox *sandbox)
     struct fleet_tables before = ceilings_in_force(sandbox), wanted = sandbox->saved.fleet_tables;
     // No change of ceiling revives a sandbox, or lifts a deadline of which the saved state was lost.
     bool may_extend = !sandbox_has_expired(sandbox) && sandbox->saved.tables;
-    shared->expires_ns = deadline_earlier(expiry_of(&sandbox->saved), may_extend ? 0 : shared->expires_ns);
+    shared->expires_ns =
+        deadline_earlier(generations_expiry(&sandbox->saved), may_extend ? 0 : shared->expires_ns);
     __atomic_store_n(&shared->fleet_ceiling, wanted.enforced, __ATOMIC_SEQ_CST);
     __atomic_store_n(&shared->audited_ceiling, wanted.audited, __ATOMIC_SEQ_CST);
     sandbox->retries_generation = 0;
     ceilings_retire(before);
 }
 
-bool generations_switch(struct sandbox *sandbox)
+void generations_switch(struct sandbox *sandbox)
 {
     struct pk_sandbox *shared = sandbox->shared;
     uint64_t wanted = sandbox->saved.tables, before = shared->generation;
     if (!wanted || wanted == before)
-        return false;
-    shared->expires_ns = expiry_of(&sandbox->saved);
+        return;
+    shared->expires_ns = generations_expiry(&sandbox->saved);
     generations_switch_ceilings(sandbox);
     __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
     retirement_add(before, sandbox->saved.owner, sandbox->table_bytes);
     sandbox->table_bytes = sandbox->saved.table_bytes;
-    return true;
 }
 
 struct rulebook generations_open(const struct sandbox *sandbox)

@@ -24,6 +24,8 @@
 #define DEFAULT_TASK_SHARE 0.25
 #define DEFAULT_MOST_TASKS 16384
 
+static const char *const limit_file_names[] = {"memory.max", "pids.max", "cpu.max", "memory.swap.max"};
+
 struct cap {
     double amount;      // 0 for none.
     const char *source; // What its rule's name starts with.

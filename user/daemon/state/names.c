@@ -15,6 +15,8 @@
 // So that a huge file leaves room for look-ups.
 #define MAX_HOSTS_NAMES (PK_NAMES_PER_SANDBOX / 2)
 #define NEVER UINT64_MAX
+// For hosts_version: the sandbox has no rule on any name, or must not have its file read again.
+#define HOSTS_NOT_FOLLOWED UINT64_MAX
 
 typedef VECTOR(struct pk_name_key) key_list;
 
@@ -177,19 +179,25 @@ static size_t store_hosts_line(struct sandbox *sandbox, struct rulebook rules, c
     return stored;
 }
 
-static bool names_any_host(struct rulebook rules)
+// From the headers alone, which spares most starts a mapping of the tables.
+static bool names_any_host(const struct pk_sandbox *shared)
 {
-    bool names_any = rules.policy->roots[PK_ROOT_HOST];
-    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-        names_any |= rules.ceilings[layer] && rules.ceilings[layer]->roots[PK_ROOT_HOST];
+    struct pk_tables_header own = kernel_read_header(&picketd.kernel, shared->generation);
+    const uint64_t ceilings[] = {own.ceiling, shared->fleet_ceiling, shared->audited_ceiling};
+    bool names_any = own.roots[PK_ROOT_HOST];
+    for (size_t layer = 0; layer < ARRAY_LENGTH(ceilings); layer++)
+        names_any |=
+            ceilings[layer] && kernel_read_header(&picketd.kernel, ceilings[layer]).roots[PK_ROOT_HOST];
     return names_any;
 }
 
 void names_load_hosts_file(struct sandbox *sandbox, const char *root)
 {
-    CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
     sandbox->hosts_version = HOSTS_NOT_FOLLOWED;
-    if (!rules.policy || !names_any_host(rules))
+    CLEANUP(generations_close)
+    struct rulebook rules =
+        names_any_host(sandbox->shared) ? generations_open(sandbox) : (struct rulebook){0};
+    if (!rules.policy)
         return;
     // Once the sandbox has run, a file that it can write says nothing.
     bool is_writable = query_path(rules, HOSTS_FILE, PK_KIND_FILE, true).class == PK_ALLOWED;

@@ -5,8 +5,6 @@
 
 // An answer stays in force this long past its TTL, for clients that keep it longer.
 #define NAME_GRACE_SECONDS 120
-// For hosts_version: the sandbox has no rule on any name, or must not have its file read again.
-#define HOSTS_NOT_FOLLOWED UINT64_MAX
 
 int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *host, uint64_t expires_ns,
                 bool is_placeholder);

@@ -40,6 +40,8 @@ struct sandbox *registry_add(uint32_t slot, uint64_t serial, struct saved *saved
         .saved = *saved,
         .is_probe = json_is_true(saved->context, "probe"),
         .table_bytes = saved->table_bytes,
+        .removed = json_array(),
+        .kept = json_object(),
         .scratch = -1,
         .launcher = -1,
         .dns_sockets = {-1, -1, -1, -1},
@@ -131,7 +133,7 @@ void registry_mark_all_stopped(void)
         AUTO_JSON cJSON *record = load(path);
         if (!record || json_member(record, "endReason"))
             continue;
-        json_set_string(record, "endReason", end_reason_name(END_STOPPED));
+        json_set_string(record, "endReason", end_reasons[END_STOPPED]);
         AUTO_FREE char *text = json_text(record);
         file_replace(path, text, 0600);
     }
@@ -142,22 +144,20 @@ void registry_remove(struct sandbox *sandbox)
     size_t slot = (size_t)(sandbox->shared - picketd.kernel.slots);
     picketd.sandboxes[slot] = NULL;
     picketd.live[slot / 64] &= ~(1ULL << slot % 64);
-    if (sandbox->launcher_gone)
-        event_free(sandbox->launcher_gone);
-    if (sandbox->fork_refused) {
-        AUTO_CLOSE int counter = event_get_fd(sandbox->fork_refused);
-        event_free(sandbox->fork_refused);
-    }
-    if (sandbox->memory_timer)
-        event_free(sandbox->memory_timer);
-    if (sandbox->timer)
-        event_free(sandbox->timer);
+    AUTO_CLOSE int counter = sandbox->fork_refused ? event_get_fd(sandbox->fork_refused) : -1;
+    struct event *events[] = {sandbox->launcher_gone, sandbox->fork_refused, sandbox->memory_timer,
+                              sandbox->timer};
+    for (size_t index = 0; index < ARRAY_LENGTH(events); index++)
+        if (events[index])
+            event_free(events[index]);
     close_descriptor(&sandbox->launcher);
     close_descriptor(&sandbox->scratch);
     buffer_free(&sandbox->repeats);
     buffer_free(&sandbox->last_refusal);
     for (size_t index = 0; index < RETRY_CAPS; index++)
         retries_free(&sandbox->retries[index]);
+    cJSON_Delete(sandbox->removed);
+    cJSON_Delete(sandbox->kept);
     saved_free(&sandbox->saved);
     free(sandbox);
 }

@@ -1,9 +1,9 @@
 #include "daemon/state/saved.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/text.h"
+#include <stdio.h>
 
 enum type {
     FLAG,       // bool
@@ -15,14 +15,22 @@ enum type {
     DOCUMENT,   // cJSON *
     KIND,       // bool, as "attach" or "run"
     END_REASON, // enum end_reason
-    LIMITS,     // The caps among struct limit_state[]
+    AMOUNT,     // double
 };
 
-#define FIELD(key, type, member) {key, type, offsetof(struct saved, member)}
+#define FIELD(key, type, member) NESTED(type, member, key)
+#define NESTED(type, member, ...) {{__VA_ARGS__}, type, offsetof(struct saved, member)}
+#define LIMIT(key, limit)                                                                                    \
+    NESTED(AMOUNT, limits[limit].amount, "limits", key, "amount"),                                           \
+        NESTED(STRING, limits[limit].rule, "limits", key, "rule"),                                           \
+        NESTED(FLAG, limits[limit].is_reached, "limitsReached", key)
+#define SETTING(name, file)                                                                                  \
+    NESTED(STRING, settings[file].managers, "cgroupSettings", name, "managers"),                             \
+        NESTED(STRING, settings[file].set, "cgroupSettings", name, "set")
 
 // A released daemon's keys and forms must stay readable, for a live upgrade.
 static const struct field {
-    const char *key;
+    const char *path[4]; // The keys that lead to it, and NULL.
     enum type type;
     size_t offset;
 } fields[] = {
@@ -61,7 +69,17 @@ static const struct field {
     FIELD("fleetTables", EXACT, fleet_tables.enforced),
     FIELD("auditedTables", EXACT, fleet_tables.audited),
     FIELD("isCeilingUnlogged", FLAG, is_ceiling_unlogged),
-    FIELD("limits", LIMITS, limits),
+    LIMIT("memoryMB", LIMIT_MEMORY),
+    LIMIT("processes", LIMIT_PROCESSES),
+    LIMIT("cpus", LIMIT_CPUS),
+    LIMIT("scratchMB", LIMIT_SCRATCH),
+    NESTED(NUMBER, limits[LIMIT_MEMORY].counted_before, "limitCounts", "oom_kill"),
+    NESTED(NUMBER, limits[LIMIT_PROCESSES].counted_before, "limitCounts", "max"),
+    NESTED(NUMBER, limits[LIMIT_CPUS].counted_before, "limitCounts", "nr_throttled"),
+    SETTING("memory.max", FILE_MEMORY_MAX),
+    SETTING("memory.swap.max", FILE_SWAP_MAX),
+    SETTING("pids.max", FILE_PIDS_MAX),
+    SETTING("cpu.max", FILE_CPU_MAX),
     FIELD("watchedBytes", NUMBER, watched_bytes),
     FIELD("headroomAtStart", OPTIONAL, headroom_at_start),
     FIELD("hasUnsetLimits", FLAG, has_unset_limits),
@@ -78,34 +96,12 @@ static const struct field {
     FIELD("allowedLost", NUMBER, allowed_lost),
 };
 
-#define each_field(field)                                                                                    \
-    for (const struct field *(field) = fields; (field) < fields + ARRAY_LENGTH(fields); (field)++)
+static const struct field *const fields_end = fields + ARRAY_LENGTH(fields);
 
-static const char *const end_reasons[] = {NULL,      "exited",   "stopped", "detached",      "failed",
-                                          "expired", "tripwire", "limit",   "launcher-gone", "cgroup-removed",
-                                          "lapsed",  "rebooted", "unknown"};
-static const char *const approval_states[] = {"pending", "approved", "rejected", "used"};
-
-_Static_assert(ARRAY_LENGTH(end_reasons) == END_REASON_COUNT, "a reason has no name");
-_Static_assert(ARRAY_LENGTH(approval_states) == APPROVAL_STATE_COUNT, "a state has no name");
-
-const char *const limit_file_names[] = {"memory.max", "pids.max", "cpu.max", "memory.swap.max"};
-
-const struct limit_counter limit_counters[] = {
-    [LIMIT_MEMORY] = {"memory.events", "oom_kill"},
-    [LIMIT_PROCESSES] = {"pids.events", "max"},
-    [LIMIT_CPUS] = {"cpu.stat", "nr_throttled"},
-};
-
-const char *end_reason_name(enum end_reason reason)
-{
-    return end_reasons[reason];
-}
-
-const char *approval_state_name(enum approval_state state)
-{
-    return approval_states[state];
-}
+const char *const end_reasons[END_REASON_COUNT] = {
+    NULL,    "exited",        "stopped",        "detached", "failed",   "expired", "tripwire",
+    "limit", "launcher-gone", "cgroup-removed", "lapsed",   "rebooted", "unknown"};
+const char *const approval_states[APPROVAL_STATE_COUNT] = {"pending", "approved", "rejected", "used"};
 
 // The last one's if there is no such name.
 static unsigned index_of(const char *name, const char *const *names, unsigned count)
@@ -116,26 +112,6 @@ static unsigned index_of(const char *name, const char *const *names, unsigned co
     return index;
 }
 
-static void read_caps(struct limit_state *limits, const cJSON *caps)
-{
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        const cJSON *cap = json_member(caps, limit_kinds[limit].key), *amount = json_member(cap, "amount");
-        limits[limit].amount = amount ? amount->valuedouble : 0;
-        limits[limit].rule = json_raw_string(cap, "rule");
-    }
-}
-
-static void write_caps(const struct limit_state *limits, cJSON *caps)
-{
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        if (!limits[limit].amount)
-            continue;
-        cJSON *cap = json_section(caps, limit_kinds[limit].key);
-        json_set(cap, "amount", cJSON_CreateNumber(limits[limit].amount));
-        json_set_string(cap, "rule", limits[limit].rule);
-    }
-}
-
 static void free_field(struct saved *saved, const struct field *field)
 {
     void *value = (char *)saved + field->offset;
@@ -143,33 +119,34 @@ static void free_field(struct saved *saved, const struct field *field)
         free(*(char **)value);
     else if (field->type == DOCUMENT)
         json_free(value);
-    for (enum limit limit = 0; field->type == LIMITS && limit < LIMIT_COUNT; limit++)
-        free(saved->limits[limit].rule);
 }
 
 static void read_field(struct saved *saved, const struct field *field, const cJSON *json)
 {
     void *value = (char *)saved + field->offset;
-    const cJSON *member = json_member(json, field->key);
-    const char *text = json_string(json, field->key, "");
+    const char *const *key = field->path;
+    for (; key[1]; key++)
+        json = json_member(json, *key);
+    const cJSON *member = json_member(json, *key);
+    const char *text = json_string(json, *key, "");
     switch (field->type) {
     case FLAG:
         *(bool *)value = cJSON_IsTrue(member);
         break;
     case UID:
-        *(uid_t *)value = (uid_t)json_count(json, field->key, 0);
+        *(uid_t *)value = (uid_t)json_count(json, *key, 0);
         break;
     case NUMBER:
-        *(uint64_t *)value = (uint64_t)json_count(json, field->key, 0);
+        *(uint64_t *)value = (uint64_t)json_count(json, *key, 0);
         break;
     case EXACT:
         *(uint64_t *)value = strtoull(text, NULL, 10);
         break;
     case OPTIONAL:
-        *(long long *)value = json_count(json, field->key, UNSET);
+        *(long long *)value = json_count(json, *key, UNSET);
         break;
     case STRING:
-        *(char **)value = json_raw_string(json, field->key);
+        *(char **)value = json_raw_string(json, *key);
         break;
     case DOCUMENT:
         *(cJSON **)value = member ? json_copy(member) : NULL;
@@ -180,64 +157,60 @@ static void read_field(struct saved *saved, const struct field *field, const cJS
     case END_REASON:
         *(enum end_reason *)value = member ? index_of(text, end_reasons, END_REASON_COUNT) : END_NONE;
         break;
-    case LIMITS:
-        read_caps(value, member);
+    case AMOUNT:
+        *(double *)value = member ? member->valuedouble : 0;
         break;
     }
 }
 
-// A flag that is clear is left out, as is all that is NULL or UNSET.
-static void write_field(const struct saved *saved, const struct field *field, cJSON *json, bool is_for_saving)
+static cJSON *new_string(const char *text)
 {
-    const void *value = (const char *)saved + field->offset;
-    const char *key = field->key;
-    char digits[sizeof "18446744073709551615"];
-    if (is_for_saving && (field->type == NUMBER || field->type == EXACT) && !*(const uint64_t *)value)
-        return;
-    switch (field->type) {
+    AUTO_FREE char *escaped = text ? text_escaped(text) : NULL;
+    return text ? must(cJSON_CreateString(escaped)) : NULL;
+}
+
+static cJSON *new_number(double number)
+{
+    return must(cJSON_CreateNumber(number));
+}
+
+// NULL for what is left out: a flag that is clear, no amount, and all that is NULL or UNSET.
+static cJSON *to_json(enum type type, const void *value)
+{
+    AUTO_FREE char *digits = type == EXACT ? format_string("%" PRIu64, *(const uint64_t *)value) : NULL;
+    switch (type) {
     case FLAG:
-        if (*(const bool *)value)
-            json_set_bool(json, key, true);
-        break;
+        return *(const bool *)value ? must(cJSON_CreateTrue()) : NULL;
     case UID:
-        json_set_count(json, key, *(const uid_t *)value);
-        break;
+        return new_number(*(const uid_t *)value);
     case NUMBER:
-        json_set_count(json, key, (long long)*(const uint64_t *)value);
-        break;
+        return new_number((double)*(const uint64_t *)value);
     case EXACT:
-        snprintf(digits, sizeof digits, "%" PRIu64, *(const uint64_t *)value);
-        json_set_string(json, key, digits);
-        break;
+        return new_string(digits);
     case OPTIONAL:
-        if (*(const long long *)value != UNSET)
-            json_set_count(json, key, *(const long long *)value);
-        break;
+        return *(const long long *)value == UNSET ? NULL : new_number((double)*(const long long *)value);
     case STRING:
-        json_set_string(json, key, *(char *const *)value);
-        break;
+        return new_string(*(char *const *)value);
     case DOCUMENT:
-        if (*(cJSON *const *)value && is_for_saving)
-            cJSON_AddItemReferenceToObject(json, key, *(cJSON *const *)value);
-        else if (*(cJSON *const *)value)
-            json_set(json, key, json_copy(*(cJSON *const *)value));
-        break;
+        return *(cJSON *const *)value ? json_copy(*(cJSON *const *)value) : NULL;
     case KIND:
-        json_set_string(json, key, *(const bool *)value ? "attach" : "run");
-        break;
+        return new_string(*(const bool *)value ? "attach" : "run");
     case END_REASON:
-        json_set_string(json, key, end_reasons[*(const enum end_reason *)value]);
-        break;
-    case LIMITS:
-        write_caps(value, json_section(json, key));
-        break;
+        return new_string(end_reasons[*(const enum end_reason *)value]);
+    default:
+        return *(const double *)value ? new_number(*(const double *)value) : NULL;
     }
 }
 
-static const struct field *field_named(const char *key)
+static void write_field(const struct saved *saved, const struct field *field, cJSON *json)
 {
-    each_field(field) if (*field->key == *key && text_equal(field->key, key)) return field;
-    abort();
+    cJSON *member = to_json(field->type, (const char *)saved + field->offset);
+    if (!member)
+        return;
+    const char *const *key = field->path;
+    for (; key[1]; key++)
+        json = json_section(json, *key);
+    json_set(json, *key, member);
 }
 
 static void follow_context(struct saved *saved)
@@ -247,21 +220,23 @@ static void follow_context(struct saved *saved)
         json_is_true(saved->context, "dryRun") && !json_is_true(saved->context, "liveNetwork");
 }
 
-void saved_read_keys(struct saved *saved, const cJSON *json, const char *const *keys)
+void saved_read(struct saved *saved, const cJSON *json, const char *const *keys)
 {
-    for (; *keys; keys++) {
-        if (!json_member(json, *keys))
+    for (const struct field *field = fields; field < fields_end; field++) {
+        if (!text_is_any(*field->path, keys) || !json_member(json, *field->path))
             continue;
-        free_field(saved, field_named(*keys));
-        read_field(saved, field_named(*keys), json);
+        free_field(saved, field);
+        read_field(saved, field, json);
     }
     follow_context(saved);
 }
 
-void saved_describe_keys(const struct saved *saved, cJSON *json, const char *const *keys)
+void saved_describe(const struct saved *saved, cJSON *json, const char *const *keys)
 {
     for (; *keys; keys++)
-        write_field(saved, field_named(*keys), json, false);
+        for (const struct field *field = fields; field < fields_end; field++)
+            if (**field->path == **keys && text_equal(*field->path, *keys))
+                write_field(saved, field, json);
 }
 
 static struct approval read_approval(const cJSON *json)
@@ -272,7 +247,7 @@ static struct approval read_approval(const cJSON *json)
         .details = json_copy(json),
     };
     snprintf(approval.id, sizeof approval.id, "%s", json_string(json, "approval", ""));
-    for (const char *const *key = (const char *const[]){"approval", "key", "state", NULL}; *key; key++)
+    for (const char *const *key = STRINGS("approval", "key", "state"); *key; key++)
         cJSON_DeleteItemFromObjectCaseSensitive(approval.details, *key);
     return approval;
 }
@@ -290,49 +265,27 @@ cJSON *approval_describe(const struct approval *approval)
 void saved_from_json(struct saved *saved, const cJSON *json)
 {
     *saved = (struct saved){0};
-    each_field(field) read_field(saved, field, json);
+    for (const struct field *field = fields; field < fields_end; field++)
+        read_field(saved, field, json);
     follow_context(saved);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-        saved->limits[limit].is_reached =
-            json_is_true(json_member(json, "limitsReached"), limit_kinds[limit].key);
-    for (enum limit limit = 0; limit < ARRAY_LENGTH(limit_counters); limit++)
-        saved->limits[limit].counted_before =
-            (uint64_t)json_count(json_member(json, "limitCounts"), limit_counters[limit].key, 0);
-    for (enum limit_file file = 0; file < LIMIT_FILE_COUNT; file++) {
-        const cJSON *setting = json_member(json_member(json, "cgroupSettings"), limit_file_names[file]);
-        saved->settings[file] =
-            (struct cgroup_setting){json_raw_string(setting, "managers"), json_raw_string(setting, "set")};
-    }
-    const cJSON *approvals = json_member(json, "approvals");
-    json_each(approval, approvals)
+    json_each(approval, json_member(json, "approvals"))
         if (cJSON_IsObject(approval))
             vector_push(&saved->approvals, read_approval(approval));
 }
 
 cJSON *saved_to_json(const struct saved *saved)
 {
-    cJSON *json = json_object();
-    each_field(field) write_field(saved, field, json, true);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-        if (saved->limits[limit].is_reached)
-            json_set_bool(json_section(json, "limitsReached"), limit_kinds[limit].key, true);
-    for (enum limit limit = 0; limit < ARRAY_LENGTH(limit_counters); limit++)
-        if (saved->limits[limit].counted_before)
-            json_set_count(json_section(json, "limitCounts"), limit_counters[limit].key,
-                           (long long)saved->limits[limit].counted_before);
-    for (enum limit_file file = 0; file < LIMIT_FILE_COUNT; file++) {
-        if (!saved->settings[file].managers)
-            continue;
-        cJSON *setting = json_section(json_section(json, "cgroupSettings"), limit_file_names[file]);
-        json_set_string(setting, "managers", saved->settings[file].managers);
-        json_set_string(setting, "set", saved->settings[file].set);
+    cJSON *json = json_object(), *approvals = json_set_array(json, "approvals");
+    for (const struct field *field = fields; field < fields_end; field++) {
+        const void *value = (const char *)saved + field->offset;
+        if (field->type == DOCUMENT && *(cJSON *const *)value)
+            cJSON_AddItemReferenceToObject(json, *field->path, *(cJSON *const *)value);
+        else if ((field->type != NUMBER && field->type != EXACT) || *(const uint64_t *)value)
+            write_field(saved, field, json);
     }
-    cJSON *approvals = json_set_array(json, "approvals");
     vector_each(approval, &saved->approvals) {
         AUTO_FREE char *key = format_string("%" PRIx64, approval->key);
-        cJSON *item = approval_describe(approval);
-        json_set_string(item, "key", key);
-        json_append(approvals, item);
+        json_set_string(json_append(approvals, approval_describe(approval)), "key", key);
     }
     return json;
 }
@@ -345,11 +298,8 @@ void saved_copy(struct saved *copy, const struct saved *saved)
 
 void saved_free(struct saved *saved)
 {
-    each_field(field) free_field(saved, field);
-    for (enum limit_file file = 0; file < LIMIT_FILE_COUNT; file++) {
-        free(saved->settings[file].managers);
-        free(saved->settings[file].set);
-    }
+    for (const struct field *field = fields; field < fields_end; field++)
+        free_field(saved, field);
     vector_each(approval, &saved->approvals)
         cJSON_Delete(approval->details);
     free(saved->approvals.items);

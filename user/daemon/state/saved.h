@@ -52,13 +52,6 @@ enum limit_file {
     LIMIT_FILE_COUNT,
 };
 
-extern const char *const limit_file_names[LIMIT_FILE_COUNT];
-
-// Where the kernel counts how often each limit but that on scratch space was reached.
-extern const struct limit_counter {
-    const char *file, *key;
-} limit_counters[LIMIT_SCRATCH];
-
 struct limit_state {
     double amount; // 0 for no cap.
     char *rule;
@@ -125,13 +118,10 @@ void saved_copy(struct saved *copy, const struct saved *saved);
 void saved_free(struct saved *saved);
 
 // Both take the keys of members. The first replaces those that `json` has, and the second copies them out.
-#define saved_read(saved, json, ...) saved_read_keys(saved, json, (const char *const[]){__VA_ARGS__, NULL})
-#define saved_describe(saved, json, ...)                                                                     \
-    saved_describe_keys(saved, json, (const char *const[]){__VA_ARGS__, NULL})
-void saved_read_keys(struct saved *saved, const cJSON *json, const char *const *keys);
-void saved_describe_keys(const struct saved *saved, cJSON *json, const char *const *keys);
+void saved_read(struct saved *saved, const cJSON *json, const char *const *keys);
+void saved_describe(const struct saved *saved, cJSON *json, const char *const *keys);
 
-const char *end_reason_name(enum end_reason reason);
-const char *approval_state_name(enum approval_state state);
+extern const char *const end_reasons[END_REASON_COUNT];
+extern const char *const approval_states[APPROVAL_STATE_COUNT];
 // Without its key.
 cJSON *approval_describe(const struct approval *approval);
