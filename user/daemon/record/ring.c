@@ -1,6 +1,6 @@
 #include "daemon/record/ring.h"
 
-#include <bpf/libbpf.h>
+#include <bpf/bpf.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -19,9 +19,13 @@
 #define STREAM_BYTES (8 << 10)
 #define NICENESS (-10)
 #define PEAK_SECONDS 60
+// No event is longer: it has five texts, whose lengths have 16 bits.
+#define LONGEST_EVENT_BYTES (512 << 10)
 
-static struct ring_buffer *ring;
-static const uint64_t *consumed, *produced; // The kernel's own positions.
+static uint64_t *consumed; // Both count bytes since the ring was made.
+static const uint64_t *produced;
+static const char *events;
+static size_t ring_bytes;
 static struct event *ring_readable, *rest_over;
 
 static struct {
@@ -56,11 +60,11 @@ uint64_t ring_peak_bytes(void)
     return most;
 }
 
-static int take_event(void *context, void *bytes, size_t size)
+static void take_event(const void *bytes, size_t size)
 {
     struct action action;
     if (!action_decode(bytes, size, &action))
-        return 0;
+        return;
     action.boot_ns = batch.boot_ns;
     const struct pk_event *head = &action.head;
     struct sandbox *sandbox =
@@ -71,7 +75,7 @@ static int take_event(void *context, void *bytes, size_t size)
         __atomic_fetch_sub(&sandbox->shared->queued_bytes, (__s64)size, __ATOMIC_SEQ_CST);
         if (head->flags & PK_EVENT_HELD) {
             journal_tell_held(&action);
-            return 0;
+            return;
         }
         journal_add(sandbox, &action, 1);
         if (head->flags & PK_EVENT_MERGING)
@@ -82,7 +86,20 @@ static int take_event(void *context, void *bytes, size_t size)
     }
     batch.bytes += size;
     batch.has_denial |= pk_is_denial(head);
-    return batch.bytes < BATCH_BYTES ? 0 : -EAGAIN;
+}
+
+static void take_events(void)
+{
+    while (batch.bytes < BATCH_BYTES && ring_used_bytes()) {
+        const char *entry = events + (*consumed & (ring_bytes - 1));
+        uint32_t header = __atomic_load_n((const uint32_t *)entry, __ATOMIC_ACQUIRE);
+        if (header & BPF_RINGBUF_BUSY_BIT)
+            return;
+        size_t size = header & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT;
+        if (size == header)
+            take_event(entry + BPF_RINGBUF_HDR_SZ, size);
+        __atomic_store_n(consumed, *consumed + roundup(BPF_RINGBUF_HDR_SZ + size, 8), __ATOMIC_RELEASE);
+    }
 }
 
 // Returns whether the ring may hold more.
@@ -94,7 +111,7 @@ static bool read_batch(void)
     if (waiting) {
         note_peak(waiting);
         batch.boot_ns = clock_to_wall(0);
-        ring_buffer__consume(ring);
+        take_events();
     }
     journal_flush();
     return batch.bytes >= BATCH_BYTES;
@@ -102,7 +119,7 @@ static bool read_batch(void)
 
 void ring_drain(void)
 {
-    for (size_t read = 0; read <= PK_RING_BYTES && read_batch(); read += BATCH_BYTES)
+    for (size_t read = 0; read <= ring_bytes && read_batch(); read += BATCH_BYTES)
         continue;
 }
 
@@ -132,15 +149,29 @@ static void take_priority(void)
         file_write(AT_FDCWD, "/proc/self/autogroup", niceness);
 }
 
+// The kernel offers the ring twice in a row, so that no event wraps. libbpf would map all of that, and each
+// canary's fork would copy the mapping.
+static int map_ring(int map)
+{
+    struct bpf_map_info shape = {0};
+    if (bpf_obj_get_info_by_fd(map, &shape, &(__u32){sizeof shape}) < 0)
+        return fail_errno("cannot open the ring of events");
+    ring_bytes = shape.max_entries;
+    size_t page = (size_t)getpagesize(), bytes = page + ring_bytes + MIN(ring_bytes, LONGEST_EVENT_BYTES);
+    consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    void *shared = mmap(NULL, bytes, PROT_READ, MAP_SHARED, map, (off_t)page);
+    if (consumed == MAP_FAILED || shared == MAP_FAILED)
+        return fail_errno("cannot map the ring of events");
+    madvise(shared, bytes, MADV_DONTFORK);
+    produced = shared;
+    events = (const char *)shared + page;
+    return 0;
+}
+
 int ring_start(void)
 {
     int map = picketd.kernel.maps[MAP_EVENTS];
-    size_t page = (size_t)getpagesize();
-    consumed = mmap(NULL, page, PROT_READ, MAP_SHARED, map, 0);
-    produced = mmap(NULL, page, PROT_READ, MAP_SHARED, map, (off_t)page);
-    ring = ring_buffer__new(map, take_event, NULL, NULL);
-    if (!ring || consumed == MAP_FAILED || produced == MAP_FAILED)
-        return fail_errno("cannot open the ring of events");
+    TRY(map_ring(map));
     take_priority();
     rest_over = must(evtimer_new(picketd.loop, on_rest_over, NULL));
     ring_readable = must(event_new(picketd.loop, map, EV_READ | EV_PERSIST, on_readable, NULL));

@@ -1,6 +1,7 @@
 #include "daemon/state/mirror.h"
 
 #include <bpf/bpf.h>
+#include <dirent.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -48,9 +49,9 @@ static const int attach_types[] = {
     UNIX_CONNECT + 4,
 };
 
-static bool is_setting(const char *file)
+static int is_setting(const struct dirent *entry)
 {
-    const char *extension = strrchr(file, '.');
+    const char *file = entry->d_name, *extension = entry->d_type == DT_REG ? strrchr(file, '.') : NULL;
     for (size_t index = 0; extension && index < ARRAY_LENGTH(settings); index++)
         if (text_equal(settings[index], *settings[index] == '.' ? extension : file))
             return true;
@@ -93,16 +94,17 @@ static int copy_setting(int source, int mirror, const char *file)
 // Only the first of the sources has controllers: it holds processes, and so hands none down.
 static int copy_settings(int source, int mirror)
 {
-    AUTO_STRINGS strings files = {0};
-    TRY(directory_list(source, ".", &files));
-    // An idle cgroup has no weight, and takes none.
-    bool is_idle = cgroup_number(source, "cpu.idle", NULL) == 1;
-    struct stat status;
-    vector_each(file, &files)
-        if (is_setting(*file) && !(is_idle && text_equal(*file, "cpu.weight")) &&
-            fstatat(source, *file, &status, 0) == 0 && S_ISREG(status.st_mode))
-            TRY(copy_setting(source, mirror, *file));
-    return 0;
+    AUTO_FREE struct dirent **files = NULL;
+    int count = scandirat(source, ".", &files, is_setting, alphasort);
+    int result = count < 0 ? fail_errno("cannot list a cgroup's settings") : 0;
+    for (int index = 0; index < count; index++) {
+        AUTO_FREE struct dirent *file = files[index];
+        // An idle cgroup has no weight, and takes none.
+        if (result == 0 &&
+            !(text_equal(file->d_name, "cpu.weight") && cgroup_number(source, "cpu.idle", NULL) == 1))
+            result = copy_setting(source, mirror, file->d_name);
+    }
+    return result;
 }
 
 typedef VECTOR(__u32) program_ids;
