@@ -33,7 +33,8 @@ library.so: $(patsubst %.c,%.o,$(wildcard base/*.c))
 def imitate_systemd(top):
     """Two costs that picket would bring to a bare guest, and that a host with systemd pays already.
 
-    A login is in a cgroup that is accounted, and one inotify watch slows every open on its file system.
+    A login is in a cgroup that is accounted. And systemd watches /etc/localtime, which slows every open on
+    the root file system.
     """
     libc = ctypes.CDLL(None)
     if libc.inotify_add_watch(libc.inotify_init1(os.O_CLOEXEC), bytes(top), IN_DELETE_SELF) < 0:
@@ -88,6 +89,19 @@ class Place:
         yield
         for file in files:
             subprocess.run(["umount", "--lazy", file], check=True)
+
+    @contextmanager
+    def in_another_cgroup(self):
+        """Taking turns with another cgroup has a cost, which every confinement should pay alike."""
+        if not self.is_guest:
+            yield
+            return
+        root = Path("/sys/fs/cgroup")
+        own = root / Path("/proc/self/cgroup").read_text().strip().partition("::/")[2]
+        (root / "elsewhere").mkdir(exist_ok=True)
+        (root / "elsewhere/cgroup.procs").write_text("0")
+        yield
+        (own / "cgroup.procs").write_text("0")
 
     def close(self):
         if not self.is_guest:

@@ -65,7 +65,7 @@ class Rows:
         """An unconfined process renames something elsewhere before every single open."""
         file, names, costs = self.place.deep_file, [self.place.outside / name for name in "ab"], []
         make(names[0])
-        with self.session() as session:
+        with self.session() as session, self.place.in_another_cgroup():
             for _ in range(101):
                 os.rename(*names)
                 names.reverse()
