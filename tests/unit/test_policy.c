@@ -79,7 +79,8 @@ static void a_quoted_path_is_never_taken_for_a_typo(void **state)
         json_set(json_section(document, "filesystem"), "blockedReadPaths",
                  cJSON_CreateStringArray((const char *[]){entry}, 1));
         expect_success(typos_check_document(document, "suggested"));
-        AUTO_PATTERN struct pattern pattern = pattern_split(entry, PATTERN_BLOCKING, WS, HOME);
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry, PATTERN_BLOCKING, &(struct context){.workspace = WS, .home = HOME});
         expect(!*pattern.wildcards && (strstr(path.bytes, "//") || text_equal(pattern.literal, path.bytes)),
                "%s", entry);
     }

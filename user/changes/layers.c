@@ -60,7 +60,7 @@ static bool holds_writable_files(const char *directory)
 }
 
 // The directory to overlay, or NULL for none. The hooks deny any write that would not go to an overlay.
-static char *root_for(const struct context *context, const struct place *place)
+static char *root_for(const struct context *context, const struct pattern *place)
 {
     const char *path = place->literal;
     struct stat status;

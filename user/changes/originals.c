@@ -40,7 +40,7 @@ static bool is_covered(const struct scan *scan, const char *path)
 }
 
 // Skips the siblings that an entry such as ~/.tool.json* does not match, which may be a whole home directory.
-static bool is_beside_place(const struct scan *scan, const struct place *place, const FTSENT *entry)
+static bool is_beside_place(const struct scan *scan, const struct pattern *place, const FTSENT *entry)
 {
     if (entry->fts_level != 1 || !*place->wildcards || strchr(place->wildcards, '/'))
         return false;
@@ -49,7 +49,7 @@ static bool is_beside_place(const struct scan *scan, const struct place *place, 
            PK_SCOPE_ESCAPE;
 }
 
-static int take_place(struct scan *scan, const struct place *place)
+static int take_place(struct scan *scan, const struct pattern *place)
 {
     struct stat status;
     AUTO_FREE char *above = path_parent(place->literal);
@@ -78,7 +78,7 @@ static int take_place(struct scan *scan, const struct place *place)
 }
 
 // Whether the walk of another place takes in this one.
-static bool is_within_another(const struct scan *scan, const struct place *place)
+static bool is_within_another(const struct scan *scan, const struct pattern *place)
 {
     vector_each(other, &scan->launch->plan.context.overlaid)
         if (other != place && !*other->wildcards && path_is_within(place->literal, other->literal) &&

@@ -85,8 +85,7 @@ static void predict_entry(const struct plan *plan, const struct grant_kind *kind
         if (command_split(entry, &argv) == 0)
             predict_exec(&predictor, &argv, prediction);
     } else if (is_about_files(kind)) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry, PATTERN_ALLOWING, plan->context.workspace, plan->context.home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, &plan->context);
         if (pattern.literal && !*pattern.wildcards)
             predict_file(&predictor, pattern.literal, kind == &grant_kinds[GRANT_WRITE], prediction);
     }

@@ -41,8 +41,7 @@ int revision_add_tables(struct revision *revision, const struct policy *grants, 
 int revision_check_visible(const struct revision *revision, const char *entry)
 {
     const struct context *context = &revision->plan.context;
-    AUTO_PATTERN struct pattern pattern =
-        pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, context);
     if (context->root || !pattern.literal)
         return 0;
     AUTO_FREE char *path = resolve_path(&(struct resolve_options){0}, pattern.literal);
@@ -57,8 +56,7 @@ int revision_check_visible(const struct revision *revision, const char *entry)
 int revision_check_overlaid(const struct revision *revision, const char *entry)
 {
     const struct context *context = &revision->plan.context;
-    AUTO_PATTERN struct pattern pattern =
-        pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, context);
     if (!context->is_dry_run || !pattern.literal)
         return 0;
     AUTO_FREE char *path = resolve_path(&(struct resolve_options){0}, pattern.literal);

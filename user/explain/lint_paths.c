@@ -20,7 +20,7 @@ static void sample_free(struct sample *sample)
 static struct sample sample_of(const struct linter *linter, const struct entry *entry, enum pattern_use use)
 {
     const struct context *context = &linter->plan->context;
-    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, use, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, use, context);
     struct sample sample = {.is_exception = pattern.is_exception};
     if (!pattern.literal || strpbrk(pattern.wildcards, "[\\"))
         return sample;

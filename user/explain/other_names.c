@@ -23,8 +23,7 @@ static void list_places(const struct plan *plan, strings *places)
         const char *text = rule->entry.text;
         if (!text || !(strchr("/~.", *text) && pattern_validate(text, PATTERN_ALLOWING) == 0))
             continue;
-        AUTO_PATTERN struct pattern entry =
-            pattern_split(text, PATTERN_ALLOWING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern entry = pattern_split(text, PATTERN_ALLOWING, context);
         AUTO_FREE char *start = entry.literal ? realpath(entry.literal, NULL) : NULL;
         if (start && (*entry.wildcards ? strstr(rule->entry.rule, "allowedWritePaths") != NULL
                                        : is_writable(plan, start, PK_KIND_DIRECTORY)))

@@ -48,8 +48,8 @@ static void link_cache(const struct launch *launch, const struct entry *entry, s
 {
     const struct context *context = &launch->plan.context;
     AUTO_FREE char *marker = path_join(context->workspace, json_string(entry->value, "when", ""));
-    AUTO_PATTERN struct pattern from = pattern_split(json_string(entry->value, "from", ""), PATTERN_PLAIN,
-                                                     context->workspace, context->home);
+    AUTO_PATTERN struct pattern from =
+        pattern_split(json_string(entry->value, "from", ""), PATTERN_PLAIN, context);
     if (!from.literal || access(marker, F_OK) < 0)
         return;
     AUTO_FREE char *cache = path_join(launch->cache, entry->text);

@@ -10,8 +10,7 @@
 
 static void add_private(const struct plan *plan, const struct entry *entry, strings *paths)
 {
-    AUTO_PATTERN struct pattern pattern =
-        pattern_split(entry->text, PATTERN_PLAIN, plan->context.workspace, plan->context.home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, &plan->context);
     // A link that an earlier sandbox left in its place is not followed.
     AUTO_FREE char *path =
         pattern.literal

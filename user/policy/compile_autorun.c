@@ -110,9 +110,7 @@ static void review_anywhere(struct compiler *compiler, const struct entry *entry
 
 static void review_state(struct compiler *compiler, const struct entry *entry)
 {
-    const struct context *context = compiler->context;
-    AUTO_PATTERN struct pattern pattern =
-        pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
     if (pattern.literal)
         review_subtree(compiler, pattern.literal,
                        with_review(compiler, compiler_add_rule(compiler, entry), PK_REVIEW_STATE, false));

@@ -207,13 +207,12 @@ static void restrict_name(struct commands *commands, const struct command *comma
 
 static void restrict_command(struct commands *commands, const struct command *command, unsigned slot)
 {
-    const struct context *context = commands->compiler->context;
     if (!strchr(command->program, '/')) {
         restrict_name(commands, command, slot);
         return;
     }
     AUTO_PATTERN struct pattern pattern =
-        pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
+        pattern_split(command->program, PATTERN_ALLOWING, commands->compiler->context);
     if (pattern.literal && !*pattern.wildcards) {
         restrict_at(commands, restricted_program(commands, command, pattern.literal), command, slot);
     } else if (pattern.literal) {
@@ -305,13 +304,12 @@ static void allow_by_name(struct commands *commands, const struct command *comma
 
 static void allow_command(struct commands *commands, const struct command *command)
 {
-    const struct context *context = commands->compiler->context;
     if (!strchr(command->program, '/')) {
         allow_by_name(commands, command);
         return;
     }
     AUTO_PATTERN struct pattern pattern =
-        pattern_split(command->program, PATTERN_ALLOWING, context->workspace, context->home);
+        pattern_split(command->program, PATTERN_ALLOWING, commands->compiler->context);
     if (!pattern.literal)
         return;
     AUTO_FREE char *literal = resolve_path(&commands->compiler->for_allows, pattern.literal);

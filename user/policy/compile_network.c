@@ -61,8 +61,7 @@ static void add_unix(struct compiler *compiler, const char *text, unsigned slot,
         nfa_mark(nfa, nfa_word(nfa, root, text), slot, mark, 0);
         return;
     }
-    AUTO_PATTERN struct pattern pattern =
-        pattern_split(text, PATTERN_ALLOWING, compiler->context->workspace, compiler->context->home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(text, PATTERN_ALLOWING, compiler->context);
     if (!pattern.literal)
         return;
     AUTO_FREE char *literal = resolve_path(

@@ -90,10 +90,8 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
 static void allow_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
                        unsigned slots)
 {
-    const struct context *context = compiler->context;
     vector_each(entry, &source->lists[list]) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, compiler->context);
         if (!pattern.literal)
             continue;
         AUTO_FREE char *literal = resolve_path(&compiler->for_allows, pattern.literal);
@@ -142,8 +140,8 @@ static void relocate(const struct compiler *compiler, const char *path, strings 
                 size_t length = strlen(entry->text);
                 if (!text_starts_with(*variable, entry->text) || !text_starts_with(*variable + length, "=/"))
                     continue;
-                AUTO_PATTERN struct pattern usual = pattern_split(entry->value->valuestring, PATTERN_PLAIN,
-                                                                  context->workspace, context->home);
+                AUTO_PATTERN struct pattern usual =
+                    pattern_split(entry->value->valuestring, PATTERN_PLAIN, context);
                 if (!usual.literal || !path_is_within(path, usual.literal))
                     continue;
                 AUTO_FREE char *joined =
@@ -168,10 +166,8 @@ static void block_wherever_moved(struct compiler *compiler, const struct pattern
 static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
                        unsigned slots)
 {
-    const struct context *context = compiler->context;
     vector_each(entry, &source->lists[list]) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry->text, PATTERN_BLOCKING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_BLOCKING, compiler->context);
         if (pattern.literal)
             (source->origin == ORIGIN_USER ? block_path : block_wherever_moved)(
                 compiler, &pattern, slots, compiler_add_rule(compiler, entry));
@@ -188,13 +184,12 @@ static bool names_directory(const struct compiler *compiler, const struct policy
                             const char *directory)
 {
     static const enum policy_list lists[] = {LIST_READ, LIST_WRITE};
-    const struct context *context = compiler->context;
     for (size_t index = 0; source && index < ARRAY_LENGTH(lists); index++)
         vector_each(entry, &source->lists[lists[index]]) {
             if (!strstr(entry->text, path_name(directory)))
                 continue;
             AUTO_PATTERN struct pattern pattern =
-                pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
+                pattern_split(entry->text, PATTERN_ALLOWING, compiler->context);
             if (pattern.literal && !*pattern.wildcards && text_equal(pattern.literal, directory))
                 return true;
         }
@@ -211,9 +206,9 @@ static void block_login_in(struct compiler *compiler, const struct entry *entry,
         if (profile->is_picked && names_directory(compiler, &profile->policy, directory))
             return;
     uint16_t mark = compiler_add_rule(compiler, entry);
+    const struct context start = {.workspace = (char *)directory, .home = compiler->context->home};
     json_each(name, entry->value) {
-        AUTO_PATTERN struct pattern file =
-            pattern_split(name->valuestring, PATTERN_ALLOWING, directory, compiler->context->home);
+        AUTO_PATTERN struct pattern file = pattern_split(name->valuestring, PATTERN_ALLOWING, &start);
         if (file.literal)
             block_path(compiler, &file, BASE_SECRET_SLOTS, mark);
     }
@@ -222,9 +217,7 @@ static void block_login_in(struct compiler *compiler, const struct entry *entry,
 // A profile reopens nothing, so the login of an agent that is meant to run here is never blocked.
 static void block_login(struct compiler *compiler, const struct entry *entry)
 {
-    const struct context *context = compiler->context;
-    AUTO_PATTERN struct pattern usual =
-        pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
+    AUTO_PATTERN struct pattern usual = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
     if (!usual.literal)
         return;
     AUTO_STRINGS strings directories = {0};
@@ -253,10 +246,8 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
 // The directory, and nothing in it. These come first, so that the exception undoes no other quiet entry.
 static void add_quiet_listings(struct compiler *compiler, const struct policy *profile)
 {
-    const struct context *context = compiler->context;
     vector_each(entry, &profile->lists[LIST_QUIET_LISTINGS]) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry->text, PATTERN_PLAIN, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
         if (!pattern.literal)
             continue;
         AUTO_FREE char *directory = resolve_path(&compiler->for_allows, pattern.literal);
@@ -323,10 +314,9 @@ static void allow_downloads(struct compiler *compiler, const struct policy *prof
 // Where a profile does not allow all that a cache is seeded from, a workspace gets what its lock files name.
 static void add_downloads(struct compiler *compiler, const struct policy *profile)
 {
-    const struct context *context = compiler->context;
     vector_each(cache_seed, &profile->lists[LIST_CACHE_SEEDS]) {
-        AUTO_PATTERN struct pattern from = pattern_split(json_string(cache_seed->value, "from", ""),
-                                                         PATTERN_PLAIN, context->workspace, context->home);
+        AUTO_PATTERN struct pattern from =
+            pattern_split(json_string(cache_seed->value, "from", ""), PATTERN_PLAIN, compiler->context);
         if (from.literal && downloads_is_lock_file(json_string(cache_seed->value, "when", "")) &&
             !names_directory(compiler, profile, from.literal))
             allow_downloads(compiler, profile, cache_seed, from.literal);
@@ -415,11 +405,9 @@ void compile_writable_paths(struct compiler *compiler)
 // Like a block, a fault covers both the path as written and where it leads.
 static void add_faults(struct compiler *compiler)
 {
-    const struct context *context = compiler->context;
     struct nfa *nfa = &compiler->nfa;
     vector_each(entry, &compiler->input->policy->lists[LIST_FAULT_PATHS]) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry->text, PATTERN_BLOCKING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_BLOCKING, compiler->context);
         if (!pattern.literal)
             continue;
         uint16_t mark = compiler_add_rule(compiler, entry);

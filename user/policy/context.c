@@ -11,18 +11,16 @@ static void describe_dry_run(const struct context *context, cJSON *json)
     json_set_bool(json, "liveNetwork", context->has_live_network);
     cJSON *overlaid = json_set_array(json, "overlaid");
     vector_each(place, &context->overlaid) {
-        cJSON *item = json_object();
+        cJSON *item = json_append(overlaid, json_object());
         json_set_string(item, "path", place->literal);
         json_set_string(item, "wildcards", place->wildcards);
-        json_append(overlaid, item);
     }
 }
 
 static void read_dry_run(const cJSON *json, struct context *context)
 {
     context->has_live_network = json_is_true(json, "liveNetwork");
-    const cJSON *overlaid = json_member(json, "overlaid");
-    json_each(item, overlaid)
+    json_each(item, json_member(json, "overlaid"))
         if (json_string(item, "path", NULL) && json_string(item, "wildcards", NULL))
             vector_push(&context->overlaid,
                         {json_raw_string(item, "path"), json_raw_string(item, "wildcards")});
@@ -129,10 +127,8 @@ bool context_overlays(const struct context *context, const char *literal, const 
 
 void context_free(struct context *context)
 {
-    vector_each(place, &context->overlaid) {
-        free(place->literal);
-        free(place->wildcards);
-    }
+    vector_each(place, &context->overlaid)
+        pattern_free(place);
     free(context->overlaid.items);
     free(context->root);
     free(context->workspace);

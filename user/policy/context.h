@@ -2,12 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-
-// What one entry makes writable.
-struct place {
-    char *literal;   // Resolved.
-    char *wildcards; // The components from the first with a wildcard on, or "".
-};
+#include "policy/pattern.h"
 
 struct context {
     char *root;      // Where the sandbox's "/" is seen from here; NULL for our own. Not kept.
@@ -19,19 +14,20 @@ struct context {
     char *client;        // The picket program, which a sandbox may run as `why` and `hook`. May be NULL.
     uint32_t seed;       // Decides which attempts a fault with a rate hits.
     bool is_dry_run;
-    bool is_probe;                 // `picket probe` tests the rules, so what it trips alarms nobody.
-    bool has_live_network;         // A dry run keeps the policy's egress.
-    bool workspace_is_fixed;       // --workspace named it, so no policy moves it.
-    bool audits;                   // Denials by the policy are logged and go ahead.
-    bool scratch_is_fresh;         // `run` mounts it empty; an attached target brings its own.
-    bool plans_scratch;            // Compiling is to fill in the next two. Not kept.
-    strings scratch;               // Directories that are the sandbox's alone.
-    strings kept;                  // The host's files and directories that show through beneath them.
-    strings sealed;                // Files that the sandbox may not change, such as its policy.
-    strings variables;             // "NAME=/path", for those that move a place which a profile blocks.
-    strings agents;                // Profiles that the launched command picked.
-    strings local_networks;        // The host's public ones, which count as private.
-    VECTOR(struct place) overlaid; // All that a dry run can write. Filled in along with the scratch space.
+    bool is_probe;           // `picket probe` tests the rules, so what it trips alarms nobody.
+    bool has_live_network;   // A dry run keeps the policy's egress.
+    bool workspace_is_fixed; // --workspace named it, so no policy moves it.
+    bool audits;             // Denials by the policy are logged and go ahead.
+    bool scratch_is_fresh;   // `run` mounts it empty; an attached target brings its own.
+    bool plans_scratch;      // Compiling is to fill in the next two. Not kept.
+    strings scratch;         // Directories that are the sandbox's alone.
+    strings kept;            // The host's files and directories that show through beneath them.
+    strings sealed;          // Files that the sandbox may not change, such as its policy.
+    strings variables;       // "NAME=/path", for those that move a place which a profile blocks.
+    strings agents;          // Profiles that the launched command picked.
+    strings local_networks;  // The host's public ones, which count as private.
+    VECTOR(struct pattern)
+    overlaid; // All that a dry run can write, resolved. Filled in with the scratch space.
 };
 
 #define AUTO_CONTEXT CLEANUP(context_free)

@@ -79,8 +79,7 @@ static void read_lock_files(struct compiler *compiler, const char *name, struct 
 static bool allows(const struct context *context, const struct policy *profile, const char *path)
 {
     vector_each(entry, &profile->lists[LIST_READ]) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry->text, PATTERN_ALLOWING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, context);
         if (!pattern.literal || !path_is_within(path, pattern.literal))
             continue;
         const char *beneath = path + strlen(pattern.literal);

@@ -5,6 +5,7 @@
 #include "automaton/glob.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/context.h"
 
 static bool is_component(const char *at, size_t length, const char *name)
 {
@@ -65,17 +66,17 @@ static bool matches_anywhere(const char *text)
            *text != '~';
 }
 
-struct pattern pattern_split(const char *text, enum pattern_use use, const char *workspace, const char *home)
+struct pattern pattern_split(const char *text, enum pattern_use use, const struct context *context)
 {
     struct pattern pattern = {.is_exception = *text == '!' && use == PATTERN_BLOCKING};
     text += pattern.is_exception;
     struct buffer literal = {0}, wildcards = {0};
-    if (*text == '~' && !home)
+    if (*text == '~' && !context->home)
         return pattern;
     if (use == PATTERN_BLOCKING && matches_anywhere(text))
         buffer_add_string(&wildcards, "**");
     else if (*text != '/')
-        buffer_add_string(&literal, *text == '~' ? home : workspace);
+        buffer_add_string(&literal, *text == '~' ? context->home : context->workspace);
     text += *text == '~';
 
     bool after_directories = wildcards.length;

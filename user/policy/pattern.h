@@ -15,9 +15,11 @@ struct pattern {
     bool is_exception;
 };
 
+struct context;
+
 #define AUTO_PATTERN CLEANUP(pattern_free)
 
 int pattern_validate(const char *text, enum pattern_use use);
-// `text` must be valid. `home` may be NULL.
-struct pattern pattern_split(const char *text, enum pattern_use use, const char *workspace, const char *home);
+// `text` must be valid. Of the context, only the workspace and the home count.
+struct pattern pattern_split(const char *text, enum pattern_use use, const struct context *context);
 void pattern_free(struct pattern *pattern);

@@ -70,8 +70,8 @@ void plan_choose_workspace(struct plan *plan, const char *named)
     const entries *root = &plan->policy.lists[LIST_WORKSPACE];
     AUTO_FREE char *start = path_absolute(named ? named : ".");
     AUTO_PATTERN struct pattern pattern =
-        pattern_split(named || !root->count ? "." : root->items[0].text, PATTERN_PLAIN, start,
-                      context->home ? context->home : "/~");
+        pattern_split(named || !root->count ? "." : root->items[0].text, PATTERN_PLAIN,
+                      &(struct context){.workspace = start, .home = context->home ? context->home : "/~"});
     free(context->workspace);
     context->workspace = resolve_path(&(struct resolve_options){.root = context->root}, pattern.literal);
     context->workspace_is_fixed = named;

@@ -118,7 +118,7 @@ static bool try_path(const struct goal *goal, const char *path, bool writing)
 static bool derive_path(struct goal goal, const char *text, const struct source *source)
 {
     const struct context *context = &goal.plan->context;
-    AUTO_PATTERN struct pattern pattern = pattern_split(text, source->use, context->workspace, context->home);
+    AUTO_PATTERN struct pattern pattern = pattern_split(text, source->use, context);
     if (!pattern.literal)
         return false;
     goal.rule = pattern.is_exception ? NULL : goal.rule;
@@ -135,8 +135,7 @@ static bool derive_command(const struct goal *goal, const char *text)
         return false;
     AUTO_FREE char *path = NULL;
     if (strchr(argv.items[0], '/')) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(argv.items[0], PATTERN_ALLOWING, context->workspace, context->home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(argv.items[0], PATTERN_ALLOWING, context);
         if (!pattern.literal)
             return false;
         free(argv.items[0]);
@@ -161,7 +160,7 @@ static char *sample_destination(const struct plan *plan, struct destination *des
         return format_string(UNIX_PREFIX "%s", destination->path);
     if (destination->kind == DESTINATION_UNIX) {
         AUTO_PATTERN struct pattern pattern =
-            pattern_split(destination->path, PATTERN_ALLOWING, plan->context.workspace, plan->context.home);
+            pattern_split(destination->path, PATTERN_ALLOWING, &plan->context);
         AUTO_FREE char *path = pattern.literal ? sample_path(plan, &pattern) : NULL;
         return path ? format_string(UNIX_PREFIX "%s", path) : NULL;
     }

@@ -77,7 +77,7 @@ static struct pattern split(const struct plan *plan, const char *text, enum patt
 {
     if (pattern_validate(text, use) < 0)
         return (struct pattern){0};
-    return pattern_split(text, use, plan->context.workspace, plan->context.home);
+    return pattern_split(text, use, &plan->context);
 }
 
 static bool had_entry(const struct effective_policy *effective, enum policy_list list, const char *text)

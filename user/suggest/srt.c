@@ -134,7 +134,7 @@ static struct pattern locate(const struct conversion *conversion, const cJSON *i
     if (!entry || pattern_validate(entry, PATTERN_ALLOWING) < 0)
         return (struct pattern){0};
     const struct context *context = conversion->context;
-    struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, context->workspace, context->home);
+    struct pattern pattern = pattern_split(entry, PATTERN_ALLOWING, context);
     AUTO_FREE char *unresolved = pattern.literal;
     pattern.literal = unresolved ? resolve_path(&(struct resolve_options){0}, unresolved) : NULL;
     return pattern;

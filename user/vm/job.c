@@ -33,7 +33,7 @@ static void find_cached(const struct launch *launch, strings *cached)
     vector_each(profile, &plan->profiles)
         vector_each(entry, &profile->policy.lists[LIST_READ]) {
             AUTO_PATTERN struct pattern pattern =
-                pattern_split(entry->text, PATTERN_ALLOWING, plan->context.workspace, plan->context.home);
+                pattern_split(entry->text, PATTERN_ALLOWING, &plan->context);
             if (profile->is_picked && pattern.literal && !*pattern.wildcards)
                 offer_cached(launch, pattern.literal, cached);
         }
@@ -63,8 +63,7 @@ static void describe_mounts(const struct launch *launch, cJSON *job)
     find_cached(launch, &cached);
     offer_live(plan->context.workspace, &cached, &live);
     vector_each(entry, &plan->policy.lists[LIST_WRITE]) {
-        AUTO_PATTERN struct pattern pattern =
-            pattern_split(entry->text, PATTERN_ALLOWING, plan->context.workspace, plan->context.home);
+        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, &plan->context);
         if (pattern.literal)
             offer_live(pattern.literal, &cached, &live);
     }
