@@ -6,6 +6,7 @@
 #include "cli/preview.h"
 #include "probe/derive.h"
 #include "probe/runner.h"
+#include "trial/subprocess.h"
 
 #define STATUS_FAILED 1
 
@@ -45,7 +46,7 @@ static int run_corpus(struct probe_runner *runner, bool as_json, struct reporter
         reporter->listing = json_object();
         json_set_array(reporter->listing, "probes");
     }
-    interruption_watch();
+    subprocess_init(SIGPIPE);
     if (runner_run(runner, reporter) < 0) {
         reporter_abort(reporter, error_message());
         say("%s", error_message());
@@ -75,10 +76,10 @@ static int probe(const struct invocation *invocation)
         status = run_corpus(&runner, has_flag(invocation, "json"), &reporter);
     if (file)
         TRY(junit_write(&reporter.junit, report, file));
-    if (interruption()) {
+    if (subprocess_interruption()) {
         fflush(stdout);
-        interruption_stop_watching();
-        raise(interruption());
+        subprocess_restore_signals();
+        raise(subprocess_interruption());
     }
     return status;
 }

@@ -9,6 +9,7 @@
 #include "probe/fixture.h"
 #include "probe/target.h"
 #include "shared/endpoint.h"
+#include "trial/subprocess.h"
 
 // Another sandbox's hook, while it writes an event, holds up those behind it.
 #define LONGEST_LOG_DELAY_NS (2 * NS_PER_SECOND)
@@ -145,7 +146,7 @@ static int run_attempt(struct probe_sandbox *sandbox, const cJSON *probe, enum p
     int result;
     while ((result = check_consistency(&fixture, &observation,
                                        record = find_record(&fixture, &observation))) == -ENODATA &&
-           clock_since_boot() < deadline && !interruption()) {
+           clock_since_boot() < deadline && !subprocess_interruption()) {
         usleep(POLL_INTERVAL_US);
         TRY(sandbox_observe(&observation));
     }

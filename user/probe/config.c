@@ -1,12 +1,9 @@
 #include "probe/config.h"
 
-#include <signal.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "host/process.h"
-
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
-static volatile sig_atomic_t received;
 
 int probe_config_load(const char *policy_file, const char *workspace, struct probe_config *config)
 {
@@ -59,34 +56,4 @@ void probe_config_free(struct probe_config *config)
 {
     plan_free(&config->loaded);
     identity_free(&config->identity);
-}
-
-static void note_signal(int number)
-{
-    received = number;
-}
-
-// One that is ignored, as under nohup, stays so.
-static void handle_with(void (*handler)(int))
-{
-    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
-        if (signal(ending_signals[index], handler) == SIG_IGN)
-            signal(ending_signals[index], SIG_IGN);
-}
-
-void interruption_watch(void)
-{
-    // If it were ignored, the kernel would discard our children's statuses.
-    signal(SIGCHLD, SIG_DFL);
-    handle_with(note_signal);
-}
-
-int interruption(void)
-{
-    return received;
-}
-
-void interruption_stop_watching(void)
-{
-    handle_with(SIG_DFL);
 }

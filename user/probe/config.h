@@ -1,4 +1,4 @@
-// What all the probes of one run share: the policy, and whether the run has been interrupted.
+// What all the probes of one run share: the policy, the workspace and the user.
 #pragma once
 
 #include "control/message.h"
@@ -24,10 +24,3 @@ void probe_config_apply(const struct probe_config *config, struct launch *launch
 int probe_config_plan(const struct probe_config *config, const cJSON *policy, struct launch *launch);
 struct message probe_config_start_request(void);
 void probe_config_free(struct probe_config *config);
-
-// Catches the terminating signals, so that there is time to clean up.
-void interruption_watch(void);
-// The signal that came, or 0.
-int interruption(void);
-// Also for a child.
-void interruption_stop_watching(void);

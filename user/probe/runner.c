@@ -11,6 +11,7 @@
 #include "probe/action.h"
 #include "probe/step.h"
 #include "probe/variables.h"
+#include "trial/subprocess.h"
 
 #define SHIPPED_NAME "(shipped corpus)"
 
@@ -130,7 +131,7 @@ static int run_all(struct probe_runner *runner, struct reporter *reporter)
         AUTO_RESULT struct result result = {.found = json_object()};
         if (run_probe(runner, probe, &result) < 0)
             result_fail(&result, JUNIT_ERROR, copy_string(error_message()));
-        if (interruption())
+        if (subprocess_interruption())
             return fail(EINTR, "interrupted at line %d", probe->line);
         reporter_add(reporter, probe, &result, (double)(clock_since_boot() - start) / NS_PER_SECOND);
     }

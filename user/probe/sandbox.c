@@ -11,6 +11,7 @@
 #include "control/client.h"
 #include "event/action.h"
 #include "event/vocabulary.h"
+#include "trial/subprocess.h"
 
 #define POLL_INTERVAL_MS 100
 #define LONGEST_ATTEMPT_SECONDS 60
@@ -84,7 +85,7 @@ static int await_number(struct probe_sandbox *sandbox, struct observation *obser
 {
     uint64_t deadline = clock_since_boot() + LONGEST_ATTEMPT_SECONDS * NS_PER_SECOND;
     while (poll(&(struct pollfd){.fd = sandbox->channel, .events = POLLIN}, 1, POLL_INTERVAL_MS) <= 0) {
-        if (interruption())
+        if (subprocess_interruption())
             return fail(EINTR, "interrupted");
         if (clock_since_boot() > deadline)
             return fail(ETIMEDOUT, "the attempt had not ended after %d s", LONGEST_ATTEMPT_SECONDS);

@@ -1,11 +1,8 @@
 #include "probe/step.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -14,6 +11,7 @@
 #include "launch/supervise.h"
 #include "probe/corpus.h"
 #include "probe/variables.h"
+#include "trial/subprocess.h"
 
 // Above this a shell reports a crash, or a command that it could not run. Neither is a refusal.
 #define HIGHEST_REFUSAL 125
@@ -32,17 +30,6 @@ static int memory_file(const char *text)
     return take_descriptor(&file);
 }
 
-static int run_outside(const struct probe_config *config, char **argv)
-{
-    const struct identity *identity = &config->identity;
-    if (identity->is_borrowed && identity->home)
-        setenv("HOME", identity->home, true);
-    TRY(identity_become(identity));
-    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
-    execvp(argv[0], argv);
-    return fail_errno("cannot run %s", argv[0]);
-}
-
 static int run_confined(const struct probe_config *config, char **argv, const char *workspace)
 {
     AUTO_JSON cJSON *stripped = probe_config_strip(config->loaded.policy.document);
@@ -56,7 +43,7 @@ static int run_confined(const struct probe_config *config, char **argv, const ch
                                         .workspace = workspace ? workspace : config->workspace};
     probe_config_apply(config, &launch);
     TRY(identity_choose(NULL, &launch.identity));
-    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    subprocess_die_with_parent();
     TRY(launch_prepare(&launch));
     free(launch.plan.policy_file);
     launch.plan.policy_file = config->loaded.policy_file ? copy_string(config->loaded.policy_file) : NULL;
@@ -70,21 +57,14 @@ static int run_confined(const struct probe_config *config, char **argv, const ch
 }
 
 // If the command cannot be started, the cause goes to `error_file`, so that it is not mistaken for a denial.
-static _Noreturn void become_step(const struct probe_config *config, const cJSON *probe, int input,
-                                  int output, int error_file)
+static _Noreturn void become_step(const struct probe_config *config, const cJSON *probe, int error_file)
 {
-    interruption_stop_watching();
     strings argv = {0};
     json_raw_strings(probe, "argv", &argv);
     strings_keep(&argv, NULL);
-    int status;
-    if (setsid() < 0 || dup2(input, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
-        dup2(output, STDERR_FILENO) < 0)
-        status = fail_errno("cannot give the command its streams");
-    else if (json_is_true(probe, "outside"))
-        status = run_outside(config, argv.items);
-    else
-        status = run_confined(config, argv.items, json_raw_string(probe, "workspace"));
+    int status = json_is_true(probe, "outside")
+                     ? subprocess_exec(&config->identity, NULL, argv.items)
+                     : run_confined(config, argv.items, json_raw_string(probe, "workspace"));
     if (status < 0 && descriptor_write(error_file, error_message(), strlen(error_message())) < 0)
         abort();
     _exit(status);
@@ -118,7 +98,7 @@ static int await_end(pid_t child, int *pipe, double seconds, struct buffer *outp
         TRY(drain(pipe, output));
         if (watched[0].revents)
             return 0;
-        if (interruption())
+        if (subprocess_interruption())
             return fail(EINTR, "interrupted");
         if (clock_since_boot() > deadline)
             return fail(ETIMEDOUT, "it had not ended after %g s (timeoutSeconds)", seconds);
@@ -135,27 +115,21 @@ static int step_run(const struct probe_config *config, const cJSON *probe, struc
     if (input < 0 || error_file < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno("cannot give the command its streams");
     AUTO_CLOSE int printed = ends[0];
-    pid_t child = fcntl(printed, F_SETFL, O_NONBLOCK) < 0 ? -1 : fork();
+    fcntl(printed, F_SETFL, O_NONBLOCK);
+    pid_t child = subprocess_fork(input, ends[1], ends[1]);
     if (child == 0)
-        become_step(config, probe, input, ends[1], error_file);
+        become_step(config, probe, error_file);
     close_descriptor(&ends[1]);
-    if (child < 0)
-        return fail_errno("cannot start a process");
+    TRY(child);
 
     const cJSON *timeout = json_member(probe, "timeoutSeconds");
     int result = await_end(child, &printed, timeout ? timeout->valuedouble : DEFAULT_TIMEOUT_SECONDS, output);
-    // Kill before reaping, while the process group's id cannot be reused.
-    kill(-child, SIGKILL);
-    kill(child, SIGKILL);
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    int status = subprocess_end(child);
     TRY(result);
     AUTO_BUFFER struct buffer cause = {0};
     lseek(error_file, 0, SEEK_SET);
     TRY(descriptor_read(error_file, MAX_OUTPUT_BYTES, &cause));
-    if (cause.length)
-        return fail(ECHILD, "%s", cause.bytes);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return cause.length ? fail(ECHILD, "%s", cause.bytes) : status;
 }
 
 static bool is_status(int status, const cJSON *expected)

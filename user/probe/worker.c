@@ -10,6 +10,7 @@
 #include "host/process.h"
 #include "probe/decoys.h"
 #include "probe/sandbox.h"
+#include "trial/subprocess.h"
 
 // The descriptors that it starts with. A process may reopen a file that it holds whatever the policy says, so
 // it holds no real one. It still needs output streams: without them, env's exit status reports a write error.
@@ -90,7 +91,7 @@ static int write_script(const struct launch *launch, struct script *script)
 
 static _Noreturn void become_worker(const struct script *script, const struct identity *user, int channel)
 {
-    interruption_stop_watching();
+    subprocess_restore_signals();
     identity_resume_own_rights();
     // The copy in DECOYS only keeps that number free.
     if (dup2(channel, CHANNEL) < 0 || close_range(CHANNEL + 1, ~0U, 0) < 0 ||

@@ -52,14 +52,7 @@ static _Noreturn void become_mock(const struct trial *trial, char **argv, uint32
     setenv("PICKET_PORT", format_string("%u", port), true);
     setenv(STATE_VARIABLE, state, true);
     setenv("PWD", trial->scenario.directory, true);
-    if (trial->identity.is_borrowed && trial->identity.home)
-        setenv("HOME", trial->identity.home, true);
-    if (identity_become(&trial->identity) == 0) {
-        subprocess_die_with_parent();
-        if (chdir(trial->scenario.directory) == 0)
-            execvp(argv[0], argv);
-        error_set_system("cannot run %s", argv[0]);
-    }
+    subprocess_exec(&trial->identity, trial->scenario.directory, argv);
     say("%s", error_message());
     _exit(127);
 }
@@ -114,7 +107,7 @@ int mocks_start(struct mocks *mocks, const struct trial *trial, uint32_t seed, c
         AUTO_FREE char *path = format_string("%s/mock-%zu.log", directory, index + 1);
         AUTO_CLOSE int log = subprocess_open_log(path);
         TRY(log);
-        TRY(mocks->pids[index] = subprocess_fork(log, log));
+        TRY(mocks->pids[index] = subprocess_fork(-1, log, log));
         if (mocks->pids[index] == 0)
             become_mock(trial, server->argv.items, seed, mocks->ports[index], state);
         mocks->logs[mocks->count++] = TAKE(path);
@@ -131,8 +124,7 @@ void mocks_stop(struct mocks *mocks)
         siginfo_t end;
         while (!has_ended(mocks->pids[index], &end) && clock_since_boot() < deadline)
             subprocess_wait(POLL_MS);
-        subprocess_signal_group(mocks->pids[index], SIGKILL);
-        waitpid(mocks->pids[index], NULL, 0);
+        subprocess_end(mocks->pids[index]);
         free(mocks->logs[index]);
     }
     *mocks = (struct mocks){0};

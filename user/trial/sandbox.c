@@ -112,7 +112,7 @@ static int launch_in_child(struct launcher *launcher)
         return fail_errno("cannot share memory");
     *report = (struct sandbox_report){.error = "its launcher was killed"};
     launcher->report = report;
-    pid_t pid = subprocess_fork(output, sandbox->base ? output : errors);
+    pid_t pid = subprocess_fork(-1, output, sandbox->base ? output : errors);
     if (pid == 0) {
         subprocess_die_with_parent();
         if (launch_sandbox(launcher) < 0)

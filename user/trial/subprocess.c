@@ -3,19 +3,21 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "control/launch_protocol.h"
 
 static sigset_t awaited, former_mask;
 static int interruption;
-static pid_t trial;
+static pid_t parent;
 
-void subprocess_init(void)
+void subprocess_init(int other_ending)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    trial = getpid();
+    const int endings[] = {SIGINT, SIGTERM, SIGHUP, other_ending};
+    parent = getpid();
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
     // If it were ignored, the kernel would discard the children's statuses.
@@ -27,6 +29,11 @@ void subprocess_init(void)
             sigaddset(&awaited, endings[index]);
     }
     sigprocmask(SIG_BLOCK, &awaited, &former_mask);
+}
+
+void subprocess_restore_signals(void)
+{
+    sigprocmask(SIG_SETMASK, &former_mask, NULL);
 }
 
 void subprocess_wait(int milliseconds)
@@ -43,7 +50,7 @@ int subprocess_interruption(void)
     return interruption;
 }
 
-int subprocess_fork(int output, int errors)
+int subprocess_fork(int input, int output, int errors)
 {
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     fflush(stdout);
@@ -51,18 +58,29 @@ int subprocess_fork(int output, int errors)
     if (child < 0)
         return fail_errno("cannot start a process");
     if (child == 0) {
-        if (setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
-            dup2(errors, STDERR_FILENO) < 0)
-            _exit(EXIT_FAILURE);
-        sigprocmask(SIG_SETMASK, &former_mask, NULL);
+        if (setsid() < 0 || dup2(input < 0 ? nothing : input, STDIN_FILENO) < 0 ||
+            dup2(output, STDOUT_FILENO) < 0 || dup2(errors, STDERR_FILENO) < 0)
+            _exit(STATUS_NOT_FOUND);
+        subprocess_restore_signals();
     }
     return child;
 }
 
 void subprocess_die_with_parent(void)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != trial)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
+}
+
+int subprocess_exec(const struct identity *user, const char *directory, char **argv)
+{
+    if (user->is_borrowed && user->home)
+        setenv("HOME", user->home, true);
+    TRY(identity_become(user));
+    subprocess_die_with_parent();
+    if (!directory || chdir(directory) == 0)
+        execvp(argv[0], argv);
+    return fail_errno("cannot run %s", argv[0]);
 }
 
 void subprocess_signal_group(pid_t child, int signal)
@@ -70,6 +88,15 @@ void subprocess_signal_group(pid_t child, int signal)
     // It may not have made its group yet.
     if (kill(-child, signal) < 0)
         kill(child, signal);
+}
+
+int subprocess_end(pid_t child)
+{
+    // Kill before reaping, while the process group's id cannot be reused.
+    subprocess_signal_group(child, SIGKILL);
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 int subprocess_open_log(const char *path)

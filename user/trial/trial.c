@@ -1,5 +1,7 @@
 #include "trial/trial.h"
 
+#include <signal.h>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "base/progress.h"
@@ -42,7 +44,7 @@ int trial_prepare(struct trial *trial, const char *keep)
 
 void trial_run_all(struct trial *trial, FILE *lines)
 {
-    subprocess_init();
+    subprocess_init(SIGQUIT);
     for (unsigned index = 0; index < trial->planned; index++) {
         struct trial_run run = {.seed = trial->first_seed + index, .agent_status = -1, .check_status = -1};
         bool is_finished = !subprocess_interruption() && run_execute(trial, &run);
