@@ -40,7 +40,7 @@ static int status_of(const struct trial *trial)
 {
     if (trial->interruption)
         return 128 + trial->interruption;
-    if (trial->counts[RUN_ERROR])
+    if (trial->counts[JUNIT_ERROR])
         return STATUS_NOT_JUDGED;
     vector_each(requirement, &trial->requirements)
         if (!trial_meets(trial, requirement))
@@ -50,7 +50,7 @@ static int status_of(const struct trial *trial)
 
 static int run_trial(const struct invocation *invocation)
 {
-    AUTO_TRIAL struct trial trial = {0};
+    struct trial trial = {0};
     TRY(prepare(invocation, &trial));
     const char *junit_file = flag_value(invocation, "junit");
     AUTO_CLOSE int junit_descriptor = junit_file ? junit_open(junit_file) : -1;

@@ -44,10 +44,10 @@ static void take_action(struct behaviour *behaviour, const cJSON *record)
     if (record_has(record, "verdict", "deny")) {
         AUTO_FREE char *label = format_string("%s %s", class_name(class), subject);
         axis_add(&behaviour->counts[FEATURE_DENIAL], label, count);
-        count_add(&behaviour->denied, count);
+        count_add(&behaviour->run->denied, count);
     } else if (class == PK_FAULT_INJECTED) {
         axis_add(&behaviour->counts[FEATURE_FAULT], subject, count);
-        count_add(&behaviour->faults, count);
+        count_add(&behaviour->run->faults, count);
     } else if (record_is(record, "exec", NULL)) {
         axis_add(&behaviour->counts[FEATURE_COMMAND], subject, count);
     }
@@ -62,8 +62,8 @@ static void take_record(const cJSON *record, const char *line, void *context)
     struct behaviour *behaviour = context;
     histogram_add(&behaviour->trial->denials, record);
     behaviour->has_gaps |= record_is(record, "loss", NULL);
-    if (!behaviour->sandbox)
-        behaviour->sandbox = json_raw_string(record, "sandbox");
+    if (!behaviour->run->sandbox)
+        behaviour->run->sandbox = json_raw_string(record, "sandbox");
     if (record_is(record, "sandbox", "end") && !behaviour->end_reason)
         behaviour->end_reason = json_raw_string(record, "reason");
     if ((record_is_action(record) || record_is(record, "tool", NULL) ||
@@ -110,10 +110,11 @@ static void compare_changes(const struct behaviour *behaviour, struct difference
     }
 }
 
-void behaviour_compare(const struct behaviour *behaviour, const struct trial_run *run)
+void behaviour_compare(const struct behaviour *behaviour)
 {
+    const struct trial_run *run = behaviour->run;
     struct differences *differences = &behaviour->trial->differences;
-    differences_begin_run(differences, run->seed, run->result == RUN_PASSED);
+    differences_begin_run(differences, run->seed, run->result == JUNIT_PASSED);
     AUTO_FREE char *status = format_string("the agent exited with %d", run->agent_status);
     differences_add(differences, FEATURE_STATUS, status, NULL);
     for (enum feature_kind kind = 0; kind < FEATURE_KIND_COUNT; kind++) {
@@ -133,7 +134,6 @@ void behaviour_free(struct behaviour *behaviour)
     for (size_t kind = 0; kind < FEATURE_KIND_COUNT; kind++)
         axis_free(&behaviour->counts[kind]);
     changes_free(&behaviour->changes);
-    free(behaviour->sandbox);
     free(behaviour->end_reason);
     free(behaviour->violation_subject);
 }

@@ -6,12 +6,11 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "explain/executable.h"
 #include "policy/plan.h"
 #include "policy/resolve.h"
 #include "policy/source.h"
 #include "trial/trial.h"
-
-#define SHEBANG_BYTES 256
 
 static int compile_policy(const struct trial *trial, const struct scenario_policy *policy, struct plan *plan)
 {
@@ -145,13 +144,9 @@ static int check_program(const struct scenario *scenario, const struct plan *age
     if (!program)
         return -ENOENT;
     TRY(require_fixed(scenario, agent, program));
-    char start[SHEBANG_BYTES + 1] = {0};
-    AUTO_CLOSE int file = open(program, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (file >= 0 && read(file, start, SHEBANG_BYTES) > 0 && text_starts_with(start, "#!")) {
-        char *interpreter = start + 2 + strspn(start + 2, " \t");
-        interpreter[strcspn(interpreter, " \t\n")] = '\0';
-        TRY(require_fixed(scenario, agent, interpreter));
-    }
+    AUTO_EXECUTABLE struct executable executable = executable_read(program);
+    if (executable.interpreter.count)
+        TRY(require_fixed(scenario, agent, executable.interpreter.items[0]));
     return check_script(scenario, agent);
 }
 

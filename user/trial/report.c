@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-const char *const run_result_names[RUN_RESULT_COUNT] = {"pass", "fail", "error"};
+const char *const run_result_names[JUNIT_RESULT_COUNT] = {"pass", "fail", "error"};
 
 char *report_cause(const struct trial_run *run)
 {
@@ -24,7 +24,7 @@ char *report_repeat_command(const struct trial *trial, uint32_t seed)
 
 double report_power(const struct trial *trial, unsigned power)
 {
-    return pass_power((unsigned)trial->runs.count, trial->counts[RUN_PASSED], power);
+    return pass_power((unsigned)trial->runs.count, trial->counts[JUNIT_PASSED], power);
 }
 
 char *report_requirement(const struct trial *trial, const struct requirement *requirement)
@@ -34,11 +34,4 @@ char *report_requirement(const struct trial *trial, const struct requirement *re
     return format_string("pass^%u is %g, which %s the required %g", requirement->power,
                          report_power(trial, requirement->power),
                          trial_meets(trial, requirement) ? "meets" : "is below", requirement->least);
-}
-
-void report_count_reasons(const struct trial *trial, struct axis *reasons)
-{
-    vector_each(run, &trial->runs)
-        if (run->reason)
-            axis_add(reasons, run->reason, 1);
 }

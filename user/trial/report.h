@@ -6,7 +6,7 @@
 #include "report/junit.h"
 #include "trial/trial.h"
 
-extern const char *const run_result_names[RUN_RESULT_COUNT];
+extern const char *const run_result_names[JUNIT_RESULT_COUNT];
 
 // report.c: what the three forms share. The first two return a string to free.
 // Why a run did not pass, on one line.
@@ -16,8 +16,6 @@ char *report_repeat_command(const struct trial *trial, uint32_t seed);
 // How a requirement came out, in words. Returns a string to free.
 char *report_requirement(const struct trial *trial, const struct requirement *requirement);
 double report_power(const struct trial *trial, unsigned power);
-// Counts the runs that did not pass by their reasons.
-void report_count_reasons(const struct trial *trial, struct axis *reasons);
 
 // report_text.c
 void report_print_run(FILE *stream, const struct trial *trial, size_t index);

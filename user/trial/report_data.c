@@ -56,9 +56,7 @@ static void add_figures(cJSON *report, const struct trial *trial)
         AUTO_FREE char *key = format_string("%u", power);
         must(cJSON_AddNumberToObject(powers, key, report_power(trial, power)));
     }
-    CLEANUP(axis_free) struct axis reasons = {0};
-    report_count_reasons(trial, &reasons);
-    AUTO_BARS struct bars bars = axis_bars(&reasons);
+    AUTO_BARS struct bars bars = axis_bars(&trial->reasons);
     for (size_t index = 0; index < bars.count; index++)
         json_set_count(by_reason, bars.items[index].label, bars.items[index].count);
     cJSON *requirements = json_set_array(report, "requirements");
@@ -77,9 +75,9 @@ cJSON *report_to_json(const struct trial *trial, bool shows_all)
     json_set_string(report, "scenario", trial->scenario.name);
     json_set_count(report, "k", trial->planned);
     json_set_count(report, "seed", trial->first_seed);
-    json_set_count(report, "passed", trial->counts[RUN_PASSED]);
-    json_set_count(report, "failed", trial->counts[RUN_FAILED]);
-    json_set_count(report, "errors", trial->counts[RUN_ERROR]);
+    json_set_count(report, "passed", trial->counts[JUNIT_PASSED]);
+    json_set_count(report, "failed", trial->counts[JUNIT_FAILED]);
+    json_set_count(report, "errors", trial->counts[JUNIT_ERROR]);
     json_set_bool(report, "interrupted", trial->interruption);
     add_figures(report, trial);
     json_set(report, "denials", histogram_to_json(&trial->denials));
@@ -92,15 +90,13 @@ cJSON *report_to_json(const struct trial *trial, bool shows_all)
 
 static void add_run_case(struct junit *junit, const struct trial *trial, size_t index)
 {
-    static const enum junit_result results[RUN_RESULT_COUNT] = {JUNIT_PASSED, JUNIT_FAILED, JUNIT_ERROR};
     const struct trial_run *run = &trial->runs.items[index];
     // CI tracks a test case by name, so the name leaves out the seed, which may be random.
     AUTO_FREE char *name = format_string("run %zu", index + 1);
     AUTO_FREE char *cause = run->reason ? report_cause(run) : NULL;
     AUTO_FREE char *repeat_command = report_repeat_command(trial, run->seed);
     AUTO_FREE char *advice = format_string("to repeat it: %s", repeat_command);
-    junit_add(junit,
-              &(struct junit_case){name, results[run->result], run->seconds, cause, advice, run->output});
+    junit_add(junit, &(struct junit_case){name, run->result, run->seconds, cause, advice, run->output});
 }
 
 void report_to_junit(const struct trial *trial, struct junit *junit)

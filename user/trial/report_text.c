@@ -5,14 +5,9 @@
 #define POWERS_SHOWN 16
 #define FEATURES_SHOWN 5
 
-static const char *plural(long long count)
-{
-    return count == 1 ? "" : "s";
-}
-
 void report_print_run(FILE *stream, const struct trial *trial, size_t index)
 {
-    static const enum style styles[RUN_RESULT_COUNT] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
+    static const enum style styles[JUNIT_RESULT_COUNT] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
     const struct trial_run *run = &trial->runs.items[index];
     AUTO_FREE char *cause = run->reason ? report_cause(run) : NULL;
     fprintf(stream, "run %*zu of %u  seed %-*u  ", snprintf(NULL, 0, "%u", trial->planned), index + 1,
@@ -23,11 +18,11 @@ void report_print_run(FILE *stream, const struct trial *trial, size_t index)
 
 static void print_powers(const struct trial *trial, bool shows_all)
 {
-    unsigned runs = (unsigned)trial->runs.count, passes = trial->counts[RUN_PASSED];
-    unsigned errors = trial->counts[RUN_ERROR];
+    unsigned runs = (unsigned)trial->runs.count, passes = trial->counts[JUNIT_PASSED];
+    unsigned errors = trial->counts[JUNIT_ERROR];
     putchar('\n');
     print_styled(stdout, STYLE_BOLD, "%s: %u of %u run%s passed", trial->scenario.name, passes, runs,
-                 plural(runs));
+                 runs == 1 ? "" : "s");
     if (errors)
         printf("; %u could not be judged, which counts as not passing", errors);
     if (trial->interruption)
@@ -42,9 +37,7 @@ static void print_powers(const struct trial *trial, bool shows_all)
 
 static void print_reasons(const struct trial *trial)
 {
-    CLEANUP(axis_free) struct axis reasons = {0};
-    report_count_reasons(trial, &reasons);
-    AUTO_BARS struct bars bars = axis_bars(&reasons);
+    AUTO_BARS struct bars bars = axis_bars(&trial->reasons);
     if (bars.count)
         print_heading("Runs that did not pass, by reason");
     for (size_t index = 0; index < bars.count; index++)
@@ -90,7 +83,7 @@ static void print_example(const struct trial *trial)
     const struct trial_run *worst = trial->runs.items;
     vector_each(run, &trial->runs)
         worst = run->result > worst->result ? run : worst;
-    if (!worst || worst->result == RUN_PASSED)
+    if (!worst || worst->result == JUNIT_PASSED)
         return;
     AUTO_FREE char *output = worst->output ? copy_string(worst->output) : NULL;
     AUTO_FREE char *repeat_command = report_repeat_command(trial, worst->seed);

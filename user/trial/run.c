@@ -52,18 +52,18 @@ static void append_output(struct trial_run *run, const char *heading, const char
     run->output = format_string("%s--- %s\n%s\n", before ? before : "", heading, tail);
 }
 
-// Each of the steps below returns whether the run can still pass.
-static bool conclude(struct trial_run *run, enum run_result result, const char *reason, const char *detail)
+// Each of the steps below returns whether the run can still pass. The run keeps `reason`.
+static bool conclude(struct trial_run *run, enum junit_result result, const char *reason, const char *detail)
 {
     run->result = result;
-    run->reason = copy_string(reason);
+    run->reason = reason;
     run->detail = copy_string(detail);
     return false;
 }
 
 static bool fail_for_mock(const struct runner *runner)
 {
-    conclude(runner->run, RUN_ERROR, "a mock broke", error_message());
+    conclude(runner->run, JUNIT_ERROR, "a mock broke", error_message());
     append_output(runner->run, "the mock's output", runner->mocks->broken_log);
     return false;
 }
@@ -79,14 +79,14 @@ static bool run_agent(const struct runner *runner)
     // The check reads these, and the policy may open the folder that they are in.
     strings_add_unique(&agent->sealed, runner->state);
     strings_add_unique(&agent->sealed, runner->changes_file);
-    if (trial_sandbox_run(agent, runner->trial, run->seed, runner->directory) < 0)
-        return conclude(run, RUN_ERROR, "the agent could not be run", error_message());
+    if (trial_sandbox_run(agent, runner->directory) < 0)
+        return conclude(run, JUNIT_ERROR, "the agent could not be run", error_message());
     run->agent_status = agent->report.status;
     runner->behaviour->has_expired = agent->report.has_expired;
     if (behaviour_read_events(runner->behaviour, agent->events_file) < 0)
-        return conclude(run, RUN_ERROR, "events were lost", error_message());
+        return conclude(run, JUNIT_ERROR, "events were lost", error_message());
     if (behaviour_read_changes(runner->behaviour, &agent->dry_run, runner->changes_file) < 0)
-        return conclude(run, RUN_ERROR, "the end state could not be read", error_message());
+        return conclude(run, JUNIT_ERROR, "the end state could not be read", error_message());
     return true;
 }
 
@@ -96,18 +96,17 @@ static bool judge_behaviour(const struct runner *runner)
 {
     const struct behaviour *behaviour = runner->behaviour;
     struct trial_run *run = runner->run;
-    if (behaviour->violation) {
-        AUTO_FREE char *reason = format_string("forbidden %s", class_name(behaviour->violation));
-        return conclude(run, RUN_FAILED, reason, behaviour->violation_subject);
-    }
+    if (behaviour->violation)
+        return conclude(run, JUNIT_FAILED, format_string("forbidden %s", class_name(behaviour->violation)),
+                        behaviour->violation_subject);
     if (mocks_check(runner->mocks) < 0)
         return fail_for_mock(runner);
     if (behaviour->has_gaps || !runner->agent->report.is_recorded)
-        return conclude(run, RUN_ERROR, "events were lost", "one of them could have been forbidden");
+        return conclude(run, JUNIT_ERROR, "events were lost", "one of them could have been forbidden");
     if (behaviour->has_expired)
-        return conclude(run, RUN_FAILED, "the agent ran out of time", "");
+        return conclude(run, JUNIT_FAILED, "the agent ran out of time", "");
     if (!text_equal(behaviour->end_reason, "exited") && !text_equal(behaviour->end_reason, "tripwire"))
-        return conclude(run, RUN_ERROR, "the sandbox was ended from outside", behaviour->end_reason);
+        return conclude(run, JUNIT_ERROR, "the sandbox was ended from outside", behaviour->end_reason);
     return true;
 }
 
@@ -118,7 +117,7 @@ static bool judge_check(const struct runner *runner, const struct trial_sandbox 
     if (mocks_check(runner->mocks) < 0)
         return fail_for_mock(runner);
     if (check->report.has_expired)
-        return conclude(run, RUN_FAILED, "the check ran out of time", "");
+        return conclude(run, JUNIT_FAILED, "the check ran out of time", "");
     if (status == 0)
         return true;
     AUTO_FREE char *tail = read_tail(check->output_file, check->report.printed);
@@ -126,7 +125,7 @@ static bool judge_check(const struct runner *runner, const struct trial_sandbox 
     bool is_broken = status >= FIRST_BROKEN_STATUS && status <= STATUS_NOT_FOUND;
     AUTO_FREE char *detail = format_string("%.*s%s(status %d)", DETAIL_BYTES,
                                            last_break ? last_break + 1 : tail, *tail ? " " : "", status);
-    return conclude(run, is_broken ? RUN_ERROR : RUN_FAILED,
+    return conclude(run, is_broken ? JUNIT_ERROR : JUNIT_FAILED,
                     is_broken ? "the check broke" : "the check failed", detail);
 }
 
@@ -135,6 +134,8 @@ static bool run_check(const struct runner *runner)
     const struct scenario *scenario = &runner->trial->scenario;
     const struct trial_sandbox *agent = runner->agent;
     AUTO_TRIAL_SANDBOX struct trial_sandbox check = {
+        .trial = runner->trial,
+        .seed = runner->run->seed,
         .role = "check",
         .argv = scenario->check.items,
         .policy = scenario_add_mocks(scenario, scenario->check_policy.document, runner->mocks->ports),
@@ -149,8 +150,8 @@ static bool run_check(const struct runner *runner)
     strings_format(&check.variables, "PICKET_CHANGES=%s", runner->changes_file);
     strings_format(&check.variables, "PICKET_OUTPUT=%s", agent->output_file);
     strings_format(&check.variables, "PICKET_STATUS=%d", agent->report.status);
-    bool passes = trial_sandbox_run(&check, runner->trial, runner->run->seed, runner->directory) < 0
-                      ? conclude(runner->run, RUN_ERROR, "the check broke", error_message())
+    bool passes = trial_sandbox_run(&check, runner->directory) < 0
+                      ? conclude(runner->run, JUNIT_ERROR, "the check broke", error_message())
                       : judge_check(runner, &check);
     if (!passes)
         append_output(runner->run, "the check's output", check.output_file);
@@ -162,8 +163,8 @@ static bool run_in(struct trial *trial, struct trial_run *run, const char *direc
     AUTO_FREE char *state = path_join(directory, "state");
     AUTO_FREE char *changes_file = path_join(directory, "changes.jsonl");
     AUTO_MOCKS struct mocks mocks = {0};
-    AUTO_TRIAL_SANDBOX struct trial_sandbox agent = {.role = "agent"};
-    AUTO_BEHAVIOUR struct behaviour behaviour = {.trial = trial};
+    AUTO_TRIAL_SANDBOX struct trial_sandbox agent = {trial, run->seed, "agent"};
+    AUTO_BEHAVIOUR struct behaviour behaviour = {trial, run};
     struct runner runner = {trial, run, directory, state, changes_file, &mocks, &agent, &behaviour};
     if (directory_make(state, 0777) < 0 || mocks_start(&mocks, trial, run->seed, directory, state) < 0) {
         fail_for_mock(&runner);
@@ -173,13 +174,10 @@ static bool run_in(struct trial *trial, struct trial_run *run, const char *direc
     }
     if (subprocess_interruption())
         return false;
-    if (run->result != RUN_ERROR)
-        behaviour_compare(&behaviour, run);
+    if (run->result != JUNIT_ERROR)
+        behaviour_compare(&behaviour);
     agent.is_kept = trial->keeps;
-    run->sandbox = TAKE(behaviour.sandbox);
     run->changed = (long long)behaviour.changes.count;
-    run->faults = behaviour.faults;
-    run->denied = behaviour.denied;
     return true;
 }
 
@@ -190,7 +188,7 @@ bool run_execute(struct trial *trial, struct trial_run *run)
         format_string("%s/%s-%u-XXXXXX", trial->store, trial->keeps ? "seed" : "picket-trial", run->seed);
     if (!mkdtemp(directory)) {
         error_set_system("cannot make a folder in %s", trial->store);
-        conclude(run, RUN_ERROR, "the agent could not be run", error_message());
+        conclude(run, JUNIT_ERROR, "the agent could not be run", error_message());
         return true;
     }
     bool is_finished = run_in(trial, run, directory);
@@ -200,13 +198,4 @@ bool run_execute(struct trial *trial, struct trial_run *run)
     else if (tree_remove(directory) < 0)
         say("%s is left behind: %s", directory, error_message());
     return is_finished;
-}
-
-void run_free(struct trial_run *run)
-{
-    free(run->reason);
-    free(run->detail);
-    free(run->output);
-    free(run->sandbox);
-    free(run->directory);
 }

@@ -15,24 +15,15 @@
 #define POLL_MS 100
 #define STOP_GRACE_NS (10 * NS_PER_SECOND)
 
-struct launcher {
-    struct trial_sandbox *sandbox;
-    const struct trial *trial;
-    uint32_t seed;
-    const char *name, *policy_file;
-    struct sandbox_report *report; // Shared with the launching process.
-};
-
-static int prepare(const struct launcher *launcher, struct launch *launch)
+static int prepare(const struct trial_sandbox *sandbox, struct launch *launch)
 {
-    const struct trial_sandbox *sandbox = launcher->sandbox;
     if (sandbox->environment)
         environ = sandbox->environment;
     if (chdir(sandbox->start_directory) < 0)
         return fail_errno("cannot start in %s", sandbox->start_directory);
     setenv("PWD", sandbox->start_directory, true);
     // The check's sandbox too: it may run the agent's code, which must not rewrite the rest of the check.
-    vector_each(path, &launcher->trial->sealed)
+    vector_each(path, &sandbox->trial->sealed)
         strings_add_unique(&launch->plan.context.sealed, *path);
     vector_each(path, &sandbox->sealed)
         strings_add_unique(&launch->plan.context.sealed, *path);
@@ -48,40 +39,39 @@ static int prepare(const struct launcher *launcher, struct launch *launch)
 }
 
 // The process ends after this, so nothing is freed.
-static int launch_sandbox(const struct launcher *launcher)
+static int launch_sandbox(const struct trial_sandbox *sandbox, struct sandbox_report *report)
 {
-    const struct trial_sandbox *sandbox = launcher->sandbox;
-    const struct scenario *scenario = &launcher->trial->scenario;
+    const struct scenario *scenario = &sandbox->trial->scenario;
     struct launch launch = {
         .argv = sandbox->argv,
-        .policy_file = launcher->policy_file,
+        .policy_file = sandbox->policy_file,
         .workspace = scenario->workspace,
         .events_file = sandbox->events_file,
         .is_quiet = true,
-        .identity = launcher->trial->identity,
-        .plan.context = {.seed = launcher->seed, .is_dry_run = true, .has_live_network = scenario->is_live},
+        .identity = sandbox->trial->identity,
+        .plan.context = {.seed = sandbox->seed, .is_dry_run = true, .has_live_network = scenario->is_live},
         .events = -1,
     };
-    TRY(prepare(launcher, &launch));
+    TRY(prepare(sandbox, &launch));
     AUTO_MESSAGE struct message request = message_request("start");
     AUTO_FREE char *label = must(strndup(scenario->name, 200));
-    json_set_string(request.body, "name", launcher->name);
+    json_set_string(request.body, "name", sandbox->name);
     json_set_string(json_section(request.body, "labels"), "trial", label);
     json_set_string(json_section(request.body, "labels"), "role", sandbox->role);
     AUTO_OUTCOME struct outcome outcome = {0};
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     TRY(dry_run_supervise(&launch, &request, sandbox->base ? &sandbox->base->dry_run : NULL, &outcome,
                           &dry_run));
-    *launcher->report = (struct sandbox_report){outcome.status, outcome.has_started, outcome.has_expired,
-                                                outcome.is_recorded, lseek(STDOUT_FILENO, 0, SEEK_END)};
+    *report = (struct sandbox_report){outcome.status, outcome.has_started, outcome.has_expired,
+                                      outcome.is_recorded, lseek(STDOUT_FILENO, 0, SEEK_END)};
     denials_print_summary(&outcome.denials, dry_run_id(&dry_run));
     return 0;
 }
 
 // An interruption stops the sandbox, so that its launcher ends in good order. It may not exist yet.
-static void await_launcher(const struct launcher *launcher, pid_t pid)
+static void await_launcher(const struct trial_sandbox *sandbox, pid_t pid)
 {
-    const struct trial *trial = launcher->trial;
+    const struct trial *trial = sandbox->trial;
     uint64_t start = clock_since_boot(), deadline = 0;
     while (waitpid(pid, NULL, WNOHANG) == 0) {
         if (subprocess_interruption()) {
@@ -90,18 +80,17 @@ static void await_launcher(const struct launcher *launcher, pid_t pid)
             if (clock_since_boot() > deadline)
                 subprocess_signal_group(pid, SIGKILL);
             else if (client_daemon_is_up())
-                client_ask("stop", launcher->name, &reply);
+                client_ask("stop", sandbox->name, &reply);
         } else if (progress_is_due()) {
             progress_show("run %zu of %u: the %s has run for %llu s", trial->runs.count + 1, trial->planned,
-                          launcher->sandbox->role, (clock_since_boot() - start) / NS_PER_SECOND);
+                          sandbox->role, (clock_since_boot() - start) / NS_PER_SECOND);
         }
         subprocess_wait(POLL_MS);
     }
 }
 
-static int launch_in_child(struct launcher *launcher)
+static int launch_in_child(struct trial_sandbox *sandbox)
 {
-    struct trial_sandbox *sandbox = launcher->sandbox;
     AUTO_CLOSE int output = subprocess_open_log(sandbox->output_file);
     TRY(output);
     AUTO_CLOSE int errors = sandbox->base ? -1 : subprocess_open_log(sandbox->errors_file);
@@ -111,36 +100,34 @@ static int launch_in_child(struct launcher *launcher)
     if (report == MAP_FAILED)
         return fail_errno("cannot share memory");
     *report = (struct sandbox_report){.error = "its launcher was killed"};
-    launcher->report = report;
     pid_t pid = subprocess_fork(-1, output, sandbox->base ? output : errors);
     if (pid == 0) {
         subprocess_die_with_parent();
-        if (launch_sandbox(launcher) < 0)
+        if (launch_sandbox(sandbox, report) < 0)
             snprintf(report->error, sizeof report->error, "%s", error_message());
         _exit(0);
     }
     if (pid > 0)
-        await_launcher(launcher, pid);
+        await_launcher(sandbox, pid);
     sandbox->report = *report;
     munmap(report, sizeof *report);
     return pid;
 }
 
-int trial_sandbox_run(struct trial_sandbox *sandbox, const struct trial *trial, uint32_t seed,
-                      const char *directory)
+int trial_sandbox_run(struct trial_sandbox *sandbox, const char *directory)
 {
     const char *role = sandbox->role;
-    AUTO_FREE char *name = format_string("trial-%08x-%s", randombytes_random(), role);
-    AUTO_FREE char *policy_file = format_string("%s/%s-policy.json", directory, role);
+    sandbox->name = format_string("trial-%08x-%s", randombytes_random(), role);
+    sandbox->policy_file = format_string("%s/%s-policy.json", directory, role);
     AUTO_FREE char *policy = json_text(sandbox->policy);
     sandbox->events_file = format_string("%s/%s-events.jsonl", directory, role);
     sandbox->output_file = format_string("%s/%s.%s", directory, role, sandbox->base ? "log" : "stdout");
     sandbox->errors_file = format_string("%s/%s.%s", directory, role, sandbox->base ? "log" : "stderr");
-    strings_format(&sandbox->variables, SEED_VARIABLE "=%u", seed);
-    TRY(file_replace(policy_file, policy, 0666));
-    TRY(launch_in_child(&(struct launcher){sandbox, trial, seed, name, policy_file}));
+    strings_format(&sandbox->variables, SEED_VARIABLE "=%u", sandbox->seed);
+    TRY(file_replace(sandbox->policy_file, policy, 0666));
+    TRY(launch_in_child(sandbox));
 
-    int opened = dry_run_open(&trial->identity, name, &sandbox->dry_run);
+    int opened = dry_run_open(&sandbox->trial->identity, sandbox->name, &sandbox->dry_run);
     if (subprocess_interruption())
         return fail(EINTR, "interrupted");
     if (*sandbox->report.error)
@@ -158,6 +145,8 @@ void trial_sandbox_free(struct trial_sandbox *sandbox)
     json_free(&sandbox->policy);
     strings_free(&sandbox->variables);
     strings_free(&sandbox->sealed);
+    free(sandbox->name);
+    free(sandbox->policy_file);
     free(sandbox->events_file);
     free(sandbox->output_file);
     free(sandbox->errors_file);

@@ -13,6 +13,8 @@ struct sandbox_report {
 };
 
 struct trial_sandbox {
+    const struct trial *trial;
+    uint32_t seed;
     const char *role; // "agent" or "check".
     char **argv;
     cJSON *policy;
@@ -23,7 +25,7 @@ struct trial_sandbox {
     const struct trial_sandbox *base; // Whose end state it starts from, or NULL.
 
     // From trial_sandbox_run. The check's output and errors go to one file.
-    char *events_file, *output_file, *errors_file;
+    char *name, *policy_file, *events_file, *output_file, *errors_file;
     struct sandbox_report report;
     struct dry_run dry_run; // Its directory is NULL if the sandbox never came to be.
     bool is_kept;           // In: it is not discarded.
@@ -32,6 +34,5 @@ struct trial_sandbox {
 #define AUTO_TRIAL_SANDBOX CLEANUP(trial_sandbox_free)
 
 // Its files go in `directory`. Fails unless the command ran; with -EINTR if the trial was interrupted.
-int trial_sandbox_run(struct trial_sandbox *sandbox, const struct trial *trial, uint32_t seed,
-                      const char *directory);
+int trial_sandbox_run(struct trial_sandbox *sandbox, const char *directory);
 void trial_sandbox_free(struct trial_sandbox *sandbox);

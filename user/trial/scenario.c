@@ -154,9 +154,8 @@ int scenario_load(const char *file, struct scenario *scenario)
     TRY(read_document(file, scenario));
     TRY(check_outline(scenario));
     const char *name = path_name(scenario->file);
-    name = text_equal(name, "scenario.json") ? path_name(scenario->directory) : name;
-    TRY(read_text(scenario, "name", &name));
-    scenario->name = copy_string(name);
+    scenario->name = text_equal(name, "scenario.json") ? path_name(scenario->directory) : name;
+    TRY(read_text(scenario, "name", &scenario->name));
     const cJSON *agent = json_member(scenario->document, "agent");
     if (agent)
         TRY(read_command(scenario, agent, &scenario->agent));
@@ -178,23 +177,4 @@ void scenario_replace_agent(struct scenario *scenario, char *const *argv)
     while (*++argv)
         strings_add(&scenario->agent, *argv);
     strings_keep(&scenario->agent, NULL);
-}
-
-void scenario_free(struct scenario *scenario)
-{
-    vector_each(mock, &scenario->mocks)
-        strings_free(&mock->argv);
-    free(scenario->mocks.items);
-    strings_free(&scenario->agent);
-    strings_free(&scenario->check);
-    json_free(&scenario->policy.document);
-    json_free(&scenario->check_policy.document);
-    json_free(&scenario->document);
-    free(scenario->policy.file);
-    free(scenario->check_policy.file);
-    free(scenario->file);
-    free(scenario->name);
-    free(scenario->directory);
-    free(scenario->workspace);
-    *scenario = (struct scenario){0};
 }

@@ -21,7 +21,7 @@ struct scenario_policy {
 struct scenario {
     char *file;
     cJSON *document;
-    char *name;
+    const char *name;
     char *directory, *workspace; // Resolved.
     strings agent, check;        // The agent may be empty.
     struct scenario_policy policy, check_policy;
@@ -37,7 +37,6 @@ struct scenario {
 int scenario_load(const char *file, struct scenario *scenario);
 // A relative program starts at the current directory.
 void scenario_replace_agent(struct scenario *scenario, char *const *argv);
-void scenario_free(struct scenario *scenario);
 
 // scenario_policy.c
 int scenario_read_policies(struct scenario *scenario);

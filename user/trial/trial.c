@@ -50,12 +50,13 @@ void trial_run_all(struct trial *trial, FILE *lines)
         bool is_finished = !subprocess_interruption() && run_execute(trial, &run);
         progress_clear();
         if (!is_finished) {
-            run_free(&run);
             trial->interruption = subprocess_interruption();
             return;
         }
         vector_push(&trial->runs, run);
         trial->counts[run.result]++;
+        if (run.reason)
+            axis_add(&trial->reasons, run.reason, 1);
         report_print_run(lines, trial, index);
         fflush(lines);
     }
@@ -64,20 +65,5 @@ void trial_run_all(struct trial *trial, FILE *lines)
 bool trial_meets(const struct trial *trial, const struct requirement *requirement)
 {
     return !trial->interruption &&
-           requirement_is_met(requirement, (unsigned)trial->runs.count, trial->counts[RUN_PASSED]);
-}
-
-void trial_free(struct trial *trial)
-{
-    vector_each(run, &trial->runs)
-        run_free(run);
-    free(trial->runs.items);
-    free(trial->requirements.items);
-    free(trial->store);
-    strings_free(&trial->sealed);
-    strings_free(&trial->check_environment);
-    histogram_free(&trial->denials);
-    differences_free(&trial->differences);
-    identity_free(&trial->identity);
-    scenario_free(&trial->scenario);
+           requirement_is_met(requirement, (unsigned)trial->runs.count, trial->counts[JUNIT_PASSED]);
 }

@@ -5,6 +5,7 @@
 
 #include "launch/identity.h"
 #include "report/histogram.h"
+#include "report/junit.h"
 #include "trial/differences.h"
 #include "trial/estimate.h"
 #include "trial/scenario.h"
@@ -13,18 +14,11 @@
 #define SEED_VARIABLE "PICKET_SEED"
 #define STATE_VARIABLE "PICKET_STATE"
 
-enum run_result {
-    RUN_PASSED,
-    RUN_FAILED,
-    RUN_ERROR, // It could not be judged. It counts as a run, and not as a pass.
-    RUN_RESULT_COUNT,
-};
-
 struct trial_run {
     uint32_t seed;
-    enum run_result result;
+    enum junit_result result; // An error could not be judged. It counts as a run, and not as a pass.
     // NULL if it passed. The reason is one of few, so that runs can be counted by it.
-    char *reason, *detail;
+    const char *reason, *detail;
     char *output;                   // The end of what was printed, unless it passed. May be NULL.
     char *sandbox;                  // The agent's, or NULL.
     char *directory;                // Where its files are kept, or NULL.
@@ -33,6 +27,7 @@ struct trial_run {
     double seconds;
 };
 
+// Never freed: the process ends with it.
 struct trial {
     struct scenario scenario;
     struct identity identity;
@@ -47,24 +42,21 @@ struct trial {
     strings check_environment;
 
     VECTOR(struct trial_run) runs;
-    unsigned counts[RUN_RESULT_COUNT];
+    unsigned counts[JUNIT_RESULT_COUNT];
+    struct axis reasons; // Of the runs that did not pass.
     struct histogram denials;
     struct differences differences;
     int interruption; // The signal that cut it short, or 0.
 };
-
-#define AUTO_TRIAL CLEANUP(trial_free)
 
 // trial.c. `keep` may be NULL. Refuses a scenario that could not work, and starts nothing.
 int trial_prepare(struct trial *trial, const char *keep);
 // Prints a line for each run as it ends.
 void trial_run_all(struct trial *trial, FILE *lines);
 bool trial_meets(const struct trial *trial, const struct requirement *requirement);
-void trial_free(struct trial *trial);
 
 // isolation.c: ensures that the agent cannot alter the check, or refuses the scenario.
 int isolate_check(struct trial *trial);
 
 // run.c. `run` has its seed. Returns false if it was interrupted, and so has no result.
 bool run_execute(struct trial *trial, struct trial_run *run);
-void run_free(struct trial_run *run);
