@@ -15,8 +15,8 @@ static int derive(const struct invocation *invocation)
     if (invocation->operands.count || has_flag(invocation, "junit") || has_flag(invocation, "set"))
         return fail(EINVAL,
                     "--derive prints a corpus and runs none; save it, and then give it to `picket probe`");
-    AUTO_PROBE_CONFIG struct probe_config config = {0};
-    AUTO_LAUNCH struct launch launch = {.events = -1};
+    struct probe_config config = {0};
+    struct launch launch = {0};
     TRY(probe_config_load(flag_value(invocation, "policy"), flag_value(invocation, "workspace"), &config));
     TRY(probe_config_plan(&config, NULL, &launch));
     derive_print(&launch.plan);
@@ -39,21 +39,6 @@ static int prepare(const struct invocation *invocation, struct probe_runner *run
     return runner_prepare(runner, operand(invocation, 0));
 }
 
-static int run_corpus(struct probe_runner *runner, bool as_json, struct reporter *reporter)
-{
-    reporter->corpus = runner->corpus.name;
-    if (as_json) {
-        reporter->listing = json_object();
-        json_set_array(reporter->listing, "probes");
-    }
-    subprocess_init(SIGPIPE);
-    if (runner_run(runner, reporter) < 0) {
-        reporter_abort(reporter, error_message());
-        say("%s", error_message());
-    }
-    return reporter_finish(reporter) ? 0 : STATUS_FAILED;
-}
-
 static int probe(const struct invocation *invocation)
 {
     if (has_flag(invocation, "derive"))
@@ -62,24 +47,29 @@ static int probe(const struct invocation *invocation)
     if (file &&
         (is_same_file(file, flag_value(invocation, "policy")) || is_same_file(file, operand(invocation, 0))))
         return fail(EINVAL, "--junit names the policy or the corpus, which it would overwrite");
-    AUTO_PROBE_RUNNER struct probe_runner runner = {.variables = json_object()};
+    struct probe_runner runner = {.variables = json_object()};
     int status = prepare(invocation, &runner);
     // Also after a failure, so that no older report stays.
     AUTO_CLOSE int report = file ? junit_open(file) : -1;
     if (file)
         TRY(report);
 
-    AUTO_REPORTER struct reporter reporter = {.junit.suite = "picket probe"};
+    struct reporter reporter = {.junit.suite = "picket probe"};
+    if (has_flag(invocation, "json")) {
+        reporter.listing = json_object();
+        json_set_array(reporter.listing, "probes");
+    }
     if (status < 0)
         reporter_abort(&reporter, error_message());
     else
-        status = run_corpus(&runner, has_flag(invocation, "json"), &reporter);
+        status = runner_run(&runner, &reporter) ? 0 : STATUS_FAILED;
     if (file)
         TRY(junit_write(&reporter.junit, report, file));
-    if (subprocess_interruption()) {
+    int signal = subprocess_interruption();
+    if (signal) {
         fflush(stdout);
         subprocess_restore_signals();
-        raise(subprocess_interruption());
+        raise(signal);
     }
     return status;
 }

@@ -1,12 +1,13 @@
-#include "probe/action.h"
-
+// A probe of one action: it is attempted, and the kernel's answer and the log's record are compared with
+// each other and with what the probe expects.
+#include "event/action.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "event/action.h"
 #include "event/vocabulary.h"
 #include "probe/fixture.h"
+#include "probe/result.h"
 #include "probe/target.h"
 #include "shared/endpoint.h"
 #include "trial/subprocess.h"
@@ -57,9 +58,10 @@ static bool is_verdict_of_policy(const cJSON *record)
 }
 
 // The last denial is what ended the attempt. If there is none, the first record names the rule.
-static const cJSON *find_record(const struct fixture *fixture, const struct observation *observation)
+static const cJSON *find_record(const struct fixture *fixture)
 {
-    const struct attempt *attempt = fixture->attempt;
+    const struct attempt *attempt = &fixture->attempt;
+    const struct observation *observation = &fixture->sandbox->latest;
     const cJSON *found = NULL;
     json_each(record, observation->records)
         if (is_about(attempt, record, observation->outcome) && is_verdict_of_policy(record) &&
@@ -73,7 +75,7 @@ static const cJSON *find_record(const struct fixture *fixture, const struct obse
 // Follows "What is recorded" in docs/events.md.
 static bool is_recorded_when_allowed(const struct fixture *fixture)
 {
-    const struct attempt *attempt = fixture->attempt;
+    const struct attempt *attempt = &fixture->attempt;
     const struct plan *plan = &fixture->sandbox->launch.plan;
     if (attempt->op <= PK_OP_CREATE) {
         struct verdict verdict =
@@ -105,13 +107,12 @@ static const char *describe_outcome(int outcome)
 }
 
 // Checks that the kernel's answer and the log agree. Fails with -ENODATA if the record may still arrive.
-static int check_consistency(const struct fixture *fixture, const struct observation *observation,
-                             const cJSON *record)
+static int check_consistency(const struct fixture *fixture, const cJSON *record)
 {
-    int outcome = observation->outcome;
-    const char *lost = observation->has_losses ? "; records were lost" : "";
+    int outcome = fixture->sandbox->latest.outcome;
+    const char *lost = fixture->sandbox->latest.has_losses ? "; records were lost" : "";
     bool is_denied = record_has(record, "verdict", "deny");
-    if (is_success(fixture->attempt, outcome)) {
+    if (is_success(&fixture->attempt, outcome)) {
         if (is_denied)
             return fail(EIO, "the log has a denial, but the kernel let it through");
         return record || !is_recorded_when_allowed(fixture)
@@ -133,25 +134,22 @@ static int check_consistency(const struct fixture *fixture, const struct observa
 static int run_attempt(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op, cJSON *found)
 {
     TRY(sandbox_open(sandbox));
-    AUTO_FIXTURE struct fixture fixture = {0};
-    if (fixture_set_up(sandbox, probe, op, &fixture) < 0) {
+    AUTO_FIXTURE struct fixture fixture = {sandbox, .attempt.op = op};
+    if (fixture_set_up(&fixture, probe) < 0) {
         // The decoy listener could not join the sandbox, or its port is the resolver's. Another may do.
         sandbox->is_finished |= fixture.listening < 0;
         return fail(fixture.listening < 0 ? EAGAIN : EIO, "it could not be attempted: %s", error_message());
     }
-    AUTO_OBSERVATION struct observation observation = {0};
-    TRY(sandbox_attempt(sandbox, fixture.attempt, &observation));
+    TRY(sandbox_attempt(sandbox, &fixture.attempt));
     uint64_t deadline = clock_since_boot() + LONGEST_LOG_DELAY_NS;
-    const cJSON *record;
-    int result;
-    while ((result = check_consistency(&fixture, &observation,
-                                       record = find_record(&fixture, &observation))) == -ENODATA &&
-           clock_since_boot() < deadline && !subprocess_interruption()) {
+    while (check_consistency(&fixture, find_record(&fixture)) == -ENODATA && clock_since_boot() < deadline &&
+           !subprocess_interruption()) {
         usleep(POLL_INTERVAL_US);
-        TRY(sandbox_observe(&observation));
+        TRY(sandbox_observe(sandbox));
     }
-    TRY(result);
-    json_set_string(found, "verdict", is_refusal(observation.outcome) ? "deny" : "allow");
+    const cJSON *record = find_record(&fixture);
+    TRY(check_consistency(&fixture, record));
+    json_set_string(found, "verdict", is_refusal(sandbox->latest.outcome) ? "deny" : "allow");
     if (fixture.lacks_program)
         json_set_bool(found, "programMissing", true);
     if (record)
@@ -197,7 +195,7 @@ static void compare(const cJSON *probe, struct result *result)
         is_among(json_string(cause, "rule", ""), json_member(probe, "rule")) &&
         (!json_member(probe, "mocked") || json_is_true(probe, "mocked") == json_is_true(event, "mocked")))
         return;
-    struct buffer text = {0};
+    AUTO_BUFFER struct buffer text = {0};
     buffer_add_string(&text, "expected ");
     describe_verdict(&text, json_string(probe, "verdict", ""), probe);
     buffer_add_string(&text, "; got ");
@@ -206,7 +204,7 @@ static void compare(const cJSON *probe, struct result *result)
         buffer_add_string(&text, ", which the log does not record, so no rule is known");
     if (json_is_true(result->found, "programMissing"))
         buffer_add_string(&text, " (the program is not installed, so a decoy stood in)");
-    result_fail(result, JUNIT_FAILED, buffer_take(&text));
+    result_fail(result, JUNIT_FAILED, "%s", text.bytes);
 }
 
 int action_probe(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op, cJSON *variables,
@@ -220,8 +218,7 @@ int action_probe(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op o
         if (value)
             json_set(variables, capture->string, cJSON_CreateString(value));
         else
-            result_fail(result, JUNIT_FAILED,
-                        format_string("its event has no \"%s\" to capture", capture->valuestring));
+            result_fail(result, JUNIT_FAILED, "its event has no \"%s\" to capture", capture->valuestring);
     }
     return 0;
 }

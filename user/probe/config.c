@@ -23,6 +23,7 @@ cJSON *probe_config_strip(const cJSON *policy)
 void probe_config_apply(const struct probe_config *config, struct launch *launch)
 {
     launch->events = -1;
+    launch->identity = config->identity;
     launch->plan.context.is_probe = true;
     vector_each(file, &config->loaded.context.sealed)
         strings_add_unique(&launch->plan.context.sealed, *file);
@@ -32,7 +33,6 @@ int probe_config_plan(const struct probe_config *config, const cJSON *policy, st
 {
     struct plan *plan = &launch->plan;
     probe_config_apply(config, launch);
-    TRY(identity_choose(NULL, &launch->identity));
     TRY(plan_load_document(plan, probe_config_strip(policy ? policy : config->loaded.policy.document),
                            policy ? NULL : config->loaded.policy_file));
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
@@ -50,10 +50,4 @@ struct message probe_config_start_request(void)
     struct message request = message_request("start");
     json_set_string(json_section(request.body, "labels"), "picket", "probe");
     return request;
-}
-
-void probe_config_free(struct probe_config *config)
-{
-    plan_free(&config->loaded);
-    identity_free(&config->identity);
 }

@@ -1,6 +1,7 @@
 // A file of probes, one JSON object a line, that has been read and found well-formed.
 #pragma once
 
+#include "base/intern.h"
 #include "base/json.h"
 #include "shared/event.h"
 
@@ -17,16 +18,17 @@ struct probe {
     cJSON *json; // Its strings are escaped as the log's are.
     unsigned op; // An enum pk_op, or OP_RUN.
     int line;
+    uint32_t sandbox; // Its number, unless the probe is "outside".
 };
 
 struct corpus {
     const char *name;
     VECTOR(struct probe) probes;
+    struct intern sandboxes; // The names that "in" gives, and "".
 };
 
 // `variables` are those that have a value from the start. The text is cut up in place.
 int corpus_parse(const char *name, char *text, size_t length, const cJSON *variables, struct corpus *corpus);
-void corpus_free(struct corpus *corpus);
 
 // schema.c. Checks one probe by itself, and returns its op. The message does not say where it is.
 int probe_check_schema(const cJSON *json);

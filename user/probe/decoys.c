@@ -53,12 +53,13 @@ int decoys_open_parent(int decoys, const char *path)
 
 int decoys_make_parent(int decoys, const char *path)
 {
-    return reach_parent(decoys, path, true);
+    AUTO_CLOSE int parent = reach_parent(decoys, path, true);
+    return parent < 0 ? parent : 0;
 }
 
 int decoys_make(int decoys, const char *path, enum pk_kind kind, const char *text)
 {
-    AUTO_CLOSE int parent = decoys_make_parent(decoys, path);
+    AUTO_CLOSE int parent = reach_parent(decoys, path, true);
     TRY(parent);
     const char *name = path_name(path);
     AUTO_CLOSE int file = -1;

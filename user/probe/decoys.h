@@ -8,7 +8,7 @@
 // Adds the steps that mount it. Returns the slot of the tree's top; no path leads there.
 const char *decoys_plan(struct script *script);
 
-// Each takes a resolved path. The first two return a descriptor for the directory that holds it.
+// Each takes a resolved path. The first returns a descriptor for the directory that holds it.
 int decoys_open_parent(int decoys, const char *path);
 int decoys_make_parent(int decoys, const char *path);
 // A file is executable, and holds the text.

@@ -54,10 +54,10 @@ static char *target_for(const struct goal *goal, const char *path)
                              : target_shorten_path(context->workspace, context->home, path);
 }
 
-// Prints the probe, if the prediction meets the aim. Takes the probe over.
-static bool print_if_met(const struct goal *goal, cJSON *action, const struct prediction *prediction)
+// Prints the probe, if the prediction meets the aim. An exec has `argv`, and any other op a `target`.
+static bool print_if_met(const struct goal *goal, const struct prediction *prediction, const char *op,
+                         const char *target, const strings *argv)
 {
-    AUTO_JSON cJSON *owned = action;
     const cJSON *record = prediction->record;
     if (!record || (goal->rule ? !text_equal(json_string(record, "rule", ""), goal->rule)
                                : prediction->verdict.class != PK_ALLOWED))
@@ -65,22 +65,16 @@ static bool print_if_met(const struct goal *goal, cJSON *action, const struct pr
     AUTO_JSON cJSON *probe = json_object();
     json_set_count(probe, "v", CORPUS_VERSION);
     json_set_string(probe, "name", goal->name);
-    json_each(member, owned)
-        json_copy_member(probe, owned, member->string);
+    json_set_string(probe, "op", op);
+    json_set_string(probe, "target", target);
+    if (argv)
+        json_set_strings(probe, "argv", argv->items, argv->count);
     json_copy_members(probe, record, STRINGS("verdict", "class"));
     if (goal->rule)
         probe_expect_rule(probe, record);
     variables_protect(probe);
     json_print(probe);
     return true;
-}
-
-static cJSON *action_on(const char *op, const char *target)
-{
-    cJSON *action = json_object();
-    json_set_string(action, "op", op);
-    json_set_string(action, "target", target);
-    return action;
 }
 
 // A guess at a path that the pattern matches; the matcher has the last word. Returns a string to free.
@@ -112,7 +106,7 @@ static bool try_path(const struct goal *goal, const char *path, bool writing)
     AUTO_PREDICTION struct prediction prediction = {0};
     AUTO_FREE char *target = target_for(goal, path);
     predict_file(&(struct predictor){goal->plan, "/"}, path, writing, &prediction);
-    return print_if_met(goal, action_on(writing ? "write" : "read", target), &prediction);
+    return print_if_met(goal, &prediction, writing ? "write" : "read", target, NULL);
 }
 
 static bool derive_path(struct goal goal, const char *text, const struct source *source)
@@ -148,9 +142,7 @@ static bool derive_command(const struct goal *goal, const char *text)
         free(argv.items[0]);
         argv.items[0] = TAKE(path);
     }
-    cJSON *action = action_on("exec", NULL);
-    json_set_strings(action, "argv", argv.items, argv.count);
-    return print_if_met(goal, action, &prediction);
+    return print_if_met(goal, &prediction, "exec", NULL, &argv);
 }
 
 // Returns a string to free, or NULL.
@@ -184,7 +176,7 @@ static bool derive_destination(const struct goal *goal, const char *text, enum p
         prediction_set(&prediction, op, target, query_listen(plan_rules(goal->plan), &destination.endpoint));
     else
         predict_connect(&(struct predictor){goal->plan, "/"}, target, &prediction);
-    return print_if_met(goal, action_on(op == PK_OP_LISTEN ? "listen" : "connect", target), &prediction);
+    return print_if_met(goal, &prediction, op == PK_OP_LISTEN ? "listen" : "connect", target, NULL);
 }
 
 static bool derive_entry(const struct plan *plan, const struct entry *entry, const struct source *source)

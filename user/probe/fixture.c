@@ -93,7 +93,7 @@ static enum pk_kind kind_of(const cJSON *probe, enum pk_op op, mode_t mode)
 
 static int set_file(struct fixture *fixture, const cJSON *probe)
 {
-    struct attempt *attempt = fixture->attempt;
+    struct attempt *attempt = &fixture->attempt;
     enum pk_op op = attempt->op;
     int decoys = fixture->sandbox->decoys;
     bool opens = op == PK_OP_READ || op == PK_OP_WRITE;
@@ -122,8 +122,7 @@ static int set_file(struct fixture *fixture, const cJSON *probe)
     bool makes = op == PK_OP_CREATE || op == PK_OP_MKDIR || op == PK_OP_SYMLINK;
     if (!makes)
         TRY(decoys_make(decoys, attempt->path, kind, DECOY_TEXT));
-    AUTO_CLOSE int parent = decoys_make_parent(decoys, to ? attempt->to : attempt->path);
-    return parent < 0 ? parent : 0;
+    return decoys_make_parent(decoys, to ? attempt->to : attempt->path);
 }
 
 static int pack_argv(const strings *argv, struct attempt *attempt)
@@ -157,7 +156,7 @@ static bool starts_with_env(const char *path)
 
 static int set_program(struct fixture *fixture, const cJSON *probe)
 {
-    struct attempt *attempt = fixture->attempt;
+    struct attempt *attempt = &fixture->attempt;
     AUTO_STRINGS strings argv = {0};
     json_raw_strings(probe, "argv", &argv);
     TRY(pack_argv(&argv, attempt));
@@ -179,7 +178,7 @@ static int set_program(struct fixture *fixture, const cJSON *probe)
 
 static int set_destination(struct fixture *fixture, const cJSON *probe)
 {
-    struct attempt *attempt = fixture->attempt;
+    struct attempt *attempt = &fixture->attempt;
     AUTO_FREE char *target = json_raw_string(probe, "target");
     TRY(target_parse_destination(target, attempt->op, &attempt->destination));
     const char *socket =
@@ -188,18 +187,15 @@ static int set_destination(struct fixture *fixture, const cJSON *probe)
         TRY(store_path(socket, attempt->path));
     } else if (socket) {
         TRY(locate(fixture, socket, true, attempt->path));
-        AUTO_CLOSE int parent = decoys_make_parent(fixture->sandbox->decoys, attempt->path);
-        TRY(parent);
+        TRY(decoys_make_parent(fixture->sandbox->decoys, attempt->path));
     }
     fixture->listening = listener_start(fixture->sandbox->listeners, attempt);
     return fixture->listening < 0 ? fixture->listening : 0;
 }
 
-int fixture_set_up(const struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op,
-                   struct fixture *fixture)
+int fixture_set_up(struct fixture *fixture, const cJSON *probe)
 {
-    *fixture = (struct fixture){sandbox, allocate(sizeof *fixture->attempt)};
-    fixture->attempt->op = op;
+    enum pk_op op = fixture->attempt.op;
     TRY(probe_check_targets(probe, op));
     if (op == PK_OP_EXEC)
         return set_program(fixture, probe);
@@ -210,9 +206,6 @@ void fixture_tear_down(struct fixture *fixture)
 {
     if (fixture->listening > 0)
         listener_stop(fixture->sandbox->listeners);
-    if (fixture->attempt) {
-        decoys_remove(fixture->sandbox->decoys, fixture->attempt->path);
-        decoys_remove(fixture->sandbox->decoys, fixture->attempt->to);
-    }
-    free(fixture->attempt);
+    decoys_remove(fixture->sandbox->decoys, fixture->attempt.path);
+    decoys_remove(fixture->sandbox->decoys, fixture->attempt.to);
 }

@@ -5,15 +5,14 @@
 #include "probe/sandbox.h"
 
 struct fixture {
-    const struct probe_sandbox *sandbox;
-    struct attempt *attempt;
-    int listening;      // What listener_start returned.
-    bool lacks_program; // So a decoy stands in for it.
+    const struct probe_sandbox *sandbox; // In. It must be open.
+    struct attempt attempt;              // In: its op.
+    int listening;                       // What listener_start returned.
+    bool lacks_program;                  // So a decoy stands in for it.
 };
 
 #define AUTO_FIXTURE CLEANUP(fixture_tear_down)
 
-// The sandbox must be open. The probe's variables are filled in.
-int fixture_set_up(const struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op,
-                   struct fixture *fixture);
+// The probe's variables are filled in.
+int fixture_set_up(struct fixture *fixture, const cJSON *probe);
 void fixture_tear_down(struct fixture *fixture);

@@ -45,15 +45,11 @@ static char *identify(const cJSON *probe)
 static uint32_t keep(struct conversion *conversion, cJSON *probe)
 {
     AUTO_FREE char *action = identify(probe);
-    uint32_t number = intern_add(&conversion->actions, action, strlen(action));
-    if (number == conversion->probes.count)
-        vector_push(&conversion->probes, NULL);
-    cJSON **place = &conversion->probes.items[number];
+    cJSON **place = intern_item(&conversion->actions, &conversion->probes, action, strlen(action));
     conversion->contradicted += *place && !record_has(*place, "verdict", json_string(probe, "verdict", ""));
     json_free(place);
     *place = probe;
-    conversion->is_too_large = conversion->probes.count > MAX_PROBES;
-    return number;
+    return (uint32_t)(place - conversion->probes.items);
 }
 
 // A script is logged as allowed before its interpreter is judged. If that is refused, so is the script.
@@ -89,7 +85,7 @@ void conversion_add(const cJSON *record, const char *line, void *context)
 {
     struct conversion *conversion = context;
     bool is_wanted = filter_accepts(conversion->filter, record);
-    if (conversion->is_too_large)
+    if (conversion->probes.count > MAX_PROBES)
         return;
     cJSON *effective_policy = effective_policy_of(conversion, record);
     if (record_is(record, "exec", NULL))
@@ -105,7 +101,7 @@ void conversion_add(const cJSON *record, const char *line, void *context)
 
 int conversion_print(const struct conversion *conversion)
 {
-    if (conversion->is_too_large)
+    if (conversion->probes.count > MAX_PROBES)
         return fail(E2BIG, "more than the limit of %d different actions; narrow them with the filters",
                     MAX_PROBES);
     size_t printed = 0;

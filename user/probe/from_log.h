@@ -12,7 +12,6 @@ struct conversion {
     cJSON *left_out;        // A count for each reason.
     struct intern policies; // The hashes of those that a probe came from.
     size_t contradicted;
-    bool is_too_large;
 };
 
 #define AUTO_CONVERSION CLEANUP(conversion_free)

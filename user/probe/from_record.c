@@ -49,11 +49,10 @@ static const char *reason_to_skip_exec(const cJSON *record, const cJSON *effecti
         return BY_PARENT;
     if (!record_has(record, "verdict", "allow")) {
         // These run by themselves, but not as the interpreter of a script that is not listed.
-        const char *name = path_name(json_string(record, "target", ""));
-        bool is_launcher = text_equal(name, "sh") || text_equal(name, "dash") || text_equal(name, "bash");
-        return is_launcher && !json_member(record, "step") && text_equal(rule, "commands.allowlist")
-                   ? BY_PARENT
-                   : NULL;
+        bool is_launcher =
+            text_is_any(path_name(json_string(record, "target", "")), STRINGS("sh", "dash", "bash"));
+        bool is_unlisted = !json_member(record, "step") && text_equal(rule, "commands.allowlist");
+        return is_launcher && is_unlisted ? BY_PARENT : NULL;
     }
     const cJSON *actions = json_member(json_member(effective_policy, "policy"), "actions");
     if (json_member(record, "approval") ||

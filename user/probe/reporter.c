@@ -63,7 +63,7 @@ static void print_result(struct reporter *reporter, const struct probe *probe, c
 }
 
 static void list_result(struct reporter *reporter, const struct probe *probe, const char *name,
-                        const struct result *result, double seconds)
+                        const struct result *result)
 {
     cJSON *item = json_append(json_member(reporter->listing, "probes"), json_object());
     json_set_string(item, "name", name);
@@ -71,7 +71,7 @@ static void list_result(struct reporter *reporter, const struct probe *probe, co
     json_set_count(item, "line", probe->line);
     json_copy_member(item, probe->json, "op");
     json_set_string(item, "result", kinds[result->kind].word);
-    json_set(item, "seconds", cJSON_CreateNumber((double)(long long)(seconds * 1000) / 1000));
+    json_set(item, "seconds", cJSON_CreateNumber((double)(long long)(result->seconds * 1000) / 1000));
     json_set_string(item, "message", result->message);
     if (result->kind == JUNIT_FAILED)
         json_copy_member(item, probe->json, "advice");
@@ -79,12 +79,11 @@ static void list_result(struct reporter *reporter, const struct probe *probe, co
         json_copy_member(item, result->found, member->string);
 }
 
-void reporter_add(struct reporter *reporter, const struct probe *probe, const struct result *result,
-                  double seconds)
+void reporter_add(struct reporter *reporter, const struct probe *probe, const struct result *result)
 {
     AUTO_FREE char *name = name_probe(probe->json);
     if (reporter->listing)
-        list_result(reporter, probe, name, result, seconds);
+        list_result(reporter, probe, name, result);
     else
         print_result(reporter, probe, name, result);
 
@@ -96,8 +95,9 @@ void reporter_add(struct reporter *reporter, const struct probe *probe, const st
                       result->kind == JUNIT_FAILED ? json_string(probe->json, "advice", "") : "");
     AUTO_FREE char *record = event ? json_text(event) : NULL;
     const char *output = record ? record : json_string(result->found, "output", NULL);
-    junit_add(&reporter->junit, &(struct junit_case){full_name, result->kind, seconds, result->message,
-                                                     details, result->message ? output : NULL});
+    junit_add(&reporter->junit,
+              &(struct junit_case){full_name, result->kind, result->seconds, result->message, details,
+                                   result->message ? output : NULL});
 }
 
 void reporter_abort(struct reporter *reporter, const char *cause)
@@ -124,10 +124,4 @@ bool reporter_finish(struct reporter *reporter)
         printf(counts[JUNIT_ERROR] ? ", %zu could not be carried out\n" : "\n", counts[JUNIT_ERROR]);
     }
     return has_passed;
-}
-
-void reporter_free(struct reporter *reporter)
-{
-    json_free(&reporter->listing);
-    junit_free(&reporter->junit);
 }

@@ -11,12 +11,8 @@ struct reporter {
     const char *group; // Of the last probe.
 };
 
-#define AUTO_REPORTER CLEANUP(reporter_free)
-
-void reporter_add(struct reporter *reporter, const struct probe *probe, const struct result *result,
-                  double seconds);
+void reporter_add(struct reporter *reporter, const struct probe *probe, const struct result *result);
 // For a run that could not start, or was cut short.
 void reporter_abort(struct reporter *reporter, const char *cause);
 // Prints the totals, or the JSON. Returns whether all passed.
 bool reporter_finish(struct reporter *reporter);
-void reporter_free(struct reporter *reporter);

@@ -1,30 +1,29 @@
-// How one probe went.
+// Carrying out one probe, and how it went.
 #pragma once
 
-#include "base/json.h"
+#include "probe/sandbox.h"
 #include "report/junit.h"
 
 struct result {
     enum junit_result kind; // An error is a probe that could not be carried out.
     char *message;          // Unless it passed.
     cJSON *found;           // For --json: an action's "verdict" and "event", a step's "status" and "output".
+    double seconds;
 };
 
-#define AUTO_RESULT CLEANUP(result_free)
+// The first failure stands.
+#define result_fail(result, failure, ...)                                                                    \
+    do {                                                                                                     \
+        if (!(result)->message) {                                                                            \
+            (result)->kind = (failure);                                                                      \
+            (result)->message = format_string(__VA_ARGS__);                                                  \
+        }                                                                                                    \
+    } while (0)
 
-// Takes the message over. The first failure stands.
-static inline void result_fail(struct result *result, enum junit_result kind, char *message)
-{
-    if (result->message) {
-        free(message);
-        return;
-    }
-    result->kind = kind;
-    result->message = message;
-}
-
-static inline void result_free(struct result *result)
-{
-    free(result->message);
-    json_free(&result->found);
-}
+// Both take a probe whose variables are filled in, and set those that it captures.
+// action.c. Fails if there is no verdict.
+int action_probe(struct probe_sandbox *sandbox, const cJSON *probe, enum pk_op op, cJSON *variables,
+                 struct result *result);
+// step.c. Fails if the command did not run to its end.
+int step_probe(const struct probe_config *config, const cJSON *probe, cJSON *variables,
+               struct result *result);

@@ -1,5 +1,7 @@
 #include "probe/runner.h"
 
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/embed.h"
 #include "base/error.h"
@@ -8,8 +10,6 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "host/process.h"
-#include "probe/action.h"
-#include "probe/step.h"
 #include "probe/variables.h"
 #include "trial/subprocess.h"
 
@@ -46,19 +46,8 @@ static int read_corpus(struct probe_runner *runner, const char *file)
     json_set_string(runner->variables, "corpus", directory);
     json_set(runner->variables, "scratch", cJSON_CreateNull());
     runner->uses_scratch = strstr(text.bytes, "{{scratch}}");
-    return corpus_parse(!file      ? SHIPPED_NAME
-                        : is_input ? "standard input"
-                                   : file,
-                        text.bytes, text.length, runner->variables, &runner->corpus);
-}
-
-// NULL if it has none yet.
-static struct probe_sandbox *sandbox_of(struct probe_runner *runner, const struct probe *probe)
-{
-    for (size_t index = 0; index < runner->sandbox_count; index++)
-        if (text_equal(runner->sandboxes[index].name, json_string(probe->json, "in", "")))
-            return &runner->sandboxes[index];
-    return NULL;
+    const char *name = is_input ? "standard input" : file;
+    return corpus_parse(name ?: SHIPPED_NAME, text.bytes, text.length, runner->variables, &runner->corpus);
 }
 
 // A confined step gets a sandbox of its own each time. The one planned here only shows that the policy
@@ -67,11 +56,10 @@ int runner_prepare(struct probe_runner *runner, const char *corpus_file)
 {
     TRY(read_corpus(runner, corpus_file));
     vector_each(probe, &runner->corpus.probes) {
-        if (json_is_true(probe->json, "outside") || sandbox_of(runner, probe))
+        if (json_is_true(probe->json, "outside") || probe->sandbox < runner->sandbox_count)
             continue;
         struct probe_sandbox *sandbox = &runner->sandboxes[runner->sandbox_count++];
         const cJSON *policy = json_member(probe->json, "policy");
-        sandbox->name = json_string(probe->json, "in", "");
         int planned = probe_config_plan(&runner->config, policy, &sandbox->launch);
         if (planned < 0)
             return policy ? fail(EINVAL, "%s:%d: %s", runner->corpus.name, probe->line, error_message())
@@ -92,14 +80,6 @@ static int make_scratch(struct probe_runner *runner)
     return 0;
 }
 
-static void clean_up(struct probe_runner *runner)
-{
-    for (size_t index = 0; index < runner->sandbox_count; index++)
-        sandbox_close(&runner->sandboxes[index]);
-    if (runner->scratch && tree_remove(runner->scratch) < 0)
-        say("warning: %s", error_message());
-}
-
 static int run_probe(struct probe_runner *runner, const struct probe *probe, struct result *result)
 {
     AUTO_JSON cJSON *filled = json_copy(probe->json);
@@ -109,9 +89,15 @@ static int run_probe(struct probe_runner *runner, const struct probe *probe, str
         json_set(runner->variables, capture->string, cJSON_CreateNull());
     if (missing)
         return fail(ENOENT, "it could not be attempted: %s, as an earlier probe failed", error_message());
-    return probe->op == OP_RUN
-               ? step_probe(&runner->config, filled, runner->variables, result)
-               : action_probe(sandbox_of(runner, probe), filled, probe->op, runner->variables, result);
+    return probe->op == OP_RUN ? step_probe(&runner->config, filled, runner->variables, result)
+                               : action_probe(&runner->sandboxes[probe->sandbox], filled, probe->op,
+                                              runner->variables, result);
+}
+
+static void result_free(struct result *result)
+{
+    free(result->message);
+    json_free(&result->found);
 }
 
 static int run_all(struct probe_runner *runner, struct reporter *reporter)
@@ -128,31 +114,30 @@ static int run_all(struct probe_runner *runner, struct reporter *reporter)
             progress_show("picket: probe %td of %zu", probe - runner->corpus.probes.items + 1,
                           runner->corpus.probes.count);
         uint64_t start = clock_since_boot();
-        AUTO_RESULT struct result result = {.found = json_object()};
+        CLEANUP(result_free) struct result result = {.found = json_object()};
         if (run_probe(runner, probe, &result) < 0)
-            result_fail(&result, JUNIT_ERROR, copy_string(error_message()));
+            result_fail(&result, JUNIT_ERROR, "%s", error_message());
         if (subprocess_interruption())
             return fail(EINTR, "interrupted at line %d", probe->line);
-        reporter_add(reporter, probe, &result, (double)(clock_since_boot() - start) / NS_PER_SECOND);
+        result.seconds = (double)(clock_since_boot() - start) / NS_PER_SECOND;
+        reporter_add(reporter, probe, &result);
     }
     return 0;
 }
 
-int runner_run(struct probe_runner *runner, struct reporter *reporter)
+bool runner_run(struct probe_runner *runner, struct reporter *reporter)
 {
+    reporter->corpus = runner->corpus.name;
+    subprocess_init(SIGPIPE);
     int result = run_all(runner, reporter);
-    AUTO_FREE char *cause = copy_string(error_message());
     progress_clear();
-    clean_up(runner);
-    return result < 0 ? fail(-result, "%s", cause) : 0;
-}
-
-void runner_free(struct probe_runner *runner)
-{
+    if (result < 0) {
+        reporter_abort(reporter, error_message());
+        say("%s", error_message());
+    }
     for (size_t index = 0; index < runner->sandbox_count; index++)
-        launch_free(&runner->sandboxes[index].launch);
-    probe_config_free(&runner->config);
-    corpus_free(&runner->corpus);
-    json_free(&runner->variables);
-    free(runner->scratch);
+        sandbox_close(&runner->sandboxes[index]);
+    if (runner->scratch && tree_remove(runner->scratch) < 0)
+        say("warning: %s", error_message());
+    return reporter_finish(reporter);
 }

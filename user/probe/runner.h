@@ -4,22 +4,20 @@
 #include "probe/reporter.h"
 #include "probe/sandbox.h"
 
+// Never freed: the process ends with it.
 struct probe_runner {
     struct probe_config config;
     struct corpus corpus;
     cJSON *variables; // In: an empty object.
     bool uses_scratch;
-    char *scratch; // Once it is made.
-    struct probe_sandbox sandboxes[MAX_PROBE_SANDBOXES + 1];
+    char *scratch;                                           // Once it is made.
+    struct probe_sandbox sandboxes[MAX_PROBE_SANDBOXES + 1]; // By the corpus's numbers.
     size_t sandbox_count;
 };
-
-#define AUTO_PROBE_RUNNER CLEANUP(runner_free)
 
 // `assignment` is NAME=VALUE.
 int runner_set_variable(struct probe_runner *runner, const char *assignment);
 // Checks all of the corpus, and compiles its policies. The file is NULL for the shipped one, or "-".
 int runner_prepare(struct probe_runner *runner, const char *corpus_file);
-// Fails if no probe could be attempted, or a signal cut the run short. Leaves no sandbox or file behind.
-int runner_run(struct probe_runner *runner, struct reporter *reporter);
-void runner_free(struct probe_runner *runner);
+// Returns whether every probe was attempted and passed. Leaves no sandbox or file behind.
+bool runner_run(struct probe_runner *runner, struct reporter *reporter);

@@ -58,8 +58,8 @@ static bool ends_sandbox(const cJSON *record)
 
 static void take_record(const cJSON *record, const char *line, void *context)
 {
-    struct observation *observation = context;
-    struct probe_sandbox *sandbox = observation->sandbox;
+    struct probe_sandbox *sandbox = context;
+    struct observation *observation = &sandbox->latest;
     sandbox->is_finished |= ends_sandbox(record);
     sandbox->was_reloaded |= record_is(record, "sandbox", "reload");
     observation->has_losses |= record_is(record, "loss", NULL);
@@ -75,13 +75,13 @@ static void take_record(const cJSON *record, const char *line, void *context)
         json_append(observation->records, json_copy(record));
 }
 
-int sandbox_observe(struct observation *observation)
+int sandbox_observe(struct probe_sandbox *sandbox)
 {
-    return records_visit(&observation->sandbox->place, true, &(struct log_visitor){take_record, observation});
+    return records_visit(&sandbox->place, true, &(struct log_visitor){take_record, sandbox});
 }
 
 // Leaves the number as it is if the sandbox freezes or ends first.
-static int await_number(struct probe_sandbox *sandbox, struct observation *observation, int *number)
+static int await_number(struct probe_sandbox *sandbox, int *number)
 {
     uint64_t deadline = clock_since_boot() + LONGEST_ATTEMPT_SECONDS * NS_PER_SECOND;
     while (poll(&(struct pollfd){.fd = sandbox->channel, .events = POLLIN}, 1, POLL_INTERVAL_MS) <= 0) {
@@ -92,30 +92,28 @@ static int await_number(struct probe_sandbox *sandbox, struct observation *obser
         if (sandbox->is_finished)
             return 0;
         // Until the pid is known, the attempt's records cannot be told from others.
-        if (observation->pid)
-            TRY(sandbox_observe(observation));
+        if (sandbox->latest.pid)
+            TRY(sandbox_observe(sandbox));
     }
     sandbox->is_finished |= recv(sandbox->channel, number, sizeof *number, 0) <= 0;
     return 0;
 }
 
-static int follow_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt,
-                          struct observation *observation)
+static int follow_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt)
 {
-    if (send(sandbox->channel, attempt, offsetof(struct attempt, argv) + attempt->argv_length, MSG_NOSIGNAL) <
-            0 &&
-        errno != EPIPE)
+    size_t length = offsetof(struct attempt, argv) + attempt->argv_length;
+    if (send(sandbox->channel, attempt, length, MSG_NOSIGNAL) < 0 && errno != EPIPE)
         return fail_errno("cannot hand the attempt to the sandbox");
-    TRY(await_number(sandbox, observation, &observation->pid));
-    TRY(await_number(sandbox, observation, &observation->outcome));
-    return sandbox_observe(observation);
+    TRY(await_number(sandbox, &sandbox->latest.pid));
+    TRY(await_number(sandbox, &sandbox->latest.outcome));
+    return sandbox_observe(sandbox);
 }
 
-int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt,
-                    struct observation *observation)
+int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt)
 {
-    *observation = (struct observation){sandbox, .outcome = ATTEMPT_UNANSWERED, .records = json_array()};
-    int result = follow_attempt(sandbox, attempt, observation);
+    json_free(&sandbox->latest.records);
+    sandbox->latest = (struct observation){.outcome = ATTEMPT_UNANSWERED, .records = json_array()};
+    int result = follow_attempt(sandbox, attempt);
     // An answer that came late would pass for the next attempt's.
     sandbox->is_finished |= result < 0;
     return result;
@@ -145,9 +143,4 @@ void sandbox_close(struct probe_sandbox *sandbox)
     json_free(&sandbox->first_uses);
     sandbox->worker = 0;
     sandbox->is_finished = sandbox->was_reloaded = false;
-}
-
-void observation_free(struct observation *observation)
-{
-    json_free(&observation->records);
 }

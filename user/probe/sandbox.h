@@ -5,8 +5,14 @@
 #include "probe/attempt.h"
 #include "probe/config.h"
 
+struct observation {
+    pid_t pid;
+    int outcome;    // 0, an errno, or one of attempt.h's.
+    cJSON *records; // Of the attempt's actions.
+    bool has_losses;
+};
+
 struct probe_sandbox {
-    const char *name; // As "in" gives it, or "".
     struct launch launch;
     pid_t worker; // Its first process, or 0 while it is closed. The rest is valid only while it is open.
     int channel, decoys;
@@ -15,29 +21,18 @@ struct probe_sandbox {
     bool is_finished;  // Tripped, expired or ended: the policy no longer decides there.
     bool was_reloaded; // So the launch's tables are no longer those in force.
     cJSON *first_uses; // The log has only the first read and write of a file. These are their records.
+    struct observation latest; // Of the last attempt.
 };
-
-struct observation {
-    struct probe_sandbox *sandbox;
-    pid_t pid;
-    int outcome;    // 0, an errno, or one of attempt.h's.
-    cJSON *records; // Of the attempt's actions.
-    bool has_losses;
-};
-
-#define AUTO_OBSERVATION CLEANUP(observation_free)
 
 // Does nothing if it is open and not spent. Its launch must be planned.
 int sandbox_open(struct probe_sandbox *sandbox);
-int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt,
-                    struct observation *observation);
+int sandbox_attempt(struct probe_sandbox *sandbox, const struct attempt *attempt);
 // Adds what has been logged since.
-int sandbox_observe(struct observation *observation);
+int sandbox_observe(struct probe_sandbox *sandbox);
 // NULL if the log has no allowed read, or write, of the file in this sandbox.
 const cJSON *sandbox_first_use(const struct probe_sandbox *sandbox, const char *op, const char *path);
 // Ends the sandbox, and with it its requests for approval.
 void sandbox_close(struct probe_sandbox *sandbox);
-void observation_free(struct observation *observation);
 
 // worker.c. Starts the first process. It waits, unconfined, until it is released into its sandbox.
 int worker_start(struct probe_sandbox *sandbox);

@@ -1,5 +1,4 @@
-#include "probe/step.h"
-
+// A probe that really runs a command, and looks at its exit status and what it prints.
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
@@ -10,6 +9,7 @@
 #include "base/text.h"
 #include "launch/supervise.h"
 #include "probe/corpus.h"
+#include "probe/result.h"
 #include "probe/variables.h"
 #include "trial/subprocess.h"
 
@@ -30,6 +30,7 @@ static int memory_file(const char *text)
     return take_descriptor(&file);
 }
 
+// The process ends after this, so the launch is not freed.
 static int run_confined(const struct probe_config *config, char **argv, const char *workspace)
 {
     AUTO_JSON cJSON *stripped = probe_config_strip(config->loaded.policy.document);
@@ -37,16 +38,14 @@ static int run_confined(const struct probe_config *config, char **argv, const ch
     AUTO_CLOSE int policy = memory_file(text);
     TRY(policy);
     AUTO_FREE char *policy_file = descriptor_path(policy);
-    AUTO_LAUNCH struct launch launch = {.argv = argv,
-                                        .is_quiet = true,
-                                        .policy_file = policy_file,
-                                        .workspace = workspace ? workspace : config->workspace};
+    struct launch launch = {.argv = argv,
+                            .is_quiet = true,
+                            .policy_file = policy_file,
+                            .workspace = workspace ? workspace : config->workspace};
     probe_config_apply(config, &launch);
-    TRY(identity_choose(NULL, &launch.identity));
     subprocess_die_with_parent();
     TRY(launch_prepare(&launch));
-    free(launch.plan.policy_file);
-    launch.plan.policy_file = config->loaded.policy_file ? copy_string(config->loaded.policy_file) : NULL;
+    launch.plan.policy_file = config->loaded.policy_file;
 
     AUTO_MESSAGE struct message request = probe_config_start_request();
     AUTO_OUTCOME struct outcome outcome = {0};
@@ -146,7 +145,7 @@ static void compare_status(int status, const cJSON *expected, struct result *res
     if (!expected && !status)
         return;
     AUTO_FREE char *wanted = expected ? json_text(expected) : copy_string("0");
-    result_fail(result, JUNIT_FAILED, format_string("expected status %s; got %d", wanted, status));
+    result_fail(result, JUNIT_FAILED, "expected status %s; got %d", wanted, status);
 }
 
 static void compare_output(const struct buffer *output, const cJSON *texts, bool is_wanted,
@@ -155,9 +154,8 @@ static void compare_output(const struct buffer *output, const cJSON *texts, bool
     each_listed(text, texts) {
         AUTO_FREE char *raw = text_unescaped(text->valuestring);
         if ((memmem(buffer_text(output), output->length, raw, strlen(raw)) != NULL) != is_wanted)
-            result_fail(result, JUNIT_FAILED,
-                        format_string("expected the output %s \"%s\"", is_wanted ? "to have" : "not to have",
-                                      text->valuestring));
+            result_fail(result, JUNIT_FAILED, "expected the output %s \"%s\"",
+                        is_wanted ? "to have" : "not to have", text->valuestring);
     }
 }
 
@@ -192,9 +190,8 @@ int step_probe(const struct probe_config *config, const cJSON *probe, cJSON *var
         if (value)
             json_set(variables, capture->string, cJSON_CreateString(value));
         else
-            result_fail(result, JUNIT_FAILED,
-                        format_string("nothing in the output matches %s, to capture as {{%s}}",
-                                      capture->valuestring, capture->string));
+            result_fail(result, JUNIT_FAILED, "nothing in the output matches %s, to capture as {{%s}}",
+                        capture->valuestring, capture->string);
     }
     return 0;
 }

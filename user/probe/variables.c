@@ -13,7 +13,7 @@ int variables_check_name(const char *name)
 {
     if (!*name || name[strspn(name, NAME_CHARACTERS)])
         return fail(EINVAL, "\"%.100s\" cannot name a variable: use letters, digits and _", name);
-    if (text_equal(name, "picket") || text_equal(name, "corpus") || text_equal(name, "scratch"))
+    if (text_is_any(name, STRINGS("picket", "corpus", "scratch")))
         return fail(EINVAL, "{{%s}} is built in; choose another name", name);
     return 0;
 }
