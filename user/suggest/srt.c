@@ -290,9 +290,7 @@ static void drop_unlisted(struct conversion *conversion)
 {
     json_each(member, conversion->settings) {
         const char *name = member->string;
-        bool is_section =
-            text_equal(name, "network") || text_equal(name, "filesystem") || text_equal(name, "credentials");
-        if (!is_section || !cJSON_IsObject(member)) {
+        if (!text_is_any(name, STRINGS("network", "filesystem", "credentials")) || !cJSON_IsObject(member)) {
             drop_if_unlisted(conversion, "", member);
             continue;
         }
@@ -308,10 +306,9 @@ static void add_mandatory_blocks(struct conversion *conversion)
                                         "./.idea",       "./.claude/commands", "./.claude/agents"};
     for (size_t index = 0; index < ARRAY_LENGTH(paths); index++)
         policy_add_entry(conversion->policy, "filesystem", "blockedWritePaths", paths[index]);
-    if (!cJSON_IsTrue(filesystem_setting(conversion, "allowGitConfig")))
-        policy_add_entry(conversion->policy, "filesystem", "blockedWritePaths", "./.git/config");
-    else
-        policy_add_entry(conversion->policy, "filesystem", "allowedWritePaths", "./.git/config");
+    bool allows_config = cJSON_IsTrue(filesystem_setting(conversion, "allowGitConfig"));
+    policy_add_entry(conversion->policy, "filesystem",
+                     allows_config ? "allowedWritePaths" : "blockedWritePaths", "./.git/config");
 }
 
 int srt_convert(const char *file, const cJSON *settings, const struct context *context, cJSON *policy,

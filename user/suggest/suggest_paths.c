@@ -6,8 +6,10 @@
 #include "event/reader.h"
 #include "policy/resolve.h"
 #include "remedy/secrets.h"
-#include "suggest/collapse.h"
 #include "suggest/suggestion.h"
+
+// The fewest entries that a directory replaces.
+#define SEVERAL 3
 
 struct need {
     char *path;
@@ -115,18 +117,11 @@ static bool is_too_much(const struct paths *paths, const char *path)
 }
 
 // Above the workspace lie other projects.
-static bool may_read_whole(const char *directory, const void *context)
+static bool may_open_whole(const struct paths *paths, const char *directory, int kind)
 {
-    const struct paths *paths = context;
-    return !is_too_much(paths, directory) &&
-           !path_is_within(paths->suggester->recorded.context.workspace, directory);
-}
-
-static bool may_write_whole(const char *directory, const void *context)
-{
-    const struct paths *paths = context;
-    return may_read_whole(directory, paths) &&
-           !path_steers_host(directory, paths->suggester->recorded.context.search_path);
+    const struct context *context = &paths->suggester->recorded.context;
+    return !is_too_much(paths, directory) && !path_is_within(context->workspace, directory) &&
+           !(kind == GRANT_WRITE && path_steers_host(directory, context->search_path));
 }
 
 // A file that the work made is no secret from it, whatever its name.
@@ -177,15 +172,45 @@ static void propose(struct paths *paths, const struct need *need)
     if (!is_file && is_too_much(paths, need->path))
         suggester_leave_out(paths->suggester, need->op, need->path,
                             "an entry would open all beneath it, which is too much");
-    else if (need->changes_name && may_write_whole(parent, paths))
+    else if (need->changes_name && may_open_whole(paths, parent, GRANT_WRITE))
         strings_keep(&paths->writable, TAKE(parent));
     else if (!need->writing || !propose_staging(paths, need->path))
         strings_add(need->writing ? &paths->writable : &paths->readable, need->path);
 }
 
+// Adds to `chosen` what covers the sorted paths from `first` on that lie within its first `length` bytes, and
+// returns the next. Several in one directory give way to that directory.
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded by PATH_MAX.
+static char **collapse(const struct paths *paths, int kind, char **first, char **end, size_t length,
+                       strings *chosen)
+{
+    AUTO_FREE char *directory = must(strndup(*first, length));
+    bool is_wanted_itself = !(*first)[length];
+    size_t chosen_before = chosen->count;
+    char **next = first;
+    while (next < end && path_is_within(*next, directory)) {
+        if (is_wanted_itself)
+            next++;
+        else
+            next = collapse(paths, kind, next, end, length + 1 + strcspn(*next + length + 1, "/"), chosen);
+    }
+    if (is_wanted_itself ||
+        (length && chosen->count - chosen_before >= SEVERAL && may_open_whole(paths, directory, kind))) {
+        while (chosen->count > chosen_before)
+            free(chosen->items[--chosen->count]);
+        strings_keep(chosen, TAKE(directory));
+    }
+    return next;
+}
+
+// Leaves in `list` the paths that got an entry.
 static void add_entries(struct paths *paths, strings *list, int kind)
 {
-    collapse_paths(list, kind == GRANT_WRITE ? may_write_whole : may_read_whole, paths);
+    AUTO_STRINGS strings wanted = *list;
+    *list = (strings){0};
+    paths_sort(&wanted);
+    if (wanted.count)
+        collapse(paths, kind, wanted.items, wanted.items + wanted.count, 0, list);
     vector_each(path, list) {
         AUTO_FREE char *entry = suggester_pattern(paths->suggester, *path);
         suggester_add(paths->suggester, kind, entry);

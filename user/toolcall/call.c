@@ -116,9 +116,8 @@ int call_parse(char *text, size_t length, struct call *call)
     TRY(strict_check_keys(document));
     TRY(read_name(call));
     call->id = first_string(document, KEYS("tool_use_id", "call_id", "id"));
-    call->is_confirmed = call->hook_event && (text_equal(call->hook_event, "PostToolUse") ||
-                                              text_equal(call->hook_event, "PostToolUseFailure"));
-    if (call->is_confirmed) {
+    // The harness reports these runs in a form that a model cannot forge.
+    if (text_is_any(call->hook_event, STRINGS("PostToolUse", "PostToolUseFailure"))) {
         read_outcome(call, json_member(document, "tool_input"), json_member(document, "tool_response"));
         return 0;
     }

@@ -12,8 +12,7 @@ struct call {
     const char *hook_event; // Claude Code's hook event name, or NULL.
     const cJSON *args;      // An object; NULL unless it is to be judged and is well-formed.
     bool has_run;
-    bool is_confirmed; // The harness reported the run in a form that a model cannot forge.
-    bool has_failed;   // The rest are about a call that has run.
+    bool has_failed; // The rest are about a call that has run.
     bool misses_file;
     const char *file; // The one that its arguments name, or NULL.
 };
