@@ -40,7 +40,8 @@ struct command {
     const char *const *examples;
     bool takes_command; // Its flags end at the first operand.
     int failure_status; // If set, the exit status for every error.
-    // Returns the exit status, or a negative errno with the error message set.
+    // Returns the exit status, or a negative errno with the error message set. The process then ends, so what
+    // lasts for the whole command need not be freed.
     int (*run)(const struct invocation *invocation);
 };
 
@@ -62,7 +63,6 @@ extern const struct command *const commands[];
 int invocation_parse(const struct command *command, char **words, struct invocation *invocation);
 // Fails unless `count` fits `operands`, such as "DIRECTORY NAME..." or "[FILE]". `usage` is for the message.
 int invocation_check_count(const char *operands, size_t count, const char *usage);
-void invocation_free(struct invocation *invocation);
 // NULL if the flag was not given.
 const char *flag_value(const struct invocation *invocation, const char *name);
 bool has_flag(const struct invocation *invocation, const char *name);

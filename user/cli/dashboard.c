@@ -1,7 +1,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/filters.h"
+#include "cli/flags.h"
+#include "cli/recordings.h"
 #include "cli/web.h"
 #include "control/client.h"
 #include "control/records.h"
@@ -12,7 +13,7 @@
 
 struct sources {
     const struct invocation *invocation;
-    struct web web;
+    struct web *web;
     struct log_visitor visitor;
     VECTOR(struct tail) tails;
     VECTOR(char *) read_once; // The files that cannot be followed.
@@ -24,21 +25,11 @@ struct sources {
     size_t sent_skipped;
 };
 
-static void sources_free(struct sources *sources)
-{
-    vector_each(tail, &sources->tails)
-        tail_free(tail);
-    free(sources->tails.items);
-    free(sources->read_once.items);
-    close_descriptor(&sources->listener);
-    web_free(&sources->web);
-}
-
 static void forward(const cJSON *record, const char *line, void *context)
 {
     struct sources *sources = context;
     sources->records++;
-    web_send_record(record, line, &sources->web);
+    web_send_record(record, line, sources->web);
 }
 
 // Flushes each record, because a pipe may then be idle for a long time.
@@ -54,15 +45,15 @@ static void send_status(struct sources *sources, const char *state)
     vector_each(tail, &sources->tails)
         skipped += tail->unread.length > 0;
     if (!sources->sent_state || !text_equal(state, sources->sent_state) || skipped != sources->sent_skipped)
-        web_send_status(&sources->web, sources->invocation, state, skipped);
-    web_flush(&sources->web);
+        web_send_status(sources->web, sources->invocation, state, skipped);
+    web_flush(sources->web);
     sources->sent_state = state;
     sources->sent_skipped = skipped;
 }
 
 static int serve(struct sources *sources)
 {
-    TRY(web_start(&sources->web, WEB_DASHBOARD, sources->listener));
+    TRY(web_start(sources->web, WEB_DASHBOARD, sources->listener));
     close_descriptor(&sources->listener);
     if (isatty(STDOUT_FILENO))
         say("open this address; whoever has it can read these events. Ctrl-C stops the dashboard");
@@ -95,12 +86,12 @@ static bool send_fleet_status(enum feed_state state, void *context)
     if (!is_serving(sources))
         return false;
     send_status(sources, states[state]);
-    return web_pause(&sources->web, 0);
+    return web_pause(sources->web, 0);
 }
 
 static int follow_fleet(struct sources *sources)
 {
-    TRY(filters_parse_time(sources->invocation, "since", &sources->since_us));
+    TRY(flag_time(sources->invocation, "since", &sources->since_us));
     sources->visitor.visit = forward_from_fleet;
     struct feed_options options = {
         .follows = true, .since_us = sources->since_us, .pause = send_fleet_status};
@@ -118,7 +109,7 @@ static int follow_host_log(struct sources *sources)
         if (result != -ECONNREFUSED && result != -ECONNRESET)
             TRY(result);
         send_status(sources, result < 0 ? WEB_NO_DAEMON : WEB_FOLLOWING);
-    } while (web_pause(&sources->web, POLL_INTERVAL_MS));
+    } while (web_pause(sources->web, POLL_INTERVAL_MS));
     return 0;
 }
 
@@ -131,14 +122,14 @@ static int follow_files(struct sources *sources)
             return fail(EINVAL, "%s holds no picket record: a log has one JSON object a line", tail->path);
     }
     send_status(sources, WEB_READING);
-    struct log_visitor visitor = {forward_and_flush, &sources->web};
+    struct log_visitor visitor = {forward_and_flush, sources->web};
     TRY(recordings_visit_files(sources->read_once.items, sources->read_once.count, NULL, &visitor));
     sources->visitor.skipped += visitor.skipped + visitor.is_cut;
     do {
         vector_each(tail, &sources->tails)
             TRY(tail_visit(tail, &sources->visitor));
         send_status(sources, sources->tails.count ? WEB_FOLLOWING : WEB_COMPLETE);
-    } while (web_pause(&sources->web, POLL_INTERVAL_MS));
+    } while (web_pause(sources->web, POLL_INTERVAL_MS));
     return 0;
 }
 
@@ -167,8 +158,8 @@ static int dashboard(const struct invocation *invocation)
         return fail(EINVAL, "--port takes only a number: the dashboard stays on loopback; from another "
                             "machine, use `ssh -L`");
     TRY(recordings_check_source(invocation));
-    CLEANUP(sources_free) struct sources sources = {.invocation = invocation, .listener = -1};
-    sources.visitor = (struct log_visitor){forward, &sources};
+    AUTO_WEB struct web web = {0};
+    struct sources sources = {invocation, &web, .visitor = {forward, &sources}};
     bool is_fleet = has_flag(invocation, "fleet");
     TRY(is_fleet ? 0 : open_sources(&sources));
     TRY(sources.listener = web_listen(port ? port : "0"));
@@ -178,7 +169,7 @@ static int dashboard(const struct invocation *invocation)
         TRY(serve(&sources));
         TRY(invocation->operands.count ? follow_files(&sources) : follow_host_log(&sources));
     }
-    return web_finish(&sources.web);
+    return web_finish(&web);
 }
 
 const struct command command_dashboard = {

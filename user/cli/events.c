@@ -1,7 +1,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/filters.h"
+#include "cli/flags.h"
+#include "cli/recordings.h"
 #include "control/client.h"
 #include "control/records.h"
 #include "event/timestamp.h"
@@ -39,7 +40,7 @@ static bool keeps_watching(enum feed_state state, void *context)
 static int fleet_events(const struct invocation *invocation)
 {
     struct watching watching = {operand(invocation, 0)};
-    TRY(filters_parse_time(invocation, "since", &watching.since_us));
+    TRY(flag_time(invocation, "since", &watching.since_us));
     struct feed_options options = {.follows = has_flag(invocation, "follow"),
                                    .keeps_ids = true,
                                    .since_us = watching.sandbox ? 0 : watching.since_us,

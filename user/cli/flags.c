@@ -1,9 +1,12 @@
 #include "cli/flags.h"
 
 #include <sodium.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "event/timestamp.h"
 
 #define LONGEST_MS (366 * 24 * 3600e3)
 #define MAX_LABELS 32
@@ -67,5 +70,22 @@ int flag_duration(const struct invocation *invocation, const char *flag, long lo
         return fail(EINVAL, "--%s takes a time such as 90s, 15m, 1h30m or 2d, of up to a year, not \"%.50s\"",
                     flag, text);
     *milliseconds = (long long)total;
+    return 0;
+}
+
+int flag_time(const struct invocation *invocation, const char *flag, long long *time_us)
+{
+    const char *text = flag_value(invocation, flag);
+    long long ago_ms = 0;
+    if (!text)
+        return 0;
+    if (flag_duration(invocation, flag, &ago_ms) == 0)
+        *time_us = (long long)(clock_ns(CLOCK_REALTIME) / 1000) - ago_ms * 1000;
+    else if (!timestamp_parse(text, time_us))
+        return fail(
+            EINVAL,
+            "--%s takes a time such as 2026-01-02T03:04:05, or how long ago, such as 15m, not \"%.50s\"",
+            flag, text);
+    *time_us = MAX(*time_us, 1);
     return 0;
 }

@@ -14,8 +14,9 @@
 
 // Sets "name" and "labels" in a request.
 int labels_describe(const struct invocation *invocation, cJSON *body);
-// Both leave the result alone if the flag was not given. A duration is as in "90s", "1.5h" or "1h30m".
+// These leave the result alone if the flag was not given. A duration is as in "90s", "1.5h" or "1h30m".
 int flag_duration(const struct invocation *invocation, const char *flag, long long *milliseconds);
+int flag_time(const struct invocation *invocation, const char *flag, long long *time_us);
 int flag_number(const struct invocation *invocation, const char *name, long long least, long long most,
                 long long *number);
 // The --seed that was given, or a random one.

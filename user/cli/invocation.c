@@ -117,9 +117,3 @@ int invocation_parse(const struct command *command, char **words, struct invocat
             return fail(EINVAL, "--%s goes with --%s", given->flag->name, given->flag->needs);
     return 0;
 }
-
-void invocation_free(struct invocation *invocation)
-{
-    free(invocation->flags.items);
-    free(invocation->operands.items);
-}

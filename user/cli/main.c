@@ -14,7 +14,7 @@
 
 static int dispatch(const struct command *command, char **words)
 {
-    CLEANUP(invocation_free) struct invocation invocation = {0};
+    struct invocation invocation = {0};
     TRY(invocation_parse(command, words, &invocation));
     if (invocation.wants_help)
         help_print_command(command);

@@ -4,8 +4,9 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "cli/filters.h"
+#include "cli/flags.h"
 #include "control/records.h"
+#include "event/vocabulary.h"
 
 struct selection {
     struct log_visitor *visitor;
@@ -106,11 +107,6 @@ static int visit_host_log(const char *sandbox, struct log_visitor *visitor)
     return 0;
 }
 
-static void selection_free(struct selection *selection)
-{
-    strings_free(&selection->ids);
-}
-
 static int check_found(const struct selection *selection)
 {
     if (selection->sandbox && !selection->chosen)
@@ -120,7 +116,7 @@ static int check_found(const struct selection *selection)
 
 int recordings_visit_files(char *const *paths, size_t count, const char *sandbox, struct log_visitor *visitor)
 {
-    CLEANUP(selection_free) struct selection selection = {visitor, sandbox};
+    struct selection selection = {visitor, sandbox};
     for (size_t index = 0; index < count; index++)
         TRY(visit_file(paths[index], &selection));
     return check_found(&selection);
@@ -136,7 +132,6 @@ static bool pause_selection(enum feed_state state, void *context)
 int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox,
                            struct feed_options options, struct log_visitor *visitor)
 {
-    CLEANUP(selection_free)
     struct selection selection = {visitor, sandbox, .pause = options.pause, .source = "the fleet",
                                   .file = -1};
     struct log_visitor selecting = {select_record, &selection};
@@ -154,7 +149,7 @@ static int visit_fleet(const struct invocation *invocation, const char *sandbox,
     // These need what came before: a sandbox's start, and who started whom.
     if (!sandbox && !has_flag(invocation, "pid") && !has_flag(invocation, "policy") &&
         !has_flag(invocation, "recorded-policy"))
-        TRY(filters_parse_time(invocation, "since", &options.since_us));
+        TRY(flag_time(invocation, "since", &options.since_us));
     return recordings_visit_fleet(invocation, sandbox, options, visitor);
 }
 
@@ -163,6 +158,37 @@ int recordings_check_source(const struct invocation *invocation)
     if (has_flag(invocation, "fleet") && invocation->operands.count)
         return fail(EINVAL,
                     "give files or --fleet, not both; `picket events --fleet` saves the fleet's as one");
+    return 0;
+}
+
+static int add_class(const char *name, struct filter *filter)
+{
+    AUTO_BUFFER struct buffer known = {0};
+    for (unsigned each = PK_ALLOWED + 1; each < PK_CLASS_COUNT; each++) {
+        if (strcasecmp(name, class_name(each)) == 0) {
+            strings_add_unique(&filter->classes, class_name(each));
+            return 0;
+        }
+        buffer_format(&known, "%s%s", known.length ? ", " : "", class_name(each));
+    }
+    return fail(EINVAL, "there is no class \"%.50s\"; there are %s", name, buffer_text(&known));
+}
+
+int recordings_parse_filter(const struct invocation *invocation, struct filter *filter)
+{
+    TRY(recordings_check_source(invocation));
+    TRY(flag_time(invocation, "since", &filter->since_us));
+    TRY(flag_time(invocation, "until", &filter->until_us));
+    if (filter->until_us && filter->until_us <= filter->since_us)
+        return fail(EINVAL, "--until must be later than --since");
+    each_given(given, invocation, "class")
+        TRY(add_class(given->value, filter));
+    filter->host = flag_value(invocation, "host");
+    filter->program = flag_value(invocation, "program");
+    const char *pid = flag_value(invocation, "pid");
+    char *end;
+    if (pid && ((filter->pid = strtoll(pid, &end, 10)) <= 0 || *end))
+        return fail(EINVAL, "--pid takes a process id, not \"%.50s\"", pid);
     return 0;
 }
 

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "cli/filters.h"
+#include "cli/recordings.h"
 #include "probe/from_log.h"
 #include "replay/replay_output.h"
 #include "report/timeline.h"
@@ -59,7 +59,7 @@ static int print_probes(const struct invocation *invocation, struct filter *filt
 static int replay(const struct invocation *invocation)
 {
     AUTO_FILTER struct filter filter = {0};
-    TRY(filters_parse(invocation, &filter));
+    TRY(recordings_parse_filter(invocation, &filter));
     if (has_flag(invocation, "to-probes"))
         return print_probes(invocation, &filter);
     const char *file = flag_value(invocation, "policy");

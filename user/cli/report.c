@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/filters.h"
+#include "cli/recordings.h"
 #include "cli/web.h"
 #include "control/web_protocol.h"
 #include "report/comparison.h"
@@ -15,19 +15,9 @@ struct count {
     struct histogram histogram;
     struct host_tally hosts;
     bool is_fleet;
-    struct web web; // With --html, it gets the records instead.
+    struct web *web; // With --html, it gets the records instead.
     struct log_visitor visitor;
 };
-
-#define AUTO_COUNT CLEANUP(count_free)
-
-static void count_free(struct count *count)
-{
-    filter_free(&count->filter);
-    histogram_free(&count->histogram);
-    host_tally_free(&count->hosts);
-    web_free(&count->web);
-}
 
 static void count_record(const cJSON *record, const char *line, void *context)
 {
@@ -43,7 +33,7 @@ static void export_record(const cJSON *record, const char *line, void *context)
 {
     struct count *count = context;
     if (filter_accepts(&count->filter, record))
-        web_send_record(record, line, &count->web);
+        web_send_record(record, line, count->web);
 }
 
 static int export_html(const struct invocation *invocation)
@@ -52,19 +42,20 @@ static int export_html(const struct invocation *invocation)
         return fail(EINVAL, "--html cannot be combined with --json, --diff or --all");
     if (isatty(STDOUT_FILENO))
         return fail(EINVAL, "--html prints a web page; send it to a file: picket report --html >report.html");
-    AUTO_COUNT struct count count = {.visitor = {export_record, &count}};
-    TRY(filters_parse(invocation, &count.filter));
-    TRY(web_start(&count.web, WEB_REPORT, -1));
+    AUTO_WEB struct web web = {0};
+    struct count count = {.web = &web, .visitor = {export_record, &count}};
+    TRY(recordings_parse_filter(invocation, &count.filter));
+    TRY(web_start(&web, WEB_REPORT, -1));
     TRY(recordings_visit(invocation, &count.visitor));
-    web_send_status(&count.web, invocation, WEB_COMPLETE, count.visitor.skipped + count.visitor.is_cut);
-    return web_finish(&count.web);
+    web_send_status(&web, invocation, WEB_COMPLETE, count.visitor.skipped + count.visitor.is_cut);
+    return web_finish(&web);
 }
 
 static int count_begin(const struct invocation *invocation, struct count *count)
 {
     count->visitor = (struct log_visitor){count_record, count};
     count->is_fleet = has_flag(invocation, "fleet");
-    return filters_parse(invocation, &count->filter);
+    return recordings_parse_filter(invocation, &count->filter);
 }
 
 static size_t most_bars(const struct invocation *invocation)
@@ -79,8 +70,8 @@ static int compare(const struct invocation *invocation)
         return fail(EINVAL, "--diff compares two files: picket report --diff BEFORE AFTER");
     if (text_equal(files[0], "-") && text_equal(files[1], "-"))
         return fail(EINVAL, "only one of the two files can be standard input");
-    AUTO_COUNT struct count before = {0};
-    AUTO_COUNT struct count after = {0};
+    struct count before = {0};
+    struct count after = {0};
     TRY(count_begin(invocation, &before));
     TRY(count_begin(invocation, &after));
     TRY(recordings_visit_files(files, 1, flag_value(invocation, "sandbox"), &before.visitor));
@@ -102,7 +93,7 @@ static int report(const struct invocation *invocation)
         return export_html(invocation);
     if (has_flag(invocation, "diff"))
         return compare(invocation);
-    AUTO_COUNT struct count count = {0};
+    struct count count = {0};
     TRY(count_begin(invocation, &count));
     TRY(recordings_visit(invocation, &count.visitor));
     if (!has_flag(invocation, "json")) {

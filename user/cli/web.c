@@ -12,19 +12,13 @@
 
 #define BATCH_BYTES (64 << 10)
 
-static void free_addresses(struct addrinfo **addresses)
-{
-    if (*addresses)
-        freeaddrinfo(*addresses);
-}
-
 int web_listen(const char *address)
 {
     const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
     size_t brackets = colon && *address == '[' && colon[-1] == ']';
     AUTO_FREE char *host = colon ? must(strndup(address + brackets, (size_t)(colon - address) - 2 * brackets))
                                  : copy_string("127.0.0.1");
-    CLEANUP(free_addresses) struct addrinfo *found = NULL;
+    struct addrinfo *found = NULL;
     struct addrinfo wanted = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
                               .ai_family = brackets ? AF_INET6 : AF_INET,
                               .ai_socktype = SOCK_STREAM};
@@ -36,10 +30,13 @@ int web_listen(const char *address)
                     "[::1]:9435",
                     address);
     AUTO_CLOSE int listener = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(listener, found->ai_addr, found->ai_addrlen) < 0 || listen(listener, SOMAXCONN) < 0)
-        return fail_errno("cannot listen on port %s of %s", port, host);
-    return take_descriptor(&listener);
+    bool listens = listener >= 0 &&
+                   setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                   bind(listener, found->ai_addr, found->ai_addrlen) == 0 && listen(listener, SOMAXCONN) == 0;
+    int result =
+        listens ? take_descriptor(&listener) : fail_errno("cannot listen on port %s of %s", port, host);
+    freeaddrinfo(found);
+    return result;
 }
 
 int web_start(struct web *web, const char *job, int listener)
