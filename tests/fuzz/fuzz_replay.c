@@ -14,7 +14,7 @@ static void take(const cJSON *record, const char *line, void *context)
 {
     struct readers *readers = context;
     replay_add(&readers->replay, record);
-    workload_add(&readers->workload, record);
+    workload_add(record, line, &readers->workload);
 }
 
 void fuzz_one(char *text, size_t length)

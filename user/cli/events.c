@@ -9,19 +9,13 @@
 
 #define POLL_INTERVAL_US 100000
 
-static void print_record(const cJSON *record, const char *line, void *has_ended)
-{
-    json_print_text(line);
-    *(bool *)has_ended |= record_is(record, "sandbox", "end");
-}
-
 struct watching {
     const char *sandbox; // Or NULL for all.
     long long since_us;
     size_t starts, ends; // A name can be that of several.
 };
 
-static void print_fleet_record(const cJSON *record, const char *line, void *context)
+static void print_record(const cJSON *record, const char *line, void *context)
 {
     struct watching *watching = context;
     if (!watching->since_us || record_time(record, "ts") >= watching->since_us)
@@ -37,28 +31,22 @@ static bool keeps_watching(enum feed_state state, void *context)
     return fflush(stdout) == 0 && !(is_over && state == FEED_CURRENT);
 }
 
-static int fleet_events(const struct invocation *invocation)
-{
-    struct watching watching = {operand(invocation, 0)};
-    TRY(flag_time(invocation, "since", &watching.since_us));
-    struct feed_options options = {.follows = has_flag(invocation, "follow"),
-                                   .keeps_ids = true,
-                                   .since_us = watching.sandbox ? 0 : watching.since_us,
-                                   .pause = keeps_watching};
-    return recordings_visit_fleet(invocation, watching.sandbox, options,
-                                  &(struct log_visitor){print_fleet_record, &watching});
-}
-
 static int events(const struct invocation *invocation)
 {
-    if (has_flag(invocation, "fleet"))
-        return fleet_events(invocation);
+    struct watching watching = {operand(invocation, 0)};
+    struct log_visitor visitor = {print_record, &watching};
+    TRY(flag_time(invocation, "since", &watching.since_us));
+    if (has_flag(invocation, "fleet")) {
+        struct feed_options options = {.follows = has_flag(invocation, "follow"),
+                                       .keeps_ids = true,
+                                       .since_us = watching.sandbox ? 0 : watching.since_us,
+                                       .pause = keeps_watching};
+        return recordings_visit_fleet(invocation, watching.sandbox, options, &visitor);
+    }
     AUTO_PLACE struct log_place place = {0};
-    TRY(records_find(operand(invocation, 0), &place));
-    bool has_ended = false;
-    struct log_visitor visitor = {print_record, &has_ended};
+    TRY(records_find(watching.sandbox, &place));
     TRY(records_visit(&place, true, &visitor));
-    while (has_flag(invocation, "follow") && !(place.sandbox && has_ended) && fflush(stdout) == 0) {
+    while (has_flag(invocation, "follow") && !(place.sandbox && watching.ends) && fflush(stdout) == 0) {
         usleep(POLL_INTERVAL_US);
         // Not started from here: whoever stopped the daemon meant to. The next carries on with the same log.
         int result = client_daemon_is_up() ? records_visit(&place, false, &visitor) : 0;

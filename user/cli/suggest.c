@@ -7,11 +7,6 @@
 
 #define OMISSIONS_SHOWN 20
 
-static void gather(const cJSON *record, const char *line, void *workload)
-{
-    workload_add(workload, record);
-}
-
 // A recording that was filtered may have lost its start record.
 static int suggest_from_here(const struct workload *workload, cJSON **suggestion)
 {
@@ -46,7 +41,7 @@ static int suggest(const struct invocation *invocation)
     if (!invocation->operands.count && !has_flag(invocation, "sandbox"))
         return fail(EINVAL, "name a recording, or with --sandbox one in the host's log");
     AUTO_WORKLOAD struct workload workload = {0};
-    TRY(recordings_visit(invocation, &(struct log_visitor){gather, &workload}));
+    TRY(recordings_visit(invocation, &(struct log_visitor){workload_add, &workload}));
     if (workload.is_too_large)
         return fail(E2BIG, "more than the limit of %d different actions; record less at a time",
                     WORKLOAD_MAX_ACTIONS);

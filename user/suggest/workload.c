@@ -40,8 +40,9 @@ static bool needs_no_entry(const cJSON *record)
            !json_member(record, "to");
 }
 
-void workload_add(struct workload *workload, const cJSON *record)
+void workload_add(const cJSON *record, const char *line, void *context)
 {
+    struct workload *workload = context;
     if (record_is(record, "sandbox", "start"))
         add_start(workload, record);
     else if (record_is(record, "sandbox", "reload") && workload->start_record)
@@ -61,5 +62,4 @@ void workload_free(struct workload *workload)
     free(workload->actions.items);
     intern_free(&workload->keys);
     free(workload->last_start);
-    *workload = (struct workload){0};
 }

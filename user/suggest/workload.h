@@ -18,6 +18,6 @@ struct workload {
 
 #define AUTO_WORKLOAD CLEANUP(workload_free)
 
-// Takes any record.
-void workload_add(struct workload *workload, const cJSON *record);
+// A visitor's function, whose context is the `struct workload`. Takes any record.
+void workload_add(const cJSON *record, const char *line, void *workload);
 void workload_free(struct workload *workload);

@@ -58,7 +58,7 @@ static int judge_by_file(struct tool_check *check)
 }
 
 struct new_denials {
-    struct denials denials;
+    struct denials *denials;
     long long until;
 };
 
@@ -68,7 +68,7 @@ static void take_record(const cJSON *record, const char *line, void *context)
     struct new_denials *new_denials = context;
     if (json_count(record, "seq", 0) <= new_denials->until && !record_is(record, "tool", NULL) &&
         (record_is(record, "loss", NULL) || text_equal(json_string(record, "verdict", ""), "deny")))
-        denials_add(&new_denials->denials, record);
+        denials_add(new_denials->denials, record);
 }
 
 static void format_feedback(struct tool_check *check, const struct denials *denials)
@@ -90,17 +90,16 @@ static void format_feedback(struct tool_check *check, const struct denials *deni
 
 static int gather_denials(struct tool_check *check, const cJSON *reply)
 {
-    struct new_denials new_denials = {.denials.keeps_latest = true, .until = json_count(reply, "until", 0)};
+    AUTO_DENIALS struct denials denials = {.keeps_latest = true};
+    struct new_denials new_denials = {&denials, json_count(reply, "until", 0)};
     AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
                                          .skips_bulk = true};
-    int result = new_denials.until
-                     ? records_visit(&place, false, &(struct log_visitor){take_record, &new_denials})
-                     : 0;
-    denials_sort(&new_denials.denials);
-    if (new_denials.denials.groups.count || new_denials.denials.lost)
-        format_feedback(check, &new_denials.denials);
-    denials_free(&new_denials.denials);
-    return result;
+    if (new_denials.until)
+        TRY(records_visit(&place, false, &(struct log_visitor){take_record, &new_denials}));
+    denials_sort(&denials);
+    if (denials.groups.count || denials.lost)
+        format_feedback(check, &denials);
+    return 0;
 }
 
 // The daemon alone knows of a sandbox that has expired or been tripped.
