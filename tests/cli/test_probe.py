@@ -219,3 +219,17 @@ def test_derive_spells_paths_as_the_policy_does_and_names_the_rules_it_cannot_pr
         "./\\x7b{c}}",
     ]
     assert "no probe for commands.allowlist[0]" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_secret_that_a_variable_moves_is_blocked_as_it_is_for_run(desk):
+    secret = desk.write(desk.out / "gh/hosts.yml")
+    policy = desk.policy({"filesystem": {"allowedReadPaths": [f"{desk.out}/[g]h/hosts.yml"]}})
+
+    def targets(**env):
+        done = desk.picket("probe", "--derive", "--policy", policy, env=env)
+        return [json.loads(line).get("target") for line in done.stdout.splitlines()]
+
+    assert str(secret) in targets()
+    moved = {"XDG_CONFIG_HOME": str(desk.out)}
+    desk.picket("explain", "--policy", policy, "read", secret, env=moved, status=1)
+    assert str(secret) not in targets(**moved)

@@ -36,6 +36,7 @@ int probe_config_plan(const struct probe_config *config, const cJSON *policy, st
     TRY(plan_load_document(plan, probe_config_strip(policy ? policy : config->loaded.policy.document),
                            policy ? NULL : config->loaded.policy_file));
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
+    plan_use_variables(plan, NULL, NULL);
     plan_choose_workspace(plan, config->workspace);
     if (config->workspace || access(plan->context.workspace, F_OK) == 0)
         TRY(plan_check_workspace(plan));
