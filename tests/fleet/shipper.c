@@ -19,16 +19,14 @@ static int save_state(void)
 
 static int serve(const char *credentials, const char *directory)
 {
-    static struct connection connection;
     static struct log_writer log;
     AUTO_BUFFER struct buffer text = {0};
     TRY(file_read(AT_FDCWD, credentials, CREDENTIALS_MAX_BYTES, &text));
-    TRY(connection_open(text.bytes, &connection));
     int ends[2];
     if (chdir(directory) < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
         return fail_errno("cannot start in %s", directory);
     TRY(log_writer_open("log", 0, &log));
-    TRY(forwarder_start(&connection, ends[1]));
+    TRY(forwarder_start(text.bytes, ends[1]));
     for (;;) {
         struct pollfd watched[] = {{STDIN_FILENO, POLLIN}, {ends[0], POLLIN}};
         poll(watched, ARRAY_LENGTH(watched), 50);

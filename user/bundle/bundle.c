@@ -76,7 +76,8 @@ void bundle_free(struct bundle *bundle)
     *bundle = (struct bundle){0};
 }
 
-unsigned canary_bucket(const char *host)
+// A host is in a canary whose share is above this. It depends on the name alone.
+static unsigned canary_bucket(const char *host)
 {
     unsigned char hash[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(hash, (const unsigned char *)host, strlen(host));
@@ -84,19 +85,18 @@ unsigned canary_bucket(const char *host)
     return leading % WHOLE_SHARE;
 }
 
-bool release_picks(const cJSON *release, unsigned bucket, const cJSON *labels)
+bool release_picks(const cJSON *release, const char *host, const cJSON *labels)
 {
-    return bucket < json_count(release, "share", 0) &&
+    return canary_bucket(host) < json_count(release, "share", 0) &&
            host_labels_include(labels, json_member(release, "labels"));
 }
 
 struct selection bundle_select(const struct bundle *bundle, const char *host, const cJSON *labels)
 {
     struct selection selection = {0};
-    unsigned bucket = canary_bucket(host);
     json_each(release, json_member(bundle->json, "releases")) {
         const char **hash = json_is_true(release, "audit") ? &selection.audited : &selection.enforced;
-        if (!selection.enforced && !*hash && release_picks(release, bucket, labels))
+        if (!selection.enforced && !*hash && release_picks(release, host, labels))
             *hash = json_string(release, "content", NULL);
     }
     return selection;

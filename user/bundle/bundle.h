@@ -28,9 +28,7 @@ int bundle_read(const char *bytes, size_t length, const public_keys *trusted, st
 int bundle_read_unverified(const char *bytes, size_t length, struct bundle *bundle);
 void bundle_free(struct bundle *bundle);
 
-// A host is in a canary whose share is above this. It depends on the name alone.
-unsigned canary_bucket(const char *host);
-bool release_picks(const cJSON *release, unsigned bucket, const cJSON *labels);
+bool release_picks(const cJSON *release, const char *host, const cJSON *labels);
 
 // The hashes of the newest contents that are meant for a host. Either may be NULL.
 struct selection {

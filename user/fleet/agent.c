@@ -2,14 +2,15 @@
 
 #include <poll.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "bundle/envelope.h"
 #include "control/link.h"
-#include "fleet/bundle_log.h"
 #include "fleet/forwarder.h"
+#include "fleet/names.h"
 
 // Polls in case an update was missed. Each host adds random jitter of up to the same length.
 #define FETCH_INTERVAL_MS 40000
@@ -22,7 +23,7 @@ struct agent {
     struct connection connection;
     unsigned connections_seen;
     uint64_t interval_ms, fetch_due_ms, heartbeat_due_ms;
-    bool was_refused, has_lost_daemon;
+    bool was_refused;
     char *last_error;
 };
 
@@ -41,24 +42,26 @@ static void report_error(struct agent *agent)
     say("%s; the host keeps enforcing, and tries again", agent->last_error);
 }
 
-static int ask_daemon(struct agent *agent, const struct message *request, struct message *reply)
+// Ends the process if the daemon has gone.
+static cJSON *ask_daemon(struct agent *agent, const struct message *request)
 {
-    int result = link_send(agent->channel, request, 0);
-    result = result < 0 ? result : link_receive(agent->channel, reply, 0);
-    agent->has_lost_daemon |= result < 0;
-    return result;
+    AUTO_MESSAGE struct message reply = {0};
+    if (link_send(agent->channel, request, 0) < 0 || link_receive(agent->channel, &reply, 0) < 0)
+        _exit(0);
+    return TAKE(reply.body);
 }
 
 // A refusal may be due to a stale replica, a full disk or a key that is about to be trusted.
-static void offer(struct agent *agent, const char *bytes, size_t length)
+static void offer(struct agent *agent, natsMsg *stored)
 {
-    AUTO_MESSAGE struct message request = message_request("bundle");
-    AUTO_MESSAGE struct message reply = {0};
-    buffer_add(&request.payload, bytes, MIN(length, MAX_BUNDLE_BYTES + 1));
-    if (ask_daemon(agent, &request, &reply) < 0)
+    if (*nats_message_header(stored, "KV-Operation"))
         return;
-    bool is_refused = json_is_true(reply.body, "refused");
-    if (json_is_true(reply.body, "changed"))
+    AUTO_MESSAGE struct message request = message_request("bundle");
+    size_t length = (size_t)natsMsg_GetDataLength(stored);
+    buffer_add(&request.payload, natsMsg_GetData(stored), MIN(length, MAX_BUNDLE_BYTES + 1));
+    AUTO_JSON cJSON *reply = ask_daemon(agent, &request);
+    bool is_refused = json_is_true(reply, "refused");
+    if (json_is_true(reply, "changed"))
         agent->heartbeat_due_ms = 0;
     if (is_refused)
         agent->fetch_due_ms = now_ms() + (agent->was_refused ? agent->interval_ms : SOON_MS);
@@ -67,38 +70,37 @@ static void offer(struct agent *agent, const char *bytes, size_t length)
 
 static int fetch(struct agent *agent)
 {
-    AUTO_BUFFER struct buffer value = {0};
-    int result = connection_fetch(&agent->connection, POLICY_BUCKET, BUNDLE_KEY, &value);
+    AUTO_NATS_MESSAGE natsMsg *stored = NULL;
+    int result =
+        connection_fetch_last(&agent->connection, BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT, &stored);
     if (result < 0 && result != -ENOENT) {
         agent->fetch_due_ms = now_ms() + SOON_MS;
         return result;
     }
     agent->fetch_due_ms = now_ms() + FETCH_INTERVAL_MS + randombytes_uniform(FETCH_INTERVAL_MS);
     if (result == 0)
-        offer(agent, value.bytes, value.length);
+        offer(agent, stored);
     return 0;
 }
 
 static void take_updates(struct agent *agent)
 {
-    for (natsMsg *update; (update = connection_next_update(&agent->connection)); natsMsg_Destroy(update))
-        if (text_equal(natsMsg_GetSubject(update), POLICY_UPDATE_PREFIX BUNDLE_KEY) &&
-            !*nats_message_header(update, "KV-Operation"))
-            offer(agent, natsMsg_GetData(update), (size_t)natsMsg_GetDataLength(update));
+    for (natsMsg *update; (update = connection_next_message()); natsMsg_Destroy(update))
+        if (text_equal(natsMsg_GetSubject(update), POLICY_UPDATE_PREFIX BUNDLE_KEY))
+            offer(agent, update);
 }
 
 // Only the daemon's answer is sent, so a host whose daemon hangs falls silent.
 static int send_heartbeat(struct agent *agent)
 {
     AUTO_MESSAGE struct message request = message_request("status");
-    AUTO_MESSAGE struct message reply = {0};
-    TRY(ask_daemon(agent, &request, &reply));
-    forwarder_describe(json_section(reply.body, "forwarding"));
-    AUTO_FREE char *text = json_text(reply.body);
+    AUTO_JSON cJSON *heartbeat = ask_daemon(agent, &request);
+    forwarder_describe(json_section(heartbeat, "forwarding"));
+    AUTO_FREE char *text = json_text(heartbeat);
     AUTO_FREE char *subject =
         format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", agent->connection.credentials.name);
     int result = connection_store(&agent->connection, subject, text, strlen(text));
-    bool is_settled = result == 0 && !json_count(reply.body, "pendingSandboxes", 0);
+    bool is_settled = result == 0 && !json_count(heartbeat, "pendingSandboxes", 0);
     agent->heartbeat_due_ms = now_ms() + (is_settled ? agent->interval_ms : SOON_MS);
     return result;
 }
@@ -133,8 +135,8 @@ static int begin(struct agent *agent, int log_channel)
     TRY(link_receive(agent->channel, &settings, 0));
     agent->interval_ms = (uint64_t)json_count(settings.body, "heartbeatSeconds", 1) * 1000;
     TRY(connection_open(buffer_text(&settings.payload), &agent->connection));
-    connection_want_updates(&agent->connection);
-    return forwarder_start(&agent->connection, log_channel);
+    agent->connection.wants_updates = true;
+    return forwarder_start(buffer_text(&settings.payload), log_channel);
 }
 
 int agent_run(int channel, int log_channel)
@@ -146,16 +148,12 @@ int agent_run(int channel, int log_channel)
         poll(&(struct pollfd){channel, POLLIN}, 1, RESTART_PAUSE_MS);
         return 1;
     }
-    while (!agent.has_lost_daemon) {
-        bool has_failed = step(&agent) < 0 && !agent.has_lost_daemon;
+    for (;;) {
+        bool has_failed = step(&agent) < 0;
         if (has_failed)
             report_error(&agent);
         struct pollfd watched[] = {{channel, POLLIN}, {agent.connection.wake, POLLIN}};
-        agent.has_lost_daemon = agent.has_lost_daemon ||
-                                (poll(watched, ARRAY_LENGTH(watched), time_to_wait(&agent, has_failed)) > 0 &&
-                                 watched[0].revents);
+        if (poll(watched, ARRAY_LENGTH(watched), time_to_wait(&agent, has_failed)) > 0 && watched[0].revents)
+            return 0;
     }
-    free(agent.last_error);
-    connection_close(&agent.connection);
-    return 0;
 }

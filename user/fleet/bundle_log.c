@@ -5,9 +5,10 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "fleet/bucket.h"
+#include "fleet/names.h"
+#include "fleet/scan.h"
 
-#define BUNDLE_SUBJECT BUCKET_PREFIX(POLICY_BUCKET) BUNDLE_KEY
+struct bundle_log bundle_log;
 
 char *bundle_log_default_key(void)
 {
@@ -15,55 +16,54 @@ char *bundle_log_default_key(void)
     return path_join(home ? home : "/", FLEET_KEY_IN_HOME);
 }
 
-static int load_keys(const struct fleet_args *args, bool signs, struct bundle_log *log)
+static int load_keys(const struct fleet_args *args, bool signs)
 {
     const char *path;
     for (size_t index = 0; (path = args_value_at(args, "trust", index)); index++)
-        TRY(public_keys_load(path, &log->trusted));
+        TRY(public_keys_load(path, &bundle_log.trusted));
     for (size_t index = 0; (path = args_value_at(args, "key", index)); index++)
-        TRY(key_load(path, &log->keys));
+        TRY(key_load(path, &bundle_log.keys));
     AUTO_FREE char *usual = bundle_log_default_key();
-    if (!log->keys.count && (signs || !log->trusted.count))
-        TRY(key_load(usual, &log->keys));
-    vector_each(key, &log->keys)
-        vector_push(&log->trusted, key->public_part);
+    if (!bundle_log.keys.count && (signs || !bundle_log.trusted.count))
+        TRY(key_load(usual, &bundle_log.keys));
+    vector_each(key, &bundle_log.keys)
+        vector_push(&bundle_log.trusted, key->public_part);
     return 0;
 }
 
-static void take_entry(struct bundle_log *log, natsMsg *message)
+static void take_entry(natsMsg *message)
 {
     struct bundle_log_entry entry = {0};
     if (*nats_message_header(message, "KV-Operation"))
         entry.fault = copy_string("the bundle has been deleted");
-    else if (bundle_read(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message), &log->trusted,
-                         &entry.bundle) < 0)
+    else if (bundle_read(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message),
+                         &bundle_log.trusted, &entry.bundle) < 0)
         entry.fault = copy_string(error_message());
-    vector_push(&log->entries, entry);
+    vector_push(&bundle_log.entries, entry);
 }
 
-int bundle_log_open(const struct fleet_args *args, bool signs, struct bundle_log *log)
+int bundle_log_open(const struct fleet_args *args, bool signs)
 {
-    TRY(load_keys(args, signs, log));
-    TRY(connection_open_admin(args_value(args, "credentials"), &log->connection));
-    AUTO_SCAN struct scan scan = {&log->connection, BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT,
-                                  .watched = -1};
+    TRY(load_keys(args, signs));
+    TRY(connection_open_admin(args_value(args, "credentials")));
+    AUTO_SCAN struct scan scan = {BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT, .watched = -1};
     while (!scan_is_current(&scan)) {
         AUTO_NATS_MESSAGE natsMsg *message = NULL;
-        TRY(bucket_next(&scan, &message));
+        TRY(scan_next_in_bucket(&scan, &message));
         if (message) {
-            take_entry(log, message);
-            log->revision = scan.position;
+            take_entry(message);
+            bundle_log.revision = scan.position;
         }
     }
     return 0;
 }
 
-int bundle_log_read_last(struct connection *connection, natsMsg **last)
+int bundle_log_read_last(natsMsg **last)
 {
-    AUTO_SCAN struct scan scan = {connection, BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT, .watched = -1};
+    AUTO_SCAN struct scan scan = {BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT, .watched = -1};
     while (!scan_is_current(&scan)) {
         natsMsg *message = NULL;
-        TRY(bucket_next(&scan, &message));
+        TRY(scan_next_in_bucket(&scan, &message));
         if (message) {
             nats_message_free(last);
             *last = message;
@@ -72,34 +72,34 @@ int bundle_log_read_last(struct connection *connection, natsMsg **last)
     return 0;
 }
 
-const struct bundle *bundle_log_newest(const struct bundle_log *log)
+const struct bundle *bundle_log_newest(void)
 {
     static const struct bundle none;
     const struct bundle *newest = &none;
-    vector_each(entry, &log->entries)
+    vector_each(entry, &bundle_log.entries)
         newest = entry->bundle.number > newest->number ? &entry->bundle : newest;
     return newest;
 }
 
-const struct bundle *bundle_log_find(const struct bundle_log *log, long long number)
+const struct bundle *bundle_log_find(long long number)
 {
-    vector_each(entry, &log->entries)
+    vector_each(entry, &bundle_log.entries)
         if (entry->bundle.json && entry->bundle.number == number)
             return &entry->bundle;
     return NULL;
 }
 
-int bundle_log_add(struct bundle_log *log, const cJSON *draft, struct bundle *added)
+int bundle_log_add(const cJSON *draft, struct bundle *added)
 {
     AUTO_FREE char *body = json_text(draft);
     AUTO_BUFFER struct buffer sealed = {0};
-    TRY(envelope_seal(body, &log->keys, &sealed));
-    TRY(bundle_read(sealed.bytes, sealed.length, &log->trusted, added));
+    TRY(envelope_seal(body, &bundle_log.keys, &sealed));
+    TRY(bundle_read(sealed.bytes, sealed.length, &bundle_log.trusted, added));
     AUTO_NATS_MESSAGE natsMsg *message = nats_message_new(BUNDLE_SUBJECT, sealed.bytes, sealed.length);
-    AUTO_FREE char *revision = format_string("%" PRIu64, log->revision);
+    AUTO_FREE char *revision = format_string("%" PRIu64, bundle_log.revision);
     if (natsMsgHeader_Set(message, "Nats-Expected-Last-Subject-Sequence", revision) != NATS_OK)
         return fail(ENOMEM, "cannot set a header");
-    int result = connection_store_message(&log->connection, message);
+    int result = connection_store_message(&admin_connection, message);
     if (result == -EREMOTE && strstr(error_message(), "wrong last sequence"))
         return fail(EBUSY, "another bundle was published meanwhile, so this one was not; see `picket fleet "
                            "history`, and try again");
@@ -108,16 +108,4 @@ int bundle_log_add(struct bundle_log *log, const cJSON *draft, struct bundle *ad
                     "%s. Bundle %lld may have been stored all the same; see `picket fleet history`",
                     error_message(), added->number);
     return result;
-}
-
-void bundle_log_free(struct bundle_log *log)
-{
-    vector_each(entry, &log->entries) {
-        bundle_free(&entry->bundle);
-        free(entry->fault);
-    }
-    free(log->entries.items);
-    signing_keys_free(&log->keys);
-    free(log->trusted.items);
-    connection_close(&log->connection);
 }

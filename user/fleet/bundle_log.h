@@ -4,36 +4,29 @@
 #include "bundle/bundle.h"
 #include "control/fleet_args.h"
 #include "fleet/connection.h"
-#include "fleet/names.h"
-
-#define BUNDLE_KEY "bundle"
 
 struct bundle_log_entry {
     struct bundle bundle; // Empty unless it verifies.
     char *fault;          // Why it does not.
 };
 
-struct bundle_log {
-    struct connection connection;
+extern struct bundle_log {
     signing_keys keys;
     public_keys trusted;
     VECTOR(struct bundle_log_entry) entries; // Oldest first.
     uint64_t revision;                       // The last one's.
-};
-
-#define AUTO_BUNDLE_LOG CLEANUP(bundle_log_free)
+} bundle_log;
 
 // Where the signing key is unless --key says. Returns a string to free.
 char *bundle_log_default_key(void);
 // Takes --key, --trust and --credentials, and reads all that the server has kept. One that only reads
 // needs no key if it has --trust.
-int bundle_log_open(const struct fleet_args *args, bool signs, struct bundle_log *log);
+int bundle_log_open(const struct fleet_args *args, bool signs);
 // The latest entry as it is stored, or NULL.
-int bundle_log_read_last(struct connection *connection, natsMsg **last);
+int bundle_log_read_last(natsMsg **last);
 // The one with the highest number among those that verify. It is empty if there is none.
-const struct bundle *bundle_log_newest(const struct bundle_log *log);
+const struct bundle *bundle_log_newest(void);
 // NULL if none that verifies has this number.
-const struct bundle *bundle_log_find(const struct bundle_log *log, long long number);
+const struct bundle *bundle_log_find(long long number);
 // Signs and stores it. Fails with -EBUSY if another has been stored since they were read.
-int bundle_log_add(struct bundle_log *log, const cJSON *draft, struct bundle *added);
-void bundle_log_free(struct bundle_log *log);
+int bundle_log_add(const cJSON *draft, struct bundle *added);

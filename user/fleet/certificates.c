@@ -67,32 +67,22 @@ int pair_issue(const struct identity_pair *authority, enum purpose purpose, cons
     return 0;
 }
 
-static char *take_text(BIO *written, int succeeded)
+char *pair_text(const struct identity_pair *pair, enum pair_part parts)
 {
+    BIO *memory = must(BIO_new(BIO_s_mem()));
+    bool is_written =
+        (!(parts & PAIR_CERTIFICATE) || PEM_write_bio_X509(memory, pair->certificate)) &&
+        (!(parts & PAIR_KEY) || PEM_write_bio_PrivateKey(memory, pair->key, NULL, NULL, 0, NULL, NULL));
     char *bytes;
-    long length = BIO_get_mem_data(written, &bytes);
-    char *text = must(succeeded ? strndup(bytes, (size_t)length) : NULL);
-    BIO_free(written);
+    long length = BIO_get_mem_data(memory, &bytes);
+    char *text = must(is_written ? strndup(bytes, (size_t)length) : NULL);
+    BIO_free(memory);
     return text;
-}
-
-char *pair_certificate_text(const struct identity_pair *pair)
-{
-    BIO *memory = must(BIO_new(BIO_s_mem()));
-    return take_text(memory, PEM_write_bio_X509(memory, pair->certificate));
-}
-
-char *pair_key_text(const struct identity_pair *pair)
-{
-    BIO *memory = must(BIO_new(BIO_s_mem()));
-    return take_text(memory, PEM_write_bio_PrivateKey(memory, pair->key, NULL, NULL, 0, NULL, NULL));
 }
 
 int pair_save(const struct identity_pair *pair, const char *path)
 {
-    AUTO_FREE char *certificate = pair_certificate_text(pair);
-    AUTO_FREE char *key = pair_key_text(pair);
-    AUTO_FREE char *both = format_string("%s%s", certificate, key);
+    AUTO_FREE char *both = pair_text(pair, PAIR_CERTIFICATE | PAIR_KEY);
     return file_replace(path, both, 0600);
 }
 
@@ -113,5 +103,4 @@ void pair_free(struct identity_pair *pair)
 {
     X509_free(pair->certificate);
     EVP_PKEY_free(pair->key);
-    *pair = (struct identity_pair){0};
 }

@@ -19,6 +19,11 @@ enum purpose {
     PURPOSE_PEER, // Both of the last two.
 };
 
+enum pair_part {
+    PAIR_CERTIFICATE = 1,
+    PAIR_KEY = 2,
+};
+
 // An authority signs itself, and has neither `authority` nor `other_names`. Those are in OpenSSL's
 // spelling: "DNS:nats.example.com,IP:192.0.2.1".
 int pair_issue(const struct identity_pair *authority, enum purpose purpose, const char *name,
@@ -26,7 +31,6 @@ int pair_issue(const struct identity_pair *authority, enum purpose purpose, cons
 // The certificate and the key share one file, which only its owner can read.
 int pair_save(const struct identity_pair *pair, const char *path);
 int pair_load(const char *path, struct identity_pair *pair);
-// Both return PEM, to be freed.
-char *pair_certificate_text(const struct identity_pair *pair);
-char *pair_key_text(const struct identity_pair *pair);
+// Returns PEM, to be freed.
+char *pair_text(const struct identity_pair *pair, enum pair_part parts);
 void pair_free(struct identity_pair *pair);

@@ -1,10 +1,8 @@
 #include "fleet/connection.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <sodium.h>
-#include <stdatomic.h>
-#include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -20,50 +18,43 @@
 #define PING_INTERVAL_MS 10000
 #define UPDATES_KEPT 16
 
-// Shared with libnats's threads, whose callbacks can come after the connection is closed.
-struct mailbox {
-    atomic_uint users;
-    pthread_mutex_t lock;
-    int wake;
-    natsMsg *updates[UPDATES_KEPT];
-    size_t first, count;
-};
+struct connection admin_connection;
 
-static natsMsg *take_oldest(struct mailbox *mailbox)
+// A pipe of pointers to the messages of subscriptions. Neither end is ever closed, as libnats's threads may
+// call back at any time.
+static int mailbox[2] = {-1, -1};
+
+static void post(natsMsg *message)
 {
-    if (!mailbox->count)
-        return NULL;
-    mailbox->count--;
-    return mailbox->updates[mailbox->first++ % UPDATES_KEPT];
+    if (write(mailbox[1], &message, sizeof(natsMsg *)) < 0)
+        natsMsg_Destroy(message);
 }
 
-static void release_mailbox(void *shared)
+natsMsg *connection_next_message(void)
 {
-    struct mailbox *mailbox = shared;
-    if (--mailbox->users)
-        return;
-    while (mailbox->count)
-        natsMsg_Destroy(take_oldest(mailbox));
-    close(mailbox->wake);
-    free(mailbox);
+    natsMsg *message;
+    return read(mailbox[0], &message, sizeof(natsMsg *)) > 0 ? message : NULL;
 }
 
-static void on_update(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *shared)
+// natsSubscription_NextMsg would swallow a stored message that a host has dressed up as a status.
+static void on_message(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *context)
 {
-    struct mailbox *mailbox = shared;
-    pthread_mutex_lock(&mailbox->lock);
-    if (mailbox->count == UPDATES_KEPT)
-        natsMsg_Destroy(take_oldest(mailbox));
-    mailbox->updates[(mailbox->first + mailbox->count++) % UPDATES_KEPT] = message;
-    pthread_mutex_unlock(&mailbox->lock);
-    eventfd_write(mailbox->wake, 1);
+    post(message);
 }
 
-// The subscription ends with its connection.
-static void on_end_of_updates(void *shared)
+static void on_update(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *context)
 {
-    eventfd_write(((struct mailbox *)shared)->wake, 1);
-    release_mailbox(shared);
+    int bytes = 0;
+    ioctl(mailbox[0], FIONREAD, &bytes);
+    if ((size_t)bytes / sizeof(natsMsg *) >= UPDATES_KEPT)
+        natsMsg_Destroy(connection_next_message());
+    post(message);
+}
+
+// The subscription ends with its connection, and that has to end a poll too.
+static void on_end_of_updates(void *context)
+{
+    post(NULL);
 }
 
 // Without this, libnats prints each one. A request reports the error that kept it from being answered.
@@ -78,12 +69,13 @@ static const char *last_error(natsStatus status)
     return place_end ? place_end + strlen("): ") : natsStatus_GetText(status);
 }
 
-static void prepare_process(void)
+static int prepare_process(void)
 {
     // libnats adds the system's authorities to the fleet's, and any of them could vouch for an impostor.
     setenv("SSL_CERT_FILE", "/dev/null", 1);
     setenv("SSL_CERT_DIR", "/dev/null", 1);
     signal(SIGPIPE, SIG_IGN);
+    return pipe2(mailbox, O_CLOEXEC | O_NONBLOCK) < 0 ? fail_errno("cannot make a pipe") : 0;
 }
 
 static void options_free(natsOptions **options)
@@ -94,8 +86,8 @@ static void options_free(natsOptions **options)
 // Each attempt has its own, since libnats forgets the certificates if options that are in use are changed.
 static int make_options(const struct fleet_credentials *credentials, const char *server, natsOptions **made)
 {
-    AUTO_FREE char *host = NULL;
-    TRY(server_address_split(server, &host, &(unsigned){0}));
+    struct server_address address;
+    TRY(server_address_split(server, &address));
     AUTO_FREE char *url = format_string("nats://%s", server);
     natsStatus status = natsOptions_Create(made);
     natsOptions *options = *made;
@@ -109,7 +101,7 @@ static int make_options(const struct fleet_credentials *credentials, const char 
     status = status ?: natsOptions_SetErrorHandler(options, on_error, NULL);
     if (credentials->key) {
         status = status ?: natsOptions_SetSecure(options, true);
-        status = status ?: natsOptions_SetExpectedHostname(options, host);
+        status = status ?: natsOptions_SetExpectedHostname(options, address.host);
         status = status ?: natsOptions_SetCATrustedCertificates(options, credentials->authority);
         status =
             status ?: natsOptions_SetCertificatesChain(options, credentials->certificate, credentials->key);
@@ -121,12 +113,9 @@ static int make_options(const struct fleet_credentials *credentials, const char 
 
 static int prepare(struct connection *connection)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_process);
-    if ((connection->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return fail_errno("cannot make an event descriptor");
-    connection->mailbox = allocate(sizeof *connection->mailbox);
-    *connection->mailbox = (struct mailbox){1, PTHREAD_MUTEX_INITIALIZER, connection->wake};
+    if (mailbox[0] < 0)
+        TRY(prepare_process());
+    connection->wake = mailbox[0];
     const struct fleet_credentials *credentials = &connection->credentials;
     connection->next_server = randombytes_uniform((uint32_t)credentials->servers.count);
     CLEANUP(options_free) natsOptions *trial = NULL;
@@ -135,38 +124,37 @@ static int prepare(struct connection *connection)
 
 int connection_open(const char *text, struct connection *connection)
 {
-    *connection = (struct connection){0};
     TRY(fleet_credentials_parse(text, &connection->credentials));
     return prepare(connection);
 }
 
-int connection_load_admin(const char *path, struct connection *connection)
+int connection_load_admin(const char *path)
 {
-    *connection = (struct connection){0};
-    TRY(fleet_credentials_load(path, &connection->credentials));
-    if (!connection->credentials.is_admin)
+    TRY(fleet_credentials_load(path, &admin_connection.credentials));
+    if (!admin_connection.credentials.is_admin)
         return fail(EACCES,
                     "these are the credentials of the host %s, which can neither read nor steer the fleet; "
                     "`picket fleet enroll --admin` issues an administrator's",
-                    connection->credentials.name);
-    return prepare(connection);
+                    admin_connection.credentials.name);
+    return prepare(&admin_connection);
 }
 
-int connection_open_admin(const char *path, struct connection *connection)
+int connection_open_admin(const char *path)
 {
-    TRY(connection_load_admin(path, connection));
-    TRY(connection_ensure(connection));
-    return 0;
+    TRY(connection_load_admin(path));
+    return connection_ensure(&admin_connection);
+}
+
+natsStatus connection_subscribe(struct connection *connection, const char *subject, natsSubscription **made)
+{
+    return natsConnection_Subscribe(made, connection->nats, subject, on_message, NULL);
 }
 
 static natsStatus subscribe_to_updates(struct connection *connection)
 {
-    struct mailbox *mailbox = connection->mailbox;
-    // A failure leaves this held, as a callback may still be to come.
-    mailbox->users++;
     natsStatus status = natsConnection_Subscribe(&connection->updates, connection->nats,
-                                                 POLICY_UPDATE_PREFIX ">", on_update, mailbox);
-    return status ?: natsSubscription_SetOnCompleteCB(connection->updates, on_end_of_updates, mailbox);
+                                                 POLICY_UPDATE_PREFIX ">", on_update, NULL);
+    return status ?: natsSubscription_SetOnCompleteCB(connection->updates, on_end_of_updates, NULL);
 }
 
 static const char *explain(natsStatus status)
@@ -181,8 +169,7 @@ static const char *explain(natsStatus status)
         return "it broke off the handshake: it is overloaded, or no NATS server, or another fleet's";
     if (status == NATS_CONNECTION_AUTH_FAILED)
         return "it does not know these credentials: they were revoked, or it has not been restarted with the "
-               "new "
-               "members.conf";
+               "new members.conf";
     if (status == NATS_SECURE_CONNECTION_WANTED)
         return "it does not offer TLS";
     return last_error(status);
@@ -226,7 +213,7 @@ int connection_ensure(struct connection *connection)
         if (connect_to(connection, servers->items[connection->next_server++ % servers->count]) == 0) {
             connection->failures = 0;
             connection->made++;
-            return 1;
+            return 0;
         }
         buffer_format(&reasons, "%s%s", tried ? "; " : "cannot connect to ", error_message());
     }
@@ -251,28 +238,4 @@ void connection_drop(struct connection *connection)
 {
     natsConnection_Destroy(TAKE(connection->nats));
     natsSubscription_Destroy(TAKE(connection->updates));
-}
-
-void connection_close(struct connection *connection)
-{
-    connection_drop(connection);
-    if (connection->mailbox)
-        release_mailbox(connection->mailbox);
-    fleet_credentials_free(&connection->credentials);
-    free(connection->problem);
-    *connection = (struct connection){0};
-}
-
-void connection_want_updates(struct connection *connection)
-{
-    connection->wants_updates = true;
-}
-
-natsMsg *connection_next_update(struct connection *connection)
-{
-    eventfd_read(connection->wake, &(eventfd_t){0});
-    pthread_mutex_lock(&connection->mailbox->lock);
-    natsMsg *message = take_oldest(connection->mailbox);
-    pthread_mutex_unlock(&connection->mailbox->lock);
-    return message;
 }

@@ -38,7 +38,7 @@ static int fail_unanswered(struct connection *connection, natsStatus status)
     return fail(ECONNREFUSED, "the connection to the server broke: %s", natsStatus_GetText(status));
 }
 
-int connection_request(struct connection *connection, natsMsg *request, natsMsg **reply)
+static int exchange(struct connection *connection, natsMsg *request, natsMsg **reply)
 {
     if (!connection->nats || !connection->stays_down)
         TRY(connection_ensure(connection));
@@ -59,7 +59,7 @@ int connection_request(struct connection *connection, natsMsg *request, natsMsg 
 static int ask(struct connection *connection, natsMsg *request, cJSON **reply)
 {
     AUTO_NATS_MESSAGE natsMsg *answer = NULL;
-    TRY(connection_request(connection, request, &answer));
+    TRY(exchange(connection, request, &answer));
     AUTO_JSON cJSON *json =
         cJSON_ParseWithLength(natsMsg_GetData(answer), (size_t)natsMsg_GetDataLength(answer));
     if (!cJSON_IsObject(json))
@@ -103,23 +103,11 @@ int connection_fetch_last(struct connection *connection, const char *stream, con
     AUTO_FREE char *call = format_string(API_PREFIX "DIRECT.GET.%s.%s", stream, subject);
     AUTO_NATS_MESSAGE natsMsg *request = nats_message_new(call, NULL, 0);
     AUTO_NATS_MESSAGE natsMsg *reply = NULL;
-    TRY(connection_request(connection, request, &reply));
+    TRY(exchange(connection, request, &reply));
     const char *status = nats_message_header(reply, "Status");
     if (*status)
         return fail(strtol(status, NULL, 10) == STATUS_NOT_FOUND ? ENOENT : EREMOTE,
                     "the server says of %s: %.200s", subject, nats_message_header(reply, "Description"));
     *message = TAKE(reply);
-    return 0;
-}
-
-int connection_fetch(struct connection *connection, const char *bucket, const char *key, struct buffer *value)
-{
-    AUTO_FREE char *stream = format_string("KV_%s", bucket);
-    AUTO_FREE char *subject = format_string("$KV.%s.%s", bucket, key);
-    AUTO_NATS_MESSAGE natsMsg *message = NULL;
-    TRY(connection_fetch_last(connection, stream, subject, &message));
-    if (*nats_message_header(message, "KV-Operation"))
-        return fail(ENOENT, "%s has been deleted", subject);
-    buffer_add(value, natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message));
     return 0;
 }

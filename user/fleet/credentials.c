@@ -1,6 +1,7 @@
 #include "fleet/credentials.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -14,26 +15,24 @@ static bool is_host(const char *text, bool had_brackets)
     if (had_brackets)
         return inet_pton(AF_INET6, text, &(struct in6_addr){0}) == 1;
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.");
-    return length && length <= 253 && !text[length];
+    return length && !text[length];
 }
 
-int server_address_split(const char *address, char **host, unsigned *port)
+int server_address_split(const char *text, struct server_address *address)
 {
-    const char *colon = strrchr(address, ':');
-    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    if (digits && digits <= 5 && !colon[1 + digits]) {
-        size_t brackets = address[0] == '[' && colon[-1] == ']';
-        AUTO_FREE char *name = must(strndup(address + brackets, (size_t)(colon - address) - 2 * brackets));
-        *port = (unsigned)strtoul(colon + 1, NULL, 10);
-        if (*port && *port <= UINT16_MAX && is_host(name, brackets)) {
-            *host = TAKE(name);
+    const char *colon = strrchr(text, ':');
+    long long port;
+    if (colon && strlen(colon + 1) <= 5 && text_to_number(colon + 1, 1, UINT16_MAX, &port)) {
+        size_t brackets = text[0] == '[' && colon[-1] == ']', length = (size_t)(colon - text) - 2 * brackets;
+        snprintf(address->host, sizeof address->host, "%.*s", (int)length, text + brackets);
+        address->port = (unsigned)port;
+        if (length < sizeof address->host && is_host(address->host, brackets))
             return 0;
-        }
     }
     // What comes before an @ may be a password.
-    const char *at = strrchr(address, '@');
+    const char *at = strrchr(text, '@');
     return fail(EINVAL, "a server is HOST:PORT, such as nats.example.com:4222, not \"%s%.100s\"",
-                at ? "..." : "", at ? at : address);
+                at ? "..." : "", at ? at : text);
 }
 
 static int check_keys(const cJSON *json)
@@ -50,10 +49,8 @@ static int read_servers(struct fleet_credentials *credentials)
     json_raw_strings(credentials->json, "servers", &credentials->servers);
     if (!credentials->servers.count)
         return fail(EINVAL, "the credentials name no \"servers\", and there is no default" NEXT_STEP);
-    vector_each(server, &credentials->servers) {
-        AUTO_FREE char *host = NULL;
-        TRY(server_address_split(*server, &host, &(unsigned){0}));
-    }
+    vector_each(server, &credentials->servers)
+        TRY(server_address_split(*server, &(struct server_address){0}));
     return 0;
 }
 
@@ -105,11 +102,4 @@ int fleet_credentials_load(const char *path, struct fleet_credentials *credentia
     if (fleet_credentials_parse(buffer_text(&text), credentials) < 0)
         return fail(EINVAL, "%s: %s", path, error_message());
     return 0;
-}
-
-void fleet_credentials_free(struct fleet_credentials *credentials)
-{
-    json_free(&credentials->json);
-    strings_free(&credentials->servers);
-    *credentials = (struct fleet_credentials){0};
 }

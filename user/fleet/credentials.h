@@ -21,7 +21,11 @@ struct fleet_credentials {
 int fleet_credentials_parse(const char *text, struct fleet_credentials *credentials);
 // With a NULL path, from where the variable says, or else from the home directory.
 int fleet_credentials_load(const char *path, struct fleet_credentials *credentials);
-void fleet_credentials_free(struct fleet_credentials *credentials);
 
-// Splits HOST:PORT, where an IPv6 address is in brackets. *host is to be freed, and has none.
-int server_address_split(const char *address, char **host, unsigned *port);
+struct server_address {
+    char host[254]; // Without brackets.
+    unsigned port;
+};
+
+// Splits HOST:PORT, where an IPv6 address is in brackets.
+int server_address_split(const char *text, struct server_address *address);

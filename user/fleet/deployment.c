@@ -18,26 +18,28 @@
 EMBED(members, "packaging/nats/members.conf")
 EMBED(host, "packaging/nats/host.conf")
 
-char *deployment_server_folder(const struct deployment *deployment, size_t server)
+struct deployment deployment;
+
+char *deployment_server_folder(size_t server)
 {
-    return format_string("%s/server-%zu", deployment->directory, server + 1);
+    return format_string("%s/server-%zu", deployment.directory, server + 1);
 }
 
-char *deployment_credentials_path(const struct deployment *deployment, const char *name)
+char *deployment_credentials_path(const char *name)
 {
-    return format_string("%s/credentials/%s.json", deployment->directory, name);
+    return format_string("%s/credentials/%s.json", deployment.directory, name);
 }
 
-int deployment_create(const char *directory, const strings *servers, struct deployment *deployment)
+int deployment_create(const char *directory, const strings *servers)
 {
-    deployment->directory = directory;
-    deployment->json = json_object();
-    json_set_count(deployment->json, "v", ROSTER_VERSION);
-    json_set_strings(deployment->json, "servers", servers->items, servers->count);
-    json_section(deployment->json, "members");
+    deployment.directory = directory;
+    deployment.json = json_object();
+    json_set_count(deployment.json, "v", ROSTER_VERSION);
+    json_set_strings(deployment.json, "servers", servers->items, servers->count);
+    deployment.members = json_section(deployment.json, "members");
     AUTO_FREE char *path = path_join(directory, AUTHORITY_FILE);
-    TRY(pair_issue(NULL, PURPOSE_AUTHORITY, "picket fleet", NULL, &deployment->authority));
-    return pair_save(&deployment->authority, path);
+    TRY(pair_issue(NULL, PURPOSE_AUTHORITY, "picket fleet", NULL, &deployment.authority));
+    return pair_save(&deployment.authority, path);
 }
 
 // What it holds is pasted into the servers' configuration.
@@ -54,20 +56,21 @@ static bool is_valid(const cJSON *json)
            cJSON_GetArraySize(json_member(json, "servers"));
 }
 
-int deployment_open(const char *directory, struct deployment *deployment)
+int deployment_open(const char *directory)
 {
-    deployment->directory = directory;
+    deployment.directory = directory;
     AUTO_FREE char *path = path_join(directory, ROSTER_FILE);
     AUTO_FREE char *authority = path_join(directory, AUTHORITY_FILE);
-    deployment->lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (deployment->lock >= 0 && flock(deployment->lock, LOCK_EX) < 0)
+    int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX) < 0)
         return fail_errno("cannot lock %s", directory);
     AUTO_BUFFER struct buffer text = {0};
     if (file_read(AT_FDCWD, path, MAX_ROSTER_BYTES, &text) < 0)
         return fail(ENOENT, "%s; name the directory that `picket fleet init` made", error_message());
-    if (!is_valid(deployment->json = cJSON_Parse(text.bytes)))
+    if (!is_valid(deployment.json = cJSON_Parse(text.bytes)))
         return fail(EINVAL, "%s is damaged, or of a later version; restore it from a backup", path);
-    return pair_load(authority, &deployment->authority);
+    deployment.members = json_member(deployment.json, "members");
+    return pair_load(authority, &deployment.authority);
 }
 
 // The serial keeps a revoked certificate from working again when its name is given out anew.
@@ -83,45 +86,36 @@ static int save_json(const cJSON *json, const char *path)
     return file_replace(path, whole, 0600);
 }
 
-static int write_credentials(const struct deployment *deployment, const cJSON *member)
+static int write_credentials(const cJSON *member)
 {
     AUTO_FREE char *user = user_of(member);
     AUTO_FREE char *other_name = format_string("URI:%s", user);
     AUTO_PAIR struct identity_pair pair = {0};
-    TRY(pair_issue(&deployment->authority, PURPOSE_CLIENT, member->string, other_name, &pair));
+    TRY(pair_issue(&deployment.authority, PURPOSE_CLIENT, member->string, other_name, &pair));
     AUTO_STRINGS strings texts = {0};
     AUTO_JSON cJSON *json = json_object();
     json_set_count(json, "v", CREDENTIALS_VERSION);
     json_set_string(json, "name", member->string);
     json_copy_member(json, member, "role");
-    json_copy_member(json, deployment->json, "servers");
-    json_set_string(json, "authority", strings_keep(&texts, pair_certificate_text(&deployment->authority)));
-    json_set_string(json, "certificate", strings_keep(&texts, pair_certificate_text(&pair)));
-    json_set_string(json, "key", strings_keep(&texts, pair_key_text(&pair)));
-    const char *path = strings_keep(&texts, deployment_credentials_path(deployment, member->string));
+    json_copy_member(json, deployment.json, "servers");
+    json_set_string(json, "authority",
+                    strings_keep(&texts, pair_text(&deployment.authority, PAIR_CERTIFICATE)));
+    json_set_string(json, "certificate", strings_keep(&texts, pair_text(&pair, PAIR_CERTIFICATE)));
+    json_set_string(json, "key", strings_keep(&texts, pair_text(&pair, PAIR_KEY)));
+    const char *path = strings_keep(&texts, deployment_credentials_path(member->string));
     TRY(directory_make(strings_keep(&texts, path_parent(path)), 0700));
     return save_json(json, path);
 }
 
-int deployment_add(struct deployment *deployment, const char *name, bool is_admin)
+int deployment_add(const char *name, bool is_admin)
 {
     unsigned char random[SERIAL_DIGITS / 2];
     char serial[SERIAL_DIGITS + 1];
     randombytes_buf(random, sizeof random);
-    cJSON *member = json_set(json_member(deployment->json, "members"), name, json_object());
+    cJSON *member = json_set(deployment.members, name, json_object());
     json_set_string(member, "role", is_admin ? "admin" : "host");
     json_set_string(member, "serial", sodium_bin2hex(serial, sizeof serial, random, sizeof random));
-    return write_credentials(deployment, member);
-}
-
-bool deployment_is_enrolled(const struct deployment *deployment, const char *name)
-{
-    return json_member(json_member(deployment->json, "members"), name);
-}
-
-void deployment_remove(struct deployment *deployment, const char *name)
-{
-    cJSON_DeleteItemFromObjectCaseSensitive(json_member(deployment->json, "members"), name);
+    return write_credentials(member);
 }
 
 // `values` are pairs of a mark, such as "@NAME@", and what takes its place. They end with NULL.
@@ -138,11 +132,11 @@ static void fill_in(struct buffer *text, const char *form, const char *const *va
     buffer_add_string(text, form);
 }
 
-static void describe_members(const struct deployment *deployment, struct buffer *text)
+static void describe_members(struct buffer *text)
 {
     AUTO_BUFFER struct buffer admins = {0};
     AUTO_BUFFER struct buffer hosts = {0};
-    json_each(member, json_member(deployment->json, "members")) {
+    json_each(member, deployment.members) {
         AUTO_FREE char *user = user_of(member);
         if (text_equal(json_string(member, "role", ""), "admin"))
             buffer_format(&admins, "      {user: \"%s\"}\n", user);
@@ -155,24 +149,17 @@ static void describe_members(const struct deployment *deployment, struct buffer 
             STRINGS("@ADMINS@", buffer_text(&admins), "@HOSTS@", buffer_text(&hosts)));
 }
 
-int deployment_save(const struct deployment *deployment)
+int deployment_save(void)
 {
     AUTO_BUFFER struct buffer text = {0};
-    describe_members(deployment, &text);
-    for (int server = 0; server < cJSON_GetArraySize(json_member(deployment->json, "servers")); server++) {
-        AUTO_FREE char *folder = deployment_server_folder(deployment, (size_t)server);
+    describe_members(&text);
+    for (int server = 0; server < cJSON_GetArraySize(json_member(deployment.json, "servers")); server++) {
+        AUTO_FREE char *folder = deployment_server_folder((size_t)server);
         AUTO_FREE char *path = path_join(folder, "members.conf");
         TRY(directory_make(folder, 0700));
         TRY(file_replace(path, text.bytes, 0644));
     }
     // Last, so that the same command can be given again after a failure.
-    AUTO_FREE char *path = path_join(deployment->directory, ROSTER_FILE);
-    return save_json(deployment->json, path);
-}
-
-void deployment_free(struct deployment *deployment)
-{
-    json_free(&deployment->json);
-    pair_free(&deployment->authority);
-    close_descriptor(&deployment->lock);
+    AUTO_FREE char *path = path_join(deployment.directory, ROSTER_FILE);
+    return save_json(deployment.json, path);
 }

@@ -10,27 +10,20 @@
 
 #define AUTHORITY_FILE "authority.pem"
 
-struct deployment {
+extern struct deployment {
     const char *directory;
-    cJSON *json;
+    cJSON *json, *members; // The roster, and its members by name.
     struct identity_pair authority;
-    int lock;
-};
-
-#define AUTO_DEPLOYMENT CLEANUP(deployment_free)
-#define NO_DEPLOYMENT {.lock = -1}
+} deployment;
 
 // With a new authority, in a directory that exists.
-int deployment_create(const char *directory, const strings *servers, struct deployment *deployment);
-// Waits for anyone else who is changing it.
-int deployment_open(const char *directory, struct deployment *deployment);
+int deployment_create(const char *directory, const strings *servers);
+// Waits for anyone else who is changing it, and keeps them out until the process ends.
+int deployment_open(const char *directory);
 // Writes the member's credentials, which count once the roster is saved.
-int deployment_add(struct deployment *deployment, const char *name, bool is_admin);
-bool deployment_is_enrolled(const struct deployment *deployment, const char *name);
-void deployment_remove(struct deployment *deployment, const char *name);
+int deployment_add(const char *name, bool is_admin);
 // Also writes each server's members.conf.
-int deployment_save(const struct deployment *deployment);
+int deployment_save(void);
 // Both return a string to free. Servers are numbered from 0 here, and from 1 on the disk.
-char *deployment_server_folder(const struct deployment *deployment, size_t server);
-char *deployment_credentials_path(const struct deployment *deployment, const char *name);
-void deployment_free(struct deployment *deployment);
+char *deployment_server_folder(size_t server);
+char *deployment_credentials_path(const char *name);

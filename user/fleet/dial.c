@@ -11,23 +11,34 @@
 
 #define NEVER_MS (3600 * 1000)
 
-struct tcp_socket {
-    int descriptor;
-    ino_t inode;
-};
-
-typedef VECTOR(struct tcp_socket) tcp_sockets;
-
 struct attempt {
     int seconds;
     sem_t is_over;
-    tcp_sockets earlier;
-    ino_t expired; // The last socket that ran out of time, or 0.
+    VECTOR(ino_t) earlier; // The TCP sockets that were open before it.
+    ino_t expired;         // The last socket that ran out of time, or 0.
 };
 
-static tcp_sockets list_sockets(void)
+static void note_as_earlier(struct attempt *attempt, int socket, ino_t inode)
 {
-    tcp_sockets found = {0};
+    vector_push(&attempt->earlier, inode);
+}
+
+static void expire_if_new(struct attempt *attempt, int socket, ino_t inode)
+{
+    vector_each(earlier, &attempt->earlier)
+        if (*earlier == inode)
+            return;
+    // Once TLS has failed, libnats ignores even a shutdown. On a host, the daemon starts this program again.
+    if (attempt->expired == inode) {
+        say("libnats is stuck in a handshake with the server");
+        _exit(1);
+    }
+    attempt->expired = inode;
+    shutdown(socket, SHUT_RDWR);
+}
+
+static void visit_tcp_sockets(struct attempt *attempt, void (*visit)(struct attempt *, int, ino_t))
+{
     AUTO_STRINGS strings numbers = {0};
     directory_list(AT_FDCWD, "/proc/self/fd", &numbers);
     vector_each(number, &numbers) {
@@ -35,23 +46,8 @@ static tcp_sockets list_sockets(void)
         struct stat status;
         getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol});
         if (protocol == IPPROTO_TCP && fstat(descriptor, &status) == 0)
-            vector_push(&found, {descriptor, status.st_ino});
+            visit(attempt, descriptor, status.st_ino);
     }
-    return found;
-}
-
-static void expire_if_new(struct attempt *attempt, struct tcp_socket candidate)
-{
-    vector_each(earlier, &attempt->earlier)
-        if (earlier->inode == candidate.inode)
-            return;
-    // Once TLS has failed, libnats ignores even a shutdown. On a host, the daemon starts this program again.
-    if (attempt->expired == candidate.inode) {
-        say("libnats is stuck in a handshake with the server");
-        _exit(1);
-    }
-    attempt->expired = candidate.inode;
-    shutdown(candidate.descriptor, SHUT_RDWR);
 }
 
 static bool ends_in_time(struct attempt *attempt)
@@ -64,12 +60,8 @@ static bool ends_in_time(struct attempt *attempt)
 
 static void *watch(void *attempt)
 {
-    while (!ends_in_time(attempt)) {
-        tcp_sockets sockets = list_sockets();
-        vector_each(each, &sockets)
-            expire_if_new(attempt, *each);
-        free(sockets.items);
-    }
+    while (!ends_in_time(attempt))
+        visit_tcp_sockets(attempt, expire_if_new);
     return NULL;
 }
 
@@ -77,7 +69,8 @@ natsStatus dial(natsConnection **nats, natsOptions *options, int seconds)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&turn);
-    struct attempt attempt = {.seconds = seconds, .earlier = list_sockets()};
+    struct attempt attempt = {.seconds = seconds};
+    visit_tcp_sockets(&attempt, note_as_earlier);
     sem_init(&attempt.is_over, 0, 0);
     natsStatus status = NATS_SYS_ERROR;
     pthread_t watchdog;

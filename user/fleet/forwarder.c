@@ -154,42 +154,29 @@ static int wait_after(struct forwarder *forwarder, int result)
                MIN(2 * forwarder->refusal_wait_ms + POLL_INTERVAL_MS, LONGEST_WAIT_MS);
 }
 
-static void forward(struct forwarder *forwarder)
+static void *forward(void *context)
 {
-    forwarder->connection.stays_down = true;
+    struct forwarder *forwarder = context;
     if (ask_daemon(forwarder, NULL) < 0)
-        return;
+        return NULL;
     forwarder->cursor = forwarder->saved = forwarder->log.cursor;
     forwarder->moved_at = (time_t)forwarder->log.saved_at;
     for (show(forwarder, NULL);;) {
         int result = ship_page(forwarder);
         AUTO_FREE char *problem = result < 0 ? copy_string(error_message()) : NULL;
         if (problem && ask_daemon(forwarder, NULL) < 0)
-            return;
+            return NULL;
         show(forwarder, problem);
         poll(&(struct pollfd){forwarder->outbox}, 1, wait_after(forwarder, result));
     }
 }
 
-static void *run(void *forwarder)
+int forwarder_start(const char *credentials, int outbox)
 {
-    forward(forwarder);
-    connection_close(&((struct forwarder *)forwarder)->connection);
-    free(forwarder);
-    return NULL;
-}
-
-int forwarder_start(const struct connection *like, int outbox)
-{
-    struct forwarder *forwarder = allocate(sizeof *forwarder);
-    forwarder->outbox = outbox;
-    AUTO_FREE char *credentials = json_text(like->credentials.json);
+    static struct forwarder forwarder = {.connection.stays_down = true};
+    forwarder.outbox = outbox;
+    TRY(connection_open(credentials, &forwarder.connection));
     pthread_t thread;
-    int result = connection_open(credentials, &forwarder->connection);
-    int error = result < 0 ? 0 : pthread_create(&thread, NULL, run, forwarder);
-    if (result == 0 && !error)
-        return -pthread_detach(thread);
-    connection_close(&forwarder->connection);
-    free(forwarder);
-    return error ? fail(error, "cannot start the forwarder: %s", strerror(error)) : result;
+    int error = pthread_create(&thread, NULL, forward, &forwarder);
+    return error ? fail(error, "cannot start the forwarder: %s", strerror(error)) : -pthread_detach(thread);
 }

@@ -4,8 +4,7 @@
 
 #include "fleet/connection.h"
 
-// `outbox` is a socket that outbox_serve answers. `like` gives the credentials. It runs until the socket's
-// other end closes.
-int forwarder_start(const struct connection *like, int outbox);
+// Call it once. It runs until the other end of `outbox`, a socket that outbox_serve answers, closes.
+int forwarder_start(const char *credentials, int outbox);
 // Sets "shipped" (the cursor), "waiting" (the records after it) and, while it cannot ship, "problem".
 void forwarder_describe(cJSON *object);

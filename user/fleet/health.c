@@ -13,17 +13,20 @@
 #define MAX_WORD_BYTES 64
 #define MAX_SENTENCE_BYTES 1000
 
-static void copy_text(cJSON *to, const cJSON *from, const char *key, size_t most)
+static void copy_texts(cJSON *to, const cJSON *from, size_t most, const char *const *keys)
 {
-    const char *text = json_string(from, key, NULL);
-    AUTO_FREE char *cut = text ? must(strndup(text, most)) : NULL;
-    json_set_string(to, key, cut);
+    for (; *keys; keys++) {
+        const char *text = json_string(from, *keys, NULL);
+        AUTO_FREE char *cut = text ? must(strndup(text, most)) : NULL;
+        json_set_string(to, *keys, cut);
+    }
 }
 
-static void copy_count(cJSON *to, const cJSON *from, const char *key)
+static void copy_counts(cJSON *to, const cJSON *from, const char *const *keys)
 {
-    if (json_count(from, key, -1) >= 0)
-        json_set_count(to, key, json_count(from, key, 0));
+    for (; *keys; keys++)
+        if (json_count(from, *keys, -1) >= 0)
+            json_set_count(to, *keys, json_count(from, *keys, 0));
 }
 
 static void set_time(cJSON *object, const char *key, uint64_t wall_ns)
@@ -34,33 +37,28 @@ static void set_time(cJSON *object, const char *key, uint64_t wall_ns)
 }
 
 // Only what is known, of the right type and of a sane size, gets into the report.
-static void copy_known_fields(cJSON *entry, struct last_heartbeat last)
+static void copy_known_fields(cJSON *entry, const struct heartbeat *last, uint64_t now_ns)
 {
-    static const char *const words[] = {"policyHash", "auditHash", "digest", "kernel", "version"};
-    static const char *const sentences[] = {"refusal", "unproven", "problem"};
-    static const char *const counts[] = {"bundle",          "sandboxes",   "pendingSandboxes",
-                                         "closedSandboxes", "lostDenials", "lostAllowed"};
-    const cJSON *heartbeat = last.heartbeat, *labels = json_member(heartbeat, "labels");
-    for (size_t index = 0; index < ARRAY_LENGTH(words); index++)
-        copy_text(entry, heartbeat, words[index], MAX_WORD_BYTES);
-    for (size_t index = 0; index < ARRAY_LENGTH(sentences); index++)
-        copy_text(entry, heartbeat, sentences[index], MAX_SENTENCE_BYTES);
-    for (size_t index = 0; index < ARRAY_LENGTH(counts); index++)
-        copy_count(entry, heartbeat, counts[index]);
+    const cJSON *heartbeat = last->json, *labels = json_member(heartbeat, "labels");
+    copy_texts(entry, heartbeat, MAX_WORD_BYTES,
+               STRINGS("policyHash", "auditHash", "digest", "kernel", "version"));
+    copy_texts(entry, heartbeat, MAX_SENTENCE_BYTES, STRINGS("refusal", "unproven", "problem"));
+    copy_counts(
+        entry, heartbeat,
+        STRINGS("bundle", "sandboxes", "pendingSandboxes", "closedSandboxes", "lostDenials", "lostAllowed"));
     json_set_bool(entry, "localCeiling", json_is_true(heartbeat, "localCeiling"));
     json_set(entry, "labels", host_labels_check(labels) == 0 ? cJSON_Duplicate(labels, true) : json_object());
     cJSON *forwarding = json_section(entry, "forwarding");
-    copy_count(forwarding, json_member(heartbeat, "forwarding"), "shipped");
-    copy_count(forwarding, json_member(heartbeat, "forwarding"), "waiting");
-    copy_text(forwarding, json_member(heartbeat, "forwarding"), "problem", MAX_SENTENCE_BYTES);
+    copy_counts(forwarding, json_member(heartbeat, "forwarding"), STRINGS("shipped", "waiting"));
+    copy_texts(forwarding, json_member(heartbeat, "forwarding"), MAX_SENTENCE_BYTES, STRINGS("problem"));
 
     // An age, so that the host's own clock does not come into it.
     long long ago_ms = json_count(heartbeat, "provenAgoMs", -1);
-    if (ago_ms < 0 || (uint64_t)ago_ms > last.stored_ns / NS_PER_MS)
+    if (ago_ms < 0 || (uint64_t)ago_ms > last->stored_ns / NS_PER_MS)
         return;
-    uint64_t proven_ns = last.stored_ns - (uint64_t)ago_ms * NS_PER_MS;
+    uint64_t proven_ns = last->stored_ns - (uint64_t)ago_ms * NS_PER_MS;
     set_time(entry, "lastProvenDenial", proven_ns);
-    json_set_count(entry, "provenSecondsAgo", (long long)((last.now_ns - proven_ns) / NS_PER_SECOND));
+    json_set_count(entry, "provenSecondsAgo", (long long)((now_ns - proven_ns) / NS_PER_SECOND));
 }
 
 // Takes `reason` over.
@@ -103,21 +101,21 @@ static cJSON *assess_live(cJSON *entry, const char *host, const struct bundle *l
                       : conclude(entry, "healthy", NULL);
 }
 
-cJSON *health_assess(struct last_heartbeat last, const struct bundle *latest)
+cJSON *health_assess(const struct heartbeat *last, uint64_t now_ns, const struct bundle *latest)
 {
     cJSON *entry = json_object();
-    json_set_string(entry, "host", last.host);
-    if (!last.stored_ns)
+    json_set_string(entry, "host", last->host);
+    if (!last->stored_ns)
         return conclude(entry, "unknown", copy_string("it has never reported"));
-    last.now_ns = MAX(last.now_ns, last.stored_ns);
-    long long silent = (long long)((last.now_ns - last.stored_ns) / NS_PER_SECOND);
-    set_time(entry, "lastSeen", last.stored_ns);
+    now_ns = MAX(now_ns, last->stored_ns);
+    long long silent = (long long)((now_ns - last->stored_ns) / NS_PER_SECOND);
+    set_time(entry, "lastSeen", last->stored_ns);
     json_set_count(entry, "seenSecondsAgo", silent);
-    if (json_count(last.heartbeat, "v", 0) != HEARTBEAT_VERSION)
+    if (json_count(last->json, "v", 0) != HEARTBEAT_VERSION)
         return conclude(entry, "unknown", copy_string("its heartbeat cannot be read"));
-    copy_known_fields(entry, last);
-    long long interval = MIN(json_count(last.heartbeat, "heartbeatSeconds", 1), MAX_HEARTBEAT_SECONDS);
+    copy_known_fields(entry, last, now_ns);
+    long long interval = MIN(json_count(last->json, "heartbeatSeconds", 1), MAX_HEARTBEAT_SECONDS);
     long long timeout = MISSED_HEARTBEATS * interval + GRACE_SECONDS;
     return silent >= timeout ? conclude(entry, "unknown", copy_string("it is silent"))
-                             : assess_live(entry, last.host, latest, timeout);
+                             : assess_live(entry, last->host, latest, timeout);
 }

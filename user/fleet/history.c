@@ -25,12 +25,12 @@ static cJSON *summarise_release(const struct bundle *bundle, const cJSON *releas
 
 cJSON *bundle_summarise(const struct bundle *bundle)
 {
-    static const char *const copied[] = {"created", "by", "action"};
     cJSON *summary = json_object();
     json_set_count(summary, "bundle", bundle->number);
     json_set_string(summary, "digest", bundle->digest);
-    for (size_t index = 0; index < ARRAY_LENGTH(copied); index++)
-        json_set_string(summary, copied[index], json_string(bundle->json, copied[index], NULL));
+    json_set_string(summary, "created", json_string(bundle->json, "created", NULL));
+    json_set_string(summary, "by", json_string(bundle->json, "by", NULL));
+    json_set_string(summary, "action", json_string(bundle->json, "action", NULL));
     cJSON *list = json_set_array(summary, "releases");
     json_each(release, json_member(bundle->json, "releases"))
         json_append(list, summarise_release(bundle, release));
@@ -66,11 +66,10 @@ static void add_row(strings *cells, const cJSON *summary)
 
 int fleet_history(const struct fleet_args *args)
 {
-    AUTO_BUNDLE_LOG struct bundle_log log = {0};
-    TRY(bundle_log_open(args, false, &log));
+    TRY(bundle_log_open(args, false));
     AUTO_JSON cJSON *list = json_array();
     AUTO_STRINGS strings cells = {0};
-    vector_each(entry, &log.entries) {
+    vector_each(entry, &bundle_log.entries) {
         cJSON *summary = entry->fault ? json_object() : bundle_summarise(&entry->bundle);
         json_set_string(summary, "fault", entry->fault);
         json_append(list, summary);

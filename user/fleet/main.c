@@ -9,8 +9,7 @@
 #include "control/link.h"
 #include "fleet/admin.h"
 #include "fleet/agent.h"
-#include "fleet/reader.h"
-#include "fleet/server.h"
+#include "fleet/bundle_log.h"
 
 #define STATUS_TRY_AGAIN 1
 #define STATUS_BAD_INPUT 2
@@ -45,6 +44,8 @@ int main(int argc, char **argv)
         _exit(helper_begin() ?: agent_run(HELPER_CHANNEL, LINK_LOG_CHANNEL));
     program_invocation_short_name = "picket";
     int status = dispatch(argv[1], argv + 2);
+    signing_keys_free(&bundle_log.keys);
+    connection_drop(&admin_connection);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(EIO, "cannot write the output");
     if (status >= 0)

@@ -10,22 +10,12 @@
 #include "event/record.h"
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
+#include "fleet/heartbeats.h"
 
-struct change {
-    const struct fleet_args *args;
-    struct bundle_log log;
+static struct {
     const struct bundle *last;
     long long number, wait_seconds;
-    cJSON *draft;
-};
-
-#define AUTO_CHANGE CLEANUP(change_free)
-
-static void change_free(struct change *change)
-{
-    bundle_log_free(&change->log);
-    json_free(&change->draft);
-}
+} change;
 
 int fleet_keygen(const struct fleet_args *args)
 {
@@ -51,76 +41,77 @@ int fleet_keygen(const struct fleet_args *args)
 
 // An entry that does not verify may be another administrator's. Ignoring it would undo their change and reuse
 // its number.
-static int check_latest(const struct change *change)
+static int check_latest(const struct fleet_args *args)
 {
-    const struct bundle_log *log = &change->log;
-    const struct bundle_log_entry *latest =
-        log->entries.count ? &log->entries.items[log->entries.count - 1] : NULL;
-    if (!latest || args_value(change->args, "force") ||
-        (latest->bundle.json && text_equal(latest->bundle.digest, change->last->digest)))
+    size_t count = bundle_log.entries.count;
+    const struct bundle_log_entry *latest = count ? &bundle_log.entries.items[count - 1] : NULL;
+    if (!latest || args_value(args, "force") ||
+        (latest->bundle.json && text_equal(latest->bundle.digest, change.last->digest)))
         return 0;
     AUTO_FREE char *fault = latest->fault ? copy_string(latest->fault)
                                           : format_string("bundle %lld has been stored after bundle %lld",
-                                                          latest->bundle.number, change->last->number);
-    AUTO_FREE char *base = change->last->number ? format_string("builds on bundle %lld", change->last->number)
-                                                : copy_string("starts afresh");
+                                                          latest->bundle.number, change.last->number);
+    AUTO_FREE char *base = change.last->number ? format_string("builds on bundle %lld", change.last->number)
+                                               : copy_string("starts afresh");
     return fail(EBADMSG,
                 "the server's latest entry cannot be built on: %s. If it is another administrator's, "
                 "give their public key with --trust; --force ignores it, and %s",
                 fault, base);
 }
 
-static int begin(const struct fleet_args *args, struct change *change)
+static int begin(const struct fleet_args *args)
 {
-    change->args = args;
-    TRY(args_number(args, "wait", 1, MAX_WAIT_SECONDS, &change->wait_seconds));
-    TRY(args_number(args, "number", 1, MAX_BUNDLE_NUMBER, &change->number));
-    TRY(bundle_log_open(args, true, &change->log));
-    change->last = bundle_log_newest(&change->log);
-    TRY(check_latest(change));
-    if (change->number && change->number <= change->last->number)
-        return fail(EINVAL, "--number must be above the last bundle's, %lld", change->last->number);
-    change->number = change->number ? change->number : change->last->number + 1;
+    TRY(args_number(args, "wait", 1, MAX_WAIT_SECONDS, &change.wait_seconds));
+    TRY(args_number(args, "number", 1, MAX_BUNDLE_NUMBER, &change.number));
+    TRY(bundle_log_open(args, true));
+    change.last = bundle_log_newest();
+    TRY(check_latest(args));
+    if (change.number && change.number <= change.last->number)
+        return fail(EINVAL, "--number must be above the last bundle's, %lld", change.last->number);
+    change.number = change.number ?: change.last->number + 1;
     return 0;
 }
 
 // A mistyped label, or a small canary, may pick no host at all, and then every host looks healthy.
-static void describe_reach(struct change *change, const struct bundle *added, cJSON *summary)
+static void describe_reach(const struct bundle *added, cJSON *summary, bool as_json)
 {
     const cJSON *newest = json_member(added->json, "releases")->child;
     if (!newest || (json_count(newest, "share", 0) == WHOLE_SHARE && !json_member(newest, "labels")->child) ||
-        status_count_reach(&change->log.connection, added, summary) < 0)
+        heartbeats_update() < 0)
         return;
-    if (!json_count(summary, "meantFor", 0))
+    long long reached = 0, known = (long long)heartbeats.hosts.count;
+    vector_each(heartbeat, &heartbeats.hosts)
+        reached += release_picks(newest, heartbeat->host, json_member(heartbeat->json, "labels"));
+    json_set_count(summary, "meantFor", reached);
+    json_set_count(summary, "knownHosts", known);
+    if (!reached)
         say("warning: release %lld is meant for none of the hosts that have reported",
             json_count(newest, "release", 0));
-    else if (!args_value(change->args, "json"))
+    else if (!as_json)
         print_line(stdout, "Release %lld is meant for %lld of the %lld hosts that have reported.",
-                   json_count(newest, "release", 0), json_count(summary, "meantFor", 0),
-                   json_count(summary, "knownHosts", 0));
+                   json_count(newest, "release", 0), reached, known);
 }
 
-static int publish(struct change *change, const char *action)
+static int publish(const struct fleet_args *args, cJSON *draft, const char *action)
 {
     char now[TIMESTAMP_BYTES];
     timestamp_format(clock_ns(CLOCK_REALTIME), now);
-    json_set_string(change->draft, "created", now);
-    json_set_string(change->draft, "by", change->log.connection.credentials.name);
-    json_set_string(change->draft, "action", action);
+    json_set_string(draft, "created", now);
+    json_set_string(draft, "by", admin_connection.credentials.name);
+    json_set_string(draft, "action", action);
     AUTO_BUNDLE struct bundle added = {0};
-    TRY(bundle_log_add(&change->log, change->draft, &added));
+    TRY(bundle_log_add(draft, &added));
 
     AUTO_JSON cJSON *summary = bundle_summarise(&added);
-    bool as_json = args_value(change->args, "json");
+    bool as_json = args_value(args, "json");
     if (!as_json) {
         print_line(stdout, "Published bundle %lld: %s.", added.number, action);
         bundle_print_releases(summary);
     }
-    describe_reach(change, &added, summary);
+    describe_reach(&added, summary, as_json);
     fflush(stdout);
-    int status = change->wait_seconds ? status_await(&change->log.connection, &added, change->wait_seconds,
-                                                     as_json ? summary : NULL)
-                                      : 0;
+    struct status_query query = {&added, change.wait_seconds};
+    int status = query.seconds ? status_await(&query, as_json ? summary : NULL) : 0;
     if (as_json)
         json_print(summary);
     return status;
@@ -140,22 +131,20 @@ int fleet_apply(const struct fleet_args *args)
     TRY(args_labels(args, labels));
     AUTO_JSON cJSON *content = NULL;
     TRY(content_load(args->operands[0], args_value(args, "policies"), &content));
-    AUTO_CHANGE struct change change = {0};
-    TRY(begin(args, &change));
-    change.draft = draft_begin(change.last, change.number);
-    TRY(draft_apply(change.draft, change.last->number, content, labels, rollout));
-    return publish(&change, "apply");
+    TRY(begin(args));
+    AUTO_JSON cJSON *draft = draft_begin(change.last, change.number);
+    TRY(draft_apply(draft, change.last->number, content, labels, rollout));
+    return publish(args, draft, "apply");
 }
 
 int fleet_promote(const struct fleet_args *args)
 {
     struct rollout rollout;
     TRY(read_rollout(args, &rollout));
-    AUTO_CHANGE struct change change = {0};
-    TRY(begin(args, &change));
-    change.draft = draft_begin(change.last, change.number);
-    TRY(draft_promote(change.draft, rollout, args_value(args, "all")));
-    return publish(&change, "promote");
+    TRY(begin(args));
+    AUTO_JSON cJSON *draft = draft_begin(change.last, change.number);
+    TRY(draft_promote(draft, rollout, args_value(args, "all")));
+    return publish(args, draft, "promote");
 }
 
 // The copy brings its own "previous", so a second rollback goes further back.
@@ -163,29 +152,27 @@ int fleet_rollback(const struct fleet_args *args)
 {
     long long target = -1;
     TRY(args_number(args, "to", 0, MAX_BUNDLE_NUMBER, &target));
-    AUTO_CHANGE struct change change = {0};
-    TRY(begin(args, &change));
+    TRY(begin(args));
     target = target < 0 ? json_count(change.last->json, "previous", -1) : target;
     if (target < 0 || !change.last->json)
         return fail(ENOENT, "there is nothing to roll back; `picket fleet history` lists the bundles");
-    const struct bundle *earlier = target ? bundle_log_find(&change.log, target) : &(struct bundle){0};
+    const struct bundle *earlier = target ? bundle_log_find(target) : &(struct bundle){0};
     if (!earlier)
         return fail(ENOENT,
                     "the server has no bundle %lld that verifies; see `picket fleet history`. If an "
                     "earlier key signed it, give that with --trust",
                     target);
-    change.draft = draft_begin(earlier, change.number);
+    AUTO_JSON cJSON *draft = draft_begin(earlier, change.number);
     AUTO_FREE char *action =
         target ? format_string("rollback to %lld", target) : copy_string("rollback to no ceiling");
-    return publish(&change, action);
+    return publish(args, draft, action);
 }
 
 int fleet_sign(const struct fleet_args *args)
 {
-    AUTO_CHANGE struct change change = {0};
-    TRY(begin(args, &change));
+    TRY(begin(args));
     if (!change.last->json)
         return fail(ENOENT, "there is no bundle to sign again; `picket fleet apply` makes one");
-    change.draft = draft_begin(change.last, change.number);
-    return publish(&change, "sign");
+    AUTO_JSON cJSON *draft = draft_begin(change.last, change.number);
+    return publish(args, draft, "sign");
 }

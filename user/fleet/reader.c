@@ -1,5 +1,4 @@
-#include "fleet/reader.h"
-
+// `picket-fleet read`.
 #include <limits.h>
 #include <poll.h>
 #include <sys/param.h>
@@ -9,6 +8,8 @@
 #include "base/files.h"
 #include "base/helper.h"
 #include "base/text.h"
+#include "control/fleet_protocol.h"
+#include "fleet/admin.h"
 #include "fleet/names.h"
 #include "fleet/reassembly.h"
 #include "fleet/scan.h"
@@ -19,26 +20,17 @@
 #define PATIENCE_NS (30 * NS_PER_SECOND)
 
 struct reading {
-    struct connection connection;
     struct scan scan;
-    struct reassembly reassembly;
-    bool follows, has_begun, has_warned;
+    struct buffer lines; // Yet to be printed.
+    bool follows, qualifies, has_begun, has_warned;
     const char *state;         // As last noted, or "".
     uint64_t failing_since_ns; // Or 0.
 };
 
-static void reading_free(struct reading *reading)
-{
-    scan_free(&reading->scan);
-    reassembly_free(&reading->reassembly);
-    connection_close(&reading->connection);
-}
-
 static int flush(struct reading *reading)
 {
-    struct buffer *lines = &reading->reassembly.lines;
-    TRY(descriptor_write(STDOUT_FILENO, lines->bytes, lines->length));
-    buffer_truncate(lines, 0);
+    TRY(descriptor_write(STDOUT_FILENO, reading->lines.bytes, reading->lines.length));
+    buffer_truncate(&reading->lines, 0);
     return 0;
 }
 
@@ -47,12 +39,12 @@ static int note(struct reading *reading, const char *state, const char *reason)
     if (text_equal(state, reading->state))
         return 0;
     reading->state = state;
-    buffer_format(&reading->reassembly.lines, READER_NOTE "%s\"", state);
+    buffer_format(&reading->lines, READER_NOTE "%s\"", state);
     if (reason) {
-        buffer_add_string(&reading->reassembly.lines, ",\"reason\":");
-        text_add_json(&reading->reassembly.lines, reason, strlen(reason));
+        buffer_add_string(&reading->lines, ",\"reason\":");
+        text_add_json(&reading->lines, reason, strlen(reason));
     }
-    buffer_add_string(&reading->reassembly.lines, "}\n");
+    buffer_add_string(&reading->lines, "}\n");
     return flush(reading);
 }
 
@@ -68,7 +60,7 @@ static int bear(struct reading *reading, int failure)
         (!waits_for_ever && now - reading->failing_since_ns > PATIENCE_NS))
         return failure;
     TRY(waits_for_ever ? note(reading, READER_OFFLINE, error_message()) : 0);
-    int wait_ms = MAX(RETRY_MS, connection_wait_ms(&reading->connection));
+    int wait_ms = MAX(RETRY_MS, connection_wait_ms(&admin_connection));
     return poll(&(struct pollfd){STDOUT_FILENO}, 1, wait_ms) > 0 ? fail(EPIPE, "nobody is reading") : 0;
 }
 
@@ -87,11 +79,11 @@ static int read_some(struct reading *reading)
     reading->has_warned |= scan->is_nearly_full;
     if (message) {
         reading->failing_since_ns = 0;
-        reassembly_take(&reading->reassembly, message, scan->position_ns);
+        reassembly_take(message, scan->position_ns, reading->qualifies, &reading->lines);
     }
     if (scan_is_current(scan))
         TRY(note(reading, READER_CURRENT, NULL));
-    if (reading->reassembly.lines.length >= OUTPUT_BYTES || !scan_has_more(scan))
+    if (reading->lines.length >= OUTPUT_BYTES || !scan_has_more(scan))
         TRY(flush(reading));
     return scan_is_current(scan) && !reading->follows;
 }
@@ -101,11 +93,11 @@ static int read_all(const struct fleet_args *args, struct reading *reading)
     const char *host = args_value(args, "host");
     TRY(host ? fleet_name_check(host) : 0);
     AUTO_FREE char *subject = host ? format_string(EVENTS_PREFIX "%s", host) : NULL;
-    reading->scan = (struct scan){&reading->connection, EVENTS_STREAM, subject, .watched = STDOUT_FILENO};
+    reading->scan = (struct scan){EVENTS_STREAM, subject, .watched = STDOUT_FILENO};
     TRY(args_number(args, "since", 0, LLONG_MAX / 1000, &reading->scan.since_us));
-    TRY(connection_load_admin(args_value(args, "credentials"), &reading->connection));
+    TRY(connection_load_admin(args_value(args, "credentials")));
     TRY(helper_drop_privileges());
-    TRY(connection_ensure(&reading->connection));
+    TRY(connection_ensure(&admin_connection));
     int result;
     while ((result = read_some(reading)) == 0)
         ;
@@ -114,8 +106,9 @@ static int read_all(const struct fleet_args *args, struct reading *reading)
 
 int fleet_read(const struct fleet_args *args)
 {
-    CLEANUP(reading_free) struct reading reading = {.follows = args_value(args, "follow"), .state = ""};
-    reading.reassembly.qualifies = args_value(args, "qualify");
+    static struct reading reading = {.state = ""};
+    reading.follows = args_value(args, "follow");
+    reading.qualifies = args_value(args, "qualify");
     if (read_all(args, &reading) < 0)
         note(&reading, READER_FAILED, error_message());
     return 0;

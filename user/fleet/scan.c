@@ -3,12 +3,11 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "event/record.h"
 
@@ -21,16 +20,11 @@
 #define MOST_TIMEOUTS 30
 #define CONSUMER_EXPIRY_NS (30 * NS_PER_SECOND)
 #define NEARLY_FULL 0.95
+#define ELECTION_NS (20 * NS_PER_SECOND)
+#define RETRY_US 200000
 #define ACK_PREFIX "$JS.ACK."
 
-// natsSubscription_NextMsg would swallow a stored message that a host has dressed up as a status.
-static void on_message(natsConnection *nats, natsSubscription *subscription, natsMsg *message, void *arrivals)
-{
-    if (write(*(int *)arrivals, &message, sizeof(natsMsg *)) < 0)
-        natsMsg_Destroy(message);
-}
-
-static void forget_consumer(struct scan *scan)
+void scan_forget_consumer(struct scan *scan)
 {
     natsSubscription_Destroy(TAKE(scan->subscription));
     natsInbox_Destroy(TAKE(scan->inbox));
@@ -46,9 +40,9 @@ static int patience_ms(const struct scan *scan)
 static int call(struct scan *scan, const char *verb, const cJSON *request, cJSON **reply)
 {
     AUTO_FREE char *name = format_string("%s.%s", verb, scan->stream);
-    scan->connection->timeout_ms = patience_ms(scan);
-    int result = connection_call(scan->connection, name, request, reply);
-    scan->connection->timeout_ms = 0;
+    admin_connection.timeout_ms = patience_ms(scan);
+    int result = connection_call(&admin_connection, name, request, reply);
+    admin_connection.timeout_ms = 0;
     return result;
 }
 
@@ -104,11 +98,6 @@ static cJSON *describe_consumer(const struct scan *scan)
 
 static int make_consumer(struct scan *scan)
 {
-    // Neither end is ever closed, as libnats may call back at any time.
-    static int arrivals[2] = {-1, -1};
-    if (arrivals[0] < 0 && pipe2(arrivals, O_CLOEXEC | O_NONBLOCK) < 0)
-        return fail_errno("cannot make a pipe");
-    scan->arrivals = arrivals[0];
     TRY(find_goal(scan));
     AUTO_JSON cJSON *request = describe_consumer(scan);
     AUTO_JSON cJSON *reply = NULL;
@@ -116,9 +105,7 @@ static int make_consumer(struct scan *scan)
     if (!scan->position_ns)
         scan->position = (uint64_t)json_count(json_member(reply, "delivered"), "stream_seq", 0);
     natsStatus status = natsInbox_Create(&scan->inbox);
-    status = status
-                 ?: natsConnection_Subscribe(&scan->subscription, scan->connection->nats, scan->inbox,
-                                             on_message, &arrivals[1]);
+    status = status ?: connection_subscribe(&admin_connection, scan->inbox, &scan->subscription);
     if (status)
         return fail(ECONNREFUSED, "cannot subscribe: %s", natsStatus_GetText(status));
     scan->consumer = copy_string(json_string(reply, "name", ""));
@@ -131,20 +118,20 @@ static int pull(struct scan *scan)
     AUTO_FREE char *request = format_string("{\"batch\":%d,\"max_bytes\":%d,\"expires\":%llu}", PULL_MESSAGES,
                                             PULL_BYTES, PULL_EXPIRY_NS);
     scan->expected = PULL_MESSAGES;
-    if (natsConnection_PublishRequestString(scan->connection->nats, subject, scan->inbox, request) != NATS_OK)
+    if (natsConnection_PublishRequestString(admin_connection.nats, subject, scan->inbox, request) != NATS_OK)
         return fail(ECONNREFUSED, "the connection to the server broke");
     return 0;
 }
 
 static int await_message(struct scan *scan, natsMsg **message)
 {
-    for (int waited = 0; read(scan->arrivals, message, sizeof(natsMsg *)) < 0; waited += 100) {
-        if (!connection_is_up(scan->connection) ||
+    for (int waited = 0; !(*message = connection_next_message()); waited += 100) {
+        if (!connection_is_up(&admin_connection) ||
             waited > (int)(PULL_EXPIRY_NS / NS_PER_MS) + patience_ms(scan)) {
-            connection_drop(scan->connection);
+            connection_drop(&admin_connection);
             return fail(ETIMEDOUT, "the server has stopped answering");
         }
-        struct pollfd watched[] = {{scan->watched}, {scan->arrivals, POLLIN}};
+        struct pollfd watched[] = {{scan->watched}, {admin_connection.wake, POLLIN}};
         if (poll(watched, ARRAY_LENGTH(watched), 100) > 0 && watched[0].revents)
             return fail(EPIPE, "nobody is reading");
     }
@@ -212,8 +199,20 @@ int scan_next(struct scan *scan, natsMsg **message)
     int result = step(scan, message);
     scan->timeouts = *message ? 0 : scan->timeouts + (result == -ETIMEDOUT);
     if (result < 0)
-        forget_consumer(scan);
+        scan_forget_consumer(scan);
     return result;
+}
+
+int scan_next_in_bucket(struct scan *scan, natsMsg **message)
+{
+    uint64_t deadline = clock_since_boot() + ELECTION_NS;
+    for (;; usleep(RETRY_US)) {
+        int result = scan_next(scan, message);
+        if (result == -ENOENT)
+            return fail(ENOENT, "%s; `picket fleet setup` makes the buckets", error_message());
+        if ((result != -EAGAIN && result != -ETIMEDOUT) || clock_since_boot() > deadline)
+            return result == -EAGAIN ? -ETIMEDOUT : result;
+    }
 }
 
 bool scan_is_current(const struct scan *scan)
@@ -223,10 +222,5 @@ bool scan_is_current(const struct scan *scan)
 
 bool scan_has_more(const struct scan *scan)
 {
-    return scan->consumer && poll(&(struct pollfd){scan->arrivals, POLLIN}, 1, 0) > 0;
-}
-
-void scan_free(struct scan *scan)
-{
-    forget_consumer(scan);
+    return scan->consumer && poll(&(struct pollfd){admin_connection.wake, POLLIN}, 1, 0) > 0;
 }

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/terminal.h"
+#include "fleet/admin.h"
 #include "fleet/connection.h"
 #include "fleet/names.h"
-#include "fleet/server.h"
 
 #define GIB (1024.0 * 1024 * 1024)
 #define NS_PER_DAY (24.0 * 60 * 60 * NS_PER_SECOND)
@@ -53,13 +53,12 @@ static bool is_transient(int result)
             !strstr(error_message(), "storage"));
 }
 
-static int call_with_retries(struct connection *connection, const char *verb, const char *stream,
-                             const cJSON *request, cJSON **reply)
+static int call_with_retries(const char *verb, const char *stream, const cJSON *request, cJSON **reply)
 {
     AUTO_FREE char *call = format_string("STREAM.%s.%s", verb, stream);
     uint64_t deadline = clock_since_boot() + TIMEOUT_SECONDS * NS_PER_SECOND;
     for (;; usleep(RETRY_US)) {
-        int result = connection_call(connection, call, request, reply);
+        int result = connection_call(&admin_connection, call, request, reply);
         if (!is_transient(result) || clock_since_boot() > deadline)
             return result;
     }
@@ -73,12 +72,12 @@ static void set_whole_number(cJSON *object, const char *key, double number)
 }
 
 // `limits` end with one that has no key. Each is left with what now holds as its `given`.
-static int ensure_stream(struct connection *connection, const char *form, struct limit *limits)
+static int ensure_stream(const char *form, struct limit *limits)
 {
     AUTO_JSON cJSON *wanted = must(cJSON_Parse(form));
     const char *name = json_string(wanted, "name", "");
     AUTO_JSON cJSON *info = NULL;
-    int found = call_with_retries(connection, "INFO", name, NULL, &info);
+    int found = call_with_retries("INFO", name, NULL, &info);
     if (found != -ENOENT)
         TRY(found);
     const cJSON *present = json_member(info, "config");
@@ -88,10 +87,10 @@ static int ensure_stream(struct connection *connection, const char *form, struct
             limit->given = cJSON_IsNumber(kept) ? MAX(kept->valuedouble, 0) / limit->unit : limit->usual;
         set_whole_number(wanted, limit->key, limit->given * limit->unit);
     }
-    long long copies =
-        MAX((long long)MIN(connection->credentials.servers.count, 5), json_count(present, "num_replicas", 1));
+    long long copies = MAX((long long)MIN(admin_connection.credentials.servers.count, 5),
+                           json_count(present, "num_replicas", 1));
     json_set_count(wanted, "num_replicas", copies);
-    if (call_with_retries(connection, info ? "UPDATE" : "CREATE", name, wanted, NULL) < 0)
+    if (call_with_retries(info ? "UPDATE" : "CREATE", name, wanted, NULL) < 0)
         return fail(EIO, "cannot set up %s: %s%s", name, error_message(),
                     limits->key ? "; if its disk is too small, give a lower --max-gib" : "");
     print_line(stdout, "%s %s, on %lld %s.", info ? "Checked" : "Made", name, copies,
@@ -104,11 +103,10 @@ int fleet_setup(const struct fleet_args *args)
     struct limit limits[] = {{"max_age", NS_PER_DAY, DEFAULT_DAYS}, {"max_bytes", GIB, DEFAULT_GIB}, {0}};
     TRY(parse_limit(args, "keep-days", EVENTS_LEAST_DAYS, 36500, &limits[0]));
     TRY(parse_limit(args, "max-gib", 0.001, 1e6, &limits[1]));
-    AUTO_CONNECTION struct connection connection = {0};
-    TRY(connection_open_admin(args_value(args, "credentials"), &connection));
-    TRY(ensure_stream(&connection, policy_config, &limits[2]));
-    TRY(ensure_stream(&connection, hosts_config, &limits[2]));
-    TRY(ensure_stream(&connection, events_config, limits));
+    TRY(connection_open_admin(args_value(args, "credentials")));
+    TRY(ensure_stream(policy_config, &limits[2]));
+    TRY(ensure_stream(hosts_config, &limits[2]));
+    TRY(ensure_stream(events_config, limits));
     print_line(stdout, "Events are kept for %g days, and may take %.4g GiB on each server.", limits[0].given,
                limits[1].given);
     return 0;

@@ -9,20 +9,13 @@
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
 #include "fleet/health.h"
-#include "fleet/heartbeats.h"
+#include "fleet/names.h"
 
 #define POLL_US 100000
 
 static const char *const states[] = {"healthy", "updating", "refused", "unproven", "degraded", "unknown"};
 
-struct query {
-    struct heartbeat_table table;
-    const struct bundle *latest;
-    char *const *names; // Those asked about, or NULL for all.
-    const cJSON *labels;
-};
-
-static bool is_asked_about(const struct query *query, const cJSON *entry)
+static bool is_asked_about(const struct status_query *query, const cJSON *entry)
 {
     bool is_named =
         !query->names || text_is_any(json_string(entry, "host", ""), (const char *const *)query->names);
@@ -38,16 +31,11 @@ static int compare_hosts(const void *one, const void *other)
 }
 
 // Sets "hosts", "counts" and "healthy", and returns the last.
-static bool assess_all(const struct query *query, cJSON *report)
+static bool assess_all(const struct status_query *query, cJSON *report)
 {
-    const struct heartbeat_table *table = &query->table;
     cJSON *hosts = json_set_array(report, "hosts"), *counts = json_section(report, "counts");
-    for (uint32_t number = 0; number < table->heartbeats.count; number++) {
-        const struct heartbeat *heartbeat = &table->heartbeats.items[number];
-        AUTO_JSON cJSON *entry =
-            health_assess((struct last_heartbeat){intern_get(&table->hosts, number, NULL), heartbeat->json,
-                                                  heartbeat->stored_ns, table->now_ns},
-                          query->latest);
+    vector_each(heartbeat, &heartbeats.hosts) {
+        AUTO_JSON cJSON *entry = health_assess(heartbeat, heartbeats.now_ns, query->latest);
         if (is_asked_about(query, entry))
             json_append(hosts, TAKE(entry));
     }
@@ -122,14 +110,14 @@ static void print_hosts(const cJSON *report)
     print_line(stdout, "%s", buffer_text(&line));
 }
 
-static int run_query(struct query *query, long long seconds, cJSON *report)
+int status_await(const struct status_query *query, cJSON *report)
 {
-    uint64_t deadline = clock_since_boot() + (uint64_t)seconds * NS_PER_SECOND;
+    uint64_t deadline = clock_since_boot() + (uint64_t)query->seconds * NS_PER_SECOND;
     AUTO_JSON cJSON *own = json_object();
     for (char *const *name = query->names; name && *name; name++)
-        heartbeats_find(&query->table, *name);
+        heartbeats_find(*name);
     for (;; usleep(POLL_US)) {
-        int updated = heartbeats_update(&query->table);
+        int updated = heartbeats_update();
         bool is_late = clock_since_boot() >= deadline;
         TRY(is_late ? updated : 0);
         bool is_healthy = updated == 0 && assess_all(query, report ? report : own);
@@ -141,33 +129,11 @@ static int run_query(struct query *query, long long seconds, cJSON *report)
     }
 }
 
-int status_count_reach(struct connection *connection, const struct bundle *bundle, cJSON *summary)
-{
-    AUTO_HEARTBEAT_TABLE struct heartbeat_table table = heartbeats_begin(connection);
-    TRY(heartbeats_update(&table));
-    const cJSON *newest = json_member(bundle->json, "releases")->child;
-    long long reached = 0;
-    for (uint32_t number = 0; number < table.heartbeats.count; number++)
-        reached += release_picks(newest, canary_bucket(intern_get(&table.hosts, number, NULL)),
-                                 json_member(table.heartbeats.items[number].json, "labels"));
-    json_set_count(summary, "meantFor", reached);
-    json_set_count(summary, "knownHosts", (long long)table.heartbeats.count);
-    return 0;
-}
-
-int status_await(struct connection *connection, const struct bundle *bundle, long long seconds, cJSON *report)
-{
-    struct query query = {heartbeats_begin(connection), bundle};
-    int status = run_query(&query, seconds, report);
-    heartbeats_free(&query.table);
-    return status;
-}
-
 // Not by a direct get: a stale replica would make hosts that are behind look healthy.
-static int read_latest(struct connection *connection, struct bundle *latest, cJSON **report)
+static int read_latest(struct bundle *latest, cJSON **report)
 {
     AUTO_NATS_MESSAGE natsMsg *last = NULL;
-    TRY(bundle_log_read_last(connection, &last));
+    TRY(bundle_log_read_last(&last));
     if (!last || *nats_message_header(last, "KV-Operation")) {
         *report = json_object();
     } else if (bundle_read_unverified(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest) ==
@@ -189,11 +155,10 @@ int fleet_status(const struct fleet_args *args)
     TRY(args_labels(args, labels));
     for (char **name = args->operands; *name; name++)
         TRY(fleet_name_check(*name));
-    AUTO_CONNECTION struct connection connection = {0};
-    TRY(connection_open_admin(args_value(args, "credentials"), &connection));
+    TRY(connection_open_admin(args_value(args, "credentials")));
     AUTO_BUNDLE struct bundle latest = {0};
     AUTO_JSON cJSON *report = NULL;
-    TRY(read_latest(&connection, &latest, &report));
+    TRY(read_latest(&latest, &report));
 
     bool as_json = args_value(args, "json");
     if (!as_json && latest.json) {
@@ -203,10 +168,8 @@ int fleet_status(const struct fleet_args *args)
         print_line(stdout, "The server has no bundle%s%s.", *latest.digest ? " that can be read: " : "",
                    json_string(report, "fault", ""));
     }
-    struct query query = {heartbeats_begin(&connection), &latest, *args->operands ? args->operands : NULL,
-                          labels};
-    int status = run_query(&query, seconds, as_json ? report : NULL);
-    heartbeats_free(&query.table);
+    struct status_query query = {&latest, seconds, *args->operands ? args->operands : NULL, labels};
+    int status = status_await(&query, as_json ? report : NULL);
     if (status >= 0 && as_json)
         json_print(report);
     return status;
@@ -216,14 +179,13 @@ int fleet_forget(const struct fleet_args *args)
 {
     for (char **name = args->operands; *name; name++)
         TRY(fleet_name_check(*name));
-    AUTO_CONNECTION struct connection connection = {0};
-    TRY(connection_open_admin(args_value(args, "credentials"), &connection));
+    TRY(connection_open_admin(args_value(args, "credentials")));
     for (char **name = args->operands; *name; name++) {
         AUTO_FREE char *subject = format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", *name);
         AUTO_JSON cJSON *request = json_object();
         AUTO_JSON cJSON *reply = NULL;
         json_set_string(request, "filter", subject);
-        TRY(connection_call(&connection, "STREAM.PURGE." BUCKET_STREAM(HOSTS_BUCKET), request, &reply));
+        TRY(connection_call(&admin_connection, "STREAM.PURGE." BUCKET_STREAM(HOSTS_BUCKET), request, &reply));
         if (!json_count(reply, "purged", 0))
             return fail(ENOENT, "the host %s has not reported; `picket fleet status` lists those that have",
                         *name);
