@@ -81,11 +81,10 @@ int copy_up_foreign_files(const struct identity *user, const struct dry_run *dry
             return fail(EIO, "cannot copy %s into the dry run: %s", original->path, error_message());
     }
     progress_clear();
-    bool keeps_groups = !layers_need_user_namespace(dry_run);
     for (size_t index = has_any ? list->count : 0; index-- > 0;) {
         AUTO_FREE char *upper = layers_locate(dry_run, list->items[index].path);
         if (upper)
-            TRY(finish_one(&list->items[index], upper, keeps_groups));
+            TRY(finish_one(&list->items[index], upper, dry_run->keeps_groups));
     }
     return 0;
 }

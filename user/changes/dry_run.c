@@ -11,23 +11,11 @@
 
 #define MAX_APPROVALS 1000
 
-struct stack {
-    struct dry_run *top;
-    const struct dry_run *base;
-};
-
-static int mount_stack(void *context, struct script *script)
-{
-    const struct stack *stack = context;
-    return layers_plan_mounts(stack->top, stack->base, script);
-}
-
 static int note_start(void *context, const cJSON *reply)
 {
-    const struct stack *stack = context;
-    json_copy_member(stack->top->record, reply, "id");
-    json_copy_member(stack->top->record, reply, "cgroup");
-    return dry_run_save(stack->top);
+    struct dry_run *dry_run = context;
+    json_copy_members(dry_run->record, reply, STRINGS("id", "cgroup"));
+    return dry_run_save(dry_run);
 }
 
 static void describe(const struct launch *launch, const struct message *request, cJSON *record)
@@ -45,15 +33,13 @@ static void describe(const struct launch *launch, const struct message *request,
     json_set_strings(record, "mountPoints", points.items, points.count);
 }
 
-static int prepare(const struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)
+static int prepare(struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)
 {
     // First, so that the remains of an interrupted start can be recognised and removed.
     TRY(dry_run_save(dry_run));
     TRY(layers_plan(launch, base, dry_run));
-    AUTO_ORIGINALS originals taken = {0};
-    TRY(originals_take(launch, dry_run, &taken));
-    TRY(copy_up_foreign_files(&launch->identity, dry_run, &taken));
-    return originals_save(dry_run, &taken);
+    TRY(layers_make(dry_run, base, &launch->script));
+    return originals_record(launch, dry_run);
 }
 
 static void note_outcome(const struct outcome *outcome, cJSON *record)
@@ -74,14 +60,13 @@ int dry_run_supervise(struct launch *launch, struct message *request, const stru
 {
     TRY(dry_run_create(&launch->identity, dry_run));
     describe(launch, request, dry_run->record);
-    struct stack stack = {dry_run, base};
-    launch->layering = (struct layering){mount_stack, note_start, &stack};
+    launch->note_start = note_start;
+    launch->note_context = dry_run;
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, NULL, &blocked);
     int result = prepare(launch, base, dry_run);
     if (result == 0)
         result = supervise(launch, request, outcome);
-    launch->layering = (struct layering){0};
     // What follows can take long, and is safe to interrupt.
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     if (result < 0) {

@@ -15,6 +15,7 @@ struct dry_run {
     int lock;        // On that directory. Valid once `directory` is set.
     cJSON *record;
     VECTOR(struct layer) layers; // Sorted by root.
+    bool keeps_groups;           // False in a user namespace, where only the user's first group is theirs.
 };
 
 #define AUTO_DRY_RUN CLEANUP(dry_run_close)

@@ -78,11 +78,6 @@ static char *root_for(const struct context *context, const struct pattern *place
                : NULL;
 }
 
-static uint64_t mount_of(const char *path)
-{
-    return mount_id_of(AT_FDCWD, path);
-}
-
 // A mount point cannot be removed, so `rm -rf out` works only if the overlay is on the parent. That is safe
 // only if the parent holds no mount and not the daemon's socket, which the overlay would hide.
 static bool can_cover_parent(const struct plan *plan, const mount_table *mounts, const char *parent)
@@ -129,7 +124,7 @@ static int cover_places(const struct plan *plan, const mount_table *mounts, bool
     vector_sort(&roots, text_compare_items);
     vector_each(root, &roots) {
         const struct layer *outer = layers_find(dry_run, *root);
-        if (!outer || mount_of(outer->root) != mount_of(*root))
+        if (!outer || mount_id_of(AT_FDCWD, outer->root) != mount_id_of(AT_FDCWD, *root))
             add_layer(dry_run, *root, true, is_scratch);
     }
     return 0;
@@ -156,7 +151,8 @@ static int cover_mount(const struct context *context, const char *path, struct d
                     "a dry run has to cover %s, and only root can, because %s is mounted in it; use sudo, "
                     "or unmount that",
                     outer->root, path);
-    if (mount_of(path) && mount_of(path) != mount_of(parent))
+    uint64_t mount = mount_id_of(AT_FDCWD, path);
+    if (mount && mount != mount_id_of(AT_FDCWD, parent))
         add_layer(dry_run, path,
                   may_be_written(context, path) && is_real_directory(path) && holds_writable_files(path),
                   outer->is_scratch);
@@ -181,24 +177,6 @@ static void keep_sockets(const struct plan *plan, struct dry_run *dry_run)
     }
 }
 
-// The top of an overlay takes its mode, and as far as we may set them its owner and group, from the upper
-// directory.
-static int make_directories(const struct layer *layer, const struct layer *beneath, bool keeps_group)
-{
-    AUTO_FREE char *upper = path_join(layer->directory, "upper");
-    AUTO_FREE char *work = path_join(layer->directory, "work");
-    AUTO_FREE char *model = beneath ? path_join(beneath->directory, "upper") : copy_string(layer->root);
-    TRY(directory_make(upper, 0700));
-    TRY(directory_make(work, 0700));
-    struct stat status;
-    if (stat(model, &status) < 0 ||
-        (keeps_group && chown(upper, status.st_uid, status.st_gid) < 0 &&
-         chown(upper, (uid_t)-1, status.st_gid) < 0 && errno != EPERM) ||
-        chmod(upper, status.st_mode & ALLPERMS) < 0)
-        return fail_errno("cannot make a layer for %s", layer->root);
-    return 0;
-}
-
 int layers_plan(const struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)
 {
     const struct context *context = &launch->plan.context;
@@ -215,9 +193,5 @@ int layers_plan(const struct launch *launch, const struct dry_run *base, struct 
         TRY(cover_mount(context, mount->point, dry_run));
     keep_sockets(&launch->plan, dry_run);
     vector_sort(&dry_run->layers, text_compare_items);
-    bool keeps_groups = !layers_need_user_namespace(dry_run);
-    vector_each(layer, &dry_run->layers)
-        if (layer->directory)
-            TRY(make_directories(layer, layers_beneath(base, layer), keeps_groups));
     return 0;
 }

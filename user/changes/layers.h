@@ -3,7 +3,7 @@
 
 #include "changes/dry_run.h"
 
-// layers.c. Chooses them, and makes their directories. `base` may be NULL.
+// layers.c. Chooses them. `base` may be NULL.
 int layers_plan(const struct launch *launch, const struct dry_run *base, struct dry_run *dry_run);
 // The innermost one that holds the path, or NULL.
 const struct layer *layers_find(const struct dry_run *dry_run, const char *path);
@@ -13,7 +13,5 @@ const struct layer *layers_beneath(const struct dry_run *base, const struct laye
 // Returns a string to free.
 char *layers_locate(const struct dry_run *dry_run, const char *path);
 
-// mount.c
-// Whether they will be mounted in a user namespace, where only the user's first group is theirs.
-bool layers_need_user_namespace(const struct dry_run *dry_run);
-int layers_plan_mounts(const struct dry_run *dry_run, const struct dry_run *base, struct script *script);
+// mount.c. Makes their directories, adds the steps that mount them, and sets `keeps_groups`.
+int layers_make(struct dry_run *dry_run, const struct dry_run *base, struct script *script);

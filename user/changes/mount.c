@@ -1,36 +1,40 @@
-// The steps that mount a dry run's layers over the host's directories.
+// The directories of a dry run's layers, and the steps that mount them over the host's.
 #include "base/error.h"
 #include "base/files.h"
 #include "changes/layers.h"
 #include "host/mount_table.h"
 
-// The slots that one mount is made from, filled before any mount can hide them.
-struct parts {
-    const char *lower, *base, *base_work, *upper, *work;
-};
-
-static const char *open_within(struct script *script, const char *directory, const char *name)
+// The top of an overlay takes its mode, and as far as we may set them its owner and group, from the upper
+// directory.
+static int copy_owner_and_mode(const char *model, const char *upper, bool keeps_group)
 {
-    AUTO_FREE char *path = path_join(directory, name);
-    return script_open(script, "open", path);
+    struct stat status;
+    if (stat(model, &status) < 0 || (keeps_group && chown(upper, status.st_uid, status.st_gid) < 0 &&
+                                     chown(upper, (uid_t)-1, status.st_gid) < 0 && errno != EPERM))
+        return -1;
+    return chmod(upper, status.st_mode & ALLPERMS);
 }
 
-static int open_parts(const struct layer *layer, const struct layer *beneath, struct script *script,
-                      struct parts *parts)
+static int make_overlay(const struct layer *layer, const struct layer *beneath, bool keeps_group,
+                        struct script *opens, struct script *mounts)
 {
-    parts->lower = script_open(script, layer->directory ? "open" : "hold", layer->root);
-    if (!layer->directory)
-        return 0;
-    parts->upper = open_within(script, layer->directory, "upper");
-    parts->work = open_within(script, layer->directory, "work");
-    parts->base = beneath ? open_within(script, beneath->directory, "upper") : NO_SLOT;
-    parts->base_work = NO_SLOT;
+    AUTO_FREE char *upper = path_join(layer->directory, "upper");
+    AUTO_FREE char *work = path_join(layer->directory, "work");
+    AUTO_FREE char *base = beneath ? path_join(beneath->directory, "upper") : NULL;
     // A base that lies within what it covers is mounted another way, which takes a closed work directory.
-    if (!beneath || !path_is_within(beneath->directory, layer->root))
-        return 0;
-    AUTO_FREE char *work = path_join(layer->directory, "base-work");
-    TRY(directory_make(work, 0500));
-    parts->base_work = script_open(script, "open", work);
+    AUTO_FREE char *base_work = beneath && path_is_within(beneath->directory, layer->root)
+                                    ? path_join(layer->directory, "base-work")
+                                    : NULL;
+    TRY(directory_make(upper, 0700));
+    TRY(directory_make(work, 0700));
+    if (copy_owner_and_mode(base ? base : layer->root, upper, keeps_group) < 0)
+        return fail_errno("cannot make a layer for %s", layer->root);
+    if (base_work)
+        TRY(directory_make(base_work, 0500));
+    const char *parts[] = {layer->root, base, base_work, upper, work};
+    script_step(mounts, "overlay", layer->root);
+    for (size_t index = 0; index < ARRAY_LENGTH(parts); index++)
+        script_step(mounts, parts[index] ? script_open(opens, "open", parts[index]) : NO_SLOT);
     return 0;
 }
 
@@ -46,26 +50,19 @@ static bool lack_room_for_two(const struct dry_run *dry_run)
     return false;
 }
 
-bool layers_need_user_namespace(const struct dry_run *dry_run)
+int layers_make(struct dry_run *dry_run, const struct dry_run *base, struct script *script)
 {
-    return script_obstacle() || lack_room_for_two(dry_run);
-}
-
-int layers_plan_mounts(const struct dry_run *dry_run, const struct dry_run *base, struct script *script)
-{
-    const struct layer *layers = dry_run->layers.items;
     if (lack_room_for_two(dry_run))
         script->forgoes_rights = "the dry run covers a directory that is itself on overlayfs or eCryptfs";
-    AUTO_FREE struct parts *all = allocate(dry_run->layers.count * sizeof *all);
-    for (size_t index = 0; index < dry_run->layers.count; index++)
-        TRY(open_parts(&layers[index], layers_beneath(base, &layers[index]), script, &all[index]));
-    for (size_t index = 0; index < dry_run->layers.count; index++) {
-        const struct parts *parts = &all[index];
-        if (layers[index].directory)
-            script_step(script, "overlay", layers[index].root, parts->lower, parts->base, parts->base_work,
-                        parts->upper, parts->work);
+    dry_run->keeps_groups = !script->forgoes_rights && !script_obstacle();
+    // These come last, so that every slot is filled before any mount can hide it.
+    AUTO_SCRIPT struct script mounts = {0};
+    vector_each(layer, &dry_run->layers) {
+        if (layer->directory)
+            TRY(make_overlay(layer, layers_beneath(base, layer), dry_run->keeps_groups, script, &mounts));
         else
-            script_step(script, "restore", parts->lower, layers[index].root);
+            script_step(&mounts, "restore", script_open(script, "hold", layer->root), layer->root);
     }
+    strings_add_copies(&script->steps, &mounts.steps);
     return 0;
 }

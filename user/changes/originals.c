@@ -15,20 +15,15 @@ struct scan {
     const struct launch *launch;
     const struct dry_run *dry_run;
     originals *taken;
-    bool has_second_groups; // Which a user namespace would hide.
 };
-
-static bool is_own_group(const struct scan *scan, gid_t group)
-{
-    return group == scan->launch->identity.gid || (scan->has_second_groups && group_member(group));
-}
 
 static void add(struct scan *scan, const char *path, const struct stat *status)
 {
     const struct identity *user = &scan->launch->identity;
-    vector_push(scan->taken,
-                {copy_string(path), status->st_mode, status->st_mode, content_stamp(status),
-                 .is_foreign = status->st_uid != user->uid || !is_own_group(scan, status->st_gid)});
+    bool is_own_group =
+        status->st_gid == user->gid || (scan->dry_run->keeps_groups && group_member(status->st_gid));
+    vector_push(scan->taken, {copy_string(path), status->st_mode, status->st_mode, content_stamp(status),
+                              .is_foreign = status->st_uid != user->uid || !is_own_group});
     if (progress_is_due())
         progress_show("noting the files that the dry run could change: %zu", scan->taken->count);
 }
@@ -87,26 +82,7 @@ static bool is_within_another(const struct scan *scan, const struct pattern *pla
     return false;
 }
 
-int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken)
-{
-    struct scan scan = {launch, dry_run, taken, !layers_need_user_namespace(dry_run)};
-    vector_each(place, &launch->plan.context.overlaid)
-        if (!is_within_another(&scan, place))
-            TRY(take_place(&scan, place));
-    progress_clear();
-    vector_sort(taken, text_compare_items);
-    size_t count = 0;
-    vector_each(original, taken) {
-        if (count && text_equal(original->path, taken->items[count - 1].path))
-            free(original->path);
-        else
-            taken->items[count++] = *original;
-    }
-    taken->count = count;
-    return 0;
-}
-
-int originals_save(const struct dry_run *dry_run, const originals *list)
+static int save(const struct dry_run *dry_run, const originals *list)
 {
     AUTO_BUFFER struct buffer text = {0};
     vector_each(original, list)
@@ -119,6 +95,27 @@ int originals_save(const struct dry_run *dry_run, const originals *list)
     if (file < 0 || descriptor_write(file, text.bytes, text.length) < 0)
         return fail_errno("cannot write %s/" ORIGINALS_FILE, dry_run->directory);
     return 0;
+}
+
+int originals_record(const struct launch *launch, const struct dry_run *dry_run)
+{
+    AUTO_ORIGINALS originals taken = {0};
+    struct scan scan = {launch, dry_run, &taken};
+    vector_each(place, &launch->plan.context.overlaid)
+        if (!is_within_another(&scan, place))
+            TRY(take_place(&scan, place));
+    progress_clear();
+    vector_sort(&taken, text_compare_items);
+    size_t count = 0;
+    vector_each(original, &taken) {
+        if (count && text_equal(original->path, taken.items[count - 1].path))
+            free(original->path);
+        else
+            taken.items[count++] = *original;
+    }
+    taken.count = count;
+    TRY(copy_up_foreign_files(&launch->identity, dry_run, &taken));
+    return save(dry_run, &taken);
 }
 
 int originals_load(const struct dry_run *dry_run, originals *list)

@@ -19,9 +19,8 @@ typedef VECTOR(struct original) originals;
 
 #define AUTO_ORIGINALS CLEANUP(originals_free)
 
-// originals.c
-int originals_take(const struct launch *launch, const struct dry_run *dry_run, originals *taken);
-int originals_save(const struct dry_run *dry_run, const originals *list);
+// originals.c. Notes them, and gives the layers the copies that they need.
+int originals_record(const struct launch *launch, const struct dry_run *dry_run);
 int originals_load(const struct dry_run *dry_run, originals *list);
 // The index of the first whose path is not before this one.
 size_t originals_seek(const originals *list, const char *path);

@@ -15,32 +15,31 @@
 
 #define PERSONALITY_QUERY 0xffffffff
 
-static void keep_process_settings(const sigset_t *mask, struct script *script)
+static void keep_process_settings(struct script *script)
 {
     struct rlimit stack = {0};
     getrlimit(RLIMIT_STACK, &stack);
+    sigset_t mask;
+    sigprocmask(SIG_SETMASK, NULL, &mask);
     unsigned long long blocked = 0;
     for (int number = 1; number < NSIG; number++)
-        blocked |= (unsigned long long)(sigismember(mask, number) == 1) << (number - 1);
+        blocked |= (unsigned long long)(sigismember(&mask, number) == 1) << (number - 1);
     AUTO_FREE char *limit = format_string("%llu", (unsigned long long)stack.rlim_cur);
     AUTO_FREE char *flags = format_string("%d", personality(PERSONALITY_QUERY));
     AUTO_FREE char *signals = format_string("%llu", blocked);
     script_job(script, "restore-process", limit, flags, signals);
 }
 
-static int write_script(struct launch *launch, struct script *script)
+static void write_script(struct launch *launch, struct script *script)
 {
-    sigset_t mask;
-    sigprocmask(SIG_SETMASK, NULL, &mask);
-    TRY(mounts_plan(launch, script));
-    keep_process_settings(&mask, script);
+    mounts_plan(launch, script);
+    keep_process_settings(script);
     script_job(script, "chdir", launch->start_directory, "confine");
     cache_seeds_plan(launch, script);
     environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);
     strings_keep(&launch->environment, NULL);
     script_exec(script, launch->plan.context.launched_file, launch->argv, launch->environment.items);
     launch->environment.count--;
-    return 0;
 }
 
 static void explain_user_namespace(const struct script *script)
@@ -52,26 +51,27 @@ static void explain_user_namespace(const struct script *script)
 
 int child_start(struct launch *launch, struct child *child)
 {
-    AUTO_SCRIPT struct script script = {0};
-    TRY(write_script(launch, &script));
+    struct script *script = &launch->script;
+    write_script(launch, script);
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (child->signals < 0)
         return fail_errno("cannot start a process");
-    child->pid = script_start(&script, &launch->identity, &child->channel);
+    child->pid = script_start(script, &launch->identity, &child->channel);
     TRY(child->pid);
     error_set("the command's process ended while it was being set up");
     bool has_user_namespace = false;
     if (script_hear(child->channel, STATUS_CANNOT_ENFORCE, &has_user_namespace) != 0) {
-        if (script.forgoes_rights)
-            error_set("%s, which takes a user namespace or sudo: %s", script.forgoes_rights, error_message());
+        if (script->forgoes_rights)
+            error_set("%s, which takes a user namespace or sudo: %s", script->forgoes_rights,
+                      error_message());
         child_abandon(child);
         return -ECHILD;
     }
     if (has_user_namespace && !launch->is_quiet)
-        explain_user_namespace(&script);
+        explain_user_namespace(script);
     return 0;
 }
 

@@ -4,13 +4,6 @@
 #include "launch/script.h"
 #include "policy/plan.h"
 
-// What a dry run adds to a launch. Each function is given the context.
-struct layering {
-    int (*plan_mounts)(void *context, struct script *script); // Before those of scratch space.
-    int (*note_start)(void *context, const cJSON *reply);     // The daemon's, before the command runs.
-    void *context;
-};
-
 struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
@@ -22,7 +15,10 @@ struct launch {
     strings words; // Holds argv once an agent's profile has added to it.
     struct identity identity;
     struct plan plan;
-    struct layering layering;
+    struct script script; // A dry run begins it with its own mounts.
+    // If set, takes the daemon's reply before the command runs.
+    int (*note_start)(void *context, const cJSON *reply);
+    void *note_context;
     int events; // The events file, or -1.
     char *start_directory;
     strings environment;
@@ -63,7 +59,7 @@ void npmrc_prepare(struct launch *launch, const char *scratch);
 void cache_seeds_plan(const struct launch *launch, struct script *script);
 
 // mounts.c
-int mounts_plan(const struct launch *launch, struct script *script);
+void mounts_plan(const struct launch *launch, struct script *script);
 // Appends the directories outside scratch space that get a private mount.
 void mounts_list_private(const struct launch *launch, strings *paths);
 // Whether picket-launch can make the caller its namespaces.

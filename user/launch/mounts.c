@@ -63,10 +63,8 @@ static void mount_scratch(const struct launch *launch, struct script *script)
         script_step(script, "place", script_next_slot(script), *path);
 }
 
-int mounts_plan(const struct launch *launch, struct script *script)
+void mounts_plan(const struct launch *launch, struct script *script)
 {
-    if (launch->layering.plan_mounts)
-        TRY(launch->layering.plan_mounts(launch->layering.context, script));
     mount_scratch(launch, script);
     if (launch->cache)
         script_job(script, "mkdir", launch->cache);
@@ -76,7 +74,6 @@ int mounts_plan(const struct launch *launch, struct script *script)
         script_job(script, "write", launch->git_settings, launch->git_identity);
     if (launch->npm_file)
         script_job(script, "write", launch->npm_file, launch->npm_settings);
-    return 0;
 }
 
 int mounts_try_namespaces(void)

@@ -186,6 +186,7 @@ void launch_free(struct launch *launch)
 {
     identity_free(&launch->identity);
     plan_free(&launch->plan);
+    script_free(&launch->script);
     close_descriptor(&launch->events);
     strings_free(&launch->words);
     strings_free(&launch->environment);

@@ -29,6 +29,14 @@ struct supervisor {
     struct buffer unwritten;
 };
 
+static void supervisor_free(struct supervisor *supervisor)
+{
+    rescue_free(&supervisor->rescue);
+    log_place_free(&supervisor->place);
+    free(supervisor->cgroup);
+    buffer_free(&supervisor->unwritten);
+}
+
 static long long now_ms(void)
 {
     return (long long)(clock_since_boot() / NS_PER_MS);
@@ -45,25 +53,16 @@ static int confine(struct supervisor *supervisor, struct message *request)
     json_set_count(request->body, "uid", launch->identity.uid);
     json_set_count(request->body, "ownerUid", launch->identity.owner);
     AUTO_MESSAGE struct message reply = {0};
-    int result = client_call(&(struct message){request->body, {(char *)tables, tables->bytes}}, &reply);
-    if (result == 0 && launch->layering.note_start)
-        result = launch->layering.note_start(launch->layering.context, reply.body);
-    if (result < 0) {
-        child_abandon(&supervisor->child);
-        return result;
-    }
+    TRY(client_call(&(struct message){request->body, {(char *)tables, tables->bytes}}, &reply));
+    if (launch->note_start)
+        TRY(launch->note_start(launch->note_context, reply.body));
     supervisor->place =
         (struct log_place){copy_string(json_string(reply.body, "id", "")),
                            json_count(reply.body, "logAfter", 0), .skips_bulk = launch->events < 0};
     supervisor->cgroup = json_raw_string(reply.body, "cgroup");
     supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
-    result = rescue_prepare(launch, supervisor->child.pid, &supervisor->place, supervisor->cgroup,
-                            &supervisor->rescue);
-    if (result < 0) {
-        rescue_free(&supervisor->rescue);
-        child_abandon(&supervisor->child);
-    }
-    return result;
+    return rescue_prepare(launch, supervisor->child.pid, &supervisor->place, supervisor->cgroup,
+                          &supervisor->rescue);
 }
 
 static void take_record(const cJSON *record, const char *line, void *context)
@@ -96,11 +95,10 @@ static void kill_processes(const struct supervisor *supervisor)
 {
     AUTO_CLOSE int cgroup = supervisor->cgroup ? cgroup_open(supervisor->cgroup) : -1;
     for (int round = 0; cgroup >= 0 && round < MAX_KILL_ROUNDS && cgroup_is_populated(cgroup); round++) {
-        pid_list pids = {0};
+        AUTO_VECTOR pid_list pids = {0};
         cgroup_list_processes(cgroup, &pids);
         vector_each(pid, &pids)
             kill(*pid, SIGKILL);
-        free(pids.items);
         usleep(2000);
     }
 }
@@ -158,9 +156,13 @@ static void finish(struct supervisor *supervisor)
 
 int supervise(struct launch *launch, struct message *request, struct outcome *outcome)
 {
-    struct supervisor supervisor = {.launch = launch, .outcome = outcome};
+    CLEANUP(supervisor_free) struct supervisor supervisor = {launch, outcome};
     TRY(child_start(launch, &supervisor.child));
-    TRY(confine(&supervisor, request));
+    int confined = confine(&supervisor, request);
+    if (confined < 0) {
+        child_abandon(&supervisor.child);
+        return confined;
+    }
     if (launch->plan.context.audits)
         say("audit mode: what the policy would deny is logged, and goes ahead");
 
@@ -176,10 +178,6 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
         outcome->status = 128 + SIGKILL;
     if (!launch->is_quiet)
         outcome_print_summary(outcome, launch, supervisor.place.sandbox);
-    log_place_free(&supervisor.place);
     rescue_finish(&supervisor.rescue, outcome->is_recorded);
-    rescue_free(&supervisor.rescue);
-    free(supervisor.cgroup);
-    buffer_free(&supervisor.unwritten);
     return 0;
 }

@@ -75,18 +75,17 @@ void worker_serve(void)
     _exit(0);
 }
 
-static int write_script(const struct launch *launch, struct script *script)
+static void write_script(const struct launch *launch, struct script *script)
 {
     const char *workspace = launch->plan.context.workspace;
     script_step(script, "network");
-    TRY(mounts_plan(launch, script));
+    mounts_plan(launch, script);
     AUTO_FREE char *decoys = format_string("%d", DECOYS);
     AUTO_FREE char *program = descriptor_path(PROGRAM);
     script_job(script, "descriptor", decoys_plan(script), decoys);
     if (faccessat(AT_FDCWD, workspace, X_OK, AT_EACCESS) == 0)
         script_job(script, "chdir", workspace);
     script_exec(script, program, (char *[]){"picket", WORKER_ARGUMENT, NULL}, environ);
-    return 0;
 }
 
 static _Noreturn void become_worker(const struct script *script, const struct identity *user, int channel)
@@ -105,7 +104,7 @@ static _Noreturn void become_worker(const struct script *script, const struct id
 int worker_start(struct probe_sandbox *sandbox)
 {
     AUTO_SCRIPT struct script script = {0};
-    TRY(write_script(&sandbox->launch, &script));
+    write_script(&sandbox->launch, &script);
     int ends[2], passed[] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot make a channel to the sandbox");
