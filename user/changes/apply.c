@@ -136,17 +136,14 @@ static int take_step(struct step step, int (*act)(const struct step *))
 }
 
 struct dated {
-    struct timespec written;
+    __int128 written; // In nanoseconds. A modification time can be set to anything.
     size_t index;
 };
 
 static int compare_dates(const void *one, const void *other)
 {
-    struct timespec first = ((const struct dated *)one)->written,
-                    second = ((const struct dated *)other)->written;
-    return first.tv_sec != second.tv_sec
-               ? (first.tv_sec > second.tv_sec) - (first.tv_sec < second.tv_sec)
-               : (first.tv_nsec > second.tv_nsec) - (first.tv_nsec < second.tv_nsec);
+    const struct dated *first = one, *second = other;
+    return (first->written > second->written) - (first->written < second->written);
 }
 
 // Build tools compare times, so each new file must be newer than anything built on the host meanwhile, and
@@ -161,13 +158,14 @@ static struct timespec *choose_times(const struct journal *journal)
         struct stat status = {0};
         if (file >= 0)
             fstat(file, &status);
-        dates[index] = (struct dated){status.st_mtim, index};
+        dates[index] =
+            (struct dated){(__int128)status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec, index};
     }
     qsort(dates, count, sizeof *dates, compare_dates);
     struct timespec *times = allocate(count * sizeof *times);
     uint64_t time = clock_ns(CLOCK_REALTIME);
     for (size_t rank = 0; rank < count; rank++) {
-        if (rank && compare_dates(&dates[rank - 1], &dates[rank]))
+        if (rank && dates[rank - 1].written != dates[rank].written)
             time += TIME_STEP_NS;
         times[dates[rank].index] =
             (struct timespec){(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)};
@@ -263,29 +261,23 @@ static int finish_directories(const struct journal *journal)
     return 0;
 }
 
-static int check_layers(const struct dry_run *dry_run, const changes *list)
+static int check(const struct journal *journal, strings *conflicts)
 {
+    const changes *list = journal->list;
     vector_each(change, list) {
         if (!*change->hash)
             continue;
-        char hash[CHANGE_HASH_DIGITS + 1];
-        AUTO_CLOSE int file = change_open(dry_run, change);
-        if (content_hash(file, hash) < 0 || !text_equal(hash, change->hash))
+        AUTO_CLOSE int file = change_open(journal->dry_run, change);
+        if (!content_has_hash(file, change->hash)) {
+            progress_clear();
             return fail(EINVAL,
                         "the dry run's copy of %s is not the one that it listed, so it can only be discarded",
                         change->path);
+        }
         if (progress_is_due())
             progress_show("checking the dry run's files: %zu of %zu", (size_t)(change - list->items),
                           list->count);
     }
-    return 0;
-}
-
-static int check(const struct journal *journal, strings *conflicts)
-{
-    int result = check_layers(journal->dry_run, journal->list);
-    progress_clear();
-    TRY(result);
     changes_list_conflicts(journal, conflicts);
     return conflicts->count ? fail(EEXIST, "files have changed since the dry run began") : 0;
 }

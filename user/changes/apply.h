@@ -7,14 +7,10 @@
 // being killed, another call finishes it and changes_undo takes it back. The error message says which.
 int changes_apply(struct dry_run *dry_run, const changes *list, strings *conflicts);
 
-struct undo_result {
-    strings left;    // A line for each file that stays as it is, since it has been changed outside.
-    char *recovered; // The directory of the files that have no place to go back to, or NULL.
-};
-
-#define AUTO_UNDO_RESULT CLEANUP(undo_result_free)
-
 // undo.c. For an apply that has changed something and is not committed. Afterwards the dry run holds no only
-// copy of a host file. It too can be interrupted, and called again.
-int changes_undo(struct dry_run *dry_run, struct undo_result *undone);
-void undo_result_free(struct undo_result *undone);
+// copy of a host file. It too can be interrupted, and called again. Appends a line to `left` for each file
+// that stays as it is, since it has been changed outside.
+int changes_undo(struct dry_run *dry_run, strings *left);
+// Where that puts the files that have no place to go back to. It exists only if there were any. Returns a
+// string to free.
+char *changes_recovered_path(const struct dry_run *dry_run);

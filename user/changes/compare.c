@@ -60,12 +60,11 @@ static int enter_directory(struct comparison *comparison, const char *path, cons
 static bool has_original_content(const struct original *original, const struct stat *status, const char *hash)
 {
     struct stat now;
-    char old_hash[CHANGE_HASH_DIGITS + 1];
     if (content_stat(original->path, &now) < 0 || !content_has_stamp(&now, original->stamp) ||
         now.st_size != status->st_size)
         return false;
     AUTO_CLOSE int file = content_open(original->path, content_flags(now.st_mode));
-    return content_hash(file, old_hash) == 0 && text_equal(hash, old_hash);
+    return content_has_hash(file, hash);
 }
 
 static int compare_present(struct comparison *comparison, const char *path, const struct stat *status,

@@ -37,9 +37,7 @@ static bool is_as_after(const struct journal *journal, const struct change *chan
     // Forcing an unreadable file open changes its mode for a moment, and a kill could leave it changed.
     AUTO_CLOSE int file =
         (is_stamped ? content_open : content_force_open)(change->path, content_flags(now->st_mode));
-    char hash[CHANGE_HASH_DIGITS + 1];
-    return (is_stamped && file == -EACCES) ||
-           (content_hash(file, hash) == 0 && text_equal(hash, change->hash));
+    return (is_stamped && file == -EACCES) || content_has_hash(file, change->hash);
 }
 
 // True only if the file is a prefix of its old or new content, so that overwriting it loses nothing.
@@ -92,11 +90,9 @@ enum change_state change_state_of(const struct journal *journal, const struct ch
 
 static void add_conflict(strings *conflicts, const char *path, const char *how)
 {
-    char *line = format_string("%s %s", path, how);
-    if (conflicts->count && text_equal(line, conflicts->items[conflicts->count - 1]))
-        free(line);
-    else
-        strings_keep(conflicts, line);
+    AUTO_FREE char *line = format_string("%s %s", path, how);
+    if (!conflicts->count || !text_equal(line, conflicts->items[conflicts->count - 1]))
+        strings_add(conflicts, line);
 }
 
 static void check_emptied(const changes *list, const char *directory, strings *conflicts)

@@ -28,9 +28,12 @@ struct unlocked {
     mode_t mode;
 };
 
-// A step at a time, so that it also serves for a path that is too long for one call.
-static int open_by_force(const char *path, int flags)
+int content_force_open(const char *path, int flags)
 {
+    int opened = content_open(path, flags);
+    if (opened != -EACCES && opened != -ENAMETOOLONG)
+        return opened;
+    // A step at a time, so that it also serves for a path that is too long for one call.
     AUTO_VECTOR VECTOR(struct unlocked) unlocked = {0};
     AUTO_FREE char *components = copy_string(path + 1);
     AUTO_CLOSE int at = open("/", O_PATH | O_CLOEXEC);
@@ -53,12 +56,6 @@ static int open_by_force(const char *path, int flags)
         close(each->file);
     }
     return result;
-}
-
-int content_force_open(const char *path, int flags)
-{
-    int opened = content_open(path, flags);
-    return opened == -EACCES || opened == -ENAMETOOLONG ? open_by_force(path, flags) : opened;
 }
 
 int content_stat(const char *path, struct stat *status)
@@ -95,6 +92,12 @@ int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1])
     crypto_hash_sha256_final(&state, digest);
     sodium_bin2hex(hash, CHANGE_HASH_DIGITS + 1, digest, sizeof digest);
     return 0;
+}
+
+bool content_has_hash(int opened, const char *hash)
+{
+    char found[CHANGE_HASH_DIGITS + 1];
+    return content_hash(opened, found) == 0 && strcmp(found, hash) == 0;
 }
 
 bool content_starts_with(int whole, int part)

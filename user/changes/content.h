@@ -18,6 +18,7 @@ int content_flags(mode_t mode);
 
 // SHA-256 of a file's content or a symlink's target. Each takes a failure to open in place of a descriptor.
 int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1]);
+bool content_has_hash(int opened, const char *hash);
 // Whether all of one regular file is the start of another.
 bool content_starts_with(int whole, int part);
 // chmod, for a descriptor that may be O_PATH.

@@ -19,14 +19,14 @@
 // A directory gets this suffix before it is emptied, so that a half-removed dry run is never listed.
 #define DISCARDED ".discarded"
 
-// Returns a string to free, or NULL with the error message set.
-static char *store_of(const struct identity *user)
+static int find_store(const struct identity *user, char **store)
 {
-    if (user->home && *user->home == '/')
-        return path_join(user->home, STATE_DIRECTORY_IN_HOME "/dry-runs");
-    error_set("dry runs are kept in ~/" STATE_DIRECTORY_IN_HOME ", and user %u has no home; set HOME",
-              user->uid);
-    return NULL;
+    if (!user->home || *user->home != '/')
+        return fail(ENOENT,
+                    "dry runs are kept in ~/" STATE_DIRECTORY_IN_HOME ", and user %u has no home; set HOME",
+                    user->uid);
+    *store = path_join(user->home, STATE_DIRECTORY_IN_HOME "/dry-runs");
+    return 0;
 }
 
 // Whoever can write a dry run chooses what `apply` does.
@@ -53,9 +53,8 @@ static int lock(const char *directory, int how, struct dry_run *dry_run)
 
 int dry_run_create(const struct identity *user, struct dry_run *dry_run)
 {
-    AUTO_FREE char *store = store_of(user);
-    if (!store)
-        return -ENOENT;
+    AUTO_FREE char *store = NULL;
+    TRY(find_store(user, &store));
     TRY(directory_make(store, 0700));
     TRY(check_owner(user, store));
     // Without them overlayfs mounts, and later fails to remove directories.
@@ -156,9 +155,8 @@ static int compare_by_age(const void *one, const void *other)
 int dry_run_list(const struct identity *user, cJSON *records)
 {
     TRY(client_require_outside());
-    AUTO_FREE char *store = store_of(user);
-    if (!store)
-        return -ENOENT;
+    AUTO_FREE char *store = NULL;
+    TRY(find_store(user, &store));
     int owned = check_owner(user, store);
     if (owned < 0)
         return owned == -ENOENT ? 0 : owned;
@@ -206,8 +204,7 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
     TRY(lock(directory, LOCK_EX, dry_run));
     if (!(dry_run->record = read_record(directory)))
         return -EINVAL;
-    const cJSON *layers = json_member(dry_run->record, "layers");
-    json_each(item, layers)
+    json_each(item, json_member(dry_run->record, "layers"))
         if (*json_string(item, "root", "") == '/')
             vector_push(&dry_run->layers,
                         {json_raw_string(item, "root"),

@@ -5,12 +5,11 @@
 #include "base/error.h"
 #include "base/file_copy.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "changes/apply.h"
 #include "changes/step.h"
 
-// Beside the dry runs, so that moving a file there takes no room. Returns a string to free.
-static char *recovered_path(const struct dry_run *dry_run)
+// Beside the dry runs, so that moving a file there takes no room.
+char *changes_recovered_path(const struct dry_run *dry_run)
 {
     AUTO_FREE char *store = path_parent(dry_run->directory);
     AUTO_FREE char *state = path_parent(store);
@@ -19,7 +18,7 @@ static char *recovered_path(const struct dry_run *dry_run)
 
 static int open_recovered_parent(const struct dry_run *dry_run, const struct change *change)
 {
-    AUTO_FREE char *top = recovered_path(dry_run);
+    AUTO_FREE char *top = changes_recovered_path(dry_run);
     return file_copy_make_parent(top, change->path);
 }
 
@@ -33,32 +32,27 @@ static int recover_backup(const struct journal *journal, const struct change *ch
                : 0;
 }
 
-static void leave(struct undo_result *undone, const struct change *change, const char *why)
-{
-    strings_format(&undone->left, "%s (%s)", change->path, why);
-}
-
 // A permanent failure is only reported, so that the dry run can still be discarded.
-static int note_result(struct undo_result *undone, const struct change *change, int result)
+static int note_result(strings *left, const struct change *change, int result)
 {
     if (step_may_work_later(result))
         return fail(-result, "%s: %s", change->path, error_message());
     if (result < 0)
-        leave(undone, change, error_message());
+        strings_format(left, "%s (%s)", change->path, error_message());
     return 0;
 }
 
-static int remove_new(const struct journal *journal, const struct change *change, struct undo_result *undone)
+static int remove_new(const struct journal *journal, const struct change *change, strings *left)
 {
     struct step step = {journal, change};
     bool is_replaced_in_one_step = change->old_mode && S_ISDIR(change->old_mode) == S_ISDIR(change->new_mode);
     if (is_replaced_in_one_step || !journal_note(journal, change)->new_stamp)
         return 0;
-    TRY(note_result(undone, change, content_stat(change->path, &step.now)));
+    TRY(note_result(left, change, content_stat(change->path, &step.now)));
     if (change_is_ours(journal, change, &step.now))
-        return note_result(undone, change, step_act(&step, step_remove));
+        return note_result(left, change, step_act(&step, step_remove));
     if (step.now.st_mode && !change->old_mode)
-        leave(undone, change, "changed since");
+        strings_format(left, "%s (changed since)", change->path);
     return 0;
 }
 
@@ -98,16 +92,15 @@ static bool is_in_place(const struct step *step)
         return false;
     if (!S_ISREG(change->old_mode) && !S_ISLNK(change->old_mode))
         return true;
-    char hash[CHANGE_HASH_DIGITS + 1], old_hash[CHANGE_HASH_DIGITS + 1];
+    char hash[CHANGE_HASH_DIGITS + 1];
     AUTO_CLOSE int file = content_open(change->path, content_flags(change->old_mode));
     if (file == -EACCES)
         return content_has_stamp(&step->now, content_loosen_stamp(change->old_stamp));
     AUTO_CLOSE int backup = backup_open(step->journal, change);
-    return content_hash(file, hash) == 0 && content_hash(backup, old_hash) == 0 && text_equal(hash, old_hash);
+    return content_hash(file, hash) == 0 && content_has_hash(backup, hash);
 }
 
-static int restore_file(const struct journal *journal, const struct change *change,
-                        struct undo_result *undone)
+static int restore_file(const struct journal *journal, const struct change *change, strings *left)
 {
     AUTO_FREE char *name = backup_name(journal, change);
     struct stat backup;
@@ -121,32 +114,31 @@ static int restore_file(const struct journal *journal, const struct change *chan
         result = !step.now.st_mode || change_is_ours(journal, change, &step.now)
                      ? step_act(&step, put_back)
                      : fail(EEXIST, "changed since");
-    TRY(note_result(undone, change, result));
+    TRY(note_result(left, change, result));
     return result < 0 ? recover_backup(journal, change) : 0;
 }
 
-static int restore_directory(const struct journal *journal, const struct change *change,
-                             struct undo_result *undone)
+static int restore_directory(const struct journal *journal, const struct change *change, strings *left)
 {
     struct step step = {journal, change};
     int result = content_stat(change->path, &step.now);
     if (result == 0 && !S_ISDIR(step.now.st_mode))
         result = step.now.st_mode ? fail(EEXIST, "changed since") : step_act(&step, remake_directory);
-    return note_result(undone, change, result);
+    return note_result(left, change, result);
 }
 
-static int restore_all(struct journal *journal, struct undo_result *undone)
+static int restore_all(struct journal *journal, strings *left)
 {
     if (journal->phase != APPLY_UNDOING)
         TRY(journal_enter(journal, APPLY_UNDOING));
     const changes *list = journal->list;
     for (size_t index = list->count; index-- > 0;)
-        TRY(remove_new(journal, &list->items[index], undone));
+        TRY(remove_new(journal, &list->items[index], left));
     vector_each(change, list) {
         if (progress_is_due())
             progress_show("putting back: %s", change->path);
         if (change->old_mode)
-            TRY((S_ISDIR(change->old_mode) ? restore_directory : restore_file)(journal, change, undone));
+            TRY((S_ISDIR(change->old_mode) ? restore_directory : restore_file)(journal, change, left));
     }
     return 0;
 }
@@ -172,7 +164,7 @@ static int recover_unapplied(const struct journal *journal)
     return 0;
 }
 
-static int undo(struct dry_run *dry_run, struct undo_result *undone)
+int changes_undo(struct dry_run *dry_run, strings *left)
 {
     AUTO_CHANGES changes list = {0};
     AUTO_JOURNAL struct journal journal = {0};
@@ -185,26 +177,11 @@ static int undo(struct dry_run *dry_run, struct undo_result *undone)
     int result = steps_clean_up(&journal);
     if (result == 0)
         result = journal_lacks_backups(dry_run->record) ? recover_unapplied(&journal)
-                                                        : restore_all(&journal, undone);
+                                                        : restore_all(&journal, left);
+    progress_clear();
     if (result == 0 && (result = steps_sync(&journal)) == 0 && syncfs(dry_run->lock) < 0)
         result = fail_errno("cannot write %s to disk", dry_run->directory);
     return result < 0 ? fail(-result, "%s; the dry run is kept, and `picket discard %s` goes on from here",
                              error_message(), dry_run_id(dry_run))
                       : 0;
-}
-
-int changes_undo(struct dry_run *dry_run, struct undo_result *undone)
-{
-    int result = undo(dry_run, undone);
-    progress_clear();
-    AUTO_FREE char *recovered = recovered_path(dry_run);
-    if (access(recovered, F_OK) == 0)
-        undone->recovered = TAKE(recovered);
-    return result;
-}
-
-void undo_result_free(struct undo_result *undone)
-{
-    strings_free(&undone->left);
-    free(TAKE(undone->recovered));
 }

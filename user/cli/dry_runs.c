@@ -203,20 +203,22 @@ static int finish_apply(struct dry_run *dry_run, const char **outcome)
 // Prints what was left or recovered now: once the dry run is removed, no command can show it.
 static int undo_apply(struct dry_run *dry_run, const char **outcome)
 {
-    AUTO_UNDO_RESULT struct undo_result undone = {0};
-    TRY(changes_undo(dry_run, &undone));
+    AUTO_STRINGS strings left = {0};
+    TRY(changes_undo(dry_run, &left));
+    AUTO_FREE char *recovered = changes_recovered_path(dry_run);
+    bool has_recovered = access(recovered, F_OK) == 0;
     bool lacks_backups = journal_lacks_backups(dry_run->record);
-    if (undone.left.count)
+    if (left.count)
         say("these are left as they are:");
-    print_files(&undone.left);
-    if (undone.recovered)
+    print_files(&left);
+    if (has_recovered)
         say("%s are saved in %s",
             lacks_backups ? "the files that were not applied"
                           : "the earlier files that could not be put back",
-            undone.recovered);
-    *outcome = lacks_backups                           ? "; what an interrupted apply had written stays"
-               : undone.left.count || undone.recovered ? "; the rest of its interrupted apply is undone"
-                                                       : "; its interrupted apply is undone";
+            recovered);
+    *outcome = lacks_backups                 ? "; what an interrupted apply had written stays"
+               : left.count || has_recovered ? "; the rest of its interrupted apply is undone"
+                                             : "; its interrupted apply is undone";
     return 0;
 }
 
