@@ -80,7 +80,6 @@ static bool is_blocked(const struct plan *plan, const char *path)
     return query_path(plan_rules(plan), path, PK_KIND_FILE, false).class == PK_BLOCKED_PATH;
 }
 
-// git dies on a settings file that exists and cannot be opened, so it is given another.
 static void replace_blocked_home(struct launch *launch, const char *scratch)
 {
     const struct plan *plan = &launch->plan;
@@ -89,29 +88,21 @@ static void replace_blocked_home(struct launch *launch, const char *scratch)
     AUTO_FREE char *any_file = home ? path_join(home, (char[]){(char)PK_UNSPELT_BYTE, '\0'}) : NULL;
     if (!home || (is_blocked(plan, any_file) && is_blocked(plan, settings))) {
         launch->scratch_home = path_join(scratch, "picket-home");
-        launch->git_settings = path_join(launch->scratch_home, ".gitconfig");
         environment_set(&launch->environment, "HOME", launch->scratch_home);
         environment_set(&launch->environment, "XDG_CONFIG_HOME", NULL);
-        environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", NULL);
-    } else if (!gitconfig_is_readable(plan)) {
-        launch->git_settings = path_join(scratch, "picket-gitconfig");
-        environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", launch->git_settings);
     }
-    launch->git_identity = home && launch->git_settings ? gitconfig_replacement(launch) : NULL;
 }
 
 static int mint_token(struct launch *launch, const struct entry *entry)
 {
     if (!ceiling_passes_credential(&launch->plan.ceiling, entry->text))
         return fail(EPERM, "the host's ceiling does not pass this variable");
-    VECTOR(char *) argv = {0};
+    AUTO_VECTOR VECTOR(char *) argv = { 0 };
     json_each(word, entry->value)
         vector_push(&argv, word->valuestring);
     vector_push(&argv, NULL);
     AUTO_BUFFER struct buffer token = {0};
-    int result = launch_run_outside(launch, argv.items, &token);
-    free(argv.items);
-    TRY(result);
+    TRY(launch_run_outside(launch, argv.items, &token));
     while (token.length && strchr("\r\n", token.bytes[token.length - 1]))
         buffer_truncate(&token, token.length - 1);
     if (!token.length || strlen(token.bytes) != token.length)
@@ -125,12 +116,15 @@ int environment_prepare(struct launch *launch)
     const struct plan *plan = &launch->plan;
     inherit(launch);
     drop_unusable_temporary_directories(launch);
-    if (plan->context.scratch.count && !plan->policy.switches[SWITCH_NO_BASELINE]) {
-        launch->cache = path_join(plan->context.scratch.items[0], CACHE_IN_SCRATCH);
+    bool uses_scratch = plan->context.scratch.count && !plan->policy.switches[SWITCH_NO_BASELINE];
+    const char *scratch = uses_scratch ? plan->context.scratch.items[0] : NULL;
+    if (scratch) {
+        launch->cache = path_join(scratch, CACHE_IN_SCRATCH);
         launch->cache_source = make_cache_source(&plan->context);
-        replace_blocked_home(launch, plan->context.scratch.items[0]);
+        replace_blocked_home(launch, scratch);
+        gitconfig_prepare(launch, scratch);
     }
-    npmrc_prepare(launch, launch->cache ? plan->context.scratch.items[0] : NULL);
+    npmrc_prepare(launch, scratch);
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             apply_profile(launch, &profile->policy);

@@ -27,16 +27,6 @@ static bool exists_out_of_reach(const struct plan *plan, const char *path)
     return verdict.class != PK_ALLOWED && !verdict.audited;
 }
 
-bool gitconfig_is_readable(const struct plan *plan)
-{
-    AUTO_STRINGS strings files = {0};
-    list_files(plan->context.home, &files);
-    vector_each(file, &files)
-        if (exists_out_of_reach(plan, *file))
-            return false;
-    return true;
-}
-
 // NULL unless the file is blocked for a token alone.
 static const struct found_secret *find_token(const struct plan *plan, const char *path)
 {
@@ -127,17 +117,16 @@ static char *copy_settings(const struct launch *launch, const regex_t *secret)
     return buffer_take(&file);
 }
 
-char *gitconfig_replacement(const struct launch *launch)
+// NULL for nothing.
+static char *replace_settings(const struct launch *launch, const strings *files)
 {
-    AUTO_STRINGS strings files = {0};
-    list_files(launch->plan.context.home, &files);
     // Asking git would be a tenth of a start.
     bool has_settings = false;
-    vector_each(file, &files)
+    vector_each(file, files)
         has_settings |= access(*file, F_OK) == 0;
     if (!has_settings)
         return NULL;
-    const struct found_secret *token = find_only_tokens(&launch->plan, &files);
+    const struct found_secret *token = find_only_tokens(&launch->plan, files);
     regex_t secret;
     if (!token || regcomp(&secret, token->holding, SECRET_EXPRESSION_FLAGS) != 0)
         return copy_settings(launch, NULL);
@@ -145,4 +134,20 @@ char *gitconfig_replacement(const struct launch *launch)
     char *copy = copy_settings(launch, &secret);
     regfree(&secret);
     return copy;
+}
+
+void gitconfig_prepare(struct launch *launch, const char *scratch)
+{
+    AUTO_STRINGS strings files = {0};
+    if (launch->plan.context.home)
+        list_files(launch->plan.context.home, &files);
+    bool needs_stand_in = launch->scratch_home;
+    vector_each(file, &files)
+        needs_stand_in = needs_stand_in || exists_out_of_reach(&launch->plan, *file);
+    if (!needs_stand_in)
+        return;
+    const char *home = launch->scratch_home;
+    launch->git_settings = home ? path_join(home, ".gitconfig") : path_join(scratch, "picket-gitconfig");
+    environment_set(&launch->environment, "GIT_CONFIG_GLOBAL", home ? NULL : launch->git_settings);
+    launch->git_identity = replace_settings(launch, &files);
 }

@@ -8,13 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-static bool parse_uid(const char *text, uid_t *uid)
-{
-    if (!text || !*text || text[strspn(text, "0123456789")] || strtoull(text, NULL, 10) >= UINT32_MAX)
-        return false;
-    *uid = (uid_t)strtoul(text, NULL, 10);
-    return true;
-}
+#define LARGEST_UID (UINT32_MAX - 1)
 
 static int take_on(uid_t uid, struct identity *identity)
 {
@@ -38,20 +32,19 @@ static int take_on(uid_t uid, struct identity *identity)
 
 int identity_choose(const char *user, struct identity *identity)
 {
-    uid_t caller = geteuid();
-    if (caller == 0)
-        parse_uid(getenv("SUDO_UID"), &caller);
-    uid_t uid = caller;
+    const char *sudoer = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+    long long caller;
+    if (!sudoer || !text_to_number(sudoer, 0, LARGEST_UID, &caller))
+        caller = geteuid();
     const struct passwd *account = user ? getpwnam(user) : NULL;
-    if (account)
-        uid = account->pw_uid;
-    else if (user && !parse_uid(user, &uid))
+    long long uid = account ? account->pw_uid : caller;
+    if (user && !account && !text_to_number(user, 0, LARGEST_UID, &uid))
         return fail(EINVAL, "there is no user \"%.100s\"", user);
     if (uid != caller && geteuid() != 0)
         return fail(EPERM, "only root can run a command as another user");
     // An owner can loosen the policy, so nobody but root owns what runs with another's rights.
-    identity->owner = uid == caller ? caller : 0;
-    return take_on(uid, identity);
+    identity->owner = uid == caller ? (uid_t)caller : 0;
+    return take_on((uid_t)uid, identity);
 }
 
 int identity_become(const void *identity)

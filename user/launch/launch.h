@@ -39,18 +39,16 @@ void launch_describe_command(const struct launch *launch, cJSON *body);
 void launch_free(struct launch *launch);
 
 // outside.c: runs a program unconfined, as the user, and collects what it prints. A program that
-// the sandbox could have written is refused.
-int launch_run_outside(const struct launch *launch, char *const *argv, struct buffer *output);
+// the sandbox could have written is refused. argv[0] is overwritten.
+int launch_run_outside(const struct launch *launch, char **argv, struct buffer *output);
 
 // environment.c
 int environment_prepare(struct launch *launch);
 // Replaces a variable, or with NULL removes it.
 void environment_set(strings *environment, const char *name, const char *value);
 
-// gitconfig.c. Whether the sandbox can open all of the user's git settings.
-bool gitconfig_is_readable(const struct plan *plan);
-// What it gets in their place, or NULL for nothing. Returns a string to free.
-char *gitconfig_replacement(const struct launch *launch);
+// gitconfig.c. Gives git a stand-in for the user's settings, unless the sandbox can open them all.
+void gitconfig_prepare(struct launch *launch, const char *scratch);
 
 // npmrc.c. With no `scratch` directory, it only says what npm will do without.
 void npmrc_prepare(struct launch *launch, const char *scratch);

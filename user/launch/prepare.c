@@ -84,8 +84,7 @@ static int open_events_file(struct launch *launch)
         return 0;
     struct stat events, policy;
     if (launch->policy_file && stat(launch->events_file, &events) == 0 &&
-        stat(launch->policy_file, &policy) == 0 && events.st_dev == policy.st_dev &&
-        events.st_ino == policy.st_ino)
+        stat(launch->policy_file, &policy) == 0 && stat_is_same_file(&events, &policy))
         return fail(EINVAL, "--events names the policy file, which it would overwrite");
     launch->events = file_open_private(launch->events_file, O_APPEND);
     return launch->events < 0 ? fail(-launch->events, "cannot write the events to %s", error_message()) : 0;
