@@ -32,12 +32,10 @@ bool removals_may_include(const struct context *context, const cJSON *record)
     return path || record_is(record, "loss", NULL);
 }
 
-static uint32_t number_of(struct removals *removals, const char *path)
+// Valid until the next call.
+static struct file_use *use_of(struct removals *removals, const char *path)
 {
-    uint32_t number = intern_add(&removals->paths, path, strlen(path) + 1);
-    if (number == removals->uses.count)
-        vector_push(&removals->uses, {0});
-    return number;
+    return intern_item(&removals->paths, &removals->uses, path, strlen(path) + 1);
 }
 
 static long long time_of(const cJSON *record, const char *key, long long fallback)
@@ -46,9 +44,8 @@ static long long time_of(const cJSON *record, const char *key, long long fallbac
     return timestamp_parse(json_string(record, key, ""), &time) ? time : fallback;
 }
 
-static void note_removal(struct removals *removals, const cJSON *record, uint32_t path)
+static void note_removal(struct removals *removals, const cJSON *record, const struct file_use *use)
 {
-    const struct file_use *use = &removals->uses.items[path];
     bool is_by_mv = text_equal(path_name(json_string(record, "exe", "")), "mv");
     // Nothing can have been copied from a file that was never read. Reading a symlink is not recorded.
     bool is_symlink = record_has(record, "fileType", "symlink");
@@ -57,25 +54,26 @@ static void note_removal(struct removals *removals, const cJSON *record, uint32_
         return;
     long long from = (was_read && !is_by_mv ? use->first_read : time_of(record, "started", 0)) - TICK_US;
     long long until = is_by_mv || was_read ? time_of(record, "ts", LLONG_MAX) : from;
-    vector_push(&removals->list, {path, {from, until}, is_by_mv, .was_own = use->last_write || !was_read});
+    vector_push(&removals->list, {(uint32_t)(use - removals->uses.items),
+                                  {from, until},
+                                  is_by_mv,
+                                  .was_own = use->last_write || !was_read});
 }
 
-void removals_note(const cJSON *record, const char *line, void *context)
+static void note_record(const cJSON *record, const char *line, void *context)
 {
     struct removals *removals = context;
     removals->is_incomplete |= record_is(record, "loss", NULL);
     AUTO_FREE char *path = lasting_target(removals->context, record);
     if (!path)
         return;
-    uint32_t number = number_of(removals, path);
-    struct file_use *use = &removals->uses.items[number];
+    struct file_use *use = use_of(removals, path);
     AUTO_FREE char *new_path = json_raw_string(record, "to");
     if (is_removal(record)) {
-        note_removal(removals, record, number);
+        note_removal(removals, record, use);
     } else if (new_path) {
         struct file_use renamed = {use->first_read, use->last_write ? time_of(record, "ts", 1) : 0};
-        number = number_of(removals, new_path);
-        use = &removals->uses.items[number];
+        use = use_of(removals, new_path);
         *use = (struct file_use){use->first_read ? use->first_read : renamed.first_read, renamed.last_write};
     } else if (record_is(record, "file", "write")) {
         use->last_write = time_of(record, "ts", 1);
@@ -121,8 +119,10 @@ static void note_name(struct removals *removals, const struct removal *removal)
     removals->name_times.items[number] = MIN(removals->name_times.items[number], removal->period.from);
 }
 
-void removals_finish(struct removals *removals)
+void removals_read(struct removals *removals, struct log_place start, bool is_recorded)
 {
+    if (!is_recorded || records_visit(&start, false, &(struct log_visitor){note_record, removals}) < 0)
+        removals->is_incomplete = true;
     vector_each(removal, &removals->list) {
         bool is_back = removals->uses.items[removal->path].last_write > removal->period.until;
         struct period period = removal->period;

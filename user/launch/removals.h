@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "control/records.h"
 #include "launch/launch.h"
 
 // In microseconds of the wall clock.
@@ -40,9 +41,7 @@ struct removals {
 
 // Whether the record is of a removal outside scratch space, or stands for records that may be.
 bool removals_may_include(const struct context *context, const cJSON *record);
-// Takes each of the sandbox's records, reads included. The context is a `struct removals`.
-void removals_note(const cJSON *record, const char *line, void *context);
-// After the last record.
-void removals_finish(struct removals *removals);
+// Reads the sandbox's records from `start` on, if it is recorded.
+void removals_read(struct removals *removals, struct log_place start, bool is_recorded);
 bool removals_explain(const struct removals *removals, const char *name, const struct statx *status);
 void removals_free(struct removals *removals);

@@ -113,19 +113,11 @@ static int save_file(const struct scratch_file *file, const char *top)
     return file_copy(from, parent, name);
 }
 
-static size_t count_wanted(const scratch_files *files)
-{
-    size_t count = 0;
-    vector_each(file, files)
-        count += file->is_wanted;
-    return count;
-}
-
-// Returns whether it saved any. The error message is about the last that it could not.
-static bool save_wanted(scratch_files *files, const char *top)
+// Returns whether it saved any. `cause` becomes that of the last that it could not, or NULL if none is left.
+static bool save_wanted(scratch_files *files, const char *top, char **cause)
 {
     bool has_saved = false;
-    AUTO_FREE char *cause = NULL;
+    free(TAKE(*cause));
     vector_each(file, files) {
         if (!file->is_wanted)
             continue;
@@ -134,41 +126,39 @@ static bool save_wanted(scratch_files *files, const char *top)
         file->is_wanted = save_file(file, top) < 0;
         has_saved |= !file->is_wanted;
         if (file->is_wanted) {
-            free(cause);
-            cause = copy_string(error_message());
+            free(*cause);
+            *cause = copy_string(error_message());
         }
     }
     progress_clear();
-    error_set("%s", cause ? cause : "");
     return has_saved;
 }
 
 // With no home or a full one, the host's own temporary directories are better than nothing.
-static void save_elsewhere(scratch_files *files, const char *sandbox)
+static void save_elsewhere(scratch_files *files, const char *sandbox, char **cause)
 {
     static const char *const places[] = {SCRATCH_DIRECTORIES};
-    for (size_t index = 0; index < ARRAY_LENGTH(places) && count_wanted(files); index++) {
-        AUTO_FREE char *cause = copy_string(error_message());
+    for (size_t index = 0; index < ARRAY_LENGTH(places) && *cause; index++) {
+        AUTO_FREE char *earlier = copy_string(*cause);
         AUTO_FREE char *top = format_string("%s/picket-rescued-%s-XXXXXX", places[index], sandbox);
         if (!mkdtemp(top))
             continue;
-        if (save_wanted(files, top))
+        if (save_wanted(files, top, cause))
             say("files that sandbox %s may have moved to its scratch space could not be saved in your home "
-                "(%s), "
-                "and are in %s",
-                sandbox, cause, top);
+                "(%s), and are in %s",
+                sandbox, earlier, top);
         else
             tree_remove(top);
     }
 }
 
-static void report_losses(const scratch_files *files)
+static void report_losses(const scratch_files *files, const char *cause)
 {
     size_t count = 0;
     vector_each(file, files)
         if (file->is_wanted && count++ < SHOWN_LOSSES)
             say("warning: %.200s may have been moved to scratch space, and could not be saved: %s",
-                file->path, error_message());
+                file->path, cause);
     if (count > SHOWN_LOSSES)
         say("warning: nor could %zu more", count - SHOWN_LOSSES);
 }
@@ -180,27 +170,28 @@ static void save(const struct rescue *rescue, bool is_recorded, bool is_keeper)
     if (!files.count)
         return;
     AUTO_REMOVALS struct removals removals = {&rescue->launch->plan.context};
-    struct log_place place = {rescue->start.sandbox, rescue->start.after};
-    if (!is_recorded || records_visit(&place, false, &(struct log_visitor){removals_note, &removals}) < 0)
-        removals.is_incomplete = true;
-    removals_finish(&removals);
-    vector_each(file, &files)
+    removals_read(&removals, rescue->start, is_recorded);
+    bool wants_any = false;
+    vector_each(file, &files) {
         file->is_wanted = removals_explain(&removals, path_name(file->path), &file->status);
+        wants_any |= file->is_wanted;
+    }
+    if (!wants_any)
+        return;
 
     bool is_in_vm = process_is_in_vm();
-    AUTO_FREE char *top = rescue->store ? path_join(rescue->store, place.sandbox) : NULL;
-    error_set("there is no home directory");
-    if (top && save_wanted(&files, top)) {
-        AUTO_FREE char *cause = copy_string(error_message());
+    const char *sandbox = rescue->start.sandbox;
+    AUTO_FREE char *top = rescue->store ? path_join(rescue->store, sandbox) : NULL;
+    AUTO_FREE char *cause = copy_string("there is no home directory");
+    if (top && save_wanted(&files, top, &cause)) {
         if (is_keeper || is_in_vm)
-            rescued_announce_later(rescue->store, place.sandbox);
+            rescued_announce_later(rescue->store, sandbox);
         if (!is_in_vm)
-            rescued_announce(rescue->store, place.sandbox);
-        error_set("%s", cause);
+            rescued_announce(rescue->store, sandbox);
     }
     if (!is_in_vm)
-        save_elsewhere(&files, place.sandbox);
-    report_losses(&files);
+        save_elsewhere(&files, sandbox, &cause);
+    report_losses(&files, cause);
 }
 
 // Others wait for the launcher's pipes and locks to close. Its stderr is still needed.
@@ -257,8 +248,7 @@ static int start_keeper(struct rescue *rescue, const char *cgroup)
 static int hold_mounts(struct rescue *rescue, pid_t child)
 {
     AUTO_STRINGS strings paths = {0};
-    vector_each(path, &rescue->launch->plan.context.scratch)
-        strings_add(&paths, *path);
+    strings_add_copies(&paths, &rescue->launch->plan.context.scratch);
     mounts_list_private(rescue->launch, &paths);
     AUTO_FREE char *link = format_string("/proc/%d/root", child);
     AUTO_CLOSE int root = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -279,7 +269,7 @@ static int hold_mounts(struct rescue *rescue, pid_t child)
 int rescue_prepare(const struct launch *launch, pid_t child, const struct log_place *start,
                    const char *cgroup, struct rescue *rescue)
 {
-    *rescue = (struct rescue){launch, .start = {copy_string(start->sandbox), start->after}};
+    *rescue = (struct rescue){launch, .start = {start->sandbox, start->after}};
     bool is_in_vm = process_is_in_vm();
     // A probe or a trial changes nothing of the user's.
     if (launch->is_quiet && !is_in_vm)
@@ -319,6 +309,4 @@ void rescue_free(struct rescue *rescue)
     }
     free(rescue->mounts.items);
     free(rescue->store);
-    log_place_free(&rescue->start);
-    *rescue = (struct rescue){0};
 }

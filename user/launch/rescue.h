@@ -13,7 +13,7 @@ struct rescue {
     const struct launch *launch;
     VECTOR(struct scratch_mount) mounts; // Held open, they outlast the sandbox.
     char *store;
-    struct log_place start; // Of the sandbox's records.
+    struct log_place start; // Of the sandbox's records. The id is borrowed.
     bool has_removals;      // By the records so far.
     pid_t keeper;           // Takes over if the launcher is killed. 0 if there is none.
     int lifeline;           // Valid with a keeper, which sees it close.

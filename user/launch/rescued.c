@@ -19,10 +19,9 @@
 #define UNANNOUNCED ".unannounced"
 
 struct contents {
-    char *name;
+    const char *name;
     time_t saved;
     unsigned long long bytes, files;
-    strings shown;
 };
 
 char *rescued_store(const struct identity *user)
@@ -36,9 +35,10 @@ static int compare_names(const FTSENT **one, const FTSENT **other)
     return strcmp((*one)->fts_name, (*other)->fts_name);
 }
 
-static struct contents list_contents(const char *store, const char *name)
+// Names the first few files in `shown`, which may be NULL.
+static struct contents list_contents(const char *store, const char *name, struct buffer *shown)
 {
-    struct contents found = {copy_string(name)};
+    struct contents found = {name};
     AUTO_FREE char *top = path_join(store, name);
     FTS *walk = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
     for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
@@ -47,18 +47,12 @@ static struct contents list_contents(const char *store, const char *name)
         found.bytes += (unsigned long long)entry->fts_statp->st_blocks * 512;
         if (!entry->fts_level)
             found.saved = entry->fts_statp->st_mtime;
-        else if (!S_ISDIR(entry->fts_statp->st_mode) && found.files++ < SHOWN_FILES)
-            strings_add(&found.shown, entry->fts_path + strlen(top));
+        else if (!S_ISDIR(entry->fts_statp->st_mode) && found.files++ < SHOWN_FILES && shown)
+            buffer_format(shown, "%s%.200s", shown->length ? ", " : ": ", entry->fts_path + strlen(top));
     }
     if (walk)
         fts_close(walk);
     return found;
-}
-
-static void contents_free(struct contents *contents)
-{
-    free(contents->name);
-    strings_free(&contents->shown);
 }
 
 static int compare_newest_first(const void *one, const void *other)
@@ -67,14 +61,14 @@ static int compare_newest_first(const void *one, const void *other)
     return (first < second) - (first > second);
 }
 
-static void make_room(const char *store, const struct contents *newest)
+static void make_room(const char *store, const char *newest)
 {
     AUTO_STRINGS strings names = {0};
     directory_list(AT_FDCWD, store, &names);
-    VECTOR(struct contents) others = {0};
+    AUTO_VECTOR VECTOR(struct contents) others = {0};
     vector_each(name, &names)
-        if (!text_equal(*name, newest->name) && !strchr(*name, '.'))
-            vector_push(&others, list_contents(store, *name));
+        if (!text_equal(*name, newest) && !strchr(*name, '.'))
+            vector_push(&others, list_contents(store, *name, NULL));
     vector_sort(&others, compare_newest_first);
     unsigned long long total = 0;
     vector_each(other, &others) {
@@ -82,17 +76,13 @@ static void make_room(const char *store, const struct contents *newest)
         total += other->bytes;
         if (total > (unsigned long long)KEPT_GIB << 30 && tree_remove(path) == 0)
             say("removed %s, as the files saved from earlier sandboxes had passed %d GiB", path, KEPT_GIB);
-        contents_free(other);
     }
-    free(others.items);
 }
 
 void rescued_announce(const char *store, const char *sandbox)
 {
-    CLEANUP(contents_free) struct contents saved = list_contents(store, sandbox);
     AUTO_BUFFER struct buffer files = {0};
-    vector_each(path, &saved.shown)
-        buffer_format(&files, "%s%.200s", files.length ? ", " : ": ", *path);
+    struct contents saved = list_contents(store, sandbox, &files);
     if (saved.files > SHOWN_FILES)
         buffer_format(&files, " and %llu more", saved.files - SHOWN_FILES);
     if (!saved.saved)
@@ -100,7 +90,7 @@ void rescued_announce(const char *store, const char *sandbox)
     say("sandbox %s may have moved files to its scratch space, which is gone%s", sandbox,
         buffer_text(&files));
     say("they are saved for %d days in %s/%s", KEPT_DAYS, store, sandbox);
-    make_room(store, &saved);
+    make_room(store, sandbox);
 }
 
 void rescued_announce_later(const char *store, const char *sandbox)
