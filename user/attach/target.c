@@ -5,17 +5,6 @@
 #include "base/text.h"
 #include "host/process.h"
 
-static int describe_process(pid_t pid, struct target *target)
-{
-    struct process process;
-    TRY(process_read(pid, &process));
-    target->pid = pid;
-    target->uid = process.uid;
-    target->root = format_string("/proc/%d/root", pid);
-    TRY(process_read_list(pid, "cmdline", &target->command));
-    return process_read_list(pid, "environ", &target->environment);
-}
-
 int target_from_cgroup(const char *path, pid_t preferred, struct target *target)
 {
     AUTO_CLOSE int cgroup = cgroup_open(path);
@@ -26,7 +15,15 @@ int target_from_cgroup(const char *path, pid_t preferred, struct target *target)
     if (text_equal(target->cgroup, "/"))
         return fail(EINVAL, "the root cgroup is the whole host, and cannot be confined");
     pid_t pid = preferred ? preferred : cgroup_oldest_process(cgroup);
-    return pid ? describe_process(pid, target) : 0;
+    if (!pid)
+        return 0;
+    struct process process;
+    TRY(process_read(pid, &process));
+    target->pid = pid;
+    target->uid = process.uid;
+    target->root = format_string("/proc/%d/root", pid);
+    TRY(process_read_list(pid, "cmdline", &target->command));
+    return process_read_list(pid, "environ", &target->environment);
 }
 
 int target_from_process(pid_t pid, struct target *target)
@@ -37,15 +34,6 @@ int target_from_process(pid_t pid, struct target *target)
     if (target_from_cgroup(cgroup, pid, target) < 0)
         return fail(EINVAL, "process %d is in the cgroup %s: %s", pid, cgroup, error_message());
     return 0;
-}
-
-const char *target_variable(const struct target *target, const char *name)
-{
-    size_t length = strlen(name);
-    vector_each(variable, &target->environment)
-        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
-            return *variable + length + 1;
-    return NULL;
 }
 
 void target_free(struct target *target)

@@ -25,8 +25,6 @@ struct target {
 // target.c
 int target_from_cgroup(const char *path, pid_t preferred, struct target *target);
 int target_from_process(pid_t pid, struct target *target);
-// NULL if it is not set.
-const char *target_variable(const struct target *target, const char *name);
 void target_free(struct target *target);
 
 // unit.c

@@ -141,13 +141,12 @@ static void name_launched(const struct target *target, struct context *context)
     if (!target->is_starting || !target->command.count)
         return;
     const char *name = target->command.items[0];
-    AUTO_STRINGS strings found = {0};
     if (*name == '/')
-        strings_add(&found, name);
+        context->launched_file = copy_string(name);
     else if (!strchr(name, '/'))
-        resolve_program(&(struct resolve_options){.root = context->root}, context->search_path, name, &found);
-    context->launched = found.count ? copy_string(name) : NULL;
-    context->launched_file = found.count ? copy_string(found.items[0]) : NULL;
+        context->launched_file = resolve_first_program(&(struct resolve_options){.root = context->root},
+                                                       context->search_path, name);
+    context->launched = context->launched_file ? copy_string(name) : NULL;
 }
 
 static void name_client(const struct target *target, struct context *context)
@@ -167,9 +166,15 @@ int target_plan_revise(pid_t pid, struct plan *plan)
     return 0;
 }
 
-static const char *variable_of(const void *target, const char *name)
+// NULL if it is not set.
+static const char *variable_of(const void *source, const char *name)
 {
-    return target_variable(target, name);
+    const struct target *target = source;
+    size_t length = strlen(name);
+    vector_each(variable, &target->environment)
+        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
+            return *variable + length + 1;
+    return NULL;
 }
 
 int target_plan_compile(const struct target *target, struct plan *plan)
@@ -185,9 +190,9 @@ int target_plan_compile(const struct target *target, struct plan *plan)
             "%s: attach cannot enforce limits.scratchMB, as the target's /tmp is its own; use `picket run`",
             plan->policy.file);
     plan->context.root = target->root ? copy_string(target->root) : NULL;
-    const char *home = target_variable(target, "HOME");
+    const char *home = variable_of(target, "HOME");
     AUTO_FREE char *listed_home = home && *home == '/' ? NULL : home_in_passwd(target);
-    plan_use_environment(plan, listed_home ? listed_home : home, target_variable(target, "PATH"));
+    plan_use_environment(plan, listed_home ? listed_home : home, variable_of(target, "PATH"));
     plan_use_variables(plan, variable_of, target);
     TRY(choose_workspace(target, plan));
     name_launched(target, &plan->context);
