@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "event/vocabulary.h"
-#include "launch/rescued.h"
 #include "launch/supervise.h"
 #include "vm/vm.h"
 
@@ -22,16 +21,6 @@ static int read_vm_memory(const char *text, unsigned long *mib)
         return fail(EINVAL, "--vm-memory takes a size from %dM to %luG, such as 8G, not \"%.100s\"",
                     LEAST_MIB, MOST_MIB / 1024, text);
     return 0;
-}
-
-static int supervise_in_vm(const struct vm_options *options, struct launch *launch, struct message *request,
-                           struct outcome *outcome)
-{
-    rescued_clean_up(&launch->identity);
-    int result = vm_supervise(options, launch, request, outcome);
-    if (result == 0)
-        rescued_adopt(launch);
-    return result;
 }
 
 // Sets a bit for each class that --fail-on names.
@@ -104,7 +93,7 @@ static int run(const struct invocation *invocation)
 
     AUTO_OUTCOME struct outcome outcome = {0};
     if (launch.in_vm)
-        TRY(supervise_in_vm(&vm, &launch, &request, &outcome));
+        TRY(vm_supervise(&vm, &launch, &request, &outcome));
     else
         TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
     if (outcome.has_expired)

@@ -89,8 +89,7 @@ void child_abandon(struct child *child)
     TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 }
 
-// So that the shell sees its job stop. The SIGCONT that ends this is passed on like any other signal.
-static void stop_too(int signal)
+void child_stop_too(int signal)
 {
     sigset_t one;
     sigemptyset(&one);
@@ -121,8 +120,9 @@ bool child_wait(struct child *child, int timeout_ms)
     if (waitpid(child->pid, &status, WNOHANG | WUNTRACED) <= 0)
         return false;
     if (WIFSTOPPED(status)) {
+        // The SIGCONT that ends this is passed on like any other signal.
         if (WSTOPSIG(status) != SIGSTOP)
-            stop_too(WSTOPSIG(status));
+            child_stop_too(WSTOPSIG(status));
         return false;
     }
     child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

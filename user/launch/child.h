@@ -20,4 +20,6 @@ int child_start(struct launch *launch, struct child *child);
 int child_release(struct child *child, const char *sandbox);
 // Passes signals on, and stops when it does. Returns whether it has ended.
 bool child_wait(struct child *child, int timeout_ms);
+// Stops this process with a signal that it has blocked, so that the shell sees its job stop.
+void child_stop_too(int signal);
 void child_abandon(struct child *child);

@@ -15,15 +15,10 @@
 // The guest has its own of these, and needs only an empty directory to mount each on.
 static const char *const mount_points[] = {"/proc", "/sys", "/dev", RUN_DIRECTORY, STATE_DIRECTORY};
 
-static void add_resolved(strings *list, const char *path)
+int access_prepare(const struct launch *launch, struct access *access)
 {
-    AUTO_FREE char *resolved = realpath(path, NULL);
-    if (resolved)
-        strings_add_unique(list, resolved);
-}
-
-static int find_runtime(strings *runtime)
-{
+    access->launch = launch;
+    mounts_list_private(launch, &access->covered);
     AUTO_STRINGS strings files = {0};
     TRY(programs_list_files("picketd", &files));
     TRY(programs_list_files("picket-resolver", &files));
@@ -36,22 +31,12 @@ static int find_runtime(strings *runtime)
     directory_list(AT_FDCWD, PROFILE_DIRECTORY, &names);
     vector_each(name, &names)
         strings_keep(&files, path_join(PROFILE_DIRECTORY, *name));
-    vector_each(file, &files)
-        add_resolved(runtime, *file);
+    vector_each(file, &files) {
+        AUTO_FREE char *resolved = realpath(*file, NULL);
+        if (resolved)
+            strings_add_unique(&access->runtime, resolved);
+    }
     return 0;
-}
-
-int access_prepare(const struct launch *launch, struct access *access)
-{
-    access->launch = launch;
-    mounts_list_private(launch, &access->covered);
-    return find_runtime(&access->runtime);
-}
-
-void access_free(struct access *access)
-{
-    strings_free(&access->runtime);
-    strings_free(&access->covered);
 }
 
 static bool is_guests_own(const char *path)
@@ -63,11 +48,16 @@ static bool is_guests_own(const char *path)
     return text_equal(path, DAEMON_SETTINGS);
 }
 
+static bool is_in_cache(const struct access *access, const char *path)
+{
+    return access->launch->cache_source && path_is_within(path, access->launch->cache_source);
+}
+
 // The path under which the sandbox reaches the host's file, or NULL if it cannot. Returns a string to free.
 static char *seen_as(const struct access *access, const char *path)
 {
     const struct launch *launch = access->launch;
-    if (launch->cache_source && path_is_within(path, launch->cache_source))
+    if (is_in_cache(access, path))
         return format_string("%s%s", launch->cache, path + strlen(launch->cache_source));
     vector_each(directory, &access->covered)
         if (path_is_within(path, *directory) && !text_equal(path, *directory))
@@ -101,11 +91,6 @@ static bool holds_mounted_place(const struct access *access, const char *path)
 }
 
 // The sandbox has the cache on a mount of its own, so it never moves anything in or out.
-static bool is_in_cache(const struct access *access, const char *path)
-{
-    return access->launch->cache_source && path_is_within(path, access->launch->cache_source);
-}
-
 bool access_allows_move(const struct access *access, const char *from, const char *to, enum pk_kind kind)
 {
     AUTO_FREE char *source = seen_as(access, from), *target = seen_as(access, to);

@@ -9,10 +9,7 @@ struct access {
     strings covered; // Directories that a sandbox sees empty, whose real contents stay on the host.
 };
 
-#define AUTO_ACCESS CLEANUP(access_free)
-
 int access_prepare(const struct launch *launch, struct access *access);
-void access_free(struct access *access);
 
 // Paths are absolute and resolved. To write a PK_KIND_SYMLINK is to make one.
 bool access_allows(const struct access *access, const char *path, enum pk_kind kind, bool writing);

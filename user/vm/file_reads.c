@@ -62,37 +62,30 @@ int serve_getattr(struct file_server *server)
     wire_put(reply, 4, status.st_mode);
     wire_put(reply, 4, status.st_uid);
     wire_put(reply, 4, status.st_gid);
-    // No device's number is given, as it would mean one of the guest's. The last four are not kept.
-    const int64_t numbers[] = {(int64_t)status.st_nlink,
-                               0,
-                               status.st_size,
-                               status.st_blksize,
-                               status.st_blocks,
-                               status.st_atim.tv_sec,
-                               status.st_atim.tv_nsec,
-                               status.st_mtim.tv_sec,
-                               status.st_mtim.tv_nsec,
-                               status.st_ctim.tv_sec,
-                               status.st_ctim.tv_nsec,
-                               0,
-                               0,
-                               0,
-                               0};
-    for (size_t index = 0; index < ARRAY_LENGTH(numbers); index++)
-        wire_put(reply, 8, (uint64_t)numbers[index]);
+    wire_put(reply, 8, status.st_nlink);
+    wire_put(reply, 8, 0); // No device's number is given, as it would mean one of the guest's.
+    wire_put(reply, 8, (uint64_t)status.st_size);
+    wire_put(reply, 8, (uint64_t)status.st_blksize);
+    wire_put(reply, 8, (uint64_t)status.st_blocks);
+    // The last two stand for four numbers that are not kept.
+    const struct timespec times[] = {status.st_atim, status.st_mtim, status.st_ctim, {0}, {0}};
+    for (size_t index = 0; index < ARRAY_LENGTH(times); index++) {
+        wire_put(reply, 8, (uint64_t)times[index].tv_sec);
+        wire_put(reply, 8, (uint64_t)times[index].tv_nsec);
+    }
     return 0;
 }
 
-static int locate_handle(const struct file_server *server, const struct handle *handle, struct stat *status)
+static int take_place(struct file_server *server)
 {
-    TRY(handle ? access_stat(server->access, handle->path, status) : -EINVAL);
+    const struct handle *handle = server_take_handle(server);
+    TRY(handle ? access_stat(server->access, handle->path, &(struct stat){0}) : -EINVAL);
     return access_locate(handle->path);
 }
 
 int serve_readlink(struct file_server *server)
 {
-    struct stat status;
-    AUTO_CLOSE int link = locate_handle(server, server_take_handle(server), &status);
+    AUTO_CLOSE int link = take_place(server);
     TRY(link);
     AUTO_FREE char *target = descriptor_read_link(link);
     if (!target)
@@ -103,8 +96,7 @@ int serve_readlink(struct file_server *server)
 
 int serve_statfs(struct file_server *server)
 {
-    struct stat status;
-    AUTO_CLOSE int place = locate_handle(server, server_take_handle(server), &status);
+    AUTO_CLOSE int place = take_place(server);
     TRY(place);
     struct statfs space;
     TRY(server_result(fstatfs(place, &space)));

@@ -1,13 +1,14 @@
-#include "vm/initramfs.h"
-
+// The guest's first file system: its first program, that program's libraries, and the kernel's modules.
 #include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "vm/kernel.h"
 #include "vm/programs.h"
 #include "vm/protocol.h"
 
 #define MAX_FILE_BYTES (256 << 20)
+#define MAX_LIST_BYTES 65536
 
 static void align(struct buffer *archive)
 {
@@ -38,14 +39,26 @@ static int add_file(struct buffer *archive, const char *source, const char *path
     return 0;
 }
 
-static int add_modules(struct buffer *archive, const struct guest_kernel *kernel, bool has_nic)
+// Adds the files of a module and of those it needs, in the order to load them. None, if it is built in.
+static void list_module(const char *folder, const char *module, strings *files)
 {
-    static const char *const modules[] = {"virtio_pci", "virtio_console", "9pnet_fd", "9p"};
+    AUTO_FREE char *path = format_string("%s/modules/%s.order", folder, module);
+    AUTO_BUFFER struct buffer names = {0};
+    file_read(AT_FDCWD, path, MAX_LIST_BYTES, &names);
+    for (char *rest = names.bytes, *name; (name = strsep(&rest, "\r\n"));) {
+        AUTO_FREE char *file = format_string("%s/modules/%s.ko", folder, name);
+        if (*name)
+            strings_add_unique(files, file);
+    }
+}
+
+static int add_modules(struct buffer *archive, const char *folder, bool has_nic)
+{
+    const char *modules[] = {"virtio_pci", "virtio_console", "9pnet_fd", "9p", has_nic ? "virtio_net" : NULL,
+                             NULL};
     AUTO_STRINGS strings files = {0};
-    for (size_t index = 0; index < ARRAY_LENGTH(modules); index++)
-        guest_kernel_list_module(kernel, modules[index], &files);
-    if (has_nic)
-        guest_kernel_list_module(kernel, "virtio_net", &files);
+    for (const char **module = modules; *module; module++)
+        list_module(folder, *module, &files);
     for (size_t index = 0; index < files.count; index++) {
         AUTO_FREE char *path =
             format_string(VM_MODULE_DIRECTORY "/%04zu-%s", index, path_name(files.items[index]));
@@ -63,7 +76,7 @@ int initramfs_make(const struct guest_kernel *kernel, bool has_nic)
     vector_each(file, &files)
         TRY(add_file(&archive, *file, *file));
     add_member(&archive, "/init", S_IFLNK | 0777, files.items[0], strlen(files.items[0]));
-    TRY(add_modules(&archive, kernel, has_nic));
+    TRY(add_modules(&archive, kernel->folder, has_nic));
     add_member(&archive, "TRAILER!!!", 0, "", 0);
 
     AUTO_CLOSE int memory = memfd_create("picket-initramfs", MFD_CLOEXEC);

@@ -11,11 +11,9 @@
 #include "event/notation.h"
 #include "policy/pattern.h"
 #include "vm/access.h"
-#include "vm/mux.h"
 #include "vm/protocol.h"
 
 #define MAX_ETC_FILE_BYTES (4 << 20)
-#define MAX_DESCRIPTORS (1 << 20)
 
 static void offer_cached(const struct launch *launch, const char *path, strings *cached)
 {
@@ -163,14 +161,12 @@ static void describe_process(const struct identity *identity, cJSON *job)
     umask(mask);
     json_set_count(job, "umask", mask);
     struct rlimit most;
-    if (getrlimit(RLIMIT_NOFILE, &most) == 0 && most.rlim_cur <= MAX_DESCRIPTORS)
+    if (getrlimit(RLIMIT_NOFILE, &most) == 0 && most.rlim_cur <= VM_MAX_DESCRIPTORS)
         json_set_count(job, "descriptors", (long long)most.rlim_cur);
 }
 
-int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress,
-                 cJSON **described)
+int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress, cJSON *job)
 {
-    AUTO_JSON cJSON *job = mux_message("job");
     json_set(job, "request", json_copy(request));
     json_set(job, "policy", json_copy(launch->plan.policy.document));
     json_set_string(job, "policyFile", launch->plan.policy_file);
@@ -196,6 +192,5 @@ int job_describe(const struct launch *launch, const cJSON *request, const struct
     describe_account(launch, job);
     TRY(describe_fleet(job));
     describe_network(launch, egress, job);
-    *described = TAKE(job);
     return 0;
 }

@@ -4,6 +4,5 @@
 #include "launch/launch.h"
 #include "vm/egress.h"
 
-// `request` is the body of the "start" that the guest's daemon is to get. Returns a message for the mux.
-int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress,
-                 cJSON **described);
+// `request` is the body of the "start" that the guest's daemon is to get.
+int job_describe(const struct launch *launch, const cJSON *request, const struct egress *egress, cJSON *job);

@@ -12,8 +12,6 @@
 #include "vm/programs.h"
 #include "vm/protocol.h"
 
-#define MAX_LIST_BYTES 65536
-
 EMBED(fetch_kernel, "user/vm/fetch-kernel")
 EMBED(host_kernel, "user/vm/host-kernel")
 
@@ -73,31 +71,13 @@ int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct
     return 0;
 }
 
-void guest_kernel_list_module(const struct guest_kernel *kernel, const char *module, strings *files)
-{
-    AUTO_FREE char *path = format_string("%s/modules/%s.order", kernel->folder, module);
-    AUTO_BUFFER struct buffer names = {0};
-    file_read(AT_FDCWD, path, MAX_LIST_BYTES, &names);
-    for (char *rest = names.bytes, *name; (name = strsep(&rest, "\r\n"));) {
-        AUTO_FREE char *file = format_string("%s/modules/%s.ko", kernel->folder, name);
-        if (*name)
-            strings_add_unique(files, file);
-    }
-}
-
-void guest_kernel_free(struct guest_kernel *kernel)
-{
-    free(kernel->folder);
-    strings_free(&kernel->command);
-}
-
 static int join_streams(const void *context)
 {
     return dup2(STDOUT_FILENO, STDERR_FILENO) < 0 ? -1 : 0;
 }
 
 // The script's last line is its answer, or why it has none.
-static int describe_default(char *qemu, char **description)
+static int describe_default(char *qemu, char **summary)
 {
     AUTO_FREE char *script = build_script();
     AUTO_BUFFER struct buffer output = {0};
@@ -110,7 +90,10 @@ static int describe_default(char *qemu, char **description)
         return fail(ENOENT, "cannot look for a kernel: %s", error_message());
     if (result < 0)
         return fail(ENOENT, "%s", last + (text_starts_with(last, "picket: ") ? strlen("picket: ") : 0));
-    *description = copy_string(last);
+    const char *speed = access("/dev/kvm", R_OK | W_OK) == 0
+                            ? "with KVM if that really boots a guest, and otherwise emulated"
+                            : "emulated, and so slow, as you cannot use /dev/kvm";
+    *summary = format_string("%s; boots %s", speed, last);
     return 0;
 }
 
@@ -124,12 +107,5 @@ int guest_kernel_examine(char **summary)
     AUTO_CLOSE int root = access_locate("/");
     if (root < 0)
         return fail(-root, "openat2 does not work here (%s). Fix: boot Linux 5.6 or later", strerror(-root));
-    AUTO_FREE char *kernel = NULL;
-    TRY(describe_default(qemu, &kernel));
-    *summary = format_string("%s; boots %s",
-                             access("/dev/kvm", R_OK | W_OK) == 0
-                                 ? "with KVM if that really boots a guest, and otherwise emulated"
-                                 : "emulated, and so slow, as you cannot use /dev/kvm",
-                             kernel);
-    return 0;
+    return describe_default(qemu, summary);
 }

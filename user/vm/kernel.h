@@ -9,15 +9,13 @@ struct guest_kernel {
     strings command; // QEMU, with the options for this kernel on this host.
 };
 
-#define AUTO_GUEST_KERNEL CLEANUP(guest_kernel_free)
-
-// `wanted` is a series, which is downloaded on first use, "host" or a folder. NULL is Debian's default where
-// that is to be had, and otherwise the host's.
+// kernel.c. `wanted` is a series, which is downloaded on first use, "host" or a folder. NULL is Debian's
+// default where that is to be had, and otherwise the host's.
 int guest_kernel_prepare(const struct launch *launch, const char *wanted, struct guest_kernel *kernel);
-// Adds the files of a module and of those it needs, in the order to load them. None, if it is built in.
-void guest_kernel_list_module(const struct guest_kernel *kernel, const char *module, strings *files);
-void guest_kernel_free(struct guest_kernel *kernel);
 
 // Fails, with a fix, unless this host has what `run --vm` needs. Boots and downloads nothing.
 // `summary` says what to expect, and is to be freed.
 int guest_kernel_examine(char **summary);
+
+// initramfs.c. Returns a descriptor of the archive, which is in memory.
+int initramfs_make(const struct guest_kernel *kernel, bool has_nic);

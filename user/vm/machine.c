@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -13,7 +14,6 @@
 #include "vm/architecture.h"
 #include "vm/connect_filter.h"
 #include "vm/file_server.h"
-#include "vm/initramfs.h"
 #include "vm/protocol.h"
 
 #define QEMU_SANDBOX "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
@@ -65,17 +65,14 @@ static void add_option(strings *command, const char *name, char *value)
 static int count_processors(void)
 {
     cpu_set_t usable;
-    return sched_getaffinity(0, sizeof usable, &usable) < 0 ? 1
-           : CPU_COUNT(&usable) > 64                        ? 64
-                                                            : CPU_COUNT(&usable);
+    return sched_getaffinity(0, sizeof usable, &usable) < 0 ? 1 : MIN(CPU_COUNT(&usable), 64);
 }
 
 static void build_command(const struct machine_config *config, const struct channels *channels,
                           strings *command)
 {
     bool has_kvm = config->kernel->has_kvm;
-    vector_each(word, &config->kernel->command)
-        strings_add(command, *word);
+    strings_add_copies(command, &config->kernel->command);
     add_option(command, "-sandbox", copy_string(QEMU_SANDBOX));
     // Emulated processors take turns on one thread, so a second adds nothing.
     add_option(command, "-smp", format_string("%d", has_kvm ? count_processors() : 1));
@@ -132,9 +129,7 @@ static int become_qemu(const struct machine_config *config, const struct channel
         fcntl(channels->qemus[port], F_SETFD, 0);
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         dup2(channels->qemus[CONSOLE], stream);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     execve(command.items[0], command.items, (char *[]){NULL});
     return fail_errno("cannot run %s", command.items[0]);
 }

@@ -25,6 +25,7 @@ enum vm_stream {
 };
 
 #define VM_FILE_MESSAGE_BYTES (256 << 10)
+#define VM_MAX_DESCRIPTORS (1 << 20)
 
 // QEMU's own little network. No name can lead into it, as it is link-local.
 #define VM_NETWORK "169.254.77.0/24"

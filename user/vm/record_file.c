@@ -37,6 +37,7 @@ static int open_own(struct record_file *file)
     if (file->launch->events < 0)
         return fail_errno("name a file with --events, as the record cannot be kept in %s", directory);
     file->own_path = TAKE(path);
+    file->launch->events_file = file->own_path;
     return 0;
 }
 
@@ -44,11 +45,6 @@ int record_file_open(struct launch *launch, struct outcome *outcome, struct reco
 {
     *file = (struct record_file){launch, outcome};
     return launch->events_file ? 0 : open_own(file);
-}
-
-static const char *path_of(const struct record_file *file)
-{
-    return file->own_path ? file->own_path : file->launch->events_file;
 }
 
 // The parser lets through what no daemon writes, and a terminal would obey.
@@ -86,7 +82,7 @@ void record_file_read(struct record_file *file, int source)
     file->has_gaps |= visitor.skipped > 0;
     int *events = &file->launch->events;
     if (*events >= 0 && descriptor_write(*events, file->unwritten.bytes, file->unwritten.length) < 0) {
-        say("%s: %s; the rest of the record is lost", path_of(file), error_message());
+        say("%s: %s; the rest of the record is lost", file->launch->events_file, error_message());
         close_descriptor(events);
     }
     buffer_truncate(&file->unwritten, 0);
@@ -100,7 +96,7 @@ void record_file_print_summary(struct record_file *file)
     if (!file->launch->is_quiet)
         outcome_print_summary(outcome, file->launch, file->sandbox ? file->sandbox : "");
     if (!outcome->is_recorded)
-        say("the record in %s is incomplete", path_of(file));
+        say("the record in %s is incomplete", file->launch->events_file);
     else if (file->own_path)
         say("the record is in %s", file->own_path);
 }

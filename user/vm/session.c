@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "launch/child.h"
 #include "vm/connect_filter.h"
 #include "vm/protocol.h"
 #include "vm/sockets.h"
@@ -52,14 +53,9 @@ static void send_signal(struct session *session, int number, bool is_from_termin
 // The guest stops too, so that it cannot run unsupervised.
 static void suspend(struct session *session)
 {
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, SIGTSTP);
     streams_release(&session->streams);
     kill(session->machine->qemu, SIGSTOP);
-    raise(SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
+    child_stop_too(SIGTSTP);
     kill(session->machine->qemu, SIGCONT);
     send_signal(session, SIGCONT, true);
 }

@@ -118,9 +118,7 @@ static _Noreturn void become_launcher(const struct agent *agent)
     // A terminal that no stream is on must not hang up.
     if (agent->terminal >= 0)
         open("/dev/tty", O_RDWR | O_CLOEXEC);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     launcher_run(agent->job, EVENTS_DESCRIPTOR, agent->report);
 }
 

@@ -10,8 +10,6 @@
 #include "launch/supervise.h"
 #include "vm/inside/inside.h"
 
-#define MOST_DESCRIPTORS (1 << 20)
-
 // As root does for a user under sudo.
 static int act_for_user(const cJSON *job, struct identity *identity)
 {
@@ -22,7 +20,8 @@ static int act_for_user(const cJSON *job, struct identity *identity)
     AUTO_VECTOR VECTOR(gid_t) groups = {0};
     json_each(group, json_member(job, "groups"))
         vector_push(&groups, (gid_t)group->valuedouble);
-    struct rlimit descriptors = {(rlim_t)json_count(job, "descriptors", MOST_DESCRIPTORS), MOST_DESCRIPTORS};
+    struct rlimit descriptors = {(rlim_t)json_count(job, "descriptors", VM_MAX_DESCRIPTORS),
+                                 VM_MAX_DESCRIPTORS};
     if (setgroups(groups.count, groups.items) < 0 || setrlimit(RLIMIT_NOFILE, &descriptors) < 0)
         return fail_errno("cannot act for user %u", identity->uid);
     TRY(file_write(AT_FDCWD, "/proc/self/oom_score_adj", "0"));
@@ -34,6 +33,7 @@ static int act_for_user(const cJSON *job, struct identity *identity)
 
 static int read_launch(const cJSON *job, struct launch *launch)
 {
+    TRY(act_for_user(job, &launch->identity));
     json_raw_strings(job, "argv", &launch->words);
     strings_keep(&launch->words, NULL);
     launch->argv = launch->words.items;
@@ -57,20 +57,15 @@ static int read_launch(const cJSON *job, struct launch *launch)
     return plan_add_ceiling(plan);
 }
 
-static int run(const cJSON *job, int events, struct outcome *outcome)
-{
-    // The host sums up.
-    AUTO_LAUNCH struct launch launch = {.events = events, .events_file = "the host", .is_quiet = true};
-    TRY(act_for_user(job, &launch.identity));
-    TRY(read_launch(job, &launch));
-    AUTO_MESSAGE struct message request = {json_copy(json_member(job, "request"))};
-    return supervise(&launch, &request, outcome);
-}
-
 void launcher_run(const cJSON *job, int events, struct report *report)
 {
-    AUTO_OUTCOME struct outcome outcome = {0};
-    int result = run(job, events, &outcome);
+    // The host sums up. The process ends here, so nothing is freed.
+    struct launch launch = {.events = events, .events_file = "the host", .is_quiet = true};
+    struct message request = {json_copy(json_member(job, "request"))};
+    struct outcome outcome = {0};
+    int result = read_launch(job, &launch);
+    if (result == 0)
+        result = supervise(&launch, &request, &outcome);
     *report = (struct report){true, outcome.has_started, outcome.has_expired, outcome.is_recorded,
                               result < 0 ? result : outcome.status};
     snprintf(report->cause, sizeof report->cause, "%s", error_message());
