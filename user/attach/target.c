@@ -35,14 +35,3 @@ int target_from_process(pid_t pid, struct target *target)
         return fail(EINVAL, "process %d is in the cgroup %s: %s", pid, cgroup, error_message());
     return 0;
 }
-
-void target_free(struct target *target)
-{
-    free(target->cgroup);
-    free(target->root);
-    free(target->mount_prefix);
-    free(target->name);
-    free(target->policy_file);
-    strings_free(&target->environment);
-    strings_free(&target->command);
-}

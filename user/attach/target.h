@@ -3,6 +3,7 @@
 
 #include "host/cgroup.h"
 
+// A process has only one, so it is never freed.
 struct target {
     char *cgroup;
     pid_t pid; // The process whose namespaces count, or 0 if the cgroup is empty.
@@ -20,12 +21,9 @@ struct target {
 
 #define POLICY_ANNOTATION "picket.policy"
 
-#define AUTO_TARGET CLEANUP(target_free)
-
 // target.c
 int target_from_cgroup(const char *path, pid_t preferred, struct target *target);
 int target_from_process(pid_t pid, struct target *target);
-void target_free(struct target *target);
 
 // unit.c
 int target_from_unit(const char *unit, struct target *target);

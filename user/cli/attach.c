@@ -116,7 +116,7 @@ static int confine(const struct invocation *invocation)
     TRY(check_usage(invocation));
     AUTO_MESSAGE struct message request = message_request("attach");
     TRY(labels_describe(invocation, request.body));
-    AUTO_TARGET struct target target = {0};
+    static struct target target;
     TRY(find_target(invocation, &target));
     const char *policy_file =
         has_flag(invocation, "policy") ? flag_value(invocation, "policy") : target.policy_file;
