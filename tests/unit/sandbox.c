@@ -94,7 +94,7 @@ struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, str
     struct resolve_options options = {.root = sandbox.context.root};
     AUTO_FREE char *file = resolve_path(&options, path), *words = copy_string(line);
     struct stat status;
-    expect(resolve_stat(&options, file, &status), "%s is not in the tree", file);
+    expect(facts_stat(options.root, file, &status), "%s is not in the tree", file);
     AUTO_STRINGS strings argv = {0};
     for (char *rest = words, *word; (word = strsep(&rest, " "));)
         strings_keep(&argv, copy_string(word));

@@ -1,5 +1,5 @@
 // Which changes the matcher sends to review, and the reader of git's settings against git itself.
-#include "policy/git_config.h"
+#include "policy/git_formats.h"
 #include "sandbox.h"
 #include "support.h"
 

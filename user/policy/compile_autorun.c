@@ -5,7 +5,6 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/compiler.h"
-#include "policy/git_repository.h"
 #include "policy/pattern.h"
 #include "shared/event.h"
 
@@ -39,11 +38,6 @@ static void follow_links(struct compiler *compiler, const char *wildcards, uint1
 {
     vector_push(&compiler->links.blocks,
                 {copy_string("/"), copy_string(wildcards), SLOT(BASE_DENY_WRITE), mark});
-}
-
-static void review_subtree(struct compiler *compiler, char *path, uint16_t mark)
-{
-    compile_block(compiler, &(struct pattern){path, ""}, SLOT(BASE_DENY_WRITE), mark);
 }
 
 static void prune_beneath(struct nfa *nfa, nfa_node from, const char *wildcards, uint8_t groups)
@@ -112,17 +106,16 @@ static void review_state(struct compiler *compiler, const struct entry *entry)
 {
     AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
     if (pattern.literal)
-        review_subtree(compiler, pattern.literal,
-                       with_review(compiler, compiler_add_rule(compiler, entry), PK_REVIEW_STATE, false));
+        compile_block(compiler, &pattern, SLOT(BASE_DENY_WRITE),
+                      with_review(compiler, compiler_add_rule(compiler, entry), PK_REVIEW_STATE, false));
 }
 
 static void review_each(struct compiler *compiler, const strings *paths, const char *rule,
                         enum pk_review_format format)
 {
     vector_each(path, paths)
-        review_subtree(
-            compiler, *path,
-            with_review(compiler, compiler_add_implied_rule(compiler, rule, *path), format, false));
+        compile_block(compiler, &(struct pattern){*path, ""}, SLOT(BASE_DENY_WRITE),
+                      with_review(compiler, compiler_add_implied_rule(compiler, rule, *path), format, false));
 }
 
 // git writes through a symlink, and a log's line starts with a name that the sandbox can set.

@@ -15,7 +15,7 @@
 #define MOST_PLAIN_ENTRIES 100
 
 // One file that is many programs. Denying one of them must not deny the file.
-static const char *const multi_call_programs[] = {"busybox", "toybox", "coreutils"};
+static const char *const multi_call_programs[] = {"busybox", "toybox", "coreutils", NULL};
 
 struct command {
     const char *program; // A name, or a path pattern.
@@ -49,17 +49,12 @@ static nfa_node by_name(struct nfa *nfa, const char *name)
     return nfa_word(nfa, nfa->roots[PK_ROOT_PROGRAM_NAME], name);
 }
 
-static nfa_node by_location_for(struct nfa *nfa, uint16_t family, const char *literal, const char *wildcards,
-                                bool and_beneath)
+static nfa_node by_location(struct nfa *nfa, uint16_t family, const char *literal, const char *wildcards,
+                            bool and_beneath)
 {
     nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_PATH], family, 4);
     node = glob_add_path(nfa, node, literal, wildcards);
     return nfa_word(nfa, and_beneath ? glob_add_directories(nfa, node) : node, "");
-}
-
-static nfa_node by_location(struct nfa *nfa, const char *literal, const char *wildcards, bool and_beneath)
-{
-    return by_location_for(nfa, 0, literal, wildcards, and_beneath);
 }
 
 // Not the device: overlayfs and btrfs report another one than the kernel's inode has.
@@ -96,10 +91,8 @@ static void mark_restriction(struct commands *commands, nfa_node node, const str
 // Returns the node where the program's next pass starts. When the passes run out, entries share them.
 static nfa_node add_pass(struct commands *commands, nfa_node program)
 {
-    uint32_t number = intern_add(&commands->scanned_again, &program, sizeof program);
-    if (number == commands->passes.count)
-        vector_push(&commands->passes, 0);
-    uint32_t pass = commands->passes.items[number]++ % PK_MAX_PASSES;
+    uint32_t *count = intern_item(&commands->scanned_again, &commands->passes, &program, sizeof program);
+    uint32_t pass = (*count)++ % PK_MAX_PASSES;
     nfa_mark(commands->nfa, program, PK_COMMAND_PASSES, (uint16_t)(pass + 1), 0);
     return nfa_hex(commands->nfa, nfa_child(commands->nfa, program, NFA_BYTE, PK_PASS_BYTE), pass, 2);
 }
@@ -140,15 +133,13 @@ static void join_file(struct commands *commands, const char *path, nfa_node argu
     struct nfa *nfa = commands->nfa;
     const struct resolve_options *options = &commands->compiler->for_blocks;
     AUTO_FREE char *file = resolve_path(options, path);
-    for (size_t index = 0; index < ARRAY_LENGTH(multi_call_programs); index++)
-        if (text_equal(path_name(file), multi_call_programs[index]) &&
-            !text_equal(path_name(file), path_name(path))) {
-            nfa_link(nfa, by_name(nfa, path_name(path)), NFA_EMPTY, 0, arguments);
-            return;
-        }
+    if (text_is_any(path_name(file), multi_call_programs) && !text_equal(path_name(file), path_name(path))) {
+        nfa_link(nfa, by_name(nfa, path_name(path)), NFA_EMPTY, 0, arguments);
+        return;
+    }
     struct stat status;
     bool is_file = facts_stat_file(options->root, file, &status);
-    nfa_link(nfa, by_location(nfa, file, "", !is_file), NFA_EMPTY, 0, arguments);
+    nfa_link(nfa, by_location(nfa, 0, file, "", !is_file), NFA_EMPTY, 0, arguments);
     if (is_file)
         nfa_link(nfa, by_file(nfa, &status), NFA_EMPTY, 0, arguments);
 }
@@ -159,7 +150,7 @@ static void join_name(struct commands *commands, const struct command *command, 
     AUTO_FREE char *quoted = glob_quote(command->program);
     AUTO_FREE char *anywhere = format_string("**/%s", quoted);
     nfa_link(nfa, by_name(nfa, command->program), NFA_EMPTY, 0, arguments);
-    nfa_link(nfa, by_location(nfa, "/", anywhere, false), NFA_EMPTY, 0, arguments);
+    nfa_link(nfa, by_location(nfa, 0, "/", anywhere, false), NFA_EMPTY, 0, arguments);
     nfa_link(nfa, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), NFA_EMPTY, 0,
              arguments);
 
@@ -176,15 +167,16 @@ static void join_name(struct commands *commands, const struct command *command, 
 // `path` is NULL for a program that is given by name.
 static nfa_node restricted_program(struct commands *commands, const struct command *command, const char *path)
 {
-    uint32_t number = intern_add(&commands->restricted, command->program, strlen(command->program));
-    if (number == commands->arguments.count) {
-        vector_push(&commands->arguments, nfa_add_node(commands->nfa));
+    nfa_node *arguments =
+        intern_item(&commands->restricted, &commands->arguments, command->program, strlen(command->program));
+    if (!*arguments) {
+        *arguments = nfa_add_node(commands->nfa);
         if (path)
-            join_file(commands, path, commands->arguments.items[number]);
+            join_file(commands, path, *arguments);
         else
-            join_name(commands, command, commands->arguments.items[number]);
+            join_name(commands, command, *arguments);
     }
-    return commands->arguments.items[number];
+    return *arguments;
 }
 
 static void restrict_name(struct commands *commands, const struct command *command, unsigned slot)
@@ -217,7 +209,7 @@ static void restrict_command(struct commands *commands, const struct command *co
         restrict_at(commands, restricted_program(commands, command, pattern.literal), command, slot);
     } else if (pattern.literal) {
         AUTO_FREE char *literal = resolve_path(&commands->compiler->for_blocks, pattern.literal);
-        restrict_at(commands, by_location(commands->nfa, literal, pattern.wildcards, true), command, slot);
+        restrict_at(commands, by_location(commands->nfa, 0, literal, pattern.wildcards, true), command, slot);
     }
 }
 
@@ -256,8 +248,8 @@ static void narrow(struct commands *commands, nfa_node program, const char *name
 }
 
 // `file` is where `path` leads.
-static void allow_resolved(struct commands *commands, const char *path, const char *file,
-                           const struct command *command)
+static void allow_file(struct commands *commands, const char *path, const char *file,
+                       const struct command *command)
 {
     struct nfa *nfa = commands->nfa;
     const char *name = path_name(path), *real_name = path_name(file);
@@ -266,13 +258,7 @@ static void allow_resolved(struct commands *commands, const char *path, const ch
     if (text_starts_with(real_name, name) && !text_equal(real_name, name))
         allow_at(commands, by_name_and_file(nfa, command->family, real_name, file), command);
     if (command->is_listed && command->count)
-        narrow(commands, by_location(nfa, file, "", false), file, command);
-}
-
-static void allow_file(struct commands *commands, const char *path, const struct command *command)
-{
-    AUTO_FREE char *file = resolve_path(&commands->compiler->for_allows, path);
-    allow_resolved(commands, path, file, command);
+        narrow(commands, by_location(nfa, 0, file, "", false), file, command);
 }
 
 // A program often has dozens of entries, so each search is made once.
@@ -296,7 +282,7 @@ static void allow_by_name(struct commands *commands, const struct command *comma
     for (size_t index = 0; index < ARRAY_LENGTH(places); index++) {
         const char *file = places[index] ? first_found(commands, places[index], command->program) : NULL;
         if (file && !text_equal(file, previous))
-            allow_resolved(commands, command->program, previous = file, command);
+            allow_file(commands, command->program, previous = file, command);
     }
     if (command->is_listed && command->count)
         narrow(commands, by_name(commands->nfa, command->program), command->program, command);
@@ -313,12 +299,10 @@ static void allow_command(struct commands *commands, const struct command *comma
     if (!pattern.literal)
         return;
     AUTO_FREE char *literal = resolve_path(&commands->compiler->for_allows, pattern.literal);
-    struct stat status;
-    bool exists = resolve_stat(&commands->compiler->for_allows, literal, &status);
-    if (!*pattern.wildcards && exists && S_ISREG(status.st_mode)) {
-        allow_file(commands, pattern.literal, command);
+    if (S_ISREG(resolve_mode(&commands->compiler->for_allows, literal)) && !*pattern.wildcards) {
+        allow_file(commands, pattern.literal, literal, command);
     } else {
-        nfa_node program = by_location_for(commands->nfa, command->family, literal, pattern.wildcards, true);
+        nfa_node program = by_location(commands->nfa, command->family, literal, pattern.wildcards, true);
         allow_at(commands, program, command);
         narrow(commands, program, literal, command);
     }
@@ -413,7 +397,8 @@ static int add_launchers(struct commands *commands)
             .words = (char *[]){(char *)inside[index][0]},
             .count = 1,
             .mark = compiler_add_implied_rule(commands->compiler, inside[index][1], client)};
-        allow_file(commands, client, &command);
+        AUTO_FREE char *file = resolve_path(&commands->compiler->for_allows, client);
+        allow_file(commands, client, file, &command);
     }
     return 0;
 }
@@ -448,7 +433,7 @@ static int add_helpers(struct commands *commands)
 static void add_traits(struct commands *commands)
 {
     struct nfa *nfa = commands->nfa;
-    nfa_mark(nfa, by_location(nfa, "/", "**/ld-*.so*", false), PK_COMMAND_TRAITS, PK_TRAIT_LOADER, 0);
+    nfa_mark(nfa, by_location(nfa, 0, "/", "**/ld-*.so*", false), PK_COMMAND_TRAITS, PK_TRAIT_LOADER, 0);
     AUTO_STRINGS strings relays = {0};
     resolve_program(&commands->compiler->for_allows, "/usr/bin:/bin", "env", &relays);
     vector_each(path, &relays) {

@@ -1,5 +1,7 @@
 #include "policy/compile_links.h"
 
+#include <fnmatch.h>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -27,12 +29,9 @@ void links_note_grant(struct compiler *compiler, const char *path)
         strings_add_unique(&compiler->links.granted, spellings.items[index]);
 }
 
-static void prepare_searcher(struct compiler *compiler)
+void links_prepare(struct compiler *compiler)
 {
     struct searcher *searcher = &compiler->links.searcher;
-    if (compiler->links.is_prepared)
-        return;
-    compiler->links.is_prepared = true;
     searcher->root = compiler->context->root;
     searcher->index = compiler->input->search_index;
     vector_each(profile, compiler->input->profiles)
@@ -50,17 +49,11 @@ static void prepare_searcher(struct compiler *compiler)
                 name_globs_add(&searcher->names, name->valuestring);
 }
 
-static bool is_directory(const struct compiler *compiler, const char *path)
-{
-    struct stat status;
-    return resolve_stat(&compiler->for_blocks, path, &status) && S_ISDIR(status.st_mode);
-}
-
 // Returns whether it got to the end.
 static bool search_place(struct compiler *compiler, const char *place, size_t budget, strings *closed)
 {
     struct links *links = &compiler->links;
-    if (!is_directory(compiler, place))
+    if (!S_ISDIR(resolve_mode(&compiler->for_blocks, place)))
         return true;
     const struct findings *findings = inputs_search(&links->searcher, place, "", budget);
     strings_add_copies(&links->found, &findings->links);
@@ -76,7 +69,6 @@ void links_search_places(struct compiler *compiler)
     if (links->has_searched)
         return;
     links->has_searched = true;
-    prepare_searcher(compiler);
     AUTO_STRINGS strings closed = {0};
     if (facts_recall_found(FOUND_ANYWHERE, &links->found)) {
         facts_recall_found(FOUND_CLOSED, &closed);
@@ -96,25 +88,21 @@ void links_search_places(struct compiler *compiler)
     }
 }
 
-// `path` has to lie within the block's directory.
-static struct progress follow(const struct block *block, const char *path)
-{
-    path += strlen(block->directory);
-    return search_follow(block->wildcards, path + (*path == '/'));
-}
-
 static bool binds_only_files(const struct block *block)
 {
     return block->slots & (SLOT(SECRET_FILE) | SLOT(SECRET_FILE_WRITE));
 }
 
-// Whether the pattern matches the path or, where that counts, a directory above it.
+// Whether the pattern matches the whole path or, where that counts, a directory above it.
+static bool is_match(const struct block *block, const struct progress *progress)
+{
+    return progress->beneath && !(*progress->beneath && binds_only_files(block));
+}
+
 static bool names(const struct block *block, const char *path)
 {
-    if (!path_is_within(path, block->directory))
-        return false;
-    AUTO_PROGRESS struct progress progress = follow(block, path);
-    return progress.beneath && !(*progress.beneath && binds_only_files(block));
+    AUTO_VECTOR struct progress progress = search_follow(block->directory, block->wildcards, path);
+    return is_match(block, &progress);
 }
 
 bool links_is_named(const struct compiler *compiler, const char *path, unsigned slots)
@@ -148,21 +136,16 @@ static unsigned slots_at(const struct compiler *compiler, const struct block *bl
 // A directory of secrets may hold a link to an interpreter or a CA bundle, which all else needs too.
 static bool is_public(const struct compiler *compiler, const char *path)
 {
-    static const char *const shared[] = {"/etc", "/opt", "/dev", "/run", "/var", SCRATCH_DIRECTORIES};
-    static const char *const system[] = {"/usr", "/etc/ssl/certs", "/etc/pki/ca-trust",
-                                         "/etc/ca-certificates"};
-    for (size_t index = 0; index < ARRAY_LENGTH(shared); index++)
-        if (text_equal(path, shared[index]))
-            return true;
-    struct stat status;
-    if (!resolve_stat(&compiler->for_blocks, path, &status) ||
-        path_is_within(path, compiler->context->workspace))
+    if (text_is_any(path, STRINGS("/etc", "/opt", "/dev", "/run", "/var", SCRATCH_DIRECTORIES)))
+        return true;
+    mode_t mode = resolve_mode(&compiler->for_blocks, path);
+    if (path_is_within(path, compiler->context->workspace))
         return false;
-    for (size_t index = 0; index < ARRAY_LENGTH(system); index++)
-        if (path_is_within(path, system[index]))
-            return status.st_mode & S_IROTH;
+    if (text_matches_any(path, STRINGS("/usr", "/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
+                         FNM_LEADING_DIR))
+        return mode & S_IROTH;
     AUTO_FREE char *directory = path_parent(path);
-    return S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR) && text_equal(path_name(directory), "bin");
+    return S_ISREG(mode) && (mode & S_IXUSR) && text_equal(path_name(directory), "bin");
 }
 
 // A block on the home, or above the workspace, says "nothing else" rather than naming files. Most links in a
@@ -202,12 +185,11 @@ static void extend(struct compiler *compiler, const struct blocked_link *blocked
 {
     struct intern *followed = &compiler->links.followed;
     AUTO_FREE char *key = format_string("%u %u %s//%s", blocked->block.mark, slots, blocked->link, wildcards);
-    uint32_t count = intern_count(followed);
-    if (!slots || count > MAX_FOLLOWED)
+    if (!slots || intern_count(followed) > MAX_FOLLOWED)
         return;
     if (blocked->search)
         facts_note_found(blocked->search, blocked->link);
-    if (intern_add(followed, key, strlen(key)) == count)
+    if (intern_add_new(followed, key, strlen(key)))
         compile_block(compiler, &(struct pattern){(char *)blocked->link, (char *)wildcards}, slots,
                       blocked->block.mark);
 }
@@ -250,9 +232,8 @@ static bool matches_anywhere(const struct block *block)
 static void cover_rest(struct compiler *compiler, const struct blocked_link *blocked, const char *wildcards)
 {
     const struct block *block = &blocked->block;
-    struct stat status;
-    bool exists = resolve_stat(&compiler->for_blocks, blocked->target, &status);
-    if (exists ? !S_ISDIR(status.st_mode) : text_starts_with(wildcards, "**/"))
+    mode_t mode = resolve_mode(&compiler->for_blocks, blocked->target);
+    if (mode ? !S_ISDIR(mode) : text_starts_with(wildcards, "**/"))
         return;
     if (wildcards != block->wildcards || !path_is_within(blocked->target, block->directory))
         extend(compiler, blocked, wildcards, block->slots);
@@ -260,10 +241,8 @@ static void cover_rest(struct compiler *compiler, const struct blocked_link *blo
 
 static void cover(struct compiler *compiler, const struct block *block, const char *link, const char *search)
 {
-    if (!path_is_within(link, block->directory))
-        return;
-    AUTO_PROGRESS struct progress progress = follow(block, link);
-    bool is_whole = progress.beneath && !(*progress.beneath && binds_only_files(block));
+    AUTO_VECTOR struct progress progress = search_follow(block->directory, block->wildcards, link);
+    bool is_whole = is_match(block, &progress);
     if (!is_whole && progress.left.count <= (size_t)matches_anywhere(block))
         return;
     AUTO_FREE char *target = find_target(compiler, link);
@@ -317,7 +296,8 @@ static void follow_beneath(struct compiler *compiler, const struct block *block)
     AUTO_STRINGS strings recalled = {0};
     const strings *found = &recalled;
     // A package manager's links lead to the project's own sources.
-    if (!facts_recall_found(block->directory, &recalled) && is_directory(compiler, block->directory) &&
+    if (!facts_recall_found(block->directory, &recalled) &&
+        S_ISDIR(resolve_mode(&compiler->for_blocks, block->directory)) &&
         (*block->wildcards || !name_globs_match(&searcher->unsearched, block->directory)))
         found =
             &inputs_search(searcher, block->directory, block->wildcards, budget_for(compiler, block))->links;
@@ -339,7 +319,6 @@ static int refuse_as_too_many(const struct compiler *compiler, const struct bloc
 int links_follow(struct compiler *compiler)
 {
     struct links *links = &compiler->links;
-    prepare_searcher(compiler);
     TRY(compile_secrets(compiler));
     // Each link that is followed adds a block, which is followed in its turn.
     for (size_t index = 0; index < links->blocks.count; index++) {

@@ -35,11 +35,13 @@ struct links {
     struct intern followed; // What a block has been extended to.
     struct searcher searcher;
     // The workspace and the user's allowed directories, once they have been searched.
-    bool is_prepared, has_searched;
+    bool has_searched;
     strings found, candidates;
 };
 
 void links_note_grant(struct compiler *compiler, const char *path);
+// Once the secret kinds are known, and before any of the rest.
+void links_prepare(struct compiler *compiler);
 // Searches the workspace and the user's allowed directories, once, for `found` and `candidates`.
 void links_search_places(struct compiler *compiler);
 // Whether a block with one of these slots names the path, or a directory above it.

@@ -4,10 +4,8 @@
 #include "base/text.h"
 #include "policy/compiler.h"
 #include "policy/downloads.h"
-#include "policy/git_files.h"
 #include "policy/pattern.h"
 #include "policy/toolchains.h"
-#include "policy/worktree.h"
 #include "shared/event.h"
 
 #define WRITE_BLOCKS                                                                                         \
@@ -103,8 +101,7 @@ static void allow_list(struct compiler *compiler, const struct policy *source, e
 }
 
 // A block covers both the path as written and where it leads.
-static void block_path(struct compiler *compiler, const struct pattern *pattern, unsigned slots,
-                       uint16_t mark)
+void compile_block(struct compiler *compiler, const struct pattern *pattern, unsigned slots, uint16_t mark)
 {
     unsigned effects = slots & QUIET_SLOTS ? 0 : pattern->is_exception ? NFA_OPENS : NFA_BLOCKS;
     mark |= pattern->is_exception ? PK_MARK_EXCEPTION : 0;
@@ -123,11 +120,6 @@ static void block_path(struct compiler *compiler, const struct pattern *pattern,
     if (effects && (!is_self_protection || text_equal(pattern->literal, CONFIG_DIRECTORY)))
         vector_push(&compiler->links.blocks,
                     {TAKE(spellings.items[0]), copy_string(pattern->wildcards), slots, mark});
-}
-
-void compile_block(struct compiler *compiler, const struct pattern *pattern, unsigned slots, uint16_t mark)
-{
-    block_path(compiler, pattern, slots, mark);
 }
 
 // Appends where the user's variables move a path that a profile names.
@@ -152,32 +144,28 @@ static void relocate(const struct compiler *compiler, const char *path, strings 
             }
 }
 
-static void block_wherever_moved(struct compiler *compiler, const struct pattern *pattern, unsigned slots,
-                                 uint16_t mark)
-{
-    AUTO_STRINGS strings moved = {0};
-    block_path(compiler, pattern, slots, mark);
-    relocate(compiler, pattern->literal, &moved);
-    vector_each(path, &moved)
-        block_path(compiler, &(struct pattern){*path, pattern->wildcards, pattern->is_exception}, slots,
-                   mark);
-}
-
 static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
                        unsigned slots)
 {
     vector_each(entry, &source->lists[list]) {
         AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_BLOCKING, compiler->context);
-        if (pattern.literal)
-            (source->origin == ORIGIN_USER ? block_path : block_wherever_moved)(
-                compiler, &pattern, slots, compiler_add_rule(compiler, entry));
+        if (!pattern.literal)
+            continue;
+        uint16_t mark = compiler_add_rule(compiler, entry);
+        compile_block(compiler, &pattern, slots, mark);
+        AUTO_STRINGS strings moved = {0};
+        if (source->origin != ORIGIN_USER)
+            relocate(compiler, pattern.literal, &moved);
+        vector_each(path, &moved)
+            compile_block(compiler, &(struct pattern){*path, pattern.wildcards, pattern.is_exception}, slots,
+                          mark);
     }
 }
 
 static void block_implied(struct compiler *compiler, const char *rule, const char *path, unsigned slots)
 {
     struct pattern pattern = {.literal = (char *)path, .wildcards = ""};
-    block_path(compiler, &pattern, slots, compiler_add_implied_rule(compiler, rule, path));
+    compile_block(compiler, &pattern, slots, compiler_add_implied_rule(compiler, rule, path));
 }
 
 static bool names_directory(const struct compiler *compiler, const struct policy *source,
@@ -210,7 +198,7 @@ static void block_login_in(struct compiler *compiler, const struct entry *entry,
     json_each(name, entry->value) {
         AUTO_PATTERN struct pattern file = pattern_split(name->valuestring, PATTERN_ALLOWING, &start);
         if (file.literal)
-            block_path(compiler, &file, BASE_SECRET_SLOTS, mark);
+            compile_block(compiler, &file, BASE_SECRET_SLOTS, mark);
     }
 }
 
@@ -257,16 +245,6 @@ static void add_quiet_listings(struct compiler *compiler, const struct policy *p
     }
 }
 
-static void allow_program(struct compiler *compiler, const char *rule, const char *path)
-{
-    AUTO_FREE char *file = path ? resolve_path(&compiler->for_allows, path) : NULL;
-    struct stat status;
-    if (!file || !resolve_stat(&compiler->for_allows, file, &status) || !S_ISREG(status.st_mode))
-        return;
-    allow_resolved(compiler, file, "", SLOT(READ), compiler_add_implied_rule(compiler, rule, file), false);
-    links_note_grant(compiler, path);
-}
-
 static void allow_implied(struct compiler *compiler, const char *rule, const char *path)
 {
     AUTO_FREE char *resolved = resolve_path(&compiler->for_allows, path);
@@ -275,24 +253,22 @@ static void allow_implied(struct compiler *compiler, const char *rule, const cha
     links_note_grant(compiler, path);
 }
 
+static void allow_program(struct compiler *compiler, const char *rule, const char *path)
+{
+    AUTO_FREE char *file = path ? resolve_path(&compiler->for_allows, path) : NULL;
+    if (file && S_ISREG(resolve_mode(&compiler->for_allows, file)))
+        allow_implied(compiler, rule, path);
+}
+
 // git dies if it cannot open a file that its settings include, and what is in one can run a command.
 static void add_git_files(struct compiler *compiler)
 {
-    AUTO_STRINGS strings files = {0};
-    git_files_find(&compiler->for_allows, compiler->input->profiles, compiler->context->home, &files);
-    vector_each(file, &files) {
+    strings *files = &compiler->links.git_files;
+    git_files_find(&compiler->for_allows, compiler->input->profiles, compiler->context->home, files);
+    vector_each(file, files) {
         allow_implied(compiler, "baseline:gitconfig", *file);
         block_implied(compiler, "baseline:gitconfig", *file, SLOT(BASE_DENY_WRITE));
-        strings_add_unique(&compiler->links.git_files, *file);
     }
-}
-
-static void add_toolchains(struct compiler *compiler)
-{
-    AUTO_STRINGS strings parts = {0};
-    toolchains_find(&compiler->for_allows, compiler->input->profiles, compiler->context, &parts);
-    vector_each(part, &parts)
-        allow_implied(compiler, "baseline:toolchain", *part);
 }
 
 static void allow_downloads(struct compiler *compiler, const struct policy *profile,
@@ -327,12 +303,15 @@ static void add_downloads(struct compiler *compiler, const struct policy *profil
 static void add_implied_baseline(struct compiler *compiler)
 {
     const struct context *context = compiler->context;
-    AUTO_FREE char *git = worktree_shared_directory(&compiler->for_allows, context->workspace);
+    AUTO_FREE char *git = git_shared_directory(&compiler->for_allows, context->workspace);
     if (git)
         allow_resolved(compiler, git, "", READ_AND_WRITE,
                        compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
     add_git_files(compiler);
-    add_toolchains(compiler);
+    AUTO_STRINGS strings parts = {0};
+    toolchains_find(&compiler->for_allows, compiler->input->profiles, context, &parts);
+    vector_each(part, &parts)
+        allow_implied(compiler, "baseline:toolchain", *part);
     allow_program(compiler, "baseline:launched", context->launched_file);
     allow_program(compiler, "baseline:why", context->client);
 }
@@ -365,11 +344,6 @@ static void add_self_protection(struct compiler *compiler)
     block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));
     vector_each(file, &context->sealed)
         block_implied(compiler, "self-protection", *file, SLOT(SEALED));
-}
-
-static unsigned slots_of_read_list(const struct policy *policy)
-{
-    return policy->switches[SWITCH_WRITABLE_OUTSIDE_ROOT] ? READ_AND_WRITE : SLOT(READ);
 }
 
 static void add_workspace(struct compiler *compiler)
@@ -454,13 +428,15 @@ int compile_paths(struct compiler *compiler)
         allow_list(compiler, input->grants, LIST_READ, SLOT(READ));
         allow_list(compiler, input->grants, LIST_WRITE, READ_AND_WRITE);
     }
-    allow_list(compiler, policy, LIST_READ, slots_of_read_list(policy));
+    allow_list(compiler, policy, LIST_READ,
+               policy->switches[SWITCH_WRITABLE_OUTSIDE_ROOT] ? READ_AND_WRITE : SLOT(READ));
     allow_list(compiler, policy, LIST_WRITE, READ_AND_WRITE);
     add_workspace(compiler);
     block_list(compiler, policy, LIST_BLOCKED_READ, SLOT(DENY_READ) | SLOT(DENY_READ_WRITE));
     block_list(compiler, policy, LIST_BLOCKED_WRITE, SLOT(DENY_WRITE));
     block_list(compiler, policy, LIST_TRIP_PATHS, SLOT(PRIVATE));
     add_faults(compiler);
+    links_prepare(compiler);
     vector_each(profile, input->profiles)
         if (profile->is_picked)
             add_downloads(compiler, &profile->policy);

@@ -12,25 +12,16 @@ void compile_keep_visible(struct compiler *compiler, const char *path)
         return;
     for (size_t index = 0; index < context->scratch.count; index++) {
         char *directory = context->scratch.items[index];
-        struct stat status;
         if (text_equal(path, directory)) {
             // An entry for /tmp itself asks for the host's.
             context->scratch.items[index] = context->scratch.items[--context->scratch.count];
             free(directory);
             return;
         }
-        if (path_is_within(path, directory) && resolve_stat(&compiler->for_blocks, path, &status) &&
-            !S_ISLNK(status.st_mode))
+        mode_t mode = path_is_within(path, directory) ? resolve_mode(&compiler->for_blocks, path) : 0;
+        if (mode && !S_ISLNK(mode))
             strings_add(&context->kept, path);
     }
-}
-
-static const char *scratch_holding(const struct context *context, const char *path)
-{
-    vector_each(directory, &context->scratch)
-        if (path_is_within(path, *directory))
-            return *directory;
-    return NULL;
 }
 
 static void drop_needless(struct context *context)
@@ -39,7 +30,8 @@ static void drop_needless(struct context *context)
     paths_sort(kept);
     size_t count = 0;
     vector_each(path, kept) {
-        if (scratch_holding(context, *path) && !(count && path_is_within(*path, kept->items[count - 1])))
+        if (path_is_within_any(*path, &context->scratch) &&
+            !(count && path_is_within(*path, kept->items[count - 1])))
             kept->items[count++] = *path;
         else
             free(*path);
@@ -70,10 +62,8 @@ void compile_scratch(struct compiler *compiler)
     // Scratch space ends at the top of the way down to a kept path, so a write beside the workspace
     // is refused as it would be anywhere else, rather than quietly thrown away.
     vector_each(path, &context->kept) {
-        const char *beneath = *path + strlen(scratch_holding(context, *path));
-        AUTO_FREE char *top =
-            must(strndup(*path, (size_t)(strchrnul(beneath + (*beneath != '\0'), '/') - *path)));
-        nfa_clear(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], top, ""), 1 << PK_PATH_SCRATCH,
-                  NFA_BLOCKS);
+        AUTO_FREE char *top = context_scratch_entry(context, *path);
+        nfa_clear(nfa, glob_add_path(nfa, nfa->roots[PK_ROOT_PATH], top ? top : *path, ""),
+                  1 << PK_PATH_SCRATCH, NFA_BLOCKS);
     }
 }

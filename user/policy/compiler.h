@@ -4,7 +4,7 @@
 #include "automaton/nfa.h"
 #include "policy/compile.h"
 #include "policy/compile_links.h"
-#include "policy/git_repository.h"
+#include "policy/git_files.h"
 #include "policy/resolve.h"
 
 #define SLOT(name) (1 << PK_PATH_##name)

@@ -80,11 +80,9 @@ static bool allows(const struct context *context, const struct policy *profile, 
 {
     vector_each(entry, &profile->lists[LIST_READ]) {
         AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, context);
-        if (!pattern.literal || !path_is_within(path, pattern.literal))
+        if (!pattern.literal)
             continue;
-        const char *beneath = path + strlen(pattern.literal);
-        AUTO_PROGRESS struct progress progress =
-            search_follow(pattern.wildcards, beneath + (*beneath == '/'));
+        AUTO_VECTOR struct progress progress = search_follow(pattern.literal, pattern.wildcards, path);
         if (progress.beneath)
             return true;
     }

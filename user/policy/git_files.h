@@ -1,19 +1,26 @@
+// What the workspace's repository, and the user's settings, already make git read or run.
 #pragma once
 
-#include "policy/git_config.h"
 #include "policy/profiles.h"
 #include "policy/resolve.h"
-
-#define GIT_HOOKS_KEY "core.hookspath"
-// Stands for any setting that holds a command, with a word of that as its value.
-#define GIT_PROGRAM_KEY "program"
-
-bool git_setting_is_include(const char *key);
-// Appends the settings in a file that name another.
-void git_files_read(const struct resolve_options *options, const profiles *all, const char *file,
-                    git_settings *paths);
 
 // The files that the user's own git settings name: includes, ignore lists and the like.
 // The baseline keeps every sandbox from changing those settings. `home` may be NULL.
 void git_files_find(const struct resolve_options *options, const profiles *all, const char *home,
                     strings *files);
+// If the workspace is a linked git worktree, the git directory that it shares with the main one.
+// Otherwise NULL. Returns a string to free.
+char *git_shared_directory(const struct resolve_options *options, const char *workspace);
+
+struct git_repository {
+    strings directories; // Its git directories, whatever they are called.
+    strings includes;    // Settings files.
+    strings programs;    // Hooks and the like, and directories of them.
+};
+
+#define AUTO_GIT_REPOSITORY CLEANUP(git_repository_free)
+
+// All paths are resolved.
+void git_repository_find(const struct resolve_options *options, const struct context *context,
+                         const profiles *all, struct git_repository *repository);
+void git_repository_free(struct git_repository *repository);

@@ -1,11 +1,129 @@
 #include "policy/git_formats.h"
 
+#include <ctype.h>
 #include <sha1.h>
 #include <sodium.h>
 
+#include "base/error.h"
 #include "base/text.h"
 
 #define POINTER_PREFIX "gitdir: "
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r"
+
+// The end of the text reads as the end of a line, and so does CR LF.
+static char next(const char **at)
+{
+    *at += text_starts_with(*at, "\r\n");
+    if (!**at)
+        return '\n';
+    return *(*at)++;
+}
+
+static void read_name(const char **at, const char *punctuation, struct buffer *name)
+{
+    for (; isalnum((unsigned char)**at) || (**at && strchr(punctuation, **at)); (*at)++)
+        buffer_add_byte(name, (char)tolower((unsigned char)**at));
+}
+
+static bool read_subsection(const char **at, struct buffer *section)
+{
+    buffer_add_byte(section, '.');
+    for (char byte; (byte = next(at)) != '"'; buffer_add_byte(section, byte))
+        if (byte == '\n' || (byte == '\\' && (byte = next(at)) == '\n'))
+            return false;
+    return true;
+}
+
+static bool read_section(const char **at, struct buffer *section)
+{
+    buffer_truncate(section, 0);
+    read_name(at, "-.", section);
+    size_t blanks = strspn(*at, BLANKS);
+    *at += blanks;
+    if (blanks && (next(at) != '"' || !read_subsection(at, section)))
+        return false;
+    return next(at) == ']' && section->length;
+}
+
+static bool read_escape(const char **at, struct buffer *value)
+{
+    static const char written[] = "tbn\\\"", meant[] = "\t\b\n\\\"";
+    char byte = next(at);
+    const char *escape = strchr(written, byte);
+    if (escape)
+        buffer_add_byte(value, meant[escape - written]);
+    return escape || byte == '\n';
+}
+
+static bool read_value(const char **at, struct buffer *value)
+{
+    size_t length = 0; // Without the blanks at its end.
+    bool is_quoted = false;
+    for (char byte; (byte = next(at)) != '\n';) {
+        if (!is_quoted && (byte == '#' || byte == ';')) {
+            *at = strchrnul(*at, '\n');
+            continue;
+        }
+        if (!is_quoted && strchr(BLANKS, byte)) {
+            buffer_add(value, &byte, value->length != 0);
+            continue;
+        }
+        if (byte == '"')
+            is_quoted = !is_quoted;
+        else if (byte != '\\')
+            buffer_add_byte(value, byte);
+        else if (!read_escape(at, value))
+            return false;
+        length = value->length;
+    }
+    buffer_truncate(value, length);
+    return !is_quoted;
+}
+
+static bool read_setting(const char **at, const struct buffer *section, git_settings *settings)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    AUTO_BUFFER struct buffer value = {0};
+    buffer_format(&key, "%s.", buffer_text(section));
+    read_name(at, "-", &key);
+    *at += strspn(*at, " \t");
+    char byte = next(at);
+    if (byte == '\n')
+        buffer_add_string(&value, "true");
+    else if (byte != '=' || !read_value(at, &value))
+        return false;
+    vector_push(settings, {buffer_take(&key), buffer_take(&value)});
+    return true;
+}
+
+int git_config_parse(const char *text, git_settings *settings)
+{
+    AUTO_BUFFER struct buffer section = {0};
+    const char *at = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    while (*(at += strspn(at, BLANKS "\n"))) {
+        bool is_sound = true;
+        if (*at == '#' || *at == ';')
+            at = strchrnul(at, '\n');
+        else if (isalpha((unsigned char)*at))
+            is_sound = read_setting(&at, &section, settings);
+        else
+            is_sound = next(&at) == '[' && read_section(&at, &section);
+        if (!is_sound)
+            return fail(EINVAL, "it is not in git's settings format");
+    }
+    return 0;
+}
+
+void git_settings_free(git_settings *settings)
+{
+    vector_each(setting, settings) {
+        free(setting->key);
+        free(setting->value);
+    }
+    free(settings->items);
+    *settings = (git_settings){0};
+}
 
 void git_object_id(const char *type, const struct buffer *body, enum git_hash hash, unsigned char *id)
 {

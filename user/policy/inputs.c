@@ -199,8 +199,8 @@ static const struct findings *search_anew(struct searcher *searcher, const struc
         note_globs(WANTED_NAME, &searcher->names);
         note_globs(UNSEARCHED_NAME, &searcher->unsearched);
     }
-    struct findings *findings = allocate(sizeof *findings);
-    vector_push(&searcher->results, findings);
+    struct findings *findings = vector_extend(&searcher->results, 1);
+    *findings = (struct findings){0};
     if (search_index_covers(searcher->index, search))
         search_index_find(searcher, search, findings);
     else
@@ -220,7 +220,7 @@ const struct findings *inputs_search(struct searcher *searcher, const char *dire
     AUTO_FREE char *key = format_string("%zu %s//%s", budget, directory, bounded);
     uint32_t number = intern_add(&searcher->searches, key, strlen(key));
     return number < searcher->results.count
-               ? searcher->results.items[number]
+               ? &searcher->results.items[number]
                : search_anew(searcher, &(struct search){directory, bounded, budget});
 }
 

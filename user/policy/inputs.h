@@ -26,7 +26,7 @@ int inputs_read_resolved(const char *root, const char *path, size_t limit, struc
 void inputs_read(const char *path, size_t limit, struct buffer *contents);
 void inputs_list(const char *directory, strings *names);
 const char *inputs_getenv(const char *name);
-// What lies beneath a resolved directory, where `wildcards` could match. The searcher owns the result.
+// What lies beneath a resolved directory, where `wildcards` could match. Valid until the next search.
 const struct findings *inputs_search(struct searcher *searcher, const char *directory, const char *wildcards,
                                      size_t budget);
 

@@ -119,11 +119,9 @@ void plan_offer_scratch(struct plan *plan)
     struct resolve_options options = {.root = plan->context.root};
     plan->context.plans_scratch = true;
     plan->context.scratch_is_fresh = !plan->context.root;
-    for (size_t index = 0; index < ARRAY_LENGTH(directories); index++) {
-        struct stat status;
-        if (resolve_stat(&options, directories[index], &status) && S_ISDIR(status.st_mode))
+    for (size_t index = 0; index < ARRAY_LENGTH(directories); index++)
+        if (S_ISDIR(resolve_mode(&options, directories[index])))
             strings_add_unique(&plan->context.scratch, directories[index]);
-    }
 }
 
 // Any allowlist has these, so a replay under one needs them even if this policy does not.

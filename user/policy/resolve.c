@@ -7,9 +7,11 @@
 
 #define MAX_SYMLINKS 40
 
-bool resolve_stat(const struct resolve_options *options, const char *path, struct stat *status)
+mode_t resolve_mode(const struct resolve_options *options, const char *path)
 {
-    return facts_stat(options->root, path, status);
+    struct stat status;
+    facts_stat(options->root, path, &status);
+    return status.st_mode;
 }
 
 // The kernel lets a sandbox make a symlink only where it could make one of any name.
@@ -18,7 +20,7 @@ static bool could_be_planted(const struct resolve_options *options, const char *
     AUTO_FREE char *directory = path_parent(link);
     AUTO_FREE char *sibling = path_join(directory, (char[]){(char)PK_UNSPELT_BYTE, '\0'});
     struct stat status;
-    if (options->trusts_only_root && (!resolve_stat(options, link, &status) || status.st_uid != 0))
+    if (options->trusts_only_root && (!facts_stat(options->root, link, &status) || status.st_uid != 0))
         return true;
     return options->writable && query_allows(options->writable, sibling, true);
 }
@@ -94,8 +96,8 @@ static void search(const struct resolve_options *options, const char *search_pat
         if (!is_absolute)
             continue;
         AUTO_FREE char *file = resolve_path(options, candidate);
-        struct stat status;
-        if (resolve_stat(options, file, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111) &&
+        mode_t mode = resolve_mode(options, file);
+        if (S_ISREG(mode) && (mode & 0111) &&
             !(options->writable && query_allows(options->writable, file, true)) &&
             !(options->sandbox && context_hides(options->sandbox, file)))
             strings_add_unique(found, candidate);

@@ -21,8 +21,8 @@ char *resolve_path(const struct resolve_options *options, const char *path);
 char *resolve_from(const struct resolve_options *options, const char *directory, const char *path);
 // Adds the resolved path, and the path as it reads at each symlink on the way there.
 void resolve_spellings(const struct resolve_options *options, const char *path, strings *spellings);
-// lstat of a resolved path. Returns whether it exists.
-bool resolve_stat(const struct resolve_options *options, const char *path, struct stat *status);
+// The type and mode of what is at a resolved path, or 0 if nothing is.
+mode_t resolve_mode(const struct resolve_options *options, const char *path);
 // Appends where `name` is in each of the colon-separated directories, unresolved, in order.
 void resolve_program(const struct resolve_options *options, const char *search_path, const char *name,
                      strings *found);

@@ -93,7 +93,7 @@ static void add_left(struct progress *progress, const char *wildcards)
     vector_push(&progress->left, wildcards);
 }
 
-struct progress search_follow(const char *wildcards, const char *path)
+static struct progress follow(const char *wildcards, const char *path)
 {
     struct progress progress = {.beneath = *wildcards ? NULL : path};
     if (*wildcards)
@@ -113,15 +113,18 @@ struct progress search_follow(const char *wildcards, const char *path)
             else
                 next.beneath = next_component(path);
         }
-        progress_free(&progress);
+        free(progress.left.items);
         progress = next;
     }
     return progress;
 }
 
-void progress_free(struct progress *progress)
+struct progress search_follow(const char *directory, const char *wildcards, const char *path)
 {
-    free(progress->left.items);
+    if (!path_is_within(path, directory))
+        return (struct progress){0};
+    path += strlen(directory);
+    return follow(wildcards, path + (*path == '/'));
 }
 
 static unsigned char type_of(int directory, const struct dirent64 *entry)
@@ -182,7 +185,7 @@ static int open_directory(const struct walk *walk, const char *relative)
 {
     // The "." needs the right to search it, as looking at its entries will.
     AUTO_FREE char *itself = *relative ? path_join(relative, ".") : copy_string(".");
-    AUTO_PROGRESS struct progress progress = search_follow(walk->search->wildcards, relative);
+    AUTO_VECTOR struct progress progress = follow(walk->search->wildcards, relative);
     return open_resolving(walk->top, itself, O_RDONLY | O_DIRECTORY,
                           RESOLVE_NO_SYMLINKS | (progress.left.count ? 0 : RESOLVE_NO_XDEV));
 }
@@ -218,25 +221,21 @@ static const struct listing *list(const struct walk *walk, const char *path, con
 {
     struct searcher *searcher = walk->searcher;
     uint32_t number;
-    bool is_known = intern_find(&searcher->directories, path, strlen(path), &number);
     // What was read before there was a watch could be out of date.
-    if (is_known && !walk->search->watch)
+    if (!walk->search->watch && intern_find(&searcher->directories, path, strlen(path), &number))
         return &searcher->listings.items[number];
     struct listing listing = {0};
     if (!read_listing(walk, path, relative, &listing))
         return NULL;
-    if (!is_known) {
-        number = intern_add(&searcher->directories, path, strlen(path));
-        vector_push(&searcher->listings, {0});
-    }
-    buffer_free(&searcher->listings.items[number].entries);
-    searcher->listings.items[number] = listing;
-    return &searcher->listings.items[number];
+    struct listing *kept = intern_item(&searcher->directories, &searcher->listings, path, strlen(path));
+    buffer_free(&kept->entries);
+    *kept = listing;
+    return kept;
 }
 
 static bool is_worth_entering(const struct walk *walk, const char *path)
 {
-    AUTO_PROGRESS struct progress progress = search_follow(walk->search->wildcards, path + walk->top_length);
+    AUTO_VECTOR struct progress progress = follow(walk->search->wildcards, path + walk->top_length);
     if (progress.left.count)
         return true;
     return progress.beneath && !name_globs_match(&walk->searcher->unsearched, path);
@@ -351,10 +350,8 @@ void searcher_free(struct searcher *searcher)
 {
     vector_each(listing, &searcher->listings)
         buffer_free(&listing->entries);
-    vector_each(findings, &searcher->results) {
-        findings_free(*findings);
-        free(*findings);
-    }
+    vector_each(findings, &searcher->results)
+        findings_free(findings);
     free(searcher->listings.items);
     free(searcher->results.items);
     intern_free(&searcher->directories);

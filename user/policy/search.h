@@ -26,16 +26,14 @@ void name_globs_add(name_globs *globs, const char *pattern);
 bool name_globs_match(const name_globs *globs, const char *name);
 void name_globs_free(name_globs *globs);
 
-// How far the components of a relative path get in a pattern's wildcards.
+// How far the components of a path get in a pattern's wildcards.
 struct progress {
-    const char *beneath; // What is left of the path after the deepest whole match. NULL if there is none.
     VECTOR(const char *) left; // What is left of the wildcards after the whole path, in each way to match.
+    const char *beneath; // What is left of the path after the deepest whole match. NULL if there is none.
 };
 
-#define AUTO_PROGRESS CLEANUP(progress_free)
-
-struct progress search_follow(const char *wildcards, const char *path);
-void progress_free(struct progress *progress);
+// The wildcards start at `directory`. Free the result with AUTO_VECTOR.
+struct progress search_follow(const char *directory, const char *wildcards, const char *path);
 
 struct findings {
     strings links, files;
@@ -57,8 +55,8 @@ struct searcher {
     struct search_index *index; // May be NULL.
     size_t spent;
     struct intern directories, searches;
-    VECTOR(struct listing) listings;   // By the directory's number.
-    VECTOR(struct findings *) results; // By the search's number.
+    VECTOR(struct listing) listings; // By the directory's number.
+    VECTOR(struct findings) results; // By the search's number.
 };
 
 // A budget is in directory entries.

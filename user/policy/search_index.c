@@ -36,11 +36,9 @@ static void watches_free(struct watches *watches)
 // A directory that has moved keeps its watch.
 static void set_path(struct watches *watches, int watch, const char *path)
 {
-    uint32_t place = intern_add(&watches->numbers, &watch, sizeof watch);
-    if (place == watches->paths.count)
-        strings_keep(&watches->paths, NULL);
-    free(watches->paths.items[place]);
-    watches->paths.items[place] = path ? copy_string(path) : NULL;
+    char **known = intern_item(&watches->numbers, &watches->paths, &watch, sizeof watch);
+    free(*known);
+    *known = path ? copy_string(path) : NULL;
 }
 
 // NULL if it is unknown or gone.

@@ -38,8 +38,7 @@ static void add_parts(const struct resolve_options *options, const struct contex
                       const char *prefix, const struct entry *toolchain, strings *parts)
 {
     AUTO_FREE char *marker = path_join(prefix, toolchain->text);
-    struct stat status;
-    if (!resolve_stat(options, marker, &status))
+    if (!resolve_mode(options, marker))
         return;
     json_each(name, toolchain->value) {
         AUTO_FREE char *path = path_join(named, name->valuestring);
@@ -47,7 +46,7 @@ static void add_parts(const struct resolve_options *options, const struct contex
         bool is_too_much = text_equal(part, "/") || text_equal(path_name(part), ".local") ||
                            (context->home && path_is_within(context->home, part));
         // A link among the parts is followed only within the installation.
-        if (!is_too_much && path_is_within(part, prefix) && resolve_stat(options, part, &status))
+        if (!is_too_much && path_is_within(part, prefix) && resolve_mode(options, part))
             strings_add_unique(parts, text_equal(named, prefix) ? part : path);
     }
 }

@@ -6,7 +6,6 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "policy/git_config.h"
 #include "policy/git_formats.h"
 #include "policy/resolve.h"
 #include "review/review.h"
