@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "event/harness.h"
 #include "event/input.h"
 #include "event/parser.h"
 #include "event/read_batch.h"
+#include "event/vocabulary.h"
 
 #define CHUNK_BYTES (128 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -17,6 +17,41 @@ bool record_is(const cJSON *record, const char *type, const char *op)
 {
     return text_equal(json_string(record, "type", ""), type) &&
            (!op || text_equal(json_string(record, "op", ""), op));
+}
+
+// A harness's error may go on after the class, as in "NOT_FOUND: src/a.c".
+static enum pk_class harness_class(const cJSON *line)
+{
+    enum pk_class class = class_named(json_string(line, "type", ""));
+    const char *error = json_string(json_member(line, "result"), "error", "");
+    AUTO_FREE char *word = must(strndup(error, strspn(error, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")));
+    return class ? class : class_named(word);
+}
+
+// A line of a harness's own JSONL as a record of the type "tool". NULL if it has no class and names no tool.
+static cJSON *harness_record(const cJSON *line)
+{
+    enum pk_class class = harness_class(line);
+    const char *tool = json_string(line, "tool", json_string(line, "tool_name", NULL));
+    if (!tool && (class || json_member(line, "args") || json_member(line, "result")))
+        tool = json_string(line, "name", json_string(json_member(line, "call"), "name", NULL));
+    if (!class && !tool && !cJSON_IsObject(json_member(line, "result")))
+        return NULL;
+    bool is_result = !class || class == PK_NOT_FOUND;
+    cJSON *record = json_object();
+    json_set_count(record, "v", 1);
+    json_set_string(record, "ts", json_string(line, "ts", json_string(line, "timestamp", NULL)));
+    json_set_string(record, "sandbox", "harness");
+    json_set_string(record, "type", "tool");
+    json_set_string(record, "op", is_result ? "result" : "call");
+    json_set_string(record, "target", tool ? tool : "(unknown)");
+    json_set_string(record, "verdict", is_result ? NULL : class == PK_FAULT_INJECTED ? "fault" : "deny");
+    json_set_string(record, "class", class ? class_name(class) : NULL);
+    json_set_string(record, "rule", class ? "harness" : NULL);
+    json_set_string(record, "suppliedBy", "harness");
+    json_set_string(record, "tool", tool);
+    json_set_count(record, "count", 1);
+    return record;
 }
 
 static void visit_line(struct parser *parser, const char *line, const char *end, struct log_visitor *visitor)

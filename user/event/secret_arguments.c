@@ -40,14 +40,11 @@ static void load(void)
     AUTO_FREE char *text = copy_string(embedded_secret_arguments);
     cJSON_Minify(text);
     known.document = must(cJSON_Parse(text));
-    const cJSON *clients = json_member(known.document, "clients");
-    json_each(item, clients) {
-        const cJSON *programs = json_member(item, "programs");
-        json_each(program, programs) {
-            uint32_t number = intern_add(&known.programs, program->valuestring, strlen(program->valuestring));
-            if (number == known.clients_of.count)
-                vector_push(&known.clients_of, {0});
-            vector_push(&known.clients_of.items[number], (uint32_t)known.clients.count);
+    json_each(item, json_member(known.document, "clients")) {
+        json_each(program, json_member(item, "programs")) {
+            const char *name = program->valuestring;
+            numbers *of_program = intern_item(&known.programs, &known.clients_of, name, strlen(name));
+            vector_push(of_program, (uint32_t)known.clients.count);
         }
         vector_push(&known.clients, {
                                         .when = json_member(item, "when"),
@@ -145,8 +142,7 @@ static void search_input(const struct command *command, const struct client *cli
         if (command->words[index].is_input)
             hide(command, client, index, 0);
     const char *source = path_name(text_at(command, command->first_before));
-    if (!command->words[command->first].is_piped_to ||
-        !(text_equal(source, "echo") || text_equal(source, "printf") || text_equal(source, "yes")))
+    if (!command->words[command->first].is_piped_to || !text_is_any(source, STRINGS("echo", "printf", "yes")))
         return;
     for (size_t index = command->first_before + 1; index < command->first; index++)
         if (index + 1 == command->first || !strchr("-%", *text_at(command, index)))
@@ -200,10 +196,9 @@ static void search_command(const struct command *command)
 // Whether the list could apply, going by its text alone.
 static bool may_apply(const shell_words *words)
 {
-    struct command line = {.words = words->items};
-    for (size_t index = 0; index < words->count; index++) {
-        AUTO_FREE char *quoted = format_string("\"%s\"", path_name(text_at(&line, index)));
-        if (words->items[index].first_quote == 0 || strstr(embedded_secret_arguments, quoted))
+    vector_each(word, words) {
+        AUTO_FREE char *quoted = format_string("\"%s\"", path_name(word->text.bytes));
+        if (word->first_quote == 0 || strstr(embedded_secret_arguments, quoted))
             return true;
     }
     return false;

@@ -24,14 +24,6 @@ int tail_open(struct tail *tail, const char *path)
     return tail->file >= 0;
 }
 
-static void start_again(struct tail *tail, struct log_visitor *visitor)
-{
-    log_visit_lines(tail->unread.bytes, tail->unread.length, visitor);
-    buffer_truncate(&tail->unread, 0);
-    buffer_truncate(&tail->beginning, 0);
-    tail->offset = 0;
-}
-
 static bool was_written_anew(const struct tail *tail)
 {
     char beginning[BEGINNING_BYTES];
@@ -64,12 +56,16 @@ static int read_to_end(struct tail *tail, struct log_visitor *visitor)
 
 int tail_visit(struct tail *tail, struct log_visitor *visitor)
 {
-    if (was_written_anew(tail))
-        start_again(tail, visitor);
+    if (was_written_anew(tail)) {
+        log_visit_lines(tail->unread.bytes, tail->unread.length, visitor);
+        buffer_truncate(&tail->unread, 0);
+        buffer_truncate(&tail->beginning, 0);
+        tail->offset = 0;
+    }
     TRY(read_to_end(tail, visitor));
     struct stat held, named;
     if (fstat(tail->file, &held) < 0 || stat(tail->path, &named) < 0 || !S_ISREG(named.st_mode) ||
-        (held.st_dev == named.st_dev && held.st_ino == named.st_ino))
+        stat_is_same_file(&held, &named))
         return 0;
     // Another file has the name now. If it begins as this one did, it is a longer copy, and is read on.
     int file = open(tail->path, OPEN_FLAGS);

@@ -121,6 +121,15 @@ static const char *const system_call_names[] = {
 };
 
 #define NAME_IN(table, index, fallback) ((index) < ARRAY_LENGTH(table) ? (table)[index] : (fallback))
+#define INDEX_IN(table, name, fallback) index_in(table, ARRAY_LENGTH(table), name, fallback)
+
+static unsigned index_in(const char *const *table, unsigned count, const char *name, unsigned fallback)
+{
+    for (unsigned index = 0; index < count; index++)
+        if (text_equal(name, table[index]))
+            return index;
+    return fallback;
+}
 
 const char *class_name(unsigned class)
 {
@@ -129,10 +138,7 @@ const char *class_name(unsigned class)
 
 enum pk_class class_named(const char *name)
 {
-    for (unsigned class = 0; class < PK_CLASS_COUNT; class ++)
-        if (text_equal(name, class_names[class]))
-            return class;
-    return PK_ALLOWED;
+    return INDEX_IN(class_names, name, PK_ALLOWED);
 }
 
 const char *response_name(unsigned response)
@@ -142,10 +148,7 @@ const char *response_name(unsigned response)
 
 enum pk_response response_named(const char *name)
 {
-    for (unsigned response = 0; response < ARRAY_LENGTH(response_names); response++)
-        if (text_equal(name, response_names[response]))
-            return response;
-    return PK_RESPONSE_NONE;
+    return INDEX_IN(response_names, name, PK_RESPONSE_NONE);
 }
 
 const char *naming_name(unsigned naming)
@@ -155,10 +158,7 @@ const char *naming_name(unsigned naming)
 
 unsigned naming_named(const char *name)
 {
-    for (unsigned naming = 0; naming < ARRAY_LENGTH(naming_names); naming++)
-        if (text_equal(name, naming_names[naming]))
-            return naming;
-    return 0;
+    return INDEX_IN(naming_names, name, 0);
 }
 
 const char *op_name(unsigned op)
@@ -168,10 +168,7 @@ const char *op_name(unsigned op)
 
 enum pk_op op_named(const char *name)
 {
-    unsigned op = 0;
-    while (op < PK_OP_COUNT && !text_equal(name, op_names[op]))
-        op++;
-    return op;
+    return INDEX_IN(op_names, name, PK_OP_COUNT);
 }
 
 const char *op_type(unsigned op)
