@@ -58,7 +58,7 @@ static strings split(struct buffer *text)
 
 strings logbook_stored(void)
 {
-    AUTO_SEGMENTS segments closed = {0};
+    AUTO_VECTOR segments closed = {0};
     AUTO_BUFFER struct buffer text = {0};
     expect_success(segments_list(logbook.directory, logbook.from, &closed));
     vector_each(segment, &closed)

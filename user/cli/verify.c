@@ -95,9 +95,9 @@ static int take_directory(struct verifier *verifier, const char *directory)
     TRY(lock);
     AUTO_BUFFER struct buffer head = {0};
     file_read(lock, HEAD_FILE, 1024, &head);
-    bool is_incomplete = faccessat(lock, INCOMPLETE_FILE, F_OK, 0) == 0;
+    verifier->is_incomplete = faccessat(lock, INCOMPLETE_FILE, F_OK, 0) == 0;
     AUTO_CLOSE int live = openat(lock, LIVE_SEGMENT, O_RDONLY | O_CLOEXEC);
-    AUTO_SEGMENTS segments closed = {0};
+    AUTO_VECTOR segments closed = {0};
     TRY(segments_list(directory, first_sequence_of(live), &closed));
     if (live < 0 && !closed.count && !head.length)
         return fail(ENOENT, "%s holds no log", directory);
@@ -113,8 +113,6 @@ static int take_directory(struct verifier *verifier, const char *directory)
     if (live >= 0)
         TRY(take_file(verifier, live, path, true));
     verifier_finish(verifier, buffer_text(&head));
-    if (is_incomplete)
-        verifier_find_incomplete(verifier);
     return 0;
 }
 

@@ -67,26 +67,22 @@ static uint64_t prunable_bytes(const struct archived_segment *archived, const cJ
     return bytes ? 1 + (uint64_t)stored + (uint64_t)MAX(0, bytes - stored) * after / before : 0;
 }
 
-// Returns a string to free, or NULL.
-static char *furthest_past_share(const struct archive *archive, uint64_t share)
+// An id in one of the headers, or NULL.
+static const char *furthest_past_share(const struct archive *archive, uint64_t share)
 {
     AUTO_INTERN struct intern ids = {0};
-    VECTOR(uint64_t) held = {0};
+    AUTO_VECTOR VECTOR(uint64_t) by_id = { 0 };
     const char *largest = NULL;
-    vector_each(archived, &archive->all) {
-        const cJSON *sandboxes = sandboxes_in(archived);
-        json_each(summary, sandboxes) {
-            uint32_t number = intern_add(&ids, summary->string, strlen(summary->string));
-            if (number >= held.count)
-                vector_push(&held, 0);
-            if ((held.items[number] += prunable_bytes(archived, summary)) > share) {
-                share = held.items[number];
+    vector_each(archived, &archive->all)
+        json_each(summary, sandboxes_in(archived)) {
+            uint64_t *held = intern_item(&ids, &by_id, summary->string, strlen(summary->string));
+            *held += prunable_bytes(archived, summary);
+            if (*held > share) {
+                share = *held;
                 largest = summary->string;
             }
         }
-    }
-    free(held.items);
-    return largest ? copy_string(largest) : NULL;
+    return largest;
 }
 
 static int prune_oldest_of(const struct archive *archive, const char *sandbox)
@@ -112,11 +108,11 @@ static int prune_oldest(const struct archive *archive)
 {
     vector_each(archived, &archive->all) {
         CLEANUP(removal_free) struct removal removal = {0};
-        const cJSON *sandboxes = sandboxes_in(archived);
-        json_each(summary, sandboxes)
-            if (json_is_true(summary, "ended") || prunable_bytes(archived, summary))
-                strings_add(json_is_true(summary, "ended") ? &removal.dropped : &removal.pruned,
-                            summary->string);
+        json_each(summary, sandboxes_in(archived))
+            if (json_is_true(summary, "ended"))
+                strings_add(&removal.dropped, summary->string);
+            else if (prunable_bytes(archived, summary))
+                strings_add(&removal.pruned, summary->string);
         if (!removal.pruned.count && !removal.dropped.count)
             continue;
         TRY(rewrite(archive, archived, &removal));
@@ -140,8 +136,7 @@ static int merge_with_next(struct archive *archive, struct archived_segment *fir
 {
     struct archived_segment *next = first + 1;
     CLEANUP(removal_free) struct removal removal = {.absorbed = next->segment.from};
-    const cJSON *sandboxes = sandboxes_in(first);
-    json_each(summary, sandboxes)
+    json_each(summary, sandboxes_in(first))
         if (!prunable_bytes(first, summary) &&
             !prunable_bytes(next, json_member(sandboxes_in(next), summary->string)))
             strings_add(&removal.pruned, summary->string);
@@ -171,7 +166,7 @@ static int make_room(struct archive *archive, const struct log_limits *limits)
             used += archived->disk_bytes;
         if (used <= limits->budget)
             return 0;
-        AUTO_FREE char *noisy = furthest_past_share(archive, limits->share);
+        const char *noisy = furthest_past_share(archive, limits->share);
         TRY(noisy ? prune_oldest_of(archive, noisy) : prune_oldest(archive));
         TRY(merge_remnants(archive, limits));
     }
@@ -182,7 +177,7 @@ int archive_maintain(const char *directory, uint64_t live_from, const struct log
 {
     AUTO_CLOSE int lock = segments_lock(directory, LOCK_EX);
     TRY(lock);
-    AUTO_SEGMENTS segments closed = {0};
+    AUTO_VECTOR segments closed = {0};
     TRY(segments_list(directory, live_from, &closed));
     CLEANUP(archive_free) struct archive archive = {directory, key};
     vector_each(segment, &closed) {

@@ -61,25 +61,19 @@ static void finish(const struct chain *before, const struct chain *after, struct
     buffer_add_string(lines, "}\n");
 }
 
-static struct chain seal_as(uint64_t link, const struct chain *before, struct buffer *lines, size_t start,
-                            const struct signing_key *signer)
-{
-    struct chain after = {.link = link};
-    add_link(lines, link);
-    digest(before, lines->bytes + start, lines->length - start, after.hash, sizeof after.hash);
-    finish(before, &after, lines, start, signer);
-    return after;
-}
-
 void chain_extend(struct chain *chain, uint64_t links, struct buffer *lines, size_t start,
                   const struct signing_key *signer)
 {
-    *chain = seal_as(chain->link + links, chain, lines, start, signer);
+    struct chain after = {.link = chain->link + links};
+    add_link(lines, after.link);
+    digest(chain, lines->bytes + start, lines->length - start, after.hash, sizeof after.hash);
+    finish(chain, &after, lines, start, signer);
+    *chain = after;
 }
 
 void chain_seal_alone(struct buffer *lines, size_t start, const struct signing_key *signer)
 {
-    seal_as(0, &(struct chain){0}, lines, start, signer);
+    chain_extend(&(struct chain){0}, 0, lines, start, signer);
 }
 
 void chain_bridge(const struct chain *from, const struct chain *to, struct buffer *lines, size_t start,

@@ -47,7 +47,7 @@ static void load_cursor(const struct log_writer *log, const char *path, struct o
 
 static uint64_t segment_of(const struct log_writer *log, uint64_t sequence)
 {
-    AUTO_SEGMENTS segments closed = {0};
+    AUTO_VECTOR segments closed = {0};
     if (sequence >= log->from || segments_list(log->directory, sequence + 1, &closed) < 0 || !closed.count)
         return log->from;
     return closed.items[closed.count - 1].from;
@@ -74,13 +74,6 @@ static int read_page(const struct log_writer *log, struct outbox_reply *reply, i
     return 0;
 }
 
-static int send_reply(int socket, struct outbox_reply *reply, int page)
-{
-    return packet_send(socket, (struct packet){reply, sizeof *reply, &page, page >= 0}, MSG_DONTWAIT) < 0
-               ? fail_errno("cannot answer the forwarder")
-               : 0;
-}
-
 int outbox_serve(int socket, const struct log_writer *log, const char *cursor_path)
 {
     struct outbox_request request;
@@ -98,7 +91,9 @@ int outbox_serve(int socket, const struct log_writer *log, const char *cursor_pa
         load_cursor(log, cursor_path, &reply);
     else if (read_page(log, &reply, &page) < 0)
         say("cannot forward the log: %s", error_message());
-    return send_reply(socket, &reply, page);
+    if (packet_send(socket, (struct packet){&reply, sizeof reply, &page, page >= 0}, MSG_DONTWAIT) < 0)
+        return fail_errno("cannot answer the forwarder");
+    return 0;
 }
 
 int outbox_ask(int socket, struct outbox_request request, struct outbox_reply *reply, struct buffer *lines)

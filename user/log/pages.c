@@ -73,7 +73,7 @@ static bool may_match(const cJSON *header, const struct log_filter *filter)
 static int read_closed(const struct log_writer *log, uint64_t *after, const struct log_filter *filter,
                        struct buffer *lines)
 {
-    AUTO_SEGMENTS segments closed = {0};
+    AUTO_VECTOR segments closed = {0};
     TRY(segments_list(log->directory, log->from, &closed));
     for (size_t index = 0; index < closed.count; index++) {
         uint64_t last = (index + 1 < closed.count ? closed.items[index + 1].from : log->from) - 1;

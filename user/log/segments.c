@@ -27,12 +27,6 @@ int segments_list(const char *directory, uint64_t live_from, segments *list)
     return 0;
 }
 
-void segments_free(segments *list)
-{
-    free(list->items);
-    *list = (segments){0};
-}
-
 char *segment_path(const char *directory, struct segment segment)
 {
     return format_string("%s/%0*" PRIu64 ".jsonl%s", directory, SEQUENCE_DIGITS, segment.from,

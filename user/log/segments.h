@@ -20,11 +20,9 @@ struct segment {
 };
 
 typedef VECTOR(struct segment) segments;
-#define AUTO_SEGMENTS CLEANUP(segments_free)
 
 // The closed ones that start before `live_from`, oldest first.
 int segments_list(const char *directory, uint64_t live_from, segments *list);
-void segments_free(segments *list);
 // Returns a string to free.
 char *segment_path(const char *directory, struct segment segment);
 // Both follow a segment that has been compressed since it was listed.

@@ -10,13 +10,14 @@
 
 #define KEY_MEMBER "\"logKey\":\""
 
-static struct flaw *add_flaw(const struct verifier *verifier, flaw_list *list, const char *kind,
-                             uint64_t sequence, const char *message)
+static struct flaw *add_flaw(struct verifier *verifier, flaw_list *list, const char *kind, uint64_t sequence,
+                             const char *message)
 {
     if (list->count == MAX_FLAWS)
         return NULL;
-    vector_push(list,
-                {kind, sequence, copy_string(verifier->file), copy_string(message), verifier->line_number});
+    const char *file = strings_keep(&verifier->texts, copy_string(verifier->file));
+    const char *kept = strings_keep(&verifier->texts, copy_string(message));
+    vector_push(list, {kind, sequence, file, kept, verifier->line_number});
     return &list->items[list->count - 1];
 }
 
@@ -149,12 +150,11 @@ static void find_late(struct verifier *verifier, const struct line *line, uint32
         uint64_t others = flaw->gap.last - flaw->gap.first;
         others -= MIN(others, line->records - 1);
         AUTO_FREE char *rest = format_string("; %" PRIu64 " more are not in their place beside it", others);
-        free(flaw->message);
         flaw->kind = "reordered";
         flaw->sequence = first_sequence_of(line);
         flaw->message =
-            format_string("record %" PRIu64 " belongs here, and was moved to %s:%zu%s", flaw->sequence,
-                          verifier->file, verifier->line_number, others ? rest : "");
+            strings_format(&verifier->texts, "record %" PRIu64 " belongs here, and was moved to %s:%zu%s",
+                           flaw->sequence, verifier->file, verifier->line_number, others ? rest : "");
         return;
     }
     find(verifier, "reordered", line->sequence, "record %" PRIu64 " is repeated, or out of order",
@@ -425,28 +425,17 @@ void verifier_finish(struct verifier *verifier, const char *head)
             find(verifier, "cut", chain->sequence + 1, "the tail is cut within a batch of sandbox %s's reads",
                  id);
     }
-}
-
-void verifier_find_incomplete(struct verifier *verifier)
-{
     verifier->is_line_flawed = false;
-    find(verifier, "incomplete", verifier->sequence + 1,
-         "records could not be written, and the log does not count them yet; see `picket doctor`");
-}
-
-static void free_flaws(flaw_list *list)
-{
-    vector_each(flaw, list) {
-        free(flaw->file);
-        free(flaw->message);
-    }
-    free(list->items);
+    if (verifier->is_incomplete)
+        find(verifier, "incomplete", verifier->sequence + 1,
+             "records could not be written, and the log does not count them yet; see `picket doctor`");
 }
 
 void verifier_free(struct verifier *verifier)
 {
-    free_flaws(&verifier->flaws);
-    free_flaws(&verifier->notes);
+    free(verifier->flaws.items);
+    free(verifier->notes.items);
+    strings_free(&verifier->texts);
     intern_free(&verifier->ids);
     vector_each(chain, &verifier->chains)
         forget_batch(&chain->batch);

@@ -25,7 +25,7 @@ struct tracked_chain {
 struct flaw {
     const char *kind; // "edited", "removed", "reordered", "cut", "untrusted", "incomplete" or "torn".
     uint64_t sequence;
-    char *file, *message;
+    const char *file, *message;
     size_t line_number;
     // What looks removed was only reordered if it turns up later. These are links if `chain` is set, which
     // counts from 1, and otherwise sequence numbers.
@@ -42,7 +42,8 @@ struct verifier {
     // In.
     bool has_key;
     struct public_key key;
-    const char *file; // For messages, as is the next.
+    bool is_incomplete; // The directory has INCOMPLETE_FILE.
+    const char *file;   // For messages, as is the next.
     size_t line_number;
 
     // Out.
@@ -52,6 +53,7 @@ struct verifier {
     uint64_t flaw_count;
     flaw_list notes; // Tears and other losses of the whole host's, for which a signed record accounts.
 
+    strings texts; // What the flaws and notes point to.
     struct intern ids;
     VECTOR(struct tracked_chain) chains;
     uint64_t first_sequence;
@@ -70,6 +72,4 @@ struct verifier {
 void verifier_take(struct verifier *verifier, const char *text, size_t length, bool is_unfinished);
 // `head` is the text of the head file if the lines were a whole directory's, and otherwise NULL.
 void verifier_finish(struct verifier *verifier, const char *head);
-// For a directory that has INCOMPLETE_FILE.
-void verifier_find_incomplete(struct verifier *verifier);
 void verifier_free(struct verifier *verifier);
