@@ -5,7 +5,7 @@
 #include "cli/recordings.h"
 #include "cli/web.h"
 #include "control/web_protocol.h"
-#include "report/comparison.h"
+#include "report/histogram.h"
 #include "report/host_tally.h"
 
 #define BARS_SHOWN 10
@@ -77,10 +77,10 @@ static int compare(const struct invocation *invocation)
     TRY(recordings_visit_files(files, 1, flag_value(invocation, "sandbox"), &before.visitor));
     TRY(recordings_visit_files(files + 1, 1, flag_value(invocation, "sandbox"), &after.visitor));
     if (!has_flag(invocation, "json")) {
-        comparison_print(&before.histogram, &after.histogram, most_bars(invocation));
+        histogram_compare_print(&before.histogram, &after.histogram, most_bars(invocation));
         return 0;
     }
-    AUTO_JSON cJSON *json = comparison_to_json(&before.histogram, &after.histogram);
+    AUTO_JSON cJSON *json = histogram_compare_json(&before.histogram, &after.histogram);
     size_t skipped = before.visitor.skipped + after.visitor.skipped;
     json_set_count(json, "skippedLines", (long long)skipped);
     json_print(json);

@@ -95,11 +95,6 @@ struct bars axis_bars(const struct axis *axis)
     return bars;
 }
 
-void bars_free(struct bars *bars)
-{
-    free(TAKE(bars->items));
-}
-
 void axis_free(struct axis *axis)
 {
     intern_free(&axis->labels);

@@ -28,7 +28,7 @@ struct bars {
     long long folded, most_missed;
 };
 
-#define AUTO_BARS CLEANUP(bars_free)
+#define AUTO_BARS AUTO_VECTOR
 
 // Stops at the largest number there is.
 void count_add(long long *sum, long long count);
@@ -36,5 +36,4 @@ void axis_add(struct axis *axis, const char *label, long long count);
 // 0 if it was never seen, or has been folded.
 long long axis_count(const struct axis *axis, const char *label);
 struct bars axis_bars(const struct axis *axis);
-void bars_free(struct bars *bars);
 void axis_free(struct axis *axis);

@@ -8,8 +8,13 @@
 #include "event/vocabulary.h"
 
 #define BAR_WIDTH 24
+#define TITLE_DENIED "Denied"
+#define TITLE_FAILED "Denied or failed"
+#define TITLE_AUDITED "Audit: would deny"
 
-const struct axis_name axis_names[AXIS_COUNT] = {
+static const struct {
+    const char *member, *key, *heading;
+} axis_names[AXIS_COUNT] = {
     [AXIS_CLASS] = {"class", "byClass", "class"},
     [AXIS_RULE] = {"rule", "byRule", "rule"},
     [AXIS_PROGRAM] = {"exe", "byProgram", "program that tried"},
@@ -33,11 +38,9 @@ static void tally_add(struct tally *tally, long long *total, const cJSON *record
     count_add(&tally->charted, count);
     for (size_t which = 0; which < AXIS_COUNT; which++) {
         const char *label = json_string(record, axis_names[which].member, NULL);
-        add_label(&tally->axes[which],
-                  label                             ? label
-                  : record_is(record, "tool", NULL) ? "(tool call)"
-                                                    : "(unknown)",
-                  count);
+        if (!label)
+            label = record_is(record, "tool", NULL) ? "(tool call)" : "(unknown)";
+        add_label(&tally->axes[which], label, count);
     }
 }
 
@@ -102,16 +105,11 @@ void histogram_print_bar(const struct bar *bar, long long whole, enum style styl
     print_line(stdout, "%*s %s", BAR_WIDTH - length, "", bar->label);
 }
 
-void histogram_print_heading(const char *title, size_t axis)
-{
-    print_heading("%s, by %s", title, axis_names[axis].heading);
-}
-
 static void print_tally(const struct tally *tally, const char *title, enum style style, size_t most_bars)
 {
     for (size_t which = 0; which < AXIS_COUNT && tally->charted; which++) {
         AUTO_BARS struct bars bars = axis_bars(&tally->axes[which]);
-        histogram_print_heading(title, which);
+        print_heading("%s, by %s", title, axis_names[which].heading);
         for (size_t index = 0; index < MIN(bars.count, most_bars); index++)
             histogram_print_bar(&bars.items[index], tally->charted, style);
         if (bars.count > most_bars)
@@ -141,15 +139,137 @@ void histogram_print(const struct histogram *histogram, size_t most_bars)
     print_tally(&histogram->audited, TITLE_AUDITED, STYLE_YELLOW, most_bars);
 }
 
-static void tally_free(struct tally *tally)
+struct row {
+    const char *label;
+    long long before, after;
+};
+
+typedef VECTOR(struct row) row_list;
+
+static int compare_rows(const void *one, const void *other)
 {
-    for (size_t which = 0; which < AXIS_COUNT; which++)
-        axis_free(&tally->axes[which]);
+    const struct row *left = one, *right = other;
+    long long left_size = llabs(left->after - left->before), right_size = llabs(right->after - right->before);
+    if (left_size != right_size)
+        return left_size > right_size ? -1 : 1;
+    return strcmp(left->label, right->label);
+}
+
+// Lists the largest change first. Returns the most that folding can have missed: no change as small is
+// listed.
+static long long list_changes(const struct axis *before, const struct axis *after, row_list *rows)
+{
+    long long most_missed = MAX(before->most_missed, after->most_missed);
+    for (size_t side = 0; side < 2; side++) {
+        const struct intern *labels = side ? &after->labels : &before->labels;
+        for (uint32_t number = 0; number < intern_count(labels); number++) {
+            const char *label = intern_get(labels, number, NULL);
+            struct row row = {label, axis_count(before, label), axis_count(after, label)};
+            if (llabs(row.after - row.before) > most_missed && !(side && row.before))
+                vector_push(rows, row);
+        }
+    }
+    vector_sort(rows, compare_rows);
+    return most_missed;
+}
+
+static void add_pair(cJSON *json, const char *key, long long before, long long after)
+{
+    cJSON *pair = must(cJSON_AddObjectToObject(json, key));
+    json_set_count(pair, "before", before);
+    json_set_count(pair, "after", after);
+}
+
+static void add_changes(cJSON *json, const struct tally *before, const struct tally *after)
+{
+    for (size_t which = 0; which < AXIS_COUNT; which++) {
+        const char *key = axis_names[which].key;
+        cJSON *changes = json_section(json, key);
+        AUTO_VECTOR row_list rows = {0};
+        long long most_missed = list_changes(&before->axes[which], &after->axes[which], &rows);
+        vector_each(row, &rows)
+            add_pair(changes, row->label, row->before, row->after);
+        if (most_missed)
+            json_set_count(json_section(json_section(json, "folded"), key), "mostMissed", most_missed);
+    }
+}
+
+cJSON *histogram_compare_json(const struct histogram *before, const struct histogram *after)
+{
+    cJSON *json = json_object();
+    add_pair(json, "denied", before->denied.total, after->denied.total);
+    add_pair(json, "lost", before->lost, after->lost);
+    add_pair(json, "quiet", before->quiet, after->quiet);
+    add_pair(json, "audited", before->audited.total, after->audited.total);
+    add_pair(json, "faults", before->faults, after->faults);
+    add_pair(json, "notFound", before->not_found, after->not_found);
+    add_changes(json, &before->denied, &after->denied);
+    add_changes(json_section(json, "audit"), &before->audited, &after->audited);
+    return json;
+}
+
+static void print_row(const struct row *row, int width)
+{
+    print_styled(stdout, row->after > row->before ? STYLE_RED : STYLE_GREEN, "  %+*lld", width + 1,
+                 row->after - row->before);
+    print_line(stdout, "  %*lld -> %-*lld  %s", width, row->before, width, row->after, row->label);
+}
+
+// Returns whether it printed anything.
+static bool print_changes(const struct tally *before, const struct tally *after, const char *title,
+                          size_t most_rows)
+{
+    bool has_printed = false;
+    int width = snprintf(NULL, 0, "%lld", MAX(before->charted, after->charted));
+    for (size_t which = 0; which < AXIS_COUNT; which++) {
+        AUTO_VECTOR row_list rows = {0};
+        long long most_missed = list_changes(&before->axes[which], &after->axes[which], &rows);
+        if (!rows.count && !most_missed)
+            continue;
+        has_printed = true;
+        print_heading("%s, by %s", title, axis_names[which].heading);
+        for (size_t index = 0; index < MIN(rows.count, most_rows); index++)
+            print_row(&rows.items[index], width);
+        if (rows.count > most_rows)
+            printf("  and %zu more; --all shows them\n", rows.count - most_rows);
+        if (most_missed)
+            printf(
+                "  too many to count apart: a count may be up to %lld too low, and no smaller change shows\n",
+                most_missed);
+    }
+    return has_printed;
+}
+
+static void print_total(long long before, long long after, const char *what)
+{
+    printf("%lld -> %lld %s (%+lld)\n", before, after, what, after - before);
+}
+
+void histogram_compare_print(const struct histogram *before, const struct histogram *after, size_t most_rows)
+{
+    print_total(before->denied.total, after->denied.total, "denied");
+    if (before->lost || after->lost)
+        print_total(before->lost, after->lost, "more were counted, but their records were lost");
+    if (before->audited.total || after->audited.total)
+        print_total(before->audited.total, after->audited.total, "would have been denied, in audit mode");
+    if (before->quiet || after->quiet)
+        print_total(before->quiet, after->quiet, "quiet, left out");
+    bool has_faults = before->faults || after->faults, has_missing = before->not_found || after->not_found;
+    if (has_faults)
+        print_total(before->faults, after->faults, "failed by an injected fault");
+    if (has_missing)
+        print_total(before->not_found, after->not_found, "not found, as a harness reports");
+    bool differs = print_changes(&before->denied, &after->denied,
+                                 has_faults || has_missing ? TITLE_FAILED : TITLE_DENIED, most_rows);
+    if (!print_changes(&before->audited, &after->audited, TITLE_AUDITED, most_rows) && !differs)
+        puts("no class, rule, program or target differs");
 }
 
 void histogram_free(struct histogram *histogram)
 {
-    tally_free(&histogram->denied);
-    tally_free(&histogram->audited);
+    for (size_t which = 0; which < AXIS_COUNT; which++) {
+        axis_free(&histogram->denied.axes[which]);
+        axis_free(&histogram->audited.axes[which]);
+    }
     *histogram = (struct histogram){0};
 }

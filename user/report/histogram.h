@@ -13,14 +13,6 @@ enum {
     AXIS_COUNT
 };
 
-extern const struct axis_name {
-    const char *member, *key, *heading;
-} axis_names[AXIS_COUNT];
-
-#define TITLE_DENIED "Denied"
-#define TITLE_FAILED "Denied or failed"
-#define TITLE_AUDITED "Audit: would deny"
-
 struct tally {
     long long total;
     long long charted; // What each axis adds up to.
@@ -41,7 +33,9 @@ void histogram_add(struct histogram *histogram, const cJSON *record);
 cJSON *histogram_to_json(const struct histogram *histogram);
 // The `most_bars` largest on each axis, to stdout.
 void histogram_print(const struct histogram *histogram, size_t most_bars);
-void histogram_print_heading(const char *title, size_t axis);
 // `whole` is the count that fills the width.
 void histogram_print_bar(const struct bar *bar, long long whole, enum style style);
+// How the denials of two runs differ. The second prints the `most_rows` largest changes on each axis.
+cJSON *histogram_compare_json(const struct histogram *before, const struct histogram *after);
+void histogram_compare_print(const struct histogram *before, const struct histogram *after, size_t most_rows);
 void histogram_free(struct histogram *histogram);

@@ -10,14 +10,6 @@
 
 #define JSON_OPENING "{\"timeline\":["
 
-static struct activity **activity_of(struct timeline *timeline, const char *id)
-{
-    struct activity **activity = intern_item(&timeline->ids, &timeline->activities, id, strlen(id) + 1);
-    if (!*activity)
-        *activity = activity_new(id);
-    return activity;
-}
-
 static void print_sandbox_heading(struct timeline *timeline, const struct activity *activity,
                                   const cJSON *record)
 {
@@ -75,7 +67,9 @@ void timeline_add(struct timeline *timeline, const cJSON *record)
     bool is_shown = filter_accepts(timeline->filter, record);
     if (!id || !timeline_line_exists(record))
         return;
-    struct activity **activity = activity_of(timeline, id);
+    struct activity **activity = intern_item(&timeline->ids, &timeline->activities, id, strlen(id));
+    if (!*activity)
+        *activity = activity_new(id);
     size_t process = activity_add(*activity, record, is_shown);
     if (is_shown && (timeline->as_json || !is_call_to_daemon(record))) {
         print_entry(timeline, *activity, process, record);

@@ -73,8 +73,7 @@ static void describe_action(const cJSON *record, struct line *line)
     const char *op = json_string(record, "op", "");
     AUTO_FREE char *subject = action_subject(record);
     bool is_implied =
-        kind != ACTION_REFUSED && (is_call || text_equal(op, "read") || text_equal(op, "write") ||
-                                   text_equal(op, "exec") || text_equal(op, "connect"));
+        kind != ACTION_REFUSED && (is_call || text_is_any(op, STRINGS("read", "write", "exec", "connect")));
     if (!is_implied && !text_equal(op, subject))
         buffer_format(&line->text, "%s ", op);
     buffer_format(&line->text, "%s%s", subject,
