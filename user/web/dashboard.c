@@ -2,7 +2,6 @@
 #include <event2/keyvalq_struct.h>
 #include <sodium.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "web/page.h"
 #include "web/streams.h"
@@ -60,8 +59,6 @@ int dashboard_serve(struct event_base *loop)
     page_write(&page, NULL);
     policy = page_policy(true);
     streams_start(loop);
-    TRY(http_start(loop, on_request));
-    AUTO_FREE char *rest = format_string("/?token=%s", token);
-    TRY(http_announce(rest));
-    return event_base_dispatch(loop) < 0 ? fail(EIO, "the event loop failed") : 0;
+    AUTO_FREE char *path = format_string("/?token=%s", token);
+    return http_serve(loop, path, on_request);
 }

@@ -25,7 +25,22 @@ static void pause_accepting(struct evconnlistener *listener, void *context)
                     &(struct timeval){.tv_usec = 200000});
 }
 
-int http_start(struct event_base *loop, void (*handle)(struct evhttp_request *request, void *context))
+// Prints the line "http://ADDRESS:PORT" and `rest`.
+static int announce(const char *rest)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t length = sizeof address;
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+    if (getsockname(WEB_LISTENER, (struct sockaddr *)&address, &length) < 0 ||
+        getnameinfo((struct sockaddr *)&address, length, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return fail(EINVAL, "the socket has no address");
+    printf(address.ss_family == AF_INET6 ? "http://[%s]:%s%s\n" : "http://%s:%s%s\n", host, port, rest);
+    return fflush(stdout) == 0 ? 0 : fail_errno("cannot print the address");
+}
+
+int http_serve(struct event_base *loop, const char *announced_path,
+               void (*handle)(struct evhttp_request *request, void *context))
 {
     struct evhttp *server = must(evhttp_new(loop));
     evhttp_set_allowed_methods(server, EVHTTP_REQ_GET);
@@ -37,20 +52,8 @@ int http_start(struct event_base *loop, void (*handle)(struct evhttp_request *re
     if (!bound)
         return fail_errno("cannot accept connections");
     evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), pause_accepting);
-    return 0;
-}
-
-int http_announce(const char *rest)
-{
-    struct sockaddr_storage address = {0};
-    socklen_t length = sizeof address;
-    char host[NI_MAXHOST], port[NI_MAXSERV];
-    if (getsockname(WEB_LISTENER, (struct sockaddr *)&address, &length) < 0 ||
-        getnameinfo((struct sockaddr *)&address, length, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-        return fail(EINVAL, "the socket has no address");
-    printf(address.ss_family == AF_INET6 ? "http://[%s]:%s%s\n" : "http://%s:%s%s\n", host, port, rest);
-    return fflush(stdout) == 0 ? 0 : fail_errno("cannot print the address");
+    TRY(announce(announced_path));
+    return event_base_dispatch(loop) < 0 ? fail(EIO, "the event loop failed") : 0;
 }
 
 const char *http_path(struct evhttp_request *request)

@@ -5,12 +5,9 @@
 #include <event2/event.h>
 #include <event2/http.h>
 
-#include "base/buffer.h"
-
-// Serves GET requests on WEB_LISTENER.
-int http_start(struct event_base *loop, void (*handle)(struct evhttp_request *request, void *context));
-// Prints the line "http://ADDRESS:PORT" and `rest`.
-int http_announce(const char *rest);
+// Prints the address of a path, and serves GET requests on WEB_LISTENER until the loop ends.
+int http_serve(struct event_base *loop, const char *announced_path,
+               void (*handle)(struct evhttp_request *request, void *context));
 const char *http_path(struct evhttp_request *request);
 void http_set_header(struct evhttp_request *request, const char *name, const char *value);
 // Sets the type, and tells browsers to keep the answer to themselves.

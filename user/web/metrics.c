@@ -1,7 +1,7 @@
 // Hands Prometheus the text that picket gets from the daemon.
+#include <errno.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "web/http.h"
 
@@ -40,7 +40,5 @@ static void on_answer(evutil_socket_t channel, short what, void *loop)
 int metrics_serve(struct event_base *loop)
 {
     event_add(must(event_new(loop, STDIN_FILENO, EV_READ | EV_PERSIST, on_answer, loop)), NULL);
-    TRY(http_start(loop, on_request));
-    TRY(http_announce("/metrics"));
-    return event_base_dispatch(loop) < 0 ? fail(EIO, "the event loop failed") : 0;
+    return http_serve(loop, "/metrics", on_request);
 }

@@ -78,9 +78,7 @@ static void add_store(cJSON *saved, const struct store *store)
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         cJSON *labels = json_set_array(json_section(saved, "labels"), field_names[field]);
         for (uint32_t number = 0; number < intern_count(&store->labels[field]); number++)
-            json_append(labels, number == LABEL_FORGOTTEN
-                                    ? cJSON_CreateNull()
-                                    : cJSON_CreateString(store_label(store, field, number)));
+            json_append(labels, store_label_json(store, field, number));
     }
     cJSON *rows = json_set_array(saved, "rows");
     vector_each(row, &store->rows) {

@@ -33,6 +33,12 @@ const char *store_label(const struct store *store, enum field field, uint32_t nu
     return intern_get(&store->labels[field], number, NULL);
 }
 
+cJSON *store_label_json(const struct store *store, enum field field, uint32_t number)
+{
+    return number == LABEL_FORGOTTEN ? cJSON_CreateNull()
+                                     : cJSON_CreateString(store_label(store, field, number));
+}
+
 void store_init(struct store *store)
 {
     *store = (struct store){0};
@@ -75,8 +81,7 @@ static enum outcome outcome_of(const cJSON *record, const char *type)
     return text_equal(verdict, "allow") ? OUTCOME_ALLOWED : OUTCOME_NOTE;
 }
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
+// Faster than text_is_any, for every member of every record.
 static bool is_one_of(const char *word, const char *const *words)
 {
     while (*words && !(**words == *word && text_equal(*words, word)))
@@ -87,9 +92,9 @@ static bool is_one_of(const char *word, const char *const *words)
 static enum mark mark_of(const cJSON *record, const char *type, const char *op)
 {
     if (text_equal(type, "sandbox"))
-        return text_equal(op, "start")                                   ? MARK_START
-               : is_one_of(op, WORDS("end", "expire", "freeze", "thaw")) ? MARK_STATE
-                                                                         : MARK_NONE;
+        return text_equal(op, "start")                                     ? MARK_START
+               : is_one_of(op, STRINGS("end", "expire", "freeze", "thaw")) ? MARK_STATE
+                                                                           : MARK_NONE;
     return json_string(record, "tripwire", NULL) && json_member(record, "verdict") ? MARK_TRIPWIRE
                                                                                    : MARK_NONE;
 }
@@ -129,7 +134,7 @@ void store_add(struct store *store, const cJSON *record)
 {
     static const char *const members[] = {"sandbox", "host", "class", "rule", "exe", "target", "type", "op"};
     const char *type = json_string(record, "type", ""), *op = json_string(record, "op", "");
-    if (is_one_of(type, WORDS("checkpoint", "log")))
+    if (is_one_of(type, STRINGS("checkpoint", "log")))
         return;
     int64_t time_us = record_time(record, "ts");
     int64_t previous = store->rows.count ? store->rows.items[store->rows.count - 1].time_us : 0;

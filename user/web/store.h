@@ -76,6 +76,8 @@ void store_free(struct store *store);
 uint32_t store_number(struct store *store, enum field field, const char *label);
 // Valid UTF-8, but for LABEL_FORGOTTEN.
 const char *store_label(const struct store *store, enum field field, uint32_t number);
+// A string that is not escaped again, or null for LABEL_FORGOTTEN.
+cJSON *store_label_json(const struct store *store, enum field field, uint32_t number);
 // Fills `top` with up to `most` numbers of labels that weigh something, heaviest first. Returns how many.
 size_t store_heaviest(const struct store *store, enum field field, const double *weights, uint32_t *top,
                       size_t most);

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/text.h"
+
 #define BARS_SHOWN 8
 #define CLASSES_SHOWN 16
 #define SANDBOXES_SHOWN 100
@@ -25,25 +27,59 @@ struct selection {
          index_++)                                                                                           \
         for (const struct row *(row) = &(selection)->store->rows.items[*index_]; (row); (row) = NULL)
 
+enum {
+    LABEL_IS_WANTED = 1,
+    LABEL_HOLDS_SEARCH = 2,
+};
+
+// Each distinct text is looked at once, however many rows have it. NULL if the field does not matter.
+static uint8_t *judge_labels(const struct web_filter *filter, const struct store *store, enum field field)
+{
+    const char *wanted = field < KEY_FIELD_COUNT ? filter->labels[field] : NULL;
+    if (!wanted && !filter->search)
+        return NULL;
+    uint8_t *findings = allocate(intern_count(&store->labels[field]));
+    for (uint32_t number = 0; number < intern_count(&store->labels[field]); number++) {
+        const char *label = store_label(store, field, number);
+        findings[number] = (!wanted || text_equal(label, wanted) ? LABEL_IS_WANTED : 0) |
+                           (filter->search && strcasestr(label, filter->search) ? LABEL_HOLDS_SEARCH : 0);
+    }
+    return findings;
+}
+
+static bool matches(const struct web_filter *filter, uint8_t *const *findings, const struct row *row)
+{
+    if (row->time_us < filter->from_us || (filter->until_us && row->time_us >= filter->until_us))
+        return false;
+    bool is_found = !filter->search;
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        uint8_t finding = findings[field] ? findings[field][row->labels[field]] : LABEL_IS_WANTED;
+        if (!(finding & LABEL_IS_WANTED))
+            return false;
+        is_found |= finding & LABEL_HOLDS_SEARCH;
+    }
+    return is_found;
+}
+
+// The indexes of the rows that match, in order. Returns an array to free.
+static uint32_t *filter_select(const struct web_filter *filter, const struct store *store, size_t *count)
+{
+    uint8_t *findings[FIELD_COUNT];
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        findings[field] = judge_labels(filter, store, field);
+    uint32_t *chosen = allocate((store->rows.count + 1) * sizeof *chosen);
+    *count = 0;
+    for (uint32_t index = 0; index < store->rows.count; index++)
+        if (matches(filter, findings, &store->rows.items[index]))
+            chosen[(*count)++] = index;
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        free(findings[field]);
+    return chosen;
+}
+
 static void set_number(cJSON *object, const char *key, double number)
 {
     json_set(object, key, cJSON_CreateNumber(number));
-}
-
-// Labels are escaped already.
-static void set_label(cJSON *object, const char *key, const struct store *store, enum field field,
-                      uint32_t number)
-{
-    json_set(object, key,
-             number == LABEL_FORGOTTEN ? cJSON_CreateNull()
-                                       : cJSON_CreateString(store_label(store, field, number)));
-}
-
-static cJSON *append_object(cJSON *array)
-{
-    cJSON *object = json_object();
-    json_append(array, object);
-    return object;
 }
 
 static void describe_row(cJSON *event, const struct selection *selection, const struct row *row)
@@ -55,10 +91,11 @@ static void describe_row(cJSON *event, const struct selection *selection, const 
     json_set_string(event, "outcome", outcome_names[row->outcome]);
     json_set_string(event, "mark", mark_names[row->mark]);
     for (enum field field = 0; field < FIELD_COUNT; field++)
-        set_label(event, field_names[field], selection->store, field, row->labels[field]);
+        json_set(event, field_names[field], store_label_json(selection->store, field, row->labels[field]));
     const struct row *start = selection->lives[row->labels[FIELD_SANDBOX]].start;
-    set_label(event, "name", selection->store, FIELD_TARGET,
-              start ? start->labels[FIELD_TARGET] : LABEL_NONE);
+    json_set(
+        event, "name",
+        store_label_json(selection->store, FIELD_TARGET, start ? start->labels[FIELD_TARGET] : LABEL_NONE));
 }
 
 static void add_totals(cJSON *view, const struct selection *selection)
@@ -94,8 +131,8 @@ static size_t add_bars(cJSON *bars, const struct selection *selection, enum fiel
     set_number(axis, "distinct", (double)distinct);
     size_t count = store_heaviest(selection->store, field, failures, top, most);
     for (size_t place = 0; place < count; place++) {
-        cJSON *bar = append_object(shown);
-        set_label(bar, "label", selection->store, field, top[place]);
+        cJSON *bar = json_append(shown, json_object());
+        json_set(bar, "label", store_label_json(selection->store, field, top[place]));
         set_number(bar, "denied", failures[top[place]] - audited[top[place]]);
         set_number(bar, "audited", audited[top[place]]);
     }
@@ -130,9 +167,10 @@ static void add_history(cJSON *view, const struct selection *selection, const ui
     for (size_t series = 0; series < (count + 1) * 2; series++) {
         if (!is_used[series])
             continue;
-        cJSON *one = append_object(all);
-        set_label(one, "label", selection->store, FIELD_CLASS,
-                  series / 2 < count ? classes[series / 2] : LABEL_FORGOTTEN);
+        cJSON *one = json_append(all, json_object());
+        json_set(one, "label",
+                 store_label_json(selection->store, FIELD_CLASS,
+                                  series / 2 < count ? classes[series / 2] : LABEL_FORGOTTEN));
         json_set_bool(one, "audited", series % 2);
         json_set(one, "counts", cJSON_CreateDoubleArray(counts + series * buckets, (int)buckets));
     }
@@ -165,8 +203,8 @@ static void add_sandboxes(cJSON *view, const struct selection *selection)
     set_number(json_section(view, "totals"), "sandboxes", count);
     cJSON *all = json_set_array(view, "sandboxes");
     for (const struct tally *tally = tallies; tally < tallies + MIN(count, SANDBOXES_SHOWN); tally++) {
-        cJSON *sandbox = append_object(all);
-        set_label(sandbox, "id", selection->store, FIELD_SANDBOX, tally->number);
+        cJSON *sandbox = json_append(all, json_object());
+        json_set(sandbox, "id", store_label_json(selection->store, FIELD_SANDBOX, tally->number));
         set_number(sandbox, "last", (double)tally->last_us);
         for (enum outcome outcome = 0; outcome < OUTCOME_NOTE; outcome++)
             set_number(sandbox, outcome_names[outcome], tally->sums[outcome]);
@@ -185,7 +223,7 @@ static void add_tripwires(cJSON *view, const struct selection *selection)
     for (size_t index = selection->count, shown = 0; index-- && shown < TRIPWIRES_SHOWN;) {
         const struct row *row = &selection->store->rows.items[selection->chosen[index]];
         if (row->mark == MARK_TRIPWIRE && !row->is_sum) {
-            describe_row(append_object(all), selection, row);
+            describe_row(json_append(all, json_object()), selection, row);
             shown++;
         }
     }
@@ -201,7 +239,7 @@ static void add_events(cJSON *view, const struct selection *selection, const str
         if (row->is_sum || !(filter->outcomes & 1U << row->outcome))
             continue;
         if (listed >= filter->offset && listed - filter->offset < EVENTS_SHOWN)
-            describe_row(append_object(all), selection, row);
+            describe_row(json_append(all, json_object()), selection, row);
         listed++;
     }
     set_number(view, "listed", (double)listed);
