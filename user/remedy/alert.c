@@ -23,9 +23,9 @@ static char *describe(const cJSON *alert, const char *separator)
 {
     AUTO_STRINGS strings parts = {0};
     strings_add(&parts, json_string(alert, "summary", ""));
-    const cJSON *event = json_member(alert, "event"), *names = json_member(event, "chain");
+    const cJSON *event = json_member(alert, "event");
     AUTO_BUFFER struct buffer chain = {0};
-    json_each(item, names)
+    json_each(item, json_member(event, "chain"))
         buffer_format(&chain, "%s%s", chain.length ? " > " : "",
                       cJSON_IsString(item) ? item->valuestring : "");
     if (chain.length)
@@ -34,7 +34,7 @@ static char *describe(const cJSON *alert, const char *separator)
     json_each(item, preceding) {
         AUTO_FREE char *action = alert_describe_action(item);
         strings_format(&parts, "%s %s%s", item == preceding->child ? "before:" : "       ", action,
-                       text_equal(json_string(item, "verdict", ""), "deny") ? " (denied)" : "");
+                       record_has(item, "verdict", "deny") ? " (denied)" : "");
     }
     struct buffer text = {0};
     vector_each(part, &parts) {
@@ -77,24 +77,20 @@ static cJSON *for_slack(const cJSON *alert)
 static cJSON *for_alertmanager(const cJSON *alert)
 {
     bool is_approval = record_is(alert, "alert", "approval");
-    cJSON *item = json_object(), *labels = json_section(item, "labels"),
-          *notes = json_section(item, "annotations");
+    cJSON *list = json_array(), *item = json_append(list, json_object());
+    cJSON *labels = json_section(item, "labels"), *notes = json_section(item, "annotations");
     json_set_string(labels, "alertname",
                     is_approval                                ? "PicketApprovalRequest"
                     : record_is(alert, "alert", "retries")     ? "PicketRetryStorm"
                     : record_is(alert, "alert", "enforcement") ? "PicketEnforcementLapse"
                                                                : "PicketTripwire");
     json_set_string(labels, "severity", is_approval ? "info" : "critical");
-    json_copy_member(labels, alert, "host");
-    json_copy_member(labels, alert, "sandbox");
-    json_copy_member(labels, json_member(alert, "event"), "tripwire");
-    json_copy_member(labels, json_member(alert, "event"), "approval");
+    json_copy_members(labels, alert, STRINGS("host", "sandbox"));
+    json_copy_members(labels, json_member(alert, "event"), STRINGS("tripwire", "approval"));
     AUTO_FREE char *text = describe(alert, "\n");
     json_copy_member(notes, alert, "summary");
     json_set(notes, "description", cJSON_CreateString(text));
     json_set(item, "startsAt", cJSON_CreateString(json_string(alert, "ts", "")));
-    cJSON *list = json_array();
-    json_append(list, item);
     return list;
 }
 
@@ -102,8 +98,7 @@ static cJSON *for_alertmanager(const cJSON *alert)
 static cJSON *for_generic(const cJSON *alert)
 {
     cJSON *copy = json_copy(alert);
-    for (const char *const *key = (const char *const[]){"seq", "count", "link", "hash", "sig", NULL}; *key;
-         key++)
+    for (const char *const *key = STRINGS("seq", "count", "link", "hash", "sig"); *key; key++)
         cJSON_DeleteItemFromObjectCaseSensitive(copy, *key);
     return copy;
 }

@@ -136,7 +136,7 @@ static char *format_origin(const struct denial *denial)
 void denial_print(FILE *stream, const struct denial *denial, bool is_live)
 {
     const cJSON *record = denial->record;
-    bool is_audited = text_equal(json_string(record, "verdict", ""), "audit");
+    bool is_audited = record_has(record, "verdict", "audit");
     const char *op = json_string(record, "op", ""), *rule = json_string(record, "rule", "");
     AUTO_FREE char *subject = action_subject(record);
     AUTO_FREE char *origin = format_origin(denial);
@@ -167,11 +167,11 @@ void denials_print_summary(const struct denials *denials, const char *sandbox)
 {
     for (size_t index = 0; index < denials->groups.count && index < SUMMARY_LENGTH; index++)
         denial_print(stderr, &denials->groups.items[index], false);
-    if (intern_count(&denials->keys) > SUMMARY_LENGTH && !sandbox)
-        say("and %u more, which the record lists", intern_count(&denials->keys) - SUMMARY_LENGTH);
-    else if (intern_count(&denials->keys) > SUMMARY_LENGTH)
-        say("and %u more; `picket why %s --all` lists them", intern_count(&denials->keys) - SUMMARY_LENGTH,
-            sandbox);
+    uint32_t count = intern_count(&denials->keys);
+    if (count > SUMMARY_LENGTH && !sandbox)
+        say("and %u more, which the record lists", count - SUMMARY_LENGTH);
+    else if (count > SUMMARY_LENGTH)
+        say("and %u more; `picket why %s --all` lists them", count - SUMMARY_LENGTH, sandbox);
     if (denials->lost)
         say("%lld more denials were counted, but their records were lost", denials->lost);
 }
