@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "event/reader.h"
-#include "replay/replay_output.h"
+#include "replay/replay.h"
 #include "suggest/suggestion.h"
 
 struct readers {
@@ -20,12 +20,11 @@ static void take(const cJSON *record, const char *line, void *context)
 void fuzz_one(char *text, size_t length)
 {
     AUTO_FILTER struct filter filter = {0};
-    AUTO_REPLAY_OUTPUT struct replay_output output = {length % 2};
-    struct readers readers = {.replay = {NULL, &filter, replay_output_add, &output}};
+    struct readers readers = {.replay = {NULL, &filter, .output.as_json = length % 2}};
     struct log_visitor visitor = {take, &readers};
     log_visit_lines(text, length, &visitor);
     replay_finish(&readers.replay);
-    replay_output_finish(&output, visitor.skipped);
+    replay_output_finish(&readers.replay.output, visitor.skipped);
     const cJSON *start = readers.workload.start_record;
     AUTO_JSON cJSON *suggestion = NULL;
     if (start && length % 7 == 0)

@@ -1,7 +1,7 @@
+#include "replay/replay.h"
 #include "base/error.h"
 #include "cli/recordings.h"
 #include "probe/from_log.h"
-#include "replay/replay_output.h"
 #include "report/timeline.h"
 
 #define STATUS_CHANGED 1
@@ -29,8 +29,7 @@ static void add_to_replay(const cJSON *record, const char *line, void *replay)
 static int judge_again(const struct invocation *invocation, struct filter *filter,
                        const struct policy *candidate)
 {
-    AUTO_REPLAY_OUTPUT struct replay_output output = {has_flag(invocation, "json")};
-    AUTO_REPLAY struct replay replay = {candidate, filter, replay_output_add, &output};
+    AUTO_REPLAY struct replay replay = {candidate, filter, .output.as_json = has_flag(invocation, "json")};
     struct log_visitor visitor = {add_to_replay, &replay};
     TRY(recordings_visit(invocation, &visitor));
     replay_finish(&replay);
@@ -43,8 +42,8 @@ static int judge_again(const struct invocation *invocation, struct filter *filte
     if (replay.other_version)
         say("warning: picket %.50s wrote this log, and its baseline and profiles may differ from this one's",
             replay.other_version);
-    replay_output_finish(&output, visitor.skipped);
-    return output.counts[OUTCOME_CHANGED] ? STATUS_CHANGED : 0;
+    replay_output_finish(&replay.output, visitor.skipped);
+    return replay.output.counts[OUTCOME_CHANGED] ? STATUS_CHANGED : 0;
 }
 
 static int print_probes(const struct invocation *invocation, struct filter *filter)

@@ -1,5 +1,3 @@
-#include <sys/param.h>
-
 #include "base/error.h"
 #include "base/locations.h"
 #include "base/text.h"
@@ -96,9 +94,9 @@ static void follow_change(struct replayed *sandbox, const cJSON *record, bool fo
     }
 }
 
-static void report_unknown(const struct replay *replay, const cJSON *record, const char *reason)
+static void report_unknown(struct replay *replay, const cJSON *record, const char *reason)
 {
-    replay->report(&(struct finding){OUTCOME_UNKNOWN, record, .reason = reason}, replay->context);
+    replay_output_add(&replay->output, &(struct finding){OUTCOME_UNKNOWN, record, .reason = reason});
 }
 
 static void report_blind_spots(struct replayed *sandbox, const cJSON *record)
@@ -168,6 +166,7 @@ void replay_free(struct replay *replay)
         forget(sandbox);
     free(replay->sandboxes.items);
     intern_free(&replay->ids);
+    replay_output_free(&replay->output);
     free(replay->other_version);
     free(replay->failure);
 }

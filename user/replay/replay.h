@@ -2,30 +2,13 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "policy/query.h"
+#include "replay/replay_output.h"
 #include "report/filter.h"
-
-enum outcome {
-    OUTCOME_SAME,
-    OUTCOME_CHANGED,
-    OUTCOME_UNKNOWN,
-    OUTCOME_FIXED, // No policy decides it, as with self-protection.
-    OUTCOME_COUNT,
-};
-
-struct finding {
-    enum outcome outcome;
-    const cJSON *record;           // The action; or for an unknown a loss, or {"sandbox"} alone.
-    const struct verdict *verdict; // If it is the same or changed.
-    const char *reason;            // If it is unknown.
-    bool names_another_rule;       // The verdict is a denial, and not by the rule on record.
-};
 
 struct replay {
     const struct policy *candidate; // NULL to judge each sandbox by its own.
     struct filter *filter;
-    void (*report)(const struct finding *finding, void *context);
-    void *context;
+    struct replay_output output;
     size_t starts;       // Out: how many sandboxes had a start record.
     char *other_version; // Out: of a picket that wrote the log and is not this one.
     char *failure;       // Out: why the candidate does not compile.

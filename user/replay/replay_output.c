@@ -92,9 +92,8 @@ static void keep_unknown(struct replay_output *output, const struct finding *fin
     buffer_format(&output->unknowns, "  %s\n", shown);
 }
 
-void replay_output_add(const struct finding *finding, void *context)
+void replay_output_add(struct replay_output *output, const struct finding *finding)
 {
-    struct replay_output *output = context;
     if (finding->outcome == OUTCOME_CHANGED) {
         progress_clear();
         if (output->as_json) {

@@ -145,5 +145,5 @@ void replayed_report(struct replayed *sandbox, const cJSON *record, const struct
 {
     struct finding finding = {judgement_outcome(judgement, record), record, &judgement->verdict,
                               judgement->unknown, names_another_rule(judgement, record)};
-    sandbox->replay->report(&finding, sandbox->replay->context);
+    replay_output_add(&sandbox->replay->output, &finding);
 }
