@@ -9,7 +9,7 @@
 
 static void add_rule(cJSON *rules, const char *prefix, const struct entry *entry)
 {
-    cJSON *rule = json_object();
+    cJSON *rule = json_append(rules, json_object());
     AUTO_FREE char *name = format_string("%s%s", prefix, entry->rule);
     json_set_string(rule, "rule", name);
     json_set_string(rule, "entry", entry->text);
@@ -19,7 +19,6 @@ static void add_rule(cJSON *rules, const char *prefix, const struct entry *entry
     json_set_string(rule, "file", entry->file);
     if (entry->file)
         json_set_count(rule, "line", entry->line);
-    json_append(rules, rule);
 }
 
 static void add_list(cJSON *rules, const char *prefix, const entries *list)

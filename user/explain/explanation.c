@@ -16,13 +16,28 @@ static int predict(const struct predictor *predictor, const cJSON *question, str
             return fail(EINVAL, "exec needs \"argv\", a list of strings");
         return predict_exec(predictor, &argv, prediction);
     }
-    if (!text_equal(op, "read") && !text_equal(op, "write") && !text_equal(op, "connect"))
+    if (!text_is_any(op, STRINGS("read", "write", "connect")))
         return fail(EINVAL, "the action must be read, write, exec or connect, not \"%.100s\"", op);
     AUTO_FREE char *target = json_raw_string(question, "target");
     if (!target)
         return fail(EINVAL, "%s needs \"target\", a string", op);
     return text_equal(op, "connect") ? predict_connect(predictor, target, prediction)
                                      : predict_file(predictor, target, text_equal(op, "write"), prediction);
+}
+
+// The entry whose rule decided, or NULL if the rule is in no list.
+static const struct entry *entry_of(const struct verdict *verdict, const struct plan *plan)
+{
+    if (verdict->rule < PK_RULE_FIRST_LISTED)
+        return NULL;
+    if (!verdict->by_ceiling)
+        return &plan->compiled.rules.items[verdict->rule - PK_RULE_FIRST_LISTED].entry;
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        for (size_t list = 0; list < LIST_COUNT; list++)
+            vector_each(entry, &plan->ceiling.layers[layer].lists[list])
+                if (text_equal(entry->rule, verdict->rule_name + strlen("ceiling:")))
+                    return entry;
+    return NULL;
 }
 
 static void add_remedy(cJSON *answer)
@@ -46,7 +61,7 @@ int explanation_for(const struct predictor *predictor, const cJSON *question, cJ
     AUTO_PREDICTION struct prediction prediction = {0};
     TRY(predict(predictor, question, &prediction));
     *answer = TAKE(prediction.record);
-    const struct entry *entry = prediction_entry(&prediction, predictor->plan);
+    const struct entry *entry = entry_of(&prediction.verdict, predictor->plan);
     if (entry) {
         json_set_string(*answer, "entry", entry->text);
         json_set_string(*answer, "file", entry->file);

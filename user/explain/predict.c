@@ -24,21 +24,6 @@ void prediction_free(struct prediction *prediction)
     json_free(&prediction->record);
 }
 
-const struct entry *prediction_entry(const struct prediction *prediction, const struct plan *plan)
-{
-    const struct verdict *verdict = &prediction->verdict;
-    if (verdict->rule < PK_RULE_FIRST_LISTED)
-        return NULL;
-    if (!verdict->by_ceiling)
-        return &plan->compiled.rules.items[verdict->rule - PK_RULE_FIRST_LISTED].entry;
-    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
-        for (size_t list = 0; list < LIST_COUNT; list++)
-            vector_each(entry, &plan->ceiling.layers[layer].lists[list])
-                if (text_equal(entry->rule, verdict->rule_name + strlen("ceiling:")))
-                    return entry;
-    return NULL;
-}
-
 char *predictor_resolve(const struct predictor *predictor, const char *path)
 {
     char *resolved = copy_string(*path == '/' ? "/" : predictor->directory);

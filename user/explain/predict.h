@@ -28,8 +28,6 @@ void prediction_free(struct prediction *prediction);
 
 // Replaces the prediction.
 void prediction_set(struct prediction *prediction, enum pk_op op, const char *target, struct verdict verdict);
-// The entry whose rule decided, or NULL if the rule is in no list.
-const struct entry *prediction_entry(const struct prediction *prediction, const struct plan *plan);
 // Where a path leads in the sandbox, whose scratch space hides the host's. Returns a string to free.
 char *predictor_resolve(const struct predictor *predictor, const char *path);
 // Whether the sandbox would find anything at a resolved path.

@@ -30,8 +30,7 @@ static void attempt_free(struct attempt *attempt)
 static void replace_words(strings *argv, size_t count, const strings *words)
 {
     strings replaced = {0};
-    for (size_t index = 0; index < words->count; index++)
-        strings_add(&replaced, words->items[index]);
+    strings_add_copies(&replaced, words);
     for (size_t index = count; index < argv->count; index++)
         strings_add(&replaced, argv->items[index]);
     strings_free(argv);
@@ -164,7 +163,7 @@ int predict_exec(const struct predictor *predictor, const strings *argv, struct 
         return fail(EINVAL, "the program's name is empty");
     prediction_free(prediction);
     CLEANUP(attempt_free) struct attempt attempt = {.predictor = predictor, .prediction = prediction};
-    replace_words(&attempt.argv, 0, argv);
+    strings_add_copies(&attempt.argv, argv);
     unsigned fault = 0;
     bool goes_on = true;
     for (size_t round = 0; goes_on && round < MAX_INTERPRETERS; round++) {

@@ -1,14 +1,18 @@
 // Gathers the facts about a file that file_open in bpf/files.bpf.c would find.
 #include <ctype.h>
+#include <fts.h>
+#include <linux/fs.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "explain/naming.h"
-#include "explain/other_names.h"
 #include "explain/predict.h"
+#include "policy/pattern.h"
 
 // Of the nearest directory that exists, for a file that does not yet.
 static unsigned long filesystem_of(const char *path)
@@ -47,6 +51,107 @@ static struct pk_file_facts facts_of(const char *path, const struct stat *status
     if (S_ISCHR(file.mode) && file.major == UNIX98_PTY_SLAVE_MAJOR)
         file.owner = PK_OWNED_BY_OUTSIDER;
     return file;
+}
+
+// On 9P, statfs gives the type of the server's own file system.
+static bool lies_beneath_9p(const char *path)
+{
+    bool found = false;
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    for (const struct mntent *mount; mounts && !found && (mount = getmntent(mounts));)
+        found = text_equal(mount->mnt_type, "9p") && path_is_within(path, mount->mnt_dir) &&
+                !text_equal(path, mount->mnt_dir);
+    if (mounts)
+        endmntent(mounts);
+    return found;
+}
+
+static enum pk_naming naming_of_directory(const char *path)
+{
+    struct statfs filesystem;
+    if (statfs(path, &filesystem) < 0)
+        return PK_NAMING_EXACT;
+    enum pk_naming naming = pk_naming_of_filesystem((unsigned long)filesystem.f_type);
+    AUTO_CLOSE int directory = naming ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags = 0;
+    if (directory >= 0 && ioctl(directory, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_CASEFOLD_FL))
+        return PK_NAMING_CASELESS;
+    return naming;
+}
+
+// The loosest naming among the directories above a resolved path, as bpf/walk.bpf.c finds it. Those that do
+// not exist are passed over.
+static enum pk_naming naming_of_path(const char *path)
+{
+    enum pk_naming naming = lies_beneath_9p(path) ? pk_naming_of_filesystem(V9FS_MAGIC) : PK_NAMING_EXACT;
+    for (const char *slash = path; slash && slash[1]; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *directory = must(strndup(path, (size_t)(slash - path) + 1));
+        naming = pk_looser_naming(naming, naming_of_directory(directory));
+    }
+    return naming;
+}
+
+static bool is_writable(const struct plan *plan, const char *path, enum pk_kind kind)
+{
+    struct verdict verdict = query_path_named(plan_rules(plan), path, naming_of_path(path), kind, true);
+    return !verdict.class || (verdict.audited && verdict.by_ceiling);
+}
+
+// Where the entries that allow writing start. None lies within another.
+static void list_places(const struct plan *plan, strings *places)
+{
+    const struct context *context = &plan->context;
+    AUTO_STRINGS strings starts = {0};
+    strings_add(&starts, context->workspace);
+    vector_each(rule, &plan->compiled.rules) {
+        const char *text = rule->entry.text;
+        if (!text || !(strchr("/~.", *text) && pattern_validate(text, PATTERN_ALLOWING) == 0))
+            continue;
+        AUTO_PATTERN struct pattern entry = pattern_split(text, PATTERN_ALLOWING, context);
+        AUTO_FREE char *start = entry.literal ? realpath(entry.literal, NULL) : NULL;
+        if (start && (*entry.wildcards ? strstr(rule->entry.rule, "allowedWritePaths") != NULL
+                                       : is_writable(plan, start, PK_KIND_DIRECTORY)))
+            strings_keep(&starts, TAKE(start));
+    }
+    paths_sort(&starts);
+    vector_each(start, &starts)
+        if (!places->count || !path_is_within(*start, places->items[places->count - 1]))
+            strings_add(places, *start);
+}
+
+// Stops once it has `wanted`.
+static nlink_t count_writable_names(const struct plan *plan, char *place, const char *path,
+                                    const struct stat *file, nlink_t wanted)
+{
+    nlink_t count = 0;
+    FTS *walk = fts_open((char *[]){place, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    for (FTSENT *entry; walk && count < wanted && (entry = fts_read(walk));) {
+        const struct stat *status = entry->fts_statp;
+        if (entry->fts_info == FTS_D && status->st_dev != file->st_dev &&
+            !path_is_within(path, entry->fts_path))
+            fts_set(walk, entry, FTS_SKIP);
+        if (entry->fts_info == FTS_F && stat_is_same_file(status, file))
+            count += !plan_hides(plan, entry->fts_path) && is_writable(plan, entry->fts_path, PK_KIND_FILE);
+    }
+    if (walk)
+        fts_close(walk);
+    return count;
+}
+
+// Whether every name of the regular file at a resolved path lies where the sandbox may write. bpf/links.h
+// finds them in the kernel's cache.
+static bool other_names_are_writable(const struct plan *plan, const char *path, const struct stat *status)
+{
+    if (status->st_nlink <= 1)
+        return true;
+    if (naming_of_path(path) == PK_NAMING_DOS)
+        return false;
+    AUTO_STRINGS strings places = {0};
+    list_places(plan, &places);
+    nlink_t missing = status->st_nlink;
+    vector_each(place, &places)
+        missing -= count_writable_names(plan, *place, path, status, missing);
+    return !missing;
 }
 
 // A sandbox inherits the standard streams, and may open again what it has open.
