@@ -45,9 +45,13 @@ static void lint_allowlist(struct linter *linter)
 }
 
 // A program may well be denied before it is installed, so only a name that looks mistyped is doubted.
-static void lint_denied_name(struct linter *linter, const struct entry *entry, const char *name)
+static void lint_denied(struct linter *linter, const struct entry *entry)
 {
-    AUTO_FREE char *plain = copy_string(name);
+    AUTO_STRINGS strings words = {0};
+    if (command_split(entry->text, &words) < 0 || strchr(words.items[0], '/') ||
+        is_on_path(linter, words.items[0], false))
+        return;
+    char *plain = words.items[0];
     bool is_ascii = true;
     for (char *at = plain; *at; at++) {
         is_ascii &= isascii((unsigned char)*at) != 0;
@@ -61,19 +65,12 @@ static void lint_denied_name(struct linter *linter, const struct entry *entry, c
         lint_warn(linter, entry, "missing-program", "does not deny %s; names must match exactly", plain);
 }
 
-static void lint_denylist(struct linter *linter)
+void lint_commands(struct linter *linter)
 {
-    vector_each(entry, &linter->policy->lists[LIST_COMMANDS_DENIED]) {
-        AUTO_STRINGS strings words = {0};
-        if (command_split(entry->text, &words) == 0 && !strchr(words.items[0], '/') &&
-            !is_on_path(linter, words.items[0], false))
-            lint_denied_name(linter, entry, words.items[0]);
-    }
-}
-
-// "merge": "deny" reads well, and is about a program called merge.
-static void lint_actions(struct linter *linter)
-{
+    lint_allowlist(linter);
+    vector_each(entry, &linter->policy->lists[LIST_COMMANDS_DENIED])
+        lint_denied(linter, entry);
+    // "merge": "deny" reads well, and is about a program called merge.
     vector_each(entry, &linter->policy->lists[LIST_ACTIONS])
         if (!strpbrk(entry->text, " /") && !profiles_action(&linter->plan->profiles, entry->text) &&
             !is_on_path(linter, entry->text, false))
@@ -82,11 +79,4 @@ static void lint_actions(struct linter *linter)
                 "is neither an action, such as \"commit\" or \"push\", nor a program on PATH; write the "
                 "command, as in \"git %s\"",
                 entry->text);
-}
-
-void lint_commands(struct linter *linter)
-{
-    lint_allowlist(linter);
-    lint_denylist(linter);
-    lint_actions(linter);
 }

@@ -45,21 +45,16 @@ static bool has_way_out(const struct policy *policy)
     return policy->switches[SWITCH_EGRESS_OPEN] || policy->lists[LIST_MOCKS].count;
 }
 
-static void lint_push(struct linter *linter, const struct entry *entry)
-{
-    lint_warn(linter, entry, "push-without-egress",
-              "a push may run, but no rule lets it out; add the remote's host to network.allow");
-}
-
 static void lint_pushes(struct linter *linter)
 {
+    const char *message = "a push may run, but no rule lets it out; add the remote's host to network.allow";
     vector_each(entry, &linter->policy->lists[LIST_ACTIONS])
         if ((text_equal(entry->text, "push") || text_starts_with(entry->text, "git push")) &&
             !text_equal(entry->value->valuestring, "deny"))
-            lint_push(linter, entry);
+            lint_warn(linter, entry, "push-without-egress", "%s", message);
     vector_each(entry, &linter->policy->lists[LIST_COMMANDS_ALLOWED])
         if (text_starts_with(entry->text, "git push"))
-            lint_push(linter, entry);
+            lint_warn(linter, entry, "push-without-egress", "%s", message);
 }
 
 void lint_network(struct linter *linter)
