@@ -171,14 +171,13 @@ static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
     vector_each(part, &rewrite->parts) {
         if (!part->is_present)
             continue;
-        cJSON *summary = json_object();
+        cJSON *summary = must(cJSON_AddObjectToObject(sandboxes, part->id));
         json_set_count(summary, "bytes", (long long)part->prunable_bytes);
         json_set_count(summary, "stored", (long long)part->stored_bytes);
         json_set_bool(summary, "ended", part->has_ended);
         json_set_count(summary, "owner", part->owner);
         AUTO_JSON cJSON *start = part->start ? cJSON_Parse(part->start) : NULL;
         json_copy_member(summary, start, "name");
-        cJSON_AddItemToObject(sandboxes, part->id, summary);
         json_copy_member(open, json_member(rewrite->old_header, "open"), part->id);
     }
     return header;

@@ -33,8 +33,7 @@ char *segment_path(const char *directory, struct segment segment)
                          segment.is_compressed ? ".gz" : "");
 }
 
-// Reads until `stop` has been seen, or with -1 to the end.
-static int load(const char *directory, struct segment segment, int stop, struct buffer *text)
+static int load(const char *directory, struct segment segment, bool only_header, struct buffer *text)
 {
     AUTO_FREE char *path = segment_path(directory, segment);
     AUTO_FREE char *compressed = segment_path(directory, (struct segment){segment.from, true});
@@ -42,26 +41,26 @@ static int load(const char *directory, struct segment segment, int stop, struct 
     if (!file && !(file = gzopen(compressed, "rbe")))
         return fail_errno("cannot open %s", path);
     char chunk[1 << 16];
-    int length, wanted = stop < 0 ? sizeof chunk : 1024;
+    int length, wanted = only_header ? 1024 : sizeof chunk;
     buffer_add(text, "", 0);
     while ((length = gzread(file, chunk, (unsigned)wanted)) > 0 && text->length < MAX_SEGMENT_BYTES) {
         buffer_add(text, chunk, (size_t)length);
-        if (stop >= 0 && memchr(chunk, stop, (size_t)length))
+        if (only_header && memchr(chunk, '\n', (size_t)length))
             break;
     }
-    bool is_whole = gzclose(file) == Z_OK && (length == 0 || (length > 0 && stop >= 0));
+    bool is_whole = gzclose(file) == Z_OK && (length == 0 || (length > 0 && only_header));
     return is_whole ? 0 : fail(EIO, "%s is damaged", path);
 }
 
 int segment_load(const char *directory, struct segment segment, struct buffer *text)
 {
-    return load(directory, segment, -1, text);
+    return load(directory, segment, false, text);
 }
 
 cJSON *segment_load_header(const char *directory, struct segment segment)
 {
     AUTO_BUFFER struct buffer text = {0};
-    return load(directory, segment, '\n', &text) < 0 ? NULL : header_read(text.bytes, "segment");
+    return load(directory, segment, true, &text) < 0 ? NULL : header_read(text.bytes, "segment");
 }
 
 cJSON *header_read(const char *line, const char *op)
@@ -96,12 +95,11 @@ bool header_is_absorbed(const cJSON *header, const cJSON *earlier)
 
 void header_add_chain(cJSON *header, const char *sandbox, uid_t owner, const struct chain *chain)
 {
-    cJSON *member = json_object();
+    cJSON *member = must(cJSON_AddObjectToObject(json_section(header, "open"), sandbox));
     AUTO_FREE char *hash = base64_encode(chain->hash, sizeof chain->hash);
     json_set_count(member, "owner", owner);
     json_set_count(member, "link", (long long)chain->link);
     json_set_string(member, "hash", hash);
-    cJSON_AddItemToObject(json_section(header, "open"), sandbox, member);
 }
 
 struct chain header_chain(const cJSON *member)
