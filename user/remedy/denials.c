@@ -43,19 +43,6 @@ static void drop_older_half(struct denials *denials)
     denials_free(&older);
 }
 
-static void add_to_group(struct denials *denials, const cJSON *record, long long count)
-{
-    if (denials->keeps_latest && denials->groups.count == MAX_GROUPS)
-        drop_older_half(denials);
-    struct denial *denial = group_of(denials, record);
-    if (!denial)
-        return;
-
-    json_free(&denial->record);
-    denial->record = json_copy(record);
-    denial->count += count;
-}
-
 void denials_add(struct denials *denials, const cJSON *record)
 {
     long long count = json_count(record, "count", 1);
@@ -78,7 +65,14 @@ void denials_add(struct denials *denials, const cJSON *record)
     long long *total = is_audited ? &denials->audited : &denials->denied;
     *total += count;
     denials->by_class[class_named(json_string(record, "class", ""))] += count;
-    add_to_group(denials, record, count);
+
+    if (denials->keeps_latest && denials->groups.count == MAX_GROUPS)
+        drop_older_half(denials);
+    struct denial *group = group_of(denials, record);
+    if (group) {
+        json_free(&group->record);
+        *group = (struct denial){json_copy(record), group->count + count};
+    }
 }
 
 static int compare_by_sequence(const void *one, const void *other)

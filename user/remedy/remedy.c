@@ -60,18 +60,15 @@ static char *path_entry(const cJSON *record)
     return glob_quote(directory_is_broad(parent) ? path : parent);
 }
 
-static bool is_subcommand(const char *word)
-{
-    return *word != '-' && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz-")];
-}
-
 const char *subcommand_of(const char *name, const strings *argv)
 {
-    bool has_subcommands = text_is_any(name, STRINGS("git", "gh", "docker", "kubectl"));
+    if (!text_is_any(name, STRINGS("git", "gh", "docker", "kubectl")))
+        return NULL;
     size_t at = 1;
     while (at < argv->count && *argv->items[at] == '-')
         at += text_equal(argv->items[at], "-C") || text_equal(argv->items[at], "-c") ? 2 : 1;
-    return has_subcommands && at < argv->count && is_subcommand(argv->items[at]) ? argv->items[at] : NULL;
+    const char *word = at < argv->count ? argv->items[at] : NULL;
+    return word && !word[strspn(word, "abcdefghijklmnopqrstuvwxyz-")] ? word : NULL;
 }
 
 static char *command_entry(const cJSON *record)

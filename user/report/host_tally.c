@@ -52,14 +52,13 @@ static int compare_rows(const void *one, const void *other, void *tally)
     return strcmp(name_of(tally, left), name_of(tally, right));
 }
 
-void host_tally_print(const struct host_tally *tally, size_t most_rows)
+void host_tally_print(struct host_tally *tally, size_t most_rows)
 {
     size_t count = tally->rows.count;
     if (!count)
         return;
-    AUTO_FREE struct host_row *rows = allocate(count * sizeof *rows);
-    memcpy(rows, tally->rows.items, count * sizeof *rows);
-    qsort_r(rows, count, sizeof *rows, compare_rows, (void *)tally);
+    struct host_row *rows = tally->rows.items;
+    qsort_r(rows, count, sizeof *rows, compare_rows, tally);
     AUTO_STRINGS strings cells = {0};
     for (const struct host_row *row = rows; row < rows + MIN(count, most_rows); row++) {
         strings_add(&cells, name_of(tally, row));

@@ -26,6 +26,6 @@ struct host_tally {
 void host_tally_add(struct host_tally *tally, const cJSON *record);
 // Sets "byHost" and "missingRecords".
 void host_tally_add_json(const struct host_tally *tally, cJSON *report);
-// The `most_rows` hosts with the most denials, to stdout.
-void host_tally_print(const struct host_tally *tally, size_t most_rows);
+// The `most_rows` hosts with the most denials, to stdout. Nothing can be added afterwards.
+void host_tally_print(struct host_tally *tally, size_t most_rows);
 void host_tally_free(struct host_tally *tally);
