@@ -28,7 +28,7 @@ void fuzz_one(char *text, size_t length)
     public_keys trusted = {&key.public_part, 1};
     require(!is_taken(&(struct buffer){text, length}, &trusted));
     AUTO_BUNDLE struct bundle shown = {0};
-    if (succeeds(bundle_read_unverified(text, length, &shown)))
+    if (succeeds(bundle_read(text, length, &skip_verification, &shown)))
         take_up(&shown);
 
     AUTO_BUFFER struct buffer sealed = {0};

@@ -1,4 +1,4 @@
-// The change to a host's boot settings that adds "bpf" to its LSM list.
+// The change to a host's boot settings that adds "bpf" to its LSM list. A process plans one, and keeps it.
 #pragma once
 
 #include "base/buffer.h"
@@ -16,13 +16,10 @@ struct boot_change {
     char *setting;
 };
 
-#define AUTO_BOOT_CHANGE CLEANUP(boot_change_free)
-
 // change.c. Finds the boot loader, and changes nothing.
 int boot_change_plan(struct boot_change *change);
 // A signal that comes meanwhile waits until the change is whole or taken back.
 int boot_change_make(const struct boot_change *change);
-void boot_change_free(struct boot_change *change);
 
 // Each returns 1 if this host boots that way and `change` is filled in, 0 if not, or a negative errno.
 int manual_plan_known(struct boot_change *change);

@@ -5,7 +5,6 @@
 #include "boot/change.h"
 #include "boot/running.h"
 #include "boot/tools.h"
-#include "host/command_line.h"
 
 #define KERNEL_ARGUMENTS "/etc/kernel/cmdline"
 #define LOADER_VARIABLE(name) "/sys/firmware/efi/efivars/" name "-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
@@ -38,21 +37,6 @@ static bool was_booted_by(const char *loader)
     return strstr(buffer_text(&name), loader);
 }
 
-static char *read_running_list(void)
-{
-    AUTO_FREE char *this_boot = command_line_read();
-    return command_line_value(this_boot, "lsm");
-}
-
-static void undo_by_editing(struct boot_change *change)
-{
-    AUTO_FREE char *before = read_running_list();
-    if (before)
-        UNDO("take the same steps with lsm=%s", before);
-    else
-        UNDO("take the same steps, removing %s", change->argument);
-}
-
 static void describe_wsl(struct boot_change *change)
 {
     STEP("in Windows, open or create %%UserProfile%%\\.wslconfig, and give it these lines:");
@@ -60,12 +44,11 @@ static void describe_wsl(struct boot_change *change)
     STEP("  kernelCommandLine = %s", change->argument);
     STEP("if it has a kernelCommandLine already, add the argument to that line, " REPLACING);
     STEP("in PowerShell, run `wsl --shutdown`, which stops every distribution; then open this one again");
-    undo_by_editing(change);
 }
 
 static void describe_ostree(struct boot_change *change)
 {
-    AUTO_FREE char *before = read_running_list();
+    AUTO_FREE char *before = running_setting("lsm");
     STEP("sudo rpm-ostree kargs --%s=%s", before ? "replace" : "append", change->argument);
     if (before)
         UNDO("sudo rpm-ostree kargs --replace=lsm=%s", before);
@@ -102,7 +85,6 @@ static void describe_image(struct boot_change *change)
     STEP("add %s to the line in " KERNEL_ARGUMENTS ", " REPLACING, change->argument);
     STEP("%s", command_to_rebuild());
     STEP("check that `sudo bootctl list` shows it; with Secure Boot, a rebuilt image has to be signed");
-    undo_by_editing(change);
 }
 
 static void describe_entry(struct boot_change *change)
@@ -111,16 +93,15 @@ static void describe_entry(struct boot_change *change)
     STEP("add %s to its \"options\" line, " REPLACING, change->argument);
     if (exists(KERNEL_ARGUMENTS))
         STEP("do the same in " KERNEL_ARGUMENTS ", from which later kernels get theirs");
-    undo_by_editing(change);
 }
 
 static void describe_unknown(struct boot_change *change)
 {
     STEP("add %s to the kernel's command line, " REPLACING, change->argument);
     STEP("in a container, that is the command line of the machine that runs it");
-    undo_by_editing(change);
 }
 
+// `describe` adds the steps. It says how to undo them only if that takes other steps.
 static int plan(struct boot_change *change, const char *loader, void (*describe)(struct boot_change *))
 {
     AUTO_BUFFER struct buffer next_boot = {0};
@@ -134,13 +115,17 @@ static int plan(struct boot_change *change, const char *loader, void (*describe)
     TRY(running_make_argument(buffer_text(&words), &change->argument));
     change->loader = loader;
     describe(change);
+    AUTO_FREE char *before = running_setting("lsm");
+    if (!change->undo.count && before)
+        UNDO("take the same steps with lsm=%s", before);
+    else if (!change->undo.count)
+        UNDO("take the same steps, removing %s", change->argument);
     return 1;
 }
 
 int manual_plan_known(struct boot_change *change)
 {
-    AUTO_FREE char *this_boot = command_line_read();
-    AUTO_FREE char *from_grub = command_line_value(this_boot, "BOOT_IMAGE");
+    AUTO_FREE char *from_grub = running_setting("BOOT_IMAGE");
     if (running_is_wsl())
         return plan(change, "WSL2", describe_wsl);
     if (exists("/run/ostree-booted") && has_tool("rpm-ostree"))

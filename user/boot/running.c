@@ -59,27 +59,18 @@ static char *read_built_in_list(void)
     AUTO_FREE char *release = read_release();
     AUTO_FREE char *in_boot = format_string("/boot/config-%s", release);
     AUTO_FREE char *with_modules = format_string("/usr/lib/modules/%s/config", release);
-    const char *places[] = {"/proc/config.gz", in_boot, with_modules};
-    char *list = NULL;
-    for (size_t index = 0; !list && index < ARRAY_LENGTH(places); index++)
-        list = find_built_in_list(places[index]);
-    return list;
+    return find_built_in_list("/proc/config.gz") ?: find_built_in_list(in_boot) ?: find_built_in_list(with_modules);
 }
 
-static char *find_setting(const char *next_boot, const char *name)
+char *running_setting(const char *name)
 {
     AUTO_FREE char *this_boot = command_line_read();
-    char *value = command_line_value(next_boot, name);
-    return value ? value : command_line_value(this_boot, name);
+    return command_line_value(this_boot, name);
 }
 
 bool running_lists_bpf(void)
 {
-    AUTO_FREE char *list = lsm_list_read_active();
-    if (!list)
-        list = find_setting("", "lsm");
-    if (!list)
-        list = read_built_in_list();
+    AUTO_FREE char *list = lsm_list_read_active() ?: running_setting("lsm") ?: read_built_in_list();
     return list && lsm_list_has(list, "bpf");
 }
 
@@ -103,7 +94,7 @@ static int add_default_names(strings *names, const char *next_boot)
     if (!list)
         list = format_string("%s,integrity", active);
     // An lsm= makes the kernel ignore security=, so the list has to carry that choice.
-    AUTO_FREE char *major = find_setting(next_boot, "security");
+    AUTO_FREE char *major = command_line_value(next_boot, "security") ?: running_setting("security");
     add_names(names, list, major ? FIXED_MODULES "," MAJOR_MODULES : FIXED_MODULES);
     add_names(names, major ? major : "", "");
     return 0;
@@ -112,7 +103,7 @@ static int add_default_names(strings *names, const char *next_boot)
 int running_make_argument(const char *next_boot, char **argument)
 {
     AUTO_STRINGS strings names = {0};
-    AUTO_FREE char *chosen = find_setting(next_boot, "lsm");
+    AUTO_FREE char *chosen = command_line_value(next_boot, "lsm") ?: running_setting("lsm");
     if (chosen)
         add_names(&names, chosen, "");
     else

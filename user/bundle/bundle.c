@@ -41,39 +41,22 @@ static int check_form(const cJSON *json)
     return 0;
 }
 
-static int parse(const struct envelope *envelope, struct bundle *bundle)
-{
-    const char *body = NULL;
-    size_t length = 0;
-    TRY(envelope_body(envelope, &body, &length));
-    AUTO_JSON cJSON *json = NULL;
-    if (source_parse(NAME, body, length, &json) < 0 || check_form(json) < 0)
-        return fail(EINVAL, "the bundle is invalid: %s", error_message());
-    bundle->number = json_count(json, "number", 0);
-    bundle->json = TAKE(json);
-    memcpy(bundle->digest, envelope->digest, sizeof bundle->digest);
-    return 0;
-}
-
 int bundle_read(const char *bytes, size_t length, const public_keys *trusted, struct bundle *bundle)
 {
     struct envelope envelope;
-    TRY(envelope_open(bytes, length, &envelope));
-    TRY(envelope_verify(&envelope, trusted));
-    return parse(&envelope, bundle);
-}
-
-int bundle_read_unverified(const char *bytes, size_t length, struct bundle *bundle)
-{
-    struct envelope envelope;
-    TRY(envelope_open(bytes, length, &envelope));
-    return parse(&envelope, bundle);
+    TRY(envelope_open(bytes, length, trusted, &envelope));
+    AUTO_JSON cJSON *json = NULL;
+    if (source_parse(NAME, envelope.body, envelope.length, &json) < 0 || check_form(json) < 0)
+        return fail(EINVAL, "the bundle is invalid: %s", error_message());
+    bundle->number = json_count(json, "number", 0);
+    bundle->json = TAKE(json);
+    memcpy(bundle->digest, envelope.digest, sizeof bundle->digest);
+    return 0;
 }
 
 void bundle_free(struct bundle *bundle)
 {
     json_free(&bundle->json);
-    *bundle = (struct bundle){0};
 }
 
 // A host is in a canary whose share is above this. It depends on the name alone.

@@ -24,8 +24,6 @@ struct bundle {
 
 // Parses nothing but the signatures before one of them has been found good.
 int bundle_read(const char *bytes, size_t length, const public_keys *trusted, struct bundle *bundle);
-// For showing it. Nothing that it says may be acted on.
-int bundle_read_unverified(const char *bytes, size_t length, struct bundle *bundle);
 void bundle_free(struct bundle *bundle);
 
 bool release_picks(const cJSON *release, const char *host, const cJSON *labels);

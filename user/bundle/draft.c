@@ -23,9 +23,7 @@ cJSON *draft_begin(const struct bundle *from, long long number)
     json_set_count(draft, "number", number);
     json_set_array(draft, "releases");
     json_section(draft, "contents");
-    json_copy_member(draft, from->json, "previous");
-    json_copy_member(draft, from->json, "releases");
-    json_copy_member(draft, from->json, "contents");
+    json_copy_members(draft, from->json, STRINGS("previous", "releases", "contents"));
     return draft;
 }
 

@@ -8,6 +8,13 @@
 #define SIGNATURE_LETTERS (BASE64_BYTES(crypto_sign_BYTES) - 1)
 #define SIGNATURE_LINE_BYTES (strlen(SIGNATURE_MARK) + KEY_LETTERS + 1 + SIGNATURE_LETTERS + 1)
 
+struct signature {
+    struct public_key key;
+    unsigned char bytes[crypto_sign_BYTES];
+};
+
+const public_keys skip_verification = {0};
+
 void digest_hex(const void *bytes, size_t length, char digest[DIGEST_BYTES])
 {
     unsigned char hash[crypto_hash_sha256_BYTES];
@@ -43,52 +50,51 @@ static bool starts_with(const char *bytes, size_t length, const char *prefix)
     return length >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
 }
 
-int envelope_open(const char *bytes, size_t length, struct envelope *envelope)
+static bool read_signature(const char *line, struct signature *signature)
 {
-    *envelope = (struct envelope){0};
-    TRY(check_size(length));
-    for (; starts_with(bytes, length, SIGNATURE_MARK);
-         bytes += SIGNATURE_LINE_BYTES, length -= SIGNATURE_LINE_BYTES) {
-        if (envelope->signature_count == MAX_SIGNATURES || length < SIGNATURE_LINE_BYTES)
-            return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
-        __auto_type signature = &envelope->signatures[envelope->signature_count++];
-        const char *key = bytes + strlen(SIGNATURE_MARK), *encoded = key + KEY_LETTERS + 1;
-        if (!base64_decode(key, KEY_LETTERS, signature->key.bytes, sizeof signature->key.bytes) ||
-            !base64_decode(encoded, SIGNATURE_LETTERS, signature->bytes, sizeof signature->bytes) ||
-            encoded[-1] != ' ' || encoded[SIGNATURE_LETTERS] != '\n')
-            return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
-    }
-    envelope->signed_part = bytes;
-    envelope->signed_length = length;
-    digest_hex(bytes, length, envelope->digest);
-    return 0;
+    const char *key = line + strlen(SIGNATURE_MARK), *encoded = key + KEY_LETTERS + 1;
+    return base64_decode(key, KEY_LETTERS, signature->key.bytes, sizeof signature->key.bytes) &&
+           base64_decode(encoded, SIGNATURE_LETTERS, signature->bytes, sizeof signature->bytes) &&
+           encoded[-1] == ' ' && encoded[SIGNATURE_LETTERS] == '\n';
 }
 
-int envelope_verify(const struct envelope *envelope, const public_keys *trusted)
+static int verify(const struct signature *signatures, size_t count, const char *part, size_t length,
+                  const public_keys *trusted)
 {
-    if (!envelope->signature_count)
+    if (!count)
         return fail(EBADMSG, "the bundle is unsigned");
     bool names_trusted_key = false;
-    for (size_t index = 0; index < envelope->signature_count; index++) {
-        __auto_type signature = &envelope->signatures[index];
+    for (const struct signature *signature = signatures; signature < signatures + count; signature++) {
         if (!public_keys_contain(trusted, &signature->key))
             continue;
-        if (crypto_sign_verify_detached(signature->bytes, (const unsigned char *)envelope->signed_part,
-                                        envelope->signed_length, signature->key.bytes) == 0)
+        if (crypto_sign_verify_detached(signature->bytes, (const unsigned char *)part, length,
+                                        signature->key.bytes) == 0)
             return 0;
         names_trusted_key = true;
     }
     if (names_trusted_key)
         return fail(EBADMSG, "the bundle is altered: it does not match its signature");
-    AUTO_FREE char *name = public_key_format(&envelope->signatures[0].key);
+    AUTO_FREE char *name = public_key_format(&signatures[0].key);
     return fail(EKEYREJECTED, "the bundle is signed by the key %s, which is not trusted", name);
 }
 
-int envelope_body(const struct envelope *envelope, const char **body, size_t *length)
+int envelope_open(const char *bytes, size_t length, const public_keys *trusted, struct envelope *envelope)
 {
-    if (!starts_with(envelope->signed_part, envelope->signed_length, FORMAT_LINE))
+    TRY(check_size(length));
+    struct signature signatures[MAX_SIGNATURES];
+    size_t count = 0;
+    for (; starts_with(bytes, length, SIGNATURE_MARK); count++) {
+        if (count == MAX_SIGNATURES || length < SIGNATURE_LINE_BYTES ||
+            !read_signature(bytes, &signatures[count]))
+            return fail(EBADMSG, "the bundle is altered: its signatures are malformed");
+        bytes += SIGNATURE_LINE_BYTES;
+        length -= SIGNATURE_LINE_BYTES;
+    }
+    if (trusted != &skip_verification)
+        TRY(verify(signatures, count, bytes, length, trusted));
+    if (!starts_with(bytes, length, FORMAT_LINE))
         return fail(EPROTO, "the bundle is not in a format that this version of picket knows");
-    *body = envelope->signed_part + strlen(FORMAT_LINE);
-    *length = envelope->signed_length - strlen(FORMAT_LINE);
+    *envelope = (struct envelope){bytes + strlen(FORMAT_LINE), length - strlen(FORMAT_LINE)};
+    digest_hex(bytes, length, envelope->digest);
     return 0;
 }

@@ -11,23 +11,17 @@
 #define DIGEST_BYTES (2 * crypto_hash_sha256_BYTES + 1)
 
 struct envelope {
-    struct {
-        struct public_key key;
-        unsigned char bytes[crypto_sign_BYTES];
-    } signatures[MAX_SIGNATURES];
-    size_t signature_count;
-    const char *signed_part; // Points into what was opened.
-    size_t signed_length;
-    char digest[DIGEST_BYTES]; // Of that part.
+    const char *body; // Points into what was opened.
+    size_t length;
+    char digest[DIGEST_BYTES]; // Of all that is signed.
 };
+
+// In place of the trusted keys, for a bundle that is only shown. Nothing that it says may be acted on.
+extern const public_keys skip_verification;
 
 // SHA-256, in hex.
 void digest_hex(const void *bytes, size_t length, char digest[DIGEST_BYTES]);
 
 int envelope_seal(const char *body, const signing_keys *keys, struct buffer *sealed);
-// Only finds the parts.
-int envelope_open(const char *bytes, size_t length, struct envelope *envelope);
-// One good signature by a trusted key is enough.
-int envelope_verify(const struct envelope *envelope, const public_keys *trusted);
-// Fails if the format is not this version's.
-int envelope_body(const struct envelope *envelope, const char **body, size_t *length);
+// One good signature by a trusted key is enough. Fails too if the format is not this version's.
+int envelope_open(const char *bytes, size_t length, const public_keys *trusted, struct envelope *envelope);

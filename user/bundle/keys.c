@@ -113,11 +113,3 @@ bool public_keys_contain(const public_keys *keys, const struct public_key *key)
             return true;
     return false;
 }
-
-void signing_keys_free(signing_keys *keys)
-{
-    if (keys->items)
-        sodium_memzero(keys->items, keys->count * sizeof *keys->items);
-    free(keys->items);
-    *keys = (signing_keys){0};
-}

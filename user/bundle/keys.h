@@ -14,4 +14,3 @@ int public_keys_load(const char *path, public_keys *keys);
 bool public_keys_contain(const public_keys *keys, const struct public_key *key);
 // Returns a string to free.
 char *public_key_format(const struct public_key *key);
-void signing_keys_free(signing_keys *keys);

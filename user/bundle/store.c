@@ -93,20 +93,19 @@ static int write_named(const char *folder, const cJSON *policies, void (*on_prog
     return sync_folder(path);
 }
 
-int bundle_store_replace(const char *directory, const struct bundle *bundle, struct selection selection,
+int bundle_store_replace(const char *directory, const struct bundle *bundle, const cJSON *state,
                          void (*on_progress)(void))
 {
     AUTO_FREE char *link = path_join(directory, CURRENT);
     char in_use = '\0';
     const char *name = readlink(link, &in_use, 1) == 1 && in_use == 'a' ? "b" : "a";
     AUTO_FREE char *folder = path_join(directory, name);
-    const cJSON *enforced = bundle_content(bundle, selection.enforced);
-    AUTO_JSON cJSON *state = bundle_store_describe(bundle, selection);
+    const cJSON *enforced = bundle_content(bundle, json_string(state, "policyHash", NULL));
+    const cJSON *audited = bundle_content(bundle, json_string(state, "auditHash", NULL));
     TRY(clear_folder(folder));
     TRY(write_named(folder, json_member(enforced, "policies"), on_progress));
     TRY(write_synced(folder, FLEET_CEILING_NAME, json_member(enforced, "ceiling")));
-    TRY(write_synced(folder, FLEET_AUDITED_NAME,
-                     json_member(bundle_content(bundle, selection.audited), "ceiling")));
+    TRY(write_synced(folder, FLEET_AUDITED_NAME, json_member(audited, "ceiling")));
     TRY(write_synced(folder, FLEET_STATE_NAME, state));
     TRY(sync_folder(folder));
 

@@ -9,10 +9,10 @@
 
 // *state is an empty object if there has been no bundle.
 int bundle_store_read(const char *directory, cJSON **state);
-// The state that bundle_store_replace would leave.
+// The state to give bundle_store_replace.
 cJSON *bundle_store_describe(const struct bundle *bundle, struct selection selection);
 // Whether both have the same "policyHash" and "auditHash".
 bool bundle_store_has_same_contents(const cJSON *state, const cJSON *other);
 // `on_progress` is called now and then, and may be NULL.
-int bundle_store_replace(const char *directory, const struct bundle *bundle, struct selection selection,
+int bundle_store_replace(const char *directory, const struct bundle *bundle, const cJSON *state,
                          void (*on_progress)(void));

@@ -69,7 +69,7 @@ static int consider(const struct subscriber *subscriber, const char *bytes, size
     TRY(check_selected(subscriber, &bundle, selection));
     if (subscriber->accepting)
         subscriber->accepting(wanted);
-    if (bundle_store_replace(subscriber->directory, &bundle, selection, subscriber->on_progress) < 0)
+    if (bundle_store_replace(subscriber->directory, &bundle, wanted, subscriber->on_progress) < 0)
         return fail(EIO, "bundle %lld cannot be stored: %s", bundle.number, error_message());
     return 1;
 }

@@ -53,7 +53,7 @@ static int doctor_fix(bool is_confirmed)
              "checks the rest");
         return 0;
     }
-    AUTO_BOOT_CHANGE struct boot_change change = {0};
+    static struct boot_change change;
     TRY(boot_change_plan(&change));
     print_line(stdout, "loader  %s", change.loader);
     print_line(stdout, "setting %s", change.argument);

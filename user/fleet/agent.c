@@ -99,7 +99,7 @@ static int send_heartbeat(struct agent *agent)
     AUTO_FREE char *text = json_text(heartbeat);
     AUTO_FREE char *subject =
         format_string(BUCKET_PREFIX(HOSTS_BUCKET) "%s", agent->connection.credentials.name);
-    int result = connection_store(&agent->connection, subject, text, strlen(text));
+    int result = connection_store(&agent->connection, subject, NULL, text, strlen(text));
     bool is_settled = result == 0 && !json_count(heartbeat, "pendingSandboxes", 0);
     agent->heartbeat_due_ms = now_ms() + (is_settled ? agent->interval_ms : SOON_MS);
     return result;

@@ -8,14 +8,13 @@
 // The largest that JSON holds exactly.
 #define MAX_SEQUENCE (1ULL << 53)
 
-natsMsg *batch_to_message(const struct batch *batch, const char *host)
+int batch_store(const struct batch *batch, struct connection *connection)
 {
-    AUTO_FREE char *subject = format_string(EVENTS_PREFIX "%s", host);
+    AUTO_FREE char *subject = format_string(EVENTS_PREFIX "%s", connection->credentials.name);
     AUTO_FREE char *header = format_string(
         "v=%d log=%s after=%" PRIu64 " through=%" PRIu64 " segment=%" PRIu64 " more=%d", BATCH_VERSION,
         batch->log_id, batch->after, batch->through, batch->segment, batch->is_continued);
-    natsMsg *message = nats_message_new(subject, batch->lines, batch->length);
-    return must(natsMsgHeader_Set(message, BATCH_HEADER, header) == NATS_OK ? message : NULL);
+    return connection_store(connection, subject, &(struct nats_header){BATCH_HEADER, header}, batch->lines, batch->length);
 }
 
 bool batch_from_message(natsMsg *message, struct batch *batch)

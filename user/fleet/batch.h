@@ -22,6 +22,6 @@ struct batch {
     size_t length;
 };
 
-natsMsg *batch_to_message(const struct batch *batch, const char *host);
+int batch_store(const struct batch *batch, struct connection *connection);
 // Returns false if it is not one. The lines stay the message's.
 bool batch_from_message(natsMsg *message, struct batch *batch);

@@ -42,34 +42,28 @@ static void take_entry(natsMsg *message)
     vector_push(&bundle_log.entries, entry);
 }
 
-int bundle_log_open(const struct fleet_args *args, bool signs)
-{
-    TRY(load_keys(args, signs));
-    TRY(connection_open_admin(args_value(args, "credentials")));
-    AUTO_SCAN struct scan scan = {BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT, .watched = -1};
-    while (!scan_is_current(&scan)) {
-        AUTO_NATS_MESSAGE natsMsg *message = NULL;
-        TRY(scan_next_in_bucket(&scan, &message));
-        if (message) {
-            take_entry(message);
-            bundle_log.revision = scan.position;
-        }
-    }
-    return 0;
-}
-
-int bundle_log_read_last(natsMsg **last)
+int bundle_log_read(void)
 {
     AUTO_SCAN struct scan scan = {BUCKET_STREAM(POLICY_BUCKET), BUNDLE_SUBJECT, .watched = -1};
     while (!scan_is_current(&scan)) {
         natsMsg *message = NULL;
         TRY(scan_next_in_bucket(&scan, &message));
-        if (message) {
-            nats_message_free(last);
-            *last = message;
-        }
+        if (!message)
+            continue;
+        natsMsg_Destroy(bundle_log.last);
+        bundle_log.last = message;
+        bundle_log.revision = scan.position;
+        if (bundle_log.trusted.count)
+            take_entry(message);
     }
     return 0;
+}
+
+int bundle_log_open(const struct fleet_args *args, bool signs)
+{
+    TRY(load_keys(args, signs));
+    TRY(connection_open_admin(args_value(args, "credentials")));
+    return bundle_log_read();
 }
 
 const struct bundle *bundle_log_newest(void)
@@ -95,11 +89,9 @@ int bundle_log_add(const cJSON *draft, struct bundle *added)
     AUTO_BUFFER struct buffer sealed = {0};
     TRY(envelope_seal(body, &bundle_log.keys, &sealed));
     TRY(bundle_read(sealed.bytes, sealed.length, &bundle_log.trusted, added));
-    AUTO_NATS_MESSAGE natsMsg *message = nats_message_new(BUNDLE_SUBJECT, sealed.bytes, sealed.length);
     AUTO_FREE char *revision = format_string("%" PRIu64, bundle_log.revision);
-    if (natsMsgHeader_Set(message, "Nats-Expected-Last-Subject-Sequence", revision) != NATS_OK)
-        return fail(ENOMEM, "cannot set a header");
-    int result = connection_store_message(&admin_connection, message);
+    struct nats_header condition = {"Nats-Expected-Last-Subject-Sequence", revision};
+    int result = connection_store(&admin_connection, BUNDLE_SUBJECT, &condition, sealed.bytes, sealed.length);
     if (result == -EREMOTE && strstr(error_message(), "wrong last sequence"))
         return fail(EBUSY, "another bundle was published meanwhile, so this one was not; see `picket fleet "
                            "history`, and try again");

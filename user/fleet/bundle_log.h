@@ -14,6 +14,7 @@ extern struct bundle_log {
     signing_keys keys;
     public_keys trusted;
     VECTOR(struct bundle_log_entry) entries; // Oldest first.
+    natsMsg *last; // The latest entry as it is stored, or NULL.
     uint64_t revision;                       // The last one's.
 } bundle_log;
 
@@ -22,8 +23,8 @@ char *bundle_log_default_key(void);
 // Takes --key, --trust and --credentials, and reads all that the server has kept. One that only reads
 // needs no key if it has --trust.
 int bundle_log_open(const struct fleet_args *args, bool signs);
-// The latest entry as it is stored, or NULL.
-int bundle_log_read_last(natsMsg **last);
+// Only reads. With no trusted keys, it leaves `entries` empty.
+int bundle_log_read(void);
 // The one with the highest number among those that verify. It is empty if there is none.
 const struct bundle *bundle_log_newest(void);
 // NULL if none that verifies has this number.

@@ -15,12 +15,6 @@
 #define BACKDATED_DAYS 2
 #define MAX_PAIR_BYTES (64 << 10)
 
-static const char *const extended_usages[] = {
-    [PURPOSE_SERVER] = "serverAuth",
-    [PURPOSE_CLIENT] = "clientAuth",
-    [PURPOSE_PEER] = "serverAuth,clientAuth",
-};
-
 static bool extend(X509V3_CTX *context, int kind, const char *value)
 {
     X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, context, kind, value);
@@ -29,22 +23,22 @@ static bool extend(X509V3_CTX *context, int kind, const char *value)
     return is_added;
 }
 
-static bool add_extensions(X509 *certificate, X509 *issuer, enum purpose purpose, const char *other_names)
+static bool add_extensions(X509 *certificate, X509 *issuer, const char *purpose, const char *other_names)
 {
     X509V3_CTX context;
     X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
-    if (purpose == PURPOSE_AUTHORITY)
+    if (issuer == certificate)
         return extend(&context, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
                extend(&context, NID_key_usage, "critical,keyCertSign") &&
                extend(&context, NID_subject_key_identifier, "hash");
     return extend(&context, NID_basic_constraints, "critical,CA:FALSE") &&
            extend(&context, NID_key_usage, "critical,digitalSignature") &&
            extend(&context, NID_authority_key_identifier, "keyid") &&
-           extend(&context, NID_ext_key_usage, extended_usages[purpose]) &&
+           extend(&context, NID_ext_key_usage, purpose) &&
            extend(&context, NID_subject_alt_name, other_names);
 }
 
-int pair_issue(const struct identity_pair *authority, enum purpose purpose, const char *name,
+int pair_issue(const struct identity_pair *authority, const char *purpose, const char *name,
                const char *other_names, struct identity_pair *pair)
 {
     X509 *made = pair->certificate = must(X509_new());

@@ -12,21 +12,18 @@ struct identity_pair {
 
 #define AUTO_PAIR CLEANUP(pair_free)
 
-enum purpose {
-    PURPOSE_AUTHORITY,
-    PURPOSE_SERVER,
-    PURPOSE_CLIENT,
-    PURPOSE_PEER, // Both of the last two.
-};
+#define PURPOSE_SERVER "serverAuth"
+#define PURPOSE_CLIENT "clientAuth"
+#define PURPOSE_PEER PURPOSE_SERVER "," PURPOSE_CLIENT
 
 enum pair_part {
     PAIR_CERTIFICATE = 1,
     PAIR_KEY = 2,
 };
 
-// An authority signs itself, and has neither `authority` nor `other_names`. Those are in OpenSSL's
+// An authority signs itself, and has no `authority`, `purpose` or `other_names`. The last are in OpenSSL's
 // spelling: "DNS:nats.example.com,IP:192.0.2.1".
-int pair_issue(const struct identity_pair *authority, enum purpose purpose, const char *name,
+int pair_issue(const struct identity_pair *authority, const char *purpose, const char *name,
                const char *other_names, struct identity_pair *pair);
 // The certificate and the key share one file, which only its owner can read.
 int pair_save(const struct identity_pair *pair, const char *path);

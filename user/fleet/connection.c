@@ -206,21 +206,19 @@ int connection_ensure(struct connection *connection)
     if (connection_is_up(connection))
         return 0;
     if (connection_wait_ms(connection))
-        return fail(ECONNREFUSED, "%s", connection->problem);
+        return fail(ECONNREFUSED, "%s", connection->problem.bytes);
     const strings *servers = &connection->credentials.servers;
-    AUTO_BUFFER struct buffer reasons = {0};
+    buffer_truncate(&connection->problem, 0);
     for (size_t tried = 0; tried < servers->count; tried++) {
         if (connect_to(connection, servers->items[connection->next_server++ % servers->count]) == 0) {
             connection->failures = 0;
             connection->made++;
             return 0;
         }
-        buffer_format(&reasons, "%s%s", tried ? "; " : "cannot connect to ", error_message());
+        buffer_format(&connection->problem, "%s%s", tried ? "; " : "cannot connect to ", error_message());
     }
     put_off_next_attempt(connection);
-    free(connection->problem);
-    connection->problem = buffer_take(&reasons);
-    return fail(ECONNREFUSED, "%s", connection->problem);
+    return fail(ECONNREFUSED, "%s", connection->problem.bytes);
 }
 
 int connection_wait_ms(const struct connection *connection)

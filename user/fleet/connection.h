@@ -24,11 +24,15 @@ struct connection {
     unsigned failures;
     size_t next_server;
     uint64_t next_attempt_ns;
-    char *problem; // Why the last attempt failed.
+    struct buffer problem; // Why the last attempt failed.
 };
 
 // The one that the actions of `picket fleet` use.
 extern struct connection admin_connection;
+
+struct nats_header {
+    const char *name, *value;
+};
 
 #define AUTO_NATS_MESSAGE CLEANUP(nats_message_free)
 
@@ -55,14 +59,13 @@ natsMsg *connection_next_message(void);
 // the connection.
 // Calls $JS.API.`call`, which hosts cannot. `request` and `reply` may be NULL. What is missing is -ENOENT.
 int connection_call(struct connection *connection, const char *call, const cJSON *request, cJSON **reply);
-// Returns once a stream or a bucket has stored it.
-int connection_store(struct connection *connection, const char *subject, const void *bytes, size_t length);
-int connection_store_message(struct connection *connection, natsMsg *message);
+// Returns once a stream or a bucket has stored it. `header` may be NULL.
+int connection_store(struct connection *connection, const char *subject, const struct nats_header *header,
+                     const void *bytes, size_t length);
 // The last message that a stream has on a subject, or -ENOENT. Any replica may answer, so it can be stale.
 int connection_fetch_last(struct connection *connection, const char *stream, const char *subject,
                           natsMsg **message);
 
-natsMsg *nats_message_new(const char *subject, const void *bytes, size_t length);
 // "" if it has none of that name.
 const char *nats_message_header(natsMsg *message, const char *name);
 void nats_message_free(natsMsg **message);

@@ -9,7 +9,7 @@
 // A large request has to cross a slow link before its answer is late.
 #define SLOWEST_BYTES_PER_MS 16
 
-natsMsg *nats_message_new(const char *subject, const void *bytes, size_t length)
+static natsMsg *message_new(const char *subject, const void *bytes, size_t length)
 {
     natsMsg *message = NULL;
     natsMsg_Create(&message, subject, NULL, bytes, (int)length);
@@ -80,28 +80,26 @@ int connection_call(struct connection *connection, const char *call, const cJSON
 {
     AUTO_FREE char *subject = format_string(API_PREFIX "%s", call);
     AUTO_FREE char *text = request ? json_text(request) : copy_string("");
-    AUTO_NATS_MESSAGE natsMsg *message = nats_message_new(subject, text, strlen(text));
+    AUTO_NATS_MESSAGE natsMsg *message = message_new(subject, text, strlen(text));
     return ask(connection, message, reply);
 }
 
-int connection_store_message(struct connection *connection, natsMsg *message)
+int connection_store(struct connection *connection, const char *subject, const struct nats_header *header,
+                     const void *bytes, size_t length)
 {
+    AUTO_NATS_MESSAGE natsMsg *message = message_new(subject, bytes, length);
+    if (header && natsMsgHeader_Set(message, header->name, header->value) != NATS_OK)
+        return fail(ENOMEM, "cannot set a header");
     AUTO_JSON cJSON *receipt = NULL;
     TRY(ask(connection, message, &receipt));
     return json_count(receipt, "seq", 0) ? 0 : fail(EPROTO, "the server's answer is no receipt");
-}
-
-int connection_store(struct connection *connection, const char *subject, const void *bytes, size_t length)
-{
-    AUTO_NATS_MESSAGE natsMsg *message = nats_message_new(subject, bytes, length);
-    return connection_store_message(connection, message);
 }
 
 int connection_fetch_last(struct connection *connection, const char *stream, const char *subject,
                           natsMsg **message)
 {
     AUTO_FREE char *call = format_string(API_PREFIX "DIRECT.GET.%s.%s", stream, subject);
-    AUTO_NATS_MESSAGE natsMsg *request = nats_message_new(call, NULL, 0);
+    AUTO_NATS_MESSAGE natsMsg *request = message_new(call, NULL, 0);
     AUTO_NATS_MESSAGE natsMsg *reply = NULL;
     TRY(exchange(connection, request, &reply));
     const char *status = nats_message_header(reply, "Status");

@@ -38,7 +38,7 @@ int deployment_create(const char *directory, const strings *servers)
     json_set_strings(deployment.json, "servers", servers->items, servers->count);
     deployment.members = json_section(deployment.json, "members");
     AUTO_FREE char *path = path_join(directory, AUTHORITY_FILE);
-    TRY(pair_issue(NULL, PURPOSE_AUTHORITY, "picket fleet", NULL, &deployment.authority));
+    TRY(pair_issue(NULL, NULL, "picket fleet", NULL, &deployment.authority));
     return pair_save(&deployment.authority, path);
 }
 

@@ -134,8 +134,7 @@ static int ship_page(struct forwarder *forwarder)
     const char *rest = buffer_text(&page), *end = rest + page.length;
     while (forwarder->cursor < forwarder->log.through) {
         struct batch batch = cut_batch(forwarder, &rest, end);
-        AUTO_NATS_MESSAGE natsMsg *message = batch_to_message(&batch, connection->credentials.name);
-        TRY(connection_store_message(connection, message));
+        TRY(batch_store(&batch, connection));
         forwarder->cursor = batch.through;
         forwarder->moved_at = time(NULL);
     }

@@ -45,7 +45,7 @@ int heartbeats_update(void)
     // Catch up first, so that the next clock entry is the one stored below.
     while (!scan_is_current(&scan))
         TRY(read_one());
-    TRY(connection_store(&admin_connection, BUCKET_PREFIX(HOSTS_BUCKET) CLOCK_KEY, "", 0));
+    TRY(connection_store(&admin_connection, BUCKET_PREFIX(HOSTS_BUCKET) CLOCK_KEY, NULL, "", 0));
     for (int is_clock = 0; !is_clock;)
         TRY(is_clock = read_one());
     return 0;

@@ -44,7 +44,8 @@ int main(int argc, char **argv)
         _exit(helper_begin() ?: agent_run(HELPER_CHANNEL, LINK_LOG_CHANNEL));
     program_invocation_short_name = "picket";
     int status = dispatch(argv[1], argv + 2);
-    signing_keys_free(&bundle_log.keys);
+    vector_each(key, &bundle_log.keys)
+        sodium_memzero(key, sizeof *key);
     connection_drop(&admin_connection);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(EIO, "cannot write the output");

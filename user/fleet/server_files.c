@@ -83,13 +83,12 @@ static const char *path_in(const char *folder, const char *name)
     return strings_keep(&layout.texts, path_join(folder, name));
 }
 
-static int write_identity(const struct identity_pair *authority, enum purpose purpose,
-                          const struct server_address *node, const char *folder)
+static int write_identity(const struct server_address *node, const char *folder, bool is_peer)
 {
-    bool is_peer = purpose == PURPOSE_PEER;
+    const struct identity_pair *authority = is_peer ? &layout.route_authority : &deployment.authority;
     AUTO_FREE char *names = format_string("%s%s", format_name(node->host), buffer_text(&layout.aliases));
     AUTO_PAIR struct identity_pair pair = {0};
-    TRY(pair_issue(authority, purpose, "picket server", names, &pair));
+    TRY(pair_issue(authority, is_peer ? PURPOSE_PEER : PURPOSE_SERVER, "picket server", names, &pair));
     TRY(pair_save(&pair, path_in(folder, is_peer ? "route.pem" : "server.pem")));
     AUTO_FREE char *trusted = pair_text(authority, PAIR_CERTIFICATE);
     return file_replace(path_in(folder, is_peer ? "route-authority.crt" : "authority.crt"), trusted, 0644);
@@ -112,7 +111,7 @@ static int join_cluster(const struct server_address *node, const char *folder, s
             buffer_format(settings, "  \"nats-route://%s\"\n",
                           format_address(peer->host, peer->port + ROUTE_PORT_OFFSET));
     buffer_format(settings, "]\n\n%s", embedded_cluster);
-    return write_identity(&layout.route_authority, PURPOSE_PEER, node, folder);
+    return write_identity(node, folder, true);
 }
 
 static int write_node(size_t index)
@@ -120,7 +119,7 @@ static int write_node(size_t index)
     const struct server_address *node = &layout.nodes.items[index];
     AUTO_FREE char *folder = deployment_server_folder(index);
     TRY(directory_make(folder, 0700));
-    TRY(write_identity(&deployment.authority, PURPOSE_SERVER, node, folder));
+    TRY(write_identity(node, folder, false));
     AUTO_BUFFER struct buffer settings = {0};
     buffer_format(&settings, "NAME: \"%s\"\nLISTEN: \"%s\"\n", path_name(folder),
                   format_address(listening_host(node), node->port));
@@ -162,7 +161,7 @@ int fleet_init(const struct fleet_args *args)
     TRY(make_empty_directory(directory));
     TRY(deployment_create(directory, &layout.servers));
     // Its key is not kept, so nobody can add a peer.
-    TRY(pair_issue(NULL, PURPOSE_AUTHORITY, "picket cluster", NULL, &layout.route_authority));
+    TRY(pair_issue(NULL, NULL, "picket cluster", NULL, &layout.route_authority));
     for (size_t index = 0; index < layout.nodes.count; index++)
         TRY(write_node(index));
     TRY(deployment_add(FIRST_ADMIN, true));

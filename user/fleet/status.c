@@ -132,12 +132,12 @@ int status_await(const struct status_query *query, cJSON *report)
 // Not by a direct get: a stale replica would make hosts that are behind look healthy.
 static int read_latest(struct bundle *latest, cJSON **report)
 {
-    AUTO_NATS_MESSAGE natsMsg *last = NULL;
-    TRY(bundle_log_read_last(&last));
+    TRY(bundle_log_read());
+    natsMsg *last = bundle_log.last;
     if (!last || *nats_message_header(last, "KV-Operation")) {
         *report = json_object();
-    } else if (bundle_read_unverified(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest) ==
-               0) {
+    } else if (bundle_read(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), &skip_verification,
+                           latest) == 0) {
         *report = bundle_summarise(latest);
     } else {
         digest_hex(natsMsg_GetData(last), (size_t)natsMsg_GetDataLength(last), latest->digest);
