@@ -36,7 +36,7 @@ int inherited_check_credentials(const struct target *target, const struct plan *
 {
     if (target->is_starting)
         return check_variables(plan, &target->environment, target->name);
-    AUTO_PIDS pid_list pids = {0};
+    AUTO_VECTOR pid_list pids = {0};
     list_processes(target, &pids);
     vector_each(pid, &pids) {
         AUTO_STRINGS strings environment = {0};
@@ -91,7 +91,7 @@ static void list_open(pid_t pid, const struct plan *plan, strings *warnings)
 
 void inherited_list_descriptors(const struct target *target, const struct plan *plan, strings *warnings)
 {
-    AUTO_PIDS pid_list pids = {0};
+    AUTO_VECTOR pid_list pids = {0};
     list_processes(target, &pids);
     vector_each(pid, &pids)
         list_open(*pid, plan, warnings);

@@ -199,7 +199,7 @@ void cgroup_list_processes(int cgroup, pid_list *pids)
 
 pid_t cgroup_oldest_process(int cgroup)
 {
-    AUTO_PIDS pid_list pids = {0};
+    AUTO_VECTOR pid_list pids = {0};
     cgroup_list_processes(cgroup, &pids);
     pid_t oldest = 0;
     uint64_t earliest = UINT64_MAX;

@@ -7,15 +7,10 @@
 #include "base/memory.h"
 
 typedef VECTOR(pid_t) pid_list;
-#define AUTO_PIDS CLEANUP(pid_list_free)
-
-static inline void pid_list_free(pid_list *pids)
-{
-    free(pids->items);
-}
 
 // The name of a cgroup that holds `run`'s sandboxes, alone or before "-" and a number.
 #define CGROUP_MIRROR "picket"
+#define CGROUP_DAEMON "/picket-daemon"
 
 // Where the tree is mounted, or NULL.
 const char *cgroup_mount(void);
@@ -43,7 +38,7 @@ uint64_t cgroup_figure(const char *text, const char *key, const char *name);
 uint64_t cgroup_memory_held(int cgroup);
 
 int cgroup_add_process(int cgroup, pid_t pid);
-// These count every descendant cgroup too.
+// These count every descendant cgroup too. One that did not open is empty, and removed already.
 bool cgroup_is_populated(int cgroup);
 void cgroup_list_processes(int cgroup, pid_list *pids);
 // The member that started first, which is a service's or a container's main one; or 0.

@@ -58,8 +58,7 @@ int kernel_prove_enforcing(struct kernel *kernel)
     if (slot->serial) { // A daemon was killed during its proof.
         AUTO_CLOSE int left = cgroup_open_id(slot->cgroup_id);
         kernel_release(kernel, slot);
-        if (left >= 0)
-            cgroup_remove(left);
+        cgroup_remove(left);
     }
     AUTO_FREE char *path = format_string("/" CGROUP_MIRROR "/canary-%d", getpid());
     AUTO_CLOSE int cgroup = cgroup_make(path);

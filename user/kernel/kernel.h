@@ -28,8 +28,7 @@ struct kernel {
     int names;                    // The map of DNS answers. kernel_store_name may replace it.
     struct pk_settings *settings; // Both are the kernel's own memory.
     struct pk_sandbox *slots;
-    // Held open, so that enforcement survives the loss of the pins for as long as the daemon does.
-    VECTOR(int) links;
+    size_t hook_count;
     bool was_attached;  // Pinned programs were there at the start, so the slots' sandboxes were enforced.
     bool lacked_a_link; // Some of them were not, so they were enforced only in part.
     bool has_cgroup_match_built_in; // The firewall's, which otherwise are modules.

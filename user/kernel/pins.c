@@ -67,8 +67,7 @@ int pins_mount(void)
                : 0;
 }
 
-// Every version keeps these two facts where they are: the layout's number starts `settings`, and
-// `cgroups` has the id of each sandbox's cgroup as a key. Returns 0 if nothing is pinned.
+// In every version the layout's number starts `settings`. Returns 0 if nothing is pinned.
 static __u32 pinned_layout(void)
 {
     AUTO_CLOSE int settings = bpf_obj_get(MAP_PINS "/settings");
@@ -77,15 +76,25 @@ static __u32 pinned_layout(void)
     return bytes && bpf_map_lookup_elem(settings, &(__u32){0}, version) == 0 ? *version : 0;
 }
 
+// In every version these are the keys of `cgroups`.
+int pins_list_cgroups(cgroup_ids *ids)
+{
+    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
+    if (cgroups < 0)
+        return errno == ENOENT ? 0 : fail_errno("cannot tell which cgroups are confined");
+    for (uint64_t id; bpf_map_get_next_key(cgroups, ids->count ? &id : NULL, &id) == 0;)
+        vector_push(ids, id);
+    return 0;
+}
+
 // An attached cgroup counts even when empty: its manager may put processes in.
 // Returns a string to free, or NULL.
 static char *find_live_cgroup(void)
 {
-    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
-    uint64_t id;
-    for (const uint64_t *previous = NULL; cgroups >= 0 && bpf_map_get_next_key(cgroups, previous, &id) == 0;
-         previous = &id) {
-        AUTO_CLOSE int cgroup = cgroup_open_id(id);
+    AUTO_VECTOR cgroup_ids confined = {0};
+    pins_list_cgroups(&confined);
+    vector_each(id, &confined) {
+        AUTO_CLOSE int cgroup = cgroup_open_id(*id);
         AUTO_FREE char *path = cgroup < 0 ? NULL : cgroup_path(cgroup);
         if (path && (!cgroup_is_launched(path) || cgroup_is_populated(cgroup)))
             return TAKE(path);
@@ -99,62 +108,47 @@ bool kernel_has_pinned_sandboxes(void)
     return live;
 }
 
-static bool has_foreign_layout(void)
-{
-    __u32 layout = pinned_layout();
-    return layout && layout != PK_LAYOUT_VERSION;
-}
-
 int kernel_check_layout(void)
 {
-    AUTO_FREE char *live = has_foreign_layout() ? find_live_cgroup() : NULL;
+    __u32 layout = pinned_layout();
+    AUTO_FREE char *live = layout && layout != PK_LAYOUT_VERSION ? find_live_cgroup() : NULL;
     if (!live)
         return 0;
     return fail(EPROTO,
                 "the pinned state has layout %u, and this picket knows layout %d. Its sandboxes are still "
                 "enforced, such as the cgroup %s. Fix: let them end, or end them with the picket that "
                 "started them, and start this daemon again",
-                pinned_layout(), PK_LAYOUT_VERSION, live);
+                layout, PK_LAYOUT_VERSION, live);
 }
 
-static int start_afresh(void)
+void pins_drop_all(void)
 {
     pins_drop_other_links("");
     pins_remove(MAP_PINS);
-    return directory_make(MAP_PINS, 0700);
-}
-
-int pins_drop_if_unused(void)
-{
-    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
-    return cgroups >= 0 && bpf_map_get_next_key(cgroups, NULL, &(__u64){0}) == 0 ? 0 : start_afresh();
 }
 
 int pins_prepare(void)
 {
     TRY(pins_mount());
     TRY(kernel_check_layout());
-    TRY(has_foreign_layout() || !pinned_layout() ? start_afresh() : 0);
+    if (pinned_layout() != PK_LAYOUT_VERSION)
+        pins_drop_all();
+    TRY(directory_make(MAP_PINS, 0700));
     // Never closed: while it is open, an ordinary umount fails.
     return open(PIN_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC) < 0
                ? fail_errno("cannot open " PIN_DIRECTORY)
                : 0;
 }
 
-static bool open_links(struct kernel *kernel, const char *directory, const strings *names)
+static bool has_links(const char *directory, const strings *names)
 {
     vector_each(name, names) {
         AUTO_FREE char *path = path_join(directory, *name);
-        int link = bpf_obj_get(path);
+        AUTO_CLOSE int link = bpf_obj_get(path);
         if (link < 0)
-            break;
-        vector_push(&kernel->links, link);
+            return false;
     }
-    if (kernel->links.count == names->count)
-        return true;
-    while (kernel->links.count)
-        close(kernel->links.items[--kernel->links.count]);
-    return false;
+    return true;
 }
 
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names)
@@ -165,15 +159,19 @@ char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *
     find_links(build, "-*", &own_sets);
     kernel->was_attached = links.count;
     vector_each(set, &own_sets)
-        if (open_links(kernel, *set, names))
+        if (has_links(*set, names))
             return copy_string(*set);
     // An upgrade that was cut short leaves part of a set too, but beside the old one.
     kernel->lacked_a_link = own_sets.count == sets.count;
     return NULL;
 }
 
-char *pins_new_links(const char *build)
+int pins_make_set(const char *directory)
 {
-    AUTO_FREE char *directory = format_string(PIN_DIRECTORY "/links-%s-%08x", build, arc4random());
-    return directory_make(directory, 0700) == 0 ? TAKE(directory) : NULL;
+    AUTO_VECTOR cgroup_ids confined = {0};
+    TRY(pins_list_cgroups(&confined));
+    if (!confined.count)
+        pins_drop_all();
+    TRY(directory_make(MAP_PINS, 0700));
+    return directory_make(directory, 0700);
 }

@@ -7,21 +7,26 @@
 
 #define MAP_PINS PIN_DIRECTORY "/maps"
 
+typedef VECTOR(uint64_t) cgroup_ids;
+
 // Mounts bpffs if need be.
 int pins_mount(void);
 // Does that, and makes sure that pinned maps have this version's layout.
 int pins_prepare(void);
-// Unpins everything if no sandbox is registered, so that a new build is not tied to the old maps.
-int pins_drop_if_unused(void);
+// The cgroups that are confined. It needs no daemon, and reads any version's pins.
+int pins_list_cgroups(cgroup_ids *ids);
 // The link of this name in any set. Returns a descriptor.
 int pins_open_link(const char *name);
-// Fills kernel->links from a directory of this build that has a pin for each of `names`.
+// Finds a directory of this build that has a pin for each of `names`.
 // Returns its path to free, or NULL. Also sets kernel->was_attached and kernel->lacked_a_link.
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names);
-// Makes a directory for a new set. Returns its path to free, or NULL.
-char *pins_new_links(const char *build);
+// Makes the directory for a new set. First unpins everything if no sandbox is registered, so that a new build
+// is not tied to the old maps.
+int pins_make_set(const char *directory);
 // Unpins, and so detaches, every set but this one.
 void pins_drop_other_links(const char *kept);
+void pins_drop_all(void);
 void pins_remove(const char *directory);
-// repair.c: keeps every pinned object open. `names` are those of kernel->links, pinned in `links`.
-int pins_hold(struct kernel *kernel, const char *links, const strings *names);
+// repair.c: holds the maps and the named links open, so that enforcement survives the loss of the pins for
+// as long as the daemon does.
+int pins_hold(const char *links, const strings *names);

@@ -51,7 +51,7 @@ static int choose_programs(const struct btf *types, struct bpf_object *object, s
             bpf_program__set_autoload(program, target_arguments(types, program) >= 0);
         }
         if (bpf_program__autoload(program)) {
-            strings_keep(names, copy_string(name));
+            strings_add(names, name);
             strings_add_unique(&covered, hook);
         }
     }
@@ -62,12 +62,6 @@ static int choose_programs(const struct btf *types, struct bpf_object *object, s
                         "picket, or Linux 6.1 to 7.3",
                         *hook);
     return 0;
-}
-
-static void *map_memory(int map, size_t bytes)
-{
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
-    return memory == MAP_FAILED ? NULL : memory;
 }
 
 // From the object if it was loaded, and otherwise from the pins.
@@ -81,9 +75,12 @@ static int open_maps(struct kernel *kernel, const struct bpf_object *loaded, boo
         if (kernel->maps[map] < 0)
             return fail_errno("cannot open the map %s", map_names[map]);
     }
-    kernel->settings = map_memory(kernel->maps[MAP_SETTINGS], sizeof *kernel->settings);
-    kernel->slots = map_memory(kernel->maps[MAP_SANDBOXES], PK_SANDBOX_SLOTS * sizeof *kernel->slots);
-    if (!kernel->settings || !kernel->slots)
+    const int writable = PROT_READ | PROT_WRITE;
+    kernel->settings =
+        mmap(NULL, sizeof *kernel->settings, writable, MAP_SHARED, kernel->maps[MAP_SETTINGS], 0);
+    kernel->slots = mmap(NULL, PK_SANDBOX_SLOTS * sizeof *kernel->slots, writable, MAP_SHARED,
+                         kernel->maps[MAP_SANDBOXES], 0);
+    if (kernel->settings == MAP_FAILED || kernel->slots == MAP_FAILED)
         return fail_errno("cannot map the shared state");
     if (!kernel->settings->layout_version) {
         arc4random_buf(kernel->settings->hash_key, sizeof kernel->settings->hash_key);
@@ -128,7 +125,7 @@ static int link_program(const struct bpf_program *program, int root, bool pinned
 
 // `directory` may be NULL. The object's order puts packet_out first, as an upgrade needs: the connect
 // programs leave checks to it that an older one did not make.
-static int attach(struct kernel *kernel, const struct bpf_object *object, const char *directory)
+static int attach(const struct bpf_object *object, const char *directory)
 {
     AUTO_CLOSE int root = cgroup_open("/");
     TRY(root);
@@ -143,10 +140,12 @@ static int attach(struct kernel *kernel, const struct bpf_object *object, const 
                         "the hook %s did not attach (%s). Fix: detach the BPF programs that fill or own it; "
                         "`bpftool link` lists them",
                         name, strerror(-link));
-        vector_push(&kernel->links, link);
-        AUTO_FREE char *pin = directory ? path_join(directory, name) : NULL;
-        if (pin && bpf_obj_pin(link, pin) < 0)
+        if (!directory)
+            continue; // Left open, as nothing else keeps it attached.
+        AUTO_FREE char *pin = path_join(directory, name);
+        if (bpf_obj_pin(link, pin) < 0)
             return fail_errno("cannot pin %s", pin);
+        close(link);
     }
     return 0;
 }
@@ -155,7 +154,7 @@ static int install(struct kernel *kernel, struct bpf_object *object, const char 
 {
     TRY(load(object, directory));
     TRY(open_maps(kernel, object, directory));
-    TRY(attach(kernel, object, directory));
+    TRY(attach(object, directory));
     return kernel_renew_secrets(kernel);
 }
 
@@ -173,15 +172,17 @@ static int install_pinned(struct kernel *kernel, struct bpf_object *object, cons
     if (directory) {
         TRY(open_maps(kernel, NULL, true));
     } else {
-        TRY(pins_drop_if_unused());
-        directory = pins_new_links(build);
-        int result = directory ? install(kernel, object, directory) : -EIO;
-        if (result < 0 && directory)
+        directory = format_string(PIN_DIRECTORY "/links-%s-%08x", build, arc4random());
+        TRY(pins_make_set(directory));
+        int result = install(kernel, object, directory);
+        if (result < 0)
             pins_remove(directory);
         TRY(result);
     }
+    kernel->hook_count = names->count;
+    TRY(pins_hold(directory, names));
     pins_drop_other_links(directory);
-    return pins_hold(kernel, directory, names);
+    return 0;
 }
 
 static int fit_to_kernel(struct kernel *kernel, struct bpf_object *object, strings *names)

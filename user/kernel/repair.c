@@ -13,7 +13,7 @@
 struct pin {
     char *path;
     int descriptor;
-    int *cgroup_link; // Its place in kernel->links, if it is the kind that can be detached while it is held.
+    bool is_cgroup_link; // The kind that can be detached while it is held.
     dev_t device;
     ino_t inode;
 };
@@ -44,26 +44,28 @@ static struct bpf_link_info describe_link(int link)
     return info;
 }
 
-int pins_hold(struct kernel *kernel, const char *links, const strings *names)
+static int hold(const char *folder, const strings *names, bool are_links)
+{
+    vector_each(name, names) {
+        struct pin *pin = vector_extend(&pins, 1);
+        pin->path = path_join(folder, *name);
+        pin->descriptor = bpf_obj_get(pin->path);
+        if (pin->descriptor < 0)
+            return fail_errno("cannot open %s", pin->path);
+        pin->is_cgroup_link = are_links && describe_link(pin->descriptor).type == BPF_LINK_TYPE_CGROUP;
+        TRY(note_identity(pin));
+    }
+    return 0;
+}
+
+int pins_hold(const char *links, const strings *names)
 {
     folders[0].path = copy_string(MAP_PINS);
     folders[1].path = copy_string(links);
     AUTO_STRINGS strings maps = {0};
     TRY(directory_list(AT_FDCWD, MAP_PINS, &maps));
-    vector_each(name, &maps) {
-        char *path = path_join(MAP_PINS, *name);
-        vector_push(&pins, {path, bpf_obj_get(path)});
-        if (pins.items[pins.count - 1].descriptor < 0)
-            return fail_errno("cannot open %s", path);
-    }
-    for (size_t index = 0; index < names->count; index++) {
-        int *link = &kernel->links.items[index];
-        vector_push(&pins, {path_join(links, names->items[index]), *link,
-                            describe_link(*link).type == BPF_LINK_TYPE_CGROUP ? link : NULL});
-    }
-    vector_each(pin, &pins)
-        TRY(note_identity(pin));
-    return 0;
+    TRY(hold(MAP_PINS, &maps, false));
+    return hold(links, names, true);
 }
 
 static int pin_again(struct pin *pin)
@@ -116,7 +118,7 @@ int kernel_repair_links(void)
     int repaired = 0;
     vector_each(pin, &pins) {
         struct bpf_link_info info =
-            pin->cgroup_link ? describe_link(pin->descriptor) : (struct bpf_link_info){0};
+            pin->is_cgroup_link ? describe_link(pin->descriptor) : (struct bpf_link_info){0};
         if (info.type != BPF_LINK_TYPE_CGROUP || info.cgroup.cgroup_id)
             continue;
         AUTO_CLOSE int root = cgroup_open("/");
@@ -126,7 +128,7 @@ int kernel_repair_links(void)
         if (link < 0)
             return fail_errno("the hook %s was detached, and does not attach again", path_name(pin->path));
         close(pin->descriptor);
-        *pin->cgroup_link = pin->descriptor = link;
+        pin->descriptor = link;
         // If this fails, kernel_repair_pins tries again.
         pin->inode = 0;
         lacks_pins = true;

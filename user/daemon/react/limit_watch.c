@@ -52,7 +52,7 @@ static bool is_own(int cgroup, enum limit limit, double amount)
 
 static uint64_t add_up_memory(int cgroup)
 {
-    AUTO_PIDS pid_list processes = {0};
+    AUTO_VECTOR pid_list processes = {0};
     cgroup_list_processes(cgroup, &processes);
     uint64_t bytes = 0;
     vector_each(process, &processes)

@@ -83,10 +83,29 @@ static uint32_t own_ipc_namespace(pid_t process)
                : namespace;
 }
 
-// Does all that has no effect on a process yet. `shape` has the serial, flags and launcher. The state is
+// Logs its start, and then confines it.
+static int put_in_force(struct request *request, struct sandbox *sandbox)
+{
+    cJSON *members = describe_policy(sandbox);
+    saved_describe(&sandbox->saved, members,
+                   STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid"));
+    json_set_string(members, "bootId", picketd.log.boot_id);
+    json_set_string(members, "logId", picketd.log.id);
+    AUTO_FREE char *key =
+        base64_encode(picketd.log.key.public_part.bytes, sizeof picketd.log.key.public_part.bytes);
+    json_set_string(members, "logKey", key);
+    json_set_string(members, "version", PICKET_VERSION);
+    describe_host(request, sandbox, members);
+    sandbox->saved.is_starting = false;
+    TRY(note_commit_change(sandbox, NOTE_START, members));
+    TRY(kernel_confine(&picketd.kernel, sandbox->shared));
+    return sandbox->saved.is_attached ? limits_settle(sandbox) : 0;
+}
+
+// Makes request->sandbox, and puts it in force. `shape` has the serial, flags and launcher. The state is
 // saved first, so that a crash at any later point leaves something for the next daemon to find.
-static int prepare(struct request *request, struct saved *saved, struct pk_sandbox shape, const char *path,
-                   pid_t process, struct sandbox **made)
+static int admit(struct request *request, struct saved *saved, struct pk_sandbox shape, const char *path,
+                 pid_t process)
 {
     TRY(watchdog_check());
     TRY(check_name_and_quota(saved->name, saved->owner, request->peer.uid));
@@ -100,7 +119,7 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     shape.expires_ns = generations_expiry(saved);
     saved->cgroup = copy_string(path);
     saved->is_starting = true;
-    struct sandbox *sandbox = *made = registry_add((uint32_t)slot, shape.serial, saved);
+    struct sandbox *sandbox = request->sandbox = registry_add((uint32_t)slot, shape.serial, saved);
 
     int result = registry_save(sandbox);
     AUTO_CLOSE int cgroup = result < 0                   ? result
@@ -121,44 +140,26 @@ static int prepare(struct request *request, struct saved *saved, struct pk_sandb
     TRY((sandbox->saved.is_attached ? limits_plan : limits_apply)(sandbox, &sandbox->saved));
 
     names_load_hosts_file(sandbox, root);
-    return dns_open(sandbox, process);
+    TRY(dns_open(sandbox, process));
+    if (!sandbox->saved.is_attached)
+        TRY(placement_restrict(sandbox));
+    return put_in_force(request, sandbox);
 }
 
-// Logs its start, and then confines it.
-static int put_in_force(struct request *request, struct sandbox *sandbox)
+static int answer(struct request *request, int result)
 {
-    cJSON *members = describe_policy(sandbox);
-    saved_describe(&sandbox->saved, members,
-                   STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid"));
-    json_set_string(members, "bootId", picketd.log.boot_id);
-    json_set_string(members, "logId", picketd.log.id);
-    AUTO_FREE char *key =
-        base64_encode(picketd.log.key.public_part.bytes, sizeof picketd.log.key.public_part.bytes);
-    json_set_string(members, "logKey", key);
-    json_set_string(members, "version", PICKET_VERSION);
-    describe_host(request, sandbox, members);
-    sandbox->saved.is_starting = false;
-    TRY(note_commit_change(sandbox, NOTE_START, members));
-    TRY(kernel_confine(&picketd.kernel, sandbox->shared));
-    return sandbox->saved.is_attached ? limits_settle(sandbox) : 0;
-}
-
-static int answer(struct request *request, struct sandbox *sandbox)
-{
+    struct sandbox *sandbox = request->sandbox;
+    if (result < 0) {
+        AUTO_FREE char *cause = copy_string(error_message());
+        if (sandbox)
+            lifecycle_abandon(sandbox);
+        return fail(-result, "%s", cause);
+    }
     json_set_string(request->reply.body, "id", sandbox->id);
     saved_describe(&sandbox->saved, request->reply.body, STRINGS("name", "cgroup", "logAfter"));
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     lifecycle_watch(sandbox);
     return 0;
-}
-
-// Keeps the cause through the clean-up.
-static int give_up(struct sandbox *sandbox, int result)
-{
-    AUTO_FREE char *cause = copy_string(error_message());
-    if (sandbox)
-        lifecycle_abandon(sandbox);
-    return fail(-result, "%s", cause);
 }
 
 // A policy can make a program misbehave, so a user may only confine a process that has, and
@@ -187,7 +188,9 @@ static int move_child(struct sandbox *sandbox, pid_t child, int handle)
     struct pollfd ended = {.fd = handle, .events = POLLIN};
     if (poll(&ended, 1, 0) == 0) {
         TRY(cgroup_add_process(cgroup, child));
-        TRY(limits_rank_for_killing(child));
+        // So that the kernel picks it, and all that it starts, before any other when memory runs out.
+        AUTO_FREE char *rank = format_string("/proc/%d/oom_score_adj", child);
+        TRY(file_write(AT_FDCWD, rank, "1000"));
     }
     return poll(&ended, 1, 0) == 0 ? 0 : fail(ESRCH, "the command's process ended before it was confined");
 }
@@ -214,17 +217,12 @@ int request_start(struct request *request)
     if (!mirror)
         return -EIO;
     AUTO_FREE char *path = path_join(mirror, id);
-    struct sandbox *sandbox = NULL;
-    int result = prepare(request, &saved, shape, path, child, &sandbox);
+    int result = admit(request, &saved, shape, path, child);
     if (result == 0)
-        result = placement_restrict(sandbox);
-    if (result == 0)
-        result = put_in_force(request, sandbox);
-    if (result == 0)
-        result = move_child(sandbox, child, handle);
-    if (result < 0 && !sandbox)
+        result = move_child(request->sandbox, child, handle);
+    if (!request->sandbox)
         cgroup_remove_if_empty(mirror);
-    return result < 0 ? give_up(sandbox, result) : answer(request, sandbox);
+    return answer(request, result);
 }
 
 static bool holds_process(const char *path, pid_t pid)
@@ -256,7 +254,7 @@ static int check_attachable(const char *path)
 // Confinement from the first exec would pass over whatever runs there already.
 static int check_only_process(int cgroup, const char *path, pid_t starting)
 {
-    AUTO_PIDS pid_list processes = {0};
+    AUTO_VECTOR pid_list processes = {0};
     cgroup_list_processes(cgroup, &processes);
     vector_each(process, &processes)
         if (*process != starting)
@@ -304,11 +302,8 @@ int request_attach(struct request *request)
         saved.name = copy_string(name);
     struct pk_sandbox shape = {.serial = registry_new_serial(),
                                .flags = from_exec ? PK_SANDBOX_FROM_EXEC : 0};
-    struct sandbox *sandbox = NULL;
-    int result = prepare(request, &saved, shape, path, process, &sandbox);
-    if (result == 0)
-        result = put_in_force(request, sandbox);
+    int result = admit(request, &saved, shape, path, process);
     if (result == 0)
         result = prove_attached(cgroup);
-    return result < 0 ? give_up(sandbox, result) : answer(request, sandbox);
+    return answer(request, result);
 }

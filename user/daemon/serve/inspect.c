@@ -19,7 +19,7 @@
 int request_status(struct request *request)
 {
     json_set_count(request->reply.body, "pid", getpid());
-    json_set_count(request->reply.body, "hooks", (long long)picketd.kernel.links.count);
+    json_set_count(request->reply.body, "hooks", (long long)picketd.kernel.hook_count);
     json_set_string(request->reply.body, "version", PICKET_VERSION);
     if (journal_check() < 0)
         json_set_string(request->reply.body, "logProblem", error_message());
@@ -68,7 +68,7 @@ static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
     json_set_count(summary, "denials", (long long)sandbox->shared->denials);
 
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-    AUTO_PIDS pid_list processes = {0};
+    AUTO_VECTOR pid_list processes = {0};
     cgroup_list_processes(cgroup, &processes);
     json_set_count(summary, "processes", (long long)processes.count);
     return summary;
@@ -86,9 +86,7 @@ int request_list(struct request *request)
 
 int request_describe(struct request *request)
 {
-    const struct sandbox *sandbox = registry_requested(request);
-    if (!sandbox)
-        return -ENOENT;
+    const struct sandbox *sandbox = request->sandbox;
     json_set_string(request->reply.body, "id", sandbox->id);
     saved_describe(&sandbox->saved, request->reply.body, STRINGS("logAfter"));
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));

@@ -45,9 +45,7 @@ static const char usage[] =
 static const struct observer *const observers[] = {&holds_observer,  &approvals_observer, &response_observer,
                                                    &alerts_observer, &metrics_observer,   NULL};
 
-struct options {
-    bool detaches, replaces;
-};
+static bool detaches, replaces;
 
 static void withdraw_names(void)
 {
@@ -71,14 +69,7 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-// Whoever started it may be about to be confined, or stopped with all that is in its cgroup.
-static int leave_callers_cgroup(void)
-{
-    AUTO_CLOSE int own = cgroup_make("/picket-daemon");
-    return own < 0 ? own : cgroup_add_process(own, getpid());
-}
-
-static int claim_host(struct options options)
+static int claim_host(void)
 {
     if (geteuid() != 0)
         return kernel_check_support();
@@ -87,19 +78,23 @@ static int claim_host(struct options options)
     // A daemon that still serves is not ended for one that could not.
     TRY(host_settings_load(DAEMON_SETTINGS, &picketd.settings));
     TRY(fleet_prepare());
-    TRY(options.replaces ? kernel_check_layout() : 0);
-    return instance_claim(options.replaces);
+    TRY(replaces ? kernel_check_layout() : 0);
+    return instance_claim(replaces);
 }
 
-static int start(struct options options)
+static int start(void)
 {
     picketd.loop = must(event_base_new());
     // Clients queue from now on, so none is turned away while the programs load.
     TRY(server_start());
     watchdog_prepare();
     TRY(kernel_start(&picketd.kernel, true));
-    if (options.detaches)
-        TRY(leave_callers_cgroup());
+    if (detaches) {
+        // Whoever started it may be about to be confined, or stopped with all that is in its cgroup.
+        AUTO_CLOSE int own = cgroup_make(CGROUP_DAEMON);
+        TRY(own);
+        TRY(cgroup_add_process(own, getpid()));
+    }
     TRY(kernel_prove_enforcing(&picketd.kernel));
     TRY(directory_make(STATE_DIRECTORY, 0700));
     TRY(upkeep_start());
@@ -151,9 +146,8 @@ static int start_helpers_detached(int ready)
     return result < 0 ? result : descriptor_write(ready, "", 1);
 }
 
-static int serve(struct options options)
+static int serve(void)
 {
-    bool detaches = options.detaches;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -166,8 +160,8 @@ static int serve(struct options options)
     AUTO_CLOSE int ready = detaches ? fork_daemon() : -1;
     if (detaches)
         TRY(ready);
-    TRY(claim_host(options));
-    int result = start(options);
+    TRY(claim_host());
+    int result = start();
     if (result == 0)
         result = detaches ? start_helpers_detached(ready) : start_helpers();
     if (result < 0) {
@@ -185,13 +179,13 @@ static int check(void)
     return kernel_prove_enforcing(&picketd.kernel);
 }
 
-static bool read_options(char **words, struct options *options)
+static bool read_options(char **words)
 {
     for (; *words; words++) {
         if (text_equal(*words, "--detach"))
-            options->detaches = true;
+            detaches = true;
         else if (text_equal(*words, "--replace"))
-            options->replaces = true;
+            replaces = true;
         else
             return false;
     }
@@ -205,17 +199,16 @@ int main(int argc, char **argv)
         return puts("picketd " PICKET_VERSION) < 0;
     if (text_equal(option, "--help"))
         return fputs(usage, stdout) < 0;
-    struct options options = {0};
     int (*task)(void) = text_equal(option, "--check")    ? check
                         : text_equal(option, "--unload") ? unload
-                                                         : NULL;
-    if (!task && !read_options(argv + 1, &options)) {
+                                                         : serve;
+    if (task == serve && !read_options(argv + 1)) {
         fputs(usage, stderr);
         return 2;
     }
     if (sodium_init() < 0)
         return 1;
-    if ((task ? task() : serve(options)) == 0)
+    if (task() == 0)
         return 0;
     say("%s", error_message());
     return 1;

@@ -34,15 +34,12 @@ int request_finish(struct request *request)
 
 int request_stop(struct request *request)
 {
-    struct sandbox *sandbox = registry_requested(request);
-    return sandbox ? end(request, sandbox, END_STOPPED) : -ENOENT;
+    return end(request, request->sandbox, END_STOPPED);
 }
 
 int request_detach(struct request *request)
 {
-    struct sandbox *sandbox = registry_requested(request);
-    if (!sandbox)
-        return -ENOENT;
+    struct sandbox *sandbox = request->sandbox;
     if (!sandbox->saved.is_attached)
         return fail(EINVAL, "%s was started by `run`, and cannot be set free; end it with `picket stop`",
                     sandbox->id);
@@ -60,9 +57,7 @@ int request_detach(struct request *request)
 int request_thaw(struct request *request)
 {
     ring_drain();
-    struct sandbox *sandbox = registry_requested(request);
-    if (!sandbox)
-        return -ENOENT;
+    struct sandbox *sandbox = request->sandbox;
     if (!sandbox->shared->tripped)
         return fail(EINVAL, "sandbox %s is not frozen", sandbox->id);
     if (sandbox->is_ending || (sandbox_is_killed(sandbox) && !sandbox->saved.is_attached))
@@ -133,9 +128,7 @@ static int replace_state(const struct request *request, struct sandbox *sandbox,
 // Also serves `allow`: a grant is the same policy compiled with more entries.
 int request_reload(struct request *request)
 {
-    struct sandbox *sandbox = registry_requested(request);
-    if (!sandbox)
-        return -ENOENT;
+    struct sandbox *sandbox = request->sandbox;
     if (sandbox->is_ending || sandbox_has_expired(sandbox))
         return fail(ESRCH, "sandbox %s has expired or is ending", sandbox->id);
     if (json_count(request->message.body, "generation", -1) != (long long)sandbox->saved.generation)

@@ -15,6 +15,7 @@
 #define MAX_CACHES 32
 #define CACHES_PER_USER 4
 #define IDLE_SECONDS (12 * 60 * 60)
+#define TABLES_NAME "picket-tables"
 
 static struct cache {
     char *workspace; // NULL in a free place.
@@ -47,14 +48,9 @@ static int make_inotify(void)
     return inotify;
 }
 
-static int make_tables_file(void)
-{
-    return memfd_create("picket-tables", MFD_CLOEXEC);
-}
-
 static int renew_tables_file(struct cache *cache)
 {
-    int file = make_tables_file();
+    int file = memfd_create(TABLES_NAME, MFD_CLOEXEC);
     if (file < 0)
         return fail_errno("cannot renew a start cache");
     close(cache->descriptors[START_CACHE_TABLES]);
@@ -64,7 +60,7 @@ static int renew_tables_file(struct cache *cache)
 
 static int open_cache(struct cache *cache)
 {
-    cache->descriptors[START_CACHE_TABLES] = make_tables_file();
+    cache->descriptors[START_CACHE_TABLES] = memfd_create(TABLES_NAME, MFD_CLOEXEC);
     cache->descriptors[START_CACHE_INDEX] = memfd_create("picket-index", MFD_CLOEXEC);
     cache->descriptors[START_CACHE_INOTIFY] = make_inotify();
     cache->expiry = must(evtimer_new(picketd.loop, close_cache, cache));

@@ -17,17 +17,6 @@
 #define BYTES_PER_SECOND (32 << 10)
 #define ENVELOPE_BYTES 200 // What the log adds to a record's members.
 
-// An action, and the strings that it points to.
-struct claim {
-    struct action action;
-    strings owned;
-};
-
-static void claim_free(struct claim *claim)
-{
-    strings_free(&claim->owned);
-}
-
 // Past the sandbox's allowance, it is only counted, as a loss. Returns whether it was logged.
 static bool log_or_count(struct sandbox *sandbox, struct action *action)
 {
@@ -49,21 +38,10 @@ static bool log_or_count(struct sandbox *sandbox, struct action *action)
     return true;
 }
 
-static struct sandbox *find_live(const struct request *request)
-{
-    struct sandbox *sandbox = registry_requested(request);
-    if (!sandbox || !sandbox->is_ending)
-        return sandbox;
-    error_set("sandbox %s is ending", sandbox->id);
-    return NULL;
-}
-
 int request_tool_rules(struct request *request)
 {
     static const char *const sources[] = {"policy", "ceiling", "fleet", "audited"};
-    const struct sandbox *sandbox = find_live(request);
-    if (!sandbox)
-        return -ENOENT;
+    const struct sandbox *sandbox = request->sandbox;
     if (!sandbox->saved.tables)
         return fail(ENOENT, "the daemon has lost the policy of sandbox %s; reload it", sandbox->id);
     cJSON *reply = request->reply.body;
@@ -82,29 +60,29 @@ int request_tool_rules(struct request *request)
     return 0;
 }
 
-// Leaves *text as it is if the body has none.
-static int read_text(struct claim *claim, const cJSON *body, const char *key, size_t most, const char **text)
+// Leaves *text as it is if the body has none. `owned` keeps what it points to.
+static int read_text(strings *owned, const cJSON *body, const char *key, size_t most, const char **text)
 {
     char *read = json_raw_string(body, key);
     if (!read)
         return 0;
-    *text = strings_keep(&claim->owned, read);
+    *text = strings_keep(owned, read);
     return strlen(read) > most ? fail(EFBIG, "\"%s\" is longer than the limit of %zu bytes", key, most) : 0;
 }
 
 // What a call and a result have in common.
-static int read_claim(struct claim *claim, const struct request *request, const char *target_key)
+static int read_claim(struct action *action, strings *owned, const struct request *request,
+                      const char *target_key)
 {
     const cJSON *body = request->message.body;
-    struct action *action = &claim->action;
     const char *target = "(unreadable)";
     if (json_string(body, "tool", NULL))
-        TRY(read_text(claim, body, target_key, CLAIM_TEXT_BYTES, &target));
+        TRY(read_text(owned, body, target_key, CLAIM_TEXT_BYTES, &target));
     action_set_text(action, PK_TEXT_TARGET, target);
     action->head.uid = request->peer.uid;
     action->flags = request->peer.inside ? 0 : ACTION_FROM_OUTSIDE;
-    TRY(read_text(claim, body, "tool", CLAIM_NAME_BYTES, &action->strings[ACTION_TOOL]));
-    return read_text(claim, body, "callId", CLAIM_ID_BYTES, &action->strings[ACTION_CALL_ID]);
+    TRY(read_text(owned, body, "tool", CLAIM_NAME_BYTES, &action->strings[ACTION_TOOL]));
+    return read_text(owned, body, "callId", CLAIM_ID_BYTES, &action->strings[ACTION_CALL_ID]);
 }
 
 // No caller may speak in the name of a class or a rule that is the kernel's.
@@ -133,40 +111,40 @@ static bool overrule(const struct sandbox *sandbox, cJSON *reply)
     return true;
 }
 
-static int read_verdict(struct claim *claim, const struct sandbox *sandbox, const cJSON *refusal)
+static int read_verdict(struct action *action, strings *owned, const struct sandbox *sandbox,
+                        const cJSON *refusal)
 {
-    struct action *action = &claim->action;
     action->head.class = class_named(json_string(refusal, "class", ""));
     if (action->head.class == PK_ALLOWED)
         return 0;
     const char *rule = "";
-    TRY(read_text(claim, refusal, "rule", CLAIM_TEXT_BYTES, &rule));
+    TRY(read_text(owned, refusal, "rule", CLAIM_TEXT_BYTES, &rule));
     action_set_rule(action, rule);
     if ((sandbox->saved.audits && text_starts_with(rule, "tools.")) ||
         text_starts_with(rule, "ceiling:audit:"))
         action->head.flags |= PK_EVENT_AUDIT;
-    return read_text(claim, refusal, "reason", CLAIM_TEXT_BYTES, &action->strings[ACTION_REASON]);
+    return read_text(owned, refusal, "reason", CLAIM_TEXT_BYTES, &action->strings[ACTION_REASON]);
 }
 
 int request_tool_call(struct request *request)
 {
     const cJSON *body = request->message.body;
-    struct sandbox *sandbox = find_live(request);
-    if (!sandbox)
-        return -ENOENT;
+    struct sandbox *sandbox = request->sandbox;
     if (json_member(body, "class"))
         TRY(check_refusal(body));
     if (strtoull(json_string(body, "tables", ""), NULL, 10) != sandbox->saved.tables) {
         json_set_bool(request->reply.body, "stale", true);
         return 0;
     }
-    CLEANUP(claim_free) struct claim claim = {.action.head.op = OP_TOOL_CALL};
-    TRY(read_claim(&claim, request, "tool"));
-    TRY(read_verdict(&claim, sandbox, overrule(sandbox, request->reply.body) ? request->reply.body : body));
-    TRY(read_text(&claim, body, "args", CLAIM_ARGS_BYTES, &claim.action.strings[ACTION_ARGS]));
-    claim.action.flags |= json_is_true(body, "argsCut") ? ACTION_ARGS_CUT : 0;
-    claim.action.flags |= json_is_true(body, "redacted") ? ACTION_REDACTED : 0;
-    log_or_count(sandbox, &claim.action);
+    AUTO_STRINGS strings owned = {0};
+    struct action action = {.head.op = OP_TOOL_CALL};
+    TRY(read_claim(&action, &owned, request, "tool"));
+    TRY(read_verdict(&action, &owned, sandbox,
+                     overrule(sandbox, request->reply.body) ? request->reply.body : body));
+    TRY(read_text(&owned, body, "args", CLAIM_ARGS_BYTES, &action.strings[ACTION_ARGS]));
+    action.flags |= json_is_true(body, "argsCut") ? ACTION_ARGS_CUT : 0;
+    action.flags |= json_is_true(body, "redacted") ? ACTION_REDACTED : 0;
+    log_or_count(sandbox, &action);
     return 0;
 }
 
@@ -188,16 +166,14 @@ static void hand_over_denials(struct sandbox *sandbox, cJSON *reply)
 int request_tool_result(struct request *request)
 {
     const cJSON *body = request->message.body;
-    struct sandbox *sandbox = find_live(request);
-    if (!sandbox)
-        return -ENOENT;
+    struct sandbox *sandbox = request->sandbox;
     bool misses_file = json_is_true(body, "missesFile");
-    CLEANUP(claim_free)
-    struct claim claim = {
-        .action.head = {.op = OP_TOOL_RESULT, .class = misses_file ? PK_NOT_FOUND : PK_ALLOWED}};
-    TRY(read_claim(&claim, request, misses_file && json_string(body, "file", NULL) ? "file" : "tool"));
-    claim.action.flags |= json_is_true(body, "failed") ? ACTION_FAILED : 0;
-    if (log_or_count(sandbox, &claim.action))
+    AUTO_STRINGS strings owned = {0};
+    struct action action = {.head = {.op = OP_TOOL_RESULT, .class = misses_file ? PK_NOT_FOUND : PK_ALLOWED}};
+    TRY(read_claim(&action, &owned, request,
+                   misses_file && json_string(body, "file", NULL) ? "file" : "tool"));
+    action.flags |= json_is_true(body, "failed") ? ACTION_FAILED : 0;
+    if (log_or_count(sandbox, &action))
         hand_over_denials(sandbox, request->reply.body);
     return 0;
 }

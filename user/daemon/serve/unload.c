@@ -1,6 +1,5 @@
 #include "daemon/serve/unload.h"
 
-#include <bpf/bpf.h>
 #include <fnmatch.h>
 
 #include "base/clock.h"
@@ -62,7 +61,7 @@ static void end_through_daemon(void)
     AUTO_MESSAGE struct message live = {0};
     if (client_ask("list", NULL, &live) < 0)
         say("the log will not say how its sandboxes ended: %s", error_message());
-    AUTO_PIDS pid_list launchers = {0};
+    AUTO_VECTOR pid_list launchers = {0};
     json_each(sandbox, json_member(live.body, "sandboxes")) {
         AUTO_FREE char *cgroup = text_unescaped(json_string(sandbox, "cgroup", ""));
         announce(sandbox);
@@ -80,15 +79,12 @@ static void end_through_daemon(void)
             usleep(RETRY_US);
 }
 
-// The keys of this map mean the same in every version, and need no daemon.
 static int kill_remaining(void)
 {
-    AUTO_CLOSE int cgroups = bpf_obj_get(MAP_PINS "/cgroups");
-    if (cgroups < 0)
-        return errno == ENOENT ? 0 : fail_errno("cannot tell which cgroups are confined");
-    uint64_t id;
-    for (const uint64_t *previous = NULL; bpf_map_get_next_key(cgroups, previous, &id) == 0; previous = &id) {
-        AUTO_CLOSE int cgroup = cgroup_open_id(id);
+    AUTO_VECTOR cgroup_ids confined = {0};
+    TRY(pins_list_cgroups(&confined));
+    vector_each(id, &confined) {
+        AUTO_CLOSE int cgroup = cgroup_open_id(*id);
         if (cgroup == -ESTALE)
             continue;
         TRY(cgroup);
@@ -112,14 +108,10 @@ static bool is_pinned(void)
     return access(PIN_DIRECTORY, F_OK) == 0;
 }
 
-static void remove_own_cgroups(void)
+static void remove_cgroup(const char *path)
 {
-    static const char *const own[] = {"/" CGROUP_MIRROR, "/picket-daemon"};
-    for (size_t index = 0; index < ARRAY_LENGTH(own); index++) {
-        AUTO_CLOSE int cgroup = cgroup_open(own[index]);
-        if (cgroup >= 0)
-            cgroup_remove(cgroup);
-    }
+    AUTO_CLOSE int cgroup = cgroup_open(path);
+    cgroup_remove(cgroup);
 }
 
 int unload(void)
@@ -135,12 +127,12 @@ int unload(void)
     if (kill_remaining() < 0)
         return fail(EBUSY, "nothing was unpinned: %s", error_message());
     registry_mark_all_stopped();
-    pins_drop_other_links("");
-    pins_remove(MAP_PINS);
+    pins_drop_all();
     pins_remove(PIN_DIRECTORY);
     if (is_pinned())
         return fail(EBUSY, "cannot remove " PIN_DIRECTORY "; see what is left in it");
-    remove_own_cgroups();
+    remove_cgroup("/" CGROUP_MIRROR);
+    remove_cgroup(CGROUP_DAEMON);
     say("the programs are unpinned, and nothing is confined");
     return 0;
 }

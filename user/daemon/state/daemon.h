@@ -84,6 +84,7 @@ struct peer {
 struct request {
     struct peer peer;
     struct message message, reply;
+    struct sandbox *sandbox;     // The one that it names or has made, for its handler alone.
     char awaited[ID_LENGTH + 1]; // If set, the reply waits until this sandbox has ended.
 };
 

@@ -275,9 +275,3 @@ void limits_follow(struct sandbox *sandbox)
     if (has_any)
         limits_apply(sandbox, &sandbox->saved);
 }
-
-int limits_rank_for_killing(pid_t process)
-{
-    AUTO_FREE char *path = format_string("/proc/%d/oom_score_adj", process);
-    return file_write(AT_FDCWD, path, "1000");
-}

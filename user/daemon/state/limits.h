@@ -15,5 +15,3 @@ int limits_settle(struct sandbox *sandbox);
 void limits_follow(struct sandbox *sandbox);
 // Gives an attached cgroup back the limits that its manager set.
 void limits_lift(struct sandbox *sandbox);
-// Makes the kernel pick this process, and all that it starts, before any other when memory runs out.
-int limits_rank_for_killing(pid_t process);

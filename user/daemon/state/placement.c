@@ -134,7 +134,7 @@ int placement_remove(const char *path, uint64_t id)
     AUTO_CLOSE int cgroup = cgroup_open(path);
     id = cgroup < 0 ? id : cgroup_id(cgroup);
     bool had_controller = cgroup >= 0 && faccessat(cgroup, "memory.max", F_OK, 0) == 0;
-    TRY(cgroup < 0 ? 0 : cgroup_remove(cgroup));
+    TRY(cgroup_remove(cgroup));
     // Another sandbox that needs the reserve sets it again at its next look.
     if (!had_controller)
         headroom_reserve(path, 0);
