@@ -82,6 +82,7 @@ nfa_node nfa_word(struct nfa *nfa, nfa_node from, const char *text);
 nfa_node nfa_hex(struct nfa *nfa, nfa_node from, uint64_t value, unsigned digits);
 // Adds a step that nfa_child never follows, such as a loop.
 void nfa_link(struct nfa *nfa, nfa_node from, enum nfa_step step, uint32_t value, nfa_node to);
+#define nfa_join(nfa, from, to) nfa_link(nfa, from, NFA_EMPTY, 0, to)
 // Whether the node has no steps out of it yet.
 bool nfa_is_leaf(const struct nfa *nfa, nfa_node node);
 

@@ -28,7 +28,7 @@ static int read_log(const char *file, const cJSON *log, struct log_limits *limit
 {
     *limits = (struct log_limits){.budget = 1024 * (uint64_t)MIB};
     if (log)
-        TRY(source_check_object(file, log, "\"log\"", KEYS("budgetMiB", "shareMiB")));
+        TRY(source_check_object(file, log, "\"log\"", STRINGS("budgetMiB", "shareMiB")));
     TRY(read_size(file, log, "budgetMiB", 1, 1 << 20, &limits->budget));
     limits->share = limits->budget / 16;
     TRY(read_size(file, log, "shareMiB", 0.0625, (double)limits->budget / MIB, &limits->share));
@@ -41,16 +41,16 @@ static bool is_list_of_ops(const cJSON *ops)
     bool is_list = cJSON_IsArray(ops) && ops->child;
     json_each(op, ops)
         is_list &=
-            text_is_any(cJSON_GetStringValue(op), KEYS("tripwire", "retries", "approval", "enforcement"));
+            text_is_any(cJSON_GetStringValue(op), STRINGS("tripwire", "retries", "approval", "enforcement"));
     return is_list;
 }
 
 static int read_webhook(const char *file, const cJSON *webhook, struct host_settings *settings)
 {
-    TRY(source_check_object(file, webhook, "a webhook", KEYS("url", "format", "secret", "on")));
+    TRY(source_check_object(file, webhook, "a webhook", STRINGS("url", "format", "secret", "on")));
     const cJSON *format = json_member(webhook, "format"), *secret = json_member(webhook, "secret");
-    int chosen =
-        format ? text_index(cJSON_GetStringValue(format), KEYS("json", "slack", "alertmanager")) : SINK_JSON;
+    int chosen = format ? text_index(cJSON_GetStringValue(format), STRINGS("json", "slack", "alertmanager"))
+                        : SINK_JSON;
     if (chosen < 0)
         return source_reject(file, format, "\"format\" must be \"json\", \"slack\" or \"alertmanager\"");
     struct sink_settings sink = {chosen, json_string(webhook, "url", ""), cJSON_GetStringValue(secret),
@@ -75,7 +75,7 @@ static int read_webhook(const char *file, const cJSON *webhook, struct host_sett
 static int read_alerts(const char *file, const cJSON *alerts, struct host_settings *settings)
 {
     if (alerts)
-        TRY(source_check_object(file, alerts, "\"alerts\"", KEYS("syslog", "webhooks")));
+        TRY(source_check_object(file, alerts, "\"alerts\"", STRINGS("syslog", "webhooks")));
     const cJSON *syslog = json_member(alerts, "syslog"), *webhooks = json_member(alerts, "webhooks");
     if (syslog && !cJSON_IsBool(syslog))
         return source_reject(file, syslog, "\"alerts.syslog\" must be true or false, without quotes");
@@ -103,7 +103,7 @@ static int read_fleet(const char *file, const cJSON *fleet, struct fleet_setting
     if (!fleet)
         return 0;
     TRY(source_check_object(file, fleet, "\"fleet\"",
-                            KEYS("credentials", "trustedKeys", "labels", "heartbeatSeconds")));
+                            STRINGS("credentials", "trustedKeys", "labels", "heartbeatSeconds")));
     *settings = (struct fleet_settings){FLEET_CREDENTIALS, FLEET_KEYS_FILE, json_member(fleet, "labels"),
                                         HEARTBEAT_SECONDS};
     TRY(read_path(file, fleet, "credentials", &settings->credentials));
@@ -127,7 +127,7 @@ int host_settings_load(const char *path, struct host_settings *settings)
     struct stat status = {0};
     if (stat(path, &status) == 0 || errno != ENOENT) {
         TRY(source_read(path, &settings->document));
-        TRY(source_check_object(path, settings->document, "the settings", KEYS("log", "alerts", "fleet")));
+        TRY(source_check_object(path, settings->document, "the settings", STRINGS("log", "alerts", "fleet")));
     }
     const cJSON *alerts = json_member(settings->document, "alerts");
     TRY(read_log(path, json_member(settings->document, "log"), &settings->log));

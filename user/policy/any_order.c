@@ -26,16 +26,11 @@ struct stage {
     nfa_node past_options; // At a word after "--".
 };
 
-static void join(struct nfa *nfa, nfa_node from, nfa_node to)
-{
-    nfa_link(nfa, from, NFA_EMPTY, 0, to);
-}
-
 // A trie of its own, whose steps do not count among those of `from`.
 static nfa_node add_branch(struct nfa *nfa, nfa_node from)
 {
     nfa_node branch = nfa_add_node(nfa);
-    join(nfa, from, branch);
+    nfa_join(nfa, from, branch);
     return branch;
 }
 
@@ -55,7 +50,7 @@ static nfa_node add_after_letter(const struct stage *stage, enum arity arity)
     struct nfa *nfa = stage->nfa;
     nfa_node node = nfa_add_node(nfa);
     if (arity == ARITY_NONE || arity == ARITY_UNKNOWN)
-        join(nfa, node, stage->letter);
+        nfa_join(nfa, node, stage->letter);
     // A dash is no letter, but must not end the reading either.
     if (arity == ARITY_NONE)
         nfa_link(nfa, node, NFA_BYTE, '-', stage->value);
@@ -105,7 +100,7 @@ static void pass_operands(const struct stage *stage)
     struct nfa *nfa = stage->nfa;
     nfa_link(nfa, stage->word, NFA_BYTE, '\0', stage->word);
     nfa_link(nfa, stage->word, NFA_SET, nfa_set_except(nfa, '-'), stage->value);
-    join(nfa, stage->past_options, arguments_add_rest_of_word(nfa, stage->past_options));
+    nfa_join(nfa, stage->past_options, arguments_add_rest_of_word(nfa, stage->past_options));
 }
 
 // A node that follows an option's name, and leads to `met` if it is given that value.
@@ -113,12 +108,12 @@ static nfa_node add_value(struct nfa *nfa, enum arity arity, const char *spellin
                           nfa_node met)
 {
     nfa_node node = nfa_add_node(nfa), start = nfa_add_node(nfa);
-    join(nfa, nfa_word(nfa, start, value), met);
+    nfa_join(nfa, nfa_word(nfa, start, value), met);
     nfa_link(nfa, node, NFA_BYTE, '=', start);
     if (may_take_next(arity))
         nfa_link(nfa, node, NFA_BYTE, '\0', start);
     if (is_short(spelling) && *value)
-        join(nfa, node, start);
+        nfa_join(nfa, node, start);
     return node;
 }
 
@@ -132,7 +127,7 @@ static void add_name(const struct stage *stage, const char *name, nfa_node to)
         node = nfa_bytes(stage->nfa, node, name + length - 1, 1);
         AUTO_FREE char *start = must(strndup(name, length));
         if (!name[length] || (abbreviates && length > 2 && !syntax_find(stage->syntax, start)))
-            join(stage->nfa, node, to);
+            nfa_join(stage->nfa, node, to);
     }
 }
 
@@ -140,8 +135,8 @@ static void add_operand(const struct stage *stage, const char *bytes, size_t len
 {
     struct nfa *nfa = stage->nfa;
     nfa_node start = add_branch(nfa, stage->word);
-    join(nfa, stage->past_options, start);
-    join(nfa, nfa_bytes(nfa, start, bytes, length), met);
+    nfa_join(nfa, stage->past_options, start);
+    nfa_join(nfa, nfa_bytes(nfa, start, bytes, length), met);
 }
 
 // `met` is the requirement's node, followed by those of the later ones.
@@ -158,16 +153,16 @@ static void add_spelling(const struct stage *stage, const struct requirement *ne
     nfa_node named =
         need->value ? add_value(nfa, need->arity, spelling, need->value, met) : nfa_add_node(nfa);
     if (!need->value && is_letter) {
-        join(nfa, named, met);
+        nfa_join(nfa, named, met);
     } else if (!need->value) {
         nfa_link(nfa, named, NFA_BYTE, '\0', met);
         nfa_link(nfa, named, NFA_BYTE, '=', met);
     }
     if (need->may_own_next) {
         nfa_node both = nfa_add_node(nfa);
-        join(nfa, both, met);
-        join(nfa, both, met + 1);
-        join(nfa, named, add_value(nfa, need->arity, spelling, need[1].value, both));
+        nfa_join(nfa, both, met);
+        nfa_join(nfa, both, met + 1);
+        nfa_join(nfa, named, add_value(nfa, need->arity, spelling, need[1].value, both));
     }
     if (is_letter)
         nfa_link(nfa, stage->letter, NFA_BYTE, (unsigned char)spelling[1], named);
@@ -208,15 +203,15 @@ static void add_parts(struct nfa *parts, const struct requirements *needs)
     for (unsigned index = 0; index < needs->anywhere.count; index++)
         nfa_mark(parts, nfa_add_node(parts), LEADING_SLOT + 1 + index, 1, 0);
     struct stage stage = add_stage(parts, needs, 0, first_met);
-    join(parts, parts->roots[ROOT_START], stage.word);
+    nfa_join(parts, parts->roots[ROOT_START], stage.word);
     for (size_t index = 0; index < needs->leading.count; index++) {
         struct stage next = add_stage(parts, needs, index + 1, first_met);
         const char *operand = needs->leading.items[index];
-        join(parts, nfa_word(parts, add_branch(parts, stage.word), operand), next.word);
-        join(parts, nfa_word(parts, stage.past_options, operand),
+        nfa_join(parts, nfa_word(parts, add_branch(parts, stage.word), operand), next.word);
+        nfa_join(parts, nfa_word(parts, stage.past_options, operand),
              stage.syntax->commands ? next.word : next.past_options);
         if (!index)
-            join(parts, parts->roots[ROOT_AFTER_COMMAND], next.word);
+            nfa_join(parts, parts->roots[ROOT_AFTER_COMMAND], next.word);
         stage = next;
     }
     nfa_mark(parts, stage.word, LEADING_SLOT, 1, 0);

@@ -35,8 +35,8 @@ static bool has_step(const struct nfa *nfa, nfa_node node, unsigned char byte)
 void arguments_add_unknown_options(struct nfa *nfa, nfa_node first, nfa_node start, nfa_node value)
 {
     nfa_node end = (nfa_node)nfa->nodes.count, either = nfa_add_node(nfa), unknown = nfa_add_node(nfa);
-    nfa_link(nfa, either, NFA_EMPTY, 0, start);
-    nfa_link(nfa, either, NFA_EMPTY, 0, value);
+    nfa_join(nfa, either, start);
+    nfa_join(nfa, either, value);
     for (nfa_node node = first; node <= unknown; node = node + 1 == end ? unknown : node + 1) {
         if (!has_step(nfa, node, '\0'))
             nfa_link(nfa, node, NFA_BYTE, '\0', either);

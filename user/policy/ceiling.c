@@ -90,10 +90,8 @@ int ceiling_compile_with(const struct policy *ceiling, profiles *all, const stru
     for (size_t index = 0; index < ARRAY_LENGTH(scratch); index++)
         if (strings_contain(&sandbox->scratch, scratch[index]))
             strings_add_unique(&context.scratch, scratch[index]);
-    vector_each(network, &sandbox->local_networks)
-        strings_add(&context.local_networks, *network);
-    vector_each(kept, &sandbox->kept)
-        strings_add(&context.kept, *kept);
+    strings_add_copies(&context.local_networks, &sandbox->local_networks);
+    strings_add_copies(&context.kept, &sandbox->kept);
 
     TRY(profiles_pick(all, ceiling, &context));
     AUTO_COMPILED struct compiled compiled = {0};

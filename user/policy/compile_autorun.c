@@ -50,7 +50,7 @@ static void review_from(struct compiler *compiler, unsigned root, const char *di
 {
     struct nfa *nfa = &compiler->nfa;
     nfa_node place = nfa_bytes(nfa, nfa->roots[root], directory, text_equal(directory, "/") ? 0 : length);
-    nfa_link(nfa, place, NFA_EMPTY, 0, compiler->reviewed_names[root]);
+    nfa_join(nfa, place, compiler->reviewed_names[root]);
 }
 
 // The names are many, and would multiply with every wildcard of every rule. So they are looked for only
@@ -159,7 +159,7 @@ void compile_reviewed_paths(struct compiler *compiler, const struct git_reposito
 // Lets `node` stand also for what `wildcards` match from `from`.
 static void join(struct nfa *nfa, nfa_node from, const char *wildcards, nfa_node node)
 {
-    nfa_link(nfa, glob_add_name(nfa, from, wildcards), NFA_EMPTY, 0, node);
+    nfa_join(nfa, glob_add_name(nfa, from, wildcards), node);
 }
 
 // Submodules of any depth share one loop, since each loop multiplies the automaton's states.
@@ -171,7 +171,7 @@ static struct git_anchors add_anchors(struct compiler *compiler, nfa_node root,
         .top = nfa_add_node(nfa), .modules = nfa_add_node(nfa), .any = nfa_add_node(nfa)};
     nfa->group = GIT_DIRECTORY_NAMES;
     nfa_node anywhere = nfa_add_node(nfa);
-    nfa_link(nfa, root, NFA_EMPTY, 0, anywhere);
+    nfa_join(nfa, root, anywhere);
     vector_each(profile, compiler->input->profiles)
         vector_each(name, &profile->policy.lists[LIST_GIT_DIRECTORIES]) {
             AUTO_FREE char *wildcards = format_string("**/%s", name->text);
@@ -181,13 +181,13 @@ static struct git_anchors add_anchors(struct compiler *compiler, nfa_node root,
     vector_each(directory, &repository->directories)
         if (!text_equal(path_name(*directory), ".git") &&
             !path_is_within(compiler->context->workspace, *directory))
-            nfa_link(nfa, nfa_bytes(nfa, root, *directory, strlen(*directory)), NFA_EMPTY, 0, anchors.top);
+            nfa_join(nfa, nfa_bytes(nfa, root, *directory, strlen(*directory)), anchors.top);
     anchors.worktree = glob_add_name(nfa, anchors.top, "worktrees/*");
     join(nfa, anchors.top, "modules", anchors.modules);
     join(nfa, anchors.worktree, "modules", anchors.modules);
     join(nfa, anchors.modules, "**/*", anchors.any);
-    nfa_link(nfa, anchors.top, NFA_EMPTY, 0, anchors.any);
-    nfa_link(nfa, anchors.worktree, NFA_EMPTY, 0, anchors.any);
+    nfa_join(nfa, anchors.top, anchors.any);
+    nfa_join(nfa, anchors.worktree, anchors.any);
     static const char *const inner[] = {"modules", "worktrees", "hooks", "refs", "logs"};
     for (size_t index = 0; index < ARRAY_LENGTH(inner); index++)
         prune_beneath(nfa, anchors.top, inner[index], REVIEWED_NAMES);

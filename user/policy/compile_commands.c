@@ -120,7 +120,7 @@ static struct any_order restrict_at(struct commands *commands, nfa_node program,
                       command->count);
     struct any_order any = any_order_add(nfa, &needs);
     if (any.start) {
-        nfa_link(nfa, add_pass(commands, program), NFA_EMPTY, 0, any.start);
+        nfa_join(nfa, add_pass(commands, program), any.start);
         mark_restriction(commands, any.end, command, slot);
     }
     commands->is_too_complex |= !any.start;
@@ -134,14 +134,14 @@ static void join_file(struct commands *commands, const char *path, nfa_node argu
     const struct resolve_options *options = &commands->compiler->for_blocks;
     AUTO_FREE char *file = resolve_path(options, path);
     if (text_is_any(path_name(file), multi_call_programs) && !text_equal(path_name(file), path_name(path))) {
-        nfa_link(nfa, by_name(nfa, path_name(path)), NFA_EMPTY, 0, arguments);
+        nfa_join(nfa, by_name(nfa, path_name(path)), arguments);
         return;
     }
     struct stat status;
     bool is_file = facts_stat_file(options->root, file, &status);
-    nfa_link(nfa, by_location(nfa, 0, file, "", !is_file), NFA_EMPTY, 0, arguments);
+    nfa_join(nfa, by_location(nfa, 0, file, "", !is_file), arguments);
     if (is_file)
-        nfa_link(nfa, by_file(nfa, &status), NFA_EMPTY, 0, arguments);
+        nfa_join(nfa, by_file(nfa, &status), arguments);
 }
 
 static void join_name(struct commands *commands, const struct command *command, nfa_node arguments)
@@ -149,10 +149,9 @@ static void join_name(struct commands *commands, const struct command *command, 
     struct nfa *nfa = commands->nfa;
     AUTO_FREE char *quoted = glob_quote(command->program);
     AUTO_FREE char *anywhere = format_string("**/%s", quoted);
-    nfa_link(nfa, by_name(nfa, command->program), NFA_EMPTY, 0, arguments);
-    nfa_link(nfa, by_location(nfa, 0, "/", anywhere, false), NFA_EMPTY, 0, arguments);
-    nfa_link(nfa, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), NFA_EMPTY, 0,
-             arguments);
+    nfa_join(nfa, by_name(nfa, command->program), arguments);
+    nfa_join(nfa, by_location(nfa, 0, "/", anywhere, false), arguments);
+    nfa_join(nfa, nfa_word(nfa, by_name(nfa, multi_call_programs[0]), command->program), arguments);
 
     AUTO_FREE char *own_directories = join_directories(command->description);
     AUTO_FREE char *everywhere =
@@ -185,7 +184,7 @@ static void restrict_name(struct commands *commands, const struct command *comma
     struct any_order any = restrict_at(commands, restricted_program(commands, command, NULL), command, slot);
     if (any.start) {
         nfa_node pass = add_pass(commands, by_name(nfa, multi_call_programs[0]));
-        nfa_link(nfa, nfa_word(nfa, pass, command->program), NFA_EMPTY, 0, any.start);
+        nfa_join(nfa, nfa_word(nfa, pass, command->program), any.start);
     }
     if (!command->count || !json_is_true(command->description, "dashedCommands"))
         return;
@@ -194,7 +193,7 @@ static void restrict_name(struct commands *commands, const struct command *comma
     mark_restriction(commands, arguments_add(nfa, dashed, NULL, true, command->words + 1, command->count - 1),
                      command, slot);
     if (any.after_command && *command->words[0] != '-')
-        nfa_link(nfa, add_pass(commands, dashed), NFA_EMPTY, 0, any.after_command);
+        nfa_join(nfa, add_pass(commands, dashed), any.after_command);
 }
 
 static void restrict_command(struct commands *commands, const struct command *command, unsigned slot)

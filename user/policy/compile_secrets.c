@@ -15,12 +15,15 @@
 #define MAX_SNIFFED_BYTES (256 << 10)
 #define MAX_SECRETS 4000
 
+// Looks for the secrets of one kind.
 struct sniffer {
+    const struct compiler *compiler;
+    struct git_index *index;
+    strings *secrets;
     const char *holding; // NULL if the name is enough.
     regex_t expression;
     bool is_compiled;
     name_globs names;
-    struct git_index *index;
 };
 
 static void sniffer_free(struct sniffer *sniffer)
@@ -38,10 +41,10 @@ static bool holds_secret(struct sniffer *sniffer, const char *text)
 }
 
 // What git has is readable in the repository anyway, and git could not switch branches over a blocked file.
-static bool is_secret(const struct compiler *compiler, struct sniffer *sniffer, const char *path,
-                      bool asks_git)
+static bool is_secret(struct sniffer *sniffer, const char *path, bool asks_git)
 {
-    AUTO_FREE char *file = resolve_path(&(struct resolve_options){.root = compiler->context->root}, path);
+    const struct compiler *compiler = sniffer->compiler;
+    AUTO_FREE char *file = resolve_path(&compiler->for_blocks, path);
     AUTO_BUFFER struct buffer text = {0};
     int result = inputs_read_resolved(compiler->context->root, file,
                                       sniffer->holding ? MAX_SNIFFED_BYTES : MAX_NAMED_BYTES, &text);
@@ -52,50 +55,47 @@ static bool is_secret(const struct compiler *compiler, struct sniffer *sniffer, 
     return result < 0 || !asks_git || !git_index_has(sniffer->index, file, &text);
 }
 
-static void sniff_each(const struct compiler *compiler, struct sniffer *sniffer, const strings *paths,
-                       strings *secrets)
+static void sniff_each(struct sniffer *sniffer, const strings *paths)
 {
     // Where a block names the place, so does the entry that opens it: ~/.ssh is allowed for its keys.
     vector_each(path, paths)
-        if (name_globs_match(&sniffer->names, path_name(*path)) &&
-            is_secret(compiler, sniffer, *path, true) &&
-            !links_is_named(compiler, *path, SLOT(BASE_DENY_READ)))
-            strings_add(secrets, *path);
+        if (name_globs_match(&sniffer->names, path_name(*path)) && is_secret(sniffer, *path, true) &&
+            !links_is_named(sniffer->compiler, *path, SLOT(BASE_DENY_READ)))
+            strings_add(sniffer->secrets, *path);
 }
 
 // A dotfiles repository may have it, but the sandbox may not have that repository.
-static void sniff_one(const struct compiler *compiler, struct sniffer *sniffer, const char *path,
-                      strings *secrets)
+static void sniff_one(struct sniffer *sniffer, const char *path)
 {
-    AUTO_FREE char *file = resolve_path(&compiler->for_blocks, path);
-    if (is_secret(compiler, sniffer, path, path_is_within(file, compiler->context->workspace)))
-        strings_add_unique(secrets, path);
+    AUTO_FREE char *file = resolve_path(&sniffer->compiler->for_blocks, path);
+    if (is_secret(sniffer, path, path_is_within(file, sniffer->compiler->context->workspace)))
+        strings_add_unique(sniffer->secrets, path);
 }
 
-static void sniff_in_home(const struct compiler *compiler, struct sniffer *sniffer, const char *name,
-                          strings *secrets)
+static void sniff_in_home(struct sniffer *sniffer, const char *name)
 {
+    const struct compiler *compiler = sniffer->compiler;
     if (!compiler->context->home)
         return;
     AUTO_FREE char *path = path_join(compiler->context->home, name + strlen("~/"));
-    sniff_one(compiler, sniffer, path, secrets);
+    sniff_one(sniffer, path);
     vector_each(included, &compiler->links.git_files)
         if (text_equal(name, "~/.gitconfig") && !links_is_named(compiler, *included, SLOT(BASE_DENY_READ)))
-            sniff_one(compiler, sniffer, *included, secrets);
+            sniff_one(sniffer, *included);
 }
 
 static void find_secrets(struct compiler *compiler, const struct entry *kind, struct git_index *index,
                          strings *secrets)
 {
     CLEANUP(sniffer_free)
-    struct sniffer sniffer = {json_string(kind->value, "holding", NULL), .index = index};
+    struct sniffer sniffer = {compiler, index, secrets, json_string(kind->value, "holding", NULL)};
     json_each(name, json_member(kind->value, "names"))
         if (text_starts_with(name->valuestring, "~/"))
-            sniff_in_home(compiler, &sniffer, name->valuestring, secrets);
+            sniff_in_home(&sniffer, name->valuestring);
         else
             name_globs_add(&sniffer.names, name->valuestring);
-    sniff_each(compiler, &sniffer, &compiler->links.candidates, secrets);
-    sniff_each(compiler, &sniffer, &compiler->links.found, secrets);
+    sniff_each(&sniffer, &compiler->links.candidates);
+    sniff_each(&sniffer, &compiler->links.found);
 }
 
 // An allow entry follows no link in the workspace, so one that names the link would not lift its target's

@@ -113,47 +113,34 @@ void facts_extract(const char *root, const char *path, size_t limit,
     }
     AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_STRINGS strings found = {0};
     inputs_read(outside, limit, &text);
     if (text.length)
-        extract(text.bytes, &found);
-    strings_add_copies(extracts, &found);
-    struct fact *fact = in_use && found.count ? facts_about(in_use, path) : NULL;
+        extract(text.bytes, extracts);
+    struct fact *fact = in_use && extracts->count ? facts_about(in_use, path) : NULL;
     if (fact && !fact->extracts.count)
-        strings_add_copies(&fact->extracts, &found);
+        strings_add_copies(&fact->extracts, extracts);
 }
 
 bool facts_recall_found(const char *search, strings *paths)
 {
     if (!in_use || !(in_use->is_recorded || in_use->is_searched))
         return false;
-    vector_each(number, &in_use->found)
-        if (strings_contain(&in_use->about.items[*number].found_by, search))
-            strings_add(paths, intern_get(&in_use->paths, *number, NULL));
+    for (uint32_t number = 0; number < in_use->about.count; number++)
+        if (strings_contain(&in_use->about.items[number].found_by, search))
+            strings_add(paths, intern_get(&in_use->paths, number, NULL));
     return true;
-}
-
-static void add_found(struct facts *facts, const char *search, const char *path)
-{
-    struct fact *fact = facts_about(facts, path);
-    if (!fact->found_by.count)
-        vector_push(&facts->found, (uint32_t)(fact - facts->about.items));
-    strings_add_unique(&fact->found_by, search);
 }
 
 void facts_note_found(const char *search, const char *path)
 {
     if (in_use)
-        add_found(in_use, search, path);
+        strings_add_unique(&facts_about(in_use, path)->found_by, search);
 }
 
 static void read_found(const cJSON *item, const char *path, struct facts *facts)
 {
-    AUTO_STRINGS strings searches = {0};
-    json_raw_strings(item, "foundBy", &searches);
-    vector_each(search, &searches)
-        if (*path == '/')
-            add_found(facts, *search, path);
+    if (*path == '/')
+        json_raw_strings(item, "foundBy", &facts_about(facts, path)->found_by);
 }
 
 static cJSON *fact_to_json(const struct fact *fact)
@@ -173,14 +160,22 @@ static cJSON *fact_to_json(const struct fact *fact)
     return json;
 }
 
-cJSON *facts_found_to_json(const struct facts *facts)
+static cJSON *describe(const struct facts *facts, bool only_found)
 {
     cJSON *json = json_object();
-    vector_each(number, &facts->found) {
-        AUTO_FREE char *path = text_escaped(intern_get(&facts->paths, *number, NULL));
-        cJSON_AddItemToObject(json, path, fact_to_json(&facts->about.items[*number]));
+    for (uint32_t number = 0; number < facts->about.count; number++) {
+        const struct fact *fact = &facts->about.items[number];
+        if (only_found && !fact->found_by.count)
+            continue;
+        AUTO_FREE char *path = text_escaped(intern_get(&facts->paths, number, NULL));
+        cJSON_AddItemToObject(json, path, fact_to_json(fact));
     }
     return json;
+}
+
+cJSON *facts_found_to_json(const struct facts *facts)
+{
+    return describe(facts, true);
 }
 
 void facts_found_from_json(const cJSON *json, struct facts *facts)
@@ -194,11 +189,7 @@ void facts_found_from_json(const cJSON *json, struct facts *facts)
 
 cJSON *facts_to_json(const struct facts *facts)
 {
-    AUTO_JSON cJSON *json = json_object();
-    for (uint32_t number = 0; number < facts->about.count; number++) {
-        AUTO_FREE char *path = text_escaped(intern_get(&facts->paths, number, NULL));
-        cJSON_AddItemToObject(json, path, fact_to_json(&facts->about.items[number]));
-    }
+    AUTO_JSON cJSON *json = describe(facts, false);
     AUTO_FREE char *text = json_text(json);
     return strlen(text) > MAX_JSON_BYTES ? NULL : TAKE(json);
 }
@@ -227,7 +218,6 @@ void facts_free(struct facts *facts)
         strings_free(&fact->extracts);
         strings_free(&fact->found_by);
     }
-    free(facts->found.items);
     free(facts->about.items);
     intern_free(&facts->paths);
     *facts = (struct facts){0};

@@ -28,7 +28,6 @@ struct facts {
     bool is_searched; // Only the searches' answers come from here.
     struct intern paths;
     VECTOR(struct fact) about; // By the path's number.
-    VECTOR(uint32_t) found;    // The numbers of those that a search found.
 };
 
 #define AUTO_FACTS CLEANUP(facts_free)
@@ -46,7 +45,7 @@ bool facts_stat(const char *root, const char *path, struct stat *status);
 bool facts_stat_file(const char *root, const char *path, struct stat *status);
 // NULL if it is no symlink. Returns a string to free.
 char *facts_link(const char *root, const char *path);
-// Appends what `extract` takes from a regular file's text. Only that is recorded, not the text.
+// Fills an empty list with what `extract` takes from a regular file's text. Only that is recorded.
 void facts_extract(const char *root, const char *path, size_t limit,
                    void (*extract)(char *text, strings *extracts), strings *extracts);
 // A search is too large to record, so only what it found and used is kept, under a name for the search.

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/keys.h"
 #include "policy/source.h"
-#include "policy/target.h"
 
 #define RULE_PREFIX "faults["
 #define MAX_FIRST 1000000000
@@ -64,7 +64,7 @@ int faults_read(struct policy *policy, const cJSON *value)
         if (index == PK_MAX_FAULTS)
             return source_reject(policy->file, fault, "more than the limit of %d faults", PK_MAX_FAULTS);
         TRY(source_check_object(policy->file, fault, "a fault",
-                                KEYS("path", "command", "connect", "errno", "rate", "first")));
+                                STRINGS("path", "command", "connect", "errno", "rate", "first")));
         AUTO_FREE char *rule = format_string(RULE_PREFIX "%d]", index++);
         TRY(target_read(policy, fault, "a fault", rule, LIST_FAULT_PATHS));
         TRY(check_errno(policy->file, fault));

@@ -9,6 +9,8 @@
 #include "policy/destination.h"
 #include "policy/limits.h"
 #include "policy/pattern.h"
+#include "policy/source.h"
+#include "shared/endpoint.h"
 
 static int validate_root(const struct entry *entry)
 {
@@ -33,9 +35,7 @@ static int validate_command(const struct entry *entry)
 
 static int validate_action(const struct entry *entry)
 {
-    const char *answer = cJSON_GetStringValue(entry->value);
-    if (!answer || !(text_equal(answer, "allow") || text_equal(answer, "deny") ||
-                     text_equal(answer, "requires-approval")))
+    if (!text_is_any(cJSON_GetStringValue(entry->value), STRINGS("allow", "deny", "requires-approval")))
         return fail(EINVAL, "must be \"allow\", \"deny\" or \"requires-approval\"");
     return validate_command(entry);
 }
@@ -69,7 +69,7 @@ static int validate_mock(const struct entry *entry)
     struct destination destination;
     TRY(validate_destination(entry));
     TRY(destination_parse(entry->text, &destination));
-    if (destination.kind == DESTINATION_UNIX || destination.endpoint.port == 53)
+    if (destination.kind == DESTINATION_UNIX || destination.endpoint.port == PK_DNS_PORT)
         return fail(EINVAL, "only an IP connection can be mocked, and not DNS");
     return destination_parse_mock(cJSON_GetStringValue(entry->value), &destination.endpoint);
 }
@@ -284,4 +284,60 @@ enum entry_kind key_entry_kind(const struct key *key)
         return ENTRY_DESTINATION;
     return text_equal(key->section, "filesystem") || key->target == LIST_WORKSPACE ? ENTRY_ALLOWED_PATH
                                                                                    : ENTRY_NAME;
+}
+
+static int validate_target_path(const struct entry *entry)
+{
+    return *entry->text == '!' ? fail(EINVAL, "only a blocking list takes an exception")
+                               : pattern_validate(entry->text, PATTERN_BLOCKING);
+}
+
+static int validate_target_destination(const struct entry *entry)
+{
+    struct destination destination;
+    TRY(destination_parse(entry->text, &destination));
+    if (destination_is_wildcard(&destination))
+        return fail(EINVAL, "that is no destination; write 0.0.0.0/0 or ::/0 for every address");
+    return destination.endpoint.port == PK_DNS_PORT
+               ? fail(EINVAL,
+                      "DNS goes to picket's resolver, and never there; name the host that is looked up")
+               : 0;
+}
+
+static const struct target_kind {
+    const char *key;
+    int (*validate)(const struct entry *entry);
+} target_kinds[] = {
+    {"path", validate_target_path},
+    {"command", validate_command},
+    {"connect", validate_target_destination},
+};
+
+int target_read(struct policy *policy, const cJSON *object, const char *what, const char *rule,
+                enum policy_list paths)
+{
+    const char *file = policy->file;
+    const struct target_kind *kind = NULL;
+    size_t count = 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(target_kinds); index++)
+        if (json_member(object, target_kinds[index].key)) {
+            kind = &target_kinds[index];
+            count++;
+        }
+    if (count != 1)
+        return source_reject(file, object, "%s needs exactly one of \"path\", \"command\" and \"connect\"",
+                             what);
+    TRY(policy_count_rule(policy, object));
+    const cJSON *target = json_member(object, kind->key);
+    struct entry entry = {json_string(object, kind->key, ""), object,
+                          strings_keep(&policy->owned, copy_string(rule)), file, source_line(target)};
+    if (!*entry.text)
+        return source_reject(file, target, "%s's \"%s\" must be a string, and not empty", what, kind->key);
+    if (kind->validate(&entry) < 0) {
+        typos_explain(kind->validate == validate_target_destination ? ENTRY_DESTINATION : ENTRY_TEXT,
+                      entry.text);
+        return entry_blame(&entry);
+    }
+    vector_push(&policy->lists[paths + (kind - target_kinds)], entry);
+    return 0;
 }

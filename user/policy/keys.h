@@ -17,7 +17,7 @@ enum key_shape {
     KEY_FAULTS,
     KEY_TOOLS,
     KEY_NOTE,     // A string for editors, with no effect.
-    KEY_PROGRAMS, // Read by programs.c.
+    KEY_PROGRAMS, // Read through profiles_describe.
 };
 
 struct key {
@@ -35,3 +35,8 @@ extern const struct key policy_keys[];
 extern const size_t policy_key_count;
 
 enum entry_kind key_entry_kind(const struct key *key);
+// Adds the "path", "command" or "connect" of a tripwire or a fault as an entry named `rule`: a path to the
+// list `paths`, a command to the next list, and a destination to the one after. `what` names the object in
+// errors.
+int target_read(struct policy *policy, const cJSON *object, const char *what, const char *rule,
+                enum policy_list paths);

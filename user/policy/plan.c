@@ -7,8 +7,8 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "policy/inputs.h"
 #include "policy/local_networks.h"
-#include "policy/pattern.h"
 #include "policy/resolve.h"
 
 int plan_load_lazily(struct plan *plan, const char *policy_file)
@@ -61,7 +61,7 @@ void plan_use_variables(struct plan *plan, const char *(*look_up)(const void *so
     vector_each(profile, &plan->profiles)
         vector_each(entry, &profile->policy.lists[LIST_RELOCATIONS])
             note_variable(&plan->context, entry->text,
-                          look_up ? look_up(source, entry->text) : getenv(entry->text));
+                          look_up ? look_up(source, entry->text) : inputs_getenv(entry->text));
 }
 
 void plan_choose_workspace(struct plan *plan, const char *named)
@@ -215,8 +215,7 @@ void plan_say_findings(const struct plan *plan, const char *replaced)
             say("%s holds a token, so it is blocked; npm gets its other settings from a copy", *file);
         else
             say("%s holds a token, so it is blocked, and its other settings do not apply; write the token "
-                "there "
-                "as ${NPM_TOKEN}",
+                "there as ${NPM_TOKEN}",
                 *file);
 }
 

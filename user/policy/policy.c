@@ -57,12 +57,19 @@ static int reject_unknown(const struct policy *policy, const cJSON *member, cons
                 source_line(member), spelling, nearest->name, place);
 }
 
+int policy_count_rule(struct policy *policy, const cJSON *value)
+{
+    if (++policy->rule_count <= PK_MAX_POLICY_RULES)
+        return 0;
+    return fail(E2BIG, "%s:%d: more than the limit of %d rules", policy->file, source_line(value),
+                PK_MAX_POLICY_RULES);
+}
+
 static int add_entry(struct policy *policy, const struct key *key, const cJSON *value, const char *text,
                      const char *suffix)
 {
-    if (key->shape != KEY_STRING && ++policy->rule_count > PK_MAX_POLICY_RULES)
-        return fail(E2BIG, "%s:%d: more than the limit of %d rules", policy->file, source_line(value),
-                    PK_MAX_POLICY_RULES);
+    if (key->shape != KEY_STRING)
+        TRY(policy_count_rule(policy, value));
     char *rule = format_string("%s%s%s%s%s%s", policy->name, *policy->name ? ":" : "", key->section,
                                *key->section ? "." : "", key->name, suffix);
     struct entry entry = {text, value, strings_keep(&policy->owned, rule), policy->file, source_line(value)};
@@ -101,11 +108,10 @@ static int read_switch(struct policy *policy, const struct key *key, const cJSON
         policy->switches[key->target] = cJSON_IsFalse(value);
         return cJSON_IsBool(value) ? 0 : reject(policy, value, key, "must be true or false, without quotes");
     }
-    const char *choice = cJSON_GetStringValue(value);
-    if (choice && (text_equal(choice, key->choices[0]) || text_equal(choice, key->choices[1]))) {
-        policy->switches[key->target] = text_equal(choice, key->choices[1]);
+    int choice = text_index(cJSON_GetStringValue(value), STRINGS(key->choices[0], key->choices[1]));
+    policy->switches[key->target] = choice == 1;
+    if (choice >= 0)
         return 0;
-    }
     AUTO_FREE char *requirement = format_string("must be \"%s\" or \"%s\"", key->choices[0], key->choices[1]);
     return reject(policy, value, key, requirement);
 }

@@ -112,5 +112,7 @@ int policy_from_document(cJSON *document, const char *file, const char *name, en
 int policy_load(const char *path, struct policy *policy);
 void policy_free(struct policy *policy);
 
+// Fails if that makes too many.
+int policy_count_rule(struct policy *policy, const cJSON *value);
 // Puts the entry's place in front of the current error message, and returns -EINVAL.
 int entry_blame(const struct entry *entry);

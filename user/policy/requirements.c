@@ -46,8 +46,7 @@ static size_t add_option(struct requirements *needs, const char *spelling, const
             continue;
         struct requirement known = {
             .syntax = syntax, .arity = option->arity, .value = takes_next ? next : value};
-        vector_each(other, &option->spellings)
-            strings_add(&known.spellings, *other);
+        strings_add_copies(&known.spellings, &option->spellings);
         vector_push(&needs->anywhere, known);
     }
     return takes_next;

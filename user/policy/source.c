@@ -11,10 +11,10 @@
 #define MAX_DEPTH 100
 
 struct scanner {
+    VECTOR(int) lines; // Of each value, in the order of the text. First, for AUTO_VECTOR.
     const char *name;
-    char *text, *at;
+    char *at;
     int line, key_line, depth;
-    VECTOR(int) lines; // Of each value, in the order of the text.
 };
 
 // Windows tools write UTF-16, with or without a byte order mark. JSON starts with an ASCII character.
@@ -197,18 +197,14 @@ int source_parse(const char *name, const char *bytes, size_t length, cJSON **doc
     TRY(decode(name, bytes, length, &text));
     TRY(check_encoding(name, &text));
 
-    struct scanner scanner = {.name = name, .text = text.bytes, .at = text.bytes, .line = 1};
-    int result = scan(&scanner);
-    if (result == 0) {
-        const char *position = text.bytes;
-        *document = cJSON_ParseWithOpts(text.bytes, &position, true);
-        if (*document)
-            assign_lines(*document, &scanner, &(size_t){0});
-        else
-            result = describe_syntax_error(name, text.bytes, position);
-    }
-    free(scanner.lines.items);
-    return result;
+    AUTO_VECTOR struct scanner scanner = {.name = name, .at = text.bytes, .line = 1};
+    TRY(scan(&scanner));
+    const char *position = text.bytes;
+    *document = cJSON_ParseWithOpts(text.bytes, &position, true);
+    if (!*document)
+        return describe_syntax_error(name, text.bytes, position);
+    assign_lines(*document, &scanner, &(size_t){0});
+    return 0;
 }
 
 int source_read(const char *path, cJSON **document)

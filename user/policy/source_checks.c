@@ -40,10 +40,7 @@ int source_check_object(const char *file, const cJSON *object, const char *what,
     if (!cJSON_IsObject(object))
         return source_reject(file, object, "%s must be an object", what);
     json_each(member, object) {
-        const char *const *key = keys;
-        while (*key && !text_equal(*key, member->string))
-            key++;
-        if (!*key)
+        if (!text_is_any(member->string, keys))
             return reject_unknown(file, member, keys);
         TRY(source_check_unique(file, object, member));
     }

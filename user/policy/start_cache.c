@@ -31,10 +31,9 @@ static char *describe_results(const struct plan *plan)
         json_set_bool(picked, profile->name, profile->is_picked);
     cJSON *secrets = json_set_array(results, "secrets");
     vector_each(secret, &plan->compiled.secrets) {
-        cJSON *item = json_object();
+        cJSON *item = json_append(secrets, json_object());
         json_set_string(item, "path", secret->path);
         json_set_string(item, "holding", secret->holding);
-        json_append(secrets, item);
     }
     return json_text(results);
 }
@@ -93,15 +92,10 @@ static void save(const struct start_cache *cache, const char *key, struct buffer
     cache_file_write(descriptor, key, fields, plan->compiled.tables, plan->compiled.tables->bytes);
 }
 
-static const char *look_up(const void *unused, const char *name)
-{
-    return inputs_getenv(name);
-}
-
 static int compile_anew(struct plan *plan)
 {
     profiles_parse_all(&plan->profiles);
-    plan_use_variables(plan, look_up, NULL);
+    plan_use_variables(plan, NULL, NULL);
     return plan_compile(plan, NULL);
 }
 

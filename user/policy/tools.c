@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/source.h"
-#include "shared/limits.h"
 
 // Every double from here on is a whole number.
 #define NO_FRACTIONS 9007199254740992.0
@@ -54,19 +53,12 @@ bool tools_entry_covers(const char *entry, const char *name)
     return text_equal(entry, name) || fnmatch(entry, name, 0) == 0;
 }
 
-static int count_rule(struct policy *policy, const cJSON *value)
-{
-    return ++policy->rule_count > PK_MAX_POLICY_RULES
-               ? source_reject(policy->file, value, "more than the limit of %d rules", PK_MAX_POLICY_RULES)
-               : 0;
-}
-
 static int read_name(struct policy *policy, const cJSON *place, const char *name, const char *what)
 {
     if (!name || !*name || strlen(name) > TOOL_NAME_BYTES)
         return source_reject(policy->file, place, "%s must be a string of 1 to %d bytes", what,
                              TOOL_NAME_BYTES);
-    return count_rule(policy, place);
+    return policy_count_rule(policy, place);
 }
 
 static int check_types(const char *file, const cJSON *types)
@@ -91,7 +83,7 @@ static int read_choices(struct policy *policy, const cJSON *choices, const cJSON
                                  "\"enum\" can hold only strings, numbers, true, false and null");
         if (types && !tools_type_admits(types, choice))
             return source_reject(policy->file, choice, "this value in \"enum\" is not of the \"type\"");
-        TRY(count_rule(policy, choice));
+        TRY(policy_count_rule(policy, choice));
     }
     return 0;
 }
@@ -127,7 +119,7 @@ static int read_bounds(struct policy *policy, const cJSON *bounds)
                              "{\"required\": true, \"type\": \"string\"}",
                              bounds->string);
     TRY(source_check_object(policy->file, bounds, "bounds",
-                            KEYS("required", "type", "enum", "minimum", "maximum", "maxLength")));
+                            STRINGS("required", "type", "enum", "minimum", "maximum", "maxLength")));
     const cJSON *required = json_member(bounds, "required"), *types = json_member(bounds, "type");
     if (required && !cJSON_IsBool(required))
         return source_reject(policy->file, required, "\"required\" must be true or false, without quotes");
@@ -154,7 +146,7 @@ static int read_tool(struct policy *policy, const cJSON *tool)
 
 int tools_read(struct policy *policy, const cJSON *value)
 {
-    TRY(source_check_object(policy->file, value, "\"tools\"", KEYS("allowlist", "args")));
+    TRY(source_check_object(policy->file, value, "\"tools\"", STRINGS("allowlist", "args")));
     const cJSON *allowlist = json_member(value, "allowlist"), *args = json_member(value, "args");
     if (allowlist && !cJSON_IsArray(allowlist))
         return source_reject(policy->file, allowlist,

@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "event/vocabulary.h"
+#include "policy/keys.h"
 #include "policy/source.h"
-#include "policy/target.h"
 
 #define MAX_NAME_BYTES 64
 #define MAX_RETRIES 10000
@@ -47,7 +47,7 @@ int tripwires_read(struct policy *policy, const cJSON *value)
         int index = 0, response;
         json_each(tripwire, value) {
             TRY(source_check_object(policy->file, tripwire, "a tripwire",
-                                    KEYS("name", "path", "command", "connect", "response")));
+                                    STRINGS("name", "path", "command", "connect", "response")));
             TRY(response = read_response(policy, tripwire));
             if (response == pass)
                 TRY(add_tripwire(policy, tripwire, index));
@@ -59,7 +59,7 @@ int tripwires_read(struct policy *policy, const cJSON *value)
 
 int retries_read(struct policy *policy, const cJSON *value)
 {
-    TRY(source_check_object(policy->file, value, "\"retries\"", KEYS("max", "withinSeconds", "response")));
+    TRY(source_check_object(policy->file, value, "\"retries\"", STRINGS("max", "withinSeconds", "response")));
     const cJSON *most = json_member(value, "max"), *seconds = json_member(value, "withinSeconds");
     long long cap = json_count(value, "max", 0);
     if (cap < 1 || cap > MAX_RETRIES || (double)cap != most->valuedouble)

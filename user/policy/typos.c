@@ -13,7 +13,7 @@
 #define SEVERAL "looks like several entries; give each its own string"
 #define IF_MEANT "or put \\\\ before %s if it is part of the name"
 
-#define STARTS_WITH_ANY(text, ...) starts_with_any(text, KEYS(__VA_ARGS__))
+#define STARTS_WITH_ANY(text, ...) starts_with_any(text, STRINGS(__VA_ARGS__))
 
 static bool starts_with_any(const char *text, const char *const *starts)
 {
@@ -234,7 +234,7 @@ static int check_programs(const struct policy *policy)
     TRY(check_members(policy, programs, "programs", ENTRY_NAME));
     json_each(program, programs) {
         const cJSON *actions = json_member(program, "actions"), *commands = json_member(program, "commands");
-        for (const char *const *key = KEYS("flags", "valueOptions", "options"); *key; key++)
+        for (const char *const *key = STRINGS("flags", "valueOptions", "options"); *key; key++)
             TRY(check_members(policy, json_member(program, *key), *key, ENTRY_NAME));
         TRY(check_members(policy, json_member(program, "directories"), "directories", ENTRY_ALLOWED_PATH));
         TRY(check_members(policy, json_member(program, "helpers"), "helpers", ENTRY_COMMAND));

@@ -142,9 +142,8 @@ static bool commit_holds(struct search *search, const char *workspace, const str
     AUTO_FREE char *directory = copy_string(workspace);
     for (bool has_tree = read_tree_id(search, commit, id); has_tree;) {
         AUTO_FREE char *question = format_string("%s%s", id, top);
-        uint32_t known = intern_count(&search->seen);
         AUTO_BUFFER struct buffer object = {0};
-        if (intern_add(&search->seen, question, strlen(question)) < known ||
+        if (!intern_add_new(&search->seen, question, strlen(question)) ||
             !read_object(search, directory, id, &object))
             return false;
         const char *end = strchrnul(top, '/');
