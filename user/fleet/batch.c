@@ -14,7 +14,8 @@ int batch_store(const struct batch *batch, struct connection *connection)
     AUTO_FREE char *header = format_string(
         "v=%d log=%s after=%" PRIu64 " through=%" PRIu64 " segment=%" PRIu64 " more=%d", BATCH_VERSION,
         batch->log_id, batch->after, batch->through, batch->segment, batch->is_continued);
-    return connection_store(connection, subject, &(struct nats_header){BATCH_HEADER, header}, batch->lines, batch->length);
+    return connection_store(connection, subject, &(struct nats_header){BATCH_HEADER, header}, batch->lines,
+                            batch->length);
 }
 
 bool batch_from_message(natsMsg *message, struct batch *batch)

@@ -14,7 +14,7 @@ extern struct bundle_log {
     signing_keys keys;
     public_keys trusted;
     VECTOR(struct bundle_log_entry) entries; // Oldest first.
-    natsMsg *last; // The latest entry as it is stored, or NULL.
+    natsMsg *last;                           // The latest entry as it is stored, or NULL.
     uint64_t revision;                       // The last one's.
 } bundle_log;
 

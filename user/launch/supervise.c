@@ -95,7 +95,7 @@ static void kill_processes(const struct supervisor *supervisor)
 {
     AUTO_CLOSE int cgroup = supervisor->cgroup ? cgroup_open(supervisor->cgroup) : -1;
     for (int round = 0; cgroup >= 0 && round < MAX_KILL_ROUNDS && cgroup_is_populated(cgroup); round++) {
-        AUTO_PIDS pid_list pids = {0};
+        AUTO_VECTOR pid_list pids = {0};
         cgroup_list_processes(cgroup, &pids);
         vector_each(pid, &pids)
             kill(*pid, SIGKILL);

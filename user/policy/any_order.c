@@ -209,7 +209,7 @@ static void add_parts(struct nfa *parts, const struct requirements *needs)
         const char *operand = needs->leading.items[index];
         nfa_join(parts, nfa_word(parts, add_branch(parts, stage.word), operand), next.word);
         nfa_join(parts, nfa_word(parts, stage.past_options, operand),
-             stage.syntax->commands ? next.word : next.past_options);
+                 stage.syntax->commands ? next.word : next.past_options);
         if (!index)
             nfa_join(parts, parts->roots[ROOT_AFTER_COMMAND], next.word);
         stage = next;
