@@ -80,7 +80,7 @@ strings logbook_read(struct log_filter filter)
 const char *logbook_verify(const strings *lines, bool with_head)
 {
     static struct buffer outcome;
-    AUTO_VERIFIER struct verifier verifier = {true, logbook.key.public_part, "log"};
+    AUTO_VERIFIER struct verifier verifier = {.has_key = true, .key = logbook.key.public_part, .file = "log"};
     vector_each(line, lines) {
         verifier.line_number++;
         verifier_take(&verifier, *line, strlen(*line), false);
