@@ -89,13 +89,9 @@ cJSON *effective_to_json(const struct plan *plan)
 {
     cJSON *effective = json_object(), *rules = json_array();
     add_compiled(rules, plan);
-    AUTO_STRINGS strings picked = {0};
-    vector_each(profile, &plan->profiles) {
-        if (!profile->is_picked)
-            continue;
-        strings_add_unique(&picked, profile->policy.name);
-        add_list(rules, "", &profile->policy.lists[LIST_PASSED_VARIABLES]);
-    }
+    vector_each(profile, &plan->profiles)
+        if (profile->is_picked)
+            add_list(rules, "", &profile->policy.lists[LIST_PASSED_VARIABLES]);
     add_list(rules, "", &plan->policy.lists[LIST_PASSED_VARIABLES]);
     add_list(rules, "", &plan->policy.lists[LIST_TOKEN_COMMANDS]);
     add_settings(rules, "", &plan->policy, true);
@@ -103,7 +99,7 @@ cJSON *effective_to_json(const struct plan *plan)
         add_ceiling(rules, &plan->ceiling.layers[layer]);
 
     json_set_string(effective, "workspace", plan->context.workspace);
-    json_set_strings(effective, "profiles", picked.items, picked.count);
+    profiles_describe_picked(&plan->profiles, effective);
     json_set_string(effective, "ceiling", plan->ceiling.layers[PK_CEILING_LOCAL].file);
     json_set_string(effective, "fleetCeiling", plan->ceiling.layers[PK_CEILING_FLEET].file);
     json_set(effective, "rules", rules);

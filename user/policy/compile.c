@@ -75,26 +75,21 @@ static void compiler_free(struct compiler *compiler)
     links_free(&compiler->links);
 }
 
-static uint32_t flags_of_mode(const struct compile_input *input)
-{
-    const struct context *context = input->context;
-    return (context->audits ? PK_TABLES_AUDIT : 0) | (context->is_dry_run ? PK_TABLES_DRY_RUN : 0) |
-           (context_has_only_mocks(context) && !input->is_ceiling ? PK_TABLES_WAIVES_APPROVAL : 0);
-}
-
 static struct compiler compiler_start(const struct compile_input *input, struct compiled *output,
                                       const struct pk_tables_header *writable)
 {
+    struct context *context = input->context;
     struct compiler compiler = {
         .input = input,
-        .context = input->context,
+        .context = context,
         .output = output,
-        .for_blocks = {.root = input->context->root},
-        .for_allows = {.root = input->context->root,
-                       .writable = writable,
-                       .trusts_only_root = input->is_ceiling},
-        .flags = flags_of_mode(input),
+        .for_blocks = {.root = context->root},
+        .for_allows = {.root = context->root, .writable = writable, .trusts_only_root = input->is_ceiling},
+        .has_only_mocks = context_has_only_mocks(context) && !input->is_ceiling,
     };
+    compiler.flags |= context->audits ? PK_TABLES_AUDIT : 0;
+    compiler.flags |= context->is_dry_run ? PK_TABLES_DRY_RUN : 0;
+    compiler.flags |= compiler.has_only_mocks ? PK_TABLES_WAIVES_APPROVAL : 0;
     compiler.flags |= faults_exist(input->policy) ? PK_TABLES_FAULTS : 0;
     nfa_init(&compiler.nfa);
     return compiler;

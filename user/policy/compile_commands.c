@@ -240,10 +240,8 @@ static void allow_at(struct commands *commands, nfa_node program, const struct c
 static void narrow(struct commands *commands, nfa_node program, const char *name_or_file,
                    const struct command *command)
 {
-    if (command->is_listed && command->count) {
-        nfa_mark(commands->nfa, program, PK_COMMAND_NARROWED, command->mark, 0);
-        strings_add(&commands->narrowed, name_or_file);
-    }
+    nfa_mark(commands->nfa, program, PK_COMMAND_NARROWED, command->mark, 0);
+    strings_add(&commands->narrowed, name_or_file);
 }
 
 // `file` is where `path` leads.
@@ -303,7 +301,8 @@ static void allow_command(struct commands *commands, const struct command *comma
     } else {
         nfa_node program = by_location(commands->nfa, command->family, literal, pattern.wildcards, true);
         allow_at(commands, program, command);
-        narrow(commands, program, literal, command);
+        if (command->is_listed && command->count)
+            narrow(commands, program, literal, command);
     }
 }
 

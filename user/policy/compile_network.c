@@ -97,11 +97,6 @@ static void add_destination(struct compiler *compiler, const struct entry *entry
     }
 }
 
-static bool has_only_mocks(const struct compiler *compiler)
-{
-    return context_has_only_mocks(compiler->context) && !compiler->input->is_ceiling;
-}
-
 static void add_lists(struct compiler *compiler, const struct policy *source)
 {
     static const struct {
@@ -120,7 +115,7 @@ static void add_lists(struct compiler *compiler, const struct policy *source)
     };
     for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
         vector_each(entry, &source->lists[lists[index].list])
-            if (lists[index].list != LIST_NETWORK_ALLOWED || !has_only_mocks(compiler))
+            if (lists[index].list != LIST_NETWORK_ALLOWED || !compiler->has_only_mocks)
                 add_destination(compiler, entry, lists[index].root, lists[index].slot);
 }
 
@@ -148,23 +143,18 @@ static void mark_network(struct compiler *compiler, const char *text, unsigned s
                  compiler_add_implied_rule(compiler, rule, text), 0);
 }
 
-// Where the form of an address misleads: the host's own networks are private, and a probe's stands for public
-// ones.
-static void correct_scopes(struct compiler *compiler)
-{
-    const strings *local = &compiler->context->local_networks;
-    for (size_t index = 0; index < local->count && index < MAX_LOCAL_NETWORKS; index++)
-        mark_network(compiler, local->items[index], PK_NETWORK_ON_LINK, "baseline:local-network");
-    if (compiler->context->is_probe)
-        mark_network(compiler, PROBE_NETWORK, PK_NETWORK_ALLOW_PRIVATE, "baseline:probe");
-}
-
 void compile_network(struct compiler *compiler)
 {
     const struct compile_input *input = compiler->input;
     add_unix(compiler, INSIDE_SOCKET, PK_NETWORK_ALLOW,
              compiler_add_implied_rule(compiler, "baseline:why", "unix:" INSIDE_SOCKET));
-    correct_scopes(compiler);
+    // Where the form of an address misleads: the host's own networks are private, and a probe's stands for
+    // public ones.
+    const strings *local = &compiler->context->local_networks;
+    for (size_t index = 0; index < local->count && index < MAX_LOCAL_NETWORKS; index++)
+        mark_network(compiler, local->items[index], PK_NETWORK_ON_LINK, "baseline:local-network");
+    if (compiler->context->is_probe)
+        mark_network(compiler, PROBE_NETWORK, PK_NETWORK_ALLOW_PRIVATE, "baseline:probe");
     if (input->is_ceiling) {
         open_what_ceiling_omits(compiler);
     } else {
@@ -177,6 +167,6 @@ void compile_network(struct compiler *compiler)
     if (input->grants)
         add_lists(compiler, input->grants);
     add_lists(compiler, input->policy);
-    if (input->policy->switches[SWITCH_EGRESS_OPEN] && !has_only_mocks(compiler))
+    if (input->policy->switches[SWITCH_EGRESS_OPEN] && !compiler->has_only_mocks)
         compiler->flags |= PK_TABLES_EGRESS_OPEN;
 }

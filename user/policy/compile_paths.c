@@ -164,8 +164,8 @@ static void block_list(struct compiler *compiler, const struct policy *source, e
 
 static void block_implied(struct compiler *compiler, const char *rule, const char *path, unsigned slots)
 {
-    struct pattern pattern = {.literal = (char *)path, .wildcards = ""};
-    compile_block(compiler, &pattern, slots, compiler_add_implied_rule(compiler, rule, path));
+    compile_block(compiler, &(struct pattern){(char *)path, ""}, slots,
+                  compiler_add_implied_rule(compiler, rule, path));
 }
 
 static bool names_directory(const struct compiler *compiler, const struct policy *source,
@@ -271,32 +271,26 @@ static void add_git_files(struct compiler *compiler)
     }
 }
 
+// Where a profile does not allow all that a cache is seeded from, a workspace gets what its lock files name.
 static void allow_downloads(struct compiler *compiler, const struct policy *profile,
-                            const struct entry *cache_seed, const char *named)
+                            const struct entry *cache_seed)
 {
-    AUTO_FREE char *directory = resolve_path(&compiler->for_allows, named);
+    AUTO_PATTERN struct pattern from =
+        pattern_split(json_string(cache_seed->value, "from", ""), PATTERN_PLAIN, compiler->context);
+    if (!from.literal || !downloads_is_lock_file(json_string(cache_seed->value, "when", "")) ||
+        names_directory(compiler, profile, from.literal))
+        return;
+    AUTO_FREE char *directory = resolve_path(&compiler->for_allows, from.literal);
     AUTO_STRINGS strings paths = {0};
     // A ceiling only bounds.
     if (compiler->input->is_ceiling)
         strings_add(&paths, directory);
     else
-        downloads_find(compiler, profile, cache_seed, named, &paths);
+        downloads_find(compiler, profile, cache_seed, from.literal, &paths);
     uint16_t mark = paths.count ? compiler_add_rule(compiler, cache_seed) : 0;
     vector_each(path, &paths)
         allow_resolved(compiler, *path, "", SLOT(READ), mark, false);
-    links_note_grant(compiler, named);
-}
-
-// Where a profile does not allow all that a cache is seeded from, a workspace gets what its lock files name.
-static void add_downloads(struct compiler *compiler, const struct policy *profile)
-{
-    vector_each(cache_seed, &profile->lists[LIST_CACHE_SEEDS]) {
-        AUTO_PATTERN struct pattern from =
-            pattern_split(json_string(cache_seed->value, "from", ""), PATTERN_PLAIN, compiler->context);
-        if (from.literal && downloads_is_lock_file(json_string(cache_seed->value, "when", "")) &&
-            !names_directory(compiler, profile, from.literal))
-            allow_downloads(compiler, profile, cache_seed, from.literal);
-    }
+    links_note_grant(compiler, from.literal);
 }
 
 // The parts of the baseline that depend on the workspace and the command.
@@ -327,18 +321,14 @@ static void block_raw_devices(struct compiler *compiler)
 
 static void add_self_protection(struct compiler *compiler)
 {
+    static const char *const hosts[] = {RUN_DIRECTORY, STATE_DIRECTORY, DAEMON_SETTINGS, FLEET_CREDENTIALS};
+    static const char *const users[] = {CACHE_DIRECTORY_IN_HOME, STATE_DIRECTORY_IN_HOME, FLEET_KEY_IN_HOME};
     const struct context *context = compiler->context;
-    block_implied(compiler, "self-protection", RUN_DIRECTORY, SLOT(PRIVATE));
-    block_implied(compiler, "self-protection", STATE_DIRECTORY, SLOT(PRIVATE));
-    block_implied(compiler, "self-protection", DAEMON_SETTINGS, SLOT(PRIVATE));
-    block_implied(compiler, "self-protection", FLEET_CREDENTIALS, SLOT(PRIVATE));
-    if (context->home) {
-        AUTO_FREE char *caches = path_join(context->home, CACHE_DIRECTORY_IN_HOME);
-        block_implied(compiler, "self-protection", caches, SLOT(PRIVATE));
-        AUTO_FREE char *state = path_join(context->home, STATE_DIRECTORY_IN_HOME);
-        block_implied(compiler, "self-protection", state, SLOT(PRIVATE));
-        AUTO_FREE char *key = path_join(context->home, FLEET_KEY_IN_HOME);
-        block_implied(compiler, "self-protection", key, SLOT(PRIVATE));
+    for (size_t index = 0; index < ARRAY_LENGTH(hosts); index++)
+        block_implied(compiler, "self-protection", hosts[index], SLOT(PRIVATE));
+    for (size_t index = 0; context->home && index < ARRAY_LENGTH(users); index++) {
+        AUTO_FREE char *path = path_join(context->home, users[index]);
+        block_implied(compiler, "self-protection", path, SLOT(PRIVATE));
     }
     block_raw_devices(compiler);
     block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));
@@ -438,7 +428,8 @@ int compile_paths(struct compiler *compiler)
     add_faults(compiler);
     links_prepare(compiler);
     vector_each(profile, input->profiles)
-        if (profile->is_picked)
-            add_downloads(compiler, &profile->policy);
+        vector_each(cache_seed, &profile->policy.lists[LIST_CACHE_SEEDS])
+            if (profile->is_picked)
+                allow_downloads(compiler, &profile->policy, cache_seed);
     return links_follow(compiler);
 }

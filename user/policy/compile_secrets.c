@@ -26,13 +26,6 @@ struct sniffer {
     name_globs names;
 };
 
-static void sniffer_free(struct sniffer *sniffer)
-{
-    if (sniffer->is_compiled)
-        regfree(&sniffer->expression);
-    name_globs_free(&sniffer->names);
-}
-
 static bool holds_secret(struct sniffer *sniffer, const char *text)
 {
     if (sniffer->holding && !sniffer->is_compiled)
@@ -87,7 +80,6 @@ static void sniff_in_home(struct sniffer *sniffer, const char *name)
 static void find_secrets(struct compiler *compiler, const struct entry *kind, struct git_index *index,
                          strings *secrets)
 {
-    CLEANUP(sniffer_free)
     struct sniffer sniffer = {compiler, index, secrets, json_string(kind->value, "holding", NULL)};
     json_each(name, json_member(kind->value, "names"))
         if (text_starts_with(name->valuestring, "~/"))
@@ -96,6 +88,9 @@ static void find_secrets(struct compiler *compiler, const struct entry *kind, st
             name_globs_add(&sniffer.names, name->valuestring);
     sniff_each(&sniffer, &compiler->links.candidates);
     sniff_each(&sniffer, &compiler->links.found);
+    if (sniffer.is_compiled)
+        regfree(&sniffer.expression);
+    name_globs_free(&sniffer.names);
 }
 
 // An allow entry follows no link in the workspace, so one that names the link would not lift its target's

@@ -22,6 +22,7 @@ struct compiler {
     struct resolve_options for_allows; // Follows none that a sandbox could have made.
     struct links links;
     nfa_node reviewed_names[PK_ROOT_PATH_FIRM + 1]; // By root: where those that match at any depth start.
+    bool has_only_mocks;                            // A dry run that reaches nothing real. Never a ceiling.
     uint32_t flags;
     uint32_t first_policy_rule;
 };

@@ -6,26 +6,6 @@
 #include "base/files.h"
 #include "base/text.h"
 
-static void describe_dry_run(const struct context *context, cJSON *json)
-{
-    json_set_bool(json, "liveNetwork", context->has_live_network);
-    cJSON *overlaid = json_set_array(json, "overlaid");
-    vector_each(place, &context->overlaid) {
-        cJSON *item = json_append(overlaid, json_object());
-        json_set_string(item, "path", place->literal);
-        json_set_string(item, "wildcards", place->wildcards);
-    }
-}
-
-static void read_dry_run(const cJSON *json, struct context *context)
-{
-    context->has_live_network = json_is_true(json, "liveNetwork");
-    json_each(item, json_member(json, "overlaid"))
-        if (json_string(item, "path", NULL) && json_string(item, "wildcards", NULL))
-            vector_push(&context->overlaid,
-                        {json_raw_string(item, "path"), json_raw_string(item, "wildcards")});
-}
-
 cJSON *context_to_json(const struct context *context)
 {
     cJSON *json = json_object();
@@ -49,8 +29,15 @@ cJSON *context_to_json(const struct context *context)
     json_set_strings(json, "agents", context->agents.items, context->agents.count);
     if (context->local_networks.count)
         json_set_strings(json, "localNetworks", context->local_networks.items, context->local_networks.count);
-    if (context->is_dry_run)
-        describe_dry_run(context, json);
+    if (!context->is_dry_run)
+        return json;
+    json_set_bool(json, "liveNetwork", context->has_live_network);
+    cJSON *overlaid = json_set_array(json, "overlaid");
+    vector_each(place, &context->overlaid) {
+        cJSON *item = json_append(overlaid, json_object());
+        json_set_string(item, "path", place->literal);
+        json_set_string(item, "wildcards", place->wildcards);
+    }
     return json;
 }
 
@@ -66,6 +53,7 @@ int context_from_json(const cJSON *json, struct context *context)
         .seed = (uint32_t)json_count(json, "seed", 0),
         .is_dry_run = json_is_true(json, "dryRun"),
         .is_probe = json_is_true(json, "probe"),
+        .has_live_network = json_is_true(json, "liveNetwork"),
         .audits = json_is_true(json, "audits"),
         .workspace_is_fixed = json_is_true(json, "workspaceIsFixed"),
         .scratch_is_fresh = json_is_true(json, "scratchIsFresh"),
@@ -76,7 +64,10 @@ int context_from_json(const cJSON *json, struct context *context)
     json_raw_strings(json, "variables", &context->variables);
     json_raw_strings(json, "agents", &context->agents);
     json_raw_strings(json, "localNetworks", &context->local_networks);
-    read_dry_run(json, context);
+    json_each(item, json_member(json, "overlaid"))
+        if (json_string(item, "path", NULL) && json_string(item, "wildcards", NULL))
+            vector_push(&context->overlaid,
+                        {json_raw_string(item, "path"), json_raw_string(item, "wildcards")});
     if (!context->workspace || *context->workspace != '/' || !context->search_path ||
         !context->launched != !context->launched_file)
         return fail(EINVAL, "the sandbox's record does not say where its workspace and programs are");

@@ -26,8 +26,8 @@ struct context {
     strings variables;       // "NAME=/path", for those that move a place which a profile blocks.
     strings agents;          // Profiles that the launched command picked.
     strings local_networks;  // The host's public ones, which count as private.
-    VECTOR(struct pattern)
-    overlaid; // All that a dry run can write, resolved. Filled in with the scratch space.
+    // All that a dry run can write, resolved. Filled in with the scratch space.
+    VECTOR(struct pattern) overlaid;
 };
 
 #define AUTO_CONTEXT CLEANUP(context_free)

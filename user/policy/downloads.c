@@ -65,17 +65,6 @@ static void take_crates(char *text, struct intern *names)
     }
 }
 
-static void read_lock_files(struct compiler *compiler, const char *name, struct intern *names)
-{
-    const struct context *context = compiler->context;
-    vector_each(file, &compiler->links.candidates) {
-        AUTO_BUFFER struct buffer text = {0};
-        if (text_equal(path_name(*file), name) && path_is_within(*file, context->workspace) &&
-            inputs_read_resolved(context->root, *file, MAX_FILE_BYTES, &text) == 0)
-            (text_equal(name, "go.sum") ? take_modules : take_crates)(text.bytes, names);
-    }
-}
-
 static bool allows(const struct context *context, const struct policy *profile, const char *path)
 {
     vector_each(entry, &profile->lists[LIST_READ]) {
@@ -107,8 +96,14 @@ static void search(struct compiler *compiler, const struct policy *profile, cons
 {
     const struct context *context = compiler->context;
     AUTO_INTERN struct intern names = {0};
-    read_lock_files(compiler, lock_file, &names);
-    if (text_equal(lock_file, "go.sum")) {
+    bool is_go = text_equal(lock_file, "go.sum");
+    vector_each(file, &compiler->links.candidates) {
+        AUTO_BUFFER struct buffer text = {0};
+        if (text_equal(path_name(*file), lock_file) && path_is_within(*file, context->workspace) &&
+            inputs_read_resolved(context->root, *file, MAX_FILE_BYTES, &text) == 0)
+            (is_go ? take_modules : take_crates)(text.bytes, &names);
+    }
+    if (is_go) {
         add_present(compiler, from, &names, paths);
         return;
     }

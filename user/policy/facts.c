@@ -137,12 +137,6 @@ void facts_note_found(const char *search, const char *path)
         strings_add_unique(&facts_about(in_use, path)->found_by, search);
 }
 
-static void read_found(const cJSON *item, const char *path, struct facts *facts)
-{
-    if (*path == '/')
-        json_raw_strings(item, "foundBy", &facts_about(facts, path)->found_by);
-}
-
 static cJSON *fact_to_json(const struct fact *fact)
 {
     cJSON *json = json_object();
@@ -181,9 +175,10 @@ cJSON *facts_found_to_json(const struct facts *facts)
 void facts_found_from_json(const cJSON *json, struct facts *facts)
 {
     facts->is_searched = true;
-    for (const cJSON *item = cJSON_IsObject(json) ? json->child : NULL; item; item = item->next) {
+    json_each(item, cJSON_IsObject(json) ? json : NULL) {
         AUTO_FREE char *path = text_unescaped(item->string);
-        read_found(item, path, facts);
+        if (*path == '/')
+            json_raw_strings(item, "foundBy", &facts_about(facts, path)->found_by);
     }
 }
 
@@ -197,7 +192,7 @@ cJSON *facts_to_json(const struct facts *facts)
 void facts_from_json(const cJSON *json, struct facts *facts)
 {
     *facts = (struct facts){.is_recorded = true, .is_whole = cJSON_IsObject(json)};
-    for (const cJSON *item = facts->is_whole ? json->child : NULL; item; item = item->next) {
+    json_each(item, facts->is_whole ? json : NULL) {
         AUTO_FREE char *path = text_unescaped(item->string);
         struct fact *fact = facts_about(facts, path);
         if (!fact->link)
@@ -207,7 +202,8 @@ void facts_from_json(const cJSON *json, struct facts *facts)
         file_id_parse(json_string(item, "fileId", ""), &fact->inode, &fact->size);
         json_raw_strings(item, "extracts", &fact->extracts);
         fact->known = FACT_LINK | (fact->mode ? FACT_STATUS : 0);
-        read_found(item, path, facts);
+        if (*path == '/')
+            json_raw_strings(item, "foundBy", &fact->found_by);
     }
 }
 

@@ -212,16 +212,6 @@ static void follow_setting(struct discovery *discovery, const char *source, cons
     }
 }
 
-static void follow_sources(struct discovery *discovery)
-{
-    for (size_t index = 0; index < discovery->sources.count; index++) {
-        AUTO_GIT_SETTINGS git_settings settings = {0};
-        read_paths(discovery->options, discovery->profiles, discovery->sources.items[index], &settings);
-        vector_each(setting, &settings)
-            follow_setting(discovery, discovery->sources.items[index], setting->key, setting->value);
-    }
-}
-
 static void add_directory(struct discovery *discovery, const char *directory)
 {
     AUTO_FREE char *head = path_join(directory, "HEAD");
@@ -249,7 +239,13 @@ void git_repository_find(const struct resolve_options *options, const struct con
         strings_keep(&discovery.sources, resolve_named(&discovery, context->home, ".gitconfig"));
         strings_keep(&discovery.sources, resolve_named(&discovery, context->home, ".config/git/config"));
     }
-    follow_sources(&discovery);
+    for (size_t index = 0; index < discovery.sources.count; index++) {
+        const char *source = discovery.sources.items[index];
+        AUTO_GIT_SETTINGS git_settings settings = {0};
+        read_paths(options, all, source, &settings);
+        vector_each(setting, &settings)
+            follow_setting(&discovery, source, setting->key, setting->value);
+    }
     strings_free(&discovery.sources);
 }
 

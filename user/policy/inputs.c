@@ -62,28 +62,23 @@ static void note_strings(const strings *list)
         note_bytes(*text, strlen(*text));
 }
 
-struct stat_entry {
-    struct cached_stat status;
-    bool is_missing;
-};
-
 static struct stat_cache {
     struct intern paths;
-    VECTOR(struct stat_entry) entries; // By the path's number.
+    VECTOR(struct cached_stat) entries; // By the path's number.
     // Paths are resolved from the top down, so this spares a look at all that would lie beneath it.
     struct buffer last_missing;
     // Numbers of paths. The same few directories lead to nearly everything.
     uint32_t recent[RECENT_SLOTS];
 } stats;
 
-static struct stat_entry look(const char *path)
+static struct cached_stat look(const char *path)
 {
     struct stat status;
     note_question(LSTAT, 0, path, "");
     if (lstat(path, &status) < 0) {
         bool is_missing = errno == ENOENT && *path;
         note_number(-is_missing);
-        return (struct stat_entry){.is_missing = is_missing};
+        return (struct cached_stat){.is_missing = is_missing};
     }
     struct cached_stat found = {status.st_mode, status.st_uid};
     note_number((int64_t)((uint64_t)found.mode << 32 | found.uid));
@@ -99,7 +94,7 @@ static struct stat_entry look(const char *path)
         found.link = length > 0 ? must(strndup(link, (size_t)length)) : NULL;
         note_bytes(link, found.link ? (size_t)length : 0);
     }
-    return (struct stat_entry){found};
+    return found;
 }
 
 static bool is_beneath_missing(const char *path)
@@ -122,18 +117,18 @@ const struct cached_stat *inputs_lstat(const char *path)
     uint32_t number = intern_add_likely(&stats.paths, path, length, &stats.recent[slot]);
     if (number == stats.entries.count)
         vector_push(&stats.entries,
-                    is_beneath_missing(path) ? (struct stat_entry){.is_missing = true} : look(path));
+                    is_beneath_missing(path) ? (struct cached_stat){.is_missing = true} : look(path));
     if (stats.entries.items[number].is_missing) {
         buffer_truncate(&stats.last_missing, 0);
         buffer_add(&stats.last_missing, path, length);
     }
-    return &stats.entries.items[number].status;
+    return &stats.entries.items[number];
 }
 
 void inputs_forget_stats(void)
 {
     vector_each(entry, &stats.entries)
-        free(entry->status.link);
+        free(entry->link);
     free(stats.entries.items);
     buffer_free(&stats.last_missing);
     intern_free(&stats.paths);
@@ -187,17 +182,13 @@ const char *inputs_getenv(const char *name)
     return value;
 }
 
-static void note_globs(enum question kind, const name_globs *globs)
-{
-    vector_each(glob, globs)
-        note_question(kind, 0, glob->text, "");
-}
-
 static const struct findings *search_anew(struct searcher *searcher, const struct search *search)
 {
     if (!searcher->results.count) {
-        note_globs(WANTED_NAME, &searcher->names);
-        note_globs(UNSEARCHED_NAME, &searcher->unsearched);
+        vector_each(glob, &searcher->names)
+            note_question(WANTED_NAME, 0, glob->text, "");
+        vector_each(glob, &searcher->unsearched)
+            note_question(UNSEARCHED_NAME, 0, glob->text, "");
     }
     struct findings *findings = vector_extend(&searcher->results, 1);
     *findings = (struct findings){0};
@@ -263,7 +254,7 @@ static void ask_again(struct searcher *searcher, enum question kind, size_t numb
     AUTO_STRINGS strings names = {0};
     switch (kind) {
     case LSTAT:
-        free(look(path).status.link);
+        free(look(path).link);
         break;
     case FILE_ID:
         inputs_file_id(path, &(uint64_t){0}, &(uint64_t){0});

@@ -12,7 +12,8 @@ struct cached_stat {
     uid_t uid;
     // Only of a program, as other files change too often. inputs_file_id gives any file's.
     uint64_t inode, size;
-    char *link; // A symlink's contents.
+    char *link;      // A symlink's contents.
+    bool is_missing; // It is known not to exist, and so is all beneath it.
 };
 
 // Until inputs_forget_stats, each path is looked at once, and so is seen in one state only. The result is

@@ -11,36 +11,26 @@
 // DHCPv6 gives an address without its network, which is no longer than this.
 #define IPV6_NETWORK_BYTES 8
 
-static const void *bytes_of(const struct sockaddr *address, int family)
-{
-    if (family == AF_INET)
-        return &((const struct sockaddr_in *)address)->sin_addr;
-    return &((const struct sockaddr_in6 *)address)->sin6_addr;
-}
-
-static bool is_public(const void *address, int family)
-{
-    struct pk_endpoint endpoint = {0};
-    memcpy(endpoint.address, address, family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr));
-    if (family == AF_INET)
-        pk_set_ipv4(&endpoint, endpoint.address[0]);
-    return pk_scope_of(&endpoint) == PK_SCOPE_PUBLIC;
-}
-
 // Returns a string to free, or NULL if the interface has no public address.
 static char *network_of(const struct ifaddrs *interface)
 {
     int family = interface->ifa_addr && interface->ifa_netmask ? interface->ifa_addr->sa_family : AF_UNSPEC;
     if (family != AF_INET && family != AF_INET6)
         return NULL;
-    const unsigned char *address = bytes_of(interface->ifa_addr, family);
-    const unsigned char *mask = bytes_of(interface->ifa_netmask, family);
-    if (!is_public(address, family))
+    bool is_ipv4 = family == AF_INET;
+    size_t offset =
+        is_ipv4 ? offsetof(struct sockaddr_in, sin_addr) : offsetof(struct sockaddr_in6, sin6_addr);
+    const unsigned char *address = (const unsigned char *)interface->ifa_addr + offset;
+    const unsigned char *mask = (const unsigned char *)interface->ifa_netmask + offset;
+    struct pk_endpoint endpoint = {0};
+    memcpy(endpoint.address, address, is_ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr));
+    if (is_ipv4)
+        pk_set_ipv4(&endpoint, endpoint.address[0]);
+    if (pk_scope_of(&endpoint) != PK_SCOPE_PUBLIC)
         return NULL;
     unsigned char first[sizeof(struct in6_addr)] = {0};
     int bits = 0;
-    for (size_t index = 0; index < (family == AF_INET ? sizeof(struct in_addr) : IPV6_NETWORK_BYTES);
-         index++) {
+    for (size_t index = 0; index < (is_ipv4 ? sizeof(struct in_addr) : IPV6_NETWORK_BYTES); index++) {
         first[index] = address[index] & mask[index];
         bits += __builtin_popcount(mask[index]);
     }

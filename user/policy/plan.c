@@ -46,22 +46,18 @@ void plan_use_environment(struct plan *plan, const char *home, const char *searc
     context->search_path = copy_string(search_path ? search_path : SYSTEM_PATH);
 }
 
-// KUBECONFIG is a list.
-static void note_variable(struct context *context, const char *name, const char *value)
-{
-    AUTO_FREE char *paths = copy_string(value ? value : "");
-    for (char *rest = paths, *path; (path = strsep(&rest, ":"));)
-        if (*path == '/' && strlen(path) < PK_TEXT_BYTES && !path_is_within(path, "/dev"))
-            strings_format(&context->variables, "%s=%s", name, path);
-}
-
 void plan_use_variables(struct plan *plan, const char *(*look_up)(const void *source, const char *name),
                         const void *source)
 {
     vector_each(profile, &plan->profiles)
-        vector_each(entry, &profile->policy.lists[LIST_RELOCATIONS])
-            note_variable(&plan->context, entry->text,
-                          look_up ? look_up(source, entry->text) : inputs_getenv(entry->text));
+        vector_each(entry, &profile->policy.lists[LIST_RELOCATIONS]) {
+            const char *value = look_up ? look_up(source, entry->text) : inputs_getenv(entry->text);
+            // KUBECONFIG is a list.
+            AUTO_FREE char *paths = copy_string(value ? value : "");
+            for (char *rest = paths, *path; (path = strsep(&rest, ":"));)
+                if (*path == '/' && strlen(path) < PK_TEXT_BYTES && !path_is_within(path, "/dev"))
+                    strings_format(&plan->context.variables, "%s=%s", entry->text, path);
+        }
 }
 
 void plan_choose_workspace(struct plan *plan, const char *named)
@@ -229,12 +225,7 @@ void plan_describe(const struct plan *plan, cJSON *body)
     json_set_string(body, "policyHash", sodium_bin2hex(spelt, sizeof spelt, hash, sizeof hash));
     json_set_string(body, "policyFile", plan->policy_file);
     json_set(body, "context", context_to_json(&plan->context));
-
-    AUTO_STRINGS strings picked = {0};
-    vector_each(profile, &plan->profiles)
-        if (profile->is_picked)
-            strings_add_unique(&picked, profile->policy.name);
-    json_set_strings(body, "profiles", picked.items, picked.count);
+    profiles_describe_picked(&plan->profiles, body);
     plan_describe_host(plan, body);
 }
 

@@ -53,8 +53,8 @@ static int reject_unknown(const struct policy *policy, const cJSON *member, cons
     AUTO_FREE char *place = text_equal(nearest->section, section) ? copy_string("")
                             : *nearest->section ? format_string(" inside \"%s\"", nearest->section)
                                                 : copy_string(" at the top level");
-    return fail(EINVAL, "%s:%d: unknown key \"%s\"; did you mean \"%s\"%s?", policy->file,
-                source_line(member), spelling, nearest->name, place);
+    return source_reject(policy->file, member, "unknown key \"%s\"; did you mean \"%s\"%s?", spelling,
+                         nearest->name, place);
 }
 
 int policy_count_rule(struct policy *policy, const cJSON *value)
@@ -174,7 +174,7 @@ int policy_from_document(cJSON *document, const char *file, const char *name, en
     policy->file = strings_keep(&policy->owned, copy_string(file));
     policy->name = strings_keep(&policy->owned, copy_string(name));
     if (!cJSON_IsObject(document))
-        return fail(EINVAL, "%s:%d: a policy is a JSON object, in { }", file, source_line(document));
+        return source_reject(file, document, "a policy is a JSON object, in { }");
     json_each(member, document) {
         int shape = read_member(policy, document, member, "");
         TRY(shape);

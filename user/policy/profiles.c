@@ -115,7 +115,7 @@ int profiles_load(const char *directory, profiles *all)
 int profiles_load_recorded(const cJSON *documents, profiles *all)
 {
     TRY(profiles_load(NULL, all));
-    for (const cJSON *item = cJSON_IsObject(documents) ? documents->child : NULL; item; item = item->next)
+    json_each(item, cJSON_IsObject(documents) ? documents : NULL)
         TRY(add(all, item->string, "a recorded profile", json_copy(item), ORIGIN_PROFILE));
     return 0;
 }
@@ -126,6 +126,15 @@ void profiles_describe_own(const profiles *all, cJSON *record)
         if (profile->policy.origin != ORIGIN_BUILT_IN)
             json_set(json_section(record, "hostProfiles"), profile->name,
                      json_copy(profile->policy.document));
+}
+
+void profiles_describe_picked(const profiles *all, cJSON *record)
+{
+    AUTO_STRINGS strings names = {0};
+    vector_each(profile, all)
+        if (profile->is_picked)
+            strings_add_unique(&names, profile->policy.name);
+    json_set_strings(record, "profiles", names.items, names.count);
 }
 
 // Egress and credentials are only ever granted on purpose.

@@ -27,6 +27,8 @@ void profiles_parse_for_launch(profiles *all);
 int profiles_load_recorded(const cJSON *documents, profiles *all);
 // Sets "hostProfiles" to such an object, if the host has any.
 void profiles_describe_own(const profiles *all, cJSON *record);
+// Sets "profiles" to the names of the picked ones.
+void profiles_describe_picked(const profiles *all, cJSON *record);
 // Picks the baseline, those the policy names, those whose tools are installed, and context->agents.
 int profiles_pick(profiles *all, const struct policy *policy, const struct context *context);
 // The agent profile for a launched command, or NULL.

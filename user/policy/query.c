@@ -50,7 +50,8 @@ cJSON *verdict_to_json(const struct verdict *verdict)
     return json;
 }
 
-static struct verdict verdict_of(const struct pk_request *request)
+// `fault` is the rule of one that would hit the action, or 0.
+static struct verdict verdict_of(const struct pk_request *request, unsigned fault)
 {
     const struct pk_event *event = &request->event;
     struct verdict verdict = {.class = event->class, .rule = event->rule};
@@ -64,6 +65,7 @@ static struct verdict verdict_of(const struct pk_request *request)
     verdict.quiet = event->flags & PK_EVENT_QUIET;
     verdict.mocked = (event->flags & PK_EVENT_MOCKED) && !request->error;
     verdict.mock = event->mock;
+    verdict.fault = event->class == PK_ALLOWED ? fault : 0;
     return verdict;
 }
 
@@ -94,7 +96,7 @@ struct verdict query_file(struct rulebook rules, const char *path, const struct 
         pk_deny_protected(&request);
     else
         pk_judge_edit(&request, facts->edit);
-    struct verdict verdict = verdict_of(&request);
+    struct verdict verdict = verdict_of(&request, 0);
     if (verdict.class == PK_ALLOWED && (rules.policy->flags & PK_TABLES_FAULTS))
         verdict.fault = pk_fault_on_paths(&request);
     return verdict;
@@ -123,13 +125,7 @@ struct verdict query_move_named(struct rulebook rules, enum pk_op op, const char
     request.kind = kind;
     request.parent_length = (__u32)(path_name(to) - to);
     pk_judge_file(&request, PK_ACCESS_MOVE);
-    return verdict_of(&request);
-}
-
-static struct verdict with_fault(struct verdict verdict, unsigned fault)
-{
-    verdict.fault = verdict.class == PK_ALLOWED ? fault : 0;
-    return verdict;
+    return verdict_of(&request, 0);
 }
 
 // Cuts where the kernel does.
@@ -160,31 +156,26 @@ struct verdict query_exec(struct rulebook rules, const struct program *program, 
     pk_split_argv(&request);
     pk_judge_exec(&request);
     pk_end_step(&request, task, program->step);
-    return with_fault(verdict_of(&request), task->fault_rule);
-}
-
-static void judge_endpoint(struct pk_request *request, bool has_host, bool is_own)
-{
-    pk_match_address(request, PK_ROOT_ADDRESS);
-    // With no address yet, only the name's rules count.
-    if (pk_is_wildcard(&request->event.endpoint))
-        pk_forget_marks(request);
-    if (has_host)
-        pk_match_host(request);
-    if (pk_judge_endpoint(request) && request->event.rule == PK_RULE_EGRESS && is_own &&
-        pk_is_loopback(&request->event.endpoint))
-        pk_conclude(request, PK_ALLOWED, PK_RULE_OWN_LISTENER);
+    return verdict_of(&request, task->fault_rule);
 }
 
 static void judge_peer(struct pk_request *request, const struct peer_facts *peer, bool is_mocked)
 {
-    if (!peer->socket) {
-        judge_endpoint(request, peer->host && !is_mocked, peer->is_own && !is_mocked);
+    if (peer->socket) {
+        pk_forget_marks(request);
+        pk_match_unix(request, *peer->socket == '@');
+        pk_judge_unix(request, peer->is_own);
         return;
     }
-    pk_forget_marks(request);
-    pk_match_unix(request, *peer->socket == '@');
-    pk_judge_unix(request, peer->is_own);
+    pk_match_address(request, PK_ROOT_ADDRESS);
+    // With no address yet, only the name's rules count.
+    if (pk_is_wildcard(&request->event.endpoint))
+        pk_forget_marks(request);
+    if (peer->host && !is_mocked)
+        pk_match_host(request);
+    if (pk_judge_endpoint(request) && request->event.rule == PK_RULE_EGRESS && peer->is_own && !is_mocked &&
+        pk_is_loopback(&request->event.endpoint))
+        pk_conclude(request, PK_ALLOWED, PK_RULE_OWN_LISTENER);
 }
 
 struct verdict query_peer(struct rulebook rules, const struct peer_facts *peer)
@@ -207,7 +198,7 @@ struct verdict query_peer(struct rulebook rules, const struct peer_facts *peer)
         judge_peer(&request, peer, is_mocked);
         pk_take_stricter(&request);
     }
-    return with_fault(verdict_of(&request), pk_marked_rule(&request, PK_NETWORK_FAULT));
+    return verdict_of(&request, pk_marked_rule(&request, PK_NETWORK_FAULT));
 }
 
 struct verdict query_endpoint(struct rulebook rules, const struct pk_endpoint *endpoint, const char *host)
@@ -231,7 +222,7 @@ struct verdict query_listen(struct rulebook rules, const struct pk_endpoint *end
         pk_judge_local_address(&request);
         pk_take_stricter(&request);
     }
-    return verdict_of(&request);
+    return verdict_of(&request, 0);
 }
 
 // Returns whether any entry names it. A deny entry with a port leaves the name usable on other ports.
@@ -262,13 +253,13 @@ struct name_verdict query_name(struct rulebook rules, const char *host)
     bool is_mocked = request.event.flags & PK_EVENT_MOCKED;
     answer.may_forward =
         !pk_apply_audit_mode(&request) && (!is_mocked || pk_marked_rule(&request, PK_NETWORK_ALLOW));
-    answer.verdict = verdict_of(&request);
+    answer.verdict = verdict_of(&request, 0);
     pk_each_ceiling(&request, layer) {
         answer.has_rules |= judge_name(&request, request.error);
         answer.may_forward &= !pk_take_stricter(&request);
         // A mocked name that is not forwarded leaves the host no more than its stand-in does.
         if (!is_mocked)
-            answer.verdict = verdict_of(&request);
+            answer.verdict = verdict_of(&request, 0);
     }
     return answer;
 }

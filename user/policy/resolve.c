@@ -25,13 +25,6 @@ static bool could_be_planted(const struct resolve_options *options, const char *
     return options->writable && query_allows(options->writable, sibling, true);
 }
 
-// The link's contents, or NULL if it is none or is not to be followed.
-static char *read_trusted_link(const struct resolve_options *options, const char *path)
-{
-    AUTO_FREE char *link = facts_link(options->root, path);
-    return link && !could_be_planted(options, path) ? TAKE(link) : NULL;
-}
-
 // With no options, follows no link. `spellings` may be NULL.
 static char *resolve(const struct resolve_options *options, const char *path, strings *spellings)
 {
@@ -49,9 +42,10 @@ static char *resolve(const struct resolve_options *options, const char *path, st
         }
         at += length;
 
-        AUTO_FREE char *link =
-            is_dots || !options || links == MAX_SYMLINKS ? NULL : read_trusted_link(options, resolved.bytes);
-        if (!link)
+        if (is_dots || !options || links == MAX_SYMLINKS)
+            continue;
+        AUTO_FREE char *link = facts_link(options->root, resolved.bytes);
+        if (!link || could_be_planted(options, resolved.bytes))
             continue;
         links++;
         if (spellings)

@@ -195,27 +195,6 @@ static bool watch(const struct walk *walk, int directory, const char *path)
     return !walk->search->watch || walk->search->watch(walk->search->context, directory, path);
 }
 
-// Returns false for another mount.
-static bool read_listing(const struct walk *walk, const char *path, const char *relative,
-                         struct listing *listing)
-{
-    AUTO_CLOSE int directory = open_directory(walk, relative);
-    if (directory < 0 && errno == EXDEV)
-        return false;
-    listing->cost = DIRECTORY_COST;
-    if (directory >= 0) {
-        listing->is_gap = !watch(walk, directory, path);
-        read_entries(walk->searcher, directory, listing);
-    } else if (errno == EACCES) {
-        listing->is_gap = true;
-        listing->is_closed = is_users_own(walk->top, relative);
-    } else {
-        listing->is_cut = errno != ENOENT;
-    }
-    walk->searcher->spent += listing->cost;
-    return true;
-}
-
 // NULL for another mount. Valid until the next call.
 static const struct listing *list(const struct walk *walk, const char *path, const char *relative)
 {
@@ -224,13 +203,24 @@ static const struct listing *list(const struct walk *walk, const char *path, con
     // What was read before there was a watch could be out of date.
     if (!walk->search->watch && intern_find(&searcher->directories, path, strlen(path), &number))
         return &searcher->listings.items[number];
-    struct listing listing = {0};
-    if (!read_listing(walk, path, relative, &listing))
+    AUTO_CLOSE int directory = open_directory(walk, relative);
+    int error = directory < 0 ? errno : 0;
+    if (error == EXDEV)
         return NULL;
-    struct listing *kept = intern_item(&searcher->directories, &searcher->listings, path, strlen(path));
-    buffer_free(&kept->entries);
-    *kept = listing;
-    return kept;
+    struct listing *listing = intern_item(&searcher->directories, &searcher->listings, path, strlen(path));
+    buffer_free(&listing->entries);
+    *listing = (struct listing){.cost = DIRECTORY_COST};
+    if (!error) {
+        listing->is_gap = !watch(walk, directory, path);
+        read_entries(searcher, directory, listing);
+    } else if (error == EACCES) {
+        listing->is_gap = true;
+        listing->is_closed = is_users_own(walk->top, relative);
+    } else {
+        listing->is_cut = error != ENOENT;
+    }
+    searcher->spent += listing->cost;
+    return listing;
 }
 
 static bool is_worth_entering(const struct walk *walk, const char *path)

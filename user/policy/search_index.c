@@ -136,7 +136,7 @@ static int next_number(struct cache_file *file)
     return (int)strtol(cache_file_next(file), NULL, 10);
 }
 
-static void save(const char *key, const struct watches *watches, const struct findings *findings)
+static void save(const struct watches *watches, const struct findings *findings)
 {
     AUTO_BUFFER struct buffer fields = {0};
     cache_file_add(&fields, WATCHED);
@@ -152,7 +152,7 @@ static void save(const char *key, const struct watches *watches, const struct fi
         add_number(&fields, *(const int *)intern_get(&watches->numbers, place, NULL));
         cache_file_add(&fields, watches->paths.items[place]);
     }
-    cache_file_write(watches->index->file, key, &fields, NULL, 0);
+    cache_file_write(watches->index->file, watches->index->key, &fields, NULL, 0);
 }
 
 static void run_watching(struct searcher *searcher, struct search search, strings *paths,
@@ -164,8 +164,8 @@ static void run_watching(struct searcher *searcher, struct search search, string
 }
 
 // Returns whether the findings are all that a whole search would find.
-static bool update(struct searcher *searcher, const struct search *search, const char *key,
-                   struct cache_file *file, struct findings *findings)
+static bool update(struct searcher *searcher, const struct search *search, struct cache_file *file,
+                   struct findings *findings)
 {
     CLEANUP(watches_free) struct watches watches = {searcher->index};
     AUTO_STRINGS strings paths = {0};
@@ -183,38 +183,36 @@ static bool update(struct searcher *searcher, const struct search *search, const
     if (!is_complete(findings) || watches.top != top)
         return false;
     if (pending)
-        save(key, &watches, findings);
+        save(&watches, findings);
     return true;
 }
 
-// Returns whether it is now watched.
-static bool build(struct searcher *searcher, const struct search *search, const char *key,
-                  struct findings *findings)
+static void save_state(const struct search_index *index, const char *state)
+{
+    cache_file_write(index->file, index->key, &(struct buffer){(char *)state, strlen(state) + 1}, NULL, 0);
+}
+
+static void build(struct searcher *searcher, const struct search *search, struct findings *findings)
 {
     CLEANUP(watches_free) struct watches watches = {searcher->index};
     run_watching(searcher, *search, NULL, &watches, findings);
-    if (is_complete(findings))
-        save(key, &watches, findings);
-    else
+    if (is_complete(findings)) {
+        save(&watches, findings);
+    } else {
         remove_watches(searcher->index->inotify);
-    return is_complete(findings);
+        save_state(searcher->index, UNWATCHED);
+    }
 }
 
-static void save_state(const struct search_index *index, const char *key, const char *state)
-{
-    cache_file_write(index->file, key, &(struct buffer){(char *)state, strlen(state) + 1}, NULL, 0);
-}
-
-static void find(struct searcher *searcher, const struct search *search, const char *key,
-                 struct findings *findings)
+static void find(struct searcher *searcher, const struct search *search, struct findings *findings)
 {
     const struct search_index *index = searcher->index;
     AUTO_CACHE_FILE struct cache_file file = {0};
-    const char *state = cache_file_open(index->file, key, &file) ? cache_file_next(&file) : "";
+    const char *state = cache_file_open(index->file, index->key, &file) ? cache_file_next(&file) : "";
     bool was_unwatched = text_equal(state, UNWATCHED);
     bool is_to_be_watched = text_equal(state, TO_BE_WATCHED);
     size_t spent = searcher->spent;
-    if (text_equal(state, WATCHED) && update(searcher, search, key, &file, findings))
+    if (text_equal(state, WATCHED) && update(searcher, search, &file, findings))
         return;
     searcher->spent = spent;
     findings_free(findings);
@@ -222,15 +220,14 @@ static void find(struct searcher *searcher, const struct search *search, const c
     if (is_erased && !is_to_be_watched)
         remove_watches(index->inotify);
     if (is_erased && is_to_be_watched && reports_every_name(search->directory)) {
-        if (!build(searcher, search, key, findings))
-            save_state(index, key, UNWATCHED);
+        build(searcher, search, findings);
         return;
     }
     search_run(searcher, search, NULL, findings);
     if (is_complete(findings) && findings->cost >= LEAST_COST && reports_every_name(search->directory))
-        save_state(index, key, TO_BE_WATCHED);
+        save_state(index, TO_BE_WATCHED);
     else if (is_erased)
-        save_state(index, key, UNWATCHED);
+        save_state(index, UNWATCHED);
 }
 
 bool search_index_covers(const struct search_index *index, const struct search *search)
@@ -251,7 +248,7 @@ void search_index_find(struct searcher *searcher, const struct search *search, s
     if (!index->key || !text_equal(index->key, key.bytes)) {
         search_index_free(index);
         index->key = buffer_take(&key);
-        find(searcher, search, index->key, &index->findings);
+        find(searcher, search, &index->findings);
     }
     strings_add_copies(&findings->links, &index->findings.links);
     strings_add_copies(&findings->files, &index->findings.files);

@@ -127,12 +127,6 @@ static int skip_string(struct scanner *scanner)
     return 0;
 }
 
-static void note_value(struct scanner *scanner, int line)
-{
-    vector_push(&scanner->lines, scanner->key_line ? scanner->key_line : line);
-    scanner->key_line = 0;
-}
-
 static int scan_token(struct scanner *scanner)
 {
     char *start = scanner->at;
@@ -146,12 +140,14 @@ static int scan_token(struct scanner *scanner)
         scanner->at += strchr("{}[],:", *start) ? 1 : 1 + strcspn(start + 1, "{}[],:\"/ \t\r\n");
     TRY(skip_space(scanner));
 
-    if (*start == ',' && (*scanner->at == '}' || *scanner->at == ']'))
+    if (*start == ',' && (*scanner->at == '}' || *scanner->at == ']')) {
         *start = ' ';
-    else if (*start == '"' && *scanner->at == ':')
+    } else if (*start == '"' && *scanner->at == ':') {
         scanner->key_line = line;
-    else if (!strchr("}],:", *start))
-        note_value(scanner, line);
+    } else if (!strchr("}],:", *start)) {
+        vector_push(&scanner->lines, scanner->key_line ? scanner->key_line : line);
+        scanner->key_line = 0;
+    }
     return 0;
 }
 

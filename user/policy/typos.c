@@ -23,28 +23,30 @@ static bool starts_with_any(const char *text, const char *const *starts)
 }
 
 // How whole entries go wrong, as globs.
-static const struct shape {
+struct shape {
     const char *glob, *cause;
-} any_shapes[] =
-    {
-        {"[#-] *", "starts like a comment or an item of a list; remove that"},
-        {"*[ \t]# *", "ends in a comment; put that outside the string, after //"},
-        {"*[ \t]// *", "ends in a comment; put that outside the string"},
-        {"“*", "is in curly quotes; remove them"},
-        {"‘*", "is in curly quotes; remove them"},
-        {"`*`", "is in backquotes; remove them"},
-        {0},
-},
-  path_shapes[] = {
-      {"\"*\"", "has quotes within its quotes; remove them"},
-      {"'*'", "has quotes within its quotes; remove them"},
-      {"[A-Za-z]:[/\\\\]*", "is a Windows path; write the one that Linux has for it"},
-      {"file:/*", "is a URL; write the path alone"},
-      {"%[A-Za-z]*%*", "variables are not expanded; use ~ or a relative path"},
-      {"$(*", "commands are not run; use ~ or a relative path"},
-      {"^*", "looks like a regular expression; write a glob, as in *.pem"},
-      {"*.\\**$", "looks like a regular expression; write a glob, as in *.pem"},
-      {0},
+};
+
+static const struct shape any_shapes[] = {
+    {"[#-] *", "starts like a comment or an item of a list; remove that"},
+    {"*[ \t]# *", "ends in a comment; put that outside the string, after //"},
+    {"*[ \t]// *", "ends in a comment; put that outside the string"},
+    {"“*", "is in curly quotes; remove them"},
+    {"‘*", "is in curly quotes; remove them"},
+    {"`*`", "is in backquotes; remove them"},
+    {0},
+};
+
+static const struct shape path_shapes[] = {
+    {"\"*\"", "has quotes within its quotes; remove them"},
+    {"'*'", "has quotes within its quotes; remove them"},
+    {"[A-Za-z]:[/\\\\]*", "is a Windows path; write the one that Linux has for it"},
+    {"file:/*", "is a URL; write the path alone"},
+    {"%[A-Za-z]*%*", "variables are not expanded; use ~ or a relative path"},
+    {"$(*", "commands are not run; use ~ or a relative path"},
+    {"^*", "looks like a regular expression; write a glob, as in *.pem"},
+    {"*.\\**$", "looks like a regular expression; write a glob, as in *.pem"},
+    {0},
 };
 
 static int check_shapes(const struct shape *shape, const char *text)
