@@ -93,15 +93,15 @@ struct verdict sandbox_exec(const char *path, const char *line, __u32 flags, str
 {
     struct resolve_options options = {.root = sandbox.context.root};
     AUTO_FREE char *file = resolve_path(&options, path), *words = copy_string(line);
-    struct stat status;
-    expect(facts_stat(options.root, file, &status), "%s is not in the tree", file);
+    struct fact status = facts_stat(options.root, file);
+    expect(status.mode, "%s is not in the tree", file);
     AUTO_STRINGS strings argv = {0};
     for (char *rest = words, *word; (word = strsep(&rest, " "));)
         strings_keep(&argv, copy_string(word));
     bool is_interpreter = flags & PK_EXEC_INTERPRETER;
     struct program program = {file,
-                              status.st_ino,
-                              (__u64)status.st_size,
+                              status.inode,
+                              status.size,
                               argv.items,
                               argv.count,
                               .flags = flags & (PK_EXEC_SCRIPT | PK_EXEC_APPROVED),

@@ -8,6 +8,7 @@
 #include "base/locations.h"
 #include "event/notation.h"
 #include "policy/destination.h"
+#include "remedy/policy_text.h"
 
 #define NETWORK(members) "{'network': {" members "}}"
 #define CLOSED "EGRESS_DENIED network.egress"
@@ -129,7 +130,7 @@ static void allow_private_opens_no_local_address(void **state)
     }
     static const char *const mistakes[] = {"localhost", "127.0.0.1", "169.254.0.0/16", "unix:/run/a", "[::]"};
     each_case(entry, mistakes)
-        assert_int_equal(destination_check_private(*entry), -EINVAL);
+        assert_false(policy_takes_entry("network", "allowPrivate", *entry));
 }
 
 static void allow_private_allows_nothing_by_itself(void **state)

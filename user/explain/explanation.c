@@ -31,29 +31,13 @@ static const struct entry *entry_of(const struct verdict *verdict, const struct 
     if (verdict->rule < PK_RULE_FIRST_LISTED)
         return NULL;
     if (!verdict->by_ceiling)
-        return &plan->compiled.rules.items[verdict->rule - PK_RULE_FIRST_LISTED].entry;
+        return compiled_entry(&plan->compiled, verdict->rule);
     for (size_t layer = 0; layer < PK_CEILINGS; layer++)
         for (size_t list = 0; list < LIST_COUNT; list++)
             vector_each(entry, &plan->ceiling.layers[layer].lists[list])
                 if (text_equal(entry->rule, verdict->rule_name + strlen("ceiling:")))
                     return entry;
     return NULL;
-}
-
-static void add_remedy(cJSON *answer)
-{
-    AUTO_REMEDY struct remedy remedy = remedy_for(answer);
-    json_set_string(answer, "cause", remedy.cause);
-    if (remedy.kind)
-        grant_add_to_policy(remedy.kind, remedy.entry, json_section(answer, "toAllow"));
-}
-
-static void add_fault(cJSON *answer, const struct plan *plan, unsigned rule)
-{
-    const struct entry *entry = &plan->compiled.rules.items[rule - PK_RULE_FIRST_LISTED].entry;
-    cJSON *fault = json_section(answer, "fault");
-    json_set_string(fault, "rule", entry->rule);
-    json_copy_member(fault, entry->value, "errno");
 }
 
 int explanation_for(const struct predictor *predictor, const cJSON *question, cJSON **answer)
@@ -68,10 +52,18 @@ int explanation_for(const struct predictor *predictor, const cJSON *question, cJ
         if (entry->file)
             json_set_count(*answer, "line", entry->line);
     }
-    if (prediction.verdict.class)
-        add_remedy(*answer);
-    if (prediction.verdict.fault)
-        add_fault(*answer, predictor->plan, prediction.verdict.fault);
+    if (prediction.verdict.class) {
+        AUTO_REMEDY struct remedy remedy = remedy_for(*answer);
+        json_set_string(*answer, "cause", remedy.cause);
+        if (remedy.kind)
+            grant_add_to_policy(remedy.kind, remedy.entry, json_section(*answer, "toAllow"));
+    }
+    if (prediction.verdict.fault) {
+        entry = compiled_entry(&predictor->plan->compiled, prediction.verdict.fault);
+        cJSON *fault = json_section(*answer, "fault");
+        json_set_string(fault, "rule", entry->rule);
+        json_copy_member(fault, entry->value, "errno");
+    }
     return 0;
 }
 

@@ -8,9 +8,8 @@
 static bool is_on_path(const struct linter *linter, const char *name, bool only_trusted)
 {
     struct resolve_options options = {.writable = only_trusted ? linter->plan->compiled.tables : NULL};
-    AUTO_STRINGS strings found = {0};
-    resolve_program(&options, linter->plan->context.search_path, name, &found);
-    return found.count > 0;
+    AUTO_FREE char *found = resolve_first_program(&options, linter->plan->context.search_path, name);
+    return found;
 }
 
 static void lint_allowed_name(struct linter *linter, const struct entry *entry, const strings *words)

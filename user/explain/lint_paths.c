@@ -8,14 +8,9 @@
 
 // One path that an entry covers.
 struct sample {
-    char *path; // NULL if none can be made up.
+    char *path; // NULL if none can be made up. First, for AUTO_FREE.
     bool is_literal, is_exception;
 };
-
-static void sample_free(struct sample *sample)
-{
-    free(sample->path);
-}
 
 static struct sample sample_of(const struct linter *linter, const struct entry *entry, enum pattern_use use)
 {
@@ -89,7 +84,7 @@ static void lint_reach(struct linter *linter, const struct entry *entry, const c
 
 static void lint_allowing(struct linter *linter, const struct entry *entry, bool writing)
 {
-    CLEANUP(sample_free) struct sample sample = sample_of(linter, entry, PATTERN_ALLOWING);
+    AUTO_FREE struct sample sample = sample_of(linter, entry, PATTERN_ALLOWING);
     AUTO_PREDICTION struct prediction prediction = {0};
     if (lint_leading_slash(linter, entry, PATTERN_ALLOWING) || !sample.path ||
         predict_file(&linter->predictor, sample.path, writing, &prediction) < 0)
@@ -111,7 +106,7 @@ static void lint_allowing(struct linter *linter, const struct entry *entry, bool
 
 static void lint_blocking(struct linter *linter, const struct entry *entry, bool writing)
 {
-    CLEANUP(sample_free) struct sample sample = sample_of(linter, entry, PATTERN_BLOCKING);
+    AUTO_FREE struct sample sample = sample_of(linter, entry, PATTERN_BLOCKING);
     AUTO_PREDICTION struct prediction prediction = {0};
     if (lint_leading_slash(linter, entry, PATTERN_BLOCKING) || !sample.path ||
         predict_file(&linter->predictor, sample.path, writing, &prediction) < 0)
@@ -129,7 +124,7 @@ static void lint_blocking(struct linter *linter, const struct entry *entry, bool
 // The kernel's hooks hear nothing of an attempt to read a file that is not there.
 static void lint_tripwire(struct linter *linter, const struct entry *entry)
 {
-    CLEANUP(sample_free) struct sample sample = sample_of(linter, entry, PATTERN_BLOCKING);
+    AUTO_FREE struct sample sample = sample_of(linter, entry, PATTERN_BLOCKING);
     struct stat status;
     if (!lint_leading_slash(linter, entry, PATTERN_BLOCKING) && sample.path && sample.is_literal &&
         !predictor_stat(&linter->predictor, sample.path, &status) && errno != EACCES)

@@ -19,13 +19,6 @@ struct attempt {
     char *missing;         // The first file that is not there.
 };
 
-static void attempt_free(struct attempt *attempt)
-{
-    executable_free(&attempt->top);
-    strings_free(&attempt->argv);
-    free(attempt->missing);
-}
-
 // Puts copies of `words` in place of the first `count` of argv.
 static void replace_words(strings *argv, size_t count, const strings *words)
 {
@@ -162,7 +155,7 @@ int predict_exec(const struct predictor *predictor, const strings *argv, struct 
     if (!argv->count || !*argv->items[0])
         return fail(EINVAL, "the program's name is empty");
     prediction_free(prediction);
-    CLEANUP(attempt_free) struct attempt attempt = {.predictor = predictor, .prediction = prediction};
+    struct attempt attempt = {.predictor = predictor, .prediction = prediction};
     strings_add_copies(&attempt.argv, argv);
     unsigned fault = 0;
     bool goes_on = true;
@@ -179,5 +172,8 @@ int predict_exec(const struct predictor *predictor, const strings *argv, struct 
             format_string("there is no program at %s; it was judged as if one appeared", attempt.missing);
         json_set_string(prediction->record, "note", note);
     }
+    executable_free(&attempt.top);
+    strings_free(&attempt.argv);
+    free(attempt.missing);
     return 0;
 }

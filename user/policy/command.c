@@ -1,9 +1,9 @@
 #include "policy/command.h"
 
-#include "automaton/glob.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/pattern.h"
+#include "shared/limits.h"
 
 #define SPACES " \t\r\n"
 
@@ -68,10 +68,4 @@ char *command_join_pattern(const char *pattern, const char *word)
 {
     AUTO_BUFFER struct buffer entry = {0};
     return add_word(&entry, pattern) && (!word || add_word(&entry, word)) ? buffer_take(&entry) : NULL;
-}
-
-char *command_join(const char *program, const char *word)
-{
-    AUTO_FREE char *spelt = strchr(program, '/') ? glob_quote(program) : copy_string(program);
-    return command_join_pattern(spelt, word);
 }

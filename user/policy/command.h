@@ -5,7 +5,6 @@
 
 // Splits at spaces outside quotes. The first word is the program.
 int command_split(const char *text, strings *words);
-// An entry for exactly these words, or NULL if none can spell them. Returns a string to free.
-char *command_join(const char *program, const char *word);
-// The same for a program that is a name or a path pattern already.
+// An entry for a program's name or path pattern and perhaps one word, or NULL if none can spell them. Returns
+// a string to free.
 char *command_join_pattern(const char *pattern, const char *word);

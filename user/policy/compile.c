@@ -113,6 +113,11 @@ int compile(const struct compile_input *input, struct compiled *compiled)
     return finish_tables(&second);
 }
 
+const struct entry *compiled_entry(const struct compiled *compiled, unsigned rule)
+{
+    return &compiled->rules.items[rule - PK_RULE_FIRST_LISTED].entry;
+}
+
 void compiled_free(struct compiled *compiled)
 {
     if (!compiled->cache_file.mapped)

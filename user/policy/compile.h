@@ -45,4 +45,6 @@ struct compiled {
 #define AUTO_COMPILED CLEANUP(compiled_free)
 
 int compile(const struct compile_input *input, struct compiled *compiled);
+// Of a rule from PK_RULE_FIRST_LISTED on.
+const struct entry *compiled_entry(const struct compiled *compiled, unsigned rule);
 void compiled_free(struct compiled *compiled);

@@ -58,10 +58,10 @@ static nfa_node by_location(struct nfa *nfa, uint16_t family, const char *litera
 }
 
 // Not the device: overlayfs and btrfs report another one than the kernel's inode has.
-static nfa_node by_file(struct nfa *nfa, const struct stat *status)
+static nfa_node by_file(struct nfa *nfa, const struct fact *file)
 {
-    nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_FILE], status->st_ino, 16);
-    return nfa_word(nfa, nfa_hex(nfa, node, (uint64_t)status->st_size, 16), "");
+    nfa_node node = nfa_hex(nfa, nfa->roots[PK_ROOT_PROGRAM_FILE], file->inode, 16);
+    return nfa_word(nfa, nfa_hex(nfa, node, file->size, 16), "");
 }
 
 static nfa_node by_name_and_file(struct nfa *nfa, uint16_t family, const char *name, const char *file)
@@ -137,8 +137,8 @@ static void join_file(struct commands *commands, const char *path, nfa_node argu
         nfa_join(nfa, by_name(nfa, path_name(path)), arguments);
         return;
     }
-    struct stat status;
-    bool is_file = facts_stat_file(options->root, file, &status);
+    struct fact status = facts_stat_file(options->root, file);
+    bool is_file = S_ISREG(status.mode);
     nfa_join(nfa, by_location(nfa, 0, file, "", !is_file), arguments);
     if (is_file)
         nfa_join(nfa, by_file(nfa, &status), arguments);

@@ -175,11 +175,6 @@ static char *find_target(const struct compiler *compiler, const char *link)
     return TAKE(spellings.items[0]);
 }
 
-static const struct entry *entry_of(const struct compiler *compiler, const struct block *block)
-{
-    return &compiler->output->rules.items[PK_MARK_RULE(block->mark) - PK_RULE_FIRST_LISTED].entry;
-}
-
 static void extend(struct compiler *compiler, const struct blocked_link *blocked, const char *wildcards,
                    unsigned slots)
 {
@@ -208,7 +203,8 @@ static void cover_whole(struct compiler *compiler, const struct blocked_link *bl
         // `.env` may be a link to its template, which stays harmless. A sample that a hook links to does not.
         if (hides || *beneath)
             return;
-        outranking.block.mark = compiler_add_rule(compiler, entry_of(compiler, block));
+        outranking.block.mark =
+            compiler_add_rule(compiler, compiled_entry(compiler->output, PK_MARK_RULE(block->mark)));
     } else if (names(block, target)) {
         return;
     }
@@ -309,7 +305,7 @@ static void follow_beneath(struct compiler *compiler, const struct block *block)
 
 static int refuse_as_too_many(const struct compiler *compiler, const struct block *block)
 {
-    const struct entry *entry = entry_of(compiler, block);
+    const struct entry *entry = compiled_entry(compiler->output, PK_MARK_RULE(block->mark));
     error_set("with the other blocks, it leads through more than %d symlinks; block the directory that they "
               "lead to instead",
               MAX_FOLLOWED);

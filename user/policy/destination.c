@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/pattern.h"
-#include "shared/address_scope.h"
+#include "shared/endpoint.h"
 
 #define ADDRESS_BITS 128
 #define IPV4_BITS 32
@@ -132,19 +132,6 @@ int destination_parse(const char *text, struct destination *destination)
     if (slash)
         return fail(EINVAL, "only an IP address can be followed by \"/\"; a rule cannot see URL paths");
     return parse_host(address, destination);
-}
-
-int destination_check_private(const char *text)
-{
-    struct destination destination;
-    TRY(destination_parse(text, &destination));
-    if (destination.kind == DESTINATION_UNIX || destination_is_wildcard(&destination))
-        return fail(EINVAL, "must be a host name or a network, such as *.corp.example or 10.0.0.0/8");
-    if (destination.kind == DESTINATION_LOCALHOST ||
-        (destination.kind == DESTINATION_ADDRESS && pk_scope_of(&destination.endpoint) == PK_SCOPE_LOCAL))
-        return fail(EINVAL, "no name may lead to loopback, a link-local address or a metadata service; "
-                            "list the address in network.allow");
-    return 0;
 }
 
 int destination_parse_mock(const char *text, struct pk_endpoint *endpoint)

@@ -25,8 +25,6 @@ struct destination {
 };
 
 int destination_parse(const char *text, struct destination *destination);
-// An entry of network.allowPrivate: a name, or a network.
-int destination_check_private(const char *text);
 // Where a mock listens: a loopback address and a port.
 int destination_parse_mock(const char *text, struct pk_endpoint *endpoint);
 // Whether it is 0.0.0.0 or :: itself.

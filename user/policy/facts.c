@@ -57,18 +57,11 @@ static const struct cached_stat *look_at(const char *root, const char *path)
     return inputs_lstat(root ? outside : path);
 }
 
-static bool tell_status(const struct fact *fact, struct stat *status)
-{
-    *status = (struct stat){
-        .st_mode = fact->mode, .st_uid = fact->uid, .st_ino = fact->inode, .st_size = (off_t)fact->size};
-    return fact->mode;
-}
-
-bool facts_stat(const char *root, const char *path, struct stat *status)
+struct fact facts_stat(const char *root, const char *path)
 {
     const struct fact *recalled = recall(path, FACT_STATUS);
     if (recalled)
-        return tell_status(recalled, status);
+        return *recalled;
     const struct cached_stat *seen = look_at(root, path);
     struct fact unkept = {0}, *fact = in_use && seen->mode ? facts_about(in_use, path) : &unkept;
     fact->mode = seen->mode;
@@ -77,20 +70,18 @@ bool facts_stat(const char *root, const char *path, struct stat *status)
         fact->inode = seen->inode;
         fact->size = seen->size;
     }
-    return tell_status(fact, status);
+    return *fact;
 }
 
-bool facts_stat_file(const char *root, const char *path, struct stat *status)
+struct fact facts_stat_file(const char *root, const char *path)
 {
-    if (!facts_stat(root, path, status) || !S_ISREG(status->st_mode))
-        return false;
-    if (status->st_ino || recall(path, 0))
-        return true;
+    struct fact found = facts_stat(root, path);
+    if (!S_ISREG(found.mode) || found.inode || recall(path, 0))
+        return found;
     AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
-    struct fact unkept = {.mode = status->st_mode, .uid = status->st_uid};
-    struct fact *fact = in_use ? facts_about(in_use, path) : &unkept;
+    struct fact *fact = in_use ? facts_about(in_use, path) : &found;
     inputs_file_id(outside, &fact->inode, &fact->size);
-    return tell_status(fact, status);
+    return *fact;
 }
 
 char *facts_link(const char *root, const char *path)

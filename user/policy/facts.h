@@ -40,9 +40,10 @@ struct facts *facts_use(struct facts *facts);
 void facts_restore(struct facts **outer);
 
 // The only ways in which compiling may look at the host. `root` is NULL for our own.
-bool facts_stat(const char *root, const char *path, struct stat *status);
-// Returns whether it is a regular file. Only this gives the inode and size of one that is not executable.
-bool facts_stat_file(const char *root, const char *path, struct stat *status);
+// Of the result, only the mode, uid, inode and size count.
+struct fact facts_stat(const char *root, const char *path);
+// The same, but only this gives the inode and size of a regular file that is not executable.
+struct fact facts_stat_file(const char *root, const char *path);
 // NULL if it is no symlink. Returns a string to free.
 char *facts_link(const char *root, const char *path);
 // Fills an empty list with what `extract` takes from a regular file's text. Only that is recorded.

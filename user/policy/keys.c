@@ -10,6 +10,7 @@
 #include "policy/limits.h"
 #include "policy/pattern.h"
 #include "policy/source.h"
+#include "shared/address_scope.h"
 #include "shared/endpoint.h"
 
 static int validate_root(const struct entry *entry)
@@ -52,7 +53,15 @@ static int validate_destination(const struct entry *entry)
 
 static int validate_private(const struct entry *entry)
 {
-    return destination_check_private(entry->text);
+    struct destination destination;
+    TRY(destination_parse(entry->text, &destination));
+    if (destination.kind == DESTINATION_UNIX || destination_is_wildcard(&destination))
+        return fail(EINVAL, "must be a host name or a network, such as *.corp.example or 10.0.0.0/8");
+    if (destination.kind == DESTINATION_LOCALHOST ||
+        (destination.kind == DESTINATION_ADDRESS && pk_scope_of(&destination.endpoint) == PK_SCOPE_LOCAL))
+        return fail(EINVAL, "no name may lead to loopback, a link-local address or a metadata service; "
+                            "list the address in network.allow");
+    return 0;
 }
 
 static int validate_listener(const struct entry *entry)

@@ -9,9 +9,7 @@
 
 mode_t resolve_mode(const struct resolve_options *options, const char *path)
 {
-    struct stat status;
-    facts_stat(options->root, path, &status);
-    return status.st_mode;
+    return facts_stat(options->root, path).mode;
 }
 
 // The kernel lets a sandbox make a symlink only where it could make one of any name.
@@ -19,9 +17,11 @@ static bool could_be_planted(const struct resolve_options *options, const char *
 {
     AUTO_FREE char *directory = path_parent(link);
     AUTO_FREE char *sibling = path_join(directory, (char[]){(char)PK_UNSPELT_BYTE, '\0'});
-    struct stat status;
-    if (options->trusts_only_root && (!facts_stat(options->root, link, &status) || status.st_uid != 0))
-        return true;
+    if (options->trusts_only_root) {
+        struct fact status = facts_stat(options->root, link);
+        if (!status.mode || status.uid != 0)
+            return true;
+    }
     return options->writable && query_allows(options->writable, sibling, true);
 }
 

@@ -67,18 +67,11 @@ static bool add_watch(void *context, int directory, const char *path)
     return true;
 }
 
-// In bytes. Negative if that cannot be told.
-static int count_events(int inotify)
-{
-    int bytes;
-    return ioctl(inotify, FIONREAD, &bytes) < 0 ? -1 : bytes;
-}
-
 // Appends the path of each name that has appeared. Returns false if any may be missing.
 static bool read_events(struct watches *watches, int bytes, strings *paths)
 {
-    AUTO_FREE char *events = bytes > 0 ? allocate((size_t)bytes) : NULL;
-    if (!events || read(watches->index->inotify, events, (size_t)bytes) != bytes)
+    AUTO_FREE char *events = allocate((size_t)bytes);
+    if (read(watches->index->inotify, events, (size_t)bytes) != bytes)
         return false;
     for (const char *at = events; at < events + bytes;) {
         const struct inotify_event *event = (const void *)at;
@@ -172,7 +165,9 @@ static bool update(struct searcher *searcher, const struct search *search, struc
     int top = next_number(file);
     for (const char *path; *(path = cache_file_next(file));)
         strings_add(&paths, path);
-    int pending = count_events(searcher->index->inotify);
+    int pending; // In bytes.
+    if (ioctl(searcher->index->inotify, FIONREAD, &pending) < 0)
+        return false;
     for (int watch; pending && (watch = next_number(file));)
         set_path(&watches, watch, cache_file_next(file));
     // Events can be read only once. If this start is killed, the file must not outlast them.

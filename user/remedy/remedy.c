@@ -82,7 +82,8 @@ static char *command_entry(const cJSON *record)
     const char *name = argv.count ? path_name(argv.items[0]) : path_name(file);
     AUTO_FREE char *usual = path_join("/usr/bin", name);
     AUTO_FREE char *resolved = realpath(usual, NULL);
-    return command_join(resolved && text_equal(resolved, file) ? name : file, subcommand_of(name, &argv));
+    AUTO_FREE char *program = resolved && text_equal(resolved, file) ? copy_string(name) : glob_quote(file);
+    return command_join_pattern(program, subcommand_of(name, &argv));
 }
 
 static char *destination_entry(const cJSON *record)

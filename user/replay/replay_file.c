@@ -109,8 +109,8 @@ void replay_list_blind_spots(const struct effective_policy *effective, strings *
 {
     const struct compiled *recorded = &effective->recorded.compiled;
     AUTO_STRINGS strings baseline = {0};
-    for (size_t rule = PK_RULE_FIRST_LISTED; rule < recorded->tables->first_policy_rule; rule++) {
-        const char *text = recorded->rules.items[rule - PK_RULE_FIRST_LISTED].entry.text;
+    for (unsigned rule = PK_RULE_FIRST_LISTED; rule < recorded->tables->first_policy_rule; rule++) {
+        const char *text = compiled_entry(recorded, rule)->text;
         AUTO_PATTERN struct pattern place = split(&effective->recorded, text, PATTERN_ALLOWING);
         if (place.literal)
             check_path(effective, strings_keep(&baseline, TAKE(place.literal)), reasons);

@@ -1,11 +1,6 @@
 #include "policy/tools.h"
 #include "replay/replay_judge.h"
 
-static bool are_same(const cJSON *one, const cJSON *other)
-{
-    return one == other || cJSON_Compare(one, other, true);
-}
-
 struct judgement replay_tool(const struct effective_policy *effective, const cJSON *record)
 {
     const struct plan *plan = effective->plan;
@@ -16,7 +11,8 @@ struct judgement replay_tool(const struct effective_policy *effective, const cJS
     if (!name || !cJSON_IsObject(args))
         return MALFORMED;
     bool is_whole = !json_is_true(record, "argsCut") && !json_is_true(record, "redacted");
-    if (!is_whole && are_same(rules.policy, json_member(effective->recorded.policy.document, "tools")))
+    const cJSON *recorded = json_member(effective->recorded.policy.document, "tools");
+    if (!is_whole && (rules.policy == recorded || cJSON_Compare(rules.policy, recorded, true)))
         return (struct judgement){.is_fixed = true};
     AUTO_TOOL_VERDICT struct tool_verdict verdict = tools_judge(rules, name, is_whole ? args : NULL);
     if (!is_whole && (!verdict.class || verdict.audited) && tools_bound_arguments(rules, name))

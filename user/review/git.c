@@ -12,29 +12,18 @@
 
 #define SHORTEST_ID 40
 
-static bool is_listed(const struct review *review, enum policy_list list,
-                      bool (*matches)(const char *entry, const void *subject), const void *subject)
+// The key and the value are matched apart, so that no value can finish a key's pattern.
+static bool is_listed(const struct review *review, enum policy_list list, const struct git_setting *setting)
 {
     vector_each(profile, &review->profiles)
-        vector_each(entry, &profile->policy.lists[list])
-            if (matches(entry->text, subject))
+        vector_each(entry, &profile->policy.lists[list]) {
+            const char *equals = strchrnul(entry->text, '=');
+            AUTO_FREE char *key = must(strndup(entry->text, (size_t)(equals - entry->text)));
+            if (fnmatch(key, setting->key, FNM_CASEFOLD) == 0 &&
+                (!*equals || fnmatch(equals + 1, setting->value, 0) == 0))
                 return true;
+        }
     return false;
-}
-
-static bool matches_name(const char *entry, const void *name)
-{
-    return fnmatch(entry, name, 0) == 0;
-}
-
-// Apart, so that no value can finish a key's pattern.
-static bool matches_setting(const char *entry, const void *subject)
-{
-    const struct git_setting *setting = subject;
-    const char *equals = strchrnul(entry, '=');
-    AUTO_FREE char *key = must(strndup(entry, (size_t)(equals - entry)));
-    return fnmatch(key, setting->key, FNM_CASEFOLD) == 0 &&
-           (!*equals || matches_name(equals + 1, setting->value));
 }
 
 // What may follow a git directory's name: modules/NAME, worktrees/ID, or the first within the second.
@@ -53,9 +42,10 @@ static bool is_git_directory(const struct review *review, const char *path)
 {
     AUTO_FREE char *copy = copy_string(path);
     for (char *rest = copy, *name; (name = strsep(&rest, "/"));)
-        if (is_listed(review, LIST_GIT_DIRECTORIES, matches_name, name) &&
-            (!rest || is_inner_git_directory(rest)))
-            return true;
+        vector_each(profile, &review->profiles)
+            vector_each(entry, &profile->policy.lists[LIST_GIT_DIRECTORIES])
+                if (fnmatch(entry->text, name, 0) == 0 && (!rest || is_inner_git_directory(rest)))
+                    return true;
     return false;
 }
 
@@ -108,9 +98,9 @@ static bool is_harmless(const struct review *review, const struct guarded_file *
         return false;
     if (text_equal(setting->key, "core.worktree"))
         return points_back(review, file, setting->value);
-    if (is_listed(review, LIST_GIT_ADDRESSES, matches_setting, setting))
+    if (is_listed(review, LIST_GIT_ADDRESSES, setting))
         return is_plain_address(review, file, setting->value);
-    return is_listed(review, LIST_GIT_HARMLESS, matches_setting, setting);
+    return is_listed(review, LIST_GIT_HARMLESS, setting);
 }
 
 static bool has_setting(const git_settings *settings, const struct git_setting *wanted)

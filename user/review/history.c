@@ -16,6 +16,8 @@
 #define MAX_ID_LENGTH (2 * GIT_SHA256_BYTES)
 #define SUBMODULE_MODE 0160000
 
+typedef VECTOR(const char *) path_tails;
+
 // A running `git cat-file`.
 struct repository {
     char *directory;
@@ -175,21 +177,16 @@ static void queue_predecessors(const struct search *search, const struct buffer 
     }
 }
 
-// The workspace, and each worktree or clone on the way down from it.
-static void find_tops(const char *workspace, const char *path, strings *tops)
-{
-    for (const char *slash = path + strlen(workspace); slash; slash = strchr(slash + 1, '/')) {
-        AUTO_FREE char *git = format_string("%.*s/.git", (int)(slash - path), path);
-        if (!tops->count || access(git, F_OK) == 0)
-            strings_add(tops, slash + 1);
-    }
-}
-
 static bool search_commits(struct search *search, const char *workspace, const char *path,
                            struct intern *queue)
 {
-    AUTO_STRINGS strings tops = {0};
-    find_tops(workspace, path, &tops);
+    // The rest of the path, from the workspace and from each worktree or clone on the way down.
+    AUTO_VECTOR path_tails tops = {0};
+    for (const char *slash = path + strlen(workspace); slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *git = format_string("%.*s/.git", (int)(slash - path), path);
+        if (!tops.count || access(git, F_OK) == 0)
+            vector_push(&tops, slash + 1);
+    }
     for (uint32_t index = 0; index < intern_count(queue) && index < MAX_COMMITS; index++) {
         size_t length;
         const char *queued = intern_get(queue, index, &length);
@@ -198,7 +195,7 @@ static bool search_commits(struct search *search, const char *workspace, const c
         if (!read_object(search, workspace, id, &commit))
             continue;
         vector_each(top, &tops)
-            if (commit_holds(search, workspace, &commit, path, path + strlen(path) - strlen(*top)))
+            if (commit_holds(search, workspace, &commit, path, *top))
                 return true;
         queue_predecessors(search, &commit, queue);
     }
