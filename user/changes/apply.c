@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/file_copy.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "changes/step.h"
 
 // Marks a directory as made by this apply. Its times cannot show that, so any value but 0 will do.
@@ -48,8 +47,11 @@ static int stage(const struct step *step)
     TRY(from);
     AUTO_FREE char *target = descriptor_read_link(from);
     if (target)
-        return symlinkat(target, step->parent, step->staged) < 0 ? fail_errno("cannot make a symlink") : 0;
-    AUTO_CLOSE int to = openat(step->parent, step->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        return symlinkat(target, step->parent, step->journal->staged) < 0
+                   ? fail_errno("cannot make a symlink")
+                   : 0;
+    AUTO_CLOSE int to =
+        openat(step->parent, step->journal->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0)
         return fail_errno("cannot create a file");
     TRY(file_copy_content(from, to));
@@ -72,12 +74,12 @@ static int replace(const struct step *step)
 {
     TRY(stage(step));
     struct stat staged;
-    if (fstatat(step->parent, step->staged, &staged, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(step->parent, step->journal->staged, &staged, AT_SYMLINK_NOFOLLOW) < 0)
         return fail_errno("cannot examine its copy");
     journal_note(step->journal, step->change)->new_stamp = content_loosen_stamp(content_stamp(&staged));
     TRY(journal_save_note(step->journal, step->change));
     TRY(check_unchanged(step));
-    return step_rename(step, step->parent, step->staged);
+    return step_rename(step, step->parent, step->journal->staged);
 }
 
 static int rewrite(const struct step *step)
@@ -103,7 +105,7 @@ static int put(const struct step *step)
         return make_directory(step);
     int result = replace(step);
     if (result < 0)
-        unlinkat(step->parent, step->staged, 0);
+        unlinkat(step->parent, step->journal->staged, 0);
     // A setuid file is never rewritten, as no change has such a mode.
     bool can_rewrite =
         S_ISREG(step->now.st_mode) && step->now.st_mode == (step->change->new_mode & (S_IFMT | ACCESSPERMS));

@@ -51,6 +51,7 @@ int journal_open(struct dry_run *dry_run, const changes *list, struct journal *j
 {
     size_t bytes = list->count * sizeof *journal->notes;
     *journal = (struct journal){dry_run, list, journal_phase(dry_run->directory), allocate(bytes), -1, -1};
+    journal->staged = format_string(".picket-apply-%s", dry_run_id(dry_run));
     if (journal->phase == APPLY_NOT_BEGUN)
         return 0;
     int opened = open_files(journal, 0);
@@ -107,4 +108,5 @@ void journal_close(struct journal *journal)
     close_descriptor(&journal->directory);
     close_descriptor(&journal->file);
     free(TAKE(journal->notes));
+    free(journal->staged);
 }

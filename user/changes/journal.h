@@ -30,6 +30,8 @@ struct journal {
     enum apply_phase phase;
     struct change_note *notes; // One for each change.
     int directory, file;       // Valid once `notes` is set, and -1 until an apply has begun.
+    // What a file is called until it is put in place. Always the same, so that it can be found after a kill.
+    char *staged;
 };
 
 #define AUTO_JOURNAL CLEANUP(journal_close)

@@ -5,12 +5,6 @@
 #include "base/error.h"
 #include "base/file_copy.h"
 
-// Always the same name, so that it can be found after a kill.
-static char *staged_name(const struct journal *journal)
-{
-    return format_string(".picket-apply-%s", dry_run_id(journal->dry_run));
-}
-
 static int open_parent(const struct change *change)
 {
     AUTO_FREE char *path = path_parent(change->path);
@@ -28,22 +22,19 @@ static int close_parent(const struct journal *journal, const struct change *chan
 }
 
 // The dry run may have opened a read-only directory, and closed it again.
-int step_act(const struct step *step, int (*act)(const struct step *))
+int step_act(struct step *step, int (*act)(const struct step *))
 {
     AUTO_CLOSE int parent = open_parent(step->change);
     TRY(parent);
-    AUTO_FREE char *staged = staged_name(step->journal);
-    struct step acting = *step;
-    acting.parent = parent;
-    acting.name = path_name(step->change->path);
-    acting.staged = staged;
+    step->parent = parent;
+    step->name = path_name(step->change->path);
     struct stat status;
     if (fstat(parent, &status) < 0 || (status.st_mode & S_IWUSR))
-        return act(&acting);
+        return act(step);
     journal_note(step->journal, step->change)->parent_mode = status.st_mode;
     TRY(journal_save_note(step->journal, step->change));
     content_set_mode(parent, status.st_mode | S_IWUSR);
-    int result = act(&acting);
+    int result = act(step);
     AUTO_FREE char *cause = copy_string(error_message());
     int closed = close_parent(step->journal, step->change, parent);
     return result < 0 ? fail(-result, "%s", cause) : closed;
@@ -82,12 +73,11 @@ int steps_clean_up(const struct journal *journal)
 {
     if (!journal_has_applied_any(journal->dry_run->directory, journal->dry_run->record))
         return 0;
-    AUTO_FREE char *staged = staged_name(journal);
     vector_each(change, journal->list) {
         AUTO_CLOSE int parent = open_parent(change);
         if (parent < 0)
             continue;
-        unlinkat(parent, staged, 0);
+        unlinkat(parent, journal->staged, 0);
         if (journal_note(journal, change)->parent_mode)
             TRY(close_parent(journal, change, parent));
     }

@@ -19,7 +19,6 @@ struct step {
     // Set by step_act.
     int parent;
     const char *name;
-    const char *staged; // In the parent, for a file that is yet to be put in place.
 };
 
 // conflicts.c. Before an apply has begun, a file that already looks applied is a conflict.
@@ -31,7 +30,7 @@ bool change_is_ours(const struct journal *journal, const struct change *change, 
 void changes_list_conflicts(const struct journal *journal, strings *conflicts);
 
 // step.c. Calls `act` with the parent directory open and, if it is the user's, writable.
-int step_act(const struct step *step, int (*act)(const struct step *));
+int step_act(struct step *step, int (*act)(const struct step *));
 // Renames a file to the step's name. Where the step found nothing, nothing is replaced.
 int step_rename(const struct step *step, int directory, const char *name);
 int step_remove(const struct step *step);

@@ -75,10 +75,10 @@ static int put_back(const struct step *step)
     TRY(backup);
     if (is_rewritten)
         return step_rewrite(step, backup);
-    TRY(file_copy(backup, step->parent, step->staged));
-    result = step_rename(step, step->parent, step->staged);
+    TRY(file_copy(backup, step->parent, step->journal->staged));
+    result = step_rename(step, step->parent, step->journal->staged);
     if (result < 0)
-        unlinkat(step->parent, step->staged, 0);
+        unlinkat(step->parent, step->journal->staged, 0);
     return result;
 }
 
