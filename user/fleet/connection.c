@@ -145,16 +145,9 @@ int connection_open_admin(const char *path)
     return connection_ensure(&admin_connection);
 }
 
-natsStatus connection_subscribe(struct connection *connection, const char *subject, natsSubscription **made)
+natsStatus connection_subscribe(const char *subject, natsSubscription **made)
 {
-    return natsConnection_Subscribe(made, connection->nats, subject, on_message, NULL);
-}
-
-static natsStatus subscribe_to_updates(struct connection *connection)
-{
-    natsStatus status = natsConnection_Subscribe(&connection->updates, connection->nats,
-                                                 POLICY_UPDATE_PREFIX ">", on_update, NULL);
-    return status ?: natsSubscription_SetOnCompleteCB(connection->updates, on_end_of_updates, NULL);
+    return natsConnection_Subscribe(made, admin_connection.nats, subject, on_message, NULL);
 }
 
 static const char *explain(natsStatus status)
@@ -183,8 +176,11 @@ static int connect_to(struct connection *connection, const char *server)
     // After an outage, the server has the whole fleet to greet at once.
     int seconds = CONNECTION_TIMEOUT_MS / 1000 * (connection->failures ? 2 : 1);
     natsStatus status = dial(&connection->nats, options, seconds);
-    if (!status && connection->wants_updates)
-        status = subscribe_to_updates(connection);
+    if (!status && connection->wants_updates) {
+        status = natsConnection_Subscribe(&connection->updates, connection->nats, POLICY_UPDATE_PREFIX ">",
+                                          on_update, NULL);
+        status = status ?: natsSubscription_SetOnCompleteCB(connection->updates, on_end_of_updates, NULL);
+    }
     if (!status)
         return 0;
     error_set("%s: %s", server, explain(status));

@@ -50,15 +50,15 @@ bool connection_is_up(const struct connection *connection);
 // For when a server is there but does not answer. The next attempt starts with another.
 void connection_drop(struct connection *connection);
 
-// The messages of all a process's subscriptions wait in one queue.
-natsStatus connection_subscribe(struct connection *connection, const char *subject, natsSubscription **made);
+// On admin_connection. The messages of all a process's subscriptions wait in one queue.
+natsStatus connection_subscribe(const char *subject, natsSubscription **made);
 // The oldest in that queue, or NULL.
 natsMsg *connection_next_message(void);
 
 // connection_requests.c. Each connects if it has to. With no answer it fails with -ETIMEDOUT, and drops
 // the connection.
-// Calls $JS.API.`call`, which hosts cannot. `request` and `reply` may be NULL. What is missing is -ENOENT.
-int connection_call(struct connection *connection, const char *call, const cJSON *request, cJSON **reply);
+// Calls $JS.API.`call` as the administrator. `request` and `reply` may be NULL. What is missing is -ENOENT.
+int connection_call(const char *call, const cJSON *request, cJSON **reply);
 // Returns once a stream or a bucket has stored it. `header` may be NULL.
 int connection_store(struct connection *connection, const char *subject, const struct nats_header *header,
                      const void *bytes, size_t length);

@@ -1,6 +1,5 @@
 // Questions to JetStream. libnats has calls for these, but they need rights that a host does not have.
 #include "base/error.h"
-#include "base/text.h"
 #include "fleet/connection.h"
 
 #define API_PREFIX "$JS.API."
@@ -76,12 +75,12 @@ static int ask(struct connection *connection, natsMsg *request, cJSON **reply)
     return 0;
 }
 
-int connection_call(struct connection *connection, const char *call, const cJSON *request, cJSON **reply)
+int connection_call(const char *call, const cJSON *request, cJSON **reply)
 {
     AUTO_FREE char *subject = format_string(API_PREFIX "%s", call);
     AUTO_FREE char *text = request ? json_text(request) : copy_string("");
     AUTO_NATS_MESSAGE natsMsg *message = message_new(subject, text, strlen(text));
-    return ask(connection, message, reply);
+    return ask(&admin_connection, message, reply);
 }
 
 int connection_store(struct connection *connection, const char *subject, const struct nats_header *header,

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "fleet/names.h"
 
+#define KNOWN_KEYS STRINGS("v", "name", "role", "servers", "authority", "certificate", "key", "plaintext")
 #define NEXT_STEP "; `picket fleet enroll` issues credentials"
 
 static bool is_host(const char *text, bool had_brackets)
@@ -35,25 +36,6 @@ int server_address_split(const char *text, struct server_address *address)
                 at ? "..." : "", at ? at : text);
 }
 
-static int check_keys(const cJSON *json)
-{
-    json_each(member, json)
-        if (!text_is_any(member->string, STRINGS("v", "name", "role", "servers", "authority", "certificate",
-                                                 "key", "plaintext")))
-            return fail(EINVAL, "the credentials have an unknown key \"%.30s\"" NEXT_STEP, member->string);
-    return 0;
-}
-
-static int read_servers(struct fleet_credentials *credentials)
-{
-    json_raw_strings(credentials->json, "servers", &credentials->servers);
-    if (!credentials->servers.count)
-        return fail(EINVAL, "the credentials name no \"servers\", and there is no default" NEXT_STEP);
-    vector_each(server, &credentials->servers)
-        TRY(server_address_split(*server, &(struct server_address){0}));
-    return 0;
-}
-
 static int read_tls(struct fleet_credentials *credentials)
 {
     const cJSON *json = credentials->json;
@@ -77,14 +59,20 @@ int fleet_credentials_parse(const char *text, struct fleet_credentials *credenti
         return fail(EINVAL, "the credentials are not a JSON object" NEXT_STEP);
     if (json_count(json, "v", 0) != CREDENTIALS_VERSION)
         return fail(EINVAL, "the credentials are not of version %d" NEXT_STEP, CREDENTIALS_VERSION);
-    TRY(check_keys(json));
+    json_each(member, json)
+        if (!text_is_any(member->string, KNOWN_KEYS))
+            return fail(EINVAL, "the credentials have an unknown key \"%.30s\"" NEXT_STEP, member->string);
     credentials->name = json_string(json, "name", "");
     TRY(fleet_name_check(credentials->name));
     const char *role = json_string(json, "role", "");
     credentials->is_admin = text_equal(role, "admin");
     if (!credentials->is_admin && !text_equal(role, "host"))
         return fail(EINVAL, "the credentials' \"role\" is neither \"host\" nor \"admin\"" NEXT_STEP);
-    TRY(read_servers(credentials));
+    json_raw_strings(json, "servers", &credentials->servers);
+    if (!credentials->servers.count)
+        return fail(EINVAL, "the credentials name no \"servers\", and there is no default" NEXT_STEP);
+    vector_each(server, &credentials->servers)
+        TRY(server_address_split(*server, &(struct server_address){0}));
     return read_tls(credentials);
 }
 

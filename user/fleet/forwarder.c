@@ -90,11 +90,6 @@ static int check_cursor(struct forwarder *forwarder)
     return 0;
 }
 
-static uint64_t sequence_of(const char *line)
-{
-    return strtoull(line + strlen(LINE_START), NULL, 10);
-}
-
 // Takes lines off the start of *rest. One that no message can hold is left out, and so counts as missing.
 static struct batch cut_batch(const struct forwarder *forwarder, const char **rest, const char *end)
 {
@@ -106,7 +101,8 @@ static struct batch cut_batch(const struct forwarder *forwarder, const char **re
     if (*rest < end) {
         const char *last_break = memrchr(*rest, '\n', room) ?: rawmemchr(*rest, '\n');
         const char *break_before = memrchr(*rest, '\n', (size_t)(last_break - *rest));
-        batch.through = sequence_of(break_before ? break_before + 1 : *rest);
+        const char *last_line = break_before ? break_before + 1 : *rest;
+        batch.through = strtoull(last_line + strlen(LINE_START), NULL, 10);
         batch.length = (size_t)(last_break + 1 - *rest);
         *rest = last_break + 1;
     }

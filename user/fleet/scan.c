@@ -1,7 +1,6 @@
 // Uses a pull consumer that needs no acknowledgements. Any doubt about it is met by making another.
 #include "fleet/scan.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -41,7 +40,7 @@ static int call(struct scan *scan, const char *verb, const cJSON *request, cJSON
 {
     AUTO_FREE char *name = format_string("%s.%s", verb, scan->stream);
     admin_connection.timeout_ms = patience_ms(scan);
-    int result = connection_call(&admin_connection, name, request, reply);
+    int result = connection_call(name, request, reply);
     admin_connection.timeout_ms = 0;
     return result;
 }
@@ -105,7 +104,7 @@ static int make_consumer(struct scan *scan)
     if (!scan->position_ns)
         scan->position = (uint64_t)json_count(json_member(reply, "delivered"), "stream_seq", 0);
     natsStatus status = natsInbox_Create(&scan->inbox);
-    status = status ?: connection_subscribe(&admin_connection, scan->inbox, &scan->subscription);
+    status = status ?: connection_subscribe(scan->inbox, &scan->subscription);
     if (status)
         return fail(ECONNREFUSED, "cannot subscribe: %s", natsStatus_GetText(status));
     scan->consumer = copy_string(json_string(reply, "name", ""));

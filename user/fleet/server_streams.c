@@ -58,7 +58,7 @@ static int call_with_retries(const char *verb, const char *stream, const cJSON *
     AUTO_FREE char *call = format_string("STREAM.%s.%s", verb, stream);
     uint64_t deadline = clock_since_boot() + TIMEOUT_SECONDS * NS_PER_SECOND;
     for (;; usleep(RETRY_US)) {
-        int result = connection_call(&admin_connection, call, request, reply);
+        int result = connection_call(call, request, reply);
         if (!is_transient(result) || clock_since_boot() > deadline)
             return result;
     }

@@ -185,7 +185,7 @@ int fleet_forget(const struct fleet_args *args)
         AUTO_JSON cJSON *request = json_object();
         AUTO_JSON cJSON *reply = NULL;
         json_set_string(request, "filter", subject);
-        TRY(connection_call(&admin_connection, "STREAM.PURGE." BUCKET_STREAM(HOSTS_BUCKET), request, &reply));
+        TRY(connection_call("STREAM.PURGE." BUCKET_STREAM(HOSTS_BUCKET), request, &reply));
         if (!json_count(reply, "purged", 0))
             return fail(ENOENT, "the host %s has not reported; `picket fleet status` lists those that have",
                         *name);
