@@ -80,5 +80,4 @@ void hard_links_free(struct hard_links *links)
     vector_each(note, &links->notes)
         free(note->directory);
     free(links->notes.items);
-    *links = (struct hard_links){0};
 }

@@ -45,9 +45,8 @@ static void offer_live(const char *path, const strings *cached, strings *live)
 {
     AUTO_FREE char *nearest = copy_string(path);
     while (!path_is_directory(nearest) && !text_equal(nearest, "/")) {
-        char *parent = path_parent(nearest);
-        free(nearest);
-        nearest = parent;
+        AUTO_FREE char *child = nearest;
+        nearest = path_parent(child);
     }
     AUTO_FREE char *directory = realpath(nearest, NULL);
     if (directory && path_is_within_any(directory, cached) && !path_is_within_any(directory, live))

@@ -56,11 +56,7 @@ static int open_channels(const struct machine_config *config, struct channels *c
     return channels->initramfs = initramfs_make(config->kernel, config->has_nic);
 }
 
-static void add_option(strings *command, const char *name, char *value)
-{
-    strings_add(command, name);
-    strings_keep(command, value);
-}
+#define add_option(command, name, ...) (strings_add(command, name), strings_format(command, __VA_ARGS__))
 
 static int count_processors(void)
 {
@@ -73,29 +69,27 @@ static void build_command(const struct machine_config *config, const struct chan
 {
     bool has_kvm = config->kernel->has_kvm;
     strings_add_copies(command, &config->kernel->command);
-    add_option(command, "-sandbox", copy_string(QEMU_SANDBOX));
+    add_option(command, "-sandbox", QEMU_SANDBOX);
     // Emulated processors take turns on one thread, so a second adds nothing.
-    add_option(command, "-smp", format_string("%d", has_kvm ? count_processors() : 1));
-    add_option(command, "-m", format_string("%luM", config->memory_mib));
-    add_option(command, "-initrd", descriptor_path(channels->initramfs));
-    add_option(command, "-append",
-               format_string("%s %s%s", ARCHITECTURE_KERNEL_ARGUMENTS, KERNEL_ARGUMENTS,
-                             has_kvm ? "" : EMULATED_KERNEL_ARGUMENTS));
-    add_option(command, "-device", format_string("virtio-serial-pci,max_ports=%d", PORT_END));
+    add_option(command, "-smp", "%d", has_kvm ? count_processors() : 1);
+    add_option(command, "-m", "%luM", config->memory_mib);
+    add_option(command, "-initrd", "/proc/self/fd/%d", channels->initramfs);
+    add_option(command, "-append", ARCHITECTURE_KERNEL_ARGUMENTS " " KERNEL_ARGUMENTS "%s",
+               has_kvm ? "" : EMULATED_KERNEL_ARGUMENTS);
+    add_option(command, "-device", "virtio-serial-pci,max_ports=%d", PORT_END);
     for (int port = 0; port < PORT_END; port++) {
-        add_option(command, "-chardev", format_string("socket,id=port%d,fd=%d", port, channels->qemus[port]));
+        add_option(command, "-chardev", "socket,id=port%d,fd=%d", port, channels->qemus[port]);
         if (port == CONSOLE)
-            add_option(command, "-serial", format_string("chardev:port%d", port));
+            add_option(command, "-serial", "chardev:port%d", port);
         else
-            add_option(command, "-device", format_string("virtserialport,chardev=port%d,nr=%d", port, port));
+            add_option(command, "-device", "virtserialport,chardev=port%d,nr=%d", port, port);
     }
     if (config->has_nic) {
-        add_option(
-            command, "-netdev",
-            copy_string("user,id=nic,ipv6=off,net=" VM_NETWORK ",host=" VM_GATEWAY ",dns=" VM_NAME_SERVER));
-        add_option(command, "-device", copy_string("virtio-net-pci,netdev=nic,romfile="));
+        add_option(command, "-netdev",
+                   "user,id=nic,ipv6=off,net=" VM_NETWORK ",host=" VM_GATEWAY ",dns=" VM_NAME_SERVER);
+        add_option(command, "-device", "virtio-net-pci,netdev=nic,romfile=");
     } else {
-        add_option(command, "-nic", copy_string("none"));
+        add_option(command, "-nic", "none");
     }
     strings_keep(command, NULL);
 }

@@ -130,18 +130,14 @@ static int on_message(const cJSON *message, void *context)
     return 0;
 }
 
-static bool asks_to_end(int number)
-{
-    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-}
-
 // Forwards signals to the command. Returns true for a terminating signal that comes when no command is
 // running.
 static bool take_signals(struct session *session)
 {
     for (struct signalfd_siginfo received; read(session->signals, &received, sizeof received) > 0;) {
         int number = (int)received.ssi_signo;
-        if (session->phase != PHASE_RUNNING && asks_to_end(number)) {
+        bool asks_to_end = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        if (session->phase != PHASE_RUNNING && asks_to_end) {
             session->outcome->status = 128 + number;
             return true;
         }
@@ -268,16 +264,9 @@ static int conclude(struct session *session, int result)
 
 int session_run(struct machine *machine, cJSON *job, const struct egress *egress, struct record_file *record)
 {
-    uint64_t now = clock_since_boot();
-    struct session session = {machine,
-                              egress,
-                              record,
-                              record->outcome,
-                              job,
-                              .began = now,
-                              .deadline = now + BOOT_SECONDS * NS_PER_SECOND,
-                              .signals = -1,
-                              .records = -1};
+    struct session session = {machine, egress, record, record->outcome, job, .signals = -1, .records = -1};
+    session.began = clock_since_boot();
+    session.deadline = session.began + BOOT_SECONDS * NS_PER_SECOND;
     session.mux = (struct mux){take_descriptor(&machine->mux), on_message, &session};
     int result = connect_streams(&session);
     result = conclude(&session, result < 0 ? result : run_loop(&session));
