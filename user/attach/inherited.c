@@ -49,12 +49,6 @@ int inherited_check_credentials(const struct target *target, const struct plan *
     return 0;
 }
 
-static bool would_deny(const struct plan *plan, const char *path, const struct stat *file, bool writing)
-{
-    enum pk_kind kind = S_ISDIR(file->st_mode) ? PK_KIND_DIRECTORY : PK_KIND_FILE;
-    return query_path(plan_rules(plan), path, kind, writing).class != PK_ALLOWED;
-}
-
 static void list_open(pid_t pid, const struct plan *plan, strings *warnings)
 {
     AUTO_FREE char *directory = format_string("/proc/%d/fd", pid);
@@ -78,7 +72,8 @@ static void list_open(pid_t pid, const struct plan *plan, strings *warnings)
         size_t outside = root[1] && path_is_within(path, root) ? strlen(root) : 0;
         const char *seen = path[outside] ? path + outside : "/";
         bool writing = access.st_mode & S_IWUSR;
-        if (would_deny(plan, seen, &file, writing))
+        enum pk_kind kind = S_ISDIR(file.st_mode) ? PK_KIND_DIRECTORY : PK_KIND_FILE;
+        if (query_path(plan_rules(plan), seen, kind, writing).class != PK_ALLOWED)
             strings_format(warnings, "process %d (%s) already has %s open for %s, and keeps it", pid,
                            process.name, seen, writing ? "writing" : "reading");
     }

@@ -30,9 +30,7 @@ char *boot_tool_find(const char *name)
 // A GRUB_ variable of the caller's would otherwise end up in the boot menu. The menu's language is kept.
 static int prepare_tool(const void *context)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     umask(022);
     const char *given = getenv("LANG");
     AUTO_FREE char *language = copy_string(given ? given : "C");

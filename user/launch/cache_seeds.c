@@ -4,7 +4,6 @@
 #include <fts.h>
 
 #include "base/files.h"
-#include "base/text.h"
 #include "launch/launch.h"
 #include "policy/pattern.h"
 

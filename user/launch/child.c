@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "control/message.h"
 
 #define PERSONALITY_QUERY 0xffffffff

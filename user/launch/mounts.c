@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "launch/launch.h"
 #include "policy/pattern.h"
 #include "policy/resolve.h"

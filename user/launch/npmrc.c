@@ -1,6 +1,7 @@
 // npm skips a settings file that it cannot open, without a word, and with it such settings as ignore-scripts.
 // So those of a file that is blocked for its token reach npm as the user's own, in scratch space.
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -20,12 +21,9 @@ static bool is_switch(const char *key, const char *value)
 
 static bool is_no_secret(const char *key, const char *value)
 {
-    static const char *const secret_words[] = {"auth", "token", "secret", "passw", "key"};
     bool is_variable = text_starts_with(value, "${") && strcspn(value, "}") + 1 == strlen(value);
-    for (size_t index = 0; index < ARRAY_LENGTH(secret_words); index++)
-        if (strcasestr(key, secret_words[index]))
-            return is_variable || is_switch(key, value);
-    return true;
+    return is_variable || is_switch(key, value) ||
+           !text_matches_any(key, STRINGS("*auth*", "*token*", "*secret*", "*passw*", "*key*"), FNM_CASEFOLD);
 }
 
 static char *trim(char *text)

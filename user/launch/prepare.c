@@ -1,6 +1,5 @@
 #include "base/error.h"
 #include "base/files.h"
-#include "base/locations.h"
 #include "base/text.h"
 #include "control/client.h"
 #include "event/redact.h"

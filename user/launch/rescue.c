@@ -36,17 +36,12 @@ static void scratch_files_free(scratch_files *files)
     free(files->items);
 }
 
-static int open_in_scratch(const struct scratch_mount *mount, const char *path, int flags)
-{
-    AUTO_FREE char *relative = format_string(".%s", path + strlen(mount->path));
-    return open_resolving(mount->directory, relative, flags | O_NOFOLLOW,
-                          RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-}
-
 // What the sandbox closed to its owner is opened, as nobody will use it again.
 static int open_by_force(const struct scratch_mount *mount, const char *path, int flags)
 {
-    AUTO_CLOSE int held = open_in_scratch(mount, path, O_PATH);
+    AUTO_FREE char *relative = format_string(".%s", path + strlen(mount->path));
+    AUTO_CLOSE int held = open_resolving(mount->directory, relative, O_PATH | O_NOFOLLOW,
+                                         RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
     struct stat status;
     if (held < 0 || fstat(held, &status) < 0)
         return fail_errno("cannot open it");

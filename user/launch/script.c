@@ -163,9 +163,8 @@ const char *script_obstacle(void)
     struct statvfs filesystem;
     if (stat(helper, &status) < 0 || status.st_uid != 0 || !(status.st_mode & S_ISUID))
         return LAUNCH_HELPER " is not setuid root, as `sudo make install` leaves it";
-    return statvfs(helper, &filesystem) == 0 && (filesystem.f_flag & ST_NOSUID) ? LAUNCH_HELPER
-               " is on a nosuid mount"
-                                                                                : NULL;
+    bool is_nosuid = statvfs(helper, &filesystem) == 0 && (filesystem.f_flag & ST_NOSUID);
+    return is_nosuid ? LAUNCH_HELPER " is on a nosuid mount" : NULL;
 }
 
 void script_free(struct script *script)

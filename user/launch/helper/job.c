@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "control/launch_protocol.h"
 #include "host/process.h"
 #include "launch/helper/helper.h"

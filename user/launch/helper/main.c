@@ -2,7 +2,6 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "control/launch_protocol.h"
 #include "launch/helper/helper.h"
 
