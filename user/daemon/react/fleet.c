@@ -86,7 +86,8 @@ static struct helper helper = {"picket-fleet", on_start, .serve = on_request, .s
 static void on_start(void)
 {
     AUTO_JSON cJSON *settings = subscriber_describe(&subscriber);
-    link_send(helper.channel, &(struct message){settings, subscriber.credentials}, MSG_DONTWAIT);
+    link_send(event_get_fd(helper.channel), &(struct message){settings, subscriber.credentials},
+              MSG_DONTWAIT);
 }
 
 int fleet_prepare(void)

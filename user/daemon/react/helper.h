@@ -1,11 +1,8 @@
 // An unprivileged program that the daemon keeps running, and talks to without ever waiting for it.
 #pragma once
 
-#include <sys/socket.h>
-
-#include "daemon/state/daemon.h"
-
 #include "base/packet.h"
+#include "daemon/state/daemon.h"
 
 struct helper {
     const char *program;
@@ -17,8 +14,9 @@ struct helper {
     int (*serve_second)(int channel); // If set, it gets another channel, on the next descriptor.
 
     pid_t pid;
-    int channel, second_channel;
-    struct event *readable, *second_readable, *restart;
+    struct event *channel,
+        *second_channel; // Each holds its descriptor, and is NULL while the program is down.
+    struct event *restart;
 };
 
 // Starts one of our programs once. `second` follows its channel; it and `input` may be -1.

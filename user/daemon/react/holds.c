@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -24,32 +25,28 @@
 #define MAX_FINGERPRINT_LENGTH 64
 
 struct hold {
+    TAILQ_ENTRY(hold) link;
     struct buffer packed;
     struct action action; // Points into that.
     pid_t reviewer;       // 0 while it waits for one.
     struct event *readable;
 };
 
-static VECTOR(struct hold *) holds;
+static TAILQ_HEAD(, hold) holds = TAILQ_HEAD_INITIALIZER(holds);
 
 static void start_waiting(void);
 
 static size_t count_holds(uint64_t serial, bool must_run)
 {
     size_t count = 0;
-    vector_each(hold, &holds)
-        count +=
-            (!serial || (*hold)->action.head.sandbox_serial == serial) && (!must_run || (*hold)->reviewer);
+    for (const struct hold *hold = TAILQ_FIRST(&holds); hold; hold = TAILQ_NEXT(hold, link))
+        count += (!serial || hold->action.head.sandbox_serial == serial) && (!must_run || hold->reviewer);
     return count;
 }
 
 static void forget(struct hold *hold)
 {
-    size_t kept = 0;
-    vector_each(other, &holds)
-        if (*other != hold)
-            holds.items[kept++] = *other;
-    holds.count = kept;
+    TAILQ_REMOVE(&holds, hold, link);
     buffer_free(&hold->packed);
     free(hold);
 }
@@ -77,10 +74,9 @@ static void log_decision(struct sandbox *sandbox, const struct hold *hold, const
     journal_flush();
 }
 
-static void end_review(struct hold *hold, int channel)
+static void end_review(struct hold *hold)
 {
-    event_free(hold->readable);
-    close(channel);
+    event_close(hold->readable);
     int status = 0;
     kill(hold->reviewer, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(hold->reviewer, &status, 0));
@@ -124,7 +120,7 @@ static void on_report(evutil_socket_t channel, short what, void *context)
     AUTO_JSON cJSON *report = length > 0 ? cJSON_ParseWithLength(text, (size_t)length) : NULL;
     struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
     if (!report || !sandbox) {
-        end_review(hold, channel);
+        end_review(hold);
         return;
     }
     AUTO_FREE char *reason = json_raw_string(report, "reason");
@@ -205,12 +201,11 @@ static bool is_still_held(uint64_t key)
 
 static void start_waiting(void)
 {
-    for (size_t index = 0; index < holds.count && count_holds(0, true) < MAX_REVIEWERS;) {
-        struct hold *hold = holds.items[index];
-        if (hold->reviewer || count_holds(hold->action.head.sandbox_serial, true) >= REVIEWERS_PER_SANDBOX) {
-            index++;
+    for (struct hold *hold = TAILQ_FIRST(&holds), *next; hold && count_holds(0, true) < MAX_REVIEWERS;
+         hold = next) {
+        next = TAILQ_NEXT(hold, link);
+        if (hold->reviewer || count_holds(hold->action.head.sandbox_serial, true) >= REVIEWERS_PER_SANDBOX)
             continue;
-        }
         const struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
         if (!sandbox || !is_still_held(hold->action.head.hold_key) || start_reviewer(sandbox, hold) < 0) {
             deny(&hold->action.head);
@@ -228,7 +223,7 @@ static void on_held(const struct action *action)
     struct hold *hold = allocate(sizeof *hold);
     action_pack(&hold->packed, action);
     action_unpack(hold->packed.bytes, &hold->action);
-    vector_push(&holds, hold);
+    TAILQ_INSERT_TAIL(&holds, hold, link);
     start_waiting();
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/serve/server.h"
 
 #include <event2/listener.h>
-#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -26,11 +25,10 @@
 
 struct connection {
     LIST_ENTRY(connection) link;
-    int socket;
     bool is_inside_socket;
-    uint64_t account; // Whose limits it counts against: a uid, or a sandbox's serial.
-    struct event *ready, *deadline;
-    struct buffer bytes; // The request so far, and then the reply.
+    uint64_t account;               // Whose limits it counts against: a uid, or a sandbox's serial.
+    struct event *ready, *deadline; // The first holds the socket.
+    struct buffer bytes;            // The request so far, and then the reply.
     size_t sent;
     bool is_replying;
     struct request request;
@@ -41,9 +39,8 @@ static LIST_HEAD(, connection) connections;
 static void connection_close(struct connection *connection)
 {
     LIST_REMOVE(connection, link);
-    event_free(connection->ready);
+    event_close(connection->ready);
     event_free(connection->deadline);
-    close(connection->socket);
     buffer_free(&connection->bytes);
     message_free(&connection->request.message);
     message_free(&connection->request.reply);
@@ -83,8 +80,8 @@ static void reply(struct connection *connection, int result)
     request->awaited[0] = '\0';
     connection->is_replying = true;
     event_del(connection->ready);
-    event_assign(connection->ready, picketd.loop, connection->socket, EV_WRITE | EV_PERSIST, on_writable,
-                 connection);
+    event_assign(connection->ready, picketd.loop, event_get_fd(connection->ready), EV_WRITE | EV_PERSIST,
+                 on_writable, connection);
     event_add(connection->ready, NULL);
     restart_deadline(connection);
 }
@@ -182,7 +179,6 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t socket, s
     struct ucred credentials = {.uid = (uid_t)-1};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials});
     struct connection *connection = allocate(sizeof *connection);
-    connection->socket = socket;
     connection->is_inside_socket = text_equal(path, INSIDE_SOCKET);
     connection->request =
         (struct request){.peer = {credentials.pid, credentials.uid}, .reply.body = json_object()};

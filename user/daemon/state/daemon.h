@@ -2,6 +2,7 @@
 #pragma once
 
 #include <event2/event.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "config/host_settings.h"
@@ -87,6 +88,16 @@ struct request {
     struct sandbox *sandbox;     // The one that it names or has made, for its handler alone.
     char awaited[ID_LENGTH + 1]; // If set, the reply waits until this sandbox has ended.
 };
+
+// Frees an event, if there is one, and closes its descriptor.
+static inline void event_close(struct event *event)
+{
+    if (!event)
+        return;
+    int descriptor = event_get_fd(event);
+    event_free(event);
+    close(descriptor);
+}
 
 static inline void timer_start(struct event *timer, uint64_t ns)
 {

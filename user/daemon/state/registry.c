@@ -144,9 +144,8 @@ void registry_remove(struct sandbox *sandbox)
     size_t slot = (size_t)(sandbox->shared - picketd.kernel.slots);
     picketd.sandboxes[slot] = NULL;
     picketd.live[slot / 64] &= ~(1ULL << slot % 64);
-    AUTO_CLOSE int counter = sandbox->fork_refused ? event_get_fd(sandbox->fork_refused) : -1;
-    struct event *events[] = {sandbox->launcher_gone, sandbox->fork_refused, sandbox->memory_timer,
-                              sandbox->timer};
+    event_close(sandbox->fork_refused);
+    struct event *events[] = {sandbox->launcher_gone, sandbox->memory_timer, sandbox->timer};
     for (size_t index = 0; index < ARRAY_LENGTH(events); index++)
         if (events[index])
             event_free(events[index]);
