@@ -135,6 +135,13 @@ void timestamp_format(uint64_t wall_ns, char text[TIMESTAMP_BYTES])
     put_digits(text + strlen("2026-01-02T03:04:05.678901"), 6, wall_ns % NS_PER_SECOND / 1000);
 }
 
+void record_set_time(cJSON *record, const char *key, uint64_t wall_ns)
+{
+    char text[TIMESTAMP_BYTES];
+    timestamp_format(wall_ns, text);
+    json_set_string(record, key, text);
+}
+
 static inline void add_key(struct buffer *members, const char *key)
 {
     buffer_add_string(members, ",\"");

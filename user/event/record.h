@@ -93,3 +93,4 @@ char *record_print_members(const cJSON *object);
 #define TIMESTAMP_BYTES 40
 // RFC 3339 in UTC, to the microsecond.
 void timestamp_format(uint64_t wall_ns, char text[TIMESTAMP_BYTES]);
+void record_set_time(cJSON *record, const char *key, uint64_t wall_ns);

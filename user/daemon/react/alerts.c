@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "daemon/react/sinks.h"
 #include "host/process.h"
@@ -29,11 +30,6 @@ enum alert {
 
 static const char *const alert_ops[] = {"tripwire", "retries", "approval", "enforcement"};
 
-struct allowance {
-    char *cause;
-    uint64_t used_until_ns; // Each alert moves this on by one interval.
-};
-
 // Allowed reads are most of what happens, so no more of one is kept than an alert shows.
 struct remembered {
     struct buffer bytes; // A packed action, or an allowed read's target.
@@ -45,7 +41,8 @@ struct remembered {
 struct alert_state {
     struct remembered latest[PRECEDING];
     size_t count;
-    VECTOR(struct allowance) allowances;
+    struct intern causes;
+    VECTOR(uint64_t) used_until_ns; // By cause. Each alert moves it on by one interval.
 };
 
 static struct alert_state *state_of(struct sandbox *sandbox)
@@ -57,25 +54,12 @@ static struct alert_state *state_of(struct sandbox *sandbox)
 
 static bool is_allowed_another(struct alert_state *state, const char *cause, uint64_t burst)
 {
-    struct allowance *found = NULL;
-    vector_each(allowance, &state->allowances)
-        found = text_equal(allowance->cause, cause) ? allowance : found;
-    if (!found) {
-        vector_push(&state->allowances, {copy_string(cause)});
-        found = &state->allowances.items[state->allowances.count - 1];
-    }
-    uint64_t now = clock_since_boot(), until = MAX(found->used_until_ns, now) + INTERVAL_NS;
+    uint64_t *used_until_ns = intern_item(&state->causes, &state->used_until_ns, cause, strlen(cause));
+    uint64_t now = clock_since_boot(), until = MAX(*used_until_ns, now) + INTERVAL_NS;
     if (until > now + burst * INTERVAL_NS)
         return false;
-    found->used_until_ns = until;
+    *used_until_ns = until;
     return true;
-}
-
-static void set_time(cJSON *record, uint64_t wall_ns)
-{
-    char timestamp[TIMESTAMP_BYTES];
-    timestamp_format(wall_ns, timestamp);
-    json_set_string(record, "ts", timestamp);
 }
 
 static void remember(struct remembered *slot, const struct action *action)
@@ -107,7 +91,7 @@ static cJSON *list_preceding(const struct alert_state *state)
         struct action action = recall(&state->latest[index % PRECEDING]);
         AUTO_JSON cJSON *whole = record_quote_action(&action);
         cJSON *brief = json_append(list, json_object());
-        set_time(brief, action_wall_ns(&action));
+        record_set_time(brief, "ts", action_wall_ns(&action));
         json_copy_members(brief, whole,
                           STRINGS("type", "op", "target", "to", "name", "argv", "verdict", "class", "pid"));
     }
@@ -179,7 +163,7 @@ static void publish(const struct sandbox *sandbox, uint64_t wall_ns, const cJSON
     // The log's members in the log's order, so that a delivery from there sends the same bytes.
     AUTO_JSON cJSON *record = json_object();
     json_set_count(record, "v", 1);
-    set_time(record, wall_ns);
+    record_set_time(record, "ts", wall_ns);
     json_set(record, "host", cJSON_Parse(picketd.log.host.bytes));
     json_set_string(record, "sandbox", entry.sandbox);
     json_set_count(record, "owner", entry.owner);
@@ -251,7 +235,6 @@ void alerts_forget(struct sandbox *sandbox)
         return;
     for (size_t index = 0; index < PRECEDING; index++)
         buffer_free(&state->latest[index].bytes);
-    vector_each(allowance, &state->allowances)
-        free(allowance->cause);
-    free(state->allowances.items);
+    intern_free(&state->causes);
+    free(state->used_until_ns.items);
 }

@@ -24,8 +24,6 @@ void approval_revoke(const struct approval *approval)
 
 static cJSON *describe_request(const struct action *action)
 {
-    char requested[TIMESTAMP_BYTES];
-    timestamp_format(action_wall_ns(action), requested);
     AUTO_FREE char *rule = action_rule(action);
     AUTO_FREE char *target = action_text(action, PK_TEXT_TARGET);
     AUTO_FREE char *cwd = action_text(action, PK_TEXT_OTHER);
@@ -33,7 +31,7 @@ static cJSON *describe_request(const struct action *action)
     AUTO_STRINGS strings argv = {0};
     action_list_argv(action, &argv);
     cJSON *details = json_object();
-    json_set_string(details, "requested", requested);
+    record_set_time(details, "requested", action_wall_ns(action));
     json_set_string(details, "target", target ? target : "");
     json_set_string(details, "cwd", cwd ? cwd : "");
     json_set_strings(details, "argv", argv.items, argv.count);
@@ -73,18 +71,16 @@ static void annotate(struct sandbox *sandbox, struct action *action, uint64_t co
 
     struct approval *approval =
         find_by_key(sandbox, key_in(action), was_used ? APPROVAL_APPROVED : APPROVAL_PENDING);
-    bool is_new = !approval && !was_used;
-    if (is_new) {
+    if (was_used && approval) {
+        approval->state = APPROVAL_USED;
+        registry_save(sandbox);
+    } else if (!was_used && !approval) {
         approval = file_request(sandbox, action, key_in(action));
         action->flags |= ACTION_NEW_REQUEST;
-    }
-    if (!approval)
-        return;
-    if (was_used)
-        approval->state = APPROVAL_USED;
-    if (is_new || was_used)
         registry_save(sandbox);
-    action->strings[ACTION_APPROVAL] = approval->id;
+    }
+    if (approval)
+        action->strings[ACTION_APPROVAL] = approval->id;
 }
 
 static void on_action(struct sandbox *sandbox, const struct action *action, uint64_t count)

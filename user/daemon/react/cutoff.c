@@ -71,8 +71,7 @@ static void let_on(struct sandbox *sandbox)
 // Whether a rule names a cgroup that the sandbox's mirror stands for: 1, 0, or an error.
 static int has_passed_rule(const struct sandbox *sandbox, struct reading *last)
 {
-    AUTO_STRINGS strings passed = {0};
-    placement_list_passed(sandbox, &passed);
+    AUTO_STRINGS strings passed = placement_list_passed(sandbox);
     if (!passed.count)
         return 0;
     pid_t launcher = (pid_t)sandbox->shared->launcher_pid;

@@ -2,14 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <netinet/in.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "daemon/react/helper.h"
 #include "daemon/react/lookups.h"
 #include "daemon/state/registry.h"
-#include "host/cgroup.h"
 #include "host/process.h"
 
 #define QUERY_BUFFER_BYTES (1 << 20)
@@ -112,8 +110,7 @@ void dns_follow(struct sandbox *sandbox)
     if (!sandbox->saved.is_attached ||
         (sandbox->dns_process && process_namespace(sandbox->dns_process, "net") == sandbox->dns_namespace))
         return;
-    AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
-    sandbox->dns_process = cgroup < 0 ? 0 : cgroup_oldest_process(cgroup);
+    sandbox->dns_process = registry_oldest_process(sandbox);
     uint32_t namespace = sandbox->dns_process ? process_namespace(sandbox->dns_process, "net") : 0;
     if (!namespace || namespace == sandbox->dns_namespace)
         return;

@@ -37,7 +37,7 @@ void lifecycle_on_end(void (*announce)(const struct sandbox *sandbox))
 void lifecycle_delete_saved(const char *id)
 {
     if (log_writer_find_chain(&picketd.log, id))
-        strings_keep(&unlogged_ends, copy_string(id));
+        strings_add(&unlogged_ends, id);
     else
         registry_delete_saved(id);
 }
@@ -248,7 +248,7 @@ void lifecycle_watch(struct sandbox *sandbox)
     watch_forks(sandbox);
     sandbox->memory_timer = must(evtimer_new(picketd.loop, on_limit_near, sandbox));
     if (sandbox->shared->lacks_memory_controller)
-        event_add(sandbox->memory_timer, &(struct timeval){0});
+        timer_start(sandbox->memory_timer, 0);
     pid_t pid = (pid_t)sandbox->shared->launcher_pid;
     struct process launcher;
     sandbox->launcher = pidfd_open(pid, 0);

@@ -37,10 +37,8 @@ static uint64_t *waiting_for(uid_t owner)
     for (size_t index = 0; index < accounts.count; index++)
         if (accounts.items[index].owner == owner)
             return accounts.items[index].waiting;
-    struct account *added = vector_extend(&accounts, 1);
-    memset(added, 0, sizeof *added);
-    added->owner = owner;
-    return added->waiting;
+    vector_push(&accounts, {owner});
+    return accounts.items[accounts.count - 1].waiting;
 }
 
 static enum counter counter_of(const struct action *action)

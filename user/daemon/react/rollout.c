@@ -15,7 +15,7 @@
 
 // Then the ring and the requests get a turn.
 #define TURN_NS (20 * NS_PER_MS)
-#define RETRY_SECONDS 5
+#define RETRY_NS (5 * NS_PER_SECOND)
 
 static struct event *timer;
 static size_t next_slot;
@@ -67,8 +67,7 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
     }
     harvest_counts(sandbox);
     log_ceiling(sandbox);
-    if (sandbox->saved.fleet_tables.enforced != CLOSED_GENERATION &&
-        limits_apply(sandbox, &sandbox->saved) < 0) {
+    if (sandbox->saved.fleet_tables.enforced != CLOSED_GENERATION && limits_apply(sandbox) < 0) {
         ceilings_close_fleet(&sandbox->saved);
         has_closed_any = true;
         log_ceiling(sandbox);
@@ -91,12 +90,12 @@ static void take_turn(evutil_socket_t descriptor, short what, void *context)
             continue;
         bring_up_to_date(sandbox, state);
         if (clock_since_boot() >= until) {
-            event_add(timer, &(struct timeval){0});
+            timer_start(timer, 0);
             return;
         }
     }
     if (has_closed_any)
-        event_add(timer, &(struct timeval){.tv_sec = RETRY_SECONDS});
+        timer_start(timer, RETRY_NS);
     next_slot = 0;
     has_closed_any = false;
 }
@@ -114,7 +113,7 @@ void rollout_begin(void)
     if (!timer)
         timer = must(evtimer_new(picketd.loop, take_turn, NULL));
     next_slot = 0;
-    event_add(timer, &(struct timeval){0});
+    timer_start(timer, 0);
 }
 
 void rollout_describe(cJSON *status)

@@ -108,8 +108,8 @@ static char *signature_header(const char *secret, const char *payload)
 static void post(struct sink *sink, const struct queued *alert)
 {
     AUTO_STRINGS strings headers = {0};
-    strings_keep(&headers, copy_string("Content-Type: application/json"));
-    strings_keep(&headers, format_string("X-Picket-Alert: %s-%" PRIu64, picketd.log.id, alert->place.number));
+    strings_add(&headers, "Content-Type: application/json");
+    strings_format(&headers, "X-Picket-Alert: %s-%" PRIu64, picketd.log.id, alert->place.number);
     if (sink->settings->secret)
         strings_keep(&headers, signature_header(sink->settings->secret, alert->payload));
     AUTO_JSON cJSON *order = json_object();
@@ -205,7 +205,8 @@ static void on_turn(evutil_socket_t descriptor, short what, void *context)
 void sinks_offer(const cJSON *alert)
 {
     vector_each(sink, &sinks) {
-        if ((sink->is_behind |= sink->queue.count >= MAX_QUEUED))
+        sink->is_behind |= sink->queue.count >= MAX_QUEUED;
+        if (sink->is_behind)
             continue;
         enqueue(sink, alert, picketd.log.written_sequence);
         if (!sink->delay_ns)

@@ -12,6 +12,7 @@
 // A canary costs a process and a cgroup, so it is only for the causes that no look shows.
 #define CANARY_INTERVAL_NS (5 * NS_PER_SECOND)
 #define FTRACE_WAS_OFF "kernel.ftrace_enabled was set to 0, which turns picket's hooks off"
+#define FIX_BY_UNLOADING "stop the sandboxes, run `picketd --unload`, and start the daemon again"
 
 static char *unmended; // The cause and the fix, or NULL.
 static bool was_ftrace_off;
@@ -67,7 +68,7 @@ static void look_at_ftrace(void)
     if (was_ftrace_off) {
         freeze_all(FTRACE_WAS_OFF);
         if (kernel_renew_secrets(&picketd.kernel) < 0)
-            note_unmended("stop the sandboxes, run `picketd --unload`, and start the daemon again");
+            note_unmended(FIX_BY_UNLOADING);
     }
     was_ftrace_off = false;
 }
@@ -79,7 +80,7 @@ static void look_at_links(void)
     picketd.kernel.lacked_a_link = false;
     int repaired = kernel_repair_links();
     if (repaired < 0)
-        note_unmended("stop the sandboxes, run `picketd --unload`, and start the daemon again");
+        note_unmended(FIX_BY_UNLOADING);
     else if (repaired)
         freeze_all("a network hook of picket's was detached, and has been attached again");
 }

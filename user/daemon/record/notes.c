@@ -40,11 +40,8 @@ static char *spell(enum note note, cJSON *members)
     redact_record(members);
     AUTO_FREE char *rest = record_print_members(members);
     cJSON_Delete(members);
-    struct buffer all = {0};
-    buffer_format(&all, "\"type\":\"%s\",\"op\":\"%s\"%s", names[note].type, names[note].op,
-                  *rest ? "," : "");
-    buffer_add_string(&all, rest);
-    return buffer_take(&all);
+    return format_string("\"type\":\"%s\",\"op\":\"%s\"%s%s", names[note].type, names[note].op,
+                         *rest ? "," : "", rest);
 }
 
 static struct log_entry entry_of(const char *id, uid_t owner, enum note note, const char *members)

@@ -1,6 +1,5 @@
 #include "daemon/record/ring.h"
 
-#include <bpf/bpf.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -153,10 +152,9 @@ static void take_priority(void)
 // canary's fork would copy the mapping.
 static int map_ring(int map)
 {
-    struct bpf_map_info shape = {0};
-    if (bpf_obj_get_info_by_fd(map, &shape, &(__u32){sizeof shape}) < 0)
+    ring_bytes = kernel_map_shape(map).max_entries;
+    if (!ring_bytes)
         return fail_errno("cannot open the ring of events");
-    ring_bytes = shape.max_entries;
     size_t page = (size_t)getpagesize(), bytes = page + ring_bytes + MIN(ring_bytes, LONGEST_EVENT_BYTES);
     consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
     void *shared = mmap(NULL, bytes, PROT_READ, MAP_SHARED, map, (off_t)page);

@@ -91,8 +91,7 @@ static int put_in_force(struct request *request, struct sandbox *sandbox)
                    STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid"));
     json_set_string(members, "bootId", picketd.log.boot_id);
     json_set_string(members, "logId", picketd.log.id);
-    AUTO_FREE char *key =
-        base64_encode(picketd.log.key.public_part.bytes, sizeof picketd.log.key.public_part.bytes);
+    AUTO_FREE char *key = base64_encode(picketd.log.key.public_part.bytes, sizeof(struct public_key));
     json_set_string(members, "logKey", key);
     json_set_string(members, "version", PICKET_VERSION);
     describe_host(request, sandbox, members);
@@ -137,7 +136,7 @@ static int admit(struct request *request, struct saved *saved, struct pk_sandbox
     limits_start_watching(sandbox);
     sandbox->saved.cgroup_id = shape.cgroup_id;
     // A launched sandbox's cgroup is still empty.
-    TRY((sandbox->saved.is_attached ? limits_plan : limits_apply)(sandbox, &sandbox->saved));
+    TRY(sandbox->saved.is_attached ? limits_plan(sandbox, &sandbox->saved) : limits_apply(sandbox));
 
     names_load_hosts_file(sandbox, root);
     TRY(dns_open(sandbox, process));

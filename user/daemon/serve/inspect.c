@@ -1,6 +1,4 @@
 // Requests that change nothing.
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -46,13 +44,6 @@ static const char *state_of(const struct sandbox *sandbox, bool is_proven)
     return sandbox->saved.audits ? "audit" : "enforcing";
 }
 
-static void set_time(cJSON *object, const char *key, uint64_t since_boot)
-{
-    char text[TIMESTAMP_BYTES];
-    timestamp_format(clock_to_wall(since_boot), text);
-    json_set_string(object, key, since_boot ? text : NULL);
-}
-
 static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
 {
     cJSON *summary = json_object();
@@ -63,8 +54,10 @@ static cJSON *summarise(const struct sandbox *sandbox, bool is_proven)
                    STRINGS("name", "kind", "uid", "command", "labels", "containerId", "cgroup", "generation",
                            "policyHash", "policyFile", "grants"));
     json_copy_member(summary, sandbox->saved.context, "workspace");
-    set_time(summary, "started", sandbox->saved.started_ms * NS_PER_MS);
-    set_time(summary, "expires", sandbox->shared->expires_ns);
+    if (sandbox->saved.started_ms)
+        record_set_time(summary, "started", clock_to_wall(sandbox->saved.started_ms * NS_PER_MS));
+    if (sandbox->shared->expires_ns)
+        record_set_time(summary, "expires", clock_to_wall(sandbox->shared->expires_ns));
     json_set_count(summary, "denials", (long long)sandbox->shared->denials);
 
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);

@@ -2,6 +2,7 @@
 
 #include <pwd.h>
 #include <sys/fsuid.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -10,7 +11,6 @@
 #include "daemon/state/retirement.h"
 #include "policy/ceiling.h"
 #include "policy/facts.h"
-#include <sys/param.h>
 
 #define NO_GROUP 65534
 

@@ -72,5 +72,4 @@ void firewall_free(struct firewall *firewall)
 {
     buffer_free(&firewall->values);
     strings_free(&firewall->paths);
-    *firewall = (struct firewall){0};
 }

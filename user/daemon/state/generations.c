@@ -1,6 +1,5 @@
 #include "daemon/state/generations.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -54,8 +53,8 @@ int generations_publish(const struct request *request, struct saved *saved, cons
     TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
 
     AUTO_POLICY struct policy policy = {0};
-    TRY(policy_from_document(saved->policy ? cJSON_Duplicate(saved->policy, true) : json_object(),
-                             "the policy sent", "", ORIGIN_USER, &policy));
+    TRY(policy_from_document(saved->policy ? json_copy(saved->policy) : json_object(), "the policy sent", "",
+                             ORIGIN_USER, &policy));
     uint64_t ceiling = 0, ceiling_expires_ns = 0;
     TRY(publish_ceilings(saved, root, &ceiling, &ceiling_expires_ns));
     saved->table_bytes = request->message.payload.length;

@@ -73,11 +73,10 @@ static double default_amount(const struct saved *saved, enum limit limit, const 
     return limit == LIMIT_CPUS ? 0 : (double)MAX(1, (long long)amount);
 }
 
-static struct cap choose(const struct sandbox *sandbox, const struct saved *saved, enum limit limit,
-                         const char *path)
+static struct cap choose(const struct saved *saved, enum limit limit, const char *path)
 {
     struct cap cap = {limit_in(saved->policy, limit), ""};
-    if (!cap.amount && !sandbox->saved.is_attached)
+    if (!cap.amount && !saved->is_attached)
         cap = (struct cap){default_amount(saved, limit, path), "baseline:", true};
     const struct cap ceilings[] = {
         {limit_in(saved->ceiling, limit), "ceiling:"},
@@ -201,7 +200,7 @@ static int set_scratch(const struct sandbox *sandbox, struct cap cap, bool appli
 static int set(const struct sandbox *sandbox, int cgroup, const char *path, struct saved *saved,
                enum limit limit, bool applies)
 {
-    struct cap cap = choose(sandbox, saved, limit, path);
+    struct cap cap = choose(saved, limit, path);
     // With no scratch space of picket's, there is nothing for that limit to bound.
     if (limit == LIMIT_SCRATCH && sandbox->scratch < 0)
         return 0;
@@ -225,6 +224,7 @@ static int set(const struct sandbox *sandbox, int cgroup, const char *path, stru
 
 static int set_all(struct sandbox *sandbox, struct saved *saved, bool applies)
 {
+    saved->has_unset_limits = !applies;
     AUTO_CLOSE int cgroup = registry_open_cgroup(sandbox);
     TRY(cgroup);
     AUTO_FREE char *path = cgroup_path(cgroup);
@@ -242,21 +242,19 @@ static int set_all(struct sandbox *sandbox, struct saved *saved, bool applies)
     return 0;
 }
 
-int limits_apply(struct sandbox *sandbox, struct saved *saved)
+int limits_apply(struct sandbox *sandbox)
 {
-    saved->has_unset_limits = false;
-    return set_all(sandbox, saved, true);
+    return set_all(sandbox, &sandbox->saved, true);
 }
 
 int limits_plan(struct sandbox *sandbox, struct saved *saved)
 {
-    saved->has_unset_limits = true;
     return set_all(sandbox, saved, false);
 }
 
 int limits_settle(struct sandbox *sandbox)
 {
-    TRY(limits_apply(sandbox, &sandbox->saved));
+    TRY(limits_apply(sandbox));
     return registry_save(sandbox);
 }
 
@@ -273,5 +271,5 @@ void limits_follow(struct sandbox *sandbox)
     for (enum limit_file file = 0; file < LIMIT_FILE_COUNT; file++)
         has_any |= sandbox->saved.settings[file].managers != NULL;
     if (has_any)
-        limits_apply(sandbox, &sandbox->saved);
+        limits_apply(sandbox);
 }

@@ -4,10 +4,10 @@
 
 #include "daemon/state/daemon.h"
 
-// Sets the lowest that `saved`'s policy and ceilings give, and notes them in it. For `run`, what the
+// Sets the lowest that its policy and ceilings give, and notes them in its state. For `run`, what the
 // policy leaves out has a default. Fails if one that was asked for cannot be had.
-int limits_apply(struct sandbox *sandbox, struct saved *saved);
-// Notes them, and fails likewise, but changes none: they can then be logged before they take effect.
+int limits_apply(struct sandbox *sandbox);
+// Notes them in `saved`, and fails likewise, but changes none: they can be logged before they take effect.
 int limits_plan(struct sandbox *sandbox, struct saved *saved);
 // Sets what was planned, and saves that.
 int limits_settle(struct sandbox *sandbox);

@@ -25,13 +25,17 @@ static int map(void)
     return picketd.kernel.names;
 }
 
-// A serial of 0 lists every sandbox's.
-static void list_keys(uint64_t serial, key_list *keys)
+// NULL lists every sandbox's.
+static key_list list_keys(const struct sandbox *sandbox)
 {
+    key_list keys = {0};
+    if (sandbox && !sandbox->name_count)
+        return keys;
     struct pk_name_key key;
     for (const void *previous = NULL; bpf_map_get_next_key(map(), previous, &key) == 0; previous = &key)
-        if (!serial || key.serial == serial)
-            vector_push(keys, key);
+        if (!sandbox || key.serial == sandbox->shared->serial)
+            vector_push(&keys, key);
+    return keys;
 }
 
 // The kernel stops at the first index that is missing, so only an address's last entries can go.
@@ -59,9 +63,8 @@ static int compare_times(const void *one, const void *other)
 // Frees about a quarter, so that a sandbox at the limit seldom pays for the walk over the map.
 static void make_room(struct sandbox *sandbox)
 {
-    AUTO_VECTOR key_list keys = {0};
+    AUTO_VECTOR key_list keys = list_keys(sandbox);
     AUTO_VECTOR VECTOR(uint64_t) times = { 0 };
-    list_keys(sandbox->shared->serial, &keys);
     vector_each(key, &keys) {
         struct pk_name name;
         if (bpf_map_lookup_elem(map(), key, &name) == 0 && name.expires_ns != NEVER)
@@ -75,9 +78,7 @@ static void make_room(struct sandbox *sandbox)
 
 void names_forget(struct sandbox *sandbox)
 {
-    AUTO_VECTOR key_list keys = {0};
-    if (sandbox->name_count)
-        list_keys(sandbox->shared->serial, &keys);
+    AUTO_VECTOR key_list keys = list_keys(sandbox);
     vector_each(key, &keys)
         bpf_map_delete_elem(map(), key);
     sandbox->name_count = 0;
@@ -85,8 +86,7 @@ void names_forget(struct sandbox *sandbox)
 
 void names_recount(void)
 {
-    AUTO_VECTOR key_list keys = {0};
-    list_keys(0, &keys);
+    AUTO_VECTOR key_list keys = list_keys(NULL);
     vector_each(key, &keys) {
         struct sandbox *sandbox = registry_by_serial(key->serial);
         if (sandbox)
@@ -151,9 +151,7 @@ int names_store(struct sandbox *sandbox, const uint32_t address[4], const char *
 // Entries from an earlier reading get the grace that any other answer has.
 static void expire_hosts_entries(const struct sandbox *sandbox)
 {
-    AUTO_VECTOR key_list keys = {0};
-    if (sandbox->name_count)
-        list_keys(sandbox->shared->serial, &keys);
+    AUTO_VECTOR key_list keys = list_keys(sandbox);
     vector_each(key, &keys) {
         struct pk_name name;
         if (bpf_map_lookup_elem(map(), key, &name) < 0 || name.expires_ns != NEVER)

@@ -25,29 +25,29 @@ static bool can_hand_down(const char *path)
 }
 
 // The cgroups that hold the caller, but would not hold a mirror in `parent`. The outermost comes first.
-static void list_passed(const char *caller, const char *parent, strings *passed)
+static strings list_passed(const char *caller, const char *parent)
 {
+    strings passed = {0};
     for (size_t length = strlen(parent); length < strlen(caller);) {
         length += 1 + strcspn(caller + length + 1, "/");
-        strings_keep(passed, must(strndup(caller, length)));
+        strings_keep(&passed, must(strndup(caller, length)));
     }
+    return passed;
 }
 
-void placement_list_passed(const struct sandbox *sandbox, strings *passed)
+strings placement_list_passed(const struct sandbox *sandbox)
 {
-    const char *caller = sandbox->saved.caller_cgroup;
-    if (!caller)
-        return;
+    if (!sandbox->saved.caller_cgroup)
+        return (strings){0};
     AUTO_FREE char *mirror = path_parent(sandbox->saved.cgroup);
     AUTO_FREE char *parent = path_parent(mirror);
-    list_passed(caller, parent, passed);
+    return list_passed(sandbox->saved.caller_cgroup, parent);
 }
 
 // Beneath the caller every rule holds, so that is the place too when the rules cannot be read.
 static bool would_pass_firewall(pid_t pid, const char *caller, const char *parent)
 {
-    AUTO_STRINGS strings passed = {0};
-    list_passed(caller, parent, &passed);
+    AUTO_STRINGS strings passed = list_passed(caller, parent);
     if (!passed.count || !firewall_may_name_cgroups())
         return false;
     AUTO_FIREWALL struct firewall firewall = {0};
@@ -72,8 +72,7 @@ static char *choose_parent(pid_t pid, const char *caller)
 static int follow(const char *caller, const char *mirror)
 {
     AUTO_FREE char *parent = path_parent(mirror);
-    AUTO_STRINGS strings passed = {0};
-    list_passed(caller, parent, &passed);
+    AUTO_STRINGS strings passed = list_passed(caller, parent);
     return passed.count ? mirror_update(&passed, mirror) : 0;
 }
 
@@ -103,8 +102,7 @@ char *placement_prepare(pid_t pid, struct saved *saved)
 
 int placement_restrict(const struct sandbox *sandbox)
 {
-    const char *caller = sandbox->saved.caller_cgroup;
-    AUTO_CLOSE int callers = cgroup_open(caller);
+    AUTO_CLOSE int callers = cgroup_open(sandbox->saved.caller_cgroup);
     TRY(callers);
     return restrict_fs_copy(cgroup_id(callers), sandbox->shared->cgroup_id);
 }

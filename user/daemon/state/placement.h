@@ -13,7 +13,7 @@ char *placement_prepare(pid_t pid, struct saved *saved);
 // Gives a new sandbox what knows its caller by the id of that one's own cgroup, which no mirror can pass on.
 int placement_restrict(const struct sandbox *sandbox);
 // The cgroups that hold its caller but not the sandbox, which its mirror stands for.
-void placement_list_passed(const struct sandbox *sandbox, strings *passed);
+strings placement_list_passed(const struct sandbox *sandbox);
 // Brings every mirror up to date with its caller, if that is due.
 void placement_follow(void);
 // Removes a launched sandbox's cgroup, and its mirror if no other is in it. Any other path is left.

@@ -1,9 +1,9 @@
 #include "daemon/state/saved.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
-#include <stdio.h>
 
 enum type {
     FLAG,       // bool
