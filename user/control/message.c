@@ -37,9 +37,7 @@ static int decode_line(struct buffer *bytes, size_t line_limit, struct message *
     message->body = cJSON_ParseWithOpts(bytes->bytes, NULL, true);
     if (!cJSON_IsObject(message->body))
         return fail(EPROTO, "the message is not a JSON object");
-    size_t rest = bytes->length - (size_t)(end - bytes->bytes);
-    memmove(bytes->bytes, end, rest);
-    buffer_truncate(bytes, rest);
+    buffer_drop_front(bytes, (size_t)(end - bytes->bytes));
     return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "event/reader.h"
 
 #include <ctype.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"

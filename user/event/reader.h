@@ -1,8 +1,6 @@
 // Reads any log, a record at a time.
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/buffer.h"
 #include "base/json.h"
 

@@ -1,7 +1,6 @@
 // The words that the log uses for the kernel's numbers.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "shared/event.h"

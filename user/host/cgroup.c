@@ -157,8 +157,7 @@ int cgroup_add_process(int cgroup, pid_t pid)
 
 bool cgroup_is_populated(int cgroup)
 {
-    AUTO_BUFFER struct buffer state = {0};
-    return file_read(cgroup, "cgroup.events", 4096, &state) == 0 && strstr(state.bytes, "populated 1");
+    return cgroup_number(cgroup, "cgroup.events", "populated");
 }
 
 // Calls `visit` on the cgroup and each beneath it, children first. Returns the last failure.

@@ -11,7 +11,7 @@ char *command_line_read(void)
 {
     AUTO_BUFFER struct buffer line = {0};
     file_read(AT_FDCWD, "/proc/cmdline", MAX_LINE_BYTES, &line);
-    return copy_string(buffer_text(&line));
+    return buffer_take(&line);
 }
 
 // Double quotes keep spaces within a word, and are dropped. Returns what follows the word.

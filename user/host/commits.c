@@ -37,9 +37,7 @@ void commits_describe(const char *workspace, cJSON *body)
     AUTO_INTERN struct intern seen = {0};
     cJSON *commits = json_set_array(body, "commits");
     for (char *rest = listing.bytes, *id;
-         (id = strsep(&rest, "\n")) && rest && intern_count(&seen) < MAX_COMMITS;) {
-        uint32_t known = intern_count(&seen);
-        if (intern_add(&seen, id, strlen(id)) == known)
+         (id = strsep(&rest, "\n")) && rest && intern_count(&seen) < MAX_COMMITS;)
+        if (intern_add_new(&seen, id, strlen(id)))
             json_append(commits, cJSON_CreateString(id));
-    }
 }

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 
 #define MAX_TABLE_BYTES (64 << 20)
 

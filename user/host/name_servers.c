@@ -41,7 +41,7 @@ static bool read_configuration(struct servers *servers)
 
 static bool is_same_version(const struct stat *one, const struct stat *other)
 {
-    return one->st_dev == other->st_dev && one->st_ino == other->st_ino && one->st_size == other->st_size &&
+    return stat_is_same_file(one, other) && one->st_size == other->st_size &&
            one->st_ctim.tv_sec == other->st_ctim.tv_sec && one->st_ctim.tv_nsec == other->st_ctim.tv_nsec;
 }
 

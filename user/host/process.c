@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "shared/state.h"
 
 #define START_TIME_FIELD 22

@@ -23,21 +23,22 @@ void pins_remove(const char *directory)
     rmdir(directory);
 }
 
-// Adds the paths in PIN_DIRECTORY that match the glob "links-", `start` and `rest`.
-static void find_links(const char *start, const char *rest, strings *paths)
+// The paths in PIN_DIRECTORY that match the glob "links-", `start` and `rest`.
+static strings find_links(const char *start, const char *rest)
 {
+    strings paths = {0};
     AUTO_FREE char *pattern = format_string(PIN_DIRECTORY "/links-%s%s", start, rest);
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
     for (size_t index = 0; index < found.gl_pathc; index++)
-        strings_add(paths, found.gl_pathv[index]);
+        strings_add(&paths, found.gl_pathv[index]);
     globfree(&found);
+    return paths;
 }
 
 void pins_drop_other_links(const char *kept)
 {
-    AUTO_STRINGS strings sets = {0};
-    find_links("*", "", &sets);
+    AUTO_STRINGS strings sets = find_links("*", "");
     vector_each(set, &sets)
         if (!text_equal(*set, kept))
             pins_remove(*set);
@@ -45,8 +46,7 @@ void pins_drop_other_links(const char *kept)
 
 int pins_open_link(const char *name)
 {
-    AUTO_STRINGS strings pins = {0};
-    find_links("*/", name, &pins);
+    AUTO_STRINGS strings pins = find_links("*/", name);
     int link = -ENOENT;
     vector_each(pin, &pins)
         link = link < 0 ? bpf_obj_get(*pin) : link;
@@ -153,10 +153,9 @@ static bool has_links(const char *directory, const strings *names)
 
 char *pins_adopt_links(struct kernel *kernel, const char *build, const strings *names)
 {
-    AUTO_STRINGS strings links = {0}, sets = {0}, own_sets = {0};
-    find_links("*/", "*", &links);
-    find_links("*", "", &sets);
-    find_links(build, "-*", &own_sets);
+    AUTO_STRINGS strings links = find_links("*/", "*");
+    AUTO_STRINGS strings sets = find_links("*", "");
+    AUTO_STRINGS strings own_sets = find_links(build, "-*");
     kernel->was_attached = links.count;
     vector_each(set, &own_sets)
         if (has_links(*set, names))

@@ -102,15 +102,6 @@ static void use_pin(struct bpf_map *map)
     bpf_map__set_map_flags(map, shape.map_flags);
 }
 
-static int load(struct bpf_object *object, bool pinned)
-{
-    struct bpf_map *map;
-    bpf_object__for_each_map(map, object)
-        if (pinned && !text_starts_with(bpf_map__name(map), "own_") && !bpf_map__is_internal(map))
-            use_pin(map);
-    return bpf_object__load(object) < 0 ? load_log_blame() : 0;
-}
-
 // Two copies of an LSM program only judge twice, but a second cgroup program would take the first
 // one's rewritten address for the caller's. So those are swapped, in one step, within the old link.
 static int link_program(const struct bpf_program *program, int root, bool pinned)
@@ -152,7 +143,12 @@ static int attach(const struct bpf_object *object, const char *directory)
 
 static int install(struct kernel *kernel, struct bpf_object *object, const char *directory)
 {
-    TRY(load(object, directory));
+    struct bpf_map *map;
+    bpf_object__for_each_map(map, object)
+        if (directory && !text_starts_with(bpf_map__name(map), "own_") && !bpf_map__is_internal(map))
+            use_pin(map);
+    if (bpf_object__load(object) < 0)
+        return load_log_blame();
     TRY(open_maps(kernel, object, directory));
     TRY(attach(object, directory));
     return kernel_renew_secrets(kernel);

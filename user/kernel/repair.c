@@ -14,8 +14,7 @@ struct pin {
     char *path;
     int descriptor;
     bool is_cgroup_link; // The kind that can be detached while it is held.
-    dev_t device;
-    ino_t inode;
+    struct stat status;
 };
 
 static VECTOR(struct pin) pins;
@@ -29,12 +28,7 @@ static struct {
 
 static int note_identity(struct pin *pin)
 {
-    struct stat status;
-    if (lstat(pin->path, &status) < 0)
-        return fail_errno("cannot find %s", pin->path);
-    pin->device = status.st_dev;
-    pin->inode = status.st_ino;
-    return 0;
+    return lstat(pin->path, &pin->status) < 0 ? fail_errno("cannot find %s", pin->path) : 0;
 }
 
 static struct bpf_link_info describe_link(int link)
@@ -88,8 +82,8 @@ static bool note_folders(void)
         struct stat now = {0}, *before = &folders[index].status;
         bool is_settled = folders[index].path && lstat(folders[index].path, &now) == 0 &&
                           (uint64_t)now.st_ctime + 1 < clock_ns(CLOCK_REALTIME) / NS_PER_SECOND;
-        have_changed |= !is_settled || now.st_dev != before->st_dev || now.st_ino != before->st_ino ||
-                        now.st_ctime != before->st_ctime || now.st_ctim.tv_nsec != before->st_ctim.tv_nsec;
+        have_changed |= !is_settled || !stat_is_same_file(&now, before) || now.st_ctime != before->st_ctime ||
+                        now.st_ctim.tv_nsec != before->st_ctim.tv_nsec;
         *before = is_settled ? now : (struct stat){0};
     }
     return have_changed;
@@ -104,7 +98,7 @@ int kernel_repair_pins(void)
     int repaired = 0;
     vector_each(pin, &pins) {
         struct stat status;
-        if (lstat(pin->path, &status) == 0 && status.st_dev == pin->device && status.st_ino == pin->inode)
+        if (lstat(pin->path, &status) == 0 && stat_is_same_file(&status, &pin->status))
             continue;
         TRY(pin_again(pin));
         repaired++;
@@ -130,7 +124,7 @@ int kernel_repair_links(void)
         close(pin->descriptor);
         pin->descriptor = link;
         // If this fails, kernel_repair_pins tries again.
-        pin->inode = 0;
+        pin->status.st_ino = 0;
         lacks_pins = true;
         pin_again(pin);
         repaired++;

@@ -3,11 +3,9 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <stdio.h>
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "host/cgroup.h"
 #include "host/lsm_list.h"
 #include "kernel/kernel.h"

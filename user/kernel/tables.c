@@ -10,10 +10,10 @@
 int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation)
 {
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP | BPF_F_MMAPABLE);
-    AUTO_CLOSE int pages = bpf_map_create(BPF_MAP_TYPE_ARRAY, "picket_tables", sizeof(__u32), PK_PAGE_BYTES,
-                                          tables->bytes / PK_PAGE_BYTES, &options);
-    // Mapping the pages to fill them would cost more than the copy.
     __u32 count = tables->bytes / PK_PAGE_BYTES;
+    AUTO_CLOSE int pages =
+        bpf_map_create(BPF_MAP_TYPE_ARRAY, "picket_tables", sizeof(__u32), PK_PAGE_BYTES, count, &options);
+    // Mapping the pages to fill them would cost more than the copy.
     AUTO_FREE __u32 *keys = allocate(count * sizeof *keys);
     for (__u32 key = 0; key < count; key++)
         keys[key] = key;

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/intern.h"
-#include "base/text.h"
 
 // The fastest level, so that compression keeps up with a flood.
 #define COMPRESSION Z_BEST_SPEED

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/intern.h"
-#include "base/text.h"
 #include "log/archive.h"
 
 struct archived_segment {

@@ -1,7 +1,5 @@
 #include "log/chain.h"
 
-#include "base/text.h"
-
 #define VARIANT sodium_base64_VARIANT_URLSAFE_NO_PADDING
 #define LINK_KEY ",\"link\":"
 #define HASH_KEY ",\"hash\":\""

@@ -81,7 +81,8 @@ static void follow_record(struct log_writer *writer, const struct line *line)
     struct open_chain *chain = log_writer_open_chain(writer, line->sandbox, line->owner);
     chain->added = chain->written = seal.chain;
     chain->is_signed = seal.is_signed;
-    if ((chain->has_ended = line_is(line, "sandbox", "end")))
+    chain->has_ended = line_is(line, "sandbox", "end");
+    if (chain->has_ended)
         log_writer_forget_ended(writer);
 }
 

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "log/batcher.h"
 
 #define KEY_MEMBER "\"logKey\":\""

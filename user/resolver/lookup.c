@@ -16,8 +16,8 @@ struct lookup {
     LIST_ENTRY(lookup) link;
     uint32_t ticket;
     struct client client;
-    ldns_pkt *query; // NULL if it is malformed. The rejection is then sent, once it is logged.
-    struct wire rejection;
+    ldns_pkt *query; // NULL if it is malformed. Its reply is then made at once, and sent when that is logged.
+    struct wire reply;
     bool has_own_answer; // The name exists whatever the servers say,
     ldns_rr *own_record; // and has this record of the type asked for, if any.
     struct chain chain;
@@ -32,7 +32,7 @@ void lookup_free(struct lookup *lookup)
         exchange_free(lookup->exchange);
     chain_free(&lookup->chain);
     ldns_rr_free(lookup->own_record);
-    free(lookup->rejection.bytes);
+    free(lookup->reply.bytes);
     ldns_pkt_free(lookup->query);
     free(lookup);
     service_count(service, &service->lookup_count, -1);
@@ -40,11 +40,14 @@ void lookup_free(struct lookup *lookup)
 
 static void reply(struct lookup *lookup, ldns_pkt_rcode code, const ldns_rr_list *records)
 {
-    struct wire wire = lookup->query
-                           ? packet_make_reply(lookup->query, code, records, !lookup->client.connection)
-                           : (struct wire){TAKE(lookup->rejection.bytes), lookup->rejection.length};
-    client_reply(&lookup->client, wire.bytes, wire.length);
-    free(wire.bytes);
+    const struct client *client = &lookup->client;
+    if (lookup->query)
+        lookup->reply = packet_make_reply(lookup->query, code, records, !client->connection);
+    if (client->connection)
+        connection_reply(client->connection, lookup->reply.bytes, lookup->reply.length);
+    else if (lookup->reply.length)
+        sendto(client->socket, lookup->reply.bytes, lookup->reply.length, MSG_DONTWAIT,
+               (const struct sockaddr *)&client->address, client->address_length);
     lookup_free(lookup);
 }
 
@@ -182,7 +185,7 @@ void lookup_begin(const struct client *client, const uint8_t *bytes, size_t leng
         lookup->chain = chain_new(ldns_rr_owner(question), ldns_rr_get_type(question));
         lookup->query = TAKE(query);
     } else {
-        lookup->rejection = packet_make_rejection(bytes, length);
+        lookup->reply = packet_make_rejection(bytes, length);
     }
     LIST_INSERT_HEAD(&client->service->lookups, lookup, link);
     service_count(client->service, &client->service->lookup_count, 1);

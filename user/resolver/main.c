@@ -16,13 +16,6 @@ bool channel_send(const struct resolver_message *message)
 
 _Static_assert(RESOLVER_SOCKETS <= PACKET_MAX_DESCRIPTORS, "a packet cannot carry them");
 
-static void add_service(uint64_t serial, const struct packet *packet)
-{
-    if (packet->is_cut)
-        say("out of descriptors: a sandbox may be unable to resolve names");
-    service_add(serial, packet->descriptors, packet->descriptor_count);
-}
-
 static void on_readable(evutil_socket_t channel, short what, void *context)
 {
     for (int turn = 0; turn < MESSAGES_PER_TURN; turn++) {
@@ -36,8 +29,10 @@ static void on_readable(evutil_socket_t channel, short what, void *context)
             event_base_loopbreak(loop);
             return;
         }
+        if (message.kind == RESOLVER_ADD && packet.is_cut)
+            say("out of descriptors: a sandbox may be unable to resolve names");
         if (message.kind == RESOLVER_ADD)
-            add_service(message.serial, &packet);
+            service_add(message.serial, sockets, packet.descriptor_count);
         else if (message.kind == RESOLVER_REMOVE)
             service_remove(message.serial);
         else

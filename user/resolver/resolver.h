@@ -42,11 +42,10 @@ void service_remove(uint64_t serial);
 struct service *service_find(uint64_t serial);
 // Adds `change` to one of the service's two counts, and stops or resumes reading to match.
 void service_count(struct service *service, size_t *count, int change);
-// Called once for each query. A length of 0 sends nothing.
-void client_reply(const struct client *client, const uint8_t *bytes, size_t length);
 
 // connection.c
 void connection_open(const struct client *accepted);
+// Called once for each query. A length of 0 ends the connection.
 void connection_reply(struct connection *connection, const uint8_t *bytes, size_t length);
 void connection_free(struct connection *connection);
 

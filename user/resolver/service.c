@@ -46,15 +46,6 @@ void service_count(struct service *service, size_t *count, int change)
     choose_sockets_to_read(service);
 }
 
-void client_reply(const struct client *client, const uint8_t *bytes, size_t length)
-{
-    if (client->connection)
-        connection_reply(client->connection, bytes, length);
-    else if (length)
-        sendto(client->socket, bytes, length, MSG_DONTWAIT, (const struct sockaddr *)&client->address,
-               client->address_length);
-}
-
 static void on_datagram(evutil_socket_t socket, short what, void *context)
 {
     struct service *service = context;
