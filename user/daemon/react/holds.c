@@ -214,7 +214,7 @@ static void start_waiting(void)
     }
 }
 
-static void on_held(const struct action *action)
+void holds_add(const struct action *action)
 {
     if (count_holds(action->head.sandbox_serial, false) >= HOLDS_PER_SANDBOX) {
         deny(&action->head);
@@ -226,5 +226,3 @@ static void on_held(const struct action *action)
     TAILQ_INSERT_TAIL(&holds, hold, link);
     start_waiting();
 }
-
-const struct observer holds_observer = {.on_held = on_held};

@@ -1,6 +1,6 @@
 // Calls that the kernel holds for review. Each is handed to a picket-review, whose decisions are logged.
 #pragma once
 
-#include "daemon/record/journal.h"
+#include "event/record.h"
 
-extern const struct observer holds_observer;
+void holds_add(const struct action *action);

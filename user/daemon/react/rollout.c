@@ -19,7 +19,6 @@
 
 static struct event *timer;
 static size_t next_slot;
-static bool has_closed_any;
 
 static bool is_behind(const struct sandbox *sandbox, const cJSON *state)
 {
@@ -59,7 +58,6 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
         ring_drain();
     AUTO_FREE char *root = registry_root(sandbox);
     if (ceilings_publish_fleet(&sandbox->saved, root, state) < 0 || plan_limits(sandbox) < 0) {
-        has_closed_any = true;
         if (is_retry)
             return;
         say("sandbox %s is denied everything, as the fleet's ceiling cannot be applied to it: %s",
@@ -69,7 +67,6 @@ static void bring_up_to_date(struct sandbox *sandbox, const cJSON *state)
     log_ceiling(sandbox);
     if (sandbox->saved.fleet_tables.enforced != CLOSED_GENERATION && limits_apply(sandbox) < 0) {
         ceilings_close_fleet(&sandbox->saved);
-        has_closed_any = true;
         log_ceiling(sandbox);
     }
     generations_switch_ceilings(sandbox);
@@ -94,10 +91,10 @@ static void take_turn(evutil_socket_t descriptor, short what, void *context)
             return;
         }
     }
-    if (has_closed_any)
-        timer_start(timer, RETRY_NS);
     next_slot = 0;
-    has_closed_any = false;
+    each_sandbox(sandbox)
+        if (is_closed(sandbox))
+            timer_start(timer, RETRY_NS);
 }
 
 void rollout_resume(struct sandbox *sandbox)

@@ -69,7 +69,8 @@ static void pass_on(struct sink *sink)
     struct queued *first = sink->queue.items;
     save_cursor(sink, first->place);
     free(first->payload);
-    memmove(first, first + 1, --sink->queue.count * sizeof *first);
+    sink->queue.count--;
+    memmove(first, first + 1, vector_bytes(&sink->queue));
     sink->delay_ns = 0;
     timer_start(sink->turn, 0);
 }

@@ -22,11 +22,6 @@ void journal_set_observers(const struct observer *const *all)
     observers = all;
 }
 
-void journal_tell_held(const struct action *action)
-{
-    TELL(on_held, action);
-}
-
 void journal_tell_note(uid_t owner, enum note note, struct attempts lost)
 {
     TELL(on_note, owner, note, lost);

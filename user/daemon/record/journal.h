@@ -38,8 +38,6 @@ struct attempts {
 
 // Whatever reacts to records. Any of its functions may be NULL, and none may read the ring.
 struct observer {
-    // A call that the kernel holds. It has no verdict yet, and is not logged.
-    void (*on_held)(const struct action *action);
     // May add to an action that is about to be logged, for `count` attempts. It is not called for what the
     // rules simply allow.
     void (*annotate)(struct sandbox *sandbox, struct action *action, uint64_t count);
@@ -53,7 +51,6 @@ struct observer {
 
 // Before anything is logged. The list ends in NULL, and is called in order.
 void journal_set_observers(const struct observer *const *observers);
-void journal_tell_held(const struct action *action);
 void journal_tell_note(uid_t owner, enum note note, struct attempts lost);
 
 // Adds `count` attempts at an action. Returns the length of the record's members.

@@ -26,6 +26,7 @@ static const uint64_t *produced;
 static const char *events;
 static size_t ring_bytes;
 static struct event *ring_readable, *rest_over;
+static void (*take_held)(const struct action *action);
 
 static struct {
     uint64_t boot_ns;
@@ -73,7 +74,7 @@ static void take_event(const void *bytes, size_t size)
         journal_mark_taken(sandbox);
         __atomic_fetch_sub(&sandbox->shared->queued_bytes, (__s64)size, __ATOMIC_SEQ_CST);
         if (head->flags & PK_EVENT_HELD) {
-            journal_tell_held(&action);
+            take_held(&action);
             return;
         }
         journal_add(sandbox, &action, 1);
@@ -166,8 +167,9 @@ static int map_ring(int map)
     return 0;
 }
 
-int ring_start(void)
+int ring_start(void (*on_held)(const struct action *action))
 {
+    take_held = on_held;
     int map = picketd.kernel.maps[MAP_EVENTS];
     TRY(map_ring(map));
     take_priority();

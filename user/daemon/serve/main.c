@@ -42,8 +42,8 @@ static const char usage[] =
     "  --unload   name and end every sandbox, end the daemon, and unpin the programs\n";
 
 // An approval's request is logged ahead of its alert.
-static const struct observer *const observers[] = {&holds_observer,  &approvals_observer, &response_observer,
-                                                   &alerts_observer, &metrics_observer,   NULL};
+static const struct observer *const observers[] = {&approvals_observer, &response_observer, &alerts_observer,
+                                                   &metrics_observer, NULL};
 
 static bool detaches, replaces;
 
@@ -100,7 +100,7 @@ static int start(void)
     TRY(upkeep_start());
     TRY(sinks_open());
     journal_set_observers(observers);
-    TRY(ring_start());
+    TRY(ring_start(holds_add));
     adopt_sandboxes();
     sweep_start();
     event_add(must(evsignal_new(picketd.loop, SIGTERM, on_termination, NULL)), NULL);

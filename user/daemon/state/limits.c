@@ -135,13 +135,6 @@ static uint64_t swap_bytes(struct cap cap)
     return cap.is_default ? (uint64_t)(DEFAULT_SWAP_SHARE * (double)host.totalswap * host.mem_unit) : 0;
 }
 
-static int limit_swap(int cgroup, struct saved *saved, struct cap cap, bool applies)
-{
-    AUTO_FREE char *wanted = cap.amount ? format_string("%" PRIu64, swap_bytes(cap)) : NULL;
-    int result = lower_setting(cgroup, saved, FILE_SWAP_MAX, wanted, applies);
-    return result == -ENOENT ? 0 : result;
-}
-
 static int set_in_cgroup(int cgroup, const char *path, struct saved *saved, enum limit limit, struct cap cap,
                          bool applies)
 {
@@ -154,8 +147,11 @@ static int set_in_cgroup(int cgroup, const char *path, struct saved *saved, enum
         limit == LIMIT_CPUS ? format_string("%s %d", amount, CPU_PERIOD_US) : copy_string(amount);
     if (cap.amount && faccessat(cgroup, limit_file_names[file], F_OK, 0) < 0)
         TRY(placement_enable(path, controllers[limit]));
-    if (limit == LIMIT_MEMORY)
-        TRY(limit_swap(cgroup, saved, cap, applies));
+    if (limit == LIMIT_MEMORY) {
+        AUTO_FREE char *swap = cap.amount ? format_string("%" PRIu64, swap_bytes(cap)) : NULL;
+        int result = lower_setting(cgroup, saved, FILE_SWAP_MAX, swap, applies);
+        TRY(result == -ENOENT ? 0 : result);
+    }
     return lower_setting(cgroup, saved, file, cap.amount ? wanted : NULL, applies);
 }
 

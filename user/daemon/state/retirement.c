@@ -8,7 +8,7 @@
 
 struct retired {
     uint64_t generation;
-    uint64_t due_ns;
+    uint64_t since_ns;
     uid_t owner;
     size_t bytes; // Still counted against the owner's quota.
 };
@@ -28,17 +28,12 @@ static void list_chain(uint64_t generation, generation_list *list)
     }
 }
 
-static void retire_one(uint64_t generation, uid_t owner, size_t bytes)
-{
-    vector_push(&waiting, {generation, clock_since_boot() + RETIREMENT_NS, owner, bytes});
-}
-
 void retirement_add(uint64_t generation, uid_t owner, size_t bytes)
 {
     AUTO_VECTOR generation_list chain = {0};
     list_chain(generation, &chain);
     vector_each(link, &chain)
-        retire_one(*link, owner, link == chain.items ? bytes : 0);
+        vector_push(&waiting, {*link, clock_since_boot(), owner, link == chain.items ? bytes : 0});
 }
 
 void retirement_withdraw_due(void)
@@ -47,7 +42,7 @@ void retirement_withdraw_due(void)
     AUTO_VECTOR generation_list due = {0};
     size_t kept = 0;
     vector_each(retired, &waiting) {
-        if (retired->due_ns <= now)
+        if (now - retired->since_ns >= RETIREMENT_NS)
             vector_push(&due, retired->generation);
         else
             waiting.items[kept++] = *retired;
@@ -72,7 +67,7 @@ void retirement_add_unused(void)
         vector_each(link, &used)
             is_used |= *link == generation;
         if (!is_used)
-            retire_one(generation, 0, 0);
+            vector_push(&waiting, {generation, clock_since_boot()});
     }
 }
 

@@ -46,9 +46,9 @@ bool retries_count(struct retry_counter *counter, uint64_t denial, uint64_t now_
     size_t stale = 0;
     while (stale < retried->window.count && retried->window.items[stale].time_ns + window_ns <= now_ns)
         retried->total -= retried->window.items[stale++].count;
+    retried->window.count -= stale;
     if (stale)
-        memmove(retried->window.items, retried->window.items + stale,
-                (retried->window.count -= stale) * sizeof *retried->window.items);
+        memmove(retried->window.items, retried->window.items + stale, vector_bytes(&retried->window));
     if (retried->total + count > counter->cap.most) {
         retried->is_exhausted = true;
         retried->window.count = retried->total = 0;
