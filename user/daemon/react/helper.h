@@ -14,8 +14,7 @@ struct helper {
     int (*serve_second)(int channel); // If set, it gets another channel, on the next descriptor.
 
     pid_t pid;
-    struct event *channel,
-        *second_channel; // Each holds its descriptor, and is NULL while the program is down.
+    struct event *channel, *second_channel; // Each holds its descriptor. NULL while the program is down.
     struct event *restart;
 };
 
