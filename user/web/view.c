@@ -17,15 +17,18 @@ struct life {
 
 struct selection {
     const struct store *store;
-    const uint32_t *chosen;
+    const struct row **rows; // Those that match the filter, in order.
     size_t count;
-    const struct life *lives; // By the sandbox's number.
+    struct life *lives; // By the sandbox's number.
+};
+
+struct sums {
+    double outcomes[OUTCOME_COUNT], tripwires;
 };
 
 #define each_chosen(row, selection)                                                                          \
-    for (const uint32_t *index_ = (selection)->chosen; index_ < (selection)->chosen + (selection)->count;    \
-         index_++)                                                                                           \
-        for (const struct row *(row) = &(selection)->store->rows.items[*index_]; (row); (row) = NULL)
+    for (size_t index_ = 0; index_ < (selection)->count; index_++)                                           \
+        for (const struct row *(row) = (selection)->rows[index_]; (row); (row) = NULL)
 
 enum {
     LABEL_IS_WANTED = 1,
@@ -61,20 +64,26 @@ static bool matches(const struct web_filter *filter, uint8_t *const *findings, c
     return is_found;
 }
 
-// The indexes of the rows that match, in order. Returns an array to free.
-static uint32_t *filter_select(const struct web_filter *filter, const struct store *store, size_t *count)
+// Free its rows and its lives.
+static struct selection select_rows(const struct web_filter *filter, const struct store *store)
 {
     uint8_t *findings[FIELD_COUNT];
     for (enum field field = 0; field < FIELD_COUNT; field++)
         findings[field] = judge_labels(filter, store, field);
-    uint32_t *chosen = allocate((store->rows.count + 1) * sizeof *chosen);
-    *count = 0;
-    for (uint32_t index = 0; index < store->rows.count; index++)
-        if (matches(filter, findings, &store->rows.items[index]))
-            chosen[(*count)++] = index;
+    struct selection selection = {store};
+    selection.rows = allocate((store->rows.count + 1) * sizeof(const struct row *));
+    selection.lives = allocate(intern_count(&store->labels[FIELD_SANDBOX]) * sizeof *selection.lives);
+    vector_each(row, &store->rows) {
+        if (row->mark == MARK_START)
+            selection.lives[row->labels[FIELD_SANDBOX]].start = row;
+        if (row->mark == MARK_STATE)
+            selection.lives[row->labels[FIELD_SANDBOX]].state = row;
+        if (matches(filter, findings, row))
+            selection.rows[selection.count++] = row;
+    }
     for (enum field field = 0; field < FIELD_COUNT; field++)
         free(findings[field]);
-    return chosen;
+    return selection;
 }
 
 static void set_number(cJSON *object, const char *key, double number)
@@ -98,17 +107,17 @@ static void describe_row(cJSON *event, const struct selection *selection, const 
         store_label_json(selection->store, FIELD_TARGET, start ? start->labels[FIELD_TARGET] : LABEL_NONE));
 }
 
-static void add_totals(cJSON *view, const struct selection *selection)
+static void sums_add(struct sums *sums, const struct row *row)
 {
-    double sums[OUTCOME_COUNT] = {0}, tripwires = 0;
-    each_chosen(row, selection) {
-        sums[row->outcome] += row->count;
-        tripwires += row->mark == MARK_TRIPWIRE ? row->count : 0;
-    }
-    cJSON *totals = json_section(view, "totals");
+    sums->outcomes[row->outcome] += row->count;
+    sums->tripwires += row->mark == MARK_TRIPWIRE ? row->count : 0;
+}
+
+static void describe_sums(cJSON *object, const struct sums *sums)
+{
     for (enum outcome outcome = 0; outcome < OUTCOME_NOTE; outcome++)
-        set_number(totals, outcome_names[outcome], sums[outcome]);
-    set_number(totals, "tripwires", tripwires);
+        set_number(object, outcome_names[outcome], sums->outcomes[outcome]);
+    set_number(object, "tripwires", sums->tripwires);
 }
 
 // Returns how many labels it put in `top`.
@@ -142,9 +151,8 @@ static size_t add_bars(cJSON *bars, const struct selection *selection, enum fiel
 // A series for each class and outcome, and a last pair for the classes not in `classes`.
 static void add_history(cJSON *view, const struct selection *selection, const uint32_t *classes, size_t count)
 {
-    const struct row *rows = selection->store->rows.items;
-    int64_t first = selection->count ? rows[selection->chosen[0]].time_us : 0;
-    int64_t last = selection->count ? rows[selection->chosen[selection->count - 1]].time_us : 0;
+    int64_t first = selection->count ? selection->rows[0]->time_us : 0;
+    int64_t last = selection->count ? selection->rows[selection->count - 1]->time_us : 0;
     int64_t width = bucket_width_us(first, last);
     each_chosen(row, selection)
         width = row->is_sum && row_is_failure(row) ? MAX(width, selection->store->sum_width_us) : width;
@@ -180,7 +188,7 @@ static void add_history(cJSON *view, const struct selection *selection, const ui
 static void add_sandboxes(cJSON *view, const struct selection *selection)
 {
     struct tally {
-        double sums[OUTCOME_COUNT], tripwires;
+        struct sums sums;
         int64_t last_us;
         uint32_t number;
     } tallies[SANDBOXES_SHOWN] = {0};
@@ -189,16 +197,14 @@ static void add_sandboxes(cJSON *view, const struct selection *selection)
         allocate(intern_count(&selection->store->labels[FIELD_SANDBOX]) * sizeof *places);
     uint32_t count = 0;
     for (size_t index = selection->count; index--;) {
-        const struct row *row = &selection->store->rows.items[selection->chosen[index]];
+        const struct row *row = selection->rows[index];
         uint32_t number = row->labels[FIELD_SANDBOX];
         if (number <= LABEL_FORGOTTEN)
             continue;
         if (!places[number] && (places[number] = ++count) <= SANDBOXES_SHOWN)
             tallies[count - 1] = (struct tally){.last_us = row->time_us, .number = number};
-        if (places[number] > SANDBOXES_SHOWN)
-            continue;
-        tallies[places[number] - 1].sums[row->outcome] += row->count;
-        tallies[places[number] - 1].tripwires += row->mark == MARK_TRIPWIRE ? row->count : 0;
+        if (places[number] <= SANDBOXES_SHOWN)
+            sums_add(&tallies[places[number] - 1].sums, row);
     }
     set_number(json_section(view, "totals"), "sandboxes", count);
     cJSON *all = json_set_array(view, "sandboxes");
@@ -206,9 +212,7 @@ static void add_sandboxes(cJSON *view, const struct selection *selection)
         cJSON *sandbox = json_append(all, json_object());
         json_set(sandbox, "id", store_label_json(selection->store, FIELD_SANDBOX, tally->number));
         set_number(sandbox, "last", (double)tally->last_us);
-        for (enum outcome outcome = 0; outcome < OUTCOME_NOTE; outcome++)
-            set_number(sandbox, outcome_names[outcome], tally->sums[outcome]);
-        set_number(sandbox, "tripwires", tally->tripwires);
+        describe_sums(sandbox, &tally->sums);
         const struct life *life = &selection->lives[tally->number];
         if (life->start)
             describe_row(json_section(sandbox, "start"), selection, life->start);
@@ -221,7 +225,7 @@ static void add_tripwires(cJSON *view, const struct selection *selection)
 {
     cJSON *all = json_set_array(view, "tripwires");
     for (size_t index = selection->count, shown = 0; index-- && shown < TRIPWIRES_SHOWN;) {
-        const struct row *row = &selection->store->rows.items[selection->chosen[index]];
+        const struct row *row = selection->rows[index];
         if (row->mark == MARK_TRIPWIRE && !row->is_sum) {
             describe_row(json_append(all, json_object()), selection, row);
             shown++;
@@ -235,7 +239,7 @@ static void add_events(cJSON *view, const struct selection *selection, const str
     size_t listed = 0;
     for (size_t step = 0; step < selection->count; step++) {
         size_t index = filter->oldest_first ? step : selection->count - 1 - step;
-        const struct row *row = &selection->store->rows.items[selection->chosen[index]];
+        const struct row *row = selection->rows[index];
         if (row->is_sum || !(filter->outcomes & 1U << row->outcome))
             continue;
         if (listed >= filter->offset && listed - filter->offset < EVENTS_SHOWN)
@@ -245,31 +249,18 @@ static void add_events(cJSON *view, const struct selection *selection, const str
     set_number(view, "listed", (double)listed);
 }
 
-static struct life *find_lives(const struct store *store)
-{
-    struct life *lives = allocate(intern_count(&store->labels[FIELD_SANDBOX]) * sizeof *lives);
-    vector_each(row, &store->rows) {
-        if (row->mark == MARK_START)
-            lives[row->labels[FIELD_SANDBOX]].start = row;
-        if (row->mark == MARK_STATE)
-            lives[row->labels[FIELD_SANDBOX]].state = row;
-    }
-    return lives;
-}
-
 cJSON *view_make(struct feed *feed, const struct web_filter *filter)
 {
     store_sort(&feed->store);
-    size_t count;
-    AUTO_FREE uint32_t *chosen = filter_select(filter, &feed->store, &count);
-    AUTO_FREE struct life *lives = find_lives(&feed->store);
-    struct selection selection = {&feed->store, chosen, count, lives};
-
+    struct selection selection = select_rows(filter, &feed->store);
     cJSON *view = json_object(), *bars = json_section(view, "bars");
     json_set(view, "status", json_copy(feed->status));
     set_number(view, "records", (double)feed->store.records);
     set_number(view, "summed", (double)feed->store.summed);
-    add_totals(view, &selection);
+    struct sums totals = {0};
+    each_chosen(row, &selection)
+        sums_add(&totals, row);
+    describe_sums(json_section(view, "totals"), &totals);
     uint32_t top[CLASSES_SHOWN];
     add_history(view, &selection, top, add_bars(bars, &selection, FIELD_CLASS, top, CLASSES_SHOWN));
     for (enum field field = FIELD_RULE; field <= FIELD_TARGET; field++)
@@ -278,5 +269,7 @@ cJSON *view_make(struct feed *feed, const struct web_filter *filter)
     add_sandboxes(view, &selection);
     add_tripwires(view, &selection);
     add_events(view, &selection, filter);
+    free(selection.rows);
+    free(selection.lives);
     return view;
 }
