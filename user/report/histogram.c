@@ -70,8 +70,8 @@ static void add_axes(cJSON *json, const struct tally *tally)
         cJSON *counts = json_section(json, axis_names[which].key);
         AUTO_BARS struct bars bars = axis_bars(&tally->axes[which]);
         // The labels are distinct, and json_set would search all the earlier ones for each.
-        for (size_t index = 0; index < bars.count; index++)
-            must(cJSON_AddNumberToObject(counts, bars.items[index].label, (double)bars.items[index].count));
+        vector_each(bar, &bars)
+            must(cJSON_AddNumberToObject(counts, bar->label, (double)bar->count));
         if (!bars.folded)
             continue;
         cJSON *folded = json_section(json_section(json, "folded"), axis_names[which].key);
@@ -240,27 +240,25 @@ static bool print_changes(const struct tally *before, const struct tally *after,
     return has_printed;
 }
 
+// Prints nothing if neither run has any.
 static void print_total(long long before, long long after, const char *what)
 {
-    printf("%lld -> %lld %s (%+lld)\n", before, after, what, after - before);
+    if (before || after)
+        printf("%lld -> %lld %s (%+lld)\n", before, after, what, after - before);
 }
 
 void histogram_compare_print(const struct histogram *before, const struct histogram *after, size_t most_rows)
 {
-    print_total(before->denied.total, after->denied.total, "denied");
-    if (before->lost || after->lost)
-        print_total(before->lost, after->lost, "more were counted, but their records were lost");
-    if (before->audited.total || after->audited.total)
-        print_total(before->audited.total, after->audited.total, "would have been denied, in audit mode");
-    if (before->quiet || after->quiet)
-        print_total(before->quiet, after->quiet, "quiet, left out");
-    bool has_faults = before->faults || after->faults, has_missing = before->not_found || after->not_found;
-    if (has_faults)
-        print_total(before->faults, after->faults, "failed by an injected fault");
-    if (has_missing)
-        print_total(before->not_found, after->not_found, "not found, as a harness reports");
-    bool differs = print_changes(&before->denied, &after->denied,
-                                 has_faults || has_missing ? TITLE_FAILED : TITLE_DENIED, most_rows);
+    printf("%lld -> %lld denied (%+lld)\n", before->denied.total, after->denied.total,
+           after->denied.total - before->denied.total);
+    print_total(before->lost, after->lost, "more were counted, but their records were lost");
+    print_total(before->audited.total, after->audited.total, "would have been denied, in audit mode");
+    print_total(before->quiet, after->quiet, "quiet, left out");
+    print_total(before->faults, after->faults, "failed by an injected fault");
+    print_total(before->not_found, after->not_found, "not found, as a harness reports");
+    bool has_failures = before->faults || after->faults || before->not_found || after->not_found;
+    bool differs =
+        print_changes(&before->denied, &after->denied, has_failures ? TITLE_FAILED : TITLE_DENIED, most_rows);
     if (!print_changes(&before->audited, &after->audited, TITLE_AUDITED, most_rows) && !differs)
         puts("no class, rule, program or target differs");
 }

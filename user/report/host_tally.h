@@ -13,10 +13,11 @@ enum {
 };
 
 struct host_row {
-    uint32_t name; // Its number in `names`.
+    char *name;
     long long counts[HOST_COLUMNS];
 };
 
+// Never freed: the process ends with it.
 struct host_tally {
     struct intern names;
     VECTOR(struct host_row) rows;
@@ -28,4 +29,3 @@ void host_tally_add(struct host_tally *tally, const cJSON *record);
 void host_tally_add_json(const struct host_tally *tally, cJSON *report);
 // The `most_rows` hosts with the most denials, to stdout. Nothing can be added afterwards.
 void host_tally_print(struct host_tally *tally, size_t most_rows);
-void host_tally_free(struct host_tally *tally);
