@@ -122,9 +122,11 @@ static void deny_writing(struct conversion *conversion, const cJSON *item)
     add_entry(conversion, item, "filesystem", "blockedWritePaths", text_equal(entry, ".") ? "./*" : entry);
 }
 
-static const cJSON *filesystem_setting(const struct conversion *conversion, const char *key)
+static const cJSON *setting_named(const cJSON *settings, const char *name)
 {
-    return json_member(json_member(conversion->settings, "filesystem"), key);
+    const char *dot = strchr(name, '.');
+    AUTO_FREE char *section = dot ? must(strndup(name, (size_t)(dot - name))) : NULL;
+    return dot ? json_member(json_member(settings, section), dot + 1) : json_member(settings, name);
 }
 
 // Its literal part is resolved, or NULL if the path is not usable.
@@ -154,10 +156,9 @@ static bool pattern_covers(const struct pattern *pattern, const char *path)
 }
 
 // Whether any entry of one of srt's lists covers the path.
-static bool list_covers(const struct conversion *conversion, const char *key, const char *path)
+static bool list_covers(const struct conversion *conversion, const char *list, const char *path)
 {
-    const cJSON *list = filesystem_setting(conversion, key);
-    json_each(item, list) {
+    json_each(item, setting_named(conversion->settings, list)) {
         AUTO_PATTERN struct pattern pattern = locate(conversion, item);
         if (pattern_covers(&pattern, path))
             return true;
@@ -169,7 +170,7 @@ static bool list_covers(const struct conversion *conversion, const char *key, co
 static void allow_writing(struct conversion *conversion, const cJSON *item)
 {
     AUTO_PATTERN struct pattern pattern = locate(conversion, item);
-    if (pattern.literal && list_covers(conversion, "denyWrite", pattern.literal))
+    if (pattern.literal && list_covers(conversion, "filesystem.denyWrite", pattern.literal))
         drop(conversion, item, "denyWrite overrules it");
     else
         allow_over_blocks(conversion, item, "allowedWritePaths", "blockedWritePaths");
@@ -239,13 +240,6 @@ static const struct field {
     {"mandatoryDenySearchDepth", .cause = "picket searches no tree: a rule holds at any depth"},
 };
 
-static const cJSON *setting_named(const cJSON *settings, const char *name)
-{
-    const char *dot = strchr(name, '.');
-    AUTO_FREE char *section = dot ? must(strndup(name, (size_t)(dot - name))) : NULL;
-    return dot ? json_member(json_member(settings, section), dot + 1) : json_member(settings, name);
-}
-
 static bool has_effect(const cJSON *value)
 {
     return !cJSON_IsFalse(value) && !cJSON_IsNull(value) &&
@@ -306,7 +300,7 @@ static void add_mandatory_blocks(struct conversion *conversion)
                                         "./.idea",       "./.claude/commands", "./.claude/agents"};
     for (size_t index = 0; index < ARRAY_LENGTH(paths); index++)
         policy_add_entry(conversion->policy, "filesystem", "blockedWritePaths", paths[index]);
-    bool allows_config = cJSON_IsTrue(filesystem_setting(conversion, "allowGitConfig"));
+    bool allows_config = cJSON_IsTrue(setting_named(conversion->settings, "filesystem.allowGitConfig"));
     policy_add_entry(conversion->policy, "filesystem",
                      allows_config ? "allowedWritePaths" : "blockedWritePaths", "./.git/config");
 }
@@ -325,8 +319,8 @@ int srt_convert(const char *file, const cJSON *settings, const struct context *c
                     file);
 
     // picket's workspace is writable, and srt's current directory only if it is listed.
-    if (!list_covers(&conversion, "allowWrite", context->workspace) ||
-        list_covers(&conversion, "denyWrite", context->workspace))
+    if (!list_covers(&conversion, "filesystem.allowWrite", context->workspace) ||
+        list_covers(&conversion, "filesystem.denyWrite", context->workspace))
         policy_add_entry(policy, "filesystem", "blockedWritePaths", "./*");
     for (size_t index = 0; index < ARRAY_LENGTH(fields); index++) {
         const cJSON *value = setting_named(settings, fields[index].name);

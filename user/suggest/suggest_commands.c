@@ -8,14 +8,6 @@
 #include "policy/resolve.h"
 #include "suggest/suggestion.h"
 
-static struct verdict judge(const struct plan *plan, const char *file, const strings *argv)
-{
-    struct stat status = {0};
-    stat(file, &status);
-    struct program program = {file, status.st_ino, (__u64)status.st_size, argv->items, argv->count};
-    return query_exec(plan_rules(plan), &program, &(struct pk_task){0});
-}
-
 // As the compiler finds it: the first on PATH that the sandbox cannot have put there.
 static bool name_leads_to(const struct plan *plan, const char *name, const char *file)
 {
@@ -59,8 +51,13 @@ static bool needs_entry(const struct suggester *suggester, const cJSON *action, 
 {
     if (!record_was_allowed(action))
         return true;
-    return strstr(json_string(action, "rule", ""), "commands.allowlist[") &&
-           judge(&suggester->recorded, file, argv).rule == PK_RULE_NOT_LISTED;
+    if (!strstr(json_string(action, "rule", ""), "commands.allowlist["))
+        return false;
+    struct stat status = {0};
+    stat(file, &status);
+    struct program program = {file, status.st_ino, (__u64)status.st_size, argv->items, argv->count};
+    return query_exec(plan_rules(&suggester->recorded), &program, &(struct pk_task){0}).rule ==
+           PK_RULE_NOT_LISTED;
 }
 
 static void suggest_command(struct suggester *suggester, const cJSON *action)

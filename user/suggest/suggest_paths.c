@@ -130,24 +130,6 @@ static bool looks_secret(const struct paths *paths, const char *path)
     return path_looks_secret(path) && !intern_holds(&paths->made, path, strlen(path));
 }
 
-static bool may_propose(struct paths *paths, const struct need *need)
-{
-    struct suggester *suggester = paths->suggester;
-    struct verdict verdict =
-        query_path(plan_rules(&suggester->recorded), need->path, need->kind, need->writing);
-    if (verdict.class == PK_SCOPE_ESCAPE)
-        verdict = query_path(plan_rules(&suggester->defaults), need->path, need->kind, need->writing);
-    if (verdict.class && verdict.class != PK_SCOPE_ESCAPE) {
-        suggester_leave_denied(suggester, need->op, need->path, verdict);
-    } else if (looks_secret(paths, need->path)) {
-        suggester_leave_out(suggester, need->op, need->path, "by its name, it is a secret");
-        strings_add(&paths->withheld, need->path);
-    } else {
-        return true;
-    }
-    return false;
-}
-
 static bool propose_staging(struct paths *paths, const char *path)
 {
     for (const char *last = path_name(path); *last; last++) {
@@ -165,17 +147,28 @@ static bool propose_staging(struct paths *paths, const char *path)
 
 static void propose(struct paths *paths, const struct need *need)
 {
+    struct suggester *suggester = paths->suggester;
+    struct verdict verdict =
+        query_path(plan_rules(&suggester->recorded), need->path, need->kind, need->writing);
+    if (verdict.class == PK_SCOPE_ESCAPE)
+        verdict = query_path(plan_rules(&suggester->defaults), need->path, need->kind, need->writing);
     AUTO_FREE char *parent = path_parent(need->path);
     struct stat status;
     // A file such as /data.db has the shape of a broad directory.
     bool is_file = stat(need->path, &status) == 0 && !S_ISDIR(status.st_mode);
-    if (!is_file && is_too_much(paths, need->path))
-        suggester_leave_out(paths->suggester, need->op, need->path,
+    if (verdict.class && verdict.class != PK_SCOPE_ESCAPE) {
+        suggester_leave_denied(suggester, need->op, need->path, verdict);
+    } else if (looks_secret(paths, need->path)) {
+        suggester_leave_out(suggester, need->op, need->path, "by its name, it is a secret");
+        strings_add(&paths->withheld, need->path);
+    } else if (!is_file && is_too_much(paths, need->path)) {
+        suggester_leave_out(suggester, need->op, need->path,
                             "an entry would open all beneath it, which is too much");
-    else if (need->changes_name && may_open_whole(paths, parent, GRANT_WRITE))
+    } else if (need->changes_name && may_open_whole(paths, parent, GRANT_WRITE)) {
         strings_keep(&paths->writable, TAKE(parent));
-    else if (!need->writing || !propose_staging(paths, need->path))
+    } else if (!need->writing || !propose_staging(paths, need->path)) {
         strings_add(need->writing ? &paths->writable : &paths->readable, need->path);
+    }
 }
 
 // Adds to `chosen` what covers the sorted paths from `first` on that lie within its first `length` bytes, and
@@ -222,14 +215,11 @@ static int drop_reads_of_writable(struct paths *paths)
 {
     AUTO_PLAN struct plan plan = {0};
     TRY(suggester_plan(paths->suggester, paths->suggester->policy, &plan));
-    size_t kept = 0;
-    vector_each(path, &paths->readable) {
-        if (query_allows(plan.compiled.tables, *path, false))
-            free(*path);
-        else
-            paths->readable.items[kept++] = *path;
-    }
-    paths->readable.count = kept;
+    AUTO_STRINGS strings wanted = paths->readable;
+    paths->readable = (strings){0};
+    vector_each(path, &wanted)
+        if (!query_allows(plan.compiled.tables, *path, false))
+            strings_keep(&paths->readable, TAKE(*path));
     return 0;
 }
 
@@ -282,8 +272,7 @@ int suggest_paths(struct suggester *suggester, const actions *all)
         if (record_is(*action, "file", NULL))
             add_action(&paths, *action);
     vector_each(need, &paths.needs)
-        if (may_propose(&paths, need))
-            propose(&paths, need);
+        propose(&paths, need);
     add_entries(&paths, &paths.writable, GRANT_WRITE);
     TRY(drop_reads_of_writable(&paths));
     add_entries(&paths, &paths.readable, GRANT_READ);

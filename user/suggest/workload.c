@@ -24,7 +24,7 @@ static void add_action(struct workload *workload, const cJSON *record)
     json_copy_members(action, record,
                       STRINGS("type", "op", "target", "to", "name", "argv", "cwd", "verdict", "rule"));
     AUTO_FREE char *key = json_text(action);
-    if (intern_add(&workload->keys, key, strlen(key)) < workload->actions.count)
+    if (!intern_add_new(&workload->keys, key, strlen(key)))
         return;
     json_copy_members(action, record, STRINGS("class", "exe"));
     vector_push(&workload->actions, TAKE(action));
