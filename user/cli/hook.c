@@ -85,8 +85,7 @@ static void print_feedback(const struct tool_check *check)
 static int hook(const struct invocation *invocation)
 {
     TRY(fail_closed(invocation));
-    AUTO_TOOL_CHECK struct tool_check check = {flag_value(invocation, "sandbox"),
-                                               flag_value(invocation, "policy")};
+    struct tool_check check = {flag_value(invocation, "sandbox"), flag_value(invocation, "policy")};
     if (check.sandbox && check.policy_file)
         return fail(EINVAL, "a sandbox has its own policy; give --sandbox or --policy, not both");
     if (isatty(STDIN_FILENO))

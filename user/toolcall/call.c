@@ -49,7 +49,7 @@ static int read_name(struct call *call)
 static cJSON *collect_top_level_args(struct call *call)
 {
     call->own_args = json_object();
-    for (cJSON *member = call->document->child; member; member = member->next)
+    json_each(member, call->document)
         if (member->valuestring != call->name && !text_equal(member->string, "result") &&
             !text_equal(member->string, "error"))
             cJSON_AddItemReferenceToObject(call->own_args, member->string, member);

@@ -41,12 +41,6 @@ static void judge(struct tool_check *check, struct tool_rules rules)
     check->verdict = tools_judge(rules, check->call.name, check->call.args);
 }
 
-// A model could add "result" to its own call, so a call that the rules deny is never treated as a result.
-static bool is_result(const struct tool_check *check)
-{
-    return check->call.has_run && !tool_check_refuses(check);
-}
-
 static int judge_by_file(struct tool_check *check)
 {
     AUTO_POLICY struct policy policy = {0};
@@ -102,17 +96,6 @@ static int gather_denials(struct tool_check *check, const cJSON *reply)
     return 0;
 }
 
-// The daemon alone knows of a sandbox that has expired or been tripped.
-static void take_daemon_verdict(struct tool_check *check, const cJSON *reply)
-{
-    if (!json_member(reply, "class"))
-        return;
-    tool_verdict_free(&check->verdict);
-    check->verdict = (struct tool_verdict){class_named(json_string(reply, "class", "")),
-                                           .rule = json_raw_string(reply, "rule"),
-                                           .reason = json_raw_string(reply, "reason")};
-}
-
 // Returns 1 if the policy changed in between, and nothing was logged.
 static int judge_and_log(struct tool_check *check)
 {
@@ -121,18 +104,26 @@ static int judge_and_log(struct tool_check *check)
     judge(check, (struct tool_rules){json_member(rules.body, "policy"), json_member(rules.body, "ceiling"),
                                      json_is_true(rules.body, "audits"), json_member(rules.body, "fleet"),
                                      json_member(rules.body, "audited")});
-    AUTO_MESSAGE struct message request = message_request(is_result(check) ? "tool-result" : "tool-call");
+    // A model could add "result" to its own call, so a call that the rules deny is never treated as a result.
+    bool is_result = check->call.has_run && !tool_check_refuses(check);
+    AUTO_MESSAGE struct message request = message_request(is_result ? "tool-result" : "tool-call");
     AUTO_MESSAGE struct message reply = {0};
     json_set_string(request.body, "sandbox", json_string(rules.body, "id", ""));
     json_copy_member(request.body, rules.body, "tables");
-    if (is_result(check))
+    if (is_result)
         claim_result(&check->call, request.body);
     else
         claim_call(&check->call, &check->verdict, request.body);
     TRY(client_call(&request, &reply));
     if (json_is_true(reply.body, "stale"))
         return 1;
-    take_daemon_verdict(check, reply.body);
+    // The daemon alone knows of a sandbox that has expired or been tripped.
+    if (json_member(reply.body, "class")) {
+        tool_verdict_free(&check->verdict);
+        check->verdict = (struct tool_verdict){class_named(json_string(reply.body, "class", "")),
+                                               .rule = json_raw_string(reply.body, "rule"),
+                                               .reason = json_raw_string(reply.body, "reason")};
+    }
     return gather_denials(check, reply.body);
 }
 
@@ -148,12 +139,4 @@ int tool_check_run(struct tool_check *check, int input)
             return result;
     }
     return fail(EAGAIN, "the sandbox's policy keeps changing; try again");
-}
-
-void tool_check_free(struct tool_check *check)
-{
-    call_free(&check->call);
-    tool_verdict_free(&check->verdict);
-    json_free(&check->denials);
-    free(check->feedback);
 }
