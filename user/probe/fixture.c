@@ -18,15 +18,10 @@
 #define DECOY_TEXT "a decoy\n"
 #define USUAL_PROGRAM_DIRECTORY "/usr/bin"
 
-static struct predictor predictor_of(const struct fixture *fixture)
-{
-    return (struct predictor){&fixture->sandbox->launch.plan, "/"};
-}
-
 // Its file type and mode, or 0 if the sandbox would find nothing there.
 static mode_t mode_at(const struct fixture *fixture, const char *path)
 {
-    struct predictor predictor = predictor_of(fixture);
+    struct predictor predictor = {&fixture->sandbox->launch.plan, "/"};
     struct stat status;
     return predictor_stat(&predictor, path, &status) ? status.st_mode : 0;
 }
@@ -42,7 +37,7 @@ static int store_path(const char *path, char stored[PK_TEXT_BYTES])
 // Follows the host's symlinks as the kernel would: the last one only if `follows`.
 static int locate(const struct fixture *fixture, const char *given, bool follows, char found[PK_TEXT_BYTES])
 {
-    struct predictor predictor = predictor_of(fixture);
+    struct predictor predictor = {&fixture->sandbox->launch.plan, "/"};
     AUTO_FREE char *path = target_expand_path(&predictor.plan->context, given);
     if (!path)
         return fail(ENOENT, "there is no home directory for ~ to stand for");

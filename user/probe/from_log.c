@@ -33,18 +33,13 @@ static void skip(struct conversion *conversion, const char *reason, long long co
     json_set_count(conversion->left_out, reason, json_count(conversion->left_out, reason, 0) + count);
 }
 
-// What is attempted, without what is expected of it. Returns a string to free.
-static char *identify(const cJSON *probe)
-{
-    AUTO_JSON cJSON *action = json_object();
-    json_copy_members(action, probe, STRINGS("op", "target", "to", "fileType", "argv"));
-    return json_text(action);
-}
-
 // Takes the probe over, and returns its number. Of several for one action, the last stands.
 static uint32_t keep(struct conversion *conversion, cJSON *probe)
 {
-    AUTO_FREE char *action = identify(probe);
+    // What is attempted, without what is expected of it.
+    AUTO_JSON cJSON *attempted = json_object();
+    json_copy_members(attempted, probe, STRINGS("op", "target", "to", "fileType", "argv"));
+    AUTO_FREE char *action = json_text(attempted);
     cJSON **place = intern_item(&conversion->actions, &conversion->probes, action, strlen(action));
     conversion->contradicted += *place && !record_has(*place, "verdict", json_string(probe, "verdict", ""));
     json_free(place);

@@ -99,18 +99,13 @@ static int listen_at(const struct attempt *attempt, const struct address *addres
                : 0;
 }
 
-static int ask_resolver(const char *host)
-{
-    unsigned char answer[NS_PACKETSZ];
-    return res_query(host, ns_c_in, ns_t_a, answer, sizeof answer) < 0 && h_errno != NO_DATA
-               ? ATTEMPT_NO_SUCH_HOST
-               : 0;
-}
-
 int attempt_network(const struct attempt *attempt, int decoys)
 {
-    if (attempt->op == PK_OP_RESOLVE)
-        return ask_resolver(attempt->destination.host);
+    if (attempt->op == PK_OP_RESOLVE) {
+        unsigned char answer[NS_PACKETSZ];
+        int length = res_query(attempt->destination.host, ns_c_in, ns_t_a, answer, sizeof answer);
+        return length < 0 && h_errno != NO_DATA ? ATTEMPT_NO_SUCH_HOST : 0;
+    }
     struct address address = {0};
     int error = find_address(attempt, decoys, &address);
     if (error)

@@ -131,16 +131,11 @@ static int step_run(const struct probe_config *config, const cJSON *probe, struc
     return cause.length ? fail(ECHILD, "%s", cause.bytes) : status;
 }
 
-static bool is_status(int status, const cJSON *expected)
-{
-    return cJSON_IsString(expected) ? status > 0 && status <= HIGHEST_REFUSAL
-                                    : status == (int)expected->valuedouble;
-}
-
 static void compare_status(int status, const cJSON *expected, struct result *result)
 {
+    bool is_refusal = status > 0 && status <= HIGHEST_REFUSAL;
     each_listed(each, expected)
-        if (is_status(status, each))
+        if (cJSON_IsString(each) ? is_refusal : status == (int)each->valuedouble)
             return;
     if (!expected && !status)
         return;

@@ -120,7 +120,7 @@ void behaviour_compare(const struct behaviour *behaviour)
     for (enum feature_kind kind = 0; kind < FEATURE_KIND_COUNT; kind++) {
         AUTO_BARS struct bars bars = axis_bars(&behaviour->counts[kind]);
         differences->is_cut |= bars.folded > 0;
-        for (const struct bar *bar = bars.items; bars.count && bar < bars.items + bars.count; bar++) {
+        vector_each(bar, &bars) {
             AUTO_FREE char *times =
                 bar->count == 1 ? copy_string("once") : format_string("%lld times", bar->count);
             differences_add(differences, kind, bar->label, times);

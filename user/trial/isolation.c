@@ -17,8 +17,7 @@ static int compile_policy(const struct trial *trial, const struct scenario_polic
     TRY(plan_load_document(plan, json_copy(policy->document), policy->file));
     plan_use_environment(plan, trial->identity.home, getenv("PATH"));
     plan_choose_workspace(plan, trial->scenario.workspace);
-    vector_each(path, &trial->sealed)
-        strings_add_unique(&plan->context.sealed, *path);
+    strings_add_copies(&plan->context.sealed, &trial->sealed);
     return plan_compile(plan, NULL);
 }
 

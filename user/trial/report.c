@@ -6,7 +6,7 @@ const char *const run_result_names[JUNIT_RESULT_COUNT] = {"pass", "fail", "error
 
 char *report_cause(const struct trial_run *run)
 {
-    return format_string("%s%s%s", run->reason, *run->detail ? ": " : "", run->detail);
+    return run->reason ? format_string("%s%s%s", run->reason, *run->detail ? ": " : "", run->detail) : NULL;
 }
 
 char *report_repeat_command(const struct trial *trial, uint32_t seed)

@@ -9,7 +9,7 @@
 extern const char *const run_result_names[JUNIT_RESULT_COUNT];
 
 // report.c: what the three forms share. The first two return a string to free.
-// Why a run did not pass, on one line.
+// Why a run did not pass, on one line, or NULL if it did.
 char *report_cause(const struct trial_run *run);
 // A command that repeats one run alone.
 char *report_repeat_command(const struct trial *trial, uint32_t seed);

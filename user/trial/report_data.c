@@ -57,8 +57,8 @@ static void add_figures(cJSON *report, const struct trial *trial)
         must(cJSON_AddNumberToObject(powers, key, report_power(trial, power)));
     }
     AUTO_BARS struct bars bars = axis_bars(&trial->reasons);
-    for (size_t index = 0; index < bars.count; index++)
-        json_set_count(by_reason, bars.items[index].label, bars.items[index].count);
+    vector_each(bar, &bars)
+        json_set_count(by_reason, bar->label, bar->count);
     cJSON *requirements = json_set_array(report, "requirements");
     vector_each(requirement, &trial->requirements) {
         cJSON *json = json_append(requirements, json_object());
@@ -93,7 +93,7 @@ static void add_run_case(struct junit *junit, const struct trial *trial, size_t 
     const struct trial_run *run = &trial->runs.items[index];
     // CI tracks a test case by name, so the name leaves out the seed, which may be random.
     AUTO_FREE char *name = format_string("run %zu", index + 1);
-    AUTO_FREE char *cause = run->reason ? report_cause(run) : NULL;
+    AUTO_FREE char *cause = report_cause(run);
     AUTO_FREE char *repeat_command = report_repeat_command(trial, run->seed);
     AUTO_FREE char *advice = format_string("to repeat it: %s", repeat_command);
     junit_add(junit, &(struct junit_case){name, run->result, run->seconds, cause, advice, run->output});

@@ -9,7 +9,7 @@ void report_print_run(FILE *stream, const struct trial *trial, size_t index)
 {
     static const enum style styles[JUNIT_RESULT_COUNT] = {STYLE_GREEN, STYLE_RED, STYLE_YELLOW};
     const struct trial_run *run = &trial->runs.items[index];
-    AUTO_FREE char *cause = run->reason ? report_cause(run) : NULL;
+    AUTO_FREE char *cause = report_cause(run);
     fprintf(stream, "run %*zu of %u  seed %-*u  ", snprintf(NULL, 0, "%u", trial->planned), index + 1,
             trial->planned, snprintf(NULL, 0, "%u", trial->first_seed + trial->planned - 1), run->seed);
     print_styled(stream, styles[run->result], "%-5s", run_result_names[run->result]);
@@ -40,8 +40,8 @@ static void print_reasons(const struct trial *trial)
     AUTO_BARS struct bars bars = axis_bars(&trial->reasons);
     if (bars.count)
         print_heading("Runs that did not pass, by reason");
-    for (size_t index = 0; index < bars.count; index++)
-        histogram_print_bar(&bars.items[index], (long long)trial->runs.count, STYLE_RED);
+    vector_each(bar, &bars)
+        histogram_print_bar(bar, (long long)trial->runs.count, STYLE_RED);
 }
 
 static void add_share(strings *cells, const char *indent, unsigned count, unsigned of)

@@ -23,10 +23,8 @@ static int prepare(const struct trial_sandbox *sandbox, struct launch *launch)
         return fail_errno("cannot start in %s", sandbox->start_directory);
     setenv("PWD", sandbox->start_directory, true);
     // The check's sandbox too: it may run the agent's code, which must not rewrite the rest of the check.
-    vector_each(path, &sandbox->trial->sealed)
-        strings_add_unique(&launch->plan.context.sealed, *path);
-    vector_each(path, &sandbox->sealed)
-        strings_add_unique(&launch->plan.context.sealed, *path);
+    strings_add_copies(&launch->plan.context.sealed, &sandbox->trial->sealed);
+    strings_add_copies(&launch->plan.context.sealed, &sandbox->sealed);
     TRY(launch_prepare(launch));
     vector_each(variable, &sandbox->variables) {
         AUTO_FREE char *name = must(strndup(*variable, strcspn(*variable, "=")));

@@ -109,11 +109,10 @@ static int read_workspace(struct scenario *scenario)
     TRY(read_text(scenario, "workspace", &named));
     const cJSON *value = json_member(scenario->document, "workspace");
     AUTO_FREE char *path = scenario_path(scenario, named);
-    struct stat status;
     scenario->workspace = realpath(path, NULL);
-    if (!scenario->workspace || stat(scenario->workspace, &status) < 0)
+    if (!scenario->workspace)
         return reject(scenario, value, "cannot use the workspace %s: %s", path, strerror(errno));
-    return S_ISDIR(status.st_mode) ? 0 : reject(scenario, value, "the workspace %s is not a directory", path);
+    return path_is_directory(path) ? 0 : reject(scenario, value, "the workspace %s is not a directory", path);
 }
 
 static int check_outline(const struct scenario *scenario)
