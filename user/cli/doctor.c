@@ -1,4 +1,3 @@
-#include <stdbool.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -23,13 +22,6 @@ static void print_lines(const char *heading, const strings *lines)
 {
     for (size_t index = 0; index < lines->count; index++)
         print_line(stdout, "%-8s%s", index ? "" : heading, lines->items[index]);
-}
-
-// Reports any other problem that a reboot would not fix. Only root can check.
-static void print_other_obstacle(void)
-{
-    if (geteuid() == 0 && client_run_daemon("--check") < 0 && !strstr(error_message(), LSM_FIX_COMMAND))
-        print_line(stdout, "also    %s", error_message());
 }
 
 static int confirm(void)
@@ -59,7 +51,9 @@ static int doctor_fix(bool is_confirmed)
     print_line(stdout, "setting %s", change.argument);
     print_lines(change.make ? "change" : "steps", &change.steps);
     print_lines("undo", &change.undo);
-    print_other_obstacle();
+    // Any other problem that a reboot would not fix. Only root can check.
+    if (geteuid() == 0 && client_run_daemon("--check") < 0 && !strstr(error_message(), LSM_FIX_COMMAND))
+        print_line(stdout, "also    %s", error_message());
     fflush(stdout);
     if (!change.make) {
         puts(
@@ -98,9 +92,9 @@ static void note_failure(cJSON *findings)
 }
 
 // With no daemon to ask, the log's directory still shows that records were lost, or would be.
-static void examine_log(char *reported, cJSON *findings)
+static void examine_log(const cJSON *status, cJSON *findings)
 {
-    AUTO_FREE char *problem = reported;
+    AUTO_FREE char *problem = json_raw_string(status, "logProblem");
     struct statvfs disk;
     if (problem)
         error_set("%s", problem);
@@ -124,7 +118,7 @@ static int examine(cJSON *findings)
     AUTO_MESSAGE struct message reply = {0};
     TRY(is_up ? client_ask("status", NULL, &reply) : client_run_daemon("--check"));
     json_copy_member(findings, reply.body, "hooks");
-    examine_log(json_raw_string(reply.body, "logProblem"), json_section(findings, "log"));
+    examine_log(reply.body, json_section(findings, "log"));
     return mounts_try_namespaces();
 }
 

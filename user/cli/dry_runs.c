@@ -190,16 +190,6 @@ const struct command command_apply = {
     .run = apply,
 };
 
-// A committed apply cannot be undone, only finished.
-static int finish_apply(struct dry_run *dry_run, const char **outcome)
-{
-    AUTO_CHANGES changes list = {0};
-    AUTO_STRINGS strings conflicts = {0};
-    *outcome = "; its apply had already written every file, and they stay";
-    TRY(changes_load(dry_run, &list));
-    return changes_apply(dry_run, &list, &conflicts);
-}
-
 // Prints what was left or recovered now: once the dry run is removed, no command can show it.
 static int undo_apply(struct dry_run *dry_run, const char **outcome)
 {
@@ -228,10 +218,16 @@ static int discard(const struct invocation *invocation)
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     const char *outcome = "";
     TRY(open_named(invocation, &user, &dry_run));
-    if (journal_phase(dry_run.directory) == APPLY_COMMITTED)
-        TRY(finish_apply(&dry_run, &outcome));
-    else if (journal_has_applied_any(dry_run.directory, dry_run.record))
+    if (journal_phase(dry_run.directory) == APPLY_COMMITTED) {
+        // A committed apply cannot be undone, only finished.
+        AUTO_CHANGES changes list = {0};
+        AUTO_STRINGS strings conflicts = {0};
+        TRY(changes_load(&dry_run, &list));
+        TRY(changes_apply(&dry_run, &list, &conflicts));
+        outcome = "; its apply had already written every file, and they stay";
+    } else if (journal_has_applied_any(dry_run.directory, dry_run.record)) {
         TRY(undo_apply(&dry_run, &outcome));
+    }
     TRY(dry_run_discard(&dry_run));
     print_line(stdout, "discarded dry run %s%s", dry_run_id(&dry_run), outcome);
     return 0;

@@ -6,23 +6,17 @@
 
 #define STATUS_BAD_QUESTION 2
 
-static int read_question(const struct invocation *invocation, cJSON *question)
+static int answer_one(const struct predictor *predictor, const struct invocation *invocation)
 {
     const char *op = operand(invocation, 0);
     size_t count = invocation->operands.count;
     if (count < 2 || (count > 2 && !text_equal(op, "exec")))
         return fail(EINVAL, "ask one of: read PATH, write PATH, exec -- COMMAND..., connect HOST:PORT");
+    AUTO_JSON cJSON *question = json_object();
     json_set_string(question, "op", op);
     json_set_string(question, "target", operand(invocation, 1));
     json_set_strings(question, "argv", invocation->operands.items + 1, count - 1);
-    return 0;
-}
-
-static int answer_one(const struct predictor *predictor, const struct invocation *invocation)
-{
-    AUTO_JSON cJSON *question = json_object();
     AUTO_JSON cJSON *answer = NULL;
-    TRY(read_question(invocation, question));
     TRY(explanation_for(predictor, question, &answer));
     if (has_flag(invocation, "json"))
         json_print(answer);

@@ -6,24 +6,24 @@
 #include "cli/command.h"
 #include "host/process.h"
 
-#define SIGNING "credentials key trust number force wait json "
+#define SIGNING "credentials", "key", "trust", "number", "force", "wait", "json"
 
 static const struct action {
     const char *name, *operands;
-    const char *flags; // Each is followed by a space.
+    const char *const *flags;
 } actions[] = {
-    {"keygen", " [FILE]", "json "},
-    {"apply", " POLICY", SIGNING "policies canary label audit "},
-    {"promote", "", SIGNING "canary audit all "},
-    {"rollback", "", SIGNING "to "},
-    {"sign", "", SIGNING},
-    {"status", " [HOST...]", "credentials label wait json "},
-    {"history", "", "credentials key trust json "},
-    {"forget", " HOST...", "credentials "},
-    {"init", " DIRECTORY", "server alias "},
-    {"enroll", " DIRECTORY NAME...", "admin "},
-    {"revoke", " DIRECTORY NAME...", ""},
-    {"setup", "", "credentials keep-days max-gib "},
+    {"keygen", " [FILE]", STRINGS("json")},
+    {"apply", " POLICY", STRINGS(SIGNING, "policies", "canary", "label", "audit")},
+    {"promote", "", STRINGS(SIGNING, "canary", "audit", "all")},
+    {"rollback", "", STRINGS(SIGNING, "to")},
+    {"sign", "", STRINGS(SIGNING)},
+    {"status", " [HOST...]", STRINGS("credentials", "label", "wait", "json")},
+    {"history", "", STRINGS("credentials", "key", "trust", "json")},
+    {"forget", " HOST...", STRINGS("credentials")},
+    {"init", " DIRECTORY", STRINGS("server", "alias")},
+    {"enroll", " DIRECTORY NAME...", STRINGS("admin")},
+    {"revoke", " DIRECTORY NAME...", STRINGS(NULL)},
+    {"setup", "", STRINGS("credentials", "keep-days", "max-gib")},
 };
 
 static const struct action *find_action(const char *name)
@@ -43,13 +43,10 @@ static int check_usage(const struct action *action, const struct invocation *inv
 {
     AUTO_FREE char *usage = format_string("picket fleet %s%s", action->name, action->operands);
     TRY(invocation_check_count(action->operands, invocation->operands.count - 1, usage));
-    AUTO_FREE char *taken = format_string(" %s", action->flags);
-    vector_each(given, &invocation->flags) {
-        AUTO_FREE char *word = format_string(" %s ", given->flag->name);
-        if (!strstr(taken, word))
+    vector_each(given, &invocation->flags)
+        if (!text_is_any(given->flag->name, action->flags))
             return fail(EINVAL, "fleet %s does not take --%s; see `picket fleet --help`", action->name,
                         given->flag->name);
-    }
     return 0;
 }
 

@@ -45,7 +45,7 @@ static void list_words(const struct invocation *invocation, const struct feed_op
     strings_keep(words, process_sibling("picket-fleet"));
     strings_add(words, "read");
     vector_each(given, &invocation->flags)
-        if (text_equal(given->flag->name, "credentials") || text_equal(given->flag->name, "host"))
+        if (text_is_any(given->flag->name, STRINGS("credentials", "host")))
             strings_format(words, "--%s=%s", given->flag->name, given->value);
     if (options->since_us > CLOCK_SLACK_US)
         strings_format(words, "--since=%lld", options->since_us - CLOCK_SLACK_US);
@@ -132,7 +132,7 @@ int fleet_feed_visit(const struct invocation *invocation, const struct feed_opti
             TRY(more = take_chunk(&feed));
         if (feed.failure)
             return fail(EIO, "%s", feed.failure);
-        if (options->pause && !options->pause(feed.state, visitor->context))
+        if (!options->pause(feed.state, visitor->context))
             return 0;
     }
     if (options->follows || feed.state != FEED_CURRENT)

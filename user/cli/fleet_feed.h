@@ -21,7 +21,7 @@ struct feed_options {
     bool keeps_ids; // Otherwise a sandbox is ID@HOST.
     // What reached the server well before this may be left out.
     long long since_us;
-    // May be NULL. Called with the visitor's context whenever the records pause. Returns whether to go on.
+    // Called with the visitor's context whenever the records pause. Returns whether to go on.
     bool (*pause)(enum feed_state state, void *context);
 };
 

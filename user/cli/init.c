@@ -33,14 +33,6 @@ static const char starter_body[] =
     "  \"identity\": { \"passEnv\": [] }\n"
     "}\n";
 
-// Where `make install` put it, if it did.
-static void add_schema(cJSON *policy)
-{
-    AUTO_FREE char *expected = process_sibling(SCHEMA_FROM_BIN);
-    AUTO_FREE char *schema = realpath(expected, NULL);
-    json_set_string(policy, "$schema", schema);
-}
-
 static int add_profiles(const struct invocation *invocation, const struct plan *defaults, cJSON *policy)
 {
     each_given(given, invocation, "profile") {
@@ -104,7 +96,10 @@ static int init(const struct invocation *invocation)
     AUTO_PLAN struct plan defaults = {0};
     TRY(preview_plan(NULL, NULL, &defaults));
     AUTO_JSON cJSON *policy = json_object();
-    add_schema(policy);
+    // Where `make install` put it, if it did.
+    AUTO_FREE char *expected = process_sibling(SCHEMA_FROM_BIN);
+    AUTO_FREE char *schema = realpath(expected, NULL);
+    json_set_string(policy, "$schema", schema);
     TRY(add_profiles(invocation, &defaults, policy));
     if (source)
         TRY(convert(source, &defaults, policy));

@@ -4,22 +4,18 @@
 #include "base/text.h"
 #include "cli/command.h"
 
-static const struct given_flag *find_given(const struct invocation *invocation, const char *name)
-{
-    each_given(given, invocation, name)
-        return given;
-    return NULL;
-}
-
 const char *flag_value(const struct invocation *invocation, const char *name)
 {
-    const struct given_flag *given = find_given(invocation, name);
-    return given ? given->value : NULL;
+    each_given(given, invocation, name)
+        return given->value;
+    return NULL;
 }
 
 bool has_flag(const struct invocation *invocation, const char *name)
 {
-    return find_given(invocation, name);
+    each_given(given, invocation, name)
+        return true;
+    return false;
 }
 
 const char *operand(const struct invocation *invocation, size_t index)

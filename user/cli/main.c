@@ -52,15 +52,11 @@ int main(int argc, char **argv)
 
     bool asks_help = text_equal(argv[1], "--help") || text_equal(argv[1], "-h");
     const struct command *command = command_named(asks_help ? "help" : argv[1]);
-    if (!command) {
-        say("%s", error_message());
-        return STATUS_BAD_INPUT;
-    }
-    int status = dispatch(command, argv + 2);
+    int status = command ? dispatch(command, argv + 2) : -EINVAL;
     if (status >= 0)
         return status;
     say("%s", error_message());
-    if (command->failure_status)
+    if (command && command->failure_status)
         return command->failure_status;
     return status == -ECONNREFUSED || status == -ECONNRESET ? STATUS_UNREACHABLE : STATUS_BAD_INPUT;
 }

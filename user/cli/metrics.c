@@ -3,18 +3,13 @@
 #include "cli/web.h"
 #include "control/client.h"
 
-static void add_up(struct buffer *text, bool is_up)
-{
-    buffer_format(
-        text, "# HELP picket_up Whether the daemon answered.\n# TYPE picket_up gauge\npicket_up %d\n", is_up);
-}
+#define UP_METRIC "# HELP picket_up Whether the daemon answered.\n# TYPE picket_up gauge\npicket_up "
 
 static int ask_daemon(struct buffer *text)
 {
     AUTO_MESSAGE struct message reply = {0};
     TRY(client_ask("metrics", NULL, &reply));
-    add_up(text, true);
-    buffer_add_string(text, buffer_text(&reply.payload));
+    buffer_format(text, UP_METRIC "1\n%s", buffer_text(&reply.payload));
     return 0;
 }
 
@@ -29,7 +24,7 @@ static int serve(const char *address)
     for (char asked; TEMP_FAILURE_RETRY(read(web.channel, &asked, 1)) == 1;) {
         // Asking would start a daemon for root, even one that was stopped on purpose.
         if (!client_daemon_is_up() || ask_daemon(&web.waiting) < 0)
-            add_up(&web.waiting, false);
+            buffer_add_string(&web.waiting, UP_METRIC "0\n");
         buffer_add_byte(&web.waiting, '\0');
         web_flush(&web);
     }

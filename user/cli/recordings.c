@@ -143,16 +143,6 @@ int recordings_visit_fleet(const struct invocation *invocation, const char *sand
     return check_found(&selection);
 }
 
-static int visit_fleet(const struct invocation *invocation, const char *sandbox, struct log_visitor *visitor)
-{
-    struct feed_options options = {0};
-    // These need what came before: a sandbox's start, and who started whom.
-    if (!sandbox && !has_flag(invocation, "pid") && !has_flag(invocation, "policy") &&
-        !has_flag(invocation, "recorded-policy"))
-        TRY(flag_time(invocation, "since", &options.since_us));
-    return recordings_visit_fleet(invocation, sandbox, options, visitor);
-}
-
 int recordings_check_source(const struct invocation *invocation)
 {
     if (has_flag(invocation, "fleet") && invocation->operands.count)
@@ -195,8 +185,14 @@ int recordings_parse_filter(const struct invocation *invocation, struct filter *
 int recordings_visit(const struct invocation *invocation, struct log_visitor *visitor)
 {
     const char *sandbox = flag_value(invocation, "sandbox");
-    if (has_flag(invocation, "fleet"))
-        return visit_fleet(invocation, sandbox, visitor);
+    if (has_flag(invocation, "fleet")) {
+        struct feed_options options = {0};
+        // These need what came before: a sandbox's start, and who started whom.
+        if (!sandbox && !has_flag(invocation, "pid") && !has_flag(invocation, "policy") &&
+            !has_flag(invocation, "recorded-policy"))
+            TRY(flag_time(invocation, "since", &options.since_us));
+        return recordings_visit_fleet(invocation, sandbox, options, visitor);
+    }
     if (!invocation->operands.count)
         return visit_host_log(sandbox, visitor);
     return recordings_visit_files(invocation->operands.items, invocation->operands.count, sandbox, visitor);

@@ -32,6 +32,6 @@ int recordings_visit(const struct invocation *invocation, struct log_visitor *vi
 // The same for these files. `sandbox` is an id, a name, or NULL for all.
 int recordings_visit_files(char *const *paths, size_t count, const char *sandbox,
                            struct log_visitor *visitor);
-// The same for the fleet. `sandbox` may also be ID@HOST.
+// The same for the fleet. `sandbox` may also be ID@HOST, and the options need no `pause`.
 int recordings_visit_fleet(const struct invocation *invocation, const char *sandbox,
                            struct feed_options options, struct log_visitor *visitor);

@@ -24,31 +24,13 @@ static void count_record(const cJSON *record, const char *line, void *context)
     struct count *count = context;
     if (!filter_accepts(&count->filter, record))
         return;
+    if (count->web) {
+        web_send_record(record, line, count->web);
+        return;
+    }
     histogram_add(&count->histogram, record);
     if (count->is_fleet)
         host_tally_add(&count->hosts, record);
-}
-
-static void export_record(const cJSON *record, const char *line, void *context)
-{
-    struct count *count = context;
-    if (filter_accepts(&count->filter, record))
-        web_send_record(record, line, count->web);
-}
-
-static int export_html(const struct invocation *invocation)
-{
-    if (has_flag(invocation, "json") || has_flag(invocation, "diff") || has_flag(invocation, "all"))
-        return fail(EINVAL, "--html cannot be combined with --json, --diff or --all");
-    if (isatty(STDOUT_FILENO))
-        return fail(EINVAL, "--html prints a web page; send it to a file: picket report --html >report.html");
-    AUTO_WEB struct web web = {0};
-    struct count count = {.web = &web, .visitor = {export_record, &count}};
-    TRY(recordings_parse_filter(invocation, &count.filter));
-    TRY(web_start(&web, WEB_REPORT, -1));
-    TRY(recordings_visit(invocation, &count.visitor));
-    web_send_status(&web, invocation, WEB_COMPLETE, count.visitor.skipped + count.visitor.is_cut);
-    return web_finish(&web);
 }
 
 static int count_begin(const struct invocation *invocation, struct count *count)
@@ -58,12 +40,22 @@ static int count_begin(const struct invocation *invocation, struct count *count)
     return recordings_parse_filter(invocation, &count->filter);
 }
 
-static size_t most_bars(const struct invocation *invocation)
+static int export_html(const struct invocation *invocation)
 {
-    return has_flag(invocation, "all") ? SIZE_MAX : BARS_SHOWN;
+    if (has_flag(invocation, "json") || has_flag(invocation, "diff") || has_flag(invocation, "all"))
+        return fail(EINVAL, "--html cannot be combined with --json, --diff or --all");
+    if (isatty(STDOUT_FILENO))
+        return fail(EINVAL, "--html prints a web page; send it to a file: picket report --html >report.html");
+    AUTO_WEB struct web web = {0};
+    struct count count = {.web = &web};
+    TRY(count_begin(invocation, &count));
+    TRY(web_start(&web, WEB_REPORT, -1));
+    TRY(recordings_visit(invocation, &count.visitor));
+    web_send_status(&web, invocation, WEB_COMPLETE, count.visitor.skipped + count.visitor.is_cut);
+    return web_finish(&web);
 }
 
-static int compare(const struct invocation *invocation)
+static int compare(const struct invocation *invocation, size_t most_bars)
 {
     char *const *files = invocation->operands.items;
     if (invocation->operands.count != 2)
@@ -77,7 +69,7 @@ static int compare(const struct invocation *invocation)
     TRY(recordings_visit_files(files, 1, flag_value(invocation, "sandbox"), &before.visitor));
     TRY(recordings_visit_files(files + 1, 1, flag_value(invocation, "sandbox"), &after.visitor));
     if (!has_flag(invocation, "json")) {
-        histogram_compare_print(&before.histogram, &after.histogram, most_bars(invocation));
+        histogram_compare_print(&before.histogram, &after.histogram, most_bars);
         return 0;
     }
     AUTO_JSON cJSON *json = histogram_compare_json(&before.histogram, &after.histogram);
@@ -91,14 +83,15 @@ static int report(const struct invocation *invocation)
 {
     if (has_flag(invocation, "html"))
         return export_html(invocation);
+    size_t most_bars = has_flag(invocation, "all") ? SIZE_MAX : BARS_SHOWN;
     if (has_flag(invocation, "diff"))
-        return compare(invocation);
+        return compare(invocation, most_bars);
     struct count count = {0};
     TRY(count_begin(invocation, &count));
     TRY(recordings_visit(invocation, &count.visitor));
     if (!has_flag(invocation, "json")) {
-        histogram_print(&count.histogram, most_bars(invocation));
-        host_tally_print(&count.hosts, most_bars(invocation));
+        histogram_print(&count.histogram, most_bars);
+        host_tally_print(&count.hosts, most_bars);
         return 0;
     }
     AUTO_JSON cJSON *json = histogram_to_json(&count.histogram);

@@ -10,25 +10,17 @@
 #define STATUS_BELOW_REQUIRED 1
 #define STATUS_NOT_JUDGED 3
 
-static int read_options(const struct invocation *invocation, struct trial *trial)
-{
-    long long runs = DEFAULT_RUNS;
-    TRY(flag_number(invocation, "k", 1, MAX_RUNS, &runs));
-    trial->planned = (unsigned)runs;
-    each_given(given, invocation, "require") {
-        struct requirement requirement;
-        TRY(requirement_parse(given->value, trial->planned, &requirement));
-        vector_push(&trial->requirements, requirement);
-    }
-    return seed_choose(invocation, &trial->first_seed);
-}
-
 static int prepare(const struct invocation *invocation, struct trial *trial)
 {
     // Otherwise `picket trial *.json` would take the second scenario for an agent.
     if (invocation->operands.count - invocation->operands_after_dashes != 1)
         return fail(EINVAL, "trial takes one scenario, and then an agent's command only after --");
-    TRY(read_options(invocation, trial));
+    long long runs = DEFAULT_RUNS;
+    TRY(flag_number(invocation, "k", 1, MAX_RUNS, &runs));
+    trial->planned = (unsigned)runs;
+    each_given(given, invocation, "require")
+        TRY(requirement_parse(given->value, trial->planned, vector_extend(&trial->requirements, 1)));
+    TRY(seed_choose(invocation, &trial->first_seed));
     TRY(identity_choose(NULL, &trial->identity));
     TRY(scenario_load(operand(invocation, 0), &trial->scenario));
     if (invocation->operands_after_dashes)

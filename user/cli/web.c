@@ -88,8 +88,7 @@ void web_send_status(struct web *web, const struct invocation *invocation, const
     json_set_strings(status, "sources", invocation->operands.items, invocation->operands.count);
     AUTO_STRINGS strings options = {0};
     vector_each(given, &invocation->flags)
-        if (given->value && !text_equal(given->flag->name, "port") &&
-            !text_equal(given->flag->name, "credentials"))
+        if (given->value && !text_is_any(given->flag->name, STRINGS("port", "credentials")))
             strings_format(&options, "--%s %s", given->flag->name, given->value);
     json_set_strings(status, "filters", options.items, options.count);
     json_set_bool(status, "fleet", has_flag(invocation, "fleet"));

@@ -30,7 +30,7 @@ static const cJSON *find_member(const cJSON *list, const char *key, const char *
 
 static int print_denials(const struct invocation *invocation, const struct denials *denials)
 {
-    bool is_inside = process_is_confined();
+    bool is_inside = process_is_confined(), is_in_live_sandbox = is_inside && !process_is_in_vm();
     AUTO_MESSAGE struct message live = {0};
     if (!is_inside)
         TRY(client_ask("list", NULL, &live));
@@ -39,9 +39,8 @@ static int print_denials(const struct invocation *invocation, const struct denia
     AUTO_JSON cJSON *listing = has_flag(invocation, "json") ? json_array() : NULL;
     for (size_t index = first; index < count; index++) {
         const struct denial *denial = &denials->groups.items[index];
-        bool is_live =
-            (is_inside && !process_is_in_vm()) || find_member(json_member(live.body, "sandboxes"), "id",
-                                                              json_string(denial->record, "sandbox", ""));
+        bool is_live = is_in_live_sandbox || find_member(json_member(live.body, "sandboxes"), "id",
+                                                         json_string(denial->record, "sandbox", ""));
         if (listing)
             json_append(listing, denial_to_json(denial, is_live));
         else
@@ -51,19 +50,11 @@ static int print_denials(const struct invocation *invocation, const struct denia
         json_print(listing);
     else if (!count && !denials->lost)
         puts("nothing was denied");
-    else if (is_inside && !process_is_in_vm())
+    else if (is_in_live_sandbox)
         puts("Only someone outside the sandbox can allow or approve these.");
     if (denials->lost)
         say("%lld more denials were counted, but their records were lost", denials->lost);
     return 0;
-}
-
-static const char *latest_request(const struct denials *denials)
-{
-    const char *id = NULL;
-    vector_each(denial, &denials->groups)
-        id = json_string(denial->record, "approval", id);
-    return id;
 }
 
 // Returns 0 once it is approved, and 1 for every other end.
@@ -106,9 +97,11 @@ static int why(const struct invocation *invocation)
     denials_sort(&denials);
     if (!has_flag(invocation, "wait"))
         return print_denials(invocation, &denials);
-    const char *id = latest_request(&denials);
-    return id ? wait_for_answer(invocation, id, timeout_ms)
-              : fail(ENOENT, "no command has asked for approval");
+    const char *latest = NULL;
+    vector_each(denial, &denials.groups)
+        latest = json_string(denial->record, "approval", latest);
+    return latest ? wait_for_answer(invocation, latest, timeout_ms)
+                  : fail(ENOENT, "no command has asked for approval");
 }
 
 const struct command command_why = {
