@@ -65,12 +65,13 @@ static void look_at_ftrace(void)
             note_unmended("sysctl kernel.ftrace_enabled=1");
         }
     }
-    if (was_ftrace_off) {
-        freeze_all(FTRACE_WAS_OFF);
-        if (kernel_renew_secrets(&picketd.kernel) < 0)
-            note_unmended(FIX_BY_UNLOADING);
-    }
-    was_ftrace_off = false;
+    if (!was_ftrace_off)
+        return;
+    freeze_all(FTRACE_WAS_OFF);
+    if (kernel_renew_secrets(&picketd.kernel) < 0)
+        note_unmended(FIX_BY_UNLOADING);
+    else
+        was_ftrace_off = false;
 }
 
 static void look_at_links(void)

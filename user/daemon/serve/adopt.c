@@ -77,6 +77,15 @@ static void clear_lapsed(const char *id)
     lifecycle_delete_saved(id);
 }
 
+// By id alone, as anyone can name a sandbox after another's.
+static bool is_live(const char *id)
+{
+    each_sandbox(sandbox)
+        if (text_equal(sandbox->id, id))
+            return true;
+    return false;
+}
+
 static void clear_all_lapsed(void)
 {
     AUTO_STRINGS strings files = {0};
@@ -84,7 +93,7 @@ static void clear_all_lapsed(void)
     vector_each(file, &files) {
         (*file)[strcspn(*file, ".")] = '\0';
         bool is_repeat = file != files.items && text_equal(*file, file[-1]);
-        if (**file && !is_repeat && !registry_find(*file, &(struct peer){0}))
+        if (**file && !is_repeat && !is_live(*file))
             clear_lapsed(*file);
     }
 }
@@ -143,7 +152,7 @@ static void resume(struct sandbox *sandbox)
 static void end_forgotten(void)
 {
     vector_each(chain, &picketd.log.chains) {
-        if (chain->has_ended || registry_find(chain->sandbox, &(struct peer){0}))
+        if (chain->has_ended || is_live(chain->sandbox))
             continue;
         cJSON *members = json_object();
         json_set_string(members, "reason",

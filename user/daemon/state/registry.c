@@ -207,7 +207,7 @@ bool registry_is_visible(const struct sandbox *sandbox, const struct peer *peer)
 }
 
 // Another user's sandbox gets the same answer as none.
-struct sandbox *registry_find(const char *name, const struct peer *peer)
+static struct sandbox *find(const char *name, const struct peer *peer)
 {
     struct sandbox *found = NULL;
     unsigned matches = 0;
@@ -231,7 +231,7 @@ struct sandbox *registry_find(const char *name, const struct peer *peer)
 struct sandbox *registry_requested(const struct request *request)
 {
     const char *own = request->peer.inside ? request->peer.inside->id : "";
-    return registry_find(json_string(request->message.body, "sandbox", own), &request->peer);
+    return find(json_string(request->message.body, "sandbox", own), &request->peer);
 }
 
 int registry_open_cgroup(const struct sandbox *sandbox)

@@ -28,9 +28,8 @@ struct sandbox *registry_by_serial(uint64_t serial);
 // The sandbox whose cgroup is this one or holds it.
 struct sandbox *registry_containing(const char *cgroup_path);
 bool registry_is_visible(const struct sandbox *sandbox, const struct peer *peer);
-// By id or name, among those that the peer may see. Sets the error message if there is none.
-struct sandbox *registry_find(const char *name, const struct peer *peer);
-// The one that a request's "sandbox" names.
+// The one that a request's "sandbox" gives by id or name, among those that the peer may see. Sets the error
+// message if there is none.
 struct sandbox *registry_requested(const struct request *request);
 // Returns a descriptor.
 int registry_open_cgroup(const struct sandbox *sandbox);
