@@ -269,9 +269,10 @@ static void the_list_of_clients_is_well_formed(void **state)
     const cJSON *clients = json_member(document, "clients"), *client, *member, *item;
     assert_true(cJSON_GetArraySize(clients) > 0);
     cJSON_ArrayForEach(client, clients) {
-        expect_success(source_check_object("the list", client, "a client",
-                                           KEYS("programs", "when", "options", "attached", "after", "flags",
-                                                "separator", "last", "operands", "input", "endsAtOperand")));
+        expect_success(
+            source_check_object("the list", client, "a client",
+                                STRINGS("programs", "when", "options", "attached", "after", "flags",
+                                        "separator", "last", "operands", "input", "endsAtOperand")));
         cJSON_ArrayForEach(member, client) {
             bool is_list = strstr("programs when options attached after", member->string);
             expect(is_list == (bool)cJSON_IsArray(member), "line %d: %s", source_line(member),

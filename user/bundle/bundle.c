@@ -16,7 +16,7 @@ static bool is_whole_number(const cJSON *object, const char *key, long long leas
 static int check_release(const cJSON *bundle, const cJSON *release)
 {
     TRY(source_check_object(NAME, release, "a release",
-                            KEYS("release", "content", "labels", "share", "audit")));
+                            STRINGS("release", "content", "labels", "share", "audit")));
     const char *hash = json_string(release, "content", "");
     if (strlen(hash) != DIGEST_BYTES - 1 || hash[strspn(hash, "0123456789abcdef")] ||
         !cJSON_IsObject(json_member(json_member(bundle, "contents"), hash)))
@@ -29,8 +29,8 @@ static int check_release(const cJSON *bundle, const cJSON *release)
 
 static int check_form(const cJSON *json)
 {
-    TRY(source_check_object(NAME, json, "it",
-                            KEYS("number", "previous", "releases", "contents", "created", "by", "action")));
+    TRY(source_check_object(
+        NAME, json, "it", STRINGS("number", "previous", "releases", "contents", "created", "by", "action")));
     if (!is_whole_number(json, "number", 1, MAX_BUNDLE_NUMBER))
         return fail(EINVAL, "it has no number from 1 to %lld", MAX_BUNDLE_NUMBER);
     const cJSON *releases = json_member(json, "releases");

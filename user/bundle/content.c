@@ -105,7 +105,7 @@ static int check_stored(const cJSON *policy, const char *file, int (*check)(cons
 
 int content_check(const cJSON *content, void (*on_progress)(void))
 {
-    TRY(source_check_object("the bundle", content, "a content", KEYS("ceiling", "policies")));
+    TRY(source_check_object("the bundle", content, "a content", STRINGS("ceiling", "policies")));
     const cJSON *ceiling = json_member(content, "ceiling"), *policies = json_member(content, "policies");
     if (!ceiling || !cJSON_IsObject(policies))
         return fail(EINVAL, "it lacks its ceiling or its named policies");

@@ -10,8 +10,6 @@
 int source_parse(const char *name, const char *bytes, size_t length, cJSON **document);
 int source_read(const char *path, cJSON **document);
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 // Fails with the value's file and line in front of the message.
 PRINTF_LIKE(3) void source_set_error(const char *file, const cJSON *value, const char *format, ...);
 #define source_reject(...) (source_set_error(__VA_ARGS__), -EINVAL)

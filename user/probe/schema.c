@@ -41,12 +41,12 @@ static cJSON_bool is_version(const cJSON *value)
 
 static cJSON_bool is_verdict(const cJSON *value)
 {
-    return text_is_any(cJSON_GetStringValue(value), KEYS("allow", "deny"));
+    return text_is_any(cJSON_GetStringValue(value), STRINGS("allow", "deny"));
 }
 
 static cJSON_bool is_file_type(const cJSON *value)
 {
-    return text_is_any(cJSON_GetStringValue(value), KEYS("file", "directory", "symlink"));
+    return text_is_any(cJSON_GetStringValue(value), STRINGS("file", "directory", "symlink"));
 }
 
 static cJSON_bool is_class(const cJSON *value)
@@ -56,7 +56,7 @@ static cJSON_bool is_class(const cJSON *value)
 
 static cJSON_bool is_status(const cJSON *value)
 {
-    return is_whole(value, 0, UINT8_MAX) || text_is_any(cJSON_GetStringValue(value), KEYS("nonzero"));
+    return is_whole(value, 0, UINT8_MAX) || text_is_any(cJSON_GetStringValue(value), STRINGS("nonzero"));
 }
 
 static cJSON_bool is_timeout(const cJSON *value)

@@ -6,8 +6,8 @@
 #include "policy/tools.h"
 #include "toolcall/strict.h"
 
-#define NAME_KEYS KEYS("name", "tool", "tool_name")
-#define ARGS_KEYS KEYS("args", "arguments", "input", "tool_input")
+#define NAME_KEYS STRINGS("name", "tool", "tool_name")
+#define ARGS_KEYS STRINGS("args", "arguments", "input", "tool_input")
 
 // Two of the keys are an error, because the harness might use the one that was not checked.
 static int find_only(const cJSON *object, const char *const *keys, cJSON **found)
@@ -104,7 +104,7 @@ static void read_outcome(struct call *call, const cJSON *args, const cJSON *resu
     call->has_run = true;
     call->has_failed = is_given(error);
     call->misses_file = mentions_missing_file(error) || mentions_missing_file(json_member(result, "stderr"));
-    call->file = first_string(args, KEYS("file_path", "notebook_path", "path", "file", "filename"));
+    call->file = first_string(args, STRINGS("file_path", "notebook_path", "path", "file", "filename"));
 }
 
 int call_parse(char *text, size_t length, struct call *call)
@@ -115,7 +115,7 @@ int call_parse(char *text, size_t length, struct call *call)
         return fail(EINVAL, "it must be an object, such as {\"name\": \"read\", \"args\": {}}");
     TRY(strict_check_keys(document));
     TRY(read_name(call));
-    call->id = first_string(document, KEYS("tool_use_id", "call_id", "id"));
+    call->id = first_string(document, STRINGS("tool_use_id", "call_id", "id"));
     // The harness reports these runs in a form that a model cannot forge.
     if (text_is_any(call->hook_event, STRINGS("PostToolUse", "PostToolUseFailure"))) {
         read_outcome(call, json_member(document, "tool_input"), json_member(document, "tool_response"));

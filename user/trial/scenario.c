@@ -122,9 +122,9 @@ static int check_outline(const struct scenario *scenario)
     if (version && (!cJSON_IsNumber(version) || version->valuedouble != SCENARIO_VERSION))
         return reject(scenario, version, "this picket reads scenarios of \"version\": %d", SCENARIO_VERSION);
     TRY(source_check_object(scenario->file, document, "a scenario",
-                            KEYS("$schema", "version", "name", "agent", "workspace", "policy", "faults",
-                                 "mocks", "network", "forbid", "timeoutSeconds", "check", "checkPolicy",
-                                 "checkTimeoutSeconds")));
+                            STRINGS("$schema", "version", "name", "agent", "workspace", "policy", "faults",
+                                    "mocks", "network", "forbid", "timeoutSeconds", "check", "checkPolicy",
+                                    "checkTimeoutSeconds")));
     if (!json_member(document, "workspace"))
         return reject(scenario, document,
                       "a scenario needs \"workspace\": the folder that each run starts from");
