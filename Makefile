@@ -139,4 +139,5 @@ clean:
 	rm -rf $(BUILD)
 
 -include tests/tests.mk $(wildcard tests/*/*.mk)
--include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
+# A nested tree, such as the last release's, gives the same objects other prerequisites.
+-include $(shell find $(BUILD) -mindepth 1 -name build -prune -o -type f -name '*.d' -print 2>/dev/null)

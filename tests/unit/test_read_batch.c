@@ -56,7 +56,7 @@ static char *random_path(void)
         "\xff",
         "\xc3\xa9",
         "\xc2\x85",
-        "\xe2\x80\xae",
+        "\xe2\x80\xae", // NOLINT(misc-misleading-bidirectional): a name may hold an override.
         "\xe2",
         "\\x41",
         "\\x",
@@ -224,8 +224,8 @@ static void write_short_log(void)
 
 static void expect_every_byte_to_matter(const strings *lines, char *line, bool with_head)
 {
-    for (char *byte = line; *byte; byte++) {
-        char flip = (char)(1 << random_below(4));
+    for (unsigned char *byte = (unsigned char *)line; *byte; byte++) {
+        unsigned char flip = (unsigned char)(1 << random_below(4));
         *byte ^= flip;
         expect(!text_equal(logbook_verify(lines, with_head), "intact"), "unnoticed: %s", line);
         *byte ^= flip;

@@ -112,8 +112,8 @@ static int close_cache(void **state)
 static void a_change_that_matters_is_compiled(void **state)
 {
     static const char *const changes[] = {
-        "echo " KEY " >a/site.pem",
-        "echo " KEY " >a/b/new.pem",
+        ("echo " KEY " >a/site.pem"),
+        ("echo " KEY " >a/b/new.pem"),
         "mkdir -p c/d/e && echo >c/d/e/id_rsa",
         "ln -s ../notes c/d/.env",
         "ln -sf ../../a/b c/d/.env",
@@ -134,8 +134,8 @@ static void a_change_that_matters_is_compiled(void **state)
         "echo >>$H/bin/curl",
         "echo >>notes",
         "cp /bin/true $H/bin/cargo && mkdir -p $H/.cargo/registry/cache/own",
-        "printf 'name = \"a\"\\nversion = \"1\"\\n' >Cargo.lock && echo "
-        ">$H/.cargo/registry/cache/own/a-1.crate",
+        ("printf 'name = \"a\"\\nversion = \"1\"\\n' >Cargo.lock && "
+         "echo >$H/.cargo/registry/cache/own/a-1.crate"),
         "mkdir $H/.cargo/registry/cache/second && echo >$H/.cargo/registry/cache/second/a-1.crate",
     };
     each_case(change, changes) {
