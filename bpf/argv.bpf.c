@@ -25,9 +25,9 @@ PK_INLINE bool find_word(struct pk_words *words, __u32 index)
 
 static long read_word(__u32 index, void *context)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
-    struct pk_request *request = &hook->request;
-    struct pk_words *words = &hook->words;
+    struct pk_work *work = *(struct pk_work **)context;
+    struct pk_request *request = &work->request;
+    struct pk_words *words = &work->words;
     if (words->vector && index < words->skip)
         return 0;
     if (!find_word(words, index)) {
@@ -63,13 +63,13 @@ static long read_word(__u32 index, void *context)
     return 1;
 }
 
-// Appends `count` words, less the first hook->words.skip, to the argv text, as far as they fit.
-PK_GLOBAL int pk_read_argv(struct pk_hook *hook, __u32 count)
+// Appends `count` words, less the first work->words.skip, to the argv text, as far as they fit.
+PK_GLOBAL int pk_read_argv(struct pk_work *work, __u32 count)
 {
-    if (!hook)
+    if (!work)
         return 0;
-    struct pk_hook *context = hook;
+    struct pk_work *context = work;
     bpf_loop(count < 2 * PK_TEXT_BYTES ? count : 2 * PK_TEXT_BYTES, read_word, &context, 0);
     // The copy may have slept through a reload.
-    return pk_choose_tables(hook);
+    return pk_choose_tables(work);
 }

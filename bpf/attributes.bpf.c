@@ -6,12 +6,12 @@
 static long prefer_writable_mount(__u32 index, void *context)
 {
     const struct pk_mount_search *search = context;
-    struct pk_hook *hook = search->hook;
+    struct pk_work *work = search->work;
     int found = pk_next_mount(search);
     if (found <= 0)
         return found < 0;
-    hook->scratch_number = (__u64)hook->mnt;
-    return !pk_judge_file(&hook->request, PK_ACCESS_WRITE) && hook->request.event.class == PK_ALLOWED;
+    work->scratch_number = (__u64)work->mnt;
+    return !pk_judge_file(&work->request, PK_ACCESS_WRITE) && work->request.event.class == PK_ALLOWED;
 }
 
 PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
@@ -19,18 +19,18 @@ PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox || pk_creds_overridden())
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (!work)
         return -EACCES;
-    hook->silent = true;
-    pk_describe_entry(hook, dentry);
-    hook->request.kind = pk_kind_of(&hook->subject);
-    if (!pk_choose_mount(hook, dentry, prefer_writable_mount))
-        hook->mnt = NULL;
+    work->silent = true;
+    pk_describe_entry(work, dentry);
+    work->request.kind = pk_kind_of(&work->subject);
+    if (!pk_choose_mount(work, dentry, prefer_writable_mount))
+        work->mnt = NULL;
     // git renews the times of objects that a local clone shares, which harms neither repository.
-    pk_describe_edit(hook, op == PK_OP_UTIMES ? PK_EDITS_NOTHING : PK_EDITS_FILE);
-    pk_check_file(hook);
-    return pk_end(hook);
+    pk_describe_edit(work, op == PK_OP_UTIMES ? PK_EDITS_NOTHING : PK_EDITS_FILE);
+    pk_check_file(work);
+    return pk_end(work);
 }
 
 // Changes of mode, owner and size were judged by the path hooks, or when the file was opened.

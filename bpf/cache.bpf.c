@@ -65,52 +65,52 @@ PK_INLINE bool keep(const struct pk_request *request, unsigned long text, struct
     return true;
 }
 
-PK_INLINE struct pk_known_path *slot_of(struct pk_hook *hook, __u64 key)
+PK_INLINE struct pk_known_path *slot_of(struct pk_work *work, __u64 key)
 {
-    return &hook->known_paths[key % PK_KNOWN_PATHS];
+    return &work->known_paths[key % PK_KNOWN_PATHS];
 }
 
 // Its text ends in a slash, so it has another key than the same dentry's whole path.
-PK_INLINE __u64 directory_key(const struct pk_hook *hook, __u64 stamp, const struct dentry *directory)
+PK_INLINE __u64 directory_key(const struct pk_work *work, __u64 stamp, const struct dentry *directory)
 {
-    return ~pk_key_of(stamp, (__u64)hook->mnt, (__u64)directory);
+    return ~pk_key_of(stamp, (__u64)work->mnt, (__u64)directory);
 }
 
 // Keeps the target, which pk_hash_target has just hashed, as a directory.
-PK_INLINE bool keep_directory(struct pk_hook *hook, struct pk_known_path *known, __u64 key)
+PK_INLINE bool keep_directory(struct pk_work *work, struct pk_known_path *known, __u64 key)
 {
-    const struct pk_request *request = &hook->request;
+    const struct pk_request *request = &work->request;
     if (!keep(request, PK_TEXT_TARGET, known, key))
         return false;
     known->length += known->length > 1;
     known->naming = request->naming[PK_TEXT_TARGET];
     known->hash = request->target_hash;
-    known->hash_state = hook->hash_state;
+    known->hash_state = work->hash_state;
     return true;
 }
 
 // Walks a directory into `known`, and returns whether it is there.
-PK_INLINE bool walk_directory(struct pk_hook *hook, struct dentry *directory, __u64 stamp,
+PK_INLINE bool walk_directory(struct pk_work *work, struct dentry *directory, __u64 stamp,
                               struct pk_known_path *known, __u64 key)
 {
-    struct dentry *subject = hook->dentry;
-    hook->dentry = directory;
-    hook->walk.is_of_directory = true;
-    bool is_whole = pk_walk(hook, PK_TEXT_TARGET);
-    hook->walk.is_of_directory = false;
-    hook->dentry = subject;
-    if (!is_whole || !pk_walk_had_stamp(hook, stamp))
+    struct dentry *subject = work->dentry;
+    work->dentry = directory;
+    work->walk.is_of_directory = true;
+    bool is_whole = pk_walk(work, PK_TEXT_TARGET);
+    work->walk.is_of_directory = false;
+    work->dentry = subject;
+    if (!is_whole || !pk_walk_had_stamp(work, stamp))
         return false;
-    pk_hash_target(hook, NULL);
+    pk_hash_target(work, NULL);
     // chattr changes no key, so a naming that it could change serves this once.
-    return keep_directory(hook, known, hook->walk.naming_can_change ? 0 : key);
+    return keep_directory(work, known, work->walk.naming_can_change ? 0 : key);
 }
 
 // Makes the target of a known directory and a dentry's name, and hashes it. Fails if the dentry has moved.
-PK_INLINE bool join(struct pk_hook *hook, const struct pk_known_path *directory, struct dentry *dentry,
+PK_INLINE bool join(struct pk_work *work, const struct pk_known_path *directory, struct dentry *dentry,
                     const struct pk_entry *entry)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     recall(request, PK_TEXT_TARGET, directory);
     unsigned long start = directory->length, length = entry->name_length;
     PK_OPAQUE(start);
@@ -125,7 +125,7 @@ PK_INLINE bool join(struct pk_hook *hook, const struct pk_known_path *directory,
     request->parent_length = start;
     request->directory = directory->hash;
     request->naming[PK_TEXT_TARGET] = directory->naming;
-    pk_hash_target(hook, directory);
+    pk_hash_target(work, directory);
     return true;
 }
 
@@ -137,101 +137,101 @@ PK_INLINE __u64 stamp_of_parent(const struct dentry *dentry, const struct pk_ent
 
 // Puts the subject's directory in `known`, and returns whether it is there. It goes by way of that
 // directory's parent, which then spares its siblings the walk.
-PK_INLINE bool learn_directory(struct pk_hook *hook, __u64 stamp, struct pk_known_path *known, __u64 key)
+PK_INLINE bool learn_directory(struct pk_work *work, __u64 stamp, struct pk_known_path *known, __u64 key)
 {
-    struct pk_request *request = &hook->request;
-    struct dentry *directory = hook->subject.entry.parent;
-    struct pk_entry *entry = &hook->subject.parents_entry;
+    struct pk_request *request = &work->request;
+    struct dentry *directory = work->subject.entry.parent;
+    struct pk_entry *entry = &work->subject.parents_entry;
     entry->stamp = stamp;
-    if (!pk_describe_parent(hook))
-        return walk_directory(hook, directory, stamp, known, key);
+    if (!pk_describe_parent(work))
+        return walk_directory(work, directory, stamp, known, key);
 
     __u64 above_stamp = stamp_of_parent(directory, entry);
-    __u64 above_key = directory_key(hook, above_stamp, entry->parent);
-    struct pk_known_path *above = slot_of(hook, above_key);
-    if (above->key != above_key && !walk_directory(hook, entry->parent, above_stamp, above, above_key))
+    __u64 above_key = directory_key(work, above_stamp, entry->parent);
+    struct pk_known_path *above = slot_of(work, above_key);
+    if (above->key != above_key && !walk_directory(work, entry->parent, above_stamp, above, above_key))
         return false;
     // Each directory's own flag counts there.
     if (!above->key)
-        return walk_directory(hook, directory, stamp, known, key);
-    if (!join(hook, above, directory, entry))
+        return walk_directory(work, directory, stamp, known, key);
+    if (!join(work, above, directory, entry))
         return false;
     request->grandparent = above->hash;
     request->grandparent_length = above->length;
-    return keep_directory(hook, known, key);
+    return keep_directory(work, known, key);
 }
 
 // The path of a mount's root, or of the task's, does not go through its parent.
-PK_INLINE bool is_root(const struct pk_hook *hook)
+PK_INLINE bool is_root(const struct pk_work *work)
 {
-    struct vfsmount *mnt = hook->mnt;
-    __u64 dentry = (__u64)hook->dentry;
-    return hook->dentry == hook->subject.entry.parent || hook->dentry == BPF_CORE_READ(mnt, mnt_root) ||
+    struct vfsmount *mnt = work->mnt;
+    __u64 dentry = (__u64)work->dentry;
+    return work->dentry == work->subject.entry.parent || work->dentry == BPF_CORE_READ(mnt, mnt_root) ||
            dentry == pk_address(pk_task()->fs->root.dentry);
 }
 
-PK_INLINE bool locate_in_directory(struct pk_hook *hook)
+PK_INLINE bool locate_in_directory(struct pk_work *work)
 {
-    const struct pk_subject *subject = &hook->subject;
-    __u64 stamp = stamp_of_parent(hook->dentry, &subject->entry);
-    __u64 key = directory_key(hook, stamp, subject->entry.parent);
-    struct pk_known_path *directory = slot_of(hook, key);
-    hook->request.grandparent = hook->request.grandparent_length = 0;
-    if (directory->key != key && (is_root(hook) || !learn_directory(hook, stamp, directory, key)))
+    const struct pk_subject *subject = &work->subject;
+    __u64 stamp = stamp_of_parent(work->dentry, &subject->entry);
+    __u64 key = directory_key(work, stamp, subject->entry.parent);
+    struct pk_known_path *directory = slot_of(work, key);
+    work->request.grandparent = work->request.grandparent_length = 0;
+    if (directory->key != key && (is_root(work) || !learn_directory(work, stamp, directory, key)))
         return false;
-    if (!join(hook, directory, hook->dentry, &subject->entry))
+    if (!join(work, directory, work->dentry, &subject->entry))
         return false;
 
     // Whoever opens a directory is about to open what is in it.
     if (directory->key && (subject->mode & S_IFMT) == S_IFDIR) {
-        key = directory_key(hook, subject->entry.stamp, hook->dentry);
-        keep_directory(hook, slot_of(hook, key), key);
+        key = directory_key(work, subject->entry.stamp, work->dentry);
+        keep_directory(work, slot_of(work, key), key);
     }
     return true;
 }
 
-// As pk_walk into the target text, for a dentry that hook->subject describes. Also splits and hashes the
+// As pk_walk into the target text, for a dentry that work->subject describes. Also splits and hashes the
 // path.
-PK_GLOBAL int pk_locate_subject(struct pk_hook *hook)
+PK_GLOBAL int pk_locate_subject(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_request *request = &hook->request;
-    struct pk_subject *subject = &hook->subject;
+    struct pk_request *request = &work->request;
+    struct pk_subject *subject = &work->subject;
     if (!subject->entry.stamp)
-        subject->entry.stamp = pk_climb_for_stamp((__u64)hook->mnt, (__u64)hook->dentry, 0);
-    subject->has_stamped_path = locate_in_directory(hook);
+        subject->entry.stamp = pk_climb_for_stamp((__u64)work->mnt, (__u64)work->dentry, 0);
+    subject->has_stamped_path = locate_in_directory(work);
     if (subject->has_stamped_path)
         return true;
 
-    bool is_whole = pk_walk(hook, PK_TEXT_TARGET);
-    subject->has_stamped_path = pk_walk_had_stamp(hook, subject->entry.stamp);
+    bool is_whole = pk_walk(work, PK_TEXT_TARGET);
+    subject->has_stamped_path = pk_walk_had_stamp(work, subject->entry.stamp);
     __u32 length = request->span[PK_TEXT_TARGET].length;
-    request->parent_length = length > hook->walk.name_length ? length - hook->walk.name_length : 0;
-    pk_hash_target(hook, NULL);
+    request->parent_length = length > work->walk.name_length ? length - work->walk.name_length : 0;
+    pk_hash_target(work, NULL);
     return is_whole;
 }
 
 // As pk_walk, for a dentry whose stamp has been taken.
-PK_GLOBAL int pk_recall_or_walk(struct pk_hook *hook, __u32 which, __u64 stamp)
+PK_GLOBAL int pk_recall_or_walk(struct pk_work *work, __u32 which, __u64 stamp)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     unsigned long text = which;
     PK_OPAQUE(text);
     text %= PK_TEXT_COUNT;
-    __u64 key = pk_key_of(stamp, (__u64)hook->mnt, (__u64)hook->dentry);
-    struct pk_known_path *known = slot_of(hook, key);
+    __u64 key = pk_key_of(stamp, (__u64)work->mnt, (__u64)work->dentry);
+    struct pk_known_path *known = slot_of(work, key);
     if (known->key == key) {
         if (which == PK_TEXT_TARGET)
             request->directory = 0;
         recall(request, text, known);
         return true;
     }
-    if (!pk_walk(hook, which))
+    if (!pk_walk(work, which))
         return false;
-    if (pk_walk_had_stamp(hook, stamp))
+    if (pk_walk_had_stamp(work, stamp))
         keep(request, text, known, key);
     return true;
 }

@@ -56,9 +56,9 @@ PK_INLINE __u64 pk_key_of(__u64 stamp, __u64 mnt, __u64 dentry)
 }
 
 // As pk_locate, for a path that is likely to be wanted again.
-PK_INLINE bool pk_locate_often(struct pk_hook *hook, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
+PK_INLINE bool pk_locate_often(struct pk_work *work, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
 {
-    hook->mnt = mnt;
-    hook->dentry = dentry;
-    return pk_recall_or_walk(hook, which, pk_stamp_of(pk_task(), mnt, dentry));
+    work->mnt = mnt;
+    work->dentry = dentry;
+    return pk_recall_or_walk(work, which, pk_stamp_of(pk_task(), mnt, dentry));
 }

@@ -8,14 +8,14 @@
 #include "faults.h"
 #include "shared/exec_steps.h"
 
-PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
+PK_INLINE void describe_program(struct pk_work *work, struct file *file)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     const struct fs_struct *fs = pk_task()->fs;
-    pk_locate_often(hook, PK_TEXT_OTHER, fs->pwd.mnt, fs->pwd.dentry);
+    pk_locate_often(work, PK_TEXT_OTHER, fs->pwd.mnt, fs->pwd.dentry);
     // A memfd has no path. Its bare name is in no allowlist.
     struct dentry *dentry = file->f_path.dentry;
-    if (!pk_locate_often(hook, PK_TEXT_TARGET, file->f_path.mnt, dentry) &&
+    if (!pk_locate_often(work, PK_TEXT_TARGET, file->f_path.mnt, dentry) &&
         !(dentry->d_sb->s_flags & SB_KERNMOUNT))
         request->broken = true;
     const struct inode *inode = file->f_inode;
@@ -23,48 +23,48 @@ PK_INLINE void describe_program(struct pk_hook *hook, struct file *file)
     request->exec.size = inode->i_size;
 }
 
-PK_INLINE __u64 hash_argv(struct pk_hook *hook, __u32 start, __u32 length)
+PK_INLINE __u64 hash_argv(struct pk_work *work, __u32 start, __u32 length)
 {
-    pk_hash_begin(hook);
-    pk_hash_bytes(hook, PK_TEXT_ARGV * PK_TEXT_BYTES + start, length);
-    pk_hash_end(hook);
-    return hook->hash[0];
+    pk_hash_begin(work);
+    pk_hash_bytes(work, PK_TEXT_ARGV * PK_TEXT_BYTES + start, length);
+    pk_hash_end(work);
+    return work->hash[0];
 }
 
 // Judges the described program with the argv text. Its hash lets the matcher start at the arguments.
 // Inline, since calls may nest only eight deep.
-PK_INLINE int check_exec(struct pk_hook *hook)
+PK_INLINE int check_exec(struct pk_work *work)
 {
-    struct pk_exec *exec = &hook->request.exec;
-    pk_split_argv(&hook->request);
-    pk_hash_begin(hook);
-    pk_hash_word(hook, exec->inode);
-    pk_hash_word(hook, exec->size);
-    pk_hash_text(hook, PK_TEXT_TARGET);
-    pk_hash_bytes(hook, PK_TEXT_ARGV * PK_TEXT_BYTES + exec->name_start, exec->args_start - exec->name_start);
-    pk_hash_end(hook);
-    exec->program = hook->hash[0];
-    return pk_judge_exec(&hook->request);
+    struct pk_exec *exec = &work->request.exec;
+    pk_split_argv(&work->request);
+    pk_hash_begin(work);
+    pk_hash_word(work, exec->inode);
+    pk_hash_word(work, exec->size);
+    pk_hash_text(work, PK_TEXT_TARGET);
+    pk_hash_bytes(work, PK_TEXT_ARGV * PK_TEXT_BYTES + exec->name_start, exec->args_start - exec->name_start);
+    pk_hash_end(work);
+    exec->program = work->hash[0];
+    return pk_judge_exec(&work->request);
 }
 
 // Judges the exec, using up an approval if it needs one and has one. A request is known by a hash
 // of the program, the working directory and the whole argv, so one that was cut cannot be approved.
-PK_GLOBAL int pk_judge_with_approval(struct pk_hook *hook, __u64 args_hash)
+PK_GLOBAL int pk_judge_with_approval(struct pk_work *work, __u64 args_hash)
 {
-    if (!hook)
+    if (!work)
         return EACCES;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_event *event = &request->event;
-    if (!check_exec(hook) || event->class != PK_APPROVAL_REQUIRED || (event->flags & PK_EVENT_ARGV_CUT))
+    if (!check_exec(work) || event->class != PK_APPROVAL_REQUIRED || (event->flags & PK_EVENT_ARGV_CUT))
         return (int)request->error;
-    pk_hash_begin(hook);
-    pk_hash_word(hook, event->sandbox_serial);
-    pk_hash_word(hook, args_hash);
-    pk_hash_text(hook, PK_TEXT_TARGET);
-    pk_hash_text(hook, PK_TEXT_OTHER);
-    pk_hash_text(hook, PK_TEXT_ARGV);
-    pk_hash_end(hook);
-    __u64 key = hook->hash[0];
+    pk_hash_begin(work);
+    pk_hash_word(work, event->sandbox_serial);
+    pk_hash_word(work, args_hash);
+    pk_hash_text(work, PK_TEXT_TARGET);
+    pk_hash_text(work, PK_TEXT_OTHER);
+    pk_hash_text(work, PK_TEXT_ARGV);
+    pk_hash_end(work);
+    __u64 key = work->hash[0];
     __builtin_memcpy(event->detail, &key, sizeof key);
     if (!bpf_map_lookup_elem(&approvals, &key))
         return (int)request->error;
@@ -97,54 +97,54 @@ PK_INLINE __u32 script_flag(const struct linux_binprm *bprm)
 }
 
 // A script sees the name it was run by, not argv[0].
-PK_INLINE void judge_requested_file(struct pk_hook *hook, struct pk_task *state, struct linux_binprm *bprm)
+PK_INLINE void judge_requested_file(struct pk_work *work, struct pk_task *state, struct linux_binprm *bprm)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     bool is_script = script_flag(bprm);
     if (is_script)
-        pk_append_word(hook, bprm->filename);
-    pk_read_callers_argv(hook, bprm->argc, is_script);
+        pk_append_word(work, bprm->filename);
+    pk_read_callers_argv(work, bprm->argc, is_script);
     pk_begin_step(&request->exec, state, PK_STEP_FILE, script_flag(bprm));
-    pk_judge_with_approval(hook, 0);
+    pk_judge_with_approval(work, 0);
     pk_end_step(request, state, PK_STEP_FILE);
 
     __u32 length = request->span[PK_TEXT_ARGV].length;
     state->pending.argc = request->error ? 0 : bprm->argc;
     state->pending.args_length = length - request->exec.args_start;
-    state->pending.args_hash = hash_argv(hook, request->exec.args_start, state->pending.args_length);
-    state->pending.argv_hash = hash_argv(hook, 0, length);
-    hook->silent = request->exec.after.policy.role == PK_ROLE_UNLISTED_SCRIPT &&
+    state->pending.args_hash = hash_argv(work, request->exec.args_start, state->pending.args_length);
+    state->pending.argv_hash = hash_argv(work, 0, length);
+    work->silent = request->exec.after.policy.role == PK_ROLE_UNLISTED_SCRIPT &&
                    !(request->event.flags & PK_EVENT_APPROVED);
-    state->pending.logged = !hook->silent;
+    state->pending.logged = !work->silent;
 }
 
-PK_INLINE void judge_interpreter(struct pk_hook *hook, struct pk_task *state, struct linux_binprm *bprm)
+PK_INLINE void judge_interpreter(struct pk_work *work, struct pk_task *state, struct linux_binprm *bprm)
 {
-    struct pk_request *request = &hook->request;
-    pk_append_word(hook, bprm->interp);
-    pk_append_word(hook, bprm->filename);
-    pk_read_callers_argv(hook, state->pending.argc, 1);
+    struct pk_request *request = &work->request;
+    pk_append_word(work, bprm->interp);
+    pk_append_word(work, bprm->filename);
+    pk_read_callers_argv(work, state->pending.argc, 1);
     pk_begin_step(&request->exec, state, PK_STEP_INTERPRETER, script_flag(bprm));
-    pk_judge_with_approval(hook, state->pending.args_hash);
+    pk_judge_with_approval(work, state->pending.args_hash);
     pk_end_step(request, state, PK_STEP_INTERPRETER);
-    hook->silent = !(request->event.flags & PK_EVENT_APPROVED);
+    work->silent = !(request->event.flags & PK_EVENT_APPROVED);
 }
 
 // A script's fault waits for its interpreter, which could yet be denied. A search of PATH goes on after
 // a failure, and finds the program again in /bin: the same words under another name are the same attempt.
-PK_INLINE void inject_on_exec(struct pk_hook *hook, struct pk_task *state, const char *name)
+PK_INLINE void inject_on_exec(struct pk_work *work, struct pk_task *state, const char *name)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     if (!state->fault_rule || (request->exec.flags & PK_EXEC_SCRIPT))
         return;
-    hook->exe_key = 0;
+    work->exe_key = 0;
     long length = bpf_probe_read_kernel_str(PK_TEXT_AT(request, PK_TEXT_EXE), PK_TEXT_BYTES, name);
-    pk_hash_begin(hook);
-    pk_hash_bytes(hook, PK_TEXT_EXE * PK_TEXT_BYTES, length > 0 ? length : 0);
-    pk_hash_end(hook);
-    __u32 named = hook->hash[0], words = state->pending.args_hash + state->fault_rule;
+    pk_hash_begin(work);
+    pk_hash_bytes(work, PK_TEXT_EXE * PK_TEXT_BYTES, length > 0 ? length : 0);
+    pk_hash_end(work);
+    __u32 named = work->hash[0], words = state->pending.args_hash + state->fault_rule;
     bool is_same_attempt = words == state->faulted_words && named != state->faulted_name;
-    state->faulted_words = pk_inject(hook, state->fault_rule, is_same_attempt) ? words : 0;
+    state->faulted_words = pk_inject(work, state->fault_rule, is_same_attempt) ? words : 0;
     if (!is_same_attempt)
         state->faulted_name = named;
 }
@@ -170,27 +170,27 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
     const struct pk_sandbox *sandbox = pk_enclosing_sandbox();
     if (!sandbox || is_managers_executor(sandbox, bprm))
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_EXEC);
+    if (!work)
         return -EACCES;
-    struct pk_request *request = &hook->request;
-    describe_program(hook, bprm->file);
+    struct pk_request *request = &work->request;
+    describe_program(work, bprm->file);
     struct pk_task *state = pk_task_of(sandbox, pk_current());
     if (!state)
         state = track(sandbox, pk_current(), NULL);
     if (!state) {
         request->broken = true;
         pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_UNJUDGEABLE);
-        return pk_end(hook);
+        return pk_end(work);
     }
 
     if (bprm->interp == bprm->filename)
-        judge_requested_file(hook, state, bprm);
+        judge_requested_file(work, state, bprm);
     else
-        judge_interpreter(hook, state, bprm);
-    if (hook->has_faults)
-        inject_on_exec(hook, state, bprm->filename);
-    return pk_end(hook);
+        judge_interpreter(work, state, bprm);
+    if (work->has_faults)
+        inject_on_exec(work, state, bprm->filename);
+    return pk_end(work);
 }
 
 // An interpreter can ask whether a script may run, in an exec that ends before the hook above.
@@ -200,32 +200,32 @@ int BPF_PROG(bprm_creds_for_exec, struct linux_binprm *bprm)
     const struct pk_sandbox *sandbox = pk_exec_is_check(bprm) ? pk_confining_sandbox() : NULL;
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_EXEC);
+    if (!work)
         return -EACCES;
-    hook->silent = true;
-    describe_program(hook, bprm->file);
-    pk_read_callers_argv(hook, bprm->argc, 0);
+    work->silent = true;
+    describe_program(work, bprm->file);
+    pk_read_callers_argv(work, bprm->argc, 0);
     const struct pk_task untracked = {0};
     const struct pk_task *state = pk_task_of(sandbox, pk_current());
-    pk_begin_step(&hook->request.exec, state ? state : &untracked, PK_STEP_CHECK, 0);
-    check_exec(hook);
-    return pk_end(hook);
+    pk_begin_step(&work->request.exec, state ? state : &untracked, PK_STEP_CHECK, 0);
+    check_exec(work);
+    return pk_end(work);
 }
 
 // A "#!" line replaces argv[0] with words of its own and keeps the arguments after it.
-PK_INLINE bool argv_is_as_judged(struct pk_hook *hook, const struct pk_task *state,
+PK_INLINE bool argv_is_as_judged(struct pk_work *work, const struct pk_task *state,
                                  const struct linux_binprm *bprm)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     if (bprm->interp == bprm->filename) {
-        pk_read_kernels_argv(hook, bprm->p, bprm->argc, 0);
-        return hash_argv(hook, 0, request->span[PK_TEXT_ARGV].length) == state->pending.argv_hash;
+        pk_read_kernels_argv(work, bprm->p, bprm->argc, 0);
+        return hash_argv(work, 0, request->span[PK_TEXT_ARGV].length) == state->pending.argv_hash;
     }
-    pk_read_kernels_argv(hook, bprm->p, bprm->argc, bprm->argc - state->pending.argc + 1);
+    pk_read_kernels_argv(work, bprm->p, bprm->argc, bprm->argc - state->pending.argc + 1);
     bool same = request->span[PK_TEXT_ARGV].length >= state->pending.args_length &&
-                hash_argv(hook, 0, state->pending.args_length) == state->pending.args_hash;
-    pk_read_kernels_argv(hook, bprm->p, bprm->argc, 0);
+                hash_argv(work, 0, state->pending.args_length) == state->pending.args_hash;
+    pk_read_kernels_argv(work, bprm->p, bprm->argc, 0);
     return same;
 }
 
@@ -238,45 +238,45 @@ int BPF_PROG(bprm_committed_creds, const struct linux_binprm *bprm)
     struct pk_task *state = pk_task_of(sandbox, pk_current());
     if (!state || !state->pending.argc) // The exec began before the sandbox did.
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
-    if (!hook) {
+    struct pk_work *work = pk_begin(sandbox, PK_OP_EXEC);
+    if (!work) {
         bpf_send_signal(SIGKILL);
         return 0;
     }
 
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     bool interpreted = bprm->interp != bprm->filename;
-    hook->silent = state->pending.logged;
-    if (!argv_is_as_judged(hook, state, bprm) || request->broken) {
-        describe_program(hook, bprm->file);
+    work->silent = state->pending.logged;
+    if (!argv_is_as_judged(work, state, bprm) || request->broken) {
+        describe_program(work, bprm->file);
         pk_conclude(request, PK_COMMAND_DENIED, PK_RULE_ARGV_CHANGED);
     } else if (interpreted) {
-        describe_program(hook, bprm->file);
+        describe_program(work, bprm->file);
         pk_begin_step(&request->exec, state, PK_STEP_COMMITTED, 0);
-        check_exec(hook);
+        check_exec(work);
     }
 
     pk_commit_exec(state, interpreted, bprm->argc);
     state->pending.argc = 0;
     if (request->error)
         request->event.flags |= PK_EVENT_KILLED;
-    if (pk_finish(hook))
+    if (pk_finish(work))
         bpf_send_signal(SIGKILL);
     return 0;
 }
 
 // The loader's argv is `ld.so [option...] program [argument...]`. Options may take values, so
 // after one the program's own arguments cannot be told, unless it has none, as under ldd.
-PK_INLINE void read_loaded_programs_argv(struct pk_hook *hook, struct file *file, __u32 argc)
+PK_INLINE void read_loaded_programs_argv(struct pk_work *work, struct file *file, __u32 argc)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct task_struct *task = pk_current();
     __u64 arguments = BPF_CORE_READ(task, mm, arg_start);
-    pk_read_kernels_argv(hook, arguments, argc, 1);
+    pk_read_kernels_argv(work, arguments, argc, 1);
     if (PK_TEXT_AT(request, PK_TEXT_ARGV)[0] != '-')
         return;
     request->span[PK_TEXT_ARGV].length = 0;
-    pk_append_word(hook, (const char *)BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    pk_append_word(work, (const char *)BPF_CORE_READ(file, f_path.dentry, d_name.name));
     if (argc > 3)
         request->event.flags |= PK_EVENT_ARGV_CUT;
 }
@@ -296,15 +296,15 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
     if (!sandbox || state->serial != sandbox->serial || pk_is_null(file) || pk_creds_overridden() ||
         BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(task, mm, exe_file, f_inode))
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_EXEC);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_EXEC);
+    if (!work)
         return -EACCES;
-    describe_program(hook, file);
-    read_loaded_programs_argv(hook, file, state->loader_argc);
-    pk_begin_step(&hook->request.exec, state, PK_STEP_LOADED, 0);
-    check_exec(hook);
-    pk_end_step(&hook->request, state, PK_STEP_LOADED);
-    return pk_end(hook);
+    describe_program(work, file);
+    read_loaded_programs_argv(work, file, state->loader_argc);
+    pk_begin_step(&work->request.exec, state, PK_STEP_LOADED, 0);
+    check_exec(work);
+    pk_end_step(&work->request, state, PK_STEP_LOADED);
+    return pk_end(work);
 }
 
 PK_INLINE bool is_plain(const struct pk_lineages *lineages)
@@ -318,10 +318,10 @@ PK_INLINE bool is_plain(const struct pk_lineages *lineages)
 // Without a record it would lose its lineage, or pass for a runtime's own process.
 PK_INLINE int refuse_untracked_child(const struct pk_sandbox *sandbox)
 {
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_FORK);
-    if (hook) {
-        pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_UNJUDGEABLE);
-        pk_finish(hook);
+    struct pk_work *work = pk_begin(sandbox, PK_OP_FORK);
+    if (work) {
+        pk_conclude(&work->request, PK_PRIVILEGE_DENIED, PK_RULE_UNJUDGEABLE);
+        pk_finish(work);
     }
     return -EPERM;
 }

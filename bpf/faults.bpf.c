@@ -12,11 +12,11 @@ PK_INLINE __u32 count_attempt(__u64 *word, __u32 tag)
     return (__u32)__sync_fetch_and_add(word, 1);
 }
 
-PK_GLOBAL int pk_inject(struct pk_hook *hook, __u32 rule, __u32 is_same_attempt)
+PK_GLOBAL int pk_inject(struct pk_work *work, __u32 rule, __u32 is_same_attempt)
 {
-    if (!hook || rule < PK_RULE_FIRST_LISTED)
+    if (!work || rule < PK_RULE_FIRST_LISTED)
         return false;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_event *event = &request->event;
     const struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
     // Whatever has a class, an audited denial too, keeps it, and is no attempt.
@@ -32,7 +32,7 @@ PK_GLOBAL int pk_inject(struct pk_hook *hook, __u32 rule, __u32 is_same_attempt)
     __u32 tag = fault->identity ^ (__u32)pk_mix(sandbox->serial);
     if (!attempts || !(is_same_attempt || pk_fault_hits(fault, count_attempt(attempts, tag))))
         return false;
-    hook->silent = true;
+    work->silent = true;
     if (!is_same_attempt) {
         request->rule = *record;
         event->class = PK_FAULT_INJECTED;
@@ -43,9 +43,9 @@ PK_GLOBAL int pk_inject(struct pk_hook *hook, __u32 rule, __u32 is_same_attempt)
     return true;
 }
 
-PK_GLOBAL int pk_inject_on_path(struct pk_hook *hook)
+PK_GLOBAL int pk_inject_on_path(struct pk_work *work)
 {
-    if (!hook || !hook->has_faults)
+    if (!work || !work->has_faults)
         return false;
-    return pk_inject(hook, pk_fault_on_paths(&hook->request), false);
+    return pk_inject(work, pk_fault_on_paths(&work->request), false);
 }

@@ -6,12 +6,12 @@
 
 // Counts an attempt on the fault `rule`, and returns whether it has made the request fail.
 // `is_same_attempt` fails it again, uncounted and unlogged.
-int pk_inject(struct pk_hook *hook, __u32 rule, __u32 is_same_attempt);
+int pk_inject(struct pk_work *work, __u32 rule, __u32 is_same_attempt);
 // The same for the fault, if any, on the request's paths.
-int pk_inject_on_path(struct pk_hook *hook);
+int pk_inject_on_path(struct pk_work *work);
 
 // For a request whose last scan was of a destination.
-PK_INLINE bool pk_inject_on_destination(struct pk_hook *hook)
+PK_INLINE bool pk_inject_on_destination(struct pk_work *work)
 {
-    return hook->has_faults && pk_inject(hook, pk_marked_rule(&hook->request, PK_NETWORK_FAULT), false);
+    return work->has_faults && pk_inject(work, pk_marked_rule(&work->request, PK_NETWORK_FAULT), false);
 }

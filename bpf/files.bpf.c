@@ -12,18 +12,18 @@
 // Pipes, memfds and the like, which have no path and can only be reached through a descriptor.
 // That the kernel mounted their file system does not prove it: it also mounts tracefs, debugfs and
 // securityfs, and every later mount of those shares the superblock.
-PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, const struct pk_hook *hook)
+PK_INLINE bool is_anonymous(const struct pk_sandbox *sandbox, const struct pk_work *work)
 {
-    if (!hook->subject.is_kernel_mount)
+    if (!work->subject.is_kernel_mount)
         return false;
-    struct vfsmount *mnt = hook->mnt;
-    struct dentry *dentry = hook->dentry;
+    struct vfsmount *mnt = work->mnt;
+    struct dentry *dentry = work->dentry;
     // With no mount, the hook was not told one and the task has none that shows the file.
     if (mnt && !(BPF_CORE_READ(mnt, mnt_flags) & MNT_INTERNAL))
         return false;
-    if (hook->subject.magic == PK_MQUEUE_MAGIC)
+    if (work->subject.magic == PK_MQUEUE_MAGIC)
         return mnt && pk_has_own_ipc(sandbox);
-    return hook->subject.entry.parent == dentry && BPF_CORE_READ(dentry, d_sb, s_root) != dentry;
+    return work->subject.entry.parent == dentry && BPF_CORE_READ(dentry, d_sb, s_root) != dentry;
 }
 
 PK_INLINE enum pk_file_owner owner_of_proc_entry(const struct pk_sandbox *sandbox, struct inode *inode)
@@ -76,10 +76,10 @@ PK_INLINE __u32 access_of(__u32 op)
 
 // A dry run's rules open only paths that it has covered, but a mount can go: the host may remove the
 // directory beneath it and make another. So a write is also judged by where it would really land.
-PK_INLINE bool escapes_dry_run(const struct pk_hook *hook, struct vfsmount *mnt)
+PK_INLINE bool escapes_dry_run(const struct pk_work *work, struct vfsmount *mnt)
 {
-    const struct pk_request *request = &hook->request;
-    const struct pk_subject *subject = &hook->subject;
+    const struct pk_request *request = &work->request;
+    const struct pk_subject *subject = &work->subject;
     if (!(request->tables_flags & PK_TABLES_DRY_RUN) || (request->error && !pk_awaits_review(request)) ||
         subject->magic == PROC_SUPER_MAGIC)
         return false;
@@ -92,10 +92,10 @@ PK_INLINE bool escapes_dry_run(const struct pk_hook *hook, struct vfsmount *mnt)
     return !pk_is_private_mount(mnt) && subject->magic != DEVPTS_SUPER_MAGIC;
 }
 
-PK_INLINE struct pk_edit_facts facts_of_edit(const struct pk_hook *hook)
+PK_INLINE struct pk_edit_facts facts_of_edit(const struct pk_work *work)
 {
-    const struct pk_subject *subject = &hook->subject;
-    struct vfsmount *mnt = hook->mnt;
+    const struct pk_subject *subject = &work->subject;
+    struct vfsmount *mnt = work->mnt;
     bool is_private = pk_is_private_mount(mnt);
     // Test suites try every mode in /tmp, where the bits do nothing and end with the sandbox.
     bool is_inert =
@@ -104,91 +104,91 @@ PK_INLINE struct pk_edit_facts facts_of_edit(const struct pk_hook *hook)
                                   subject->has_unwritable_name && !is_private};
 }
 
-// Judges the request's op on the described dentry under hook->mnt, and returns request->error.
-PK_GLOBAL int pk_check_file(struct pk_hook *hook)
+// Judges the request's op on the described dentry under work->mnt, and returns request->error.
+PK_GLOBAL int pk_check_file(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return EACCES;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
-    struct dentry *dentry = hook->dentry;
+    struct dentry *dentry = work->dentry;
     __u32 op = request->event.op;
     if (!sandbox) {
         request->broken = true;
         return pk_conclude(request, PK_SCOPE_ESCAPE, PK_RULE_UNJUDGEABLE);
     }
-    if (is_anonymous(sandbox, hook)) {
-        hook->silent = true;
+    if (is_anonymous(sandbox, work)) {
+        work->silent = true;
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
     }
 
-    request->broken = !pk_locate_subject(hook);
-    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : pk_kind_of(&hook->subject);
+    request->broken = !pk_locate_subject(work);
+    request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : pk_kind_of(&work->subject);
     pk_judge_file(request, access_of(op));
-    if (is_protected(sandbox, &hook->subject, dentry, op != PK_OP_READ) ||
-        (op != PK_OP_READ && escapes_dry_run(hook, hook->mnt)))
+    if (is_protected(sandbox, &work->subject, dentry, op != PK_OP_READ) ||
+        (op != PK_OP_READ && escapes_dry_run(work, work->mnt)))
         return pk_deny_protected(request);
-    if (hook->subject.lends_identity || hook->subject.has_unwritable_name)
-        return pk_judge_edit(request, facts_of_edit(hook));
+    if (work->subject.lends_identity || work->subject.has_unwritable_name)
+        return pk_judge_edit(request, facts_of_edit(work));
     return (int)request->error;
 }
 
-PK_INLINE struct file *file_at(const struct pk_hook *hook, __u32 number)
+PK_INLINE struct file *file_at(const struct pk_work *work, __u32 number)
 {
     struct file *file = NULL;
-    bpf_probe_read_kernel(&file, sizeof(void *), (struct file **)hook->scratch_pointer + number);
+    bpf_probe_read_kernel(&file, sizeof(void *), (struct file **)work->scratch_pointer + number);
     return file;
 }
 
 static long find_descriptor(__u32 number, void *context)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
-    struct file *file = file_at(hook, number);
-    if (!file || BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
+    struct pk_work *work = *(struct pk_work **)context;
+    struct file *file = file_at(work, number);
+    if (!file || BPF_CORE_READ(file, f_path.dentry) != work->dentry)
         return 0;
     // Once another thread has closed it, the memory can at once serve an open that is yet to be refused.
-    __u64 wanted = hook->scratch_number | FMODE_OPENED;
+    __u64 wanted = work->scratch_number | FMODE_OPENED;
     if ((BPF_CORE_READ(file, f_mode) & wanted) != wanted)
         return 0;
     pk_read_barrier();
-    if (file_at(hook, number) != file)
+    if (file_at(work, number) != file)
         return 0;
     pk_read_barrier();
-    if (BPF_CORE_READ(file, f_path.dentry) != hook->dentry)
+    if (BPF_CORE_READ(file, f_path.dentry) != work->dentry)
         return 0;
-    hook->scratch_number = 0;
+    work->scratch_number = 0;
     return 1;
 }
 
-// Overturns a denial if the process already has hook->dentry open in this mode, since opening it
+// Overturns a denial if the process already has work->dentry open in this mode, since opening it
 // again gains nothing. That is how `>/dev/stderr` works wherever stderr goes.
-PK_GLOBAL int pk_allow_if_held(struct pk_hook *hook, __u32 mode)
+PK_GLOBAL int pk_allow_if_held(struct pk_work *work, __u32 mode)
 {
-    if (!hook || !mode)
+    if (!work || !mode)
         return 0;
     struct task_struct *task = pk_current();
     struct fdtable *table = BPF_CORE_READ(task, files, fdt);
     __u32 count = BPF_CORE_READ(table, max_fds);
-    hook->scratch_pointer = BPF_CORE_READ(table, fd);
-    hook->scratch_number = mode;
-    struct pk_hook *context = hook;
+    work->scratch_pointer = BPF_CORE_READ(table, fd);
+    work->scratch_number = mode;
+    struct pk_work *context = work;
     bpf_loop(count < DESCRIPTORS_SEARCHED ? count : DESCRIPTORS_SEARCHED, find_descriptor, &context, 0);
-    if (hook->scratch_number)
+    if (work->scratch_number)
         return 0;
-    hook->silent = true;
-    hook->request.broken = false;
-    hook->request.event.flags = 0;
-    return pk_conclude(&hook->request, PK_ALLOWED, PK_RULE_NONE);
+    work->silent = true;
+    work->request.broken = false;
+    work->request.event.flags = 0;
+    return pk_conclude(&work->request, PK_ALLOWED, PK_RULE_NONE);
 }
 
 // Silences an allowed read or write unless it is the sandbox's first of a file beyond the baseline.
-PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
+PK_GLOBAL int pk_log_first_use(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return 0;
-    const struct pk_request *request = &hook->request;
-    if (hook->silent || !request->listed) {
-        hook->silent = true;
+    const struct pk_request *request = &work->request;
+    if (work->silent || !request->listed) {
+        work->silent = true;
         return 0;
     }
     __u64 hash =
@@ -198,8 +198,8 @@ PK_GLOBAL int pk_log_first_use(struct pk_hook *hook)
     if (!bucket)
         return 0;
     const __u64 *seen = bucket->hashes;
-    hook->silent = seen[0] == hash || seen[1] == hash || seen[2] == hash || seen[3] == hash;
-    if (!hook->silent)
+    work->silent = seen[0] == hash || seen[1] == hash || seen[2] == hash || seen[3] == hash;
+    if (!work->silent)
         *bucket = (struct pk_first_uses){{hash, seen[0], seen[1], seen[2]}};
     return 0;
 }
@@ -231,10 +231,10 @@ PK_INLINE __u64 with_tables(__u64 key, const struct pk_sandbox *sandbox)
 
 // Whether the verdict rests on the path, the inode and the tables alone. In /proc it rests on who
 // owns a process, and on a kernel's mount on the namespace of the task.
-PK_INLINE bool can_be_remembered(const struct pk_hook *hook)
+PK_INLINE bool can_be_remembered(const struct pk_work *work)
 {
-    return hook->subject.has_stamped_path && hook->lasting.generation && !hook->has_faults &&
-           !hook->subject.is_kernel_mount && hook->subject.magic != PROC_SUPER_MAGIC;
+    return work->subject.has_stamped_path && work->lasting.generation && !work->has_faults &&
+           !work->subject.is_kernel_mount && work->subject.magic != PROC_SUPER_MAGIC;
 }
 
 // Whether a write's verdict rests on more than the path, and so can change while its key stays the same.
@@ -246,30 +246,30 @@ PK_INLINE bool is_special_for_writing(const struct file *file)
            pk_is_being_unlinked(pk_address(dentry)) || (dentry->d_flags & DCACHE_CANT_MOUNT);
 }
 
-PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_hook *hook, struct file *file,
+PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_work *work, struct file *file,
                          __u64 *remembered, __u64 open, __u64 key)
 {
     struct inode *inode = file->f_inode;
-    hook->subject.mode = inode->i_mode;
-    hook->subject.device = inode->i_rdev;
-    if (!remembered && hook->request.event.op == PK_OP_WRITE)
-        pk_describe_edit(hook, PK_EDITS_FILE);
-    if (hook->subject.magic == DEVPTS_SUPER_MAGIC)
-        hook->subject.is_foreign_terminal = is_foreign_terminal(sandbox, inode);
-    pk_check_file(hook);
-    if (hook->request.event.class == PK_ALLOWED && remembered && can_be_remembered(hook) &&
+    work->subject.mode = inode->i_mode;
+    work->subject.device = inode->i_rdev;
+    if (!remembered && work->request.event.op == PK_OP_WRITE)
+        pk_describe_edit(work, PK_EDITS_FILE);
+    if (work->subject.magic == DEVPTS_SUPER_MAGIC)
+        work->subject.is_foreign_terminal = is_foreign_terminal(sandbox, inode);
+    pk_check_file(work);
+    if (work->request.event.class == PK_ALLOWED && remembered && can_be_remembered(work) &&
         with_tables(open, sandbox) == key)
         *remembered = key;
 
     if (file->f_flags & OPENED_FOR_EXEC)
-        hook->silent = true;
-    else if (hook->request.event.class != PK_ALLOWED)
-        pk_allow_if_held(hook, (file->f_mode & FMODE_READ) |
-                                   (hook->request.event.op == PK_OP_WRITE ? FMODE_WRITE : 0));
-    else if (!hook->has_faults || !pk_inject_on_path(hook))
-        pk_log_first_use(hook);
-    pk_hold_for_review(hook);
-    return pk_end(hook);
+        work->silent = true;
+    else if (work->request.event.class != PK_ALLOWED)
+        pk_allow_if_held(work, (file->f_mode & FMODE_READ) |
+                                   (work->request.event.op == PK_OP_WRITE ? FMODE_WRITE : 0));
+    else if (!work->has_faults || !pk_inject_on_path(work))
+        pk_log_first_use(work);
+    pk_hold_for_review(work);
+    return pk_end(work);
 }
 
 SEC("lsm/file_open")
@@ -301,13 +301,13 @@ int BPF_PROG(file_open, struct file *file)
     if (remembered && *remembered == key && !pk_is_closed(sandbox))
         return 0;
 
-    struct pk_hook *hook = pk_begin(sandbox, writing ? PK_OP_WRITE : PK_OP_READ);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, writing ? PK_OP_WRITE : PK_OP_READ);
+    if (!work)
         return -EACCES;
-    hook->mnt = mnt;
-    pk_describe_dentry(hook, dentry);
-    hook->subject.entry.stamp = stamp;
-    return judge_open(sandbox, hook, file, remembered, open, key);
+    work->mnt = mnt;
+    pk_describe_dentry(work, dentry);
+    work->subject.entry.stamp = stamp;
+    return judge_open(sandbox, work, file, remembered, open, key);
 }
 
 SEC("lsm/path_mknod")
@@ -389,22 +389,22 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (!work)
         return -EACCES;
-    struct pk_request *request = &hook->request;
-    pk_describe_entry(hook, from);
-    bool located = pk_locate(hook, PK_TEXT_TARGET, mnt, from);
-    request->broken = !pk_locate(hook, PK_TEXT_OTHER, mnt, to) || !located;
-    request->kind = pk_kind_of(&hook->subject);
+    struct pk_request *request = &work->request;
+    pk_describe_entry(work, from);
+    bool located = pk_locate(work, PK_TEXT_TARGET, mnt, from);
+    request->broken = !pk_locate(work, PK_TEXT_OTHER, mnt, to) || !located;
+    request->kind = pk_kind_of(&work->subject);
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if ((!pk_judge_file(request, PK_ACCESS_MOVE) || pk_awaits_review(request)) &&
-        (is_protected(sandbox, &hook->subject, from, true) || escapes_dry_run(hook, mnt)))
+        (is_protected(sandbox, &work->subject, from, true) || escapes_dry_run(work, mnt)))
         pk_deny_protected(request);
     if (is_last)
-        pk_inject_on_path(hook);
-    pk_hold_for_review(hook);
-    return pk_end(hook);
+        pk_inject_on_path(work);
+    pk_hold_for_review(work);
+    return pk_end(work);
 }
 
 SEC("lsm/path_link")
@@ -439,15 +439,15 @@ int BPF_PROG(path_notify, const struct path *path)
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_READ);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_READ);
+    if (!work)
         return -EACCES;
-    hook->silent = true;
-    hook->mnt = path->mnt;
-    pk_describe_entry(hook, path->dentry);
-    if (pk_kind_of(&hook->subject) == PK_KIND_DIRECTORY)
-        pk_check_file(hook);
-    struct pk_request *request = &hook->request;
+    work->silent = true;
+    work->mnt = path->mnt;
+    pk_describe_entry(work, path->dentry);
+    if (pk_kind_of(&work->subject) == PK_KIND_DIRECTORY)
+        pk_check_file(work);
+    struct pk_request *request = &work->request;
     // The first denial is the one that is kept, and so can hide a ceiling's block.
     for (int layer = 0; layer < PK_CEILING_AUDITED && request->event.class == PK_SCOPE_ESCAPE; layer++) {
         if (!request->ceilings[layer])
@@ -458,5 +458,5 @@ int BPF_PROG(path_notify, const struct path *path)
     }
     if (request->event.class == PK_SCOPE_ESCAPE)
         pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
-    return pk_end(hook);
+    return pk_end(work);
 }

@@ -6,9 +6,9 @@
 #include "links.h"
 #include "shared/kernel_files.h"
 
-int pk_check_file(struct pk_hook *hook);
-int pk_allow_if_held(struct pk_hook *hook, __u32 mode);
-int pk_log_first_use(struct pk_hook *hook);
+int pk_check_file(struct pk_work *work);
+int pk_allow_if_held(struct pk_work *work, __u32 mode);
+int pk_log_first_use(struct pk_work *work);
 
 PK_INLINE __u32 pk_kind_of(const struct pk_subject *subject)
 {
@@ -18,11 +18,11 @@ PK_INLINE __u32 pk_kind_of(const struct pk_subject *subject)
     return type == S_IFLNK ? PK_KIND_SYMLINK : PK_KIND_FILE;
 }
 
-PK_INLINE void pk_describe_dentry(struct pk_hook *hook, const struct dentry *dentry)
+PK_INLINE void pk_describe_dentry(struct pk_work *work, const struct dentry *dentry)
 {
-    struct pk_subject *subject = &hook->subject;
+    struct pk_subject *subject = &work->subject;
     const struct super_block *filesystem = dentry->d_sb;
-    hook->dentry = (struct dentry *)dentry;
+    work->dentry = (struct dentry *)dentry;
     subject->entry.stamp = 0;
     subject->entry.sequence = dentry->d_seq.seqcount.sequence;
     pk_read_barrier();
@@ -35,12 +35,12 @@ PK_INLINE void pk_describe_dentry(struct pk_hook *hook, const struct dentry *den
 }
 
 // For a dentry that may have no inode, which newer verifiers do not expect of a direct read.
-PK_INLINE void pk_describe_entry(struct pk_hook *hook, struct dentry *dentry)
+PK_INLINE void pk_describe_entry(struct pk_work *work, struct dentry *dentry)
 {
-    pk_describe_dentry(hook, dentry);
+    pk_describe_dentry(work, dentry);
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-    hook->subject.mode = inode ? BPF_CORE_READ(inode, i_mode) : 0;
-    hook->subject.device = inode ? BPF_CORE_READ(inode, i_rdev) : 0;
+    work->subject.mode = inode ? BPF_CORE_READ(inode, i_mode) : 0;
+    work->subject.device = inode ? BPF_CORE_READ(inode, i_rdev) : 0;
 }
 
 // Scratch space or a dry run's overlay. No change there reaches a file of the host's.
@@ -64,15 +64,15 @@ enum pk_edit {
     PK_EDITS_INTO_SETUID, // Its mode, or that of a new file.
 };
 
-// Adds to the description of hook->dentry under hook->mnt, before pk_check_file.
-PK_INLINE void pk_describe_edit(struct pk_hook *hook, enum pk_edit edit)
+// Adds to the description of work->dentry under work->mnt, before pk_check_file.
+PK_INLINE void pk_describe_edit(struct pk_work *work, enum pk_edit edit)
 {
-    struct pk_subject *subject = &hook->subject;
+    struct pk_subject *subject = &work->subject;
     if (edit == PK_EDITS_NOTHING || (subject->mode & S_IFMT) != S_IFREG)
         return;
     subject->lends_identity =
         edit == PK_EDITS_INTO_SETUID || (edit == PK_EDITS_FILE && pk_lends_identity(subject->mode));
-    subject->has_unwritable_name = pk_has_unwritable_name(hook);
+    subject->has_unwritable_name = pk_has_unwritable_name(work);
 }
 
 // The whole of a hook that changes one path.
@@ -81,23 +81,23 @@ PK_INLINE int pk_check_edit(__u32 op, struct vfsmount *mnt, struct dentry *dentr
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (!work)
         return -EACCES;
-    hook->silent = op != PK_OP_UNLINK && op != PK_OP_RMDIR;
-    hook->mnt = mnt;
-    pk_describe_entry(hook, dentry);
+    work->silent = op != PK_OP_UNLINK && op != PK_OP_RMDIR;
+    work->mnt = mnt;
+    pk_describe_entry(work, dentry);
     if (op == PK_OP_CREATE)
-        hook->subject.lends_identity = edit == PK_EDITS_INTO_SETUID;
+        work->subject.lends_identity = edit == PK_EDITS_INTO_SETUID;
     else
-        pk_describe_edit(hook, edit);
-    if (pk_check_file(hook) && op == PK_OP_TRUNCATE)
-        pk_allow_if_held(hook, FMODE_WRITE);
+        pk_describe_edit(work, edit);
+    if (pk_check_file(work) && op == PK_OP_TRUNCATE)
+        pk_allow_if_held(work, FMODE_WRITE);
     // One call is one attempt, and an open that creates or truncates is counted as the open.
     if (op == PK_OP_MKDIR || op == PK_OP_SYMLINK || op == PK_OP_UNLINK || op == PK_OP_RMDIR)
-        pk_inject_on_path(hook);
-    pk_hold_for_review(hook);
-    int result = pk_end(hook);
+        pk_inject_on_path(work);
+    pk_hold_for_review(work);
+    int result = pk_end(work);
     return result == 0 && op == PK_OP_UNLINK ? pk_result(pk_note_unlink(pk_address(dentry))) : result;
 }
 

@@ -64,11 +64,11 @@ PK_INLINE bool needs_real_stop(const struct pk_subject *subject)
            subject->magic == SMB2_SUPER_MAGIC;
 }
 
-PK_GLOBAL int pk_hold(struct pk_hook *hook)
+PK_GLOBAL int pk_hold(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_event *event = &request->event;
     const struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
     if (!sandbox || pk_is_closed(sandbox) || pk_creds_overridden())
@@ -79,7 +79,7 @@ PK_GLOBAL int pk_hold(struct pk_hook *hook)
     struct pk_hold first = {.deadline_ns = now + PATIENCE_NS};
     bpf_map_update_elem(&holds, &key, &first, BPF_NOEXIST);
     struct pk_hold *hold = bpf_map_lookup_elem(&holds, &key);
-    bool stops = needs_real_stop(&hook->subject);
+    bool stops = needs_real_stop(&work->subject);
     if (!hold || now >= hold->deadline_ns || !(stops ? pk_deliver(SIGSTOP, SIGSTOP) : pk_interrupt())) {
         bpf_map_delete_elem(&holds, &key);
         return false;
@@ -91,7 +91,7 @@ PK_GLOBAL int pk_hold(struct pk_hook *hook)
         event->held.target_format = request->review.target;
         event->held.other_format = request->review.other;
         event->held.is_stopped = stops;
-        hold->is_announced = pk_announce(hook);
+        hold->is_announced = pk_announce(work);
         event->flags &= ~PK_EVENT_HELD;
     }
     if (stops && !hold->is_announced) {
@@ -99,7 +99,7 @@ PK_GLOBAL int pk_hold(struct pk_hook *hook)
         bpf_map_delete_elem(&holds, &key);
         return false;
     }
-    hook->silent = true;
+    work->silent = true;
     event->class = PK_ALLOWED;
     request->error = ERESTARTNOINTR;
     return true;

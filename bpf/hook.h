@@ -86,7 +86,8 @@ struct pk_lasting_tables {
     __u64 generation, ceiling;
 };
 
-struct pk_hook {
+// The working memory of one call of a hook.
+struct pk_work {
     __u32 claimed;
     __u32 silent;    // If allowed, log nothing.
     __u64 merge_key; // If set, stands for the event's hash when it is allowed. See repeats.h.
@@ -112,27 +113,27 @@ struct pk_hook {
     struct pk_known_path known_paths[PK_KNOWN_PATHS];
 };
 
-#define PK_RESIDENT_HOOKS 32
+#define PK_RESIDENT_WORK 32
 
 // A pool, not per-CPU memory: a hook can be preempted, and another run on the same CPU. The entry past the
 // last is never claimed, and so stays blank.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, PK_RESIDENT_HOOKS + 1);
+    __uint(max_entries, PK_RESIDENT_WORK + 1);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct pk_hook));
-} own_hooks PK_MAP;
+    __uint(value_size, sizeof(struct pk_work));
+} own_work PK_MAP;
 
 // The rest of the pool, which takes no memory until that many hooks have been in progress at once.
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, PK_REQUEST_POOL - PK_RESIDENT_HOOKS);
+    __uint(max_entries, PK_REQUEST_POOL - PK_RESIDENT_WORK);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct pk_hook));
-} own_more_hooks PK_MAP;
+    __uint(value_size, sizeof(struct pk_work));
+} own_more_work PK_MAP;
 
-_Static_assert(sizeof(struct pk_hook) + 64 <= 32 << 10, "the kernel readily finds eight pages, and no more");
+_Static_assert(sizeof(struct pk_work) + 64 <= 32 << 10, "the kernel readily finds eight pages, and no more");
 
 #define PK_SLOT_GUESSES (1 << 13)
 
@@ -147,34 +148,34 @@ struct {
 // hook.bpf.c
 int pk_look_up_cgroup(__u64 id);
 int pk_find_sandbox(void);
-int pk_choose_tables(struct pk_hook *hook);
-int pk_claim_hook(__u32 slot, __u32 op);
-int pk_finish(struct pk_hook *hook);
+int pk_choose_tables(struct pk_work *work);
+int pk_claim_work(__u32 slot, __u32 op);
+int pk_finish(struct pk_work *work);
 int pk_refuse(__u32 slot, __u32 op, __u32 first_detail, __u32 second_detail, __u32 flags);
 
 // hash.bpf.c
-int pk_hash_begin(struct pk_hook *hook);
-int pk_hash_word(struct pk_hook *hook, __u64 word);
-int pk_hash_bytes(struct pk_hook *hook, __u32 offset, __u32 length);
-int pk_hash_end(struct pk_hook *hook); // Leaves the result in hook->hash[0].
-int pk_hash_target(struct pk_hook *hook, const struct pk_known_path *directory);
+int pk_hash_begin(struct pk_work *work);
+int pk_hash_word(struct pk_work *work, __u64 word);
+int pk_hash_bytes(struct pk_work *work, __u32 offset, __u32 length);
+int pk_hash_end(struct pk_work *work); // Leaves the result in work->hash[0].
+int pk_hash_target(struct pk_work *work, const struct pk_known_path *directory);
 
 // walk.bpf.c
 __u32 pk_sequence_of(__u64 address);
-int pk_describe_parent(struct pk_hook *hook);
+int pk_describe_parent(struct pk_work *work);
 __u64 pk_climb_for_stamp(__u64 mnt, __u64 dentry, __u64 mount_root);
-int pk_walk(struct pk_hook *hook, __u32 which);
+int pk_walk(struct pk_work *work, __u32 which);
 
 // cache.bpf.c
-int pk_locate_subject(struct pk_hook *hook);
-int pk_recall_or_walk(struct pk_hook *hook, __u32 which, __u64 stamp);
+int pk_locate_subject(struct pk_work *work);
+int pk_recall_or_walk(struct pk_work *work, __u32 which, __u64 stamp);
 
 // limits.bpf.c
 int pk_refuses_fork(__u32 slot);
 
 // report.bpf.c
-int pk_report(struct pk_hook *hook);
-int pk_announce(struct pk_hook *hook); // Returns whether the event was sent.
+int pk_report(struct pk_work *work);
+int pk_announce(struct pk_work *work); // Returns whether the event was sent.
 
 PK_INLINE struct task_struct *pk_current(void)
 {
@@ -306,26 +307,26 @@ PK_INLINE bool pk_is_closed(const struct pk_sandbox *sandbox)
     return sandbox->tripped || pk_has_expired(sandbox);
 }
 
-PK_INLINE struct pk_hook *pk_hook_at(__u32 index)
+PK_INLINE struct pk_work *pk_work_at(__u32 index)
 {
-    if (index < PK_RESIDENT_HOOKS)
-        return bpf_map_lookup_elem(&own_hooks, &index);
+    if (index < PK_RESIDENT_WORK)
+        return bpf_map_lookup_elem(&own_work, &index);
     // Keeps the compiler from making one call of the two, which the kernel could not inline.
     __u32 key = index;
-    void *hook = bpf_map_lookup_elem(&own_more_hooks, &key);
-    PK_OPAQUE(hook);
-    return hook;
+    void *work = bpf_map_lookup_elem(&own_more_work, &key);
+    PK_OPAQUE(work);
+    return work;
 }
 
 // NULL if the pool is used up. That is already counted as a lost denial: the caller must deny.
-PK_INLINE struct pk_hook *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
+PK_INLINE struct pk_work *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
 {
-    return pk_hook_at(pk_claim_hook(sandbox->slot, op));
+    return pk_work_at(pk_claim_work(sandbox->slot, op));
 }
 
-PK_INLINE int pk_end(struct pk_hook *hook)
+PK_INLINE int pk_end(struct pk_work *work)
 {
-    return pk_result(pk_finish(hook));
+    return pk_result(pk_finish(work));
 }
 
 // Denies and logs something that no policy can allow.
@@ -337,21 +338,21 @@ PK_INLINE int pk_protect(const struct pk_sandbox *sandbox, __u32 op, __u32 first
 }
 
 // Writes a path into a text. Returns false if it does not lead to the task's root or is too long.
-PK_INLINE bool pk_locate(struct pk_hook *hook, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
+PK_INLINE bool pk_locate(struct pk_work *work, __u32 which, struct vfsmount *mnt, struct dentry *dentry)
 {
-    hook->mnt = mnt;
-    hook->dentry = dentry;
-    return pk_walk(hook, which);
+    work->mnt = mnt;
+    work->dentry = dentry;
+    return pk_walk(work, which);
 }
 
 // Whether the last walk found the path that a stamp stands for.
-PK_INLINE bool pk_walk_had_stamp(const struct pk_hook *hook, __u64 stamp)
+PK_INLINE bool pk_walk_had_stamp(const struct pk_work *work, __u64 stamp)
 {
-    return hook->walk.is_confirmed && pk_final_stamp(&hook->walk.climb) == stamp;
+    return work->walk.is_confirmed && pk_final_stamp(&work->walk.climb) == stamp;
 }
 
-PK_INLINE void pk_hash_text(struct pk_hook *hook, __u32 which)
+PK_INLINE void pk_hash_text(struct pk_work *work, __u32 which)
 {
-    const struct pk_span *span = &hook->request.span[which];
-    pk_hash_bytes(hook, which * PK_TEXT_BYTES + span->start, span->length);
+    const struct pk_span *span = &work->request.span[which];
+    pk_hash_bytes(work, which * PK_TEXT_BYTES + span->start, span->length);
 }

@@ -89,9 +89,9 @@ PK_INLINE bool pk_has_other_names(struct dentry *dentry)
 
 static __attribute__((unused)) long pk_judge_next_name(__u32 index, void *context)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
-    struct pk_request *request = &hook->request;
-    struct pk_names *search = &hook->names;
+    struct pk_work *work = *(struct pk_work **)context;
+    struct pk_request *request = &work->request;
+    struct pk_names *search = &work->names;
     struct hlist_node *link = search->next;
     struct dentry *dentry = pk_dentry_of_alias(link);
     if (!link || BPF_CORE_READ(dentry, d_inode) != search->inode)
@@ -99,18 +99,18 @@ static __attribute__((unused)) long pk_judge_next_name(__u32 index, void *contex
     search->next = BPF_CORE_READ(link, next);
     if (pk_is_being_unlinked((__u64)dentry) || !BPF_CORE_READ(dentry, d_hash.pprev))
         return 0;
-    request->broken = !pk_locate(hook, PK_TEXT_TARGET, hook->mnt, dentry);
+    request->broken = !pk_locate(work, PK_TEXT_TARGET, work->mnt, dentry);
     search->has_unwritable = pk_judge_file(request, PK_ACCESS_WRITE) || !pk_policy_allows(request);
     // Where a server matches names, the cache can hold one name in several spellings.
     search->writable += request->naming[PK_TEXT_TARGET] != PK_NAMING_DOS;
     return search->has_unwritable;
 }
 
-// Whether the regular file at hook->dentry has a name that the sandbox may not write, or that cannot be
+// Whether the regular file at work->dentry has a name that the sandbox may not write, or that cannot be
 // found. Overwrites the request's target and verdict. Inline, as the verifier allows only eight frames.
-PK_INLINE bool pk_has_unwritable_name(struct pk_hook *hook)
+PK_INLINE bool pk_has_unwritable_name(struct pk_work *work)
 {
-    struct dentry *dentry = hook->dentry;
+    struct dentry *dentry = work->dentry;
     if (!pk_has_other_names(dentry))
         return false;
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
@@ -122,17 +122,17 @@ PK_INLINE bool pk_has_unwritable_name(struct pk_hook *hook)
     // lacks. It could meet one twice if a link took a dentry back to the head, which links_made shows.
     __u64 links_before = *(const volatile __u64 *)links_made;
     pk_read_barrier();
-    hook->names = (struct pk_names){.inode = inode, .next = BPF_CORE_READ(inode, i_dentry.first)};
+    work->names = (struct pk_names){.inode = inode, .next = BPF_CORE_READ(inode, i_dentry.first)};
     pk_read_barrier();
     __u32 count = BPF_CORE_READ(inode, i_nlink);
-    struct pk_hook *context = hook;
-    hook->request.kind = PK_KIND_FILE;
+    struct pk_work *context = work;
+    work->request.kind = PK_KIND_FILE;
     bpf_loop(PK_MAX_HARD_LINKS, pk_judge_next_name, &context, 0);
-    hook->dentry = dentry;
+    work->dentry = dentry;
     pk_read_barrier();
-    if (hook->names.has_unwritable)
+    if (work->names.has_unwritable)
         return true;
-    if (hook->names.writable >= count && *(const volatile __u64 *)links_made == links_before)
+    if (work->names.writable >= count && *(const volatile __u64 *)links_made == links_before)
         return false;
-    return !pk_made_every_link(pk_identity_of(inode), hook->request.event.sandbox_serial);
+    return !pk_made_every_link(pk_identity_of(inode), work->request.event.sandbox_serial);
 }

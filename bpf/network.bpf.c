@@ -39,16 +39,16 @@ PK_INLINE const struct pk_name *load_name(struct pk_request *request, __u64 inde
 }
 
 // A function of its own keeps the key off its callers' stacks, which share 512 bytes with the matcher's.
-PK_GLOBAL int pk_name_event(struct pk_hook *hook, __u32 index)
+PK_GLOBAL int pk_name_event(struct pk_work *work, __u32 index)
 {
-    return hook && load_name(&hook->request, index);
+    return work && load_name(&work->request, index);
 }
 
 // An expired name allows nothing. It still denies and mocks, or a client could outwait those rules.
 static long match_name(__u32 index, void *context)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
-    struct pk_request *request = &hook->request;
+    struct pk_work *work = *(struct pk_work **)context;
+    struct pk_request *request = &work->request;
     const struct pk_name *name = load_name(request, index);
     if (!name)
         return 1;
@@ -60,28 +60,28 @@ static long match_name(__u32 index, void *context)
         slot[PK_NETWORK_ALLOW] = allowed;
         slot[PK_NETWORK_WITHHELD] = withheld;
         if (decides && (slot[PK_NETWORK_DENY] | slot[PK_NETWORK_MOCK] | slot[PK_NETWORK_TRIPWIRE]))
-            hook->scratch_number = index;
-    } else if (decides || hook->scratch_number == PK_NAMES_PER_ADDRESS) {
-        hook->scratch_number = index;
+            work->scratch_number = index;
+    } else if (decides || work->scratch_number == PK_NAMES_PER_ADDRESS) {
+        work->scratch_number = index;
     }
     return 0;
 }
 
 // Judges the event's endpoint, and the names that led to it, under the request's current tables.
-PK_GLOBAL int pk_judge_destination(struct pk_hook *hook)
+PK_GLOBAL int pk_judge_destination(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return EPERM;
-    pk_match_address(&hook->request, PK_ROOT_ADDRESS);
-    hook->scratch_number = PK_NAMES_PER_ADDRESS;
-    struct pk_hook *context = hook;
+    pk_match_address(&work->request, PK_ROOT_ADDRESS);
+    work->scratch_number = PK_NAMES_PER_ADDRESS;
+    struct pk_work *context = work;
     bpf_loop(PK_NAMES_PER_ADDRESS, match_name, &context, 0);
     // The event carries the name that decided, or else the first.
-    if (hook->scratch_number < PK_NAMES_PER_ADDRESS)
-        pk_name_event(hook, hook->scratch_number);
+    if (work->scratch_number < PK_NAMES_PER_ADDRESS)
+        pk_name_event(work, work->scratch_number);
     else
-        hook->request.span[PK_TEXT_OTHER].length = 0;
-    return pk_judge_endpoint(&hook->request);
+        work->request.span[PK_TEXT_OTHER].length = 0;
+    return pk_judge_endpoint(&work->request);
 }
 
 // Loopback that no rule speaks of is open to the sandbox's own listeners.
@@ -94,14 +94,14 @@ PK_INLINE bool needs_own_listener(struct pk_request *request, bool can_steer)
 }
 
 // The ceiling judges where the socket really goes, which for a mock is its stand-in.
-PK_INLINE int consult_ceiling(struct pk_hook *hook, int route, bool can_steer)
+PK_INLINE int consult_ceiling(struct pk_work *work, int route, bool can_steer)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_endpoint asked = request->event.endpoint;
-    __u32 name_index = hook->scratch_number;
+    __u32 name_index = work->scratch_number;
     if (route == PK_ROUTE_MOCK)
         request->event.endpoint = request->event.mock;
-    pk_judge_destination(hook);
+    pk_judge_destination(work);
     if (route != PK_ROUTE_MOCK && needs_own_listener(request, can_steer)) {
         if (!pk_is_only_audited(request))
             route = PK_ROUTE_OWN_UNDER_CEILING;
@@ -111,15 +111,15 @@ PK_INLINE int consult_ceiling(struct pk_hook *hook, int route, bool can_steer)
     // The event tells what the deciding tables were asked, unless a mock is still to be steered to.
     if (!pk_is_stricter(request) || (route == PK_ROUTE_MOCK && pk_is_only_audited(request))) {
         request->event.endpoint = asked;
-        hook->scratch_number = name_index;
-        pk_name_event(hook, name_index);
+        work->scratch_number = name_index;
+        pk_name_event(work, name_index);
     }
     return pk_take_stricter(request) ? PK_ROUTE_DENIED : route;
 }
 
-PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
+PK_INLINE int route_by_rules(struct pk_work *work, bool can_steer)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_endpoint *endpoint = &request->event.endpoint;
     const struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
     if (pk_is_wildcard(endpoint))
@@ -129,7 +129,7 @@ PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE) ? PK_ROUTE_DENIED : PK_ROUTE_RESOLVER;
     }
 
-    pk_judge_destination(hook);
+    pk_judge_destination(work);
     int route = request->event.flags & PK_EVENT_MOCKED ? PK_ROUTE_MOCK : PK_ROUTE_DIRECT;
     if (route == PK_ROUTE_MOCK && !can_steer) {
         pk_conclude(request, PK_EGRESS_DENIED, request->event.rule);
@@ -140,7 +140,7 @@ PK_INLINE int route_by_rules(struct pk_hook *hook, bool can_steer)
     if (pk_apply_audit_mode(request))
         route = PK_ROUTE_DENIED;
     pk_each_ceiling(request, layer)
-        route = consult_ceiling(hook, route, can_steer);
+        route = consult_ceiling(work, route, can_steer);
     return route;
 }
 
@@ -153,16 +153,16 @@ PK_INLINE int allow_route_lookup(struct pk_request *request)
 // Judges the event's endpoint, and returns a pk_route.
 // To put a name's reachable addresses first, getaddrinfo connects a UDP socket to each and sends nothing.
 // Refusing that would log a denial for honest work, and put IPv6 first on a host with no route for it.
-PK_GLOBAL int pk_choose_route(struct pk_hook *hook, __u32 protocol)
+PK_GLOBAL int pk_choose_route(struct pk_work *work, __u32 protocol)
 {
-    if (!hook)
+    if (!work)
         return PK_ROUTE_DENIED;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     bool may_be_lookup = protocol == IPPROTO_UDP && request->event.op == PK_OP_CONNECT;
     __u32 port = request->event.endpoint.port;
     if (may_be_lookup && port == GLIBC_LOOKUP_PORT)
         return allow_route_lookup(request);
-    int route = route_by_rules(hook, protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
+    int route = route_by_rules(work, protocol == IPPROTO_TCP || protocol == IPPROTO_UDP);
     if (route == PK_ROUTE_DENIED && request->event.class == PK_EGRESS_DENIED && may_be_lookup &&
         request->span[PK_TEXT_OTHER].length && (port == GO_LOOKUP_PORT || port == MUSL_LOOKUP_PORT))
         return allow_route_lookup(request);
@@ -237,17 +237,17 @@ PK_INLINE int check_destination(const struct pk_sandbox *sandbox, __u32 op, stru
         pk_is_known_loopback(sandbox, pk_loopback_key(sandbox, op, &endpoint)))
         return 0;
 
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (!work)
         return -EPERM;
-    hook->request.event.endpoint = endpoint;
-    hook->request.broken = named_family == UNREADABLE;
-    int route = pk_choose_route(hook, protocol);
+    work->request.event.endpoint = endpoint;
+    work->request.broken = named_family == UNREADABLE;
+    int route = pk_choose_route(work, protocol);
     if (route == PK_ROUTE_DIRECT)
-        pk_inject_on_destination(hook);
+        pk_inject_on_destination(work);
     else if (route != PK_ROUTE_DENIED)
-        pk_leave_unlogged(hook);
-    return pk_end(hook);
+        pk_leave_unlogged(work);
+    return pk_end(work);
 }
 
 SEC("lsm/socket_connect")
@@ -272,30 +272,30 @@ PK_INLINE bool is_routing_option(int level, int name, bool is_message)
 
 static long find_routing_header(__u32 index, void *context)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
+    struct pk_work *work = *(struct pk_work **)context;
     struct control_message header = {0};
-    if ((__u64)hook->scratch_pointer + sizeof header > hook->scratch_number)
+    if ((__u64)work->scratch_pointer + sizeof header > work->scratch_number)
         return 1;
-    if (bpf_probe_read_kernel(&header, sizeof header, hook->scratch_pointer) ||
+    if (bpf_probe_read_kernel(&header, sizeof header, work->scratch_pointer) ||
         is_routing_option(header.level, header.type, true)) {
-        pk_conclude(&hook->request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
+        pk_conclude(&work->request, PK_PRIVILEGE_DENIED, PK_RULE_SELF_PROTECTION);
         return 1;
     }
-    hook->scratch_pointer = (char *)hook->scratch_pointer + ((header.length + 7) & ~7ULL);
+    work->scratch_pointer = (char *)work->scratch_pointer + ((header.length + 7) & ~7ULL);
     return header.length < sizeof header;
 }
 
 PK_INLINE int check_control_messages(const struct pk_sandbox *sandbox, const struct msghdr *message)
 {
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_ROUTE);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_ROUTE);
+    if (!work)
         return -EPERM;
-    hook->silent = true;
-    hook->scratch_pointer = BPF_CORE_READ(message, msg_control);
-    hook->scratch_number = (__u64)hook->scratch_pointer + BPF_CORE_READ(message, msg_controllen);
-    struct pk_hook *context = hook;
+    work->silent = true;
+    work->scratch_pointer = BPF_CORE_READ(message, msg_control);
+    work->scratch_number = (__u64)work->scratch_pointer + BPF_CORE_READ(message, msg_controllen);
+    struct pk_work *context = work;
     bpf_loop(MAX_CONTROL_MESSAGES, find_routing_header, &context, 0);
-    return pk_end(hook);
+    return pk_end(work);
 }
 
 // Datagrams and TCP Fast Open name a destination without connecting.
@@ -329,11 +329,11 @@ int BPF_PROG(socket_setsockopt, struct socket *socket, int level, int name)
 }
 
 // Judges listening at the event's endpoint.
-PK_GLOBAL int pk_judge_listener(struct pk_hook *hook)
+PK_GLOBAL int pk_judge_listener(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return EPERM;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     pk_judge_local_address(request);
     pk_apply_audit_mode(request);
     pk_each_ceiling(request, layer) {
@@ -343,16 +343,16 @@ PK_GLOBAL int pk_judge_listener(struct pk_hook *hook)
     return (int)request->error;
 }
 
-PK_INLINE int check_listener(struct pk_hook *hook, const struct pk_sandbox *sandbox, struct sock *sock)
+PK_INLINE int check_listener(struct pk_work *work, const struct pk_sandbox *sandbox, struct sock *sock)
 {
-    if (!pk_judge_listener(hook)) {
+    if (!pk_judge_listener(work)) {
         struct pk_socket *note = pk_note_socket(sandbox, sock);
         if (note)
             __sync_fetch_and_or(&note->flags, PK_SOCKET_LISTENS);
         else
-            pk_deny_unjudgeable(&hook->request);
+            pk_deny_unjudgeable(&work->request);
     }
-    return pk_end(hook);
+    return pk_end(work);
 }
 
 SEC("lsm/socket_listen")
@@ -364,16 +364,16 @@ int BPF_PROG(socket_listen, struct socket *socket)
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_LISTEN);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_LISTEN);
+    if (!work)
         return -EPERM;
-    struct pk_endpoint *endpoint = &hook->request.event.endpoint;
+    struct pk_endpoint *endpoint = &work->request.event.endpoint;
     endpoint->port = sock->__sk_common.skc_num;
     if (sock->__sk_common.skc_family == AF_INET6)
         bpf_core_read(endpoint->address, sizeof endpoint->address, &sock->__sk_common.skc_v6_rcv_saddr);
     else
         pk_set_ipv4(endpoint, sock->__sk_common.skc_rcv_saddr);
-    return check_listener(hook, sandbox, sock);
+    return check_listener(work, sandbox, sock);
 }
 
 // A UDP socket listens by binding a port of its choice.
@@ -388,10 +388,10 @@ int BPF_PROG(socket_bind, struct socket *socket, void *address)
     const struct pk_sandbox *sandbox = is_unreadable || endpoint.port ? pk_confining_sandbox() : NULL;
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, PK_OP_LISTEN);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, PK_OP_LISTEN);
+    if (!work)
         return -EPERM;
-    hook->request.event.endpoint = endpoint;
-    hook->request.broken = is_unreadable;
-    return check_listener(hook, sandbox, sock);
+    work->request.event.endpoint = endpoint;
+    work->request.broken = is_unreadable;
+    return check_listener(work, sandbox, sock);
 }

@@ -31,9 +31,9 @@ struct {
     __type(value, __u64);
 } own_loopbacks PK_MAP;
 
-int pk_judge_destination(struct pk_hook *hook);
-int pk_choose_route(struct pk_hook *hook, __u32 protocol);
-int pk_judge_listener(struct pk_hook *hook);
+int pk_judge_destination(struct pk_work *work);
+int pk_choose_route(struct pk_work *work, __u32 protocol);
+int pk_judge_listener(struct pk_work *work);
 
 // Covers all that the verdict on a TCP or UDP destination rests on, and all that tells its event from
 // another's. 0 for a destination that is never remembered: not loopback, or a port with a meaning of its own.
@@ -85,10 +85,10 @@ PK_INLINE struct pk_socket *pk_note_socket(const struct pk_sandbox *sandbox, voi
 }
 
 // For an action that goes ahead, when the other of the two hooks that see it does the logging.
-PK_INLINE void pk_leave_unlogged(struct pk_hook *hook)
+PK_INLINE void pk_leave_unlogged(struct pk_work *work)
 {
-    hook->silent = true;
-    hook->request.event.class = PK_ALLOWED;
+    work->silent = true;
+    work->request.event.class = PK_ALLOWED;
 }
 
 PK_INLINE void pk_deny_unjudgeable(struct pk_request *request)

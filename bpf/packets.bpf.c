@@ -102,24 +102,24 @@ PK_INLINE const struct pk_sandbox *keeper_of(struct bpf_sock *sock, const struct
 }
 
 // NULL if that cannot be done, and then the packet must be dropped.
-PK_INLINE struct pk_hook *begin_on_packet(const struct pk_sandbox *sandbox, __u32 op,
+PK_INLINE struct pk_work *begin_on_packet(const struct pk_sandbox *sandbox, __u32 op,
                                           const struct packet *packet)
 {
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (hook) {
-        hook->silent = true;
-        hook->request.event.endpoint = packet->destination;
-        hook->request.event.flags = PK_EVENT_ENDPOINT | PK_EVENT_NO_PROCESS;
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (work) {
+        work->silent = true;
+        work->request.event.endpoint = packet->destination;
+        work->request.event.flags = PK_EVENT_ENDPOINT | PK_EVENT_NO_PROCESS;
     }
-    return hook;
+    return work;
 }
 
 PK_INLINE int refuse_to_send(const struct pk_sandbox *sandbox, const struct packet *packet)
 {
-    struct pk_hook *hook = begin_on_packet(sandbox, PK_OP_SEND, packet);
-    if (hook) {
-        pk_conclude(&hook->request, PK_EGRESS_DENIED, PK_RULE_EGRESS);
-        pk_finish(hook);
+    struct pk_work *work = begin_on_packet(sandbox, PK_OP_SEND, packet);
+    if (work) {
+        pk_conclude(&work->request, PK_EGRESS_DENIED, PK_RULE_EGRESS);
+        pk_finish(work);
     }
     return PK_REFUSE;
 }
@@ -138,12 +138,12 @@ PK_INLINE bool has_granted_peer(const struct bpf_sock *sock, const struct pk_soc
 // a container's published port. By now it has, so the packet is judged by where it really goes.
 PK_INLINE int judge_forwarded(const struct pk_sandbox *sandbox, const struct packet *packet)
 {
-    struct pk_hook *hook = begin_on_packet(sandbox, PK_OP_SEND, packet);
-    if (!hook)
+    struct pk_work *work = begin_on_packet(sandbox, PK_OP_SEND, packet);
+    if (!work)
         return PK_REFUSE;
     // It is too late to steer, as with any protocol but TCP and UDP.
-    pk_choose_route(hook, IPPROTO_IP);
-    return pk_finish(hook) ? PK_REFUSE : PK_PROCEED;
+    pk_choose_route(work, IPPROTO_IP);
+    return pk_finish(work) ? PK_REFUSE : PK_PROCEED;
 }
 
 // The listener that was the sandbox's own at connect may be somebody else's by the time of a packet.
@@ -210,10 +210,10 @@ int packet_in(struct __sk_buff *buffer)
         return PK_PROCEED;
     // Not the packet's own: a sender can put IPv6 extension headers where that would be read.
     packet.destination.port = sock->src_port;
-    struct pk_hook *hook = begin_on_packet(sandbox, PK_OP_ACCEPT, &packet);
-    if (!hook)
+    struct pk_work *work = begin_on_packet(sandbox, PK_OP_ACCEPT, &packet);
+    if (!work)
         return PK_REFUSE;
-    hook->request.broken = !is_read;
-    pk_judge_listener(hook);
-    return pk_finish(hook) ? PK_REFUSE : PK_PROCEED;
+    work->request.broken = !is_read;
+    pk_judge_listener(work);
+    return pk_finish(work) ? PK_REFUSE : PK_PROCEED;
 }

@@ -23,7 +23,7 @@ PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *s
     }
 }
 
-PK_INLINE void locate_exe(struct pk_hook *hook, const struct task_struct *task, const struct file *exe)
+PK_INLINE void locate_exe(struct pk_work *work, const struct task_struct *task, const struct file *exe)
 {
     struct vfsmount *mnt = exe->f_path.mnt;
     struct dentry *dentry = exe->f_path.dentry;
@@ -31,17 +31,17 @@ PK_INLINE void locate_exe(struct pk_hook *hook, const struct task_struct *task, 
         return;
     __u64 stamp = pk_stamp_of(task, mnt, dentry);
     __u64 key = pk_key_of(stamp, pk_address(mnt), pk_address(dentry));
-    if (key != hook->exe_key) {
-        pk_locate(hook, PK_TEXT_EXE, mnt, dentry);
-        hook->exe_key = pk_walk_had_stamp(hook, stamp) ? key : 0;
-        hook->exe_span = hook->request.span[PK_TEXT_EXE];
+    if (key != work->exe_key) {
+        pk_locate(work, PK_TEXT_EXE, mnt, dentry);
+        work->exe_key = pk_walk_had_stamp(work, stamp) ? key : 0;
+        work->exe_span = work->request.span[PK_TEXT_EXE];
     }
-    hook->request.span[PK_TEXT_EXE] = hook->exe_span;
+    work->request.span[PK_TEXT_EXE] = work->exe_span;
 }
 
-PK_INLINE void identify_process(struct pk_hook *hook, const struct pk_sandbox *sandbox)
+PK_INLINE void identify_process(struct pk_work *work, const struct pk_sandbox *sandbox)
 {
-    struct pk_event *event = &hook->request.event;
+    struct pk_event *event = &work->request.event;
     const struct task_struct *task = pk_task();
     event->ppid = task->real_parent->tgid;
     event->uid = task->real_cred->uid.val;
@@ -50,31 +50,31 @@ PK_INLINE void identify_process(struct pk_hook *hook, const struct pk_sandbox *s
         name_ancestors(event, sandbox);
     const struct file *exe = task->mm->exe_file;
     if (exe)
-        locate_exe(hook, task, exe);
+        locate_exe(work, task, exe);
 }
 
-PK_INLINE __u64 hash_event(struct pk_hook *hook)
+PK_INLINE __u64 hash_event(struct pk_work *work)
 {
-    const struct pk_event *event = &hook->request.event;
-    pk_hash_begin(hook);
-    pk_hash_word(hook, *(const __u64 *)&event->op);
-    pk_hash_word(hook, (__u64)event->pid << 32 | event->endpoint.port);
-    pk_hash_word(hook, *(const __u64 *)event->detail);
-    pk_hash_word(hook, *(const __u64 *)&event->endpoint.address[0]);
-    pk_hash_word(hook, *(const __u64 *)&event->endpoint.address[2]);
-    pk_hash_word(hook, hook->request.tables);
-    pk_hash_text(hook, PK_TEXT_TARGET);
-    pk_hash_text(hook, PK_TEXT_OTHER);
-    pk_hash_text(hook, PK_TEXT_ARGV);
-    pk_hash_end(hook);
-    return hook->hash[0];
+    const struct pk_event *event = &work->request.event;
+    pk_hash_begin(work);
+    pk_hash_word(work, *(const __u64 *)&event->op);
+    pk_hash_word(work, (__u64)event->pid << 32 | event->endpoint.port);
+    pk_hash_word(work, *(const __u64 *)event->detail);
+    pk_hash_word(work, *(const __u64 *)&event->endpoint.address[0]);
+    pk_hash_word(work, *(const __u64 *)&event->endpoint.address[2]);
+    pk_hash_word(work, work->request.tables);
+    pk_hash_text(work, PK_TEXT_TARGET);
+    pk_hash_text(work, PK_TEXT_OTHER);
+    pk_hash_text(work, PK_TEXT_ARGV);
+    pk_hash_end(work);
+    return work->hash[0];
 }
 
 // Returns true if an earlier event now counts this one. Otherwise this one takes its slot, if free.
-PK_INLINE bool merge(struct pk_hook *hook, struct pk_sandbox *sandbox)
+PK_INLINE bool merge(struct pk_work *work, struct pk_sandbox *sandbox)
 {
-    struct pk_event *event = &hook->request.event;
-    __u64 hash = hook->merge_key && event->class == PK_ALLOWED ? hook->merge_key : hash_event(hook);
+    struct pk_event *event = &work->request.event;
+    __u64 hash = work->merge_key && event->class == PK_ALLOWED ? work->merge_key : hash_event(work);
     __u64 tag = pk_repeat_tag(hash, pk_is_denial(event));
     __u64 *slot = &sandbox->repeats[hash % PK_REPEAT_SLOTS];
 
@@ -159,11 +159,11 @@ PK_INLINE bool send(struct pk_request *request, __u32 size, bool wakes)
     return true;
 }
 
-PK_GLOBAL int pk_send(struct pk_hook *hook)
+PK_GLOBAL int pk_send(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_event *event = &request->event;
     struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
     if (!sandbox)
@@ -187,25 +187,25 @@ PK_GLOBAL int pk_send(struct pk_hook *hook)
 }
 
 // For a held call, which is not counted until it has a verdict.
-PK_GLOBAL int pk_announce(struct pk_hook *hook)
+PK_GLOBAL int pk_announce(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_event *event = &hook->request.event;
+    struct pk_event *event = &work->request.event;
     const struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
     if (!sandbox)
         return false;
     event->pid = pk_task()->tgid;
     event->time_ns = bpf_ktime_get_boot_ns();
-    identify_process(hook, sandbox);
-    return pk_send(hook);
+    identify_process(work, sandbox);
+    return pk_send(work);
 }
 
-PK_GLOBAL int pk_report(struct pk_hook *hook)
+PK_GLOBAL int pk_report(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return 0;
-    struct pk_event *event = &hook->request.event;
+    struct pk_event *event = &work->request.event;
     struct pk_sandbox *sandbox = pk_sandbox_at(event->sandbox_slot);
     if (!sandbox)
         return 0;
@@ -215,13 +215,13 @@ PK_GLOBAL int pk_report(struct pk_hook *hook)
     if (!(event->flags & PK_EVENT_NO_PROCESS))
         event->pid = pk_task()->tgid;
     bool can_repeat = event->class != PK_ALLOWED || event->op > PK_OP_EXEC;
-    if (can_repeat && merge(hook, sandbox))
+    if (can_repeat && merge(work, sandbox))
         return 0;
 
     event->time_ns = bpf_ktime_get_boot_ns();
     if (!(event->flags & PK_EVENT_NO_PROCESS))
-        identify_process(hook, sandbox);
-    if (pk_send(hook))
+        identify_process(work, sandbox);
+    if (pk_send(work))
         return 0;
 
     // Repeats that merged into this event meanwhile are lost with it.

@@ -34,10 +34,10 @@ PK_INLINE void exempt_socket(struct bpf_sock_addr *context, const struct pk_endp
 }
 
 // Works out where the event's endpoint really leads, into event.mock.
-PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_hook *hook,
+PK_INLINE void follow_route(struct bpf_sock_addr *context, struct pk_work *work,
                             const struct pk_sandbox *sandbox, int route)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     struct pk_endpoint *asked = &request->event.endpoint, *actual = &request->event.mock;
     if (route != PK_ROUTE_MOCK)
         *actual = *asked;
@@ -97,16 +97,16 @@ PK_INLINE bool has_family(const struct pk_endpoint *endpoint, enum family_need n
 }
 
 // Keeps the verdict just reached, unless a grant's end or a fault could change it, or its key has changed.
-PK_INLINE void remember_loopback(struct pk_hook *hook, const struct pk_sandbox *sandbox, __u64 key)
+PK_INLINE void remember_loopback(struct pk_work *work, const struct pk_sandbox *sandbox, __u64 key)
 {
-    const struct pk_event *event = &hook->request.event;
+    const struct pk_event *event = &work->request.event;
     __u64 *known = pk_loopback_slot(key);
-    if (!key || !known || event->class != PK_ALLOWED || hook->has_faults ||
-        hook->lasting.generation != sandbox->generation ||
+    if (!key || !known || event->class != PK_ALLOWED || work->has_faults ||
+        work->lasting.generation != sandbox->generation ||
         key != pk_loopback_key(sandbox, event->op, &event->endpoint))
         return;
     *known = key;
-    hook->merge_key = key;
+    work->merge_key = key;
 }
 
 // Returns PK_PROCEED with `endpoint` changed to where the socket is to go, or PK_REFUSE.
@@ -127,26 +127,26 @@ PK_INLINE int steer(struct bpf_sock_addr *context, __u32 op, struct pk_endpoint 
         keep_to_own_listeners(context, sandbox) && pk_count_repeat(sandbox, key))
         return PK_PROCEED;
 
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (!work)
         return PK_REFUSE;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     request->event.endpoint = *endpoint;
-    int route = pk_choose_route(hook, context->protocol);
+    int route = pk_choose_route(work, context->protocol);
     if (route == PK_ROUTE_DIRECT || route == PK_ROUTE_RESOLVER || route == PK_ROUTE_LOOKUP)
-        pk_leave_unlogged(hook);
+        pk_leave_unlogged(work);
     if (route != PK_ROUTE_DENIED)
-        follow_route(context, hook, sandbox, route);
+        follow_route(context, work, sandbox, route);
     if (!request->error && !has_family(&request->event.mock, need))
         pk_conclude(request, PK_EGRESS_DENIED, request->event.rule);
     *endpoint = request->event.mock;
     // The LSM hook has counted a direct attempt. Only here are the others known to be allowed.
     if (route == PK_ROUTE_MOCK || route == PK_ROUTE_OWN_LISTENER || route == PK_ROUTE_OWN_UNDER_CEILING ||
         route == PK_ROUTE_OWN_IF_ENFORCED)
-        pk_inject_on_destination(hook);
+        pk_inject_on_destination(work);
     if (route == PK_ROUTE_OWN_LISTENER || route == PK_ROUTE_OWN_UNDER_CEILING)
-        remember_loopback(hook, sandbox, key);
-    int result = pk_end(hook);
+        remember_loopback(work, sandbox, key);
+    int result = pk_end(work);
     if (result)
         bpf_set_retval(result);
     return result ? PK_REFUSE : PK_PROCEED;

@@ -9,16 +9,16 @@
 static long match_mount(__u32 index, void *context)
 {
     const struct pk_mount_search *search = context;
-    struct pk_hook *hook = search->hook;
+    struct pk_work *work = search->work;
     int found = pk_next_mount(search);
     if (found <= 0)
         return found < 0;
-    const __u16 *slot = hook->request.cursor.marks.slot;
+    const __u16 *slot = work->request.cursor.marks.slot;
     __u16 allowed = slot[PK_NETWORK_ALLOW];
-    pk_match_unix(&hook->request, false);
+    pk_match_unix(&work->request, false);
     bool is_denied = slot[PK_NETWORK_DENY] | slot[PK_NETWORK_PRIVATE];
     if (is_denied || !allowed)
-        hook->scratch_number = (__u64)hook->mnt;
+        work->scratch_number = (__u64)work->mnt;
     return is_denied;
 }
 
@@ -35,14 +35,14 @@ PK_INLINE void match_abstract_name(struct pk_request *request, struct unix_addre
     pk_match_unix(request, true);
 }
 
-PK_INLINE void judge_peer(struct pk_hook *hook, struct unix_sock *peer, bool is_own)
+PK_INLINE void judge_peer(struct pk_work *work, struct unix_sock *peer, bool is_own)
 {
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     pk_forget_marks(request);
     struct dentry *dentry = BPF_CORE_READ(peer, path.dentry);
     if (!dentry)
         match_abstract_name(request, BPF_CORE_READ(peer, addr));
-    else if (!pk_choose_mount(hook, dentry, match_mount))
+    else if (!pk_choose_mount(work, dentry, match_mount))
         request->broken = true;
     pk_judge_unix(request, is_own);
 }
@@ -55,20 +55,20 @@ PK_INLINE int check_peer(__u32 op, struct sock *peer)
     const struct pk_sandbox *sandbox = address ? pk_confining_sandbox() : NULL;
     if (!sandbox)
         return 0;
-    struct pk_hook *hook = pk_begin(sandbox, op);
-    if (!hook)
+    struct pk_work *work = pk_begin(sandbox, op);
+    if (!work)
         return -EPERM;
-    struct pk_request *request = &hook->request;
+    struct pk_request *request = &work->request;
     request->event.flags |= PK_EVENT_UNIX;
     bool is_own = pk_holds_socket(sandbox, peer);
-    judge_peer(hook, unix_peer, is_own);
+    judge_peer(work, unix_peer, is_own);
     pk_apply_audit_mode(request);
     pk_each_ceiling(request, layer) {
-        judge_peer(hook, unix_peer, is_own);
+        judge_peer(work, unix_peer, is_own);
         pk_take_stricter(request);
     }
-    pk_inject_on_destination(hook);
-    return pk_end(hook);
+    pk_inject_on_destination(work);
+    return pk_end(work);
 }
 
 SEC("lsm/unix_stream_connect")

@@ -30,16 +30,16 @@ PK_GLOBAL __u32 pk_sequence_of(__u64 address)
 
 // Fills in the subject's parents_entry, but for its stamp. Returns false if that directory's path does not go
 // through its own parent.
-PK_GLOBAL int pk_describe_parent(struct pk_hook *hook)
+PK_GLOBAL int pk_describe_parent(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_climb *climb = &hook->walk.climb;
-    struct dentry *dentry = hook->subject.entry.parent;
-    pk_begin_climb(climb, hook->mnt, dentry, NULL);
+    struct pk_climb *climb = &work->walk.climb;
+    struct dentry *dentry = work->subject.entry.parent;
+    pk_begin_climb(climb, work->mnt, dentry, NULL);
     if (pk_climb(climb) != PK_PASSED_NAME || climb->dentry == dentry)
         return false;
-    struct pk_entry *entry = &hook->subject.parents_entry;
+    struct pk_entry *entry = &work->subject.parents_entry;
     entry->parent = climb->dentry;
     entry->name = (const char *)PK_COPIED_FIELD(climb, struct dentry, dentry, d_name.name);
     entry->name_length = PK_COPIED_FIELD(climb, struct dentry, dentry, d_name.len);
@@ -74,9 +74,9 @@ PK_INLINE void note_naming(struct pk_walk *walk)
 }
 
 // For the dentry that the walk has just passed.
-PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
+PK_INLINE bool prepend_name(struct pk_work *work, struct dentry *dentry)
 {
-    struct pk_walk *walk = &hook->walk;
+    struct pk_walk *walk = &work->walk;
     unsigned long length = PK_COPIED_FIELD(&walk->climb, struct dentry, dentry, d_name.len);
     if (length > PK_NAME_MAX || length + 2 > walk->position)
         return false;
@@ -87,7 +87,7 @@ PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
     unsigned long offset = walk->text * PK_TEXT_BYTES + walk->position;
     PK_OPAQUE(offset);
     PK_OPAQUE(length);
-    char *name = hook->request.text + (offset & (PK_KEY_OFFSET - 1));
+    char *name = work->request.text + (offset & (PK_KEY_OFFSET - 1));
     name[0] = '/';
     const unsigned char *bytes = PK_COPIED_FIELD(&walk->climb, struct dentry, dentry, d_name.name);
     return bpf_probe_read_kernel(name + 1, length & PK_NAME_MAX, bytes) == 0;
@@ -95,14 +95,14 @@ PK_INLINE bool prepend_name(struct pk_hook *hook, struct dentry *dentry)
 
 static long walk_step(__u32 index, void *context)
 {
-    struct pk_hook *hook = *(struct pk_hook **)context;
-    struct pk_walk *walk = &hook->walk;
+    struct pk_work *work = *(struct pk_work **)context;
+    struct pk_walk *walk = &work->walk;
     struct dentry *dentry = walk->climb.dentry;
     enum pk_step step = pk_climb(&walk->climb);
     if (step == PK_PASSED_MOUNT)
         note_filesystem(walk);
     if (step == PK_PASSED_NAME) {
-        walk->is_cut |= !prepend_name(hook, dentry);
+        walk->is_cut |= !prepend_name(work, dentry);
         note_naming(walk);
     }
     return pk_climb_is_over(&walk->climb) || walk->is_cut;
@@ -110,20 +110,20 @@ static long walk_step(__u32 index, void *context)
 
 static long confirm_step(__u32 index, void *context)
 {
-    struct pk_climb *climb = &(*(struct pk_hook **)context)->walk.climb;
+    struct pk_climb *climb = &(*(struct pk_work **)context)->walk.climb;
     pk_climb(climb);
     return pk_climb_is_over(climb);
 }
 
 // No lock can be taken here, so a rename could splice two paths into one that never existed. So a second
 // climb has to end with the same stamp. Returns whether another attempt would be of no use.
-PK_GLOBAL int pk_try_walk(struct pk_hook *hook)
+PK_GLOBAL int pk_try_walk(struct pk_work *work)
 {
-    if (!hook)
+    if (!work)
         return true;
-    struct pk_walk *walk = &hook->walk;
-    struct pk_hook *context = hook;
-    pk_begin_climb(&walk->climb, hook->mnt, hook->dentry, NULL);
+    struct pk_walk *walk = &work->walk;
+    struct pk_work *context = work;
+    pk_begin_climb(&walk->climb, work->mnt, work->dentry, NULL);
     walk->naming = walk->naming_can_change = walk->is_overlay = 0;
     walk->name_length = walk->is_cut = walk->is_confirmed = 0;
     walk->position = PK_TEXT_BYTES;
@@ -136,7 +136,7 @@ PK_GLOBAL int pk_try_walk(struct pk_hook *hook)
 
     __u64 stamp = pk_final_stamp(&walk->climb);
     pk_read_barrier();
-    pk_begin_climb(&walk->climb, hook->mnt, hook->dentry, NULL);
+    pk_begin_climb(&walk->climb, work->mnt, work->dentry, NULL);
     bpf_loop(PK_MAX_CLIMB_STEPS, confirm_step, &context, 0);
     walk->is_confirmed = pk_final_stamp(&walk->climb) == stamp && walk->climb.step != PK_BEING_RENAMED;
     return (int)walk->is_confirmed;
@@ -144,20 +144,20 @@ PK_GLOBAL int pk_try_walk(struct pk_hook *hook)
 
 static long try_walk(__u32 attempt, void *context)
 {
-    return pk_try_walk(*(struct pk_hook **)context) != 0;
+    return pk_try_walk(*(struct pk_work **)context) != 0;
 }
 
-// Writes the path of hook->dentry under hook->mnt into a text, and returns whether it is whole.
+// Writes the path of work->dentry under work->mnt into a text, and returns whether it is whole.
 // If it is not, the text holds the part that was found, with no leading slash.
-PK_GLOBAL int pk_walk(struct pk_hook *hook, __u32 which)
+PK_GLOBAL int pk_walk(struct pk_work *work, __u32 which)
 {
-    if (!hook)
+    if (!work)
         return false;
-    struct pk_walk *walk = &hook->walk;
+    struct pk_walk *walk = &work->walk;
     if (which == PK_TEXT_TARGET)
-        hook->request.directory = 0;
+        work->request.directory = 0;
     walk->text = which;
-    struct pk_hook *context = hook;
+    struct pk_work *context = work;
     bpf_loop(MAX_ATTEMPTS, try_walk, &context, 0);
 
     unsigned long text = which;
@@ -166,10 +166,10 @@ PK_GLOBAL int pk_walk(struct pk_hook *hook, __u32 which)
     bool whole = walk->is_confirmed && walk->climb.step == PK_REACHED_ROOT;
     __u32 start = walk->position;
     if (whole && start == PK_TEXT_BYTES)
-        PK_TEXT_AT(&hook->request, text)[--start] = '/';
+        PK_TEXT_AT(&work->request, text)[--start] = '/';
     else if (!whole && start < PK_TEXT_BYTES)
         start++;
-    hook->request.span[text] = (struct pk_span){start, PK_TEXT_BYTES - start};
-    hook->request.naming[text] = walk->naming;
+    work->request.span[text] = (struct pk_span){start, PK_TEXT_BYTES - start};
+    work->request.naming[text] = walk->naming;
     return whole;
 }

@@ -9,12 +9,12 @@
 
 // For a hook that gained a mount's id map as its first argument. `check` gets the other two.
 // The number that ends a program's name is how many arguments its kernel has.
-#define PK_WITH_OR_WITHOUT_IDMAP(hook, check)                                                                \
-    SEC("lsm/" #hook) int BPF_PROG(hook##__2, void *first, void *second)                                     \
+#define PK_WITH_OR_WITHOUT_IDMAP(work, check)                                                                \
+    SEC("lsm/" #work) int BPF_PROG(work##__2, void *first, void *second)                                     \
     {                                                                                                        \
         return check(first, second);                                                                         \
     }                                                                                                        \
-    SEC("lsm/" #hook) int BPF_PROG(hook##__3, void *idmap, void *first, void *second)                        \
+    SEC("lsm/" #work) int BPF_PROG(work##__3, void *idmap, void *first, void *second)                        \
     {                                                                                                        \
         return check(first, second);                                                                         \
     }

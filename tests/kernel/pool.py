@@ -19,7 +19,7 @@ def shown_map(name):
 @contextlib.contextmanager
 def resident_entries_claimed():
     """An entry's first word says that it is claimed. Gives their number; the last one is not among them."""
-    shown = shown_map("own_hooks")
+    shown = shown_map("own_work")
     count, pool = shown["max_entries"] - 1, checked(libbpf.bpf_map_get_fd_by_id(shown["id"]))
     put(pool, range(count), shown, claimed=1)
     try:
@@ -31,7 +31,7 @@ def resident_entries_claimed():
 
 @contextlib.contextmanager
 def used_up():
-    shown = shown_map("own_more_hooks")
+    shown = shown_map("own_more_work")
     pool = checked(libbpf.bpf_map_get_fd_by_id(shown["id"]))
     with resident_entries_claimed() as first:
         indexes = range(first, first + shown["max_entries"])
