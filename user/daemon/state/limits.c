@@ -214,7 +214,7 @@ static int set(const struct sandbox *sandbox, int cgroup, const char *path, stru
     if (result < 0)
         return cap.is_default ? 0 : fail(-result, "cannot enforce %s: %s", rule, error_message());
     saved->limits[limit].amount = cap.amount;
-    saved->limits[limit].rule = TAKE(rule);
+    saved->limits[limit].rule = cap.amount ? TAKE(rule) : NULL;
     return 0;
 }
 
