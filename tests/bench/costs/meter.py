@@ -99,7 +99,7 @@ class InstructionCounter:
                 spinner.kill()
 
     def check(self, session):
-        counted = self.measure(lambda: session.order("spin", 50, "-"))[0]
+        counted = min(self.measure(lambda: session.order("spin", 50, "-"))[0] for _ in range(3))
         if not 50e6 <= counted <= 55e6:
             raise RuntimeError(f"50 million instructions between sleeps were counted as {counted}")
 

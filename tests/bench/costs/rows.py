@@ -35,9 +35,9 @@ class Rows:
             own, daemon = self.meter.measure(lambda: session.order(name, count, *words))
         return {"own": own / count, "daemon": daemon / count}
 
-    def typical(self, session, name, count, *words):
+    def typical(self, measure, *arguments):
         """The kernel's own chores now and then add a few million instructions to a measurement."""
-        runs = [self.metered(session, name, count, *words) for _ in range(1 if self.is_profiled else 5)]
+        runs = [measure(*arguments) for _ in range(1 if self.is_profiled else 5)]
         return {key: median(run[key] for run in runs) for key in runs[0]}
 
     def recorded(self, sandbox, op):
@@ -116,7 +116,7 @@ class Rows:
     def warmed(self, name, count, *words):
         with self.session() as session:
             session.order(name, count // 2, *words)
-            return self.typical(session, name, count, *words)
+            return self.typical(self.metered, session, name, count, *words)
 
     def exec(self):
         with self.place.libraries_in_memory():
@@ -134,6 +134,7 @@ class Rows:
 
         if self.is_picket:
             self.confinement.extend_policy(commands={"allowlist": ["grep", "make", "cc"]})
+            self.confinement.start_segment()
         # Otherwise whichever confinement comes first would pay for loading the job's programs.
         if command[0] not in self.warm_programs:
             clean()
@@ -152,11 +153,12 @@ class Rows:
         return {"own": own, "daemon": daemon, "launch": sum(start + end)}
 
     def git(self):
-        return self.job(self.place.repository, ["git", "status"])
+        return self.typical(self.job, self.place.repository, ["git", "status"])
 
     def grep(self):
         (self.place.sources / ".needle").write_text("needle\n")
-        return self.job(self.place.sources, ["grep", "-r", "--exclude-dir=.git", "needle", "."])
+        command = ["grep", "-r", "--exclude-dir=.git", "needle", "."]
+        return self.typical(self.job, self.place.sources, command)
 
     def build(self):
         return self.job(self.place.c_project, ["make", "-s"], ["library.so", "base/*.o"], "library.so")
@@ -175,7 +177,7 @@ class Rows:
         with Session(self.place) as session:
             command = [*self.confinement.words(), "true"]
             session.order("run", 3, *command)
-            figures = self.typical(session, "run", 10, *command)
+            figures = self.typical(self.metered, session, "run", 10, *command)
             if self.is_picket:
                 # A new policy has to be compiled.
                 self.confinement.extend_policy(commands={"allowlist": ["false"]})
