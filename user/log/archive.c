@@ -14,6 +14,10 @@
 // A batch of this length is stored as it is. Its reads already take less room than records do once
 // compressed, and deflating them would cost more than all the rest of recording them.
 #define STORED_BATCH_BYTES 1024
+// A new gzip member starts before zlib has to slide its window, which costs more than all its other work.
+#define GZIP_MEMBER_BYTES 64000
+// And after this much has been stored, all of which zlib would hash before it deflates again.
+#define LONG_STORED_BYTES 8192
 
 // One sandbox's records in the segment.
 struct part {
@@ -69,10 +73,15 @@ static uint32_t part_of(struct rewrite *rewrite, const struct line *line)
     return number;
 }
 
-static bool is_prunable(const struct line *line, struct seal *seal)
+// Only a chain that is pruned needs its hashes.
+static bool is_linked(const struct part *part, const struct line *line, struct seal *seal)
 {
-    return !line_is(line, "sandbox", NULL) && !line_is(line, "alert", NULL) &&
-           seal_read(line->text, line->length, seal) && seal->chain.link;
+    return (part->is_pruned ? seal_read : seal_read_link)(line->text, line->length, seal) && seal->chain.link;
+}
+
+static bool is_prunable(const struct part *part, const struct line *line, struct seal *seal)
+{
+    return !line_is(line, "sandbox", NULL) && !line_is(line, "alert", NULL) && is_linked(part, line, seal);
 }
 
 // A run of removed lines leaves its loss record where its last line was.
@@ -83,7 +92,7 @@ static void mark_ends_of_runs(struct rewrite *rewrite)
         struct placed_line *entry = &rewrite->lines.items[index];
         if (!entry->line.members || !rewrite->parts.items[entry->part].is_pruned)
             continue;
-        bool is_removed = is_prunable(&entry->line, &(struct seal){0});
+        bool is_removed = is_prunable(&rewrite->parts.items[entry->part], &entry->line, &(struct seal){0});
         entry->is_last_removed = is_removed && !is_in_run[entry->part];
         is_in_run[entry->part] = is_removed;
     }
@@ -137,7 +146,7 @@ static void take_line(struct rewrite *rewrite, const struct placed_line *entry)
     if (part->is_dropped)
         return;
     struct seal seal = {0};
-    bool can_prune = is_prunable(line, &seal);
+    bool can_prune = is_prunable(part, line, &seal);
     if (can_prune && part->is_pruned) {
         count_removed(part, line);
         if (!entry->is_last_removed)
@@ -146,7 +155,7 @@ static void take_line(struct rewrite *rewrite, const struct placed_line *entry)
     } else {
         keep_line(rewrite, part, line, can_prune);
     }
-    if (can_prune || (seal_read(line->text, line->length, &seal) && seal.chain.link))
+    if (can_prune || is_linked(part, line, &seal))
         part->kept = seal.chain;
     part->is_present = true;
     if (line_is(line, "sandbox", "start"))
@@ -182,10 +191,21 @@ static cJSON *describe(const struct rewrite *rewrite, struct segment segment)
     return header;
 }
 
-static bool write_at_level(gzFile stream, int level, const char *bytes, size_t length)
+// `room` is what the gzip member can still take.
+static bool write_at_level(gzFile stream, size_t *room, int level, const char *bytes, size_t length)
 {
-    return gzsetparams(stream, level, Z_DEFAULT_STRATEGY) == Z_OK &&
-           gzfwrite(bytes, 1, length, stream) == length;
+    if (gzsetparams(stream, level, Z_DEFAULT_STRATEGY) != Z_OK)
+        return false;
+    for (size_t done = 0, part; done < length; done += part) {
+        if (!*room && gzflush(stream, Z_FINISH) != Z_OK)
+            return false;
+        *room = *room ? *room : GZIP_MEMBER_BYTES;
+        part = MIN(length - done, *room);
+        if (gzfwrite(bytes + done, 1, part, stream) != part)
+            return false;
+        *room -= part;
+    }
+    return true;
 }
 
 static bool write_compressed(int file, const struct buffer *header, const struct rewrite *rewrite)
@@ -193,11 +213,13 @@ static bool write_compressed(int file, const struct buffer *header, const struct
     gzFile stream = gzdopen(dup(file), "wb");
     if (!stream)
         return false;
-    bool is_written = write_at_level(stream, COMPRESSION, header->bytes, header->length);
+    size_t room = GZIP_MEMBER_BYTES;
+    bool is_written = write_at_level(stream, &room, COMPRESSION, header->bytes, header->length);
     for (size_t index = 0, from = 0; is_written && index <= rewrite->switches.count; index++) {
         size_t to = index < rewrite->switches.count ? rewrite->switches.items[index] : rewrite->body.length;
-        is_written = write_at_level(stream, index % 2 ? Z_NO_COMPRESSION : COMPRESSION,
+        is_written = write_at_level(stream, &room, index % 2 ? Z_NO_COMPRESSION : COMPRESSION,
                                     buffer_text(&rewrite->body) + from, to - from);
+        room = index % 2 && to - from >= LONG_STORED_BYTES ? 0 : room;
         from = to;
     }
     return gzclose(stream) == Z_OK && is_written && fsync(file) == 0;

@@ -94,7 +94,7 @@ static bool read_base64(const char **at, const char *end, const char *key, unsig
     return true;
 }
 
-bool seal_read(const char *line, size_t length, struct seal *seal)
+bool seal_read_link(const char *line, size_t length, struct seal *seal)
 {
     const char *end = line + length, *at = NULL;
     for (const char *from = length > LONGEST_SEAL ? end - LONGEST_SEAL : line;
@@ -106,6 +106,14 @@ bool seal_read(const char *line, size_t length, struct seal *seal)
     for (; at < end && *at >= '0' && *at <= '9'; at++)
         seal->chain.link = seal->chain.link * 10 + (uint64_t)(*at - '0');
     seal->hashed_length = (size_t)(at - line);
+    return true;
+}
+
+bool seal_read(const char *line, size_t length, struct seal *seal)
+{
+    if (!seal_read_link(line, length, seal))
+        return false;
+    const char *end = line + length, *at = line + seal->hashed_length;
     if (!read_base64(&at, end, HASH_KEY, seal->chain.hash, sizeof seal->chain.hash))
         return false;
     seal->signed_length = (size_t)(at - line);

@@ -45,6 +45,8 @@ void chain_bridge(const struct chain *from, const struct chain *to, struct buffe
 
 // Returns false if the line has no well-formed seal.
 bool seal_read(const char *line, size_t length, struct seal *seal);
+// Leaves out the hash and the signature, which are slow to decode.
+bool seal_read_link(const char *line, size_t length, struct seal *seal);
 bool seal_has_right_hash(const struct seal *seal, const char *line, const struct chain *before);
 bool seal_is_signed_by(const struct seal *seal, const char *line, const struct chain *before,
                        const struct public_key *key);
