@@ -108,7 +108,8 @@ struct pk_work {
     struct pk_request request;
     // These outlast a claim. Whoever holds the entry is alone with them, so they need no lock.
     struct pk_lasting_tables lasting;
-    __u64 exe_key; // Of the path in the exe text.
+    __u64 exe_key;     // Of the path in the exe text.
+    __u64 exe_checked; // For which program and in which tick that key was last taken.
     struct pk_span exe_span;
     struct pk_known_path known_paths[PK_KNOWN_PATHS];
 };
@@ -211,7 +212,7 @@ PK_INLINE int pk_slot_of_cgroup(__u64 id)
     __u32 index = id % PK_SLOT_GUESSES;
     __u64 *guess = bpf_map_lookup_elem(&own_guesses, &index);
     __u64 guessed = guess ? *guess : 0;
-    const struct pk_sandbox *sandbox = pk_sandbox_at(guessed);
+    const struct pk_sandbox *sandbox = guessed < PK_SANDBOX_SLOTS ? pk_sandbox_at(guessed) : NULL;
     if (sandbox && sandbox->cgroup_id == id && (sandbox->flags & PK_SANDBOX_REGISTERED))
         return (int)guessed;
     __u64 secret = pk_cache_secret(PK_OUTSIDERS_SECRET);
@@ -227,6 +228,8 @@ PK_INLINE int pk_slot_of_cgroup(__u64 id)
     return slot;
 }
 
+#define PK_LOGIN_DEPTH 4
+
 // The slot of the sandbox that holds the current task's cgroup, or -1.
 PK_INLINE int pk_search_ancestors(int (*slot_of)(__u64 cgroup_id))
 {
@@ -234,16 +237,18 @@ PK_INLINE int pk_search_ancestors(int (*slot_of)(__u64 cgroup_id))
     const struct pk_settings *shared = bpf_map_lookup_elem(&settings, &zero);
     if (!shared)
         return -1;
-    __u32 remaining = shared->depths;
+    __u32 depths = shared->depths;
+    if (!depths)
+        return -1;
+    // Under systemd, a login's sandboxes lie no higher than this.
+    int first = depths % (1U << PK_LOGIN_DEPTH) ? 1 : PK_LOGIN_DEPTH;
+    __u32 remaining = depths >> first;
 #pragma nounroll
-    for (int depth = 1; depth <= PK_MAX_CGROUP_DEPTH; depth++) {
-        remaining >>= 1;
-        if (!remaining)
-            break;
+    for (int depth = first; depth <= PK_MAX_CGROUP_DEPTH; depth++, remaining >>= 1) {
         if (!(remaining & 1))
             continue;
         int slot = slot_of(bpf_get_current_ancestor_cgroup_id(depth));
-        if (slot >= 0)
+        if (slot >= 0 || remaining == 1)
             return slot;
     }
     return -1;

@@ -23,12 +23,10 @@ PK_INLINE void name_ancestors(struct pk_event *event, const struct pk_sandbox *s
     }
 }
 
-PK_INLINE void locate_exe(struct pk_work *work, const struct task_struct *task, const struct file *exe)
+PK_INLINE void check_exe(struct pk_work *work, const struct task_struct *task, const struct file *exe)
 {
     struct vfsmount *mnt = exe->f_path.mnt;
     struct dentry *dentry = exe->f_path.dentry;
-    if (!pk_address(dentry))
-        return;
     __u64 stamp = pk_stamp_of(task, mnt, dentry);
     __u64 key = pk_key_of(stamp, pk_address(mnt), pk_address(dentry));
     if (key != work->exe_key) {
@@ -36,6 +34,18 @@ PK_INLINE void locate_exe(struct pk_work *work, const struct task_struct *task, 
         work->exe_key = pk_walk_had_stamp(work, stamp) ? key : 0;
         work->exe_span = work->request.span[PK_TEXT_EXE];
     }
+}
+
+// A search reads many files in a tick. No verdict rests on this path, so for those it is taken once.
+PK_INLINE void locate_exe(struct pk_work *work, const struct task_struct *task, const struct file *exe)
+{
+    const struct pk_event *event = &work->request.event;
+    __u64 program = pk_stir(pk_stir(event->process_start_ns, task->self_exec_id), pk_address(exe));
+    __u64 checked = pk_stir(program, bpf_jiffies64());
+    if (event->op != PK_OP_READ || event->class != PK_ALLOWED || !work->exe_key ||
+        work->exe_checked != checked)
+        check_exe(work, task, exe);
+    work->exe_checked = checked;
     work->request.span[PK_TEXT_EXE] = work->exe_span;
 }
 
@@ -49,7 +59,7 @@ PK_INLINE void identify_process(struct pk_work *work, const struct pk_sandbox *s
     if (event->class != PK_ALLOWED)
         name_ancestors(event, sandbox);
     const struct file *exe = task->mm->exe_file;
-    if (exe)
+    if (exe && pk_address(exe->f_path.dentry))
         locate_exe(work, task, exe);
 }
 
@@ -218,7 +228,8 @@ PK_GLOBAL int pk_report(struct pk_work *work)
     if (can_repeat && merge(work, sandbox))
         return 0;
 
-    event->time_ns = bpf_ktime_get_boot_ns();
+    if (!event->time_ns)
+        event->time_ns = bpf_ktime_get_boot_ns();
     if (!(event->flags & PK_EVENT_NO_PROCESS))
         identify_process(work, sandbox);
     if (pk_send(work))
