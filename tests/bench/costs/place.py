@@ -126,11 +126,11 @@ class Place:
         self.run("workload", self.secret, input=f"plant\t{FILES}\t{self.workspace / name}\t{size}\n".encode())
         return self.workspace / name
 
-    @cached_property
-    def deep_file(self):
+    def new_deep_file(self):
+        """Older names fall behind newer ones in the kernel's hash chains, which is no confinement's cost."""
         names = ["packages", "server", "src", "routes"][: max(0, DEPTH - len(self.workspace.parts))]
         file = self.workspace.joinpath(*names, "index.js")
-        self.sh(f"mkdir -p '{file.parent}'; touch '{file}'")
+        self.sh(f"rm -rf '{self.workspace}/packages'; mkdir -p '{file.parent}'; touch '{file}'")
         return file
 
     @cached_property

@@ -46,7 +46,7 @@ class Rows:
         return sum(map(int, re.findall(rb'"op":"%s".*"count":(\d+)' % op.encode(), lines)))
 
     def repeated_open(self, session):
-        file = self.place.deep_file
+        file = self.place.new_deep_file()
         session.order("open", 10, file)
         with self.profiled("open"):
             return {"own": median(session.order("open", 2000, file) for _ in range(5))}
@@ -63,7 +63,7 @@ class Rows:
 
     def open_after_renames(self, make, remove):
         """An unconfined process renames something elsewhere before every single open."""
-        file, names, costs = self.place.deep_file, [self.place.outside / name for name in "ab"], []
+        file, names, costs = self.place.new_deep_file(), [self.place.outside / name for name in "ab"], []
         make(names[0])
         with self.session() as session, self.place.in_another_cgroup():
             for _ in range(101):
