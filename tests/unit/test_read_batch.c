@@ -335,6 +335,28 @@ static void pages_stay_small_however_much_a_segment_expands(void **state)
     assert_int_equal(expect_bounded_pages(17 << 20), 1);
 }
 
+// Runs of both kinds, from a few bytes to several gzip members.
+static void closing_a_segment_changes_no_line(void **state)
+{
+    logbook_begin();
+    logbook_note("a", "start");
+    for (int round = 0; round < 20; round++) {
+        add_reads("a", 1 << random_below(14));
+        for (int left = 1 << random_below(10); left; left--)
+            logbook_deny("a", 1);
+    }
+    logbook_note("a", "end");
+    AUTO_STRINGS strings before = logbook_read((struct log_filter){0});
+    expect_success(log_writer_rotate(&logbook));
+    expect_success(archive_maintain(logbook.directory, logbook.from, &roomy, &logbook.key));
+    AUTO_FREE char *closed = segment_path(logbook.directory, (struct segment){1, true});
+    assert_int_equal(access(closed, F_OK), 0);
+    AUTO_STRINGS strings after = logbook_read((struct log_filter){0});
+    assert_int_equal(after.count, before.count);
+    for (size_t index = 0; index < after.count; index++)
+        expect_text(after.items[index], before.items[index]);
+}
+
 static void the_longest_names_still_expand(void **state)
 {
     logbook_begin();
@@ -495,6 +517,7 @@ int main(void)
         cmocka_unit_test(a_lone_read_is_an_ordinary_record_and_a_stranger_is_refused),
         cmocka_unit_test(a_page_can_start_within_a_batch_and_filters_pass_over_one),
         cmocka_unit_test(pages_stay_small_however_much_a_segment_expands),
+        cmocka_unit_test(closing_a_segment_changes_no_line),
         cmocka_unit_test(the_longest_names_still_expand),
         cmocka_unit_test(pruning_counts_every_read_and_knows_what_batches_take),
         cmocka_unit_test(a_batch_that_is_not_written_leaves_no_gap),
