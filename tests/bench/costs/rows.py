@@ -16,6 +16,7 @@ from policies import MIXTURE, RULES, rules_of
 from session import Session
 
 SANDBOXES, BURST = 1024, 100_000
+PROGRAM_STATISTICS = Path("/proc/sys/kernel/bpf_stats_enabled")
 
 
 class Rows:
@@ -73,15 +74,12 @@ class Rows:
         remove(names[0])
         return median(costs)
 
-    def first_opens(self, session):
-        figures = self.metered(session, "first", FILES, self.place.empty_files)
-        if self.is_picket:
-            figures["unrecorded"] = max(0, FILES - self.recorded(session.sandbox(), "read"))
-        return figures
-
     def first(self):
         with self.session() as session:
-            return self.first_opens(session)
+            figures = self.metered(session, "first", FILES, self.place.empty_files)
+            if self.is_picket:
+                figures["unrecorded"] = max(0, FILES - self.recorded(session.sandbox(), "read"))
+            return figures
 
     def outside(self):
         cgroup = Path("/sys/fs/cgroup/a/b/c/d/e")
@@ -90,16 +88,37 @@ class Rows:
             (cgroup / "cgroup.procs").write_text(str(bystander.pid))
             return self.repeated_open(bystander)
 
-    def both_opens(self):
+    def in_hook(self, session, name, count, *words):
+        """What picket's file_open runs for each open, by the kernel's own statistics."""
+
+        def spent():
+            command = "bpftool --json prog show name file_open".split()
+            return json.loads(self.place.run(*command, as_root=True)).get("run_time_ns", 0)
+
+        PROGRAM_STATISTICS.write_text("1")
+        before = spent()
+        session.order(name, count, *words)
+        total = spent() - before
+        PROGRAM_STATISTICS.write_text("0")
+        return total / count
+
+    def both_opens(self, label):
+        """A whole open moves by up to 200 with the allocator's state, which would drown any growth."""
+        file, files = self.place.new_deep_file(), self.place.empty_files
         with self.session() as session:
-            return {"open": self.repeated_open(session)["own"], **self.first_opens(session)}
+            return {
+                f"open {label}": self.in_hook(session, "open", FILES, file),
+                f"first {label}": self.in_hook(session, "first", FILES, files),
+            }
 
     def rules(self):
+        before = self.both_opens("before")
         # The reference policy's own entries make up the rest.
         self.confinement.extend_policy(**rules_of(MIXTURE, RULES - 20))
-        return self.both_opens()
+        return {**before, **self.both_opens("after")}
 
     def sandboxes(self):
+        before = self.both_opens("before")
         crowd = self.place.start(
             [BUILD / "tests/crowd", self.place.outside],
             as_root=True,
@@ -111,7 +130,7 @@ class Rows:
             os.write(crowd.stdin.fileno(), b"start %d\n" % number)
             if (answer := crowd.stdout.readline()) != b"ok\n":
                 raise RuntimeError(f"sandbox {number} did not start: {answer}")
-        return self.both_opens()
+        return {**before, **self.both_opens("after")}
 
     def warmed(self, name, count, *words):
         with self.session() as session:
@@ -210,5 +229,5 @@ ROWS = {
     **dict.fromkeys(("exec", "connect", "start", "git", "grep", "build", "npm"), EVERYONE),
     **dict.fromkeys(("burst", "rules", "sandboxes"), ("picket",)),
 }
-# These would fill a real host's cgroups, log or quota of sandboxes.
-GUEST_ONLY = {"memory", "outside", "burst", "sandboxes"}
+# These would change a real host's settings, or fill its cgroups, log or quota of sandboxes.
+GUEST_ONLY = {"memory", "outside", "burst", "rules", "sandboxes"}

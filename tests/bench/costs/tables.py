@@ -22,6 +22,7 @@ TITLES = {
     "build": "C build",
     "npm": "`npm install`",
 }
+OPENS = ("open", "first")
 JOBS = ("git", "grep", "build", "npm")
 
 
@@ -47,10 +48,9 @@ class Figures:
         return 100 * (self.total(row, confinement, parts) / self.total(row, "none", parts) - 1)
 
     def growth(self, row):
-        """By how many percent the added cost of the two kinds of open grew, whichever grew more."""
-        pairs = (("open", "open"), ("own", "first"))
+        """By how many percent the hook's work for the two kinds of open grew, whichever grew more."""
         return max(
-            100 * (self.of(row, figure) - self.of(small)) / self.added(small) for figure, small in pairs
+            100 * (self.of(row, f"{kind} after") / self.of(row, f"{kind} before") - 1) for kind in OPENS
         )
 
 
@@ -77,8 +77,8 @@ TARGETS = [
     Target("Repeated open: added, over what Landlock adds", 0.75, None, RATIO, over("open", "landlock")),
     Target("The same, with files being renamed elsewhere", 1, 0.6, RATIO, over("churn", "landlock")),
     Target("First opens missing from the log", 0, None, "{:,}", lambda f: f.of("first", "unrecorded")),
-    Target("Added cost of opens with 10,000 rules", 10, None, PERCENT, lambda f: f.growth("rules")),
-    Target("Added cost of opens with 1,024 sandboxes", 10, None, PERCENT, lambda f: f.growth("sandboxes")),
+    Target("An open's hook, with 10,000 rules", 10, None, PERCENT, lambda f: f.growth("rules")),
+    Target("An open's hook, with 1,024 sandboxes", 10, None, PERCENT, lambda f: f.growth("sandboxes")),
     Target("Open outside any sandbox, in instructions", 400, None, "{:+,}", lambda f: f.added("outside")),
     Target(TITLES["exec"], 3, None, PERCENT, lambda f: f.percent("exec")),
     Target(f"{TITLES['connect']}, with the daemon", 12, 5, PERCENT,
@@ -165,10 +165,8 @@ def details_table(kernels):
         "Repeated open, after a directory's rename": lambda f: amount(
             f.of("churn", "directory") - f.of("churn", "directory", "none"), "+"
         ),
-        "Repeated open, 10,000 rules": lambda f: amount(f.of("rules", "open") - f.plain("open"), "+"),
-        "First open, 10,000 rules": lambda f: amount(f.of("rules") - f.plain("first"), "+"),
-        "Repeated open, 1,024 sandboxes": lambda f: amount(f.of("sandboxes", "open") - f.plain("open"), "+"),
-        "First open, 1,024 sandboxes": lambda f: amount(f.of("sandboxes") - f.plain("first"), "+"),
+        "The hook alone, for a repeated open": lambda f: amount(f.of("rules", "open before")),
+        "The hook alone, for a first open": lambda f: amount(f.of("rules", "first before")),
         "fork+exec, with the variables that `run` adds": lambda f: amount(
             f.of("exec", "with variables") - f.of("exec", "with variables", "none"), "+"
         ),
