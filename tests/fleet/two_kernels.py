@@ -222,6 +222,7 @@ def test_the_logs_verify_and_replay_and_stopped_hosts_are_unknown(world):
         found = world.fleet.json("replay", "--recorded-policy", *sorted(log.glob("*.jsonl*")), status=None)
         counts = found["counts"]
         assert found["changed"] == [] and counts["same"] > 100 and counts["deniedByAnotherRule"] == 0, counts
-        assert found["unknown"] == []
+        # The daemon was killed while it counted the hammer's repeats.
+        assert [each for each in found["unknown"] if (each["type"], each["op"]) != ("loss", "restart")] == []
     for name in KERNELS:
         world.admin.await_state(name, "unknown", "silent")
