@@ -14,7 +14,7 @@
 // A batch of this length is stored as it is. Its reads already take less room than records do once
 // compressed, and deflating them would cost more than all the rest of recording them.
 #define STORED_BATCH_BYTES 1024
-// A new gzip member starts before zlib has to slide its window, which costs more than all its other work.
+// A new gzip member starts before zlib has to slide its window, which would add a third to the work.
 #define GZIP_MEMBER_BYTES 64000
 // And after this much has been stored, all of which zlib would hash before it deflates again.
 #define LONG_STORED_BYTES 8192
