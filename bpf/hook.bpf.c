@@ -119,12 +119,10 @@ PK_GLOBAL int pk_finish(struct pk_work *work)
     struct pk_sandbox *sandbox = pk_sandbox_at(request->event.sandbox_slot);
     __u32 response = request->event.response;
     // One reading of the clock serves the expiry and the record.
-    __u64 expiry = sandbox ? sandbox->expires_ns : 0;
-    request->event.time_ns = expiry ? bpf_ktime_get_boot_ns() : 0;
-    bool has_expired = expiry && request->event.time_ns >= expiry;
+    bool is_closed = sandbox && pk_is_closed_at(sandbox, &request->event.time_ns);
     if (sandbox && response > PK_RESPONSE_ALERT) {
         __sync_fetch_and_or(&sandbox->tripped, PK_TRIPPED_BY(response));
-    } else if (sandbox && !response && (sandbox->tripped || has_expired)) {
+    } else if (is_closed && !response) {
         request->broken = false;
         request->event.flags &= ~(PK_EVENT_QUIET | PK_EVENT_CEILING);
         if (sandbox->tripped)

@@ -302,14 +302,18 @@ PK_INLINE bool pk_creds_overridden(void)
     return pk_creds_overridden_in(pk_task());
 }
 
-PK_INLINE bool pk_has_expired(const struct pk_sandbox *sandbox)
+// Sets `now` to the time, or to 0 if the sandbox has no expiry that needs it.
+PK_INLINE bool pk_is_closed_at(const struct pk_sandbox *sandbox, __u64 *now)
 {
-    return sandbox->expires_ns && bpf_ktime_get_boot_ns() >= sandbox->expires_ns;
+    __u64 expiry = sandbox->expires_ns;
+    *now = expiry ? bpf_ktime_get_boot_ns() : 0;
+    return sandbox->tripped || (expiry && *now >= expiry);
 }
 
 PK_INLINE bool pk_is_closed(const struct pk_sandbox *sandbox)
 {
-    return sandbox->tripped || pk_has_expired(sandbox);
+    __u64 now;
+    return pk_is_closed_at(sandbox, &now);
 }
 
 PK_INLINE struct pk_work *pk_work_at(__u32 index)
