@@ -207,5 +207,20 @@ def test_a_torn_last_line_is_recorded_and_hides_no_later_fault(lab, root_lab):
         ]
 
 
+def test_an_end_cut_off_the_log_is_logged_again_though_a_live_sandbox_has_that_id_for_its_name(lab):
+    with own_log("4M"):
+        guest.start_daemon()
+        ended, log = lab.sandbox(), LogFile.of_all_from_now()
+        namesake = lab.sandbox(flags=("--name", ended.id))
+        assert namesake.events()
+        ended.close()
+        guest.kill_daemon(signal.SIGTERM)
+        text = LOG.read_bytes()
+        os.truncate(LOG, text.rindex(b'"op":"end"'))
+        guest.start_daemon()
+        assert [end["sandbox"] for end in select(log.events(), op="end", reason="unknown")] == [ended.id]
+        namesake.close()
+
+
 def test_the_hosts_whole_log_is_intact_after_every_crash_so_far(root_lab):
     assert verify(root_lab)["records"] > 0
