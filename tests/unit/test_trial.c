@@ -80,7 +80,7 @@ static char *ranking(const struct differences *differences)
 
 static void what_tells_passes_from_failures_comes_first(void **state)
 {
-    AUTO_DIFFERENCES struct differences differences = {0};
+    static struct differences differences;
     for (uint32_t seed = 0; seed < 4; seed++) {
         bool passes = seed < 2;
         differences_begin_run(&differences, seed, passes);
@@ -97,7 +97,7 @@ static void what_tells_passes_from_failures_comes_first(void **state)
 
 static void past_the_limit_what_is_kept_stays_exact(void **state)
 {
-    AUTO_DIFFERENCES struct differences differences = {0};
+    static struct differences differences;
     for (uint32_t seed = 0; seed < 2; seed++) {
         differences_begin_run(&differences, seed, true);
         for (unsigned number = seed; number < MAX_FEATURES + 10; number++) {

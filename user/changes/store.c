@@ -224,8 +224,6 @@ void dry_run_unlock(const struct dry_run *dry_run)
 
 int dry_run_discard(struct dry_run *dry_run)
 {
-    if (!dry_run->directory)
-        return 0;
     AUTO_FREE char *discarded = format_string("%s" DISCARDED, dry_run->directory);
     if (rename(dry_run->directory, discarded) == 0)
         return tree_remove(discarded);

@@ -44,7 +44,7 @@ static int list_dry_runs(const struct invocation *invocation)
 {
     if (has_flag(invocation, "diff"))
         return fail(EINVAL, "--diff needs a dry run's id or name; `picket changes` lists them");
-    AUTO_IDENTITY struct identity user = {0};
+    struct identity user = {0};
     AUTO_JSON cJSON *records = json_array();
     TRY(identity_choose(flag_value(invocation, "user"), &user));
     TRY(dry_run_list(&user, records));
@@ -97,7 +97,7 @@ static int show_changes(const struct invocation *invocation)
 {
     if (!operand(invocation, 0))
         return list_dry_runs(invocation);
-    AUTO_IDENTITY struct identity user = {0};
+    struct identity user = {0};
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     AUTO_CHANGES changes list = {0};
     TRY(open_named(invocation, &user, &dry_run));
@@ -159,7 +159,7 @@ static int refuse(const struct dry_run *dry_run, const strings *conflicts)
 
 static int apply(const struct invocation *invocation)
 {
-    AUTO_IDENTITY struct identity user = {0};
+    struct identity user = {0};
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     AUTO_CHANGES changes list = {0};
     AUTO_STRINGS strings conflicts = {0};
@@ -214,7 +214,7 @@ static int undo_apply(struct dry_run *dry_run, const char **outcome)
 
 static int discard(const struct invocation *invocation)
 {
-    AUTO_IDENTITY struct identity user = {0};
+    struct identity user = {0};
     AUTO_DRY_RUN struct dry_run dry_run = {0};
     const char *outcome = "";
     TRY(open_named(invocation, &user, &dry_run));

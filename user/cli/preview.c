@@ -7,7 +7,7 @@
 
 int preview_plan(const char *policy_file, const char *workspace, struct plan *plan)
 {
-    CLEANUP(identity_free) struct identity identity = {0};
+    struct identity identity = {0};
     TRY(identity_choose(NULL, &identity));
     TRY(plan_load(plan, policy_file));
     plan_use_environment(plan, identity.home, getenv("PATH"));

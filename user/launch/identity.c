@@ -61,9 +61,3 @@ void identity_resume_own_rights(void)
     setfsuid(geteuid());
     setfsgid(getegid());
 }
-
-void identity_free(struct identity *identity)
-{
-    free(TAKE(identity->name));
-    free(TAKE(identity->home));
-}

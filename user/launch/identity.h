@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 
+// Never freed: a process acts for one user until it ends.
 struct identity {
     uid_t owner; // Who may see and steer the sandbox, besides root.
     uid_t uid;
@@ -12,8 +13,6 @@ struct identity {
     char *name, *home; // Either may be NULL. The name is looked up only where it is needed.
     bool is_borrowed;  // We are root, acting for this user.
 };
-
-#define AUTO_IDENTITY CLEANUP(identity_free)
 
 // The caller; under sudo, whoever called sudo; or `user`, which only root may name.
 // From then on, files are read and made with that user's rights.
@@ -23,4 +22,3 @@ int identity_choose(const char *user, struct identity *identity);
 int identity_become(const void *identity);
 // In a child: root, acting for a user, takes back its power over files.
 void identity_resume_own_rights(void);
-void identity_free(struct identity *identity);

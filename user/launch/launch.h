@@ -4,6 +4,7 @@
 #include "launch/script.h"
 #include "policy/plan.h"
 
+// Never freed: a process ends with its launch.
 struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
@@ -30,13 +31,10 @@ struct launch {
     char *npm_file, *npm_settings; // The same two for npm.
 };
 
-#define AUTO_LAUNCH CLEANUP(launch_free)
-
 // prepare.c. Fails with -ENOEXEC if there is no such command.
 int launch_prepare(struct launch *launch);
 // Sets "command".
 void launch_describe_command(const struct launch *launch, cJSON *body);
-void launch_free(struct launch *launch);
 
 // outside.c: runs a program unconfined, as the user, and collects what it prints. A program that
 // the sandbox could have written is refused. argv[0] is overwritten.

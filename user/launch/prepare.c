@@ -179,21 +179,3 @@ void launch_describe_command(const struct launch *launch, cJSON *body)
     redact_line(&words);
     json_set_strings(body, "command", words.items, words.count);
 }
-
-void launch_free(struct launch *launch)
-{
-    identity_free(&launch->identity);
-    plan_free(&launch->plan);
-    script_free(&launch->script);
-    close_descriptor(&launch->events);
-    strings_free(&launch->words);
-    strings_free(&launch->environment);
-    free(launch->start_directory);
-    free(launch->cache);
-    free(launch->cache_source);
-    free(launch->scratch_home);
-    free(launch->git_settings);
-    free(launch->git_identity);
-    free(launch->npm_file);
-    free(launch->npm_settings);
-}

@@ -15,8 +15,7 @@ int probe_config_load(const char *policy_file, const char *workspace, struct pro
 // A copy of a policy without faults and token commands, which would make a probe flaky or give it a
 // credential. Neither affects a verdict.
 cJSON *probe_config_strip(const cJSON *policy);
-// Marks a launch as a probe's, and seals the policy's file as `run` does. The launch only borrows the
-// identity, and must not be freed.
+// Marks a launch as a probe's, and seals the policy's file as `run` does.
 void probe_config_apply(const struct probe_config *config, struct launch *launch);
 // Compiles as `run` would, but the policy's workspace need not exist. `policy` is NULL for the one that was
 // loaded.

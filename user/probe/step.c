@@ -30,7 +30,6 @@ static int memory_file(const char *text)
     return take_descriptor(&file);
 }
 
-// The process ends after this, so the launch is not freed.
 static int run_confined(const struct probe_config *config, char **argv, const char *workspace)
 {
     AUTO_JSON cJSON *stripped = probe_config_strip(config->loaded.policy.document);

@@ -75,14 +75,3 @@ feature_list differences_rank(const struct differences *differences)
         qsort_r(ranked.items, ranked.count, sizeof(const struct feature *), compare, (void *)differences);
     return ranked;
 }
-
-void differences_free(struct differences *differences)
-{
-    vector_each(feature, &differences->features) {
-        free(feature->subject);
-        free(feature->variant);
-    }
-    free(differences->features.items);
-    intern_free(&differences->keys);
-    *differences = (struct differences){0};
-}

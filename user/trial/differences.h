@@ -41,8 +41,6 @@ struct differences {
     bool is_cut; // There were more than MAX_FEATURES. Those that are kept are counted exactly.
 };
 
-#define AUTO_DIFFERENCES CLEANUP(differences_free)
-
 // What is added from here on belongs to this run.
 void differences_begin_run(struct differences *differences, uint32_t seed, bool has_passed);
 // Once for each subject in a run. `variant` may be NULL.
@@ -53,4 +51,3 @@ typedef VECTOR(const struct feature *) feature_list;
 
 // Those that not every run had, first the ones that best tell passes from failures. Free the items.
 feature_list differences_rank(const struct differences *differences);
-void differences_free(struct differences *differences);
