@@ -1,5 +1,5 @@
-#include "attach/inherited.h"
-
+// What a target holds already, and no policy can take away: variables and open descriptors.
+#include "attach/target.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"

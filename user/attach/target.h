@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/cgroup.h"
+#include "policy/plan.h"
 
 // A process has only one, so it is never freed.
 struct target {
@@ -32,3 +33,13 @@ int target_from_own_service(struct target *target);
 
 // oci.c: the container whose state a runtime has put on stdin.
 int target_from_oci_state(struct target *target);
+
+// target_plan.c. Takes a loaded plan, fills its context in from the target, and compiles it.
+int target_plan_compile(const struct target *target, struct plan *plan);
+// Fits a newly loaded policy into the context of an attached sandbox. `pid` is 0 if that is empty.
+int target_plan_revise(pid_t pid, struct plan *plan);
+
+// inherited.c. Fails if the target has a credential that the policy would not let in. Never shows its value.
+int inherited_check_credentials(const struct target *target, const struct plan *plan);
+// Appends a line for each open file that the policy would deny, and for each process with sockets.
+void inherited_list_descriptors(const struct target *target, const struct plan *plan, strings *warnings);

@@ -1,10 +1,10 @@
-#include "attach/target_plan.h"
-
+// Fits a policy to the files as a target sees them.
 #include <linux/openat2.h>
 #include <mntent.h>
 #include <pwd.h>
 #include <stdio.h>
 
+#include "attach/target.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"

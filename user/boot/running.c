@@ -9,6 +9,7 @@
 #include "host/lsm_list.h"
 
 #define MAX_TYPES_BYTES (64 << 20)
+#define MAX_LINE_BYTES 65536
 #define BUILT_IN_LIST "CONFIG_LSM=\""
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-,"
 // security= picks one of these and turns the others off.
@@ -64,8 +65,9 @@ static char *read_built_in_list(void)
 
 char *running_setting(const char *name)
 {
-    AUTO_FREE char *this_boot = command_line_read();
-    return command_line_value(this_boot, name);
+    AUTO_BUFFER struct buffer this_boot = {0};
+    file_read(AT_FDCWD, "/proc/cmdline", MAX_LINE_BYTES, &this_boot);
+    return command_line_value(buffer_text(&this_boot), name);
 }
 
 bool running_lists_bpf(void)

@@ -25,11 +25,25 @@ static mode_t carried(mode_t mode)
     return mode & (S_IFMT | ACCESSPERMS | (S_ISDIR(mode) ? S_ISVTX : 0));
 }
 
+// The index of the first whose path is not before this one.
+static size_t seek(const originals *list, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(list->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void hide_beneath(struct comparison *comparison, const char *path)
 {
     AUTO_FREE char *prefix = format_string("%s/", path);
     const originals *list = &comparison->originals;
-    for (size_t index = originals_seek(list, prefix);
+    for (size_t index = seek(list, prefix);
          index < list->count && text_starts_with(list->items[index].path, prefix); index++)
         list->items[index].is_hidden = true;
 }
@@ -110,7 +124,10 @@ static int compare_path(struct comparison *comparison, const char *path)
     struct stat status;
     if (fstat(held, &status) < 0)
         return fail_errno("cannot examine %s", upper);
-    struct original *original = originals_find(&comparison->originals, path);
+    const originals *list = &comparison->originals;
+    struct original *original =
+        list->count ? bsearch(&path, list->items, list->count, sizeof *list->items, text_compare_items)
+                    : NULL;
     if (S_ISDIR(status.st_mode))
         TRY(enter_directory(comparison, path, upper));
     else

@@ -139,25 +139,6 @@ int originals_load(const struct dry_run *dry_run, originals *list)
                                  : fail(EINVAL, "%s is damaged, so the dry run can only be discarded", path);
 }
 
-size_t originals_seek(const originals *list, const char *path)
-{
-    size_t low = 0;
-    for (size_t high = list->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(list->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-struct original *originals_find(const originals *list, const char *path)
-{
-    size_t index = originals_seek(list, path);
-    return index < list->count && text_equal(list->items[index].path, path) ? &list->items[index] : NULL;
-}
-
 void originals_free(originals *list)
 {
     vector_each(original, list)

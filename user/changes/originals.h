@@ -22,10 +22,6 @@ typedef VECTOR(struct original) originals;
 // originals.c. Notes them, and gives the layers the copies that they need.
 int originals_record(const struct launch *launch, const struct dry_run *dry_run);
 int originals_load(const struct dry_run *dry_run, originals *list);
-// The index of the first whose path is not before this one.
-size_t originals_seek(const originals *list, const char *path);
-// NULL if there was no such file.
-struct original *originals_find(const originals *list, const char *path);
 void originals_free(originals *list);
 
 // copy_up.c

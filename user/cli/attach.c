@@ -1,7 +1,6 @@
 #include <syslog.h>
 
-#include "attach/inherited.h"
-#include "attach/target_plan.h"
+#include "attach/target.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"

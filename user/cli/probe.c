@@ -4,7 +4,6 @@
 #include "base/files.h"
 #include "cli/command.h"
 #include "cli/preview.h"
-#include "probe/derive.h"
 #include "probe/runner.h"
 #include "trial/subprocess.h"
 

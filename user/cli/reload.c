@@ -1,4 +1,4 @@
-#include "attach/target_plan.h"
+#include "attach/target.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"

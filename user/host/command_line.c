@@ -2,17 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/files.h"
 #include "base/text.h"
-
-#define MAX_LINE_BYTES 65536
-
-char *command_line_read(void)
-{
-    AUTO_BUFFER struct buffer line = {0};
-    file_read(AT_FDCWD, "/proc/cmdline", MAX_LINE_BYTES, &line);
-    return buffer_take(&line);
-}
 
 // Double quotes keep spaces within a word, and are dropped. Returns what follows the word.
 static const char *take_word(const char *at, struct buffer *word)

@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "base/json.h"
+#include "policy/plan.h"
 #include "shared/event.h"
 
 #define CORPUS_VERSION 1
@@ -34,6 +35,9 @@ int corpus_parse(const char *name, char *text, size_t length, const cJSON *varia
 int probe_check_schema(const cJSON *json);
 // Checks the "target" and "to" of an action whose variables are filled in.
 int probe_check_targets(const cJSON *json, unsigned op);
+
+// derive.c. Prints a corpus for a compiled plan to stdout, and the rules that got no probe to stderr.
+void derive_print(const struct plan *plan);
 
 // Some keys take one value or a list of them.
 #define each_listed(item, value)                                                                             \

@@ -1,5 +1,4 @@
-#include "probe/derive.h"
-
+// A corpus with a probe for each rule of a policy. Saved, it notices when one is taken out or overruled.
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "host/process.h"
 #include "shared/kernel_files.h"
-#include "vm/programs.h"
+#include "vm/kernel.h"
 
 // The guest has its own of these, and needs only an empty directory to mount each on.
 static const char *const mount_points[] = {"/proc", "/sys", "/dev", RUN_DIRECTORY, STATE_DIRECTORY};

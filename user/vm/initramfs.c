@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "vm/kernel.h"
-#include "vm/programs.h"
 #include "vm/protocol.h"
 
 #define MAX_FILE_BYTES (256 << 20)

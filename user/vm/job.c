@@ -1,5 +1,4 @@
-#include "vm/job.h"
-
+// Tells the guest what to run, and what its surroundings are to be.
 #include <limits.h>
 #include <pwd.h>
 #include <sys/resource.h>
@@ -12,6 +11,7 @@
 #include "policy/pattern.h"
 #include "vm/access.h"
 #include "vm/protocol.h"
+#include "vm/session.h"
 
 #define MAX_ETC_FILE_BYTES (4 << 20)
 

@@ -9,7 +9,6 @@
 #include "policy/resolve.h"
 #include "vm/access.h"
 #include "vm/architecture.h"
-#include "vm/programs.h"
 #include "vm/protocol.h"
 
 EMBED(fetch_kernel, "user/vm/fetch-kernel")

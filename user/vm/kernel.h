@@ -1,4 +1,4 @@
-// QEMU, and the kernel that it boots.
+// QEMU, and the kernel and the programs that it boots.
 #pragma once
 
 #include "launch/launch.h"
@@ -19,3 +19,5 @@ int guest_kernel_examine(char **summary);
 
 // initramfs.c. Returns a descriptor of the archive, which is in memory.
 int initramfs_make(const struct guest_kernel *kernel, bool has_nic);
+// programs.c. Adds the program of this name beside picket, and then the files that it is loaded with.
+int programs_list_files(const char *name, strings *files);

@@ -1,8 +1,8 @@
-#include "vm/programs.h"
-
+// picket's own programs, which a guest has to be able to load.
 #include "base/error.h"
 #include "base/files.h"
 #include "host/process.h"
+#include "vm/kernel.h"
 
 #define LOADER_CACHE "/etc/ld.so.cache"
 

@@ -21,10 +21,13 @@ static void remove_oldest(const char *directory)
     }
 }
 
-// In picket's cache, which no sandbox can reach.
-static int open_own(struct record_file *file)
+// If the user named no file, it goes in picket's cache, which no sandbox can reach.
+int record_file_open(struct launch *launch, struct outcome *outcome, struct record_file *file)
 {
-    const char *home = file->launch->plan.context.home;
+    *file = (struct record_file){launch, outcome};
+    if (launch->events_file)
+        return 0;
+    const char *home = launch->plan.context.home;
     if (!home)
         return fail(ENOENT, "there is no home directory to keep the record in; name a file with --events");
     AUTO_FREE char *directory = path_join(home, CACHE_DIRECTORY_IN_HOME "/vm");
@@ -33,18 +36,12 @@ static int open_own(struct record_file *file)
     char now[32];
     strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime(&(time_t){time(NULL)}));
     AUTO_FREE char *path = format_string("%s/%s-%d.jsonl", directory, now, getpid());
-    file->launch->events = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file->launch->events < 0)
+    launch->events = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (launch->events < 0)
         return fail_errno("name a file with --events, as the record cannot be kept in %s", directory);
     file->own_path = TAKE(path);
-    file->launch->events_file = file->own_path;
+    launch->events_file = file->own_path;
     return 0;
-}
-
-int record_file_open(struct launch *launch, struct outcome *outcome, struct record_file *file)
-{
-    *file = (struct record_file){launch, outcome};
-    return launch->events_file ? 0 : open_own(file);
 }
 
 // The parser lets through what no daemon writes, and a terminal would obey.

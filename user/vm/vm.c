@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "launch/rescued.h"
-#include "vm/job.h"
 #include "vm/mux.h"
 #include "vm/session.h"
 
