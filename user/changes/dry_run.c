@@ -25,7 +25,7 @@ static void describe(const struct launch *launch, const struct message *request,
     json_copy_member(record, request->body, "name");
     json_set_string(record, "began", began);
     json_set_string(record, "workspace", launch->plan.context.workspace);
-    launch_describe_command(launch, record);
+    launch_describe_command(launch->argv, record);
     json_set_count(record, "seed", launch->plan.context.seed);
     json_set_bool(record, "liveNetwork", launch->plan.context.has_live_network);
     AUTO_STRINGS strings points = {0};

@@ -8,12 +8,11 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "control/client.h"
-#include "event/redact.h"
 #include "host/commits.h"
 #include "host/process.h"
+#include "launch/launch.h"
 
 #define SHOWN_WARNINGS 20
-#define MAX_RECORDED_WORDS 256
 
 static int check_usage(const struct invocation *invocation)
 {
@@ -69,12 +68,10 @@ static void describe_target(const struct target *target, cJSON *body)
     json_set_count(body, "pid", target->pid);
     json_set_count(body, "uid", target->uid);
     json_set_bool(body, "fromExec", target->is_starting);
-    AUTO_STRINGS strings words = {0};
-    vector_each(word, &target->command)
-        if (words.count < MAX_RECORDED_WORDS)
-            strings_keep(&words, must(strndup(*word, PK_TEXT_BYTES)));
-    redact_line(&words);
-    json_set_strings(body, "command", words.items, words.count);
+    AUTO_STRINGS strings argv = {0};
+    strings_add_copies(&argv, &target->command);
+    strings_keep(&argv, NULL);
+    launch_describe_command(argv.items, body);
 }
 
 static void print_outcome(const struct target *target, const struct plan *plan, const cJSON *reply,

@@ -33,8 +33,8 @@ struct launch {
 
 // prepare.c. Fails with -ENOEXEC if there is no such command.
 int launch_prepare(struct launch *launch);
-// Sets "command".
-void launch_describe_command(const struct launch *launch, cJSON *body);
+// Sets "command", shortened and redacted for the record. `argv` ends with NULL.
+void launch_describe_command(char *const *argv, cJSON *body);
 
 // outside.c: runs a program unconfined, as the user, and collects what it prints. A program that
 // the sandbox could have written is refused. argv[0] is overwritten.

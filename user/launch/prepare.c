@@ -171,11 +171,11 @@ int launch_prepare(struct launch *launch)
     return open_events_file(launch);
 }
 
-void launch_describe_command(const struct launch *launch, cJSON *body)
+void launch_describe_command(char *const *argv, cJSON *body)
 {
     AUTO_STRINGS strings words = {0};
-    for (char **word = launch->argv; *word && words.count < MAX_RECORDED_WORDS; word++)
-        strings_keep(&words, must(strndup(*word, PK_TEXT_BYTES)));
+    for (; *argv && words.count < MAX_RECORDED_WORDS; argv++)
+        strings_keep(&words, must(strndup(*argv, PK_TEXT_BYTES)));
     redact_line(&words);
     json_set_strings(body, "command", words.items, words.count);
 }

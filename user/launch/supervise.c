@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "control/client.h"
 #include "control/records.h"
 #include "host/cgroup.h"
@@ -47,7 +46,7 @@ static int confine(struct supervisor *supervisor, struct message *request)
     const struct launch *launch = supervisor->launch;
     const struct pk_tables_header *tables = launch->plan.compiled.tables;
     plan_describe(&launch->plan, request->body);
-    launch_describe_command(launch, request->body);
+    launch_describe_command(launch->argv, request->body);
     commits_describe(launch->plan.context.workspace, request->body);
     json_set_count(request->body, "pid", supervisor->child.pid);
     json_set_count(request->body, "uid", launch->identity.uid);

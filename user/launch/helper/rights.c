@@ -1,6 +1,5 @@
 #include <linux/capability.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
