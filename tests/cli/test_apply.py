@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import signal
 import stat
 import tempfile
 from pathlib import Path
@@ -347,3 +348,11 @@ def test_files_land_as_new_and_in_the_order_in_which_they_were_written(pending):
     assert run.picket("apply").returncode == 0
     times = [(run.ws / name).stat().st_mtime_ns for name in ["built-meanwhile", *order]]
     assert times == sorted(set(times))
+
+
+def test_a_diff_is_shown_to_a_caller_that_ignores_its_children(desk):
+    Pending(desk.ws, desk.home, {"a": file("old")}, {"a": file("new")})
+    shown = desk.picket(
+        "changes", ID, "--diff", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    )
+    assert "+<new>" in shown.stdout

@@ -29,6 +29,7 @@ struct invocation {
     VECTOR(char *) operands;      // Followed by a NULL.
     size_t operands_after_dashes; // How many of them followed a "--".
     bool wants_help;
+    bool ignores_children; // The caller had SIGCHLD ignored.
 };
 
 struct command {

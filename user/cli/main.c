@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <signal.h>
 #include <sodium.h>
 
 #include "base/error.h"
@@ -14,7 +15,8 @@
 
 static int dispatch(const struct command *command, char **words)
 {
-    struct invocation invocation = {0};
+    // If it stayed ignored, the kernel would discard the status of every program that a command runs.
+    struct invocation invocation = {.ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
     TRY(invocation_parse(command, words, &invocation));
     if (invocation.wants_help)
         help_print_command(command);

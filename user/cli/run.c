@@ -77,6 +77,7 @@ static int run(const struct invocation *invocation)
         .events_file = flag_value(invocation, "events"),
         .in_vm = has_flag(invocation, "vm"),
         .uses_start_cache = !has_flag(invocation, "vm"),
+        .script.ignores_children = invocation->ignores_children,
         .plan.context.audits = has_flag(invocation, "audit"),
         .plan.context.is_dry_run = is_dry_run,
         .plan.context.has_live_network = has_flag(invocation, "live-network"),

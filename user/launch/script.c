@@ -107,14 +107,13 @@ void script_run(const struct script *script, const struct identity *user, int ch
 
 // vfork copies no page tables. posix_spawn could neither set no_new_privs nor ignore a signal.
 // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-static pid_t spawn(const struct helper_call *call)
+static pid_t spawn(const struct helper_call *call, bool ignores_children)
 {
-    // If it were ignored here, the kernel would discard the child's status.
-    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     volatile int error = 0;
     pid_t child = vfork();
     if (child == 0) {
-        signal(SIGCHLD, on_child);
+        if (ignores_children)
+            signal(SIGCHLD, SIG_IGN);
         error = exec_helper(call);
         _exit(STATUS_CANNOT_ENFORCE);
     }
@@ -136,7 +135,7 @@ pid_t script_start(const struct script *script, const struct identity *user, int
     AUTO_CLOSE int theirs = ends[1];
     CLEANUP(helper_call_free) struct helper_call call;
     TRY(prepare_call(script, user, theirs, &call));
-    pid_t child = spawn(&call);
+    pid_t child = spawn(&call, script->ignores_children);
     TRY(child);
     *channel = take_descriptor(&ours);
     return child;

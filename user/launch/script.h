@@ -12,6 +12,7 @@ struct script {
     struct buffer job; // and then without.
     strings slots;
     const char *forgoes_rights; // If set, why picket-launch is to use a user namespace whatever it could get.
+    bool ignores_children;      // The command starts with SIGCHLD ignored.
 };
 
 #define AUTO_SCRIPT CLEANUP(script_free)

@@ -20,8 +20,6 @@ void subprocess_init(int other_ending)
     parent = getpid();
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
-    // If it were ignored, the kernel would discard the children's statuses.
-    signal(SIGCHLD, SIG_DFL);
     for (size_t index = 0; index < ARRAY_LENGTH(endings); index++) {
         struct sigaction action;
         // nohup is obeyed.

@@ -26,8 +26,6 @@ int vm_supervise(const struct vm_options *options, struct launch *launch, const 
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    // If it were ignored, the kernel would discard the processes' statuses.
-    signal(SIGCHLD, SIG_DFL);
     AUTO_MACHINE struct machine machine = NO_MACHINE;
     TRY(machine_start(&(struct machine_config){&kernel, &access, options->memory_mib, egress.has_nic},
                       &machine));
