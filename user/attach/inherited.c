@@ -8,11 +8,12 @@
 
 #define MAX_NAMED_BYTES 100
 
-static void list_processes(const struct target *target, pid_list *pids)
+static int list_processes(const struct target *target, pid_list *pids)
 {
-    AUTO_CLOSE int cgroup = target->is_starting ? -1 : cgroup_open(target->cgroup);
-    if (cgroup >= 0)
-        cgroup_list_processes(cgroup, pids);
+    if (target->is_starting)
+        return 0;
+    AUTO_CLOSE int cgroup = cgroup_open(target->cgroup);
+    return cgroup < 0 ? cgroup : cgroup_list_processes(cgroup, pids);
 }
 
 static int check_variables(const struct plan *plan, const strings *environment, const char *process_name)
@@ -37,7 +38,7 @@ int inherited_check_credentials(const struct target *target, const struct plan *
     if (target->is_starting)
         return check_variables(plan, &target->environment, target->name);
     AUTO_VECTOR pid_list pids = {0};
-    list_processes(target, &pids);
+    TRY(list_processes(target, &pids));
     vector_each(pid, &pids) {
         AUTO_STRINGS strings environment = {0};
         int result = process_read_list(*pid, "environ", &environment);

@@ -171,9 +171,12 @@ static int walk(int cgroup, int (*visit)(const char *directory, void *context), 
     if (!tree)
         return fail_errno("cannot list the cgroup %s", top);
     int result = 0;
-    for (const FTSENT *entry; (entry = fts_read(tree));)
-        if (entry->fts_info == FTS_DP && visit(entry->fts_path, context) < 0)
-            result = -EBUSY;
+    for (const FTSENT *entry; (entry = fts_read(tree));) {
+        int visited = entry->fts_info == FTS_DP ? visit(entry->fts_path, context) : 0;
+        if (entry->fts_errno && entry->fts_errno != ENOENT)
+            visited = fail(entry->fts_errno, "cannot list the cgroup %s", entry->fts_path);
+        result = visited < 0 ? visited : result;
+    }
     fts_close(tree);
     return result;
 }
@@ -182,7 +185,10 @@ static int list_processes(const char *directory, void *context)
 {
     AUTO_FREE char *path = path_join(directory, "cgroup.procs");
     AUTO_BUFFER struct buffer lines = {0};
-    TRY(file_read(AT_FDCWD, path, MAX_LISTING_BYTES, &lines));
+    int result = file_read(AT_FDCWD, path, MAX_LISTING_BYTES, &lines);
+    // A cgroup that has just gone has none, and a threaded one's are listed in an ancestor.
+    if (result < 0)
+        return result == -ENOENT || result == -ENODEV || result == -EOPNOTSUPP ? 0 : result;
     for (char *at = lines.bytes, *end; *at; at = end + (*end != '\0')) {
         pid_t pid = (pid_t)strtol(at, &end, 10);
         if (pid > 0)
@@ -191,9 +197,9 @@ static int list_processes(const char *directory, void *context)
     return 0;
 }
 
-void cgroup_list_processes(int cgroup, pid_list *pids)
+int cgroup_list_processes(int cgroup, pid_list *pids)
 {
-    walk(cgroup, list_processes, pids);
+    return walk(cgroup, list_processes, pids);
 }
 
 pid_t cgroup_oldest_process(int cgroup)

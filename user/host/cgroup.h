@@ -40,7 +40,7 @@ uint64_t cgroup_memory_held(int cgroup);
 int cgroup_add_process(int cgroup, pid_t pid);
 // These count every descendant cgroup too. One that did not open is empty, and removed already.
 bool cgroup_is_populated(int cgroup);
-void cgroup_list_processes(int cgroup, pid_list *pids);
+int cgroup_list_processes(int cgroup, pid_list *pids);
 // The member that started first, which is a service's or a container's main one; or 0.
 pid_t cgroup_oldest_process(int cgroup);
 int cgroup_kill(int cgroup);

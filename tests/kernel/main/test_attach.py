@@ -113,6 +113,19 @@ def test_an_unlisted_credential_is_refused_by_name(cgroup):
     cgroup.attach({"identity": {"passEnv": ["DEPLOY_TOKEN"]}})
 
 
+def test_a_cgroup_whose_processes_cannot_all_be_listed_is_refused(cgroup):
+    cgroup.member(child="child")
+    (cgroup.path / "child/threads").mkdir()
+    (cgroup.path / "child/threads/cgroup.type").write_text("threaded")
+    # Nobody can read cgroup.kill.
+    guest.shell(f"cd {cgroup.path}/child; mount --bind cgroup.kill cgroup.procs")
+    try:
+        assert_refused(cgroup.try_attach(), "child/cgroup.procs")
+    finally:
+        guest.shell(f"umount {cgroup.path}/child/cgroup.procs")
+    cgroup.attach()
+
+
 def test_policies_that_attach_cannot_enforce_are_refused(root_lab, cgroup):
     for policy, cause in (
         ({"workspace": {}}, "attach needs workspace.root"),

@@ -254,7 +254,7 @@ static int check_attachable(const char *path)
 static int check_only_process(int cgroup, const char *path, pid_t starting)
 {
     AUTO_VECTOR pid_list processes = {0};
-    cgroup_list_processes(cgroup, &processes);
+    TRY(cgroup_list_processes(cgroup, &processes));
     vector_each(process, &processes)
         if (*process != starting)
             return fail(EBUSY, "%s already holds process %d, which would stay unconfined; end it first", path,
