@@ -125,6 +125,10 @@ static void handle(struct connection *connection)
     message_free(&request->message);
     if (!connection->is_replying && (result < 0 || !request->awaited[0]))
         reply(connection, result);
+    // The reply only borrows them. By the loop's next turn another request may have closed one, and its
+    // number may stand for anything.
+    if (request->reply.descriptor_count)
+        on_writable(event_get_fd(connection->ready), EV_WRITE, connection);
 }
 
 static int check_limits(const struct connection *connection)
