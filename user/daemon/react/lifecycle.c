@@ -27,12 +27,6 @@
 #define MAX_DRAIN_ATTEMPTS 250
 
 static strings unlogged_ends;
-static void (*announce_end)(const struct sandbox *sandbox);
-
-void lifecycle_on_end(void (*announce)(const struct sandbox *sandbox))
-{
-    announce_end = announce;
-}
 
 void lifecycle_delete_saved(const char *id)
 {
@@ -55,7 +49,7 @@ void lifecycle_release(struct sandbox *sandbox)
         names_forget(sandbox);
         vector_each(approval, &sandbox->saved.approvals)
             approval_revoke(approval);
-        retirement_add(shared->generation, sandbox->saved.owner, sandbox->table_bytes);
+        retirement_add(shared->generation, sandbox->saved.owner, sandbox->saved.table_bytes);
         kernel_release(&picketd.kernel, shared);
         ceilings_retire(ceilings_in_force(sandbox));
     }
@@ -134,7 +128,7 @@ static void continue_ending(struct sandbox *sandbox)
     }
     log_end(sandbox);
     sandbox_untrip(sandbox);
-    announce_end(sandbox);
+    picketd.announce_end(sandbox);
     lifecycle_release(sandbox);
 }
 

@@ -3,8 +3,6 @@
 
 #include "daemon/state/daemon.h"
 
-// Before any sandbox can end: what to call with each, just before it is freed.
-void lifecycle_on_end(void (*announce)(const struct sandbox *sandbox));
 // Starts watching its launcher and its expiry.
 void lifecycle_watch(struct sandbox *sandbox);
 // After its expiry has changed.

@@ -51,13 +51,6 @@ static void tidy_up(void)
     picketd.has_been_busy = false;
 }
 
-static void finish_round(bool is_last)
-{
-    upkeep_sign(is_last);
-    journal_flush();
-    upkeep_sweep();
-}
-
 static void on_round(evutil_socket_t descriptor, short what, void *context)
 {
     watchdog_sweep(false);
@@ -66,7 +59,7 @@ static void on_round(evutil_socket_t descriptor, short what, void *context)
         if (!sandbox->is_ending)
             look_after(sandbox);
     cutoff_follow();
-    finish_round(false);
+    upkeep_sweep(false);
     lifecycle_forget_logged_ends();
     placement_follow();
     retirement_withdraw_due();
@@ -88,5 +81,5 @@ void sweep_last(void)
     ring_drain();
     each_sandbox(sandbox)
         harvest_counts(sandbox);
-    finish_round(true);
+    upkeep_sweep(true);
 }

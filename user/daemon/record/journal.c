@@ -9,18 +9,12 @@
 #include "event/vocabulary.h"
 
 #define TELL(function, ...)                                                                                  \
-    for (const struct observer *const *told = observers; *told; told++)                                      \
+    for (const struct observer *const *told = picketd.observers; *told; told++)                              \
         if ((*told)->function)                                                                               \
     (*told)->function(__VA_ARGS__)
 
-static const struct observer *const *observers;
 // Of the sandboxes that have counts waiting for the next write.
 static VECTOR(size_t) waiting_slots;
-
-void journal_set_observers(const struct observer *const *all)
-{
-    observers = all;
-}
 
 void journal_tell_note(uid_t owner, enum note note, struct attempts lost)
 {

@@ -49,8 +49,6 @@ struct observer {
     void (*on_write)(bool written);
 };
 
-// Before anything is logged. The list ends in NULL, and is called in order.
-void journal_set_observers(const struct observer *const *observers);
 void journal_tell_note(uid_t owner, enum note note, struct attempts lost);
 
 // Adds `count` attempts at an action. Returns the length of the record's members.

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
-#include "daemon/state/daemon.h"
+#include "daemon/record/journal.h"
 
 #define CHECKPOINT_INTERVAL_NS (10 * NS_PER_SECOND)
 #define MAX_BACKLOG 4
@@ -58,7 +58,7 @@ void upkeep_rotate_if_full(void)
     }
 }
 
-void upkeep_sign(bool is_last)
+void upkeep_sweep(bool is_last)
 {
     static uint64_t due_ns;
     uint64_t now = clock_since_boot();
@@ -66,10 +66,7 @@ void upkeep_sign(bool is_last)
         due_ns = now + CHECKPOINT_INTERVAL_NS;
         log_writer_add_checkpoints(&picketd.log, clock_to_wall(now));
     }
-}
-
-void upkeep_sweep(void)
-{
+    journal_flush();
     log_writer_save_head(&picketd.log);
     keep_archiving();
 }

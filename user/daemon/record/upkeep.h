@@ -7,7 +7,5 @@
 int upkeep_start(void);
 // After each write that succeeded.
 void upkeep_rotate_if_full(void);
-// Adds a signed record to each chain that needs one, if that is due or `is_last`.
-void upkeep_sign(bool is_last);
-// The regular round. Flush first.
-void upkeep_sweep(void);
+// The regular round. It signs the chains if that is due or `is_last`, and writes all that waits.
+void upkeep_sweep(bool is_last);

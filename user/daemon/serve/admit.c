@@ -18,6 +18,7 @@
 #include "daemon/state/names.h"
 #include "daemon/state/placement.h"
 #include "daemon/state/registry.h"
+#include "daemon/state/restrict_fs.h"
 #include "daemon/state/scratch.h"
 #include "host/cgroup.h"
 #include "host/process.h"
@@ -111,7 +112,7 @@ static int admit(struct request *request, struct saved *saved, struct pk_sandbox
     int slot = kernel_free_slot(&picketd.kernel);
     TRY(slot);
     AUTO_FREE char *root = shape.launcher_pid ? NULL : json_raw_string(request->message.body, "root");
-    TRY(generations_publish(request, saved, root, 0));
+    TRY(generations_publish(request, saved, root));
     shape.generation = saved->tables;
     shape.fleet_ceiling = saved->fleet_tables.enforced;
     shape.audited_ceiling = saved->fleet_tables.audited;
@@ -141,7 +142,7 @@ static int admit(struct request *request, struct saved *saved, struct pk_sandbox
     names_load_hosts_file(sandbox, root);
     TRY(dns_open(sandbox, process));
     if (!sandbox->saved.is_attached)
-        TRY(placement_restrict(sandbox));
+        TRY(restrict_fs_copy(sandbox->saved.caller_cgroup, shape.cgroup_id));
     return put_in_force(request, sandbox);
 }
 

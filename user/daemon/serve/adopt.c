@@ -131,7 +131,7 @@ static void resume(struct sandbox *sandbox)
     if (!end_reason && !kernel_is_confining(&picketd.kernel, sandbox->shared))
         end_reason =
             !sandbox->saved.is_attached && registry_oldest_process(sandbox) ? END_LAPSED : END_FAILED;
-    generations_switch(sandbox);
+    generations_switch(sandbox, sandbox->saved.table_bytes);
     rollout_resume(sandbox);
     if (!sandbox->shared->tripped)
         sandbox_untrip(sandbox);

@@ -99,7 +99,7 @@ static int start(void)
     TRY(directory_make(STATE_DIRECTORY, 0700));
     TRY(upkeep_start());
     TRY(sinks_open());
-    journal_set_observers(observers);
+    picketd.observers = observers;
     TRY(ring_start(holds_add));
     adopt_sandboxes();
     sweep_start();

@@ -145,14 +145,14 @@ int request_reload(struct request *request)
         json_copy_members(next.context, sandbox->saved.context, STRINGS("scratch", "kept"));
     next.generation++;
     AUTO_FREE char *root = registry_root(sandbox);
-    TRY(generations_publish(request, &next, root, sandbox->table_bytes));
+    TRY(generations_publish(request, &next, root));
     harvest_counts(sandbox);
     int result = replace_state(request, sandbox, &next);
     if (result < 0) {
         generations_discard(&next);
         return result;
     }
-    generations_switch(sandbox);
+    generations_switch(sandbox, next.table_bytes);
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);
     saved_describe(&sandbox->saved, request->reply.body, STRINGS("generation"));

@@ -9,7 +9,6 @@
 #include "base/locations.h"
 #include "base/packet.h"
 #include "base/text.h"
-#include "daemon/react/lifecycle.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/registry.h"
 #include "host/cgroup.h"
@@ -216,7 +215,7 @@ static int listen_at(const struct sockaddr_un *address)
 int server_start(void)
 {
     static const struct sockaddr_un control = {AF_UNIX, CONTROL_SOCKET}, inside = {AF_UNIX, INSIDE_SOCKET};
-    lifecycle_on_end(announce_end);
+    picketd.announce_end = announce_end;
     TRY(listen_at(&inside));
     return listen_at(&control);
 }

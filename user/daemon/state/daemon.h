@@ -19,8 +19,7 @@ struct sandbox {
     char id[ID_LENGTH + 1];
     struct pk_sandbox *shared; // Its slot.
     struct saved saved;
-    bool is_probe;      // As its owner says.
-    size_t table_bytes; // Of the tables in force.
+    bool is_probe; // As its owner says.
 
     struct buffer repeats; // Packed actions, already logged, whose repeats the kernel is counting.
     uint64_t denials_waiting, allowed_waiting; // In the log's buffer.
@@ -64,6 +63,8 @@ struct daemon {
     struct sandbox *sandboxes[PK_MAX_SANDBOXES]; // By slot.
     uint64_t live[PK_MAX_SANDBOXES / 64];        // A bit for each slot that has one.
     bool has_been_busy;                          // A sandbox has been live since the last tidying up.
+    const struct observer *const *observers; // Of the journal, which calls them in order. They end in NULL.
+    void (*announce_end)(const struct sandbox *sandbox); // Called with each, just before it is freed.
 };
 
 extern struct daemon picketd;

@@ -16,7 +16,7 @@ static int check_quota(uid_t user, size_t wanted, size_t replaced)
 {
     size_t held = retirement_bytes_of(user);
     each_sandbox(sandbox)
-        held += sandbox->saved.owner == user ? sandbox->table_bytes : 0;
+        held += sandbox->saved.owner == user ? sandbox->saved.table_bytes : 0;
     if (user != 0 && held - MIN(held, replaced) + wanted > TABLE_BYTES_PER_USER)
         return fail(EDQUOT, "your policies, with those just dropped, would pass the limit of %d MiB a user",
                     TABLE_BYTES_PER_USER >> 20);
@@ -40,8 +40,7 @@ uint64_t generations_expiry(const struct saved *saved)
     return deadline_earlier(saved->expires_ns, saved->fleet_expires_ns);
 }
 
-int generations_publish(const struct request *request, struct saved *saved, const char *root,
-                        size_t bytes_replaced)
+int generations_publish(const struct request *request, struct saved *saved, const char *root)
 {
     const cJSON *expiries = json_member(request->message.body, "validUntilMs");
     size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
@@ -50,7 +49,7 @@ int generations_publish(const struct request *request, struct saved *saved, cons
         return fail(E2BIG, "more than the limit of %d grants that expire at different times",
                     PK_MAX_GRANT_EXPIRIES);
     TRY(message_split_tables(&request->message, count, parts));
-    TRY(check_quota(request->peer.uid, request->message.payload.length, bytes_replaced));
+    TRY(check_quota(request->peer.uid, request->message.payload.length, saved->table_bytes));
 
     AUTO_POLICY struct policy policy = {0};
     TRY(policy_from_document(saved->policy ? json_copy(saved->policy) : json_object(), "the policy sent", "",
@@ -101,7 +100,7 @@ void generations_switch_ceilings(struct sandbox *sandbox)
     ceilings_retire(before);
 }
 
-void generations_switch(struct sandbox *sandbox)
+void generations_switch(struct sandbox *sandbox, size_t bytes_replaced)
 {
     struct pk_sandbox *shared = sandbox->shared;
     uint64_t wanted = sandbox->saved.tables, before = shared->generation;
@@ -110,8 +109,7 @@ void generations_switch(struct sandbox *sandbox)
     shared->expires_ns = generations_expiry(&sandbox->saved);
     generations_switch_ceilings(sandbox);
     __atomic_store_n(&shared->generation, wanted, __ATOMIC_SEQ_CST);
-    retirement_add(before, sandbox->saved.owner, sandbox->table_bytes);
-    sandbox->table_bytes = sandbox->saved.table_bytes;
+    retirement_add(before, sandbox->saved.owner, bytes_replaced);
 }
 
 struct rulebook generations_open(const struct sandbox *sandbox)

@@ -6,14 +6,13 @@
 
 // Publishes a request's payload: one set of tables for each of its "validUntilMs", then one for good.
 // `saved` is the sandbox's state as it will be, and is left naming them.
-int generations_publish(const struct request *request, struct saved *saved, const char *root,
-                        size_t bytes_replaced);
+int generations_publish(const struct request *request, struct saved *saved, const char *root);
 // For what was published and never put in force.
 void generations_discard(const struct saved *saved);
 // The earliest of the policy's and the ceilings'; 0 for never.
 uint64_t generations_expiry(const struct saved *saved);
-// Puts the tables and the expiry that its saved state names in force.
-void generations_switch(struct sandbox *sandbox);
+// Puts the tables and the expiry that its saved state names in force. The size is that of the old ones.
+void generations_switch(struct sandbox *sandbox, size_t bytes_replaced);
 // The same for the fleet's layers of the ceiling alone.
 void generations_switch_ceilings(struct sandbox *sandbox);
 

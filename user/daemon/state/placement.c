@@ -69,13 +69,6 @@ static char *choose_parent(pid_t pid, const char *caller)
     return copy_string(would_pass_firewall(pid, caller, parent) ? caller : parent);
 }
 
-static int follow(const char *caller, const char *mirror)
-{
-    AUTO_FREE char *parent = path_parent(mirror);
-    AUTO_STRINGS strings passed = list_passed(caller, parent);
-    return passed.count ? mirror_update(&passed, mirror) : 0;
-}
-
 char *placement_prepare(pid_t pid, struct saved *saved)
 {
     AUTO_FREE char *caller = cgroup_of_process(pid);
@@ -90,7 +83,8 @@ char *placement_prepare(pid_t pid, struct saved *saved)
     AUTO_CLOSE int made = cgroup_make(mirror);
     if (made < 0)
         return NULL;
-    if (follow(caller, mirror) < 0) {
+    AUTO_STRINGS strings passed = list_passed(caller, parent);
+    if (passed.count && mirror_update(&passed, mirror) < 0) {
         error_set("cannot hold the sandbox to the limits of its caller's cgroup, %s: %s", caller,
                   error_message());
         cgroup_remove_if_empty(mirror);
@@ -100,13 +94,6 @@ char *placement_prepare(pid_t pid, struct saved *saved)
     return TAKE(mirror);
 }
 
-int placement_restrict(const struct sandbox *sandbox)
-{
-    AUTO_CLOSE int callers = cgroup_open(sandbox->saved.caller_cgroup);
-    TRY(callers);
-    return restrict_fs_copy(cgroup_id(callers), sandbox->shared->cgroup_id);
-}
-
 void placement_follow(void)
 {
     static uint64_t due_ns;
@@ -114,13 +101,13 @@ void placement_follow(void)
         return;
     AUTO_STRINGS strings followed = {0};
     each_sandbox(sandbox) {
-        const char *caller = sandbox->saved.caller_cgroup;
-        if (!caller || !caller[1])
+        AUTO_STRINGS strings passed = placement_list_passed(sandbox);
+        if (!passed.count)
             continue;
         AUTO_FREE char *mirror = path_parent(sandbox->saved.cgroup);
         // A caller that is gone leaves its last limits in place.
         if (!strings_contain(&followed, mirror))
-            follow(caller, strings_keep(&followed, TAKE(mirror)));
+            mirror_update(&passed, strings_keep(&followed, TAKE(mirror)));
     }
     due_ns = clock_since_boot() + FOLLOW_INTERVAL_NS;
 }

@@ -10,8 +10,6 @@
 
 // Makes the mirror for a process, and notes its cgroup in `saved`. Returns its path to free, or NULL.
 char *placement_prepare(pid_t pid, struct saved *saved);
-// Gives a new sandbox what knows its caller by the id of that one's own cgroup, which no mirror can pass on.
-int placement_restrict(const struct sandbox *sandbox);
 // The cgroups that hold its caller but not the sandbox, which its mirror stands for.
 strings placement_list_passed(const struct sandbox *sandbox);
 // Brings every mirror up to date with its caller, if that is due.

@@ -39,7 +39,6 @@ struct sandbox *registry_add(uint32_t slot, uint64_t serial, struct saved *saved
         .shared = &picketd.kernel.slots[slot],
         .saved = *saved,
         .is_probe = json_is_true(saved->context, "probe"),
-        .table_bytes = saved->table_bytes,
         .removed = json_array(),
         .kept = json_object(),
         .scratch = -1,
@@ -207,8 +206,10 @@ bool registry_is_visible(const struct sandbox *sandbox, const struct peer *peer)
 }
 
 // Another user's sandbox gets the same answer as none.
-static struct sandbox *find(const char *name, const struct peer *peer)
+struct sandbox *registry_requested(const struct request *request)
 {
+    const struct peer *peer = &request->peer;
+    const char *name = json_string(request->message.body, "sandbox", peer->inside ? peer->inside->id : "");
     struct sandbox *found = NULL;
     unsigned matches = 0;
     each_sandbox(sandbox) {
@@ -226,12 +227,6 @@ static struct sandbox *find(const char *name, const struct peer *peer)
     else if (!matches)
         error_set("you have no live sandbox \"%.100s\"; `picket ps` lists them", name);
     return matches == 1 ? found : NULL;
-}
-
-struct sandbox *registry_requested(const struct request *request)
-{
-    const char *own = request->peer.inside ? request->peer.inside->id : "";
-    return find(json_string(request->message.body, "sandbox", own), &request->peer);
 }
 
 int registry_open_cgroup(const struct sandbox *sandbox)

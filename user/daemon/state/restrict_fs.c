@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "host/cgroup.h"
 
 // Ids of systemd's maps, from a cgroup's id to a map of file systems. It makes a new one when it re-executes.
 static VECTOR(__u32) maps;
@@ -25,8 +26,11 @@ static int find_maps(void)
     return errno == ENOENT ? 0 : fail_errno("cannot list the BPF maps");
 }
 
-int restrict_fs_copy(uint64_t from, uint64_t to)
+int restrict_fs_copy(const char *caller, uint64_t to)
 {
+    AUTO_CLOSE int callers = cgroup_open(caller);
+    TRY(callers);
+    uint64_t from = cgroup_id(callers);
     TRY(find_maps());
     vector_each(id, &maps) {
         AUTO_CLOSE int map = bpf_map_get_fd_by_id(*id);

@@ -4,6 +4,6 @@
 
 #include <stdint.h>
 
-// Both take cgroup ids. The first gives `to` whatever restriction `from` has.
-int restrict_fs_copy(uint64_t from, uint64_t to);
+// Gives the cgroup with the id `to` whatever restriction the one at the path `caller` has.
+int restrict_fs_copy(const char *caller, uint64_t to);
 void restrict_fs_forget(uint64_t cgroup);
