@@ -1,7 +1,6 @@
 // A sandbox's TCP client. It gets one answer at a time, and the next only once that has left, so
 // neither a long pipeline nor a client that never reads can pile anything up here.
 #include "base/error.h"
-#include "resolver/frame.h"
 #include "resolver/resolver.h"
 
 // For sending a whole query, and for taking a whole reply.

@@ -5,7 +5,6 @@
 
 #include "resolver/chain.h"
 #include "resolver/resolver.h"
-#include "resolver/upstream.h"
 
 // Short, so that a client notices when a reload takes the mock away.
 #define OWN_ANSWER_TTL 30
@@ -86,16 +85,15 @@ static void deliver(struct lookup *lookup)
         reply(lookup, LDNS_RCODE_NOERROR, chain->records);
 }
 
-static void on_exchange_done(const ldns_pkt *answer, void *context)
+void lookup_take_answer(struct lookup *lookup, const ldns_pkt *answer)
 {
-    struct lookup *lookup = context;
     lookup->exchange = NULL;
     switch (answer ? chain_extend(&lookup->chain, answer) : CHAIN_BROKEN) {
     case CHAIN_ANSWERED:
         deliver(lookup);
         break;
     case CHAIN_INCOMPLETE:
-        lookup->exchange = exchange_start(lookup->chain.end, lookup->chain.type, on_exchange_done, lookup);
+        lookup->exchange = exchange_start(lookup->chain.end, lookup->chain.type, lookup);
         break;
     case CHAIN_NO_DATA:
         reply_without_answer(lookup, LDNS_RCODE_NOERROR);
@@ -139,7 +137,7 @@ static void take_verdict(struct lookup *lookup, const struct resolver_message *v
     else if (!is_ordinary(question))
         reply(lookup, LDNS_RCODE_NOERROR, NULL);
     else
-        lookup->exchange = exchange_start(lookup->chain.end, lookup->chain.type, on_exchange_done, lookup);
+        lookup->exchange = exchange_start(lookup->chain.end, lookup->chain.type, lookup);
 }
 
 static struct lookup *find(uint64_t serial, uint32_t ticket)

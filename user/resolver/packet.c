@@ -1,5 +1,7 @@
 #include "resolver/packet.h"
 
+#include <errno.h>
+#include <event2/buffer.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/param.h>
@@ -108,4 +110,25 @@ ldns_rr *record_from_address(const ldns_rdf *name, const uint32_t address[4], ui
                      must(is_ipv4 ? ldns_rdf_new_frm_data(LDNS_RDF_TYPE_A, LDNS_IP4ADDRLEN, &address[3])
                                   : ldns_rdf_new_frm_data(LDNS_RDF_TYPE_AAAA, LDNS_IP6ADDRLEN, address)));
     return record;
+}
+
+void frame_write(struct bufferevent *stream, const uint8_t *bytes, size_t length)
+{
+    bufferevent_write(stream, &(uint16_t){htons((uint16_t)length)}, sizeof(uint16_t));
+    bufferevent_write(stream, bytes, length);
+}
+
+int frame_read(struct bufferevent *stream, uint8_t *bytes, size_t capacity)
+{
+    struct evbuffer *input = bufferevent_get_input(stream);
+    uint16_t prefix;
+    if (evbuffer_copyout(input, &prefix, sizeof prefix) != sizeof prefix)
+        return -EAGAIN;
+    size_t length = ntohs(prefix);
+    if (length > capacity)
+        return -EMSGSIZE;
+    if (evbuffer_get_length(input) < sizeof prefix + length)
+        return -EAGAIN;
+    evbuffer_drain(input, sizeof prefix);
+    return evbuffer_remove(input, bytes, length);
 }

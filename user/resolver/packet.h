@@ -1,6 +1,7 @@
 // Reading and making DNS messages.
 #pragma once
 
+#include <event2/bufferevent.h>
 #include <stdbool.h>
 
 #include <ldns/ldns.h>
@@ -31,3 +32,8 @@ struct wire packet_make_rejection(const uint8_t *query, size_t length);
 // Addresses are IPv6, with IPv4 mapped into it. Returns false if the record holds none.
 bool record_read_address(const ldns_rr *record, uint32_t address[4]);
 ldns_rr *record_from_address(const ldns_rdf *name, const uint32_t address[4], uint32_t ttl);
+
+// Over TCP, each message follows its length in two bytes.
+void frame_write(struct bufferevent *stream, const uint8_t *bytes, size_t length);
+// Moves the next message into `bytes`. Returns its length, -EAGAIN if it has not all come, or -EMSGSIZE.
+int frame_read(struct bufferevent *stream, uint8_t *bytes, size_t capacity);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <event2/event.h>
-#include <stdbool.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
 #include "control/resolver_protocol.h"
+#include "resolver/packet.h"
 
 // No honest question comes near this.
 #define MAX_QUERY_BYTES 4096
@@ -53,4 +53,10 @@ void connection_free(struct connection *connection);
 void lookup_begin(const struct client *client, const uint8_t *bytes, size_t length);
 // Takes the daemon's answer to a look-up's message.
 void lookup_continue(const struct resolver_message *message);
+// `answer` is NULL if no server gave a usable one. The exchange is already freed.
+void lookup_take_answer(struct lookup *lookup, const ldns_pkt *answer);
 void lookup_free(struct lookup *lookup);
+
+// upstream.c. Calls lookup_take_answer once, and never before returning. `name` must outlive the exchange.
+struct exchange *exchange_start(const ldns_rdf *name, ldns_rr_type type, struct lookup *lookup);
+void exchange_free(struct exchange *exchange);

@@ -1,14 +1,12 @@
-// The servers are asked in turn, one a second at first and half as often each round, so that a busy one
+// One question to the host's name servers.
+// They are asked in turn, one a second at first and half as often each round, so that a busy one
 // is not made busier. Each keeps its socket until the exchange ends, so a slow reply still counts; and
 // each socket is new, so a forger must guess its port.
-#include "resolver/upstream.h"
-
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "host/name_servers.h"
-#include "resolver/frame.h"
 #include "resolver/resolver.h"
 
 #define FIRST_TURN_MS 1000
@@ -31,8 +29,7 @@ struct exchange {
     size_t count, next;
     uint64_t started_ns;
     struct event *timer;
-    exchange_done *done;
-    void *context;
+    struct lookup *lookup;
 };
 
 static uint8_t received[UINT16_MAX];
@@ -58,10 +55,9 @@ void exchange_free(struct exchange *exchange)
 
 static void finish(struct exchange *exchange, const ldns_pkt *reply)
 {
-    exchange_done *done = exchange->done;
-    void *context = exchange->context;
+    struct lookup *lookup = exchange->lookup;
     exchange_free(exchange);
-    done(reply, context);
+    lookup_take_answer(lookup, reply);
 }
 
 // The next server need not wait for its turn.
@@ -190,7 +186,7 @@ static void on_turn(evutil_socket_t descriptor, short what, void *context)
         ask_over_udp(attempt);
 }
 
-struct exchange *exchange_start(const ldns_rdf *name, ldns_rr_type type, exchange_done *done, void *context)
+struct exchange *exchange_start(const ldns_rdf *name, ldns_rr_type type, struct lookup *lookup)
 {
     const struct servers *servers = servers_current();
     struct exchange *exchange = allocate(sizeof *exchange);
@@ -201,8 +197,7 @@ struct exchange *exchange_start(const ldns_rdf *name, ldns_rr_type type, exchang
         .count = servers->count,
         .started_ns = clock_since_boot(),
         .timer = must(evtimer_new(loop, on_turn, exchange)),
-        .done = done,
-        .context = context,
+        .lookup = lookup,
     };
     for (size_t index = 0; index < servers->count; index++)
         exchange->attempts[index] = (struct attempt){.exchange = exchange, .server = servers->items[index]};
