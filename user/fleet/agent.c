@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/helper.h"
 #include "base/text.h"
 #include "bundle/envelope.h"
 #include "control/link.h"
@@ -19,7 +20,6 @@
 #define RESTART_PAUSE_MS 60000
 
 struct agent {
-    int channel;
     struct connection connection;
     unsigned connections_seen;
     uint64_t interval_ms, fetch_due_ms, heartbeat_due_ms;
@@ -43,10 +43,10 @@ static void report_error(struct agent *agent)
 }
 
 // Ends the process if the daemon has gone.
-static cJSON *ask_daemon(struct agent *agent, const struct message *request)
+static cJSON *ask_daemon(const struct message *request)
 {
     AUTO_MESSAGE struct message reply = {0};
-    if (link_send(agent->channel, request, 0) < 0 || link_receive(agent->channel, &reply, 0) < 0)
+    if (link_send(HELPER_CHANNEL, request, 0) < 0 || link_receive(HELPER_CHANNEL, &reply, 0) < 0)
         _exit(0);
     return TAKE(reply.body);
 }
@@ -59,7 +59,7 @@ static void offer(struct agent *agent, natsMsg *stored)
     AUTO_MESSAGE struct message request = message_request("bundle");
     size_t length = (size_t)natsMsg_GetDataLength(stored);
     buffer_add(&request.payload, natsMsg_GetData(stored), MIN(length, MAX_BUNDLE_BYTES + 1));
-    AUTO_JSON cJSON *reply = ask_daemon(agent, &request);
+    AUTO_JSON cJSON *reply = ask_daemon(&request);
     bool is_refused = json_is_true(reply, "refused");
     if (json_is_true(reply, "changed"))
         agent->heartbeat_due_ms = 0;
@@ -94,7 +94,7 @@ static void take_updates(struct agent *agent)
 static int send_heartbeat(struct agent *agent)
 {
     AUTO_MESSAGE struct message request = message_request("status");
-    AUTO_JSON cJSON *heartbeat = ask_daemon(agent, &request);
+    AUTO_JSON cJSON *heartbeat = ask_daemon(&request);
     forwarder_describe(json_section(heartbeat, "forwarding"));
     AUTO_FREE char *text = json_text(heartbeat);
     AUTO_FREE char *subject =
@@ -129,30 +129,30 @@ static int time_to_wait(const struct agent *agent, bool has_failed)
     return due > now ? (int)(due - now) : 0;
 }
 
-static int begin(struct agent *agent, int log_channel)
+static int begin(struct agent *agent)
 {
     AUTO_MESSAGE struct message settings = {0};
-    TRY(link_receive(agent->channel, &settings, 0));
+    TRY(link_receive(HELPER_CHANNEL, &settings, 0));
     agent->interval_ms = (uint64_t)json_count(settings.body, "heartbeatSeconds", 1) * 1000;
     TRY(connection_open(buffer_text(&settings.payload), &agent->connection));
     agent->connection.wants_updates = true;
-    return forwarder_start(buffer_text(&settings.payload), log_channel);
+    return forwarder_start(buffer_text(&settings.payload), LINK_LOG_CHANNEL);
 }
 
-int agent_run(int channel, int log_channel)
+int agent_run(void)
 {
-    struct agent agent = {.channel = channel};
-    if (begin(&agent, log_channel) < 0) {
+    struct agent agent = {0};
+    if (begin(&agent) < 0) {
         say("%s", error_message());
         // Wait before exiting: the daemon restarts this program at once, and it would fail the same way.
-        poll(&(struct pollfd){channel, POLLIN}, 1, RESTART_PAUSE_MS);
+        poll(&(struct pollfd){HELPER_CHANNEL, POLLIN}, 1, RESTART_PAUSE_MS);
         return 1;
     }
     for (;;) {
         bool has_failed = step(&agent) < 0;
         if (has_failed)
             report_error(&agent);
-        struct pollfd watched[] = {{channel, POLLIN}, {agent.connection.wake, POLLIN}};
+        struct pollfd watched[] = {{HELPER_CHANNEL, POLLIN}, {agent.connection.wake, POLLIN}};
         if (poll(watched, ARRAY_LENGTH(watched), time_to_wait(&agent, has_failed)) > 0 && watched[0].revents)
             return 0;
     }

@@ -1,5 +1,5 @@
 // picket-fleet on a host: it fetches bundles for the daemon to judge, and sends its heartbeats.
 #pragma once
 
-// The channels are those of control/link.h. It runs until the daemon has gone, and returns the exit status.
-int agent_run(int channel, int log_channel);
+// Its channels are those of control/link.h. It runs until the daemon has gone, and returns the exit status.
+int agent_run(void);

@@ -1,15 +1,28 @@
 #include "fleet/credentials.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "fleet/names.h"
 
+#define MAX_NAME_BYTES 64
 #define KNOWN_KEYS STRINGS("v", "name", "role", "servers", "authority", "certificate", "key", "plaintext")
 #define NEXT_STEP "; `picket fleet enroll` issues credentials"
+
+int fleet_name_check(const char *name)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
+    if (name[length] || length > MAX_NAME_BYTES || !isalnum((unsigned char)name[0]) ||
+        name[length - 1] == '.' || strstr(name, ".."))
+        return fail(EINVAL,
+                    "\"%.100s\" cannot be a name in the fleet: use up to %d letters, digits, dashes, "
+                    "underscores and single dots, as in a host name",
+                    name, MAX_NAME_BYTES);
+    return 0;
+}
 
 static bool is_host(const char *text, bool had_brackets)
 {

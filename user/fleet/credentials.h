@@ -17,6 +17,8 @@ struct fleet_credentials {
     const char *authority, *certificate, *key; // PEM. All NULL if it asks for plaintext.
 };
 
+// Fails unless it can name a host or an administrator: a part of a subject, with no wildcard.
+int fleet_name_check(const char *name);
 // No message quotes the text, which holds a private key.
 int fleet_credentials_parse(const char *text, struct fleet_credentials *credentials);
 // With a NULL path, from where the variable says, or else from the home directory.

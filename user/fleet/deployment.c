@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "fleet/credentials.h"
-#include "fleet/names.h"
 
 #define ROSTER_FILE "roster.json"
 #define ROSTER_VERSION 1

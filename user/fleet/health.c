@@ -29,13 +29,6 @@ static void copy_counts(cJSON *to, const cJSON *from, const char *const *keys)
             json_set_count(to, *keys, json_count(from, *keys, 0));
 }
 
-static void set_time(cJSON *object, const char *key, uint64_t wall_ns)
-{
-    char text[TIMESTAMP_BYTES];
-    timestamp_format(wall_ns, text);
-    json_set_string(object, key, text);
-}
-
 // Only what is known, of the right type and of a sane size, gets into the report.
 static void copy_known_fields(cJSON *entry, const struct heartbeat *last, uint64_t now_ns)
 {
@@ -57,7 +50,7 @@ static void copy_known_fields(cJSON *entry, const struct heartbeat *last, uint64
     if (ago_ms < 0 || (uint64_t)ago_ms > last->stored_ns / NS_PER_MS)
         return;
     uint64_t proven_ns = last->stored_ns - (uint64_t)ago_ms * NS_PER_MS;
-    set_time(entry, "lastProvenDenial", proven_ns);
+    record_set_time(entry, "lastProvenDenial", proven_ns);
     json_set_count(entry, "provenSecondsAgo", (long long)((now_ns - proven_ns) / NS_PER_SECOND));
 }
 
@@ -109,7 +102,7 @@ cJSON *health_assess(const struct heartbeat *last, uint64_t now_ns, const struct
         return conclude(entry, "unknown", copy_string("it has never reported"));
     now_ns = MAX(now_ns, last->stored_ns);
     long long silent = (long long)((now_ns - last->stored_ns) / NS_PER_SECOND);
-    set_time(entry, "lastSeen", last->stored_ns);
+    record_set_time(entry, "lastSeen", last->stored_ns);
     json_set_count(entry, "seenSecondsAgo", silent);
     if (json_count(last->json, "v", 0) != HEARTBEAT_VERSION)
         return conclude(entry, "unknown", copy_string("its heartbeat cannot be read"));

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/helper.h"
 #include "base/text.h"
-#include "control/link.h"
 #include "fleet/admin.h"
 #include "fleet/agent.h"
 #include "fleet/bundle_log.h"
@@ -41,7 +40,7 @@ int main(int argc, char **argv)
         abort();
     // The forwarder's thread may be inside libnats or OpenSSL, which exit would tear down under it.
     if (argc < 2)
-        _exit(helper_begin() ?: agent_run(HELPER_CHANNEL, LINK_LOG_CHANNEL));
+        _exit(helper_begin() ?: agent_run());
     program_invocation_short_name = "picket";
     int status = dispatch(argv[1], argv + 2);
     vector_each(key, &bundle_log.keys)

@@ -17,8 +17,3 @@
 #define EVENTS_PREFIX "picket.events."
 // The shortest that the stream can be told to keep events.
 #define EVENTS_LEAST_DAYS 1
-
-#define FLEET_NAME_BYTES 64
-
-// Fails unless it can name a host or an administrator: a part of a subject, with no wildcard.
-int fleet_name_check(const char *name);

@@ -94,9 +94,7 @@ static void describe_reach(const struct bundle *added, cJSON *summary, bool as_j
 
 static int publish(const struct fleet_args *args, cJSON *draft, const char *action)
 {
-    char now[TIMESTAMP_BYTES];
-    timestamp_format(clock_ns(CLOCK_REALTIME), now);
-    json_set_string(draft, "created", now);
+    record_set_time(draft, "created", clock_ns(CLOCK_REALTIME));
     json_set_string(draft, "by", admin_connection.credentials.name);
     json_set_string(draft, "action", action);
     AUTO_BUNDLE struct bundle added = {0};

@@ -86,12 +86,10 @@ static cJSON *describe_consumer(const struct scan *scan)
         // The last message once more, to see that it is still the same one.
         json_set_string(config, "deliver_policy", "by_start_sequence");
         json_set_count(config, "opt_start_seq", (long long)MAX(scan->position, 1));
-        return request;
+    } else {
+        json_set_string(config, "deliver_policy", "by_start_time");
+        record_set_time(config, "opt_start_time", (uint64_t)scan->since_us * 1000);
     }
-    char since[TIMESTAMP_BYTES];
-    timestamp_format((uint64_t)scan->since_us * 1000, since);
-    json_set_string(config, "deliver_policy", "by_start_time");
-    json_set_string(config, "opt_start_time", since);
     return request;
 }
 

@@ -3,8 +3,8 @@
 #include "base/files.h"
 #include "base/terminal.h"
 #include "fleet/admin.h"
+#include "fleet/credentials.h"
 #include "fleet/deployment.h"
-#include "fleet/names.h"
 
 // A reload would not do: nats-server 2.9 leaves the imports of a new account out of one.
 static void print_next_step(void)
