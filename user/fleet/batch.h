@@ -25,3 +25,7 @@ struct batch {
 int batch_store(const struct batch *batch, struct connection *connection);
 // Returns false if it is not one. The lines stay the message's.
 bool batch_from_message(natsMsg *message, struct batch *batch);
+
+// reassembly.c. Appends to `lines`. What is no record becomes a line that is none either. `time_ns` is when
+// the server stored it. With `qualifies`, a sandbox becomes ID@HOST, so that no view can mix up two hosts'.
+void reassembly_take(natsMsg *message, uint64_t time_ns, bool qualifies, struct buffer *lines);

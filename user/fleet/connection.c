@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "fleet/dial.h"
 #include "fleet/names.h"
 
 #define FIRST_WAIT_MS 100

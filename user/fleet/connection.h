@@ -55,6 +55,9 @@ natsStatus connection_subscribe(const char *subject, natsSubscription **made);
 // The oldest in that queue, or NULL.
 natsMsg *connection_next_message(void);
 
+// dial.c: gives each of the server's addresses that long. Too slow a server is NATS_TIMEOUT.
+natsStatus dial(natsConnection **nats, natsOptions *options, int seconds);
+
 // connection_requests.c. Each connects if it has to. With no answer it fails with -ETIMEDOUT, and drops
 // the connection.
 // Calls $JS.API.`call` as the administrator. `request` and `reply` may be NULL. What is missing is -ENOENT.

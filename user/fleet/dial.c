@@ -1,13 +1,14 @@
+// natsConnection_Connect with a deadline that holds. In libnats 3.4 the TLS handshake has none, and the wait
+// for the server's answer after it turns into an endless loop when its own runs out.
 // The end of its socket is the one thing that libnats stops for, and it does not tell which socket it uses.
 // So attempts take turns, and a watchdog shuts down the TCP socket that has been opened since one began.
-#include "fleet/dial.h"
-
 #include <netinet/in.h>
 #include <pthread.h>
 #include <semaphore.h>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "fleet/connection.h"
 
 #define NEVER_MS (3600 * 1000)
 

@@ -1,5 +1,4 @@
-#include "fleet/health.h"
-
+// What a host's last heartbeat says of it. A host can write anything there.
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -7,6 +6,7 @@
 #include "bundle/subscriber.h"
 #include "config/host_labels.h"
 #include "event/record.h"
+#include "fleet/heartbeats.h"
 
 #define MISSED_HEARTBEATS 3
 #define GRACE_SECONDS 2

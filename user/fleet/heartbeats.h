@@ -1,7 +1,7 @@
 // The hosts' last heartbeats.
 #pragma once
 
-#include "base/json.h"
+#include "bundle/bundle.h"
 
 struct heartbeat {
     char *host;
@@ -18,3 +18,7 @@ extern struct heartbeat_table {
 int heartbeats_update(void);
 // Adds the host if it is not there.
 struct heartbeat *heartbeats_find(const char *host);
+
+// health.c: a host's entry in `status --json`. `latest` is the server's bundle: empty if it has none, and
+// with no number if it cannot be read.
+cJSON *health_assess(const struct heartbeat *last, uint64_t now_ns, const struct bundle *latest);

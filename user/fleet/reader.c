@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "control/fleet_protocol.h"
 #include "fleet/admin.h"
+#include "fleet/batch.h"
 #include "fleet/names.h"
-#include "fleet/reassembly.h"
 #include "fleet/scan.h"
 
 #define OUTPUT_BYTES (64 << 10)

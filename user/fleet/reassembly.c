@@ -1,5 +1,5 @@
-#include "fleet/reassembly.h"
-
+// Turns the hosts' batches into records: each one once, under the name of the host that really sent it,
+// and with a loss record for those that never came.
 #include <inttypes.h>
 #include <sys/param.h>
 

@@ -8,7 +8,7 @@
 #include "config/host_labels.h"
 #include "fleet/admin.h"
 #include "fleet/bundle_log.h"
-#include "fleet/health.h"
+#include "fleet/heartbeats.h"
 #include "fleet/names.h"
 
 #define POLL_US 100000

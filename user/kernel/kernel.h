@@ -42,6 +42,10 @@ bool kernel_has_pinned_sandboxes(void);
 // programs.c: adopts the pinned programs if they are this build's, and otherwise replaces them.
 // With `pinned` false, loads a private set that ends with the process.
 int kernel_start(struct kernel *kernel, bool pinned);
+// load_log.c. The second saves all that libbpf has said in LOAD_LOG, and fails with the program and the
+// reason.
+void load_log_start(void);
+int load_log_blame(void);
 
 // repair.c. Both return how many they put back: pins that were removed, and cgroup links that were detached.
 int kernel_repair_pins(void);

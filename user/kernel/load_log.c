@@ -1,5 +1,4 @@
-#include "kernel/load_log.h"
-
+// What libbpf and the verifier say while the programs load.
 #include <bpf/libbpf.h>
 #include <stdio.h>
 
@@ -7,6 +6,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "kernel/kernel.h"
 
 // libbpf prints "prog 'NAME': " and these around the verifier's log.
 #define LOG_BEGINS "': -- BEGIN PROG LOAD LOG --\n"

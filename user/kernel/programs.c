@@ -9,7 +9,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "host/cgroup.h"
-#include "kernel/load_log.h"
 #include "kernel/pins.h"
 
 __asm__(".pushsection .rodata\n.balign 8\nobject_start:\n.incbin \"picket.bpf.o\"\nobject_end:\n.popsection");

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "daemon/react/helper.h"
-#include "daemon/react/lookups.h"
 #include "daemon/state/registry.h"
 #include "host/process.h"
 

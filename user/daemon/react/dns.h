@@ -11,3 +11,6 @@ int dns_open(struct sandbox *sandbox, pid_t process);
 // Moves an attached sandbox's sockets if its processes are now in another network namespace.
 void dns_follow(struct sandbox *sandbox);
 void dns_close(struct sandbox *sandbox);
+
+// lookups.c: turns the resolver's message into the answer to it.
+void lookups_answer(struct resolver_message *message);

@@ -1,5 +1,4 @@
-#include "daemon/react/lookups.h"
-
+// Decides which names a sandbox may look up, and puts the answers in force.
 #include <bpf/bpf.h>
 #include <limits.h>
 #include <sodium.h>
@@ -8,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/react/dns.h"
 #include "daemon/record/verdicts.h"
 #include "daemon/state/etc_file.h"
 #include "daemon/state/generations.h"

@@ -1,5 +1,4 @@
-#include "daemon/serve/adopt.h"
-
+// Taking over from an earlier daemon, which may have been killed at any point.
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -11,6 +10,7 @@
 #include "daemon/record/harvest.h"
 #include "daemon/record/notes.h"
 #include "daemon/record/ring.h"
+#include "daemon/serve/instance.h"
 #include "daemon/state/generations.h"
 #include "daemon/state/limits.h"
 #include "daemon/state/names.h"

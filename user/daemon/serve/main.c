@@ -22,10 +22,7 @@
 #include "daemon/react/watchdog.h"
 #include "daemon/record/ring.h"
 #include "daemon/record/upkeep.h"
-#include "daemon/serve/adopt.h"
 #include "daemon/serve/instance.h"
-#include "daemon/serve/server.h"
-#include "daemon/serve/unload.h"
 #include "host/cgroup.h"
 
 #define DESCRIPTORS_WANTED 65536

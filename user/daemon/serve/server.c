@@ -1,5 +1,4 @@
-#include "daemon/serve/server.h"
-
+// The control sockets. No client can make the daemon wait.
 #include <event2/listener.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include "base/locations.h"
 #include "base/packet.h"
 #include "base/text.h"
+#include "daemon/serve/instance.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/registry.h"
 #include "host/cgroup.h"

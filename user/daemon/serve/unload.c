@@ -1,5 +1,4 @@
-#include "daemon/serve/unload.h"
-
+// Takes picket out of the kernel.
 #include <fnmatch.h>
 
 #include "base/clock.h"

@@ -1,11 +1,11 @@
-#include "daemon/state/leftover.h"
-
+// What a cgroup's own processes leave of one of its limits, and so all that its mirror may have.
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/state/mirror.h"
 #include "host/cgroup.h"
 
 #define SHORTEST_SPAN_NS (NS_PER_SECOND / 2)

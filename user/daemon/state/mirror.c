@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "daemon/state/leftover.h"
 #include "host/cgroup.h"
 
 #define MAX_PROGRAMS 64 // BPF_CGROUP_MAX_PROGS
