@@ -10,11 +10,6 @@
 #define SPACE " \t\r\n"
 #define MAX_FILE_BYTES (64 << 10)
 
-char *public_key_format(const struct public_key *key)
-{
-    return base64_encode(key->bytes, sizeof key->bytes);
-}
-
 static int write_new(const char *path, const char *mark, const unsigned char *bytes, size_t length,
                      mode_t mode)
 {

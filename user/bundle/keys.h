@@ -12,5 +12,3 @@ int key_load(const char *path, signing_keys *keys);
 // Appends them. Fails if there is none, or if anyone could have written the file.
 int public_keys_load(const char *path, public_keys *keys);
 bool public_keys_contain(const public_keys *keys, const struct public_key *key);
-// Returns a string to free.
-char *public_key_format(const struct public_key *key);

@@ -1,7 +1,5 @@
 #include "event/record.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "event/notation.h"

@@ -75,10 +75,3 @@ int tail_visit(struct tail *tail, struct log_visitor *visitor)
     }
     return 0;
 }
-
-void tail_free(struct tail *tail)
-{
-    close_descriptor(&tail->file);
-    buffer_free(&tail->beginning);
-    buffer_free(&tail->unread);
-}

@@ -15,4 +15,3 @@ struct tail {
 int tail_open(struct tail *tail, const char *path);
 // Visits what has been added since the last call.
 int tail_visit(struct tail *tail, struct log_visitor *visitor);
-void tail_free(struct tail *tail);

@@ -18,7 +18,7 @@
 
 // The newest of what the programs use, and what a kernel's configuration can leave out.
 static const struct {
-    enum {
+    enum feature {
         HOOK,
         HELPER
     } kind;
@@ -39,29 +39,22 @@ static void free_types(struct btf **types)
     btf__free(*types);
 }
 
-static int find_hook(const struct btf *types, const char *name)
-{
-    AUTO_FREE char *function = format_string("bpf_lsm_%s", name);
-    return btf__find_by_name_kind(types, function, BTF_KIND_FUNC);
-}
-
 // Each helper that is compiled in leaves a typedef, whatever the optimiser made of its function.
-static int find_helper(const struct btf *types, const char *name)
+static int find(const struct btf *types, enum feature kind, const char *name)
 {
-    AUTO_FREE char *type = format_string("btf_%s", name);
-    return btf__find_by_name_kind(types, type, BTF_KIND_TYPEDEF);
+    AUTO_FREE char *spelt = format_string("%s%s", kind == HOOK ? "bpf_lsm_" : "btf_", name);
+    return btf__find_by_name_kind(types, spelt, kind == HOOK ? BTF_KIND_FUNC : BTF_KIND_TYPEDEF);
 }
 
 static int check_features(const struct btf *types)
 {
-    if (!types || find_hook(types, SELFTEST_HOOK) < 0)
+    if (!types || find(types, HOOK, SELFTEST_HOOK) < 0)
         return fail(ENOSYS, LSM_NOT_BUILT_IN);
-    for (size_t index = 0; index < ARRAY_LENGTH(needs); index++) {
-        bool is_hook = needs[index].kind == HOOK;
-        if ((is_hook ? find_hook : find_helper)(types, needs[index].name) < 0)
+    for (size_t index = 0; index < ARRAY_LENGTH(needs); index++)
+        if (find(types, needs[index].kind, needs[index].name) < 0)
             return fail(ENOSYS, "this kernel lacks the %s %s, which picket needs. Fix: boot %s",
-                        is_hook ? "LSM hook" : "BPF helper", needs[index].name, needs[index].comes_with);
-    }
+                        needs[index].kind == HOOK ? "LSM hook" : "BPF helper", needs[index].name,
+                        needs[index].comes_with);
     // Early releases of 6.1 pass over a hook's program while it is running, preempted or asleep, for another
     // task on the same processor. The change that ended that brought this function.
     if (btf__find_by_name_kind(types, "bpf_trampoline_enter", BTF_KIND_FUNC) < 0)
@@ -93,7 +86,7 @@ static int load_selftest(const struct btf *types, uint64_t mark)
         {.code = BPF_JMP | BPF_EXIT},
     };
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_LSM_MAC,
-                .attach_btf_id = (__u32)find_hook(types, SELFTEST_HOOK));
+                .attach_btf_id = (__u32)find(types, HOOK, SELFTEST_HOOK));
     int program =
         bpf_prog_load(BPF_PROG_TYPE_LSM, "picket_selftest", "GPL", steps, ARRAY_LENGTH(steps), &options);
     if (program >= 0)

@@ -11,6 +11,11 @@ char *base64_encode(const unsigned char *bytes, size_t length)
     return sodium_bin2base64(allocate(BASE64_BYTES(length)), BASE64_BYTES(length), bytes, length, VARIANT);
 }
 
+char *public_key_format(const struct public_key *key)
+{
+    return base64_encode(key->bytes, sizeof key->bytes);
+}
+
 bool base64_decode(const char *text, size_t text_length, unsigned char *bytes, size_t length)
 {
     // libsodium 1.0.18 takes any byte above 127 for an underscore.

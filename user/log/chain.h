@@ -51,7 +51,8 @@ bool seal_has_right_hash(const struct seal *seal, const char *line, const struct
 bool seal_is_signed_by(const struct seal *seal, const char *line, const struct chain *before,
                        const struct public_key *key);
 
-// URL-safe, with no padding. Returns a string to free.
+// URL-safe, with no padding. Both return a string to free.
 char *base64_encode(const unsigned char *bytes, size_t length);
+char *public_key_format(const struct public_key *key);
 // Returns false unless the text spells exactly `length` bytes.
 bool base64_decode(const char *text, size_t text_length, unsigned char *bytes, size_t length);

@@ -81,7 +81,7 @@ cJSON *header_new(const char *op)
 void header_write(const cJSON *header, const struct signing_key *key, struct buffer *lines)
 {
     AUTO_FREE char *text = json_text(header);
-    AUTO_FREE char *public_part = base64_encode(key->public_part.bytes, sizeof key->public_part.bytes);
+    AUTO_FREE char *public_part = public_key_format(&key->public_part);
     size_t start = lines->length;
     buffer_add(lines, text, strlen(text) - 1);
     buffer_format(lines, ",\"logKey\":\"%s\"", public_part);

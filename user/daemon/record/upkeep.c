@@ -76,8 +76,7 @@ int upkeep_start(void)
     TRY(log_writer_open(LOG_DIRECTORY, (off_t)(picketd.settings.log.segment / 2), &picketd.log));
     // The budget may have changed, or the last archiver been cut short.
     backlog = picketd.log.from > 1;
-    const struct public_key *key = &picketd.log.key.public_part;
-    AUTO_FREE char *spelt = base64_encode(key->bytes, sizeof key->bytes);
+    AUTO_FREE char *spelt = public_key_format(&picketd.log.key.public_part);
     AUTO_FREE char *line = format_string("%s\n", spelt);
     return file_replace(PUBLIC_KEY_FILE, line, 0644);
 }

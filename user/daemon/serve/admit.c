@@ -92,7 +92,7 @@ static int put_in_force(struct request *request, struct sandbox *sandbox)
                    STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid"));
     json_set_string(members, "bootId", picketd.log.boot_id);
     json_set_string(members, "logId", picketd.log.id);
-    AUTO_FREE char *key = base64_encode(picketd.log.key.public_part.bytes, sizeof(struct public_key));
+    AUTO_FREE char *key = public_key_format(&picketd.log.key.public_part);
     json_set_string(members, "logKey", key);
     json_set_string(members, "version", PICKET_VERSION);
     describe_host(request, sandbox, members);
