@@ -125,6 +125,17 @@ static int replace_state(const struct request *request, struct sandbox *sandbox,
     return result;
 }
 
+// They were verified at the start, and no mount has changed since. A request may repeat one of these keys, or
+// bring one that the start left out.
+static void keep_verified_mounts(cJSON *context, const cJSON *verified)
+{
+    for (const char *const *key = STRINGS("scratch", "kept"); *key; key++) {
+        while (json_member(context, *key))
+            cJSON_DeleteItemFromObjectCaseSensitive(context, *key);
+        json_copy_member(context, verified, *key);
+    }
+}
+
 // Also serves `allow`: a grant is the same policy compiled with more entries.
 int request_reload(struct request *request)
 {
@@ -140,9 +151,8 @@ int request_reload(struct request *request)
     saved_copy(&next, &sandbox->saved);
     saved_read(&next, request->message.body,
                STRINGS("policy", "policyFile", "policyHash", "profiles", "context", "grants"));
-    // These were verified at the start, and no mount has changed since.
     if (!next.is_attached && cJSON_IsObject(next.context))
-        json_copy_members(next.context, sandbox->saved.context, STRINGS("scratch", "kept"));
+        keep_verified_mounts(next.context, sandbox->saved.context);
     next.generation++;
     AUTO_FREE char *root = registry_root(sandbox);
     TRY(generations_publish(request, &next, root));
