@@ -27,7 +27,11 @@ static void note_expired_grants(struct sandbox *sandbox)
         next = grant->next;
         if ((uint64_t)json_count(grant, "untilMs", 0) * NS_PER_MS > clock_since_boot())
             continue;
-        note_announce(sandbox, NOTE_GRANT_END, cJSON_DetachItemViaPointer(grants, grant));
+        // A client wrote it, so it need not be an object, and may have any of a record's keys.
+        cJSON *members = json_object();
+        json_copy_members(members, grant, STRINGS("kind", "target", "until", "untilMs"));
+        cJSON_Delete(cJSON_DetachItemViaPointer(grants, grant));
+        note_announce(sandbox, NOTE_GRANT_END, members);
         registry_save(sandbox);
     }
 }
