@@ -114,6 +114,13 @@ def test_deny_write_still_wins(desk):
     )
 
 
+def test_deny_write_wins_at_any_depth_and_only_where_it_matches(desk):
+    allowed = [".", "deep/build/mine", "deep/a/b.log"]
+    policy, notes = convert(desk, filesystem={"allowWrite": allowed, "denyWrite": ["**/build", "**/a*.log"]})
+    assert notes == [("not carried over", "filesystem.allowWrite")]
+    desk.assert_verdicts(policy, allowed=[("write", "deep/a/b.log")], denied=[("write", "deep/build/mine/a")])
+
+
 def test_each_field_that_is_lost_or_changed_is_reported(desk):
     policy, notes = convert(
         desk,

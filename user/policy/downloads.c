@@ -69,10 +69,7 @@ static bool allows(const struct context *context, const struct policy *profile, 
 {
     vector_each(entry, &profile->lists[LIST_READ]) {
         AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, context);
-        if (!pattern.literal)
-            continue;
-        AUTO_VECTOR struct progress progress = search_follow(pattern.literal, pattern.wildcards, path);
-        if (progress.beneath)
+        if (pattern.literal && search_covers(pattern.literal, pattern.wildcards, path))
             return true;
     }
     return false;

@@ -127,6 +127,12 @@ struct progress search_follow(const char *directory, const char *wildcards, cons
     return follow(wildcards, path + (*path == '/'));
 }
 
+bool search_covers(const char *directory, const char *wildcards, const char *path)
+{
+    AUTO_VECTOR struct progress progress = search_follow(directory, wildcards, path);
+    return progress.beneath;
+}
+
 static unsigned char type_of(int directory, const struct dirent64 *entry)
 {
     struct stat status;

@@ -34,6 +34,8 @@ struct progress {
 
 // The wildcards start at `directory`. Free the result with AUTO_VECTOR.
 struct progress search_follow(const char *directory, const char *wildcards, const char *path);
+// Whether they match the path, or a directory above it.
+bool search_covers(const char *directory, const char *wildcards, const char *path);
 
 struct findings {
     strings links, files;

@@ -1,13 +1,11 @@
 #include "suggest/srt.h"
 
-#include <fnmatch.h>
-
 #include "base/error.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "policy/credentials.h"
 #include "policy/pattern.h"
 #include "policy/resolve.h"
+#include "policy/search.h"
 #include "policy/source.h"
 #include "remedy/policy_text.h"
 
@@ -142,25 +140,12 @@ static struct pattern locate(const struct conversion *conversion, const cJSON *i
     return pattern;
 }
 
-// fnmatch has no **, so with one every * may cross directories.
-static bool pattern_covers(const struct pattern *pattern, const char *path)
-{
-    if (!pattern->literal || !path_is_within(path, pattern->literal))
-        return false;
-    const char *rest = path + strlen(pattern->literal);
-    AUTO_BUFFER struct buffer glob = {0};
-    for (const char *at = pattern->wildcards; *at; at += text_starts_with(at, "**/") ? 3 : 1)
-        buffer_add_byte(&glob, *at);
-    int flags = FNM_LEADING_DIR | (strstr(pattern->wildcards, "**") ? 0 : FNM_PATHNAME);
-    return !glob.length || (*rest && fnmatch(glob.bytes, rest + (*rest == '/'), flags) == 0);
-}
-
 // Whether any entry of one of srt's lists covers the path.
 static bool list_covers(const struct conversion *conversion, const char *list, const char *path)
 {
     json_each(item, setting_named(conversion->settings, list)) {
         AUTO_PATTERN struct pattern pattern = locate(conversion, item);
-        if (pattern_covers(&pattern, path))
+        if (pattern.literal && search_covers(pattern.literal, pattern.wildcards, path))
             return true;
     }
     return false;
