@@ -323,3 +323,15 @@ def test_bad_input_is_never_taken_for_no_change(desk):
     ]:
         done = desk.picket("replay", desk.log(records), *flags, status=2)
         assert cause in done.stderr and done.stdout == ""
+
+
+def test_an_exec_under_a_policy_that_does_not_compile_keeps_its_reason(desk):
+    log = Recording()
+    log.exec("./build", target=f"{WS}/build", script=True)
+    log.change("reload", policy={"novel": 1})
+    log.exec("/bin/sh ./build", target="/usr/bin/dash", step="commit")
+    for _ in range(3):
+        log.change("reload", policy={})
+        log.file("read", f"{WS}/a", pid=101)
+    (unknown,) = replay(desk, log)["unknown"]
+    assert unknown["reason"].startswith("the recorded policy cannot be compiled")

@@ -108,7 +108,8 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
     } else {
         process->state.done = STEP_NONE;
     }
-    if (state.done == STEP_SCRIPT && went_ahead) {
+    // A failure's text is freed with its policy, so that judgement cannot wait.
+    if (state.done == STEP_SCRIPT && went_ahead && !sandbox->effective->failure) {
         process->script = (struct waiting_script){json_copy(record), judgement, is_shown};
         return;
     }
