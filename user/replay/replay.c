@@ -96,7 +96,7 @@ static void follow_change(struct replayed *sandbox, const cJSON *record, bool fo
 
 static void report_unknown(struct replay *replay, const cJSON *record, const char *reason)
 {
-    replay_output_add(&replay->output, &(struct finding){OUTCOME_UNKNOWN, record, .reason = reason});
+    replay_output_add(&replay->output, record, &(struct judgement){.unknown = reason});
 }
 
 static void report_blind_spots(struct replayed *sandbox, const cJSON *record)

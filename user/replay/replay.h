@@ -1,7 +1,6 @@
 // Judges a log's actions again, with the kernel's matcher and from the log alone.
 #pragma once
 
-#include "policy/policy.h"
 #include "replay/replay_output.h"
 #include "report/filter.h"
 

@@ -30,9 +30,6 @@ static inline struct verdict verdict_of_ceiling(struct verdict alone)
     return verdict;
 }
 
-// replay_tool.c
-struct judgement replay_tool(const struct effective_policy *effective, const cJSON *record);
-
 // replay_file.c
 struct judgement replay_file(const struct effective_policy *effective, const cJSON *record);
 // Says how a candidate takes away uses of the baseline, which are not recorded.

@@ -1,7 +1,5 @@
 #include "replay/replay_output.h"
 
-#include <sys/param.h>
-
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -13,6 +11,26 @@
 #define LISTED_IN_JSON 1000
 #define UNKNOWNS_IN_TEXT 20
 #define SHOWN_SUBJECT_BYTES 300
+
+enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record)
+{
+    if (judgement->is_fixed)
+        return OUTCOME_FIXED;
+    if (judgement->unknown)
+        return OUTCOME_UNKNOWN;
+    bool is_same =
+        (judgement->verdict.class ? record_has(record, "verdict", verdict_word(&judgement->verdict))
+                                  : record_was_allowed(record)) &&
+        json_is_true(record, "mocked") == judgement->verdict.mocked;
+    return is_same ? OUTCOME_SAME : OUTCOME_CHANGED;
+}
+
+bool judgement_names_another_rule(const struct judgement *judgement, const cJSON *record)
+{
+    const cJSON *repeated = json_member(record, "repeated");
+    return judgement->verdict.class &&
+           !record_has(repeated ? repeated : record, "rule", judgement->verdict.rule_name);
+}
 
 // Returns a string to free.
 static char *describe(const cJSON *record)
@@ -30,11 +48,11 @@ static char *describe(const cJSON *record)
 }
 
 // The record, with the new verdict.
-static cJSON *change_to_json(const struct finding *finding)
+static cJSON *change_to_json(const cJSON *record, const struct verdict *verdict)
 {
-    cJSON *change = json_copy(finding->record);
-    cJSON *replayed = json_set(change, "replayed", verdict_to_json(finding->verdict));
-    if (finding->verdict->mocked)
+    cJSON *change = json_copy(record);
+    cJSON *replayed = json_set(change, "replayed", verdict_to_json(verdict));
+    if (verdict->mocked)
         json_set_bool(replayed, "mocked", true);
     return change;
 }
@@ -47,10 +65,8 @@ static void add_to_list(struct buffer *list, cJSON *item)
     json_free(&item);
 }
 
-static void print_change(struct replay_output *output, const struct finding *finding)
+static void print_change(struct replay_output *output, const cJSON *record, const struct verdict *verdict)
 {
-    const struct verdict *verdict = finding->verdict;
-    const cJSON *record = finding->record;
     if (!output->sandbox || !record_has(record, "sandbox", output->sandbox)) {
         fputs(output->sandbox ? "\n" : "", stdout);
         free(output->sandbox);
@@ -71,46 +87,47 @@ static void print_change(struct replay_output *output, const struct finding *fin
     putchar('\n');
 }
 
-static void keep_unknown(struct replay_output *output, const struct finding *finding)
+static void keep_unknown(struct replay_output *output, const cJSON *record, const char *reason)
 {
-    axis_add(&output->reasons, finding->reason, 1);
-    if (record_is(finding->record, "loss", NULL)) {
-        count_add(&output->lost, json_count(finding->record, "count", 0));
-        count_add(&output->lost, json_count(finding->record, "allowed", 0));
+    axis_add(&output->reasons, reason, 1);
+    if (record_is(record, "loss", NULL)) {
+        count_add(&output->lost, json_count(record, "count", 0));
+        count_add(&output->lost, json_count(record, "allowed", 0));
     }
     if (output->counts[OUTCOME_UNKNOWN] >= (output->as_json ? LISTED_IN_JSON : UNKNOWNS_IN_TEXT))
         return;
     if (output->as_json) {
-        cJSON *unknown = json_copy(finding->record);
-        json_set_string(unknown, "reason", finding->reason);
+        cJSON *unknown = json_copy(record);
+        json_set_string(unknown, "reason", reason);
         add_to_list(&output->unknowns, unknown);
         return;
     }
-    AUTO_FREE char *what = describe(finding->record);
-    AUTO_FREE char *line = format_string("%s: %s", what, finding->reason);
+    AUTO_FREE char *what = describe(record);
+    AUTO_FREE char *line = format_string("%s: %s", what, reason);
     AUTO_FREE char *shown = text_for_terminal(line);
     buffer_format(&output->unknowns, "  %s\n", shown);
 }
 
-void replay_output_add(struct replay_output *output, const struct finding *finding)
+void replay_output_add(struct replay_output *output, const cJSON *record, const struct judgement *judgement)
 {
-    if (finding->outcome == OUTCOME_CHANGED) {
+    enum outcome outcome = judgement_outcome(judgement, record);
+    if (outcome == OUTCOME_CHANGED) {
         progress_clear();
         if (output->as_json) {
-            AUTO_JSON cJSON *change = change_to_json(finding);
+            AUTO_JSON cJSON *change = change_to_json(record, &judgement->verdict);
             fputs(output->counts[OUTCOME_CHANGED] ? "," : JSON_OPENING "\n", stdout);
             json_print(change);
         } else {
-            print_change(output, finding);
+            print_change(output, record, &judgement->verdict);
         }
-    } else if (finding->outcome == OUTCOME_UNKNOWN) {
-        keep_unknown(output, finding);
-    } else if (finding->outcome == OUTCOME_SAME && finding->names_another_rule) {
+    } else if (outcome == OUTCOME_UNKNOWN) {
+        keep_unknown(output, record, judgement->unknown);
+    } else if (outcome == OUTCOME_SAME && judgement_names_another_rule(judgement, record)) {
         if (output->as_json && output->by_other_rule < LISTED_IN_JSON)
-            add_to_list(&output->other_rules, change_to_json(finding));
+            add_to_list(&output->other_rules, change_to_json(record, &judgement->verdict));
         output->by_other_rule++;
     }
-    output->counts[finding->outcome]++;
+    output->counts[outcome]++;
 }
 
 static void finish_json(const struct replay_output *output, size_t skipped_lines)

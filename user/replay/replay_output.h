@@ -1,7 +1,7 @@
 // Prints a replay's findings: each change as it comes, then the unknowns and the sums.
 #pragma once
 
-#include "policy/query.h"
+#include "replay/replay_judge.h"
 #include "report/axis.h"
 
 enum outcome {
@@ -10,14 +10,6 @@ enum outcome {
     OUTCOME_UNKNOWN,
     OUTCOME_FIXED, // No policy decides it, as with self-protection.
     OUTCOME_COUNT,
-};
-
-struct finding {
-    enum outcome outcome;
-    const cJSON *record;           // The action; or for an unknown a loss, or {"sandbox"} alone.
-    const struct verdict *verdict; // If it is the same or changed.
-    const char *reason;            // If it is unknown.
-    bool names_another_rule;       // The verdict is a denial, and not by the rule on record.
 };
 
 struct replay_output {
@@ -30,6 +22,11 @@ struct replay_output {
     char *sandbox;                       // Of the last change.
 };
 
-void replay_output_add(struct replay_output *output, const struct finding *finding);
+enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record);
+// Whether the verdict is a denial, and not by the rule on record.
+bool judgement_names_another_rule(const struct judgement *judgement, const cJSON *record);
+
+// `record` is the action; or for an unknown a loss, or {"sandbox"} alone.
+void replay_output_add(struct replay_output *output, const cJSON *record, const struct judgement *judgement);
 void replay_output_finish(struct replay_output *output, size_t skipped_lines);
 void replay_output_free(struct replay_output *output);

@@ -1,9 +1,7 @@
 // Hands lineages from parent to child as the kernel does, and finds out scripts' interpreters.
-#include "base/text.h"
 #include "event/action.h"
 #include "event/reader.h"
 #include "event/timestamp.h"
-#include "event/vocabulary.h"
 #include "replay/replay_sandbox.h"
 
 #define MAX_LINEAGES 64
@@ -19,7 +17,7 @@ static void note_lineage(struct replayed *sandbox, const struct replayed_process
 static void report_script(struct replayed *sandbox, struct waiting_script *script)
 {
     if (script->record && script->is_shown)
-        replayed_report(sandbox, script->record, &script->judgement);
+        replay_output_add(&sandbox->replay->output, script->record, &script->judgement);
     json_free(&script->record);
 }
 
@@ -116,7 +114,7 @@ static void take_exec(struct replayed *sandbox, struct replayed_process *process
     if (state.done == STEP_SCRIPT && !judgement.verdict.class && !judgement.unknown)
         judgement.unknown = replay_interpreter(sandbox->effective, &state, record, NULL).unknown;
     if (is_shown)
-        replayed_report(sandbox, record, &judgement);
+        replay_output_add(&sandbox->replay->output, record, &judgement);
 }
 
 void replayed_take_action(struct replayed *sandbox, const cJSON *record, bool is_shown)
@@ -143,7 +141,7 @@ void replayed_take_action(struct replayed *sandbox, const cJSON *record, bool is
         struct judgement judgement = replayed_judge(sandbox, &process->state, record);
         replayed_follow_trip(sandbox, &judgement, record);
         if (is_shown)
-            replayed_report(sandbox, record, &judgement);
+            replay_output_add(&sandbox->replay->output, record, &judgement);
     }
     listeners_note(&sandbox->listeners, record);
 }

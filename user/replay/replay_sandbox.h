@@ -2,7 +2,6 @@
 #pragma once
 
 #include "replay/replay.h"
-#include "replay/replay_judge.h"
 #include "report/process_tree.h"
 
 // A script that was allowed to start, until a later record shows its interpreter.
@@ -45,8 +44,6 @@ struct replayed {
 struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *state, const cJSON *record);
 // Takes the judgement of an action that has a response.
 void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judgement, const cJSON *record);
-enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record);
-void replayed_report(struct replayed *sandbox, const cJSON *record, const struct judgement *judgement);
 
 // replay_processes.c
 // Judges an action, and reports on it if it is shown.

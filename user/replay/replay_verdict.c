@@ -1,4 +1,4 @@
-// What stands above the matcher: expiry, a trip, and what no policy decides.
+// What stands above the matcher: expiry, a trip, tool calls, and what no policy decides.
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -6,6 +6,7 @@
 #include "event/reader.h"
 #include "event/timestamp.h"
 #include "event/vocabulary.h"
+#include "policy/tools.h"
 #include "replay/replay_sandbox.h"
 
 // Repeats are dated when they are collected, and an event can be on its way while the policy changes.
@@ -51,6 +52,28 @@ static bool is_fixed(const struct replayed *sandbox, const cJSON *record)
            (text_equal(rule, builtin_rule_name(PK_RULE_TRIPPED)) && sandbox->trip != TRIP_LIFTED);
 }
 
+static struct judgement replay_tool(const struct effective_policy *effective, const cJSON *record)
+{
+    const struct plan *plan = effective->plan;
+    struct tool_rules rules = tools_rules_of(&plan->policy, &effective->ceiling, plan->context.audits);
+    AUTO_FREE char *name = json_raw_string(record, "tool");
+    AUTO_FREE char *text = json_raw_string(record, "args");
+    AUTO_JSON cJSON *args = text ? cJSON_Parse(text) : NULL;
+    if (!name || !cJSON_IsObject(args))
+        return MALFORMED;
+    bool is_whole = !json_is_true(record, "argsCut") && !json_is_true(record, "redacted");
+    const cJSON *recorded = json_member(effective->recorded.policy.document, "tools");
+    if (!is_whole && (rules.policy == recorded || cJSON_Compare(rules.policy, recorded, true)))
+        return (struct judgement){.is_fixed = true};
+    AUTO_TOOL_VERDICT struct tool_verdict verdict = tools_judge(rules, name, is_whole ? args : NULL);
+    if (!is_whole && (!verdict.class || verdict.audited) && tools_bound_arguments(rules, name))
+        return (struct judgement){.unknown = "the call's arguments were cut or redacted in the log"};
+    struct judgement judgement = {.verdict = {.class = verdict.class, .audited = verdict.audited}};
+    snprintf(judgement.verdict.rule_name, sizeof judgement.verdict.rule_name, "%s",
+             verdict.rule ? verdict.rule : "");
+    return judgement;
+}
+
 static struct judgement judge_under(const struct replayed *sandbox, struct effective_policy *effective,
                                     struct exec_state *state, const cJSON *record)
 {
@@ -70,13 +93,6 @@ static struct judgement judge_under(const struct replayed *sandbox, struct effec
     return judgement;
 }
 
-static bool names_another_rule(const struct judgement *judgement, const cJSON *record)
-{
-    const cJSON *repeated = json_member(record, "repeated");
-    return judgement->verdict.class &&
-           !record_has(repeated ? repeated : record, "rule", judgement->verdict.rule_name);
-}
-
 // A change is logged before it takes effect, so what follows its record may still be of before.
 struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *state, const cJSON *record)
 {
@@ -85,8 +101,8 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
     struct exec_state before = *state;
     struct judgement judgement = judge_under(sandbox, sandbox->effective, state, record);
     enum outcome outcome = judgement_outcome(&judgement, record);
-    bool differs =
-        outcome == OUTCOME_CHANGED || (outcome == OUTCOME_SAME && names_another_rule(&judgement, record));
+    bool differs = outcome == OUTCOME_CHANGED ||
+                   (outcome == OUTCOME_SAME && judgement_names_another_rule(&judgement, record));
     if (!differs || !sandbox->earlier)
         return judgement;
     long long time_us = record_time(record, "ts");
@@ -104,7 +120,7 @@ struct judgement replayed_judge(struct replayed *sandbox, struct exec_state *sta
         return earlier;
     }
     if (outcome == OUTCOME_SAME)
-        return names_another_rule(&earlier, record) ? judgement : earlier;
+        return judgement_names_another_rule(&earlier, record) ? judgement : earlier;
     judgement.unknown = time_us < sandbox->resumed_us
                             ? "the daemon died as it changed the policy, and the next had yet to finish that"
                             : "it may have come before the policy or a grant changed, or just after";
@@ -126,24 +142,4 @@ void replayed_follow_trip(struct replayed *sandbox, const struct judgement *judg
     }
     bool is_lifted = response <= PK_RESPONSE_ALERT && !judgement->unknown && !judgement->is_fixed;
     sandbox->trip = is_lifted ? TRIP_LIFTED : TRIP_UPHELD;
-}
-
-enum outcome judgement_outcome(const struct judgement *judgement, const cJSON *record)
-{
-    if (judgement->is_fixed)
-        return OUTCOME_FIXED;
-    if (judgement->unknown)
-        return OUTCOME_UNKNOWN;
-    bool is_same =
-        (judgement->verdict.class ? record_has(record, "verdict", verdict_word(&judgement->verdict))
-                                  : record_was_allowed(record)) &&
-        json_is_true(record, "mocked") == judgement->verdict.mocked;
-    return is_same ? OUTCOME_SAME : OUTCOME_CHANGED;
-}
-
-void replayed_report(struct replayed *sandbox, const cJSON *record, const struct judgement *judgement)
-{
-    struct finding finding = {judgement_outcome(judgement, record), record, &judgement->verdict,
-                              judgement->unknown, names_another_rule(judgement, record)};
-    replay_output_add(&sandbox->replay->output, &finding);
 }

@@ -12,9 +12,8 @@
 static bool name_leads_to(const struct plan *plan, const char *name, const char *file)
 {
     struct resolve_options options = {.writable = plan->compiled.tables};
-    AUTO_STRINGS strings found = {0};
-    resolve_program(&options, plan->context.search_path, name, &found);
-    AUTO_FREE char *first = found.count ? resolve_path(&options, found.items[0]) : NULL;
+    AUTO_FREE char *found = resolve_first_program(&options, plan->context.search_path, name);
+    AUTO_FREE char *first = found ? resolve_path(&options, found) : NULL;
     return first && text_equal(first, file);
 }
 
