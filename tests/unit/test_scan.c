@@ -67,7 +67,8 @@ static void bookmarks_change_no_verdict(void **state)
         request->kind = lrand48() % 2 ? PK_KIND_FILE : PK_KIND_DIRECTORY;
         ask(request, path, writing, lrand48() % 2);
         struct verdict fresh =
-            query_path_named(rules, path, request->naming[PK_TEXT_TARGET], request->kind, writing);
+            query_file(rules, path, &(struct file_facts){request->naming[PK_TEXT_TARGET], request->kind},
+                       writing ? PK_OP_WRITE : PK_OP_READ);
         expect(request->event.class == fresh.class && request->event.rule == fresh.rule, "%s", path);
         allowed += fresh.class == PK_ALLOWED;
     }

@@ -11,7 +11,7 @@
 
 static struct verdict writing(const char *path, enum pk_naming naming)
 {
-    return query_path_named(sandbox_rules(), path, naming, PK_KIND_FILE, true);
+    return query_file(sandbox_rules(), path, &(struct file_facts){naming, PK_KIND_FILE}, PK_OP_WRITE);
 }
 
 static void expect_each(const char *const *names, enum pk_naming naming, const char *expected)
@@ -83,10 +83,12 @@ static void no_move_or_symlink_changes_what_a_block_covers(void **state)
     expect_verdict(moving(WS "/a", caseless, WS "/.Git", PK_KIND_DIRECTORY), BLOCKED, "in");
     expect_verdict(moving(WS "/a/.GIT", PK_NAMING_EXACT, WS "/b/.GIT", PK_KIND_DIRECTORY), BLOCKED, "across");
     expect_verdict(moving(WS "/a", caseless, WS "/.ENV", PK_KIND_FILE), BLOCKED, "a file");
-    expect_verdict(query_path_named(sandbox_rules(), WS "/.GIT", caseless, PK_KIND_SYMLINK, true), BLOCKED,
-                   "link");
-    expect_verdict(query_path_named(sandbox_rules(), WS "/Link", caseless, PK_KIND_SYMLINK, true), ALLOW,
-                   "link");
+    expect_verdict(
+        query_file(sandbox_rules(), WS "/.GIT", &(struct file_facts){caseless, PK_KIND_SYMLINK}, PK_OP_WRITE),
+        BLOCKED, "link");
+    expect_verdict(
+        query_file(sandbox_rules(), WS "/Link", &(struct file_facts){caseless, PK_KIND_SYMLINK}, PK_OP_WRITE),
+        ALLOW, "link");
 }
 
 static void the_common_alphabets_match_in_either_case(void **state)

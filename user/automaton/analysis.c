@@ -1,4 +1,5 @@
-#include "automaton/analysis.h"
+// What the builder needs to know about the whole automaton before it starts.
+#include "automaton/nfa.h"
 
 // Parts each class into the bytes in the set and the others.
 static unsigned split_classes(uint8_t byte_class[256], const struct byte_set *set)
@@ -14,7 +15,7 @@ static unsigned split_classes(uint8_t byte_class[256], const struct byte_set *se
     return count;
 }
 
-unsigned analysis_byte_classes(const struct nfa *nfa, uint8_t byte_class[256])
+unsigned nfa_byte_classes(const struct nfa *nfa, uint8_t byte_class[256])
 {
     // If all 256 are spelt out, the last takes the class that the unspelt would have had.
     unsigned spelt = 0;
@@ -41,7 +42,7 @@ static inline __attribute__((always_inline)) uint8_t effects_of(const struct nfa
     return (uint8_t)effects;
 }
 
-uint8_t *analysis_effects_ahead(const struct nfa *nfa)
+uint8_t *nfa_effects_ahead(const struct nfa *nfa)
 {
     uint8_t *found = allocate(nfa->nodes.count);
     // A trie's steps lead to newer nodes, which are settled first. So only a link can need another round.

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "automaton/analysis.h"
 #include "automaton/subsets.h"
 
 // Plain rules need about a state for each node. These leave wildcards room and still refuse quickly.
@@ -302,7 +301,7 @@ static void start_sections(struct builder *builder)
 {
     const struct nfa *nfa = builder->nfa;
     struct dfa *dfa = builder->dfa;
-    dfa->class_count = analysis_byte_classes(nfa, dfa->byte_class);
+    dfa->class_count = nfa_byte_classes(nfa, dfa->byte_class);
     for (unsigned byte = 0; byte < 256; byte++)
         builder->class_byte[dfa->byte_class[byte]] = (uint8_t)byte;
     memset(vector_extend(&builder->rows, ROW_WORDS(builder)), 0, ROW_WORDS(builder) * sizeof(subset));
@@ -322,7 +321,7 @@ static void start_sections(struct builder *builder)
 int dfa_build(const struct nfa *nfa, struct dfa *dfa, uint16_t *blamed_rule)
 {
     *dfa = (struct dfa){0};
-    struct builder builder = {.nfa = nfa, .dfa = dfa, .effects_ahead = analysis_effects_ahead(nfa)};
+    struct builder builder = {.nfa = nfa, .dfa = dfa, .effects_ahead = nfa_effects_ahead(nfa)};
     subsets_init(&builder.subsets, nfa);
     start_sections(&builder);
     bool fits;

@@ -94,6 +94,12 @@ uint32_t nfa_set_except(struct nfa *nfa, unsigned char excluded);
 void nfa_mark(struct nfa *nfa, nfa_node node, unsigned slot, uint16_t mark, unsigned effects);
 void nfa_clear(struct nfa *nfa, nfa_node node, uint16_t slots, unsigned effects);
 
+// analysis.c
+// Bytes that no step tells apart share a class, and so a column in every row. Returns how many there are.
+unsigned nfa_byte_classes(const struct nfa *nfa, uint8_t byte_class[256]);
+// By node, the nfa_effects of all that more input can lead to. Returns memory to free.
+uint8_t *nfa_effects_ahead(const struct nfa *nfa);
+
 static inline void byte_set_add(struct byte_set *set, unsigned first, unsigned last)
 {
     for (unsigned byte = first; byte <= last; byte++)

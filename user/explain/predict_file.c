@@ -93,7 +93,8 @@ static enum pk_naming naming_of_path(const char *path)
 
 static bool is_writable(const struct plan *plan, const char *path, enum pk_kind kind)
 {
-    struct verdict verdict = query_path_named(plan_rules(plan), path, naming_of_path(path), kind, true);
+    struct verdict verdict =
+        query_file(plan_rules(plan), path, &(struct file_facts){naming_of_path(path), kind}, PK_OP_WRITE);
     return !verdict.class || (verdict.audited && verdict.by_ceiling);
 }
 

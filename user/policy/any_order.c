@@ -1,7 +1,5 @@
 // One set of steps reads the arguments as the program would, and where it cannot tell, in both ways. From
 // wherever that is at a word or a letter, others mark a slot for each requirement that they see met.
-#include "policy/any_order.h"
-
 #include "automaton/conjunction.h"
 #include "base/text.h"
 #include "policy/arguments.h"

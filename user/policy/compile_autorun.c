@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "policy/compiler.h"
 #include "policy/pattern.h"
-#include "shared/event.h"
 
 // The groups of nodes that are pruned.
 enum {

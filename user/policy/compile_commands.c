@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
-#include "policy/any_order.h"
 #include "policy/arguments.h"
 #include "policy/command.h"
 #include "policy/compiler.h"

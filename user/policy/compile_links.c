@@ -1,5 +1,5 @@
-#include "policy/compile_links.h"
-
+// The kernel judges the path that an access resolves to. So a block is made to cover what the symlinks at,
+// beneath or on the way to its names lead to. That waits until every rule is known.
 #include <fnmatch.h>
 
 #include "base/error.h"
@@ -9,7 +9,6 @@
 #include "policy/compiler.h"
 #include "policy/facts.h"
 #include "policy/inputs.h"
-#include "shared/event.h"
 
 // In directory entries. The baseline's directories include browsers' profiles, which every start would pay
 // for.

@@ -1,11 +1,8 @@
-#include <netinet/in.h>
 
 #include "automaton/glob.h"
 #include "base/locations.h"
-#include "base/text.h"
 #include "policy/compiler.h"
 #include "policy/destination.h"
-#include "policy/local_networks.h"
 #include "policy/pattern.h"
 #include "shared/endpoint.h"
 

@@ -3,9 +3,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/compiler.h"
-#include "policy/downloads.h"
 #include "policy/pattern.h"
-#include "policy/toolchains.h"
 #include "shared/event.h"
 
 #define WRITE_BLOCKS                                                                                         \
@@ -303,7 +301,7 @@ static void add_implied_baseline(struct compiler *compiler)
                        compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
     add_git_files(compiler);
     AUTO_STRINGS strings parts = {0};
-    toolchains_find(&compiler->for_allows, compiler->input->profiles, context, &parts);
+    toolchains_find(compiler, &parts);
     vector_each(part, &parts)
         allow_implied(compiler, "baseline:toolchain", *part);
     allow_program(compiler, "baseline:launched", context->launched_file);

@@ -3,15 +3,46 @@
 
 #include "automaton/nfa.h"
 #include "policy/compile.h"
-#include "policy/compile_links.h"
 #include "policy/git_files.h"
 #include "policy/resolve.h"
+#include "policy/search.h"
 
 #define SLOT(name) (1 << PK_PATH_##name)
 #define READ_BLOCKS (SLOT(DENY_READ) | SLOT(BASE_DENY_READ) | SLOT(SECRET_FILE))
 #define BASE_SECRET_SLOTS (SLOT(BASE_DENY_READ) | SLOT(BASE_DENY_READ_WRITE))
 // People link a file to it to turn that file off, and all else needs it.
 #define NULL_DEVICE "/dev/null"
+
+struct block {
+    char *directory, *wildcards; // A pattern, with its literal part resolved.
+    unsigned slots;
+    uint16_t mark;
+};
+
+// A plain allow entry of the user's, or the workspace.
+struct opening {
+    char *path;
+    unsigned slots; // The blocks that it lifts.
+};
+
+// An entry of secretContents.
+struct secret_kind {
+    const struct entry *entry;
+    uint16_t mark;
+};
+
+struct links {
+    VECTOR(struct block) blocks;
+    VECTOR(struct opening) openings;
+    VECTOR(struct secret_kind) secret_kinds;
+    strings granted;        // Names, through a symlink, of what picket allows by itself.
+    strings git_files;      // Those that git's global settings name.
+    struct intern followed; // What a block has been extended to.
+    struct searcher searcher;
+    // The workspace and the user's allowed directories, once they have been searched.
+    bool has_searched;
+    strings found, candidates;
+};
 
 struct compiler {
     const struct compile_input *input;
@@ -51,3 +82,27 @@ void compile_network(struct compiler *compiler);
 void compile_keep_visible(struct compiler *compiler, const char *path);
 // Once nothing more is to be kept visible.
 void compile_scratch(struct compiler *compiler);
+
+// compile_links.c
+void links_note_grant(struct compiler *compiler, const char *path);
+// Once the secret kinds are known, and before any of the rest.
+void links_prepare(struct compiler *compiler);
+// Searches the workspace and the user's allowed directories, once, for `found` and `candidates`.
+void links_search_places(struct compiler *compiler);
+// Whether a block with one of these slots names the path, or a directory above it.
+bool links_is_named(const struct compiler *compiler, const char *path, unsigned slots);
+int links_follow(struct compiler *compiler);
+void links_free(struct links *links);
+
+// downloads.c
+// Whether a file of this name can be read for a workspace's dependencies.
+bool downloads_is_lock_file(const char *name);
+// Appends what the workspace's lock files name in `from`, the directory of one of the profile's cache seeds,
+// resolved. A registry that the profile allows whole is left out.
+void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *cache_seed,
+                    const char *from, strings *paths);
+
+// toolchains.c
+// The readable parts of each installation that holds a directory of PATH, or the launched command.
+// A profile's "toolchains" say how to know one.
+void toolchains_find(const struct compiler *compiler, strings *parts);

@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "policy/pattern.h"
 
+#define MAX_LOCAL_NETWORKS 256
+
 struct context {
     char *root;      // Where the sandbox's "/" is seen from here; NULL for our own. Not kept.
     char *workspace; // Resolved.
@@ -34,6 +36,8 @@ struct context {
 
 cJSON *context_to_json(const struct context *context);
 int context_from_json(const cJSON *json, struct context *context);
+// Replaces `local_networks` with the host's that have public addresses, written as in a policy.
+void context_find_local_networks(struct context *context);
 // For a path beneath a private scratch directory, the entry of that directory that holds it.
 // Otherwise NULL. Returns a string to free.
 char *context_scratch_entry(const struct context *context, const char *path);

@@ -1,9 +1,10 @@
-#include "policy/downloads.h"
-
+// Which of the user's downloaded packages a workspace depends on. The others may be private to other
+// projects.
 #include <ctype.h>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/compiler.h"
 #include "policy/facts.h"
 #include "policy/inputs.h"
 

@@ -1,9 +1,5 @@
 #include "policy/facts.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "base/files.h"
 #include "base/text.h"
 #include "event/notation.h"
 #include "policy/inputs.h"

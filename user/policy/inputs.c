@@ -192,10 +192,7 @@ static const struct findings *search_anew(struct searcher *searcher, const struc
     }
     struct findings *findings = vector_extend(&searcher->results, 1);
     *findings = (struct findings){0};
-    if (search_index_covers(searcher->index, search))
-        search_index_find(searcher, search, findings);
-    else
-        search_run(searcher, search, NULL, findings);
+    search_index_find(searcher, search, findings);
     note_question(SEARCH, search->budget, search->directory, search->wildcards);
     note_strings(&findings->links);
     note_strings(&findings->files);

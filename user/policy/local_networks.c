@@ -1,11 +1,11 @@
-#include "policy/local_networks.h"
-
+// The networks that this host is on. One with public addresses, as most LANs have in IPv6, cannot be told
+// from the internet by their form, yet lies behind the same firewall as a private one.
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "policy/context.h"
 #include "shared/address_scope.h"
 
 // DHCPv6 gives an address without its network, which is no longer than this.
@@ -38,8 +38,9 @@ static char *network_of(const struct ifaddrs *interface)
     return format_string("%s/%d", inet_ntop(family, first, text, sizeof text), bits);
 }
 
-void local_networks_find(strings *networks)
+void context_find_local_networks(struct context *context)
 {
+    strings *networks = &context->local_networks;
     // In a unit that may not use netlink, what was known stays.
     struct ifaddrs *all;
     if (getifaddrs(&all) < 0)

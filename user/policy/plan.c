@@ -8,14 +8,13 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/inputs.h"
-#include "policy/local_networks.h"
 #include "policy/resolve.h"
 
 int plan_load_lazily(struct plan *plan, const char *policy_file)
 {
     TRY(policy_load(policy_file, &plan->policy));
     plan->policy_file = policy_file ? path_absolute(policy_file) : NULL;
-    local_networks_find(&plan->context.local_networks);
+    context_find_local_networks(&plan->context);
     struct stat status;
     // A pipe, as in --policy <(…), is no place to protect.
     if (policy_file && stat(policy_file, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink)

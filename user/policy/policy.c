@@ -1,7 +1,5 @@
 #include "policy/policy.h"
 
-#include <stdint.h>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/faults.h"

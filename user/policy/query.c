@@ -71,13 +71,8 @@ static struct verdict verdict_of(const struct pk_request *request, unsigned faul
 
 struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind kind, bool writing)
 {
-    return query_path_named(rules, path, PK_NAMING_EXACT, kind, writing);
-}
-
-struct verdict query_path_named(struct rulebook rules, const char *path, enum pk_naming naming,
-                                enum pk_kind kind, bool writing)
-{
-    return query_file(rules, path, &(struct file_facts){naming, kind}, writing ? PK_OP_WRITE : PK_OP_READ);
+    return query_file(rules, path, &(struct file_facts){PK_NAMING_EXACT, kind},
+                      writing ? PK_OP_WRITE : PK_OP_READ);
 }
 
 struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,

@@ -1,9 +1,6 @@
 // Puts questions to compiled tables on the host, through the matcher that the kernel runs.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "base/json.h"
 #include "shared/exec_steps.h"
 #include "shared/kernel_files.h"
@@ -57,12 +54,10 @@ struct peer_facts {
 struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind kind, bool writing);
 struct verdict query_move(struct rulebook rules, const char *from, const char *to, enum pk_kind kind);
 // The same, beneath directories that take other spellings of a name.
-struct verdict query_path_named(struct rulebook rules, const char *path, enum pk_naming naming,
-                                enum pk_kind kind, bool writing);
 struct verdict query_move_named(struct rulebook rules, enum pk_op op, const char *from,
                                 enum pk_naming from_naming, const char *to, enum pk_naming to_naming,
                                 enum pk_kind kind);
-// With self-protection, which goes by more than the path.
+// With the naming, and with self-protection, which goes by more than the path.
 struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,
                           enum pk_op op);
 bool query_allows(const struct pk_tables_header *tables, const char *path, bool writing);

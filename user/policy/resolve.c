@@ -1,7 +1,6 @@
 #include "policy/resolve.h"
 
 #include "base/files.h"
-#include "base/text.h"
 #include "policy/facts.h"
 #include "policy/query.h"
 

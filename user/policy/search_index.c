@@ -225,21 +225,20 @@ static void find(struct searcher *searcher, const struct search *search, struct 
         save_state(index, UNWATCHED);
 }
 
-bool search_index_covers(const struct search_index *index, const struct search *search)
-{
-    return index && text_equal(search->directory, index->workspace) && !*search->wildcards &&
-           search->budget == SEARCH_WORKSPACE_BUDGET;
-}
-
 void search_index_find(struct searcher *searcher, const struct search *search, struct findings *findings)
 {
+    struct search_index *index = searcher->index;
+    if (!index || !text_equal(search->directory, index->workspace) || *search->wildcards ||
+        search->budget != SEARCH_WORKSPACE_BUDGET) {
+        search_run(searcher, search, NULL, findings);
+        return;
+    }
     AUTO_BUFFER struct buffer key = {0};
     vector_each(glob, &searcher->names)
         buffer_format(&key, "name %s\n", glob->text);
     vector_each(glob, &searcher->unsearched)
         buffer_format(&key, "unsearched %s\n", glob->text);
     buffer_add_string(&key, search->directory);
-    struct search_index *index = searcher->index;
     if (!index->key || !text_equal(index->key, key.bytes)) {
         search_index_free(index);
         index->key = buffer_take(&key);

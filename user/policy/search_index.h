@@ -15,9 +15,7 @@ struct search_index {
     struct findings findings;
 };
 
-// `index` may be NULL.
-bool search_index_covers(const struct search_index *index, const struct search *search);
-// In place of search_run, with the searcher's index.
+// In place of search_run. It uses the searcher's index, if there is one, for the search of the workspace.
 void search_index_find(struct searcher *searcher, const struct search *search, struct findings *findings);
 // Closes nothing.
 void search_index_free(struct search_index *index);

@@ -2,7 +2,6 @@
 
 #include <sys/resource.h>
 
-#include "base/error.h"
 #include "base/files.h"
 #include "policy/faults.h"
 #include "policy/inputs.h"

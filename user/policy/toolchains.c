@@ -1,7 +1,7 @@
-#include "policy/toolchains.h"
-
+// Finds the installations of compilers and interpreters that a sandbox has to read.
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/compiler.h"
 #include "policy/query.h"
 
 // What a sandbox can write is readable already, and any marker in it could have been planted.
@@ -51,16 +51,16 @@ static void add_parts(const struct resolve_options *options, const struct contex
     }
 }
 
-void toolchains_find(const struct resolve_options *options, const profiles *all,
-                     const struct context *context, strings *parts)
+void toolchains_find(const struct compiler *compiler, strings *parts)
 {
+    const struct resolve_options *options = &compiler->for_allows;
     AUTO_STRINGS strings prefixes = {0};
-    find_prefixes(options, context, &prefixes);
+    find_prefixes(options, compiler->context, &prefixes);
     vector_each(named, &prefixes) {
         AUTO_FREE char *prefix = resolve_path(options, *named);
-        vector_each(profile, all)
+        vector_each(profile, compiler->input->profiles)
             vector_each(toolchain, &profile->policy.lists[LIST_TOOLCHAINS])
                 if (profile->is_picked)
-                    add_parts(options, context, *named, prefix, toolchain, parts);
+                    add_parts(options, compiler->context, *named, prefix, toolchain, parts);
     }
 }

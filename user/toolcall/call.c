@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "policy/source.h"
 #include "policy/tools.h"
 #include "toolcall/strict.h"
 

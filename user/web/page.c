@@ -3,7 +3,6 @@
 #include <sodium.h>
 
 #include "base/embed.h"
-#include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "control/web_protocol.h"

@@ -4,7 +4,6 @@
 #include <event2/keyvalq_struct.h>
 #include <sys/param.h>
 #include <sys/queue.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
