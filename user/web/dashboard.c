@@ -3,8 +3,8 @@
 #include <sodium.h>
 
 #include "base/text.h"
+#include "web/http.h"
 #include "web/page.h"
-#include "web/streams.h"
 
 #define TOKEN_BYTES 16
 #define HTTP_FORBIDDEN 403

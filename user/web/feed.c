@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "control/web_protocol.h"
-#include "web/fold.h"
 
 // Room for a million records, even if each has a target of its own.
 #define STORE_BYTES (192 << 20)

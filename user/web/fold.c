@@ -1,7 +1,8 @@
-#include "web/fold.h"
-
+// Keeps a store within its memory, by replacing older rows with sums.
 #include <string.h>
 #include <sys/param.h>
+
+#include "web/store.h"
 
 #define KIND_COUNT (MARK_COUNT + OUTCOME_COUNT)
 

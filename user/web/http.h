@@ -18,3 +18,9 @@ void http_refuse(struct evhttp_request *request, int status, const char *reason)
 // dashboard.c and metrics.c. Each runs until picket has gone.
 int dashboard_serve(struct event_base *loop);
 int metrics_serve(struct event_base *loop);
+
+// streams.c
+// Reads the feed from now on, and ends the loop at its end.
+void streams_start(struct event_base *loop);
+// Answers the request. Takes the query's members over.
+void streams_open(struct evhttp_request *request, struct evkeyvalq *query);

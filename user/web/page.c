@@ -6,7 +6,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "control/web_protocol.h"
-#include "web/fold.h"
 #include "web/view.h"
 
 #define SAVED_BYTES (4 << 20)

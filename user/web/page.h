@@ -1,7 +1,7 @@
 // The page as one document, with its style and scripts inside it.
 #pragma once
 
-#include "web/feed.h"
+#include "base/buffer.h"
 
 // `saved` is the JSON that the page shows in place of asking a server, or NULL.
 void page_write(struct buffer *html, const char *saved);

@@ -51,7 +51,7 @@ struct row {
     uint32_t labels[FIELD_COUNT];
     uint32_t pid;
     uint8_t outcome, mark;
-    bool is_sum; // Stands for records that are no longer held: see fold.h.
+    bool is_sum; // Stands for records that are no longer held: see store_fold.
 };
 
 struct store {
@@ -71,6 +71,10 @@ void store_add(struct store *store, const cJSON *record);
 // Puts the rows in order of time.
 void store_sort(struct store *store);
 size_t store_bytes(const struct store *store);
+// Keeps rows worth about `bytes`: the latest of each kind in each sandbox, in equal shares, so that a noisy
+// sandbox pushes out only its own. The rest are summed by bucket of time. A sum has only the commonest
+// names, and fewer of them if there would be too many sums. Totals never change.
+void store_fold(struct store *store, size_t bytes);
 void store_free(struct store *store);
 
 uint32_t store_number(struct store *store, enum field field, const char *label);

@@ -1,5 +1,4 @@
-#include "web/streams.h"
-
+// Server-sent events: each open page gets its view at once, and again whenever the log has changed.
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <sys/param.h>
@@ -8,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "web/http.h"
 #include "web/view.h"
 
 #define MAX_STREAMS 32
