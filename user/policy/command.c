@@ -7,22 +7,24 @@
 
 #define SPACES " \t\r\n"
 
-static int read_word(const char **cursor, struct buffer *word)
+static int read_word(const char **cursor, strings *words)
 {
     const char *at = *cursor;
     if (*at == '"' || *at == '\'') {
         const char *end = strchr(at + 1, *at);
         if (!end || (end[1] && !strchr(SPACES, end[1])))
             return fail(EINVAL, "a quoted word must be closed, and followed by a space");
-        buffer_add(word, at + 1, (size_t)(end - at - 1));
+        strings_keep(words, must(strndup(at + 1, (size_t)(end - at - 1))));
         *cursor = end + 1;
         return 0;
     }
     size_t length = strcspn(at, SPACES);
-    buffer_add(word, at, length);
-    *cursor = at + length;
     if (strspn(at, "|&;<>") == length)
         return fail(EINVAL, "an entry is one program and its words, not a shell line");
+    if (words->count && memchr(at, '*', length))
+        return fail(EINVAL, "words have no wildcards; an entry already covers any arguments after its words");
+    strings_keep(words, must(strndup(at, length)));
+    *cursor = at + length;
     return 0;
 }
 
@@ -32,15 +34,8 @@ int command_split(const char *text, strings *words)
         return fail(EINVAL, "longer than the limit of %d bytes", PK_TEXT_BYTES - 1);
     if (strstr(text, "\u00a0"))
         return fail(EINVAL, "holds a no-break space; type a plain one");
-    for (text += strspn(text, SPACES); *text; text += strspn(text, SPACES)) {
-        bool is_quoted = *text == '"' || *text == '\'';
-        AUTO_BUFFER struct buffer word = {0};
-        TRY(read_word(&text, &word));
-        if (words->count && !is_quoted && strchr(word.bytes, '*'))
-            return fail(EINVAL,
-                        "words have no wildcards; an entry already covers any arguments after its words");
-        strings_keep(words, buffer_take(&word));
-    }
+    for (text += strspn(text, SPACES); *text; text += strspn(text, SPACES))
+        TRY(read_word(&text, words));
     if (!words->count || !*words->items[0])
         return fail(EINVAL, "names no program");
     const char *program = words->items[0];

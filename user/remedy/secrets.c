@@ -27,7 +27,7 @@ static const char *const controlling_sockets[] = {
     "*/ssh-*/agent.*", "*ssh-agent*", "*ssh_agent*", "*S.gpg-agent*", "*/keyring/*", NULL,
 };
 static const char *const system_directories[] = {
-    "/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/var/spool",
+    "/etc", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/var/spool", NULL,
 };
 // clang-format on
 
@@ -65,9 +65,8 @@ bool socket_gives_control(const char *path)
 
 bool path_steers_host(const char *path, const char *search_path)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(system_directories); index++)
-        if (path_is_within(path, system_directories[index]))
-            return true;
+    if (text_matches_any(path, system_directories, FNM_LEADING_DIR))
+        return true;
     AUTO_FREE char *directories = copy_string(search_path);
     for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));)
         if (*directory == '/' && (path_is_within(directory, path) || path_is_within(path, directory)))

@@ -17,12 +17,6 @@ struct line {
     struct buffer text, details;
 };
 
-static void line_free(struct line *line)
-{
-    buffer_free(&line->text);
-    buffer_free(&line->details);
-}
-
 bool timeline_line_exists(const cJSON *record)
 {
     return record_is_action(record) || record_is(record, "sandbox", NULL) ||
@@ -158,7 +152,7 @@ static void describe(const cJSON *record, struct line *line)
 
 void timeline_line_print(const cJSON *record, unsigned depth)
 {
-    CLEANUP(line_free) struct line line = {json_string(record, "op", ""), STYLE_BOLD};
+    struct line line = {json_string(record, "op", ""), STYLE_BOLD};
     describe(record, &line);
     const char *time = json_string(record, "ts", "");
     long long pid = json_count(record, "pid", 0);
@@ -174,4 +168,6 @@ void timeline_line_print(const cJSON *record, unsigned depth)
     if (line.details.length)
         print_styled(stdout, STYLE_DIM, "  (%s)", line.details.bytes);
     putchar('\n');
+    buffer_free(&line.text);
+    buffer_free(&line.details);
 }

@@ -22,9 +22,7 @@ void suggester_leave_out(struct suggester *suggester, const char *op, const char
 void suggester_leave_denied(struct suggester *suggester, const char *op, const char *target,
                             struct verdict verdict)
 {
-    AUTO_JSON cJSON *record = json_object();
-    json_set_string(record, "class", class_name(verdict.class));
-    json_set_string(record, "rule", verdict.rule_name);
+    AUTO_JSON cJSON *record = verdict_to_json(&verdict);
     AUTO_REMEDY struct remedy remedy = remedy_for(record);
     suggester_leave_out(suggester, op, target, remedy.cause);
 }
@@ -47,9 +45,9 @@ static char *with_wildcards_for_stray_bytes(const char *entry)
 // Past the limit on rules it only counts, and the next plan is refused.
 static void add_entry(struct suggester *suggester, const char *section, const char *key, const char *entry)
 {
-    uint32_t known = intern_count(&suggester->additions);
     AUTO_FREE char *addition = format_string("%s %s", key, entry);
-    if (intern_add(&suggester->additions, addition, strlen(addition)) == known && known < PK_MAX_POLICY_RULES)
+    if (intern_add_new(&suggester->additions, addition, strlen(addition)) &&
+        intern_count(&suggester->additions) <= PK_MAX_POLICY_RULES)
         policy_add_entry(suggester->policy, section, key, entry);
 }
 
