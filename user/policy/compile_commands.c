@@ -347,8 +347,9 @@ static int add_texts(struct commands *commands, const cJSON *texts, struct comma
 {
     json_each(text, texts) {
         shape.is_follow_up = text != texts->child;
-        if (!cJSON_IsString(text) || add_text(commands, text->valuestring, shape, slot) < 0)
+        if (!cJSON_IsString(text))
             return fail(EINVAL, "a profile's \"%s\" must be a list of commands", texts->string);
+        TRY(add_text(commands, text->valuestring, shape, slot));
     }
     return 0;
 }
