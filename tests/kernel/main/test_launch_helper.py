@@ -8,6 +8,7 @@ import subprocess
 
 import guest
 import pytest
+from lab import select
 
 CONTROL = "/run/picket/control.sock"
 
@@ -146,19 +147,44 @@ def test_the_daemon_does_not_take_a_launchers_word_for_scratch_space(lab, mounts
     assert verdict in lab.unconfined("/usr/bin/python3", "-c", CLAIM, script, CONTROL, check=True).stdout
 
 
-def test_a_reload_cannot_claim_more_scratch_space(lab):
-    sandbox = lab.sandbox({"filesystem": {"allowedWritePaths": ["/tmp"]}})
-    record = f"/run/picket/sandboxes/{sandbox.id}.json"
-    with open(record) as file:
-        context = json.load(file)["context"]
-    assert "/tmp" not in context["scratch"]
+def saved_context(sandbox):
+    with open(f"/run/picket/sandboxes/{sandbox.id}.json") as file:
+        return json.load(file)["context"]
+
+
+def reload_by_hand(sandbox, members):
+    """`members` is JSON's text, so that it can repeat a key."""
     # A version and a size are all that the daemon asks of a user's own tables.
     tables = struct.pack("24x2I", 1, 4096).ljust(4096, b"\0")
+    claim = {"protocol": 1, "op": "reload", "sandbox": sandbox.id, "generation": 1, "payloadBytes": 4096}
     with socket.socket(socket.AF_UNIX) as daemon:
-        claim = {"op": "reload", "sandbox": sandbox.id, "generation": 1, "payloadBytes": len(tables)}
         daemon.connect(CONTROL)
-        line = json.dumps({"protocol": 1, **claim, "context": {**context, "scratch": ["/tmp"]}})
-        daemon.sendall(line.encode() + b"\n" + tables)
+        daemon.sendall(f"{json.dumps(claim)[:-1]}, {members}}}\n".encode() + tables)
         assert json.loads(daemon.makefile().readline())["generation"] == 2
-    with open(record) as file:
-        assert json.load(file)["context"]["scratch"] == context["scratch"]
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_reload_cannot_claim_more_scratch_space(lab, copies):
+    sandbox = lab.sandbox({"filesystem": {"allowedWritePaths": ["/tmp"]}})
+    context = saved_context(sandbox)
+    verified = context.pop("scratch")
+    assert "/tmp" not in verified
+    reload_by_hand(sandbox, f'"context": {json.dumps(context)[:-1]}' + ', "scratch": ["/tmp"]' * copies + "}")
+    assert saved_context(sandbox)["scratch"] == verified
+
+
+def test_a_grant_cannot_put_members_of_its_own_into_the_record_of_its_end(lab):
+    sandbox = lab.sandbox()
+    grants = [
+        {"kind": "read", "target": "/a", "untilMs": 1, "sandbox": "another", "type": "alert"},
+        "no object",
+    ]
+    reload_by_hand(
+        sandbox, f'"context": {json.dumps(saved_context(sandbox))}, "grants": {json.dumps(grants)}'
+    )
+
+    def ends():
+        return select(sandbox.events(), type="sandbox", op="grant-end")
+
+    guest.wait_until(lambda: len(ends()) == 2, "both records")
+    assert [(end["sandbox"], end.get("target")) for end in ends()] == [(sandbox.id, "/a"), (sandbox.id, None)]
