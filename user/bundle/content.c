@@ -18,6 +18,9 @@ static int check_ceiling(const cJSON *document, const char *file)
 {
     AUTO_POLICY struct policy ceiling = {0};
     TRY(ceiling_from_document(json_copy(document), file, PK_CEILING_LOCAL, &ceiling));
+    // For their cache of what the host has at each path.
+    AUTO_FACTS struct facts facts = {0};
+    USING_FACTS(&facts);
     AUTO_FREE struct pk_tables_header *tables = NULL;
     return ceiling_compile(&ceiling, PROFILE_DIRECTORY, &(struct context){.workspace = ANY_WORKSPACE},
                            ANY_HOME, &tables);

@@ -35,17 +35,22 @@ static struct profile *find(const profiles *all, const char *name)
     return NULL;
 }
 
-static int add(profiles *all, const char *name, const char *file, cJSON *document, enum policy_origin origin)
+static void drop_policy(struct profile *profile)
+{
+    if (profile->policy.origin != ORIGIN_BUILT_IN)
+        policy_free(&profile->policy);
+}
+
+static int add_own(profiles *all, const char *name, const char *file, cJSON *document)
 {
     struct profile *profile = find(all, name);
-    if (!profile) {
-        bool is_baseline = all->count < ARRAY_LENGTH(built_in) && built_in[all->count].is_baseline;
-        vector_push(all, {.name = copy_string(name), .is_baseline = is_baseline});
+    if (profile) {
+        drop_policy(profile);
+    } else {
+        vector_push(all, {.name = copy_string(name)});
         profile = &all->items[all->count - 1];
     }
-    profile->is_unparsed = false;
-    policy_free(&profile->policy);
-    return policy_from_document(document, file, profile->is_baseline ? "baseline" : name, origin,
+    return policy_from_document(document, file, profile->is_baseline ? "baseline" : name, ORIGIN_PROFILE,
                                 &profile->policy);
 }
 
@@ -63,31 +68,39 @@ static int add_from_directory(profiles *all, const char *directory)
         cJSON *document = NULL;
         TRY(source_read(path, &document));
         *extension = '\0';
-        TRY(add(all, *file, path, document, ORIGIN_PROFILE));
+        TRY(add_own(all, *file, path, document));
         TRY(typos_check(&find(all, *file)->policy));
     }
     return 0;
 }
 
-// The tests have checked that each parses.
+// Each is parsed once and then lent, as the daemon compiles a ceiling for every sandbox.
 static void parse_built_in(profiles *all, size_t index)
 {
-    if (!all->items[index].is_unparsed)
+    static struct policy parsed[ARRAY_LENGTH(built_in)];
+    struct policy *policy = &all->items[index].policy;
+    if (policy->document)
         return;
-    AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
-    cJSON *document = NULL;
-    if (source_parse(file, built_in[index].text, strlen(built_in[index].text), &document) < 0 ||
-        add(all, built_in[index].name, file, document, ORIGIN_BUILT_IN) < 0) {
-        say("%s", error_message());
-        abort();
+    if (!parsed[index].document) {
+        AUTO_FREE char *file = format_string("(built-in) %s.json", built_in[index].name);
+        cJSON *document = NULL;
+        // The tests have checked that each parses.
+        if (source_parse(file, built_in[index].text, strlen(built_in[index].text), &document) < 0 ||
+            policy_from_document(document, file, policy->name, ORIGIN_BUILT_IN, &parsed[index]) < 0) {
+            say("%s", error_message());
+            abort();
+        }
     }
+    *policy = parsed[index];
 }
 
 int profiles_load_lazily(const char *directory, profiles *all)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++) {
-        TRY(add(all, built_in[index].name, "(built-in)", json_object(), ORIGIN_BUILT_IN));
-        all->items[index].is_unparsed = true;
+        bool is_baseline = built_in[index].is_baseline;
+        struct policy empty = {.name = is_baseline ? "baseline" : built_in[index].name,
+                               .origin = ORIGIN_BUILT_IN};
+        vector_push(all, {copy_string(built_in[index].name), empty, is_baseline});
     }
     return directory ? add_from_directory(all, directory) : 0;
 }
@@ -116,7 +129,7 @@ int profiles_load_recorded(const cJSON *documents, profiles *all)
 {
     TRY(profiles_load(NULL, all));
     json_each(item, cJSON_IsObject(documents) ? documents : NULL)
-        TRY(add(all, item->string, "a recorded profile", json_copy(item), ORIGIN_PROFILE));
+        TRY(add_own(all, item->string, "a recorded profile", json_copy(item)));
     return 0;
 }
 
@@ -215,7 +228,7 @@ void profiles_free(profiles *all)
 {
     vector_each(profile, all) {
         free(profile->name);
-        policy_free(&profile->policy);
+        drop_policy(profile);
     }
     free(all->items);
     *all = (profiles){0};

@@ -9,7 +9,6 @@ struct profile {
     struct policy policy; // Has that name too, but for the parts of the baseline, which share one.
     bool is_baseline;
     bool is_picked;
-    bool is_unparsed;
 };
 
 // The parts of the baseline come first.
