@@ -36,9 +36,9 @@ class Rows:
             own, daemon = self.meter.measure(lambda: session.order(name, count, *words))
         return {"own": own / count, "daemon": daemon / count}
 
-    def typical(self, measure, *arguments):
+    def typical(self, measure, *arguments, rounds=5):
         """The kernel's own chores now and then add a few million instructions to a measurement."""
-        runs = [measure(*arguments) for _ in range(1 if self.is_profiled else 5)]
+        runs = [measure(*arguments) for _ in range(1 if self.is_profiled else rounds)]
         return {key: median(run[key] for run in runs) for key in runs[0]}
 
     def recorded(self, sandbox, op):
@@ -57,10 +57,12 @@ class Rows:
             return self.repeated_open(session)
 
     def churn(self):
-        return {
-            "own": self.open_after_renames(Path.touch, Path.unlink),
-            "directory": self.open_after_renames(Path.mkdir, Path.rmdir),
-        }
+        return self.typical(
+            lambda: {
+                "own": self.open_after_renames(Path.touch, Path.unlink),
+                "directory": self.open_after_renames(Path.mkdir, Path.rmdir),
+            }
+        )
 
     def open_after_renames(self, make, remove):
         """An unconfined process renames something elsewhere before every single open."""
@@ -187,9 +189,10 @@ class Rows:
         command = ["node", "--predictable", "--predictable-gc-schedule", shutil.which("npm")]
         command += "install --offline --no-audit --no-fund --no-update-notifier --cache .cache".split()
         product = f"node_modules/package{PACKAGES - 1}/lib/part0/file0.js"
-        return self.job(
-            self.place.npm_project, command, ["node_modules", "package-lock.json", ".cache"], product
-        )
+        leftovers = ["node_modules", "package-lock.json", ".cache"]
+        # A round takes a minute, so only the two that the target compares get more than one.
+        rounds = 3 if self.confinement.name in ("none", "picket") else 1
+        return self.typical(self.job, self.place.npm_project, command, leftovers, product, rounds=rounds)
 
     def start(self):
         self.session().close()
