@@ -42,6 +42,7 @@ int pk_read_forms(struct pk_request *request);
 // Global only so that the verifier reads each once.
 int pk_add_to_set(struct pk_request *request, struct pk_small_set *set, __u32 value);
 int pk_bookmark_spellings(struct pk_request *request, __u64 directory);
+int pk_resume_spellings(struct pk_request *request, __u64 directory, __u32 length);
 int pk_track_short_name(struct pk_request *request, __u32 byte);
 int pk_judge_path(struct pk_request *request, __u32 which, __u32 writing);
 int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which);

@@ -36,8 +36,8 @@ struct pk_short_name {
 struct pk_spellings {
     __u32 naming;
     __u32 position, text_end, end;
-    __u32 directory_end; // Where to leave a bookmark, or 0.
-    __u32 code;          // The current character's.
+    __u32 directory_end, grandparent_end; // Where to leave bookmarks.
+    __u32 code;                           // The current character's.
     __u32 forms[PK_MAX_FORMS], form_count;
     __u32 member, form, state, bytes_left; // Which form is being fed from which state, and how far.
     __u32 clear;

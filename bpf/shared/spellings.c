@@ -130,19 +130,29 @@ PK_GLOBAL int pk_bookmark_spellings(struct pk_request *request, __u64 directory)
     return 0;
 }
 
-// Moves on to the end of the target's directory, or else sees to a bookmark for the next scan.
-PK_INLINE void skip_directory(struct pk_request *request)
+// Moves on by the directory's length, if it has a bookmark. Global only so that the verifier reads it once.
+PK_GLOBAL int pk_resume_spellings(struct pk_request *request, __u64 directory, __u32 length)
 {
+    const struct pk_bookmark *bookmark = request ? pk_open_bookmark(request, directory) : NULL;
+    if (!bookmark)
+        return false;
     struct pk_spellings *spellings = &request->spellings;
-    const struct pk_bookmark *bookmark = pk_open_bookmark(request, request->directory);
-    if (!bookmark) {
-        spellings->directory_end = spellings->position + request->parent_length;
-        return;
-    }
-    spellings->position += request->parent_length;
+    spellings->position += length;
     spellings->has_short_name = bookmark->has_short_name;
     spellings->to.count = bookmark->count;
     __builtin_memcpy(spellings->to.values, bookmark->states, sizeof bookmark->states);
+    return true;
+}
+
+// Moves on to the end of the target's directory or of that one's parent, and sees to the bookmarks missing.
+PK_INLINE void skip_directories(struct pk_request *request)
+{
+    struct pk_spellings *spellings = &request->spellings;
+    if (pk_resume_spellings(request, request->directory, request->parent_length))
+        return;
+    spellings->directory_end = spellings->position + request->parent_length;
+    if (!pk_resume_spellings(request, request->grandparent, request->grandparent_length))
+        spellings->grandparent_end = spellings->position + request->grandparent_length;
 }
 
 static long next_character(__u32 index, void *context)
@@ -173,6 +183,8 @@ static long next_character(__u32 index, void *context)
     spellings->clear = 0;
     if (spellings->position == spellings->directory_end)
         pk_bookmark_spellings(request, request->directory);
+    else if (spellings->position == spellings->grandparent_end)
+        pk_bookmark_spellings(request, request->grandparent);
     return 0;
 }
 
@@ -215,7 +227,7 @@ PK_GLOBAL int pk_scan_spellings(struct pk_request *request, __u32 which, __u32 a
     pk_add_to_set(request, &spellings->to, request->cursor.state);
     bool has_hashes = text == PK_TEXT_TARGET && request->directory;
     if (has_hashes)
-        skip_directory(request);
+        skip_directories(request);
     pk_loop(PK_TEXT_BYTES + 2, next_character, &scan);
     if (has_hashes && !as_sibling && request->kind == PK_KIND_DIRECTORY)
         pk_bookmark_spellings(request, request->target_hash);
