@@ -1,28 +1,19 @@
 // Secrets that no name gives away, or whose name a test fixture may have too: a `.pem` can be a key or a
 // certificate. They are looked for at the start, and blocked one by one.
 #include <regex.h>
-#include <sodium.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "policy/committed.h"
 #include "policy/compiler.h"
 #include "policy/facts.h"
-#include "policy/git_formats.h"
 #include "policy/inputs.h"
 
 // Of a file that is known by its name alone, and of one that has to hold something.
 #define MAX_NAMED_BYTES (16 << 20)
 #define MAX_SNIFFED_BYTES (256 << 10)
 #define MAX_SECRETS 4000
-#define MAX_INDEX_BYTES (128 << 20)
-
-// The index of the repository that was last asked about.
-struct git_index {
-    const char *root; // NULL for our own.
-    char *directory;
-    struct buffer bytes;
-};
 
 // Looks for the secrets of one kind.
 struct sniffer {
@@ -34,72 +25,6 @@ struct sniffer {
     bool is_compiled;
     name_globs names;
 };
-
-// Of the nearest repository above the file, or NULL. Returns a string to free.
-static char *find_git_directory(const char *root, const char *file)
-{
-    const struct resolve_options options = {.root = root};
-    AUTO_FREE char *directory = copy_string(file);
-    while (!text_equal(directory, "/")) {
-        AUTO_FREE char *beneath = directory;
-        directory = path_parent(beneath);
-        AUTO_FREE char *named_git = path_join(directory, ".git");
-        AUTO_FREE char *git = resolve_path(&options, named_git);
-        AUTO_BUFFER struct buffer pointer = {0};
-        int result = inputs_read_resolved(root, git, PK_TEXT_BYTES, &pointer);
-        if (result == -EISDIR)
-            return TAKE(git);
-        AUTO_FREE char *named = result < 0 ? NULL : git_pointer_target(buffer_text(&pointer));
-        if (named)
-            return resolve_from(&options, directory, named);
-    }
-    return NULL;
-}
-
-// With core.splitIndex, most entries are in a second file, whose id follows the name of the "link" extension.
-static void read_index(struct git_index *index)
-{
-    AUTO_FREE char *own = path_join(index->directory, "index");
-    buffer_free(&index->bytes);
-    inputs_read_resolved(index->root, own, MAX_INDEX_BYTES, &index->bytes);
-    const char *start = buffer_text(&index->bytes), *end = start + index->bytes.length;
-    const char *link = memmem(start, index->bytes.length, "link\0\0", 6);
-    if (!link || end - link < 8 + GIT_SHA1_BYTES)
-        return;
-    char id[2 * GIT_SHA1_BYTES + 1];
-    sodium_bin2hex(id, sizeof id, (const unsigned char *)link + 8, GIT_SHA1_BYTES);
-    AUTO_FREE char *shared = format_string("%s/sharedindex.%s", index->directory, id);
-    inputs_read_resolved(index->root, shared, MAX_INDEX_BYTES, &index->bytes);
-}
-
-// Every version of the index holds ids as plain bytes, so it needs no parsing.
-static bool holds_id(const struct git_index *index, const struct buffer *content, enum git_hash hash)
-{
-    unsigned char id[GIT_SHA256_BYTES];
-    git_object_id("blob", content, hash, id);
-    return memmem(buffer_text(&index->bytes), index->bytes.length, id, hash);
-}
-
-// Whether git has the very content of a resolved file. A sandbox can write the index, but cannot put the id
-// of a content there without knowing that content.
-static bool git_index_has(struct git_index *index, const char *file, const struct buffer *content)
-{
-    AUTO_FREE char *directory = find_git_directory(index->root, file);
-    if (!directory)
-        return false;
-    if (!index->directory || !text_equal(directory, index->directory)) {
-        free(index->directory);
-        index->directory = TAKE(directory);
-        read_index(index);
-    }
-    return holds_id(index, content, GIT_SHA1_BYTES) || holds_id(index, content, GIT_SHA256_BYTES);
-}
-
-static void git_index_free(struct git_index *index)
-{
-    free(index->directory);
-    buffer_free(&index->bytes);
-}
 
 static bool holds_secret(struct sniffer *sniffer, const char *text)
 {
