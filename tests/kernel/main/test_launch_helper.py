@@ -148,8 +148,9 @@ def test_the_daemon_does_not_take_a_launchers_word_for_scratch_space(lab, mounts
 
 
 def saved_context(sandbox):
+    """Of a repeated key the first counts, as in the daemon."""
     with open(f"/run/picket/sandboxes/{sandbox.id}.json") as file:
-        return json.load(file)["context"]
+        return json.load(file, object_pairs_hook=lambda pairs: dict(reversed(pairs)))["context"]
 
 
 def reload_by_hand(sandbox, members):
