@@ -104,6 +104,13 @@ PK_INLINE struct pk_edit_facts facts_of_edit(const struct pk_work *work)
                                   subject->has_unwritable_name && !is_private};
 }
 
+// If the host replaces the file beneath it, the mount goes, and the path's own verdict holds again.
+PK_INLINE bool is_mounted_copy(const struct pk_work *work, struct vfsmount *mnt, struct dentry *dentry)
+{
+    return work->subject.magic == TMPFS_MAGIC && (work->subject.mode & S_IFMT) == S_IFREG &&
+           BPF_CORE_READ(mnt, mnt_root) == dentry && pk_is_private_mount(mnt);
+}
+
 // Judges the request's op on the described dentry under work->mnt, and returns request->error.
 PK_GLOBAL int pk_check_file(struct pk_work *work)
 {
@@ -122,9 +129,13 @@ PK_GLOBAL int pk_check_file(struct pk_work *work)
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
     }
 
+    struct vfsmount *mnt = work->mnt;
     request->broken = !pk_locate_subject(work);
     request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : pk_kind_of(&work->subject);
-    pk_judge_file(request, access_of(op));
+    if (pk_judge_file(request, access_of(op)) && op == PK_OP_READ && is_mounted_copy(work, mnt, dentry)) {
+        request->content = PK_CONTENT_COPY;
+        pk_judge_file(request, PK_ACCESS_READ);
+    }
     if (is_protected(sandbox, &work->subject, dentry, op != PK_OP_READ) ||
         (op != PK_OP_READ && escapes_dry_run(work, work->mnt)))
         return pk_deny_protected(request);

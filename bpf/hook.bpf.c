@@ -99,7 +99,7 @@ PK_GLOBAL int pk_claim_work(__u32 slot, __u32 op)
     work->silent = false;
     work->merge_key = 0;
     request->directory = 0;
-    request->broken = request->error = request->kind = request->rule.name_length = 0;
+    request->broken = request->error = request->kind = request->content = request->rule.name_length = 0;
     __builtin_memset(&request->exec, 0, sizeof request->exec);
     __builtin_memset(&request->event, 0, sizeof request->event);
     __builtin_memset(request->span, 0, sizeof request->span);

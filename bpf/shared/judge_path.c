@@ -18,7 +18,7 @@ PK_INLINE bool is_in_fresh_scratch(const struct pk_request *request)
 PK_INLINE __u32 rule_blocking_read(const struct pk_request *request)
 {
     RETURN_IF_MARKED(PK_PATH_DENY_READ);
-    if (is_in_fresh_scratch(request))
+    if (is_in_fresh_scratch(request) || request->content == PK_CONTENT_COPY)
         return 0;
     RETURN_IF_MARKED(PK_PATH_BASE_DENY_READ);
     return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE);
@@ -160,6 +160,8 @@ PK_GLOBAL int pk_judge_path(struct pk_request *request, __u32 which, __u32 writi
     __u32 class = PK_BLOCKED_PATH;
     __u32 rule = writing ? rule_blocking_write(request, which) : rule_blocking_read(request);
     if (!rule) {
+        if (request->content == PK_CONTENT_COPY)
+            return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
         rule = rule_allowing(request, writing);
         // The kernel does not tell which long name a short one stands for.
         if (rule && request->scans_spellings && request->spellings.has_short_name)

@@ -54,6 +54,12 @@ enum pk_kind {
     PK_KIND_SYMLINK,
 };
 
+// Whose content a file has. The baseline's blocks on reading guard only the user's.
+enum pk_content {
+    PK_CONTENT_USERS,
+    PK_CONTENT_COPY, // The launcher has mounted a copy without credentials over the user's file.
+};
+
 // The policy's verdict, set aside while stricter tables have their say.
 struct pk_saved_verdict {
     __u64 tables;
@@ -137,7 +143,8 @@ struct pk_request {
     __u32 grandparent_length;
     __u32 path_root;
     __u32 broken; // A lookup failed, so no answer can be trusted.
-    __u32 kind;
+    __u16 kind;
+    __u16 content;
     __u32 is_placeholder; // The address was made up for a mocked name, and leads nowhere.
     __u32 parent_length;  // Of the target or a new symlink's path, up to and with its last slash.
     __u32 error;          // The errno of a denial.
