@@ -30,6 +30,7 @@ PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
     // git renews the times of objects that a local clone shares, which harms neither repository.
     pk_describe_edit(work, op == PK_OP_UTIMES ? PK_EDITS_NOTHING : PK_EDITS_FILE);
     pk_check_file(work);
+    pk_hold_for_review(work);
     return pk_end(work);
 }
 

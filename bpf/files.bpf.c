@@ -5,6 +5,7 @@
 
 #include "compat/files.h"
 #include "files.h"
+#include "secrets.h"
 
 #define DESCRIPTORS_SEARCHED 256
 #define KEEP_ID ((__u32) - 1)
@@ -135,6 +136,8 @@ PK_GLOBAL int pk_check_file(struct pk_work *work)
     if (pk_judge_file(request, access_of(op)) && op == PK_OP_READ && is_mounted_copy(work, mnt, dentry)) {
         request->content = PK_CONTENT_COPY;
         pk_judge_file(request, PK_ACCESS_READ);
+    } else {
+        pk_reconsider_secret(work, access_of(op), dentry, NULL);
     }
     if (is_protected(sandbox, &work->subject, dentry, op != PK_OP_READ) ||
         (op != PK_OP_READ && escapes_dry_run(work, work->mnt)))
@@ -245,7 +248,8 @@ PK_INLINE __u64 with_tables(__u64 key, const struct pk_sandbox *sandbox)
 PK_INLINE bool can_be_remembered(const struct pk_work *work)
 {
     return work->subject.has_stamped_path && work->lasting.generation && !work->has_faults &&
-           !work->subject.is_kernel_mount && work->subject.magic != PROC_SUPER_MAGIC;
+           work->request.content != PK_CONTENT_KNOWN && !work->subject.is_kernel_mount &&
+           work->subject.magic != PROC_SUPER_MAGIC;
 }
 
 // Whether a write's verdict rests on more than the path, and so can change while its key stays the same.
@@ -289,6 +293,8 @@ int BPF_PROG(file_open, struct file *file)
     // Inline, since every open on the host comes this far.
     int found = pk_search_ancestors(pk_slot_of_cgroup);
     const struct pk_sandbox *sandbox = found < 0 ? NULL : pk_sandbox_at(found);
+    if (file->f_mode & FMODE_WRITE)
+        pk_note_writer(pk_address(file->f_inode), sandbox ? sandbox->serial : 0);
     if (!sandbox)
         return 0;
     __u32 flags = file->f_flags;
@@ -409,7 +415,9 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     request->broken = !pk_locate(work, PK_TEXT_OTHER, mnt, to) || !located;
     request->kind = pk_kind_of(&work->subject);
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
-    if ((!pk_judge_file(request, PK_ACCESS_MOVE) || pk_awaits_review(request)) &&
+    if (pk_judge_file(request, PK_ACCESS_MOVE))
+        pk_reconsider_secret(work, PK_ACCESS_MOVE, from, to);
+    if ((!request->error || pk_awaits_review(request)) &&
         (is_protected(sandbox, &work->subject, from, true) || escapes_dry_run(work, mnt)))
         pk_deny_protected(request);
     if (is_last)

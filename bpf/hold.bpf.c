@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
-// Holds a call that needs review until picket-review has taken the thread over. The call is never let
-// through: the reviewer makes the change itself. So whatever goes wrong here ends in a denial.
+// Holds a refused call until picket-review has seen to it. Nothing here lets a call through, so whatever goes
+// wrong ends in a denial.
 #include "hold.h"
 
 #include "shared/naming.h"
@@ -64,7 +64,7 @@ PK_INLINE bool needs_real_stop(const struct pk_subject *subject)
            subject->magic == SMB2_SUPER_MAGIC;
 }
 
-PK_GLOBAL int pk_hold(struct pk_work *work)
+PK_GLOBAL int pk_hold(struct pk_work *work, __u64 key)
 {
     if (!work)
         return false;
@@ -75,12 +75,15 @@ PK_GLOBAL int pk_hold(struct pk_work *work)
         return false;
 
     const struct task_struct *task = pk_task();
-    __u64 key = task->start_boottime ^ (__u64)task->pid << 40, now = bpf_ktime_get_boot_ns();
+    __u64 now = bpf_ktime_get_boot_ns();
     struct pk_hold first = {.deadline_ns = now + PATIENCE_NS};
     bpf_map_update_elem(&holds, &key, &first, BPF_NOEXIST);
     struct pk_hold *hold = bpf_map_lookup_elem(&holds, &key);
     bool stops = needs_real_stop(&work->subject);
-    if (!hold || now >= hold->deadline_ns || !(stops ? pk_deliver(SIGSTOP, SIGSTOP) : pk_interrupt())) {
+    // The answer has come since this attempt looked for it.
+    bool is_answered = hold && hold->has_passed && !stops;
+    if (!hold || (now >= hold->deadline_ns && !is_answered) ||
+        !(stops ? pk_deliver(SIGSTOP, SIGSTOP) : pk_interrupt())) {
         bpf_map_delete_elem(&holds, &key);
         return false;
     }
@@ -103,4 +106,44 @@ PK_GLOBAL int pk_hold(struct pk_work *work)
     event->class = PK_ALLOWED;
     request->error = ERESTARTNOINTR;
     return true;
+}
+
+// git carries on past a file that it cannot replace, and may then report success.
+PK_INLINE bool may_be_checkout(const struct pk_request *request)
+{
+    __u32 op = request->event.op, class = request->event.class;
+    if ((class != PK_BLOCKED_PATH && class != PK_SCOPE_ESCAPE) || request->broken ||
+        (op != PK_OP_CREATE && op != PK_OP_MKDIR && op != PK_OP_SYMLINK && op != PK_OP_UNLINK))
+        return false;
+    const union name {
+        char text[sizeof(__u32)];
+        __u32 word;
+    } git = {"git"};
+    union name name = {0};
+    bpf_core_read(&name, sizeof name, &pk_current()->comm);
+    return name.word == git.word;
+}
+
+PK_GLOBAL int pk_hold_denial(struct pk_work *work)
+{
+    if (!work)
+        return false;
+    struct pk_request *request = &work->request;
+    struct pk_wanted_review *review = &request->review;
+    __u32 op = request->event.op;
+    __u64 key = pk_hold_key(0);
+    if (pk_awaits_review(request)) {
+        // No review could cover what is later written through a second name.
+        if ((op == PK_OP_LINK && review->target) || op == PK_OP_TRUNCATE || op == PK_OP_IOCTL)
+            return false;
+    } else if (work->secret.key && request->event.class == PK_BLOCKED_PATH) {
+        key = work->secret.key;
+        review->target = work->secret.which == PK_TEXT_TARGET ? PK_REVIEW_SECRET : PK_REVIEW_NONE;
+        review->other = work->secret.which == PK_TEXT_TARGET ? PK_REVIEW_NONE : PK_REVIEW_SECRET;
+    } else if (may_be_checkout(request)) {
+        review->target = PK_REVIEW_CHECKOUT;
+    } else {
+        return false;
+    }
+    return pk_hold(work, key);
 }

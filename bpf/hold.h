@@ -3,20 +3,24 @@
 
 #include "hook.h"
 
-// Turns a denial for want of review into a restart of the call, and returns whether it did.
-int pk_hold(struct pk_work *work);
+// Turns a denial into a restart of the call, if picket-review has to see that call first.
+int pk_hold_denial(struct pk_work *work);
 
 // Global only so that the verifier reads each once.
+int pk_hold(struct pk_work *work, __u64 key);
 int pk_deliver(__u32 signal, __u32 awaited);
 int pk_interrupt(void);
+
+// `question` tells a thread's holds apart.
+PK_INLINE __u64 pk_hold_key(__u64 question)
+{
+    const struct task_struct *task = pk_task();
+    return task->start_boottime ^ (__u64)task->pid << 40 ^ question;
+}
 
 // A file hook's last step before it ends.
 PK_INLINE void pk_hold_for_review(struct pk_work *work)
 {
-    const struct pk_request *request = &work->request;
-    __u32 op = request->event.op;
-    // No review could cover what is later written through a second name.
-    bool adds_name = op == PK_OP_LINK && request->review.target;
-    if (pk_awaits_review(request) && !adds_name && op != PK_OP_TRUNCATE && op != PK_OP_IOCTL)
-        pk_hold(work);
+    if (work->request.error)
+        pk_hold_denial(work);
 }

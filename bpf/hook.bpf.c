@@ -97,7 +97,7 @@ PK_GLOBAL int pk_claim_work(__u32 slot, __u32 op)
 
     struct pk_request *request = &work->request;
     work->silent = false;
-    work->merge_key = 0;
+    work->merge_key = work->secret.key = 0;
     request->directory = 0;
     request->broken = request->error = request->kind = request->content = request->rule.name_length = 0;
     __builtin_memset(&request->exec, 0, sizeof request->exec);

@@ -69,6 +69,13 @@ struct pk_names {
     __u32 has_unwritable;
 };
 
+// A file with a secret's name. See secrets.h.
+struct pk_secret {
+    struct dentry *source, *destination;
+    __u64 key;   // Of the hold that asks picket-review about it, or 0.
+    __u32 which; // The text that has its path.
+};
+
 #define PK_KNOWN_PATHS 32
 
 struct pk_known_path {
@@ -103,6 +110,7 @@ struct pk_work {
     __u64 scratch_number;
     struct pk_subject subject;
     struct pk_names names;
+    struct pk_secret secret;
     struct pk_walk walk;
     struct pk_words words;
     struct pk_request request;

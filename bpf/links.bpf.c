@@ -14,18 +14,12 @@ PK_GLOBAL int pk_note_link(__u64 dentry, __u32 slot)
         __sync_fetch_and_add(links_made, 1);
 
     __u64 identity = pk_identity_of(inode), serial = sandbox ? sandbox->serial : 0;
-    struct pk_link_notes *bucket = pk_link_notes_of(identity);
+    struct pk_file_notes *bucket = pk_link_notes_of(identity);
     if (!bucket || (serial && pk_made_every_link(identity, serial)))
         return 0;
-    for (int index = 0; index < PK_LINKS_PER_BUCKET; index++)
-        if (bucket->notes[index] >> 32 == identity >> 32)
-            bucket->notes[index] = 0;
-    if (!serial || pk_has_other_names(source))
-        return 0;
-    unsigned long oldest = __sync_fetch_and_add(&bucket->added, 1) % PK_LINKS_PER_BUCKET;
-    PK_OPAQUE(oldest);
-    if (oldest < PK_LINKS_PER_BUCKET)
-        bucket->notes[oldest] = pk_link_note(identity, serial);
+    pk_drop_notes(bucket, identity, 0);
+    if (serial && !pk_has_other_names(source))
+        pk_add_note(bucket, pk_file_note(identity, serial));
     return 0;
 }
 

@@ -7,25 +7,18 @@
 // every link to the file.
 #pragma once
 
-#include "cache.h"
 #include "compat/files.h"
+#include "notes.h"
 #include "shared/naming.h"
 
 #define PK_LINK_BUCKETS (1 << 13)
-#define PK_LINKS_PER_BUCKET 7
-
-// Each note is a pk_link_note, and takes the place of the oldest. Losing one can only deny.
-struct pk_link_notes {
-    __u64 added;
-    __u64 notes[PK_LINKS_PER_BUCKET];
-};
 
 // Which sandbox gave a file every name after its first.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, PK_LINK_BUCKETS);
     __type(key, __u32);
-    __type(value, struct pk_link_notes);
+    __type(value, struct pk_file_notes);
 } own_links PK_MAP;
 
 // The addresses of dentries that a sandbox is removing from a file with other names. The count of names
@@ -41,32 +34,15 @@ struct {
 int pk_note_link(__u64 dentry, __u32 slot);
 int pk_note_unlink(__u64 dentry);
 
-PK_INLINE __u64 pk_identity_of(struct inode *inode)
-{
-    __u64 key = pk_stir((__u64)BPF_CORE_READ(inode, i_sb), BPF_CORE_READ(inode, i_generation));
-    return pk_stir(key, BPF_CORE_READ(inode, i_ino));
-}
-
-PK_INLINE struct pk_link_notes *pk_link_notes_of(__u64 identity)
+PK_INLINE struct pk_file_notes *pk_link_notes_of(__u64 identity)
 {
     __u32 index = identity % PK_LINK_BUCKETS;
     return bpf_map_lookup_elem(&own_links, &index);
 }
 
-// One word, so that it changes atomically. The upper half is the file's, whoever made the note.
-PK_INLINE __u64 pk_link_note(__u64 identity, __u64 serial)
-{
-    return identity ^ (pk_stir(identity, serial) >> 32);
-}
-
 PK_INLINE bool pk_made_every_link(__u64 identity, __u64 serial)
 {
-    const struct pk_link_notes *bucket = pk_link_notes_of(identity);
-    __u64 note = pk_link_note(identity, serial);
-    for (int index = 0; bucket && index < PK_LINKS_PER_BUCKET; index++)
-        if (bucket->notes[index] == note)
-            return true;
-    return false;
+    return pk_has_note(pk_link_notes_of(identity), pk_file_note(identity, serial));
 }
 
 // Read the count of names first.

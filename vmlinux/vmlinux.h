@@ -57,6 +57,9 @@ struct inode {
     struct hlist_head i_dentry;
     __u32 i_rdev;
     long long i_size;
+    struct {
+        int counter;
+    } i_writecount;
     struct super_block *i_sb;
 };
 

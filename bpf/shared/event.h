@@ -116,6 +116,7 @@ enum pk_event_flag {
     PK_EVENT_SOURCE_DENIED = 1 << 11, // Of a rename or link.
     PK_EVENT_NEEDS_REVIEW = 1 << 12,  // Nothing else stands against it.
     PK_EVENT_HELD = 1 << 13,          // No verdict yet.
+    PK_EVENT_KNOWN_CONTENT = 1 << 14,
 };
 
 #define PK_CHAIN_LENGTH 6
@@ -143,6 +144,7 @@ struct pk_event {
             __u32 thread;
             __u8 target_format, other_format;
             __u8 is_stopped;
+            __u32 generation; // Of the inode that PK_REVIEW_SECRET asks about.
         } held;
     };
     __u16 op;

@@ -15,13 +15,33 @@ PK_INLINE bool is_in_fresh_scratch(const struct pk_request *request)
            pk_marked_rule(request, PK_PATH_SCRATCH);
 }
 
-PK_INLINE __u32 rule_blocking_read(const struct pk_request *request)
+PK_INLINE bool passes_secret(struct pk_request *request, __u32 which)
+{
+    if (request->content != PK_CONTENT_KNOWN)
+        return false;
+    request->review.passed_secrets |= which == PK_TEXT_TARGET ? 1 << PK_TEXT_TARGET : 1 << PK_TEXT_OTHER;
+    return true;
+}
+
+// Returns the rule, unless the content lifts it.
+PK_GLOBAL int pk_place_block(struct pk_request *request, __u32 rule, __u32 which)
+{
+    if (!request || request->content != PK_CONTENT_KNOWN || request->review.makes_symlink)
+        return (int)rule;
+    const struct pk_rule *record = pk_rule_at(request, rule);
+    return record && record->review.goes_by_name && passes_secret(request, which) ? 0 : (int)rule;
+}
+
+PK_INLINE __u32 rule_blocking_read(struct pk_request *request)
 {
     RETURN_IF_MARKED(PK_PATH_DENY_READ);
     if (is_in_fresh_scratch(request) || request->content == PK_CONTENT_COPY)
         return 0;
-    RETURN_IF_MARKED(PK_PATH_BASE_DENY_READ);
-    return request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE);
+    __u32 rule = pk_marked_rule(request, PK_PATH_BASE_DENY_READ);
+    if (rule && pk_place_block(request, rule, PK_TEXT_TARGET))
+        return rule;
+    rule = request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE);
+    return rule && !passes_secret(request, PK_TEXT_TARGET) ? rule : 0;
 }
 
 // The package cache is the part of scratch space that its rule also marks as writable.
@@ -42,7 +62,7 @@ PK_INLINE bool needs_review(const struct pk_request *request, __u32 format, __u3
 }
 
 // Returns the baseline's rule if it refuses the write. One that only asks for review is noted instead.
-PK_GLOBAL int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which)
+PK_GLOBAL int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which, __u32 is_on_file)
 {
     if (!request)
         return (int)rule;
@@ -52,8 +72,14 @@ PK_GLOBAL int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 wh
     if (is_in_fresh_scratch(request) && !(record->review.covers_cache && is_in_cache(request)))
         return 0;
     __u8 format = record->review.format;
-    if (format == PK_REVIEW_NONE)
-        return (int)rule;
+    if (format == PK_REVIEW_NONE) {
+        if (!is_on_file || !passes_secret(request, which))
+            return (int)rule;
+        // What the user later writes to a symlink lands where it leads.
+        if (!request->review.makes_symlink)
+            return 0;
+        format = PK_REVIEW_COMMITTED;
+    }
     // Of two, the later format is the stricter. But a submodule needs its pointer wherever it lies.
     __u8 *noted = which == PK_TEXT_TARGET ? &request->review.target : &request->review.other;
     if (needs_review(request, format, which) && (format >= *noted || format == PK_REVIEW_GIT_POINTER)) {
@@ -68,13 +94,14 @@ PK_INLINE __u32 rule_blocking_write(struct pk_request *request, __u32 which)
     RETURN_IF_MARKED(PK_PATH_SEALED);
     RETURN_IF_MARKED(PK_PATH_DENY_READ_WRITE);
     RETURN_IF_MARKED(PK_PATH_DENY_WRITE);
-    if (!is_in_fresh_scratch(request))
-        RETURN_IF_MARKED(PK_PATH_BASE_DENY_READ_WRITE);
-    __u32 rule = pk_marked_rule(request, PK_PATH_BASE_DENY_WRITE);
-    if (rule && pk_baseline_block(request, rule, which))
+    __u32 rule = is_in_fresh_scratch(request) ? 0 : pk_marked_rule(request, PK_PATH_BASE_DENY_READ_WRITE);
+    if (rule && pk_place_block(request, rule, which))
+        return rule;
+    rule = pk_marked_rule(request, PK_PATH_BASE_DENY_WRITE);
+    if (rule && pk_baseline_block(request, rule, which, false))
         return rule;
     rule = request->kind == PK_KIND_DIRECTORY ? 0 : pk_marked_rule(request, PK_PATH_SECRET_FILE_WRITE);
-    return rule && pk_baseline_block(request, rule, which) ? rule : 0;
+    return rule && pk_baseline_block(request, rule, which, true) ? rule : 0;
 }
 
 PK_INLINE __u32 rule_allowing(const struct pk_request *request, __u32 writing)
@@ -297,5 +324,7 @@ PK_GLOBAL int pk_judge_file(struct pk_request *request, __u32 access)
         request->event.flags = PK_EVENT_NEEDS_REVIEW;
         pk_conclude(request, PK_BLOCKED_PATH, request->review.rule);
     }
+    if (request->review.passed_secrets)
+        request->event.flags |= PK_EVENT_KNOWN_CONTENT;
     return (int)request->error;
 }

@@ -54,10 +54,11 @@ enum pk_kind {
     PK_KIND_SYMLINK,
 };
 
-// Whose content a file has. The baseline's blocks on reading guard only the user's.
+// Whose content a file has. The baseline's secrets are the user's.
 enum pk_content {
     PK_CONTENT_USERS,
-    PK_CONTENT_COPY, // The launcher has mounted a copy without credentials over the user's file.
+    PK_CONTENT_KNOWN, // The sandbox made it, or git has it. No name makes that a secret.
+    PK_CONTENT_COPY,  // The launcher has mounted a copy without credentials over the user's file.
 };
 
 // The policy's verdict, set aside while stricter tables have their say.
@@ -128,7 +129,8 @@ struct pk_known_address {
 struct pk_wanted_review {
     __u16 rule;
     __u8 target, other; // A pk_review_format for each path.
-    __u32 makes_symlink;
+    __u16 makes_symlink;
+    __u16 passed_secrets; // A bit for each text on which only its known content lifts a block.
 };
 
 #define PK_KEY_OFFSET (PK_TEXT_COUNT * PK_TEXT_BYTES)

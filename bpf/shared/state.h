@@ -85,7 +85,8 @@ struct pk_sandbox {
 // The `holds` map, by thread.
 struct pk_hold {
     __u64 deadline_ns;
-    __u64 is_announced;
+    __u32 is_announced;
+    __u32 has_passed; // The answer to PK_REVIEW_SECRET, good for one call.
 };
 
 #define PK_NAMES_PER_ADDRESS 16

@@ -204,12 +204,16 @@ enum pk_review_format {
     PK_REVIEW_SETTINGS,
     PK_REVIEW_STATE,
     PK_REVIEW_DRAFT, // The reviewer's own copy.
+    // No rule has these two.
+    PK_REVIEW_SECRET,   // Whether git's index has the file's content.
+    PK_REVIEW_CHECKOUT, // The call is refused, and git may be halfway through a checkout.
 };
 
-// Of a rule that blocks writing.
+// Of one of the baseline's blocks.
 struct pk_review {
     __u8 format;
     __u8 covers_cache; // It holds in the package cache too, which outlasts the rest of scratch space.
+    __u8 goes_by_name; // It blocks a directory wherever that is, and so spares a content that is known.
 };
 
 struct pk_rule {

@@ -12,6 +12,7 @@ READS_HOST = re.compile(
 )
 # The inputs themselves, and what is read before compiling and so is part of the cache's key.
 READERS = set("inputs search search_index cache_file plan source profiles local_networks ceiling".split())
+READERS |= {"repository"}
 
 
 def test_no_other_part_of_the_compiler_reads_the_host():

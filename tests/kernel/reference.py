@@ -8,7 +8,8 @@ import os
 from fnmatch import fnmatchcase
 from functools import cache
 
-BASELINE_BLOCKS = [".ssh"]
+BASELINE_BLOCKS = ["~/.ssh"]
+BASELINE_SECRET_DIRECTORIES = [".ssh"]
 BASELINE_SECRET_FILES = [".env", ".env.*"]
 
 
@@ -93,6 +94,7 @@ class Reference:
             self.through_links(self.blocking(entries), hides=True)
             for entries in (files.get("blockedReadPaths", []), BASELINE_BLOCKS)
         ]
+        self.named = self.through_links(self.blocking(BASELINE_SECRET_DIRECTORIES), hides=True)
         self.frozen = self.through_links(self.blocking(files.get("blockedWritePaths", [])), hides=False)
         self.destinations = {
             key: [*map(parse_destination, self.network.get(key, []))] for key in ("allow", "deny")
@@ -165,12 +167,14 @@ class Reference:
         reopened = max(
             (len(pattern) for pattern in allowing if not has_wildcard("/".join(pattern))), default=0
         )
-        for rules in self.hidden + [self.frozen] * writing:
+        # No world has a repository. So a name alone blocks only a file that exists.
+        is_users = os.path.isfile(path)
+        for rules in self.hidden + [self.named] * is_users + [self.frozen] * writing:
             verdicts = [blocks for pattern, blocks in rules if deepest_match(pattern, names) > reopened]
             if verdicts and verdicts[-1]:
                 return False
         is_secret = any(fnmatchcase(names[-1], pattern) for pattern in BASELINE_SECRET_FILES)
-        return bool(allowing) and not (is_secret and reopened < len(names) and not os.path.isdir(path))
+        return bool(allowing) and not (is_secret and reopened < len(names) and is_users)
 
     @cache
     def is_denied_program(self, program, file, name):

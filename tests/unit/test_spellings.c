@@ -71,7 +71,8 @@ static void tripwires_ceilings_and_audit_mode_see_every_spelling(void **state)
 
 static struct verdict moving(const char *from, enum pk_naming from_naming, const char *to, enum pk_kind kind)
 {
-    return query_move_named(sandbox_rules(), PK_OP_RENAME, from, from_naming, to, PK_NAMING_CASELESS, kind);
+    return query_move_named(sandbox_rules(), PK_OP_RENAME, from, &(struct file_facts){from_naming, kind}, to,
+                            PK_NAMING_CASELESS);
 }
 
 static void no_move_or_symlink_changes_what_a_block_covers(void **state)

@@ -199,3 +199,9 @@ nfa_node glob_add_name(struct nfa *nfa, nfa_node from, const char *pattern)
 {
     return add_path(nfa, from, "/", pattern, BEFORE_SLASH);
 }
+
+void glob_prune_beneath(struct nfa *nfa, nfa_node from, const char *pattern, uint8_t groups)
+{
+    nfa_node node = glob_add_path(nfa, from, "/", pattern);
+    nfa->nodes.items[node].prunes |= groups;
+}

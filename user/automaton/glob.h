@@ -21,3 +21,5 @@ nfa_node glob_add_until_certain(struct nfa *nfa, nfa_node from, const char *lite
 nfa_node glob_add_name(struct nfa *nfa, nfa_node from, const char *pattern);
 // From a node after a slash, the node after any number of further components.
 nfa_node glob_add_directories(struct nfa *nfa, nfa_node from);
+// Ends every match in these groups of nodes beneath the pattern.
+void glob_prune_beneath(struct nfa *nfa, nfa_node from, const char *pattern, uint8_t groups);

@@ -50,7 +50,7 @@ struct nfa_node_data {
     bool ends_component : 1;
     // Bits for groups of nodes. Reaching a node that prunes a group ends every match that stands in it. So a
     // list of names can match anywhere but beneath some directories, and does not multiply the states there.
-    uint8_t group : 2, prunes : 2;
+    uint8_t group : 4, prunes : 4;
 };
 
 struct nfa {

@@ -51,6 +51,8 @@
 #define SCRATCH_DIRECTORIES "/var/tmp", "/tmp", "/dev/shm"
 // picket-review's temporary copy of a file has this prefix until it is renamed into place.
 #define REVIEW_DRAFT_PREFIX ".picket-review-"
+// What picket-review has a git turn into: see changes/checkout.h.
+#define UNDO_CHECKOUT_ARGUMENT "--undo-checkout"
 // Where the workspace's cache is mounted, in the first usable one of SCRATCH_DIRECTORIES.
 #define CACHE_IN_SCRATCH "picket-cache"
 // Holds the sandbox's id in what `run` starts.

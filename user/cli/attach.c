@@ -11,6 +11,7 @@
 #include "host/commits.h"
 #include "host/process.h"
 #include "launch/launch.h"
+#include "policy/repository.h"
 
 #define SHOWN_WARNINGS 20
 
@@ -130,7 +131,7 @@ static int confine(const struct invocation *invocation)
     plan_describe(&plan, request.body);
     describe_target(&target, request.body);
     if (!plan.context.root)
-        commits_describe(plan.context.workspace, request.body);
+        commits_describe(repository_checkout(&plan.context), request.body);
     buffer_add(&request.payload, plan.compiled.tables, plan.compiled.tables->bytes);
     AUTO_MESSAGE struct message reply = {0};
     TRY(client_call(&request, &reply));

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "changes/checkout.h"
 #include "cli/command.h"
 #include "probe/sandbox.h"
 
@@ -49,6 +50,8 @@ int main(int argc, char **argv)
     }
     if (text_equal(argv[1], WORKER_ARGUMENT))
         worker_serve();
+    if (text_equal(argv[1], UNDO_CHECKOUT_ARGUMENT) && argc == 4)
+        return checkout_undo(argv[2], argv[3]);
     if (text_equal(argv[1], "--version"))
         return puts("picket " PICKET_VERSION) < 0;
 

@@ -3,9 +3,11 @@
 // Its standard input is the job, a JSON object. On the channel it sends a JSON object for each decision,
 // with "reason" if it refuses, "removed" if a file's content is about to go, and "kept" if that is its only
 // copy. It acts only once the daemon has answered with a byte, which says that the decision is on record.
+// For PK_REVIEW_SECRET it sends nothing, and exits with 0 if git has the content.
 #pragma once
 
 #include <bpf/bpf.h>
+#include <inttypes.h>
 
 #include "base/helper.h"
 #include "shared/state.h"
@@ -13,6 +15,8 @@
 #define REVIEW_PROGRAM "picket-review"
 // The kernel's map of held calls.
 #define REVIEW_HOLDS (HELPER_CHANNEL + 1)
+// The job's "file": the inode number and size.
+#define REVIEW_FILE_FORMAT "%" PRIu64 " %" PRIu64
 #define REVIEW_MAX_KEPT_BYTES (64 << 10)
 // What is kept is in hexadecimal.
 #define REVIEW_MAX_REPORT_BYTES (2 * REVIEW_MAX_KEPT_BYTES + 4096)

@@ -286,6 +286,7 @@ static void add_particulars(struct buffer *members, const struct action *action)
         add_string(members, "mock", mock);
     }
     add_mark(members, "argvCut", head->flags & PK_EVENT_ARGV_CUT);
+    add_mark(members, "knownContent", head->flags & PK_EVENT_KNOWN_CONTENT);
     add_mark(members, "sourceDenied", head->flags & PK_EVENT_SOURCE_DENIED);
     if (head->flags & PK_EVENT_NEEDS_REVIEW && head->class == PK_BLOCKED_PATH)
         add_word(members, "review", "needed");

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "explain/predict.h"
 #include "policy/pattern.h"
+#include "policy/repository.h"
 
 // Of the nearest directory that exists, for a file that does not yet.
 static unsigned long filesystem_of(const char *path)
@@ -180,6 +181,18 @@ int predict_file(const struct predictor *predictor, const char *path, bool writi
     struct file_facts facts = {naming_of_path(file), is_directory ? PK_KIND_DIRECTORY : PK_KIND_FILE,
                                facts_of(file, &status)};
     struct verdict verdict = query_file(plan_rules(predictor->plan), file, &facts, op);
+    const char *note = NULL;
+    struct file_facts known = facts;
+    known.content = PK_CONTENT_KNOWN;
+    struct verdict if_known = query_file(plan_rules(predictor->plan), file, &known, op);
+    if (verdict.class == PK_BLOCKED_PATH && !verdict.audited && (!if_known.class || if_known.audited) &&
+        repository_knows_content(&predictor->plan->context, file, writing)) {
+        facts = known;
+        verdict = if_known;
+        note = is_directory     ? "it has a secret's name, but each file in it is judged by itself"
+               : status.st_size ? "it has a secret's name, but git has its content"
+                                : "it has a secret's name, but a sandbox can use what it makes";
+    }
     // Finding a file's other names takes a search, so that waits until the path is known to be writable.
     if (writing && S_ISREG(status.st_mode) && (!verdict.class || verdict.audited)) {
         facts.edit.lends_identity = pk_lends_identity(status.st_mode);
@@ -187,7 +200,6 @@ int predict_file(const struct predictor *predictor, const char *path, bool writi
         verdict = query_file(plan_rules(predictor->plan), file, &facts, op);
     }
 
-    const char *note = NULL;
     if (verdict.class && exists && is_held(&status, writing)) {
         verdict = verdict_builtin(PK_ALLOWED, PK_RULE_NONE);
         note = "it is open already, as a standard stream";

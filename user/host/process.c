@@ -10,6 +10,7 @@
 #include "shared/state.h"
 
 #define START_TIME_FIELD 22
+#define STACK_START_FIELD 28
 #define MAX_PROC_FILE_BYTES (64 << 20)
 
 static int read_proc(pid_t pid, const char *name, struct buffer *contents)
@@ -49,6 +50,9 @@ int process_read(pid_t pid, struct process *process)
     for (int number = 2; field && number < START_TIME_FIELD; number++)
         field = strchr(field + 1, ' ');
     process->start_ticks = field ? strtoull(field, NULL, 10) : 0;
+    for (int number = START_TIME_FIELD; field && number < STACK_START_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    process->stack_start = field ? strtoull(field, NULL, 10) : 0;
     return 0;
 }
 

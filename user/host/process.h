@@ -13,6 +13,7 @@ struct process {
     bool cannot_gain; // no_new_privs is set.
     unsigned threads;
     uint64_t start_ticks; // With the pid, tells it from any other process since boot.
+    uint64_t stack_start; // Where its count of arguments is, or 0 to those who may not trace it.
     char name[16];
 };
 

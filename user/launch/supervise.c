@@ -11,6 +11,7 @@
 #include "host/commits.h"
 #include "launch/child.h"
 #include "launch/rescue.h"
+#include "policy/repository.h"
 #include "remedy/alert.h"
 
 #define EVENTS_INTERVAL_MS 200
@@ -47,7 +48,7 @@ static int confine(struct supervisor *supervisor, struct message *request)
     const struct pk_tables_header *tables = launch->plan.compiled.tables;
     plan_describe(&launch->plan, request->body);
     launch_describe_command(launch->argv, request->body);
-    commits_describe(launch->plan.context.workspace, request->body);
+    commits_describe(repository_checkout(&launch->plan.context), request->body);
     json_set_count(request->body, "pid", supervisor->child.pid);
     json_set_count(request->body, "uid", launch->identity.uid);
     json_set_count(request->body, "ownerUid", launch->identity.owner);

@@ -25,6 +25,10 @@ static bool matches(const struct line *line, const struct log_filter *filter)
         return line_is(line, "sandbox", "start");
     if (filter->alerts_only)
         return line_is(line, "alert", NULL);
+    if (filter->remover) {
+        AUTO_FREE char *pid = format_string(",\"pid\":%d,", filter->remover);
+        return line_is(line, "file", "unlink") && is_allowed(line) && strstr(line->members, pid);
+    }
     if (line->is_batch)
         return !filter->skips_bulk && !filter->refusals_only;
     if (filter->skips_bulk &&

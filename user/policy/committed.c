@@ -39,14 +39,17 @@ static void read_index(struct git_index *index)
     AUTO_FREE char *own = path_join(index->directory, "index");
     buffer_free(&index->bytes);
     inputs_read_resolved(index->root, own, MAX_INDEX_BYTES, &index->bytes);
+    index->shared_start = index->bytes.length;
     const char *start = buffer_text(&index->bytes), *end = start + index->bytes.length;
     const char *link = memmem(start, index->bytes.length, "link\0\0", 6);
-    if (!link || end - link < 8 + GIT_SHA1_BYTES)
-        return;
-    char id[2 * GIT_SHA1_BYTES + 1];
-    sodium_bin2hex(id, sizeof id, (const unsigned char *)link + 8, GIT_SHA1_BYTES);
-    AUTO_FREE char *shared = format_string("%s/sharedindex.%s", index->directory, id);
-    inputs_read_resolved(index->root, shared, MAX_INDEX_BYTES, &index->bytes);
+    static const enum git_hash hashes[] = {GIT_SHA1_BYTES, GIT_SHA256_BYTES};
+    for (size_t each = 0; link && each < ARRAY_LENGTH(hashes) && end - link >= 8 + hashes[each]; each++) {
+        char id[2 * GIT_SHA256_BYTES + 1];
+        sodium_bin2hex(id, sizeof id, (const unsigned char *)link + 8, hashes[each]);
+        AUTO_FREE char *shared = format_string("%s/sharedindex.%s", index->directory, id);
+        if (inputs_read_resolved(index->root, shared, MAX_INDEX_BYTES, &index->bytes) != -ENOENT)
+            return;
+    }
 }
 
 // Every version of the index holds ids as plain bytes, so it needs no parsing.
@@ -57,7 +60,7 @@ static bool holds_id(const struct git_index *index, const struct buffer *content
     return memmem(buffer_text(&index->bytes), index->bytes.length, id, hash);
 }
 
-bool git_index_has(struct git_index *index, const char *file, const struct buffer *content)
+static bool load_above(struct git_index *index, const char *file)
 {
     AUTO_FREE char *directory = find_git_directory(index->root, file);
     if (!directory)
@@ -67,7 +70,22 @@ bool git_index_has(struct git_index *index, const char *file, const struct buffe
         index->directory = TAKE(directory);
         read_index(index);
     }
-    return holds_id(index, content, GIT_SHA1_BYTES) || holds_id(index, content, GIT_SHA256_BYTES);
+    return true;
+}
+
+bool git_index_has(struct git_index *index, const char *file, const struct buffer *content)
+{
+    return load_above(index, file) &&
+           (holds_id(index, content, GIT_SHA1_BYTES) || holds_id(index, content, GIT_SHA256_BYTES));
+}
+
+bool git_index_tracks(struct git_index *index, const char *directory, const char *relative)
+{
+    if (!load_above(index, directory))
+        return false;
+    const char *bytes = buffer_text(&index->bytes);
+    return git_index_lists(bytes, index->shared_start, relative) ||
+           git_index_lists(bytes + index->shared_start, index->bytes.length - index->shared_start, relative);
 }
 
 void git_index_free(struct git_index *index)

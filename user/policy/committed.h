@@ -9,8 +9,12 @@ struct git_index {
     const char *root; // NULL for our own.
     char *directory;
     struct buffer bytes;
+    size_t shared_start; // Where a split index's second file begins in those.
 };
 
 // `file` is resolved.
 bool git_index_has(struct git_index *index, const char *file, const struct buffer *content);
+// Whether the nearest repository above `directory` has an entry at or beneath it. `relative` is its path
+// there.
+bool git_index_tracks(struct git_index *index, const char *directory, const char *relative);
 void git_index_free(struct git_index *index);

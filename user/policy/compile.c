@@ -43,7 +43,7 @@ static struct pk_rule *name_rules(const struct compiled *compiled, uint32_t seed
         record->response = (__u16)tripwire_response(&rule->entry);
         record->name_length = (__u16)MIN(strlen(rule->entry.rule), sizeof record->name);
         memcpy(record->name, rule->entry.rule, record->name_length);
-        if (rule->review.format || rule->review.covers_cache)
+        if (rule->review.format || rule->review.covers_cache || rule->review.goes_by_name)
             record->review = rule->review;
         else if (!fault_describe(&rule->entry, seed, &record->fault))
             record->mock = rule->mock;

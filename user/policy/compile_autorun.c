@@ -7,12 +7,6 @@
 #include "policy/compiler.h"
 #include "policy/pattern.h"
 
-// The groups of nodes that are pruned.
-enum {
-    REVIEWED_NAMES = 1 << 0,
-    GIT_DIRECTORY_NAMES = 1 << 1,
-};
-
 // The nodes, each before a slash, from which a git directory's own names are matched.
 struct git_anchors {
     nfa_node top, worktree, modules;
@@ -27,22 +21,11 @@ static uint16_t with_review(struct compiler *compiler, uint16_t mark, enum pk_re
     return mark;
 }
 
-static unsigned last_root(const struct compiler *compiler)
-{
-    return compiler->context->audits ? PK_ROOT_PATH_FIRM : PK_ROOT_PATH;
-}
-
 // What a symlink with such a name leads to gets the mark too.
 static void follow_links(struct compiler *compiler, const char *wildcards, uint16_t mark)
 {
     vector_push(&compiler->links.blocks,
                 {copy_string("/"), copy_string(wildcards), SLOT(BASE_DENY_WRITE), mark});
-}
-
-static void prune_beneath(struct nfa *nfa, nfa_node from, const char *wildcards, uint8_t groups)
-{
-    nfa_node node = glob_add_path(nfa, from, "/", wildcards);
-    nfa->nodes.items[node].prunes |= groups;
 }
 
 static void review_from(struct compiler *compiler, unsigned root, const char *directory, size_t length)
@@ -69,7 +52,7 @@ static void start_reviewed_names(struct compiler *compiler)
 {
     const struct context *context = compiler->context;
     compiler->nfa.group = REVIEWED_NAMES;
-    for (unsigned root = PK_ROOT_PATH; root <= last_root(compiler); root++)
+    for (unsigned root = PK_ROOT_PATH; root <= compiler_last_root(compiler); root++)
         compiler->reviewed_names[root] = nfa_add_node(&compiler->nfa);
     compiler->nfa.group = 0;
     vector_each(directory, &context->scratch)
@@ -85,20 +68,18 @@ static void review_anywhere(struct compiler *compiler, const struct entry *entry
                             enum pk_review_format format)
 {
     struct nfa *nfa = &compiler->nfa;
-    bool is_exception = *entry->text == '!';
     uint16_t mark = with_review(compiler, compiler_add_rule(compiler, entry), format, false);
-    AUTO_FREE char *wildcards = format_string("**/%s", entry->text + is_exception);
-    nfa->group = REVIEWED_NAMES;
-    for (unsigned root = PK_ROOT_PATH; root <= last_root(compiler); root++) {
-        if (is_exception)
-            prune_beneath(nfa, compiler->reviewed_names[root], wildcards, REVIEWED_NAMES);
-        else
-            nfa_mark(nfa, glob_add_until_certain(nfa, compiler->reviewed_names[root], "/", wildcards),
-                     PK_PATH_BASE_DENY_WRITE, mark, NFA_BLOCKS);
+    if (*entry->text == '!') {
+        compile_dependency(compiler, entry->text + 1, REVIEWED_NAMES);
+        return;
     }
+    AUTO_FREE char *wildcards = format_string("**/%s", entry->text);
+    nfa->group = REVIEWED_NAMES;
+    for (unsigned root = PK_ROOT_PATH; root <= compiler_last_root(compiler); root++)
+        nfa_mark(nfa, glob_add_until_certain(nfa, compiler->reviewed_names[root], "/", wildcards),
+                 PK_PATH_BASE_DENY_WRITE, mark, NFA_BLOCKS);
     nfa->group = 0;
-    if (!is_exception)
-        follow_links(compiler, wildcards, mark);
+    follow_links(compiler, wildcards, mark);
 }
 
 static void review_state(struct compiler *compiler, const struct entry *entry)
@@ -125,7 +106,7 @@ static void review_git_links(struct compiler *compiler)
     uint16_t mark =
         compiler_add_implied_rule(compiler, "baseline:git-directory", "symlinks among git's files");
     with_review(compiler, mark, PK_REVIEW_LINKS, false);
-    for (unsigned root = PK_ROOT_PATH; root <= last_root(compiler); root++)
+    for (unsigned root = PK_ROOT_PATH; root <= compiler_last_root(compiler); root++)
         for (size_t index = 0; index < ARRAY_LENGTH(places); index++)
             nfa_mark(nfa, glob_add_until_certain(nfa, nfa->roots[root], "/", places[index]),
                      PK_PATH_BASE_DENY_WRITE, mark, NFA_BLOCKS);
@@ -189,9 +170,9 @@ static struct git_anchors add_anchors(struct compiler *compiler, nfa_node root,
     nfa_join(nfa, anchors.worktree, anchors.any);
     static const char *const inner[] = {"modules", "worktrees", "hooks", "refs", "logs"};
     for (size_t index = 0; index < ARRAY_LENGTH(inner); index++)
-        prune_beneath(nfa, anchors.top, inner[index], REVIEWED_NAMES);
+        glob_prune_beneath(nfa, anchors.top, inner[index], REVIEWED_NAMES);
     // Every directory there is guarded already.
-    prune_beneath(nfa, anchors.modules, "", GIT_DIRECTORY_NAMES);
+    glob_prune_beneath(nfa, anchors.modules, "", GIT_DIRECTORY_NAMES);
     return anchors;
 }
 
@@ -256,7 +237,7 @@ void compile_git_files(struct compiler *compiler, const struct git_repository *r
     struct nfa *nfa = &compiler->nfa;
     struct git_rules rules = number_git_rules(compiler);
     follow_links(compiler, "**/.git/hooks/*.sample", rules.samples);
-    for (unsigned index = PK_ROOT_PATH; index <= last_root(compiler); index++) {
+    for (unsigned index = PK_ROOT_PATH; index <= compiler_last_root(compiler); index++) {
         nfa_node root = nfa->roots[index];
         struct git_anchors anchors = add_anchors(compiler, root, repository);
         mark_file(nfa, root, "**/HEAD", rules.head);
@@ -273,6 +254,6 @@ void compile_review_drafts(struct compiler *compiler)
 {
     uint16_t mark = compiler_add_implied_rule(compiler, "baseline:review", REVIEW_DRAFT_PREFIX "*");
     with_review(compiler, mark, PK_REVIEW_DRAFT, true);
-    for (unsigned root = PK_ROOT_PATH; root <= last_root(compiler); root++)
+    for (unsigned root = PK_ROOT_PATH; root <= compiler_last_root(compiler); root++)
         mark_beneath(&compiler->nfa, compiler->nfa.roots[root], "**/" REVIEW_DRAFT_PREFIX "*", mark);
 }

@@ -389,7 +389,8 @@ static int add_launchers(struct commands *commands)
         TRY(add_text(commands, launchers[index], shape, PK_COMMAND_ALLOW));
     }
     const char *client = commands->compiler->context->client;
-    static const char *const inside[][2] = {{"why", "baseline:why"}, {"hook", "baseline:hook"}};
+    static const char *const inside[][2] = {
+        {"why", "baseline:why"}, {"hook", "baseline:hook"}, {UNDO_CHECKOUT_ARGUMENT, "baseline:checkout"}};
     for (size_t index = 0; client && index < ARRAY_LENGTH(inside); index++) {
         struct command command = {
             .words = (char *[]){(char *)inside[index][0]},

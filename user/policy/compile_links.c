@@ -9,6 +9,7 @@
 #include "policy/compiler.h"
 #include "policy/facts.h"
 #include "policy/inputs.h"
+#include "policy/repository.h"
 
 // In directory entries. The baseline's directories include browsers' profiles, which every start would pay
 // for.
@@ -48,6 +49,16 @@ void links_prepare(struct compiler *compiler)
                 name_globs_add(&searcher->names, name->valuestring);
 }
 
+// The repository around a workspace is searched after it, so as not to crowd it out, and finds the same
+// again.
+static void add_finds(const struct context *context, const char *place, const strings *finds, strings *all)
+{
+    bool repeats = context->repositories.count && !text_equal(place, context->workspace);
+    vector_each(path, finds)
+        if (!repeats || !path_is_within(*path, context->workspace))
+            strings_add(all, *path);
+}
+
 // Returns whether it got to the end.
 static bool search_place(struct compiler *compiler, const char *place, size_t budget, strings *closed)
 {
@@ -55,9 +66,9 @@ static bool search_place(struct compiler *compiler, const char *place, size_t bu
     if (!S_ISDIR(resolve_mode(&compiler->for_blocks, place)))
         return true;
     const struct findings *findings = inputs_search(&links->searcher, place, "", budget);
-    strings_add_copies(&links->found, &findings->links);
-    strings_add_copies(&links->candidates, &findings->files);
-    strings_add_copies(closed, &findings->closed);
+    add_finds(compiler->context, place, &findings->links, &links->found);
+    add_finds(compiler->context, place, &findings->files, &links->candidates);
+    add_finds(compiler->context, place, &findings->closed, closed);
     return !findings->is_cut && !findings->closed.count;
 }
 
@@ -74,6 +85,9 @@ void links_search_places(struct compiler *compiler)
     } else {
         compiler->output->is_search_cut =
             !search_place(compiler, workspace, SEARCH_WORKSPACE_BUDGET, &closed);
+        if (compiler->context->repositories.count)
+            compiler->output->is_search_cut |=
+                !search_place(compiler, repository_top(compiler->context), SEARCH_WORKSPACE_BUDGET, &closed);
         vector_each(opening, &links->openings)
             if (!compiler->input->is_ceiling && !path_is_within(opening->path, workspace))
                 search_place(compiler, opening->path, ENTRY_BUDGET, &closed);

@@ -10,7 +10,6 @@
     (SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE) | SLOT(BASE_DENY_READ_WRITE) | SLOT(BASE_DENY_WRITE) |         \
      SLOT(SECRET_FILE_WRITE))
 #define QUIET_SLOTS (SLOT(QUIET) | SLOT(QUIET_WRITE))
-#define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
 
 #define POLICY_BLOCKS (SLOT(DENY_READ) | SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE))
 
@@ -21,10 +20,11 @@ static void change_path(struct compiler *compiler, const char *literal, const ch
     struct nfa *nfa = &compiler->nfa;
     bool is_firm = compiler->context->audits && !(slots & POLICY_BLOCKS);
     for (unsigned root = PK_ROOT_PATH; root <= (is_firm ? PK_ROOT_PATH_FIRM : PK_ROOT_PATH); root++) {
+        nfa_node from = nfa->group == SECRET_NAMES ? compiler->secret_names[root] : nfa->roots[root];
         // A mark that binds only the last component counts only on the closing slash.
         nfa_node node = slots & (SLOT(SECRET_FILE) | SLOT(SECRET_FILE_WRITE))
-                            ? glob_add_path(nfa, nfa->roots[root], literal, wildcards)
-                            : glob_add_until_certain(nfa, nfa->roots[root], literal, wildcards);
+                            ? glob_add_path(nfa, from, literal, wildcards)
+                            : glob_add_until_certain(nfa, from, literal, wildcards);
         for (unsigned slot = 0; slot < PK_SLOTS; slot++)
             if (slots & 1 << slot)
                 nfa_mark(nfa, node, slot, mark, effects);
@@ -79,8 +79,18 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
     if (!compiler->for_allows.writable)
         return;
     compile_keep_visible(compiler, literal);
+    const char *workspace = compiler->context->workspace;
+    if (reopens && !compiler->input->is_ceiling &&
+        (text_equal(literal, workspace) || !path_is_within(literal, workspace)))
+        compile_secret_names_beneath(compiler, literal);
     if (reopens && !*wildcards)
         vector_push(&compiler->links.openings, {copy_string(literal), reopened});
+}
+
+void compile_allow(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
+                   uint16_t mark)
+{
+    allow_resolved(compiler, literal, wildcards, slots, mark, false);
 }
 
 static void allow_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
@@ -150,7 +160,13 @@ static void block_list(struct compiler *compiler, const struct policy *source, e
         if (!pattern.literal)
             continue;
         uint16_t mark = compiler_add_rule(compiler, entry);
+        compiler->output->rules.items[compiler->output->rules.count - 1].review.goes_by_name =
+            list == LIST_SECRET_DIRECTORIES;
+        if ((list == LIST_SECRET_FILES || list == LIST_SECRET_DIRECTORIES) &&
+            text_equal(pattern.literal, "/") && text_starts_with(pattern.wildcards, "**/"))
+            compiler->nfa.group = SECRET_NAMES;
         compile_block(compiler, &pattern, slots, mark);
+        compiler->nfa.group = 0;
         AUTO_STRINGS strings moved = {0};
         if (source->origin != ORIGIN_USER)
             relocate(compiler, pattern.literal, &moved);
@@ -218,6 +234,8 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     allow_list(compiler, profile, LIST_WRITE, READ_AND_WRITE);
     if (compiler->input->is_ceiling)
         return;
+    vector_each(entry, &profile->lists[LIST_DEPENDENCIES])
+        compile_dependency(compiler, entry->text, SECRET_NAMES | REVIEWED_NAMES | DEPENDENCY_NAMES);
     block_list(compiler, profile, LIST_BLOCKED_READ, BASE_SECRET_SLOTS);
     vector_each(login, &profile->lists[LIST_LOGINS])
         block_login(compiler, login);
@@ -229,17 +247,17 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     block_list(compiler, profile, LIST_QUIET_WRITES, SLOT(QUIET_WRITE));
 }
 
-// The directory, and nothing in it. These come first, so that the exception undoes no other quiet entry.
-static void add_quiet_listings(struct compiler *compiler, const struct policy *profile)
+// The directory, and nothing in it. These come first, so that the exception undoes no other entry.
+static void add_listings(struct compiler *compiler, const entries *directories, unsigned slots)
 {
-    vector_each(entry, &profile->lists[LIST_QUIET_LISTINGS]) {
+    vector_each(entry, directories) {
         AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
         if (!pattern.literal)
             continue;
         AUTO_FREE char *directory = resolve_path(&compiler->for_allows, pattern.literal);
         uint16_t mark = compiler_add_rule(compiler, entry);
-        mark_path(compiler, directory, "", SLOT(QUIET), mark, 0);
-        mark_path(compiler, directory, "*", SLOT(QUIET), mark | PK_MARK_EXCEPTION, 0);
+        mark_path(compiler, directory, "", slots, mark, 0);
+        mark_path(compiler, directory, "*", slots, mark | PK_MARK_EXCEPTION, 0);
     }
 }
 
@@ -295,7 +313,7 @@ static void allow_downloads(struct compiler *compiler, const struct policy *prof
 static void add_implied_baseline(struct compiler *compiler)
 {
     const struct context *context = compiler->context;
-    AUTO_FREE char *git = git_shared_directory(&compiler->for_allows, context->workspace);
+    AUTO_FREE char *git = git_outside_directory(&compiler->for_allows, context);
     if (git)
         allow_resolved(compiler, git, "", READ_AND_WRITE,
                        compiler_add_implied_rule(compiler, "baseline:worktree", git), false);
@@ -392,11 +410,20 @@ int compile_paths(struct compiler *compiler)
     AUTO_GIT_REPOSITORY struct git_repository repository = {0};
     if (has_baseline)
         git_repository_find(&compiler->for_blocks, compiler->context, input->profiles, &repository);
-    if (!input->is_ceiling)
+    if (!input->is_ceiling) {
+        compile_secret_names_beneath(compiler, "/");
         compile_reviewed_paths(compiler, &repository);
+    }
+    vector_each(profile, input->profiles)
+        if (profile->is_picked) {
+            add_listings(compiler, &profile->policy.lists[LIST_LISTINGS], SLOT(READ));
+            if (!input->is_ceiling)
+                add_listings(compiler, &profile->policy.lists[LIST_QUIET_LISTINGS], SLOT(QUIET));
+        }
+    // First, so that a block on a place outranks them.
     vector_each(profile, input->profiles)
         if (profile->is_picked && !input->is_ceiling)
-            add_quiet_listings(compiler, &profile->policy);
+            block_list(compiler, &profile->policy, LIST_SECRET_DIRECTORIES, BASE_SECRET_SLOTS);
     vector_each(profile, input->profiles)
         if (profile->is_picked)
             add_profile(compiler, &profile->policy);
@@ -412,6 +439,8 @@ int compile_paths(struct compiler *compiler)
         open_firm_root(compiler);
 
     compiler->first_policy_rule = PK_RULE_FIRST_LISTED + (uint32_t)compiler->output->rules.count;
+    if (has_baseline)
+        compile_repository(compiler);
     if (input->grants) {
         allow_list(compiler, input->grants, LIST_READ, SLOT(READ));
         allow_list(compiler, input->grants, LIST_WRITE, READ_AND_WRITE);

@@ -2,6 +2,7 @@
 // certificate. They are looked for at the start, and blocked one by one.
 #include <regex.h>
 
+#include "automaton/glob.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -14,6 +15,32 @@
 #define MAX_NAMED_BYTES (16 << 20)
 #define MAX_SNIFFED_BYTES (256 << 10)
 #define MAX_SECRETS 4000
+
+void compile_secret_names_beneath(struct compiler *compiler, const char *directory)
+{
+    struct nfa *nfa = &compiler->nfa;
+    for (unsigned root = PK_ROOT_PATH; root <= compiler_last_root(compiler); root++) {
+        // In no group, so that they outlast the pruning below.
+        if (!compiler->secret_names[root]) {
+            compiler->secret_names[root] = nfa_add_node(nfa);
+            compiler->dependency_names[root] = nfa_add_node(nfa);
+        }
+        nfa_node place =
+            nfa_bytes(nfa, nfa->roots[root], directory, text_equal(directory, "/") ? 0 : strlen(directory));
+        nfa->nodes.items[place].prunes |= DEPENDENCY_NAMES;
+        nfa_join(nfa, place, compiler->secret_names[root]);
+        nfa_join(nfa, place, compiler->dependency_names[root]);
+    }
+}
+
+void compile_dependency(struct compiler *compiler, const char *ending, uint8_t groups)
+{
+    AUTO_FREE char *wildcards = format_string("**/%s", ending);
+    compiler->nfa.group = DEPENDENCY_NAMES;
+    for (unsigned root = PK_ROOT_PATH; root <= compiler_last_root(compiler); root++)
+        glob_prune_beneath(&compiler->nfa, compiler->dependency_names[root], wildcards, groups);
+    compiler->nfa.group = 0;
+}
 
 // Looks for the secrets of one kind.
 struct sniffer {

@@ -8,10 +8,19 @@
 #include "policy/search.h"
 
 #define SLOT(name) (1 << PK_PATH_##name)
+#define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
 #define READ_BLOCKS (SLOT(DENY_READ) | SLOT(BASE_DENY_READ) | SLOT(SECRET_FILE))
 #define BASE_SECRET_SLOTS (SLOT(BASE_DENY_READ) | SLOT(BASE_DENY_READ_WRITE))
 // People link a file to it to turn that file off, and all else needs it.
 #define NULL_DEVICE "/dev/null"
+
+// The groups of nodes that are pruned.
+enum {
+    REVIEWED_NAMES = 1 << 0,
+    GIT_DIRECTORY_NAMES = 1 << 1,
+    SECRET_NAMES = 1 << 2,
+    DEPENDENCY_NAMES = 1 << 3,
+};
 
 struct block {
     char *directory, *wildcards; // A pattern, with its literal part resolved.
@@ -53,10 +62,17 @@ struct compiler {
     struct resolve_options for_allows; // Follows none that a sandbox could have made.
     struct links links;
     nfa_node reviewed_names[PK_ROOT_PATH_FIRM + 1]; // By root: where those that match at any depth start.
-    bool has_only_mocks;                            // A dry run that reaches nothing real. Never a ceiling.
+    nfa_node secret_names[PK_ROOT_PATH_FIRM + 1];   // These two likewise.
+    nfa_node dependency_names[PK_ROOT_PATH_FIRM + 1];
+    bool has_only_mocks; // A dry run that reaches nothing real. Never a ceiling.
     uint32_t flags;
     uint32_t first_policy_rule;
 };
+
+static inline unsigned compiler_last_root(const struct compiler *compiler)
+{
+    return compiler->context->audits ? PK_ROOT_PATH_FIRM : PK_ROOT_PATH;
+}
 
 // Numbers a rule, in order: where several match, the last decides. Returns its mark.
 uint16_t compiler_add_rule(struct compiler *compiler, const struct entry *entry);
@@ -66,8 +82,17 @@ uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, 
 // Only what is writable, with no blocks: the tables for `for_allows`.
 void compile_writable_paths(struct compiler *compiler);
 int compile_paths(struct compiler *compiler);
+// Allows a resolved path, and reopens no block.
+void compile_allow(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
+                   uint16_t mark);
+// Among the policy's own rules, so that what is read there is on record.
+void compile_repository(struct compiler *compiler);
 // Blocks the path as written and where it leads, and has links_follow see to the symlinks beneath it.
 void compile_block(struct compiler *compiler, const struct pattern *pattern, unsigned slots, uint16_t mark);
+// compile_secrets.c. Has secret names be looked for beneath a directory, also if that lies in a dependency's.
+void compile_secret_names_beneath(struct compiler *compiler, const char *directory);
+// Keeps groups of names out of the directories whose path ends so.
+void compile_dependency(struct compiler *compiler, const char *ending, uint8_t groups);
 // For links_follow to call.
 int compile_secrets(struct compiler *compiler);
 // compile_autorun.c, in the order in which their rules are numbered.

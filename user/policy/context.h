@@ -26,6 +26,7 @@ struct context {
     strings kept;            // The host's files and directories that show through beneath them.
     strings sealed;          // Files that the sandbox may not change, such as its policy.
     strings variables;       // "NAME=/path", for those that move a place which a profile blocks.
+    strings repositories;    // If the workspace is part of a work tree: the nearest, then each superproject.
     strings agents;          // Profiles that the launched command picked.
     strings local_networks;  // The host's public ones, which count as private.
     // All that a dry run can write, resolved. Filled in with the scratch space.

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/facts.h"
 #include "policy/git_formats.h"
+#include "policy/repository.h"
 
 #define MAX_FILES 64
 #define MAX_FILE_BYTES (1 << 20)
@@ -138,18 +139,46 @@ static char *own_directory(const struct resolve_options *options, const char *wo
     return named ? resolve_from(options, workspace, named) : NULL;
 }
 
-// A sandbox can point `.git` anywhere, so the other end must point back, from outside the workspace.
-char *git_shared_directory(const struct resolve_options *options, const char *workspace)
+static void take_work_tree(char *text, strings *taken)
 {
+    AUTO_GIT_SETTINGS git_settings settings = {0};
+    git_config_parse(text, &settings);
+    vector_each(setting, &settings)
+        if (text_equal(setting->key, "core.worktree"))
+            take_path(taken, setting->key, setting->value);
+}
+
+static bool is_submodule_of(const struct resolve_options *options, const char *own, const char *workspace)
+{
+    AUTO_FREE char *file = path_join(own, "config.worktree"), *usual = path_join(own, "config");
+    AUTO_STRINGS strings taken = {0};
+    // A sparse checkout moves the setting.
+    facts_extract(options->root, file, MAX_FILE_BYTES, take_work_tree, &taken);
+    if (!taken.count)
+        facts_extract(options->root, usual, MAX_FILE_BYTES, take_work_tree, &taken);
+    vector_each(line, &taken) {
+        AUTO_FREE char *back = resolve_from(options, own, *line + strlen("core.worktree="));
+        if (text_starts_with(*line, "core.worktree=") && text_equal(back, workspace))
+            return true;
+    }
+    return false;
+}
+
+// A sandbox can point `.git` anywhere, so the other end must point back, from outside the workspace.
+char *git_outside_directory(const struct resolve_options *options, const struct context *context)
+{
+    const char *workspace = repository_checkout(context);
     AUTO_FREE char *own = own_directory(options, workspace);
-    if (!own || path_is_within(own, workspace))
+    if (!own && !text_equal(workspace, context->workspace))
+        return resolve_from(options, workspace, ".git");
+    if (!own || path_is_within(own, context->workspace))
         return NULL;
     AUTO_FREE char *worktrees = path_parent(own);
     AUTO_FREE char *named = read_line(options, own, "gitdir");
     AUTO_FREE char *back = named ? resolve_from(options, own, named) : NULL;
     AUTO_FREE char *expected = path_join(workspace, ".git");
     if (!back || !text_equal(back, expected) || !text_equal(path_name(worktrees), "worktrees"))
-        return NULL;
+        return is_submodule_of(options, own, workspace) ? TAKE(own) : NULL;
     AUTO_FREE char *shared = path_parent(worktrees);
     AUTO_FREE char *head = path_join(shared, "HEAD");
     return resolve_mode(options, head) ? TAKE(shared) : NULL;
@@ -194,7 +223,7 @@ static void add_hooks(struct discovery *discovery, const char *directory)
 static void follow_setting(struct discovery *discovery, const char *source, const char *key,
                            const char *value)
 {
-    const char *workspace = discovery->context->workspace;
+    const char *workspace = repository_checkout(discovery->context);
     if (is_include(key) && discovery->sources.count < MAX_FILES) {
         AUTO_FREE char *directory = path_parent(source);
         AUTO_FREE char *file = resolve_named(discovery, directory, value);
@@ -215,7 +244,7 @@ static void follow_setting(struct discovery *discovery, const char *source, cons
 static void add_directory(struct discovery *discovery, const char *directory)
 {
     AUTO_FREE char *head = path_join(directory, "HEAD");
-    if (!resolve_mode(discovery->options, head))
+    if (!resolve_mode(discovery->options, head) || strings_contain(&discovery->found->directories, directory))
         return;
     strings_add_unique(&discovery->found->directories, directory);
     char *settings = strings_keep(&discovery->sources, resolve_named(discovery, directory, "config"));
@@ -229,9 +258,9 @@ void git_repository_find(const struct resolve_options *options, const struct con
                          const profiles *all, struct git_repository *repository)
 {
     struct discovery discovery = {options, context, all, repository};
-    AUTO_FREE char *own = own_directory(options, context->workspace);
-    AUTO_FREE char *shared = git_shared_directory(options, context->workspace);
-    AUTO_FREE char *usual = resolve_named(&discovery, context->workspace, ".git");
+    AUTO_FREE char *own = own_directory(options, repository_checkout(context));
+    AUTO_FREE char *shared = git_outside_directory(options, context);
+    AUTO_FREE char *usual = resolve_named(&discovery, repository_checkout(context), ".git");
     add_directory(&discovery, own ? own : usual);
     if (shared)
         add_directory(&discovery, shared);

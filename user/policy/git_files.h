@@ -8,9 +8,9 @@
 // The baseline keeps every sandbox from changing those settings. `home` may be NULL.
 void git_files_find(const struct resolve_options *options, const profiles *all, const char *home,
                     strings *files);
-// If the workspace is a linked git worktree, the git directory that it shares with the main one.
-// Otherwise NULL. Returns a string to free.
-char *git_shared_directory(const struct resolve_options *options, const char *workspace);
+// The git directory of a workspace that does not hold its own: a package of a monorepo, a submodule or a
+// linked worktree. Otherwise NULL. Returns a string to free.
+char *git_outside_directory(const struct resolve_options *options, const struct context *context);
 
 struct git_repository {
     strings directories; // Its git directories, whatever they are called.

@@ -1,10 +1,13 @@
 #include "policy/git_formats.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <sha1.h>
 #include <sodium.h>
+#include <sys/param.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 
 #define POINTER_PREFIX "gitdir: "
@@ -147,4 +150,52 @@ char *git_pointer_target(const char *text)
         return NULL;
     text += strlen(POINTER_PREFIX);
     return must(strndup(text, strcspn(text, "\r\n")));
+}
+
+#define INDEX_HEADER_BYTES 12
+#define INDEX_STAT_BYTES 40
+#define INDEX_EXTENDED 0x4000
+#define INDEX_NAME_MASK 0xfff
+
+// Version 4 says how much of the previous name to drop, in a number of seven bits a byte.
+static size_t read_dropped(const unsigned char **at, const unsigned char *end)
+{
+    size_t dropped = **at & 0x7f;
+    while (*(*at)++ & 0x80 && *at < end)
+        dropped = (dropped + 1) << 7 | (**at & 0x7f);
+    return dropped;
+}
+
+// The file does not say how long its ids are. With the wrong length, a name soon disagrees with its flags.
+static bool lists_with(const unsigned char *bytes, size_t length, const char *path, enum git_hash hash)
+{
+    uint32_t header[3];
+    memcpy(header, bytes, sizeof header);
+    bool is_compressed = be32toh(header[1]) == 4;
+    AUTO_BUFFER struct buffer name = {0};
+    const unsigned char *at = bytes + INDEX_HEADER_BYTES, *end = bytes + length;
+    for (uint32_t left = be32toh(header[2]); left && end - at > INDEX_STAT_BYTES + 2 * hash; left--) {
+        const unsigned char *entry = at;
+        at += INDEX_STAT_BYTES + hash;
+        unsigned flags = at[0] << 8 | at[1];
+        at += flags & INDEX_EXTENDED ? 4 : 2;
+        size_t dropped = is_compressed ? read_dropped(&at, end) : name.length;
+        size_t added = strnlen((const char *)at, (size_t)(end - at));
+        buffer_truncate(&name, name.length - MIN(dropped, name.length));
+        buffer_add(&name, at, added);
+        if ((flags & INDEX_NAME_MASK) != MIN(name.length, INDEX_NAME_MASK))
+            return false;
+        if (path_is_within(name.bytes, path))
+            return true;
+        size_t size = (size_t)(at - entry) + added + 1;
+        at = entry + MIN(is_compressed ? size : roundup(size, 8), (size_t)(end - entry));
+    }
+    return false;
+}
+
+bool git_index_lists(const char *bytes, size_t length, const char *path)
+{
+    return length > INDEX_HEADER_BYTES && memcmp(bytes, "DIRC", 4) == 0 &&
+           (lists_with((const unsigned char *)bytes, length, path, GIT_SHA1_BYTES) ||
+            lists_with((const unsigned char *)bytes, length, path, GIT_SHA256_BYTES));
 }

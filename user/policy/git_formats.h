@@ -24,5 +24,7 @@ enum git_hash {
 };
 
 void git_object_id(const char *type, const struct buffer *body, enum git_hash hash, unsigned char *id);
+// Whether the bytes of an index file have an entry at or beneath `path`.
+bool git_index_lists(const char *bytes, size_t length, const char *path);
 // The path that a `.git` file's text names, or NULL if it is no such file. Returns a string to free.
 char *git_pointer_target(const char *text);

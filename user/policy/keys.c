@@ -131,6 +131,14 @@ static int validate_toolchain(const struct entry *entry)
                 "must be a relative path and a list of them, such as \"pyvenv.cfg\": [\"bin\", \"lib\"]");
 }
 
+static int validate_build_paths(const struct entry *entry)
+{
+    TRY(validate_toolchain(entry));
+    json_each(name, entry->value)
+        TRY(pattern_validate(name->valuestring, PATTERN_ALLOWING));
+    return 0;
+}
+
 static int validate_cache(const struct entry *entry)
 {
     TRY(validate_variable_with_text(entry));
@@ -214,6 +222,10 @@ const struct key policy_keys[] = {
     {"filesystem", "blockedReadPaths", KEY_LIST, LIST_BLOCKED_READ, validate_blocked_path},
     {"filesystem", "blockedWritePaths", KEY_LIST, LIST_BLOCKED_WRITE, validate_blocked_path},
     {"filesystem", "secretFiles", KEY_LIST, LIST_SECRET_FILES, validate_blocked_path, .profiles_only = true},
+    {"filesystem", "secretDirectories", KEY_LIST, LIST_SECRET_DIRECTORIES, validate_blocked_path,
+     .profiles_only = true},
+    {"filesystem", "dependencies", KEY_LIST, LIST_DEPENDENCIES, validate_reviewed_path,
+     .profiles_only = true},
     {"filesystem", "logins", KEY_MAP, LIST_LOGINS, validate_login, .profiles_only = true},
     {"filesystem", "secretContents", KEY_MAP, LIST_SECRET_CONTENTS, validate_secret_contents,
      .profiles_only = true},
@@ -224,6 +236,8 @@ const struct key policy_keys[] = {
     {"filesystem", "quietWritePaths", KEY_LIST, LIST_QUIET_WRITES, validate_blocked_path,
      .profiles_only = true},
     {"filesystem", "quietListings", KEY_LIST, LIST_QUIET_LISTINGS, validate_root, .profiles_only = true},
+    {"filesystem", "listings", KEY_LIST, LIST_LISTINGS, validate_root, .profiles_only = true},
+    {"filesystem", "buildPaths", KEY_MAP, LIST_BUILD_PATHS, validate_build_paths, .profiles_only = true},
     {"filesystem", "privatePaths", KEY_LIST, LIST_PRIVATE_PATHS, validate_root, .profiles_only = true},
     {"filesystem", "watchedSettings", KEY_LIST, LIST_AGENT_STATE, validate_root, .profiles_only = true},
     {"filesystem", "harmlessSettings", KEY_LIST, LIST_HARMLESS_STATE, .profiles_only = true},

@@ -8,6 +8,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/inputs.h"
+#include "policy/repository.h"
 #include "policy/resolve.h"
 
 int plan_load_lazily(struct plan *plan, const char *policy_file)
@@ -70,6 +71,10 @@ void plan_choose_workspace(struct plan *plan, const char *named)
     free(context->workspace);
     context->workspace = resolve_path(&(struct resolve_options){.root = context->root}, pattern.literal);
     context->workspace_is_fixed = named;
+    strings_free(&context->repositories);
+    // Whoever names a workspace has said where the boundary is.
+    if (!named && !context->root && (!root->count || text_is_any(root->items->text, STRINGS(".", "./"))))
+        repository_find(context);
 }
 
 static bool is_or_holds_home(const struct context *context, const struct stat *status)
@@ -202,7 +207,7 @@ void plan_say_findings(const struct plan *plan, const char *replaced)
     if (plan->compiled.is_search_cut)
         say("%s is too large or has an unreadable directory, so not all of it was searched for keys and for "
             "symlinks with blocked names; start in a smaller directory, or block those by their paths",
-            plan->context.workspace);
+            repository_top(&plan->context));
     AUTO_STRINGS strings files = {0};
     plan_list_hidden_npmrc(plan, &files);
     vector_each(file, &files)

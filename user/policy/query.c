@@ -84,6 +84,7 @@ struct verdict query_file(struct rulebook rules, const char *path, const struct 
     set_text(&request, PK_TEXT_TARGET, path);
     request.naming[PK_TEXT_TARGET] = facts->naming;
     request.kind = facts->kind;
+    request.content = facts->content;
     request.parent_length = (__u32)(path_name(path) - path);
     enum pk_access change = facts->kind == PK_KIND_SYMLINK ? PK_ACCESS_SYMLINK : PK_ACCESS_WRITE;
     pk_judge_file(&request, writing ? change : PK_ACCESS_READ);
@@ -104,20 +105,21 @@ bool query_allows(const struct pk_tables_header *tables, const char *path, bool 
 
 struct verdict query_move(struct rulebook rules, const char *from, const char *to, enum pk_kind kind)
 {
-    return query_move_named(rules, PK_OP_RENAME, from, PK_NAMING_EXACT, to, PK_NAMING_EXACT, kind);
+    return query_move_named(rules, PK_OP_RENAME, from, &(struct file_facts){.kind = kind}, to,
+                            PK_NAMING_EXACT);
 }
 
 struct verdict query_move_named(struct rulebook rules, enum pk_op op, const char *from,
-                                enum pk_naming from_naming, const char *to, enum pk_naming to_naming,
-                                enum pk_kind kind)
+                                const struct file_facts *facts, const char *to, enum pk_naming to_naming)
 {
     struct pk_request request;
     begin(&request, rules, op);
     set_text(&request, PK_TEXT_TARGET, from);
     set_text(&request, PK_TEXT_OTHER, to);
-    request.naming[PK_TEXT_TARGET] = from_naming;
+    request.naming[PK_TEXT_TARGET] = facts->naming;
     request.naming[PK_TEXT_OTHER] = to_naming;
-    request.kind = kind;
+    request.kind = facts->kind;
+    request.content = facts->content;
     request.parent_length = (__u32)(path_name(to) - to);
     pk_judge_file(&request, PK_ACCESS_MOVE);
     return verdict_of(&request, 0);

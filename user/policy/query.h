@@ -40,6 +40,7 @@ struct file_facts {
     enum pk_kind kind;
     struct pk_file_facts file;
     struct pk_edit_facts edit;
+    enum pk_content content;
 };
 
 // The other end of a connection.
@@ -53,10 +54,9 @@ struct peer_facts {
 // Paths are absolute and resolved.
 struct verdict query_path(struct rulebook rules, const char *path, enum pk_kind kind, bool writing);
 struct verdict query_move(struct rulebook rules, const char *from, const char *to, enum pk_kind kind);
-// The same, beneath directories that take other spellings of a name.
+// The same, with the naming, kind and content in `facts`.
 struct verdict query_move_named(struct rulebook rules, enum pk_op op, const char *from,
-                                enum pk_naming from_naming, const char *to, enum pk_naming to_naming,
-                                enum pk_kind kind);
+                                const struct file_facts *facts, const char *to, enum pk_naming to_naming);
 // With the naming, and with self-protection, which goes by more than the path.
 struct verdict query_file(struct rulebook rules, const char *path, const struct file_facts *facts,
                           enum pk_op op);

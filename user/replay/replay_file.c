@@ -33,14 +33,15 @@ struct judgement replay_file(const struct effective_policy *effective, const cJS
         .kind = record_has(record, "fileType", "directory") ? PK_KIND_DIRECTORY : PK_KIND_FILE,
         // The record does not say where the file's other names were.
         .edit.has_unwritable_name = text_equal(rule, builtin_rule_name(PK_RULE_HARD_LINK)),
+        .content = json_is_true(record, "knownContent") ? PK_CONTENT_KNOWN : PK_CONTENT_USERS,
     };
     // Only making or moving a symlink is judged as one.
     if (to ? record_has(record, "fileType", "symlink") : op == PK_OP_SYMLINK)
         facts.kind = PK_KIND_SYMLINK;
     struct rulebook rules = effective->rules;
     enum pk_naming to_naming = naming_named(json_string(record, "toNaming", ""));
-    struct verdict verdict = to ? query_move_named(rules, op, path, facts.naming, to, to_naming, facts.kind)
-                                : query_file(rules, path, &facts, op);
+    struct verdict verdict =
+        to ? query_move_named(rules, op, path, &facts, to, to_naming) : query_file(rules, path, &facts, op);
     if (op == PK_OP_READ && facts.kind == PK_KIND_DIRECTORY && text_starts_with(rule, CEILING_PREFIX))
         verdict = judge_watch(rules, path, &facts, verdict);
     // A review judges the content, which is not on record. One that only a candidate asks for is taken to

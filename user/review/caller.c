@@ -64,15 +64,20 @@ int caller_descriptor(const struct review *review, int number)
     return copy < 0 ? fail_errno("cannot reach the caller's descriptor") : copy;
 }
 
+int caller_open_root(struct review *review)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/task/%d/root", review->process, review->tracee.thread);
+    close_descriptor(&review->root);
+    review->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return review->root < 0 ? fail_errno("cannot find the caller's root") : 0;
+}
+
 int caller_become(struct review *review)
 {
-    AUTO_FREE char *path = format_string("/proc/%d/task/%d", review->process, review->tracee.thread);
-    AUTO_CLOSE int thread = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    review->root = thread < 0 ? -1 : openat(thread, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (review->root < 0)
-        return fail_errno("cannot find the caller's root");
+    AUTO_FREE char *path = format_string("/proc/%d/task/%d/status", review->process, review->tracee.thread);
+    TRY(caller_open_root(review));
     review->error_stream = review->is_git ? caller_descriptor(review, STDERR_FILENO) : -1;
     AUTO_BUFFER struct buffer status = {0};
-    TRY(file_read(thread, "status", MAX_STATUS_BYTES, &status));
+    TRY(file_read(AT_FDCWD, path, MAX_STATUS_BYTES, &status));
     return take_identity(review, &status);
 }

@@ -24,6 +24,7 @@ int guarded_file_read(const struct guarded_file *file, struct content *content)
     if (handle < 0 || fstat(handle, &status) < 0)
         return errno == ENOENT ? 0 : fail_errno("it cannot be read");
     content->mode = status.st_mode & (S_IFMT | ACCESSPERMS);
+    content->inode = status.st_ino;
     if (S_ISLNK(status.st_mode)) {
         AUTO_FREE char *target = descriptor_read_link(handle);
         if (!target)

@@ -213,7 +213,7 @@ static bool is_among_objects(struct search *search, const char *workspace, const
 
 bool history_contains(const struct review *review, const char *path, const struct content *content)
 {
-    AUTO_FREE char *workspace = json_raw_string(review->job, "workspace");
+    AUTO_FREE char *workspace = json_raw_string(review->job, "checkout");
     AUTO_STRINGS strings commits = {0};
     json_raw_strings(review->job, "commits", &commits);
     if (!workspace || !commits.count || !path_is_within(path, workspace) || path[strlen(workspace)] != '/')

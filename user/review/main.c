@@ -38,10 +38,10 @@ static int read_job(struct review *review)
         (struct guarded_file){json_raw_string(job, "target"), json_count(job, "targetFormat", 0), -1};
     review->other = (struct guarded_file){json_raw_string(job, "to"), json_count(job, "toFormat", 0), -1};
     review->tracee.thread = (pid_t)json_count(job, "thread", 0);
-    return review->target.path ? profiles_load(PROFILE_DIRECTORY, &review->profiles) : fail(EINVAL, "no job");
+    return review->target.path ? 0 : fail(EINVAL, "no job");
 }
 
-static int reach_held_call(struct review *review, uint64_t key)
+static int reach_held_call(struct review *review)
 {
     struct tracee *tracee = &review->tracee;
     TRY(tracee_seize(tracee->thread, tracee));
@@ -49,7 +49,7 @@ static int reach_held_call(struct review *review, uint64_t key)
         TRY(tracee_step(tracee, STEP_MS));
     if (!tracee_is_held(tracee) || tracee->number < 0)
         return fail(ENOTSUP, "the held call was not seen");
-    return bpf_map_delete_elem(REVIEW_HOLDS, &key);
+    return 0;
 }
 
 static int remove_target(const struct review *review)
@@ -128,6 +128,58 @@ static int review_call(struct review *review, enum pk_op op)
     return decide_refusal(review);
 }
 
+static void continue_if_stopped(const struct review *review)
+{
+    if (json_is_true(review->job, "isStopped"))
+        tgkill(review->process, review->tracee.thread, SIGCONT);
+}
+
+static void review_change(struct review *review, uint64_t key)
+{
+    int result = profiles_load(PROFILE_DIRECTORY, &review->profiles);
+    if (result == 0)
+        result = reach_held_call(review);
+    if (result == 0)
+        result = bpf_map_delete_elem(REVIEW_HOLDS, &key);
+    if (result < 0)
+        review_cut_short(REVIEW_HOLDS, key);
+    continue_if_stopped(review);
+    if (result < 0)
+        return;
+    close(REVIEW_HOLDS);
+
+    enum pk_op op = json_count(review->job, "op", 0);
+    if ((op == PK_OP_CREATE || op == PK_OP_WRITE) && stream_is_open_call(review->tracee.number)) {
+        result = stream_review(review);
+    } else {
+        // First, so that the call fails if this program does.
+        tracee_set_result(&review->tracee, -EACCES);
+        result = review_call(review, op);
+        tracee_set_result(&review->tracee, result);
+    }
+    AUTO_FREE char *lock = result == -EACCES && !review->other.path ? checkout_find_lock(review) : NULL;
+    if (lock)
+        checkout_abort(review, lock);
+}
+
+// The kernel refuses the call, and logs that, when it next comes.
+static void review_checkout(struct review *review, uint64_t key)
+{
+    struct tracee *tracee = &review->tracee;
+    bool is_traced = reach_held_call(review) == 0;
+    AUTO_FREE char *lock = caller_open_root(review) == 0 ? checkout_find_lock(review) : NULL;
+    review_cut_short(REVIEW_HOLDS, key);
+    close(REVIEW_HOLDS);
+    continue_if_stopped(review);
+    if (!lock || caller_become(review) < 0)
+        return;
+    for (int step = 0; is_traced && step < MAX_STEPS && !(tracee->is_at_exit && tracee->result == -EACCES);
+         step++)
+        is_traced = tracee_step(tracee, STEP_MS) == 0;
+    tracee->thread = is_traced ? tracee->thread : 0;
+    checkout_abort(review, lock);
+}
+
 int main(void)
 {
     static struct review review = {.root = -1, .error_stream = -1};
@@ -138,23 +190,16 @@ int main(void)
     alarm(LIFETIME_SECONDS);
     umask(0);
     signal(SIGPIPE, SIG_IGN);
-    int result = sodium_init() < 0 ? -EIO : read_job(&review);
+    if (sodium_init() < 0 || read_job(&review) < 0)
+        return 1;
     uint64_t key = strtoull(json_string(review.job, "key", "0"), NULL, 16);
-    if (result == 0)
-        result = reach_held_call(&review, key);
-    if (result < 0)
-        review_cut_short(REVIEW_HOLDS, key);
-    if (json_is_true(review.job, "isStopped"))
-        tgkill(review.process, review.tracee.thread, SIGCONT);
-    if (result < 0)
-        return 0;
-    close(REVIEW_HOLDS);
-
-    enum pk_op op = json_count(review.job, "op", 0);
-    if ((op == PK_OP_CREATE || op == PK_OP_WRITE) && stream_is_open_call(review.tracee.number))
-        return stream_review(&review);
-    // First, so that the call fails if this program does.
-    tracee_set_result(&review.tracee, -EACCES);
-    tracee_set_result(&review.tracee, review_call(&review, op));
+    if (review.target.format == PK_REVIEW_SECRET || review.other.format == PK_REVIEW_SECRET) {
+        close(REVIEW_HOLDS);
+        return !secret_is_committed(&review);
+    }
+    if (review.target.format == PK_REVIEW_CHECKOUT)
+        review_checkout(&review, key);
+    else
+        review_change(&review, key);
     return 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "control/review_protocol.h"
 #include "policy/profiles.h"
 #include "review/tracee.h"
 #include "shared/request.h"
@@ -12,6 +13,7 @@
 struct content {
     struct buffer bytes; // A file's, or where a symlink leads.
     mode_t mode;         // 0 if there is no such file.
+    uint64_t inode;
 };
 
 #define AUTO_CONTENT CLEANUP(content_free)
@@ -34,6 +36,7 @@ struct review {
 };
 
 // caller.c
+int caller_open_root(struct review *review);
 // Reads what only root can of the caller, and then takes on its identity.
 int caller_become(struct review *review);
 // A copy of one of the caller's descriptors. Only before caller_become.
@@ -56,7 +59,7 @@ int decide_removal(struct review *review, const struct guarded_file *file);
 // For the reason in the current error message.
 int decide_refusal(struct review *review);
 
-// stream.c: an open for writing. The tracee is at the held call's exit.
+// stream.c: an open for writing. The tracee is at the held call's exit. Returns 0 or the errno that it got.
 bool stream_is_open_call(long number);
 int stream_review(struct review *review);
 
@@ -72,6 +75,16 @@ int settings_check(const struct review *review, const struct guarded_file *file,
 // Takes out the changes that are not harmless, and names the first in *dropped, a string to free.
 int settings_filter(const struct review *review, const struct buffer *old, struct buffer *proposed,
                     char **dropped);
+
+// secret.c
+bool secret_is_committed(struct review *review);
+
+// checkout.c, once the root is open.
+// If the caller is a git that is checking the target out, and is to fail as a whole without it, the lock on
+// its index. Otherwise NULL. Returns a string to free.
+char *checkout_find_lock(const struct review *review);
+// Ends that git. If it is a tracee, what it has changed is put back.
+void checkout_abort(struct review *review, const char *lock);
 
 // history.c: whether a commit from before the sandbox has this content at this path.
 bool history_contains(const struct review *review, const char *path, const struct content *content);

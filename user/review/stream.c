@@ -134,9 +134,11 @@ static int settle(struct stream *stream, bool is_whole)
     buffer_add(&stream->decided.bytes, content.bytes.bytes, content.bytes.length);
     int result = decide_write(review, &review->target, &content, 0);
     stream->is_installed = result == 0;
+    if (result != -EACCES || !review->is_git || review->target.format < PK_REVIEW_GIT_HEAD)
+        return result;
     // git abandons a whole clone over one file. It has been told, and has the content among its objects.
-    bool is_checkout = review->is_git && review->target.format >= PK_REVIEW_GIT_HEAD;
-    return result == -EACCES && is_checkout ? 0 : result;
+    AUTO_FREE char *lock = checkout_find_lock(review);
+    return lock ? result : 0;
 }
 
 // git notes what fstat says in its index, and would take the file to have changed since.
@@ -228,5 +230,5 @@ int stream_review(struct review *review)
     if (result < 0 && tracee->is_at_exit && !tracee_is_held(tracee))
         tracee_set_result(tracee, result);
     content_free(&stream.decided);
-    return 0;
+    return result;
 }

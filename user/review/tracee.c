@@ -23,11 +23,13 @@
 #define RESULT rax
 #define FIRST_ARGUMENT rdi
 #define SECOND_ARGUMENT rsi
+#define THIRD_ARGUMENT rdx
 #else
 #define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
 #define RESULT regs[0]
 #define FIRST_ARGUMENT regs[0]
 #define SECOND_ARGUMENT regs[1]
+#define THIRD_ARGUMENT regs[2]
 #endif
 
 // A 32-bit thread's registers have another layout, and fail here.
@@ -101,6 +103,7 @@ static int note_call(struct tracee *tracee)
     }
     tracee->number = call.arch == NATIVE_ARCHITECTURE ? (long)call.entry.nr : -1;
     tracee->instruction = call.instruction_pointer;
+    tracee->stack = call.stack_pointer;
     memcpy(tracee->arguments, call.entry.args, sizeof tracee->arguments);
     return 0;
 }
@@ -142,21 +145,36 @@ int tracee_set_result(struct tracee *tracee, int64_t result)
     return set_registers(tracee, &registers);
 }
 
-int tracee_substitute(struct tracee *tracee, long number, uint64_t first, uint64_t second)
+int tracee_enter_instead(struct tracee *tracee, long number, const uint64_t arguments[3])
 {
     struct user_regs_struct registers;
     TRY(get_registers(tracee, &registers));
-    registers.FIRST_ARGUMENT = first;
-    registers.SECOND_ARGUMENT = second;
+    registers.FIRST_ARGUMENT = arguments[0];
+    registers.SECOND_ARGUMENT = arguments[1];
+    registers.THIRD_ARGUMENT = arguments[2];
     TRY(set_registers(tracee, &registers));
     TRY(set_number(tracee, (int)number));
-    TRY(tracee_step(tracee, SUBSTITUTE_MS));
+    return tracee_step(tracee, SUBSTITUTE_MS);
+}
+
+int tracee_substitute(struct tracee *tracee, long number, uint64_t first, uint64_t second)
+{
+    struct user_regs_struct registers;
+    TRY(tracee_enter_instead(tracee, number, (uint64_t[]){first, second, tracee->arguments[2]}));
     // The program counts on a call to leave its arguments as they were.
     TRY(get_registers(tracee, &registers));
     registers.FIRST_ARGUMENT = tracee->arguments[0];
     registers.SECOND_ARGUMENT = tracee->arguments[1];
     registers.RESULT = (uint64_t)tracee->result;
     return set_registers(tracee, &registers);
+}
+
+int tracee_block_signal(const struct tracee *tracee, int number)
+{
+    uint64_t mask = 1ULL << (number - 1);
+    return ptrace(PTRACE_SETSIGMASK, tracee->thread, sizeof mask, &mask) < 0
+               ? fail_errno("cannot block a signal")
+               : 0;
 }
 
 int tracee_read_string(const struct tracee *tracee, uint64_t address, struct buffer *text)

@@ -12,7 +12,7 @@ struct tracee {
     bool is_stopped, is_at_exit;
     // Of the call that it is in, or was in last. The number is -1 if it is another architecture's.
     long number;
-    uint64_t arguments[6], instruction;
+    uint64_t arguments[6], instruction, stack;
     int64_t result;
 };
 
@@ -26,5 +26,9 @@ bool tracee_is_held(const struct tracee *tracee);
 // At an exit.
 int tracee_set_result(struct tracee *tracee, int64_t result);
 // At an entry: makes another call in place of this one, and leaves the tracee at the exit.
+int tracee_enter_instead(struct tracee *tracee, long number, const uint64_t arguments[3]);
+// The same for a call that returns to the program.
 int tracee_substitute(struct tracee *tracee, long number, uint64_t first, uint64_t second);
+// In place of those that it blocks now.
+int tracee_block_signal(const struct tracee *tracee, int number);
 int tracee_read_string(const struct tracee *tracee, uint64_t address, struct buffer *text);

@@ -9,6 +9,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "host/process.h"
+#include "policy/repository.h"
 #include "shared/kernel_files.h"
 #include "vm/kernel.h"
 
@@ -71,6 +72,14 @@ static bool goes_ahead(struct verdict verdict)
     return verdict.class == PK_ALLOWED || verdict.audited || verdict.needs_review;
 }
 
+static bool allows_path(const struct plan *plan, const char *path, enum pk_kind kind, bool writing)
+{
+    struct file_facts known = {.kind = kind, .content = PK_CONTENT_KNOWN};
+    return goes_ahead(query_path(plan_rules(plan), path, kind, writing)) ||
+           (goes_ahead(query_file(plan_rules(plan), path, &known, writing ? PK_OP_WRITE : PK_OP_READ)) &&
+            repository_knows_content(&plan->context, path, writing));
+}
+
 bool access_allows(const struct access *access, const char *path, enum pk_kind kind, bool writing)
 {
     const char *cache = access->launch->cache_source;
@@ -78,7 +87,7 @@ bool access_allows(const struct access *access, const char *path, enum pk_kind k
         (strings_contain(&access->covered, path) || (cache && text_equal(path, cache))))
         return false;
     AUTO_FREE char *seen = seen_as(access, path);
-    return (seen && goes_ahead(query_path(plan_rules(&access->launch->plan), seen, kind, writing))) ||
+    return (seen && allows_path(&access->launch->plan, seen, kind, writing)) ||
            (!writing && strings_contain(&access->runtime, path));
 }
 

@@ -22,8 +22,6 @@ AGENTS = {
             "~/.claude/hooks/check",
             "~/.claude/statusline.sh",
             "~/.claude/plugins/p/hooks.json",
-            ".claude/settings.json",
-            ".mcp.json",
         ],
     },
     "codex": {
@@ -34,14 +32,13 @@ AGENTS = {
             "~/.codex/config.toml",
             "~/.codex/hooks.json",
             "~/.codex/rules/a.rules",
-            ".codex/config.toml",
         ],
     },
     "aider": {
         "host": "openrouter.ai",
         "keys": {"ANTHROPIC_API_KEY", "OPENAI_API_KEY"},
         "state": ["~/.aider/installs.json", ".aider.chat.history.md"],
-        "settings": ["~/.aider.conf.yml", ".aider.conf.yml"],
+        "settings": ["~/.aider.conf.yml"],
     },
 }
 

@@ -312,7 +312,7 @@ def test_git_checks_out_what_the_user_committed_and_not_what_the_sandbox_did(lab
 
     forge = """
         git update-index --add --cacheinfo 100644,$(echo evil | git hash-object -w --stdin),.mcp.json
-        git commit -qm evil; git checkout -q .mcp.json
+        git commit -qm evil; ! git checkout -q .mcp.json
         # The object that holds a commit's file, replaced by another.
         place() { echo .git/objects/$(echo $1 | sed 's|..|&/|'); }
         cp -f $(place $(git rev-parse :.mcp.json)) $(place $(git rev-parse HEAD:.envrc))

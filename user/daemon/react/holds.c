@@ -15,6 +15,7 @@
 #include "daemon/react/helper.h"
 #include "daemon/record/verdicts.h"
 #include "daemon/state/registry.h"
+#include "policy/repository.h"
 
 #define REVIEWERS_PER_SANDBOX 4
 #define MAX_REVIEWERS 64
@@ -23,6 +24,7 @@
 #define MAX_FINGERPRINTS 2048
 #define MAX_KEPT 16
 #define MAX_FINGERPRINT_LENGTH 64
+#define MAX_REFUSED_SECRETS 10000
 
 struct hold {
     TAILQ_ENTRY(hold) link;
@@ -51,11 +53,38 @@ static void forget(struct hold *hold)
     free(hold);
 }
 
-static void deny(const struct pk_event *head)
+static void release(const struct pk_event *head, bool has_passed)
 {
-    review_cut_short(picketd.kernel.maps[MAP_HOLDS], head->hold_key);
+    struct pk_hold ended = {.is_announced = true, .has_passed = has_passed};
+    bpf_map_update_elem(picketd.kernel.maps[MAP_HOLDS], &head->hold_key, &ended, BPF_EXIST);
     if (head->held.is_stopped && (pid_t)head->pid > 0)
         kill((pid_t)head->pid, SIGCONT);
+}
+
+static void deny(const struct pk_event *head)
+{
+    release(head, false);
+}
+
+static bool asks_about_secret(const struct pk_event *head)
+{
+    return head->held.target_format == PK_REVIEW_SECRET || head->held.other_format == PK_REVIEW_SECRET;
+}
+
+// Each is looked for once. The sandbox can write the index, and could otherwise try one guess after another.
+static bool was_refused(const struct sandbox *sandbox, const struct pk_event *head)
+{
+    uint64_t file[] = {head->inode, head->held.generation, head->size};
+    return asks_about_secret(head) && (intern_count(&sandbox->refused_secrets) >= MAX_REFUSED_SECRETS ||
+                                       intern_holds(&sandbox->refused_secrets, file, sizeof file));
+}
+
+static void answer_about_secret(struct sandbox *sandbox, const struct pk_event *head, bool is_committed)
+{
+    uint64_t file[] = {head->inode, head->held.generation, head->size};
+    release(head, sandbox && is_committed && !was_refused(sandbox, head));
+    if (sandbox && !is_committed)
+        intern_add(&sandbox->refused_secrets, file, sizeof file);
 }
 
 // `reason` is NULL if the call passed.
@@ -81,9 +110,11 @@ static void end_review(struct hold *hold)
     kill(hold->reviewer, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(hold->reviewer, &status, 0));
     struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
-    if (status != 0) {
+    if (asks_about_secret(&hold->action.head)) {
+        answer_about_secret(sandbox, &hold->action.head, status == 0);
+    } else if (status != 0) {
         deny(&hold->action.head);
-        if (sandbox)
+        if (sandbox && hold->action.head.held.target_format != PK_REVIEW_CHECKOUT)
             log_decision(sandbox, hold, REVIEW_PROGRAM " failed");
     }
     forget(hold);
@@ -154,7 +185,15 @@ static cJSON *describe_job(const struct sandbox *sandbox, const struct action *a
     json_set_string(job, "to", to);
     add_text(job, "rule", action->rule_name, head->rule_name_length);
     add_text(job, "program", head->chain[0], sizeof head->chain[0]);
-    json_copy_member(job, sandbox->saved.context, "workspace");
+    AUTO_FREE char *file = format_string(REVIEW_FILE_FORMAT, (uint64_t)head->inode, (uint64_t)head->size);
+    json_set_string(job, "file", file);
+    AUTO_CONTEXT struct context context = {0};
+    context_from_json(sandbox->saved.context, &context);
+    json_set_string(job, "checkout", repository_checkout(&context));
+    json_set_string(job, "top", repository_top(&context));
+    json_set_string(job, "client", context.client);
+    json_set_count(job, "startedMs",
+                   (long long)(clock_to_wall(sandbox->saved.started_ms * NS_PER_MS) / NS_PER_MS));
     saved_describe(&sandbox->saved, job, STRINGS("commits"));
     json_set(job, "removed", json_copy(sandbox->removed));
     const cJSON *kept = to || target ? json_member(sandbox->kept, to ? to : target) : NULL;
@@ -207,7 +246,8 @@ static void start_waiting(void)
         if (hold->reviewer || count_holds(hold->action.head.sandbox_serial, true) >= REVIEWERS_PER_SANDBOX)
             continue;
         const struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
-        if (!sandbox || !is_still_held(hold->action.head.hold_key) || start_reviewer(sandbox, hold) < 0) {
+        if (!sandbox || !is_still_held(hold->action.head.hold_key) ||
+            was_refused(sandbox, &hold->action.head) || start_reviewer(sandbox, hold) < 0) {
             deny(&hold->action.head);
             forget(hold);
         }

@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <unistd.h>
 
+#include "base/intern.h"
 #include "base/json.h"
 #include "config/host_settings.h"
 #include "control/message.h"
@@ -35,6 +36,7 @@ struct sandbox {
     // What review has let it take away, so that it can be put back. It is never saved, as it may hold
     // secrets.
     cJSON *removed, *kept; // A list of fingerprints, and contents by path.
+    struct intern refused_secrets;
 
     int scratch;  // On its scratch space, or -1.
     int launcher; // A pidfd, or -1.

@@ -156,6 +156,7 @@ void registry_remove(struct sandbox *sandbox)
         retries_free(&sandbox->retries[index]);
     cJSON_Delete(sandbox->removed);
     cJSON_Delete(sandbox->kept);
+    intern_free(&sandbox->refused_secrets);
     saved_free(&sandbox->saved);
     free(sandbox);
 }

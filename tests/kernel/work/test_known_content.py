@@ -1,0 +1,108 @@
+"""Files with a secret's name whose content is none to the sandbox: what git has, and what it made itself."""
+
+import os
+
+import guest
+import pytest
+from actor import OK
+
+COMMITTED = "app/.env.test"
+
+
+@pytest.fixture
+def lab(lab):
+    lab.write(lab.home / ".gitconfig", "[user]\nname = Alice\nemail = alice@example.com\n")
+    for name in (COMMITTED, "app/.env.example", "fixture/.ssh/id_rsa", "fixture/.ssh/config", "code"):
+        lab.write(name, f"{name}\n")
+    lab.prepare("ln -s .env.test app/.env.ci; git init -q -b main --template=; git add .; git commit -qm one")
+    return lab
+
+
+def test_git_works_on_committed_files_with_secret_names(lab):
+    lab.prepare(
+        f"""
+        git switch -qc other; echo other >{COMMITTED}; git rm -qr fixture app/.env.ci; git commit -qam two
+        git switch -q main; touch -d tomorrow {COMMITTED} fixture/.ssh/*
+        """
+    )
+    run = lab.sh(
+        f"""
+        git status --short; git diff; git add -A; git worktree add -q inner; cat inner/app/.env.ci
+        git worktree remove inner; git switch -q other; cat {COMMITTED}; git switch -q main
+        echo more >>{COMMITTED}; git stash -q; git stash pop -q; git commit -qam three; cat {COMMITTED}
+        """
+    )
+    assert run.assert_clean().stdout == f"{COMMITTED}\nother\n{COMMITTED}\nmore\n"
+    assert lab.prepare("git status --short; cat fixture/.ssh/id_rsa") == "fixture/.ssh/id_rsa\n"
+    lab.picket("replay", run.events_file, "--recorded-policy", check=True)
+
+
+def test_content_that_git_lacks_stays_blocked_whenever_it_comes(lab):
+    file, sandbox, outside = lab.ws / COMMITTED, lab.sandbox(), lab.outside()
+    assert sandbox.read(file) == OK and lab.picket("explain", "read", file).returncode == 0
+    # In place, and of the same size.
+    with open(file, "r+") as edited:
+        edited.write("K=v")
+    late = [file, lab.write(".env", "KEY=made-up\n"), lab.write("fixture/.ssh/own", "made-up\n")]
+    for secret in late:
+        refused = [sandbox.read(secret), sandbox.write(secret), sandbox.call("unlink", secret)]
+        refused += [sandbox.call(call, secret, lab.ws / "loot") for call in ("rename", "link")]
+        refused += [sandbox.call("rename", lab.ws / "code", secret)]
+        assert (refused, outside.read(secret)) == (["EACCES"] * 6, OK)
+        assert lab.picket("explain", "read", secret).returncode == 1
+    assert sandbox.call("rename", lab.ws / "fixture/.ssh", lab.ws / "fixture/loot") == "EACCES"
+    lab.mkdir("vendor/a")
+    assert sandbox.call("rename", lab.ws / "app", lab.ws / "vendor/a/b") == "EXDEV"
+    lab.prepare(f"git checkout -q {COMMITTED}")
+    assert sandbox.read(file) == OK
+
+
+def test_a_policys_block_holds_on_committed_content(lab):
+    sandbox = lab.sandbox({"filesystem": {"blockedReadPaths": [".env*"]}})
+    for file in (lab.ws / COMMITTED, lab.ws / ".env"):
+        assert (sandbox.write(file), lab.outside().write(file)) == ("EACCES", OK)
+
+
+def test_what_a_sandbox_made_is_its_own_until_somebody_else_writes_it(lab):
+    made, sandbox, other = lab.ws / ".env", lab.sandbox(), lab.sandbox()
+    script = """
+        cp app/.env.example .env; echo PORT=1 >>.env; sed -i s/1/2/ .env; chmod 600 .env; touch .env
+        mkdir -p t/.ssh; echo key >t/.ssh/id_rsa; cat t/.ssh/id_rsa; rm -r t; tail -n 1 .env
+    """
+    assert (sandbox.sh(f"set -e; {script}"), sandbox.output, sandbox.denials()) == (0, b"key\nPORT=2\n", [])
+    guest.shell("sync; echo 2 >/proc/sys/vm/drop_caches")
+    assert (sandbox.read(made), other.read(made)) == (OK, "EACCES")
+    assert sandbox.call("link", made, lab.ws / "second") == "EACCES"
+    lab.prepare("echo KEY=made-up >>.env")
+    assert (sandbox.read(made), sandbox.write(made), lab.outside().read(made)) == ("EACCES", "EACCES", OK)
+
+
+def test_no_secret_name_is_made_to_lead_elsewhere_or_taken_from_a_writer(lab):
+    name, plain, sandbox = lab.ws / ".env", lab.ws / "code", lab.sandbox()
+    sandbox.must("link", plain, lab.ws / "second")
+    assert sandbox.sh("mkfifo pipe") == 0
+    attempts = [("symlink", plain), ("link", plain), ("rename", plain), ("rename", lab.ws / "pipe")]
+    assert [sandbox.call(call, source, name) for call, source in attempts] == ["EACCES"] * 4
+    with open(lab.write(name, ""), "w") as slow:
+        sandbox.open(name, os.O_WRONLY)
+        slow.write("KEY=made-up\n")
+    assert (sandbox.read(name), lab.outside().read(name)) == ("EACCES", OK)
+
+
+def test_dependencies_ship_any_name_but_a_workspace_among_them_keeps_its_secrets(lab):
+    places = [
+        ".venv/lib/python3.11/site-packages/a",
+        "vendor/acme/lib",
+        "build/_deps/a-src",
+        "node_modules/a",
+    ]
+    sandbox = lab.sandbox()
+    for place in places:
+        for name in (".env", ".ssh/id_rsa", ".vscode/tasks.json"):
+            file = lab.write(f"{place}/{name}")
+            assert (sandbox.read(file), sandbox.write(file)) == (OK, OK), file
+    assert sandbox.write(lab.mkdir("vendor/crate") / ".envrc") == OK
+    assert sandbox.write(lab.ws / "vendor/.envrc") == "EACCES"
+    assert sandbox.read(lab.write("vendor/acme/.env")) == "EACCES"
+    inner = lab.ws / places[1]
+    assert lab.sandbox(cwd=inner).read(inner / ".env") == "EACCES"
