@@ -92,8 +92,9 @@ def test_a_directory_tells_case_apart_until_it_is_set_not_to(lab, mount_workspac
     assert sandbox.write(folder / ".ENV") == OK
     os.unlink(folder / ".ENV")
     assert sandbox.sh("chattr +F folder") == 0, sandbox.output
-    assert (sandbox.write(folder / ".Env"), lab.outside().write(folder / ".Env")) == ("EACCES", OK)
-    assert (folder / ".env").exists()
+    lab.write(folder / ".Env")
+    assert (sandbox.write(folder / ".Env"), lab.outside().write(folder / ".env")) == ("EACCES", OK)
+    assert os.listdir(folder) == [".Env"]
 
 
 def test_a_share_may_ignore_case_even_beneath_an_overlay(lab, mount_workspace):
