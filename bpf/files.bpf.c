@@ -281,7 +281,8 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_work *work,
     else if (work->request.event.class != PK_ALLOWED)
         pk_allow_if_held(work, (file->f_mode & FMODE_READ) |
                                    (work->request.event.op == PK_OP_WRITE ? FMODE_WRITE : 0));
-    else if (!work->has_faults || !pk_inject_on_path(work))
+    else if ((!work->has_faults || !pk_inject_on_path(work)) &&
+             !(work->request.event.flags & PK_EVENT_MADE_FILE))
         pk_log_first_use(work);
     pk_hold_for_review(work);
     return pk_end(work);

@@ -4,14 +4,6 @@
 
 #include "cache.h"
 
-#define PK_NOTES_PER_BUCKET 7
-
-// Each note is a pk_file_note, and takes the place of the oldest. Losing one can only deny.
-struct pk_file_notes {
-    __u64 added;
-    __u64 notes[PK_NOTES_PER_BUCKET];
-};
-
 PK_INLINE __u64 pk_identity_of(struct inode *inode)
 {
     __u64 key = pk_stir((__u64)BPF_CORE_READ(inode, i_sb), BPF_CORE_READ(inode, i_generation));

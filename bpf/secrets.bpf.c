@@ -4,20 +4,19 @@
 #include "hold.h"
 #include "links.h"
 
-#define NOTE_BUCKETS (1 << 9)
 #define REFUSED (1ULL << 63)
 
 // Which sandbox made a file, and which have been refused it. Pinned, so that an upgrade takes no file away.
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, NOTE_BUCKETS);
+    __uint(max_entries, PK_SECRET_BUCKETS);
     __type(key, __u32);
     __type(value, struct pk_file_notes);
 } secret_notes PK_MAP;
 
 PK_INLINE struct pk_file_notes *notes_of(__u64 identity)
 {
-    __u32 index = identity % NOTE_BUCKETS;
+    __u32 index = PK_SECRET_BUCKET(identity);
     return bpf_map_lookup_elem(&secret_notes, &index);
 }
 
@@ -38,6 +37,13 @@ PK_INLINE bool is_shared(unsigned long magic)
            magic == PK_VBOXSF_MAGIC;
 }
 
+PK_INLINE void report_as_made(struct pk_request *request, struct inode *inode)
+{
+    request->event.flags |= PK_EVENT_MADE_FILE;
+    request->exec.inode = BPF_CORE_READ(inode, i_ino);
+    request->exec.size = pk_file_note(pk_identity_of(inode), request->event.sandbox_serial);
+}
+
 // A writer is counted before its open drops the notes. So one that this does not see will drop the new note.
 PK_INLINE void note_as_made(struct pk_work *work, struct inode *inode, long long size)
 {
@@ -45,7 +51,9 @@ PK_INLINE void note_as_made(struct pk_work *work, struct inode *inode, long long
     struct pk_file_notes *bucket = notes_of(identity);
     if (!bucket || is_shared(work->subject.magic))
         return;
-    pk_add_note(bucket, pk_file_note(identity, work->request.event.sandbox_serial));
+    report_as_made(&work->request, inode);
+    if (!pk_has_note(bucket, work->request.exec.size))
+        pk_add_note(bucket, work->request.exec.size);
     __sync_fetch_and_add(&bucket->added, PK_NOTES_PER_BUCKET); // Only a barrier: the oldest stays the same.
     // A program may rename a file that it is still writing.
     if (BPF_CORE_READ(inode, i_writecount.counter) > 1 || BPF_CORE_READ(inode, i_size) != size)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // A file with a secret's name is open to a sandbox that knows its content anyway: one that the sandbox made
-// and nobody else has opened for writing, or one that picket-review finds in git's index.
+// and nobody else has opened for writing, or one that picket-review finds in git or the ledger.
 #pragma once
 
 #include "hook.h"

@@ -117,6 +117,7 @@ enum pk_event_flag {
     PK_EVENT_NEEDS_REVIEW = 1 << 12,  // Nothing else stands against it.
     PK_EVENT_HELD = 1 << 13,          // No verdict yet.
     PK_EVENT_KNOWN_CONTENT = 1 << 14,
+    PK_EVENT_MADE_FILE = 1 << 15, // `inode` is its number, and `size` the note on it in `secret_notes`.
 };
 
 #define PK_CHAIN_LENGTH 6

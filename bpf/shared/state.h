@@ -89,6 +89,18 @@ struct pk_hold {
     __u32 has_passed; // The answer to PK_REVIEW_SECRET, good for one call.
 };
 
+#define PK_NOTES_PER_BUCKET 7
+
+// Each is a pk_file_note, and takes the place of the oldest. Losing one can only deny.
+struct pk_file_notes {
+    __u64 added;
+    __u64 notes[PK_NOTES_PER_BUCKET];
+};
+
+// The `secret_notes` map, by a file's identity or any note on it.
+#define PK_SECRET_BUCKETS (1 << 9)
+#define PK_SECRET_BUCKET(note) ((__u32)((note) >> 32) % PK_SECRET_BUCKETS)
+
 #define PK_NAMES_PER_ADDRESS 16
 #define PK_NAMES_PER_SANDBOX 4096
 

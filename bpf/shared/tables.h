@@ -205,7 +205,7 @@ enum pk_review_format {
     PK_REVIEW_STATE,
     PK_REVIEW_DRAFT, // The reviewer's own copy.
     // No rule has these two.
-    PK_REVIEW_SECRET,   // Whether git's index has the file's content.
+    PK_REVIEW_SECRET,   // Whether the sandbox knows the file's content anyway.
     PK_REVIEW_CHECKOUT, // The call is refused, and git may be halfway through a checkout.
 };
 

@@ -1,8 +1,12 @@
 #include "control/revision.h"
 
+#include <sys/fsuid.h>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "control/client.h"
+#include "control/made.h"
+#include "control/records.h"
 #include "host/process.h"
 #include "policy/pattern.h"
 #include "policy/resolve.h"
@@ -29,8 +33,21 @@ struct message revision_request(const struct revision *revision)
     return request;
 }
 
+// Compiling searches again, and would block a key that the sandbox has made since.
+static void note_made_files(struct revision *revision)
+{
+    const cJSON *sandbox = revision->sandbox.body;
+    AUTO_PLACE struct log_place place = {copy_string(revision_id(revision)),
+                                         json_count(sandbox, "logAfter", 0), .skips_bulk = true};
+    AUTO_MADE struct made made = {0};
+    if (json_count(sandbox, "uid", -1) == setfsuid(-1) &&
+        records_visit(&place, true, &(struct log_visitor){made_note, &made}) == 0)
+        made_save(&made, &revision->plan);
+}
+
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request)
 {
+    note_made_files(revision);
     TRY(plan_compile(&revision->plan, grants));
     const struct pk_tables_header *tables = revision->plan.compiled.tables;
     buffer_add(&request->payload, tables, tables->bytes);

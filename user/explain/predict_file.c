@@ -186,11 +186,11 @@ int predict_file(const struct predictor *predictor, const char *path, bool writi
     known.content = PK_CONTENT_KNOWN;
     struct verdict if_known = query_file(plan_rules(predictor->plan), file, &known, op);
     if (verdict.class == PK_BLOCKED_PATH && !verdict.audited && (!if_known.class || if_known.audited) &&
-        repository_knows_content(&predictor->plan->context, file, writing)) {
+        repository_knows_content(&predictor->plan->context, &predictor->plan->policy, file, writing)) {
         facts = known;
         verdict = if_known;
         note = is_directory     ? "it has a secret's name, but each file in it is judged by itself"
-               : status.st_size ? "it has a secret's name, but git has its content"
+               : status.st_size ? "it has a secret's name, but git has its content, or a sandbox made it"
                                 : "it has a secret's name, but a sandbox can use what it makes";
     }
     // Finding a file's other names takes a search, so that waits until the path is known to be writable.

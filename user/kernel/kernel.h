@@ -20,6 +20,7 @@ enum kernel_map {
     MAP_HOLDS,
     MAP_CACHE_SECRETS,
     MAP_TASK_OVERFLOW,
+    MAP_SECRET_NOTES,
     MAP_COUNT,
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "control/client.h"
+#include "control/made.h"
 #include "control/records.h"
 #include "host/cgroup.h"
 #include "host/commits.h"
@@ -23,6 +24,7 @@ struct supervisor {
     struct outcome *outcome;
     struct child child;
     struct rescue rescue;
+    struct made made;
     struct log_place place;
     char *cgroup;
     long long expires_ms; // From boot; 0 for never.
@@ -32,6 +34,7 @@ struct supervisor {
 static void supervisor_free(struct supervisor *supervisor)
 {
     rescue_free(&supervisor->rescue);
+    made_free(&supervisor->made);
     log_place_free(&supervisor->place);
     free(supervisor->cgroup);
     buffer_free(&supervisor->unwritten);
@@ -69,6 +72,7 @@ static void take_record(const cJSON *record, const char *line, void *context)
 {
     struct supervisor *supervisor = context;
     rescue_note(&supervisor->rescue, record);
+    made_note(record, line, &supervisor->made);
     if (supervisor->launch->events >= 0)
         buffer_format(&supervisor->unwritten, "%s\n", line);
     outcome_note(supervisor->outcome, record);
@@ -174,6 +178,7 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     wait_for_command(&supervisor);
     outcome->status = supervisor.child.status;
     finish(&supervisor);
+    made_save(&supervisor.made, &launch->plan);
     if (outcome->was_tripped)
         outcome->status = 128 + SIGKILL;
     if (!launch->is_quiet)

@@ -10,6 +10,7 @@
 #include "policy/compiler.h"
 #include "policy/facts.h"
 #include "policy/inputs.h"
+#include "policy/ledger.h"
 
 // Of a file that is known by its name alone, and of one that has to hold something.
 #define MAX_NAMED_BYTES (16 << 20)
@@ -60,6 +61,15 @@ static bool holds_secret(struct sniffer *sniffer, const char *text)
     return !sniffer->is_compiled || regexec(&sniffer->expression, text, 0, NULL, 0) != REG_NOMATCH;
 }
 
+static bool was_made_by_sandbox(const struct compiler *compiler, const char *file,
+                                const struct buffer *content)
+{
+    AUTO_FREE char *hash = policy_hash(compiler->input->policy);
+    const struct ledger ledger = {compiler->context->root ? NULL : compiler->context->home, hash};
+    return ledger_holds(&ledger, file, content, LEDGER_BY_TIME) ||
+           ledger_holds(&ledger, file, content, LEDGER_BY_KERNEL);
+}
+
 // What git has is readable in the repository anyway, and git could not switch branches over a blocked file.
 static bool is_secret(struct sniffer *sniffer, const char *path, bool asks_git)
 {
@@ -72,7 +82,8 @@ static bool is_secret(struct sniffer *sniffer, const char *path, bool asks_git)
         return true;
     if (!text.length || !holds_secret(sniffer, text.bytes))
         return false;
-    return result < 0 || !asks_git || !git_index_has(sniffer->index, file, &text);
+    return result < 0 || !asks_git ||
+           !(git_index_has(sniffer->index, file, &text) || was_made_by_sandbox(compiler, file, &text));
 }
 
 static void sniff_each(struct sniffer *sniffer, const strings *paths)

@@ -1,7 +1,6 @@
 #include "policy/plan.h"
 
 #include <pwd.h>
-#include <sodium.h>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -221,12 +220,9 @@ void plan_say_findings(const struct plan *plan, const char *replaced)
 
 void plan_describe(const struct plan *plan, cJSON *body)
 {
-    AUTO_FREE char *text = json_text(plan->policy.document);
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    char spelt[2 * sizeof hash + 1];
-    crypto_hash_sha256(hash, (const unsigned char *)text, strlen(text));
+    AUTO_FREE char *hash = policy_hash(&plan->policy);
     json_set(body, "policy", json_copy(plan->policy.document));
-    json_set_string(body, "policyHash", sodium_bin2hex(spelt, sizeof spelt, hash, sizeof hash));
+    json_set_string(body, "policyHash", hash);
     json_set_string(body, "policyFile", plan->policy_file);
     json_set(body, "context", context_to_json(&plan->context));
     profiles_describe_picked(&plan->profiles, body);

@@ -1,5 +1,7 @@
 #include "policy/policy.h"
 
+#include <sodium.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/faults.h"
@@ -190,6 +192,14 @@ int policy_load(const char *path, struct policy *policy)
         TRY(source_read(path, &document));
     TRY(policy_from_document(document, path ? path : "(no policy)", "", ORIGIN_USER, policy));
     return typos_check(policy);
+}
+
+char *policy_hash(const struct policy *policy)
+{
+    AUTO_FREE char *text = json_text(policy->document);
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, (const unsigned char *)text, strlen(text));
+    return sodium_bin2hex(allocate(2 * sizeof hash + 1), 2 * sizeof hash + 1, hash, sizeof hash);
 }
 
 void policy_free(struct policy *policy)

@@ -114,6 +114,8 @@ int policy_from_document(cJSON *document, const char *file, const char *name, en
                          struct policy *policy);
 // A NULL path gives the policy {}.
 int policy_load(const char *path, struct policy *policy);
+// Returns a string to free.
+char *policy_hash(const struct policy *policy);
 void policy_free(struct policy *policy);
 
 // Fails if that makes too many.

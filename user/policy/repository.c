@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/committed.h"
+#include "policy/ledger.h"
 #include "policy/search.h"
 
 #define MAX_FILE_BYTES (64 << 20)
@@ -61,7 +62,8 @@ const char *repository_top(const struct context *context)
     return tops->count ? tops->items[tops->count - 1] : context->workspace;
 }
 
-bool repository_knows_content(const struct context *context, const char *path, bool writing)
+bool repository_knows_content(const struct context *context, const struct policy *policy, const char *path,
+                              bool writing)
 {
     AUTO_BUFFER struct buffer content = {0};
     struct stat status;
@@ -70,6 +72,9 @@ bool repository_knows_content(const struct context *context, const char *path, b
     if (S_ISDIR(status.st_mode))
         return true;
     CLEANUP(git_index_free) struct git_index index = {0};
+    AUTO_FREE char *hash = policy_hash(policy);
     return path_is_within(path, repository_top(context)) &&
-           search_read(NULL, path, MAX_FILE_BYTES, &content) == 0 && git_index_has(&index, path, &content);
+           search_read(NULL, path, MAX_FILE_BYTES, &content) == 0 &&
+           (git_index_has(&index, path, &content) ||
+            ledger_holds(&(struct ledger){context->home, hash}, path, &content, LEDGER_BY_KERNEL));
 }

@@ -195,7 +195,7 @@ int main(void)
     uint64_t key = strtoull(json_string(review.job, "key", "0"), NULL, 16);
     if (review.target.format == PK_REVIEW_SECRET || review.other.format == PK_REVIEW_SECRET) {
         close(REVIEW_HOLDS);
-        return !secret_is_committed(&review);
+        return !secret_is_known(&review);
     }
     if (review.target.format == PK_REVIEW_CHECKOUT)
         review_checkout(&review, key);

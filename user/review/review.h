@@ -77,7 +77,7 @@ int settings_filter(const struct review *review, const struct buffer *old, struc
                     char **dropped);
 
 // secret.c
-bool secret_is_committed(struct review *review);
+bool secret_is_known(struct review *review);
 
 // checkout.c, once the root is open.
 // If the caller is a git that is checking the target out, and is to fail as a whole without it, the lock on

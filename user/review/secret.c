@@ -1,10 +1,12 @@
-// Whether a file with a secret's name holds only what the sandbox can read in the repository anyway.
+// Whether a file with a secret's name holds only what the sandbox can read in the repository anyway, or
+// what an earlier one with its policy made.
 #include "base/error.h"
 #include "base/files.h"
 #include "policy/committed.h"
+#include "policy/ledger.h"
 #include "review/review.h"
 
-bool secret_is_committed(struct review *review)
+bool secret_is_known(struct review *review)
 {
     struct guarded_file *file = review->target.format == PK_REVIEW_SECRET ? &review->target : &review->other;
     AUTO_FREE char *top = json_raw_string(review->job, "top");
@@ -19,6 +21,9 @@ bool secret_is_committed(struct review *review)
         return false;
     AUTO_FREE char *root = descriptor_path(review->root);
     CLEANUP(git_index_free) struct git_index index = {.root = root};
+    AUTO_FREE char *home = json_raw_string(review->job, "home");
+    const struct ledger ledger = {home, json_string(review->job, "policyHash", "")};
     return git_index_has(&index, file->path, &content.bytes) ||
+           ledger_holds(&ledger, file->path, &content.bytes, LEDGER_BY_KERNEL) ||
            history_contains(review, file->path, &content);
 }

@@ -77,7 +77,7 @@ static bool allows_path(const struct plan *plan, const char *path, enum pk_kind 
     struct file_facts known = {.kind = kind, .content = PK_CONTENT_KNOWN};
     return goes_ahead(query_path(plan_rules(plan), path, kind, writing)) ||
            (goes_ahead(query_file(plan_rules(plan), path, &known, writing ? PK_OP_WRITE : PK_OP_READ)) &&
-            repository_knows_content(&plan->context, path, writing));
+            repository_knows_content(&plan->context, &plan->policy, path, writing));
 }
 
 bool access_allows(const struct access *access, const char *path, enum pk_kind kind, bool writing)

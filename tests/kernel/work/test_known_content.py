@@ -106,3 +106,21 @@ def test_dependencies_ship_any_name_but_a_workspace_among_them_keeps_its_secrets
     assert sandbox.read(lab.write("vendor/acme/.env")) == "EACCES"
     inner = lab.ws / places[1]
     assert lab.sandbox(cwd=inner).read(inner / ".env") == "EACCES"
+
+
+def test_what_a_run_made_serves_the_next_with_that_policy_until_the_user_changes_it(lab):
+    files = [lab.ws / name for name in (".env", ".env.local", "tls/server.key")]
+    sandbox = lab.sandbox()
+    script = "echo A=1 >.env; echo B=2 >new; mv new .env.local; mkdir tls; echo key >tls/server.key"
+    assert sandbox.sh(f"{script}; echo >.env.edited; echo >.env.replaced") == 0
+    lab.picket("allow", sandbox.id, "--read", lab.out, check=True)
+    assert sandbox.read(files[2]) == OK
+    lab.prepare("echo KEY=1 >>.env.edited; for each in 1 2; do sed -i 'aKEY=1' .env.replaced; done")
+    sandbox.close()
+
+    later, other = lab.sandbox(), lab.sandbox({"limits": {"processes": 99}})
+    assert [(later.read(file), other.read(file)) for file in files] == [(OK, "EACCES")] * 3
+    assert {later.read(lab.ws / name) for name in (".env.edited", ".env.replaced")} == {"EACCES"}
+    lab.prepare("echo KEY=made-up | tee -a .env .env.local tls/server.key")
+    last, outside = lab.sandbox(), lab.outside()
+    assert [(last.read(file), outside.read(file)) for file in files] == [("EACCES", OK)] * 3

@@ -79,11 +79,11 @@ static bool was_refused(const struct sandbox *sandbox, const struct pk_event *he
                                        intern_holds(&sandbox->refused_secrets, file, sizeof file));
 }
 
-static void answer_about_secret(struct sandbox *sandbox, const struct pk_event *head, bool is_committed)
+static void answer_about_secret(struct sandbox *sandbox, const struct pk_event *head, bool is_known)
 {
     uint64_t file[] = {head->inode, head->held.generation, head->size};
-    release(head, sandbox && is_committed && !was_refused(sandbox, head));
-    if (sandbox && !is_committed)
+    release(head, sandbox && is_known && !was_refused(sandbox, head));
+    if (sandbox && !is_known)
         intern_add(&sandbox->refused_secrets, file, sizeof file);
 }
 
@@ -191,10 +191,11 @@ static cJSON *describe_job(const struct sandbox *sandbox, const struct action *a
     context_from_json(sandbox->saved.context, &context);
     json_set_string(job, "checkout", repository_checkout(&context));
     json_set_string(job, "top", repository_top(&context));
+    json_set_string(job, "home", context.home);
     json_set_string(job, "client", context.client);
     json_set_count(job, "startedMs",
                    (long long)(clock_to_wall(sandbox->saved.started_ms * NS_PER_MS) / NS_PER_MS));
-    saved_describe(&sandbox->saved, job, STRINGS("commits"));
+    saved_describe(&sandbox->saved, job, STRINGS("commits", "policyHash"));
     json_set(job, "removed", json_copy(sandbox->removed));
     const cJSON *kept = to || target ? json_member(sandbox->kept, to ? to : target) : NULL;
     if (kept)

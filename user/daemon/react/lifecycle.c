@@ -9,6 +9,7 @@
 #include "daemon/react/approvals.h"
 #include "daemon/react/dns.h"
 #include "daemon/react/limit_watch.h"
+#include "daemon/react/made_files.h"
 #include "daemon/record/harvest.h"
 #include "daemon/record/notes.h"
 #include "daemon/record/ring.h"
@@ -71,7 +72,9 @@ static void log_end(struct sandbox *sandbox)
     struct saved *saved = &sandbox->saved;
     saved->denials = (long long)sandbox->shared->denials;
     harvest_settle(sandbox, true);
-    note_announce(sandbox, NOTE_END, lifecycle_describe_end(saved));
+    cJSON *members = lifecycle_describe_end(saved);
+    made_files_describe(sandbox, members);
+    note_announce(sandbox, NOTE_END, members);
     if (!log_writer_find_chain(&picketd.log, sandbox->id))
         return;
     // What the next daemon needs to log the end and the loss, if this one never can.

@@ -15,6 +15,7 @@
 #include "daemon/react/dns.h"
 #include "daemon/react/fleet.h"
 #include "daemon/react/holds.h"
+#include "daemon/react/made_files.h"
 #include "daemon/react/metrics.h"
 #include "daemon/react/response.h"
 #include "daemon/react/sinks.h"
@@ -39,8 +40,8 @@ static const char usage[] =
     "  --unload   name and end every sandbox, end the daemon, and unpin the programs\n";
 
 // An approval's request is logged ahead of its alert.
-static const struct observer *const observers[] = {&approvals_observer, &response_observer, &alerts_observer,
-                                                   &metrics_observer, NULL};
+static const struct observer *const observers[] = {
+    &approvals_observer, &response_observer, &alerts_observer, &metrics_observer, &made_files_observer, NULL};
 
 static bool detaches, replaces;
 

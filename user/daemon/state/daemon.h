@@ -37,6 +37,7 @@ struct sandbox {
     // secrets.
     cJSON *removed, *kept; // A list of fingerprints, and contents by path.
     struct intern refused_secrets;
+    cJSON *made; // By path. See made_files.h.
 
     int scratch;  // On its scratch space, or -1.
     int launcher; // A pidfd, or -1.

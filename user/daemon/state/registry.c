@@ -41,6 +41,7 @@ struct sandbox *registry_add(uint32_t slot, uint64_t serial, struct saved *saved
         .is_probe = json_is_true(saved->context, "probe"),
         .removed = json_array(),
         .kept = json_object(),
+        .made = json_object(),
         .scratch = -1,
         .launcher = -1,
         .dns_sockets = {-1, -1, -1, -1},
@@ -156,6 +157,7 @@ void registry_remove(struct sandbox *sandbox)
         retries_free(&sandbox->retries[index]);
     cJSON_Delete(sandbox->removed);
     cJSON_Delete(sandbox->kept);
+    cJSON_Delete(sandbox->made);
     intern_free(&sandbox->refused_secrets);
     saved_free(&sandbox->saved);
     free(sandbox);

@@ -1,0 +1,141 @@
+#include "control/made.h"
+
+#include <sys/file.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "event/action.h"
+#include "event/reader.h"
+#include "event/timestamp.h"
+#include "policy/ledger.h"
+#include "policy/repository.h"
+#include "policy/search.h"
+
+#define MAX_FILE_BYTES (16 << 20)
+#define MAX_LINES 4000
+// From opening a file to its last byte. Making a large key takes seconds.
+#define WRITING_US (10 * 1000000LL)
+
+static struct made_file *file_at(struct made *made, const char *path)
+{
+    return intern_item(&made->paths, &made->files, path, strlen(path) + 1);
+}
+
+static void note_end(struct made *made, const cJSON *record)
+{
+    made->ended_us = record_time(record, "ts");
+    json_each(item, json_member(record, "made")) {
+        AUTO_FREE char *path = json_raw_string(item, "path");
+        struct made_file *file = file_at(made, path ? path : "");
+        free(file->inode);
+        file->inode = copy_string(json_string(item, "inode", ""));
+        file->born_by_us = record_time(item, "ts");
+    }
+}
+
+void made_note(const cJSON *record, const char *line, void *made)
+{
+    if (record_is(record, "sandbox", "end"))
+        note_end(made, record);
+    bool is_rename = record_is(record, "file", "rename");
+    if (!(is_rename || record_is(record, "file", "write") || record_is(record, "file", "unlink")) ||
+        !record_has(record, "verdict", "allow"))
+        return;
+    AUTO_FREE char *path = json_raw_string(record, is_rename ? "to" : "target");
+    if (path)
+        file_at(made, path)->written_us = record_time(record, "ts");
+}
+
+static long long microseconds(struct statx_timestamp time)
+{
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+// An editor's copy can get the number of an inode that it replaced, but is born later.
+static bool is_noted_file(const struct made *made, const struct made_file *file, const struct statx *status)
+{
+    AUTO_FREE char *inode = format_string("%llu", (unsigned long long)status->stx_ino);
+    return file->inode && text_equal(file->inode, inode) && (status->stx_mask & STATX_BTIME) &&
+           microseconds(status->stx_btime) <= file->born_by_us &&
+           microseconds(status->stx_ctime) <= made->ended_us;
+}
+
+// Returns a string to free, or NULL.
+static char *make_line(const struct made *made, const struct ledger *ledger, const char *path,
+                       const struct made_file *file)
+{
+    AUTO_BUFFER struct buffer content = {0};
+    struct statx status;
+    // The times are taken after the content, so that they cover it.
+    if (search_read(NULL, path, MAX_FILE_BYTES, &content) < 0 ||
+        statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) < 0)
+        return NULL;
+    bool is_noted = is_noted_file(made, file, &status);
+    if (!is_noted && microseconds(status.stx_ctime) > file->written_us + WRITING_US)
+        return NULL;
+    AUTO_FREE char *key = ledger_key(ledger, path, &content, is_noted ? LEDGER_BY_KERNEL : LEDGER_BY_TIME);
+    AUTO_FREE char *shown = text_for_terminal(path);
+    return format_string("%s %s", key, shown);
+}
+
+static void add_searched_names(struct plan *plan, name_globs *names)
+{
+    profiles_parse_all(&plan->profiles);
+    vector_each(profile, &plan->profiles)
+        vector_each(kind, &profile->policy.lists[LIST_SECRET_CONTENTS])
+            json_each(name, json_member(kind->value, "names"))
+                if (!strchr("!~", *name->valuestring))
+                    name_globs_add(names, name->valuestring);
+}
+
+// The newest come first, and a path has one line.
+static void write_ledger(const struct ledger *ledger, strings *lines)
+{
+    AUTO_FREE char *path = ledger_path(ledger), *directory = path_parent(path);
+    directory_make(directory, 0700);
+    AUTO_CLOSE int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(lock, LOCK_EX);
+    AUTO_BUFFER struct buffer old = {0}, text = {0};
+    file_read(AT_FDCWD, path, SIZE_MAX, &old);
+    for (char *rest = old.bytes, *line; (line = strsep(&rest, "\n"));)
+        strings_add(lines, line);
+    AUTO_INTERN struct intern seen = {0};
+    vector_each(line, lines) {
+        const char *name = strchr(*line, ' ');
+        if (name && intern_count(&seen) < MAX_LINES && intern_add_new(&seen, name, strlen(name)))
+            buffer_format(&text, "%s\n", *line);
+    }
+    file_replace(path, buffer_text(&text), 0600);
+}
+
+void made_save(const struct made *made, struct plan *plan)
+{
+    const struct context *context = &plan->context;
+    if (!made->files.count || !context->home || context->is_dry_run || context->root)
+        return;
+    AUTO_FREE char *hash = policy_hash(&plan->policy);
+    const struct ledger ledger = {context->home, hash};
+    CLEANUP(name_globs_free) name_globs names = {0};
+    add_searched_names(plan, &names);
+    AUTO_STRINGS strings lines = {0};
+    for (uint32_t number = 0; number < made->files.count; number++) {
+        const char *path = intern_get(&made->paths, number, NULL);
+        const struct made_file *file = &made->files.items[number];
+        char *line = (file->inode || name_globs_match(&names, path_name(path))) &&
+                             path_is_within(path, repository_top(context))
+                         ? make_line(made, &ledger, path, file)
+                         : NULL;
+        if (line)
+            strings_keep(&lines, line);
+    }
+    if (lines.count)
+        write_ledger(&ledger, &lines);
+}
+
+void made_free(struct made *made)
+{
+    vector_each(file, &made->files)
+        free(file->inode);
+    free(made->files.items);
+    intern_free(&made->paths);
+}

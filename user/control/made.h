@@ -1,0 +1,26 @@
+// Tells from a sandbox's records which files with secret-looking names it made, and enters them in the
+// ledger.
+#pragma once
+
+#include "base/intern.h"
+#include "policy/plan.h"
+
+struct made_file {
+    long long written_us; // When the sandbox last wrote or removed it, as far as that is on record.
+    char *inode;          // Set if the end record names it.
+    long long born_by_us;
+};
+
+struct made {
+    struct intern paths;
+    VECTOR(struct made_file) files; // By path.
+    long long ended_us;
+};
+
+#define AUTO_MADE CLEANUP(made_free)
+
+// `made` is a struct made.
+void made_note(const cJSON *record, const char *line, void *made);
+// A failure only leaves those files blocked, so none is reported.
+void made_save(const struct made *made, struct plan *plan);
+void made_free(struct made *made);
