@@ -1,0 +1,194 @@
+// Which of a tool's settings, and which parts of a value, are credentials.
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "base/tokens.h"
+#include "policy/settings.h"
+
+// A token often stands in an address as its user. No account's name is so long.
+#define LEAST_TOKEN_LENGTH 16
+#define BLANKS " \t"
+#define WORD_ENDS " \t\n\"'<>"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+// These mean a credential wherever they stand, even in a command line.
+static bool is_plainly_secret(const char *name)
+{
+    return text_matches_any(
+        name, STRINGS("*token", "*secret", "*passw*d", "*passphrase", "*smtppass", "*api*key", "*_auth"),
+        FNM_CASEFOLD);
+}
+
+static bool is_secret_name(const char *name)
+{
+    return is_plainly_secret(name) || token_is_named_by(name, strlen(name)) ||
+           text_matches_any(name,
+                            STRINGS("*token*", "*secret*", "*passw*", "*pass", "*pwd", "*key", "*auth",
+                                    "*authident", "*header", "*headers", "otp"),
+                            FNM_CASEFOLD);
+}
+
+// The length of the ${NAME} or $NAME that starts here, or 0. One with a default value is none.
+static size_t reference_length(const char *text)
+{
+    if (*text != '$')
+        return 0;
+    if (text[1] != '{')
+        return isupper((unsigned char)text[1]) ? 1 + strspn(text + 1, CAPITALS "_0123456789") : 0;
+    size_t length = 2 + token_name_length(text + 2, '.');
+    length += strspn(text + length, ":-?");
+    return text[length] == '}' ? length + 1 : 0;
+}
+
+static bool is_switch(const char *text, size_t length)
+{
+    return (length == strlen("true") && !strncasecmp(text, "true", length)) ||
+           (length == strlen("false") && !strncasecmp(text, "false", length));
+}
+
+static bool hides_nothing(const char *text, size_t length)
+{
+    return !length || is_switch(text, length) || reference_length(text) == length;
+}
+
+static void cut(char *start, const char *end)
+{
+    memmove(start, end, strlen(end) + 1);
+}
+
+// Where "user:password@" ends, or NULL if there is none. A password may hold a slash that was not encoded.
+static const char *user_info_end(const char *authority)
+{
+    size_t length = strcspn(authority, "/" WORD_ENDS);
+    const char *at = memrchr(authority, '@', length), *colon = memchr(authority, ':', length);
+    if (at || !colon || *authority == '[')
+        return at;
+    bool is_port = colon[1 + strspn(colon + 1, "0123456789")] == '/' || reference_length(colon + 1);
+    return is_port ? NULL : memrchr(colon, '@', strcspn(colon, WORD_ENDS));
+}
+
+static bool cut_user_info(char *authority)
+{
+    const char *at = user_info_end(authority);
+    if (!at)
+        return false;
+    const char *colon = memchr(authority, ':', (size_t)(at - authority));
+    size_t user = (size_t)((colon ? colon : at) - authority);
+    bool has_token =
+        (user >= LEAST_TOKEN_LENGTH || token_length(authority)) && !hides_nothing(authority, user);
+    if (!has_token && (!colon || hides_nothing(colon + 1, (size_t)(at - colon - 1))))
+        return false;
+    cut(authority, at + 1);
+    return true;
+}
+
+// An address is still needed without its password. Returns whether there was any.
+static bool cut_from_addresses(char *text)
+{
+    bool has_cut = false;
+    while ((text = strstr(text, "://"))) {
+        text += strlen("://");
+        has_cut |= cut_user_info(text);
+    }
+    return has_cut;
+}
+
+static bool is_name_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
+}
+
+// The next value that is assigned to a secret name, as in -Dproxy.password=… or ?token=…, or NULL.
+static char *find_assigned(const char *text, char *from, size_t *length)
+{
+    for (char *sign = from; (sign = strchr(sign, '=')); sign++) {
+        const char *end = sign;
+        while (end > text && strchr(BLANKS "\"'", end[-1]))
+            end--;
+        const char *start = end;
+        while (start > text && is_name_byte(start[-1]))
+            start--;
+        AUTO_FREE char *name = must(strndup(start, (size_t)(end - start)));
+        bool is_query = start > text && strchr("?&;", start[-1]);
+        if (!is_plainly_secret(name) && !(is_query && (is_secret_name(name) || text_equal(name, "sig"))))
+            continue;
+        char *value = sign + 1 + (end < sign ? strspn(sign + 1, BLANKS) : 0);
+        size_t opening = strspn(value, "\\\"'");
+        *length = opening + strcspn(value + opening, is_query ? "&" WORD_ENDS : WORD_ENDS);
+        // A shell's $(…) and $name are no secrets either.
+        if (value[opening] != '$' && !hides_nothing(value + opening, *length - opening))
+            return value;
+    }
+    return NULL;
+}
+
+// Returns false if one cannot be cut out cleanly, as it is quoted or escaped.
+static bool cut_assigned(char *text)
+{
+    size_t length;
+    for (char *value = text; (value = find_assigned(text, value, &length));) {
+        if (strcspn(value, "\\\"'") < length)
+            return false;
+        cut(value, value + length);
+    }
+    return true;
+}
+
+static bool holds_token(const char *text)
+{
+    if (token_holds_private_key(text) || strstr(text, "AGE-SECRET-KEY-1"))
+        return true;
+    // Some run of a certificate's base64 could look like one.
+    if (strstr(text, "-----BEGIN CERTIFICATE"))
+        return false;
+    for (const char *at = text; *at; at += *at != '\0') {
+        size_t length = token_name_length(at, 0);
+        bool is_scheme = text_starts_with(at, "Bearer ") || text_starts_with(at, "Basic ");
+        if (token_length(at) || (is_scheme && token_name_length(at + length + 1, '.') >= LEAST_TOKEN_LENGTH))
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+bool settings_text_holds_credential(const char *text)
+{
+    AUTO_FREE char *scratch = copy_string(text);
+    return cut_from_addresses(scratch) || find_assigned(scratch, scratch, &(size_t){0}) || holds_token(text);
+}
+
+bool settings_omit(struct settings_copy *copy, const char *key)
+{
+    bool omits =
+        settings_key_is_in(key, json_member(copy->tool, "omit")) || settings_text_holds_credential(key);
+    copy->has_credential |= omits;
+    return omits;
+}
+
+static bool is_secret_setting(const cJSON *tool, const char *key, const char *name, const char *value)
+{
+    AUTO_FREE char *plain = settings_unquote(value);
+    return !hides_nothing(plain, strlen(plain)) && !settings_key_is_in(key, json_member(tool, "public")) &&
+           (is_secret_name(name) || settings_key_is_in(key, json_member(tool, "secrets")));
+}
+
+static bool cut_credentials(const char *name, char *value)
+{
+    cut_from_addresses(value);
+    // Several tools take a proxy's address with no scheme.
+    if (strcasestr(name, "proxy") && !strstr(value, "://"))
+        cut_user_info(value + strspn(value, WORD_ENDS));
+    return cut_assigned(value) && !holds_token(value);
+}
+
+bool settings_keep(struct settings_copy *copy, const char *key, const char *name, char *value)
+{
+    size_t length = strlen(value);
+    bool keeps = !settings_omit(copy, key) && !is_secret_setting(copy->tool, key, name, value) &&
+                 cut_credentials(name, value);
+    copy->has_credential |= !keeps || strlen(value) < length;
+    if (keeps)
+        vector_push(&copy->kept, {copy_string(key), settings_unquote(value)});
+    return keeps;
+}
