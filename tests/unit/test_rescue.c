@@ -10,8 +10,7 @@ static void the_launchers_own_files_are_not_saved(void **state)
 {
     tree_write("/scratch/moved", BYTES("text"));
     tree_write("/scratch/picket-gitconfig", BYTES("[user]\n"));
-    tree_write("/scratch/picket-npmrc", BYTES("ignore-scripts=true\n"));
-    struct launch launch = {.git_settings = "/tmp/picket-gitconfig", .npm_file = "/tmp/picket-npmrc"};
+    struct launch launch = {.git_settings = "/tmp/picket-gitconfig"};
     CLEANUP(rescue_free)
     struct rescue rescue = {&launch, .store = copy_string(tree_path("/store")), .start = {"k3f9x2m7q4"}};
     vector_push(&rescue.mounts, {copy_string("/tmp"), open(tree_path("/scratch"), O_PATH | O_CLOEXEC)});

@@ -36,8 +36,9 @@ static char *describe(const struct plan *plan)
     plan_describe(plan, body);
     json_set_bool(body, "isCut", plan->compiled.is_search_cut);
     json_set_bool(body, "isInSecrets", plan->compiled.is_in_secrets);
-    vector_each(secret, &plan->compiled.secrets)
-        json_set_string(body, secret->path, secret->holding ? secret->holding : "by its name");
+    json_set_strings(body, "secrets", plan->compiled.secrets.items, plan->compiled.secrets.count);
+    if (plan->compiled.settings)
+        json_set(body, "settings", json_copy(plan->compiled.settings));
     // What a launch reads of the profiles.
     static const enum policy_list lists[] = {LIST_CACHES, LIST_CACHE_SEEDS, LIST_ENVIRONMENT,
                                              LIST_PRIVATE_PATHS, LIST_PASSED_VARIABLES};
@@ -118,6 +119,10 @@ static void a_change_that_matters_is_compiled(void **state)
         "ln -s ../notes c/d/.env",
         "ln -sf ../../a/b c/d/.env",
         "mv c moved",
+        "echo a=b >$H/.yarnrc",
+        "echo >$H/ca.pem && echo cafile=$H/ca.pem >$H/.npmrc",
+        ("echo " KEY " >$H/ca.pem"),
+        "echo _auth=a >a/.npmrc",
         "echo >moved/d/e/x.tfstate",
         "echo >../other/id_dsa && mv ../other a/arrived",
         "ln -s ../../notes a/arrived/x.secret",

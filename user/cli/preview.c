@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "host/process.h"
-#include "launch/identity.h"
+#include "launch/launch.h"
 
 int preview_plan(const char *policy_file, const char *workspace, struct plan *plan)
 {
@@ -18,5 +18,7 @@ int preview_plan(const char *policy_file, const char *workspace, struct plan *pl
     // In a sandbox, a search would be refused and logged at every secret.
     plan->facts.is_searched = process_is_confined();
     TRY(plan_compile(plan, NULL));
+    if (!process_is_confined())
+        TRY(discover_destinations(plan, &identity));
     return plan_add_ceiling(plan);
 }

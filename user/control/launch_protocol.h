@@ -8,12 +8,14 @@
 //     open PATH                               a slot: the directory
 //     hold PATH                               a slot: a copy of all that is mounted there, if it exists
 //     scratch SHARED PRIVATE                  so many slots of each kind: directories of one new tmpfs
+//     copies COUNT                            so many slots: empty files of another new tmpfs
 //     restore SLOT PATH                       mounts the slot, if the path exists
 //     place SLOT PATH                         the same, making the path if the user can
 //     overlay PATH LOWER BASE BASE-WORK UPPER WORK
 //
 // With none left, it reads the descriptor JOB: more steps, as words that each end in a NUL.
 //     mkdir PATH | write PATH TEXT | chdir PATH | descriptor SLOT NUMBER
+//     fill SLOT TEXT | relink FILE LINK
 //     restore-process STACK-LIMIT PERSONALITY BLOCKED-SIGNALS
 //     confine                                 reports, waits for the sandbox's id, and tries the canary
 //     prune DIRECTORY | link FILE LINK | unlink FILE LINK

@@ -34,6 +34,7 @@ static void write_script(struct launch *launch, struct script *script)
     mounts_plan(launch, script);
     keep_process_settings(script);
     script_job(script, "chdir", launch->start_directory, "confine");
+    settings_plan_links(launch, script);
     cache_seeds_plan(launch, script);
     environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);
     strings_keep(&launch->environment, NULL);

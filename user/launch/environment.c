@@ -124,7 +124,6 @@ int environment_prepare(struct launch *launch)
         replace_blocked_home(launch, scratch);
         gitconfig_prepare(launch, scratch);
     }
-    npmrc_prepare(launch, scratch);
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             apply_profile(launch, &profile->policy);

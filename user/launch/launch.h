@@ -28,7 +28,7 @@ struct launch {
     char *cache_source; // The workspace's own cache on the host, or NULL if it lasts only for this run.
     char *git_settings; // Stands in for the user's own, where those cannot be read.
     char *git_identity; // Its contents.
-    char *npm_file, *npm_settings; // The same two for npm.
+    cJSON *settings;    // The tools' files that get a copy over them, or a link in the cache.
 };
 
 // prepare.c. Fails with -ENOEXEC if there is no such command.
@@ -48,8 +48,18 @@ void environment_set(strings *environment, const char *name, const char *value);
 // gitconfig.c. Gives git a stand-in for the user's settings, unless the sandbox can open them all.
 void gitconfig_prepare(struct launch *launch, const char *scratch);
 
-// npmrc.c. With no `scratch` directory, it only says what npm will do without.
-void npmrc_prepare(struct launch *launch, const char *scratch);
+// settings.c
+void settings_prepare(struct launch *launch);
+bool settings_have_copy(const struct launch *launch, const char *file);
+// Gives an empty value to each variable that was stripped although a settings file needs it.
+void settings_define_variables(struct launch *launch);
+// Once all else is mounted.
+void settings_plan_mounts(const struct launch *launch, struct script *script);
+// For the job, after its "confine".
+void settings_plan_links(const struct launch *launch, struct script *script);
+
+// discover.c. For a plan that is compiled, and is compiled again if anything is found.
+int discover_destinations(struct plan *plan, const struct identity *identity);
 
 // cache_seeds.c. For the job, after its "confine".
 void cache_seeds_plan(const struct launch *launch, struct script *script);

@@ -71,8 +71,7 @@ void mounts_plan(const struct launch *launch, struct script *script)
         script_job(script, "mkdir", launch->scratch_home);
     if (launch->git_identity)
         script_job(script, "write", launch->git_settings, launch->git_identity);
-    if (launch->npm_file)
-        script_job(script, "write", launch->npm_file, launch->npm_settings);
+    settings_plan_mounts(launch, script);
 }
 
 int mounts_try_namespaces(void)

@@ -70,6 +70,13 @@ static void pick_agent(struct launch *launch)
         say("%s", advice);
 }
 
+static void announce_discovered(const struct context *context)
+{
+    vector_each(found, &context->discovered)
+        if (context->agents.count)
+            say("the %s profile also reaches %s", context->agents.items[0], strchr(*found, '=') + 1);
+}
+
 static void seal_events_file(struct launch *launch)
 {
     struct stat status;
@@ -164,10 +171,14 @@ int launch_prepare(struct launch *launch)
     plan_offer_scratch(plan);
     TRY(compile_plan(plan, &cache));
     TRY(plan_check_compiled_workspace(plan));
+    TRY(discover_destinations(plan, &launch->identity));
+    announce_discovered(&plan->context);
     TRY(plan_add_ceiling(plan));
 
     launch->start_directory = plan_start_directory(plan);
+    settings_prepare(launch);
     TRY(environment_prepare(launch));
+    settings_define_variables(launch);
     return open_events_file(launch);
 }
 

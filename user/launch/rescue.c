@@ -62,7 +62,6 @@ static bool is_pickets_own(const struct launch *launch, const char *path)
     AUTO_FREE char *entry = context_scratch_entry(context, path);
     return (entry && !context_hides(context, path)) ||
            (launch->git_settings && text_equal(path, launch->git_settings)) ||
-           (launch->npm_file && text_equal(path, launch->npm_file)) ||
            (launch->cache_source && text_equal(path, launch->cache));
 }
 

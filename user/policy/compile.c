@@ -125,6 +125,7 @@ void compiled_free(struct compiled *compiled)
     cache_file_close(&compiled->cache_file);
     free(compiled->rules.items);
     strings_free(&compiled->owned);
-    free(compiled->secrets.items);
+    strings_free(&compiled->secrets);
+    cJSON_Delete(compiled->settings);
     *compiled = (struct compiled){0};
 }

@@ -23,18 +23,13 @@ struct compiled_rule {
     struct pk_review review;
 };
 
-// A file that secretContents blocks.
-struct found_secret {
-    const char *path;
-    const char *holding; // The expression that gave it away, or NULL.
-};
-
 struct compiled {
     struct pk_tables_header *tables;
     struct cache_file cache_file;       // If it is mapped, the tables lie in it.
     VECTOR(struct compiled_rule) rules; // From PK_RULE_FIRST_LISTED on. They point into the input.
     strings owned;
-    VECTOR(struct found_secret) secrets;
+    strings secrets;    // The files that secretContents blocks.
+    cJSON *settings;    // The tools' settings files, as compile_settings.c lists them. May be NULL.
     bool is_in_secrets; // The baseline would block the workspace.
     bool is_search_cut; // The workspace could not be searched whole.
 };

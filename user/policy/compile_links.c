@@ -355,6 +355,7 @@ void links_free(struct links *links)
     free(links->blocks.items);
     free(links->openings.items);
     free(links->secret_kinds.items);
+    free(links->tools.items);
     strings_free(&links->granted);
     strings_free(&links->git_files);
     strings_free(&links->found);

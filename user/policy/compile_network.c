@@ -3,6 +3,7 @@
 #include "base/locations.h"
 #include "policy/compiler.h"
 #include "policy/destination.h"
+#include "policy/discovered.h"
 #include "policy/pattern.h"
 #include "shared/endpoint.h"
 
@@ -114,6 +115,12 @@ static void add_lists(struct compiler *compiler, const struct policy *source)
         vector_each(entry, &source->lists[lists[index].list])
             if (lists[index].list != LIST_NETWORK_ALLOWED || !compiler->has_only_mocks)
                 add_destination(compiler, entry, lists[index].root, lists[index].slot);
+    AUTO_VECTOR entries found = {0};
+    vector_each(entry, &source->lists[LIST_DISCOVERED])
+        discovered_list(compiler->context, entry, &found);
+    vector_each(entry, &found)
+        if (!compiler->has_only_mocks)
+            add_destination(compiler, entry, PK_ROOT_ADDRESS, PK_NETWORK_ALLOW);
 }
 
 static void open_what_ceiling_omits(struct compiler *compiler)

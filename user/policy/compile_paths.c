@@ -130,8 +130,7 @@ void compile_block(struct compiler *compiler, const struct pattern *pattern, uns
                     {TAKE(spellings.items[0]), copy_string(pattern->wildcards), slots, mark});
 }
 
-// Appends where the user's variables move a path that a profile names.
-static void relocate(const struct compiler *compiler, const char *path, strings *moved)
+void compile_relocate(const struct compiler *compiler, const char *path, strings *moved)
 {
     const struct context *context = compiler->context;
     vector_each(variable, &context->variables)
@@ -169,7 +168,7 @@ static void block_list(struct compiler *compiler, const struct policy *source, e
         compiler->nfa.group = 0;
         AUTO_STRINGS strings moved = {0};
         if (source->origin != ORIGIN_USER)
-            relocate(compiler, pattern.literal, &moved);
+            compile_relocate(compiler, pattern.literal, &moved);
         vector_each(path, &moved)
             compile_block(compiler, &(struct pattern){*path, pattern.wildcards, pattern.is_exception}, slots,
                           mark);
@@ -223,7 +222,7 @@ static void block_login(struct compiler *compiler, const struct entry *entry)
     if (!usual.literal)
         return;
     AUTO_STRINGS strings directories = {0};
-    relocate(compiler, strings_keep(&directories, copy_string(usual.literal)), &directories);
+    compile_relocate(compiler, strings_keep(&directories, copy_string(usual.literal)), &directories);
     vector_each(directory, &directories)
         block_login_in(compiler, entry, *directory);
 }
@@ -243,6 +242,8 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     block_list(compiler, profile, LIST_SECRET_FILES, SLOT(SECRET_FILE) | SLOT(SECRET_FILE_WRITE));
     vector_each(kind, &profile->lists[LIST_SECRET_CONTENTS])
         vector_push(&compiler->links.secret_kinds, {kind, compiler_add_rule(compiler, kind)});
+    vector_each(tool, &profile->lists[LIST_TOOL_SETTINGS])
+        vector_push(&compiler->links.tools, {tool, compiler_add_rule(compiler, tool)});
     block_list(compiler, profile, LIST_QUIET_READS, SLOT(QUIET));
     block_list(compiler, profile, LIST_QUIET_WRITES, SLOT(QUIET_WRITE));
 }
@@ -454,6 +455,8 @@ int compile_paths(struct compiler *compiler)
     block_list(compiler, policy, LIST_TRIP_PATHS, SLOT(PRIVATE));
     add_faults(compiler);
     links_prepare(compiler);
+    compile_named(compiler);
+    compile_settings(compiler);
     vector_each(profile, input->profiles)
         vector_each(cache_seed, &profile->policy.lists[LIST_CACHE_SEEDS])
             if (profile->is_picked)

@@ -158,9 +158,7 @@ int compile_secrets(struct compiler *compiler)
         vector_each(path, &secrets) {
             facts_note_found(kind->entry->text, *path);
             compile_block(compiler, &(struct pattern){*path, ""}, slots_for(compiler, *path), kind->mark);
-            vector_push(&compiler->output->secrets,
-                        {strings_keep(&compiler->output->owned, copy_string(*path)),
-                         json_string(kind->entry->value, "holding", NULL)});
+            strings_add(&compiler->output->secrets, *path);
         }
     }
     return 0;

@@ -34,8 +34,8 @@ struct opening {
     unsigned slots; // The blocks that it lifts.
 };
 
-// An entry of secretContents.
-struct secret_kind {
+// An entry of secretContents or toolSettings, whose files are blocked once they have been found.
+struct marked_entry {
     const struct entry *entry;
     uint16_t mark;
 };
@@ -43,7 +43,7 @@ struct secret_kind {
 struct links {
     VECTOR(struct block) blocks;
     VECTOR(struct opening) openings;
-    VECTOR(struct secret_kind) secret_kinds;
+    VECTOR(struct marked_entry) secret_kinds, tools;
     strings granted;        // Names, through a symlink, of what picket allows by itself.
     strings git_files;      // Those that git's global settings name.
     struct intern followed; // What a block has been extended to.
@@ -93,6 +93,14 @@ void compile_block(struct compiler *compiler, const struct pattern *pattern, uns
 void compile_secret_names_beneath(struct compiler *compiler, const char *directory);
 // Keeps groups of names out of the directories whose path ends so.
 void compile_dependency(struct compiler *compiler, const char *ending, uint8_t groups);
+// Appends where the user's variables move a path that a profile names.
+void compile_relocate(const struct compiler *compiler, const char *path, strings *moved);
+// After links_prepare, in this order.
+void compile_named(struct compiler *compiler);
+void compile_settings(struct compiler *compiler);
+// Lets a file or a directory that `source` has found be read, unless it is secret.
+void compile_named_path(struct compiler *compiler, const struct entry *source, const char *path,
+                        bool is_searched);
 // For links_follow to call.
 int compile_secrets(struct compiler *compiler);
 // compile_autorun.c, in the order in which their rules are numbered.

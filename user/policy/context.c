@@ -28,6 +28,8 @@ cJSON *context_to_json(const struct context *context)
         json_set_strings(json, "variables", context->variables.items, context->variables.count);
     if (context->repositories.count)
         json_set_strings(json, "repositories", context->repositories.items, context->repositories.count);
+    if (context->discovered.count)
+        json_set_strings(json, "discovered", context->discovered.items, context->discovered.count);
     json_set_strings(json, "agents", context->agents.items, context->agents.count);
     if (context->local_networks.count)
         json_set_strings(json, "localNetworks", context->local_networks.items, context->local_networks.count);
@@ -65,6 +67,7 @@ int context_from_json(const cJSON *json, struct context *context)
     json_raw_strings(json, "sealed", &context->sealed);
     json_raw_strings(json, "variables", &context->variables);
     json_raw_strings(json, "repositories", &context->repositories);
+    json_raw_strings(json, "discovered", &context->discovered);
     json_raw_strings(json, "agents", &context->agents);
     json_raw_strings(json, "localNetworks", &context->local_networks);
     json_each(item, json_member(json, "overlaid"))
@@ -136,6 +139,7 @@ void context_free(struct context *context)
     strings_free(&context->sealed);
     strings_free(&context->local_networks);
     strings_free(&context->variables);
+    strings_free(&context->discovered);
     strings_free(&context->agents);
     strings_free(&context->repositories);
     *context = (struct context){0};

@@ -25,7 +25,8 @@ struct context {
     strings scratch;         // Directories that are the sandbox's alone.
     strings kept;            // The host's files and directories that show through beneath them.
     strings sealed;          // Files that the sandbox may not change, such as its policy.
-    strings variables;       // "NAME=/path", for those that move a place which a profile blocks.
+    strings variables;       // "NAME=/path", for those that a profile knows to move or to name a place.
+    strings discovered;      // "RULE=destination", for what a profile's network.discover has found.
     strings repositories;    // If the workspace is part of a work tree: the nearest, then each superproject.
     strings agents;          // Profiles that the launched command picked.
     strings local_networks;  // The host's public ones, which count as private.

@@ -9,6 +9,7 @@
 #include "policy/destination.h"
 #include "policy/limits.h"
 #include "policy/pattern.h"
+#include "policy/settings.h"
 #include "policy/source.h"
 #include "shared/address_scope.h"
 #include "shared/endpoint.h"
@@ -188,6 +189,65 @@ static int validate_secret_contents(const struct entry *entry)
     return 0;
 }
 
+static bool is_list_of_strings(const cJSON *list)
+{
+    bool all = cJSON_IsArray(list);
+    json_each(item, list)
+        all &= cJSON_IsString(item) && *item->valuestring;
+    return all;
+}
+
+static int validate_tool_settings(const struct entry *entry)
+{
+    if (!settings_format_exists(json_string(entry->value, "format", "")))
+        return fail(EINVAL,
+                    "needs a \"format\": npmrc, yarnrc, ini, properties, toml, yaml, xml, json or git");
+    json_each(member, entry->value) {
+        const char *name = member->string;
+        if (text_is_any(name,
+                        STRINGS("files", "projectFiles", "omit", "secrets", "public", "paths", "includes")))
+            TRY(is_list_of_strings(member) ? 0 : fail(EINVAL, "\"%s\" must be a list of strings", name));
+        else if (text_is_any(name, STRINGS("expandsVariables", "isFoundFromBelow")))
+            TRY(cJSON_IsBool(member) ? 0 : fail(EINVAL, "\"%s\" must be true or false", name));
+        else if (!text_equal(name, "format"))
+            return fail(EINVAL, "unknown key \"%.200s\"", name);
+    }
+    json_each(file, json_member(entry->value, "files"))
+        TRY(text_starts_with(file->valuestring, "~/") ? pattern_validate(file->valuestring, PATTERN_PLAIN)
+                                                      : fail(EINVAL, "each of \"files\" must start with ~/"));
+    return 0;
+}
+
+static bool is_source_member(const cJSON *member)
+{
+    bool is_settings = text_equal(member->string, "settings");
+    if (is_settings || text_equal(member->string, "environment")) {
+        bool all = cJSON_IsObject(member);
+        json_each(item, member)
+            all &= is_settings ? is_list_of_strings(item) : cJSON_IsString(item);
+        return all;
+    }
+    if (text_is_any(member->string, STRINGS("variables", "sockets", "command", "unless")))
+        return is_list_of_strings(member) && member->child;
+    regex_t expression;
+    if (!text_equal(member->string, "match") || !cJSON_IsString(member) ||
+        regcomp(&expression, member->valuestring, REG_EXTENDED) != 0)
+        return false;
+    regfree(&expression);
+    return true;
+}
+
+static int validate_source(const struct entry *entry)
+{
+    bool all = cJSON_IsObject(entry->value) && !strchr(entry->text, '=');
+    json_each(member, all ? entry->value : NULL)
+        all &= is_source_member(member);
+    return all ? 0
+               : fail(EINVAL,
+                      "may have the lists \"variables\", \"sockets\", \"command\" and \"unless\", the "
+                      "objects \"settings\" and \"environment\", and an expression in \"match\"");
+}
+
 static int validate_reviewed_path(const struct entry *entry)
 {
     const char *path = entry->text + (*entry->text == '!');
@@ -231,6 +291,9 @@ const struct key policy_keys[] = {
      .profiles_only = true},
     {"filesystem", "unsearched", KEY_LIST, LIST_UNSEARCHED, .profiles_only = true},
     {"filesystem", "relocations", KEY_MAP, LIST_RELOCATIONS, validate_relocation, .profiles_only = true},
+    {"filesystem", "pathVariables", KEY_LIST, LIST_PATH_VARIABLES, validate_variable, .profiles_only = true},
+    {"filesystem", "installationVariables", KEY_LIST, LIST_INSTALLATION_VARIABLES, validate_variable,
+     .profiles_only = true},
     {"filesystem", "quietReadPaths", KEY_LIST, LIST_QUIET_READS, validate_blocked_path,
      .profiles_only = true},
     {"filesystem", "quietWritePaths", KEY_LIST, LIST_QUIET_WRITES, validate_blocked_path,
@@ -264,6 +327,7 @@ const struct key policy_keys[] = {
     {"network", "listen", KEY_LIST, LIST_LISTEN, validate_listener},
     {"network", "mocks", KEY_MAP, LIST_MOCKS, validate_mock, .policies_only = true},
     {"network", "quiet", KEY_LIST, LIST_QUIET_SOCKETS, validate_destination, .profiles_only = true},
+    {"network", "discover", KEY_MAP, LIST_DISCOVERED, validate_source, .profiles_only = true},
     {"", "identity", KEY_SECTION},
     {"identity", "tokenScope", KEY_CHOICE, SWITCH_INHERIT_TOKENS, .choices = {"task-only", "inherit"},
      .policies_only = true},
@@ -286,6 +350,7 @@ const struct key policy_keys[] = {
     {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},
     {"", "advice", KEY_NOTE, .profiles_only = true},
     {"", "arguments", KEY_LIST, LIST_ARGUMENTS, .profiles_only = true},
+    {"", "toolSettings", KEY_MAP, LIST_TOOL_SETTINGS, validate_tool_settings, .profiles_only = true},
     {"", "toolchains", KEY_MAP, LIST_TOOLCHAINS, validate_toolchain, .profiles_only = true},
     {"", "caches", KEY_MAP, LIST_CACHES, validate_cache, .profiles_only = true},
     {"", "cacheSeeds", KEY_MAP, LIST_CACHE_SEEDS, validate_cache_seed, .profiles_only = true},
@@ -299,6 +364,8 @@ enum entry_kind key_entry_kind(const struct key *key)
 {
     if (key->target == LIST_ARGUMENTS)
         return ENTRY_TEXT;
+    if (key->validate == validate_variable || key->validate == validate_source)
+        return ENTRY_NAME;
     if (key->validate == validate_blocked_path)
         return ENTRY_BLOCKED_PATH;
     if (key->validate == validate_command || key->validate == validate_action)

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "policy/discovered.h"
 #include "policy/inputs.h"
 #include "policy/repository.h"
 #include "policy/resolve.h"
@@ -45,18 +46,68 @@ void plan_use_environment(struct plan *plan, const char *home, const char *searc
     context->search_path = copy_string(search_path ? search_path : SYSTEM_PATH);
 }
 
+struct variables {
+    const char *(*look_up)(const void *source, const char *name);
+    const void *source;
+};
+
+// "" if it is not set.
+static const char *value_of(const struct variables *variables, const char *name)
+{
+    const char *value =
+        variables->look_up ? variables->look_up(variables->source, name) : inputs_getenv(name);
+    return value ? value : "";
+}
+
+// Some are lists, which most tools divide with colons, pip with spaces and uv with commas too.
+static void note_paths(struct context *context, const struct variables *variables, const entries *names)
+{
+    vector_each(name, names) {
+        const char *value = value_of(variables, name->text);
+        for (const char *at = value; *at; at += *at != '\0') {
+            const char *path = at;
+            while (*at && *at != ':' && !((*at == ' ' || *at == ',') && at[1] == '/'))
+                at++;
+            AUTO_FREE char *piece = must(strndup(path, (size_t)(at - path)));
+            // What follows a URL's scheme is no path.
+            if (*piece == '/' && !(piece[1] == '/' && path > value) && strlen(piece) < PK_TEXT_BYTES &&
+                !path_is_within(piece, "/dev"))
+                strings_format(&context->variables, "%s=%s", name->text, piece);
+        }
+    }
+}
+
+static bool is_chosen(const struct plan *plan, const struct profile *profile)
+{
+    vector_each(entry, &plan->policy.lists[LIST_PROFILES])
+        if (text_equal(entry->text, profile->name))
+            return true;
+    return strings_contain(&plan->context.agents, profile->name);
+}
+
+static void note_destinations(struct context *context, const struct variables *variables,
+                              const entries *sources)
+{
+    vector_each(source, sources) {
+        json_each(name, json_member(source->value, "variables"))
+            discovered_add_addresses(context, source, value_of(variables, name->valuestring));
+        json_each(name, json_member(source->value, "sockets"))
+            discovered_add_socket(context, source, value_of(variables, name->valuestring));
+    }
+}
+
 void plan_use_variables(struct plan *plan, const char *(*look_up)(const void *source, const char *name),
                         const void *source)
 {
-    vector_each(profile, &plan->profiles)
-        vector_each(entry, &profile->policy.lists[LIST_RELOCATIONS]) {
-            const char *value = look_up ? look_up(source, entry->text) : inputs_getenv(entry->text);
-            // KUBECONFIG is a list.
-            AUTO_FREE char *paths = copy_string(value ? value : "");
-            for (char *rest = paths, *path; (path = strsep(&rest, ":"));)
-                if (*path == '/' && strlen(path) < PK_TEXT_BYTES && !path_is_within(path, "/dev"))
-                    strings_format(&plan->context.variables, "%s=%s", entry->text, path);
-        }
+    const struct variables variables = {look_up, source};
+    vector_each(profile, &plan->profiles) {
+        const entries *lists = profile->policy.lists;
+        note_paths(&plan->context, &variables, &lists[LIST_RELOCATIONS]);
+        note_paths(&plan->context, &variables, &lists[LIST_PATH_VARIABLES]);
+        note_paths(&plan->context, &variables, &lists[LIST_INSTALLATION_VARIABLES]);
+        if (is_chosen(plan, profile))
+            note_destinations(&plan->context, &variables, &lists[LIST_DISCOVERED]);
+    }
 }
 
 void plan_choose_workspace(struct plan *plan, const char *named)
@@ -191,31 +242,33 @@ bool plan_baseline_hides(const struct plan *plan, const char *file)
     for (size_t layer = 0; layer < PK_CEILING_AUDITED; layer++)
         if (plan->ceiling.tables[layer] && !query_allows(plan->ceiling.tables[layer], file, false))
             return false;
-    return verdict.class == PK_BLOCKED_PATH && verdict.rule < plan->compiled.tables->first_policy_rule;
+    return verdict.class == PK_SCOPE_ESCAPE ||
+           (verdict.class == PK_BLOCKED_PATH && verdict.rule < plan->compiled.tables->first_policy_rule);
 }
 
-void plan_list_hidden_npmrc(const struct plan *plan, strings *files)
+bool plan_found_secret(const struct plan *plan, const char *path)
 {
-    vector_each(secret, &plan->compiled.secrets)
-        if (text_equal(path_name(secret->path), ".npmrc") && plan_baseline_hides(plan, secret->path))
-            strings_add_unique(files, secret->path);
+    return strings_contain(&plan->compiled.secrets, path);
 }
 
-void plan_say_findings(const struct plan *plan, const char *replaced)
+void plan_say_findings(const struct plan *plan, const strings *copied)
 {
     if (plan->compiled.is_search_cut)
         say("%s is too large or has an unreadable directory, so not all of it was searched for keys and for "
             "symlinks with blocked names; start in a smaller directory, or block those by their paths",
             repository_top(&plan->context));
-    AUTO_STRINGS strings files = {0};
-    plan_list_hidden_npmrc(plan, &files);
-    vector_each(file, &files)
-        if (replaced && text_equal(*file, replaced))
-            say("%s holds a token, so it is blocked; npm gets its other settings from a copy", *file);
-        else
-            say("%s holds a token, so it is blocked, and its other settings do not apply; write the token "
-                "there as ${NPM_TOKEN}",
-                *file);
+    json_each(listed, plan->compiled.settings) {
+        AUTO_FREE char *path = json_raw_string(listed, "path");
+        if (!json_is_true(listed, "isOfProject") || !plan_found_secret(plan, path))
+            continue;
+        AUTO_FREE char *file = resolve_path(&(struct resolve_options){.root = plan->context.root}, path);
+        if (copied && strings_contain(copied, file))
+            say("%s holds a token, so the sandbox gets a copy without it, and cannot change the file", path);
+        else if (plan_baseline_hides(plan, file))
+            say("%s holds a token, so it is blocked, and its other settings do not apply; have it take the "
+                "token from a variable",
+                path);
+    }
 }
 
 void plan_describe(const struct plan *plan, cJSON *body)

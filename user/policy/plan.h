@@ -28,7 +28,8 @@ int plan_load_lazily(struct plan *plan, const char *policy_file);
 int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file);
 // Either may be NULL.
 void plan_use_environment(struct plan *plan, const char *home, const char *search_path);
-// Notes the variables that move a tool's files, such as XDG_CONFIG_HOME. With no `look_up`, they are our own.
+// Notes the variables that move a tool's files, such as XDG_CONFIG_HOME, or that name a file or a
+// destination. With no `look_up`, they are our own.
 void plan_use_variables(struct plan *plan, const char *(*look_up)(const void *source, const char *name),
                         const void *source);
 // `named` if it is given, else the policy's root, else the current directory. It need not exist.
@@ -48,13 +49,13 @@ struct rulebook plan_rules(const struct plan *plan);
 bool plan_hides(const struct plan *plan, const char *path);
 // Where the caller is, if the policy opens that place, and otherwise the workspace. Returns a string to free.
 char *plan_start_directory(const struct plan *plan);
-// Whether the baseline blocks reading a file, and neither the policy nor the ceiling does.
+// Whether a file cannot be read, although neither the policy nor the ceiling blocks it.
 bool plan_baseline_hides(const struct plan *plan, const char *file);
-// Appends the .npmrc files that are blocked for their tokens alone.
-void plan_list_hidden_npmrc(const struct plan *plan, strings *files);
-// Says what nothing else would show: that a search was cut short, and which of those files npm will do
-// without. `replaced` is one that has a stand-in, or NULL.
-void plan_say_findings(const struct plan *plan, const char *replaced);
+// Whether the search has blocked it.
+bool plan_found_secret(const struct plan *plan, const char *path);
+// Says what nothing else would show: that a search was cut short, and which of a project's settings files
+// are blocked. `copied` are those that have a copy. It may be NULL.
+void plan_say_findings(const struct plan *plan, const strings *copied);
 // Sets the members that tell the daemon, and so the log, which policy this is.
 void plan_describe(const struct plan *plan, cJSON *body);
 // Of those, the ones that a replay needs to compile it again.

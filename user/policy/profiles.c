@@ -10,13 +10,14 @@
 
 #define EACH_PROFILE(apply)                                                                                  \
     apply(git) apply(node) apply(python) apply(c) apply(rust) apply(go) apply(claude) apply(codex)           \
-        apply(aider)
+        apply(aider) apply(packages)
 #define EMBED_PROFILE(name) EMBED(name, "policy/profiles/" #name ".json")
 #define LIST_PROFILE(name) {#name, embedded_##name},
 
 EMBED(baseline, "policy/baseline.json")
 EMBED(secret_files, "policy/secret-files.json")
 EMBED(autorun_files, "policy/autorun-files.json")
+EMBED(tool_settings, "policy/tool-settings.json")
 EACH_PROFILE(EMBED_PROFILE)
 
 static const struct {
@@ -25,6 +26,7 @@ static const struct {
 } built_in[] = {{"baseline", embedded_baseline, true},
                 {"secret-files", embedded_secret_files, true, true},
                 {"autorun-files", embedded_autorun_files, true, true},
+                {"tool-settings", embedded_tool_settings, true, true},
                 EACH_PROFILE(LIST_PROFILE)};
 
 static struct profile *find(const profiles *all, const char *name)
@@ -153,7 +155,8 @@ void profiles_describe_picked(const profiles *all, cJSON *record)
 // Egress and credentials are only ever granted on purpose.
 static bool is_picked_by_presence(const struct policy *profile, const struct context *context)
 {
-    if (profile->lists[LIST_NETWORK_ALLOWED].count || profile->lists[LIST_PASSED_VARIABLES].count)
+    if (profile->lists[LIST_NETWORK_ALLOWED].count || profile->lists[LIST_DISCOVERED].count ||
+        profile->lists[LIST_PASSED_VARIABLES].count)
         return false;
     vector_each(program, &profile->lists[LIST_INSTALLED]) {
         AUTO_FREE char *found = resolve_first_program(&(struct resolve_options){.root = context->root},

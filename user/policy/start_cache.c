@@ -28,12 +28,9 @@ static char *describe_results(const struct plan *plan)
     cJSON *picked = json_section(results, "picked");
     vector_each(profile, &plan->profiles)
         json_set_bool(picked, profile->name, profile->is_picked);
-    cJSON *secrets = json_set_array(results, "secrets");
-    vector_each(secret, &plan->compiled.secrets) {
-        cJSON *item = json_append(secrets, json_object());
-        json_set_string(item, "path", secret->path);
-        json_set_string(item, "holding", secret->holding);
-    }
+    json_set_strings(results, "secrets", plan->compiled.secrets.items, plan->compiled.secrets.count);
+    if (plan->compiled.settings)
+        json_set(results, "settings", json_copy(plan->compiled.settings));
     return json_text(results);
 }
 
@@ -54,9 +51,8 @@ static bool restore_results(const char *text, struct plan *plan)
     vector_each(profile, &plan->profiles)
         profile->is_picked = json_is_true(json_member(results, "picked"), profile->name);
     profiles_parse_for_launch(&plan->profiles);
-    json_each(item, json_member(results, "secrets"))
-        vector_push(&compiled->secrets, {strings_keep(&compiled->owned, json_raw_string(item, "path")),
-                                         strings_keep(&compiled->owned, json_raw_string(item, "holding"))});
+    json_raw_strings(results, "secrets", &compiled->secrets);
+    compiled->settings = cJSON_DetachItemFromObjectCaseSensitive(results, "settings");
     return true;
 }
 

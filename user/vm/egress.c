@@ -4,6 +4,7 @@
 #include "host/listeners.h"
 #include "host/name_servers.h"
 #include "policy/destination.h"
+#include "policy/discovered.h"
 #include "shared/endpoint.h"
 #include "vm/sockets.h"
 
@@ -34,7 +35,12 @@ static void note_private_names(struct egress *egress, const struct policy *sourc
 static void note_entries(struct egress *egress, const struct policy *source)
 {
     note_private_names(egress, source);
-    vector_each(entry, &source->lists[LIST_NETWORK_ALLOWED]) {
+    AUTO_VECTOR entries allowed = {0};
+    vector_each(entry, &source->lists[LIST_NETWORK_ALLOWED])
+        vector_push(&allowed, *entry);
+    vector_each(entry, &source->lists[LIST_DISCOVERED])
+        discovered_list(&egress->plan->context, entry, &allowed);
+    vector_each(entry, &allowed) {
         struct destination to;
         if (destination_parse(entry->text, &to) < 0)
             continue;

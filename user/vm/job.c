@@ -181,8 +181,7 @@ int job_describe(const struct launch *launch, const cJSON *request, const struct
     json_set_string(job, "scratchHome", launch->scratch_home);
     json_set_string(job, "gitSettings", launch->git_settings);
     json_set_string(job, "gitIdentity", launch->git_identity);
-    json_set_string(job, "npmFile", launch->npm_file);
-    json_set_string(job, "npmSettings", launch->npm_settings);
+    json_set(job, "settings", json_copy(launch->settings));
     json_set(job, "found", facts_found_to_json(&launch->plan.facts));
 
     json_set_array(job, "files");

@@ -14,11 +14,10 @@ SECRETS = [
     ".azure/msal_token_cache.json",
     ".config/gcloud/credentials.db",
     ".kube/config",
-    ".docker/config.json",
-    ".config/gh/hosts.yml",
+    ".docker/contexts/tls/a/docker/key",
+    ".config/hub",
     ".git-credentials",
     ".netrc",
-    ".npmrc",
     ".pypirc",
     ".cargo/credentials.toml",
     "app/.ssh/deploy_key",
@@ -171,7 +170,7 @@ def test_without_the_baseline_only_the_policy_counts(lab):
 
 
 def test_quiet_refusals_are_logged_and_otherwise_left_out(lab):
-    token, library = lab.write(lab.home / ".npmrc"), lab.mkdir(lab.home / ".pyenv/lib")
+    token, library = lab.write(lab.home / ".pypirc"), lab.mkdir(lab.home / ".pyenv/lib")
     script = f"cat {token} || mkdir {library}/__pycache__ || ls ~ || echo refused"
     policy = {"profiles": ["claude", "node", "python"]}
     run = lab.sh(script, policy=policy, flags=("--fail-on", "any")).assert_clean()

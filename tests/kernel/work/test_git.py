@@ -79,6 +79,7 @@ def test_the_files_that_gits_settings_name_are_read_only(lab):
 def test_git_survives_settings_that_it_may_not_read(lab):
     secret = lab.write(lab.home / ".ssh/git", "[github]\ntoken = hidden\n")
     lab.write(lab.home / ".gitconfig", f"{IDENTITY}[include]\npath = {secret}\n")
-    run = lab.run("git", "config", "--global", "--list").assert_clean()
+    run = lab.run("git", "config", "--global", "--list")
+    assert run.denials() == [] and f"the settings in {secret} do not apply" in run.stderr
     assert run.stdout == "user.name=Alice\nuser.email=alice@example.com\n"
     assert "hidden" in lab.prepare("git config --list")

@@ -60,6 +60,7 @@ int step_network(char **operands);
 int step_open(char **operands);
 int step_hold(char **operands);
 int step_scratch(char **operands);
+int step_copies(char **operands);
 int step_restore(char **operands);
 int step_place(char **operands);
 
@@ -71,5 +72,6 @@ int job_run(int job, int channel);
 
 // links.c. Whatever fails is left to be downloaded.
 int step_prune(char **operands);
+int step_relink(char **operands);
 int step_link(char **operands);
 int step_unlink(char **operands);

@@ -27,6 +27,13 @@ static int step_write(char **operands)
     return file_replace(operands[0], operands[1], 0600);
 }
 
+// By its slot and not its path, where the host's own file shows again if the host replaces it.
+static int step_fill(char **operands)
+{
+    AUTO_FREE char *path = descriptor_path(slot_get(operands[0], SLOT_COPY));
+    return file_write(AT_FDCWD, path, operands[1]);
+}
+
 static int step_chdir(char **operands)
 {
     return chdir(operands[0]) < 0 ? fail_errno("cannot start in %s", operands[0]) : 0;
@@ -91,6 +98,8 @@ static int step_exec(char **operands)
 static const struct step job_steps[] = {
     {"mkdir", 1, step_mkdir},
     {"write", 2, step_write},
+    {"fill", 2, step_fill},
+    {"relink", 2, step_relink},
     {"chdir", 1, step_chdir},
     {"descriptor", 2, step_descriptor},
     {"restore-process", 3, step_restore_process},

@@ -10,7 +10,7 @@
 static const struct step privileged_steps[] = {
     {"network", 0, step_network}, {"open", 1, step_open},       {"hold", 1, step_hold},
     {"scratch", 2, step_scratch}, {"restore", 2, step_restore}, {"place", 2, step_place},
-    {"overlay", 6, step_overlay},
+    {"overlay", 6, step_overlay}, {"copies", 1, step_copies},
 };
 
 static int set_up(char **argv)

@@ -12,6 +12,7 @@
 #include "shared/kernel_files.h"
 
 #define MAX_SCRATCH_DIRECTORIES 1000
+#define MAX_COPIES 1000
 
 static unsigned long type_of(int descriptor)
 {
@@ -95,6 +96,27 @@ static int make_tmpfs(void)
                : fsmount(filesystem, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
+// Only what is mounted can be copied, so a new tmpfs spends a moment on top of "/", where no path leads.
+static int begin_tmpfs(void)
+{
+    AUTO_CLOSE int root = mounts_open_target("/");
+    AUTO_CLOSE int whole = WITH_RIGHTS(RIGHT(SYS_ADMIN), make_tmpfs());
+    return whole < 0 || mounts_attach(whole, root) < 0 ? -1 : take_descriptor(&whole);
+}
+
+static int end_tmpfs(int whole)
+{
+    AUTO_FREE char *held = format_string("%d", whole);
+    return WITH_RIGHTS(RIGHT(SYS_ADMIN), umount2(held, MNT_DETACH));
+}
+
+static int hold_entry(int whole, const char *name)
+{
+    int tree = WITH_RIGHTS(RIGHT(SYS_ADMIN), open_tree(whole, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+    slot_add(tree, SLOT_COPY);
+    return tree;
+}
+
 // A shared one is root's, as /tmp is outside.
 static int add_scratch_directory(int whole, unsigned number, bool is_shared)
 {
@@ -103,27 +125,36 @@ static int add_scratch_directory(int whole, unsigned number, bool is_shared)
         (is_shared && authority != IN_NAMESPACE &&
          WITH_RIGHTS(RIGHT(CHOWN), fchownat(whole, name, 0, 0, AT_SYMLINK_NOFOLLOW)) < 0))
         return -1;
-    int tree = WITH_RIGHTS(RIGHT(SYS_ADMIN), open_tree(whole, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
-    slot_add(tree, SLOT_COPY);
-    return tree;
+    return hold_entry(whole, name);
 }
 
-// One file system, so that one limit holds for all. Only what is mounted can be copied, so it spends a
-// moment on top of "/", where no path leads.
+// One file system, so that one limit holds for all.
 int step_scratch(char **operands)
 {
     unsigned long shared = strtoul(operands[0], NULL, 10), private = strtoul(operands[1], NULL, 10);
     if (shared > MAX_SCRATCH_DIRECTORIES || private > MAX_SCRATCH_DIRECTORIES)
         return fail(E2BIG, "more than the limit of %d private directories", MAX_SCRATCH_DIRECTORIES);
-    AUTO_CLOSE int root = mounts_open_target("/");
-    AUTO_CLOSE int whole = WITH_RIGHTS(RIGHT(SYS_ADMIN), make_tmpfs());
-    int result = whole < 0 ? -1 : mounts_attach(whole, root);
+    AUTO_CLOSE int whole = begin_tmpfs();
+    int result = whole;
     for (unsigned number = 0; result >= 0 && number < shared + private; number++)
         result = add_scratch_directory(whole, number, number < shared);
-    AUTO_FREE char *held = format_string("%d", whole);
-    return result < 0 || WITH_RIGHTS(RIGHT(SYS_ADMIN), umount2(held, MNT_DETACH)) < 0
-               ? fail_errno("cannot make scratch space")
-               : 0;
+    return result < 0 || end_tmpfs(whole) < 0 ? fail_errno("cannot make scratch space") : 0;
+}
+
+int step_copies(char **operands)
+{
+    unsigned long count = strtoul(operands[0], NULL, 10);
+    if (count > MAX_COPIES)
+        return fail(E2BIG, "more than the limit of %d copies of settings", MAX_COPIES);
+    AUTO_CLOSE int whole = begin_tmpfs();
+    int result = whole;
+    for (unsigned number = 0; result >= 0 && number < count; number++) {
+        AUTO_FREE char *name = format_string("%u", number);
+        result = mknodat(whole, name, S_IFREG, 0) < 0 || fchmodat(whole, name, 0600, 0) < 0
+                     ? -1
+                     : hold_entry(whole, name);
+    }
+    return result < 0 || end_tmpfs(whole) < 0 ? fail_errno("cannot make copies of settings") : 0;
 }
 
 int step_restore(char **operands)

@@ -44,8 +44,7 @@ static int read_launch(const cJSON *job, struct launch *launch)
     launch->scratch_home = json_raw_string(job, "scratchHome");
     launch->git_settings = json_raw_string(job, "gitSettings");
     launch->git_identity = json_raw_string(job, "gitIdentity");
-    launch->npm_file = json_raw_string(job, "npmFile");
-    launch->npm_settings = json_raw_string(job, "npmSettings");
+    launch->settings = json_member(job, "settings");
 
     struct plan *plan = &launch->plan;
     AUTO_FREE char *policy_file = json_raw_string(job, "policyFile");

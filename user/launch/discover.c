@@ -1,0 +1,218 @@
+// Finds the destinations that a profile takes from the user's settings, or asks their tools for.
+#include <regex.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "launch/launch.h"
+#include "policy/discovered.h"
+#include "policy/resolve.h"
+#include "policy/search.h"
+#include "policy/settings.h"
+
+#define PATIENCE_SECONDS 30
+#define MAX_OUTPUT_BYTES (1 << 20)
+#define MAX_GROUPS 8
+
+// A tool that has been asked.
+struct question {
+    const struct entry *source;
+    pid_t child;
+    int output;
+};
+
+static bool can_write_in(const struct plan *plan, const char *path)
+{
+    AUTO_FREE char *resolved =
+        resolve_path(&(struct resolve_options){.writable = plan->compiled.tables}, path);
+    AUTO_FREE char *inside = path_join(resolved, (char[]){(char)PK_UNSPELT_BYTE, '\0'});
+    return !plan_hides(plan, resolved) && query_allows(plan->compiled.tables, inside, true);
+}
+
+static void read_settings(struct plan *plan, const struct entry *source)
+{
+    json_each(listed, plan->compiled.settings) {
+        const cJSON *keys =
+            json_member(json_member(source->value, "settings"), json_string(listed, "tool", ""));
+        if (!keys || !json_is_true(listed, "isInUse") || json_is_true(listed, "isOpened"))
+            continue;
+        AUTO_FREE char *path = json_raw_string(listed, "path");
+        AUTO_BUFFER struct buffer text = {0};
+        AUTO_SETTINGS_COPY struct settings_copy copy = {0};
+        search_read(NULL, path, MAX_SETTINGS_BYTES, &text);
+        settings_copy(listed, &text, &copy);
+        vector_each(setting, &copy.kept)
+            if (settings_key_is_in(setting->key, keys))
+                discovered_add_addresses(&plan->context, source, setting->value);
+    }
+}
+
+// What a tool would read or run although the sandbox could have written it, or NULL. Returns a string to
+// free.
+static char *find_writable_settings(const struct plan *plan)
+{
+    json_each(listed, plan->compiled.settings)
+        if (json_is_true(listed, "isOpened") || json_is_true(listed, "isMisplaced"))
+            return json_raw_string(listed, "path");
+    const char *home = plan->context.home;
+    return home && can_write_in(plan, home) ? copy_string(home) : NULL;
+}
+
+static bool names_writable_place(const struct plan *plan, const char *value)
+{
+    AUTO_FREE char *words = copy_string(value);
+    for (char *rest = words, *word; (word = strsep(&rest, ":=, \t\"'"));)
+        if (*word == '/' && !path_is_within(word, "/dev") && can_write_in(plan, word))
+            return true;
+    return false;
+}
+
+// A tool finds its interpreter on PATH, and loads what NODE_OPTIONS and its like name.
+static void list_trusted_variables(const struct plan *plan, strings *environment)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (!names_writable_place(plan, strchrnul(*variable, '=')))
+            strings_add(environment, *variable);
+    AUTO_BUFFER struct buffer trusted = {0};
+    AUTO_FREE char *directories = copy_string(plan->context.search_path);
+    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));)
+        if (*directory == '/' && !can_write_in(plan, directory))
+            buffer_format(&trusted, "%s%s", trusted.length ? ":" : "", directory);
+    environment_set(environment, "PATH", buffer_text(&trusted));
+    environment_set(environment, "HOME", plan->context.home);
+}
+
+static _Noreturn void become_tool(const struct plan *plan, const struct identity *identity,
+                                  const cJSON *source, char *program, int output)
+{
+    strings argv = {0}, environment = {0};
+    json_raw_strings(source, "command", &argv);
+    free(argv.items[0]);
+    argv.items[0] = program;
+    strings_keep(&argv, NULL);
+    list_trusted_variables(plan, &environment);
+    json_each(variable, json_member(source, "environment"))
+        environment_set(&environment, variable->string, variable->valuestring);
+    strings_keep(&environment, NULL);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+    alarm(PATIENCE_SECONDS);
+    if (dup2(nothing, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(nothing, STDERR_FILENO) >= 0 && chdir("/") == 0 && identity_become(identity) == 0)
+        execve(program, argv.items, environment.items);
+    _exit(STATUS_NOT_FOUND);
+}
+
+// Returns false if the tool is not installed.
+static bool ask(const struct plan *plan, const struct identity *identity, struct question *question)
+{
+    const cJSON *source = question->source->value;
+    AUTO_FREE char *program =
+        resolve_first_program(&(struct resolve_options){.writable = plan->compiled.tables},
+                              plan->context.search_path, json_member(source, "command")->child->valuestring);
+    if (!program)
+        return false;
+    question->output = memfd_create("picket-answer", MFD_CLOEXEC);
+    question->child = question->output < 0 ? -1 : fork();
+    if (question->child == 0)
+        become_tool(plan, identity, source, program, question->output);
+    return true;
+}
+
+// Of each match, the last group that took part is an address, or the name of a host that speaks HTTPS.
+static void add_matches(struct context *context, const struct entry *source, const char *match,
+                        const char *text)
+{
+    regex_t expression;
+    if (regcomp(&expression, match, REG_EXTENDED | REG_NEWLINE) != 0)
+        return;
+    regmatch_t groups[MAX_GROUPS];
+    for (int flags = 0; regexec(&expression, text, MAX_GROUPS, groups, flags) == 0 && groups[0].rm_eo;
+         flags = REG_NOTBOL) {
+        const regmatch_t *last = groups + MAX_GROUPS - 1;
+        while (last->rm_so < 0)
+            last--;
+        AUTO_FREE char *found = must(strndup(text + last->rm_so, (size_t)(last->rm_eo - last->rm_so)));
+        bool is_host =
+            !strchr(found, '/') && strchr(found, '.') && strpbrk(found, "abcdefghijklmnopqrstuvwxyz");
+        AUTO_FREE char *address = format_string("%s%s", is_host ? "https://" : "", found);
+        discovered_add_addresses(context, source, address);
+        text += groups[0].rm_eo;
+    }
+    regfree(&expression);
+}
+
+static void hear(struct context *context, const struct question *question)
+{
+    AUTO_CLOSE int output = question->output;
+    int status = 0;
+    if (question->child < 0 ||
+        (TEMP_FAILURE_RETRY(waitpid(question->child, &status, 0)) > 0 && WIFSIGNALED(status))) {
+        say("warning: the command of %s gave no answer, so it opens nothing", question->source->rule);
+        return;
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    lseek(output, 0, SEEK_SET);
+    descriptor_read(output, MAX_OUTPUT_BYTES, &text);
+    const char *match = json_string(question->source->value, "match", NULL);
+    if (match)
+        add_matches(context, question->source, match, buffer_text(&text));
+    else if (status == 0)
+        discovered_add_addresses(context, question->source, buffer_text(&text));
+}
+
+static bool is_needless(const struct context *context, const entries *sources, const struct entry *source)
+{
+    AUTO_VECTOR entries found = {0};
+    json_each(name, json_member(source->value, "unless"))
+        vector_each(other, sources)
+            if (text_equal(other->text, name->valuestring))
+                discovered_list(context, other, &found);
+    return found.count;
+}
+
+// All at once, as each takes a good part of a second to start.
+static void ask_tools(struct plan *plan, const struct identity *identity, const struct policy *profile)
+{
+    const entries *sources = &profile->lists[LIST_DISCOVERED];
+    AUTO_FREE char *writable = find_writable_settings(plan);
+    AUTO_VECTOR VECTOR(struct question) questions = {0};
+    vector_each(source, sources) {
+        struct question question = {source};
+        if (!json_member(source->value, "command") || is_needless(&plan->context, sources, source))
+            continue;
+        if (writable) {
+            say("a sandbox could have written %s, so the %s profile asks no tool for its registry; list "
+                "those in "
+                "network.allow",
+                writable, profile->name);
+            return;
+        }
+        if (ask(plan, identity, &question))
+            vector_push(&questions, question);
+    }
+    vector_each(question, &questions)
+        hear(&plan->context, question);
+}
+
+int discover_destinations(struct plan *plan, const struct identity *identity)
+{
+    size_t known = plan->context.discovered.count;
+    vector_each(profile, &plan->profiles) {
+        const entries *sources = &profile->policy.lists[LIST_DISCOVERED];
+        if (!profile->is_picked || !sources->count || context_has_only_mocks(&plan->context))
+            continue;
+        vector_each(source, sources)
+            read_settings(plan, source);
+        ask_tools(plan, identity, &profile->policy);
+    }
+    if (plan->context.discovered.count == known)
+        return 0;
+    // Only the first tables could tell which tools and files to trust.
+    profiles_parse_all(&plan->profiles);
+    free(TAKE(plan->facts_text));
+    return plan_compile(plan, NULL);
+}
