@@ -105,6 +105,17 @@ def resize(terminal, rows, columns):
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
 
+def test_settings_reach_the_guest_without_their_tokens(account):
+    named = account.write(account.out / "ca.pem")
+    account.run("sh", "-ec", "mkdir ~/.cargo; echo \"a = 1\ntoken = 'hunter2'\" >~/.cargo/config.toml")
+    account.run("sh", "-ec", f"echo 'cafile={named}\n_auth=hunter2' >~/.npmrc")
+    account.write(".yarnrc.yml", "b: 2\nnpmAuthToken: hunter2\n")
+    script = f"cat ~/.npmrc {named} .yarnrc.yml ${{CARGO_HOME:-~/.cargo}}/config.toml | grep -v '^#'"
+    assert account.run("sh", "-c", script).stdout.count("hunter2") == 3
+    done = account.run(*account.in_vm("6.12", {"profiles": ["rust"]}), "sh", "-c", script)
+    assert done.stdout == f"cafile={named}\ntext\nb: 2\na = 1\n"
+
+
 def test_the_terminal_is_the_commands_and_the_record_is_kept(account):
     terminal, inner = pty.openpty()
     resize(terminal, 30, 90)

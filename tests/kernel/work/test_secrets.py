@@ -1,7 +1,5 @@
 """Secrets that a start has to look for: behind symlinks, and in files that only their content gives away."""
 
-import json
-
 from actor import OK
 from cgroups import cgroup_fixture  # noqa: F401
 
@@ -76,53 +74,6 @@ def test_git_works_over_committed_keys_and_beside_blocked_ones(lab):
     run = lab.sh("git status --short; git switch -q other; cat test/* >/dev/null; git switch -q main")
     assert run.assert_clean().stdout == "?? own.pem\n"
     assert_blocked(lab.sandbox(), lab.outside(), [own])
-
-
-def test_npm_keeps_its_settings_and_loses_only_the_token(lab):
-    lab.write("package.json", "{}")
-    lab.write(lab.home / ".npmrc", "save-exact=true\n//example.com/:_authToken=users-token\n")
-    settings = """
-        ; //example.com/:_authToken=old-token
-        ignore-scripts = true # as was the other-token
-        @a:registry=https://me:url-token@example.com/npm/
-        //example.com/:_authToken=project-token
-    """
-    project = lab.write(".npmrc", settings)
-    run = lab.sh(
-        "npm config list --json; cat $npm_config_userconfig >copy; ! cat .npmrc", flags=("--fail-on", "any")
-    )
-    assert run.returncode == 0 and f"{project} holds a token" in run.stderr
-    expected = {"ignore-scripts": True, "save-exact": True, "@a:registry": "https://example.com/npm/"}
-    assert expected.items() <= json.loads(run.stdout).items()
-    assert "-token" not in run.stdout + (lab.ws / "copy").read_text()
-    assert lab.outside().read(project) == OK
-
-    lab.write(project, "ignore-scripts=true\n")
-    assert lab.sh("cat .npmrc").assert_clean().stdout == "ignore-scripts=true\n"
-
-    other = lab.write(lab.out / ".env", "DB_PASSWORD=a\nOTHER=not-for-the-sandbox\n")
-    lab.sh(f"ln -sf {other} .npmrc").assert_clean()
-    run = lab.sh("cat $npm_config_userconfig")
-    assert run.stdout == "save-exact=true\n" and "its other settings do not apply" in run.stderr
-
-
-def test_git_keeps_its_settings_and_loses_only_the_token(lab):
-    own = lab.write(
-        lab.home / ".gitconfig",
-        f"""
-        [user]\nname = "A \\"B\\""\n[pull]\nrebase\n[alias]\nst = "status\\n-s"\n[github]\ntoken = first-token
-        [url "https://me:second-token@example.com/"]\ninsteadOf = https://example.com/
-        [includeIf "gitdir:{lab.ws}/"]\npath = work
-        """,
-    )
-    work = lab.write(
-        lab.home / "work", '[user]\nemail = a@work.example\n[sendemail "a.b"]\nsmtpPass = third-token\n'
-    )
-    lab.prepare("git init -q --template=")
-    run = lab.run("git", "config", "--global", "--list")
-    assert run.stdout == 'user.name=A "B"\npull.rebase\nalias.st=status\n-s\nuser.email=a@work.example\n'
-    assert run.denials() == [] and f"{own} holds a token" in run.stderr
-    assert_blocked(lab.sandbox(), lab.outside(), [own, work])
 
 
 def test_a_place_for_credentials_is_the_workspace_only_when_named(lab):

@@ -23,7 +23,7 @@ def test_npm_packs_installs_and_tests_without_its_token(lab):
     lab.write("package.json", json.dumps({"scripts": {"test": "node -p \"require('dependency')\""}}))
     run = lab.sh("npm pack -s ./dependency; npm install -s ./dependency-1.0.0.tgz; npm test -s")
     assert run.assert_clean().stdout == "dependency-1.0.0.tgz\ntested\n"
-    assert run.denials(quiet=True, target=token) and lab.outside().read(token) == OK
+    assert "made-up" in token.read_text() and "made-up" not in lab.run("cat", token).assert_clean().stdout
     assert sorted(os.listdir(lab.home)) == [".cache", ".npmrc"]
 
 
