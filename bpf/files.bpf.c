@@ -133,11 +133,12 @@ PK_GLOBAL int pk_check_file(struct pk_work *work)
     struct vfsmount *mnt = work->mnt;
     request->broken = !pk_locate_subject(work);
     request->kind = op == PK_OP_MKDIR ? PK_KIND_DIRECTORY : pk_kind_of(&work->subject);
-    if (pk_judge_file(request, access_of(op)) && op == PK_OP_READ && is_mounted_copy(work, mnt, dentry)) {
+    // A change to a copy would be lost, whatever its content.
+    if (pk_judge_file(request, access_of(op)) && !is_mounted_copy(work, mnt, dentry)) {
+        pk_reconsider_secret(work, access_of(op), dentry, NULL);
+    } else if (request->error && op == PK_OP_READ) {
         request->content = PK_CONTENT_COPY;
         pk_judge_file(request, PK_ACCESS_READ);
-    } else {
-        pk_reconsider_secret(work, access_of(op), dentry, NULL);
     }
     if (is_protected(sandbox, &work->subject, dentry, op != PK_OP_READ) ||
         (op != PK_OP_READ && escapes_dry_run(work, work->mnt)))

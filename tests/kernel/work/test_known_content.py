@@ -124,3 +124,11 @@ def test_what_a_run_made_serves_the_next_with_that_policy_until_the_user_changes
     lab.prepare("echo KEY=made-up | tee -a .env .env.local tls/server.key")
     last, outside = lab.sandbox(), lab.outside()
     assert [(last.read(file), outside.read(file)) for file in files] == [("EACCES", OK)] * 3
+
+
+def test_a_copy_that_equals_what_git_has_takes_no_change(lab):
+    settings = lab.write(".npmrc", "fund=false\n")
+    lab.prepare("git add .; git commit -qm two; echo _authToken=made-up >>.npmrc")
+    sandbox = lab.sandbox()
+    assert (sandbox.sh("cat .npmrc"), sandbox.output) == (0, b"fund=false\n")
+    assert (sandbox.write(settings), lab.outside().write(settings)) == ("EACCES", OK)
