@@ -70,6 +70,9 @@ ANY_COMMAND = {
     "rm -r $HOME": "variables",
     "$ curl": "not a shell line",
     "Bash(curl)": "notation",
+    "git push:*": "notation",
+    "git reset --hard:*": "notation",
+    "cat *.env": "a * stands alone",
 }
 CASES = [
     *((BLOCKS + ALLOWS, *case) for case in ANY_PATH.items()),

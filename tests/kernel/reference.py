@@ -36,24 +36,47 @@ def deepest_match(pattern, names):
     return len(names) if not names or matches(pattern, names) else deepest_match(pattern, names[:-1])
 
 
-def operands_lead(operands, arguments):
-    if not (operands and arguments):
-        return not operands
-    if not arguments[0].startswith("-"):
-        return arguments[0] == operands[0] and operands_lead(operands[1:], arguments[1:])
-    # An unknown option may or may not take the next word as its value.
-    takes_value = "=" not in arguments[0] and operands_lead(operands, arguments[2:])
-    return takes_value or operands_lead(operands, arguments[1:])
+def word_matches(word, argument):
+    return argument.startswith(word[:-1]) if word.endswith("*") else argument == word
+
+
+def starts_with(words, arguments):
+    if not words:
+        return True
+    if words[0] == "*":
+        return any(starts_with(words[1:], arguments[skipped:]) for skipped in range(len(arguments) + 1))
+    return bool(arguments) and word_matches(words[0], arguments[0]) and starts_with(words[1:], arguments[1:])
+
+
+def past_options(arguments):
+    """Each tail that is left once none, some or all of the options at the start are passed over."""
+    yield arguments
+    if arguments and arguments[0].startswith("-"):
+        yield from past_options(arguments[1:])
+        # An unknown option may or may not take the next word as its value.
+        if "=" not in arguments[0]:
+            yield from past_options(arguments[2:])
+
+
+def operands_follow(operands, arguments):
+    """Those before a * lead, and the others are anywhere after them."""
+    if operands[:1] == ["*"]:
+        return all(word == "*" or any(word_matches(word, each) for each in arguments) for word in operands)
+    return not operands or any(
+        starts_with(operands[:1], rest) and operands_follow(operands[1:], rest[1:])
+        for rest in past_options(arguments)
+    )
 
 
 def words_follow(words, arguments, restricts):
     """For a program that no profile knows, and an entry whose options come last."""
     if not restricts:
-        return arguments[: len(words)] == words
+        return starts_with(words, arguments)
     options = [word for word in words if word.startswith("-")]
     given = {*arguments, *(argument.partition("=")[0] for argument in arguments)}
     given |= {f"{option}={value}" for option, value in zip(arguments, arguments[1:])}
-    return given.issuperset(options) and operands_lead(words[: len(words) - len(options)], arguments)
+    has_options = all(any(word_matches(option, each) for each in given) for option in options)
+    return has_options and operands_follow(words[: len(words) - len(options)], arguments)
 
 
 @cache

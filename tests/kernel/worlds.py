@@ -12,6 +12,8 @@ GLOBS = ["q*", "q?", "q[ab]", "q[!a]", "q[a-c]*", "*.key", "?qa", "q*a*", "[Qq]a
 PROGRAMS = ["zeta", "zet", "zulu"]
 WORDS = ["run", "ru", "push"]
 OPTIONS = ["-v", "--to", "--to=run"]
+WILD_WORDS = ["*", "ru*"]
+WILD_OPTIONS = ["--t*", "--to=r*"]
 OTHER_WORDS = [*OPTIONS, ""]
 # The documentation ranges, which the test routes to the guest itself.
 NETWORKS = [ipaddress.ip_network(text) for text in ("203.0.113.0/24", "2001:db8:d1ff::/48")]
@@ -100,8 +102,8 @@ class World:
             f"{self.bin}/zulu",
         ]
         program = self.random.choice(PROGRAMS * 2 + places)
-        words = self.some(lambda: self.random.choice(WORDS), 2 if self.chance(0.6) else 0)
-        options = self.some(lambda: self.random.choice(OPTIONS), 2 if self.chance(0.3) else 0)
+        words = self.some(lambda: self.random.choice(WORDS + WILD_WORDS), 3 if self.chance(0.6) else 0)
+        options = self.some(lambda: self.random.choice(OPTIONS + WILD_OPTIONS), 2 if self.chance(0.3) else 0)
         return " ".join([program, *words, *options])
 
     def destination_entry(self):

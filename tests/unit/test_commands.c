@@ -1,4 +1,6 @@
 // Command rules, from a policy's text to the verdicts of the matcher that the kernel runs.
+#include "base/error.h"
+#include "policy/command.h"
 #include "sandbox.h"
 #include "support.h"
 #include "tree.h"
@@ -149,6 +151,33 @@ static const struct spellings {
     {"cat a b c d e f g h i j k l m n o p q r s", "cat a -v b c d e f g h i j k l m n o p q r s",
      "cat a b c d"},
     {"cat -a -b -c -d -e -f -g", "cat -f -e -d x -c -b -a y -g", "cat -a -b -c -d -e -g"},
+    {"git push * --force*",
+     "git push --force|git push a b --force-with-lease=x|git -C . push a -qf|git push a +b|git push --forc|"
+     "git push --force-new|git push -o --force|/usr/lib/git-core/git-push a -f|"
+     "/usr/lib/git-core/git-push -o --force",
+     "git push a b|git push --follow-tags|git fetch --force|git push a force|git push a -o -f"},
+    {"git * --force",
+     "git push -qf|git clean -df|git other a --force|git --force|/usr/lib/git-core/git-push -f",
+     "git push a|git config -f a|git other -f"},
+    {"git * push --force", "git push a -f|git -C . push -f|git a b push --force", "git push a|git add -f"},
+    {"git * main", "git main|git push -u origin main -q|git other main", "git push mainly|git push a:main"},
+    {"git pu* --force", "git push a -f|git pull -f|git purge a --force|/usr/lib/git-core/git-push -f",
+     "git push|git add -f"},
+    {"git pu*", "git pu|git -C . push a|/usr/lib/git-core/git-push", "git p|git log push"},
+    {"git -C * push -f", "git -C a push --force|git -p -C a push b -f", "git push -f|git -C a push"},
+    {"git push origin release/*", "git push origin release/|git push -u origin release/1 a",
+     "git push origin main|git push origin release"},
+    {"git commit -m wip*", "git commit -amwip1|git commit --message=wipe|git commit a -m wip",
+     "git commit -m a wip"},
+    {"git push --repo=*", "git push a --repo b|git push --rep=b", "git push a"},
+    {"rm -rf /*", "rm -fr a /b|rm / -r -f|busybox rm -rf /a", "rm -rf a/b|rm -r /a"},
+    {"rm -r* ~/*", "rm -fR " HOME "/a|rm -r ~/a", "rm -r " HOME "|rm " HOME "/a"},
+    {"rm * a * b", "rm a b|rm x a y z b -v|busybox rm x a b", "rm a|rm ab b"},
+    {"curl * https://a.example/*", "curl -s -o x https://a.example/b", "curl https://a.example.org/"},
+    {"curl --req* POST", "curl -X POST|curl a --request=POST|curl --req-new POST", "curl -X GET"},
+    {"cat -del*", "cat a -delete|cat -del", "cat -de|cat del"},
+    {"cat -*", "cat a -n|cat --a", "cat a|cat a-"},
+    {"cat *", "cat|cat a b", "less"},
 };
 
 static void expect_lines(const char *lines, const char *expected)
@@ -190,6 +219,67 @@ static void an_allow_entry_matches_only_as_it_is_written(void **state)
                  "aapush --dry-run",
                  UNLISTED);
     expect_lines("git push --dry-run -f", DENIED(0));
+}
+
+static void an_allow_entry_takes_wildcards_in_their_places(void **state)
+{
+    sandbox_begin();
+    expect_success(sandbox_compile(
+        COMMANDS("'allowlist': ['git push * --dry-run', 'git log --format=*', 'npm run test:*', 'node *', "
+                 "'curl a* * b* c', './bin/tool * check'], 'denylist': ['./bin/tool -x']"),
+        COMMANDS("'allowlist': ['rm -i * tmp*']")));
+    expect_lines("git push --dry-run|git -C . push a b --dry-run c|git log --format=|git log --format=%h a|"
+                 "npm run test:unit -v|node|curl a b c|curl ax b y by c d|rm -i a tmp1|" WS
+                 "/bin/tool a check",
+                 ALLOW);
+    expect_lines("git push a -n|git push a--dry-run|git push --dry-runs|git log a --format=x|npm run test|"
+                 "curl x a b c|curl a b x c|curl ab c|rm a -i tmp|" WS "/bin/tool acheck",
+                 UNLISTED);
+    expect_chain({WS "/t.sh", ALLOW, SCRIPT}, {"node", ALLOW, INTERPRETER});
+}
+
+static void a_quoted_star_is_plain(void **state)
+{
+    given(COMMANDS("'denylist': ['rm \\'*\\'', 'curl \\'a*\\' \\'*.c\\'', 'less \\'*\\'*']"));
+    expect_lines("rm *|curl a* *.c|less *a", "COMMAND_DENIED");
+    expect_lines("rm a|rm *a|curl ab *.c|curl a* b.c|less a", ALLOW);
+
+    AUTO_FREE char *written = command_join_pattern("rm", "a*");
+    AUTO_COMMAND_ENTRY struct command_entry entry = {0};
+    expect_success(command_parse(written, &entry));
+    assert_int_equal(entry.words.items->kind, WORD_EXACT);
+    assert_string_equal(entry.words.items->text, "a*");
+}
+
+static void a_wildcard_decides_a_long_line_only_where_it_can(void **state)
+{
+    AUTO_FREE char *names = repeated(" name", 1000), *letters = repeated("x", 5000);
+    AUTO_FREE char *hidden = format_string("curl a%s b", names),
+                   *early = format_string("curl a x b%s", names), *other = format_string("curl c%s b", names),
+                   *long_word = format_string("less pre%s", letters);
+    given(COMMANDS("'denylist': ['curl a * b', 'less pre*']"));
+    expect_commands({hidden, "ARG_OVERFLOW"}, {early, DENIED(0)}, {other, ALLOW}, {long_word, DENIED(1)});
+    given(COMMANDS("'allowlist': ['curl a * b', 'less pre*']"));
+    expect_commands({hidden, UNLISTED}, {early, ALLOW}, {long_word, ALLOW});
+}
+
+static void entries_with_wildcards_multiply_only_in_an_allowlist(void **state)
+{
+    AUTO_BUFFER struct buffer one = {0}, two = {0};
+    for (int number = 0; number < 200; number++) {
+        buffer_format(&one, "'curl * first%d* last', ", number);
+        buffer_format(&two, "'less * first%d * last%d', ", number, number);
+    }
+    AUTO_FREE char *policy =
+        format_string(COMMANDS("'allowlist': [%s 'less'], 'denylist': [%s]"), one.bytes, two.bytes);
+    given(policy);
+    expect_commands({"curl a first77x last", ALLOW}, {"less a first77 b last77", DENIED(77)},
+                    {"less first77 last78", ALLOW});
+    AUTO_FREE char *too_many = format_string(COMMANDS("'allowlist': [%s]"), two.bytes);
+    sandbox_begin();
+    assert_true(sandbox_compile(too_many, NULL) < 0);
+    assert_non_null(strstr(error_message(), "commands.allowlist["));
+    assert_non_null(strstr(error_message(), "more states than the limit"));
 }
 
 static void many_entries_with_options_do_not_multiply(void **state)
@@ -402,6 +492,10 @@ int main(void)
         cmocka_unit_test(a_denial_passes_over_any_option),
         cmocka_unit_test(a_restricted_option_matches_in_any_position_and_spelling),
         cmocka_unit_test(an_allow_entry_matches_only_as_it_is_written),
+        cmocka_unit_test(an_allow_entry_takes_wildcards_in_their_places),
+        cmocka_unit_test(a_quoted_star_is_plain),
+        cmocka_unit_test(a_wildcard_decides_a_long_line_only_where_it_can),
+        cmocka_unit_test(entries_with_wildcards_multiply_only_in_an_allowlist),
         cmocka_unit_test(many_entries_with_options_do_not_multiply),
         cmocka_unit_test(any_entry_matches_its_own_words_past_a_flag),
         cmocka_unit_test(a_denied_option_cannot_hide_in_a_long_line),

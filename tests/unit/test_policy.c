@@ -184,7 +184,9 @@ static void a_command_that_would_silently_match_nothing_is_refused(void **state)
 {
     static mistake cases[] = {
         {" ", "names no program"},
-        {"git push *", "words have no wildcards"},
+        {"cat *.pem", "a * stands alone"},
+        {"git push a*b", "a * stands alone"},
+        {"git push **", "a * stands alone"},
         {"python*", "use a path"},
         {"make && make test", "not a shell line"},
         {"git \\\"push", "must be closed"},

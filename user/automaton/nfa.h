@@ -18,6 +18,7 @@ enum nfa_step {
 enum nfa_branch {
     NFA_BRANCH_STAR,
     NFA_BRANCH_DIRECTORIES,
+    NFA_BRANCH_WORDS,
     NFA_BRANCH_KNOWN_OPTIONS,
     NFA_BRANCH_ANY_OPTIONS,
 };

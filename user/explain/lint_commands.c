@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "base/text.h"
 #include "explain/lint.h"
@@ -26,6 +27,25 @@ static void lint_allowed_name(struct linter *linter, const struct entry *entry, 
         lint_expect_allowed(linter, entry, &prediction);
 }
 
+// `git * main` reads as one command on a branch, and allows `git push origin main`.
+static void lint_leading_run(struct linter *linter, const struct entry *entry)
+{
+    AUTO_COMMAND_ENTRY struct command_entry parsed = {0};
+    if (command_parse(entry->text, &parsed) == 0 && parsed.words.count &&
+        parsed.words.items->kind == WORD_RUN)
+        lint_warn(linter, entry, "no-limit",
+                  "limits little: the * lets %s have any subcommand and options; name them before it",
+                  parsed.program);
+}
+
+// Where it is certainly a mistake, the policy does not load.
+static void lint_agent_wildcard(struct linter *linter, const struct entry *entry)
+{
+    if (fnmatch("*[! ]:\\*", entry->text, 0) == 0)
+        lint_warn(linter, entry, "agent-notation",
+                  "matches only a last word that has the colon; without \":*\" it covers any arguments");
+}
+
 static void lint_allowlist(struct linter *linter)
 {
     const entries *list = &linter->policy->lists[LIST_COMMANDS_ALLOWED];
@@ -34,10 +54,12 @@ static void lint_allowlist(struct linter *linter)
         if (command_split(entry->text, &words) < 0 || strchr(words.items[0], '/'))
             continue;
         lint_allowed_name(linter, entry, &words);
+        lint_leading_run(linter, entry);
+        AUTO_FREE char *starred = format_string("%s *", words.items[0]);
         vector_each(other, list)
-            if (words.count > 1 && text_equal(other->text, words.items[0])) {
+            if (words.count > 1 && text_is_any(other->text, STRINGS(words.items[0], starred))) {
                 lint_warn(linter, entry, "no-limit", "limits nothing: %s allows %s with any arguments",
-                          other->rule, other->text);
+                          other->rule, words.items[0]);
                 break;
             }
     }
@@ -69,6 +91,11 @@ void lint_commands(struct linter *linter)
     lint_allowlist(linter);
     vector_each(entry, &linter->policy->lists[LIST_COMMANDS_DENIED])
         lint_denied(linter, entry);
+    static const enum policy_list restricting[] = {LIST_COMMANDS_DENIED, LIST_TRIP_COMMANDS, LIST_ACTIONS};
+    for (size_t index = 0; index < ARRAY_LENGTH(restricting); index++)
+        vector_each(entry, &linter->policy->lists[restricting[index]])
+            if (restricting[index] != LIST_ACTIONS || !text_equal(entry->value->valuestring, "allow"))
+                lint_agent_wildcard(linter, entry);
     // "merge": "deny" reads well, and is about a program called merge.
     vector_each(entry, &linter->policy->lists[LIST_ACTIONS])
         if (!strpbrk(entry->text, " /") && !profiles_action(&linter->plan->profiles, entry->text) &&

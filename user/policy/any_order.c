@@ -102,15 +102,15 @@ static void pass_operands(const struct stage *stage)
 }
 
 // A node that follows an option's name, and leads to `met` if it is given that value.
-static nfa_node add_value(struct nfa *nfa, enum arity arity, const char *spelling, const char *value,
+static nfa_node add_value(struct nfa *nfa, enum arity arity, const char *spelling, struct word value,
                           nfa_node met)
 {
     nfa_node node = nfa_add_node(nfa), start = nfa_add_node(nfa);
-    nfa_join(nfa, nfa_word(nfa, start, value), met);
+    nfa_join(nfa, arguments_add_word(nfa, start, value), met);
     nfa_link(nfa, node, NFA_BYTE, '=', start);
     if (may_take_next(arity))
         nfa_link(nfa, node, NFA_BYTE, '\0', start);
-    if (is_short(spelling) && *value)
+    if (is_short(spelling) && (*value.text || value.kind == WORD_PREFIX))
         nfa_join(nfa, node, start);
     return node;
 }
@@ -129,30 +129,25 @@ static void add_name(const struct stage *stage, const char *name, nfa_node to)
     }
 }
 
-static void add_operand(const struct stage *stage, const char *bytes, size_t length, nfa_node met)
+static void add_operand(const struct stage *stage, struct word operand, nfa_node met)
 {
     struct nfa *nfa = stage->nfa;
     nfa_node start = add_branch(nfa, stage->word);
     nfa_join(nfa, stage->past_options, start);
-    nfa_join(nfa, nfa_bytes(nfa, start, bytes, length), met);
+    nfa_join(nfa, arguments_add_word(nfa, start, operand), met);
 }
 
-// `met` is the requirement's node, followed by those of the later ones.
-static void add_spelling(const struct stage *stage, const struct requirement *need, const char *spelling,
-                         nfa_node met)
+// A node that follows the option's name. `met` is the requirement's node, followed by those of the later
+// ones.
+static nfa_node add_after_name(const struct stage *stage, const struct requirement *need,
+                               const char *spelling, nfa_node met)
 {
     struct nfa *nfa = stage->nfa;
-    if (*spelling != '-') {
-        if (stage->is_last)
-            add_operand(stage, spelling, 1, met);
-        return;
-    }
-    bool is_letter = stage->syntax->is_getopt && is_short(spelling);
     nfa_node named =
-        need->value ? add_value(nfa, need->arity, spelling, need->value, met) : nfa_add_node(nfa);
-    if (!need->value && is_letter) {
+        need->value.text ? add_value(nfa, need->arity, spelling, need->value, met) : nfa_add_node(nfa);
+    if (!need->value.text && stage->syntax->is_getopt && is_short(spelling)) {
         nfa_join(nfa, named, met);
-    } else if (!need->value) {
+    } else if (!need->value.text) {
         nfa_link(nfa, named, NFA_BYTE, '\0', met);
         nfa_link(nfa, named, NFA_BYTE, '=', met);
     }
@@ -162,10 +157,29 @@ static void add_spelling(const struct stage *stage, const struct requirement *ne
         nfa_join(nfa, both, met + 1);
         nfa_join(nfa, named, add_value(nfa, need->arity, spelling, need[1].value, both));
     }
-    if (is_letter)
-        nfa_link(nfa, stage->letter, NFA_BYTE, (unsigned char)spelling[1], named);
-    else
-        add_name(stage, spelling, named);
+    return named;
+}
+
+static void add_spelling(const struct stage *stage, const struct requirement *need, const char *spelling,
+                         nfa_node met)
+{
+    if (*spelling != '-') {
+        if (stage->is_last)
+            add_operand(stage, (struct word){(char[]){*spelling, '\0'}, WORD_PREFIX}, met);
+    } else if (stage->syntax->is_getopt && is_short(spelling)) {
+        nfa_link(stage->nfa, stage->letter, NFA_BYTE, (unsigned char)spelling[1],
+                 add_after_name(stage, need, spelling, met));
+    } else {
+        add_name(stage, spelling, add_after_name(stage, need, spelling, met));
+    }
+}
+
+static void add_prefix(const struct stage *stage, const struct requirement *need, nfa_node met)
+{
+    struct nfa *nfa = stage->nfa;
+    nfa_node rest = nfa_bytes(nfa, add_branch(nfa, stage->word), need->prefix, strlen(need->prefix));
+    nfa_link(nfa, rest, NFA_SET, nfa_set_except(nfa, '='), rest);
+    nfa_join(nfa, rest, add_after_name(stage, need, "--", met));
 }
 
 static struct stage add_stage(struct nfa *nfa, const struct requirements *needs, size_t operands,
@@ -187,8 +201,10 @@ static struct stage add_stage(struct nfa *nfa, const struct requirements *needs,
         nfa_node met = first_met + (nfa_node)(need - needs->anywhere.items);
         if (need->syntax != stage.syntax)
             continue;
-        if (!need->spellings.count && stage.is_last)
-            add_operand(&stage, need->value, strlen(need->value) + 1, met);
+        if (need->prefix)
+            add_prefix(&stage, need, met);
+        else if (!need->spellings.count && stage.is_last)
+            add_operand(&stage, need->value, met);
         vector_each(spelling, &need->spellings)
             add_spelling(&stage, need, *spelling, met);
     }
@@ -204,9 +220,9 @@ static void add_parts(struct nfa *parts, const struct requirements *needs)
     nfa_join(parts, parts->roots[ROOT_START], stage.word);
     for (size_t index = 0; index < needs->leading.count; index++) {
         struct stage next = add_stage(parts, needs, index + 1, first_met);
-        const char *operand = needs->leading.items[index];
-        nfa_join(parts, nfa_word(parts, add_branch(parts, stage.word), operand), next.word);
-        nfa_join(parts, nfa_word(parts, stage.past_options, operand),
+        struct word operand = needs->leading.items[index];
+        nfa_join(parts, arguments_add_word(parts, add_branch(parts, stage.word), operand), next.word);
+        nfa_join(parts, arguments_add_word(parts, stage.past_options, operand),
                  stage.syntax->commands ? next.word : next.past_options);
         if (!index)
             nfa_join(parts, parts->roots[ROOT_AFTER_COMMAND], next.word);

@@ -46,10 +46,27 @@ void arguments_add_unknown_options(struct nfa *nfa, nfa_node first, nfa_node sta
     }
 }
 
-nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting,
-                       char *const *words, size_t count)
+nfa_node arguments_add_word(struct nfa *nfa, nfa_node from, struct word word)
 {
-    if (!count)
+    if (word.kind == WORD_EXACT)
+        return nfa_word(nfa, from, word.text);
+    if (word.kind == WORD_RUN) {
+        nfa_node run = nfa_child(nfa, from, NFA_EMPTY, NFA_BRANCH_WORDS);
+        if (nfa_is_leaf(nfa, run))
+            nfa_join(nfa, run, arguments_add_rest_of_word(nfa, run));
+        return run;
+    }
+    nfa_node start = nfa_bytes(nfa, from, word.text, strlen(word.text));
+    nfa_node rest = nfa_child(nfa, start, NFA_EMPTY, NFA_BRANCH_STAR);
+    if (nfa_is_leaf(nfa, rest))
+        nfa_link(nfa, rest, NFA_SET, nfa_set_except(nfa, '\0'), rest);
+    return nfa_word(nfa, rest, "");
+}
+
+nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting,
+                       const word_list *words)
+{
+    if (!words->count)
         return program;
     nfa_node start =
         nfa_child(nfa, program, NFA_EMPTY, restricting ? NFA_BRANCH_ANY_OPTIONS : NFA_BRANCH_KNOWN_OPTIONS);
@@ -62,7 +79,11 @@ nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *descripti
             arguments_add_unknown_options(nfa, dash, start, value);
     }
     nfa_node node = start;
-    for (size_t index = 0; index < count; index++)
-        node = nfa_word(nfa, node, words[index]);
-    return node;
+    const struct word *last = &words->items[words->count - 1];
+    for (const struct word *word = words->items; word < last; word++)
+        node = arguments_add_word(nfa, node, *word);
+    // The match is certain before the word ends, which may be past where a long line is cut.
+    if (last->kind == WORD_PREFIX && *last->text)
+        return nfa_bytes(nfa, node, last->text, strlen(last->text));
+    return arguments_add_word(nfa, node, *last);
 }

@@ -8,7 +8,9 @@
 // `description` is the program's profile data, or NULL. An allowing entry passes over only the options
 // that it lists. A restricting one passes over any, and allows that one it does not know takes a value.
 nfa_node arguments_add(struct nfa *nfa, nfa_node program, const cJSON *description, bool restricting,
-                       char *const *words, size_t count);
+                       const word_list *words);
+// Adds one word, as a trie where it can, and returns the node at the start of the next.
+nfa_node arguments_add_word(struct nfa *nfa, nfa_node from, struct word word);
 // A node that takes the rest of a word and then leads to `next`.
 nfa_node arguments_add_rest_of_word(struct nfa *nfa, nfa_node next);
 // Lets every node from `first` on leave the known options, for one that may or may not take a value.

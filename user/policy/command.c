@@ -7,38 +7,39 @@
 
 #define SPACES " \t\r\n"
 
-static int read_word(const char **cursor, strings *words)
+static int read_quoted(const char **cursor, struct command_entry *entry, struct word *word)
+{
+    const char *at = *cursor, *end = strchr(at + 1, *at);
+    bool is_prefix = end && end[1] == '*' && entry->program;
+    if (!end || !strchr(SPACES, end[1 + is_prefix]))
+        return fail(EINVAL, "a quoted word must be closed, and followed by a space");
+    word->text = strings_keep(&entry->texts, must(strndup(at + 1, (size_t)(end - at - 1))));
+    word->kind = is_prefix ? WORD_PREFIX : WORD_EXACT;
+    *cursor = end + 1 + is_prefix;
+    return 0;
+}
+
+static int read_bare(const char **cursor, struct command_entry *entry, struct word *word)
 {
     const char *at = *cursor;
-    if (*at == '"' || *at == '\'') {
-        const char *end = strchr(at + 1, *at);
-        if (!end || (end[1] && !strchr(SPACES, end[1])))
-            return fail(EINVAL, "a quoted word must be closed, and followed by a space");
-        strings_keep(words, must(strndup(at + 1, (size_t)(end - at - 1))));
-        *cursor = end + 1;
-        return 0;
-    }
     size_t length = strcspn(at, SPACES);
     if (strspn(at, "|&;<>") == length)
         return fail(EINVAL, "an entry is one program and its words, not a shell line");
-    if (words->count && memchr(at, '*', length))
-        return fail(EINVAL, "words have no wildcards; an entry already covers any arguments after its words");
-    strings_keep(words, must(strndup(at, length)));
+    // The program's stars are those of a path pattern.
+    const char *star = entry->program ? memchr(at, '*', length) : NULL;
+    if (star && star != at + length - 1)
+        return fail(EINVAL, "a * stands alone, for any words, or ends a word, for the rest of it; quote a "
+                            "word that has a plain star");
+    word->text = strings_keep(&entry->texts, must(strndup(at, length - (star != NULL))));
+    word->kind = !star ? WORD_EXACT : star == at ? WORD_RUN : WORD_PREFIX;
     *cursor = at + length;
     return 0;
 }
 
-int command_split(const char *text, strings *words)
+static int check_program(const char *program)
 {
-    if (strlen(text) >= PK_TEXT_BYTES)
-        return fail(EINVAL, "longer than the limit of %d bytes", PK_TEXT_BYTES - 1);
-    if (strstr(text, "\u00a0"))
-        return fail(EINVAL, "holds a no-break space; type a plain one");
-    for (text += strspn(text, SPACES); *text; text += strspn(text, SPACES))
-        TRY(read_word(&text, words));
-    if (!words->count || !*words->items[0])
+    if (!program || !*program)
         return fail(EINVAL, "names no program");
-    const char *program = words->items[0];
     if (program[strcspn(program, "=/")] == '=')
         return fail(EINVAL, "an entry starts with a program, not a variable");
     if (strchr(program, '/'))
@@ -50,17 +51,56 @@ int command_split(const char *text, strings *words)
     return 0;
 }
 
-static bool add_word(struct buffer *entry, const char *word)
+int command_parse(const char *text, struct command_entry *entry)
 {
-    const char *quote = !word[strcspn(word, SPACES "'\"*|&;<>")] && *word ? ""
-                        : strchr(word, '\'')                              ? "\""
-                                                                          : "'";
-    buffer_format(entry, "%s%s%s%s", entry->length ? " " : "", quote, word, quote);
-    return !*quote || !strchr(word, *quote);
+    if (strlen(text) >= PK_TEXT_BYTES)
+        return fail(EINVAL, "longer than the limit of %d bytes", PK_TEXT_BYTES - 1);
+    if (strstr(text, "\u00a0"))
+        return fail(EINVAL, "holds a no-break space; type a plain one");
+    for (text += strspn(text, SPACES); *text; text += strspn(text, SPACES)) {
+        struct word word = {0};
+        TRY((*text == '"' || *text == '\'' ? read_quoted : read_bare)(&text, entry, &word));
+        if (!entry->program)
+            entry->program = word.text;
+        else if (word.kind != WORD_RUN || !entry->ends_in_run)
+            vector_push(&entry->words, word);
+        entry->ends_in_run = word.kind == WORD_RUN;
+    }
+    entry->words.count -= entry->ends_in_run;
+    return check_program(entry->program);
+}
+
+void command_entry_free(struct command_entry *entry)
+{
+    free(entry->words.items);
+    strings_free(&entry->texts);
+}
+
+int command_split(const char *text, strings *words)
+{
+    AUTO_COMMAND_ENTRY struct command_entry entry = {0};
+    TRY(command_parse(text, &entry));
+    strings_add(words, entry.program);
+    vector_each(word, &entry.words)
+        if (word->kind != WORD_RUN)
+            strings_add(words, word->text);
+    return 0;
+}
+
+bool command_add_word(struct buffer *entry, struct word word)
+{
+    const char *text = word.text;
+    bool is_bare = word.kind == WORD_RUN || (*text && !strpbrk(text, SPACES "'\"*|&;<>"));
+    const char *quote = is_bare ? "" : strchr(text, '\'') ? "\"" : "'";
+    buffer_format(entry, "%s%s%s%s%s", entry->length ? " " : "", quote, text, quote,
+                  word.kind == WORD_EXACT ? "" : "*");
+    return is_bare || !strchr(text, *quote);
 }
 
 char *command_join_pattern(const char *pattern, const char *word)
 {
     AUTO_BUFFER struct buffer entry = {0};
-    return add_word(&entry, pattern) && (!word || add_word(&entry, word)) ? buffer_take(&entry) : NULL;
+    bool is_spelt = command_add_word(&entry, (struct word){pattern}) &&
+                    (!word || command_add_word(&entry, (struct word){word}));
+    return is_spelt ? buffer_take(&entry) : NULL;
 }

@@ -151,6 +151,17 @@ static int check_word(const char *word)
     return 0;
 }
 
+// `npm run test:*` is a script's name, but an agent's `git push:*` would match no push.
+static int check_agent_wildcard(const char *word, bool is_first)
+{
+    int length = (int)strlen(word) - 2;
+    if (length > 0 && text_equal(word + length, ":*") && (is_first || *word == '-'))
+        return fail(EINVAL,
+                    "\":*\" is an agent's own notation; remove it, or write '%.*s:'* for words that start so",
+                    length, word);
+    return 0;
+}
+
 static int check_program(const char *program)
 {
     if (strchr(program, '/'))
@@ -167,12 +178,13 @@ static int check_program(const char *program)
 
 static int check_command(const char *text)
 {
-    for (bool is_first = true; text[strspn(text, BLANKS "\r\n")]; is_first = false) {
-        text += strspn(text, is_first ? BLANKS "\r\n" : BLANKS);
+    for (size_t index = 0; text[strspn(text, BLANKS "\r\n")]; index++) {
+        text += strspn(text, !index ? BLANKS "\r\n" : BLANKS);
         const char *quote = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
         size_t length = quote ? (size_t)(quote + 1 - text) : 1 + strcspn(text + 1, BLANKS "\r\n");
         AUTO_FREE char *word = must(quote ? strndup(text + 1, length - 2) : strndup(text, length));
-        TRY(is_first ? check_program(word) : quote ? 0 : check_word(word));
+        TRY(!index ? check_program(word) : quote ? 0 : check_word(word));
+        TRY(index && !quote ? check_agent_wildcard(word, index == 1) : 0);
         text += length;
     }
     return 0;
