@@ -309,9 +309,9 @@ int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned lon
 
 PK_INLINE bool is_plain(const struct pk_lineages *lineages)
 {
-    __u16 any = lineages->policy.family | lineages->policy.approved_rule;
-    for (int layer = 0; layer < PK_CEILINGS; layer++)
-        any |= lineages->ceilings[layer].family | lineages->ceilings[layer].approved_rule;
+    __u16 any = 0;
+    for (int layer = 0; layer <= PK_CEILINGS; layer++)
+        any |= lineages->all[layer].family | lineages->all[layer].approved_rule | lineages->all[layer].parent;
     return !any;
 }
 

@@ -24,7 +24,9 @@ enum pk_role {
 struct pk_lineage {
     __u16 family;        // Whose helpers may run.
     __u16 approved_rule; // Under which an ancestor was approved.
-    __u16 role;
+    __u8 role;
+    // Whose internal commands may run, or 0. The next program sets it anew, so no shell or hook inherits it.
+    __u8 parent;
 };
 
 // The policy and each layer of the ceiling keep their own.
@@ -37,8 +39,7 @@ struct pk_lineages {
     };
 };
 
-static inline __attribute__((always_inline, unused)) void pk_set_role(struct pk_lineages *lineages,
-                                                                      __u16 role)
+static inline __attribute__((always_inline, unused)) void pk_set_role(struct pk_lineages *lineages, __u8 role)
 {
     lineages->policy.role = role;
     for (int layer = 0; layer < PK_CEILINGS; layer++)

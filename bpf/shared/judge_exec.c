@@ -137,11 +137,39 @@ PK_GLOBAL int pk_match_command(struct pk_request *request, __u32 family)
     return undecided;
 }
 
+// For a command that a tool runs as one of its own steps, as `git stash` does `git reset --hard`, forgets the
+// denials and approvals that pk_match_command found, and allows it. A tripwire still holds.
+PK_GLOBAL int pk_match_internal(struct pk_request *request, __u32 parent)
+{
+    if (!request || (request->event.flags & PK_EVENT_ARGV_CUT))
+        return 0;
+    struct pk_marks *marks = &request->cursor.marks, found = *marks;
+    pk_scan_begin(request, PK_ROOT_INTERNAL);
+    pk_scan_hex(request, parent, PK_PARENT_DIGITS);
+    scan_name(request);
+    pk_scan_text(request, PK_TEXT_TARGET);
+    pk_scan_byte(request, '\0');
+    pk_scan_args(request, request->cursor.state);
+    // An argument may have held the same byte.
+    *marks = found;
+    pk_scan_byte(request, PK_END_BYTE);
+    if (!marks->slot[PK_COMMAND_INTERNAL] ||
+        (marks->slot[PK_COMMAND_BINDS_ALL] | marks->slot[PK_COMMAND_BINDS_OPEN])) {
+        *marks = found;
+        return 0;
+    }
+    marks->slot[PK_COMMAND_DENY] = marks->slot[PK_COMMAND_APPROVAL] = 0;
+    marks->slot[PK_COMMAND_ALLOW] = marks->slot[PK_COMMAND_INTERNAL];
+    return 0;
+}
+
 PK_INLINE int judge_against_allowlist(struct pk_request *request, __u32 role, struct pk_lineage *after)
 {
     const struct pk_exec *exec = &request->exec;
-    if (!(request->tables_flags & PK_TABLES_ALLOWLIST))
-        return pk_conclude(request, PK_ALLOWED, PK_RULE_NO_ALLOWLIST);
+    if (!(request->tables_flags & PK_TABLES_ALLOWLIST)) {
+        __u32 internal = pk_marked_rule(request, PK_COMMAND_INTERNAL);
+        return pk_conclude(request, PK_ALLOWED, internal ? internal : PK_RULE_NO_ALLOWLIST);
+    }
     if (role == PK_ROLE_ALLOWED_SCRIPT)
         return pk_conclude(request, PK_ALLOWED, PK_RULE_NONE);
 
@@ -173,6 +201,12 @@ PK_GLOBAL int pk_judge_program(struct pk_request *request, __u32 layer)
     after->role = PK_ROLE_ALLOWED_SCRIPT;
 
     int undecided = pk_match_command(request, after->family);
+    // A script's interpreter is not a command of its own, and stands for the script.
+    if (role == PK_ROLE_COMMAND) {
+        if (after->parent)
+            pk_match_internal(request, after->parent);
+        after->parent = (__u8)request->cursor.marks.slot[PK_COMMAND_PARENT];
+    }
     exec->traits = request->cursor.marks.slot[PK_COMMAND_TRAITS];
     if (request->cursor.marks.slot[PK_COMMAND_FAMILY])
         after->family = request->cursor.marks.slot[PK_COMMAND_FAMILY];

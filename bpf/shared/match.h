@@ -50,6 +50,7 @@ int pk_baseline_block(struct pk_request *request, __u32 rule, __u32 which, __u32
 int pk_judge_symlink(struct pk_request *request, __u32 which);
 int pk_judge_program(struct pk_request *request, __u32 layer);
 int pk_match_command(struct pk_request *request, __u32 family);
+int pk_match_internal(struct pk_request *request, __u32 parent);
 int pk_scan_args(struct pk_request *request, __u32 state);
 
 PK_INLINE void pk_forget_marks(struct pk_request *request)

@@ -27,6 +27,7 @@ enum pk_root {
     PK_ROOT_HOST,         // hex(port) name NUL
     PK_ROOT_LISTEN,       // as PK_ROOT_ADDRESS
     PK_ROOT_PATH_FAULT,   // as PK_ROOT_PATH
+    PK_ROOT_INTERNAL,     // hex(parent) name NUL path NUL args PK_END_BYTE
     PK_ROOT_CAPACITY = 16,
 };
 
@@ -120,7 +121,17 @@ enum pk_command_slot {
     PK_COMMAND_TRIPWIRE,
     PK_COMMAND_FAULT,
     PK_COMMAND_PASSES, // How often the arguments are scanned again, rather than a rule.
+    PK_COMMAND_PARENT, // Whose internal commands its children may run, rather than a rule.
+    PK_COMMAND_INTERNAL,
+    // Restrictions that bind an internal command too, as they are about words that the tool does not choose.
+    PK_COMMAND_BINDS_ALL,
+    PK_COMMAND_BINDS_OPEN, // Only one that passes on its caller's options. The others clear this.
 };
+
+// An internal command is matched to its last word, which this follows.
+#define PK_END_BYTE 0xfd
+#define PK_PARENT_DIGITS 2
+#define PK_MAX_PARENTS 255
 
 // An entry whose words may come in any order has to remember which it has seen, and such entries would
 // multiply each other's states. So each is matched in a pass of its own, which feeds this before the
@@ -151,6 +162,7 @@ enum pk_network_slot {
 
 #define PK_SLOTS 15
 _Static_assert(PK_PATH_SECRET_FILE_WRITE < PK_SLOTS, "the path slots have run out");
+_Static_assert(PK_COMMAND_BINDS_OPEN < PK_SLOTS, "the command slots have run out");
 
 // A slot holds PK_MARK(rule). Along a scan each keeps its maximum, so the latest entry wins.
 struct pk_marks {

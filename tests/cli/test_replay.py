@@ -208,6 +208,20 @@ def test_helpers_and_approvals_follow_the_lineage(desk):
     assert "ancestor" in reason
 
 
+def test_an_internal_command_follows_its_parent(desk):
+    policy, reset = {
+        "commands": {"denylist": ["git reset --hard"]}
+    }, "git reset --hard -q --no-recurse-submodules"
+    log = Recording()
+    log.exec("sh", target="/usr/bin/dash")
+    log.exec("git stash", pid=101, ppid=100)
+    log.exec(reset, pid=102, ppid=101)
+    log.exec("sh", target="/usr/bin/dash", pid=103, ppid=101)
+    from_hook = log.exec(reset, pid=104, ppid=103)
+    direct = log.exec(reset, pid=105, ppid=100)
+    assert_replays(desk, log, policy, [(from_hook, "deny"), (direct, "deny")])
+
+
 def test_a_helper_whose_parents_exec_was_pruned_is_unknown(desk):
     policy = {"commands": {"allowlist": ["git log"]}}
     log = Recording(policy)

@@ -14,8 +14,9 @@ static int plant_programs(void **state)
 {
     static const char *const installed[] = {"git",  "cat",  "curl",       "dash",    "bash", "env",
                                             "node", "less", "python3.11", "busybox", "rm"};
-    static const char *const elsewhere[] = {"/usr/lib/npm/cli.js", "/usr/lib/git-core/git",
-                                            "/usr/local/bin/cat", "/opt/agent", "/opt/other/curl"};
+    static const char *const elsewhere[] = {
+        "/usr/lib/npm/cli.js", "/usr/lib/git-core/git", "/usr/local/bin/cat",
+        "/opt/agent",          "/opt/other/curl",       HOME "/.rustup/toolchains/stable/bin/cargo"};
     static const char *const in_workspace[] = {WS "/bin/git", WS "/bin/tool", WS "/build/a/test", WS "/t.sh"};
     each_case(name, installed) {
         AUTO_FREE char *path = path_join("/usr/bin", *name);
@@ -382,6 +383,102 @@ static void helpers_run_only_beneath_their_program_and_can_be_denied(void **stat
     expect_chain({"git log", ALLOW}, {"less", DENIED(0)});
 }
 
+#define INTERNAL ALLOW " commands.internal"
+#define STASH_RESET "git reset --hard -q --no-recurse-submodules"
+
+static void a_tool_runs_its_internal_commands_whatever_refuses_them(void **state)
+{
+    static const char *const policies[][2] = {
+        {COMMANDS("'denylist': ['git reset --hard', 'git clean -fd']"), "COMMAND_DENIED"},
+        {COMMANDS("'denylist': ['git * --hard', '/usr/bin/git cl*']"), "COMMAND_DENIED"},
+        {"{'actions': {'git reset': 'requires-approval', 'git clean': 'requires-approval'}}",
+         "APPROVAL_REQUIRED"},
+        {COMMANDS("'allowlist': ['git stash', 'git status']"), UNLISTED},
+    };
+    each_case(policy, policies) {
+        const char *refused = (*policy)[1];
+        given((*policy)[0]);
+        expect_chain({"git -C . stash -u", ALLOW}, {STASH_RESET, INTERNAL, "/usr/lib/git-core/git"});
+        expect_chain({"git stash", ALLOW}, {"git clean --force --quiet -d :/ -x", INTERNAL});
+        expect_commands({STASH_RESET, refused});
+        expect_chain({"git status", ALLOW}, {STASH_RESET, refused});
+        expect_chain({"git stash", ALLOW}, {"git reset --hard", refused});
+        expect_chain({"git stash", ALLOW}, {STASH_RESET " HEAD~", refused});
+        expect_chain({"git stash", ALLOW}, {STASH_RESET " \xfd", refused});
+        expect_chain({"git stash", ALLOW}, {STASH_RESET, INTERNAL}, {STASH_RESET, refused});
+        expect_chain({"git stash", ALLOW}, {"sh -c x", ALLOW}, {STASH_RESET, refused});
+    }
+}
+
+static void nothing_passes_for_a_parent_or_its_command(void **state)
+{
+    given(COMMANDS("'denylist': ['git reset --hard', 'git checkout']"));
+    expect_chain({"git stash", ALLOW, WS "/bin/git"}, {STASH_RESET, DENIED(0)});
+    expect_chain({"git stash", ALLOW}, {STASH_RESET, DENIED(0), WS "/bin/git"});
+    expect_chain({"git --exec-path=. stash", ALLOW}, {STASH_RESET, DENIED(0)});
+    expect_chain({"git -c alias.x=y x stash", ALLOW}, {STASH_RESET, DENIED(0)});
+    // A hook, and one whose "#!" line names the command.
+    expect_chain({"git stash", ALLOW}, {WS "/t.sh", ALLOW, SCRIPT}, {"sh", ALLOW, INTERPRETER},
+                 {STASH_RESET, DENIED(0)});
+    expect_chain({"git stash", ALLOW}, {WS "/t.sh", ALLOW, SCRIPT}, {"env", ALLOW, INTERPRETER},
+                 {STASH_RESET, DENIED(0)});
+    expect_chain({"git submodule--helper update", ALLOW}, {"git checkout -q abc", INTERNAL});
+    expect_chain({"git submodule--helper update", ALLOW}, {"git checkout -q --ours", DENIED(1)});
+    expect_chain({"git submodule--helper foreach", ALLOW}, {"git checkout -q abc", DENIED(1)});
+    expect_chain({"git bisect good", ALLOW}, {"git checkout -q abc --", INTERNAL});
+    expect_chain({"git bisect visualize", ALLOW}, {"git checkout -q abc --", DENIED(1)});
+}
+
+static void a_restriction_on_the_callers_own_words_still_binds(void **state)
+{
+    given(COMMANDS(
+        "'denylist': ['git merge --no-verify', 'git fetch --force', 'git fetch upstream', 'git merge', "
+        "'git rebase']"));
+    expect_chain({"git pull", ALLOW}, {"git merge --ff-only FETCH_HEAD", INTERNAL});
+    expect_chain({"git pull", ALLOW}, {"git merge --no-verify FETCH_HEAD", "COMMAND_DENIED"});
+    expect_chain({"git pull", ALLOW}, {"git fetch --update-head-ok upstream", DENIED(2)});
+    expect_chain({"git pull", ALLOW}, {"git fetch --update-head-ok -f", DENIED(1)});
+    expect_chain({HOME "/.rustup/toolchains/stable/bin/cargo build", ALLOW},
+                 {"git fetch --force --update-head-ok url +a:b", INTERNAL});
+    expect_chain({HOME "/.rustup/toolchains/stable/bin/cargo build", ALLOW},
+                 {"git fetch --force --update-head-ok upstream", "COMMAND_DENIED"});
+    AUTO_FREE char *options = repeated(" -v", 2000), *cut = format_string("git merge%s FETCH_HEAD", options);
+    expect_chain({"git pull", ALLOW}, {cut, DENIED(3)});
+}
+
+static void a_script_is_the_parent_through_its_interpreter(void **state)
+{
+    static const char *const policies[] = {COMMANDS("'denylist': ['git checkout']"),
+                                           COMMANDS("'allowlist': ['npm']")};
+    each_case(policy, policies) {
+        given(*policy);
+        const struct step env = {"env", ALLOW, INTERPRETER}, node = {"node npm", ALLOW};
+        expect_chain({"npm ci", ALLOW, SCRIPT}, env, node, {"git checkout abc", INTERNAL});
+        expect_chain({"npm run", ALLOW, SCRIPT}, env, node, {"git checkout abc", "COMMAND_DENIED"});
+        expect_chain({"npm ci", ALLOW, SCRIPT}, env, node, {"sh -c x", ALLOW},
+                     {"git checkout abc", "COMMAND_DENIED"});
+    }
+}
+
+static void a_tripwire_holds_and_the_ceiling_spares_internal_commands_itself(void **state)
+{
+    given("{'tripwires': [{'command': 'git reset --hard'}], 'commands': {'denylist': ['git reset']}}");
+    expect_chain({"git stash", ALLOW}, {STASH_RESET, "TRIPWIRE"});
+    given("{}");
+    expect_success(sandbox_add_ceiling(COMMANDS("'denylist': ['git reset --hard']")));
+    expect_chain({"git stash", ALLOW}, {STASH_RESET, ALLOW});
+    expect_commands({STASH_RESET, "COMMAND_DENIED"});
+}
+
+// A policy that needs none has none, so no process has to be tracked for them.
+static void no_internal_command_is_a_push(void **state)
+{
+    given("{'actions': {'push': 'deny'}, 'commands': {'denylist': ['git * push', 'git receive-pack']}}");
+    assert_int_equal(sandbox_rules().policy->roots[PK_ROOT_INTERNAL], PK_DEAD_STATE);
+    given(COMMANDS("'denylist': ['git clone']"));
+    assert_int_not_equal(sandbox_rules().policy->roots[PK_ROOT_INTERNAL], PK_DEAD_STATE);
+}
+
 static void given_launching(const char *file, const char *policy)
 {
     sandbox_begin();
@@ -504,6 +601,12 @@ int main(void)
         cmocka_unit_test(a_path_allows_by_location),
         cmocka_unit_test(a_denied_name_matches_by_name_and_by_file),
         cmocka_unit_test(helpers_run_only_beneath_their_program_and_can_be_denied),
+        cmocka_unit_test(a_tool_runs_its_internal_commands_whatever_refuses_them),
+        cmocka_unit_test(nothing_passes_for_a_parent_or_its_command),
+        cmocka_unit_test(a_restriction_on_the_callers_own_words_still_binds),
+        cmocka_unit_test(a_script_is_the_parent_through_its_interpreter),
+        cmocka_unit_test(a_tripwire_holds_and_the_ceiling_spares_internal_commands_itself),
+        cmocka_unit_test(no_internal_command_is_a_push),
         cmocka_unit_test(the_launched_command_runs_unless_narrowed_or_denied),
         cmocka_unit_test(an_allowed_script_brings_its_interpreter),
         cmocka_unit_test(an_unlisted_script_needs_its_interpreter_listed_whole),

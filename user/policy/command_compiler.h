@@ -16,6 +16,13 @@ struct command {
     bool is_listed;        // An entry of the policy, rather than a launcher or a helper.
 };
 
+// Where the automaton matches the arguments for a denial or an approval.
+struct restriction {
+    char *program; // Its name, or the last component of its pattern.
+    nfa_node start, end;
+    uint16_t mark;
+};
+
 struct commands {
     struct compiler *compiler;
     struct nfa *nfa;
@@ -25,6 +32,7 @@ struct commands {
     VECTOR(nfa_node) arguments;     // For each of those, where its arguments start.
     struct intern scanned_again;    // The nodes of programs that have entries in further passes.
     VECTOR(uint32_t) passes;        // For each of those, how many entries.
+    VECTOR(struct restriction) restrictions;
     size_t plain_entries;
     bool is_too_complex;
     struct intern searches; // Directories and a program.
@@ -40,6 +48,13 @@ nfa_node program_by_name_and_file(struct nfa *nfa, uint16_t family, const char *
 char *program_directories(const cJSON *description);
 // Appends the files that an allowed name stands for: none that the sandbox could have written.
 void program_find_trusted(struct commands *commands, const struct command *command, strings *files);
+
+// Has a match at `node` bring the helpers of the program that `description` is about, if it has any.
+void program_bring_helpers(struct commands *commands, nfa_node node, const cJSON *description);
+uint16_t program_family(const cJSON *description);
+
+// compile_internal.c: once all restrictions are there, and before the helpers.
+int internal_commands_add(struct commands *commands);
 
 // compile_restrictions.c
 void restrictions_add(struct commands *commands, const struct command *command, unsigned slot);

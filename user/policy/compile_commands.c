@@ -6,15 +6,6 @@
 #include "policy/command_compiler.h"
 #include "policy/pattern.h"
 
-// From the name, so that a process keeps its helpers through a reload. Never 0.
-static uint16_t family_of(const cJSON *description)
-{
-    unsigned hash = 0;
-    for (const char *at = description->string; *at; at++)
-        hash = hash * 131 + (unsigned char)*at;
-    return (uint16_t)(hash % UINT16_MAX + 1);
-}
-
 static void allow_at(struct commands *commands, nfa_node program, const struct command *command)
 {
     struct nfa *nfa = commands->nfa;
@@ -22,13 +13,7 @@ static void allow_at(struct commands *commands, nfa_node program, const struct c
     nfa_mark(nfa, node, PK_COMMAND_ALLOW, command->mark, 0);
     if (command->is_listed && !command->words.count)
         nfa_mark(nfa, node, PK_COMMAND_WHOLE, command->mark, 0);
-    if (!json_member(command->description, "helpers"))
-        return;
-    nfa_mark(nfa, node, PK_COMMAND_FAMILY, family_of(command->description), 0);
-    vector_each(family, &commands->families)
-        if (*family == command->description)
-            return;
-    vector_push(&commands->families, command->description);
+    program_bring_helpers(commands, node, command->description);
 }
 
 static void narrow(struct commands *commands, nfa_node program, const char *name_or_file,
@@ -180,7 +165,7 @@ static int add_helpers(struct commands *commands)
         AUTO_FREE char *directories = program_directories(description);
         struct command shape = {
             .mark = compiler_add_implied_rule(commands->compiler, "commands.helpers", description->string),
-            .family = family_of(description),
+            .family = program_family(description),
             .elsewhere = directories};
         TRY(add_texts(commands, json_member(description, "helpers"), shape, PK_COMMAND_ALLOW));
     }
@@ -220,6 +205,7 @@ static int add_all(struct commands *commands)
         add_launched(commands);
     if (input->grants)
         TRY(add_list(commands, &input->grants->lists[LIST_COMMANDS_ALLOWED], PK_COMMAND_ALLOW));
+    TRY(internal_commands_add(commands));
     return add_helpers(commands);
 }
 
@@ -233,6 +219,9 @@ int compile_commands(struct compiler *compiler)
     free(commands.arguments.items);
     intern_free(&commands.scanned_again);
     free(commands.passes.items);
+    vector_each(restriction, &commands.restrictions)
+        free(restriction->program);
+    free(commands.restrictions.items);
     intern_free(&commands.searches);
     strings_free(&commands.files_found);
     return result;

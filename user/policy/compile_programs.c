@@ -53,3 +53,23 @@ void program_find_trusted(struct commands *commands, const struct command *comma
             strings_add_unique(files, file);
     }
 }
+
+// From the name, so that a process keeps its helpers through a reload. Never 0.
+uint16_t program_family(const cJSON *description)
+{
+    unsigned hash = 0;
+    for (const char *at = description->string; *at; at++)
+        hash = hash * 131 + (unsigned char)*at;
+    return (uint16_t)(hash % UINT16_MAX + 1);
+}
+
+void program_bring_helpers(struct commands *commands, nfa_node node, const cJSON *description)
+{
+    if (!json_member(description, "helpers"))
+        return;
+    nfa_mark(commands->nfa, node, PK_COMMAND_FAMILY, program_family(description), 0);
+    vector_each(family, &commands->families)
+        if (*family == description)
+            return;
+    vector_push(&commands->families, description);
+}

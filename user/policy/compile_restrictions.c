@@ -22,13 +22,16 @@ static nfa_node by_file(struct nfa *nfa, const struct fact *file)
     return nfa_word(nfa, nfa_hex(nfa, node, file->size, 16), "");
 }
 
-static void mark_restriction(struct commands *commands, nfa_node node, const struct command *command,
-                             unsigned slot)
+static void mark_restriction(struct commands *commands, nfa_node start, nfa_node node,
+                             const struct command *command, unsigned slot)
 {
     // A command line too long to read is denied if a block could match the rest, but not for a fault.
     nfa_mark(commands->nfa, node, slot, command->mark, slot == PK_COMMAND_FAULT ? 0 : NFA_BLOCKS);
     if (command->is_follow_up)
         nfa_mark(commands->nfa, node, PK_COMMAND_FOLLOW_UP, command->mark, 0);
+    if (slot == PK_COMMAND_DENY || slot == PK_COMMAND_APPROVAL)
+        vector_push(&commands->restrictions,
+                    {copy_string(path_name(command->program)), start, node, command->mark});
 }
 
 // Returns the node where the program's next pass starts. When the passes run out, entries share them.
@@ -75,7 +78,7 @@ static void add_as_written(struct commands *commands, nfa_node program, nfa_node
         *pass = start;
     }
     nfa_node end = arguments_add(nfa, start, description, true, &command->words);
-    mark_restriction(commands, end, command, slot);
+    mark_restriction(commands, start, end, command, slot);
 }
 
 // The words as they are written, and in any order.
@@ -91,7 +94,7 @@ static struct any_order restrict_at(struct commands *commands, nfa_node program,
         commands->is_too_complex |= !any.start;
     }
     if (any.start)
-        mark_restriction(commands, any.end, command, slot);
+        mark_restriction(commands, any.start, any.end, command, slot);
     add_as_written(commands, program, &any.start, command, slot);
     if (any.start)
         nfa_join(nfa, add_pass(commands, program), any.start);

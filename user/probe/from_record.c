@@ -13,7 +13,7 @@
 
 #define BY_STATE "the sandbox had expired or been tripped"
 #define BY_APPROVAL "an approval allowed them"
-#define BY_PARENT "what started them decided: `run`, a script, or a program with helpers"
+#define BY_PARENT "what started them decided: `run`, a script, or a program with helpers or internal commands"
 #define NO_SUCH_PROBE "no probe can attempt them"
 
 // By how the rule starts.
@@ -24,6 +24,7 @@ static const char *const rules_left_out[][2] = {
     {"identity.durationMinutes", BY_STATE},
     {"commands.launched", BY_PARENT},
     {"commands.helpers", BY_PARENT},
+    {"commands.internal", BY_PARENT},
     {"commands.argvChanged", NO_SUCH_PROBE},
     {"filesystem.setuid", NO_SUCH_PROBE},
     {"filesystem.hardLink", NO_SUCH_PROBE},

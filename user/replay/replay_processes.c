@@ -4,12 +4,16 @@
 #include "event/timestamp.h"
 #include "replay/replay_sandbox.h"
 
-#define MAX_LINEAGES 64
+#define MAX_LINEAGES 256
 #define UNKNOWN_ANCESTOR "it depends on an ancestor of which there is no record"
 
 static void note_lineage(struct replayed *sandbox, const struct replayed_process *process)
 {
-    struct pk_lineages lineages = pk_inherited_lineages(&process->state.task);
+    struct pk_task task = process->state.task;
+    // A script's subshell leaves no record, and may start a command before the interpreter has left one.
+    if (process->state.done == STEP_SCRIPT)
+        task.lineages = task.pending.lineages;
+    struct pk_lineages lineages = pk_inherited_lineages(&task);
     if (intern_count(&sandbox->lineages) < MAX_LINEAGES)
         intern_add(&sandbox->lineages, &lineages, sizeof lineages);
 }
@@ -77,12 +81,15 @@ static struct judgement judge_with_any_lineage(struct replayed *sandbox, struct 
     return judgement;
 }
 
-// An exec whose record is lost may have been approved, or of a script, or of a program with helpers.
+// An exec whose record is lost may have been approved, or of a script, or of a program with helpers or
+// internal commands.
 static bool may_owe_to_lost_exec(const struct replayed *sandbox, const struct verdict *verdict,
                                  const cJSON *record)
 {
     if (!sandbox->has_gap || !record_was_allowed(record))
         return false;
+    if (record_has(record, "rule", "commands.internal"))
+        return verdict->class && verdict->class != PK_TRIPWIRE;
     if (verdict->class == PK_APPROVAL_REQUIRED)
         return sandbox->effective->recorded.policy.lists[LIST_ACTIONS].count || verdict->by_ceiling;
     return verdict->rule == PK_RULE_NOT_LISTED &&
