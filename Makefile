@@ -96,6 +96,7 @@ $(BUILD)/picket.bpf.o: $(call objects,bpf,$(BPF_SOURCES))
 $(call embedders,user/kernel/programs.o): $(BUILD)/picket.bpf.o
 $(call embedders,user/policy/profiles.o): $(wildcard policy/*.json policy/profiles/*.json)
 $(call embedders,user/event/secret_arguments.o): policy/secret-arguments.json
+$(call embedders,user/policy/compile_internal.o): policy/internal-commands.json
 $(call embedders,user/policy/syntax.o): policy/program-options.json
 $(BUILD)/host/user/web/page.o: $(BUILD)/chart.min.js $(wildcard dashboards/page/*)
 

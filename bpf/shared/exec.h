@@ -29,6 +29,8 @@ struct pk_lineage {
     __u8 parent;
 };
 
+_Static_assert(sizeof(struct pk_lineage) == 6, "it is part of a pinned map's value");
+
 // The policy and each layer of the ceiling keep their own.
 struct pk_lineages {
     union {

@@ -1,4 +1,6 @@
 // Command rules, from a policy's text to the verdicts of the matcher that the kernel runs.
+#include <unistd.h>
+
 #include "base/error.h"
 #include "policy/command.h"
 #include "sandbox.h"
@@ -479,6 +481,25 @@ static void no_internal_command_is_a_push(void **state)
     assert_int_not_equal(sandbox_rules().policy->roots[PK_ROOT_INTERNAL], PK_DEAD_STATE);
 }
 
+static void a_profile_replaces_a_programs_internal_commands(void **state)
+{
+    static const char own[] = "{\"programs\": {\"node\": {\"internalCommands\": "
+                              "[{\"parents\": [\"node build\"], \"commands\": [\"rm [-f] VALUE...\"]}]}}}";
+    static const char none[] = "{\"programs\": {\"git\": {\"internalCommands\": []}}}";
+    static const char malformed[] = "{\"programs\": {\"git\": {\"internalCommands\": [{\"parents\": []}]}}}";
+    tree_write("/etc/picket/profiles/node.json", BYTES(own));
+    tree_write("/etc/picket/profiles/git.json", BYTES(none));
+    given(COMMANDS("'denylist': ['rm', 'git reset']"));
+    expect_chain({"node build", ALLOW}, {"rm a b", INTERNAL});
+    expect_chain({"node build", ALLOW}, {"rm -f a -r", DENIED(0)});
+    expect_chain({"git stash", ALLOW}, {STASH_RESET, DENIED(1)});
+    tree_write("/etc/picket/profiles/git.json", BYTES(malformed));
+    sandbox_begin();
+    expect_refusal(sandbox_compile("{}", NULL), "needs a list \"commands\"");
+    unlink(tree_path("/etc/picket/profiles/git.json"));
+    unlink(tree_path("/etc/picket/profiles/node.json"));
+}
+
 static void given_launching(const char *file, const char *policy)
 {
     sandbox_begin();
@@ -607,6 +628,7 @@ int main(void)
         cmocka_unit_test(a_script_is_the_parent_through_its_interpreter),
         cmocka_unit_test(a_tripwire_holds_and_the_ceiling_spares_internal_commands_itself),
         cmocka_unit_test(no_internal_command_is_a_push),
+        cmocka_unit_test(a_profile_replaces_a_programs_internal_commands),
         cmocka_unit_test(the_launched_command_runs_unless_narrowed_or_denied),
         cmocka_unit_test(an_allowed_script_brings_its_interpreter),
         cmocka_unit_test(an_unlisted_script_needs_its_interpreter_listed_whole),

@@ -2,6 +2,7 @@
 // They need no allowlist entry. A denial or an approval spares them if it matches the words that the tool
 // itself chooses; one that needs any of its caller's words, such as a URL or an option, still binds.
 #include "automaton/trail.h"
+#include "base/embed.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -10,8 +11,11 @@
 #include "policy/pattern.h"
 #include "policy/query.h"
 
+EMBED(internal_commands, "policy/internal-commands.json")
+
 // One item of a program's "internalCommands".
 struct group {
+    const char *program;
     const cJSON *description, *item;
     nfa_node start; // Where its commands' names start, or 0 while it has none.
 };
@@ -23,6 +27,8 @@ struct internal {
     // The marks of the restrictions that spare some command, and of those that spare one with a `*`.
     struct intern spare_any, spare_open;
     struct intern parents;
+    const char *marked_program; // The latest with a rule, which all of its groups share.
+    uint16_t mark;
 };
 
 // Takes the brackets off a word that may be left out.
@@ -151,8 +157,7 @@ static void add_command(struct internal *internal, struct group *group, const st
 static int parse(const struct group *group, const cJSON *text, struct command_entry *entry)
 {
     if (!cJSON_IsString(text) || command_parse(text->valuestring, entry) < 0)
-        return fail(EINVAL, "a profile's \"internalCommands\" for %s must list commands",
-                    group->description->string);
+        return fail(EINVAL, "a profile's \"internalCommands\" for %s must list commands", group->program);
     return 0;
 }
 
@@ -160,15 +165,15 @@ static int parse(const struct group *group, const cJSON *text, struct command_en
 static int add_commands(struct internal *internal, struct group *group)
 {
     struct compiler *compiler = internal->commands->compiler;
-    uint16_t mark = 0;
     json_each(text, json_member(group->item, "commands")) {
         AUTO_COMMAND_ENTRY struct command_entry entry = {0};
         TRY(parse(group, text, &entry));
         if (!find_sparing(internal, &entry) && !(compiler->flags & PK_TABLES_ALLOWLIST))
             continue;
-        if (!mark)
-            mark = compiler_add_implied_rule(compiler, "commands.internal", group->description->string);
-        add_command(internal, group, &entry, mark);
+        if (internal->marked_program != group->program)
+            internal->mark = compiler_add_implied_rule(compiler, "commands.internal", group->program);
+        internal->marked_program = group->program;
+        add_command(internal, group, &entry, internal->mark);
     }
     return 0;
 }
@@ -233,6 +238,34 @@ static void mark_binding(struct internal *internal)
     }
 }
 
+// They are not in the shipped profiles, which every start reads.
+static const cJSON *read_built_in(void)
+{
+    static cJSON *all;
+    if (!all) {
+        AUTO_FREE char *text = copy_string(embedded_internal_commands);
+        cJSON_Minify(text);
+        all = must(cJSON_Parse(text));
+    }
+    return all;
+}
+
+static void find_groups(struct internal *internal)
+{
+    const profiles *all = internal->commands->compiler->input->profiles;
+    json_each(list, read_built_in()) {
+        const cJSON *description = profiles_describe(all, list->string);
+        json_each(item, json_member(description, "internalCommands") ? NULL : list)
+            vector_push(&internal->groups, {list->string, description, item});
+    }
+    vector_each(profile, all) {
+        json_each(description, json_member(profile->policy.document, "programs")) {
+            json_each(item, json_member(description, "internalCommands"))
+                vector_push(&internal->groups, {description->string, description, item});
+        }
+    }
+}
+
 static void internal_free(struct internal *internal)
 {
     free(internal->groups.items);
@@ -246,12 +279,7 @@ int internal_commands_add(struct commands *commands)
     if (!commands->restrictions.count && !(commands->compiler->flags & PK_TABLES_ALLOWLIST))
         return 0;
     CLEANUP(internal_free) struct internal internal = {commands, commands->nfa};
-    vector_each(profile, commands->compiler->input->profiles) {
-        json_each(description, json_member(profile->policy.document, "programs")) {
-            json_each(item, json_member(description, "internalCommands"))
-                vector_push(&internal.groups, {description, item});
-        }
-    }
+    find_groups(&internal);
     vector_each(group, &internal.groups) {
         TRY(add_commands(&internal, group));
         TRY(add_parents(&internal, group));

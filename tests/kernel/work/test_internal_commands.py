@@ -26,6 +26,12 @@ HISTORY = """
 UPSTREAM = "git clone -q . up; git remote add origin up; (cd up; save c new);"
 SUBMODULE = "git init -q up; (cd up; save c new); git submodule -q add ./up sub; git commit -qm sub;"
 CONFLICT = "git checkout -qb topic HEAD~; save b other; git rebase main || echo both >b; git add b"
+BRANCHES = """
+    seq 9 >a; git commit -qam lines
+    git checkout -qb left; sed -i s/1/l/ a; git commit -qam left
+    git checkout -qb right main; sed -i s/9/r/ a; git commit -qam right
+    git checkout -q main; save c three
+"""
 # What to prepare, the job, and the denied entries that it runs into.
 JOBS = [
     ("echo x >a; touch u", "git stash -u", ["git reset --hard", "git clean -fd"]),
@@ -49,10 +55,19 @@ JOBS = [
         "git checkout --recurse-submodules HEAD~",
         ["git read-tree", "git update-ref"],
     ),
+    (BRANCHES, "git merge left right", ["rm", "git stash"]),
     ("", "git gc", ["git reflog expire", "git prune", "git worktree"]),
 ]
 STATE = "git log --all --format='%H %D'; git status --porcelain; git rev-parse HEAD; cat a"
 RESET = "git reset --hard -q --no-recurse-submodules"
+BACKEND = """
+import os
+def prepare_metadata_for_build_wheel(directory, config_settings=None):
+    os.mkdir(f"{directory}/tiny-1.dist-info")
+    with open(f"{directory}/tiny-1.dist-info/METADATA", "w") as file:
+        file.write("Metadata-Version: 2.1\\nName: tiny\\nVersion: 1\\n")
+    return "tiny-1.dist-info"
+"""
 
 
 @pytest.fixture
@@ -64,6 +79,12 @@ def lab(lab):
 
 def denying(*entries):
     return {"commands": {"denylist": entries}}
+
+
+def restore(lab):
+    lab.prepare(f"find . -mindepth 1 -delete; cp -a {lab.out}/saved/. .")
+    # The copies have new inodes, which each index has to learn.
+    lab.prepare("for top in . sub; do git -C $top update-index -q --refresh || true; done")
 
 
 def assert_replays(lab, run, policy):
@@ -80,9 +101,7 @@ def test_git_does_what_it_does_outside(lab, setup, job, denied):
     expected, words = lab.prepare(STATE), job.split()
     listed = {"commands": {"allowlist": [" ".join(words[:2]), "true"]}}
     for policy in (denying(*denied), listed):
-        lab.prepare(
-            f"find . -mindepth 1 -delete; cp -a {lab.out}/saved/. .; git update-index -q --refresh || :"
-        )
+        restore(lab)
         run = lab.run(*words, policy=policy).assert_clean()
         assert lab.prepare(STATE) == expected
         assert select(run.events(), rule="commands.internal")
@@ -98,7 +117,7 @@ def test_what_git_runs_for_its_caller_is_not_internal(lab):
     detours = {
         f"git -c alias.x={shlex.quote(RESET[4:])} x": RESET,
         f"git -c alias.x='!{RESET}' x": RESET,
-        f"git -c core.hooksPath={hook.parent} stash store HEAD": RESET,
+        f"git -c core.hooksPath={hook.parent} stash store $(echo x >a; git stash create)": RESET,
         f"git -c core.fsmonitor='[ $ONCE ] || ONCE=1 {RESET} #' stash create": RESET,
         f"git rebase -f --exec '{fetch}' HEAD~": fetch,
         f"GIT_EDITOR='{fetch} #' git revert -e HEAD": fetch,
@@ -110,16 +129,15 @@ def test_what_git_runs_for_its_caller_is_not_internal(lab):
         "filesystem": {"allowedReadPaths": [lab.out]},
     }
     lab.prepare(f"cp -a . {lab.out}/saved")
-    restore = f"find . -mindepth 1 -delete; cp -a {lab.out}/saved/. ."
     for script, command in detours.items():
         trace = lab.unconfined("sh", "-c", script, env={"GIT_TRACE": "1"}).stderr
         assert f"built-in: {command}" in trace
-        lab.prepare(restore)
+        restore(lab)
         run = lab.run("sh", "-c", script, policy=policy, env={"GIT_TRACE": "1"})
         assert f"built-in: {command}" not in run.stderr
         assert [event for event in run.denials(op="exec") if event["argv"][1:] == command.split()[1:]]
         assert_replays(lab, run, policy)
-        lab.prepare(restore)
+        restore(lab)
 
 
 def test_an_approval_and_the_ceiling_spare_it_and_a_tripwire_does_not(lab, set_ceiling):
@@ -151,3 +169,22 @@ def test_npm_fetches_a_dependency_with_git_and_its_script_does_not(lab):
         assert run.returncode == 0 and (lab.ws / "node_modules/dependency/package.json").exists(), run.stderr
         assert {tuple(denial["argv"]) for denial in run.denials()} == {tuple(script.split())}
         lab.prepare(script)
+
+
+def test_pip_fetches_a_dependency_with_git(lab):
+    source = lab.mkdir(lab.out / "tiny")
+    lab.write(
+        source / "pyproject.toml",
+        '[build-system]\nrequires = []\nbuild-backend = "tiny"\nbackend-path = ["."]',
+    )
+    lab.write(source / "tiny.py", BACKEND)
+    lab.prepare(
+        "git init -q; git add .; git commit -qm one; git tag v1; git commit -qm two --allow-empty", cwd=source
+    )
+    policy = {**denying("git clone", "git checkout"), "filesystem": {"allowedReadPaths": [source]}}
+    words = ["download", "--no-index", "--no-build-isolation", f"git+file://{source}@v1"]
+    run = lab.run("python3", "-m", "pip", *words, policy=policy).assert_clean()
+    assert {event["argv"][1] for event in select(run.events(), rule="commands.internal")} == {
+        "clone",
+        "checkout",
+    }
