@@ -7,6 +7,7 @@
 #include "host/process.h"
 #include "policy/source.h"
 #include "remedy/policy_text.h"
+#include "suggest/claude.h"
 #include "suggest/srt.h"
 
 #define DEFAULT_FILE "picket.json"
@@ -68,7 +69,8 @@ static int convert(const char *file, const struct plan *defaults, cJSON *policy)
     AUTO_JSON cJSON *settings = NULL;
     AUTO_STRINGS strings notes = {0};
     TRY(source_read(file, &settings));
-    TRY(srt_convert(file, settings, &defaults->context, policy, &notes));
+    AUTO_IMPORTER struct importer importer = {file, defaults, policy, &notes};
+    TRY((claude_has_settings(file, settings) ? claude_convert : srt_convert)(&importer, settings));
     vector_each(note, &notes)
         say("%s", *note);
     return 0;
@@ -113,14 +115,15 @@ static int init(const struct invocation *invocation)
 const struct command command_init = {
     .name = "init",
     .operands = "[FILE]",
-    .summary = "Write a starter policy, or convert sandbox-runtime's settings",
-    .about = "Writes FILE (- is standard output), by default " DEFAULT_FILE
-             ". With --from, each field that cannot be converted is reported on stderr, with its line.",
+    .summary = "Write a starter policy, or convert Claude Code's or sandbox-runtime's settings",
+    .about =
+        "Writes FILE (- is standard output), by default " DEFAULT_FILE
+        ". With --from, each field or rule that cannot be converted is reported on stderr, with its line.",
     .flags =
-        FLAGS({"from", "FILE", "convert this settings file of Anthropic's sandbox-runtime"},
+        FLAGS({"from", "FILE", "convert this settings file of Claude Code or sandbox-runtime"},
               {"profile", "PROFILE", "add a profile, such as an agent's; may be repeated", .repeats = true},
               {"force", NULL, "overwrite an existing file"}),
     .examples = EXAMPLES("picket init", "picket init --profile claude agent.json",
-                         "picket init --from ~/.srt-settings.json"),
+                         "picket init --from .claude/settings.json"),
     .run = init,
 };

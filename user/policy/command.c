@@ -91,6 +91,8 @@ bool command_add_word(struct buffer *entry, struct word word)
 {
     const char *text = word.text;
     bool is_bare = word.kind == WORD_RUN || (*text && !strpbrk(text, SPACES "'\"*|&;<>"));
+    // That would be taken for an agent's own notation.
+    is_bare &= word.kind != WORD_PREFIX || !*text || text[strlen(text) - 1] != ':';
     const char *quote = is_bare ? "" : strchr(text, '\'') ? "\"" : "'";
     buffer_format(entry, "%s%s%s%s%s", entry->length ? " " : "", quote, text, quote,
                   word.kind == WORD_EXACT ? "" : "*");

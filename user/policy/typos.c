@@ -212,6 +212,14 @@ void typos_explain(enum entry_kind kind, const char *text)
         check_entry(kind, text);
 }
 
+int typos_check_entry(const char *section, const char *name, const char *text)
+{
+    for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++)
+        if (text_equal(key->section, section) && text_equal(key->name, name))
+            return check_entry(key_entry_kind(key), text);
+    return 0;
+}
+
 static int check_list(const struct policy *policy, enum policy_list list, enum entry_kind kind)
 {
     vector_each(entry, &policy->lists[list])
@@ -242,6 +250,18 @@ static int check_tools(const struct policy *policy)
     return 0;
 }
 
+static int check_internal_commands(const struct policy *policy, const cJSON *group)
+{
+    for (const char *const *key = STRINGS("parents", "commands"); *key; key++) {
+        const cJSON *list = json_member(group, *key);
+        if (!cJSON_IsArray(list))
+            return fail(EINVAL, "%s:%d: each item of internalCommands needs a list \"%s\"", policy->file,
+                        source_line(group), *key);
+        TRY(check_members(policy, list, "internalCommands", ENTRY_COMMAND));
+    }
+    return 0;
+}
+
 static int check_programs(const struct policy *policy)
 {
     const cJSON *programs = json_member(policy->document, "programs");
@@ -252,6 +272,8 @@ static int check_programs(const struct policy *policy)
             TRY(check_members(policy, json_member(program, *key), *key, ENTRY_NAME));
         TRY(check_members(policy, json_member(program, "directories"), "directories", ENTRY_ALLOWED_PATH));
         TRY(check_members(policy, json_member(program, "helpers"), "helpers", ENTRY_COMMAND));
+        json_each(group, json_member(program, "internalCommands"))
+            TRY(check_internal_commands(policy, group));
         json_each(list, actions)
             TRY(check_members(policy, list, "actions", ENTRY_COMMAND));
         json_each(list, commands)

@@ -19,3 +19,5 @@ void typos_explain(enum entry_kind kind, const char *text);
 int typos_check(const struct policy *policy);
 // Also checks that it is a policy.
 int typos_check_document(const cJSON *document, const char *file);
+// For one entry of a list. The error message is the cause alone.
+int typos_check_entry(const char *section, const char *name, const char *text);

@@ -1,9 +1,10 @@
 // Converts the settings of Anthropic's sandbox-runtime (srt), as its version 0.0.78 defines them.
 #pragma once
 
-#include "policy/context.h"
+#include "suggest/importer.h"
 
-// `settings` is from source_read, and `context` says where its relative paths and ~ lead. Each of the `notes`
-// is a line about something that was not carried over, or that now means something else.
-int srt_convert(const char *file, const cJSON *settings, const struct context *context, cJSON *policy,
-                strings *notes);
+// `settings` is from source_read.
+int srt_convert(struct importer *importer, const cJSON *settings);
+// For the "sandbox" in Claude Code's settings, which has the same fields. `relative` is the path entry at
+// which its relative paths start.
+int srt_convert_section(struct importer *importer, const cJSON *section, const char *relative);
