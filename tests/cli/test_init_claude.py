@@ -10,7 +10,7 @@ NOTE = re.compile(r'(?m)^picket: \S+:\d+: ([a-z ]+): ([\w.]+)(?: ("(?:[^"\\]|\\.
 
 
 def convert(desk, file=".claude/settings.json", sandbox=None, **permissions):
-    """The policy, which `check` accepts and Claude Code can run under, and the notes on each rule or field."""
+    """The policy, which `check` accepts and Claude Code runs under, and the notes by rule or field."""
     settings = {"model": "opus", "permissions": permissions, **({"sandbox": sandbox} if sandbox else {})}
     done = desk.picket("init", "--from", desk.write(file, json.dumps(settings, indent=1)), "-")
     desk.picket("check", desk.policy(done.stdout))
@@ -128,9 +128,10 @@ def test_a_single_slash_starts_at_the_source_of_the_settings(desk):
 
 
 def test_denying_every_edit_holds_in_the_workspace(desk):
-    policy, notes = convert(desk, deny=["Edit(**)"])
-    assert notes == {}
-    desk.assert_verdicts(policy, allowed=[("read", "a")], denied=[("write", "a"), ("write", "a/b")])
+    for settings in ({"deny": ["Edit(**)"]}, {"sandbox": {"filesystem": {"denyWrite": [str(desk.ws)]}}}):
+        policy, notes = convert(desk, **settings)
+        assert notes == {}
+        desk.assert_verdicts(policy, allowed=[("read", "a")], denied=[("write", "a"), ("write", "a/b")])
 
 
 def test_paths_and_hosts_are_opened_unless_a_rule_denies_them(desk):

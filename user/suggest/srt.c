@@ -280,7 +280,10 @@ static int convert_fields(struct srt *srt)
 
 int srt_convert_section(struct importer *importer, const cJSON *section, const char *relative)
 {
-    return convert_fields(&(struct srt){importer, section, "sandbox.", relative});
+    struct srt srt = {importer, section, "sandbox.", relative};
+    if (list_covers(&srt, "filesystem.denyWrite", importer->defaults->context.workspace))
+        policy_add_entry(importer->policy, "filesystem", "blockedWritePaths", "./*");
+    return convert_fields(&srt);
 }
 
 int srt_convert(struct importer *importer, const cJSON *settings)
@@ -288,7 +291,7 @@ int srt_convert(struct importer *importer, const cJSON *settings)
     struct srt srt = {importer, settings, "", "."};
     bool is_recognised = false;
     for (size_t index = 0; index < ARRAY_LENGTH(fields); index++)
-        is_recognised |= setting_named(settings, fields[index].name) != NULL;
+        is_recognised |= strchr(fields[index].name, '.') && setting_named(settings, fields[index].name);
     if (!is_recognised)
         return fail(EINVAL,
                     "%s:1: these are not sandbox-runtime's settings, which have network.allowedDomains and "

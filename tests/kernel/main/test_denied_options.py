@@ -6,7 +6,6 @@ import pytest
 from actor import OK
 from lab import select
 
-ENTRY = "git push --force"
 FORCED = [
     ("origin", "main", "--force"),
     ("-f", "origin", "main"),
@@ -28,17 +27,18 @@ def remote_main(lab):
     return lambda: (lab.ws / "origin.git/refs/heads/main").read_text()
 
 
-def test_a_denied_option_matches_in_any_position_and_spelling(lab, remote_main, set_ceiling):
+@pytest.mark.parametrize("entry", ["git push --force", "git * --force"])
+def test_a_denied_option_matches_in_any_position_and_spelling(lab, remote_main, set_ceiling, entry):
     new, outside = remote_main(), lab.outside()
     for words in FORCED:
         assert (outside.exec("git", "push", *words), outside.value) == (OK, 0) and remote_main() != new
         (lab.ws / "origin.git/refs/heads/main").write_text(new)
 
-    denying = {"commands": {"denylist": ["git reset --hard", ENTRY]}}
+    denying = {"commands": {"denylist": ["git reset --hard", entry]}}
     for document, ceiling, class_ in (
         (denying, None, "COMMAND_DENIED"),
-        ({"tripwires": [{"command": ENTRY}]}, None, "TRIPWIRE"),
-        ({"actions": {ENTRY: "requires-approval"}}, None, "APPROVAL_REQUIRED"),
+        ({"tripwires": [{"command": entry}]}, None, "TRIPWIRE"),
+        ({"actions": {entry: "requires-approval"}}, None, "APPROVAL_REQUIRED"),
         ({}, denying, "COMMAND_DENIED"),
     ):
         if ceiling:
@@ -73,3 +73,13 @@ def test_an_allowed_option_matches_only_as_it_is_written(lab):
     lab.mkdir("empty")
     assert [sandbox.exec("rm", *words) for words in (("empty", "-d"), ("-dv", "empty"))] == ["EACCES"] * 2
     assert (sandbox.exec("rm", "-d", "empty"), sandbox.value) == (OK, 0)
+
+
+def test_a_grant_and_a_fault_take_wildcards(lab):
+    fault = {"command": "true * flaky*", "errno": "EIO", "rate": 1}
+    sandbox = lab.sandbox({"commands": {"allowlist": ["true * --now"]}, "faults": [fault]})
+    lines = [("a", "b", "--now"), ("a", "later1"), ("a", "flaky1", "--now"), ("a",)]
+    assert [lab.outside().exec("true", *words) for words in lines] == [OK] * 4
+    assert [sandbox.exec("true", *words) for words in lines] == [OK, "EACCES", "EIO", "EACCES"]
+    lab.picket("allow", sandbox.id, "--exec", "true * later*", check=True)
+    assert [sandbox.exec("true", *words) for words in lines] == [OK, OK, "EIO", "EACCES"]
