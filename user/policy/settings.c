@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-// For whoever looks here after a 401.
+// For whoever looks here after a 401. Not in a project's file, where git would take it for a change.
 #define NOTE "picket has left the credentials out of this copy."
 
 static const struct format {
@@ -64,7 +64,7 @@ int settings_copy(const cJSON *tool, const struct buffer *original, struct setti
                                                                   : format->scan(copy, text);
     if (result < 0)
         settings_copy_free(copy);
-    else if (copy->has_credential)
+    else if (copy->has_credential && !json_is_true(tool, "isOfProject"))
         buffer_add_string(&copy->text, format->note);
     // A comment may hold one, as may what could not be scanned.
     copy->has_credential = copy->has_credential || settings_text_holds_credential(text);
