@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "changes/changes.h"
+#include "changes/flatten.h"
 #include "changes/layers.h"
 #include "changes/originals.h"
 
@@ -25,27 +26,12 @@ static mode_t carried(mode_t mode)
     return mode & (S_IFMT | ACCESSPERMS | (S_ISDIR(mode) ? S_ISVTX : 0));
 }
 
-// The index of the first whose path is not before this one.
-static size_t seek(const originals *list, const char *path)
-{
-    size_t low = 0;
-    for (size_t high = list->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(list->items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void hide_beneath(struct comparison *comparison, const char *path)
 {
-    AUTO_FREE char *prefix = format_string("%s/", path);
-    const originals *list = &comparison->originals;
-    for (size_t index = seek(list, prefix);
-         index < list->count && text_starts_with(list->items[index].path, prefix); index++)
-        list->items[index].is_hidden = true;
+    size_t count;
+    struct original *beneath = originals_beneath(&comparison->originals, path, &count);
+    for (size_t index = 0; index < count; index++)
+        beneath[index].is_hidden = true;
 }
 
 static int enter_directory(struct comparison *comparison, const char *path, const char *upper)
@@ -124,10 +110,7 @@ static int compare_path(struct comparison *comparison, const char *path)
     struct stat status;
     if (fstat(held, &status) < 0)
         return fail_errno("cannot examine %s", upper);
-    const originals *list = &comparison->originals;
-    struct original *original =
-        list->count ? bsearch(&path, list->items, list->count, sizeof *list->items, text_compare_items)
-                    : NULL;
+    struct original *original = originals_find(&comparison->originals, path);
     if (S_ISDIR(status.st_mode))
         TRY(enter_directory(comparison, path, upper));
     else
@@ -188,6 +171,7 @@ static void drop_mount_points(const struct dry_run *dry_run, changes *found)
 
 int changes_compute(const struct dry_run *dry_run, changes *found)
 {
+    TRY(layers_flatten(dry_run));
     struct comparison comparison = {dry_run, .found = found};
     int result = originals_load(dry_run, &comparison.originals);
     if (result == 0)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "changes/flatten.h"
 #include "changes/layers.h"
 #include "changes/originals.h"
 #include "event/action.h"
@@ -37,6 +38,7 @@ static int prepare(struct launch *launch, const struct dry_run *base, struct dry
 {
     // First, so that the remains of an interrupted start can be recognised and removed.
     TRY(dry_run_save(dry_run));
+    TRY(base ? layers_flatten(base) : 0);
     TRY(layers_plan(launch, base, dry_run));
     TRY(layers_make(dry_run, base, &launch->script));
     return originals_record(launch, dry_run);

@@ -139,6 +139,35 @@ int originals_load(const struct dry_run *dry_run, originals *list)
                                  : fail(EINVAL, "%s is damaged, so the dry run can only be discarded", path);
 }
 
+struct original *originals_find(const originals *list, const char *path)
+{
+    return list->count ? bsearch(&path, list->items, list->count, sizeof *list->items, text_compare_items)
+                       : NULL;
+}
+
+// The index of the first whose path is not before this one.
+static size_t seek(const originals *list, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(list->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct original *originals_beneath(const originals *list, const char *path, size_t *count)
+{
+    AUTO_FREE char *start = format_string("%s/", path);
+    AUTO_FREE char *end = format_string("%s%c", path, '/' + 1);
+    size_t first = seek(list, start);
+    *count = seek(list, end) - first;
+    return *count ? list->items + first : NULL;
+}
+
 void originals_free(originals *list)
 {
     vector_each(original, list)

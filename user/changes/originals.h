@@ -22,6 +22,10 @@ typedef VECTOR(struct original) originals;
 // originals.c. Notes them, and gives the layers the copies that they need.
 int originals_record(const struct launch *launch, const struct dry_run *dry_run);
 int originals_load(const struct dry_run *dry_run, originals *list);
+// NULL if there was no such file.
+struct original *originals_find(const originals *list, const char *path);
+// The first of the `count` that lie beneath a path. They follow one another, each after its parent.
+struct original *originals_beneath(const originals *list, const char *path, size_t *count);
 void originals_free(originals *list);
 
 // copy_up.c

@@ -12,6 +12,7 @@
 //     restore SLOT PATH                       mounts the slot, if the path exists
 //     place SLOT PATH                         the same, making the path if the user can
 //     overlay PATH LOWER BASE BASE-WORK UPPER WORK
+//     read-marks DESCRIPTOR                   notes overlayfs's marks on a directory of the user's own
 //
 // With none left, it reads the descriptor JOB: more steps, as words that each end in a NUL.
 //     mkdir PATH | write PATH TEXT | chdir PATH | descriptor SLOT NUMBER
@@ -19,6 +20,7 @@
 //     restore-process STACK-LIMIT PERSONALITY BLOCKED-SIGNALS
 //     confine                                 reports, waits for the sandbox's id, and tries the canary
 //     prune DIRECTORY | link FILE LINK | unlink FILE LINK
+//     write-marks DESCRIPTOR                  all that were noted, as in layer_marks.h
 //     exec FILE ARGUMENT-COUNT ARGUMENT... VARIABLE...
 #pragma once
 

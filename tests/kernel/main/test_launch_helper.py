@@ -69,6 +69,21 @@ def test_an_open_directory_laid_over_a_closed_one_shows_nothing(lab, root_lab, c
     assert launch(root_lab, steps, as_user) == "secret\n"
 
 
+def test_a_redirect_into_a_closed_directory_shows_nothing(lab, root_lab, closed):
+    os.setxattr(lab.mkdir(lab.out / "upper/door"), "trusted.overlay.redirect", b"/closed/inner")
+    steps, script = overlay(lab, closed.parent), f"cat {lab.ws}/door/file"
+    assert "Permission denied" in launch(lab, steps, script)
+    as_user = f"setpriv --reuid {lab.uid} --regid {lab.uid} --clear-groups {script}"
+    guest.shell(f"rm -rf {lab.out}/work/work")
+    assert launch(root_lab, steps, as_user) == "secret\n"
+
+
+def test_it_reads_the_marks_of_the_users_own_directories_only(lab, closed):
+    # The first descriptor that it opens takes the lowest free number.
+    assert launch(lab, ["open", lab.out, "read-marks", 3], "echo ran") == "ran\n"
+    assert "directories of your own" in launch(lab, ["open", closed.parent, "read-marks", 3], "echo ran")
+
+
 def test_copying_up_puts_no_file_in_another_users_directory(lab, closed):
     lab.write(lab.out / "lower/planted")
     steps = overlay(lab, lab.out / "lower", upper=closed.parent)

@@ -90,8 +90,7 @@ def test_random_work_lands_as_it_would_have(lab):
     before = tree(real)
     sandbox = lab.sandbox(flags=DRY)
     for step in random_steps(chance, 500):
-        if (result := sandbox.call(*step)) != "EXDEV":
-            assert twin.call(*step) == result, step
+        assert sandbox.call(*step) == twin.call(*step), step
     sandbox.close()
     after = tree(real)
     expected = {

@@ -67,6 +67,10 @@ int step_place(char **operands);
 // overlay.c
 int step_overlay(char **operands);
 
+// marks.c. The second is for the job.
+int step_read_marks(char **operands);
+int step_write_marks(char **operands);
+
 // job.c, which has no rights. Returns only if it fails, with the status to exit with.
 int job_run(int job, int channel);
 

@@ -107,6 +107,7 @@ static const struct step job_steps[] = {
     {"prune", 1, step_prune},
     {"link", 2, step_link},
     {"unlink", 2, step_unlink},
+    {"write-marks", 1, step_write_marks},
     {"exec", 2, step_exec},
 };
 

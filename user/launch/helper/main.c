@@ -8,9 +8,11 @@
 #define FIRST_STEP 5
 
 static const struct step privileged_steps[] = {
-    {"network", 0, step_network}, {"open", 1, step_open},       {"hold", 1, step_hold},
-    {"scratch", 2, step_scratch}, {"restore", 2, step_restore}, {"place", 2, step_place},
-    {"overlay", 6, step_overlay}, {"copies", 1, step_copies},
+    {"network", 0, step_network}, {"open", 1, step_open},
+    {"hold", 1, step_hold},       {"scratch", 2, step_scratch},
+    {"restore", 2, step_restore}, {"place", 2, step_place},
+    {"overlay", 6, step_overlay}, {"read-marks", 1, step_read_marks},
+    {"copies", 1, step_copies},
 };
 
 static int set_up(char **argv)

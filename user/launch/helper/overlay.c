@@ -5,21 +5,28 @@
 // over a closed one below, to look inside it. So the lower directory is first put behind a read-only overlay
 // that has only the user's rights. Copying up could also add a file to any directory above, so those are
 // the user's own.
+//
+// A redirect, which renaming a directory leaves, can name any lower path, and the user can move it about. It
+// is looked up through that same read-only overlay, so it leads only where the user could go.
 #include <linux/capability.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
+#include "control/layer_marks.h"
 #include "host/mount_table.h"
 #include "launch/helper/helper.h"
 #include "shared/kernel_files.h"
 
-// With these, a layer holds whole files under their own names, whoever mounts it and however the kernel
-// was built.
-#define OPTIONS "userxattr,index=off,metacopy=off,xino=off"
+// With these, a layer holds whole files, whoever mounts it and however the kernel was built.
+#define WHOLE_FILES "index=off,metacopy=off,xino=off"
+#define OPTIONS "userxattr," WHOLE_FILES
+// Without redirects, renaming a lower directory fails with EXDEV. The kernel refuses them with userxattr.
+#define RENAMING_OPTIONS "redirect_dir=on," WHOLE_FILES
 
 struct parts {
     const char *path;
@@ -114,6 +121,14 @@ static int merge_lower(const struct parts *parts, uint64_t rights)
     return mount_on(parts, "overlay", MS_RDONLY, options, rights);
 }
 
+// Removing one that nothing sets changes nothing, and fails another way where they are out of reach, as in a
+// user namespace.
+static bool can_set_trusted_attributes(int directory)
+{
+    AUTO_FREE char *held = format_string("%d", directory);
+    return WITH_RIGHTS(RIGHT(SYS_ADMIN), removexattr(held, "trusted.picket.absent")) < 0 && errno == ENODATA;
+}
+
 int step_overlay(char **operands)
 {
     struct parts parts = {.path = operands[0]};
@@ -132,9 +147,13 @@ int step_overlay(char **operands)
     bool merges = is_guarded || parts.base >= 0;
     AUTO_CLOSE int merged = merges ? merge_lower(&parts, is_guarded ? RIGHT(SYS_ADMIN) : rights) : -1;
     TRY(merges ? merged : 0);
+    bool renames = can_set_trusted_attributes(parts.upper);
+    if (renames && mkdirat(parts.work, TRUSTED_MARKS_FLAG, 0700) < 0 && errno != EEXIST)
+        return fail_errno("cannot write the layer for %s", parts.path);
     // Nothing is synced, since a change set has the hashes to tell what a crash has damaged.
-    AUTO_FREE char *options = format_string(OPTIONS ",volatile,lowerdir=%d,upperdir=%d,workdir=%d",
-                                            merges ? merged : parts.lower, parts.upper, parts.work);
+    AUTO_FREE char *options =
+        format_string("%s,volatile,lowerdir=%d,upperdir=%d,workdir=%d", renames ? RENAMING_OPTIONS : OPTIONS,
+                      merges ? merged : parts.lower, parts.upper, parts.work);
     AUTO_CLOSE int top = mount_on(&parts, "overlay", 0, options, rights);
     TRY(top);
     return fstatvfs(top, &status) < 0 || (status.f_flag & ST_RDONLY)
