@@ -91,6 +91,7 @@ static int run(const struct invocation *invocation)
         return STATUS_NOT_FOUND;
     }
     TRY(prepared);
+    stripped_describe(&launch.stripped, request.body);
 
     AUTO_OUTCOME struct outcome outcome = {0};
     if (launch.in_vm)

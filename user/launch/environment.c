@@ -23,10 +23,12 @@ void environment_set(strings *environment, const char *name, const char *value)
 static void inherit(struct launch *launch)
 {
     const struct identity *identity = &launch->identity;
+    AUTO_VECTOR VECTOR(char *) variables = { 0 };
     for (char **variable = environ; *variable; variable++)
-        if (plan_passes_variable(&launch->plan, *variable) &&
-            !(identity->is_borrowed && text_starts_with(*variable, "SUDO_")))
-            strings_add(&launch->environment, *variable);
+        if (!(identity->is_borrowed && text_starts_with(*variable, "SUDO_")))
+            vector_push(&variables, *variable);
+    vector_push(&variables, NULL);
+    variables_strip(&launch->plan, variables.items, &launch->environment, &launch->stripped);
     if (identity->is_borrowed) {
         environment_set(&launch->environment, "HOME", identity->home);
         environment_set(&launch->environment, "USER", identity->name);

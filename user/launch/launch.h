@@ -3,6 +3,7 @@
 
 #include "launch/script.h"
 #include "policy/plan.h"
+#include "policy/variables.h"
 
 // Never freed: a process ends with its launch.
 struct launch {
@@ -23,9 +24,11 @@ struct launch {
     int events; // The events file, or -1.
     char *start_directory;
     strings environment;
+    struct stripped stripped;
     // Places in scratch space, or NULL.
     char *cache, *scratch_home;
     char *cache_source; // The workspace's own cache on the host, or NULL if it lasts only for this run.
+    int cache_lock;     // Keeps that from being pruned. Valid once it is set.
     char *git_settings; // Stands in for the user's own, where those cannot be read.
     char *git_identity; // Its contents.
     cJSON *settings;    // The tools' files that get a copy over them, or a link in the cache.

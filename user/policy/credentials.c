@@ -1,29 +1,27 @@
 #include "policy/credentials.h"
 
-#include <fnmatch.h>
-
 #include "base/text.h"
-#include "base/tokens.h"
+#include "policy/credential_names.h"
+#include "policy/credential_values.h"
 
-// Some variables list several URLs. A token may stand in place of the user.
-static bool has_url_with_credential(const char *value)
+bool variable_strip(const char *variable, char **rest)
 {
-    while ((value = strstr(value, "://"))) {
-        value += strlen("://");
-        size_t length = strcspn(value, "@/ ");
-        AUTO_FREE char *user = must(strndup(value, length));
-        if (value[length] == '@' && (strchr(user, ':') || token_length(user)))
-            return true;
-    }
-    return false;
+    const char *equals = strchr(variable, '=');
+    AUTO_FREE char *name = must(strndup(variable, strcspn(variable, "=")));
+    *rest = NULL;
+    if (setting_is_credential(name, equals ? equals + 1 : NULL))
+        return true;
+    AUTO_FREE char *value = NULL;
+    if (!equals || !value_strip_variable(name, equals + 1, &value))
+        return false;
+    *rest = value ? format_string("%s=%s", name, value) : NULL;
+    return true;
 }
 
 bool variable_is_credential(const char *variable)
 {
-    const char *equals = strchrnul(variable, '='), *value = equals + (*equals != '\0');
-    return token_is_named_by(variable, (size_t)(equals - variable)) || token_length(value) ||
-           token_holds_private_key(value) || fnmatch("Bearer ????????????????*", value, 0) == 0 ||
-           has_url_with_credential(value);
+    AUTO_FREE char *rest = NULL;
+    return variable_strip(variable, &rest);
 }
 
 static bool lists_variable(const struct policy *policy, const char *variable)
@@ -48,12 +46,15 @@ bool ceiling_passes_credential(const struct ceiling *ceiling, const char *name)
            layer_passes(&ceiling->layers[PK_CEILING_FLEET], name);
 }
 
-bool plan_passes_variable(const struct plan *plan, const char *variable)
+bool plan_lists_credential(const struct plan *plan, const char *variable)
 {
-    if (!variable_is_credential(variable))
-        return true;
     bool is_listed = plan->policy.switches[SWITCH_INHERIT_TOKENS] || lists_variable(&plan->policy, variable);
     vector_each(profile, &plan->profiles)
         is_listed |= profile->is_picked && lists_variable(&profile->policy, variable);
     return is_listed && ceiling_passes_credential(&plan->ceiling, variable);
+}
+
+bool plan_passes_variable(const struct plan *plan, const char *variable)
+{
+    return !variable_is_credential(variable) || plan_lists_credential(plan, variable);
 }

@@ -62,7 +62,7 @@ static void read_request(const struct request *request, bool is_attached, struct
     saved_from_json(saved, NULL);
     saved_read(saved, body,
                STRINGS("name", "command", "labels", "policy", "policyFile", "policyHash", "profiles",
-                       "context", "commits"));
+                       "context", "commits", "removedVariables", "editedVariables"));
     saved->is_attached = is_attached;
     saved->owner = request->peer.uid;
     saved->uid = request->peer.uid;
@@ -89,7 +89,8 @@ static int put_in_force(struct request *request, struct sandbox *sandbox)
 {
     cJSON *members = describe_policy(sandbox);
     saved_describe(&sandbox->saved, members,
-                   STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid"));
+                   STRINGS("name", "kind", "command", "labels", "containerId", "cgroup", "uid",
+                           "removedVariables", "editedVariables"));
     json_set_string(members, "bootId", picketd.log.boot_id);
     json_set_string(members, "logId", picketd.log.id);
     AUTO_FREE char *key = public_key_format(&picketd.log.key.public_part);

@@ -50,6 +50,8 @@ static const struct field {
     FIELD("labels", DOCUMENT, labels),
     FIELD("containerId", DOCUMENT, container_id),
     FIELD("commits", DOCUMENT, commits),
+    FIELD("removedVariables", DOCUMENT, removed_variables),
+    FIELD("editedVariables", DOCUMENT, edited_variables),
     FIELD("generation", NUMBER, generation),
     FIELD("tables", EXACT, tables),
     FIELD("tableBytes", NUMBER, table_bytes),

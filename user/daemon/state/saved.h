@@ -79,6 +79,7 @@ struct saved {
     long long launcher_start; // In clock ticks, to tell it from a later process with its pid.
     uint64_t log_after;       // A sequence number that comes before all of its records.
     cJSON *command, *labels, *container_id, *commits;
+    cJSON *removed_variables, *edited_variables;
 
     uint64_t generation; // How many policies it has had.
     uint64_t tables;     // Their key in the kernel, or 0 if the saved state was lost.

@@ -1,0 +1,13 @@
+// Which settings are credentials, and which others are no use without them. A setting is a variable, an
+// option or one of git's keys.
+#pragma once
+
+#include "base/memory.h"
+
+// Whether the whole value is one, by its name or its form. With a NULL value, whether it could be.
+bool setting_is_credential(const char *name, const char *value);
+// Appends the names of those with which, once `removed` has gone, a tool fails, prompts, or logs in by
+// halves.
+void setting_list_dependents(const char *removed, strings *names);
+// In any case, as npm takes them.
+bool setting_is_among(const char *name, const strings *names);
