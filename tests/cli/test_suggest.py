@@ -298,3 +298,28 @@ def test_bad_input_gives_no_policy(desk):
     ):
         done = desk.picket("suggest", *words, status=2)
         assert cause in done.stderr and done.stdout == ""
+
+
+def test_a_job_that_stopped_at_its_first_package_gets_the_store(desk):
+    jar = desk.home / ".ivy2/cache/org.a/a/jars/a-1.0.jar"
+    assert suggest(desk, read(jar))[0]["filesystem"] == {
+        "allowedReadPaths": [f"~/{jar.relative_to(desk.home)}"]
+    }
+    assert suggest(desk, read(jar, verdict="deny"))[0]["filesystem"] == {
+        "allowedReadPaths": ["~/.ivy2/cache"]
+    }
+
+
+def test_a_folder_of_projects_is_never_proposed(desk):
+    clients = desk.home / "clients"
+    other = desk.write(clients / "other/package.json")
+    files = [desk.write(clients / f"settings-{letter}.json") for letter in "abc"]
+    policy, left_out = suggest(desk, read(clients), *map(read, files), change("create", clients / "report"))
+    assert left_out == [str(clients)]
+    desk.assert_verdicts(policy, allowed=[("read", file) for file in files], denied=[("read", other)])
+
+
+def test_a_temporary_name_is_never_proposed_as_it_stands(desk):
+    names = ["/_tmp_252_9f86d081884c7d65", desk.home / "_tmp_252_9f86d081884c7d65"]
+    policy, left_out = suggest(desk, *(change("create", name) for name in names))
+    assert (policy, left_out) == ({"filesystem": {"allowedWritePaths": ["~/_tmp_*"]}}, names[:1])

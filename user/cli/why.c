@@ -10,14 +10,61 @@
 #include "control/records.h"
 #include "event/redact.h"
 #include "host/process.h"
-#include "remedy/denials.h"
+#include "remedy/unseen.h"
 
 #define RECENT 10
 #define POLL_INTERVAL_US 200000
 
-static void take_record(const cJSON *record, const char *line, void *denials)
+struct findings {
+    struct denials denials;
+    char *sandbox;            // The one that started last,
+    struct stripped stripped; // and what its environment lost.
+};
+
+static void findings_free(struct findings *findings)
 {
-    denials_add(denials, record);
+    denials_free(&findings->denials);
+    free(findings->sandbox);
+    stripped_free(&findings->stripped);
+}
+
+static void note_start(struct findings *findings, const char *sandbox, const cJSON *start)
+{
+    free(findings->sandbox);
+    findings->sandbox = copy_string(sandbox);
+    stripped_free(&findings->stripped);
+    stripped_read(&findings->stripped, start);
+}
+
+static void take_record(const cJSON *record, const char *line, void *context)
+{
+    struct findings *findings = context;
+    denials_add(&findings->denials, record);
+    if (record_is(record, "sandbox", "start"))
+        note_start(findings, json_string(record, "sandbox", ""), record);
+}
+
+// A sandbox cannot read its own start record, so the daemon tells it what is needed of that.
+static int describe_own_sandbox(const char *sandbox, struct findings *findings)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    TRY(client_ask("describe", sandbox, &reply));
+    note_start(findings, sandbox, reply.body);
+    denials_locate(&findings->denials, sandbox, reply.body);
+    return 0;
+}
+
+static void print_unseen(const struct findings *findings, const char *named, size_t most)
+{
+    const struct denials *denials = &findings->denials;
+    if (!denials->groups.count && !denials->lost && !denials->quiet)
+        puts("nothing was denied");
+    else if (!denials->groups.count && denials->quiet && !denials->quiet_subjects.count)
+        puts("only what tools do without was refused; --quiet shows it");
+    unseen_print_refusals(stdout, denials, named, most);
+    if (!named && (findings->stripped.removed.count || findings->stripped.edited.count))
+        print_line(stdout, "picket: for the latest sandbox, %s:", findings->sandbox);
+    unseen_print_variables(stdout, &findings->stripped, SIZE_MAX);
 }
 
 static const cJSON *find_member(const cJSON *list, const char *key, const char *value)
@@ -28,8 +75,10 @@ static const cJSON *find_member(const cJSON *list, const char *key, const char *
     return NULL;
 }
 
-static int print_denials(const struct invocation *invocation, const struct denials *denials)
+static int print_denials(const struct invocation *invocation, const struct findings *findings,
+                         const char *named)
 {
+    const struct denials *denials = &findings->denials;
     bool is_inside = process_is_confined(), is_in_live_sandbox = is_inside && !process_is_in_vm();
     AUTO_MESSAGE struct message live = {0};
     if (!is_inside)
@@ -48,9 +97,9 @@ static int print_denials(const struct invocation *invocation, const struct denia
     }
     if (listing)
         json_print(listing);
-    else if (!count && !denials->lost)
-        puts("nothing was denied");
-    else if (is_in_live_sandbox)
+    else
+        print_unseen(findings, named, has_flag(invocation, "all") ? SIZE_MAX : RECENT);
+    if (!listing && is_in_live_sandbox && (count || denials->lost))
         puts("Only someone outside the sandbox can allow or approve these.");
     if (denials->lost)
         say("%lld more denials were counted, but their records were lost", denials->lost);
@@ -91,14 +140,15 @@ static int why(const struct invocation *invocation)
     AUTO_PLACE struct log_place place = {0};
     TRY(process_is_confined() ? records_find_live(operand(invocation, 0), &place)
                               : records_find(operand(invocation, 0), &place));
-    AUTO_DENIALS struct denials denials = {.keeps_quiet = has_flag(invocation, "quiet"),
-                                           .keeps_latest = true};
-    TRY(records_visit(&place, true, &(struct log_visitor){take_record, &denials}));
-    denials_sort(&denials);
+    CLEANUP(findings_free)
+    struct findings findings = {{.keeps_quiet = has_flag(invocation, "quiet"), .keeps_latest = true}};
+    TRY(process_is_confined() ? describe_own_sandbox(place.sandbox, &findings) : 0);
+    TRY(records_visit(&place, true, &(struct log_visitor){take_record, &findings}));
+    denials_sort(&findings.denials);
     if (!has_flag(invocation, "wait"))
-        return print_denials(invocation, &denials);
+        return print_denials(invocation, &findings, place.sandbox);
     const char *latest = NULL;
-    vector_each(denial, &denials.groups)
+    vector_each(denial, &findings.denials.groups)
         latest = json_string(denial->record, "approval", latest);
     return latest ? wait_for_answer(invocation, latest, timeout_ms)
                   : fail(ENOENT, "no command has asked for approval");
@@ -109,7 +159,8 @@ const struct command command_why = {
     .operands = "[SANDBOX]",
     .summary = "Explain recent denials and how to allow each",
     .about = "Shows the last 10 distinct denials of one sandbox, or of all yours, newest last, each with its "
-             "processes, its rule and the command that would allow it. Inside a sandbox it shows that "
+             "processes, its rule and the command that would allow it. It then names the quiet refusals, and "
+             "the variables that were removed from the environment. Inside a sandbox it shows that "
              "sandbox's denials, so an agent can run it.\nWith --wait it waits for the answer to the latest "
              "approval request. It exits with 0 if the request was approved, and with 1 if it was rejected, "
              "its sandbox ended or the timeout passed.",

@@ -1,10 +1,15 @@
 // How a sandbox went, from its records.
+#include <signal.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "event/action.h"
 #include "event/reader.h"
 #include "event/vocabulary.h"
 #include "launch/supervise.h"
+#include "remedy/unseen.h"
+
+#define MOST_NAMED 5
 
 void outcome_note(struct outcome *outcome, const cJSON *record)
 {
@@ -28,9 +33,21 @@ void outcome_note(struct outcome *outcome, const cJSON *record)
     outcome->was_tripped = text_equal(reason, "tripwire");
 }
 
+// By itself, and not because somebody ended it or stopped reading its output.
+static bool has_failed(const struct outcome *outcome)
+{
+    int signal = outcome->status - 128;
+    return outcome->has_started && outcome->status && signal != SIGHUP && signal != SIGINT &&
+           signal != SIGKILL && signal != SIGPIPE && signal != SIGTERM;
+}
+
 void outcome_print_summary(const struct outcome *outcome, const struct launch *launch, const char *sandbox)
 {
     denials_print_summary(&outcome->denials, launch->in_vm ? NULL : sandbox);
+    if (has_failed(outcome)) {
+        unseen_print_refusals(stderr, &outcome->denials, launch->in_vm ? NULL : sandbox, MOST_NAMED);
+        unseen_print_variables(stderr, &launch->stripped, MOST_NAMED);
+    }
     long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
     if (faults)
         say("injected %lld fault%s; --seed %u repeats %s", faults, faults == 1 ? "" : "s",

@@ -175,6 +175,7 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
         say("%s", error_message());
     *outcome = (struct outcome){
         .has_started = !refusal, .is_recorded = true, .is_dry_run = launch->plan.context.is_dry_run};
+    denials_locate(&outcome->denials, supervisor.place.sandbox, json_member(request->body, "context"));
     wait_for_command(&supervisor);
     outcome->status = supervisor.child.status;
     finish(&supervisor);

@@ -7,9 +7,11 @@
 #include "event/reader.h"
 #include "event/vocabulary.h"
 #include "remedy/remedy.h"
+#include "remedy/unseen.h"
 
 // A flood of distinct denials is counted in full, but only so many are kept.
 #define MAX_GROUPS 20000
+#define MAX_QUIET_SUBJECTS 100
 #define SUMMARY_LENGTH 10
 #define SHOWN_SUBJECT_BYTES 300
 #define INDENT "        "
@@ -38,13 +40,39 @@ static void drop_older_half(struct denials *denials)
     for (size_t index = older.groups.count / 2; index < older.groups.count; index++) {
         struct denial *kept = &older.groups.items[index], *group = group_of(denials, kept->record);
         if (group)
-            *group = (struct denial){TAKE(kept->record), kept->count};
+            *group = (struct denial){TAKE(kept->record), kept->count, kept->surroundings};
     }
     denials_free(&older);
 }
 
+static struct surroundings *surroundings_of(struct denials *denials, const char *sandbox)
+{
+    return intern_item(&denials->sandboxes, &denials->surroundings, sandbox, strlen(sandbox));
+}
+
+void denials_locate(struct denials *denials, const char *sandbox, const cJSON *context)
+{
+    struct surroundings *surroundings = surroundings_of(denials, sandbox);
+    if (!surroundings->workspace && !surroundings->home)
+        *surroundings =
+            (struct surroundings){json_raw_string(context, "workspace"), json_raw_string(context, "home")};
+}
+
+static void note_quiet(struct denials *denials, const cJSON *record)
+{
+    denials->quiet += json_count(record, "count", 1);
+    if (denials->quiet_subjects.count == MAX_QUIET_SUBJECTS || unseen_is_noise(record))
+        return;
+    AUTO_FREE char *subject = action_subject(record);
+    AUTO_FREE char *text = format_string("%s %s", json_string(record, "op", ""), subject);
+    strings_add_unique(&denials->quiet_subjects, text);
+}
+
 void denials_add(struct denials *denials, const cJSON *record)
 {
+    const char *sandbox = json_string(record, "sandbox", "");
+    if (record_is(record, "sandbox", "start"))
+        denials_locate(denials, sandbox, json_member(record, "context"));
     long long count = json_count(record, "count", 1);
     if (record_is(record, "loss", NULL))
         denials->lost += count;
@@ -59,9 +87,13 @@ void denials_add(struct denials *denials, const cJSON *record)
         denials->by_class[PK_NOT_FOUND] += count;
     if (record_is(record, "sandbox", "limit"))
         denials->by_class[PK_LIMIT_REACHED] += count;
-    if ((!is_audited && !text_equal(verdict, "deny")) ||
-        (json_is_true(record, "quiet") && !denials->keeps_quiet))
+    if (!is_audited && !text_equal(verdict, "deny"))
         return;
+    if (json_is_true(record, "quiet") && !denials->keeps_quiet) {
+        if (!is_audited)
+            note_quiet(denials, record);
+        return;
+    }
     long long *total = is_audited ? &denials->audited : &denials->denied;
     *total += count;
     denials->by_class[class_named(json_string(record, "class", ""))] += count;
@@ -71,7 +103,7 @@ void denials_add(struct denials *denials, const cJSON *record)
     struct denial *group = group_of(denials, record);
     if (group) {
         json_free(&group->record);
-        *group = (struct denial){json_copy(record), group->count + count};
+        *group = (struct denial){json_copy(record), group->count + count, *surroundings_of(denials, sandbox)};
     }
 }
 
@@ -93,6 +125,13 @@ void denials_free(struct denials *denials)
         json_free(&denial->record);
     free(denials->groups.items);
     intern_free(&denials->keys);
+    vector_each(surroundings, &denials->surroundings) {
+        free(surroundings->workspace);
+        free(surroundings->home);
+    }
+    free(denials->surroundings.items);
+    intern_free(&denials->sandboxes);
+    strings_free(&denials->quiet_subjects);
     *denials = (struct denials){0};
 }
 
@@ -134,7 +173,7 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
     const char *op = json_string(record, "op", ""), *rule = json_string(record, "rule", "");
     AUTO_FREE char *subject = action_subject(record);
     AUTO_FREE char *origin = format_origin(denial);
-    AUTO_REMEDY struct remedy remedy = remedy_for(record);
+    AUTO_REMEDY struct remedy remedy = remedy_within(record, &denial->surroundings);
     AUTO_FREE char *named_rule = strstr(remedy.cause, rule) ? copy_string("") : format_string(" (%s)", rule);
     fputs("picket: ", stream);
     print_styled(stream, is_audited ? STYLE_YELLOW : STYLE_RED, is_audited ? "audit: would deny" : "denied");
@@ -149,7 +188,7 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
 cJSON *denial_to_json(const struct denial *denial, bool is_live)
 {
     cJSON *json = json_copy(denial->record);
-    AUTO_REMEDY struct remedy remedy = remedy_for(json);
+    AUTO_REMEDY struct remedy remedy = remedy_within(json, &denial->surroundings);
     AUTO_FREE char *advice = advice_for(json, &remedy, is_live);
     json_set_count(json, "count", denial->count);
     json_set_string(json, "cause", remedy.cause);

@@ -1,7 +1,5 @@
 #include "remedy/remedy.h"
 
-#include <fnmatch.h>
-
 #include "automaton/glob.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -35,29 +33,30 @@ void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON
     policy_add_entry(document, kind->section, kind->key, entry);
 }
 
-bool directory_is_broad(const char *path)
+// Returns a string to free, or NULL.
+static char *refused_path(const cJSON *record)
 {
-    static const char *const broad[] = {"/home/*",  "/var/*",       "/run/user",      "/run/user/*", "/mnt/*",
-                                        "/media/*", "/mnt/*/Users", "/mnt/*/Users/*", NULL};
-    const char *home = getenv("HOME");
-    return path_name(path) == path + 1 || (home && path_is_within(home, path)) ||
-           fnmatch("*/.local/s[ht]a[rt]e", path, 0) == 0 || text_matches_any(path, broad, FNM_PATHNAME) ||
-           text_is_any(path_name(path),
-                       STRINGS(".config", ".cache", ".local", "Documents", "Downloads", "Desktop"));
+    bool is_destination = json_member(record, "to") && !json_is_true(record, "sourceDenied");
+    char *path = json_raw_string(record, is_destination ? "to" : "target");
+    if (path && *path != '/')
+        free(TAKE(path));
+    return path;
 }
 
-// The directory of a file, since its neighbours are usually wanted next, unless that is too much.
-static char *path_entry(const cJSON *record)
+static struct remedy path_remedy(const cJSON *record, const struct surroundings *surroundings, bool writing)
 {
-    AUTO_FREE char *from = json_raw_string(record, "target");
-    AUTO_FREE char *to = json_raw_string(record, "to");
-    const char *path = to && !json_is_true(record, "sourceDenied") ? to : from;
-    if (!path || *path != '/')
-        return NULL;
-    AUTO_FREE char *parent = path_parent(path);
-    if (path_is_directory(path))
-        return directory_is_broad(path) ? NULL : glob_quote(path);
-    return glob_quote(directory_is_broad(parent) ? path : parent);
+    const char *cause = writing ? "read-only outside the workspace" : "outside the workspace";
+    AUTO_FREE char *path = refused_path(record);
+    char *entry = path ? scope_entry(surroundings, path, writing) : NULL;
+    const char *remark = "";
+    if (entry && record_is(record, "file", NULL) && path_looks_secret(path))
+        remark = ", and it looks like a secret";
+    else if (path && !entry)
+        remark = path_is_directory(path)
+                     ? "; a grant would open all beneath it, so name what the job needs there"
+                     : "; it is a temporary name, and its directory is too much to open";
+    return (struct remedy){format_string("%s%s", cause, remark),
+                           entry ? &grant_kinds[writing ? GRANT_WRITE : GRANT_READ] : NULL, entry};
 }
 
 const char *subcommand_of(const char *name, const strings *argv)
@@ -140,8 +139,6 @@ static const struct {
     const char *cause;
     char *(*entry)(const cJSON *record);
 } builtin_causes[] = {
-    {PK_RULE_NOT_READABLE, GRANT_READ, "outside the workspace", path_entry},
-    {PK_RULE_NOT_WRITABLE, GRANT_WRITE, "read-only outside the workspace", path_entry},
     {PK_RULE_NOT_LISTED, GRANT_EXEC, "not on the allowlist", command_entry},
     {PK_RULE_EGRESS, GRANT_CONNECT, "no rule allows that destination", destination_entry},
     {PK_RULE_PRIVATE_ADDRESS, GRANT_PRIVATE,
@@ -163,16 +160,16 @@ static const struct {
     {PK_RULE_UNJUDGEABLE, .cause = "it could not be judged, as when a path is too long or leads to no root"},
 };
 
-// A warning for advice that would expose a secret or the host if it were followed blindly.
+// A warning for advice that would expose the host if it were followed blindly.
 static const char *caution_for(const cJSON *record)
 {
     const char *target = json_string(record, "target", "");
-    if (text_starts_with(target, "unix:") && socket_gives_control(target + strlen("unix:")))
-        return ", and whoever connects there can act outside the sandbox";
-    return record_is(record, "file", NULL) && path_looks_secret(target) ? ", and it looks like a secret" : "";
+    return text_starts_with(target, "unix:") && socket_gives_control(target + strlen("unix:"))
+               ? ", and whoever connects there can act outside the sandbox"
+               : "";
 }
 
-struct remedy remedy_for(const cJSON *record)
+struct remedy remedy_within(const cJSON *record, const struct surroundings *surroundings)
 {
     const char *rule = json_string(record, "rule", "");
     if (record_is(record, "tool", NULL) && json_string(record, "reason", NULL) &&
@@ -190,6 +187,9 @@ struct remedy remedy_for(const cJSON *record)
     if (json_is_true(record, "mocksOnly"))
         return (struct remedy){copy_string(
             "a dry run reaches only mocks; start it with --live-network for what the policy allows")};
+    bool writing = text_equal(rule, builtin_rule_name(PK_RULE_NOT_WRITABLE));
+    if (writing || text_equal(rule, builtin_rule_name(PK_RULE_NOT_READABLE)))
+        return path_remedy(record, surroundings, writing);
     for (size_t index = 0; index < ARRAY_LENGTH(builtin_causes); index++) {
         if (!text_equal(rule, builtin_rule_name(builtin_causes[index].rule)))
             continue;
@@ -199,6 +199,11 @@ struct remedy remedy_for(const cJSON *record)
             entry ? &grant_kinds[builtin_causes[index].kind] : NULL, entry};
     }
     return (struct remedy){cause_by_class(record, rule)};
+}
+
+struct remedy remedy_for(const cJSON *record)
+{
+    return remedy_within(record, &(struct surroundings){0});
 }
 
 void remedy_free(struct remedy *remedy)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "remedy/scope.h"
 
 // A way to allow more: a flag of `picket allow`, and the policy list that it stands for.
 struct grant_kind {
@@ -28,13 +29,13 @@ struct remedy {
 #define AUTO_REMEDY CLEANUP(remedy_free)
 
 // `record` is a denial, or what audit mode let through.
+struct remedy remedy_within(const cJSON *record, const struct surroundings *surroundings);
+// The same for a sandbox that works where this process does.
 struct remedy remedy_for(const cJSON *record);
 void remedy_free(struct remedy *remedy);
 
 const struct grant_kind *grant_kind_named(const char *name);
 // Adds the entry to a policy document's list.
 void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document);
-// Whether a directory holds too much to propose whole: a home, the settings in one, or a top-level one.
-bool directory_is_broad(const char *path);
 // For a program that is many commands, such as git, the one that was tried. Otherwise NULL.
 const char *subcommand_of(const char *name, const strings *argv);

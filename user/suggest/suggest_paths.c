@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "event/action.h"
 #include "event/reader.h"
 #include "policy/resolve.h"
 #include "remedy/secrets.h"
@@ -17,6 +18,7 @@ struct need {
     enum pk_kind kind;
     bool writing;
     bool changes_name; // It made or removed the name, which the next run may choose differently.
+    bool was_denied;   // The job may have stopped there, so the record lacks what it would have needed next.
 };
 
 struct paths {
@@ -27,6 +29,7 @@ struct paths {
     struct intern staging; // Such as "/x/state.": files that start so are renamed over /x/state.
     strings withheld;      // Files that look like secrets.
     strings readable, writable;
+    struct intern narrow; // Directories that were found not to be too much, which takes listing them.
 };
 
 static void paths_free(struct paths *paths)
@@ -40,6 +43,7 @@ static void paths_free(struct paths *paths)
     strings_free(&paths->withheld);
     strings_free(&paths->readable);
     strings_free(&paths->writable);
+    intern_free(&paths->narrow);
 }
 
 // The kernel logs resolved paths. Anything else was not written by it, and could spell a home another way.
@@ -61,9 +65,15 @@ static enum pk_kind kind_of(const char *op, const char *path)
     return is_directory ? PK_KIND_DIRECTORY : PK_KIND_FILE;
 }
 
-static void add_need(struct paths *paths, const char *op, const char *path, bool changes_name)
+static void add_need(struct paths *paths, const cJSON *action, const char *path, bool changes_name)
 {
-    struct need need = {NULL, op, kind_of(op, path), !text_equal(op, "read"), changes_name};
+    const char *op = json_string(action, "op", "");
+    struct need need = {NULL,
+                        op,
+                        kind_of(op, path),
+                        !text_equal(op, "read"),
+                        changes_name,
+                        record_has(action, "verdict", "deny")};
     if (!is_resolved(path)) {
         suggester_leave_out(paths->suggester, op, path, "that is not a resolved path");
     } else if (query_path(plan_rules(&paths->suggester->recorded), path, need.kind, need.writing).class) {
@@ -85,10 +95,10 @@ static void add_action(struct paths *paths, const cJSON *action)
     const char *op = json_string(action, "op", "");
     AUTO_FREE char *target = json_raw_string(action, "target");
     AUTO_FREE char *to = json_raw_string(action, "to");
-    add_need(paths, op, target,
+    add_need(paths, action, target,
              text_is_any(op, STRINGS("create", "mkdir", "symlink", "unlink", "rmdir", "rename")));
     if (to)
-        add_need(paths, op, to, true);
+        add_need(paths, action, to, true);
     if (to && text_equal(op, "rename"))
         note_staging(paths, target, to);
     if (text_is_any(op, STRINGS("create", "mkdir")) &&
@@ -108,19 +118,31 @@ static void find_homes(struct paths *paths)
     endpwent();
 }
 
-static bool is_too_much(const struct paths *paths, const char *path)
+static struct surroundings surroundings_of(const struct paths *paths)
 {
+    const struct context *context = &paths->suggester->recorded.context;
+    return (struct surroundings){context->workspace, context->home};
+}
+
+static bool is_too_much(struct paths *paths, const char *path)
+{
+    if (intern_holds(&paths->narrow, path, strlen(path)))
+        return false;
     vector_each(home, &paths->homes)
         if (path_is_within(*home, path))
             return true;
-    return directory_is_broad(path) || strings_contain(&paths->suggester->recorded.context.scratch, path);
+    struct surroundings surroundings = surroundings_of(paths);
+    if (scope_is_too_wide(&surroundings, path) ||
+        strings_contain(&paths->suggester->recorded.context.scratch, path))
+        return true;
+    intern_add(&paths->narrow, path, strlen(path));
+    return false;
 }
 
-// Above the workspace lie other projects.
-static bool may_open_whole(const struct paths *paths, const char *directory, int kind)
+static bool may_open_whole(struct paths *paths, const char *directory, int kind)
 {
     const struct context *context = &paths->suggester->recorded.context;
-    return !is_too_much(paths, directory) && !path_is_within(context->workspace, directory) &&
+    return !is_too_much(paths, directory) &&
            !(kind == GRANT_WRITE && path_steers_host(directory, context->search_path));
 }
 
@@ -145,6 +167,18 @@ static bool propose_staging(struct paths *paths, const char *path)
     return false;
 }
 
+static void propose_temporary(struct paths *paths, const struct need *need, const char *parent)
+{
+    AUTO_FREE char *pattern = scope_temporary_pattern(need->path);
+    AUTO_FREE char *quoted = suggester_pattern(paths->suggester, parent);
+    AUTO_FREE char *entry = pattern ? path_join(quoted, pattern) : NULL;
+    if (entry)
+        suggester_add(paths->suggester, GRANT_WRITE, entry);
+    else
+        suggester_leave_out(paths->suggester, need->op, need->path,
+                            "it is a temporary name, and its directory is too much to open");
+}
+
 static void propose(struct paths *paths, const struct need *need)
 {
     struct suggester *suggester = paths->suggester;
@@ -156,17 +190,27 @@ static void propose(struct paths *paths, const struct need *need)
     struct stat status;
     // A file such as /data.db has the shape of a broad directory.
     bool is_file = stat(need->path, &status) == 0 && !S_ISDIR(status.st_mode);
+    bool is_temporary = need->writing && scope_is_temporary(need->path);
+    struct surroundings surroundings = surroundings_of(paths);
+    AUTO_FREE char *whole =
+        need->was_denied ? scope_find_whole(&surroundings, need->path, need->writing) : NULL;
     if (verdict.class && verdict.class != PK_SCOPE_ESCAPE) {
         suggester_leave_denied(suggester, need->op, need->path, verdict);
     } else if (looks_secret(paths, need->path)) {
         suggester_leave_out(suggester, need->op, need->path, "by its name, it is a secret");
         strings_add(&paths->withheld, need->path);
-    } else if (!is_file && is_too_much(paths, need->path)) {
+    } else if (whole && may_open_whole(paths, whole, need->writing ? GRANT_WRITE : GRANT_READ)) {
+        strings_keep(need->writing ? &paths->writable : &paths->readable, TAKE(whole));
+    } else if (!is_file && !is_temporary && is_too_much(paths, need->path)) {
         suggester_leave_out(suggester, need->op, need->path,
                             "an entry would open all beneath it, which is too much");
     } else if (need->changes_name && may_open_whole(paths, parent, GRANT_WRITE)) {
         strings_keep(&paths->writable, TAKE(parent));
-    } else if (!need->writing || !propose_staging(paths, need->path)) {
+    } else if (need->writing && propose_staging(paths, need->path)) {
+        return;
+    } else if (is_temporary && !may_open_whole(paths, parent, GRANT_WRITE)) {
+        propose_temporary(paths, need, parent);
+    } else {
         strings_add(need->writing ? &paths->writable : &paths->readable, need->path);
     }
 }
@@ -174,7 +218,7 @@ static void propose(struct paths *paths, const struct need *need)
 // Adds to `chosen` what covers the sorted paths from `first` on that lie within its first `length` bytes, and
 // returns the next. Several in one directory give way to that directory.
 // NOLINTNEXTLINE(misc-no-recursion): the depth is bounded by PATH_MAX.
-static char **collapse(const struct paths *paths, int kind, char **first, char **end, size_t length,
+static char **collapse(struct paths *paths, int kind, char **first, char **end, size_t length,
                        strings *chosen)
 {
     AUTO_FREE char *directory = must(strndup(*first, length));
