@@ -1,9 +1,11 @@
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "changes/show.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "event/vocabulary.h"
+#include "launch/caches.h"
 #include "launch/supervise.h"
 #include "vm/vm.h"
 
@@ -98,6 +100,10 @@ static int run(const struct invocation *invocation)
         TRY(vm_supervise(&vm, &launch, &request, &outcome));
     else
         TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
+    if (launch.cache_source && !is_dry_run) {
+        close_descriptor(&launch.cache_lock);
+        caches_prune_when_due(&launch.identity, launch.plan.context.home);
+    }
     if (outcome.has_expired)
         return STATUS_EXPIRED;
     return outcome.has_started && matches_failing_class(&outcome, failing_classes) ? STATUS_FAIL_ON

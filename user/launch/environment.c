@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "launch/caches.h"
 #include "launch/launch.h"
 #include "policy/credentials.h"
 
@@ -52,17 +53,16 @@ static void drop_unusable_temporary_directories(struct launch *launch)
 }
 
 // One for each workspace, so that a sandbox can poison neither an unconfined build nor another project's.
-static char *make_cache_source(const struct context *context)
+static void hold_cache(struct launch *launch)
 {
+    const struct context *context = &launch->plan.context;
     AUTO_FREE char *name = context_cache_name(context);
     struct stat status;
-    if (!context->home || stat(context->home, &status) < 0)
-        return NULL;
+    if (!context->home || text_equal(context->home, "/") || stat(context->home, &status) < 0)
+        return;
     AUTO_FREE char *path = format_string("%s/" CACHE_DIRECTORY_IN_HOME "/%s", context->home, name);
-    AUTO_FREE char *resolved =
-        context->is_dry_run || directory_make(path, 0700) == 0 ? realpath(path, NULL) : NULL;
-    // Whatever is mounted there becomes writable, so a link to elsewhere is not followed.
-    return resolved && text_equal(resolved, path) ? TAKE(path) : NULL;
+    launch->cache_lock = caches_hold(path, !context->is_dry_run);
+    launch->cache_source = launch->cache_lock < 0 ? NULL : TAKE(path);
 }
 
 static void apply_profile(struct launch *launch, const struct policy *profile)
@@ -122,7 +122,7 @@ int environment_prepare(struct launch *launch)
     const char *scratch = uses_scratch ? plan->context.scratch.items[0] : NULL;
     if (scratch) {
         launch->cache = path_join(scratch, CACHE_IN_SCRATCH);
-        launch->cache_source = make_cache_source(&plan->context);
+        hold_cache(launch);
         replace_blocked_home(launch, scratch);
         gitconfig_prepare(launch, scratch);
     }

@@ -52,7 +52,7 @@ def test_every_writable_place_is_covered_and_other_writes_are_denied_and_logged(
     lab.write(lab.home / ".claude.json", "{}")
     lab.mkdir(lab.home / ".local/state/picket")
     lab.run("sh", "-ec", "mkdir $XDG_CACHE_HOME; echo warm >$XDG_CACHE_HOME/entry").assert_clean()
-    [cache] = (lab.home / ".cache/picket").iterdir()
+    [cache] = (lab.home / ".cache/picket").glob("?" * 32)
     writable = [lab.out / name for name in ("dir", "single", "logs/*.log", "new")]
     policy = {
         "workspace": {"readOnlyOutsideRoot": False},
