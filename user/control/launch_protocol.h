@@ -19,8 +19,8 @@
 //     fill SLOT TEXT | relink FILE LINK
 //     restore-process STACK-LIMIT PERSONALITY BLOCKED-SIGNALS
 //     confine                                 reports, waits for the sandbox's id, and tries the canary
-//     prune DIRECTORY | link FILE LINK | unlink FILE LINK
 //     write-marks DESCRIPTOR                  all that were noted, as in layer_marks.h
+//     prune DIRECTORY | link FILE LINK | unlink FILE LINK | cover FILE LINK | directory PATH
 //     exec FILE ARGUMENT-COUNT ARGUMENT... VARIABLE...
 #pragma once
 

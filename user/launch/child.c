@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "control/message.h"
+#include "launch/cache_links.h"
 
 #define PERSONALITY_QUERY 0xffffffff
 
@@ -36,6 +37,7 @@ static void write_script(struct launch *launch, struct script *script)
     script_job(script, "chdir", launch->start_directory, "confine");
     settings_plan_links(launch, script);
     cache_seeds_plan(launch, script);
+    cache_links_plan(launch, script);
     environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);
     strings_keep(&launch->environment, NULL);
     script_exec(script, launch->plan.context.launched_file, launch->argv, launch->environment.items);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "launch/caches.h"
 #include "launch/launch.h"
+#include "launch/pnpm_store.h"
 #include "policy/credentials.h"
 
 void environment_set(strings *environment, const char *name, const char *value)
@@ -75,6 +76,7 @@ static void apply_profile(struct launch *launch, const struct policy *profile)
     vector_each(entry, &profile->lists[LIST_ENVIRONMENT])
         if (!getenv(entry->text))
             environment_set(&launch->environment, entry->text, entry->value->valuestring);
+    tool_options_apply(launch, profile);
 }
 
 static bool is_blocked(const struct plan *plan, const char *path)
@@ -129,6 +131,7 @@ int environment_prepare(struct launch *launch)
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             apply_profile(launch, &profile->policy);
+    pnpm_store_choose(launch);
     vector_each(entry, &plan->policy.lists[LIST_TOKEN_COMMANDS])
         if (mint_token(launch, entry) < 0)
             return entry_blame(entry);

@@ -67,6 +67,9 @@ int discover_destinations(struct plan *plan, const struct identity *identity);
 // cache_seeds.c. For the job, after its "confine".
 void cache_seeds_plan(const struct launch *launch, struct script *script);
 
+// tool_options.c
+void tool_options_apply(struct launch *launch, const struct policy *profile);
+
 // mounts.c
 void mounts_plan(const struct launch *launch, struct script *script);
 // Appends the directories outside scratch space that get a private mount.

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "launch/launch.h"
+#include "launch/pnpm_store.h"
 #include "policy/pattern.h"
 #include "policy/resolve.h"
 
@@ -25,6 +26,7 @@ void mounts_list_private(const struct launch *launch, strings *paths)
         vector_each(entry, &profile->policy.lists[LIST_PRIVATE_PATHS])
             if (profile->is_picked)
                 add_private(&launch->plan, entry, paths);
+    pnpm_store_list_private(launch, paths);
 }
 
 // A kept path brings its neighbours along, up to the entry of /tmp that holds it. The policy refuses
@@ -50,6 +52,8 @@ static void mount_scratch(const struct launch *launch, struct script *script)
     AUTO_STRINGS strings private = {0};
     size_t first_kept = script->slots.count;
     hold_kept(launch, script, &kept);
+    AUTO_STRINGS strings within_private = {0};
+    pnpm_store_hold(launch, script, &within_private);
     mounts_list_private(launch, &private);
     AUTO_FREE char *shared_count = format_string("%zu", shared->count);
     AUTO_FREE char *private_count = format_string("%zu", private.count);
@@ -60,11 +64,14 @@ static void mount_scratch(const struct launch *launch, struct script *script)
         script_step(script, "place", script->slots.items[first_kept++], *target);
     vector_each(path, &private)
         script_step(script, "place", script_next_slot(script), *path);
+    vector_each(target, &within_private)
+        script_step(script, "place", script->slots.items[first_kept++], *target);
 }
 
 void mounts_plan(const struct launch *launch, struct script *script)
 {
     mount_scratch(launch, script);
+    pnpm_store_fill(launch, script);
     if (launch->cache)
         script_job(script, "mkdir", launch->cache);
     if (launch->scratch_home)

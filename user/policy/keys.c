@@ -159,6 +159,25 @@ static int validate_cache_seed(const struct entry *entry)
     return pattern_validate(from, PATTERN_PLAIN);
 }
 
+static int validate_cache_link(const struct entry *entry)
+{
+    bool is_valid = stays_beneath(entry->text) && all_stay_beneath(entry->value);
+    json_each(place, entry->value)
+        is_valid = is_valid && (*place->valuestring == '$' || text_starts_with(place->valuestring, "~/"));
+    return is_valid ? 0
+                    : fail(EINVAL, "must be a name or a relative path, with a list of places such as "
+                                   "[\"$XDG_CACHE_HOME\", \"~/.cache\"]");
+}
+
+static int validate_options(const struct entry *entry)
+{
+    TRY(validate_variable(entry));
+    bool is_valid = cJSON_IsArray(entry->value);
+    json_each(option, entry->value)
+        is_valid &= cJSON_IsString(option);
+    return is_valid ? 0 : fail(EINVAL, "must be a list of strings");
+}
+
 static int validate_login(const struct entry *entry)
 {
     TRY(validate_root(entry));
@@ -354,6 +373,9 @@ const struct key policy_keys[] = {
     {"", "toolchains", KEY_MAP, LIST_TOOLCHAINS, validate_toolchain, .profiles_only = true},
     {"", "caches", KEY_MAP, LIST_CACHES, validate_cache, .profiles_only = true},
     {"", "cacheSeeds", KEY_MAP, LIST_CACHE_SEEDS, validate_cache_seed, .profiles_only = true},
+    {"", "cacheLinks", KEY_MAP, LIST_CACHE_LINKS, validate_cache_link, .profiles_only = true},
+    {"", "readOnlyCaches", KEY_MAP, LIST_READ_ONLY_CACHES, validate_cache_link, .profiles_only = true},
+    {"", "options", KEY_MAP, LIST_OPTIONS, validate_options, .profiles_only = true},
     {"", "environment", KEY_MAP, LIST_ENVIRONMENT, validate_variable_with_text, .profiles_only = true},
     {"", "programs", KEY_PROGRAMS, .profiles_only = true},
 };

@@ -9,8 +9,8 @@
 #include "policy/typos.h"
 
 #define EACH_PROFILE(apply)                                                                                  \
-    apply(git) apply(node) apply(python) apply(c) apply(rust) apply(go) apply(claude) apply(codex)           \
-        apply(aider) apply(packages)
+    apply(git) apply(node) apply(pnpm) apply(bun) apply(python) apply(c) apply(rust) apply(go) apply(jvm)    \
+        apply(browsers) apply(mise) apply(claude) apply(codex) apply(aider) apply(packages)
 #define EMBED_PROFILE(name) EMBED(name, "policy/profiles/" #name ".json")
 #define LIST_PROFILE(name) {#name, embedded_##name},
 

@@ -79,3 +79,5 @@ int step_prune(char **operands);
 int step_relink(char **operands);
 int step_link(char **operands);
 int step_unlink(char **operands);
+int step_cover(char **operands);
+int step_directory(char **operands);

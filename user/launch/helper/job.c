@@ -108,6 +108,8 @@ static const struct step job_steps[] = {
     {"link", 2, step_link},
     {"unlink", 2, step_unlink},
     {"write-marks", 1, step_write_marks},
+    {"cover", 2, step_cover},
+    {"directory", 1, step_directory},
     {"exec", 2, step_exec},
 };
 

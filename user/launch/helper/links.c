@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 
 #include "base/files.h"
+#include "base/tree.h"
 #include "launch/helper/helper.h"
 
 // In place of whatever file an earlier sandbox has left there.
@@ -42,13 +43,37 @@ int step_link(char **operands)
     return 0;
 }
 
+static bool leads_to(const char *link, const char *file)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(link, target, sizeof target);
+    return length == (ssize_t)strlen(file) && memcmp(target, file, (size_t)length) == 0;
+}
+
 // The same goes for a link to what the sandbox may no longer read.
 int step_unlink(char **operands)
 {
-    const char *file = operands[0], *link = operands[1];
-    char target[PATH_MAX];
-    ssize_t length = readlink(link, target, sizeof target);
-    if (length == (ssize_t)strlen(file) && memcmp(target, file, (size_t)length) == 0)
-        unlink(link);
+    if (leads_to(operands[1], operands[0]))
+        unlink(operands[1]);
+    return 0;
+}
+
+// A link that takes the place of whatever was cached there. Nothing is removed by way of another link.
+int step_cover(char **operands)
+{
+    const char *link = operands[1];
+    if (leads_to(link, operands[0]))
+        return 0;
+    AUTO_CLOSE int cached = open_resolving(AT_FDCWD, link, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+    if (cached < 0 && errno != ENOENT)
+        return 0;
+    if (cached >= 0 && unlink(link) < 0)
+        tree_remove(link);
+    return step_link(operands);
+}
+
+int step_directory(char **operands)
+{
+    directory_make(operands[0], 0700);
     return 0;
 }
