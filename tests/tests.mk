@@ -28,6 +28,13 @@ test:
 	@$(MAKE) --no-print-directory fleet-kernel-test
 	BUILD='$(BUILD)' tests/kernel/run $(if $(ROTATE),--rotate '$(ROTATE)')
 
+# Every job of ordinary work, with picket and without. It needs micromamba, to fetch the real tools.
+.PHONY: ordinary-test
+ordinary-test:
+	@scripts/install-packages build guest test
+	@$(MAKE) $(PARALLEL) test-programs
+	BUILD='$(BUILD)' tests/kernel/run $(or $(KERNEL),6.12) ordinary
+
 OTHER_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
 
 .PHONY: guest-downloads cross-test-programs

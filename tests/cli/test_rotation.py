@@ -1,5 +1,7 @@
 """How tests/kernel/plan deals the kernel tests out."""
 
+import platform
+import runpy
 import subprocess
 from collections import defaultdict
 
@@ -7,7 +9,7 @@ import pytest
 from desk import TOP
 
 TESTS = TOP / "tests/kernel"
-FILES = {str(file.relative_to(TESTS)) for file in TESTS.rglob("test_*.py")}
+FILES = {str(file.relative_to(TESTS)) for file in TESTS.rglob("test_*.py")} - {"ordinary/test_jobs.py"}
 EVERYWHERE = {line for line in (TESTS / "everywhere").read_text().splitlines() if not line.startswith("#")}
 KERNELS = ["6.1", "6.12", "6.12-arm64", "6.18", "7.3"]
 
@@ -47,3 +49,20 @@ def test_over_commits_each_file_visits_every_kernel(deals):
 
 def test_a_commit_always_gets_the_same_deal(deals):
     assert deal("--rotate", "0" * 40) == deals[0] != deals[1]
+
+
+def test_ordinary_work_gets_five_minutes_of_one_guest_and_each_job_that_fits_has_its_turn():
+    jobs = runpy.run_path(str(TESTS / "ordinary/jobs.py"))["JOBS"]
+    seconds = {f"ordinary/test_jobs.py::test_job[{job.name}]": job.seconds for job in jobs}
+    assert len(seconds) == len(jobs) >= 60
+    seen, boots_each = set(), int(platform.machine() == "x86_64")
+    for number in range(120):
+        lines = subprocess.check_output(
+            [TESTS / "plan", "--rotate", f"{number:040x}"], text=True
+        ).splitlines()
+        boots = [line.split() for line in lines if line.split()[1] == "ordinary"]
+        assert len(boots) == boots_each
+        for kernel, _, *tests in boots:
+            assert kernel in ("6.1", "6.12", "6.18") and 200 < sum(seconds[test] for test in tests) <= 270
+            seen.update(tests)
+    assert not boots_each or seen >= {test for test in seconds if seconds[test] <= 60}
