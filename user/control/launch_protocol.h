@@ -20,8 +20,8 @@
 //     restore-process STACK-LIMIT PERSONALITY BLOCKED-SIGNALS
 //     confine                                 reports, waits for the sandbox's id, and tries the canary
 //     write-marks DESCRIPTOR                  all that were noted, as in layer_marks.h
-//     prune DIRECTORY | link FILE LINK | unlink FILE LINK | cover FILE LINK | directory PATH
-//     exec FILE ARGUMENT-COUNT ARGUMENT... VARIABLE...
+//     prune DIRECTORY | link FILE LINK | unlink FILE LINK | cover FILE LINK | directory PATH | copy FILE
+//     NEW-FILE exec FILE ARGUMENT-COUNT ARGUMENT... VARIABLE...
 #pragma once
 
 #include <stdbool.h>

@@ -36,6 +36,7 @@ static void write_script(struct launch *launch, struct script *script)
     keep_process_settings(script);
     script_job(script, "chdir", launch->start_directory, "confine");
     settings_plan_links(launch, script);
+    signing_plan(launch, script);
     cache_seeds_plan(launch, script);
     cache_links_plan(launch, script);
     environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);

@@ -160,6 +160,9 @@ static void hear(struct context *context, const struct question *question)
     const char *match = json_string(question->source->value, "match", NULL);
     if (match)
         add_matches(context, question->source, match, buffer_text(&text));
+    else if (status == 0 && json_is_true(question->source->value, "isSocket"))
+        discovered_add_socket(context, question->source,
+                              text.length ? strsep(&(char *){text.bytes}, "\n") : "");
     else if (status == 0)
         discovered_add_addresses(context, question->source, buffer_text(&text));
 }
@@ -207,6 +210,7 @@ int discover_destinations(struct plan *plan, const struct identity *identity)
             continue;
         vector_each(source, sources)
             read_settings(plan, source);
+        endpoints_discover(plan, &profile->policy);
         ask_tools(plan, identity, &profile->policy);
     }
     if (plan->context.discovered.count == known)

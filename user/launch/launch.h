@@ -30,6 +30,7 @@ struct launch {
     char *cache_source; // The workspace's own cache on the host, or NULL if it lasts only for this run.
     int cache_lock;     // Keeps that from being pruned. Valid once it is set.
     char *git_settings; // Stands in for the user's own, where those cannot be read.
+    char *gnupg_home;   // Stands in for the user's own, under the signing profile.
     char *git_identity; // Its contents.
     cJSON *settings;    // The tools' files that get a copy over them, or a link in the cache.
 };
@@ -63,6 +64,24 @@ void settings_plan_links(const struct launch *launch, struct script *script);
 
 // discover.c. For a plan that is compiled, and is compiled again if anything is found.
 int discover_destinations(struct plan *plan, const struct identity *identity);
+
+// endpoints.c. What an agent's keys and own settings call for, for a plan that is compiled.
+void endpoints_discover(struct plan *plan, const struct policy *profile);
+
+// agent.c
+void agent_pick(struct launch *launch);
+// Once its destinations have been found.
+void agent_announce(struct launch *launch);
+// Appends the paths in one list of the picked profiles, or of `only` one, resolved, where the user's
+// variables put them.
+void agent_list_places(const struct plan *plan, const struct policy *only, enum policy_list list,
+                       strings *places);
+void agent_plan_directories(const struct launch *launch, struct script *script);
+
+// signing.c. After settings_prepare and environment_prepare.
+void signing_prepare(struct launch *launch);
+// For the job, after its "confine".
+void signing_plan(const struct launch *launch, struct script *script);
 
 // cache_seeds.c. For the job, after its "confine".
 void cache_seeds_plan(const struct launch *launch, struct script *script);

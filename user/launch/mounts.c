@@ -5,27 +5,14 @@
 #include "base/files.h"
 #include "launch/launch.h"
 #include "launch/pnpm_store.h"
-#include "policy/pattern.h"
-#include "policy/resolve.h"
-
-static void add_private(const struct plan *plan, const struct entry *entry, strings *paths)
-{
-    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, &plan->context);
-    // A link that an earlier sandbox left in its place is not followed.
-    AUTO_FREE char *path =
-        pattern.literal
-            ? resolve_path(&(struct resolve_options){.writable = plan->compiled.tables}, pattern.literal)
-            : NULL;
-    if (path && query_path(plan_rules(plan), path, PK_KIND_DIRECTORY, true).class == PK_ALLOWED)
-        strings_keep(paths, TAKE(path));
-}
 
 void mounts_list_private(const struct launch *launch, strings *paths)
 {
-    vector_each(profile, &launch->plan.profiles)
-        vector_each(entry, &profile->policy.lists[LIST_PRIVATE_PATHS])
-            if (profile->is_picked)
-                add_private(&launch->plan, entry, paths);
+    AUTO_STRINGS strings places = {0};
+    agent_list_places(&launch->plan, NULL, LIST_PRIVATE_PATHS, &places);
+    vector_each(path, &places)
+        if (query_path(plan_rules(&launch->plan), *path, PK_KIND_DIRECTORY, true).class == PK_ALLOWED)
+            strings_add(paths, *path);
     pnpm_store_list_private(launch, paths);
 }
 
@@ -78,6 +65,7 @@ void mounts_plan(const struct launch *launch, struct script *script)
         script_job(script, "mkdir", launch->scratch_home);
     if (launch->git_identity)
         script_job(script, "write", launch->git_settings, launch->git_identity);
+    agent_plan_directories(launch, script);
     settings_plan_mounts(launch, script);
 }
 

@@ -24,59 +24,6 @@ static char *find_command(const char *name, const char *search_path)
     return NULL;
 }
 
-static void add_names(struct buffer *text, const char *heading, const entries *list)
-{
-    vector_each(entry, list)
-        buffer_format(text, "%s%s", entry == list->items ? heading : ", ", entry->text);
-}
-
-// Ahead of the user's own, so that those win.
-static void add_arguments(struct launch *launch, const entries *arguments, struct buffer *announcement)
-{
-    strings_add(&launch->words, launch->argv[0]);
-    vector_each(entry, arguments) {
-        strings_add(&launch->words, entry->text);
-        buffer_format(announcement, "%s %s", entry == arguments->items ? "; adds" : "", entry->text);
-    }
-    for (char **word = launch->argv + 1; *word; word++)
-        strings_add(&launch->words, *word);
-    strings_keep(&launch->words, NULL);
-    launch->argv = launch->words.items;
-}
-
-// An agent's profile grants egress and a credential, so it is never picked silently, nor over a policy.
-static void pick_agent(struct launch *launch)
-{
-    struct plan *plan = &launch->plan;
-    const struct policy *agent = profiles_find_agent(&plan->profiles, launch->argv[0]);
-    if (!agent)
-        return;
-    if (launch->policy_file) {
-        vector_each(entry, &plan->policy.lists[LIST_PROFILES])
-            if (text_equal(entry->text, agent->name))
-                return;
-        say("the %s profile is not in use; add \"profiles\": [\"%s\"] to the policy if you want it",
-            agent->name, agent->name);
-        return;
-    }
-    strings_add_unique(&plan->context.agents, agent->name);
-    AUTO_BUFFER struct buffer grants = {0};
-    add_names(&grants, "; reaches ", &agent->lists[LIST_NETWORK_ALLOWED]);
-    add_names(&grants, "; keeps ", &agent->lists[LIST_PASSED_VARIABLES]);
-    add_arguments(launch, &agent->lists[LIST_ARGUMENTS], &grants);
-    say("using the %s profile%s", agent->name, buffer_text(&grants));
-    const char *advice = json_string(agent->document, "advice", NULL);
-    if (advice)
-        say("%s", advice);
-}
-
-static void announce_discovered(const struct context *context)
-{
-    vector_each(found, &context->discovered)
-        if (context->agents.count)
-            say("the %s profile also reaches %s", context->agents.items[0], strchr(*found, '=') + 1);
-}
-
 static void seal_events_file(struct launch *launch)
 {
     struct stat status;
@@ -166,19 +113,20 @@ int launch_prepare(struct launch *launch)
     if (!context->launched_file)
         return fail(ENOEXEC, "%s: command not found", launch->argv[0]);
     context->client = process_link(getpid(), "exe");
-    pick_agent(launch);
+    agent_pick(launch);
     seal_events_file(launch);
     plan_offer_scratch(plan);
     TRY(compile_plan(plan, &cache));
     TRY(plan_check_compiled_workspace(plan));
     TRY(discover_destinations(plan, &launch->identity));
-    announce_discovered(&plan->context);
     TRY(plan_add_ceiling(plan));
+    agent_announce(launch);
 
     launch->start_directory = plan_start_directory(plan);
     settings_prepare(launch);
     TRY(environment_prepare(launch));
     settings_define_variables(launch);
+    signing_prepare(launch);
     return open_events_file(launch);
 }
 

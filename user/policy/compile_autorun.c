@@ -64,6 +64,17 @@ static void start_reviewed_names(struct compiler *compiler)
     }
 }
 
+// `path` is as a profile has it. CLAUDE_CONFIG_DIR and its like move it to where no listed name matches.
+static void review_moved(struct compiler *compiler, const char *path, uint16_t mark)
+{
+    AUTO_PATTERN struct pattern usual = pattern_split(path, PATTERN_BLOCKING, compiler->context);
+    AUTO_STRINGS strings moved = {0};
+    if (usual.literal)
+        compile_relocate(compiler, usual.literal, &moved);
+    vector_each(place, &moved)
+        compile_block(compiler, &(struct pattern){*place, usual.wildcards}, SLOT(BASE_DENY_WRITE), mark);
+}
+
 static void review_anywhere(struct compiler *compiler, const struct entry *entry,
                             enum pk_review_format format)
 {
@@ -80,14 +91,20 @@ static void review_anywhere(struct compiler *compiler, const struct entry *entry
                  PK_PATH_BASE_DENY_WRITE, mark, NFA_BLOCKS);
     nfa->group = 0;
     follow_links(compiler, wildcards, mark);
+    if (compiler->context->variables.count) {
+        AUTO_FREE char *in_home = path_join("~", entry->text);
+        review_moved(compiler, in_home, mark);
+    }
 }
 
 static void review_state(struct compiler *compiler, const struct entry *entry)
 {
     AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
-    if (pattern.literal)
-        compile_block(compiler, &pattern, SLOT(BASE_DENY_WRITE),
-                      with_review(compiler, compiler_add_rule(compiler, entry), PK_REVIEW_STATE, false));
+    if (!pattern.literal)
+        return;
+    uint16_t mark = with_review(compiler, compiler_add_rule(compiler, entry), PK_REVIEW_STATE, false);
+    compile_block(compiler, &pattern, SLOT(BASE_DENY_WRITE), mark);
+    review_moved(compiler, entry->text, mark);
 }
 
 static void review_each(struct compiler *compiler, const strings *paths, const char *rule,

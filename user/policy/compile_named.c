@@ -23,7 +23,7 @@ static bool is_readable_anyway(const struct compiler *compiler, const char *path
 }
 
 // A directory that holds places for secrets, as a home and ~/.config do, holds some that no list knows too.
-static bool is_too_wide(const struct compiler *compiler, const char *path)
+bool compile_is_too_wide(const struct compiler *compiler, const char *path)
 {
     const char *home = compiler->context->home;
     if ((home && path_is_within(home, path)) ||
@@ -69,7 +69,7 @@ void compile_named_path(struct compiler *compiler, const struct entry *source, c
     if (is_readable_anyway(compiler, resolved))
         return;
     mode_t mode = resolve_mode(&compiler->for_allows, resolved);
-    if (!(S_ISDIR(mode) || S_ISREG(mode)) || is_too_wide(compiler, resolved) ||
+    if (!(S_ISDIR(mode) || S_ISREG(mode)) || compile_is_too_wide(compiler, resolved) ||
         (S_ISREG(mode) && is_secret(compiler, resolved)))
         return;
     allow(compiler, source, path, resolved, "");
@@ -93,7 +93,7 @@ static void allow_relocated(struct compiler *compiler, const struct entry *entry
         compile_relocate(compiler, usual.literal, &moved);
     vector_each(path, &moved) {
         AUTO_FREE char *resolved = resolve_path(&compiler->for_allows, *path);
-        if (!is_too_wide(compiler, resolved))
+        if (!compile_is_too_wide(compiler, resolved))
             allow(compiler, entry, *path, resolved, usual.wildcards);
     }
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/compiler.h"
 #include "policy/pattern.h"
+#include "policy/relocations.h"
 #include "shared/event.h"
 
 #define WRITE_BLOCKS                                                                                         \
@@ -100,11 +101,21 @@ static void allow_list(struct compiler *compiler, const struct policy *source, e
         AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, compiler->context);
         if (!pattern.literal)
             continue;
-        AUTO_FREE char *literal = resolve_path(&compiler->for_allows, pattern.literal);
-        allow_resolved(compiler, literal, pattern.wildcards, slots, compiler_add_rule(compiler, entry),
-                       source->origin == ORIGIN_USER);
-        if (source->origin != ORIGIN_USER && compiler->for_allows.writable)
-            links_note_grant(compiler, pattern.literal);
+        // An agent's state is where the user's variables put it. Those never widen a ceiling.
+        AUTO_STRINGS strings places = {0};
+        if (list == LIST_WRITE && profile_is_agent(source) && !compiler->input->is_ceiling)
+            relocations_in_use(compiler->input->profiles, compiler->context, pattern.literal, &places);
+        else
+            strings_add(&places, pattern.literal);
+        uint16_t mark = compiler_add_rule(compiler, entry);
+        vector_each(place, &places) {
+            AUTO_FREE char *literal = resolve_path(&compiler->for_allows, *place);
+            if (!text_equal(*place, pattern.literal) && compile_is_too_wide(compiler, literal))
+                continue;
+            allow_resolved(compiler, literal, pattern.wildcards, slots, mark, source->origin == ORIGIN_USER);
+            if (source->origin != ORIGIN_USER && compiler->for_allows.writable)
+                links_note_grant(compiler, *place);
+        }
     }
 }
 
@@ -132,23 +143,7 @@ void compile_block(struct compiler *compiler, const struct pattern *pattern, uns
 
 void compile_relocate(const struct compiler *compiler, const char *path, strings *moved)
 {
-    const struct context *context = compiler->context;
-    vector_each(variable, &context->variables)
-        vector_each(profile, compiler->input->profiles)
-            vector_each(entry, &profile->policy.lists[LIST_RELOCATIONS]) {
-                size_t length = strlen(entry->text);
-                if (!text_starts_with(*variable, entry->text) || !text_starts_with(*variable + length, "=/"))
-                    continue;
-                AUTO_PATTERN struct pattern usual =
-                    pattern_split(entry->value->valuestring, PATTERN_PLAIN, context);
-                if (!usual.literal || !path_is_within(path, usual.literal))
-                    continue;
-                AUTO_FREE char *joined =
-                    format_string("%s%s", *variable + length + 1, path + strlen(usual.literal));
-                AUTO_FREE char *actual = resolve_path(NULL, joined);
-                if (!text_equal(actual, path))
-                    strings_add_unique(moved, actual);
-            }
+    relocations_apply(compiler->input->profiles, compiler->context, path, moved);
 }
 
 static void block_list(struct compiler *compiler, const struct policy *source, enum policy_list list,
@@ -197,15 +192,18 @@ static bool names_directory(const struct compiler *compiler, const struct policy
     return false;
 }
 
-static void block_login_in(struct compiler *compiler, const struct entry *entry, const char *directory)
+static void block_login_in(struct compiler *compiler, const struct entry *entry, const char *directory,
+                           const char *in_place_of)
 {
     const struct compile_input *input = compiler->input;
     if (names_directory(compiler, input->policy, directory) ||
         names_directory(compiler, input->grants, directory))
         return;
-    vector_each(profile, input->profiles)
-        if (profile->is_picked && names_directory(compiler, &profile->policy, directory))
+    vector_each(profile, input->profiles) {
+        const char *named = profile_is_agent(&profile->policy) ? in_place_of : directory;
+        if (profile->is_picked && named && names_directory(compiler, &profile->policy, named))
             return;
+    }
     uint16_t mark = compiler_add_rule(compiler, entry);
     const struct context start = {.workspace = (char *)directory, .home = compiler->context->home};
     json_each(name, entry->value) {
@@ -221,10 +219,12 @@ static void block_login(struct compiler *compiler, const struct entry *entry)
     AUTO_PATTERN struct pattern usual = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
     if (!usual.literal)
         return;
-    AUTO_STRINGS strings directories = {0};
-    compile_relocate(compiler, strings_keep(&directories, copy_string(usual.literal)), &directories);
-    vector_each(directory, &directories)
-        block_login_in(compiler, entry, *directory);
+    AUTO_STRINGS strings moved = {0};
+    compile_relocate(compiler, usual.literal, &moved);
+    // Once a variable has moved an agent, the login in the usual place is another account's.
+    block_login_in(compiler, entry, usual.literal, moved.count ? NULL : usual.literal);
+    vector_each(directory, &moved)
+        block_login_in(compiler, entry, *directory, usual.literal);
 }
 
 static void add_profile(struct compiler *compiler, const struct policy *profile)
@@ -248,17 +248,42 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     block_list(compiler, profile, LIST_QUIET_WRITES, SLOT(QUIET_WRITE));
 }
 
-// The directory, and nothing in it. These come first, so that the exception undoes no other entry.
-static void add_listings(struct compiler *compiler, const entries *directories, unsigned slots)
+static void add_ancestors(const char *path, strings *directories)
 {
-    vector_each(entry, directories) {
-        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, compiler->context);
-        if (!pattern.literal)
-            continue;
-        AUTO_FREE char *directory = resolve_path(&compiler->for_allows, pattern.literal);
-        uint16_t mark = compiler_add_rule(compiler, entry);
-        mark_path(compiler, directory, "", slots, mark, 0);
-        mark_path(compiler, directory, "*", slots, mark | PK_MARK_EXCEPTION, 0);
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *directory = must(strndup(path, slash == path ? 1 : (size_t)(slash - path)));
+        strings_add_unique(directories, directory);
+    }
+}
+
+// Parents come first. Runtimes look for a package.json above the workspace, and above their own program.
+static void find_listed(struct compiler *compiler, const struct entry *entry, strings *directories)
+{
+    const struct context *context = compiler->context;
+    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, context);
+    if (!text_equal(entry->text, "..")) {
+        if (pattern.literal)
+            strings_keep(directories, resolve_path(&compiler->for_allows, pattern.literal));
+        return;
+    }
+    AUTO_FREE char *program =
+        context->launched_file ? resolve_path(&compiler->for_allows, context->launched_file) : NULL;
+    add_ancestors(context->workspace, directories);
+    add_ancestors(program, directories);
+    paths_sort(directories);
+}
+
+// The directory, and nothing in it. These come first, so that the exception undoes no other entry.
+static void add_listings(struct compiler *compiler, const entries *listings, unsigned slots)
+{
+    vector_each(entry, listings) {
+        AUTO_STRINGS strings directories = {0};
+        find_listed(compiler, entry, &directories);
+        vector_each(directory, &directories) {
+            uint16_t mark = compiler_add_rule(compiler, entry);
+            mark_path(compiler, *directory, "", slots, mark, 0);
+            mark_path(compiler, *directory, "*", slots, mark | PK_MARK_EXCEPTION, 0);
+        }
     }
 }
 

@@ -95,6 +95,8 @@ void compile_secret_names_beneath(struct compiler *compiler, const char *directo
 void compile_dependency(struct compiler *compiler, const char *ending, uint8_t groups);
 // Appends where the user's variables move a path that a profile names.
 void compile_relocate(const struct compiler *compiler, const char *path, strings *moved);
+// Whether a variable that names this resolved path must not open it.
+bool compile_is_too_wide(const struct compiler *compiler, const char *path);
 // After links_prepare, in this order.
 void compile_named(struct compiler *compiler);
 void compile_settings(struct compiler *compiler);

@@ -51,6 +51,8 @@ bool plan_lists_credential(const struct plan *plan, const char *variable)
     bool is_listed = plan->policy.switches[SWITCH_INHERIT_TOKENS] || lists_variable(&plan->policy, variable);
     vector_each(profile, &plan->profiles)
         is_listed |= profile->is_picked && lists_variable(&profile->policy, variable);
+    AUTO_FREE char *name = must(strndup(variable, strcspn(variable, "=")));
+    is_listed |= strings_contain(&plan->named_keys, name);
     return is_listed && ceiling_passes_credential(&plan->ceiling, variable);
 }
 

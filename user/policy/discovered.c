@@ -7,7 +7,7 @@
 
 #define MAX_DISCOVERED 200
 
-static void add(struct context *context, const struct entry *source, const char *destination)
+void discovered_add(struct context *context, const struct entry *source, const char *destination)
 {
     AUTO_FREE char *found = format_string("%s=%s", source->rule, destination);
     if (context->discovered.count < MAX_DISCOVERED)
@@ -33,7 +33,7 @@ static void add_address(struct context *context, const struct entry *source, con
     const char *colon = strrchr(named, ':');
     AUTO_FREE char *text = colon && !strchr(colon, ']') ? TAKE(named) : format_string("%s:%d", named, port);
     if (is_server(text))
-        add(context, source, text);
+        discovered_add(context, source, text);
 }
 
 void discovered_add_addresses(struct context *context, const struct entry *source, const char *text)
@@ -54,7 +54,7 @@ void discovered_add_socket(struct context *context, const struct entry *source, 
 {
     AUTO_FREE char *text = format_string("unix:%s", path);
     if (*path == '/' && !strpbrk(path, "*?[{\\") && destination_parse(text, &(struct destination){0}) == 0)
-        add(context, source, text);
+        discovered_add(context, source, text);
 }
 
 void discovered_list(const struct context *context, const struct entry *source, entries *found)

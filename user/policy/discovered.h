@@ -5,6 +5,8 @@
 #include "policy/context.h"
 #include "policy/policy.h"
 
+// `destination` is as network.allow would have it.
+void discovered_add(struct context *context, const struct entry *source, const char *destination);
 // Adds the host and port of each http or https address in the text.
 void discovered_add_addresses(struct context *context, const struct entry *source, const char *text);
 void discovered_add_socket(struct context *context, const struct entry *source, const char *path);

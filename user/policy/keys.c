@@ -191,7 +191,11 @@ static int validate_login(const struct entry *entry)
 
 static int validate_relocation(const struct entry *entry)
 {
-    TRY(validate_variable_with_text(entry));
+    const char *beneath = strchr(entry->text, '/');
+    AUTO_FREE char *variable = must(strndup(entry->text, strcspn(entry->text, "/")));
+    TRY(validate_variable_with_text(&(struct entry){variable, entry->value}));
+    if (beneath && (!stays_beneath(beneath + 1) || strchr(beneath, '=')))
+        return fail(EINVAL, "must be a variable, or one with a path beneath it, such as TOOL_HOME/.tool");
     return pattern_validate(entry->value->valuestring, PATTERN_PLAIN);
 }
 
@@ -246,7 +250,13 @@ static bool is_source_member(const cJSON *member)
             all &= is_settings ? is_list_of_strings(item) : cJSON_IsString(item);
         return all;
     }
-    if (text_is_any(member->string, STRINGS("variables", "sockets", "command", "unless")))
+    if (text_is_any(member->string, STRINGS("isSocket", "isDefault")))
+        return cJSON_IsBool(member);
+    json_each(item, text_equal(member->string, "allow") ? member : NULL)
+        if (!cJSON_IsString(item) || validate_destination(&(struct entry){item->valuestring}) < 0)
+            return false;
+    if (text_is_any(member->string,
+                    STRINGS("variables", "sockets", "command", "unless", "keys", "passes", "allow", "when")))
         return is_list_of_strings(member) && member->child;
     regex_t expression;
     if (!text_equal(member->string, "match") || !cJSON_IsString(member) ||
@@ -263,7 +273,9 @@ static int validate_source(const struct entry *entry)
         all &= is_source_member(member);
     return all ? 0
                : fail(EINVAL,
-                      "may have the lists \"variables\", \"sockets\", \"command\" and \"unless\", the "
+                      "may have the lists \"variables\", \"sockets\", \"command\", \"unless\", \"keys\", "
+                      "\"passes\", \"when\" and, of destinations, \"allow\", the switches \"isSocket\" and "
+                      "\"isDefault\", the "
                       "objects \"settings\" and \"environment\", and an expression in \"match\"");
 }
 
@@ -321,6 +333,8 @@ const struct key policy_keys[] = {
     {"filesystem", "listings", KEY_LIST, LIST_LISTINGS, validate_root, .profiles_only = true},
     {"filesystem", "buildPaths", KEY_MAP, LIST_BUILD_PATHS, validate_build_paths, .profiles_only = true},
     {"filesystem", "privatePaths", KEY_LIST, LIST_PRIVATE_PATHS, validate_root, .profiles_only = true},
+    {"filesystem", "madeDirectories", KEY_LIST, LIST_MADE_DIRECTORIES, validate_root, .profiles_only = true},
+    {"filesystem", "ownSettings", KEY_LIST, LIST_OWN_SETTINGS, validate_root, .profiles_only = true},
     {"filesystem", "watchedSettings", KEY_LIST, LIST_AGENT_STATE, validate_root, .profiles_only = true},
     {"filesystem", "harmlessSettings", KEY_LIST, LIST_HARMLESS_STATE, .profiles_only = true},
     {"filesystem", "reviewedPaths", KEY_LIST, LIST_REVIEWED_PATHS, validate_reviewed_path,

@@ -63,7 +63,10 @@ static const char *value_of(const struct variables *variables, const char *name)
 static void note_paths(struct context *context, const struct variables *variables, const entries *names)
 {
     vector_each(name, names) {
-        const char *value = value_of(variables, name->text);
+        // A relocation's name may go on with a path beneath the variable's.
+        const char *beneath = strchrnul(name->text, '/');
+        AUTO_FREE char *variable = must(strndup(name->text, (size_t)(beneath - name->text)));
+        const char *value = value_of(variables, variable);
         for (const char *at = value; *at; at += *at != '\0') {
             const char *path = at;
             while (*at && *at != ':' && !((*at == ' ' || *at == ',') && at[1] == '/'))
@@ -72,7 +75,7 @@ static void note_paths(struct context *context, const struct variables *variable
             // What follows a URL's scheme is no path.
             if (*piece == '/' && !(piece[1] == '/' && path > value) && strlen(piece) < PK_TEXT_BYTES &&
                 !path_is_within(piece, "/dev"))
-                strings_format(&context->variables, "%s=%s", name->text, piece);
+                strings_format(&context->variables, "%s=%s%s", name->text, piece, beneath);
         }
     }
 }
@@ -300,5 +303,6 @@ void plan_free(struct plan *plan)
     policy_free(&plan->policy);
     ceiling_free(&plan->ceiling);
     free(plan->policy_file);
+    strings_free(&plan->named_keys);
     *plan = (struct plan){0};
 }

@@ -15,6 +15,7 @@ struct plan {
     struct facts facts; // From every time that it was compiled.
     char *facts_text;   // The same as JSON, where the start cache has them so.
     struct ceiling ceiling;
+    strings named_keys;                // Variables that an agent's own settings take its key from.
     struct search_index *search_index; // May be NULL.
 };
 

@@ -10,7 +10,8 @@
 
 #define EACH_PROFILE(apply)                                                                                  \
     apply(git) apply(node) apply(pnpm) apply(bun) apply(python) apply(c) apply(rust) apply(go) apply(jvm)    \
-        apply(browsers) apply(mise) apply(claude) apply(codex) apply(aider) apply(packages)
+        apply(browsers) apply(mise) apply(claude) apply(codex) apply(aider) apply(gemini) apply(opencode)    \
+            apply(copilot) apply(amp) apply(signing) apply(packages)
 #define EMBED_PROFILE(name) EMBED(name, "policy/profiles/" #name ".json")
 #define LIST_PROFILE(name) {#name, embedded_##name},
 
@@ -118,6 +119,10 @@ void profiles_parse_for_launch(profiles *all)
     for (size_t index = 0; index < ARRAY_LENGTH(built_in); index++)
         if (all->items[index].is_picked && !built_in[index].is_for_compiler)
             parse_built_in(all, index);
+    // The baseline knows the variables that move an agent's directories.
+    vector_each(profile, all)
+        if (profile->is_picked && profile_is_agent(&profile->policy))
+            profiles_parse_all(all);
 }
 
 int profiles_load(const char *directory, profiles *all)

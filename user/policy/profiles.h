@@ -36,4 +36,9 @@ const struct policy *profiles_find_agent(profiles *all, const char *command);
 const cJSON *profiles_describe(const profiles *all, const char *program);
 // The commands that a short action name such as "push" stands for, or NULL.
 const cJSON *profiles_action(const profiles *all, const char *action);
+static inline bool profile_is_agent(const struct policy *profile)
+{
+    return profile->lists[LIST_LAUNCHED].count;
+}
+
 void profiles_free(profiles *all);

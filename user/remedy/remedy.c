@@ -9,6 +9,7 @@
 #include "policy/destination.h"
 #include "remedy/policy_text.h"
 #include "remedy/secrets.h"
+#include "remedy/signing.h"
 #include "shared/address_scope.h"
 
 const struct grant_kind grant_kinds[GRANT_KIND_COUNT] = {
@@ -184,6 +185,8 @@ struct remedy remedy_within(const cJSON *record, const struct surroundings *surr
                           json_string(record, "reason",
                                       "a tool runs this file by itself later, so only a write that picketd "
                                       "can review and finds harmless goes ahead"))};
+    if (signing_would_help(record))
+        return (struct remedy){copy_string(SIGNING_ADVICE)};
     if (json_is_true(record, "mocksOnly"))
         return (struct remedy){copy_string(
             "a dry run reaches only mocks; start it with --live-network for what the policy allows")};

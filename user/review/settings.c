@@ -130,13 +130,23 @@ static const cJSON *harmless_state(const struct review *review)
     return NULL;
 }
 
+// Copilot CLI heads its state with a comment. Parsers differ on those, so such a text is never saved as it
+// is.
+static cJSON *parse_state(const struct buffer *text, bool *has_comments)
+{
+    cJSON *state = cJSON_ParseWithOpts(buffer_text(text), NULL, true);
+    *has_comments = !state && source_parse("", buffer_text(text), text->length, &state) == 0;
+    return state;
+}
+
 int settings_filter(const struct review *review, const struct buffer *old, struct buffer *proposed,
                     char **dropped)
 {
     if (!proposed->length && !old->length)
         return 0;
-    AUTO_JSON cJSON *before = cJSON_Parse(buffer_text(old));
-    AUTO_JSON cJSON *after = cJSON_ParseWithOpts(buffer_text(proposed), NULL, true);
+    bool has_comments;
+    AUTO_JSON cJSON *before = parse_state(old, &has_comments);
+    AUTO_JSON cJSON *after = parse_state(proposed, &has_comments);
     if (!cJSON_IsObject(after))
         return fail(EINVAL, "it is not a JSON object");
     struct comparison comparison = {harmless_state(review), .is_state = true};
@@ -145,7 +155,7 @@ int settings_filter(const struct review *review, const struct buffer *old, struc
     // With nothing to compare with, the user's own settings would be taken out.
     if (fault && old->length && !before)
         return fail(EACCES, "%s", fault);
-    if (fault || strstr(buffer_text(proposed), "\\u0000")) {
+    if (fault || has_comments || strstr(buffer_text(proposed), "\\u0000")) {
         AUTO_FREE char *text = must(cJSON_Print(after));
         buffer_truncate(proposed, 0);
         buffer_add_string(proposed, text);

@@ -27,6 +27,17 @@ static int step_write(char **operands)
     return file_replace(operands[0], operands[1], 0600);
 }
 
+// After "confine", so the kernel judges the read.
+static int step_copy(char **operands)
+{
+    AUTO_BUFFER struct buffer contents = {0};
+    TRY(file_read(AT_FDCWD, operands[0], SIZE_MAX, &contents));
+    AUTO_CLOSE int copy = open(operands[1], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return copy < 0 || descriptor_write(copy, contents.bytes, contents.length) < 0
+               ? fail_errno("cannot copy %s", operands[0])
+               : 0;
+}
+
 // By its slot and not its path, where the host's own file shows again if the host replaces it.
 static int step_fill(char **operands)
 {
@@ -106,6 +117,7 @@ static const struct step job_steps[] = {
     {"confine", 0, step_confine},
     {"prune", 1, step_prune},
     {"link", 2, step_link},
+    {"copy", 2, step_copy},
     {"unlink", 2, step_unlink},
     {"write-marks", 1, step_write_marks},
     {"cover", 2, step_cover},
