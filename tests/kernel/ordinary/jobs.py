@@ -54,12 +54,16 @@ JOBS = [
         Job("diff", 5, "echo more >>README.md; git diff; git diff main tooling", "+more"),
         Job("stash", 5, "echo more >>README.md; git stash -u; git stash pop", "modified:   README.md"),
         Job("switch", 5, "git switch feature; cat prices.txt", "cheap"),
+        Job("switch-over-settings", 5, "git switch tooling; cat .env.test; git switch -", "DATABASE=ci"),
         Job("merge", 5, "git merge --no-edit feature", "prices.txt"),
         Job("conflict", 5, "git merge rival", "CONFLICT", status=1),
+        Job("rebase", 5, "git rebase main tooling; git last", "Retool"),
         Job("cherry-pick", 5, "git cherry-pick feature; git revert --no-edit HEAD", 'Revert "Add prices"'),
         Job("bisect", 10, "git bisect start main v1~; git bisect run test ! -f .gitmodules; git bisect reset",
             "is the first bad commit"),
+        Job("reset", 5, "touch new; git reset --hard v1; git clean -fd", "Removing new"),
         Job("move", 5, "git mv c native; git commit -qm Move; git show --summary", "{c => native}"),
+        Job("worktree", 5, "git worktree add build/next feature; cat build/next/prices.txt", "cheap"),
         Job("gc", 5, "git -c pack.threads=1 gc -q; git fsck; git count-objects -v", "packs: 1"),
         Job("archive", 5, "git archive -o shop.tar v1; tar -tf shop.tar", ".env.test"),
         Job("config", 5, "git config user.name Al; git remote add fork ../fork; git config user.name", "Al"),
@@ -67,11 +71,14 @@ JOBS = [
         Job("in-a-submodule", 5, "echo red >colour; git commit -qam Red; git last", "Red", start="theme"),
         online("pull", 5, "git pull --ff-only; cat NEWS", "news"),
         online("push", 5, "git push -u origin feature; git ls-remote origin", "refs/heads/feature"),
+        online("clone", 5, "git clone -q --recursive $SERVER/git/shop.git build; cat build/theme/colour",
+               "blue"),
         online("submodule", 10, "git submodule update --init; cat theme/colour", "blue",
                before="git submodule deinit -f theme; rm -rf .git/modules"),
     ),
     *group(
         "shell", "",
+        Job("env-file", 5, "cp .env.example npm/.env; cat npm/.env", "PORT=3000"),
         Job("list-root", 5, "ls /", "usr"),
     ),
     *group(
@@ -85,6 +92,7 @@ JOBS = [
                "index.js, package.json\n"),
         online("private-scope", 40, "npm install @acme/billing; cat package.json",
                '"@acme/billing": "1.0.0"'),
+        online("secret-looking", 45, "npm install fixtures; cat node_modules/fixtures/.env", "MODE=test"),
         within="npm",
     ),
     *group(
@@ -102,6 +110,7 @@ JOBS = [
     *group(
         "pnpm10", "node pnpm10",
         online("install", 100, "pnpm install; pnpm test", "from greet"),
+        online("add", 80, f"pnpm add -w extra; {EXTRA}", "from extra", before="pnpm install"),
     ),
     *group(
         "yarn", "node yarn",
@@ -193,6 +202,7 @@ JOBS = [
     ),
     *group(
         "maven", "java maven maven-plugins",
+        online("download", 110, "mvn -q -B process-resources; cat target/classes/orders.txt", "from orders"),
         Job("offline", 210, "mvn -q -B -o compile; java -cp target/classes Orders", "from Orders",
             before="mvn -q -B compile; rm -r target"),
         within="maven",
@@ -200,7 +210,21 @@ JOBS = [
     *group(
         "gradle", "java gradle",
         Job("wrapper", 45, "./gradlew --version", "Launcher JVM"),
+        online("download", 450, "./gradlew -q unpack; cat build/greet.txt", "version 7\nfrom greet"),
+        # The first run leaves its daemon, which must not be the one to serve the sandbox.
+        Job("offline", 650, "./gradlew --offline unpack | grep 'Starting a Gradle Daemon'; cat build/*.txt",
+            "from greet", before="./gradlew unpack; rm -r build"),
         within="gradle",
+    ),
+    *group(
+        "playwright", "node playwright",
+        Job("visit", 120, f"{CERTIFICATE} | node visit.js {NO_NAMES}", "from the page"),
+        within="browser",
+    ),
+    *group(
+        "chromium", "",
+        Job("headless", 150, f"chromium --headless {NO_NAMES} --dump-dom page.html", "from the page"),
+        within="browser",
     ),
     *group(
         "mise", "mise",
