@@ -142,6 +142,8 @@ JOBS = [
         online("install", 60, f"{VENV}; {PIP} -r requirements.txt; .venv/bin/greet", "from greet"),
         online("private-index", 50, f"{PIP} -i $SERVER/python billing; .venv/bin/billing", "from billing",
                before=VENV),
+        online("secret-looking", 55, f"{PIP} -r requirements.txt -t build fixtures; cat build/fixtures/.env",
+               "MODE=test", before=VENV),
         within="pip",
     ),
     *group(
