@@ -25,8 +25,11 @@ PK_INLINE int check_attribute(__u32 op, struct dentry *dentry)
     work->silent = true;
     pk_describe_entry(work, dentry);
     work->request.kind = pk_kind_of(&work->subject);
+    // The content is the same under every mount, and is judged afterwards.
+    work->request.content = PK_CONTENT_KNOWN;
     if (!pk_choose_mount(work, dentry, prefer_writable_mount))
         work->mnt = NULL;
+    work->request.content = PK_CONTENT_USERS;
     // git renews the times of objects that a local clone shares, which harms neither repository.
     pk_describe_edit(work, op == PK_OP_UTIMES ? PK_EDITS_NOTHING : PK_EDITS_FILE);
     pk_check_file(work);

@@ -34,8 +34,8 @@ static void change_path(struct compiler *compiler, const char *literal, const ch
     }
 }
 
-static void mark_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
-                      uint16_t mark, unsigned effects)
+void compile_mark(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
+                  uint16_t mark, unsigned effects)
 {
     change_path(compiler, literal, wildcards, slots, mark, 0, effects);
 }
@@ -133,7 +133,7 @@ void compile_block(struct compiler *compiler, const struct pattern *pattern, uns
         strings_keep(&spellings, resolve_path(&compiler->for_allows, pattern->literal));
     vector_each(spelling, &spellings)
         if (spellings.count == 1 || !text_equal(*spelling, NULL_DEVICE))
-            mark_path(compiler, *spelling, pattern->wildcards, slots, mark, effects);
+            compile_mark(compiler, *spelling, pattern->wildcards, slots, mark, effects);
     // A sandbox makes the links in picket's own cache, and those beside a scenario may lead to its task.
     bool is_self_protection = (slots & (SLOT(PRIVATE) | SLOT(SEALED))) && !compiler->first_policy_rule;
     if (effects && (!is_self_protection || text_equal(pattern->literal, CONFIG_DIRECTORY)))
@@ -248,45 +248,6 @@ static void add_profile(struct compiler *compiler, const struct policy *profile)
     block_list(compiler, profile, LIST_QUIET_WRITES, SLOT(QUIET_WRITE));
 }
 
-static void add_ancestors(const char *path, strings *directories)
-{
-    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
-        AUTO_FREE char *directory = must(strndup(path, slash == path ? 1 : (size_t)(slash - path)));
-        strings_add_unique(directories, directory);
-    }
-}
-
-// Parents come first. Runtimes look for a package.json above the workspace, and above their own program.
-static void find_listed(struct compiler *compiler, const struct entry *entry, strings *directories)
-{
-    const struct context *context = compiler->context;
-    AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_PLAIN, context);
-    if (!text_equal(entry->text, "..")) {
-        if (pattern.literal)
-            strings_keep(directories, resolve_path(&compiler->for_allows, pattern.literal));
-        return;
-    }
-    AUTO_FREE char *program =
-        context->launched_file ? resolve_path(&compiler->for_allows, context->launched_file) : NULL;
-    add_ancestors(context->workspace, directories);
-    add_ancestors(program, directories);
-    paths_sort(directories);
-}
-
-// The directory, and nothing in it. These come first, so that the exception undoes no other entry.
-static void add_listings(struct compiler *compiler, const entries *listings, unsigned slots)
-{
-    vector_each(entry, listings) {
-        AUTO_STRINGS strings directories = {0};
-        find_listed(compiler, entry, &directories);
-        vector_each(directory, &directories) {
-            uint16_t mark = compiler_add_rule(compiler, entry);
-            mark_path(compiler, *directory, "", slots, mark, 0);
-            mark_path(compiler, *directory, "*", slots, mark | PK_MARK_EXCEPTION, 0);
-        }
-    }
-}
-
 static void allow_implied(struct compiler *compiler, const char *rule, const char *path)
 {
     AUTO_FREE char *resolved = resolve_path(&compiler->for_allows, path);
@@ -358,7 +319,7 @@ static void block_raw_devices(struct compiler *compiler)
     static const char *const names[] = {"nvme*", "ng[0-9]*", "bsg", "hidraw*", "watchdog*"};
     uint16_t mark = compiler_add_implied_rule(compiler, "self-protection", "raw devices in /dev");
     for (size_t index = 0; index < ARRAY_LENGTH(names); index++)
-        mark_path(compiler, "/dev", names[index], SLOT(PRIVATE), mark, NFA_BLOCKS);
+        compile_mark(compiler, "/dev", names[index], SLOT(PRIVATE), mark, NFA_BLOCKS);
 }
 
 static void add_self_protection(struct compiler *compiler)
@@ -390,8 +351,8 @@ static void add_workspace(struct compiler *compiler)
     // A ceiling's root says where workspaces may be.
     allow_list(compiler, policy, LIST_WORKSPACE, READ_AND_WRITE);
     if (compiler->for_allows.writable && !policy->has_list[LIST_READ])
-        mark_path(compiler, "/", "", bounds_writing(policy) ? SLOT(READ) : READ_AND_WRITE,
-                  compiler_add_implied_rule(compiler, "ceiling", "/"), 0);
+        compile_mark(compiler, "/", "", bounds_writing(policy) ? SLOT(READ) : READ_AND_WRITE,
+                     compiler_add_implied_rule(compiler, "ceiling", "/"), 0);
 }
 
 void compile_writable_paths(struct compiler *compiler)
@@ -440,12 +401,9 @@ int compile_paths(struct compiler *compiler)
         compile_secret_names_beneath(compiler, "/");
         compile_reviewed_paths(compiler, &repository);
     }
-    vector_each(profile, input->profiles)
-        if (profile->is_picked) {
-            add_listings(compiler, &profile->policy.lists[LIST_LISTINGS], SLOT(READ));
-            if (!input->is_ceiling)
-                add_listings(compiler, &profile->policy.lists[LIST_QUIET_LISTINGS], SLOT(QUIET));
-        }
+    compile_listings(compiler, LIST_LISTINGS, SLOT(READ));
+    if (!input->is_ceiling)
+        compile_listings(compiler, LIST_QUIET_LISTINGS, SLOT(QUIET));
     // First, so that a block on a place outranks them.
     vector_each(profile, input->profiles)
         if (profile->is_picked && !input->is_ceiling)

@@ -82,6 +82,11 @@ uint16_t compiler_add_implied_rule(struct compiler *compiler, const char *name, 
 // Only what is writable, with no blocks: the tables for `for_allows`.
 void compile_writable_paths(struct compiler *compiler);
 int compile_paths(struct compiler *compiler);
+// Marks a resolved path in each root that has these slots.
+void compile_mark(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
+                  uint16_t mark, unsigned effects);
+// Before every other rule in these slots.
+void compile_listings(struct compiler *compiler, enum policy_list list, unsigned slots);
 // Allows a resolved path, and reopens no block.
 void compile_allow(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
                    uint16_t mark);
