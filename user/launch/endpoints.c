@@ -58,6 +58,11 @@ static void read_file(const struct policy *profile, const char *path, struct set
         vector_push(&settings->kept, {copy_string(setting->key), copy_string(setting->value)});
 }
 
+static bool is_writable(const struct plan *plan, const char *file)
+{
+    return query_path((struct rulebook){plan->compiled.tables}, file, PK_KIND_FILE, true).class == PK_ALLOWED;
+}
+
 // A file that the sandbox can write would let it choose what the next one reaches.
 static void read_own_settings(const struct plan *plan, const struct policy *profile,
                               struct settings_copy *settings)
@@ -66,8 +71,7 @@ static void read_own_settings(const struct plan *plan, const struct policy *prof
     agent_list_places(plan, profile, LIST_OWN_SETTINGS, &files);
     vector_each(file, &files) {
         AUTO_FREE char *target = realpath(*file, NULL);
-        if (target && !query_allows(plan->compiled.tables, *file, true) &&
-            !query_allows(plan->compiled.tables, target, true))
+        if (target && !is_writable(plan, *file) && !is_writable(plan, target))
             read_file(profile, target, settings);
     }
 }

@@ -383,7 +383,7 @@ def test_what_other_sessions_source_is_out_of_an_agents_reach(lab, root_lab):
 
 
 def test_a_tools_profile_is_picked_by_what_is_installed(lab):
-    settings, tools = lab.write(lab.home / ".config/go/env"), lab.mkdir(lab.out / "bin")
+    settings, tools = lab.write(lab.home / "go/bin/tool"), lab.mkdir(lab.out / "bin")
     (tools / "attempt").symlink_to(guest.BIN / "attempt")
     (tools / "picket").symlink_to(guest.BIN / "picket")
     without = lab.sandbox(env={"PATH": str(tools)})
