@@ -49,3 +49,12 @@ def test_build_directories_above_are_writable_only_beside_their_tools_file(desk)
     crate = desk.ws / "rust/crates/a"
     places = ["rust/target/debug/a", "target/a", "rust/Cargo.lock", "rust/target/.envrc"]
     assert [allows(desk, crate, "write", desk.ws / place) for place in places] == [True, False, False, False]
+
+
+def test_a_sandbox_may_make_a_projects_env_file_but_none_that_an_agent_loads(desk):
+    loaded = [desk.home / ".codex/.env", desk.ws / ".gemini/.env"]
+    desk.assert_verdicts(
+        {"profiles": ["codex"]},
+        allowed=[("write", desk.ws / ".env")],
+        denied=[("write", file) for file in loaded],
+    )
