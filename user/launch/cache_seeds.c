@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "launch/launch.h"
 #include "policy/pattern.h"
+#include "policy/repository.h"
 
 // Past this many entries, the rest is left to be downloaded.
 #define MAX_ENTRIES 200000
@@ -43,13 +44,25 @@ static void link_files(const struct launch *launch, char *source, const char *ca
         fts_close(walk);
 }
 
+// A package's lock file is often the whole repository's.
+static bool has_marker(const struct context *context, const char *name)
+{
+    AUTO_FREE char *directory = copy_string(context->workspace);
+    for (;; *strrchr(directory, '/') = '\0') {
+        AUTO_FREE char *marker = path_join(directory, name);
+        if (access(marker, F_OK) == 0)
+            return true;
+        if (strlen(directory) <= strlen(repository_top(context)))
+            return false;
+    }
+}
+
 static void link_cache(const struct launch *launch, const struct entry *entry, struct script *script)
 {
     const struct context *context = &launch->plan.context;
-    AUTO_FREE char *marker = path_join(context->workspace, json_string(entry->value, "when", ""));
     AUTO_PATTERN struct pattern from =
         pattern_split(json_string(entry->value, "from", ""), PATTERN_PLAIN, context);
-    if (!from.literal || access(marker, F_OK) < 0)
+    if (!from.literal || !has_marker(context, json_string(entry->value, "when", "")))
         return;
     AUTO_FREE char *cache = path_join(launch->cache, entry->text);
     AUTO_FREE char *source = realpath(from.literal, NULL);

@@ -7,6 +7,7 @@
 #include "policy/compiler.h"
 #include "policy/facts.h"
 #include "policy/inputs.h"
+#include "policy/repository.h"
 
 #define MAX_FILE_BYTES (8 << 20)
 #define MAX_PACKAGES 4000
@@ -97,7 +98,7 @@ static void search(struct compiler *compiler, const struct policy *profile, cons
     bool is_go = text_equal(lock_file, "go.sum");
     vector_each(file, &compiler->links.candidates) {
         AUTO_BUFFER struct buffer text = {0};
-        if (text_equal(path_name(*file), lock_file) && path_is_within(*file, context->workspace) &&
+        if (text_equal(path_name(*file), lock_file) && path_is_within(*file, repository_top(context)) &&
             inputs_read_resolved(context->root, *file, MAX_FILE_BYTES, &text) == 0)
             (is_go ? take_modules : take_crates)(text.bytes, &names);
     }

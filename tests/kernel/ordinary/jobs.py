@@ -175,6 +175,8 @@ JOBS = [
         "cargo", "rust",
         online("run", 20, "cargo run-quietly", "from greet"),
         Job("offline", 15, "cargo check --offline", "Checking greet", before="cargo fetch"),
+        Job("in-a-package", 15, "cargo check --offline", "Checking greet", before="cargo fetch",
+            start="cargo"),
         online("add", 15, "cargo add -p till extra; cargo tree", "extra v1.0.0"),
         online("vendor", 10, "cargo vendor --respect-source-config; cat vendor/greet/src/lib.rs",
                "from greet"),
