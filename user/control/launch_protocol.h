@@ -16,7 +16,7 @@
 //
 // With none left, it reads the descriptor JOB: more steps, as words that each end in a NUL.
 //     mkdir PATH | write PATH TEXT | chdir PATH | descriptor SLOT NUMBER
-//     fill SLOT TEXT | relink FILE LINK
+//     fill SLOT TEXT
 //     restore-process STACK-LIMIT PERSONALITY BLOCKED-SIGNALS
 //     confine                                 reports, waits for the sandbox's id, and tries the canary
 //     write-marks DESCRIPTOR                  all that were noted, as in layer_marks.h

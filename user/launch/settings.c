@@ -135,6 +135,6 @@ void settings_plan_links(const struct launch *launch, struct script *script)
         AUTO_FREE char *path = json_raw_string(served, "path"), *name = json_raw_string(served, "inCache");
         AUTO_FREE char *link = name ? path_join(launch->cache, name) : NULL;
         if (link)
-            script_job(script, json_is_true(served, "isLinked") ? "relink" : "unlink", path, link);
+            script_job(script, json_is_true(served, "isLinked") ? "cover" : "unlink", path, link);
     }
 }

@@ -260,4 +260,5 @@ def test_a_profile_follows_a_variable_to_a_server_and_a_socket(lab, agent_profil
         env = {"BOT_URL": urls[0], "BOT_SOCKET": str(path)}
         for actor, expected in ((lab.outside(), [0, 0]), (lab.sandbox(env=env), [0, 7])):
             assert ([actor.sh(f"curl -s {url}") for url in urls], actor.connect(path)) == (expected, OK)
-        assert f"the bot profile also reaches unix:{path}" in lab.run("attempt", env=env, input="").stderr
+        announcement = lab.run("attempt", env=env, input="").stderr
+        assert "using the bot profile; reaches " in announcement and f"unix:{path}" in announcement

@@ -76,7 +76,6 @@ int job_run(int job, int channel);
 
 // links.c. Whatever fails is left to be downloaded.
 int step_prune(char **operands);
-int step_relink(char **operands);
 int step_link(char **operands);
 int step_unlink(char **operands);
 int step_cover(char **operands);

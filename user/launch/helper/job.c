@@ -110,7 +110,6 @@ static const struct step job_steps[] = {
     {"mkdir", 1, step_mkdir},
     {"write", 2, step_write},
     {"fill", 2, step_fill},
-    {"relink", 2, step_relink},
     {"chdir", 1, step_chdir},
     {"descriptor", 2, step_descriptor},
     {"restore-process", 3, step_restore_process},

@@ -8,18 +8,6 @@
 #include "base/tree.h"
 #include "launch/helper/helper.h"
 
-// In place of whatever file an earlier sandbox has left there.
-int step_relink(char **operands)
-{
-    struct stat file, linked;
-    if (stat(operands[0], &file) == 0 && stat(operands[1], &linked) == 0 && stat_is_same_file(&file, &linked))
-        return 0;
-    AUTO_FREE char *parent = path_parent(operands[1]);
-    AUTO_CLOSE int directory = open_resolving(AT_FDCWD, parent, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    unlinkat(directory, path_name(operands[1]), 0);
-    return step_link(operands);
-}
-
 // Left in place, a link to what the user has since removed would keep it from being downloaded.
 int step_prune(char **operands)
 {
