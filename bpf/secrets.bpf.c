@@ -125,7 +125,7 @@ PK_GLOBAL int pk_knows_content(struct pk_work *work)
     if ((passed & 1 << PK_TEXT_TARGET) && !pk_knows_file(work, PK_TEXT_TARGET))
         return false;
     if (!(passed & 1 << PK_TEXT_OTHER))
-        return passed;
+        return passed != 0;
     // What the user later writes under the new name must not show under another, or in a pipe.
     __u32 type = work->subject.mode & S_IFMT;
     if ((type != S_IFLNK && (type != S_IFREG || pk_has_other_names(source))) ||

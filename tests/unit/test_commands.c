@@ -18,7 +18,7 @@ static int plant_programs(void **state)
                                             "node", "less", "python3.11", "busybox", "rm"};
     static const char *const elsewhere[] = {
         "/usr/lib/npm/cli.js", "/usr/lib/git-core/git", "/usr/local/bin/cat",
-        "/opt/agent",          "/opt/other/curl",       HOME "/.rustup/toolchains/stable/bin/cargo"};
+        "/opt/agent",          "/opt/other/curl",       (HOME "/.rustup/toolchains/stable/bin/cargo")};
     static const char *const in_workspace[] = {WS "/bin/git", WS "/bin/tool", WS "/build/a/test", WS "/t.sh"};
     each_case(name, installed) {
         AUTO_FREE char *path = path_join("/usr/bin", *name);

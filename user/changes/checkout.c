@@ -42,7 +42,7 @@ static int run_git(const char *const *words, const struct buffer *input, struct 
 }
 
 #define each_word(word, list)                                                                                \
-    for (char *word = (list)->bytes; word < (list)->bytes + (list)->length; word += strlen(word) + 1)
+    for (char *(word) = (list)->bytes; (word) < (list)->bytes + (list)->length; (word) += strlen(word) + 1)
 
 static uint64_t nanoseconds(struct timespec time)
 {

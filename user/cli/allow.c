@@ -106,7 +106,7 @@ static int check_effect(struct revision *revision, const struct grant_kind *kind
         TRY(revision_check_overlaid(revision, entry));
     if (kind == &grant_kinds[GRANT_CONNECT] && context_has_only_mocks(&revision->plan.context))
         return fail(EINVAL, "a dry run reaches only mocks, unless it is started with --live-network");
-    TRY(plan_compile(&revision->plan, &granted));
+    TRY(revision_compile(revision, &granted));
     TRY(plan_add_ceiling(&revision->plan));
     AUTO_PREDICTION struct prediction prediction = {0};
     predict_entry(&revision->plan, kind, entry, &prediction);

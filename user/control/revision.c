@@ -45,10 +45,17 @@ static void note_made_files(struct revision *revision)
         made_save(&made, &revision->plan);
 }
 
+int revision_compile(struct revision *revision, const struct policy *grants)
+{
+    // Before the first, since the record has what any of them found.
+    if (!revision->plan.compiled.tables)
+        note_made_files(revision);
+    return plan_compile(&revision->plan, grants);
+}
+
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request)
 {
-    note_made_files(revision);
-    TRY(plan_compile(&revision->plan, grants));
+    TRY(revision_compile(revision, grants));
     const struct pk_tables_header *tables = revision->plan.compiled.tables;
     buffer_add(&request->payload, tables, tables->bytes);
     plan_describe_host(&revision->plan, request->body);

@@ -16,7 +16,9 @@ int revision_begin(const char *name, struct revision *revision);
 const char *revision_id(const struct revision *revision);
 // A "reload" request with no tables yet.
 struct message revision_request(const struct revision *revision);
-// Compiles the plan, and appends the tables to the request. `grants` may be NULL.
+// `grants` may be NULL.
+int revision_compile(struct revision *revision, const struct policy *grants);
+// The same, and appends the tables to the request.
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request);
 // Fails if the entry names something of the host's that the sandbox's private /tmp covers.
 int revision_check_visible(const struct revision *revision, const char *entry);

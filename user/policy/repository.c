@@ -25,7 +25,7 @@ static bool holds_home(const struct context *context, const char *directory)
 // NULL.
 static char *find_owner(const struct context *context, const char *inner, uid_t user)
 {
-    struct stat git;
+    struct stat git = {0};
     AUTO_FREE char *directory = path_parent(inner);
     while (!holds_home(context, directory) && !stat_git(directory, &git)) {
         AUTO_FREE char *beneath = directory;

@@ -9,6 +9,8 @@
 static const char *const noise[] = {
     // Other processes, and the services that the C library asks before it reads the files.
     "/proc/*", "unix:/run/nscd/*", "unix:/run/systemd/*", "unix:/var/lib/sss/*", "unix:/run/avahi-daemon/*",
+    // The kernel asks whether root has these, and goes on either way.
+    "CAP_*",
     // What is saved only for the next time.
     "*/__pycache__", "*/__pycache__/*", "*_history", "*_history?*", "*/.cache/dconf*", "*/.config/go",
     "*/.config/go/telemetry*", "*/.local/share/applications*",

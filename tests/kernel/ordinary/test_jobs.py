@@ -109,7 +109,9 @@ def test_job(lab, server, job, request):
         rest = rest_of(confined)
         run = machine.run_confined()
         denials = "".join(f"{event['op']} {event.get('target')}\n" for event in run.denials())
-        assert not denials and "picket:" not in run.stdout, denials + run.stdout
+        # A run that fails names the variables that it went without.
+        shown = run.stdout.replace("picket: removed from the environment", "") if job.status else run.stdout
+        assert not denials and "picket:" not in shown, denials + run.stdout
         assert_done(job, run)
         assert not server.credentials
         changed = trees.differences(rest, rest_of(confined))
