@@ -22,6 +22,15 @@ void environment_set(strings *environment, const char *name, const char *value)
         strings_format(environment, "%s=%s", name, value);
 }
 
+const char *environment_get(const strings *environment, const char *name)
+{
+    size_t length = strlen(name);
+    vector_each(variable, environment)
+        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
+            return *variable + length + 1;
+    return NULL;
+}
+
 static void inherit(struct launch *launch)
 {
     const struct identity *identity = &launch->identity;

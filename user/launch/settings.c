@@ -83,14 +83,6 @@ bool settings_have_copy(const struct launch *launch, const char *file)
     return false;
 }
 
-static bool is_set(const strings *environment, const char *name)
-{
-    vector_each(variable, environment)
-        if (text_starts_with(*variable, name) && (*variable)[strlen(name)] == '=')
-            return true;
-    return false;
-}
-
 // Yarn dies on a ${NAME} that is not set, and pnpm drops the whole file. A project's is usually committed,
 // so a copy would show in git as a change.
 void settings_define_variables(struct launch *launch)
@@ -105,7 +97,7 @@ void settings_define_variables(struct launch *launch)
             AUTO_FREE char *name = must(strndup(at, token_name_length(at, 0)));
             name[strcspn(name, "-")] = '\0';
             // With a fallback, it does without.
-            if (at[strlen(name)] == '}' && getenv(name) && !is_set(&launch->environment, name))
+            if (at[strlen(name)] == '}' && getenv(name) && !environment_get(&launch->environment, name))
                 environment_set(&launch->environment, name, "");
         }
     }

@@ -20,7 +20,7 @@ static char *expand(const struct launch *launch, const char *option)
 static void add_options(struct launch *launch, const struct entry *entry)
 {
     AUTO_BUFFER struct buffer value = {0};
-    const char *own = getenv(entry->text);
+    const char *own = environment_get(&launch->environment, entry->text);
     buffer_add_string(&value, own ? own : "");
     json_each(option, entry->value) {
         AUTO_FREE char *word = expand(launch, option->valuestring);

@@ -96,3 +96,11 @@ def test_a_dry_run_leaves_pnpms_stores_as_they_were(lab):
     file = lab.mkdir(lab.home / STORE / "v11") / "file"
     assert lab.sh(f"echo dry >{file}; cat {file}", policy=PNPM, flags=["--dry-run"]).stdout == "dry\n"
     assert not file.exists() and lab.run("cat", file, policy=PNPM).returncode == 1
+
+
+def test_a_profiles_options_do_not_bring_back_a_stripped_password(lab):
+    env = dict.fromkeys(("MAVEN_OPTS", "GRADLE_OPTS"), "-Xmx1g -Dhttp.proxyPassword=made-up")
+    maven, gradle = lab.run("printenv", *env, policy={"profiles": ["jvm"]}, env=env).stdout.splitlines()
+    assert maven.startswith("-Xmx1g -Dmaven.repo.local=") and gradle.startswith("-Xmx1g -Dorg.gradle.")
+    assert "made-up" not in maven + gradle
+    assert "made-up" in lab.prepare("printenv MAVEN_OPTS", env=env)
