@@ -6,6 +6,7 @@
 #include "argv.h"
 #include "cache.h"
 #include "faults.h"
+#include "readers.h"
 #include "shared/exec_steps.h"
 
 PK_INLINE void describe_program(struct pk_work *work, struct file *file)
@@ -285,6 +286,9 @@ PK_INLINE void read_loaded_programs_argv(struct pk_work *work, struct file *file
 SEC("lsm.s/mmap_file")
 int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned long protection)
 {
+    // On that error, programs read the file instead.
+    if (!pk_is_null(file) && pk_refuses_mapping(file))
+        return -ENODEV;
     if (!(protection & PROT_EXEC))
         return 0;
     // Every library comes this far, and hardly any task awaits a program. So that is asked first.

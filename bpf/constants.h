@@ -9,6 +9,7 @@
 #define S_IFDIR 0040000
 #define S_IFCHR 0020000
 
+#define MAY_READ 0x4
 #define FMODE_READ 0x1
 #define FMODE_WRITE 0x2
 #define FMODE_OPENED 0x80000

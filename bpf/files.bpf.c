@@ -5,6 +5,7 @@
 
 #include "compat/files.h"
 #include "files.h"
+#include "readers.h"
 #include "secrets.h"
 
 #define DESCRIPTORS_SEARCHED 256
@@ -273,6 +274,8 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_work *work,
     if (work->subject.magic == DEVPTS_SUPER_MAGIC)
         work->subject.is_foreign_terminal = is_foreign_terminal(sandbox, inode);
     pk_check_file(work);
+    if (file->f_mode & FMODE_READ)
+        pk_follow_reader(work, inode, access_of(work->request.event.op));
     if (work->request.event.class == PK_ALLOWED && remembered && can_be_remembered(work) &&
         with_tables(open, sandbox) == key)
         *remembered = key;
@@ -295,8 +298,10 @@ int BPF_PROG(file_open, struct file *file)
     // Inline, since every open on the host comes this far.
     int found = pk_search_ancestors(pk_slot_of_cgroup);
     const struct pk_sandbox *sandbox = found < 0 ? NULL : pk_sandbox_at(found);
-    if (file->f_mode & FMODE_WRITE)
+    if (file->f_mode & FMODE_WRITE) {
         pk_note_writer(pk_address(file->f_inode), sandbox ? sandbox->serial : 0);
+        pk_outdate_readers(pk_readers_of(file->f_inode, 0), sandbox ? pk_reader(sandbox->serial, found) : 0);
+    }
     if (!sandbox)
         return 0;
     __u32 flags = file->f_flags;
@@ -419,6 +424,8 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if (pk_judge_file(request, PK_ACCESS_MOVE))
         pk_reconsider_secret(work, PK_ACCESS_MOVE, from, to);
+    if (request->review.passed_secrets & 1 << PK_TEXT_OTHER)
+        pk_follow_reader(work, from->d_inode, PK_ACCESS_MOVE);
     if ((!request->error || pk_awaits_review(request)) &&
         (is_protected(sandbox, &work->subject, from, true) || escapes_dry_run(work, mnt)))
         pk_deny_protected(request);

@@ -115,13 +115,7 @@ PK_INLINE bool may_be_checkout(const struct pk_request *request)
     if ((class != PK_BLOCKED_PATH && class != PK_SCOPE_ESCAPE) || request->broken ||
         (op != PK_OP_CREATE && op != PK_OP_MKDIR && op != PK_OP_SYMLINK && op != PK_OP_UNLINK))
         return false;
-    const union name {
-        char text[sizeof(__u32)];
-        __u32 word;
-    } git = {"git"};
-    union name name = {0};
-    bpf_core_read(&name, sizeof name, &pk_current()->comm);
-    return name.word == git.word;
+    return pk_is_git(__builtin_preserve_access_index(&pk_current()->comm));
 }
 
 PK_GLOBAL int pk_hold_denial(struct pk_work *work)

@@ -72,8 +72,9 @@ struct pk_names {
 // A file with a secret's name. See secrets.h.
 struct pk_secret {
     struct dentry *source, *destination;
-    __u64 key;   // Of the hold that asks picket-review about it, or 0.
-    __u32 which; // The text that has its path.
+    __u64 changed; // When the last one that was asked about had last changed.
+    __u64 key;     // Of the hold that asks picket-review about it, or 0.
+    __u32 which;   // The text that has its path.
 };
 
 #define PK_KNOWN_PATHS 32
@@ -344,6 +345,17 @@ PK_INLINE struct pk_work *pk_begin(const struct pk_sandbox *sandbox, __u32 op)
 PK_INLINE int pk_end(struct pk_work *work)
 {
     return pk_result(pk_finish(work));
+}
+
+PK_INLINE bool pk_is_git(const void *name)
+{
+    const union name {
+        char text[sizeof(__u32)];
+        __u32 word;
+    } git = {"git"};
+    union name found = {0};
+    bpf_probe_read_kernel(&found, sizeof found, name);
+    return found.word == git.word;
 }
 
 // Denies and logs something that no policy can allow.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "secrets.h"
 
+#include "compat/files.h"
 #include "hold.h"
 #include "links.h"
 
@@ -69,6 +70,7 @@ PK_INLINE bool ask_reviewer(struct pk_work *work, __u32 which, struct inode *ino
     request->event.held.generation = BPF_CORE_READ(inode, i_generation);
     pk_hash_begin(work);
     pk_hash_word(work, refusal + request->event.op);
+    pk_hash_word(work, work->secret.changed);
     pk_hash_text(work, which == PK_TEXT_TARGET ? PK_TEXT_TARGET : PK_TEXT_OTHER);
     pk_hash_end(work);
     __u64 key = pk_hold_key(work->hash[0]);
@@ -92,11 +94,17 @@ PK_GLOBAL int pk_knows_file(struct pk_work *work, __u32 which)
         return false;
     const struct pk_request *request = &work->request;
     struct dentry *dentry = which == PK_TEXT_TARGET ? work->secret.source : work->secret.destination;
-    struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+    struct inode *inode;
+    __u64 size;
+    if (BPF_CORE_READ_INTO(&inode, dentry, d_inode) < 0)
+        return false;
     if (!inode)
         return true;
+    if (BPF_CORE_READ_INTO(&size, inode, i_size) < 0)
+        return false;
+    work->secret.changed = pk_change_time(inode);
     __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-    __u64 identity = pk_identity_of(inode), size = BPF_CORE_READ(inode, i_size);
+    __u64 identity = pk_identity_of(inode);
     __u64 serial = request->event.sandbox_serial;
     __u64 refusal = pk_file_note(identity, pk_stir(serial, size) | REFUSED);
     const struct pk_file_notes *bucket = notes_of(identity);
@@ -112,6 +120,20 @@ PK_GLOBAL int pk_knows_file(struct pk_work *work, __u32 which)
     if (request->event.op == PK_OP_WRITE)
         note_as_made(work, inode, (long long)size);
     return true;
+}
+
+PK_GLOBAL int pk_is_still_known(struct pk_work *work, __u64 address)
+{
+    if (!work)
+        return false;
+    struct inode *inode = (struct inode *)address;
+    const struct pk_event *event = &work->request.event;
+    __u64 identity = pk_identity_of(inode);
+    if (pk_has_note(notes_of(identity), pk_file_note(identity, event->sandbox_serial)))
+        return true;
+    int writers;
+    return BPF_CORE_READ_INTO(&writers, inode, i_writecount.counter) == 0 &&
+           writers <= (event->op == PK_OP_WRITE) && pk_change_time(inode) == work->secret.changed;
 }
 
 PK_GLOBAL int pk_knows_content(struct pk_work *work)

@@ -8,6 +8,8 @@
 // secrets.bpf.c
 // For the paths on which the last verdict passed over a block. If not, work->secret may say whom to ask.
 int pk_knows_content(struct pk_work *work);
+// Whether nobody else can have written to the inode since that verdict, nor has it open to.
+int pk_is_still_known(struct pk_work *work, __u64 address);
 // A process is opening a file for writing. `serial` is its sandbox's, or 0.
 int pk_note_writer(__u64 inode, __u64 serial);
 // Global only so that the verifier reads it once.

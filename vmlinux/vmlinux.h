@@ -46,6 +46,19 @@ struct super_block___chained {
     struct mount *s_mounts;
 };
 
+struct address_space {
+    struct {
+        struct {
+            struct rb_node *rb_node;
+        } rb_root;
+    } i_mmap;
+};
+
+struct timespec64 {
+    long long tv_sec;
+    long tv_nsec;
+};
+
 struct inode {
     unsigned short i_mode;
     kuid_t i_uid;
@@ -61,6 +74,17 @@ struct inode {
         int counter;
     } i_writecount;
     struct super_block *i_sb;
+    struct address_space *i_mapping;
+    long long i_ctime_sec;
+    __u32 i_ctime_nsec;
+};
+
+struct inode___timespec {
+    struct timespec64 i_ctime;
+};
+
+struct inode___private_timespec {
+    struct timespec64 __i_ctime;
 };
 
 struct qstr {

@@ -21,6 +21,20 @@ PK_COMPAT bool pk_can_casefold(struct super_block *filesystem)
     return bpf_core_field_exists(filesystem->s_encoding) && BPF_CORE_READ(filesystem, s_encoding);
 }
 
+// In nanoseconds.
+PK_COMPAT __u64 pk_change_time(struct inode *inode)
+{
+    const __u64 second = 1000000000;
+    struct inode___timespec *oldest = (void *)inode;
+    struct inode___private_timespec *older = (void *)inode;
+    if (bpf_core_field_exists(oldest->i_ctime))
+        return BPF_CORE_READ(oldest, i_ctime.tv_sec) * second + BPF_CORE_READ(oldest, i_ctime.tv_nsec);
+    if (bpf_core_field_exists(older->__i_ctime))
+        return BPF_CORE_READ(older, __i_ctime.tv_sec) * second + BPF_CORE_READ(older, __i_ctime.tv_nsec);
+    // The top bit only says that somebody has looked at the time.
+    return BPF_CORE_READ(inode, i_ctime_sec) * second + (BPF_CORE_READ(inode, i_ctime_nsec) & ~(1U << 31));
+}
+
 // From a link of an inode's list of dentries.
 PK_COMPAT struct dentry *pk_dentry_of_alias(struct hlist_node *link)
 {

@@ -276,9 +276,17 @@ def first_heard_by_wildcard_listener(stage):
     return stage.actor.output
 
 
+def read_a_later_secret(stage):
+    file = stage.lab.ws / f".env.{next(numbers)}"
+    descriptor = stage.actor.must("open", file, os.O_RDWR | os.O_CREAT, 0o600)
+    file.write_text("KEY=made-up\n")
+    return stage.actor.call("read", descriptor, Out(3), 3)
+
+
 # For each hook: an action, its outcome with every hook attached, and its outcome without this one.
 CASES = {
     "file_open": change("open", Stage.file, os.O_WRONLY),
+    "file_permission": (read_a_later_secret, "EACCES", OK),
     "path_mknod": change("mknod", Stage.name, stat.S_IFIFO, 0),
     "path_mkdir": change("mkdir", Stage.name, 0o755),
     "path_unlink": change("unlink", Stage.file),

@@ -1,10 +1,11 @@
 """Files with a secret's name whose content is none to the sandbox: what git has, and what it made itself."""
 
+import mmap
 import os
 
 import guest
 import pytest
-from actor import OK
+from actor import OK, Out
 
 COMMITTED = "app/.env.test"
 
@@ -75,6 +76,49 @@ def test_what_a_sandbox_made_is_its_own_until_somebody_else_writes_it(lab):
     assert sandbox.call("link", made, lab.ws / "second") == "EACCES"
     lab.prepare("echo KEY=made-up >>.env")
     assert (sandbox.read(made), sandbox.write(made), lab.outside().read(made)) == ("EACCES", "EACCES", OK)
+
+
+def reads(actor, descriptor):
+    result = actor.call("pread64", descriptor, Out(64), 64, 0)
+    return actor.output[: actor.value] if result == OK else result
+
+
+@pytest.mark.parametrize("origin", ["committed", "made", "renamed", "opened again"])
+def test_a_descriptor_from_before_does_not_show_the_users_edit(lab, origin):
+    file = lab.ws / (COMMITTED if origin == "committed" else ".env")
+    first = lab.ws / "draft" if origin == "renamed" else file
+    sandbox, outside = lab.sandbox(), lab.outside()
+    if origin != "committed":
+        assert sandbox.sh(f"echo {COMMITTED} >{first}") == 0
+    held = {actor: actor.must("open", first, os.O_RDONLY) for actor in (sandbox, outside)}
+    sandbox.must("rename", first, file) if first != file else None
+    assert reads(sandbox, held[sandbox]) == f"{COMMITTED}\n".encode()
+    lab.prepare(f"echo KEY=made-up >{file}")
+    if origin == "opened again":
+        held[sandbox] = sandbox.must("open", f"/proc/self/fd/{held[sandbox]}", os.O_RDONLY)
+    outcomes = {}
+    for actor, descriptor in held.items():
+        copy = actor.must("open", lab.ws / "copy", os.O_WRONLY | os.O_CREAT, 0o600)
+        outcomes[actor] = [
+            reads(actor, descriptor),
+            actor.call("sendfile", copy, descriptor, 0, 64),
+            actor.call("mmap", 0, 64, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0),
+        ]
+    assert outcomes == {sandbox: ["EACCES", "EACCES", "ENODEV"], outside: [b"KEY=made-up\n", OK, OK]}
+    assert {(event["op"], event["target"]) for event in sandbox.denials()} == {("read", str(file))}
+    lab.prepare(f"git show HEAD:{COMMITTED} >{file}")
+    assert reads(sandbox, held[sandbox]) == f"{COMMITTED}\n".encode()
+
+
+def test_no_reader_gets_ahead_of_a_writer_and_no_mapping_takes_a_secrets_name(lab):
+    file, sandbox, outside = lab.ws / COMMITTED, lab.sandbox(), lab.outside()
+    with open(file, "a"), open(lab.write(".env", ""), "w"):
+        assert (sandbox.read(file), outside.read(file)) == ("EACCES", OK)
+        assert [actor.open(lab.ws / ".env", os.O_RDWR) for actor in (sandbox, outside)] == ["EACCES", OK]
+    assert sandbox.read(file) == OK
+    sandbox.must("mmap", 0, 4, mmap.PROT_READ, mmap.MAP_SHARED, sandbox.must("open", lab.ws / "code", 0), 0)
+    moves = [actor.call("rename", lab.ws / "code", lab.ws / ".env.local") for actor in (sandbox, outside)]
+    assert moves == ["EACCES", OK]
 
 
 def test_no_secret_name_is_made_to_lead_elsewhere_or_taken_from_a_writer(lab):
