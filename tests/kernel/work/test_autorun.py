@@ -87,6 +87,15 @@ def test_no_way_of_planting_a_command_in_git_works_even_while_the_sandbox_runs(l
         assert was_run(lab, command, lab.out / name), name
 
 
+def test_settings_that_only_tune_git_are_saved(lab):
+    new_repository(lab, lab.ws)
+    settings = {"diff.context": "5", "am.keepcr": "true", "gc.pruneexpire": "never", "pretty.short": "%h"}
+    lab.sh("; ".join(f"git config {key} {value}" for key, value in settings.items())).assert_clean()
+    assert lab.sh("git config gc.pruneExpire now").returncode != 0
+    assert {f"{key}={value}" for key, value in settings.items()} < set(lab.prepare("git config -l").split())
+    lab.prepare("git config gc.pruneExpire now")
+
+
 def test_a_refusal_names_the_setting_and_core_worktree_leads_nowhere_new(lab):
     new_repository(lab, lab.ws)
     run = lab.sh(f"git config core.worktree {lab.home}")
