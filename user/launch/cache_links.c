@@ -109,6 +109,18 @@ static void link_allowed(const struct stand_in *stand_in, const struct policy *s
             link_entry(stand_in, entry, true);
 }
 
+// There can be thousands, and they are resolved already.
+static void link_downloads(const struct stand_in *stand_in)
+{
+    const struct plan *plan = &stand_in->launch->plan;
+    vector_each(target, &plan->compiled.downloads) {
+        const char *rest = rest_of(*target, stand_in->original);
+        if (rest && query_path(plan_rules(plan), *target, PK_KIND_DIRECTORY, false).class == PK_ALLOWED)
+            vector_push(stand_in->links,
+                        {format_string("%s%s", stand_in->directory, rest), copy_string(*target)});
+    }
+}
+
 char *cache_links_find_place(const struct context *context, const cJSON *places, bool may_be_moved)
 {
     json_each(place, places) {
@@ -137,40 +149,60 @@ static void link_stand_in(const struct launch *launch, const struct entry *entry
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             link_allowed(&stand_in, &profile->policy);
+    link_downloads(&stand_in);
 }
 
-static bool is_beneath_another(const cache_links *links, const struct cache_link *link)
+static bool is_beneath_any(const struct intern *paths, const char *path)
 {
-    vector_each(other, links)
-        if (!text_equal(other->link, link->link) && path_is_within(link->link, other->link))
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
+        if (intern_holds(paths, path, (size_t)(slash - path)))
             return true;
     return false;
 }
 
-static void describe(const struct cache_link *link, struct buffer *list)
+static void add_outermost(const cache_links *all, cache_links *links)
 {
-    if (!strchr(link->target, '\n') && !strchr(link->link, '\n'))
+    AUTO_INTERN struct intern paths = {0};
+    vector_each(link, all)
+        intern_add(&paths, link->link, strlen(link->link));
+    vector_each(link, all)
+        if (!is_beneath_any(&paths, link->link))
+            vector_push(links, {copy_string(link->link), copy_string(link->target)});
+}
+
+static void describe(const cache_links *links, struct buffer *list, struct intern *items)
+{
+    vector_each(link, links) {
+        if (strchr(link->target, '\n') || strchr(link->link, '\n'))
+            continue;
+        size_t start = list->length;
         buffer_format(list, "%s\n%s\n", link->target, link->link);
+        intern_add(items, list->bytes + start, list->length - start);
+    }
 }
 
 // Left in place, a link to what is gone or no longer allowed would keep a tool from caching there.
 // A sandbox can write the list, but "unlink" does nothing that a sandbox could not.
-static void remove_stale(const struct launch *launch, const char *list, struct script *script)
+static void remove_stale(const struct launch *launch, const cache_links *links, struct script *script)
 {
+    AUTO_BUFFER struct buffer list = {0};
+    AUTO_INTERN struct intern items = {0};
+    describe(links, &list, &items);
     AUTO_FREE char *file = path_join(launch->cache_source, LIST_NAME);
     AUTO_BUFFER struct buffer earlier = {0};
     search_read(NULL, file, MAX_LIST_BYTES, &earlier);
-    if (text_equal(buffer_text(&earlier), list))
+    if (text_equal(buffer_text(&earlier), buffer_text(&list)))
         return;
     char *rest = earlier.bytes;
     for (char *target, *link; (target = strsep(&rest, "\n")) && (link = strsep(&rest, "\n"));) {
         AUTO_FREE char *lines = format_string("%s\n%s\n", target, link);
-        if (!strstr(list, lines) && path_is_within(link, launch->cache) && !strstr(link, "/../"))
+        if (!intern_holds(&items, lines, strlen(lines)) && path_is_within(link, launch->cache) &&
+            !strstr(link, "/../"))
             script_job(script, "unlink", target, link);
     }
     AUTO_FREE char *inside = path_join(launch->cache, LIST_NAME);
     if (!path_is_directory(file))
-        script_job(script, "write", inside, list);
+        script_job(script, "write", inside, buffer_text(&list));
 }
 
 static void cache_links_free(cache_links *links)
@@ -192,16 +224,10 @@ void cache_links_plan(const struct launch *launch, struct script *script)
         vector_each(entry, &profile->policy.lists[LIST_CACHE_LINKS])
             if (profile->is_picked)
                 link_stand_in(launch, entry, &allowed, script);
-    vector_each(link, &allowed)
-        if (!is_beneath_another(&allowed, link))
-            vector_push(&links, {copy_string(link->link), copy_string(link->target)});
+    add_outermost(&allowed, &links);
     pnpm_store_list_links(launch, &links, script);
-
-    AUTO_BUFFER struct buffer list = {0};
-    vector_each(link, &links)
-        describe(link, &list);
     if (launch->cache_source)
-        remove_stale(launch, buffer_text(&list), script);
+        remove_stale(launch, &links, script);
     vector_each(link, &links)
         script_job(script, "cover", link->target, link->link);
 }

@@ -31,14 +31,25 @@ static void add_options(struct launch *launch, const struct entry *entry)
         environment_set(&launch->environment, entry->text, buffer_text(&value));
 }
 
-// Gradle takes the directory above its downloads, and warns if they are not there.
-static void name_read_only_cache(struct launch *launch, const struct entry *entry)
+static bool has_readable_downloads(const struct launch *launch, const cJSON *places)
 {
-    AUTO_FREE char *downloads = cache_links_find_place(&launch->plan.context, entry->value, true);
-    if (!downloads || getenv(entry->text) || !path_is_directory(downloads) ||
-        !cache_links_can_use(launch, downloads, false))
+    AUTO_FREE char *place = cache_links_find_place(&launch->plan.context, places, true);
+    vector_each(path, &launch->plan.compiled.downloads)
+        if (place && path_is_within(*path, place) && cache_links_can_use(launch, *path, false))
+            return true;
+    return false;
+}
+
+// Gradle takes the directory above its downloads, and warns if they are not there.
+static void name_read_only_cache(struct launch *launch, const struct policy *profile,
+                                 const struct entry *entry)
+{
+    const char *linked = entry->value->valuestring;
+    const cJSON *places = json_member(json_member(profile->document, "cacheLinks"), linked);
+    if (!launch->cache || getenv(entry->text) || !has_readable_downloads(launch, places))
         return;
-    AUTO_FREE char *parent = path_parent(downloads);
+    AUTO_FREE char *directory = path_join(launch->cache, linked);
+    AUTO_FREE char *parent = path_parent(directory);
     environment_set(&launch->environment, entry->text, parent);
 }
 
@@ -47,5 +58,5 @@ void tool_options_apply(struct launch *launch, const struct policy *profile)
     vector_each(entry, &profile->lists[LIST_OPTIONS])
         add_options(launch, entry);
     vector_each(entry, &profile->lists[LIST_READ_ONLY_CACHES])
-        name_read_only_cache(launch, entry);
+        name_read_only_cache(launch, profile, entry);
 }

@@ -126,6 +126,7 @@ void compiled_free(struct compiled *compiled)
     free(compiled->rules.items);
     strings_free(&compiled->owned);
     strings_free(&compiled->secrets);
+    strings_free(&compiled->downloads);
     cJSON_Delete(compiled->settings);
     *compiled = (struct compiled){0};
 }

@@ -35,8 +35,9 @@ void links_prepare(struct compiler *compiler)
     searcher->root = compiler->context->root;
     searcher->index = compiler->input->search_index;
     vector_each(profile, compiler->input->profiles)
-        vector_each(cache_seed, &profile->policy.lists[LIST_CACHE_SEEDS])
-            name_globs_add(&searcher->names, json_string(cache_seed->value, "when", ""));
+        vector_each(entry, &profile->policy.lists[LIST_DOWNLOADS])
+            json_each(name, json_member(entry->value, "for"))
+                name_globs_add(&searcher->names, name->valuestring);
     vector_each(profile, compiler->input->profiles)
         vector_each(entry, &profile->policy.lists[LIST_UNSEARCHED]) {
             AUTO_FREE char *anywhere = format_string("*/%s", entry->text);

@@ -3,6 +3,7 @@
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/compiler.h"
+#include "policy/downloads.h"
 #include "policy/pattern.h"
 #include "policy/relocations.h"
 #include "shared/event.h"
@@ -274,28 +275,6 @@ static void add_git_files(struct compiler *compiler)
     }
 }
 
-// Where a profile does not allow all that a cache is seeded from, a workspace gets what its lock files name.
-static void allow_downloads(struct compiler *compiler, const struct policy *profile,
-                            const struct entry *cache_seed)
-{
-    AUTO_PATTERN struct pattern from =
-        pattern_split(json_string(cache_seed->value, "from", ""), PATTERN_PLAIN, compiler->context);
-    if (!from.literal || !downloads_is_lock_file(json_string(cache_seed->value, "when", "")) ||
-        names_directory(compiler, profile, from.literal))
-        return;
-    AUTO_FREE char *directory = resolve_path(&compiler->for_allows, from.literal);
-    AUTO_STRINGS strings paths = {0};
-    // A ceiling only bounds.
-    if (compiler->input->is_ceiling)
-        strings_add(&paths, directory);
-    else
-        downloads_find(compiler, profile, cache_seed, from.literal, &paths);
-    uint16_t mark = paths.count ? compiler_add_rule(compiler, cache_seed) : 0;
-    vector_each(path, &paths)
-        allow_resolved(compiler, *path, "", SLOT(READ), mark, false);
-    links_note_grant(compiler, from.literal);
-}
-
 // The parts of the baseline that depend on the workspace and the command.
 static void add_implied_baseline(struct compiler *compiler)
 {
@@ -441,8 +420,7 @@ int compile_paths(struct compiler *compiler)
     compile_named(compiler);
     compile_settings(compiler);
     vector_each(profile, input->profiles)
-        vector_each(cache_seed, &profile->policy.lists[LIST_CACHE_SEEDS])
-            if (profile->is_picked)
-                allow_downloads(compiler, &profile->policy, cache_seed);
+        if (profile->is_picked)
+            downloads_compile(compiler, &profile->policy);
     return links_follow(compiler);
 }

@@ -134,14 +134,6 @@ bool links_is_named(const struct compiler *compiler, const char *path, unsigned 
 int links_follow(struct compiler *compiler);
 void links_free(struct links *links);
 
-// downloads.c
-// Whether a file of this name can be read for a workspace's dependencies.
-bool downloads_is_lock_file(const char *name);
-// Appends what the workspace's lock files name in `from`, the directory of one of the profile's cache seeds,
-// resolved. A registry that the profile allows whole is left out.
-void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *cache_seed,
-                    const char *from, strings *paths);
-
 // toolchains.c
 // The readable parts of each installation that holds a directory of PATH, or the launched command.
 // A profile's "toolchains" say how to know one.

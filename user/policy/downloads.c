@@ -1,129 +1,210 @@
-// Which of the user's downloaded packages a workspace depends on. The others may be private to other
-// projects.
+#include "policy/downloads.h"
+
 #include <ctype.h>
 
 #include "base/files.h"
 #include "base/text.h"
-#include "policy/compiler.h"
 #include "policy/facts.h"
 #include "policy/inputs.h"
 #include "policy/repository.h"
 
-#define MAX_FILE_BYTES (8 << 20)
-#define MAX_PACKAGES 4000
-#define MAX_NAME_BYTES 200
+static const struct {
+    const char *name;
+    void (*find)(struct downloads *downloads);
+} locked_tools[] = {{"cargo", downloads_find_cargo},
+                    {"go", downloads_find_go},
+                    {"yarn", downloads_find_yarn},
+                    {"poetry", downloads_find_poetry}};
 
-bool downloads_is_lock_file(const char *name)
+bool downloads_tool_exists(const char *name)
 {
-    return text_equal(name, "go.sum") || text_equal(name, "Cargo.lock");
+    for (size_t index = 0; index < ARRAY_LENGTH(locked_tools); index++)
+        if (text_equal(name, locked_tools[index].name))
+            return true;
+    return text_is_any(name, STRINGS("maven", "gradle"));
 }
 
-// A sandbox writes lock files, so no name may be a wildcard or lead upwards.
-static bool is_plain(const char *name, size_t length)
+bool downloads_name_is_plain(const char *name, size_t length)
 {
     for (size_t index = 0; index < length; index++)
         if (!isalnum((unsigned char)name[index]) && !strchr("-_.+~/", name[index]))
             return false;
-    return length && length <= MAX_NAME_BYTES && isalnum((unsigned char)*name) &&
+    return length && length <= MAX_PACKAGE_NAME_BYTES && isalnum((unsigned char)*name) &&
            !memmem(name, length, "..", 2);
 }
 
-// A line is "MODULE VERSION HASH". In Go's cache, a capital is "!" and its small letter.
-static void take_modules(char *text, struct intern *names)
+bool downloads_profile_allows(const struct downloads *downloads, const char *path)
 {
-    for (char *line; (line = strsep(&text, "\n"));) {
-        size_t length = strcspn(line, " ");
-        if (!is_plain(line, length))
-            continue;
-        AUTO_BUFFER struct buffer path = {0};
-        for (size_t index = 0; index < length; index++)
-            buffer_format(&path, "%s%c", isupper((unsigned char)line[index]) ? "!" : "",
-                          tolower((unsigned char)line[index]));
-        buffer_add_string(&path, "/@v");
-        intern_add(names, path.bytes, path.length + 1);
-    }
-}
-
-// NULL unless the line is `KEY = "VALUE"`.
-static const char *quoted_value(char *line, const char *start)
-{
-    if (!text_starts_with(line, start))
-        return NULL;
-    char *value = line + strlen(start);
-    size_t length = strcspn(value, "\"/");
-    value[length] = '\0';
-    return is_plain(value, length) ? value : NULL;
-}
-
-static void take_crates(char *text, struct intern *names)
-{
-    const char *name = NULL;
-    for (char *line; (line = strsep(&text, "\n"));) {
-        const char *version = name ? quoted_value(line, "version = \"") : NULL;
-        AUTO_FREE char *file = version ? format_string("%s-%s.crate", name, version) : NULL;
-        if (file)
-            intern_add(names, file, strlen(file) + 1);
-        name = quoted_value(line, "name = \"");
-    }
-}
-
-static bool allows(const struct context *context, const struct policy *profile, const char *path)
-{
-    vector_each(entry, &profile->lists[LIST_READ]) {
-        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, context);
+    vector_each(entry, &downloads->profile->lists[LIST_READ]) {
+        AUTO_PATTERN struct pattern pattern =
+            pattern_split(entry->text, PATTERN_ALLOWING, downloads->context);
         if (pattern.literal && search_covers(pattern.literal, pattern.wildcards, path))
             return true;
     }
     return false;
 }
 
-static void add_present(const struct compiler *compiler, const char *directory, const struct intern *names,
-                        strings *paths)
+bool downloads_read(const struct downloads *downloads, const char *file, struct buffer *text)
 {
-    const char *root = compiler->context->root;
-    AUTO_FREE char *resolved = resolve_path(&compiler->for_allows, directory);
-    for (uint32_t number = 0; number < intern_count(names) && paths->count < MAX_PACKAGES; number++) {
-        AUTO_FREE char *path = path_join(resolved, intern_get(names, number, NULL));
-        AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
-        if (inputs_lstat(outside)->mode)
-            strings_keep(paths, TAKE(path));
-    }
+    return inputs_read_resolved(downloads->context->root, file, MAX_PROJECT_FILE_BYTES, text) == 0;
 }
 
-static void search(struct compiler *compiler, const struct policy *profile, const char *lock_file,
-                   const char *from, strings *paths)
+// The path as this process reaches it. Returns a string to free.
+static char *outside_path(const struct downloads *downloads, const char *path)
 {
-    const struct context *context = compiler->context;
-    AUTO_INTERN struct intern names = {0};
-    bool is_go = text_equal(lock_file, "go.sum");
-    vector_each(file, &compiler->links.candidates) {
-        AUTO_BUFFER struct buffer text = {0};
-        if (text_equal(path_name(*file), lock_file) && path_is_within(*file, repository_top(context)) &&
-            inputs_read_resolved(context->root, *file, MAX_FILE_BYTES, &text) == 0)
-            (is_go ? take_modules : take_crates)(text.bytes, &names);
-    }
-    if (is_go) {
-        add_present(compiler, from, &names, paths);
+    const char *root = downloads->context->root;
+    return format_string("%s%s", root ? root : "", path);
+}
+
+void downloads_list_directory(const struct downloads *downloads, const char *directory, strings *names)
+{
+    AUTO_FREE char *outside = outside_path(downloads, directory);
+    inputs_list(outside, names);
+}
+
+void downloads_add(struct downloads *downloads, const char *directory, const char *relative)
+{
+    if (downloads->found.count >= MAX_DOWNLOADS)
         return;
+    AUTO_FREE char *path = path_join(directory, relative);
+    AUTO_FREE char *outside = outside_path(downloads, path);
+    for (char *end = outside + strlen(outside) - strlen(relative); *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = must(strndup(outside, (size_t)(end - outside)));
+        mode_t mode = inputs_lstat(part)->mode;
+        if (!mode || S_ISLNK(mode))
+            return;
     }
-    // A registry's directory has a hash in its name, and a mirror has one of its own.
-    AUTO_FREE char *outside = format_string("%s%s", context->root ? context->root : "", from);
-    AUTO_STRINGS strings registries = {0};
-    if (intern_count(&names))
-        inputs_list(outside, &registries);
-    vector_each(name, &registries) {
-        AUTO_FREE char *registry = path_join(from, *name);
-        if (!allows(context, profile, registry))
-            add_present(compiler, registry, &names, paths);
+    strings_keep(&downloads->found, TAKE(path));
+}
+
+// Unresolved. The user's variables never widen a ceiling.
+static void list_places(const struct compiler *compiler, const struct entry *entry, strings *places)
+{
+    json_each(place, json_member(entry->value, "from")) {
+        AUTO_PATTERN struct pattern usual =
+            pattern_split(place->valuestring, PATTERN_PLAIN, compiler->context);
+        if (usual.literal)
+            strings_add(places, usual.literal);
+        if (usual.literal && !compiler->input->is_ceiling)
+            compile_relocate(compiler, usual.literal, places);
     }
 }
 
-void downloads_find(struct compiler *compiler, const struct policy *profile, const struct entry *cache_seed,
-                    const char *from, strings *paths)
+static void find_directories(const struct compiler *compiler, struct downloads *downloads)
 {
-    links_search_places(compiler);
-    if (!facts_recall_found(cache_seed->text, paths))
-        search(compiler, profile, json_string(cache_seed->value, "when", ""), from, paths);
+    AUTO_STRINGS strings places = {0};
+    list_places(compiler, downloads->entry, &places);
+    vector_each(place, &places) {
+        AUTO_FREE char *directory = resolve_path(&compiler->for_allows, *place);
+        if (S_ISDIR(resolve_mode(&compiler->for_allows, directory)))
+            strings_add_unique(&downloads->directories, directory);
+    }
+}
+
+static void find_files(const struct compiler *compiler, struct downloads *downloads)
+{
+    CLEANUP(name_globs_free) name_globs names = {0};
+    json_each(name, json_member(downloads->entry->value, "for"))
+        name_globs_add(&names, name->valuestring);
+    vector_each(file, &compiler->links.candidates)
+        if (name_globs_match(&names, path_name(*file)) &&
+            path_is_within(*file, repository_top(compiler->context)))
+            strings_add(&downloads->files, *file);
+}
+
+static struct downloads *of_tool(const downloads_list *all, const char *name)
+{
+    vector_each(downloads, all)
+        if (text_equal(downloads->entry->text, name))
+            return downloads;
+    return NULL;
+}
+
+// A repository with no project of a tool's has none of that tool's directories looked at.
+static void search(const struct compiler *compiler, downloads_list *all)
+{
+    vector_each(downloads, all) {
+        find_files(compiler, downloads);
+        if (downloads->files.count)
+            find_directories(compiler, downloads);
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(locked_tools); index++) {
+        struct downloads *downloads = of_tool(all, locked_tools[index].name);
+        if (downloads && downloads->directories.count)
+            locked_tools[index].find(downloads);
+    }
+    struct downloads *maven = of_tool(all, "maven"), *gradle = of_tool(all, "gradle");
+    if (maven && gradle && gradle->files.count)
+        find_directories(compiler, maven);
+    downloads_find_jvm(maven, gradle);
+}
+
+// What the log keeps its results under. Returns a string to free.
+static char *search_name(const struct downloads *downloads)
+{
+    return format_string("for %s", downloads->entry->text);
+}
+
+static void allow(struct compiler *compiler, const struct entry *entry, const strings *paths)
+{
+    if (!paths->count)
+        return;
+    uint16_t mark = compiler_add_rule(compiler, entry);
     vector_each(path, paths)
-        facts_note_found(cache_seed->text, *path);
+        compile_allow(compiler, *path, "", SLOT(READ), mark);
+    AUTO_STRINGS strings places = {0};
+    list_places(compiler, entry, &places);
+    vector_each(place, &places)
+        links_note_grant(compiler, *place);
+}
+
+// A ceiling only bounds.
+static void allow_whole(struct compiler *compiler, const struct entry *entry)
+{
+    AUTO_STRINGS strings places = {0};
+    AUTO_STRINGS strings directories = {0};
+    list_places(compiler, entry, &places);
+    vector_each(place, &places)
+        strings_keep(&directories, resolve_path(&compiler->for_allows, *place));
+    allow(compiler, entry, &directories);
+}
+
+static void downloads_list_free(downloads_list *all)
+{
+    vector_each(downloads, all) {
+        strings_free(&downloads->directories);
+        strings_free(&downloads->files);
+        strings_free(&downloads->found);
+    }
+    free(all->items);
+}
+
+void downloads_compile(struct compiler *compiler, const struct policy *profile)
+{
+    CLEANUP(downloads_list_free) downloads_list all = {0};
+    vector_each(entry, &profile->lists[LIST_DOWNLOADS])
+        if (compiler->input->is_ceiling)
+            allow_whole(compiler, entry);
+        else
+            vector_push(&all, {compiler->context, profile, entry});
+    if (!all.count)
+        return;
+    links_search_places(compiler);
+    bool is_recalled = false;
+    vector_each(downloads, &all) {
+        AUTO_FREE char *name = search_name(downloads);
+        is_recalled = facts_recall_found(name, &downloads->found);
+    }
+    if (!is_recalled)
+        search(compiler, &all);
+    vector_each(downloads, &all) {
+        AUTO_FREE char *name = search_name(downloads);
+        // So that a replay, which recalls them in another order, builds the same tables.
+        paths_sort(&downloads->found);
+        vector_each(path, &downloads->found)
+            facts_note_found(name, *path);
+        allow(compiler, downloads->entry, &downloads->found);
+        strings_add_copies(&compiler->output->downloads, &downloads->found);
+    }
 }

@@ -23,6 +23,9 @@ void inputs_forget_stats(void);
 void inputs_file_id(const char *path, uint64_t *inode, uint64_t *size);
 // As search_read.
 int inputs_read_resolved(const char *root, const char *path, size_t limit, struct buffer *contents);
+// The same for a file that nobody edits, such as a released package's. Only its inode and size are recorded,
+// so asking again reads nothing.
+int inputs_read_released(const char *root, const char *path, size_t limit, struct buffer *contents);
 // A regular file, which may lie beneath a symlink. Appends nothing if it cannot be read whole.
 void inputs_read(const char *path, size_t limit, struct buffer *contents);
 void inputs_list(const char *directory, strings *names);

@@ -1,4 +1,5 @@
 #include "policy/keys.h"
+#include "policy/downloads.h"
 
 #include <ctype.h>
 #include <regex.h>
@@ -146,6 +147,19 @@ static int validate_cache(const struct entry *entry)
     return stays_beneath(entry->value->valuestring)
                ? 0
                : fail(EINVAL, "must be a relative path within the cache");
+}
+
+static int validate_downloads(const struct entry *entry)
+{
+    const cJSON *from = json_member(entry->value, "from"), *groups = json_member(entry->value, "groups");
+    if (!downloads_tool_exists(entry->text) || !cJSON_IsArray(from) ||
+        !all_stay_beneath(json_member(entry->value, "for")) || (groups && !all_stay_beneath(groups)) ||
+        cJSON_GetArraySize(entry->value) != (groups ? 3 : 2))
+        return fail(EINVAL, "must be cargo, go, yarn, poetry, maven or gradle, with the lists \"from\" and "
+                            "\"for\", and optionally \"groups\"");
+    json_each(place, from)
+        TRY(pattern_validate(cJSON_IsString(place) ? place->valuestring : "", PATTERN_PLAIN));
+    return 0;
 }
 
 static int validate_cache_seed(const struct entry *entry)
@@ -386,9 +400,10 @@ const struct key policy_keys[] = {
     {"", "toolSettings", KEY_MAP, LIST_TOOL_SETTINGS, validate_tool_settings, .profiles_only = true},
     {"", "toolchains", KEY_MAP, LIST_TOOLCHAINS, validate_toolchain, .profiles_only = true},
     {"", "caches", KEY_MAP, LIST_CACHES, validate_cache, .profiles_only = true},
+    {"", "downloads", KEY_MAP, LIST_DOWNLOADS, validate_downloads, .profiles_only = true},
     {"", "cacheSeeds", KEY_MAP, LIST_CACHE_SEEDS, validate_cache_seed, .profiles_only = true},
     {"", "cacheLinks", KEY_MAP, LIST_CACHE_LINKS, validate_cache_link, .profiles_only = true},
-    {"", "readOnlyCaches", KEY_MAP, LIST_READ_ONLY_CACHES, validate_cache_link, .profiles_only = true},
+    {"", "readOnlyCaches", KEY_MAP, LIST_READ_ONLY_CACHES, validate_cache, .profiles_only = true},
     {"", "options", KEY_MAP, LIST_OPTIONS, validate_options, .profiles_only = true},
     {"", "environment", KEY_MAP, LIST_ENVIRONMENT, validate_variable_with_text, .profiles_only = true},
     {"", "programs", KEY_PROGRAMS, .profiles_only = true},

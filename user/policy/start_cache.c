@@ -29,6 +29,7 @@ static char *describe_results(const struct plan *plan)
     vector_each(profile, &plan->profiles)
         json_set_bool(picked, profile->name, profile->is_picked);
     json_set_strings(results, "secrets", plan->compiled.secrets.items, plan->compiled.secrets.count);
+    json_set_strings(results, "downloads", plan->compiled.downloads.items, plan->compiled.downloads.count);
     if (plan->compiled.settings)
         json_set(results, "settings", json_copy(plan->compiled.settings));
     return json_text(results);
@@ -52,6 +53,7 @@ static bool restore_results(const char *text, struct plan *plan)
         profile->is_picked = json_is_true(json_member(results, "picked"), profile->name);
     profiles_parse_for_launch(&plan->profiles);
     json_raw_strings(results, "secrets", &compiled->secrets);
+    json_raw_strings(results, "downloads", &compiled->downloads);
     compiled->settings = cJSON_DetachItemFromObjectCaseSensitive(results, "settings");
     return true;
 }

@@ -104,3 +104,20 @@ def test_a_profiles_options_do_not_bring_back_a_stripped_password(lab):
     assert maven.startswith("-Xmx1g -Dmaven.repo.local=") and gradle.startswith("-Xmx1g -Dorg.gradle.")
     assert "made-up" not in maven + gradle
     assert "made-up" in lab.prepare("printenv MAVEN_OPTS", env=env)
+
+
+def test_maven_and_gradle_see_only_the_artifacts_that_the_build_names(lab):
+    for name in ("one", "two"):
+        lab.write(lab.home / f".m2/repository/example/{name}/1/{name}-1.jar", f"{name}\n")
+        lab.write(
+            lab.home / f".gradle/caches/modules-2/files-2.1/example/{name}/1/a/{name}-1.jar", f"{name}\n"
+        )
+    gradle = "$GRADLE_RO_DEP_CACHE/modules-2/files-2.1"
+    script = f"cat $MAVEN_USER_HOME/downloaded/example/*/1/* {gradle}/example/*/1/a/*"
+    # The second start takes its list from the first.
+    for name in ("one", "one", "two"):
+        lab.write("build.gradle", f"implementation 'example:{name}:1'")
+        assert lab.sh(script, policy={"profiles": ["jvm"]}).assert_clean().stdout == f"{name}\n" * 2
+    whole = {"profiles": ["jvm"]} | allowing("Read", "~/.m2/repository", "~/.gradle/caches/modules-2")
+    assert lab.sh(script, policy=whole).assert_clean().stdout == "one\ntwo\n" * 2
+    assert lab.sh(script, policy={"profiles": ["jvm"]}).assert_clean().stdout == "two\n" * 2
