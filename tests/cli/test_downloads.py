@@ -131,6 +131,24 @@ def test_gradle_gets_the_same_from_its_own_cache_and_from_mavens(desk):
     assert_reads(desk, own, [*others, in_maven(desk, "com.acme:private")])
 
 
+def test_gradles_own_record_stands_in_for_a_pom_that_it_has_removed(desk):
+    def kryo(*texts):
+        sizes = [len(text) + 1 for text in texts]
+        heads = [[0x80 | size] if size < 64 else [0xC0 | size & 63, size >> 6] for size in sizes]
+        return b"".join(bytes(head) + text.encode() for head, text in zip(heads, texts))
+
+    def dependency(name, kind, excluded=()):
+        exclusions = bytes([len(excluded)]) + b"".join(kryo("com.acme", each) for each in excluded)
+        return b"\1" + kryo("com.acme", name, "1.0") + b"\x81\x81\0\x80\0\0\0" + exclusions + bytes([0, kind])
+
+    desk.write("build.gradle", "implementation 'com.acme:a:1.0'")
+    long, others = "b" * 70, ["managed", "excluded", "excluded-too"]
+    record = dependency(long, 0, others[1:]) + dependency("managed", 3) + kryo("cut", "short")[:-2]
+    desk.write(desk.home / GRADLE / "metadata-2.107/descriptors/com.acme/a/1.0/5e/descriptor.bin", record)
+    own = [desk.home / GRADLE / "files-2.1/com.acme/a/1.0/3c/a-1.0.jar", in_gradle(desk, f"com.acme:{long}")]
+    assert_reads(desk, own, [in_gradle(desk, f"com.acme:{name}") for name in others])
+
+
 @pytest.mark.parametrize(
     "name", ["*:*", "com.acme:*", "com.acme:..", "..:..", "com.acme:a/../private", "com.acme:link"]
 )
@@ -150,6 +168,7 @@ def test_no_name_is_a_wildcard_or_leads_elsewhere(desk, name):
         "<",
         "<!--",
         "<a",
+        "<properties><a:b>c</a:b></properties>" + needs("${a:b}"),
         "<properties><p>${p}${p}</p></properties>" + needs("${p}:${p}", "${:$"),
     ],
 )

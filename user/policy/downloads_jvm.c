@@ -19,8 +19,9 @@ struct store {
     struct downloads *downloads;
     const char *directory;
     bool is_gradle;
-    strings top;   // The names in Maven's directory, or Gradle's groups.
-    strings whole; // The tool's own groups, as paths from the directory.
+    strings top;     // The names in Maven's directory, or Gradle's groups.
+    strings indexes; // Gradle's, one for each version of their format.
+    strings whole;   // The tool's own groups, as paths from the directory.
 };
 
 struct closure {
@@ -145,22 +146,49 @@ static void allow(const struct store *store, const char *relative)
         downloads_add(store->downloads, store->directory, relative);
 }
 
-// An artifact is GROUP/NAME/VERSION/HASH/FILE.
+// Gradle removes a .pom after a month, even one of an artifact in use, since it reads only its own record.
+static void follow_descriptors(struct closure *closure, const struct store *store, const char *release)
+{
+    vector_each(index, &store->indexes) {
+        AUTO_FREE char *directory = format_string("%s/descriptors%s", *index, release + strlen(GRADLE_FILES));
+        AUTO_STRINGS strings repositories = {0};
+        list(closure, store, directory, &repositories);
+        vector_each(repository, &repositories) {
+            AUTO_FREE char *file = format_string("%s/%s/descriptor.bin", directory, *repository);
+            AUTO_BUFFER struct buffer contents = {0};
+            AUTO_JVM_NEEDS struct jvm_needs needs = {0};
+            if (read_metadata(store, file, &contents))
+                jvm_metadata_scan_descriptor(contents.bytes, contents.length, &needs);
+            vector_each(artifact, &needs.artifacts)
+                want(closure, *artifact);
+        }
+    }
+}
+
+// A release is GROUP/NAME/VERSION, and has each file in a directory that is named by its hash.
+static void follow_gradle(struct closure *closure, const struct store *store, const char *release)
+{
+    AUTO_STRINGS strings hashes = {0};
+    list(closure, store, release, &hashes);
+    bool has_metadata = false;
+    vector_each(hash, &hashes) {
+        AUTO_FREE char *directory = path_join(release, *hash);
+        AUTO_STRINGS strings files = {0};
+        list(closure, store, directory, &files);
+        vector_each(file, &files)
+            has_metadata |= follow_file(closure, store, directory, *file);
+    }
+    if (!has_metadata)
+        follow_descriptors(closure, store, release);
+}
+
 static void visit_gradle(struct closure *closure, const struct store *store, const char *artifact)
 {
     AUTO_STRINGS strings versions = {0};
     list(closure, store, artifact, &versions);
     vector_each(version, &versions) {
         AUTO_FREE char *release = path_join(artifact, *version);
-        AUTO_STRINGS strings hashes = {0};
-        list(closure, store, release, &hashes);
-        vector_each(hash, &hashes) {
-            AUTO_FREE char *directory = path_join(release, *hash);
-            AUTO_STRINGS strings files = {0};
-            list(closure, store, directory, &files);
-            vector_each(file, &files)
-                follow_file(closure, store, directory, *file);
-        }
+        follow_gradle(closure, store, release);
     }
     if (versions.count)
         allow(store, artifact);
@@ -219,6 +247,8 @@ static void visit(struct closure *closure, const char *artifact)
 {
     AUTO_FREE char *group = copy_string(artifact);
     char *name = strchr(group, ':');
+    if (!name)
+        return;
     *name++ = '\0';
     vector_each(store, &closure->stores) {
         AUTO_FREE char *directory = is_one_name(name) ? group_path(store, group) : NULL;
@@ -270,13 +300,15 @@ static void take_own_groups(struct closure *closure, struct store *store)
 }
 
 // Gradle finds nothing without its indexes, which cannot be split.
-static void allow_indexes(struct closure *closure, const struct store *store)
+static void allow_indexes(struct closure *closure, struct store *store)
 {
     AUTO_STRINGS strings names = {0};
     list(closure, store, "", &names);
     vector_each(name, &names)
         if (text_starts_with(*name, "metadata-"))
-            allow(store, *name);
+            strings_add(&store->indexes, *name);
+    vector_each(index, &store->indexes)
+        allow(store, *index);
 }
 
 // Tries each value that any .pom gives to the first property in the name.
@@ -331,6 +363,7 @@ static void closure_free(struct closure *closure)
 {
     vector_each(store, &closure->stores) {
         strings_free(&store->top);
+        strings_free(&store->indexes);
         strings_free(&store->whole);
     }
     vector_each(values, &closure->values)

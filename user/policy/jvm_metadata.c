@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define MAX_DEPTH 32
+#define GRADLE_TYPE_MANAGED 3
 #define BLANKS " \t\r\n"
 
 struct span {
@@ -169,6 +170,73 @@ void jvm_metadata_scan_module(const char *text, struct jvm_needs *needs)
         take_module(json_member(variant, "available-at"), needs);
         json_each(dependency, json_member(variant, "dependencies"))
             take_module(dependency, needs);
+    }
+}
+
+static bool take_byte(struct span *rest, unsigned char *byte)
+{
+    if (!rest->length)
+        return false;
+    *byte = (unsigned char)*rest->start++;
+    rest->length--;
+    return true;
+}
+
+// Kryo writes the length plus one: six bits under the flags 0x80 and, if seven more follow, 0x40.
+static bool take_string(struct span *rest, struct span *text)
+{
+    unsigned char low, high = 0;
+    if (!take_byte(rest, &low) || !(low & 0x80) || ((low & 0x40) && !take_byte(rest, &high)))
+        return false;
+    size_t stored = (size_t)high << 6 | (low & 0x3f);
+    *text = (struct span){rest->start, stored ? stored - 1 : 0};
+    if (text->length > rest->length)
+        return false;
+    *rest = (struct span){rest->start + text->length, rest->length - text->length};
+    return true;
+}
+
+// After a .pom's dependency come empty constraints, a classifier and its like, exclusions, a scope and a
+// type.
+static bool take_dependency_type(struct span *rest, unsigned char *type)
+{
+    static const char no_constraints[] = {'\x81', '\x81', 0, '\x80', 0, 0};
+    if (rest->length < sizeof no_constraints ||
+        memcmp(rest->start, no_constraints, sizeof no_constraints) != 0)
+        return false;
+    *rest = (struct span){rest->start + sizeof no_constraints, rest->length - sizeof no_constraints};
+    unsigned char has_artifact, count, scope;
+    struct span skipped;
+    bool is_valid = take_byte(rest, &has_artifact) && has_artifact <= 1;
+    for (int index = 0; is_valid && index < 4 * has_artifact; index++)
+        is_valid = take_string(rest, &skipped);
+    is_valid = is_valid && take_byte(rest, &count);
+    for (int index = 0; is_valid && index < 2 * count; index++)
+        is_valid = take_string(rest, &skipped);
+    return is_valid && take_byte(rest, &scope) && take_byte(rest, type);
+}
+
+static bool is_name(struct span text)
+{
+    return text.length && text_is_plain(text.start, text.length);
+}
+
+// The format is Gradle's private one. So any three strings in a row count as a group, a name and a version,
+// unless what follows is known to mean that they only set the version.
+void jvm_metadata_scan_descriptor(const char *bytes, size_t length, struct jvm_needs *needs)
+{
+    for (const char *at = bytes; at < bytes + length;) {
+        struct span rest = {at, (size_t)(bytes + length - at)}, group, name, version;
+        at++;
+        if (!take_string(&rest, &group) || !is_name(group) || !take_string(&rest, &name) || !is_name(name) ||
+            !take_string(&rest, &version))
+            continue;
+        unsigned char type = 0;
+        if (take_dependency_type(&rest, &type))
+            at = rest.start;
+        if (type != GRADLE_TYPE_MANAGED)
+            strings_format(&needs->artifacts, "%.*s:%.*s", (int)group.length, group.start, (int)name.length,
+                           name.start);
     }
 }
 

@@ -39,6 +39,7 @@ def group(name, tools, *jobs, within=None):
 VENV = "python3 -m venv --without-pip --system-site-packages .venv"
 PIP = ".venv/bin/python -m pip install -q --no-compile"
 EXTRA = "node -p \"require('extra')\""
+SWAP = "sed -i s/greet/extra/ pom.xml"
 CERTIFICATE = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=shop -keyout -"
 # Which of Google's hosts Chromium looks up by itself depends on its version and on how long it runs.
 NO_NAMES = "'--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'"
@@ -209,6 +210,9 @@ JOBS = [
         online("download", 110, "mvn -q -B process-resources; cat target/classes/orders.txt", "from orders"),
         Job("offline", 210, "mvn -q -B -o compile; java -cp target/classes Orders", "from Orders",
             before="mvn -q -B compile; rm -r target"),
+        # The user has this artifact already, but not for this project as it is at the start.
+        online("add", 210, f"{SWAP}; mvn -q -B compile; java -cp target/classes Orders", "from Orders",
+               before=f"{SWAP}; mvn -q -B compile; rm -r target; git checkout pom.xml"),
         within="maven",
     ),
     *group(
