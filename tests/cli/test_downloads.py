@@ -98,6 +98,7 @@ def test_maven_gets_what_its_files_name_and_what_that_needs(desk):
         in_maven(desk, "com.acme:b", moved),
     ]
     own += [in_maven(desk, "org.apache.maven.plugins:maven-jar-plugin", needs("org.io:io"))]
+    own += [in_maven(desk, "org.apache.maven.plugins:maven-plugins")]
     own += [in_maven(desk, f"com.acme:{name}") for name in ("bom", "fixtures", "wagon", "s_2.13")]
     own += [in_maven(desk, each) for each in ("org.g:c", "org.new:b", "org.io:io")]
     names = "private managed excluded comment its-tests its-plugin".split()
@@ -108,7 +109,7 @@ def test_maven_gets_what_its_files_name_and_what_that_needs(desk):
 def test_an_artifact_does_not_open_the_group_that_shares_its_directory(desk):
     desk.write("pom.xml", needs("com:acme", "com.acme:lib"))
     own = [in_maven(desk, "com.acme:lib"), desk.home / M2 / "com/acme/lib/maven-metadata-local.xml"]
-    others = ["com.acme:private", "com.acme.lib:private", "com.acme.lib.more:lib-core"]
+    others = ["com.acme:private", "com.acme.lib:private", "com.acme.lib.core:lib-core"]
     assert_reads(desk, own, [in_maven(desk, each) for each in others])
 
 

@@ -194,14 +194,25 @@ static void visit_gradle(struct closure *closure, const struct store *store, con
         allow(store, artifact);
 }
 
-// A snapshot's files may have a time in place of the word.
-static bool holds_version(const char *name, const char *version, const strings *files)
+// The name alone does not tell: maven/plugins/maven-plugins is another artifact's directory.
+static bool is_file(const struct store *store, const char *directory, const char *name)
 {
-    const char *snapshot = strstr(version, "SNAPSHOT");
-    AUTO_FREE char *start =
-        format_string("%s-%.*s", name, (int)(snapshot ? snapshot - version : (long)strlen(version)), version);
+    if (text_is_any(strrchr(name, '.'), STRINGS(".pom", ".jar")))
+        return true;
+    const char *root = store->downloads->context->root;
+    AUTO_FREE char *path = format_string("%s%s/%s/%s", root ? root : "", store->directory, directory, name);
+    return S_ISREG(inputs_lstat(path)->mode);
+}
+
+// Whether NAME/VERSION has a file NAME-VERSION*. A snapshot's may have a time in place of that word.
+static bool is_release(const struct store *store, const char *directory, const strings *files)
+{
+    AUTO_FREE char *artifact = path_parent(directory);
+    const char *version = path_name(directory), *snapshot = strstr(version, "SNAPSHOT");
+    int length = (int)(snapshot ? (size_t)(snapshot - version) : strlen(version));
+    AUTO_FREE char *start = format_string("%s-%.*s", path_name(artifact), length, version);
     vector_each(file, files)
-        if (text_starts_with(*file, start))
+        if (text_starts_with(*file, start) && is_file(store, directory, *file))
             return true;
     return false;
 }
@@ -219,7 +230,7 @@ static bool follow_maven(struct closure *closure, const struct store *store, con
         AUTO_STRINGS strings files = {0};
         if (!text_starts_with(*entry, "maven-metadata"))
             list(closure, store, path, &files);
-        bool is_version = holds_version(path_name(artifact), *entry, &files);
+        bool is_version = is_release(store, path, &files);
         vector_each(file, &files)
             if (is_version)
                 follow_file(closure, store, path, *file);

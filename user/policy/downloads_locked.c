@@ -130,7 +130,7 @@ static void take_resolutions(char *text, struct intern *hashes)
     static const char key[] = "  resolution: ";
     for (char *line; (line = strsep(&text, "\n"));) {
         AUTO_JSON cJSON *value = text_starts_with(line, key) ? cJSON_Parse(line + strlen(key)) : NULL;
-        if (cJSON_IsString(value))
+        if (value && cJSON_IsString(value))
             take_locator(value->valuestring, hashes);
     }
 }
