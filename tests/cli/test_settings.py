@@ -32,7 +32,8 @@ def writes(*paths):
     ],
 )
 def test_what_a_variable_names_is_readable(desk, variable, value, file):
-    file, beside = desk.write(desk.home / file, CERTIFICATE), desk.write(desk.home / "config/other")
+    text = "[user]\nname = Alice\n" if file == "gitconfig" else CERTIFICATE
+    file, beside = desk.write(desk.home / file, text), desk.write(desk.home / "config/other")
     desk.assert_verdicts(TOOLS, denied=reads(file))
     desk.env[variable] = value.format(desk.home)
     desk.assert_verdicts(TOOLS, allowed=reads(file), denied=reads(beside) + writes(file))
@@ -47,6 +48,9 @@ def test_what_a_variable_names_is_readable(desk, variable, value, file):
         ("SSL_CERT_DIR", "certs", "certs/site.pem", KEY),
         ("SSL_CERT_FILE", ".ssh/ca.pem", ".ssh/ca.pem", CERTIFICATE),
         ("BASH_ENV", "env.sh", "env.sh", 'export NPM_TOKEN="hunter2"\n'),
+        ("BASH_ENV", "env.sh", "env.sh", "export AWS_SECRET_ACCESS_KEY=/hunter2\n"),
+        ("BASH_ENV", "env.sh", "env.sh", 'export GH_PAT="${GH_PAT:-hunter2}"\n'),
+        ("BASH_ENV", "env.sh", "env.sh", "export NPM_TOKEN=hunter2\n".encode("utf-16")),
         ("PIP_CONSTRAINT", "pins", "pins", "-i https://a:hunter2@example.com\n"),
         ("PYTHONPATH", "lib", "lib/.env", "a"),
         ("PYTHONPATH", "", "notes", "a"),
@@ -87,6 +91,19 @@ def test_what_the_users_settings_name_is_readable_unless_a_sandbox_can_write_tho
     desk.assert_verdicts(
         {"filesystem": {"allowedWritePaths": [file]}}, allowed=writes(file), denied=reads(named)
     )
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        (".cargo/config.toml", "[registry]\ntoken = 'hunter2'\n".encode("utf-16")),
+        (".cargo/config.toml", "[env]\nOPENAI_KEY = { value = 'hunter2' }\n[unclosed\n"),
+        (".config/pnpm/config.yaml", "key: &shared hunter2\n"),
+    ],
+)
+def test_settings_that_cannot_be_scanned_count_as_secret(desk, name, text):
+    file = desk.write(desk.home / name, text)
+    desk.assert_verdicts(TOOLS | {"workspace": {"root": "~"}}, denied=reads(file))
 
 
 def test_an_entry_that_opens_a_place_for_credentials_opens_the_settings_there(desk):

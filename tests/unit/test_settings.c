@@ -116,6 +116,39 @@ static const struct sample samples[] = {
      "[url \"https://a:hunter2@example.com\"]\ninsteadOf = a\n[http]\nextraHeader = "
      "hunter2\nsslVerify\n[github]token=hunter2",
      "[http]\n\tsslverify = \"true\"\n"},
+    // Passwords as generators make them, and addresses that only look as if they had one.
+    {"pip", "[global]\nindex-url = https://me:hun'ter2@example.com\n",
+     "[global]\nindex-url = https://example.com\n"},
+    {"npm", "registry=https://me:/hunter2@example.com\n", "registry=https://example.com\n"},
+    {"go", "GOPROXY=https://a.example:8080,https://me:hunter2@b.example\n",
+     "GOPROXY=https://a.example:8080,https://b.example\n"},
+    {"maven", "<settings><url><![CDATA[https://example.com/?token=hunter2]]></url></settings>",
+     "<settings><url><![CDATA[https://example.com/?token=]]></url></settings>\n"},
+    // Names that the environment loses too.
+    {"gradle",
+     "org.gradle.jvmargs=-Daws.secretKey=hunter2 -Ddb.pass=hunter2 "
+     "-Dsort.key=a\nslackWebhookUrl=https://example.com/hunter2\n",
+     "org.gradle.jvmargs=-Daws.secretKey= -Ddb.pass= -Dsort.key=a\nslackWebhookUrl=\n"},
+    {"cargo",
+     "[env]\nOPENAI_KEY = { value = 'hunter2' }\nGH_PAT.value = 'hunter2'\n[env.DB_PASS]\nvalue = "
+     "'hunter2'\n",
+     "[env]\nOPENAI_KEY = {}\n[env.DB_PASS]\n"},
+    // With no "=" before them.
+    {"yarn-1", "env:\n  NPM_TOKEN hunter2\n", ""},
+    {"yarn-1", "# \"//example.com/:_authToken\" \"hunter2\"\n", ""},
+    {"yarn", "# npmAuthIdent: \"me:hunter2\"\n", ""},
+    {"cargo", "[alias]\nup = 'publish --token hunter2'\n", "[alias]\n"},
+    {"git",
+     "[alias]\na = !curl -H 'Authorization: token hunter2'\nb = !curl -H 'PRIVATE-TOKEN: hunter2'\n"
+     "c = !curl -su me:hunter2 example.com\nd = !GH_TOKEN=${A:-hunter2} gh\n",
+     "[alias]\n\td = \"!GH_TOKEN= gh\"\n"},
+    {"git", "[alias]\n\ta = \"!curl -u me:$A -H 'Authorization: token $A' --token $A\"\n"
+            "\tb = \"log --format=%(trailers:key=Fixes)\"\n\tc = \"!unset GH_TOKEN GITHUB_TOKEN; git push -u "
+            "me:main\"\n"
+            "\td = \"!SSH_AUTH_SOCK=~/agent GH_TOKEN=${A:-$B} git push\"\n"},
+    {"npm",
+     "ca=\"-----BEGIN CERTIFICATE-----\\nAA\\n-----END CERTIFICATE-----\"\n# ghp_hunter2hunter2hunter2\n",
+     "ca=\"-----BEGIN CERTIFICATE-----\\nAA\\n-----END CERTIFICATE-----\"\n"},
 };
 
 static const cJSON *tool_called(const char *name)

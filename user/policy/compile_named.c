@@ -38,6 +38,19 @@ bool compile_is_too_wide(const struct compiler *compiler, const char *path)
     return false;
 }
 
+// Windows saves text as UTF-16, and pip reads that. Its ASCII is all that matters here.
+static const char *as_ascii(struct buffer *text)
+{
+    if (text_starts_with(buffer_text(text), "\xff\xfe") || text_starts_with(buffer_text(text), "\xfe\xff")) {
+        size_t kept = 0;
+        for (size_t at = 0; at < text->length; at++)
+            if (text->bytes[at])
+                text->bytes[kept++] = text->bytes[at];
+        buffer_truncate(text, kept);
+    }
+    return buffer_text(text);
+}
+
 // A bundle of certificates may have a key in it, and a start-up script a token.
 static bool is_secret(const struct compiler *compiler, const char *file)
 {
@@ -48,7 +61,7 @@ static bool is_secret(const struct compiler *compiler, const char *file)
         is_found = strings_contain(&secrets, file);
     else
         is_found = inputs_read_resolved(compiler->context->root, file, MAX_SNIFFED_BYTES, &text) == -EFBIG ||
-                   settings_text_holds_credential(buffer_text(&text));
+                   settings_text_holds_credential(as_ascii(&text));
     if (is_found)
         facts_note_found(FOUND_SECRET, file);
     return is_found;

@@ -66,8 +66,8 @@ int settings_copy(const cJSON *tool, const struct buffer *original, struct setti
         settings_copy_free(copy);
     else if (copy->has_credential && !json_is_true(tool, "isOfProject"))
         buffer_add_string(&copy->text, format->note);
-    // A comment may hold one, as may what could not be scanned.
-    copy->has_credential = copy->has_credential || settings_text_holds_credential(text);
+    // A comment may hold one, and what could not be scanned may hold anything.
+    copy->has_credential = copy->has_credential || result < 0 || settings_text_holds_credential(text);
     return result;
 }
 

@@ -19,7 +19,7 @@ struct settings_copy {
     const cJSON *tool;
     struct buffer text;
     VECTOR(struct setting) kept;
-    bool has_credential; // The original does.
+    bool has_credential; // The original does, or could not be scanned.
 };
 
 #define AUTO_SETTINGS_COPY CLEANUP(settings_copy_free)

@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/settings.h"
@@ -66,7 +68,9 @@ int flow_member(struct flow *flow, const char *parent)
     AUTO_FREE char *key = parent ? settings_join(parent, name) : NULL;
     buffer_format(&flow->copy->text, "%s%s ", spelt, is_yaml(flow) ? ":" : " =");
     // In Cargo's NAME = { value = "…" }, it is the name that tells.
-    const char *telling = key && text_equal(name, "value") ? key : name;
+    bool is_value = key && fnmatch("*.value", key, 0) == 0;
+    AUTO_FREE char *telling =
+        is_value ? must(strndup(key, strlen(key) - strlen(".value"))) : copy_string(name);
     return flow_value(flow, key && !settings_omit(flow->copy, key) ? key : NULL, telling);
 }
 

@@ -4,10 +4,13 @@
 
 #include "base/text.h"
 #include "base/tokens.h"
+#include "policy/credential_names.h"
 #include "policy/settings.h"
 
 // A token often stands in an address as its user. No account's name is so long.
 #define LEAST_TOKEN_LENGTH 16
+// After a name and no "=", a shorter word is more likely prose or a type.
+#define LEAST_LABELLED_LENGTH 6
 #define BLANKS " \t"
 #define WORD_ENDS " \t\n\"'<>"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -15,9 +18,10 @@
 // These mean a credential wherever they stand, even in a command line.
 static bool is_plainly_secret(const char *name)
 {
-    return text_matches_any(
-        name, STRINGS("*token", "*secret", "*passw*d", "*passphrase", "*smtppass", "*api*key", "*_auth"),
-        FNM_CASEFOLD);
+    return text_matches_any(name,
+                            STRINGS("*token", "*secret", "*passw*d", "*passphrase", "*smtppass", "*api*key",
+                                    "*_auth", "*authident"),
+                            FNM_CASEFOLD);
 }
 
 static bool is_secret_name(const char *name)
@@ -25,7 +29,7 @@ static bool is_secret_name(const char *name)
     return is_plainly_secret(name) || token_is_named_by(name, strlen(name)) ||
            text_matches_any(name,
                             STRINGS("*token*", "*secret*", "*passw*", "*pass", "*pwd", "*key", "*auth",
-                                    "*authident", "*header", "*headers", "otp"),
+                                    "*header", "*headers", "*webhook*", "otp"),
                             FNM_CASEFOLD);
 }
 
@@ -57,15 +61,16 @@ static void cut(char *start, const char *end)
     memmove(start, end, strlen(end) + 1);
 }
 
-// Where "user:password@" ends, or NULL if there is none. A password may hold a slash that was not encoded.
+// Where "user:password@" ends, or NULL if there is none. A password may hold a slash or an apostrophe.
 static const char *user_info_end(const char *authority)
 {
     size_t length = strcspn(authority, "/" WORD_ENDS);
     const char *at = memrchr(authority, '@', length), *colon = memchr(authority, ':', length);
     if (at || !colon || *authority == '[')
         return at;
-    bool is_port = colon[1 + strspn(colon + 1, "0123456789")] == '/' || reference_length(colon + 1);
-    return is_port ? NULL : memrchr(colon, '@', strcspn(colon, WORD_ENDS));
+    size_t digits = strspn(colon + 1, "0123456789");
+    bool is_port = (digits && strchr("/,|" WORD_ENDS, colon[1 + digits])) || reference_length(colon + 1);
+    return is_port ? NULL : memrchr(colon, '@', strcspn(colon, BLANKS "\n\"<>"));
 }
 
 static bool cut_user_info(char *authority)
@@ -99,6 +104,32 @@ static bool is_name_byte(char byte)
     return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
 }
 
+// A variable or a JVM's property goes by the names that the environment is stripped by. One that holds a path
+// only says where a credential is, but a secret in base64 can start with a slash too.
+static bool names_credential(const char *name, const char *value, size_t length)
+{
+    if (is_plainly_secret(name))
+        return true;
+    bool is_property = text_starts_with(name, "-D") || text_starts_with(name, "-P");
+    if ((!is_property && name[strspn(name, CAPITALS "_0123456789")]) ||
+        (length && strchr("/~", *value) && !strcasestr(name, "secret")))
+        return false;
+    AUTO_FREE char *whole = must(strndup(value, length));
+    return setting_is_credential(is_property ? name + strlen("-D") : name, whole);
+}
+
+// A shell's $(…) and $name are no secrets, but the default in ${name:-…} may be.
+static bool is_computed(const char *value)
+{
+    if (!text_starts_with(value, "${"))
+        return *value == '$';
+    const char *end = value + strlen("${");
+    while (isalnum((unsigned char)*end) || *end == '_')
+        end++;
+    end += *end == ':';
+    return (*end != '-' && *end != '=') || strchr("$}", end[1]);
+}
+
 // The next value that is assigned to a secret name, as in -Dproxy.password=… or ?token=…, or NULL.
 static char *find_assigned(const char *text, char *from, size_t *length)
 {
@@ -111,13 +142,15 @@ static char *find_assigned(const char *text, char *from, size_t *length)
             start--;
         AUTO_FREE char *name = must(strndup(start, (size_t)(end - start)));
         bool is_query = start > text && strchr("?&;", start[-1]);
-        if (!is_plainly_secret(name) && !(is_query && (is_secret_name(name) || text_equal(name, "sig"))))
-            continue;
         char *value = sign + 1 + (end < sign ? strspn(sign + 1, BLANKS) : 0);
         size_t opening = strspn(value, "\\\"'");
         *length = opening + strcspn(value + opening, is_query ? "&" WORD_ENDS : WORD_ENDS);
-        // A shell's $(…) and $name are no secrets either.
-        if (value[opening] != '$' && !hides_nothing(value + opening, *length - opening))
+        if (*length >= opening + strlen("]]") && text_starts_with(value + *length - strlen("]]"), "]]>"))
+            *length -= strlen("]]"); // The end of XML's CDATA.
+        if (is_computed(value + opening) || hides_nothing(value + opening, *length - opening))
+            continue;
+        if ((is_query && (is_secret_name(name) || text_equal(name, "sig"))) ||
+            names_credential(name, value + opening, *length - opening))
             return value;
     }
     return NULL;
@@ -135,17 +168,63 @@ static bool cut_assigned(char *text)
     return true;
 }
 
+static bool starts_line(const char *text, const char *at)
+{
+    while (at > text && strchr(BLANKS, at[-1]))
+        at--;
+    return at == text || at[-1] == '\n';
+}
+
+static bool follows_curl(const char *text, const char *at)
+{
+    const char *start = memrchr(text, '\n', (size_t)(at - text));
+    start = start ? start : text;
+    return memmem(start, (size_t)(at - start), "curl ", strlen("curl "));
+}
+
+// Where the value starts in `name: value`, `name "value"`, `--name value` or a line `A_NAME value`, or NULL.
+static const char *find_labelled(const char *text, const char *name, size_t length)
+{
+    const char *end = name + length + strspn(name + length, "\"'");
+    bool has_colon = *end == ':';
+    const char *value = end + has_colon + strspn(end + has_colon, BLANKS);
+    size_t quotes = strspn(value, "\"'");
+    bool is_labelled =
+        has_colon || quotes || *name == '-' || (memchr(name, '_', length) && starts_line(text, name));
+    return is_labelled && value > end + has_colon ? value + quotes : NULL;
+}
+
+// Such a credential cannot be cut out, as what remains would take the next word for it.
+static bool labels_credential(const char *text, const char *start, size_t length)
+{
+    const char *value = length ? find_labelled(text, start, length) : NULL;
+    if (!value)
+        return false;
+    AUTO_FREE char *name = must(strndup(start, length));
+    if (text_matches_any(name, STRINGS("-u", "-[a-zA-Z]*u", "--user"), 0) && follows_curl(text, start)) {
+        const char *colon = memchr(value, ':', strcspn(value, WORD_ENDS));
+        return colon && !is_computed(colon + 1);
+    }
+    bool is_header = text_matches_any(name, STRINGS("*authorization"), FNM_CASEFOLD);
+    if (is_header && value[token_name_length(value, 0)] == ' ')
+        value += token_name_length(value, 0) + 1; // The scheme.
+    size_t value_length = strcspn(value, WORD_ENDS);
+    return isalnum((unsigned char)*value) && value_length >= LEAST_LABELLED_LENGTH &&
+           (is_header || names_credential(name, value, value_length));
+}
+
 static bool holds_token(const char *text)
 {
     if (token_holds_private_key(text) || strstr(text, "AGE-SECRET-KEY-1"))
         return true;
-    // Some run of a certificate's base64 could look like one.
-    if (strstr(text, "-----BEGIN CERTIFICATE"))
-        return false;
     for (const char *at = text; *at; at += *at != '\0') {
+        // Some run of a certificate's base64 could look like one.
+        const char *end = text_starts_with(at, "-----BEGIN CERTIFICATE") ? strstr(at, "-----END") : NULL;
+        at = end ? end : at;
         size_t length = token_name_length(at, 0);
         bool is_scheme = text_starts_with(at, "Bearer ") || text_starts_with(at, "Basic ");
-        if (token_length(at) || (is_scheme && token_name_length(at + length + 1, '.') >= LEAST_TOKEN_LENGTH))
+        if (token_length(at) || labels_credential(text, at, length) ||
+            (is_scheme && token_name_length(at + length + 1, '.') >= LEAST_TOKEN_LENGTH))
             return true;
         at += length;
     }
