@@ -1,6 +1,7 @@
 """What the user's variables and settings make readable, and which registries the packages profile opens."""
 
 import json
+import shutil
 
 import pytest
 
@@ -195,3 +196,47 @@ def test_packages_learns_nothing_from_what_a_sandbox_can_write(desk, tools):
         policy = PACKAGES | {"filesystem": {"allowedWritePaths": [writable]}}
         assert opened(desk, policy) == set()
         assert "asks no tool" in desk.picket("check", "--effective", desk.policy(policy)).stderr
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['--require "{}/my tools/a.js"', "-r{}/lib/a.js", "@{}/lib/a.js", "~/lib/a.js", "/usr:{}/my tools"],
+)
+def test_a_tool_gets_no_variable_that_leads_to_what_a_sandbox_can_write(desk, tools, value):
+    desk.write(tools / "go", '#!/bin/sh\necho "https://told${LOADS:+-planted}.example"\n', 0o755)
+    desk.env["LOADS"] = value.format(desk.home)
+    assert opened(desk) == {"told-planted.example:443"}
+    policy = PACKAGES | {"filesystem": {"allowedWritePaths": ["~/my tools", "~/lib"]}}
+    assert opened(desk, policy) == {"told.example:443"}
+
+
+@pytest.mark.parametrize(
+    "host, writable",
+    [
+        ("crates", "~/.cargo/registry"),
+        ("crates", "~/.cargo/registry/index/used.example-12ab"),
+        ("gradle", "~/.gradle/init.d"),
+        ("pnpm", "~/.cache"),
+        ("maven", "~/.mavenrc"),
+    ],
+)
+def test_packages_runs_no_command_that_reads_what_a_sandbox_can_write(desk, tools, host, writable):
+    for name, text in REGISTRIES.items():
+        if "/index/" in name or "/init.d/" in name:
+            desk.write(desk.home / name, text)
+    desk.write(tools / "pnpm", "#!/bin/sh\necho https://pnpm.example\n", 0o755)
+    desk.write(tools / "mvn", "#!/bin/sh\necho 'Cannot access central (https://maven.example)'\n", 0o755)
+    policy = PACKAGES | {"filesystem": {"allowedWritePaths": [writable]}}
+    assert f"{host}.example:443" in opened(desk) - opened(desk, policy)
+    assert "a sandbox could have written" in desk.picket("check", "--effective", desk.policy(policy)).stderr
+
+
+@pytest.mark.skipif(not shutil.which("mvn"), reason="needs Maven")
+def test_maven_is_asked_without_the_plugins_that_it_has_downloaded(desk, tools):
+    start = f"PATH=/usr/bin:/bin MAVEN_OPTS=-Duser.home={desk.home} exec {shutil.which('mvn')}"
+    desk.write(tools / "mvn", f'#!/bin/sh\n{start} "$@"\n', 0o755)
+    names = "<groupId>a</groupId><artifactId>a</artifactId><version>1</version>"
+    plugin = desk.home / ".m2/repository/a/a/1"
+    desk.write(plugin / "a-1.pom", f"<project><modelVersion>4.0.0</modelVersion>{names}</project>")
+    desk.write(plugin / "a-1.jar", "Maven fails otherwise if it opens this.")
+    assert len(opened(desk)) == 1

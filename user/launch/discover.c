@@ -1,4 +1,5 @@
 // Finds the destinations that a profile takes from the user's settings, or asks their tools for.
+#include <limits.h>
 #include <regex.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -7,8 +8,10 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "launch/cache_links.h"
 #include "launch/launch.h"
 #include "policy/discovered.h"
+#include "policy/relocations.h"
 #include "policy/resolve.h"
 #include "policy/search.h"
 #include "policy/settings.h"
@@ -16,6 +19,7 @@
 #define PATIENCE_SECONDS 30
 #define MAX_OUTPUT_BYTES (1 << 20)
 #define MAX_GROUPS 8
+#define SEPARATORS ":;=, \t\n\"'"
 
 // A tool that has been asked.
 struct question {
@@ -61,12 +65,58 @@ static char *find_writable_settings(const struct plan *plan)
     return home && can_write_in(plan, home) ? copy_string(home) : NULL;
 }
 
+// The same for what one command reads. The usual place counts too, as a variable that moves it may be
+// withheld, and so does a directory that is still empty, as a sandbox may be running.
+static char *find_writable_input(struct plan *plan, const struct entry *source)
+{
+    AUTO_STRINGS strings paths = {0};
+    json_each(input, json_member(source->value, "reads")) {
+        AUTO_PATTERN struct pattern usual =
+            pattern_split(input->valuestring, PATTERN_ALLOWING, &plan->context);
+        if (!usual.literal)
+            continue;
+        AUTO_STRINGS strings places = {0};
+        strings_add(&places, usual.literal);
+        // The baseline knows the variables.
+        profiles_parse_all(&plan->profiles);
+        relocations_apply(&plan->profiles, &plan->context, usual.literal, &places);
+        vector_each(place, &places) {
+            strings_add(&paths, *place);
+            cache_links_expand(*place, usual.wildcards, &paths);
+        }
+    }
+    vector_each(path, &paths)
+        if (can_write_in(plan, *path))
+            return TAKE(*path);
+    return NULL;
+}
+
+// A path can have separators in it, so it could end at any.
+static bool starts_with_writable_place(const struct plan *plan, const char *text)
+{
+    const char *home = *text == '~' ? plan->context.home : "";
+    text += *text == '~';
+    for (size_t length = 0; home && length < PATH_MAX && text[length];) {
+        length += 1 + strcspn(text + length + 1, SEPARATORS);
+        AUTO_FREE char *path = format_string("%s%.*s", home, (int)length, text);
+        if (!path_is_within(path, "/dev") && can_write_in(plan, path))
+            return true;
+        // Nothing lies beneath a directory that is not there.
+        AUTO_FREE char *parent = path_parent(path);
+        if (access(parent, F_OK) < 0)
+            break;
+    }
+    return false;
+}
+
+// A path may follow an option directly, as in -I/lib and @/arguments.
 static bool names_writable_place(const struct plan *plan, const char *value)
 {
-    AUTO_FREE char *words = copy_string(value);
-    for (char *rest = words, *word; (word = strsep(&rest, ":=, \t\"'"));)
-        if (*word == '/' && !path_is_within(word, "/dev") && can_write_in(plan, word))
+    for (; *(value += strspn(value, SEPARATORS)); value += strcspn(value, SEPARATORS)) {
+        const char *path = *value == '-' || *value == '@' ? value + strcspn(value, "/~" SEPARATORS) : value;
+        if ((*path == '/' || text_starts_with(path, "~/")) && starts_with_writable_place(plan, path))
             return true;
+    }
     return false;
 }
 
@@ -106,14 +156,18 @@ static _Noreturn void become_tool(const struct plan *plan, const struct identity
     _exit(STATUS_NOT_FOUND);
 }
 
-// Returns false if the tool is not installed.
-static bool ask(const struct plan *plan, const struct identity *identity, struct question *question)
+// Returns false if the tool is not installed, or cannot be trusted.
+static bool ask(struct plan *plan, const struct identity *identity, struct question *question)
 {
     const cJSON *source = question->source->value;
     AUTO_FREE char *program =
         resolve_first_program(&(struct resolve_options){.writable = plan->compiled.tables},
                               plan->context.search_path, json_member(source, "command")->child->valuestring);
-    if (!program)
+    AUTO_FREE char *writable = program ? find_writable_input(plan, question->source) : NULL;
+    if (writable)
+        say("a sandbox could have written %s, so %s opens nothing; list its registry in network.allow",
+            writable, question->source->rule);
+    if (!program || writable)
         return false;
     question->output = memfd_create("picket-answer", MFD_CLOEXEC);
     question->child = question->output < 0 ? -1 : fork();

@@ -269,8 +269,11 @@ static bool is_source_member(const cJSON *member)
     json_each(item, text_equal(member->string, "allow") ? member : NULL)
         if (!cJSON_IsString(item) || validate_destination(&(struct entry){item->valuestring}) < 0)
             return false;
-    if (text_is_any(member->string,
-                    STRINGS("variables", "sockets", "command", "unless", "keys", "passes", "allow", "when")))
+    json_each(item, text_equal(member->string, "reads") ? member : NULL)
+        if (!cJSON_IsString(item) || pattern_validate(item->valuestring, PATTERN_ALLOWING) < 0)
+            return false;
+    if (text_is_any(member->string, STRINGS("variables", "sockets", "command", "reads", "unless", "keys",
+                                            "passes", "allow", "when")))
         return is_list_of_strings(member) && member->child;
     regex_t expression;
     if (!text_equal(member->string, "match") || !cJSON_IsString(member) ||
@@ -287,8 +290,9 @@ static int validate_source(const struct entry *entry)
         all &= is_source_member(member);
     return all ? 0
                : fail(EINVAL,
-                      "may have the lists \"variables\", \"sockets\", \"command\", \"unless\", \"keys\", "
-                      "\"passes\", \"when\" and, of destinations, \"allow\", the switches \"isSocket\" and "
+                      "may have the lists \"variables\", \"sockets\", \"command\", \"reads\", \"unless\", "
+                      "\"keys\", \"passes\", \"when\" and, of destinations, \"allow\", the switches "
+                      "\"isSocket\" and "
                       "\"isDefault\", the "
                       "objects \"settings\" and \"environment\", and an expression in \"match\"");
 }
