@@ -136,7 +136,8 @@ static long long measure(struct pruner *pruner, const struct workspace *workspac
     long long total = 0;
     vector_each(name, &names) {
         AUTO_FREE char *path = format_string("%s/%s/%s", pruner->top, workspace->name, *name);
-        long long blocks = count_blocks(path);
+        // A file here is a history or an agent's database, which cannot be downloaded again or go in parts.
+        long long blocks = path_is_directory(path) ? count_blocks(path) : 0;
         vector_push(&pruner->caches, {TAKE(*name), workspace, blocks});
         total += blocks;
     }
