@@ -6,8 +6,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "control/records.h"
+#include "event/reader.h"
 #include "event/timestamp.h"
 #include "host/process.h"
 
@@ -18,6 +20,7 @@ struct undo {
     const char *lock, *refused;
     uint64_t began_ns;
     struct buffer removed; // Paths, each ending in NUL.
+    struct intern written; // Paths from the top.
 };
 
 struct streams {
@@ -49,16 +52,23 @@ static uint64_t nanoseconds(struct timespec time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+// The making of a symlink is not recorded, so that goes by its time alone.
+static bool was_written_by_git(const struct undo *undo, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0 || nanoseconds(status.st_ctim) < undo->began_ns ||
+        text_equal(path, undo->refused + strlen(undo->top) + 1))
+        return false;
+    return S_ISLNK(status.st_mode) ||
+           (S_ISREG(status.st_mode) && intern_holds(&undo->written, path, strlen(path)));
+}
+
 static int list_written(const struct undo *undo, struct buffer *written)
 {
     AUTO_BUFFER struct buffer differing = {0};
     TRY(run_git(STRINGS("git", "diff-files", "--name-only", "--ignore-submodules", "-z"), NULL, &differing));
     TRY(run_git(STRINGS("git", "ls-files", "--others", "-z"), NULL, &differing));
-    struct stat status;
-    each_word(path, &differing) if (lstat(path, &status) == 0 &&
-                                    (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) &&
-                                    nanoseconds(status.st_ctim) >= undo->began_ns &&
-                                    !text_equal(path, undo->refused + strlen(undo->top) + 1))
+    each_word(path, &differing) if (was_written_by_git(undo, path))
         buffer_add(written, path, strlen(path) + 1);
     return 0;
 }
@@ -111,22 +121,29 @@ static int remove_written(const struct undo *undo)
     return 0;
 }
 
-static void take_removal(const cJSON *record, const char *line, void *context)
+static void take_change(const cJSON *record, const char *line, void *context)
 {
     struct undo *undo = context;
     AUTO_FREE char *path = json_raw_string(record, "target");
-    if (path && path_is_within(path, undo->top) &&
-        record_time(record, "ts") >= (long long)(undo->began_ns / 1000))
+    if (!path || !path_is_within(path, undo->top) ||
+        record_time(record, "ts") < (long long)(undo->began_ns / 1000))
+        return;
+    const char *name = path + strlen(undo->top);
+    name += *name == '/';
+    if (record_is(record, "file", "unlink"))
         buffer_add(&undo->removed, path, strlen(path) + 1);
+    else
+        intern_add(&undo->written, name, strlen(name));
 }
 
-// git removes a file before it writes another version. The record tells those from what was missing before.
-static int list_removed(struct undo *undo)
+// git removes a file before it writes another version. The record tells those from what was missing before,
+// and git's files from what others wrote meanwhile.
+static int list_changes(struct undo *undo)
 {
     AUTO_PLACE struct log_place place = {0};
     TRY(records_find_live(NULL, &place));
-    place.own_removals = true;
-    return records_visit(&place, true, &(struct log_visitor){take_removal, undo});
+    place.own_changes = true;
+    return records_visit(&place, true, &(struct log_visitor){take_change, undo});
 }
 
 static int restore_removed(const struct undo *undo)
@@ -148,7 +165,7 @@ static int put_back(struct undo *undo)
     setenv("GIT_DIR", git, true);
     setenv("GIT_WORK_TREE", undo->top, true);
     unsetenv("GIT_INDEX_FILE");
-    TRY(list_removed(undo));
+    TRY(list_changes(undo));
     TRY(remove_written(undo));
     return restore_removed(undo);
 }
@@ -174,5 +191,6 @@ int checkout_undo(const char *lock, const char *refused)
     run_git(STRINGS("git", "update-index", "-q", "--unmerged", "--refresh"), NULL, &output);
     free(undo.top);
     buffer_free(&undo.removed);
+    intern_free(&undo.written);
     return STATUS_AS_GIT_DIES;
 }

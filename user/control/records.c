@@ -14,7 +14,7 @@ int records_visit(struct log_place *place, bool fresh, struct log_visitor *visit
         json_set_bool(request.body, "fresh", fresh);
         json_set_string(request.body, "startsCalled", place->starts_called);
         json_set_bool(request.body, "skipsBulk", place->skips_bulk);
-        json_set_bool(request.body, "ownRemovals", place->own_removals);
+        json_set_bool(request.body, "ownChanges", place->own_changes);
         TRY(client_call(&request, &reply));
         log_visit_lines(reply.payload.bytes, reply.payload.length, visitor);
         place->after = json_count(reply.body, "after", 0);

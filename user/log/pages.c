@@ -16,6 +16,12 @@ static bool is_allowed(const struct line *line)
     return strstr(line->members, ",\"verdict\":\"allow\"");
 }
 
+static bool changes_file(const struct line *line)
+{
+    return line_is(line, "file", "create") || line_is(line, "file", "write") ||
+           line_is(line, "file", "unlink");
+}
+
 static bool matches(const struct line *line, const struct log_filter *filter)
 {
     if ((filter->sandbox && !text_equal(line->sandbox, filter->sandbox)) ||
@@ -25,9 +31,9 @@ static bool matches(const struct line *line, const struct log_filter *filter)
         return line_is(line, "sandbox", "start");
     if (filter->alerts_only)
         return line_is(line, "alert", NULL);
-    if (filter->remover) {
-        AUTO_FREE char *pid = format_string(",\"pid\":%d,", filter->remover);
-        return line_is(line, "file", "unlink") && is_allowed(line) && strstr(line->members, pid);
+    if (filter->writer) {
+        AUTO_FREE char *pid = format_string(",\"pid\":%d,", filter->writer);
+        return changes_file(line) && is_allowed(line) && strstr(line->members, pid);
     }
     if (line->is_batch)
         return !filter->skips_bulk && !filter->refusals_only;

@@ -17,16 +17,17 @@ def lab(lab):
     return lab
 
 
-def make_branches(lab, protected):
-    """They differ in that file, and in others on both sides of it."""
+def make_branches(lab, *protected):
+    """They differ in those files, and in others on both sides of them."""
     for name in ("+changed", "+gone/file", "+turns", "deleted", "edited", "~changed", "packages/a/file"):
         lab.write(name, f"{name}\n")
-    lab.write(protected, "{}\n")
+    for name in protected:
+        lab.write(name, "{}\n")
     lab.prepare(
         f"""
         git init -q -b main --template=; git add .; git commit -qm one; git switch -qc other
         git rm -qr +gone +turns; mkdir +new +turns; echo >+new/file; echo >+turns/file; ln -s +changed +link
-        for file in +changed '~changed' packages/a/file {protected}; do echo >>$file; done
+        for file in +changed '~changed' packages/a/file {" ".join(protected)}; do echo >>$file; done
         git add .; git commit -qm two; git switch -q main
         rm deleted; echo mine >>edited; cp +changed untracked
         """
@@ -50,6 +51,24 @@ def test_a_checkout_that_would_change_the_policy_fails_with_nothing_changed(lab,
     assert f"may not change {policy}, and its other changes were undone" in run.stderr
     assert run.attempts() == run.attempts(target=policy) == 1
     lab.prepare(f"git {command}")
+
+
+def test_the_undo_spares_what_another_process_wrote_meanwhile(lab):
+    make_branches(lab, "picket.json")
+    lab.write(".git/info/attributes", "+new/file filter=other\n")
+    lab.prepare("git config --global filter.other.smudge 'cp untracked copied; touch ./~changed; cat'")
+    before = lab.prepare(STATE)
+    assert lab.run("git", "switch", "other", policy=lab.ws / "picket.json").returncode == 128
+    lab.prepare("rm copied")
+    assert lab.prepare(STATE) == before
+
+
+def test_the_undo_covers_files_that_passed_a_review(lab):
+    make_branches(lab, ".claude/settings.json", ".env.test", "picket.json")
+    before = lab.prepare(STATE)
+    run = lab.run("git", "switch", "other", policy=lab.ws / "picket.json")
+    assert (run.returncode, lab.prepare(STATE)) == (128, before)
+    assert "picket.json, and its other changes were undone" in run.stderr
 
 
 def test_the_same_holds_for_a_blocked_path_under_an_allowlist(lab):

@@ -105,7 +105,7 @@ int request_log(struct request *request)
         .has_owner = peer->uid != 0 && !peer->inside,
         .owner = peer->uid,
         .refusals_only = peer->inside,
-        .remover = json_is_true(request->message.body, "ownRemovals") ? peer->pid : 0,
+        .writer = json_is_true(request->message.body, "ownChanges") ? peer->pid : 0,
         .skips_bulk = json_is_true(request->message.body, "skipsBulk"),
         .starts_called = peer->inside ? NULL : json_string(request->message.body, "startsCalled", NULL),
     };
