@@ -170,11 +170,7 @@ int target_plan_revise(pid_t pid, struct plan *plan)
 static const char *variable_of(const void *source, const char *name)
 {
     const struct target *target = source;
-    size_t length = strlen(name);
-    vector_each(variable, &target->environment)
-        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
-            return *variable + length + 1;
-    return NULL;
+    return environment_get(&target->environment, name);
 }
 
 int target_plan_compile(const struct target *target, struct plan *plan)

@@ -186,6 +186,16 @@ char *text_for_shell(const char *text)
     return buffer_take(&quoted);
 }
 
+const char *environment_get(const strings *environment, const char *name)
+{
+    vector_each(variable, environment) {
+        const char *value = variable_value(*variable, name);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
 int text_index(const char *text, const char *const *list)
 {
     for (int index = 0; text && list[index]; index++)

@@ -21,6 +21,16 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+// What follows "NAME=" at the start of `variable`, or NULL.
+static inline const char *variable_value(const char *variable, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(variable, name, length) == 0 && variable[length] == '=' ? variable + length + 1 : NULL;
+}
+
+// NULL if it is not set.
+const char *environment_get(const strings *environment, const char *name);
+
 // The length of the well-formed UTF-8 character at `bytes`, or 0.
 size_t text_character_length(const char *bytes, size_t available);
 // Whether JSON and a terminal both take the bytes as they are: printable ASCII, but no quote or backslash.

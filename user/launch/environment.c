@@ -10,9 +10,9 @@
 
 void environment_set(strings *environment, const char *name, const char *value)
 {
-    size_t kept = 0, length = strlen(name);
+    size_t kept = 0;
     vector_each(variable, environment) {
-        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
+        if (variable_value(*variable, name))
             free(*variable);
         else
             environment->items[kept++] = *variable;
@@ -20,15 +20,6 @@ void environment_set(strings *environment, const char *name, const char *value)
     environment->count = kept;
     if (value)
         strings_format(environment, "%s=%s", name, value);
-}
-
-const char *environment_get(const strings *environment, const char *name)
-{
-    size_t length = strlen(name);
-    vector_each(variable, environment)
-        if (text_starts_with(*variable, name) && (*variable)[length] == '=')
-            return *variable + length + 1;
-    return NULL;
 }
 
 static void inherit(struct launch *launch)

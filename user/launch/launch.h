@@ -48,8 +48,6 @@ int launch_run_outside(const struct launch *launch, char **argv, struct buffer *
 int environment_prepare(struct launch *launch);
 // Replaces a variable, or with NULL removes it.
 void environment_set(strings *environment, const char *name, const char *value);
-// NULL if it is not set.
-const char *environment_get(const strings *environment, const char *name);
 
 // gitconfig.c. Gives git a stand-in for the user's settings, unless the sandbox can open them all.
 void gitconfig_prepare(struct launch *launch, const char *scratch);

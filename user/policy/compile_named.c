@@ -93,9 +93,11 @@ void compile_named_path(struct compiler *compiler, const struct entry *source, c
 static void allow_variables(struct compiler *compiler, const entries *names, bool is_searched)
 {
     vector_each(name, names)
-        vector_each(variable, &compiler->context->variables)
-            if (text_starts_with(*variable, name->text) && (*variable)[strlen(name->text)] == '=')
-                compile_named_path(compiler, name, *variable + strlen(name->text) + 1, is_searched);
+        vector_each(variable, &compiler->context->variables) {
+            const char *path = variable_value(*variable, name->text);
+            if (path)
+                compile_named_path(compiler, name, path, is_searched);
+        }
 }
 
 static void allow_relocated(struct compiler *compiler, const struct entry *entry)

@@ -59,8 +59,9 @@ void discovered_add_socket(struct context *context, const struct entry *source, 
 
 void discovered_list(const struct context *context, const struct entry *source, entries *found)
 {
-    size_t length = strlen(source->rule);
-    vector_each(each, &context->discovered)
-        if (text_starts_with(*each, source->rule) && (*each)[length] == '=')
-            vector_push(found, {*each + length + 1, source->value, source->rule, source->file, source->line});
+    vector_each(each, &context->discovered) {
+        const char *destination = variable_value(*each, source->rule);
+        if (destination)
+            vector_push(found, {destination, source->value, source->rule, source->file, source->line});
+    }
 }

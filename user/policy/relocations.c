@@ -9,15 +9,14 @@ void relocations_apply(const profiles *all, const struct context *context, const
     vector_each(variable, &context->variables)
         vector_each(profile, all)
             vector_each(entry, &profile->policy.lists[LIST_RELOCATIONS]) {
-                size_t length = strlen(entry->text);
-                if (!text_starts_with(*variable, entry->text) || !text_starts_with(*variable + length, "=/"))
+                const char *place = variable_value(*variable, entry->text);
+                if (!place || *place != '/')
                     continue;
                 AUTO_PATTERN struct pattern usual =
                     pattern_split(entry->value->valuestring, PATTERN_PLAIN, context);
                 if (!usual.literal || !path_is_within(path, usual.literal))
                     continue;
-                AUTO_FREE char *joined =
-                    format_string("%s%s", *variable + length + 1, path + strlen(usual.literal));
+                AUTO_FREE char *joined = format_string("%s%s", place, path + strlen(usual.literal));
                 AUTO_FREE char *actual = resolve_path(NULL, joined);
                 if (!text_equal(actual, path))
                     strings_add_unique(moved, actual);

@@ -22,8 +22,8 @@ static void note(strings *names, const char *variable)
 
 static const char *find_variable(char *const *variables, const char *name)
 {
-    for (size_t length = strlen(name); *variables; variables++)
-        if (text_starts_with(*variables, name) && (*variables)[length] == '=')
+    for (; *variables; variables++)
+        if (variable_value(*variables, name))
             return *variables;
     return NULL;
 }
@@ -87,7 +87,7 @@ static void strip_git_settings(const struct plan *plan, char *const *variables, 
 static bool is_minted(const struct plan *plan, const char *variable)
 {
     vector_each(entry, &plan->policy.lists[LIST_TOKEN_COMMANDS])
-        if (text_starts_with(variable, entry->text) && variable[strlen(entry->text)] == '=')
+        if (variable_value(variable, entry->text))
             return true;
     return false;
 }
