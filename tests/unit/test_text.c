@@ -81,6 +81,14 @@ static void a_nul_is_escaped(void **state)
     expect_text(quoted.bytes, "\"a\\\\x00b\"");
 }
 
+static void setting_a_member_replaces_every_copy(void **state)
+{
+    AUTO_JSON cJSON *object = cJSON_Parse("{\"a\": 1, \"b\": 2, \"a\": 3}");
+    json_set_count(object, "a", 4);
+    AUTO_FREE char *text = json_text(object);
+    expect_text(text, "{\"b\":2,\"a\":4}");
+}
+
 static void nothing_steers_the_terminal(void **state)
 {
     static const struct conversion texts[] = {
@@ -127,6 +135,7 @@ int main(void)
         cmocka_unit_test(only_what_is_not_text_is_escaped),
         cmocka_unit_test(escaping_loses_nothing),
         cmocka_unit_test(a_nul_is_escaped),
+        cmocka_unit_test(setting_a_member_replaces_every_copy),
         cmocka_unit_test(nothing_steers_the_terminal),
         cmocka_unit_test(a_word_survives_the_shell),
         cmocka_unit_test(distance_counts_edits_and_ignores_case),

@@ -70,7 +70,9 @@ void json_raw_strings(const cJSON *object, const char *key, strings *list)
 
 cJSON *json_set(cJSON *object, const char *key, cJSON *value)
 {
-    cJSON_DeleteItemFromObjectCaseSensitive(object, key);
+    // Parsed text can have a key more than once, and a look-up finds the first.
+    for (cJSON *old; (old = cJSON_DetachItemFromObjectCaseSensitive(object, key));)
+        cJSON_Delete(old);
     cJSON_AddItemToObject(object, key, must(value));
     return value;
 }
