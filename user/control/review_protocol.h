@@ -21,8 +21,9 @@
 // What is kept is in hexadecimal.
 #define REVIEW_MAX_REPORT_BYTES (2 * REVIEW_MAX_KEPT_BYTES + 4096)
 
-// Ends a hold at once. The kernel then denies the call and logs it.
-static inline void review_cut_short(int holds, uint64_t key)
+// Ends a hold at once. Unless it has passed, the kernel then denies the call and logs it.
+static inline void review_end_hold(int holds, uint64_t key, bool has_passed)
 {
-    bpf_map_update_elem(holds, &key, &(struct pk_hold){.is_announced = true}, BPF_EXIST);
+    bpf_map_update_elem(holds, &key, &(struct pk_hold){.is_announced = true, .has_passed = has_passed},
+                        BPF_EXIST);
 }

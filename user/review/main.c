@@ -142,7 +142,7 @@ static void review_change(struct review *review, uint64_t key)
     if (result == 0)
         result = bpf_map_delete_elem(REVIEW_HOLDS, &key);
     if (result < 0)
-        review_cut_short(REVIEW_HOLDS, key);
+        review_end_hold(REVIEW_HOLDS, key, false);
     continue_if_stopped(review);
     if (result < 0)
         return;
@@ -168,7 +168,7 @@ static void review_checkout(struct review *review, uint64_t key)
     struct tracee *tracee = &review->tracee;
     bool is_traced = reach_held_call(review) == 0;
     AUTO_FREE char *lock = caller_open_root(review) == 0 ? checkout_find_lock(review) : NULL;
-    review_cut_short(REVIEW_HOLDS, key);
+    review_end_hold(REVIEW_HOLDS, key, false);
     close(REVIEW_HOLDS);
     continue_if_stopped(review);
     if (!lock || caller_become(review) < 0)

@@ -55,8 +55,7 @@ static void forget(struct hold *hold)
 
 static void release(const struct pk_event *head, bool has_passed)
 {
-    struct pk_hold ended = {.is_announced = true, .has_passed = has_passed};
-    bpf_map_update_elem(picketd.kernel.maps[MAP_HOLDS], &head->hold_key, &ended, BPF_EXIST);
+    review_end_hold(picketd.kernel.maps[MAP_HOLDS], head->hold_key, has_passed);
     if (head->held.is_stopped && (pid_t)head->pid > 0)
         kill((pid_t)head->pid, SIGCONT);
 }
@@ -187,12 +186,11 @@ static cJSON *describe_job(const struct sandbox *sandbox, const struct action *a
     add_text(job, "program", head->chain[0], sizeof head->chain[0]);
     AUTO_FREE char *file = format_string(REVIEW_FILE_FORMAT, (uint64_t)head->inode, (uint64_t)head->size);
     json_set_string(job, "file", file);
-    AUTO_CONTEXT struct context context = {0};
-    context_from_json(sandbox->saved.context, &context);
+    AUTO_CONTEXT struct context context = {.workspace = json_raw_string(sandbox->saved.context, "workspace")};
+    json_raw_strings(sandbox->saved.context, "repositories", &context.repositories);
     json_set_string(job, "checkout", repository_checkout(&context));
     json_set_string(job, "top", repository_top(&context));
-    json_set_string(job, "home", context.home);
-    json_set_string(job, "client", context.client);
+    json_copy_members(job, sandbox->saved.context, STRINGS("home", "client"));
     json_set_count(job, "startedMs",
                    (long long)(clock_to_wall(sandbox->saved.started_ms * NS_PER_MS) / NS_PER_MS));
     saved_describe(&sandbox->saved, job, STRINGS("commits", "policyHash"));
