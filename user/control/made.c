@@ -116,13 +116,19 @@ void made_save(const struct made *made, struct plan *plan)
     AUTO_FREE char *hash = policy_hash(&plan->policy);
     const struct ledger ledger = {context->home, hash};
     CLEANUP(name_globs_free) name_globs names = {0};
-    add_searched_names(plan, &names);
+    bool has_names = false;
     AUTO_STRINGS strings lines = {0};
     for (uint32_t number = 0; number < made->files.count; number++) {
         const char *path = intern_get(&made->paths, number, NULL);
         const struct made_file *file = &made->files.items[number];
-        char *line = (file->inode || name_globs_match(&names, path_name(path))) &&
-                             path_is_within(path, repository_top(context))
+        if (!path_is_within(path, repository_top(context)))
+            continue;
+        // They cost a parse of the profiles, which a run that wrote only scratch files is spared.
+        if (!file->inode && !has_names) {
+            add_searched_names(plan, &names);
+            has_names = true;
+        }
+        char *line = file->inode || name_globs_match(&names, path_name(path))
                          ? make_line(made, &ledger, path, file)
                          : NULL;
         if (line)
