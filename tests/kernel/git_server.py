@@ -2,10 +2,28 @@
 
 import contextlib
 import http.server
-import os
 import socket
 import subprocess
 import threading
+
+
+def answer(request, folder, target):
+    """`target` is the request's path and query, from `folder` on."""
+    path, _, query = target.partition("?")
+    variables = {
+        "GIT_PROJECT_ROOT": str(folder),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "REMOTE_USER": "bot",
+        "REQUEST_METHOD": request.command,
+        "PATH_INFO": path,
+        "QUERY_STRING": query,
+        "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+    }
+    body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+    reply = subprocess.check_output(
+        ["/usr/bin/git", "http-backend"], input=body, env=variables, user=folder.stat().st_uid
+    )
+    request.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
 
 
 @contextlib.contextmanager
@@ -14,22 +32,7 @@ def serving(folder, address):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            path, _, query = self.path.partition("?")
-            variables = {
-                "PATH": os.environ["PATH"],
-                "GIT_PROJECT_ROOT": str(folder),
-                "GIT_HTTP_EXPORT_ALL": "1",
-                "REMOTE_USER": "bot",
-                "REQUEST_METHOD": self.command,
-                "PATH_INFO": path,
-                "QUERY_STRING": query,
-                "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            }
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = subprocess.check_output(
-                ["git", "http-backend"], input=body, env=variables, user=folder.stat().st_uid
-            )
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
+            answer(self, folder, self.path)
 
         do_POST = do_GET
 

@@ -3,10 +3,10 @@
 import contextlib
 import hashlib
 import http.server
-import subprocess
 import threading
 import urllib.parse
 
+import git_server
 from places import HOME, SERVER, fixture
 
 # In the home, so that each run of a job starts with its own copy.
@@ -30,9 +30,9 @@ def find(path):
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.credentials += self.headers.get_all("Authorization", [])
-        path, _, query = self.path.partition("?")
+        path = self.path.partition("?")[0]
         if path.startswith("/git/"):
-            return self.ask_git(path.removeprefix("/git"), query)
+            return git_server.answer(self, REMOTES, self.path.removeprefix("/git"))
         found = find(urllib.parse.unquote(path).strip("/"))
         content, kind = found or (b"{}", "application/json")
         self.send_response(200 if found else 404)
@@ -43,22 +43,6 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(content)
 
     do_HEAD = do_POST = do_GET
-
-    def ask_git(self, path, query):
-        variables = {
-            "GIT_PROJECT_ROOT": str(REMOTES),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "alice",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-        }
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        reply = subprocess.check_output(
-            ["/usr/bin/git", "http-backend"], input=body, env=variables, user=REMOTES.stat().st_uid
-        )
-        self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
 
 
 @contextlib.contextmanager
