@@ -83,6 +83,13 @@ def test_keys_state_and_tokens_in_a_project_are_blocked_and_what_looks_like_them
         "commented/.npmrc": "; _auth = YTpi\n",
         "in-url/.npmrc": "registry=https://a:b@registry.example.com/\n",
         ".yarnrc.yml": 'npmAuthToken: "abc"\n',
+        ".yarnrc": '"//registry.example.com/:_authToken" "abc"\n',
+        "next-line/.yarnrc.yml": "npmAuthToken:\n  abc\n",
+        "default/.yarnrc.yml": 'npmAuthToken: "${NPM_TOKEN:-abc}"\n',
+        "dollar/.npmrc": "registry=https://a:b$c@registry.example.com/\n",
+        "query/.npmrc": "registry=https://registry.example.com/?token=abc\n",
+        "pip.conf": "[global]\nproxy = a:b@example.com:80\n",
+        "uv.toml": 'publish-token = """\nabc"""\n',
     }
     others = {
         "certs/chain.pem": CERTIFICATE,
@@ -94,6 +101,9 @@ def test_keys_state_and_tokens_in_a_project_are_blocked_and_what_looks_like_them
         ".venv/lib/python3.11/site-packages/a/id_rsa": KEY,
         "vendor/a/server.key": KEY,
         "plain/.npmrc": "ignore-scripts=true\nalways-auth=true\n@a:registry=https://example.com:8443/@a/\n",
+        "anchor/.yarnrc.yml": "logFilters: &filters []\n",
+        "plain/.yarnrc": '# yarn lockfile v1\nlastUpdateCheck 1700000000000\nyarn-path ".yarn/yarn.cjs"\n',
+        "plain/uv.toml": 'keyring-provider = "subprocess"\ncache-keys = [{ file = "a" }]\n',
         "variable/.npmrc": '//example.com/:_authToken=${NPM_TOKEN}\n_password="${PASSWORD}"\n',
     }
     secrets, others = ([desk.write(*file) for file in kind.items()] for kind in (secrets, others))

@@ -11,6 +11,7 @@
 #include "policy/facts.h"
 #include "policy/inputs.h"
 #include "policy/ledger.h"
+#include "policy/settings.h"
 
 // Of a file that is known by its name alone, and of one that has to hold something.
 #define MAX_NAMED_BYTES (16 << 20)
@@ -61,6 +62,23 @@ static bool holds_secret(struct sniffer *sniffer, const char *text)
     return !sniffer->is_compiled || regexec(&sniffer->expression, text, 0, NULL, 0) != REG_NOMATCH;
 }
 
+// An expression knows fewer spellings than the scanner of a tool's format. What that cannot scan goes by its
+// text, since a project's file would otherwise be lost to a build for a mere anchor.
+static bool is_settings_with_credential(const struct compiler *compiler, const char *path,
+                                        const struct buffer *text)
+{
+    vector_each(tool, &compiler->links.tools)
+        json_each(name, json_member(tool->entry->value, "projectFiles")) {
+            if (!text_equal(path_name(path), name->valuestring))
+                continue;
+            AUTO_SETTINGS_COPY struct settings_copy copy = {0};
+            return settings_copy(tool->entry->value, text, &copy) == 0
+                       ? copy.has_credential
+                       : settings_text_holds_credential(text->bytes);
+        }
+    return false;
+}
+
 static bool was_made_by_sandbox(const struct compiler *compiler, const char *file,
                                 const struct buffer *content)
 {
@@ -80,7 +98,8 @@ static bool is_secret(struct sniffer *sniffer, const char *path, bool asks_git)
                                       sniffer->holding ? MAX_SNIFFED_BYTES : MAX_NAMED_BYTES, &text);
     if (result == -EACCES)
         return true;
-    if (!text.length || !holds_secret(sniffer, text.bytes))
+    if (!text.length ||
+        !(holds_secret(sniffer, text.bytes) || is_settings_with_credential(compiler, path, &text)))
         return false;
     return result < 0 || !asks_git ||
            !(git_index_has(sniffer->index, file, &text) || was_made_by_sandbox(compiler, file, &text));
