@@ -15,7 +15,7 @@
 
 #define BACKLOG 4096
 #define FIRST_READ_BYTES (16 << 10)
-#define PAYLOAD_READ_BYTES (1 << 20)
+#define PAYLOAD_READ_BYTES (2 << 20)
 // Root outside a sandbox has no limits, and more time: a thousand launchers may queue at once.
 #define CONNECTIONS_PER_USER 192
 #define BUFFERED_BYTES_PER_USER (2 * (size_t)MAX_PAYLOAD_BYTES)
