@@ -67,6 +67,8 @@ static void ordinary_variables_stay(void **state)
         "BRANCH=sk-fix",
         "REMOTE=ssh://git@git.example:22/a",
         "URL=http://a.example:80/@me",
+        "URL=https://a.example?to=me@b.example",
+        "UV_INDEX=https://oauth2accesstoken@a.example",
         "EMPTY=",
         "NO_EQUALS",
         "=",
@@ -116,18 +118,24 @@ static void a_harmless_name_lets_no_credential_through(void **state)
 static void a_password_goes_and_the_rest_of_the_value_stays(void **state)
 {
     static const char *const cases[][2] = {
-        {"PIP_INDEX_URL=https://ci:hunter2@a.example/simple", "PIP_INDEX_URL=https://ci@a.example/simple"},
-        {"https_proxy=http://me:p@ss,w@a.example:3128", "https_proxy=http://me@a.example:3128"},
+        {"PIP_INDEX_URL=https://ci:hunter2@a.example/simple", "PIP_INDEX_URL=https://a.example/simple"},
+        {"https_proxy=http://me:p@ss,w@a.example:3128", "https_proxy=http://a.example:3128"},
         {"GOPROXY=https://a:hunter2@a.example,https://b:hunter3@b.example|direct",
-         "GOPROXY=https://a@a.example,https://b@b.example|direct"},
+         "GOPROXY=https://a.example,https://b.example|direct"},
         {"URLS=https://a.example https://b:hunter2@b.example/@scope",
-         "URLS=https://a.example https://b@b.example/@scope"},
+         "URLS=https://a.example https://b.example/@scope"},
         {"REDIS_URL=redis://:hunter2@a.example/0", "REDIS_URL=redis://a.example/0"},
         // The user's name is the token.
         {"URL=https://hunter2:@a.example", "URL=https://a.example"},
         {"URL=https://hunter2:x-oauth-basic@a.example", "URL=https://a.example"},
         {"URL=https://9f86d081884c7d659a2f:unused@a.example", "URL=https://a.example"},
         {"URL=https://9f86d081884c7d659a2f@a.example", "URL=https://a.example"},
+        {"PIP_INDEX_URL=https://hunter2@a.example/simple", "PIP_INDEX_URL=https://a.example/simple"},
+        {"GIT_CONFIG_PARAMETERS='url.http://hunter2@a.example.insteadof'='a'",
+         "GIT_CONFIG_PARAMETERS='url.http://a.example.insteadof'='a'"},
+        // Here it is not.
+        {"UV_INDEX=https://aws:hunter2@a.example", "UV_INDEX=https://aws@a.example"},
+        {"DATABASE_URL=postgres://app:hunter2@a.example", "DATABASE_URL=postgres://app@a.example"},
         // More may be hidden in these, or the host would change.
         {"URL=postgres://a:hunter2@a.example/db?sslpassword=hunter3"},
         {"SERVICES={\"uri\": \"postgres://a:hunter2@a.example\", \"pin\": 1234}"},
@@ -136,13 +144,13 @@ static void a_password_goes_and_the_rest_of_the_value_stays(void **state)
         {"MAVEN_OPTS=-Xmx1g -Dhttp.proxyUser=me -Dhttp.proxyPassword='hun ter2' -Dname=\"a b\"",
          "MAVEN_OPTS=-Xmx1g -Dname=\"a b\""},
         {"JAVA_TOOL_OPTIONS=-Drepo=https://ci:hunter2@a.example -Ddb=jdbc:x://a?password=hunter2",
-         "JAVA_TOOL_OPTIONS=-Drepo=https://ci@a.example"},
+         "JAVA_TOOL_OPTIONS=-Drepo=https://a.example"},
         {"JAVA_OPTS=-Djavax.net.ssl.keyStore=/a -Djavax.net.ssl.keyStorePassword=hunter2"},
         {"TOOL_ARGS=--token hunter2 --no-auth file --api-key=hunter3", "TOOL_ARGS=--no-auth file"},
         {"GIT_CONFIG_PARAMETERS='a.b'='it'\\''s' 'http.extraheader'='Authorization: basic aHVudGVy' 'c.d=e' "
          "'x.password=hunter2' 'url.https://ci:hunter2@a.example/.insteadof'='git@a.example:'",
          "GIT_CONFIG_PARAMETERS='a.b'='it'\\''s' 'c.d=e' "
-         "'url.https://ci@a.example/.insteadof'='git@a.example:'"},
+         "'url.https://a.example/.insteadof'='git@a.example:'"},
     };
     each_case(item, cases) {
         AUTO_FREE char *rest = NULL;

@@ -124,6 +124,20 @@ static const struct sample samples[] = {
      "GOPROXY=https://a.example:8080,https://b.example\n"},
     {"maven", "<settings><url><![CDATA[https://example.com/?token=hunter2]]></url></settings>",
      "<settings><url><![CDATA[https://example.com/?token=]]></url></settings>\n"},
+    // A token for the user.
+    {"pip",
+     "[global]\nextra-index-url =\n    https://hunter2@a.example/simple\n    "
+     "HTTP://hunter2:@b.example\nproxy = hunter2@c.example:80\n",
+     "[global]\nextra-index-url =\n    https://a.example/simple\n    HTTP://b.example\nproxy = "
+     "c.example:80\n"},
+    {"gradle", "repoUrl=https\\://hunter2@example.com\n", "repoUrl=https\\://example.com\n"},
+    {"git",
+     "[url \"https://hunter2@example.com\"]\ninsteadOf = a\n[remote \"a\"]\nurl = "
+     "git+https://hunter2@example.com\n",
+     "[remote \"a\"]\n\turl = \"git+https://example.com\"\n"},
+    {"pip", "[global]\nfind-links = https://oauth2accesstoken@a.example https://${TOKEN}@a.example "
+            "ssh://me@a.example "
+            "https://me:${TOKEN}@a.example https://a.example?to=me@b.example\n"},
     // Names that the environment loses too.
     {"gradle",
      "org.gradle.jvmargs=-Daws.secretKey=hunter2 -Ddb.pass=hunter2 "

@@ -98,6 +98,10 @@ static const struct {
 // These are keys whatever their value looks like.
 static const char *const never_lookalikes[] = {"*REDIS*_KEY", "*SECRET*_KEY", "*PRIVATE*_KEY", "*ENCRYPT*_KEY", NULL};
 
+// Services prescribe these, and a keyring or a credential helper finds the password by them.
+static const char *const fixed_users[] = {"git", "oauth2", "oauth2accesstoken", "x-access-token", "x-token-auth",
+                                          "gitlab-ci-token", "__token__", "aws", "VssSessionToken", NULL};
+
 // Without one of the first names, the others go too. A "*" stands for the same text throughout a row.
 static const struct {
     const char *const *needed, *const *dependent;
@@ -189,4 +193,30 @@ bool setting_is_among(const char *name, const strings *names)
         if (strcasecmp(name, *other) == 0)
             return true;
     return false;
+}
+
+// Moves `end` back over the word, if that is what comes before it.
+static bool pass_back(const char *text, const char **end, const char *word)
+{
+    size_t length = strlen(word);
+    bool is_there = (size_t)(*end - text) >= length && !strncasecmp(*end - length, word, length);
+    *end -= is_there ? length : 0;
+    return is_there;
+}
+
+bool address_takes_token(const char *text, const char *authority)
+{
+    const char *at = authority - strlen("://");
+    pass_back(text, &at, "\\"); // As Java's properties spell it.
+    pass_back(text, &at, "s");
+    // git's credential sections name the account that a helper has the password for.
+    return pass_back(text, &at, "http") && !pass_back(text, &at, "credential.") &&
+           !pass_back(text, &at, "credential \"");
+}
+
+bool address_user_may_be_token(const char *user, size_t length)
+{
+    AUTO_FREE char *name = must(strndup(user, length));
+    // After one of these, the "@" belongs to what follows the address.
+    return length && !strpbrk(name, "?#,;|\"") && !text_is_any(name, fixed_users);
 }

@@ -11,3 +11,8 @@ bool setting_is_credential(const char *name, const char *value);
 void setting_list_dependents(const char *removed, strings *names);
 // In any case, as npm takes them.
 bool setting_is_among(const char *name, const strings *names);
+// Indexes and forges take a token for the user of an HTTP address. `authority` is just after a "://" in the
+// text.
+bool address_takes_token(const char *text, const char *authority);
+// For the user of such an address. A short token looks like any name.
+bool address_user_may_be_token(const char *user, size_t length);

@@ -8,7 +8,6 @@
 #define BLANKS " \t\r\n"
 // A longer one may be a token.
 #define LONGEST_USER 15
-#define SHORTEST_BARE_TOKEN 20
 
 static const char *const option_variables[] = {"_OPTS", "_OPTIONS", "_ARGS", "MAVEN_CONFIG", NULL};
 // With these for a password, the user's name is the token.
@@ -30,13 +29,10 @@ static bool is_ambiguous(const char *password, const char *host)
            (sign && sign[-1] != '/' && (!next || sign < next));
 }
 
-// Some package indexes take a token for the user, with no password.
-static bool is_bare_token(const char *text, const char *authority, const char *user)
+static bool may_be_token(const char *text, const char *authority, const char *user)
 {
-    bool is_https = authority - text >= (ptrdiff_t)strlen("https://") &&
-                    text_starts_with(authority - strlen("https://"), "https://");
-    return token_length(user) || (is_https && token_name_length(user, 0) == strlen(user) &&
-                                  strlen(user) >= SHORTEST_BARE_TOKEN && strpbrk(user, "0123456789"));
+    return token_length(user) ||
+           (address_takes_token(text, authority) && address_user_may_be_token(user, strlen(user)));
 }
 
 static bool strip_passwords(const char *text, char **rest)
@@ -48,14 +44,14 @@ static bool strip_passwords(const char *text, char **rest)
         const char *sign = memrchr(at, '@', strcspn(at, "/" BLANKS));
         AUTO_FREE char *user = sign ? must(strndup(at, (size_t)(sign - at))) : NULL;
         char *password = user ? strchr(user, ':') : NULL;
-        if (!password && !(user && is_bare_token(text, at, user)))
+        if (!password && !(user && may_be_token(text, at, user)))
             continue;
         if (password)
             *password++ = '\0';
         if (is_ambiguous(password ? password : "", sign + 1))
             return true;
         buffer_add(&kept, text, (size_t)(at - text));
-        if (password && *user && strlen(user) <= LONGEST_USER && !token_length(user) &&
+        if (password && *user && strlen(user) <= LONGEST_USER && !may_be_token(text, at, user) &&
             !text_matches_any(password, dummy_passwords, 0))
             buffer_format(&kept, "%s@", user);
         text = at = sign + 1;

@@ -7,7 +7,7 @@
 #include "policy/credential_names.h"
 #include "policy/settings.h"
 
-// A token often stands in an address as its user. No account's name is so long.
+// In an address of any scheme, a user of this length is taken for a token.
 #define LEAST_TOKEN_LENGTH 16
 // After a name and no "=", a shorter word is more likely prose or a type.
 #define LEAST_LABELLED_LENGTH 6
@@ -56,6 +56,18 @@ static bool hides_nothing(const char *text, size_t length)
     return !length || is_switch(text, length) || reference_length(text) == length;
 }
 
+// A shell's $(…) and $name are no secrets, but the default in ${name:-…} may be.
+static bool is_computed(const char *value)
+{
+    if (!text_starts_with(value, "${"))
+        return *value == '$';
+    const char *end = value + strlen("${");
+    while (isalnum((unsigned char)*end) || *end == '_')
+        end++;
+    end += *end == ':';
+    return (*end != '-' && *end != '=') || strchr("$}", end[1]);
+}
+
 static void cut(char *start, const char *end)
 {
     memmove(start, end, strlen(end) + 1);
@@ -73,15 +85,18 @@ static const char *user_info_end(const char *authority)
     return is_port ? NULL : memrchr(colon, '@', strcspn(colon, BLANKS "\n\"<>"));
 }
 
-static bool cut_user_info(char *authority)
+static bool cut_user_info(char *authority, bool takes_token)
 {
     const char *at = user_info_end(authority);
     if (!at)
         return false;
     const char *colon = memchr(authority, ':', (size_t)(at - authority));
     size_t user = (size_t)((colon ? colon : at) - authority);
+    bool stands_alone = !colon || colon + 1 == at;
     bool has_token =
-        (user >= LEAST_TOKEN_LENGTH || token_length(authority)) && !hides_nothing(authority, user);
+        takes_token && stands_alone
+            ? !is_computed(authority) && address_user_may_be_token(authority, user)
+            : (user >= LEAST_TOKEN_LENGTH || token_length(authority)) && !hides_nothing(authority, user);
     if (!has_token && (!colon || hides_nothing(colon + 1, (size_t)(at - colon - 1))))
         return false;
     cut(authority, at + 1);
@@ -92,9 +107,9 @@ static bool cut_user_info(char *authority)
 static bool cut_from_addresses(char *text)
 {
     bool has_cut = false;
-    while ((text = strstr(text, "://"))) {
-        text += strlen("://");
-        has_cut |= cut_user_info(text);
+    for (char *at = text; (at = strstr(at, "://"));) {
+        at += strlen("://");
+        has_cut |= cut_user_info(at, address_takes_token(text, at));
     }
     return has_cut;
 }
@@ -116,18 +131,6 @@ static bool names_credential(const char *name, const char *value, size_t length)
         return false;
     AUTO_FREE char *whole = must(strndup(value, length));
     return setting_is_credential(is_property ? name + strlen("-D") : name, whole);
-}
-
-// A shell's $(…) and $name are no secrets, but the default in ${name:-…} may be.
-static bool is_computed(const char *value)
-{
-    if (!text_starts_with(value, "${"))
-        return *value == '$';
-    const char *end = value + strlen("${");
-    while (isalnum((unsigned char)*end) || *end == '_')
-        end++;
-    end += *end == ':';
-    return (*end != '-' && *end != '=') || strchr("$}", end[1]);
 }
 
 // The next value that is assigned to a secret name, as in -Dproxy.password=… or ?token=…, or NULL.
@@ -257,7 +260,7 @@ static bool cut_credentials(const char *name, char *value)
     cut_from_addresses(value);
     // Several tools take a proxy's address with no scheme.
     if (strcasestr(name, "proxy") && !strstr(value, "://"))
-        cut_user_info(value + strspn(value, WORD_ENDS));
+        cut_user_info(value + strspn(value, WORD_ENDS), fnmatch("*proxy", name, FNM_CASEFOLD) == 0);
     return cut_assigned(value) && !holds_token(value);
 }
 
