@@ -76,12 +76,16 @@ static void past_the_size_whole_tools_go_from_the_oldest_workspace(void **state)
     assert_false(exists(OLD));
 }
 
-static void a_database_does_not_go_for_its_size(void **state)
+static void a_database_goes_neither_for_its_size_nor_for_its_age(void **state)
 {
     fill(OLD "/opencode.db", 1);
     fill(OLD "/opencode.db-wal", 6);
     prune(0, 1);
     assert_true(exists(OLD "/opencode.db") && exists(OLD "/opencode.db-wal") && !exists(OLD "/go"));
+    fill(OLD "/npm/a", 1);
+    set_age(OLD, 31);
+    prune(30, 0);
+    assert_true(exists(OLD "/opencode.db") && exists(OLD "/opencode.db-wal") && !exists(OLD "/npm"));
 }
 
 static void a_cache_that_is_held_stays(void **state)
@@ -127,7 +131,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(only_a_workspace_past_the_age_goes, start_afresh),
         cmocka_unit_test_setup(past_the_size_whole_tools_go_from_the_oldest_workspace, start_afresh),
-        cmocka_unit_test_setup(a_database_does_not_go_for_its_size, start_afresh),
+        cmocka_unit_test_setup(a_database_goes_neither_for_its_size_nor_for_its_age, start_afresh),
         cmocka_unit_test_setup(a_cache_that_is_held_stays, start_afresh),
         cmocka_unit_test_setup(holding_marks_it_as_used_and_follows_no_link, start_afresh),
         cmocka_unit_test_setup(what_a_sandbox_planted_neither_misleads_nor_stops_it, start_afresh),

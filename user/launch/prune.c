@@ -72,14 +72,18 @@ static bool open_to_owner(int parent, const char *name)
             fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0);
 }
 
-// Files that a guest has rescued have no other copy.
+// Files that a guest has rescued have no other copy. Nor has a file beside the caches, which is a history or
+// an agent's database.
 static void list_tools(int workspace, strings *names)
 {
     AUTO_STRINGS strings all = {0};
     directory_list(workspace, ".", &all);
-    vector_each(name, &all)
-        if (!text_equal(*name, RESCUED_IN_CACHE))
+    vector_each(name, &all) {
+        struct stat status;
+        if (!text_equal(*name, RESCUED_IN_CACHE) &&
+            fstatat(workspace, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(status.st_mode))
             strings_keep(names, TAKE(*name));
+    }
 }
 
 static int open_workspace(const struct pruner *pruner, const struct workspace *workspace)
@@ -136,7 +140,6 @@ static long long measure(struct pruner *pruner, const struct workspace *workspac
     long long total = 0;
     vector_each(name, &names) {
         AUTO_FREE char *path = format_string("%s/%s/%s", pruner->top, workspace->name, *name);
-        // A file here is a history or an agent's database, which cannot be downloaded again or go in parts.
         long long blocks = path_is_directory(path) ? count_blocks(path) : 0;
         vector_push(&pruner->caches, {TAKE(*name), workspace, blocks});
         total += blocks;
