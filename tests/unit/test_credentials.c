@@ -41,6 +41,7 @@ static void credentials_are_known_by_value(void **state)
         {"postgres://app:", "@db.example/app"},
         {"https://a.example/simple https://app:", "@b.example/simple"},
         {"https://ghp_", "@git.example/a"},
+        {"jdbc:oracle:thin:app/", "@orcl"},
         {"Bearer ", ""},
     };
     AUTO_FREE char *filler = repeated("x", 36);

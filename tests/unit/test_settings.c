@@ -147,6 +147,37 @@ static const struct sample samples[] = {
      "[env]\nOPENAI_KEY = { value = 'hunter2' }\nGH_PAT.value = 'hunter2'\n[env.DB_PASS]\nvalue = "
      "'hunter2'\n",
      "[env]\nOPENAI_KEY = {}\n[env.DB_PASS]\n"},
+    // As the items of a list.
+    {"cargo",
+     "[alias]\na = ['publish', '--token', 'hunter2']\nb = ['run', '--', 'sshpass', '-p', 'hunter2']\nc = "
+     "['publish', '--token', '$A']\n",
+     "[alias]\nc = ['publish', '--token', '$A']\n"},
+    {"yarn", "a:\n  - --password\n  - hunter2\nb: c\n", "b: c\n"},
+    {"docker", "{\"a\": [\"curl\", \"-u\", \"me:hunter2\"]}", "{\n}\n"},
+    // Where a client takes one.
+    {"git",
+     "[core]\nsshCommand = sshpass -p hunter2 ssh\n[alias]\na = !sh -c 'mysql -phunter2'\nb = !sqlplus "
+     "me/hunter2@orcl\n",
+     ""},
+    {"git", "# a = !sshpass -p hunter2 ssh\n", ""},
+    {"git", "[alias]\n\ta = \"!sshpass -p $A ssh -p 22 a; go install a/b@latest; npx @a/b@1\"\n"},
+    {"cargo",
+     "[env]\nA = 'jdbc:oracle:thin:me/hunter2@orcl'\nB = 'me/hunter2@db.example:1521/a'\nAPP_DB = "
+     "'me/hunter2@orcl'\nC = 'a/b@v1'\n",
+     "[env]\nC = 'a/b@v1'\n"},
+    // Beneath a credential's name.
+    {"cargo", "auth.a = 'hunter2'\n[tokens]\na = 'hunter2'\n[env]\nsecrets = { a = { b = 'hunter2' } }\n",
+     "[tokens]\n[env]\nsecrets = {a = {}}\n"},
+    {"yarn", "credentials:\n  a: hunter2\nwebhooks:\n  a: https://example.com/hunter2\n",
+     "credentials: {}\nwebhooks: {}\n"},
+    {"pip", "[passwords]\na = hunter2\n", "[passwords]\n"},
+    {"maven", "<settings><apiKeys><a>hunter2</a></apiKeys></settings>",
+     "<settings><apiKeys></apiKeys></settings>\n"},
+    {"git", "[a \"tokens\"]\nb = hunter2\n[branch \"auth\"]\nremote = a\n",
+     "[branch \"auth\"]\n\tremote = \"a\"\n"},
+    {"cargo",
+     "[profile.dev.package.jsonwebtoken]\nopt-level = 3\n[registries.auth]\nindex = 'https://example.com'\n"},
+    {"gradle", "systemProp.http.auth.preference=basic\n"},
     // With no "=" before them.
     {"yarn-1", "env:\n  NPM_TOKEN hunter2\n", ""},
     {"yarn-1", "# \"//example.com/:_authToken\" \"hunter2\"\n", ""},

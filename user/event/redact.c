@@ -229,6 +229,36 @@ static void hide_among(const shell_words *words, unsigned depth, bool *hidden)
     }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST_SCRIPT bounds it.
+static bool gives_client_secret(const shell_words *words, unsigned depth)
+{
+    AUTO_FREE size_t *starts = allocate((words->count + 1) * sizeof *starts);
+    for (size_t index = 0; index < words->count; index++)
+        starts[index] = NOWHERE;
+    secret_arguments_find(words, starts);
+    const size_t *next = starts;
+    vector_each(word, words) {
+        size_t start = *next++;
+        if (start < MIN(word->text.length, word->first_substitution) && word->text.bytes[start] != '$')
+            return true;
+        if (depth == DEEPEST_SCRIPT || !has_space(word->text.bytes))
+            continue;
+        AUTO_SHELL_WORDS shell_words inner = {0};
+        shell_words_split(&inner, word);
+        if (gives_client_secret(&inner, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+bool redact_finds_client_secret(const char *script)
+{
+    AUTO_SHELL_WORDS shell_words whole = {0}, words = {0};
+    shell_words_add(&whole, script, 0);
+    shell_words_split(&words, whole.items);
+    return gives_client_secret(&words, 0);
+}
+
 static char *without_hidden(const char *text, const bool *hidden)
 {
     struct buffer kept = {0};

@@ -152,8 +152,8 @@ static bool is_lookalike(const char *name, const char *value)
 
 bool setting_is_credential(const char *name, const char *value)
 {
-    if (value && (token_length(value) || token_holds_private_key(value) ||
-                  fnmatch("Bearer ????????????????*", value, 0) == 0))
+    if (value && (token_length(value) || text_holds_oracle_login(name, value) ||
+                  token_holds_private_key(value) || fnmatch("Bearer ????????????????*", value, 0) == 0))
         return true;
     return token_is_named_by(name, strlen(name)) &&
            !(value && (is_switch(value) || is_lookalike(name, value)));
@@ -219,4 +219,37 @@ bool address_user_may_be_token(const char *user, size_t length)
     AUTO_FREE char *name = must(strndup(user, length));
     // After one of these, the "@" belongs to what follows the address.
     return length && !strpbrk(name, "?#,;|\"") && !text_is_any(name, fixed_users);
+}
+
+// //host, (DESCRIPTION=…), host:1521/service or host:1521:sid.
+static bool is_oracle_address(const char *text)
+{
+    const char *colon = text + token_name_length(text, '.');
+    size_t digits = *colon == ':' ? strspn(colon + 1, DIGITS) : 0;
+    return text_starts_with(text, "//") || *text == '(' ||
+           (digits && (colon[1 + digits] == '/' || colon[1 + digits] == ':'));
+}
+
+bool text_holds_oracle_login(const char *name, const char *text)
+{
+    for (const char *sign = text; (sign = strchr(sign, '@')); sign++) {
+        const char *password = sign;
+        while (password > text && !strchr("/@ \t\n", password[-1]))
+            password--;
+        const char *slash = password;
+        if (password == sign || *password == '$' || !pass_back(text, &slash, "/"))
+            continue;
+        const char *user = slash;
+        while (user > text && (isalnum((unsigned char)user[-1]) || strchr("_#", user[-1])))
+            user--;
+        if (user == slash || (user > text && !strchr("=:>\"' \t\n", user[-1])))
+            continue;
+        if (is_oracle_address(sign + 1) || pass_back(text, &user, ":thin:") ||
+            pass_back(text, &user, ":oci:") ||
+            text_matches_any(
+                name, STRINGS("*oracle*", "ora_*", "db*", "*[._-]db*", "*database*", "*conn*", "*userid"),
+                FNM_CASEFOLD))
+            return true;
+    }
+    return false;
 }

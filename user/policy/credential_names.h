@@ -16,3 +16,5 @@ bool setting_is_among(const char *name, const strings *names);
 bool address_takes_token(const char *text, const char *authority);
 // For the user of such an address. A short token looks like any name.
 bool address_user_may_be_token(const char *user, size_t length);
+// Oracle's user/password@host. `name` is the setting's, and tells it from owner/repository@version.
+bool text_holds_oracle_login(const char *name, const char *text);

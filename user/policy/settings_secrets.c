@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/tokens.h"
+#include "event/redact.h"
 #include "policy/credential_names.h"
 #include "policy/settings.h"
 
@@ -11,6 +12,8 @@
 #define LEAST_TOKEN_LENGTH 16
 // After a name and no "=", a shorter word is more likely prose or a type.
 #define LEAST_LABELLED_LENGTH 6
+// How many items of a list before one can make it a password, as a client and its options do.
+#define MAX_EARLIER_ITEMS 16
 #define BLANKS " \t"
 #define WORD_ENDS " \t\n\"'<>"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -216,9 +219,26 @@ static bool labels_credential(const char *text, const char *start, size_t length
            (is_header || names_credential(name, value, value_length));
 }
 
+// Line by line, so that a stray quote hides no other. A comment counts, and so does git's "!command".
+static bool runs_client_with_secret(const char *text)
+{
+    AUTO_FREE char *lines = copy_string(text);
+    for (char *at = lines; *at; at++) {
+        if (text_starts_with(at, "\\\n"))
+            at[0] = at[1] = ' ';
+        else if (strchr("!#", *at) && (at == lines || strchr(WORD_ENDS "=", at[-1])))
+            *at = ' ';
+    }
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        if (strpbrk(line, BLANKS) && redact_finds_client_secret(line))
+            return true;
+    return false;
+}
+
 static bool holds_token(const char *text)
 {
-    if (token_holds_private_key(text) || strstr(text, "AGE-SECRET-KEY-1"))
+    if (token_holds_private_key(text) || strstr(text, "AGE-SECRET-KEY-1") ||
+        text_holds_oracle_login("", text) || runs_client_with_secret(text))
         return true;
     for (const char *at = text; *at; at += *at != '\0') {
         // Some run of a certificate's base64 could look like one.
@@ -248,11 +268,73 @@ bool settings_omit(struct settings_copy *copy, const char *key)
     return omits;
 }
 
+// The tables that a key lies in, joined by dots. Returns a string to free.
+static char *tables_of(const cJSON *tool, const char *key, const char *name)
+{
+    const char *format = json_string(tool, "format", "");
+    if (text_is_any(format, STRINGS("npmrc", "yarnrc", "properties")))
+        return copy_string("");
+    // git's own sections are named after addresses, branches and the like.
+    if (text_equal(format, "git") &&
+        text_matches_any(key,
+                         STRINGS("credential.*", "branch.*", "remote.*", "submodule.*", "url.*", "http.*",
+                                 "includeif.*", "lfs.*", "filter.*", "diff.*", "merge.*"),
+                         0))
+        return copy_string("");
+    const char *dot = strrchr(key, '.');
+    size_t length = dot ? (size_t)(dot - key) : 0;
+    // Only in TOML does a dot in a name make a table.
+    if (!text_equal(format, "toml") && strlen(name) <= strlen(key))
+        length = strlen(key) - strlen(name);
+    return must(strndup(key, length));
+}
+
+// As in [tokens] github = "…". A table can also be named after a scope, a host or a package, such as "auth",
+// so what only describes one of those stays.
+static bool is_in_secret_table(const cJSON *tool, const char *key, const char *name, const char *value)
+{
+    if (settings_key_is_in(key, json_member(tool, "paths")) ||
+        text_matches_any(name,
+                         STRINGS("path", "version", "branch", "rev", "tag", "opt-level", "replace-with",
+                                 "protocol", "git_protocol", "user", "npmPublishAccess"),
+                         0))
+        return false;
+    AUTO_FREE char *tables = tables_of(tool, key, name);
+    for (char *rest = tables, *table; (table = strsep(&rest, "."));) {
+        if (strcasestr(table, "webhook"))
+            return true;
+        if (!strstr(value, "://") &&
+            (is_plainly_secret(table) || token_is_named_by(table, strlen(table)) ||
+             text_matches_any(table, STRINGS("*tokens", "*passwords", "*api*keys", "*headers"),
+                              FNM_CASEFOLD)))
+            return true;
+    }
+    return false;
+}
+
 static bool is_secret_setting(const cJSON *tool, const char *key, const char *name, const char *value)
 {
     AUTO_FREE char *plain = settings_unquote(value);
     return !hides_nothing(plain, strlen(plain)) && !settings_key_is_in(key, json_member(tool, "public")) &&
-           (is_secret_name(name) || settings_key_is_in(key, json_member(tool, "secrets")));
+           (is_secret_name(name) || settings_key_is_in(key, json_member(tool, "secrets")) ||
+            text_holds_oracle_login(name, plain) || is_in_secret_table(tool, key, name, plain));
+}
+
+// The items of a list may be the words of a command, as in ["--token", "…"].
+static bool completes_credential(const struct settings_copy *copy, const char *key, const char *value)
+{
+    size_t first = copy->kept.count;
+    while (first && copy->kept.count - first < MAX_EARLIER_ITEMS &&
+           text_equal(copy->kept.items[first - 1].key, key))
+        first--;
+    if (first == copy->kept.count)
+        return false;
+    AUTO_BUFFER struct buffer line = {0};
+    for (size_t index = first; index < copy->kept.count; index++)
+        buffer_format(&line, "%s ", copy->kept.items[index].value);
+    AUTO_FREE char *plain = settings_unquote(value);
+    buffer_add_string(&line, plain);
+    return holds_token(line.bytes);
 }
 
 static bool cut_credentials(const char *name, char *value)
@@ -268,7 +350,7 @@ bool settings_keep(struct settings_copy *copy, const char *key, const char *name
 {
     size_t length = strlen(value);
     bool keeps = !settings_omit(copy, key) && !is_secret_setting(copy->tool, key, name, value) &&
-                 cut_credentials(name, value);
+                 cut_credentials(name, value) && !completes_credential(copy, key, value);
     copy->has_credential |= !keeps || strlen(value) < length;
     if (keeps)
         vector_push(&copy->kept, {copy_string(key), settings_unquote(value)});
