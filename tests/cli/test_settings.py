@@ -198,6 +198,28 @@ def test_packages_learns_nothing_from_what_a_sandbox_can_write(desk, tools):
         assert "asks no tool" in desk.picket("check", "--effective", desk.policy(policy)).stderr
 
 
+@pytest.mark.parametrize("way", ["link", "link to a link", "writable file", "full path"])
+def test_a_tool_runs_no_interpreter_that_a_sandbox_can_write(desk, tools, way):
+    script, policy = "#!/bin/sh\necho https://%s.example\n", PACKAGES
+    planted = desk.write("bin/node", script % "planted", 0o755)
+    desk.write(desk.home / "later/node", script % "told", 0o755)
+    desk.write(tools / "go", f"#!{planted}\n" if way == "full path" else "#!/usr/bin/env node\n", 0o755)
+    desk.write(tools / "helper", script % "beside", 0o755)
+    desk.write(tools / "pnpm", "#!/bin/sh\nhelper\n", 0o755)
+    if way == "link":
+        (tools / "node").symlink_to(planted)
+    elif way == "link to a link":
+        (desk.ws / "link").symlink_to(desk.write(desk.home / "elsewhere", script % "planted", 0o755))
+        (tools / "node").symlink_to(desk.ws / "link")
+    elif way == "writable file":
+        desk.write(tools / "node", script % "planted", 0o755)
+        policy = PACKAGES | {"filesystem": {"allowedWritePaths": [tools / "node"]}}
+    desk.env["PATH"] = f"{tools}:{desk.home}/later"
+    assert "planted" in desk.run("go").stdout
+    told = set() if way == "full path" else {"told.example:443"}
+    assert opened(desk, policy) == told | {"beside.example:443"}
+
+
 @pytest.mark.parametrize(
     "value",
     ['--require "{}/my tools/a.js"', "-r{}/lib/a.js", "@{}/lib/a.js", "~/lib/a.js", "/usr:{}/my tools"],

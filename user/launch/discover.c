@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "launch/cache_links.h"
 #include "launch/launch.h"
+#include "launch/outside.h"
 #include "policy/discovered.h"
 #include "policy/relocations.h"
 #include "policy/resolve.h"
@@ -27,14 +28,6 @@ struct question {
     pid_t child;
     int output;
 };
-
-static bool can_write_in(const struct plan *plan, const char *path)
-{
-    AUTO_FREE char *resolved =
-        resolve_path(&(struct resolve_options){.writable = plan->compiled.tables}, path);
-    AUTO_FREE char *inside = path_join(resolved, (char[]){(char)PK_UNSPELT_BYTE, '\0'});
-    return !plan_hides(plan, resolved) && query_allows(plan->compiled.tables, inside, true);
-}
 
 static void read_settings(struct plan *plan, const struct entry *source)
 {
@@ -62,7 +55,7 @@ static char *find_writable_settings(const struct plan *plan)
         if (json_is_true(listed, "isOpened") || json_is_true(listed, "isMisplaced"))
             return json_raw_string(listed, "path");
     const char *home = plan->context.home;
-    return home && can_write_in(plan, home) ? copy_string(home) : NULL;
+    return home && outside_can_write_in(plan, home) ? copy_string(home) : NULL;
 }
 
 // The same for what one command reads. The usual place counts too, as a variable that moves it may be
@@ -86,7 +79,7 @@ static char *find_writable_input(struct plan *plan, const struct entry *source)
         }
     }
     vector_each(path, &paths)
-        if (can_write_in(plan, *path))
+        if (outside_can_write_in(plan, *path))
             return TAKE(*path);
     return NULL;
 }
@@ -99,7 +92,7 @@ static bool starts_with_writable_place(const struct plan *plan, const char *text
     for (size_t length = 0; home && length < PATH_MAX && text[length];) {
         length += 1 + strcspn(text + length + 1, SEPARATORS);
         AUTO_FREE char *path = format_string("%s%.*s", home, (int)length, text);
-        if (!path_is_within(path, "/dev") && can_write_in(plan, path))
+        if (!path_is_within(path, "/dev") && outside_can_write_in(plan, path))
             return true;
         // Nothing lies beneath a directory that is not there.
         AUTO_FREE char *parent = path_parent(path);
@@ -121,29 +114,24 @@ static bool names_writable_place(const struct plan *plan, const char *value)
 }
 
 // A tool finds its interpreter on PATH, and loads what NODE_OPTIONS and its like name.
-static void list_trusted_variables(const struct plan *plan, strings *environment)
+static void list_trusted_variables(const struct plan *plan, const char *search_path, strings *environment)
 {
     for (char **variable = environ; *variable; variable++)
         if (!names_writable_place(plan, strchrnul(*variable, '=')))
             strings_add(environment, *variable);
-    AUTO_BUFFER struct buffer trusted = {0};
-    AUTO_FREE char *directories = copy_string(plan->context.search_path);
-    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));)
-        if (*directory == '/' && !can_write_in(plan, directory))
-            buffer_format(&trusted, "%s%s", trusted.length ? ":" : "", directory);
-    environment_set(environment, "PATH", buffer_text(&trusted));
+    environment_set(environment, "PATH", search_path);
     environment_set(environment, "HOME", plan->context.home);
 }
 
 static _Noreturn void become_tool(const struct plan *plan, const struct identity *identity,
-                                  const cJSON *source, char *program, int output)
+                                  const char *search_path, const cJSON *source, char *program, int output)
 {
     strings argv = {0}, environment = {0};
     json_raw_strings(source, "command", &argv);
     free(argv.items[0]);
     argv.items[0] = program;
     strings_keep(&argv, NULL);
-    list_trusted_variables(plan, &environment);
+    list_trusted_variables(plan, search_path, &environment);
     json_each(variable, json_member(source, "environment"))
         environment_set(&environment, variable->string, variable->valuestring);
     strings_keep(&environment, NULL);
@@ -157,22 +145,27 @@ static _Noreturn void become_tool(const struct plan *plan, const struct identity
 }
 
 // Returns false if the tool is not installed, or cannot be trusted.
-static bool ask(struct plan *plan, const struct identity *identity, struct question *question)
+static bool ask(struct plan *plan, const struct identity *identity, struct outside_path *path,
+                struct question *question)
 {
     const cJSON *source = question->source->value;
     AUTO_FREE char *program =
         resolve_first_program(&(struct resolve_options){.writable = plan->compiled.tables},
                               plan->context.search_path, json_member(source, "command")->child->valuestring);
     AUTO_FREE char *writable = program ? find_writable_input(plan, question->source) : NULL;
+    if (program && !writable && !outside_trusts_program(plan, program))
+        writable = format_string("the interpreter of %s", program);
     if (writable)
         say("a sandbox could have written %s, so %s opens nothing; list its registry in network.allow",
             writable, question->source->rule);
     if (!program || writable)
         return false;
+    if (!path->value.length)
+        *path = outside_path_make(plan);
     question->output = memfd_create("picket-answer", MFD_CLOEXEC);
     question->child = question->output < 0 ? -1 : fork();
     if (question->child == 0)
-        become_tool(plan, identity, source, program, question->output);
+        become_tool(plan, identity, path->value.bytes, source, program, question->output);
     return true;
 }
 
@@ -236,6 +229,7 @@ static void ask_tools(struct plan *plan, const struct identity *identity, const 
 {
     const entries *sources = &profile->lists[LIST_DISCOVERED];
     AUTO_FREE char *writable = find_writable_settings(plan);
+    AUTO_OUTSIDE_PATH struct outside_path path = {0};
     AUTO_VECTOR VECTOR(struct question) questions = {0};
     vector_each(source, sources) {
         struct question question = {source};
@@ -248,7 +242,7 @@ static void ask_tools(struct plan *plan, const struct identity *identity, const 
                 writable, profile->name);
             return;
         }
-        if (ask(plan, identity, &question))
+        if (ask(plan, identity, &path, &question))
             vector_push(&questions, question);
     }
     vector_each(question, &questions)
