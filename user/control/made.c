@@ -15,6 +15,8 @@
 #define MAX_LINES 4000
 // From opening a file to its last byte. Making a large key takes seconds.
 #define WRITING_US (10 * 1000000LL)
+// A record's time is worked out from another clock than a file's.
+#define CLOCK_ERROR_US 100000
 
 static struct made_file *file_at(struct made *made, const char *path)
 {
@@ -37,13 +39,18 @@ void made_note(const cJSON *record, const char *line, void *made)
 {
     if (record_is(record, "sandbox", "end"))
         note_end(made, record);
-    bool is_rename = record_is(record, "file", "rename");
-    if (!(is_rename || record_is(record, "file", "write") || record_is(record, "file", "unlink")) ||
-        !record_has(record, "verdict", "allow"))
+    if (!record_has(record, "verdict", "allow"))
         return;
-    AUTO_FREE char *path = json_raw_string(record, is_rename ? "to" : "target");
-    if (path)
-        file_at(made, path)->written_us = record_time(record, "ts");
+    bool is_rename = record_is(record, "file", "rename");
+    AUTO_FREE char *removed =
+        is_rename || record_is(record, "file", "unlink") ? json_raw_string(record, "target") : NULL;
+    AUTO_FREE char *written = is_rename || record_is(record, "file", "write")
+                                  ? json_raw_string(record, is_rename ? "to" : "target")
+                                  : NULL;
+    if (removed)
+        file_at(made, removed)->removed_us = record_time(record, "ts");
+    if (written)
+        file_at(made, written)->written_us = record_time(record, "ts");
 }
 
 static long long microseconds(struct statx_timestamp time)
@@ -60,6 +67,17 @@ static bool is_noted_file(const struct made *made, const struct made_file *file,
            microseconds(status->stx_ctime) <= made->ended_us;
 }
 
+// A file that took the place of the sandbox's is born after the write. An edit in place shows only in its
+// time.
+static bool is_written_file(const struct made *made, const struct made_file *file, const struct statx *status)
+{
+    long long changed_us = microseconds(status->stx_ctime);
+    return file->written_us > file->removed_us && changed_us <= file->written_us + WRITING_US &&
+           (!made->ended_us || changed_us <= made->ended_us) &&
+           (!(status->stx_mask & STATX_BTIME) ||
+            microseconds(status->stx_btime) <= file->written_us + CLOCK_ERROR_US);
+}
+
 // Returns a string to free, or NULL.
 static char *make_line(const struct made *made, const struct ledger *ledger, const char *path,
                        const struct made_file *file)
@@ -71,7 +89,7 @@ static char *make_line(const struct made *made, const struct ledger *ledger, con
         statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) < 0)
         return NULL;
     bool is_noted = is_noted_file(made, file, &status);
-    if (!is_noted && microseconds(status.stx_ctime) > file->written_us + WRITING_US)
+    if (!is_noted && !is_written_file(made, file, &status))
         return NULL;
     AUTO_FREE char *key = ledger_key(ledger, path, &content, is_noted ? LEDGER_BY_KERNEL : LEDGER_BY_TIME);
     AUTO_FREE char *shown = text_for_terminal(path);

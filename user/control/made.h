@@ -6,8 +6,9 @@
 #include "policy/plan.h"
 
 struct made_file {
-    long long written_us; // When the sandbox last wrote or removed it, as far as that is on record.
-    char *inode;          // Set if the end record names it.
+    // When the sandbox last did so, as far as that is on record. Only a path's first write is.
+    long long written_us, removed_us;
+    char *inode; // Set if the end record names it.
     long long born_by_us;
 };
 
