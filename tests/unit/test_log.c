@@ -75,6 +75,15 @@ static void emptying_the_log_hides_nothing_that_follows(void **state)
     expect_in_pages(&writer, 0, (struct log_filter){.sandbox = HOST_ID}, "4 ");
 }
 
+static void a_writer_learns_of_its_sandboxs_losses(void **state)
+{
+    AUTO_WRITER struct log_writer writer = open_empty_log();
+    append(&writer, "a", 0, DENIAL);
+    append(&writer, "a", 0, "\"type\":\"loss\",\"op\":\"overflow\",\"allowed\":1");
+    append(&writer, "b", 0, "\"type\":\"loss\",\"op\":\"overflow\",\"allowed\":1");
+    expect_in_pages(&writer, 0, (struct log_filter){.sandbox = "a", .writer = 1}, "2 ");
+}
+
 static void a_filter_is_not_misled_by_what_a_record_holds(void **state)
 {
     static const struct {
@@ -127,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbering_and_the_id_outlive_the_writer),
         cmocka_unit_test(emptying_the_log_hides_nothing_that_follows),
+        cmocka_unit_test(a_writer_learns_of_its_sandboxs_losses),
         cmocka_unit_test(a_filter_is_not_misled_by_what_a_record_holds),
         cmocka_unit_test(records_come_whole_whatever_their_size),
         cmocka_unit_test(what_is_no_record_is_counted),

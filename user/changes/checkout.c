@@ -21,6 +21,7 @@ struct undo {
     uint64_t began_ns;
     struct buffer removed; // Paths, each ending in NUL.
     struct intern written; // Paths from the top.
+    bool has_losses;
 };
 
 struct streams {
@@ -53,22 +54,22 @@ static uint64_t nanoseconds(struct timespec time)
 }
 
 // The making of a symlink is not recorded, so that goes by its time alone.
-static bool was_written_by_git(const struct undo *undo, const char *path)
+static bool was_written(const struct undo *undo, const char *path, bool needs_record)
 {
     struct stat status;
     if (lstat(path, &status) < 0 || nanoseconds(status.st_ctim) < undo->began_ns ||
         text_equal(path, undo->refused + strlen(undo->top) + 1))
         return false;
     return S_ISLNK(status.st_mode) ||
-           (S_ISREG(status.st_mode) && intern_holds(&undo->written, path, strlen(path)));
+           (S_ISREG(status.st_mode) && (!needs_record || intern_holds(&undo->written, path, strlen(path))));
 }
 
-static int list_written(const struct undo *undo, struct buffer *written)
+static int list_written(const struct undo *undo, bool needs_record, struct buffer *written)
 {
     AUTO_BUFFER struct buffer differing = {0};
     TRY(run_git(STRINGS("git", "diff-files", "--name-only", "--ignore-submodules", "-z"), NULL, &differing));
     TRY(run_git(STRINGS("git", "ls-files", "--others", "-z"), NULL, &differing));
-    each_word(path, &differing) if (was_written_by_git(undo, path))
+    each_word(path, &differing) if (was_written(undo, path, needs_record))
         buffer_add(written, path, strlen(path) + 1);
     return 0;
 }
@@ -99,11 +100,11 @@ static void remove_with_empty_parents(char *path)
     }
 }
 
-// Only what the repository has is removed, so an edit that somebody made meanwhile is not lost.
-static int remove_written(const struct undo *undo)
+// Of the files that were written since git began, those whose content the repository has.
+static int list_checked_out(const struct undo *undo, bool needs_record, strings *paths)
 {
     AUTO_BUFFER struct buffer written = {0}, entries = {0}, ids = {0}, answers = {0};
-    TRY(list_written(undo, &written));
+    TRY(list_written(undo, needs_record, &written));
     TRY(written.length ? identify(undo, &written, &entries) : 0);
     each_word(entry, &entries)
     {
@@ -116,24 +117,36 @@ static int remove_written(const struct undo *undo)
     {
         const char *type = strsep(&rest, "\n");
         if (type && text_equal(type, "blob") && strchr(entry, '\t'))
-            remove_with_empty_parents(strchr(entry, '\t') + 1);
+            strings_add(paths, strchr(entry, '\t') + 1);
     }
+    return 0;
+}
+
+// Only what the repository has is removed, so an edit that somebody made meanwhile is not lost.
+static int remove_written(const struct undo *undo)
+{
+    AUTO_STRINGS strings paths = {0};
+    TRY(list_checked_out(undo, true, &paths));
+    vector_each(path, &paths)
+        remove_with_empty_parents(*path);
     return 0;
 }
 
 static void take_change(const cJSON *record, const char *line, void *context)
 {
     struct undo *undo = context;
+    if (record_time(record, "ts") < (long long)(undo->began_ns / 1000))
+        return;
+    undo->has_losses |= record_is(record, "loss", NULL) && json_count(record, "allowed", 0);
     AUTO_FREE char *path = json_raw_string(record, "target");
-    if (!path || !path_is_within(path, undo->top) ||
-        record_time(record, "ts") < (long long)(undo->began_ns / 1000))
+    if (!path || !path_is_within(path, undo->top))
         return;
     const char *name = path + strlen(undo->top);
     name += *name == '/';
     if (record_is(record, "file", "unlink"))
         buffer_add(&undo->removed, path, strlen(path) + 1);
-    else
-        intern_add(&undo->written, name, strlen(name));
+    // A removal counts too, since only a sandbox's first write to a path is recorded.
+    intern_add(&undo->written, name, strlen(name));
 }
 
 // git removes a file before it writes another version. The record tells those from what was missing before,
@@ -167,7 +180,24 @@ static int put_back(struct undo *undo)
     unsetenv("GIT_INDEX_FILE");
     TRY(list_changes(undo));
     TRY(remove_written(undo));
-    return restore_removed(undo);
+    // Before the old versions are back, which would look the same.
+    AUTO_STRINGS strings left = {0};
+    int listed = list_checked_out(undo, false, &left);
+    TRY(restore_removed(undo));
+    TRY(listed);
+    if (undo->has_losses)
+        return fail(EIO, "the log has lost records of what it changed");
+    return left.count ? fail(EIO, "%s was left, and may be git's", left.items[0]) : 0;
+}
+
+int checkout_put_back(const char *lock, const char *refused)
+{
+    struct undo undo = {getcwd(NULL, 0), lock, refused};
+    int result = put_back(&undo);
+    free(undo.top);
+    buffer_free(&undo.removed);
+    intern_free(&undo.written);
+    return result;
 }
 
 int checkout_undo(const char *lock, const char *refused)
@@ -176,8 +206,7 @@ int checkout_undo(const char *lock, const char *refused)
         say("picket starts this by itself, inside a sandbox; it is not for running by hand");
         return STATUS_AS_GIT_DIES;
     }
-    struct undo undo = {getcwd(NULL, 0), lock, refused};
-    if (put_back(&undo) < 0)
+    if (checkout_put_back(lock, refused) < 0)
         say("git was stopped, as it may not change %s, and its other changes could not all be undone: %s; "
             "see "
             "`git status`",
@@ -189,8 +218,5 @@ int checkout_undo(const char *lock, const char *refused)
     unlink(lock);
     AUTO_BUFFER struct buffer output = {0};
     run_git(STRINGS("git", "update-index", "-q", "--unmerged", "--refresh"), NULL, &output);
-    free(undo.top);
-    buffer_free(&undo.removed);
-    intern_free(&undo.written);
     return STATUS_AS_GIT_DIES;
 }

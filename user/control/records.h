@@ -8,7 +8,7 @@ struct log_place {
     long long after;           // A sequence number.
     const char *starts_called; // If set, only start records that may have this id or name.
     bool skips_bulk;           // Start records and allowed reads, which are most of a log.
-    bool own_changes;          // Only the files that the calling process made, wrote or removed.
+    bool own_changes;          // Only losses, and the files that the calling process made, wrote or removed.
 };
 
 #define AUTO_PLACE CLEANUP(log_place_free)

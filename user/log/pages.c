@@ -33,7 +33,8 @@ static bool matches(const struct line *line, const struct log_filter *filter)
         return line_is(line, "alert", NULL);
     if (filter->writer) {
         AUTO_FREE char *pid = format_string(",\"pid\":%d,", filter->writer);
-        return changes_file(line) && is_allowed(line) && strstr(line->members, pid);
+        return line_is(line, "loss", NULL) ||
+               (changes_file(line) && is_allowed(line) && strstr(line->members, pid));
     }
     if (line->is_batch)
         return !filter->skips_bulk && !filter->refusals_only;

@@ -9,7 +9,7 @@ struct log_filter {
     uid_t owner;
     bool refusals_only; // What a sandbox may see of its own record.
     bool alerts_only;
-    pid_t writer;              // If set, only the files that this process made, wrote or removed.
+    pid_t writer;              // If set, only losses, and the files that this process made, wrote or removed.
     bool skips_bulk;           // Start records and allowed reads.
     const char *starts_called; // If set, only start records, among them all with this id or name.
 };
