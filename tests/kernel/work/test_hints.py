@@ -29,7 +29,7 @@ def test_tools_keep_their_settings_and_why_names_what_went(lab):
         echo $CACHE_KEY $PIP_INDEX_URL"""
     outside = lab.prepare(script, env=VARIABLES)
     run = lab.sh(f"{script}; env >environment; picket why >inside", env=VARIABLES).assert_clean()
-    assert SECRET in outside and run.stdout == outside.replace(f":{SECRET}", "")
+    assert SECRET in outside and run.stdout == outside.replace(f"ci:{SECRET}@", "")
     [start] = select(run.events(), op="start")
     assert (start["removedVariables"], start["editedVariables"]) == (REMOVED, EDITED)
     said = [
