@@ -176,3 +176,24 @@ def test_no_name_is_a_wildcard_or_leads_elsewhere(desk, name):
 def test_a_broken_pom_does_not_stop_the_start(desk, pom):
     desk.write("pom.xml", needs("com.acme:a"))
     assert_reads(desk, [in_maven(desk, "com.acme:a", pom)], [in_maven(desk, "com.acme:private")])
+
+
+def notices(desk):
+    return desk.picket("check", "--effective", desk.policy(ALL)).stderr
+
+
+def test_more_packages_than_the_limit_are_reported(desk):
+    names = [f"a{number}" for number in range(10001)]
+    desk.write("yarn.lock", "".join(f'  resolution: "{name}@npm:1"\n' for name in names))
+    for name in names[1:]:
+        desk.write(archive(desk, name, "npm:1"))
+    assert "too many packages" not in notices(desk)
+    desk.write(archive(desk, names[0], "npm:1"))
+    assert "files for yarn are too large or name too many packages" in notices(desk)
+
+
+@pytest.mark.parametrize("words", [0, 200001, 3000000])
+def test_a_build_file_that_is_not_read_whole_is_reported(desk, words):
+    in_maven(desk, "com.acme:a")
+    desk.write("pom.xml", " ".join(map(str, range(words))))
+    assert ("files for maven are too large" in notices(desk)) == bool(words)

@@ -127,6 +127,7 @@ void compiled_free(struct compiled *compiled)
     strings_free(&compiled->owned);
     strings_free(&compiled->secrets);
     strings_free(&compiled->downloads);
+    strings_free(&compiled->cut_downloads);
     cJSON_Delete(compiled->settings);
     *compiled = (struct compiled){0};
 }

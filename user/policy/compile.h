@@ -28,11 +28,12 @@ struct compiled {
     struct cache_file cache_file;       // If it is mapped, the tables lie in it.
     VECTOR(struct compiled_rule) rules; // From PK_RULE_FIRST_LISTED on. They point into the input.
     strings owned;
-    strings secrets;    // The files that secretContents blocks.
-    strings downloads;  // The user's packages that the repository needs.
-    cJSON *settings;    // The tools' settings files, as compile_settings.c lists them. May be NULL.
-    bool is_in_secrets; // The baseline would block the workspace.
-    bool is_search_cut; // The workspace could not be searched whole.
+    strings secrets;       // The files that secretContents blocks.
+    strings downloads;     // The user's packages that the repository needs.
+    strings cut_downloads; // The tools whose search for those met a limit.
+    cJSON *settings;       // The tools' settings files, as compile_settings.c lists them. May be NULL.
+    bool is_in_secrets;    // The baseline would block the workspace.
+    bool is_search_cut;    // The workspace could not be searched whole.
 };
 
 // How the expressions in secretContents are read.

@@ -1,6 +1,7 @@
 #include "policy/downloads.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -44,9 +45,11 @@ bool downloads_profile_allows(const struct downloads *downloads, const char *pat
     return false;
 }
 
-bool downloads_read(const struct downloads *downloads, const char *file, struct buffer *text)
+bool downloads_read(struct downloads *downloads, const char *file, struct buffer *text)
 {
-    return inputs_read_resolved(downloads->context->root, file, MAX_PROJECT_FILE_BYTES, text) == 0;
+    int result = inputs_read_resolved(downloads->context->root, file, MAX_PROJECT_FILE_BYTES, text);
+    downloads->is_cut |= result == -EFBIG;
+    return result == 0;
 }
 
 // The path as this process reaches it. Returns a string to free.
@@ -64,7 +67,7 @@ void downloads_list_directory(const struct downloads *downloads, const char *dir
 
 void downloads_add(struct downloads *downloads, const char *directory, const char *relative)
 {
-    if (downloads->found.count >= MAX_DOWNLOADS)
+    if (downloads->found.count >= MAX_DOWNLOADS && downloads->is_cut)
         return;
     AUTO_FREE char *path = path_join(directory, relative);
     AUTO_FREE char *outside = outside_path(downloads, path);
@@ -75,7 +78,10 @@ void downloads_add(struct downloads *downloads, const char *directory, const cha
         if (!mode || S_ISLNK(mode))
             return;
     }
-    strings_keep(&downloads->found, TAKE(path));
+    if (downloads->found.count < MAX_DOWNLOADS)
+        strings_keep(&downloads->found, TAKE(path));
+    else
+        downloads->is_cut = true;
 }
 
 // Unresolved. The user's variables never widen a ceiling.
@@ -206,5 +212,7 @@ void downloads_compile(struct compiler *compiler, const struct policy *profile)
             facts_note_found(name, *path);
         allow(compiler, downloads->entry, &downloads->found);
         strings_add_copies(&compiler->output->downloads, &downloads->found);
+        if (downloads->is_cut)
+            strings_add_unique(&compiler->output->cut_downloads, downloads->entry->text);
     }
 }

@@ -17,6 +17,7 @@ struct downloads {
     strings directories; // Where the tool keeps them.
     strings files;       // The repository's lock files or build files.
     strings found;
+    bool is_cut; // A limit was met, so the repository may need more.
 };
 
 typedef VECTOR(struct downloads) downloads_list;
@@ -29,7 +30,7 @@ void downloads_compile(struct compiler *compiler, const struct policy *profile);
 // A sandbox writes the repository's files, so no name from one may be a wildcard or lead upwards.
 bool downloads_name_is_plain(const char *name, size_t length);
 bool downloads_profile_allows(const struct downloads *downloads, const char *path);
-bool downloads_read(const struct downloads *downloads, const char *file, struct buffer *text);
+bool downloads_read(struct downloads *downloads, const char *file, struct buffer *text);
 void downloads_list_directory(const struct downloads *downloads, const char *directory, strings *names);
 // Adds it to `found`, if it is there and no symlink leads to it.
 void downloads_add(struct downloads *downloads, const char *directory, const char *relative);

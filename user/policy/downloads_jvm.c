@@ -361,7 +361,7 @@ static void add_stores(struct closure *closure, struct downloads *downloads, boo
     }
 }
 
-static void read_build_files(const struct downloads *downloads, struct intern *words)
+static void read_build_files(struct downloads *downloads, struct intern *words)
 {
     vector_each(file, &downloads->files) {
         AUTO_BUFFER struct buffer text = {0};
@@ -405,4 +405,7 @@ void downloads_find_jvm(struct downloads *maven, struct downloads *gradle)
             take_own_groups(&closure, store);
     }
     visit_all(&closure);
+    vector_each(store, &closure.stores)
+        store->downloads->is_cut |= intern_count(&words) >= MAX_WORDS || closure.listings > MAX_LISTINGS ||
+                                    intern_count(&closure.artifacts) >= MAX_ARTIFACTS;
 }

@@ -9,7 +9,7 @@
 #define YARN_HASH_LENGTH 10
 #define POETRY_HASH_LENGTH 8
 
-static void read_lock_files(const struct downloads *downloads, void (*take)(char *text, struct intern *names),
+static void read_lock_files(struct downloads *downloads, void (*take)(char *text, struct intern *names),
                             struct intern *names)
 {
     vector_each(file, &downloads->files) {

@@ -254,12 +254,22 @@ bool plan_found_secret(const struct plan *plan, const char *path)
     return strings_contain(&plan->compiled.secrets, path);
 }
 
+void plan_say_cut_downloads(const struct plan *plan)
+{
+    vector_each(tool, &plan->compiled.cut_downloads)
+        say("the repository's files for %s are too large or name too many packages, so some that you have "
+            "downloaded stay "
+            "unreadable; to open them all, put their directory in filesystem.allowedReadPaths",
+            *tool);
+}
+
 void plan_say_findings(const struct plan *plan, const strings *copied)
 {
     if (plan->compiled.is_search_cut)
         say("%s is too large or has an unreadable directory, so not all of it was searched for keys and for "
             "symlinks with blocked names; start in a smaller directory, or block those by their paths",
             repository_top(&plan->context));
+    plan_say_cut_downloads(plan);
     json_each(listed, plan->compiled.settings) {
         AUTO_FREE char *path = json_raw_string(listed, "path");
         if (!json_is_true(listed, "isOfProject") || !plan_found_secret(plan, path))

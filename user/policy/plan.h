@@ -57,6 +57,8 @@ bool plan_found_secret(const struct plan *plan, const char *path);
 // Says what nothing else would show: that a search was cut short, and which of a project's settings files
 // are blocked. `copied` are those that have a copy. It may be NULL.
 void plan_say_findings(const struct plan *plan, const strings *copied);
+// One of those findings.
+void plan_say_cut_downloads(const struct plan *plan);
 // Sets the members that tell the daemon, and so the log, which policy this is.
 void plan_describe(const struct plan *plan, cJSON *body);
 // Of those, the ones that a replay needs to compile it again.
