@@ -1,5 +1,4 @@
 // Finds the destinations that a profile takes from the user's settings, or asks their tools for.
-#include <limits.h>
 #include <regex.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -20,7 +19,6 @@
 #define PATIENCE_SECONDS 30
 #define MAX_OUTPUT_BYTES (1 << 20)
 #define MAX_GROUPS 8
-#define SEPARATORS ":;=, \t\n\"'"
 
 // A tool that has been asked.
 struct question {
@@ -84,40 +82,11 @@ static char *find_writable_input(struct plan *plan, const struct entry *source)
     return NULL;
 }
 
-// A path can have separators in it, so it could end at any.
-static bool starts_with_writable_place(const struct plan *plan, const char *text)
-{
-    const char *home = *text == '~' ? plan->context.home : "";
-    text += *text == '~';
-    for (size_t length = 0; home && length < PATH_MAX && text[length];) {
-        length += 1 + strcspn(text + length + 1, SEPARATORS);
-        AUTO_FREE char *path = format_string("%s%.*s", home, (int)length, text);
-        if (!path_is_within(path, "/dev") && outside_can_write_in(plan, path))
-            return true;
-        // Nothing lies beneath a directory that is not there.
-        AUTO_FREE char *parent = path_parent(path);
-        if (access(parent, F_OK) < 0)
-            break;
-    }
-    return false;
-}
-
-// A path may follow an option directly, as in -I/lib and @/arguments.
-static bool names_writable_place(const struct plan *plan, const char *value)
-{
-    for (; *(value += strspn(value, SEPARATORS)); value += strcspn(value, SEPARATORS)) {
-        const char *path = *value == '-' || *value == '@' ? value + strcspn(value, "/~" SEPARATORS) : value;
-        if ((*path == '/' || text_starts_with(path, "~/")) && starts_with_writable_place(plan, path))
-            return true;
-    }
-    return false;
-}
-
 // A tool finds its interpreter on PATH, and loads what NODE_OPTIONS and its like name.
 static void list_trusted_variables(const struct plan *plan, const char *search_path, strings *environment)
 {
     for (char **variable = environ; *variable; variable++)
-        if (!names_writable_place(plan, strchrnul(*variable, '=')))
+        if (outside_trusts_variable(plan, *variable))
             strings_add(environment, *variable);
     environment_set(environment, "PATH", search_path);
     environment_set(environment, "HOME", plan->context.home);

@@ -106,7 +106,7 @@ static int mint_token(struct launch *launch, const struct entry *entry)
         vector_push(&argv, word->valuestring);
     vector_push(&argv, NULL);
     AUTO_BUFFER struct buffer token = {0};
-    TRY(launch_run_outside(launch, argv.items, &token));
+    TRY(launch_run_token_command(launch, argv.items, &token));
     while (token.length && strchr("\r\n", token.bytes[token.length - 1]))
         buffer_truncate(&token, token.length - 1);
     if (!token.length || strlen(token.bytes) != token.length)

@@ -43,6 +43,8 @@ void launch_describe_command(char *const *argv, cJSON *body);
 // outside.c: runs a program unconfined, as the user, and collects what it prints. A program that
 // the sandbox could have written is refused. argv[0] is overwritten.
 int launch_run_outside(const struct launch *launch, char **argv, struct buffer *output);
+// The same for a program of any kind, which could load code from a place that a variable names.
+int launch_run_token_command(const struct launch *launch, char **argv, struct buffer *output);
 
 // environment.c
 int environment_prepare(struct launch *launch);

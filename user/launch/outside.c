@@ -1,6 +1,7 @@
 #include "launch/outside.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -14,6 +15,7 @@
 
 // The kernel reads no more of a "#!" line.
 #define MAX_INTERPRETER_LINE 256
+#define SEPARATORS ":;=, \t\n\"'"
 
 static char *resolve_unplanted(const struct plan *plan, const char *path)
 {
@@ -52,6 +54,40 @@ bool outside_trusts_program(const struct plan *plan, const char *program)
     interpreter += strspn(interpreter, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
     return *interpreter != '/' || !leads_to_writable(plan, interpreter);
+}
+
+// A path can have separators in it, so it could end at any.
+static bool starts_with_writable_place(const struct plan *plan, const char *text)
+{
+    const char *home = *text == '~' ? plan->context.home : "";
+    text += *text == '~';
+    for (size_t length = 0; home && length < PATH_MAX && text[length];) {
+        length += 1 + strcspn(text + length + 1, SEPARATORS);
+        AUTO_FREE char *path = format_string("%s%.*s", home, (int)length, text);
+        if (!path_is_within(path, "/dev") && outside_can_write_in(plan, path))
+            return true;
+        // Nothing lies beneath a directory that is not there.
+        AUTO_FREE char *parent = path_parent(path);
+        if (access(parent, F_OK) < 0)
+            break;
+    }
+    return false;
+}
+
+// A path may follow an option directly, as in -I/lib and @/arguments.
+static bool names_writable_place(const struct plan *plan, const char *value)
+{
+    for (; *(value += strspn(value, SEPARATORS)); value += strcspn(value, SEPARATORS)) {
+        const char *path = *value == '-' || *value == '@' ? value + strcspn(value, "/~" SEPARATORS) : value;
+        if ((*path == '/' || text_starts_with(path, "~/")) && starts_with_writable_place(plan, path))
+            return true;
+    }
+    return false;
+}
+
+bool outside_trusts_variable(const struct plan *plan, const char *variable)
+{
+    return !names_writable_place(plan, strchrnul(variable, '='));
 }
 
 // Returns false if the directory has others too. Only links are resolved, as /usr/bin has thousands of names.
@@ -126,6 +162,7 @@ void outside_path_free(struct outside_path *path)
 struct child_setup {
     const struct identity *identity;
     const char *search_path;
+    const strings *withheld; // Names of variables.
 };
 
 static int prepare_child(const void *context)
@@ -133,13 +170,15 @@ static int prepare_child(const void *context)
     const struct child_setup *setup = context;
     const struct identity *identity = setup->identity;
     sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+    vector_each(name, setup->withheld)
+        unsetenv(*name);
     if (identity->is_borrowed && identity->home)
         setenv("HOME", identity->home, true);
     // Many tools run what the settings of their current directory say, and the sandbox writes those.
     return setenv("PATH", setup->search_path, true) < 0 || chdir("/") < 0 ? -1 : identity_become(identity);
 }
 
-int launch_run_outside(const struct launch *launch, char **argv, struct buffer *output)
+static int run(const struct launch *launch, char **argv, const strings *withheld, struct buffer *output)
 {
     const struct plan *plan = &launch->plan;
     AUTO_FREE char *absolute = strchr(argv[0], '/') ? path_absolute(argv[0]) : NULL;
@@ -155,6 +194,20 @@ int launch_run_outside(const struct launch *launch, char **argv, struct buffer *
 
     argv[0] = found;
     AUTO_OUTSIDE_PATH struct outside_path path = outside_path_make(plan);
-    return process_capture(argv, prepare_child, &(struct child_setup){&launch->identity, path.value.bytes},
-                           output);
+    return process_capture(argv, prepare_child,
+                           &(struct child_setup){&launch->identity, path.value.bytes, withheld}, output);
+}
+
+int launch_run_outside(const struct launch *launch, char **argv, struct buffer *output)
+{
+    return run(launch, argv, &(strings){0}, output);
+}
+
+int launch_run_token_command(const struct launch *launch, char **argv, struct buffer *output)
+{
+    AUTO_STRINGS strings withheld = {0};
+    for (char **variable = environ; *variable; variable++)
+        if (!variable_value(*variable, "HOME") && !outside_trusts_variable(&launch->plan, *variable))
+            strings_keep(&withheld, must(strndup(*variable, strcspn(*variable, "="))));
+    return run(launch, argv, &withheld, output);
 }

@@ -14,6 +14,8 @@ struct outside_path {
 bool outside_can_write_in(const struct plan *plan, const char *path);
 // Whether the sandbox can write neither it nor the interpreter that it names.
 bool outside_trusts_program(const struct plan *plan, const char *program);
+// Whether NAME=value names no place that the sandbox can write, as PYTHONPATH or NODE_OPTIONS may.
+bool outside_trusts_variable(const struct plan *plan, const char *variable);
 struct outside_path outside_path_make(const struct plan *plan);
 // Once the programs have ended.
 void outside_path_free(struct outside_path *path);
