@@ -24,8 +24,10 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 // What follows "NAME=" at the start of `variable`, or NULL.
 static inline const char *variable_value(const char *variable, const char *name)
 {
-    size_t length = strlen(name);
-    return strncmp(variable, name, length) == 0 && variable[length] == '=' ? variable + length + 1 : NULL;
+    // Compiling asks this of every relocation for every path, and nearly all differ at once.
+    while (*name && *name == *variable)
+        name++, variable++;
+    return !*name && *variable == '=' ? variable + 1 : NULL;
 }
 
 // NULL if it is not set.

@@ -83,6 +83,9 @@ int kernel_open_names(struct kernel *kernel, bool pinned);
 
 // tables.c. A generation is a number for published tables, which are never changed.
 int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables, uint64_t *generation);
+// A descriptor that keeps published tables in the kernel, and a new generation that shares them.
+int kernel_open_tables(const struct kernel *kernel, uint64_t generation);
+int kernel_publish_again(struct kernel *kernel, int pages, uint64_t *generation);
 // Maps published tables read-only, or returns NULL.
 const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation);
 void kernel_close_tables(const struct pk_tables_header **tables);

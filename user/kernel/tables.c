@@ -20,19 +20,24 @@ int kernel_publish(struct kernel *kernel, const struct pk_tables_header *tables,
     if (pages < 0 || bpf_map_update_batch(pages, keys, tables, &count, NULL) < 0)
         return fail_errno("cannot make room in the kernel for the policy");
 
+    return bpf_map_freeze(pages) < 0 ? fail_errno("cannot publish the policy")
+                                     : kernel_publish_again(kernel, pages, generation);
+}
+
+int kernel_publish_again(struct kernel *kernel, int pages, uint64_t *generation)
+{
     // The clock keeps generations unique across daemons.
     static uint64_t latest;
     uint64_t now = clock_since_boot();
     *generation = latest = MAX(latest + 1, now);
-    if (bpf_map_freeze(pages) < 0 ||
-        bpf_map_update_elem(kernel->maps[MAP_GENERATIONS], generation, &pages, BPF_NOEXIST) < 0)
+    if (bpf_map_update_elem(kernel->maps[MAP_GENERATIONS], generation, &pages, BPF_NOEXIST) < 0)
         return errno == E2BIG
                    ? fail(ENOSPC, "the host's limit of %d sets of tables is reached", PK_MAX_GENERATIONS)
                    : fail_errno("cannot publish the policy");
     return 0;
 }
 
-static int open_tables(const struct kernel *kernel, uint64_t generation)
+int kernel_open_tables(const struct kernel *kernel, uint64_t generation)
 {
     __u32 id;
     return bpf_map_lookup_elem(kernel->maps[MAP_GENERATIONS], &generation, &id) < 0
@@ -46,14 +51,14 @@ struct pk_tables_header kernel_read_header(const struct kernel *kernel, uint64_t
         struct pk_tables_header header;
         char bytes[PK_PAGE_BYTES];
     } page;
-    AUTO_CLOSE int pages = open_tables(kernel, generation);
+    AUTO_CLOSE int pages = kernel_open_tables(kernel, generation);
     return pages >= 0 && bpf_map_lookup_elem(pages, &(__u32){0}, &page) == 0 ? page.header
                                                                              : (struct pk_tables_header){0};
 }
 
 const struct pk_tables_header *kernel_map_tables(const struct kernel *kernel, uint64_t generation)
 {
-    AUTO_CLOSE int pages = open_tables(kernel, generation);
+    AUTO_CLOSE int pages = kernel_open_tables(kernel, generation);
     size_t bytes = (size_t)kernel_map_shape(pages).max_entries * PK_PAGE_BYTES;
     void *memory = mmap(NULL, bytes, PROT_READ, MAP_SHARED, pages, 0);
     return memory == MAP_FAILED ? NULL : memory;

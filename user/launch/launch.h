@@ -10,9 +10,10 @@ struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
     const char *policy_file, *workspace, *events_file;
-    bool in_vm;            // It is prepared here, and run by a guest's daemon.
-    bool is_quiet;         // Nothing is summed up at the end.
-    bool uses_start_cache; // The caller needs neither the plan's facts nor its list of rules.
+    bool in_vm;               // It is prepared here, and run by a guest's daemon.
+    bool is_quiet;            // Nothing is summed up at the end.
+    long long kept_tables_id; // Of the tables that the daemon has from an earlier start, or 0.
+    bool uses_start_cache;    // The caller needs neither the plan's facts nor its list of rules.
 
     strings words; // Holds argv once an agent's profile has added to it.
     struct identity identity;

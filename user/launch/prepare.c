@@ -116,6 +116,7 @@ int launch_prepare(struct launch *launch)
     agent_pick(launch);
     seal_events_file(launch);
     plan_offer_scratch(plan);
+    launch->kept_tables_id = json_count(cache.body, "tablesId", 0);
     TRY(compile_plan(plan, &cache));
     TRY(plan_check_compiled_workspace(plan));
     TRY(discover_destinations(plan, &launch->identity));

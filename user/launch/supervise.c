@@ -56,7 +56,13 @@ static int confine(struct supervisor *supervisor, struct message *request)
     json_set_count(request->body, "uid", launch->identity.uid);
     json_set_count(request->body, "ownerUid", launch->identity.owner);
     AUTO_MESSAGE struct message reply = {0};
-    TRY(client_call(&(struct message){request->body, {(char *)tables, tables->bytes}}, &reply));
+    long long id = launch->plan.compiled.tables_id;
+    json_set_count(request->body, "tablesId", id);
+    bool is_kept = id && id == launch->kept_tables_id;
+    if (is_kept)
+        TRY(client_call(request, &reply));
+    if (!is_kept || json_is_true(reply.body, "needsTables"))
+        TRY(client_call(&(struct message){request->body, {(char *)tables, tables->bytes}}, &reply));
     if (launch->note_start)
         TRY(launch->note_start(launch->note_context, reply.body));
     supervisor->place =

@@ -29,6 +29,7 @@ struct compiled {
     VECTOR(struct compiled_rule) rules; // From PK_RULE_FIRST_LISTED on. They point into the input.
     strings owned;
     strings secrets;       // The files that secretContents blocks.
+    long long tables_id;   // Names these very tables while they are in the start cache, and is otherwise 0.
     strings downloads;     // The user's packages that the repository needs.
     strings cut_downloads; // The tools whose search for those met a limit.
     cJSON *settings;       // The tools' settings files, as compile_settings.c lists them. May be NULL.

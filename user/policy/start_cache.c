@@ -29,6 +29,9 @@ static char *describe_results(const struct plan *plan)
     vector_each(profile, &plan->profiles)
         json_set_bool(picked, profile->name, profile->is_picked);
     json_set_strings(results, "secrets", plan->compiled.secrets.items, plan->compiled.secrets.count);
+    json_set_count(results, "tablesId", plan->compiled.tables_id);
+    json_set_strings(results, "cutDownloads", plan->compiled.cut_downloads.items,
+                     plan->compiled.cut_downloads.count);
     json_set_strings(results, "downloads", plan->compiled.downloads.items, plan->compiled.downloads.count);
     if (plan->compiled.settings)
         json_set(results, "settings", json_copy(plan->compiled.settings));
@@ -53,6 +56,8 @@ static bool restore_results(const char *text, struct plan *plan)
         profile->is_picked = json_is_true(json_member(results, "picked"), profile->name);
     profiles_parse_for_launch(&plan->profiles);
     json_raw_strings(results, "secrets", &compiled->secrets);
+    compiled->tables_id = json_count(results, "tablesId", 0);
+    json_raw_strings(results, "cutDownloads", &compiled->cut_downloads);
     json_raw_strings(results, "downloads", &compiled->downloads);
     compiled->settings = cJSON_DetachItemFromObjectCaseSensitive(results, "settings");
     return true;
@@ -82,6 +87,8 @@ static void save(const struct start_cache *cache, const char *key, struct buffer
     AUTO_CLOSE int descriptor = facts ? cache->renew_tables_file(plan->context.workspace) : -1;
     if (descriptor < 0)
         return;
+    // Small enough for a JSON number.
+    plan->compiled.tables_id = ((long long)arc4random() << 16 ^ arc4random()) + 1;
     AUTO_FREE char *results = describe_results(plan);
     plan->facts_text = json_text(facts);
     cache_file_add(fields, results);

@@ -1,5 +1,6 @@
 """What one start keeps for the next hides nothing from it, and no sandbox can reach it."""
 
+import json
 import os
 from pathlib import Path
 
@@ -68,6 +69,26 @@ def test_nor_does_a_mount_that_has_gone(lab):
     finally:
         guest.shell(f"umount {deep}")
     assert_blocked(lab, key)
+
+
+def newest_tables():
+    maps = json.loads(guest.shell("bpftool --json map list"))
+    return max(each["id"] for each in maps if each.get("name") == "picket_tables")
+
+
+def test_starts_share_their_tables_until_a_policy_or_a_ceiling_differs(lab, set_ceiling):
+    file = lab.write("notes")
+    warm_up(lab)
+    first = lab.sandbox()
+    made = newest_tables()
+    second = lab.sandbox()
+    assert newest_tables() == made
+    first.close()
+    assert (second.read(file), second.read(lab.write(lab.out / "notes"))) == (OK, "EACCES")
+    blocking = {"filesystem": {"blockedReadPaths": ["notes"]}}
+    assert (lab.sandbox(blocking).read(file), lab.sandbox().read(file)) == ("EACCES", OK)
+    set_ceiling(blocking)
+    assert [lab.sandbox().read(file) for _ in range(2)] == ["EACCES"] * 2
 
 
 def test_each_user_has_a_cache_of_their_own(lab, make_lab):

@@ -218,11 +218,16 @@ int request_start(struct request *request)
     if (!mirror)
         return -EIO;
     AUTO_FREE char *path = path_join(mirror, id);
+    request->kept = start_cache_kept_tables(request->peer.uid, json_string(saved.context, "workspace", ""));
     int result = admit(request, &saved, shape, path, child);
     if (result == 0)
         result = move_child(request->sandbox, child, handle);
     if (!request->sandbox)
         cgroup_remove_if_empty(mirror);
+    if (result == -ENOKEY && !request->sandbox) {
+        json_set_bool(request->reply.body, "needsTables", true);
+        return 0;
+    }
     return answer(request, result);
 }
 

@@ -12,6 +12,8 @@ int request_attach(struct request *request);
 
 // start_cache.c
 int request_start_cache(struct request *request);
+// NULL if the user has no start cache for this workspace.
+struct kept_tables *start_cache_kept_tables(uid_t user, const char *workspace);
 
 // manage.c
 int request_finish(struct request *request);

@@ -11,6 +11,7 @@
 #include "base/helper.h"
 #include "base/text.h"
 #include "daemon/serve/requests.h"
+#include "daemon/state/generations.h"
 
 #define MAX_CACHES 32
 #define CACHES_PER_USER 4
@@ -22,6 +23,7 @@ static struct cache {
     uint64_t last_use;
     uid_t user;
     int descriptors[START_CACHE_DESCRIPTORS];
+    struct kept_tables kept;
     struct event *expiry;
 } caches[MAX_CACHES];
 
@@ -30,6 +32,7 @@ static void close_cache(evutil_socket_t unused, short what, void *context)
     struct cache *cache = context;
     for (size_t index = 0; index < START_CACHE_DESCRIPTORS; index++)
         close_descriptor(&cache->descriptors[index]);
+    generations_drop_kept(&cache->kept);
     event_free(cache->expiry);
     free(cache->workspace);
     *cache = (struct cache){0};
@@ -92,6 +95,12 @@ static struct cache *choose_cache(uid_t user, const char *workspace)
     return vacant && owned < CACHES_PER_USER ? vacant : oldest;
 }
 
+struct kept_tables *start_cache_kept_tables(uid_t user, const char *workspace)
+{
+    struct cache *cache = choose_cache(user, workspace);
+    return cache && cache->workspace && text_equal(cache->workspace, workspace) ? &cache->kept : NULL;
+}
+
 int request_start_cache(struct request *request)
 {
     static uint64_t uses;
@@ -109,6 +118,7 @@ int request_start_cache(struct request *request)
     cache->user = request->peer.uid;
     cache->last_use = ++uses;
     event_add(cache->expiry, &(struct timeval){.tv_sec = IDLE_SECONDS});
+    json_set_count(request->reply.body, "tablesId", cache->kept.id);
     memcpy(request->reply.descriptors, cache->descriptors, sizeof cache->descriptors);
     request->reply.descriptor_count = START_CACHE_DESCRIPTORS;
     return 0;

@@ -86,10 +86,18 @@ struct peer {
     struct sandbox *inside; // The sandbox that the caller runs in, if any.
 };
 
+// Tables that a start published, for the next that names them by the same id.
+struct kept_tables {
+    long long id; // 0 if there are none.
+    int pages;
+    size_t bytes;
+};
+
 struct request {
     struct peer peer;
     struct message message, reply;
-    struct sandbox *sandbox;     // The one that it names or has made, for its handler alone.
+    struct sandbox *sandbox;  // The one that it names or has made, for its handler alone.
+    struct kept_tables *kept; // Those of the caller's start cache, if it has one. Also for the handler alone.
     char awaited[ID_LENGTH + 1]; // If set, the reply waits until this sandbox has ended.
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/locations.h"
 #include "bundle/store.h"
 #include "daemon/state/registry.h"
@@ -11,6 +12,8 @@
 #include "policy/policy.h"
 
 #define TABLE_BYTES_PER_USER (256 << 20)
+// Kept tables count against no quota.
+#define MAX_KEPT_BYTES (4 << 20)
 
 static int check_quota(uid_t user, size_t wanted, size_t replaced)
 {
@@ -40,25 +43,38 @@ uint64_t generations_expiry(const struct saved *saved)
     return deadline_earlier(saved->expires_ns, saved->fleet_expires_ns);
 }
 
-int generations_publish(const struct request *request, struct saved *saved, const char *root)
+void generations_drop_kept(struct kept_tables *kept)
 {
-    const cJSON *expiries = json_member(request->message.body, "validUntilMs");
-    size_t count = (size_t)cJSON_GetArraySize(expiries) + 1;
-    struct pk_tables_header *parts[PK_MAX_GRANT_EXPIRIES + 1];
-    if (count > ARRAY_LENGTH(parts))
-        return fail(E2BIG, "more than the limit of %d grants that expire at different times",
-                    PK_MAX_GRANT_EXPIRIES);
-    TRY(message_split_tables(&request->message, count, parts));
-    TRY(check_quota(request->peer.uid, request->message.payload.length, saved->table_bytes));
+    if (kept->id)
+        close(kept->pages);
+    *kept = (struct kept_tables){0};
+}
 
-    AUTO_POLICY struct policy policy = {0};
-    TRY(policy_from_document(saved->policy ? json_copy(saved->policy) : json_object(), "the policy sent", "",
-                             ORIGIN_USER, &policy));
-    uint64_t ceiling = 0, ceiling_expires_ns = 0;
-    TRY(publish_ceilings(saved, root, &ceiling, &ceiling_expires_ns));
-    saved->table_bytes = request->message.payload.length;
+static void keep(struct kept_tables *kept, long long id, const struct saved *saved)
+{
+    generations_drop_kept(kept);
+    int pages = kernel_open_tables(&picketd.kernel, saved->tables);
+    if (pages >= 0)
+        *kept = (struct kept_tables){id, pages, saved->table_bytes};
+}
+
+// Each publisher leaves in saved->tables what has to be retired if it fails.
+static int publish_kept(struct kept_tables *kept, uint64_t ceiling, struct saved *saved)
+{
+    // Tables name their sandbox's own ceiling, so only those without one are shared.
+    int result = ceiling ? fail(ENOKEY, "the host has a ceiling now")
+                         : kernel_publish_again(&picketd.kernel, kept->pages, &saved->tables);
+    if (result < 0) {
+        generations_drop_kept(kept);
+        saved->tables = ceiling;
+    }
+    return result;
+}
+
+static int publish_parts(struct pk_tables_header **parts, size_t count, const cJSON *expiries,
+                         uint64_t ceiling, struct saved *saved)
+{
     saved->tables = 0;
-
     while (count--) {
         const cJSON *expiry = cJSON_GetArrayItem(expiries, (int)count);
         double until_ms = cJSON_IsNumber(expiry) && expiry->valuedouble >= 1 && expiry->valuedouble < 1e13
@@ -70,10 +86,45 @@ int generations_publish(const struct request *request, struct saved *saved, cons
         int result = kernel_publish(&picketd.kernel, parts[count], &saved->tables);
         if (result < 0) {
             saved->tables = parts[count]->successor ? parts[count]->successor : ceiling;
-            generations_discard(saved);
             return result;
         }
     }
+    return 0;
+}
+
+int generations_publish(const struct request *request, struct saved *saved, const char *root)
+{
+    const cJSON *expiries = json_member(request->message.body, "validUntilMs");
+    size_t count = (size_t)cJSON_GetArraySize(expiries) + 1, bytes = request->message.payload.length;
+    struct pk_tables_header *parts[PK_MAX_GRANT_EXPIRIES + 1];
+    if (count > ARRAY_LENGTH(parts))
+        return fail(E2BIG, "more than the limit of %d grants that expire at different times",
+                    PK_MAX_GRANT_EXPIRIES);
+    struct kept_tables *kept = request->kept;
+    long long id = count == 1 ? json_count(request->message.body, "tablesId", 0) : 0;
+    bool reuses = id && !bytes;
+    if (reuses && (!kept || kept->id != id))
+        return fail(ENOKEY, "the daemon no longer has those tables");
+    if (reuses)
+        bytes = kept->bytes;
+    else
+        TRY(message_split_tables(&request->message, count, parts));
+    TRY(check_quota(request->peer.uid, bytes, saved->table_bytes));
+
+    AUTO_POLICY struct policy policy = {0};
+    TRY(policy_from_document(saved->policy ? json_copy(saved->policy) : json_object(), "the policy sent", "",
+                             ORIGIN_USER, &policy));
+    uint64_t ceiling = 0, ceiling_expires_ns = 0;
+    TRY(publish_ceilings(saved, root, &ceiling, &ceiling_expires_ns));
+    saved->table_bytes = bytes;
+    int result =
+        reuses ? publish_kept(kept, ceiling, saved) : publish_parts(parts, count, expiries, ceiling, saved);
+    if (result < 0) {
+        generations_discard(saved);
+        return result;
+    }
+    if (kept && id && !reuses && !ceiling && bytes <= MAX_KEPT_BYTES)
+        keep(kept, id, saved);
     uint64_t expires_ns = deadline_after((long long)saved->started_ms, policy.duration_minutes);
     saved->expires_ns = deadline_earlier(expires_ns, ceiling_expires_ns);
     return 0;

@@ -6,7 +6,9 @@
 
 // Publishes a request's payload: one set of tables for each of its "validUntilMs", then one for good.
 // `saved` is the sandbox's state as it will be, and is left naming them.
+// A "tablesId" with no payload stands for the kept tables, and fails with -ENOKEY if those will not do.
 int generations_publish(const struct request *request, struct saved *saved, const char *root);
+void generations_drop_kept(struct kept_tables *kept);
 // For what was published and never put in force.
 void generations_discard(const struct saved *saved);
 // The earliest of the policy's and the ceilings'; 0 for never.
