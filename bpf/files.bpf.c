@@ -207,6 +207,9 @@ PK_GLOBAL int pk_log_first_use(struct pk_work *work)
         work->silent = true;
         return 0;
     }
+    // To undo a checkout, picket has to find in the log each file that git wrote.
+    if (request->event.op == PK_OP_WRITE && pk_is_called_git())
+        return 0;
     __u64 hash =
         pk_stir(request->target_hash, request->event.sandbox_serial * PK_OP_COUNT + request->event.op);
     __u32 index = hash % PK_FIRST_USE_BUCKETS;

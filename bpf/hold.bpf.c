@@ -115,7 +115,7 @@ PK_INLINE bool may_be_checkout(const struct pk_request *request)
     if ((class != PK_BLOCKED_PATH && class != PK_SCOPE_ESCAPE) || request->broken ||
         (op != PK_OP_CREATE && op != PK_OP_MKDIR && op != PK_OP_SYMLINK && op != PK_OP_UNLINK))
         return false;
-    return pk_is_git(__builtin_preserve_access_index(&pk_current()->comm));
+    return pk_is_called_git();
 }
 
 PK_GLOBAL int pk_hold_denial(struct pk_work *work)

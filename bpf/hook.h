@@ -358,6 +358,11 @@ PK_INLINE bool pk_is_git(const void *name)
     return found.word == git.word;
 }
 
+PK_INLINE bool pk_is_called_git(void)
+{
+    return pk_is_git(__builtin_preserve_access_index(&pk_current()->comm));
+}
+
 // Denies and logs something that no policy can allow.
 PK_INLINE int pk_protect(const struct pk_sandbox *sandbox, __u32 op, __u32 first_detail, __u32 second_detail,
                          bool quiet)

@@ -63,6 +63,15 @@ def test_the_undo_spares_what_another_process_wrote_meanwhile(lab):
     assert lab.prepare(STATE) == before
 
 
+def test_the_undo_covers_paths_that_the_sandbox_has_written_before(lab):
+    make_branches(lab, "picket.json")
+    before = lab.prepare(STATE)
+    script = "mkdir +new; echo >+new/file; rm -r +new; git switch other || git switch other"
+    run = lab.run("sh", "-c", script, policy=lab.ws / "picket.json")
+    assert (run.returncode, lab.prepare(STATE)) == (128, before)
+    assert run.stderr.count("its other changes were undone") == 2
+
+
 def test_the_undo_covers_files_that_passed_a_review(lab):
     make_branches(lab, ".claude/settings.json", ".env.test", "picket.json")
     before = lab.prepare(STATE)
