@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -211,7 +212,12 @@ class Rows:
         pids = (daemon_cgroup() / "cgroup.procs").read_text().split()
         status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
         with self.session():
-            maps = json.loads(self.place.run("bpftool", "--json", "map", "list", as_root=True))
+            # The tables of sandboxes that have just ended are withdrawn in a batch, a little later.
+            for _ in range(60):
+                maps = json.loads(self.place.run("bpftool", "--json", "map", "list", as_root=True))
+                if sum(each.get("name") == "picket_tables" for each in maps) == 1:
+                    break
+                time.sleep(1)
         return {
             "resident": 1024 * sum(map(int, re.findall(r"VmRSS:\s+(\d+)", status))),
             "maps": sum(each.get("bytes_memlock", 0) for each in maps),
