@@ -21,10 +21,11 @@ struct pk_tables_header *dfa_lay_out(const struct dfa *dfa, const struct pk_rule
 {
     // Wildcards lead to the same row by many ways.
     AUTO_INTERN struct intern rows = {0};
-    AUTO_VECTOR VECTOR(uint32_t) row_numbers = { 0 };
+    AUTO_FREE uint32_t *row_numbers =
+        allocate((dfa->cells.count / dfa->class_count + 1) * sizeof *row_numbers);
     size_t row_bytes = dfa->class_count * sizeof *dfa->cells.items;
     for (size_t cell = 0; cell < dfa->cells.count; cell += dfa->class_count)
-        vector_push(&row_numbers, intern_add(&rows, dfa->cells.items + cell, row_bytes));
+        row_numbers[cell / dfa->class_count] = intern_add(&rows, dfa->cells.items + cell, row_bytes);
 
     size_t used = DFA_FIRST_STATE + vector_bytes(&dfa->states);
     uint32_t guards = reserve(&used, vector_bytes(&dfa->guards));
@@ -51,7 +52,7 @@ struct pk_tables_header *dfa_lay_out(const struct dfa *dfa, const struct pk_rule
         uint32_t guard = offset_of(guards, state->edge >> PK_GUARD_SHIFT, sizeof(struct pk_guard));
         *record++ = (struct pk_state){
             .next = state->next,
-            .row = (uint32_t)(cells + row_numbers.items[state->row / dfa->class_count] * row_bytes),
+            .row = (uint32_t)(cells + row_numbers[state->row / dfa->class_count] * row_bytes),
             .marks = offset_of(marks, state->marks, sizeof(struct pk_marks)),
             .edge = (uint32_t)(guard / sizeof(struct pk_guard)) << PK_GUARD_SHIFT | (uint8_t)state->edge,
         };

@@ -212,7 +212,7 @@ class Rows:
         pids = (daemon_cgroup() / "cgroup.procs").read_text().split()
         status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
         with self.session():
-            # The tables of sandboxes that have just ended are withdrawn in a batch, a little later.
+            # The tables of sandboxes that have just ended stay for up to half a minute.
             for _ in range(60):
                 maps = json.loads(self.place.run("bpftool", "--json", "map", "list", as_root=True))
                 if sum(each.get("name") == "picket_tables" for each in maps) == 1:

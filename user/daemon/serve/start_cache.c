@@ -16,6 +16,8 @@
 #define MAX_CACHES 32
 #define CACHES_PER_USER 4
 #define IDLE_SECONDS (12 * 60 * 60)
+// Tables in the kernel cannot be swapped out, and only starts in quick succession miss them.
+#define KEPT_SECONDS 30
 #define TABLES_NAME "picket-tables"
 
 static struct cache {
@@ -24,8 +26,13 @@ static struct cache {
     uid_t user;
     int descriptors[START_CACHE_DESCRIPTORS];
     struct kept_tables kept;
-    struct event *expiry;
+    struct event *expiry, *kept_expiry;
 } caches[MAX_CACHES];
+
+static void drop_kept(evutil_socket_t unused, short what, void *kept)
+{
+    generations_drop_kept(kept);
+}
 
 static void close_cache(evutil_socket_t unused, short what, void *context)
 {
@@ -33,6 +40,7 @@ static void close_cache(evutil_socket_t unused, short what, void *context)
     for (size_t index = 0; index < START_CACHE_DESCRIPTORS; index++)
         close_descriptor(&cache->descriptors[index]);
     generations_drop_kept(&cache->kept);
+    event_free(cache->kept_expiry);
     event_free(cache->expiry);
     free(cache->workspace);
     *cache = (struct cache){0};
@@ -67,6 +75,7 @@ static int open_cache(struct cache *cache)
     cache->descriptors[START_CACHE_INDEX] = memfd_create("picket-index", MFD_CLOEXEC);
     cache->descriptors[START_CACHE_INOTIFY] = make_inotify();
     cache->expiry = must(evtimer_new(picketd.loop, close_cache, cache));
+    cache->kept_expiry = must(evtimer_new(picketd.loop, drop_kept, &cache->kept));
     for (size_t index = 0; index < START_CACHE_DESCRIPTORS; index++)
         if (cache->descriptors[index] < 0) {
             close_cache(-1, 0, cache);
@@ -118,6 +127,7 @@ int request_start_cache(struct request *request)
     cache->user = request->peer.uid;
     cache->last_use = ++uses;
     event_add(cache->expiry, &(struct timeval){.tv_sec = IDLE_SECONDS});
+    event_add(cache->kept_expiry, &(struct timeval){.tv_sec = KEPT_SECONDS});
     json_set_count(request->reply.body, "tablesId", cache->kept.id);
     memcpy(request->reply.descriptors, cache->descriptors, sizeof cache->descriptors);
     request->reply.descriptor_count = START_CACHE_DESCRIPTORS;
