@@ -1,5 +1,6 @@
 #include "policy/inputs.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sodium.h>
 
@@ -287,14 +288,51 @@ static void ask_again(struct searcher *searcher, enum question kind, size_t numb
     }
 }
 
-bool inputs_are_unchanged(struct cache_file *file, struct search_index *index)
+// In lower case, as a directory may ignore case. Returns false for a name that could fold in other ways.
+static bool fold_name(const char *name, char folded[NAME_MAX + 1])
+{
+    size_t length = 0;
+    for (; name[length]; length++) {
+        if (length == NAME_MAX || name[length] == '/' || !isascii(name[length]))
+            return false;
+        folded[length] = (char)tolower(name[length]);
+    }
+    folded[length] = '\0';
+    return length;
+}
+
+static bool list_folded(const char *directory, struct intern *names)
+{
+    AUTO_STRINGS strings listed = {0};
+    char folded[NAME_MAX + 1];
+    if (!directory || directory_list(AT_FDCWD, directory, &listed) < 0)
+        return false;
+    vector_each(name, &listed)
+        if (fold_name(*name, folded))
+            intern_add(names, folded, strlen(folded));
+    return true;
+}
+
+static bool is_unlisted(const char *directory, const struct intern *names, const char *path)
+{
+    char folded[NAME_MAX + 1];
+    return text_starts_with(path, directory) && path[strlen(directory)] == '/' &&
+           fold_name(path + strlen(directory) + 1, folded) && !intern_holds(names, folded, strlen(folded));
+}
+
+bool inputs_are_unchanged(struct cache_file *file, struct search_index *index, const char *home)
 {
     CLEANUP(searcher_free) struct searcher searcher = {.index = index};
+    // Hundreds of questions are about names that the home lacks, and one listing answers them all.
+    AUTO_INTERN struct intern in_home = {0};
+    bool is_listed = list_folded(home, &in_home);
     start_hash();
     for (const char *head; *(head = cache_file_next(file));) {
-        const char *path = cache_file_next(file);
-        ask_again(&searcher, (enum question)head[0], strtoull(head + 1, NULL, 10), path,
-                  cache_file_next(file));
+        const char *path = cache_file_next(file), *wildcards = cache_file_next(file);
+        if (head[0] == LSTAT && is_listed && is_unlisted(home, &in_home, path))
+            note_number(-1);
+        else
+            ask_again(&searcher, (enum question)head[0], strtoull(head + 1, NULL, 10), path, wildcards);
     }
     char hash[HASH_TEXT_BYTES];
     finish_hash(hash);

@@ -38,4 +38,4 @@ void inputs_start_recording(void);
 // Appends the questions since then, and a hash of their answers.
 void inputs_stop_recording(struct buffer *fields);
 // Reads those fields, and asks everything again. `index` may be NULL.
-bool inputs_are_unchanged(struct cache_file *file, struct search_index *index);
+bool inputs_are_unchanged(struct cache_file *file, struct search_index *index, const char *home);

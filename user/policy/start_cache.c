@@ -66,7 +66,7 @@ static bool restore_results(const char *text, struct plan *plan)
 static bool restore(int descriptor, const char *key, struct search_index *index, struct plan *plan)
 {
     AUTO_CACHE_FILE struct cache_file file = {0};
-    if (!cache_file_open(descriptor, key, &file) || !inputs_are_unchanged(&file, index))
+    if (!cache_file_open(descriptor, key, &file) || !inputs_are_unchanged(&file, index, plan->context.home))
         return false;
     const char *results = cache_file_next(&file);
     const char *facts = cache_file_next(&file);
