@@ -271,6 +271,9 @@ PK_INLINE int judge_move(struct pk_request *request)
     pk_conclude(request, PK_BLOCKED_PATH, PK_RULE_MOVES_BLOCKED);
     // On EXDEV, mv copies the files one by one, and each is judged by itself.
     request->error = EXDEV;
+    __u16 quiet = request->source_marks.slot[PK_PATH_QUIET_WRITE];
+    if (quiet && !(quiet & PK_MARK_EXCEPTION))
+        request->event.flags |= PK_EVENT_QUIET;
     return (int)request->error;
 }
 
