@@ -6,7 +6,7 @@
 #define PK_MAX_GENERATIONS (8 * PK_MAX_SANDBOXES)
 #define PK_MAX_POLICY_RULES 10000
 #define PK_MAX_POLICY_BYTES (1 << 20)
-#define PK_MAX_TABLE_BYTES (96 << 20)
+#define PK_MAX_TABLE_BYTES (120 << 20)
 #define PK_MAX_CGROUP_DEPTH 31
 #define PK_MAX_FAULTS 64
 // Above this are the kernel's internal codes, which make it restart a call.

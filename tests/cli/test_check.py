@@ -1,6 +1,8 @@
 """check: errors, warnings and the effective rules."""
 
 import json
+import random
+import string
 
 import pytest
 from desk import TOP
@@ -133,6 +135,15 @@ def test_the_reference_policy_is_valid_and_its_known_gaps_are_named(desk):
     result = desk.json("check", "--workspace", ".", TOP / "policy/examples/reference.json")
     warned = {(warning["code"], warning["entry"]) for warning in result["warnings"]}
     assert {("root-path", "/.env"), ("root-path", "/.ssh"), ("push-without-egress", "push")} <= warned
+
+
+@pytest.mark.parametrize("form, count", [("{}.key", 10_000), ("*.{}", 6_000)])
+def test_the_baseline_leaves_room_for_thousands_of_rules_on_names(desk, form, count):
+    draw = random.Random(1).choices
+    names = [form.format("".join(draw(string.ascii_lowercase[:16], k=3)) + f"ab{n}") for n in range(count)]
+    policy = desk.policy({"filesystem": {"blockedReadPaths": names}})
+    answer = desk.picket("explain", "--policy", policy, "read", names[-1].replace("*", "a"), status=1)
+    assert f"blockedReadPaths[{count - 1}]" in answer.stdout
 
 
 def test_effective_gives_each_rule_its_source(desk):

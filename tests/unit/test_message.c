@@ -41,8 +41,8 @@ static void a_malformed_message_is_refused_at_once(void **state)
         {"{'payloadBytes': 1}\nxy", "not the size announced"},
         {"{'payloadBytes': -1}\n", "not the size announced"},
         {"{'payloadBytes': '1'}\n", "not the size announced"},
-        {"{'payloadBytes': 1e300}\n", "past the limit of 96 MiB"},
-        {"{'payloadBytes': 100663297}\n", "past the limit of 96 MiB"},
+        {"{'payloadBytes': 1e300}\n", "past the limit of 120 MiB"},
+        {"{'payloadBytes': 125829121}\n", "past the limit of 120 MiB"},
     };
     each_case(item, cases) {
         AUTO_FREE char *text = with_double_quotes((*item)[0]);

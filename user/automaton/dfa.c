@@ -8,7 +8,7 @@
 
 // Plain rules need about a state for each node. These leave wildcards room and still refuse quickly.
 #define SPARE_STATES 150000
-#define STATES_PER_NODE 36
+#define STATES_PER_NODE 56
 
 // A row is class_count sets, then its place in dfa.cells, and the class that was left out there. Both plus
 // one.

@@ -4,8 +4,8 @@
 
 // The allowance grows with the rules, so that a few that multiply are refused as quickly as they are read.
 #define SPARE_STEPS 30000000
-#define STEPS_PER_NODE 700
-#define MOST_STEPS 100000000
+#define STEPS_PER_NODE 900
+#define MOST_STEPS 120000000
 // A new set costs memory as well as time.
 #define COST_OF_A_SET 16
 #define NEIGHBOURS 8

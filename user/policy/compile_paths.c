@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/compiler.h"
 #include "policy/downloads.h"
+#include "policy/facts.h"
 #include "policy/pattern.h"
 #include "policy/relocations.h"
 #include "shared/event.h"
@@ -112,6 +113,11 @@ static void allow_list(struct compiler *compiler, const struct policy *source, e
         vector_each(place, &places) {
             AUTO_FREE char *literal = resolve_path(&compiler->for_allows, *place);
             if (!text_equal(*place, pattern.literal) && compile_is_too_wide(compiler, literal))
+                continue;
+            // Each name that is a wildcard costs a copy of all the rules on names, so none is spent on a
+            // tool's folder that the user lacks.
+            if (source->origin == ORIGIN_BUILT_IN && list == LIST_READ && *pattern.wildcards &&
+                strchr(pattern.wildcards + 1, '/') && !facts_stat(compiler->context->root, literal).mode)
                 continue;
             allow_resolved(compiler, literal, pattern.wildcards, slots, mark, source->origin == ORIGIN_USER);
             if (source->origin != ORIGIN_USER && compiler->for_allows.writable)
