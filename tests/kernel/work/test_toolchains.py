@@ -139,7 +139,8 @@ def hang_up_on_all(listener):
 
 def install(lab, program, *parts):
     """A stand-in for a toolchain under the home: a program that prints the files it needs."""
-    files = [lab.write(lab.home / part, f"{program}\n") for part in parts]
+    # A comment, since settings that do not parse are blocked.
+    files = [lab.write(lab.home / part, f"# {program}\n") for part in parts]
     script = "#!/bin/sh\n" + "".join(f"read -r line <{file} && echo $line\n" for file in files)
     return lab.write(lab.home / program, script, 0o755), files
 
@@ -171,7 +172,7 @@ def test_toolchains_under_the_home_run_and_cannot_be_changed(lab):
 def test_a_launched_link_brings_the_environment_that_it_leads_into(lab):
     program, _ = install(lab, "apps/tool/bin/tool", "apps/tool/pyvenv.cfg")
     (lab.mkdir(lab.home / "bin") / "tool").symlink_to(program)
-    assert lab.run(lab.home / "bin/tool").assert_clean().stdout == "apps/tool/bin/tool\n"
+    assert lab.run(lab.home / "bin/tool").assert_clean().stdout == "# apps/tool/bin/tool\n"
 
 
 def test_a_toolchains_marker_opens_neither_the_home_nor_what_a_link_names(lab):
