@@ -65,7 +65,8 @@ PK_GLOBAL int pk_add_reader(struct pk_readers *known, struct pk_work *work)
     // What is open under the old name is judged at its next read, which a mapping does not have.
     if (event->op == PK_OP_RENAME) {
         __sync_fetch_and_or(entry, PK_READER_STALE);
-        return !BPF_CORE_READ(inode, i_mapping, i_mmap.rb_root.rb_node);
+        struct rb_node *mappings;
+        return BPF_CORE_READ_INTO(&mappings, inode, i_mapping, i_mmap.rb_root.rb_node) == 0 && !mappings;
     }
     // A writer that comes after this store finds the entry, and one from before is found here.
     __sync_lock_test_and_set(entry, reader);
