@@ -284,11 +284,12 @@ PK_INLINE void read_loaded_programs_argv(struct pk_work *work, struct file *file
 
 // When the dynamic loader is run directly, the first file it maps as code is the real program.
 SEC("lsm.s/mmap_file")
-int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned long protection)
+int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned long protection,
+             unsigned long flags)
 {
-    // On that error, programs read the file instead.
-    if (!pk_is_null(file) && pk_refuses_mapping(file))
-        return -ENODEV;
+    const struct pk_sandbox *reader = pk_is_null(file) ? NULL : pk_reading_sandbox(file);
+    if (reader)
+        return pk_refuse_mapping(reader, file, protection, flags);
     if (!(protection & PROT_EXEC))
         return 0;
     // Every library comes this far, and hardly any task awaits a program. So that is asked first.

@@ -31,6 +31,8 @@
 #define DEVICE_MINOR_BITS 20
 
 #define PROT_EXEC 0x4
+#define MAP_PRIVATE 0x2
+#define MAP_TYPE 0xf
 #define SIGKILL 9
 #define SIGCHLD 17
 #define SIGCONT 18

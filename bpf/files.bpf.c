@@ -7,6 +7,7 @@
 #include "files.h"
 #include "readers.h"
 #include "secrets.h"
+#include "writers.h"
 
 #define DESCRIPTORS_SEARCHED 256
 #define KEEP_ID ((__u32) - 1)
@@ -291,6 +292,8 @@ PK_INLINE int judge_open(const struct pk_sandbox *sandbox, struct pk_work *work,
     else if ((!work->has_faults || !pk_inject_on_path(work)) &&
              !(work->request.event.flags & PK_EVENT_MADE_FILE))
         pk_log_first_use(work);
+    if (file->f_mode & FMODE_WRITE)
+        pk_follow_writer(work, inode);
     pk_hold_for_review(work);
     return pk_end(work);
 }
@@ -303,6 +306,7 @@ int BPF_PROG(file_open, struct file *file)
     const struct pk_sandbox *sandbox = found < 0 ? NULL : pk_sandbox_at(found);
     if (file->f_mode & FMODE_WRITE) {
         pk_note_writer(pk_address(file->f_inode), sandbox ? sandbox->serial : 0);
+        pk_note_other_writer(file->f_inode, sandbox ? sandbox->serial : 0);
         pk_outdate_readers(pk_readers_of(file->f_inode, 0), sandbox ? pk_reader(sandbox->serial, found) : 0);
     }
     if (!sandbox)
@@ -434,6 +438,8 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
         pk_deny_protected(request);
     if (is_last)
         pk_inject_on_path(work);
+    if (op == PK_OP_RENAME)
+        pk_follow_writer(work, from->d_inode);
     pk_hold_for_review(work);
     return pk_end(work);
 }

@@ -347,20 +347,15 @@ PK_INLINE int pk_end(struct pk_work *work)
     return pk_result(pk_finish(work));
 }
 
-PK_INLINE bool pk_is_git(const void *name)
+PK_INLINE bool pk_is_called_git(void)
 {
     const union name {
         char text[sizeof(__u32)];
         __u32 word;
     } git = {"git"};
     union name found = {0};
-    bpf_probe_read_kernel(&found, sizeof found, name);
+    bpf_probe_read_kernel(&found, sizeof found, __builtin_preserve_access_index(&pk_current()->comm));
     return found.word == git.word;
-}
-
-PK_INLINE bool pk_is_called_git(void)
-{
-    return pk_is_git(__builtin_preserve_access_index(&pk_current()->comm));
 }
 
 // Denies and logs something that no policy can allow.

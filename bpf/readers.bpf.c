@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "readers.h"
 
-#include "files.h"
 #include "secrets.h"
 
 PK_GLOBAL int pk_find_reader(struct pk_readers *known, __u64 reader)
@@ -68,8 +67,9 @@ PK_GLOBAL int pk_add_reader(struct pk_readers *known, struct pk_work *work)
         struct rb_node *mappings;
         return BPF_CORE_READ_INTO(&mappings, inode, i_mapping, i_mmap.rb_root.rb_node) == 0 && !mappings;
     }
-    // A writer that comes after this store finds the entry, and one from before is found here.
-    __sync_lock_test_and_set(entry, reader);
+    // A writer that comes after this store finds the entry, and one from before is found here. One on another
+    // host is never seen, so there each read is judged.
+    __sync_lock_test_and_set(entry, pk_is_on_server(work->subject.magic) ? reader | PK_READER_STALE : reader);
     if (pk_is_still_known(work, (__u64)inode))
         return true;
     __sync_fetch_and_or(entry, PK_READER_STALE);
@@ -88,7 +88,12 @@ int BPF_PROG(file_permission, struct file *file, int mask)
         return 0;
     const struct pk_sandbox *sandbox = pk_confining_sandbox();
     __u64 *entry = sandbox ? entry_of(known, pk_reader(sandbox->serial, sandbox->slot)) : NULL;
-    if (!entry || !(*entry & PK_READER_STALE))
+    if (!entry)
+        return 0;
+    // Those lend the file's own pages, which would show a later write. On this error, programs copy instead.
+    if (pk_is_splicing())
+        return -EINVAL;
+    if (!(*entry & PK_READER_STALE))
         return 0;
 
     struct pk_work *work = pk_begin(sandbox, PK_OP_READ);

@@ -3,7 +3,7 @@
 // verdict on its open, so once anybody else opens the file for writing, their next read is judged afresh.
 #pragma once
 
-#include "hook.h"
+#include "files.h"
 
 #define PK_READERS_PER_FILE 32
 
@@ -51,13 +51,31 @@ PK_INLINE void pk_follow_reader(struct pk_work *work, struct inode *inode, __u32
     pk_judge_file(request, access);
 }
 
-// A mapping shows later writes with no call to judge. git cannot do without one, and keeps it for one diff.
-PK_INLINE bool pk_refuses_mapping(struct file *file)
+// The current task's sandbox, if that is among the file's readers.
+PK_INLINE const struct pk_sandbox *pk_reading_sandbox(struct file *file)
 {
     struct pk_readers *known = pk_readers_of(file->f_inode, 0);
     const struct pk_sandbox *sandbox = known ? pk_confining_sandbox() : NULL;
-    struct task_struct *task = pk_current();
-    return sandbox &&
-           pk_find_reader(known, pk_reader(sandbox->serial, sandbox->slot)) < PK_READERS_PER_FILE &&
-           !pk_is_git(BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+    return sandbox && pk_find_reader(known, pk_reader(sandbox->serial, sandbox->slot)) < PK_READERS_PER_FILE
+               ? sandbox
+               : NULL;
+}
+
+// A mapping shows later writes with no call to judge. On ENODEV, most programs read the file instead. git
+// does not, but asks for a private one, in whose place picket-review can put a copy.
+PK_INLINE int pk_refuse_mapping(const struct pk_sandbox *sandbox, struct file *file, unsigned long protection,
+                                unsigned long flags)
+{
+    if ((flags & MAP_TYPE) != MAP_PRIVATE || (protection & PROT_EXEC))
+        return -ENODEV;
+    struct pk_work *work = pk_begin(sandbox, PK_OP_READ);
+    if (!work)
+        return -ENODEV;
+    work->silent = true;
+    work->request.error = ENODEV;
+    work->request.review = (struct pk_wanted_review){.target = PK_REVIEW_MAPPING};
+    pk_describe_dentry(work, file->f_path.dentry);
+    if (pk_locate(work, PK_TEXT_TARGET, file->f_path.mnt, file->f_path.dentry))
+        pk_hold(work, pk_hold_key(0));
+    return pk_end(work);
 }

@@ -30,14 +30,6 @@ PK_GLOBAL int pk_note_writer(__u64 inode, __u64 serial)
     return 0;
 }
 
-// A server can change its files with no open on this host.
-PK_INLINE bool is_shared(unsigned long magic)
-{
-    return magic == NFS_SUPER_MAGIC || magic == CEPH_SUPER_MAGIC || magic == CIFS_SUPER_MAGIC ||
-           magic == SMB2_SUPER_MAGIC || magic == V9FS_MAGIC || magic == FUSE_SUPER_MAGIC ||
-           magic == PK_VBOXSF_MAGIC;
-}
-
 PK_INLINE void report_as_made(struct pk_request *request, struct inode *inode)
 {
     request->event.flags |= PK_EVENT_MADE_FILE;
@@ -50,7 +42,7 @@ PK_INLINE void note_as_made(struct pk_work *work, struct inode *inode, long long
 {
     __u64 identity = pk_identity_of(inode);
     struct pk_file_notes *bucket = notes_of(identity);
-    if (!bucket || is_shared(work->subject.magic))
+    if (!bucket || pk_is_on_server(work->subject.magic))
         return;
     report_as_made(&work->request, inode);
     if (!pk_has_note(bucket, work->request.exec.size))

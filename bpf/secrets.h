@@ -4,6 +4,8 @@
 #pragma once
 
 #include "hook.h"
+#include "shared/kernel_files.h"
+#include "shared/naming.h"
 
 // secrets.bpf.c
 // For the paths on which the last verdict passed over a block. If not, work->secret may say whom to ask.
@@ -14,6 +16,14 @@ int pk_is_still_known(struct pk_work *work, __u64 address);
 int pk_note_writer(__u64 inode, __u64 serial);
 // Global only so that the verifier reads it once.
 int pk_knows_file(struct pk_work *work, __u32 which);
+
+// A server can change its files with no open on this host.
+PK_INLINE bool pk_is_on_server(unsigned long magic)
+{
+    return magic == NFS_SUPER_MAGIC || magic == CEPH_SUPER_MAGIC || magic == CIFS_SUPER_MAGIC ||
+           magic == SMB2_SUPER_MAGIC || magic == V9FS_MAGIC || magic == FUSE_SUPER_MAGIC ||
+           magic == PK_VBOXSF_MAGIC;
+}
 
 // Follows a denial. `source` and `destination` are the dentries of the two texts; the second may be NULL.
 // Inline, as the verifier allows only eight frames.

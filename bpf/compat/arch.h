@@ -8,6 +8,10 @@
 
 // Calls this new have one number everywhere, which older headers lack.
 #define PK_NR_LISTXATTRAT 465
+// Of i386 and of arm.
+#define PK_NR_SENDFILE_32 187
+#define PK_NR_SENDFILE64_32 239
+#define PK_X32_CALL_BIT 0x40000000U
 
 PK_COMPAT struct pt_regs *pk_registers(void)
 {
@@ -19,6 +23,7 @@ PK_COMPAT struct pt_regs *pk_registers(void)
 #define PK_NR_OPEN __NR_open
 #define PK_NR_EXECVE_32 11
 #define PK_NR_EXECVEAT_32 358
+#define PK_NR_SPLICE_32 313
 #define PK_READS_ARE_ORDERED true
 
 PK_COMPAT __u32 pk_system_call(struct pt_regs *registers)
@@ -42,6 +47,7 @@ PK_COMPAT __u64 pk_third_argument(struct pt_regs *registers, bool is_32_bit)
 #define PK_NR_OPEN __NR_openat
 #define PK_NR_EXECVE_32 11
 #define PK_NR_EXECVEAT_32 387
+#define PK_NR_SPLICE_32 340
 #define PK_READS_ARE_ORDERED false
 
 PK_COMPAT __u32 pk_system_call(struct pt_regs *registers)
@@ -64,6 +70,14 @@ PK_COMPAT __u64 pk_third_argument(struct pt_regs *registers, bool is_32_bit)
 #else
 #error "picket builds for x86-64 and arm64"
 #endif
+
+// For a call that reads a file. None of the other word size has one of these numbers.
+PK_COMPAT bool pk_is_splicing(void)
+{
+    __u32 call = pk_system_call(pk_registers()) & ~PK_X32_CALL_BIT;
+    return call == __NR_splice || call == __NR_sendfile || call == PK_NR_SPLICE_32 ||
+           call == PK_NR_SENDFILE_32 || call == PK_NR_SENDFILE64_32;
+}
 
 // Keeps the reads before it ahead of those after it, as a sequence count needs. BPF has no fence, but an
 // exchange is fully ordered: the arm64 JIT makes it SWPAL, or follows it with DMB ISH.

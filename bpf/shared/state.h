@@ -101,6 +101,18 @@ struct pk_file_notes {
 #define PK_SECRET_BUCKETS (1 << 9)
 #define PK_SECRET_BUCKET(note) ((__u32)((note) >> 32) % PK_SECRET_BUCKETS)
 
+// From a sandbox's opening a file to its last byte. Making a large key takes seconds.
+#define PK_WRITING_SECONDS 10
+#define PK_SHARED_FILES_WORDS 8
+
+// The `shared_files` map: a Bloom filter of the inode numbers of the files that others too may have written
+// in that time. Each has a bit in every word. A false match can only leave a file blocked.
+struct pk_shared_files {
+    __u64 words[PK_SHARED_FILES_WORDS];
+};
+
+#define PK_SHARED_FILE_BIT(inode, word) (1ULL << ((inode) * 0x9e3779b97f4a7c15ULL >> (58 - 6 * (word)) & 63))
+
 #define PK_NAMES_PER_ADDRESS 16
 #define PK_NAMES_PER_SANDBOX 4096
 

@@ -216,9 +216,10 @@ enum pk_review_format {
     PK_REVIEW_SETTINGS,
     PK_REVIEW_STATE,
     PK_REVIEW_DRAFT, // The reviewer's own copy.
-    // No rule has these two.
+    // No rule has these.
     PK_REVIEW_SECRET,   // Whether the sandbox knows the file's content anyway.
     PK_REVIEW_CHECKOUT, // The call is refused, and git may be halfway through a checkout.
+    PK_REVIEW_MAPPING,  // The caller is to get a copy in place of a mapping.
 };
 
 // Of one of the baseline's blocks.

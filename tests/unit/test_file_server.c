@@ -6,6 +6,7 @@
 #include "sandbox.h"
 #include "tree.h"
 
+#include "base/files.h"
 #include "vm/file_server.h"
 #include "vm/protocol.h"
 
@@ -174,6 +175,17 @@ static void a_closed_file_shows_neither_size_nor_times(void **state)
     assert_true(status.st_size && status.st_mtime);
 }
 
+static void an_open_file_does_not_show_a_secret_that_the_user_puts_in_it(void **state)
+{
+    assert_int_equal(walk(FIRST, "/ws"), 0);
+    assert_int_equal(ask(serve_create, "4s44", FIRST, ".env.local", O_RDWR, 0600), 0);
+    assert_int_equal(ask(serve_read, "484", FIRST, 0, 64), 0);
+    expect_success(file_write(AT_FDCWD, tree_path("/ws/.env.local"), "KEY=made-up"));
+    assert_int_equal(ask(serve_read, "484", FIRST, 0, 64), -EACCES);
+    assert_int_equal(open_as("/shared/notes", O_RDONLY), 0);
+    assert_int_equal(ask(serve_read, "484", FIRST, 0, 64), 0);
+}
+
 static void no_setuid_file_is_left(void **state)
 {
     static const unsigned modes[] = {04755, 02755, 04644, 02644};
@@ -260,6 +272,7 @@ int main(void)
         cmocka_unit_test(only_what_it_makes_writable_can_be_changed),
         cmocka_unit_test(nothing_moves_out_from_under_a_rule),
         cmocka_unit_test(a_closed_file_shows_neither_size_nor_times),
+        cmocka_unit_test(an_open_file_does_not_show_a_secret_that_the_user_puts_in_it),
         cmocka_unit_test(no_setuid_file_is_left),
         cmocka_unit_test(a_setuid_program_is_not_rewritten),
         cmocka_unit_test(a_file_that_is_linked_from_outside_can_only_be_replaced),

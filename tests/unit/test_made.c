@@ -37,12 +37,17 @@ static void a_key_is_the_sandboxs_only_if_it_is_the_file_that_it_wrote(void **st
 {
     static const struct {
         bool is_made;
-        struct step steps[3];
+        struct step steps[4];
     } cases[] = {
-        {true, {{"write"}, {"end", 1}}},     {true, {{"rename", 5}}},
-        {true, {{"unlink", -1}, {"write"}}}, {false, {{"unlink"}}},
-        {false, {{"write"}, {"unlink", 1}}}, {false, {{"write"}, {"away", 1}}},
-        {false, {{"write"}, {"end", -1}}},   {false, {{"write", -5}}},
+        {true, {{"write"}, {"end", 1}}},
+        {true, {{"rename", 5}, {"end", 6}}},
+        {true, {{"unlink", -1}, {"write"}, {"end", 1}}},
+        {false, {{"unlink"}, {"end", 1}}},
+        {false, {{"write"}, {"unlink", 1}, {"end", 1}}},
+        {false, {{"write"}, {"away", 1}, {"end", 1}}},
+        {false, {{"write"}, {"end", -1}}},
+        {false, {{"write", -5}, {"end", 1}}},
+        {false, {{"write"}}},
     };
     given("{}");
     struct plan plan = sandbox;

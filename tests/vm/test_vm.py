@@ -105,15 +105,24 @@ def resize(terminal, rows, columns):
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
 
-def test_settings_reach_the_guest_without_their_tokens(account):
+def test_settings_arrive_without_their_tokens_and_a_committed_env_file_without_a_later_key(account):
+    files = [account.write(f".env.{name}") for name in ("ci", "test")]
+    account.run("sh", "-ec", "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm one")
     named = account.write(account.out / "ca.pem")
     account.run("sh", "-ec", "mkdir ~/.cargo; echo \"a = 1\ntoken = 'hunter2'\" >~/.cargo/config.toml")
     account.run("sh", "-ec", f"echo 'cafile={named}\n_auth=hunter2' >~/.npmrc")
     account.write(".yarnrc.yml", "b: 2\nnpmAuthToken: hunter2\n")
     script = f"cat ~/.npmrc {named} .yarnrc.yml ${{CARGO_HOME:-~/.cargo}}/config.toml | grep -v '^#'"
     assert account.run("sh", "-c", script).stdout.count("hunter2") == 3
-    done = account.run(*account.in_vm("6.12", {"profiles": ["rust"]}), "sh", "-c", script)
-    assert done.stdout == f"cafile={named}\ntext\nb: 2\na = 1\n"
+    script += (
+        "; exec 3<.env.test; echo a >.env; touch .env.ci; git diff; head -c 2 <&3; echo; read _; cat <&3"
+    )
+    guest = account.start(*account.in_vm("6.12", {"profiles": ["rust"]}), "sh", "-ec", script)
+    assert "".join(guest.stdout.readline() for _ in range(5)) == f"cafile={named}\ntext\nb: 2\na = 1\nte\n"
+    files[1].write_text("K=made-up\n")
+    stdout, stderr = guest.communicate("\n", timeout=PATIENCE)
+    assert (stdout, guest.returncode) == ("", 1) and "Permission denied" in stderr
+    assert account.run("cat", ".env", ".env.test").stdout == "a\nK=made-up\n"
 
 
 def test_the_terminal_is_the_commands_and_the_record_is_kept(account):

@@ -1,5 +1,6 @@
 #include "control/made.h"
 
+#include <sodium.h>
 #include <sys/file.h>
 
 #include "base/files.h"
@@ -13,8 +14,7 @@
 
 #define MAX_FILE_BYTES (16 << 20)
 #define MAX_LINES 4000
-// From opening a file to its last byte. Making a large key takes seconds.
-#define WRITING_US (10 * 1000000LL)
+#define WRITING_US (PK_WRITING_SECONDS * 1000000LL)
 // A record's time is worked out from another clock than a file's.
 #define CLOCK_ERROR_US 100000
 
@@ -23,9 +23,11 @@ static struct made_file *file_at(struct made *made, const char *path)
     return intern_item(&made->paths, &made->files, path, strlen(path) + 1);
 }
 
-static void note_end(struct made *made, const cJSON *record)
+void made_note_end(struct made *made, const cJSON *record)
 {
     made->ended_us = record_time(record, "ts");
+    const char *shared = json_string(record, "sharedFiles", "");
+    sodium_hex2bin((void *)&made->shared, sizeof made->shared, shared, strlen(shared), NULL, NULL, NULL);
     json_each(item, json_member(record, "made")) {
         AUTO_FREE char *path = json_raw_string(item, "path");
         struct made_file *file = file_at(made, path ? path : "");
@@ -38,7 +40,7 @@ static void note_end(struct made *made, const cJSON *record)
 void made_note(const cJSON *record, const char *line, void *made)
 {
     if (record_is(record, "sandbox", "end"))
-        note_end(made, record);
+        made_note_end(made, record);
     if (!record_has(record, "verdict", "allow"))
         return;
     bool is_rename = record_is(record, "file", "rename");
@@ -49,7 +51,8 @@ void made_note(const cJSON *record, const char *line, void *made)
                                   : NULL;
     if (removed)
         file_at(made, removed)->removed_us = record_time(record, "ts");
-    if (written)
+    // The kernel does not follow a file that the reviewer wrote.
+    if (written && !json_member(record, "review"))
         file_at(made, written)->written_us = record_time(record, "ts");
 }
 
@@ -67,13 +70,21 @@ static bool is_noted_file(const struct made *made, const struct made_file *file,
            microseconds(status->stx_ctime) <= made->ended_us;
 }
 
-// A file that took the place of the sandbox's is born after the write. An edit in place shows only in its
-// time.
+static bool may_be_shared(const struct made *made, uint64_t inode)
+{
+    for (int word = 0; word < PK_SHARED_FILES_WORDS; word++)
+        if (!(made->shared.words[word] & PK_SHARED_FILE_BIT(inode, word)))
+            return false;
+    return true;
+}
+
+// A file that took the place of the sandbox's is born after the write. The kernel has seen an edit in place
+// that came soon after that, and a later one shows in its time.
 static bool is_written_file(const struct made *made, const struct made_file *file, const struct statx *status)
 {
     long long changed_us = microseconds(status->stx_ctime);
     return file->written_us > file->removed_us && changed_us <= file->written_us + WRITING_US &&
-           (!made->ended_us || changed_us <= made->ended_us) &&
+           changed_us <= made->ended_us && !may_be_shared(made, status->stx_ino) &&
            (!(status->stx_mask & STATX_BTIME) ||
             microseconds(status->stx_btime) <= file->written_us + CLOCK_ERROR_US);
 }

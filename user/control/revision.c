@@ -40,6 +40,7 @@ static void note_made_files(struct revision *revision)
     AUTO_PLACE struct log_place place = {copy_string(revision_id(revision)),
                                          json_count(sandbox, "logAfter", 0), .skips_bulk = true};
     AUTO_MADE struct made made = {0};
+    made_note_end(&made, sandbox);
     if (json_count(sandbox, "uid", -1) == setfsuid(-1) &&
         records_visit(&place, true, &(struct log_visitor){made_note, &made}) == 0)
         made_save(&made, &revision->plan);

@@ -21,6 +21,7 @@ enum kernel_map {
     MAP_CACHE_SECRETS,
     MAP_TASK_OVERFLOW,
     MAP_SECRET_NOTES,
+    MAP_SHARED_FILES,
     MAP_COUNT,
 };
 

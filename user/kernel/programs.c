@@ -19,7 +19,7 @@ extern const unsigned char object_end[] __attribute__((visibility("hidden")));
 
 static const char *const map_names[] = {
     "settings",    "sandboxes", "cgroups", "generations",   "events",        "current_names", "sockets",
-    "dns_clients", "approvals", "holds",   "cache_secrets", "task_overflow", "secret_notes"};
+    "dns_clients", "approvals", "holds",   "cache_secrets", "task_overflow", "secret_notes",  "shared_files"};
 _Static_assert(ARRAY_LENGTH(map_names) == MAP_COUNT, "a map has no name");
 
 // The number of arguments that the kernel's function for a program takes, or -1 if it has no such function.

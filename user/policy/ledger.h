@@ -6,7 +6,7 @@
 
 enum ledger_proof {
     LEDGER_BY_KERNEL = 'k', // Nothing else opened the file for writing.
-    LEDGER_BY_TIME = 't',   // It last changed when the sandbox wrote it. That lifts only what a search finds.
+    LEDGER_BY_TIME = 't', // It last changed when the sandbox alone wrote it. Lifts only what a search finds.
 };
 
 struct ledger {

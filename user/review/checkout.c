@@ -87,7 +87,7 @@ static int become_undo(struct review *review, const char *lock)
     // The timer of git's progress meter outlasts an exec, and its handler does not.
     TRY(tracee_block_signal(tracee, SIGALRM));
     uint64_t environment = git.stack_start + (argument_count + 2) * sizeof *pointers;
-    TRY(tracee_enter_instead(tracee, SYS_execve, (uint64_t[]){pointers[0], place, environment}));
+    TRY(tracee_enter_instead(tracee, SYS_execve, (uint64_t[]){pointers[0], place, environment}, 3));
     return tracee->result < 0 ? -ENOEXEC : 0;
 }
 

@@ -134,20 +134,25 @@ static void continue_if_stopped(const struct review *review)
         tgkill(review->process, review->tracee.thread, SIGCONT);
 }
 
-static void review_change(struct review *review, uint64_t key)
+// Unless it fails, the call is this program's to finish.
+static int take_over(struct review *review, uint64_t key)
 {
-    int result = profiles_load(PROFILE_DIRECTORY, &review->profiles);
-    if (result == 0)
-        result = reach_held_call(review);
+    int result = reach_held_call(review);
     if (result == 0)
         result = bpf_map_delete_elem(REVIEW_HOLDS, &key);
     if (result < 0)
         review_end_hold(REVIEW_HOLDS, key, false);
     continue_if_stopped(review);
-    if (result < 0)
-        return;
     close(REVIEW_HOLDS);
+    return result;
+}
 
+static int review_change(struct review *review, uint64_t key)
+{
+    TRY(profiles_load(PROFILE_DIRECTORY, &review->profiles));
+    if (take_over(review, key) < 0)
+        return 0;
+    int result;
     enum pk_op op = json_count(review->job, "op", 0);
     if ((op == PK_OP_CREATE || op == PK_OP_WRITE) && stream_is_open_call(review->tracee.number)) {
         result = stream_review(review);
@@ -160,6 +165,7 @@ static void review_change(struct review *review, uint64_t key)
     AUTO_FREE char *lock = result == -EACCES && !review->other.path ? checkout_find_lock(review) : NULL;
     if (lock)
         checkout_abort(review, lock);
+    return 0;
 }
 
 // The kernel refuses the call, and logs that, when it next comes.
@@ -197,9 +203,10 @@ int main(void)
         close(REVIEW_HOLDS);
         return !secret_is_known(&review);
     }
-    if (review.target.format == PK_REVIEW_CHECKOUT)
-        review_checkout(&review, key);
-    else
-        review_change(&review, key);
+    if (review.target.format == PK_REVIEW_MAPPING)
+        return take_over(&review, key) == 0 && mapping_copy(&review.tracee) < 0;
+    if (review.target.format != PK_REVIEW_CHECKOUT)
+        return review_change(&review, key) < 0;
+    review_checkout(&review, key);
     return 0;
 }

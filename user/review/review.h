@@ -76,6 +76,9 @@ int settings_check(const struct review *review, const struct guarded_file *file,
 int settings_filter(const struct review *review, const struct buffer *old, struct buffer *proposed,
                     char **dropped);
 
+// mapping.c: the tracee is at the exit of a held mmap.
+int mapping_copy(struct tracee *tracee);
+
 // secret.c
 bool secret_is_known(struct review *review);
 

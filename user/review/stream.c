@@ -10,7 +10,6 @@
 #include "review/review.h"
 
 #define POLL_MS 5
-#define RESTART_MS 10000
 #define PATIENCE_NS (20 * NS_PER_SECOND)
 // Programs that write in pieces cut them at multiples of this.
 #define PIECE_BYTES 512
@@ -64,16 +63,10 @@ static uint64_t read_open_call(const struct tracee *tracee, struct open_how *how
     return arguments[tracee->number == SYS_openat || tracee->number == SYS_openat2];
 }
 
-// The kernel starts the held call again, after any signal handler.
 static int substitute_memfd(struct stream *stream)
 {
     struct tracee *tracee = &stream->review->tracee;
-    uint64_t instruction = tracee->instruction;
-    long number = tracee->number;
-    do
-        TRY(tracee_step(tracee, RESTART_MS));
-    while (tracee->is_at_exit || tracee->number != number || tracee->instruction != instruction);
-
+    TRY(tracee_reach_again(tracee));
     AUTO_BUFFER struct buffer path = {0};
     uint64_t address = read_open_call(tracee, &stream->how);
     TRY(tracee_read_string(tracee, address, &path));

@@ -16,20 +16,18 @@
 #define SEIZE_ATTEMPTS 200
 #define SEIZE_PAUSE_US 5000
 #define SUBSTITUTE_MS 10000
+// An interrupted call's result, which only a tracer sees.
+#define ERESTARTSYS 512
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 
 #ifdef __x86_64__
 #define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
 #define RESULT rax
-#define FIRST_ARGUMENT rdi
-#define SECOND_ARGUMENT rsi
-#define THIRD_ARGUMENT rdx
+#define ARGUMENTS(of) {&(of).rdi, &(of).rsi, &(of).rdx, &(of).r10, &(of).r8, &(of).r9}
 #else
 #define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
 #define RESULT regs[0]
-#define FIRST_ARGUMENT regs[0]
-#define SECOND_ARGUMENT regs[1]
-#define THIRD_ARGUMENT regs[2]
+#define ARGUMENTS(of) {(of).regs, (of).regs + 1, (of).regs + 2, (of).regs + 3, (of).regs + 4, (of).regs + 5}
 #endif
 
 // A 32-bit thread's registers have another layout, and fail here.
@@ -145,28 +143,78 @@ int tracee_set_result(struct tracee *tracee, int64_t result)
     return set_registers(tracee, &registers);
 }
 
-int tracee_enter_instead(struct tracee *tracee, long number, const uint64_t arguments[3])
+// Steps past any signal handler.
+static int reach_entry(struct tracee *tracee, const struct tracee *call)
+{
+    do
+        TRY(tracee_step(tracee, SUBSTITUTE_MS));
+    while (tracee->is_at_exit || tracee->number != call->number || tracee->instruction != call->instruction ||
+           tracee->stack != call->stack);
+    return 0;
+}
+
+int tracee_reach_again(struct tracee *tracee)
+{
+    const struct tracee call = *tracee;
+    return reach_entry(tracee, &call);
+}
+
+static int set_arguments(const struct tracee *tracee, const uint64_t *arguments, size_t count)
 {
     struct user_regs_struct registers;
     TRY(get_registers(tracee, &registers));
-    registers.FIRST_ARGUMENT = arguments[0];
-    registers.SECOND_ARGUMENT = arguments[1];
-    registers.THIRD_ARGUMENT = arguments[2];
-    TRY(set_registers(tracee, &registers));
+    unsigned long long *places[] = ARGUMENTS(registers);
+    for (size_t index = 0; index < count; index++)
+        *places[index] = arguments[index];
+    return set_registers(tracee, &registers);
+}
+
+int tracee_enter_instead(struct tracee *tracee, long number, const uint64_t *arguments, size_t count)
+{
+    TRY(set_arguments(tracee, arguments, count));
     TRY(set_number(tracee, (int)number));
     return tracee_step(tracee, SUBSTITUTE_MS);
 }
 
 int tracee_substitute(struct tracee *tracee, long number, uint64_t first, uint64_t second)
 {
-    struct user_regs_struct registers;
-    TRY(tracee_enter_instead(tracee, number, (uint64_t[]){first, second, tracee->arguments[2]}));
+    TRY(tracee_enter_instead(tracee, number, (uint64_t[]){first, second}, 2));
     // The program counts on a call to leave its arguments as they were.
-    TRY(get_registers(tracee, &registers));
-    registers.FIRST_ARGUMENT = tracee->arguments[0];
-    registers.SECOND_ARGUMENT = tracee->arguments[1];
-    registers.RESULT = (uint64_t)tracee->result;
-    return set_registers(tracee, &registers);
+    TRY(set_arguments(tracee, tracee->arguments, 2));
+    return tracee_set_result(tracee, tracee->result);
+}
+
+// From the registers at a call's entry to those just before its instruction.
+static void rewind_call(struct user_regs_struct *registers)
+{
+#ifdef __x86_64__
+    registers->rax = registers->orig_rax;
+    registers->rip -= 2;
+#else
+    registers->pc -= 4;
+#endif
+}
+
+int tracee_insert(struct tracee *tracee, long number, const uint64_t arguments[6], int64_t *result)
+{
+    const struct tracee call = *tracee;
+    struct user_regs_struct before;
+    TRY(get_registers(tracee, &before));
+    rewind_call(&before);
+    do {
+        TRY(tracee_enter_instead(tracee, number, arguments, 6));
+        *result = tracee->result;
+        TRY(set_registers(tracee, &before));
+        TRY(reach_entry(tracee, &call));
+    } while (*result == -ERESTARTNOINTR || *result == -ERESTARTSYS);
+    return 0;
+}
+
+int tracee_tie(const struct tracee *tracee, bool is_tied)
+{
+    long options = PTRACE_O_TRACESYSGOOD | (is_tied ? PTRACE_O_EXITKILL : 0);
+    return ptrace(PTRACE_SETOPTIONS, tracee->thread, 0L, options) < 0 ? fail_errno("cannot tie the thread")
+                                                                      : 0;
 }
 
 int tracee_block_signal(const struct tracee *tracee, int number)

@@ -23,12 +23,18 @@ int tracee_seize(pid_t thread, struct tracee *tracee);
 int tracee_step(struct tracee *tracee, int milliseconds);
 // Whether it is at the exit of a call that the kernel holds.
 bool tracee_is_held(const struct tracee *tracee);
+// From there to its entry, where the kernel starts it again.
+int tracee_reach_again(struct tracee *tracee);
 // At an exit.
 int tracee_set_result(struct tracee *tracee, int64_t result);
 // At an entry: makes another call in place of this one, and leaves the tracee at the exit.
-int tracee_enter_instead(struct tracee *tracee, long number, const uint64_t arguments[3]);
+int tracee_enter_instead(struct tracee *tracee, long number, const uint64_t *arguments, size_t count);
 // The same for a call that returns to the program.
 int tracee_substitute(struct tracee *tracee, long number, uint64_t first, uint64_t second);
+// At an entry: makes another call first, and leaves the tracee at the same entry.
+int tracee_insert(struct tracee *tracee, long number, const uint64_t arguments[6], int64_t *result);
+// While it is tied, it is killed if this process ends.
+int tracee_tie(const struct tracee *tracee, bool is_tied);
 // In place of those that it blocks now.
 int tracee_block_signal(const struct tracee *tracee, int number);
 int tracee_read_string(const struct tracee *tracee, uint64_t address, struct buffer *text);

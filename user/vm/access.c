@@ -91,6 +91,17 @@ bool access_allows(const struct access *access, const char *path, enum pk_kind k
            (!writing && strings_contain(&access->runtime, path));
 }
 
+bool access_allows_read(const struct access *access, const char *path, int file)
+{
+    AUTO_FREE char *seen = seen_as(access, path);
+    if (strings_contain(&access->runtime, path) ||
+        (seen && goes_ahead(query_path(plan_rules(&access->launch->plan), seen, PK_KIND_FILE, false))))
+        return true;
+    struct stat held, named;
+    return access_allows(access, path, PK_KIND_FILE, false) && fstat(file, &held) == 0 &&
+           lstat(path, &named) == 0 && stat_is_same_file(&held, &named);
+}
+
 static bool holds_mounted_place(const struct access *access, const char *path)
 {
     vector_each(directory, &access->covered)

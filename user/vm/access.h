@@ -13,6 +13,9 @@ int access_prepare(const struct launch *launch, struct access *access);
 
 // Paths are absolute and resolved. To write a PK_KIND_SYMLINK is to make one.
 bool access_allows(const struct access *access, const char *path, enum pk_kind kind, bool writing);
+// For what has just been read from a file that was opened at that path. The user may have put a secret in it
+// since, which the guest's kernel cannot see.
+bool access_allows_read(const struct access *access, const char *path, int file);
 bool access_allows_move(const struct access *access, const char *from, const char *to, enum pk_kind kind);
 // Whether the policy itself allows access to the host's file. Audit mode and scratch space do not count.
 bool access_is_granted(const struct launch *launch, const char *path, bool writing);

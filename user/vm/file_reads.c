@@ -154,6 +154,7 @@ int serve_open(struct file_server *server)
 }
 
 struct range {
+    const char *path;
     int file;
     off_t offset;
     size_t length;
@@ -168,6 +169,7 @@ static int take_range(struct file_server *server, struct range *range)
     range->count = server->reply;
     wire_put(&server->reply, 4, 0);
     range->length = MIN(range->length, server->reply.end - server->reply.at);
+    range->path = handle ? handle->path : NULL;
     range->file = handle ? handle->file : -1;
     return range->file < 0 ? -EBADF : 0;
 }
@@ -179,6 +181,8 @@ int serve_read(struct file_server *server)
     int length =
         server_result(pread(range.file, server->reply.bytes + server->reply.at, range.length, range.offset));
     TRY(length);
+    if (length && !access_allows_read(server->access, range.path, range.file))
+        return -EACCES;
     wire_claim(&server->reply, (size_t)length);
     wire_put(&range.count, 4, (uint64_t)length);
     return 0;

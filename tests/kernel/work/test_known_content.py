@@ -103,11 +103,37 @@ def test_a_descriptor_from_before_does_not_show_the_users_edit(lab, origin):
             reads(actor, descriptor),
             actor.call("sendfile", copy, descriptor, 0, 64),
             actor.call("mmap", 0, 64, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0),
+            actor.call("mmap", 0, 64, mmap.PROT_READ, mmap.MAP_PRIVATE, descriptor, 0),
         ]
-    assert outcomes == {sandbox: ["EACCES", "EACCES", "ENODEV"], outside: [b"KEY=made-up\n", OK, OK]}
+    assert outcomes[sandbox] == ["EACCES", "EINVAL", "ENODEV", "EACCES"]
+    assert outcomes[outside] == [b"KEY=made-up\n", OK, OK, OK]
     assert {(event["op"], event["target"]) for event in sandbox.denials()} == {("read", str(file))}
     lab.prepare(f"git show HEAD:{COMMITTED} >{file}")
     assert reads(sandbox, held[sandbox]) == f"{COMMITTED}\n".encode()
+
+
+def test_a_mapping_or_a_pipe_from_before_does_not_show_the_users_edit(lab):
+    file, sandbox, outside = lab.ws / COMMITTED, lab.sandbox(), lab.outside()
+    places, spliced = {}, {}
+    for actor in (sandbox, outside):
+        descriptor = actor.must("open", file, os.O_RDONLY)
+        places[actor] = actor.must("mmap", 0, 8192, mmap.PROT_READ, mmap.MAP_PRIVATE, descriptor, 0)
+        actor.must("pipe2", Out(8), 0)
+        spliced[actor] = actor.call("splice", descriptor, 0, actor.output[4], 0, 3, 0)
+    assert spliced == {sandbox: "EINVAL", outside: OK}
+    with open(file, "r+") as edited:
+        edited.write("K=v")
+    for actor, expected in ((sandbox, "app/."), (outside, "K=v/.")):
+        actor.must(
+            "write", actor.must("open", lab.ws / "seen", os.O_WRONLY | os.O_CREAT, 0o666), places[actor], 5
+        )
+        assert (lab.ws / "seen").read_text() == expected
+    assert sandbox.denials() == []
+
+
+def test_git_diffs_a_file_with_a_secrets_name_as_it_does_outside(lab):
+    inside = lab.sh(f"seq 20000 >>{COMMITTED}; git diff; git hash-object {COMMITTED}").assert_clean().stdout
+    assert inside == lab.prepare(f"git diff; git hash-object {COMMITTED}") and "+20000\n" in inside
 
 
 def test_no_reader_gets_ahead_of_a_writer_and_no_mapping_takes_a_secrets_name(lab):
@@ -168,6 +194,24 @@ def test_what_a_run_made_serves_the_next_with_that_policy_until_the_user_changes
     lab.prepare("echo KEY=made-up | tee -a .env .env.local tls/server.key")
     last, outside = lab.sandbox(), lab.outside()
     assert [(last.read(file), outside.read(file)) for file in files] == [("EACCES", OK)] * 3
+
+
+def test_a_key_that_the_user_edits_just_after_the_sandbox_wrote_it_is_the_users(lab):
+    names = ("own/tls.key", "edited/tls.key", "moved/tls.key", "open/tls.key")
+    sandbox, outside = lab.sandbox(), lab.outside()
+    assert sandbox.sh("mkdir own edited moved open; echo key | tee new own/tls.key edited/tls.key") == 0
+    with open(lab.write(names[3], ""), "a") as slow:
+        assert sandbox.sh(f"mv new {names[2]}; echo key >{names[3]}") == 0
+        slow.write("made-up\n")
+    lab.prepare(f"echo made-up | tee {names[1]} {names[2]}")
+    lab.picket("allow", sandbox.id, "--read", lab.out, check=True)
+    expected = [OK, "EACCES", "EACCES", "EACCES"]
+    assert [sandbox.read(lab.ws / name) for name in names] == expected
+    sandbox.close()
+    later = lab.sandbox()
+    assert [(later.read(lab.ws / name), outside.read(lab.ws / name)) for name in names] == [
+        (outcome, OK) for outcome in expected
+    ]
 
 
 def test_a_copy_that_equals_what_git_has_takes_no_change(lab):

@@ -113,7 +113,7 @@ static void end_review(struct hold *hold)
         answer_about_secret(sandbox, &hold->action.head, status == 0);
     } else if (status != 0) {
         deny(&hold->action.head);
-        if (sandbox && hold->action.head.held.target_format != PK_REVIEW_CHECKOUT)
+        if (sandbox && hold->action.head.held.target_format < PK_REVIEW_SECRET)
             log_decision(sandbox, hold, REVIEW_PROGRAM " failed");
     }
     forget(hold);

@@ -73,7 +73,7 @@ static void log_end(struct sandbox *sandbox)
     saved->denials = (long long)sandbox->shared->denials;
     harvest_settle(sandbox, true);
     cJSON *members = lifecycle_describe_end(saved);
-    made_files_describe(sandbox, members);
+    made_files_end(sandbox, members);
     note_announce(sandbox, NOTE_END, members);
     if (!log_writer_find_chain(&picketd.log, sandbox->id))
         return;

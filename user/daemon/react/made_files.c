@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
+#include <sodium.h>
 
 // Past these, the oldest is dropped, or the path is not kept.
 #define MAX_MADE_FILES 256
@@ -41,8 +42,23 @@ static bool still_stands(uint64_t note)
     return false;
 }
 
-void made_files_describe(const struct sandbox *sandbox, cJSON *members)
+bool made_files_describe_shared(const struct sandbox *sandbox, cJSON *members)
 {
+    struct pk_shared_files files;
+    if (bpf_map_lookup_elem(picketd.kernel.maps[MAP_SHARED_FILES], &sandbox->shared->slot, &files) < 0)
+        memset(&files, 0xff, sizeof files);
+    if (!files.words[0])
+        return false;
+    char text[2 * sizeof files + 1];
+    json_set_string(members, "sharedFiles", sodium_bin2hex(text, sizeof text, (void *)&files, sizeof files));
+    return true;
+}
+
+void made_files_end(const struct sandbox *sandbox, cJSON *members)
+{
+    if (made_files_describe_shared(sandbox, members))
+        bpf_map_update_elem(picketd.kernel.maps[MAP_SHARED_FILES], &sandbox->shared->slot,
+                            &(struct pk_shared_files){0}, BPF_ANY);
     cJSON *own = NULL;
     json_each(file, sandbox->made) {
         if (!still_stands(strtoull(json_string(file, "note", ""), NULL, 10)))

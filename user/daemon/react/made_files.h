@@ -5,5 +5,7 @@
 
 extern const struct observer made_files_observer;
 
-// Sets "made", if there are any.
-void made_files_describe(const struct sandbox *sandbox, cJSON *members);
+// Sets "sharedFiles" to its pk_shared_files in hexadecimal, and returns true, unless that is empty.
+bool made_files_describe_shared(const struct sandbox *sandbox, cJSON *members);
+// For the end record: sets that, and "made" if there are any.
+void made_files_end(const struct sandbox *sandbox, cJSON *members);

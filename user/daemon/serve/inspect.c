@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
+#include "daemon/react/made_files.h"
 #include "daemon/react/metrics.h"
 #include "daemon/react/watchdog.h"
 #include "daemon/record/harvest.h"
@@ -89,6 +90,8 @@ int request_describe(struct request *request)
         return 0;
     saved_describe(&sandbox->saved, request->reply.body,
                    STRINGS("generation", "uid", "policy", "policyFile", "context", "grants"));
+    record_set_time(request->reply.body, "ts", clock_to_wall(clock_since_boot()));
+    made_files_describe_shared(sandbox, request->reply.body);
     AUTO_FREE char *root = registry_root(sandbox);
     json_set_string(request->reply.body, "root", root);
     if (sandbox->saved.is_attached)
