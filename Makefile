@@ -17,6 +17,7 @@ CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 BPFTOOL ?= $(or $(lastword $(wildcard /usr/lib/linux-tools/*/bpftool)),$(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
+LTO ?= -flto=auto
 
 ifneq ($(IS_CROSS),)
 SYSROOT := $(BUILD)/sysroot
@@ -42,6 +43,8 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/compat/*.bpf.c) $(SHARED)
 # Every folder but the programs' own goes into an archive, from which a program takes only what it calls.
 LIBRARY := $(SHARED) $(call sources,$(filter-out cli daemon kernel resolver alerts web fleet review,$(notdir $(wildcard user/*))))
 DAEMON := $(call sources,kernel daemon/*)
+# Every event passes through these, in calls so small that picketd gains by having them optimised together.
+PER_EVENT := $(addprefix user/daemon/,record/ring.c record/journal.c react/alerts.c react/metrics.c) $(addprefix user/,log/writer.c log/batcher.c base/intern.c)
 DAEMON_LIBRARIES := -lbpf -lmnl -levent_core
 ARCHIVE := $(BUILD)/host/picket.a
 LINKED = $(filter %.o,$^) $(filter %.a,$^) -Wl,--gc-sections,--as-needed $(LIBRARIES) -lcjson -lsodium -lz -lmd
@@ -60,8 +63,8 @@ include $(wildcard user/*/*.mk packaging/*.mk)
 all: $(PROGRAMS) $(MANUAL) $(COMPLETION)
 
 $(BUILD)/bin/picket: $(call objects,host,$(call sources,cli))
-$(BUILD)/bin/picketd: $(call objects,host,$(DAEMON))
-$(BUILD)/bin/picketd: private LIBRARIES := $(DAEMON_LIBRARIES)
+$(BUILD)/bin/picketd: $(call objects,host,$(filter-out $(PER_EVENT),$(DAEMON))) $(call objects,lto,$(PER_EVENT))
+$(BUILD)/bin/picketd: private LIBRARIES := $(LTO) $(DAEMON_LIBRARIES)
 $(BUILD)/bin/picket-resolver: $(call objects,host,$(call sources,resolver))
 $(BUILD)/bin/picket-resolver: private LIBRARIES := -lldns -levent_core
 $(BUILD)/bin/picket-web: $(call objects,host,$(call sources,web))
@@ -85,6 +88,10 @@ $(BUILD)/sysroot:
 $(BUILD)/host/%.o: %.c | $(SYSROOT)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+
+$(BUILD)/lto/%.o: %.c | $(SYSROOT)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LTO) -MMD -MP -c -o $@ $<
 
 $(BUILD)/bpf/%.o: %.c | $(SYSROOT)
 	@mkdir -p $(@D)

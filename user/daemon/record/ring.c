@@ -88,7 +88,8 @@ static void take_event(const void *bytes, size_t size)
     batch.has_denial |= pk_is_denial(head);
 }
 
-static void take_events(void)
+// See PER_EVENT in the Makefile.
+__attribute__((flatten, noinline)) static void take_events(void)
 {
     while (batch.bytes < BATCH_BYTES && ring_used_bytes()) {
         const char *entry = events + (*consumed & (ring_bytes - 1));
