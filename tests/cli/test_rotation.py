@@ -47,11 +47,24 @@ def test_over_commits_each_file_visits_every_kernel(deals):
         assert {dealt[file][0] for dealt in deals} == set(KERNELS), file
 
 
+def test_each_slow_test_exists_and_has_its_turn_with_a_third_of_the_others():
+    slow = {line for line in (TESTS / "slow").read_text().splitlines() if not line.startswith("#")}
+    for file, name in (test.split("::") for test in slow):
+        assert f"def {name}(" in (TESTS / file).read_text()
+    seen = set()
+    for number in range(30):
+        words = subprocess.check_output([TESTS / "plan", "--rotate", f"{number:040x}"], text=True).split()
+        resting = {word.removeprefix("--deselect=") for word in words if word.startswith("--")}
+        assert resting <= slow and len(slow - resting) <= len(slow) // 3 + 1
+        seen |= slow - resting
+    assert seen == slow
+
+
 def test_a_commit_always_gets_the_same_deal(deals):
     assert deal("--rotate", "0" * 40) == deals[0] != deals[1]
 
 
-def test_ordinary_work_gets_five_minutes_of_one_guest_and_each_job_that_fits_has_its_turn():
+def test_ordinary_work_gets_three_minutes_of_one_guest_and_each_job_that_fits_has_its_turn():
     jobs = runpy.run_path(str(TESTS / "ordinary/jobs.py"))["JOBS"]
     seconds = {f"ordinary/test_jobs.py::test_job[{job.name}]": job.seconds for job in jobs}
     assert len(seconds) == len(jobs) >= 60
@@ -63,6 +76,6 @@ def test_ordinary_work_gets_five_minutes_of_one_guest_and_each_job_that_fits_has
         boots = [line.split() for line in lines if line.split()[1] == "ordinary"]
         assert len(boots) == boots_each
         for kernel, _, *tests in boots:
-            assert kernel in ("6.1", "6.12", "6.18") and 200 < sum(seconds[test] for test in tests) <= 270
+            assert kernel in ("6.1", "6.12", "6.18") and 130 < sum(seconds[test] for test in tests) <= 180
             seen.update(tests)
     assert not boots_each or seen >= {test for test in seconds if seconds[test] <= 60}
