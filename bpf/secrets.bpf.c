@@ -54,11 +54,11 @@ PK_INLINE void note_as_made(struct pk_work *work, struct inode *inode, long long
 }
 
 // The reviewer answers for the inode with this number and size, whatever has the path by then.
-PK_INLINE bool ask_reviewer(struct pk_work *work, __u32 which, struct inode *inode, __u64 refusal)
+PK_INLINE bool ask_reviewer(struct pk_work *work, __u32 which, struct inode *inode, __u64 size, __u64 refusal)
 {
     struct pk_request *request = &work->request;
     request->exec.inode = BPF_CORE_READ(inode, i_ino);
-    request->exec.size = BPF_CORE_READ(inode, i_size);
+    request->exec.size = size;
     request->event.held.generation = BPF_CORE_READ(inode, i_generation);
     pk_hash_begin(work);
     pk_hash_word(work, refusal + request->event.op);
@@ -107,7 +107,7 @@ PK_GLOBAL int pk_knows_file(struct pk_work *work, __u32 which)
         return true;
     // That is how a new file is met, and an empty one has nothing to lose.
     bool is_empty = type == S_IFREG && !size && request->event.op != PK_OP_READ;
-    if (!is_empty && (pk_has_note(bucket, refusal) || !ask_reviewer(work, which, inode, refusal)))
+    if (!is_empty && (pk_has_note(bucket, refusal) || !ask_reviewer(work, which, inode, size, refusal)))
         return false;
     if (request->event.op == PK_OP_WRITE)
         note_as_made(work, inode, (long long)size);
