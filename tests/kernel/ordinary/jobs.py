@@ -39,6 +39,7 @@ def group(name, tools, *jobs, within=None):
 VENV = "python3 -m venv --without-pip --system-site-packages .venv"
 PIP = ".venv/bin/python -m pip install -q --no-compile"
 EXTRA = "node -p \"require('extra')\""
+DEFAULT_YARN = "corepack install -g yarn@1.0.0"
 SWAP = "sed -i s/greet/extra/ pom.xml"
 CERTIFICATE = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=shop -keyout -"
 # Which of Google's hosts Chromium looks up by itself depends on its version and on how long it runs.
@@ -127,6 +128,13 @@ JOBS = [
         online("node-modules", 70, "yarn add @acme/billing; ls node_modules/@acme", "billing",
                before="echo nodeLinker: node-modules >>.yarnrc.yml"),
         within="berry",
+    ),
+    *group(
+        "corepack", "node corepack yarn-archive",
+        Job("pinned", 35, "yarn test", "from greet", before="corepack use yarn@1.0.0"),
+        Job("default", 35, "yarn test", "from greet", before=f"{DEFAULT_YARN}; yarn install"),
+        online("download", 60, "corepack use yarn@1.1.0; yarn test", "from greet", before=DEFAULT_YARN),
+        within="yarn",
     ),
     *group(
         "bun", "bun",
@@ -227,6 +235,11 @@ JOBS = [
     *group(
         "playwright", "node playwright",
         Job("visit", 120, f"{CERTIFICATE} | node visit.js {NO_NAMES}", "from the page"),
+        within="browser",
+    ),
+    *group(
+        "puppeteer", "node puppeteer",
+        Job("print", 180, f"node print.js {NO_NAMES}", "%PDF from the page"),
         within="browser",
     ),
     *group(

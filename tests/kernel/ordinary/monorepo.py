@@ -115,6 +115,17 @@ FILES = {
           server.close()
         })
     """,
+    "browser/print.js": """
+        const options = {args: [process.argv[2]], timeout: 0, protocolTimeout: 0}
+        require('puppeteer').launch(options).then(async browser => {
+          const page = await browser.newPage()
+          page.setDefaultTimeout(0)
+          await page.goto(`file://${__dirname}/page.html`)
+          const kind = Buffer.from(await page.pdf()).toString('latin1', 0, 4)
+          console.log(kind, await page.evaluate('document.body.innerText'))
+          await browser.close()
+        })
+    """,
     "mise/mise.toml": '[env]\nGREETING = "from mise"\n[tasks.greet]\nrun = "echo $GREETING"\n',
 }
 

@@ -50,6 +50,11 @@ def npm(registry, name, files=(), **fields):
     return {path: content, f"{registry}/{name}/index.json": json.dumps(listing)}
 
 
+def yarn_release(version):
+    """What Corepack asks for. Every version leads to the one real Yarn that was fetched."""
+    return {f"npm/yarn/{version}": json.dumps({"dist": {"tarball": f"{URL}/npm/yarn/-/yarn.tgz"}})}
+
+
 def wheel(index, name, files=()):
     info = f"{name}-1.0.dist-info"
     files = {
@@ -110,6 +115,7 @@ def generate():
         npm("npm", "scripted", scripts={"postinstall": "touch script-ran"}),
         npm("npm", "fixtures", secret_looking),
         npm("npm-private", "@acme/billing"),
+        *map(yarn_release, ("1.0.0", "1.1.0")),
         wheel("python", "fixtures", {f"fixtures/{name}": text for name, text in secret_looking.items()}),
         wheel("python-private", "billing"),
     ]

@@ -8,10 +8,13 @@ import urllib.parse
 
 import git_server
 from places import HOME, SERVER, fixture
+from toolchains import fetched
 
 # In the home, so that each run of a job starts with its own copy.
 REMOTES = HOME / "remotes"
 TYPES = {"index.json": "application/json", "index.html": "text/html"}
+# By the start of their paths, the files that are fetched rather than generated.
+FETCHED = {"maven/": "maven-plugins", "npm/yarn/-/": "yarn-archive"}
 
 
 def find(path):
@@ -20,8 +23,8 @@ def find(path):
         found = find(path.removesuffix(".sha1"))
         return found and (hashlib.sha1(found[0]).hexdigest().encode(), "text/plain")
     place = fixture() / "registries" / path
-    plugin = fixture() / "toolchains/maven-plugins" / path.removeprefix("maven/")
-    for file in (place, *(place / name for name in TYPES), plugin):
+    real = [fetched(name) / path.removeprefix(start) for start, name in FETCHED.items()]
+    for file in (place, *(place / name for name in TYPES), *real):
         if file.is_file():
             return file.read_bytes(), TYPES.get(file.name, "application/octet-stream")
     return None

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sysconfig
 import zipfile
 from dataclasses import dataclass, field
@@ -129,6 +130,24 @@ def playwright():
     )
 
 
+def puppeteer():
+    """The same for Puppeteer."""
+    revisions = (fetched("puppeteer") / "puppeteer-core/lib/cjs/puppeteer/revisions.js").read_text()
+    folder = ".cache/puppeteer/chrome/linux-" + re.search(r"chrome: '(.*)'", revisions)[1]
+    return Toolchain(
+        {f"{folder}/chromium": "/usr/lib/chromium", "src/shop/browser/node_modules": "puppeteer"},
+        links={f"{folder}/chrome-linux64/chrome": "../chromium/chromium"},
+    )
+
+
+def corepack():
+    """As `corepack enable` leaves it. The server signs nothing."""
+    manager = npm_global("corepack", "corepack", "dist/corepack.js")
+    manager.links |= npm_global("corepack", "yarn", "dist/yarn.js").links
+    manager.variables = {"COREPACK_NPM_REGISTRY": f"{URL}/npm", "COREPACK_INTEGRITY_KEYS": "0"}
+    return manager
+
+
 def fnm():
     folder = ".local/share/fnm"
     installation = f"{folder}/node-versions/v20.0.0/installation"
@@ -160,6 +179,7 @@ TOOLCHAINS = {
     "pnpm10": lambda: npm_global("pnpm10", "pnpm", "bin/pnpm.cjs"),
     "yarn": lambda: npm_global("yarn", "yarn", "bin/yarn.js"),
     "yarn-berry": lambda: npm_global("yarn-berry", "yarn", "bin/yarn.js"),
+    "corepack": corepack,
     "bun": lambda: Toolchain({".bun/bin/bun": "bun/bin/bun"}, path=[".bun/bin"]),
     "uv": lambda: program("uv"),
     "poetry": lambda: python_application(
@@ -175,8 +195,10 @@ TOOLCHAINS = {
     "maven": lambda: sdkman("maven", "MAVEN_HOME"),
     # The server has these.
     "maven-plugins": Toolchain,
+    "yarn-archive": Toolchain,
     "gradle": gradle,
     "playwright": playwright,
+    "puppeteer": puppeteer,
     "mise": lambda: managing_node("mise", ".local/share/mise/installs/node/20.0.0"),
     "fnm": fnm,
     "gh": lambda: program("gh"),
