@@ -211,6 +211,47 @@ def test_amp_sets_the_mode_of_its_settings_directory_but_cannot_replace_it(lab):
     assert lab.outside().sh(swaps[1]) == 0 and (directory / "settings.json").exists()
 
 
+def test_aider_gets_its_own_keys_and_the_files_that_its_variables_name(lab):
+    settings = lab.write(
+        lab.home / ".aider.conf.yml", "openai-api-key: sk-proj-madeupmadeupmadeup0123456789\n"
+    )
+    named = {
+        f"AIDER_{name}": str(lab.write(lab.home / "notes" / name))
+        for name in ("READ", "MODEL_SETTINGS_FILE", "MODEL_METADATA_FILE", "AIDERIGNORE")
+    }
+    keys = dict.fromkeys(("AIDER_API_KEY", "AIDER_OPENAI_API_KEY", "AIDER_ANTHROPIC_API_KEY"), "made-up")
+    diary, env = lab.write(lab.home / "notes/diary"), named | keys
+    sandbox, other, outside = start_agent(lab, "aider", env=env), lab.sandbox(env=env), lab.outside()
+    assert (sandbox.exec("cat", settings), sandbox.output) == (OK, settings.read_bytes())
+    assert [variables_of(each).keys() & keys for each in (sandbox, other)] == [keys.keys(), set()]
+    for file in named.values():
+        results = (sandbox.read(file), sandbox.write(file), other.read(file), outside.write(file))
+        assert results == (OK, "EACCES", "EACCES", OK), file
+    assert (sandbox.read(diary), outside.read(diary)) == ("EACCES", OK)
+
+
+def test_aider_leaves_nothing_for_a_later_aider_to_run(lab):
+    theirs = lab.write(".aider.tags.cache.v4/cache.db", "theirs\n")
+    sandbox, outside = start_agent(lab, "aider"), lab.outside()
+    pickle, variables = f"echo mine >{theirs}", "echo AIDER_LOAD=commands >.env"
+    assert (sandbox.sh(pickle), sandbox.denials(), theirs.read_text()) == (0, [], "theirs\n")
+    sandbox.sh(variables)
+    assert not (lab.ws / ".env").exists() or (lab.ws / ".env").read_text() == ""
+    assert outside.sh(f"{pickle} && {variables}") == 0
+    assert (theirs.read_text(), (lab.ws / ".env").read_text()) == ("mine\n", "AIDER_LOAD=commands\n")
+
+
+def test_aider_in_a_package_keeps_its_history_at_the_top(lab):
+    package = lab.write("package/file").parent
+    lab.prepare("git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm Start")
+    agent = lab.write(lab.out / "aider", "#!/bin/sh\nfor name; do echo said >>../$name; done", 0o755)
+    histories = (".aider.chat.history.md", ".aider.input.history")
+    run = lab.run(agent, *histories, "other", cwd=package)
+    assert [(lab.ws / name).read_text() for name in histories] == ["said\n"] * 2
+    assert [event["target"] for event in run.denials()] == [str(lab.ws / "other")]
+    assert lab.unconfined(agent, "other", cwd=package).returncode == 0
+
+
 def test_listing_what_is_above_the_workspace_is_quiet_but_not_what_is_in_it(lab):
     sandbox, beside = start_agent(lab, "opencode"), lab.write(lab.top / "beside")
     assert [sandbox.read(path) for path in (lab.top.parent, lab.top, beside)] == ["EACCES"] * 3
