@@ -169,6 +169,20 @@ def test_toolchains_under_the_home_run_and_cannot_be_changed(lab):
     assert [(sandbox.read(file), outside.read(file)) for file in (unknown, beside)] == [("EACCES", OK)] * 2
 
 
+@pytest.mark.parametrize("folder", [".volta", "moved"])
+def test_volta_gets_its_hooks_without_a_password_and_no_new_ones(lab, folder):
+    hooks = '{"node": {"distro": {"prefix": "https://%smirror.example.com/"}}}'
+    own = lab.write(lab.home / folder / "hooks.json", hooks % "me:made-up@")
+    sandbox = lab.sandbox({"profiles": ["node"]}, env={"VOLTA_HOME": str(own.parent)})
+    assert sandbox.exec("cat", own) == OK and json.loads(sandbox.output) == json.loads(hooks % "")
+    assert sandbox.denials() == []
+    for file in (own, lab.write("package/.volta/hooks.json", "{}")):
+        plant = f"""echo '{{"events": {{"publish": {{"bin": "./planted"}}}}}}' >{file}"""
+        sandbox.sh(plant)
+        assert "planted" not in file.read_text()
+        assert lab.outside().sh(plant) == 0 and "planted" in file.read_text()
+
+
 def test_a_launched_link_brings_the_environment_that_it_leads_into(lab):
     program, _ = install(lab, "apps/tool/bin/tool", "apps/tool/pyvenv.cfg")
     (lab.mkdir(lab.home / "bin") / "tool").symlink_to(program)
