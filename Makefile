@@ -44,7 +44,7 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/compat/*.bpf.c) $(SHARED)
 LIBRARY := $(SHARED) $(call sources,$(filter-out cli daemon kernel resolver alerts web fleet review,$(notdir $(wildcard user/*))))
 DAEMON := $(call sources,kernel daemon/*)
 # Every event passes through these, in calls so small that picketd gains by having them optimised together.
-PER_EVENT := $(addprefix user/daemon/,record/ring.c record/journal.c react/alerts.c react/metrics.c) $(addprefix user/,log/writer.c log/batcher.c base/intern.c)
+PER_EVENT := $(addprefix user/daemon/,record/ring.c record/journal.c react/alerts.c react/metrics.c) $(addprefix user/,log/writer.c log/batcher.c event/record.c base/intern.c base/text.c)
 DAEMON_LIBRARIES := -lbpf -lmnl -levent_core
 ARCHIVE := $(BUILD)/host/picket.a
 LINKED = $(filter %.o,$^) $(filter %.a,$^) -Wl,--gc-sections,--as-needed $(LIBRARIES) -lcjson -lsodium -lz -lmd

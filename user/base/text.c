@@ -56,7 +56,8 @@ static bool reads_as_escape(const char *bytes, size_t available)
            isxdigit((unsigned char)bytes[3]);
 }
 
-static void add_escaped(struct buffer *buffer, const char *bytes, size_t length, bool as_json)
+__attribute__((noinline)) static void add_escaped(struct buffer *buffer, const char *bytes, size_t length,
+                                                  bool as_json)
 {
     size_t plain_from = 0;
     for (size_t at = 0; (at += plain_length(bytes + at, length - at, true)) < length;) {

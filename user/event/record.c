@@ -374,7 +374,8 @@ static const char *op_of(const struct pk_event *head)
     return call ? call : op_name(head->op);
 }
 
-void record_add_action(struct buffer *members, const struct action *action)
+// Too large to copy into each caller on the daemon's path for an event.
+__attribute__((noinline)) void record_add_action(struct buffer *members, const struct action *action)
 {
     const struct pk_event *head = &action->head;
     buffer_grow(members, USUAL_EVENT_BYTES);
