@@ -235,6 +235,7 @@ def test_aider_leaves_nothing_for_a_later_aider_to_run(lab):
     sandbox, outside = start_agent(lab, "aider"), lab.outside()
     pickle, variables = f"echo mine >{theirs}", "echo AIDER_LOAD=commands >.env"
     assert (sandbox.sh(pickle), sandbox.denials(), theirs.read_text()) == (0, [], "theirs\n")
+    assert lab.sandbox().sh(pickle) != 0 and theirs.read_text() == "theirs\n"
     sandbox.sh(variables)
     assert not (lab.ws / ".env").exists() or (lab.ws / ".env").read_text() == ""
     assert outside.sh(f"{pickle} && {variables}") == 0
