@@ -173,6 +173,11 @@ char *path_parent(const char *path)
     return must(strndup(path, length > 1 ? length - 1 : length));
 }
 
+char *path_in_root(const char *root, const char *path)
+{
+    return format_string("%s%s", root ? root : "", path);
+}
+
 char *path_absolute(const char *path)
 {
     AUTO_FREE char *current = *path == '/' ? NULL : getcwd(NULL, 0);

@@ -59,5 +59,7 @@ void paths_sort(strings *paths);
 // Each returns a string to free.
 char *path_join(const char *directory, const char *name);
 char *path_parent(const char *path);
+// A path of another root directory's, as this process reaches it. `root` is NULL for our own.
+char *path_in_root(const char *root, const char *path);
 // From the current directory, unless it is absolute already. Nothing is resolved.
 char *path_absolute(const char *path);

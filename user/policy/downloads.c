@@ -52,16 +52,9 @@ bool downloads_read(struct downloads *downloads, const char *file, struct buffer
     return result == 0;
 }
 
-// The path as this process reaches it. Returns a string to free.
-static char *outside_path(const struct downloads *downloads, const char *path)
-{
-    const char *root = downloads->context->root;
-    return format_string("%s%s", root ? root : "", path);
-}
-
 void downloads_list_directory(const struct downloads *downloads, const char *directory, strings *names)
 {
-    AUTO_FREE char *outside = outside_path(downloads, directory);
+    AUTO_FREE char *outside = path_in_root(downloads->context->root, directory);
     inputs_list(outside, names);
 }
 
@@ -70,7 +63,7 @@ void downloads_add(struct downloads *downloads, const char *directory, const cha
     if (downloads->found.count >= MAX_DOWNLOADS && downloads->is_cut)
         return;
     AUTO_FREE char *path = path_join(directory, relative);
-    AUTO_FREE char *outside = outside_path(downloads, path);
+    AUTO_FREE char *outside = path_in_root(downloads->context->root, path);
     for (char *end = outside + strlen(outside) - strlen(relative); *end;) {
         end = strchrnul(end + 1, '/');
         AUTO_FREE char *part = must(strndup(outside, (size_t)(end - outside)));

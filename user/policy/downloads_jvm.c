@@ -199,9 +199,9 @@ static bool is_file(const struct store *store, const char *directory, const char
 {
     if (text_is_any(strrchr(name, '.'), STRINGS(".pom", ".jar")))
         return true;
-    const char *root = store->downloads->context->root;
-    AUTO_FREE char *path = format_string("%s%s/%s/%s", root ? root : "", store->directory, directory, name);
-    return S_ISREG(inputs_lstat(path)->mode);
+    AUTO_FREE char *path = format_string("%s/%s/%s", store->directory, directory, name);
+    AUTO_FREE char *outside = path_in_root(store->downloads->context->root, path);
+    return S_ISREG(inputs_lstat(outside)->mode);
 }
 
 // Whether NAME/VERSION has a file NAME-VERSION*. A snapshot's may have a time in place of that word.

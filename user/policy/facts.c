@@ -1,5 +1,6 @@
 #include "policy/facts.h"
 
+#include "base/files.h"
 #include "base/text.h"
 #include "event/notation.h"
 #include "policy/inputs.h"
@@ -74,7 +75,7 @@ struct fact facts_stat_file(const char *root, const char *path)
     struct fact found = facts_stat(root, path);
     if (!S_ISREG(found.mode) || found.inode || recall(path, 0))
         return found;
-    AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
+    AUTO_FREE char *outside = path_in_root(root, path);
     struct fact *fact = in_use ? facts_about(in_use, path) : &found;
     inputs_file_id(outside, &fact->inode, &fact->size);
     return *fact;
@@ -98,7 +99,7 @@ void facts_extract(const char *root, const char *path, size_t limit,
         strings_add_copies(extracts, &recalled->extracts);
         return;
     }
-    AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
+    AUTO_FREE char *outside = path_in_root(root, path);
     AUTO_BUFFER struct buffer text = {0};
     inputs_read(outside, limit, &text);
     if (text.length)

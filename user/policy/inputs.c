@@ -159,7 +159,7 @@ int inputs_read_resolved(const char *root, const char *path, size_t limit, struc
 
 int inputs_read_released(const char *root, const char *path, size_t limit, struct buffer *contents)
 {
-    AUTO_FREE char *outside = format_string("%s%s", root ? root : "", path);
+    AUTO_FREE char *outside = path_in_root(root, path);
     inputs_file_id(outside, &(uint64_t){0}, &(uint64_t){0});
     return search_read(root, path, limit, contents);
 }
