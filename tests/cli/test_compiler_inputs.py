@@ -8,11 +8,13 @@ from desk import BUILD, TOP
 READS_HOST = re.compile(
     r"_*([lf]?stat(at|x|v?fs)?|f?open(at|dir)?|f?access(at)?|readlink(at)?|realpath|scandir|glob|fts_open"
     r"|nftw|(secure_)?getenv|get(pw|gr|cwd|e?[ug]id|addrinfo|ifaddrs)\w*|time|clock_\w+|syscall|uname"
-    r"|file_read|directory_list|open_resolving|path_absolute|search_read|search_run)(64)?(_2|_chk)?"
+    r"|file_read|directory_list|open_resolving|path_absolute|search_(open|read|run))(64)?(_2|_chk)?"
 )
 # The inputs themselves, and what is read before compiling and so is part of the cache's key.
 READERS = set("inputs search search_index cache_file plan source profiles local_networks ceiling".split())
 READERS |= {"repository"}
+# These tell the user's lock files from a sandbox's. vouched.c notes among the inputs what that rests on.
+READERS |= {"provenance", "writers", "vouched"}
 
 
 def test_no_other_part_of_the_compiler_reads_the_host():

@@ -5,6 +5,8 @@ import os
 import re
 import stat
 
+import guest
+
 DRY = ["--dry-run"]
 
 
@@ -53,5 +55,5 @@ def kept(lab):
 def keep_layers_on_disk(lab, home):
     """Before Linux 6.6, tmpfs can hold a workspace but not its layers."""
     link = lab.mkdir(home / ".local/state") / "picket"
-    link.unlink(missing_ok=True)
+    guest.shell(f"rm -rf {link}")
     link.symlink_to(lab.mkdir(f"/lab/state-of-{lab.top.name}"))

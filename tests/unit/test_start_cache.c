@@ -28,6 +28,7 @@ static void prepare(struct plan *plan)
     plan_use_environment(plan, tree_path("/home"), tree_path("/home/bin"));
     plan_choose_workspace(plan, tree_path(workspace));
     plan_offer_scratch(plan);
+    plan->user = (struct provenance_user){true, getuid()};
 }
 
 static char *describe(const struct plan *plan)
@@ -37,6 +38,10 @@ static char *describe(const struct plan *plan)
     json_set_bool(body, "isCut", plan->compiled.is_search_cut);
     json_set_bool(body, "isInSecrets", plan->compiled.is_in_secrets);
     json_set_strings(body, "secrets", plan->compiled.secrets.items, plan->compiled.secrets.count);
+    json_set_strings(body, "withheld", plan->compiled.withheld.items, plan->compiled.withheld.count);
+    json_set_strings(body, "unvouched", plan->compiled.unvouched.items, plan->compiled.unvouched.count);
+    json_set_strings(body, "writable", plan->compiled.writable.items, plan->compiled.writable.count);
+    json_set_bool(body, "hasLockFiles", plan->compiled.has_lock_files);
     if (plan->compiled.settings)
         json_set(body, "settings", json_copy(plan->compiled.settings));
     // What a launch reads of the profiles.
@@ -96,7 +101,8 @@ static int warm_up(void **state)
     policy = POLICY;
     workspace = "/ws";
     tree_write("/ws/notes", BYTES("text"));
-    shell("rm -rf * .git $H ../other ../old && mkdir -p a/b filler $H/bin ../other && echo >notes && echo "
+    shell("rm -rf * .git $H ../other ../old && mkdir -p a/b filler $H/bin $H/" PROVENANCE_IN_HOME
+          " ../other && echo >notes && echo "
           ">a/site.pem && "
           "echo >$H/.bash_history && cd filler && mkdir $(seq 60)");
     assert_false(start("nothing"));
@@ -164,6 +170,36 @@ static void ordinary_work_needs_no_compiling_and_no_whole_search(void **state)
         expect(!searches_whole(), "everything was searched after %s", *change);
         expect(start(*change), "it was compiled after %s", *change);
     }
+}
+
+static void run_sandbox(const char *script)
+{
+    AUTO_PLAN struct plan plan = {0};
+    prepare(&plan);
+    expect_success(start_cache_compile(&cache, &plan));
+    AUTO_WRITER struct writer writer = plan_writer(&plan);
+    writer_begin(&writer, NULL);
+    shell(script);
+    writer_end(&writer);
+    writer_await_tick(&writer);
+}
+
+static void whose_a_lock_file_is_counts_and_a_run_alone_does_not(void **state)
+{
+    policy = "{'profiles': ['go']}";
+    shell(
+        "echo a >go.sum && mkdir -p $H/go/pkg/mod/cache/download && cd $H/go/*/*/*/* && mkdir -p a/@v b/@v");
+    run_sandbox("true");
+    assert_true(start("a run"));
+    run_sandbox("echo b >>go.sum");
+    assert_false(start("a sandbox's change"));
+    run_sandbox("true");
+    assert_true(start("a run that had a package withheld"));
+    shell("touch go.sum");
+    assert_false(start("the user's saving"));
+    shell("rm $H/" PROVENANCE_IN_HOME "/*");
+    assert_false(start("the loss of the record"));
+    assert_true(start("one start"));
 }
 
 static void the_policy_the_variables_and_the_workspace_are_inputs(void **state)
@@ -261,6 +297,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_CACHE(a_change_that_matters_is_compiled),
         WITH_CACHE(ordinary_work_needs_no_compiling_and_no_whole_search),
+        WITH_CACHE(whose_a_lock_file_is_counts_and_a_run_alone_does_not),
         WITH_CACHE(the_policy_the_variables_and_the_workspace_are_inputs),
         WITH_CACHE(another_directory_under_the_same_name_is_searched),
         WITH_CACHE(nothing_is_missed_when_events_overflow),

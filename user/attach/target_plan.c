@@ -185,6 +185,7 @@ int target_plan_compile(const struct target *target, struct plan *plan)
             EINVAL,
             "%s: attach cannot enforce limits.scratchMB, as the target's /tmp is its own; use `picket run`",
             plan->policy.file);
+    plan->user = (struct provenance_user){true, target->uid};
     plan->context.root = target->root ? copy_string(target->root) : NULL;
     const char *home = variable_of(target, "HOME");
     AUTO_FREE char *listed_home = home && *home == '/' ? NULL : home_in_passwd(target);

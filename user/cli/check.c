@@ -29,7 +29,7 @@ static int examine(const struct invocation *invocation, cJSON *result)
     AUTO_PLAN struct plan defaults = {0};
     TRY(preview_plan(operand(invocation, 0), flag_value(invocation, "workspace"), &plan));
     TRY(preview_plan(NULL, flag_value(invocation, "workspace"), &defaults));
-    plan_say_cut_downloads(&plan);
+    plan_say_downloads(&plan);
     json_set_count(result, "rules", (long long)plan.policy.rule_count);
     json_set(result, "warnings", lint_policy(&plan, &defaults));
     if (has_flag(invocation, "effective"))

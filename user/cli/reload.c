@@ -72,6 +72,7 @@ static int reload(const struct invocation *invocation)
     plan_describe(plan, request.body);
     json_set_array(request.body, "grants");
     TRY(client_call(&request, &reply));
+    plan_say_downloads(plan);
     print_line(stdout, "sandbox %s is at policy generation %lld%s", revision_id(&revision),
                json_count(reply.body, "generation", 0),
                cJSON_GetArraySize(json_member(revision.sandbox.body, "grants")) ? "; its grants have ended"

@@ -7,6 +7,7 @@
 #include "control/client.h"
 #include "control/made.h"
 #include "control/records.h"
+#include "host/cgroup.h"
 #include "host/process.h"
 #include "policy/pattern.h"
 #include "policy/resolve.h"
@@ -17,6 +18,7 @@ int revision_begin(const char *name, struct revision *revision)
     TRY(client_ask(process_is_confined() ? "reload" : "describe", name, &revision->sandbox));
     TRY(context_from_json(json_member(revision->sandbox.body, "context"), &revision->plan.context));
     revision->plan.context.root = json_raw_string(revision->sandbox.body, "root");
+    revision->plan.user = (struct provenance_user){true, (uid_t)json_count(revision->sandbox.body, "uid", 0)};
     return 0;
 }
 
@@ -54,9 +56,19 @@ int revision_compile(struct revision *revision, const struct policy *grants)
     return plan_compile(&revision->plan, grants);
 }
 
+// The new tables may let it write somewhere new.
+static void note_writable_places(const struct revision *revision)
+{
+    AUTO_FREE char *within = json_raw_string(revision->sandbox.body, "cgroup");
+    AUTO_FREE char *cgroup = within ? cgroup_mounted_path(within) : NULL;
+    AUTO_WRITER struct writer writer = plan_writer(&revision->plan);
+    writer_begin(&writer, cgroup);
+}
+
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request)
 {
     TRY(revision_compile(revision, grants));
+    note_writable_places(revision);
     const struct pk_tables_header *tables = revision->plan.compiled.tables;
     buffer_add(&request->payload, tables, tables->bytes);
     plan_describe_host(&revision->plan, request->body);

@@ -25,7 +25,7 @@ const char *cgroup_mount(void)
     return found;
 }
 
-static char *mounted_path(const char *path)
+char *cgroup_mounted_path(const char *path)
 {
     const char *mount = cgroup_mount() ? cgroup_mount() : "/sys/fs/cgroup";
     return path_is_within(path, mount) ? copy_string(path) : path_join(mount, path + (*path == '/'));
@@ -33,7 +33,7 @@ static char *mounted_path(const char *path)
 
 int cgroup_open(const char *path)
 {
-    AUTO_FREE char *mounted = mounted_path(path);
+    AUTO_FREE char *mounted = cgroup_mounted_path(path);
     AUTO_CLOSE int cgroup = open(mounted, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct statfs filesystem;
     if (cgroup < 0 || fstatfs(cgroup, &filesystem) < 0)
@@ -59,7 +59,7 @@ int cgroup_open_id(uint64_t id)
 
 int cgroup_make(const char *path)
 {
-    AUTO_FREE char *mounted = mounted_path(path);
+    AUTO_FREE char *mounted = cgroup_mounted_path(path);
     if (mkdir(mounted, 0755) < 0)
         TRY(directory_make(mounted, 0755));
     return cgroup_open(mounted);
@@ -166,7 +166,7 @@ static int walk(int cgroup, int (*visit)(const char *directory, void *context), 
     AUTO_FREE char *within = cgroup_path(cgroup);
     if (!within)
         return 0;
-    AUTO_FREE char *top = mounted_path(within);
+    AUTO_FREE char *top = cgroup_mounted_path(within);
     FTS *tree = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
     if (!tree)
         return fail_errno("cannot list the cgroup %s", top);
@@ -235,6 +235,6 @@ int cgroup_remove(int cgroup)
 
 void cgroup_remove_if_empty(const char *path)
 {
-    AUTO_FREE char *mounted = mounted_path(path);
+    AUTO_FREE char *mounted = cgroup_mounted_path(path);
     rmdir(mounted);
 }

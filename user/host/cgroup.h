@@ -14,6 +14,8 @@ typedef VECTOR(pid_t) pid_list;
 
 // Where the tree is mounted, or NULL.
 const char *cgroup_mount(void);
+// With the mount point. Returns a string to free.
+char *cgroup_mounted_path(const char *path);
 // Both return a descriptor. `path` is within the tree ("/a/b"), or includes the mount point.
 int cgroup_open(const char *path);
 int cgroup_open_id(uint64_t id);

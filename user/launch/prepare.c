@@ -97,6 +97,7 @@ int launch_prepare(struct launch *launch)
                     "--dry-run does not work with --vm; give the guest a copy of the workspace instead");
     if (process_is_confined())
         return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest");
+    plan->user = (struct provenance_user){true, launch->identity.uid};
     TRY(plan_load_lazily(plan, launch->policy_file));
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
     plan_choose_workspace(plan, launch->workspace);

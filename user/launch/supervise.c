@@ -25,6 +25,7 @@ struct supervisor {
     struct child child;
     struct rescue rescue;
     struct made made;
+    struct writer writer;
     struct log_place place;
     char *cgroup;
     long long expires_ms; // From boot; 0 for never.
@@ -35,6 +36,9 @@ static void supervisor_free(struct supervisor *supervisor)
 {
     rescue_free(&supervisor->rescue);
     made_free(&supervisor->made);
+    if (supervisor->launch->plan.compiled.has_lock_files)
+        writer_await_tick(&supervisor->writer);
+    writer_free(&supervisor->writer);
     log_place_free(&supervisor->place);
     free(supervisor->cgroup);
     buffer_free(&supervisor->unwritten);
@@ -43,6 +47,13 @@ static void supervisor_free(struct supervisor *supervisor)
 static long long now_ms(void)
 {
     return (long long)(clock_since_boot() / NS_PER_MS);
+}
+
+static void begin_writing(struct supervisor *supervisor)
+{
+    AUTO_FREE char *cgroup = supervisor->cgroup ? cgroup_mounted_path(supervisor->cgroup) : NULL;
+    supervisor->writer = plan_writer(&supervisor->launch->plan);
+    writer_begin(&supervisor->writer, cgroup);
 }
 
 static int confine(struct supervisor *supervisor, struct message *request)
@@ -70,6 +81,8 @@ static int confine(struct supervisor *supervisor, struct message *request)
                            json_count(reply.body, "logAfter", 0), .skips_bulk = launch->events < 0};
     supervisor->cgroup = json_raw_string(reply.body, "cgroup");
     supervisor->expires_ms = json_count(reply.body, "expiresMs", 0);
+    // Before the keeper is forked, after which each page that is written costs a fault.
+    begin_writing(supervisor);
     return rescue_prepare(launch, supervisor->child.pid, &supervisor->place, supervisor->cgroup,
                           &supervisor->rescue);
 }
@@ -144,6 +157,15 @@ static void wait_for_command(struct supervisor *supervisor)
     }
 }
 
+// Processes that could not be ended can still write.
+static void end_writing(struct supervisor *supervisor)
+{
+    AUTO_CLOSE int cgroup =
+        supervisor->cgroup && !supervisor->outcome->has_ended ? cgroup_open(supervisor->cgroup) : -1;
+    if (cgroup < 0 || !cgroup_is_populated(cgroup))
+        writer_end(&supervisor->writer);
+}
+
 static void finish(struct supervisor *supervisor)
 {
     struct outcome *outcome = supervisor->outcome;
@@ -170,8 +192,10 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     TRY(child_start(launch, &supervisor.child));
     int confined = confine(&supervisor, request);
     if (confined < 0) {
+        AUTO_FREE char *cause = copy_string(error_message());
         child_abandon(&supervisor.child);
-        return confined;
+        writer_end(&supervisor.writer);
+        return fail(-confined, "%s", cause);
     }
     if (launch->plan.context.audits)
         say("audit mode: what the policy would deny is logged, and goes ahead");
@@ -185,6 +209,7 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     wait_for_command(&supervisor);
     outcome->status = supervisor.child.status;
     finish(&supervisor);
+    end_writing(&supervisor);
     made_save(&supervisor.made, &launch->plan);
     if (outcome->was_tripped)
         outcome->status = 128 + SIGKILL;

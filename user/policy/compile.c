@@ -128,6 +128,9 @@ void compiled_free(struct compiled *compiled)
     strings_free(&compiled->secrets);
     strings_free(&compiled->downloads);
     strings_free(&compiled->cut_downloads);
+    strings_free(&compiled->withheld);
+    strings_free(&compiled->unvouched);
+    strings_free(&compiled->writable);
     cJSON_Delete(compiled->settings);
     *compiled = (struct compiled){0};
 }

@@ -5,6 +5,7 @@
 #include "policy/context.h"
 #include "policy/policy.h"
 #include "policy/profiles.h"
+#include "policy/provenance.h"
 #include "shared/tables.h"
 
 struct compile_input {
@@ -15,6 +16,7 @@ struct compile_input {
     // The policy is the host's ceiling: what it leaves out is unconstrained, and nothing reopens it.
     bool is_ceiling;
     struct search_index *search_index; // May be NULL.
+    struct provenance_user user;
 };
 
 struct compiled_rule {
@@ -32,6 +34,11 @@ struct compiled {
     long long tables_id;   // Names these very tables while they are in the start cache, and is otherwise 0.
     strings downloads;     // The user's packages that the repository needs.
     strings cut_downloads; // The tools whose search for those met a limit.
+    strings withheld;      // The packages that only a sandbox may have named,
+    strings unvouched;     // and the files that may name them.
+    strings writable;      // Every place, as writers_place gives it.
+    bool has_lock_files;   // Or build files.
+    bool lacks_provenance; // No file can be told from a sandbox's.
     cJSON *settings;       // The tools' settings files, as compile_settings.c lists them. May be NULL.
     bool is_in_secrets;    // The baseline would block the workspace.
     bool is_search_cut;    // The workspace could not be searched whole.

@@ -7,6 +7,7 @@
 #include "policy/facts.h"
 #include "policy/pattern.h"
 #include "policy/relocations.h"
+#include "policy/writers.h"
 #include "shared/event.h"
 
 #define WRITE_BLOCKS                                                                                         \
@@ -66,6 +67,15 @@ static bool can_be_written(const struct compiler *compiler, const char *literal,
     return context->plans_scratch;
 }
 
+// Every sandbox has some devices, and those are not worth a record.
+static void note_writable(struct compiler *compiler, const char *literal, const char *wildcards)
+{
+    if (!path_is_within(literal, "/proc") &&
+        (!path_is_within(literal, "/dev") || text_equal(literal, "/dev") ||
+         path_is_within(literal, "/dev/shm")))
+        strings_keep(&compiler->output->writable, writers_place(literal, wildcards));
+}
+
 static void allow_resolved(struct compiler *compiler, const char *literal, const char *wildcards,
                            unsigned slots, uint16_t mark, bool reopens)
 {
@@ -82,6 +92,8 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
     if (!compiler->for_allows.writable)
         return;
     compile_keep_visible(compiler, literal);
+    if (slots & SLOT(WRITE))
+        note_writable(compiler, literal, wildcards);
     const char *workspace = compiler->context->workspace;
     if (reopens && !compiler->input->is_ceiling &&
         (text_equal(literal, workspace) || !path_is_within(literal, workspace)))
@@ -425,8 +437,6 @@ int compile_paths(struct compiler *compiler)
     links_prepare(compiler);
     compile_named(compiler);
     compile_settings(compiler);
-    vector_each(profile, input->profiles)
-        if (profile->is_picked)
-            downloads_compile(compiler, &profile->policy);
+    downloads_compile(compiler);
     return links_follow(compiler);
 }

@@ -49,7 +49,10 @@ bool downloads_read(struct downloads *downloads, const char *file, struct buffer
 {
     int result = inputs_read_resolved(downloads->context->root, file, MAX_PROJECT_FILE_BYTES, text);
     downloads->is_cut |= result == -EFBIG;
-    return result == 0;
+    if (result < 0 || vouched_has_file(downloads->vouched, file, text))
+        return result == 0;
+    strings_add(&downloads->unvouched, file);
+    return !downloads->reads_only_vouched;
 }
 
 void downloads_list_directory(const struct downloads *downloads, const char *directory, strings *names)
@@ -174,29 +177,74 @@ static void downloads_list_free(downloads_list *all)
     vector_each(downloads, all) {
         strings_free(&downloads->directories);
         strings_free(&downloads->files);
+        strings_free(&downloads->unvouched);
         strings_free(&downloads->found);
     }
     free(all->items);
 }
 
-void downloads_compile(struct compiler *compiler, const struct policy *profile)
+static bool has_new_package(const downloads_list *all)
+{
+    vector_each(downloads, all)
+        vector_each(path, &downloads->found)
+            if (!vouched_has_package(downloads->vouched, *path))
+                return true;
+    return false;
+}
+
+static void vouch_for_found(const downloads_list *all)
+{
+    vector_each(downloads, all)
+        vector_each(path, &downloads->found)
+            vouched_add_package(downloads->vouched, *path);
+}
+
+static void withhold_new_packages(struct downloads *downloads, strings *withheld)
+{
+    AUTO_STRINGS strings found = downloads->found;
+    downloads->found = (strings){0};
+    vector_each(path, &found)
+        strings_add(vouched_has_package(downloads->vouched, *path) ? &downloads->found : withheld, *path);
+}
+
+// Of what was found, leaves what the repository had before and what the user's own files lead to.
+static void keep_vouched(const struct compiler *compiler, downloads_list *all)
+{
+    AUTO_STRINGS strings unvouched = {0};
+    vector_each(downloads, all)
+        strings_add_copies(&unvouched, &downloads->unvouched);
+    if (!unvouched.count)
+        vouch_for_found(all);
+    if (!unvouched.count || !has_new_package(all))
+        return;
+    CLEANUP(downloads_list_free) downloads_list narrower = {0};
+    vector_each(downloads, all)
+        vector_push(&narrower, {downloads->context, downloads->profile, downloads->entry, downloads->vouched,
+                                .reads_only_vouched = true});
+    search(compiler, &narrower);
+    vouch_for_found(&narrower);
+    struct compiled *output = compiler->output;
+    size_t before = output->withheld.count;
+    vector_each(downloads, all)
+        withhold_new_packages(downloads, &output->withheld);
+    if (output->withheld.count > before)
+        strings_add_copies(&output->unvouched, &unvouched);
+}
+
+static void compile_profile(struct compiler *compiler, const struct policy *profile, struct vouched *vouched)
 {
     CLEANUP(downloads_list_free) downloads_list all = {0};
     vector_each(entry, &profile->lists[LIST_DOWNLOADS])
-        if (compiler->input->is_ceiling)
-            allow_whole(compiler, entry);
-        else
-            vector_push(&all, {compiler->context, profile, entry});
-    if (!all.count)
-        return;
-    links_search_places(compiler);
+        vector_push(&all, {compiler->context, profile, entry, vouched});
     bool is_recalled = false;
     vector_each(downloads, &all) {
         AUTO_FREE char *name = search_name(downloads);
         is_recalled = facts_recall_found(name, &downloads->found);
     }
-    if (!is_recalled)
+    if (!is_recalled) {
         search(compiler, &all);
+        keep_vouched(compiler, &all);
+    }
     vector_each(downloads, &all) {
         AUTO_FREE char *name = search_name(downloads);
         // So that a replay, which recalls them in another order, builds the same tables.
@@ -208,4 +256,49 @@ void downloads_compile(struct compiler *compiler, const struct policy *profile)
         if (downloads->is_cut)
             strings_add_unique(&compiler->output->cut_downloads, downloads->entry->text);
     }
+}
+
+// Those of every tool, picked or not, and in every place that was searched. Once this sandbox has run, their
+// times no longer show that they are the user's.
+static void list_lock_files(const struct compiler *compiler, strings *files)
+{
+    CLEANUP(name_globs_free) name_globs names = {0};
+    vector_each(profile, compiler->input->profiles)
+        vector_each(entry, &profile->policy.lists[LIST_DOWNLOADS])
+            json_each(name, json_member(entry->value, "for"))
+                if (!text_equal(entry->text, "poetry"))
+                    name_globs_add(&names, name->valuestring);
+    vector_each(file, &compiler->links.candidates)
+        if (name_globs_match(&names, path_name(*file)))
+            strings_add(files, *file);
+}
+
+void downloads_compile(struct compiler *compiler)
+{
+    const struct compile_input *input = compiler->input;
+    AUTO_VECTOR VECTOR(const struct policy *) picked = { 0 };
+    vector_each(profile, input->profiles)
+        if (profile->is_picked && profile->policy.lists[LIST_DOWNLOADS].count)
+            vector_push(&picked, &profile->policy);
+    if (input->is_ceiling) {
+        vector_each(profile, &picked)
+            vector_each(entry, &(*profile)->lists[LIST_DOWNLOADS])
+                allow_whole(compiler, entry);
+        return;
+    }
+    // The baseline has them searched in any case.
+    if (picked.count || !input->policy->switches[SWITCH_NO_BASELINE])
+        links_search_places(compiler);
+    AUTO_STRINGS strings files = {0};
+    list_lock_files(compiler, &files);
+    AUTO_VOUCHED struct vouched vouched = {compiler->context, input->user};
+    if (files.count)
+        vouched_load(&vouched, &files, MAX_PROJECT_FILE_BYTES);
+    vector_each(profile, &picked)
+        compile_profile(compiler, *profile, &vouched);
+    struct compiled *output = compiler->output;
+    output->has_lock_files = files.count;
+    output->lacks_provenance = !vouched.is_kept;
+    if (files.count)
+        vouched_save(&vouched, output->withheld.count);
 }

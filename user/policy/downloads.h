@@ -1,8 +1,9 @@
 // Which of the user's downloaded packages a repository depends on. The others may be private to other
-// projects.
+// projects. A sandbox can write the files that say so, but gains nothing by it: see vouched.h.
 #pragma once
 
 #include "policy/compiler.h"
+#include "policy/vouched.h"
 
 // For each tool. What lies past a limit stays unreadable.
 #define MAX_DOWNLOADS 10000
@@ -14,8 +15,11 @@ struct downloads {
     const struct context *context;
     const struct policy *profile;
     const struct entry *entry;
+    struct vouched *vouched;
+    bool reads_only_vouched;
     strings directories; // Where the tool keeps them.
     strings files;       // The repository's lock files or build files.
+    strings unvouched;   // Those of them that a sandbox may have changed.
     strings found;
     bool is_cut; // A limit was met, so the repository may need more.
 };
@@ -23,8 +27,8 @@ struct downloads {
 typedef VECTOR(struct downloads) downloads_list;
 
 bool downloads_tool_exists(const char *name);
-// Allows what the repository needs, and lists it in the compiler's output.
-void downloads_compile(struct compiler *compiler, const struct policy *profile);
+// Allows what the repository needs of the picked profiles' tools, and lists it in the compiler's output.
+void downloads_compile(struct compiler *compiler);
 
 // For the tools' own searches.
 // A sandbox writes the repository's files, so no name from one may be a wildcard or lead upwards.

@@ -361,13 +361,18 @@ static void add_stores(struct closure *closure, struct downloads *downloads, boo
     }
 }
 
-static void read_build_files(struct downloads *downloads, struct intern *words)
+// Returns whether there was one to read.
+static bool read_build_files(struct downloads *downloads, struct intern *words)
 {
+    bool has_read = false;
     vector_each(file, &downloads->files) {
         AUTO_BUFFER struct buffer text = {0};
-        if (downloads_read(downloads, *file, &text))
-            take_words(text.bytes, words);
+        if (!downloads_read(downloads, *file, &text))
+            continue;
+        take_words(text.bytes, words);
+        has_read = true;
     }
+    return has_read;
 }
 
 static void closure_free(struct closure *closure)
@@ -395,10 +400,9 @@ void downloads_find_jvm(struct downloads *maven, struct downloads *gradle)
         add_stores(&closure, gradle, true);
     if (maven && closure.stores.count)
         read_build_files(maven, &words);
-    if (gradle && closure.stores.count)
-        read_build_files(gradle, &words);
+    bool uses_gradle = gradle && closure.stores.count && read_build_files(gradle, &words);
     vector_each(store, &closure.stores) {
-        if (store->is_gradle)
+        if (store->is_gradle && uses_gradle)
             allow_indexes(&closure, store);
         want_named(&closure, store, &words);
         if (store->downloads->files.count)

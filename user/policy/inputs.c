@@ -15,6 +15,8 @@
 enum question {
     LSTAT = 'A',
     FILE_ID,
+    CHANGE_TIME,
+    WRITABLE,
     READ_RESOLVED,
     READ,
     LIST,
@@ -147,6 +149,21 @@ void inputs_file_id(const char *path, uint64_t *inode, uint64_t *size)
     note_number((int64_t)*size);
 }
 
+void inputs_note_change_time(const char *path)
+{
+    struct stat status = {0};
+    lstat(path, &status);
+    note_question(CHANGE_TIME, 0, path, "");
+    note_number(status.st_ctim.tv_sec);
+    note_number(status.st_ctim.tv_nsec);
+}
+
+void inputs_note_writable(const char *path)
+{
+    note_question(WRITABLE, 0, path, "");
+    note_number(faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) < 0 ? errno : 0);
+}
+
 int inputs_read_resolved(const char *root, const char *path, size_t limit, struct buffer *contents)
 {
     size_t start = contents->length;
@@ -263,6 +280,12 @@ static void ask_again(struct searcher *searcher, enum question kind, size_t numb
         break;
     case FILE_ID:
         inputs_file_id(path, &(uint64_t){0}, &(uint64_t){0});
+        break;
+    case CHANGE_TIME:
+        inputs_note_change_time(path);
+        break;
+    case WRITABLE:
+        inputs_note_writable(path);
         break;
     case READ_RESOLVED:
         inputs_read_resolved(NULL, path, number, &contents);

@@ -21,6 +21,9 @@ struct cached_stat {
 const struct cached_stat *inputs_lstat(const char *path);
 void inputs_forget_stats(void);
 void inputs_file_id(const char *path, uint64_t *inode, uint64_t *size);
+// For a reader with its own way to the host: what it found holds while these stay the same.
+void inputs_note_change_time(const char *path);
+void inputs_note_writable(const char *path);
 // As search_read.
 int inputs_read_resolved(const char *root, const char *path, size_t limit, struct buffer *contents);
 // The same for a file that nobody edits, such as a released package's. Only its inode and size are recorded,

@@ -11,6 +11,8 @@
 #include "policy/repository.h"
 #include "policy/resolve.h"
 
+#define SHOWN_FILES 3
+
 int plan_load_lazily(struct plan *plan, const char *policy_file)
 {
     TRY(policy_load(policy_file, &plan->policy));
@@ -196,7 +198,8 @@ int plan_compile(struct plan *plan, const struct policy *grants)
                                   .profiles = &plan->profiles,
                                   .context = &plan->context,
                                   .grants = grants,
-                                  .search_index = plan->search_index};
+                                  .search_index = plan->search_index,
+                                  .user = plan->user};
     return compile(&input, &plan->compiled);
 }
 
@@ -254,8 +257,39 @@ bool plan_found_secret(const struct plan *plan, const char *path)
     return strings_contain(&plan->compiled.secrets, path);
 }
 
-void plan_say_cut_downloads(const struct plan *plan)
+static void say_withheld(const struct plan *plan)
 {
+    const struct compiled *compiled = &plan->compiled;
+    const char *first = NULL;
+    size_t count = 0, files = compiled->unvouched.count;
+    // A policy that allows or blocks one has settled the matter.
+    vector_each(path, &compiled->withheld)
+        if (query_path((struct rulebook){compiled->tables}, *path, PK_KIND_FILE, false).class ==
+                PK_SCOPE_ESCAPE &&
+            !count++)
+            first = *path;
+    if (!count || !files)
+        return;
+    AUTO_BUFFER struct buffer names = {0}, packages = {0};
+    for (size_t index = 0; index < files && index < SHOWN_FILES; index++)
+        buffer_format(&names, "%s%.1000s", index ? ", " : "", compiled->unvouched.items[index]);
+    if (files > SHOWN_FILES)
+        buffer_format(&names, " and %zu more", files - SHOWN_FILES);
+    buffer_format(&packages, count > 1 ? "%s and %zu more of your downloads stay" : "%s stays", first,
+                  count - 1);
+    if (compiled->lacks_provenance)
+        say("picket cannot keep its record in ~/" PROVENANCE_IN_HOME " of whether a sandbox has changed %s, "
+            "so %s unreadable; make that writable, or put the downloads in filesystem.allowedReadPaths",
+            names.bytes, packages.bytes);
+    else
+        say("a sandbox may have changed %s, so %s unreadable; look the change over, then save or `touch` the "
+            "file while no sandbox runs there, or put the downloads in filesystem.allowedReadPaths",
+            names.bytes, packages.bytes);
+}
+
+void plan_say_downloads(const struct plan *plan)
+{
+    say_withheld(plan);
     vector_each(tool, &plan->compiled.cut_downloads)
         say("the repository's files for %s are too large or name too many packages, so some that you have "
             "downloaded stay "
@@ -269,7 +303,7 @@ void plan_say_findings(const struct plan *plan, const strings *copied)
         say("%s is too large or has an unreadable directory, so not all of it was searched for keys and for "
             "symlinks with blocked names; start in a smaller directory, or block those by their paths",
             repository_top(&plan->context));
-    plan_say_cut_downloads(plan);
+    plan_say_downloads(plan);
     json_each(listed, plan->compiled.settings) {
         AUTO_FREE char *path = json_raw_string(listed, "path");
         if (!json_is_true(listed, "isOfProject") || !plan_found_secret(plan, path))
@@ -282,6 +316,11 @@ void plan_say_findings(const struct plan *plan, const strings *copied)
                 "token from a variable",
                 path);
     }
+}
+
+struct writer plan_writer(const struct plan *plan)
+{
+    return (struct writer){&plan->context, plan->user, &plan->compiled.writable};
 }
 
 void plan_describe(const struct plan *plan, cJSON *body)

@@ -5,6 +5,7 @@
 #include "policy/ceiling.h"
 #include "policy/facts.h"
 #include "policy/query.h"
+#include "policy/writers.h"
 
 struct plan {
     struct policy policy;
@@ -17,6 +18,7 @@ struct plan {
     struct ceiling ceiling;
     strings named_keys;                // Variables that an agent's own settings take its key from.
     struct search_index *search_index; // May be NULL.
+    struct provenance_user user;       // Set for a plan that a sandbox is to get.
 };
 
 #define AUTO_PLAN CLEANUP(plan_free)
@@ -57,8 +59,10 @@ bool plan_found_secret(const struct plan *plan, const char *path);
 // Says what nothing else would show: that a search was cut short, and which of a project's settings files
 // are blocked. `copied` are those that have a copy. It may be NULL.
 void plan_say_findings(const struct plan *plan, const strings *copied);
-// One of those findings.
-void plan_say_cut_downloads(const struct plan *plan);
+// Of those findings, which of the user's packages stay unreadable.
+void plan_say_downloads(const struct plan *plan);
+// For a plan that is compiled, and outlives the result.
+struct writer plan_writer(const struct plan *plan);
 // Sets the members that tell the daemon, and so the log, which policy this is.
 void plan_describe(const struct plan *plan, cJSON *body);
 // Of those, the ones that a replay needs to compile it again.

@@ -356,7 +356,7 @@ void searcher_free(struct searcher *searcher)
     name_globs_free(&searcher->unsearched);
 }
 
-int search_read(const char *root, const char *path, size_t limit, struct buffer *contents)
+int search_open(const char *root, const char *path)
 {
     AUTO_CLOSE int outer = open(root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int found = open_resolving(outer, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
@@ -366,6 +366,12 @@ int search_read(const char *root, const char *path, size_t limit, struct buffer 
     if (!S_ISREG(status.st_mode) || !status.st_size)
         return S_ISDIR(status.st_mode) ? -EISDIR : -ENODATA;
     AUTO_FREE char *same = descriptor_path(found);
-    AUTO_CLOSE int file = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return file < 0 ? -EACCES : descriptor_read(file, limit, contents);
+    int file = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return file < 0 ? -EACCES : file;
+}
+
+int search_read(const char *root, const char *path, size_t limit, struct buffer *contents)
+{
+    AUTO_CLOSE int file = search_open(root, path);
+    return file < 0 ? file : descriptor_read(file, limit, contents);
 }

@@ -82,6 +82,7 @@ char *search_bounded_part(const char *wildcards);
 void search_run(struct searcher *searcher, const struct search *search, strings *paths,
                 struct findings *findings);
 void searcher_free(struct searcher *searcher);
-// Appends a regular file, and opens nothing else and follows no symlink. One that is longer than `limit` is
-// -EFBIG, with its start.
+// Opens a regular file that is not empty, and nothing else, and follows no symlink. Returns a descriptor.
+int search_open(const char *root, const char *path);
+// Appends such a file. One that is longer than `limit` is -EFBIG, with its start.
 int search_read(const char *root, const char *path, size_t limit, struct buffer *contents);

@@ -33,6 +33,11 @@ static char *describe_results(const struct plan *plan)
     json_set_strings(results, "cutDownloads", plan->compiled.cut_downloads.items,
                      plan->compiled.cut_downloads.count);
     json_set_strings(results, "downloads", plan->compiled.downloads.items, plan->compiled.downloads.count);
+    json_set_strings(results, "withheld", plan->compiled.withheld.items, plan->compiled.withheld.count);
+    json_set_strings(results, "unvouched", plan->compiled.unvouched.items, plan->compiled.unvouched.count);
+    json_set_strings(results, "writable", plan->compiled.writable.items, plan->compiled.writable.count);
+    json_set_bool(results, "hasLockFiles", plan->compiled.has_lock_files);
+    json_set_bool(results, "lacksProvenance", plan->compiled.lacks_provenance);
     if (plan->compiled.settings)
         json_set(results, "settings", json_copy(plan->compiled.settings));
     return json_text(results);
@@ -59,6 +64,11 @@ static bool restore_results(const char *text, struct plan *plan)
     compiled->tables_id = json_count(results, "tablesId", 0);
     json_raw_strings(results, "cutDownloads", &compiled->cut_downloads);
     json_raw_strings(results, "downloads", &compiled->downloads);
+    json_raw_strings(results, "withheld", &compiled->withheld);
+    json_raw_strings(results, "unvouched", &compiled->unvouched);
+    json_raw_strings(results, "writable", &compiled->writable);
+    compiled->has_lock_files = json_is_true(results, "hasLockFiles");
+    compiled->lacks_provenance = json_is_true(results, "lacksProvenance");
     compiled->settings = cJSON_DetachItemFromObjectCaseSensitive(results, "settings");
     return true;
 }

@@ -27,9 +27,19 @@ int vm_supervise(const struct vm_options *options, struct launch *launch, const 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     AUTO_MACHINE struct machine machine = NO_MACHINE;
-    TRY(machine_start(&(struct machine_config){&kernel, &access, options->memory_mib, egress.has_nic},
-                      &machine));
-    TRY(session_run(&machine, TAKE(job), &egress, &record));
+    // The machine and its file servers end with this process, so it needs no cgroup.
+    AUTO_WRITER struct writer writer = plan_writer(&launch->plan);
+    writer_begin(&writer, NULL);
+    int result = machine_start(
+        &(struct machine_config){&kernel, &access, options->memory_mib, egress.has_nic}, &machine);
+    if (result == 0)
+        result = session_run(&machine, TAKE(job), &egress, &record);
+    machine_end(&machine);
+    AUTO_FREE char *cause = copy_string(error_message());
+    writer_end(&writer);
+    writer_await_tick(&writer);
+    if (result < 0)
+        return fail(-result, "%s", cause);
     rescued_adopt(launch);
     return 0;
 }

@@ -24,7 +24,8 @@ def test_npm_packs_installs_and_tests_without_its_token(lab):
     run = lab.sh("npm pack -s ./dependency; npm install -s ./dependency-1.0.0.tgz; npm test -s")
     assert run.assert_clean().stdout == "dependency-1.0.0.tgz\ntested\n"
     assert "made-up" in token.read_text() and "made-up" not in lab.run("cat", token).assert_clean().stdout
-    assert sorted(os.listdir(lab.home)) == [".cache", ".npmrc"]
+    assert sorted(os.listdir(lab.home)) == [".cache", ".local", ".npmrc"]
+    assert os.listdir(lab.home / ".local/state") == ["picket"]
 
 
 def test_python_makes_an_environment_and_installs_a_wheel(lab):

@@ -89,7 +89,7 @@ int request_describe(struct request *request)
     if (request->peer.inside)
         return 0;
     saved_describe(&sandbox->saved, request->reply.body,
-                   STRINGS("generation", "uid", "policy", "policyFile", "context", "grants"));
+                   STRINGS("generation", "uid", "cgroup", "policy", "policyFile", "context", "grants"));
     record_set_time(request->reply.body, "ts", clock_to_wall(clock_since_boot()));
     made_files_describe_shared(sandbox, request->reply.body);
     AUTO_FREE char *root = registry_root(sandbox);
