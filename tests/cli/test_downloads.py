@@ -150,6 +150,18 @@ def test_gradles_own_record_stands_in_for_a_pom_that_it_has_removed(desk):
     assert_reads(desk, own, [in_gradle(desk, f"com.acme:{name}") for name in others])
 
 
+def test_gradles_descriptors_are_those_of_the_artifacts_that_it_gets(desk):
+    def descriptor(artifact):
+        return desk.home / GRADLE / f"metadata-2.107/descriptors/{artifact}/1.0/5e/descriptor.bin"
+
+    desk.write("build.gradle", "implementation 'com.acme:a:1.0', platform('org.removed:bom:1.0')")
+    for artifact in ("com.acme:a", "com.acme:private"):
+        in_gradle(desk, artifact, needs("org.removed:parent"))
+    own = map(descriptor, ("com.acme/a", "org.removed/bom", "org.removed/parent", "org.junit.jupiter/api"))
+    others = [descriptor(each) for each in ("com.acme/private", "org.removed/other")]
+    assert_reads(desk, [*own, desk.home / GRADLE / "metadata-2.107/module-artifact.bin"], others)
+
+
 @pytest.mark.parametrize(
     "name", ["*:*", "com.acme:*", "com.acme:..", "..:..", "com.acme:a/../private", "com.acme:link"]
 )

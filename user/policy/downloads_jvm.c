@@ -13,12 +13,14 @@
 #define MAX_LISTINGS 100000
 #define MAX_METADATA_BYTES (4 << 20)
 #define GRADLE_FILES "files-2.1"
+#define GRADLE_DESCRIPTORS "descriptors"
 
 // A directory of either tool's.
 struct store {
     struct downloads *downloads;
     const char *directory;
     bool is_gradle;
+    char *base;      // Of Gradle's groups: those of its files, or those of one index's descriptors.
     strings top;     // The names in Maven's directory, or Gradle's groups.
     strings indexes; // Gradle's, one for each version of their format.
     strings whole;   // The tool's own groups, as paths from the directory.
@@ -52,7 +54,7 @@ static char *group_path(const struct store *store, const char *group)
         !bsearch(&first, store->top.items, store->top.count, sizeof first, text_compare_items))
         return NULL;
     if (store->is_gradle)
-        return path_join(GRADLE_FILES, group);
+        return path_join(store->base, group);
     char *path = copy_string(group);
     for (char *dot = path; (dot = strchr(dot, '.'));)
         *dot = '/';
@@ -150,7 +152,8 @@ static void allow(const struct store *store, const char *relative)
 static void follow_descriptors(struct closure *closure, const struct store *store, const char *release)
 {
     vector_each(index, &store->indexes) {
-        AUTO_FREE char *directory = format_string("%s/descriptors%s", *index, release + strlen(GRADLE_FILES));
+        AUTO_FREE char *directory =
+            format_string("%s/" GRADLE_DESCRIPTORS "%s", *index, release + strlen(store->base));
         AUTO_STRINGS strings repositories = {0};
         list(closure, store, directory, &repositories);
         vector_each(repository, &repositories) {
@@ -182,13 +185,23 @@ static void follow_gradle(struct closure *closure, const struct store *store, co
         follow_descriptors(closure, store, release);
 }
 
+// A release that was only a .pom is left with nothing but its descriptor.
+static void follow_if_removed(struct closure *closure, const struct store *store, const char *release)
+{
+    AUTO_FREE char *files =
+        format_string("%s/" GRADLE_FILES "%s", store->directory, release + strlen(store->base));
+    AUTO_FREE char *outside = path_in_root(store->downloads->context->root, files);
+    if (!inputs_lstat(outside)->mode)
+        follow_descriptors(closure, store, release);
+}
+
 static void visit_gradle(struct closure *closure, const struct store *store, const char *artifact)
 {
     AUTO_STRINGS strings versions = {0};
     list(closure, store, artifact, &versions);
     vector_each(version, &versions) {
         AUTO_FREE char *release = path_join(artifact, *version);
-        follow_gradle(closure, store, release);
+        (text_equal(store->base, GRADLE_FILES) ? follow_gradle : follow_if_removed)(closure, store, release);
     }
     if (versions.count)
         allow(store, artifact);
@@ -311,15 +324,17 @@ static void take_own_groups(struct closure *closure, struct store *store)
 }
 
 // Gradle finds nothing without its indexes, which cannot be split.
-static void allow_indexes(struct closure *closure, struct store *store)
+static void allow_indexes(struct closure *closure, const struct store *store)
 {
-    AUTO_STRINGS strings names = {0};
-    list(closure, store, "", &names);
-    vector_each(name, &names)
-        if (text_starts_with(*name, "metadata-"))
-            strings_add(&store->indexes, *name);
-    vector_each(index, &store->indexes)
-        allow(store, *index);
+    vector_each(index, &store->indexes) {
+        AUTO_STRINGS strings names = {0};
+        list(closure, store, *index, &names);
+        vector_each(name, &names) {
+            AUTO_FREE char *path = path_join(*index, *name);
+            if (!text_equal(*name, GRADLE_DESCRIPTORS))
+                allow(store, path);
+        }
+    }
 }
 
 // Tries each value that any .pom gives to the first property in the name.
@@ -351,14 +366,28 @@ static void visit_all(struct closure *closure)
     }
 }
 
-static void add_stores(struct closure *closure, struct downloads *downloads, bool is_gradle)
+static void add_store(struct closure *closure, struct store store)
 {
-    vector_each(directory, &downloads->directories) {
-        struct store store = {downloads, *directory, is_gradle};
-        list(closure, &store, is_gradle ? GRADLE_FILES : "", &store.top);
-        vector_sort(&store.top, text_compare_items);
-        vector_push(&closure->stores, store);
+    list(closure, &store, store.is_gradle ? store.base : "", &store.top);
+    vector_sort(&store.top, text_compare_items);
+    vector_push(&closure->stores, store);
+}
+
+// Descriptors are laid out as the files are.
+static void add_gradle_stores(struct closure *closure, struct downloads *gradle, const char *directory)
+{
+    struct store files = {gradle, directory, true, copy_string(GRADLE_FILES)};
+    AUTO_STRINGS strings names = {0};
+    list(closure, &files, "", &names);
+    vector_each(name, &names) {
+        if (!text_starts_with(*name, "metadata-"))
+            continue;
+        struct store descriptors = {gradle, directory, true, path_join(*name, GRADLE_DESCRIPTORS)};
+        strings_add(&descriptors.indexes, *name);
+        strings_add(&files.indexes, *name);
+        add_store(closure, descriptors);
     }
+    add_store(closure, files);
 }
 
 // Returns whether there was one to read.
@@ -378,6 +407,7 @@ static bool read_build_files(struct downloads *downloads, struct intern *words)
 static void closure_free(struct closure *closure)
 {
     vector_each(store, &closure->stores) {
+        free(store->base);
         strings_free(&store->top);
         strings_free(&store->indexes);
         strings_free(&store->whole);
@@ -394,15 +424,15 @@ void downloads_find_jvm(struct downloads *maven, struct downloads *gradle)
 {
     CLEANUP(closure_free) struct closure closure = {0};
     AUTO_INTERN struct intern words = {0};
-    if (maven)
-        add_stores(&closure, maven, false);
-    if (gradle)
-        add_stores(&closure, gradle, true);
+    for (size_t index = 0; maven && index < maven->directories.count; index++)
+        add_store(&closure, (struct store){maven, maven->directories.items[index]});
+    for (size_t index = 0; gradle && index < gradle->directories.count; index++)
+        add_gradle_stores(&closure, gradle, gradle->directories.items[index]);
     if (maven && closure.stores.count)
         read_build_files(maven, &words);
     bool uses_gradle = gradle && closure.stores.count && read_build_files(gradle, &words);
     vector_each(store, &closure.stores) {
-        if (store->is_gradle && uses_gradle)
+        if (uses_gradle && store->is_gradle && text_equal(store->base, GRADLE_FILES))
             allow_indexes(&closure, store);
         want_named(&closure, store, &words);
         if (store->downloads->files.count)
