@@ -287,7 +287,7 @@ SEC("lsm.s/mmap_file")
 int BPF_PROG(mmap_file, struct file *file, unsigned long requested, unsigned long protection,
              unsigned long flags)
 {
-    const struct pk_sandbox *reader = pk_is_null(file) ? NULL : pk_reading_sandbox(file);
+    const struct pk_sandbox *reader = pk_is_null(file) ? NULL : pk_refused_borrower(file->f_inode);
     if (reader)
         return pk_refuse_mapping(reader, file, protection, flags);
     if (!(protection & PROT_EXEC))

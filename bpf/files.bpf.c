@@ -431,8 +431,7 @@ PK_INLINE int check_move(__u32 op, struct vfsmount *mnt, struct dentry *from, st
     request->parent_length = request->span[PK_TEXT_OTHER].length - BPF_CORE_READ(to, d_name.len);
     if (pk_judge_file(request, PK_ACCESS_MOVE))
         pk_reconsider_secret(work, PK_ACCESS_MOVE, from, to);
-    if (request->review.passed_secrets & 1 << PK_TEXT_OTHER)
-        pk_follow_reader(work, from->d_inode, PK_ACCESS_MOVE);
+    pk_follow_move(work, from->d_inode);
     if ((!request->error || pk_awaits_review(request)) &&
         (is_protected(sandbox, &work->subject, from, true) || escapes_dry_run(work, mnt)))
         pk_deny_protected(request);

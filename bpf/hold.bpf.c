@@ -132,8 +132,9 @@ PK_GLOBAL int pk_hold_denial(struct pk_work *work)
             return false;
     } else if (work->secret.key && request->event.class == PK_BLOCKED_PATH) {
         key = work->secret.key;
-        review->target = work->secret.which == PK_TEXT_TARGET ? PK_REVIEW_SECRET : PK_REVIEW_NONE;
-        review->other = work->secret.which == PK_TEXT_TARGET ? PK_REVIEW_NONE : PK_REVIEW_SECRET;
+        __u32 format = work->secret.is_served ? PK_REVIEW_READ : PK_REVIEW_SECRET;
+        review->target = work->secret.which == PK_TEXT_TARGET ? format : PK_REVIEW_NONE;
+        review->other = work->secret.which == PK_TEXT_TARGET ? PK_REVIEW_NONE : format;
     } else if (may_be_checkout(request)) {
         review->target = PK_REVIEW_CHECKOUT;
     } else {

@@ -96,7 +96,7 @@ PK_GLOBAL int pk_claim_work(__u32 slot, __u32 op)
     }
 
     struct pk_request *request = &work->request;
-    work->silent = false;
+    work->silent = work->secret.is_served = false;
     work->merge_key = work->secret.key = 0;
     request->directory = 0;
     request->broken = request->error = request->kind = request->content = request->rule.name_length = 0;

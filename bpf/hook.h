@@ -72,9 +72,10 @@ struct pk_names {
 // A file with a secret's name. See secrets.h.
 struct pk_secret {
     struct dentry *source, *destination;
-    __u64 changed; // When the last one that was asked about had last changed.
-    __u64 key;     // Of the hold that asks picket-review about it, or 0.
-    __u32 which;   // The text that has its path.
+    __u64 changed;  // When the last one that was asked about had last changed.
+    __u64 key;      // Of the hold that asks picket-review about it, or 0.
+    __u32 which;    // The text that has its path.
+    bool is_served; // No answer lets the call through: see PK_REVIEW_READ.
 };
 
 #define PK_KNOWN_PATHS 32

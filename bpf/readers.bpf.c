@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 #include "readers.h"
 
-#include "secrets.h"
-
 PK_GLOBAL int pk_find_reader(struct pk_readers *known, __u64 reader)
 {
     for (int index = 0; known && index < PK_READERS_PER_FILE; index++)
@@ -18,6 +16,22 @@ PK_INLINE __u64 *entry_of(struct pk_readers *known, __u64 reader)
         return NULL;
     PK_OPAQUE(index);
     return &known->entries[index % PK_READERS_PER_FILE];
+}
+
+PK_GLOBAL int pk_standing_of(struct pk_readers *known, __u64 reader)
+{
+    const __u64 *entry = known ? entry_of(known, reader) : NULL;
+    if (entry)
+        return *entry & PK_READER_STALE ? PK_STALE : PK_UP_TO_DATE;
+    return known && known->was_moved ? PK_STALE : PK_UNFOLLOWED;
+}
+
+PK_GLOBAL int pk_forget_reader(struct pk_readers *known, __u64 reader)
+{
+    __u64 *entry = known ? entry_of(known, reader) : NULL;
+    if (entry)
+        *entry = 0;
+    return 0;
 }
 
 // Global, so that the verifier does not follow each branch through the rest of a loop.
@@ -61,14 +75,8 @@ PK_GLOBAL int pk_add_reader(struct pk_readers *known, struct pk_work *work)
     struct inode *inode = BPF_CORE_READ(source, d_inode);
     if (!entry || !inode)
         return false;
-    // What is open under the old name is judged at its next read, which a mapping does not have.
-    if (event->op == PK_OP_RENAME) {
-        __sync_fetch_and_or(entry, PK_READER_STALE);
-        struct rb_node *mappings;
-        return BPF_CORE_READ_INTO(&mappings, inode, i_mapping, i_mmap.rb_root.rb_node) == 0 && !mappings;
-    }
     // A writer that comes after this store finds the entry, and one from before is found here. One on another
-    // host is never seen, so there each read is judged.
+    // host is never seen, so there each read is served.
     __sync_lock_test_and_set(entry, pk_is_on_server(work->subject.magic) ? reader | PK_READER_STALE : reader);
     if (pk_is_still_known(work, (__u64)inode))
         return true;
@@ -83,17 +91,15 @@ int BPF_PROG(file_permission, struct file *file, int mask)
     struct inode *inode = file->f_inode;
     if (!(mask & MAY_READ) || (inode->i_mode & S_IFMT) != S_IFREG)
         return 0;
-    struct pk_readers *known = pk_readers_of(inode, 0);
-    if (!known)
-        return 0;
-    const struct pk_sandbox *sandbox = pk_confining_sandbox();
-    __u64 *entry = sandbox ? entry_of(known, pk_reader(sandbox->serial, sandbox->slot)) : NULL;
-    if (!entry)
-        return 0;
-    // Those lend the file's own pages, which would show a later write. On this error, programs copy instead.
+    // On this error, programs copy instead.
     if (pk_is_splicing())
-        return -EINVAL;
-    if (!(*entry & PK_READER_STALE))
+        return pk_refused_borrower(inode) ? -EINVAL : 0;
+    struct pk_readers *known = pk_readers_of(inode, 0);
+    const struct pk_sandbox *sandbox = known ? pk_confining_sandbox() : NULL;
+    if (!sandbox)
+        return 0;
+    __u64 reader = pk_reader(sandbox->serial, sandbox->slot);
+    if (pk_standing_of(known, reader) != PK_STALE)
         return 0;
 
     struct pk_work *work = pk_begin(sandbox, PK_OP_READ);
@@ -102,9 +108,10 @@ int BPF_PROG(file_permission, struct file *file, int mask)
     work->silent = true;
     work->mnt = file->f_path.mnt;
     pk_describe_entry(work, file->f_path.dentry);
+    work->secret.is_served = pk_is_on_server(work->subject.magic);
     // A grant may have opened it since, or it has another name by now.
     if (!pk_check_file(work) && work->request.content != PK_CONTENT_KNOWN)
-        *entry = 0;
+        pk_forget_reader(known, reader);
     pk_follow_reader(work, inode, PK_ACCESS_READ);
     pk_hold_for_review(work);
     return pk_end(work);

@@ -53,15 +53,12 @@ PK_INLINE void note_as_made(struct pk_work *work, struct inode *inode, long long
         pk_drop_notes(bucket, identity, 0);
 }
 
-// The reviewer answers for the inode with this number and size, whatever has the path by then.
 PK_INLINE bool ask_reviewer(struct pk_work *work, __u32 which, struct inode *inode, __u64 size, __u64 refusal)
 {
     struct pk_request *request = &work->request;
-    request->exec.inode = BPF_CORE_READ(inode, i_ino);
-    request->exec.size = size;
-    request->event.held.generation = BPF_CORE_READ(inode, i_generation);
+    pk_name_for_reviewer(request, inode, size);
     pk_hash_begin(work);
-    pk_hash_word(work, refusal + request->event.op);
+    pk_hash_word(work, refusal + request->event.op + PK_OP_COUNT * work->secret.is_served);
     pk_hash_word(work, work->secret.changed);
     pk_hash_text(work, which == PK_TEXT_TARGET ? PK_TEXT_TARGET : PK_TEXT_OTHER);
     pk_hash_end(work);
@@ -75,7 +72,8 @@ PK_INLINE bool ask_reviewer(struct pk_work *work, __u32 which, struct inode *ino
     bool has_passed = hold->has_passed;
     bpf_map_delete_elem(&holds, &key);
     struct pk_file_notes *bucket = notes_of(pk_identity_of(inode));
-    if (bucket && !has_passed)
+    // A served read also fails for a caller that is being traced, which says nothing of the file.
+    if (bucket && !has_passed && !work->secret.is_served)
         pk_add_note(bucket, refusal);
     return has_passed;
 }
@@ -137,6 +135,10 @@ PK_GLOBAL int pk_knows_content(struct pk_work *work)
     struct inode *inode = BPF_CORE_READ(source, d_inode);
     long long size = BPF_CORE_READ(inode, i_size);
     if ((passed & 1 << PK_TEXT_TARGET) && !pk_knows_file(work, PK_TEXT_TARGET))
+        return false;
+    // A writer that has it open would go on under the new name.
+    if ((passed & 1 << PK_TEXT_TARGET) && work->request.event.op == PK_OP_RENAME &&
+        !pk_is_still_known(work, (__u64)inode))
         return false;
     if (!(passed & 1 << PK_TEXT_OTHER))
         return passed != 0;

@@ -17,12 +17,12 @@ int pk_note_writer(__u64 inode, __u64 serial);
 // Global only so that the verifier reads it once.
 int pk_knows_file(struct pk_work *work, __u32 which);
 
-// A server can change its files with no open on this host.
-PK_INLINE bool pk_is_on_server(unsigned long magic)
+// The reviewer answers for the inode with this number and size, whatever has the path by then.
+PK_INLINE void pk_name_for_reviewer(struct pk_request *request, struct inode *inode, __u64 size)
 {
-    return magic == NFS_SUPER_MAGIC || magic == CEPH_SUPER_MAGIC || magic == CIFS_SUPER_MAGIC ||
-           magic == SMB2_SUPER_MAGIC || magic == V9FS_MAGIC || magic == FUSE_SUPER_MAGIC ||
-           magic == PK_VBOXSF_MAGIC;
+    request->exec.inode = BPF_CORE_READ(inode, i_ino);
+    request->exec.size = size;
+    request->event.held.generation = BPF_CORE_READ(inode, i_generation);
 }
 
 // Follows a denial. `source` and `destination` are the dentries of the two texts; the second may be NULL.

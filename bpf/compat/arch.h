@@ -28,7 +28,7 @@ PK_COMPAT struct pt_regs *pk_registers(void)
 
 PK_COMPAT __u32 pk_system_call(struct pt_regs *registers)
 {
-    return BPF_CORE_READ(registers, orig_ax);
+    return registers->orig_ax;
 }
 
 PK_COMPAT __u64 pk_second_argument(struct pt_regs *registers, bool is_32_bit)
@@ -52,7 +52,7 @@ PK_COMPAT __u64 pk_third_argument(struct pt_regs *registers, bool is_32_bit)
 
 PK_COMPAT __u32 pk_system_call(struct pt_regs *registers)
 {
-    return BPF_CORE_READ(registers, syscallno);
+    return registers->syscallno;
 }
 
 PK_COMPAT __u64 pk_second_argument(struct pt_regs *registers, bool is_32_bit)

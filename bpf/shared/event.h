@@ -145,7 +145,7 @@ struct pk_event {
             __u32 thread;
             __u8 target_format, other_format;
             __u8 is_stopped;
-            __u32 generation; // Of the inode that PK_REVIEW_SECRET asks about.
+            __u32 generation; // Of the inode that PK_REVIEW_SECRET or PK_REVIEW_READ asks about.
         } held;
     };
     __u16 op;

@@ -48,3 +48,11 @@ PK_INLINE __u32 pk_looser_naming(__u32 one, __u32 other)
 {
     return one > other ? one : other;
 }
+
+// A server can change its files with no open on this host.
+PK_INLINE bool pk_is_on_server(unsigned long magic)
+{
+    return magic == NFS_SUPER_MAGIC || magic == CEPH_SUPER_MAGIC || magic == CIFS_SUPER_MAGIC ||
+           magic == SMB2_SUPER_MAGIC || magic == V9FS_MAGIC || magic == FUSE_SUPER_MAGIC ||
+           magic == PK_VBOXSF_MAGIC;
+}

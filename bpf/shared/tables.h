@@ -220,6 +220,7 @@ enum pk_review_format {
     PK_REVIEW_SECRET,   // Whether the sandbox knows the file's content anyway.
     PK_REVIEW_CHECKOUT, // The call is refused, and git may be halfway through a checkout.
     PK_REVIEW_MAPPING,  // The caller is to get a copy in place of a mapping.
+    PK_REVIEW_READ,     // If the sandbox knows the content, the caller is to be given it.
 };
 
 // Of one of the baseline's blocks.

@@ -99,6 +99,17 @@ def served_by_fuse(kind, place):
         yield place
 
 
+@contextlib.contextmanager
+def shared_from(server, place):
+    """Moves `place` to `server` and mounts it back, so that a change there is as good as another host's."""
+    load_modules()
+    guest.shell(f"mv {place} {server}; mkdir {place}; bindfs -o direct_io {server} {place} >/dev/null 2>&1")
+    try:
+        yield server
+    finally:
+        libc.umount2(bytes(place), MNT_DETACH)
+
+
 def load_modules():
     guest.shell(f"/run/picket-guest/load-module {MODULES}")
 

@@ -3,7 +3,8 @@
 // Its standard input is the job, a JSON object. On the channel it sends a JSON object for each decision,
 // with "reason" if it refuses, "removed" if a file's content is about to go, and "kept" if that is its only
 // copy. It acts only once the daemon has answered with a byte, which says that the decision is on record.
-// For PK_REVIEW_SECRET it sends nothing, and exits with 0 if the content is known.
+// For PK_REVIEW_SECRET it sends nothing, and exits with 0 if the content is known. For
+// PK_REVIEW_READ it also ends the hold, and fails only if the content is not.
 #pragma once
 
 #include <bpf/bpf.h>

@@ -201,10 +201,13 @@ int main(void)
     uint64_t key = strtoull(json_string(review.job, "key", "0"), NULL, 16);
     if (review.target.format == PK_REVIEW_SECRET || review.other.format == PK_REVIEW_SECRET) {
         close(REVIEW_HOLDS);
-        return !secret_is_known(&review);
+        AUTO_CONTENT struct content content = {0};
+        return !secret_is_known(&review, &content);
     }
+    if (review.target.format == PK_REVIEW_READ)
+        return take_over(&review, key) == 0 && !served_read_review(&review);
     if (review.target.format == PK_REVIEW_MAPPING)
-        return take_over(&review, key) == 0 && mapping_copy(&review.tracee) < 0;
+        return take_over(&review, key) == 0 && mapping_copy(&review.tracee, NULL) < 0;
     if (review.target.format != PK_REVIEW_CHECKOUT)
         return review_change(&review, key) < 0;
     review_checkout(&review, key);

@@ -16,9 +16,11 @@ enum {
 };
 
 // Returns 0 or the errno for the caller.
-static int read_into(struct tracee *tracee, uint64_t address)
+static int read_into(struct tracee *tracee, uint64_t address, const struct buffer *content)
 {
     const uint64_t *asked = tracee->arguments;
+    if (content)
+        return tracee_write_part(tracee, address, asked[LENGTH], content, asked[OFFSET]) < 0 ? -EIO : 0;
     int64_t count = 1;
     for (uint64_t done = 0; done < asked[LENGTH] && count > 0; done += (uint64_t)count)
         TRY(tracee_insert(
@@ -28,7 +30,7 @@ static int read_into(struct tracee *tracee, uint64_t address)
     return count < 0 ? (int)count : 0;
 }
 
-int mapping_copy(struct tracee *tracee)
+int mapping_copy(struct tracee *tracee, const struct buffer *content)
 {
     if (tracee->number != SYS_mmap)
         return fail(ENOTSUP, "the held call is no mmap");
@@ -42,7 +44,7 @@ int mapping_copy(struct tracee *tracee)
         tracee, SYS_mmap,
         (uint64_t[6]){asked[ADDRESS], length, PROT_READ | PROT_WRITE, asked[FLAGS] | MAP_ANONYMOUS, -1},
         &address));
-    int result = address < 0 ? (int)address : read_into(tracee, (uint64_t)address);
+    int result = address < 0 ? (int)address : read_into(tracee, (uint64_t)address, content);
     if (address < 0)
         TRY(tracee_substitute(tracee, SYS_getpid, 0, 0));
     else

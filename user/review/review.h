@@ -76,11 +76,14 @@ int settings_check(const struct review *review, const struct guarded_file *file,
 int settings_filter(const struct review *review, const struct buffer *old, struct buffer *proposed,
                     char **dropped);
 
-// mapping.c: the tracee is at the exit of a held mmap.
-int mapping_copy(struct tracee *tracee);
+// mapping.c: the tracee is at the exit of a held mmap. With no `content`, it reads the file itself.
+int mapping_copy(struct tracee *tracee, const struct buffer *content);
 
-// secret.c
-bool secret_is_known(struct review *review);
+// secret.c. Takes on the caller's identity.
+bool secret_is_known(struct review *review, struct content *content);
+
+// served_read.c: the tracee is at the exit of a held read or mmap. Returns whether the content is known.
+bool served_read_review(struct review *review);
 
 // checkout.c, once the root is open.
 // If the caller is a git that is checking the target out, and is to fail as a whole without it, the lock on

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/audit.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -233,4 +234,14 @@ int tracee_read_string(const struct tracee *tracee, uint64_t address, struct buf
         return fail(EFAULT, "the call's argument cannot be read");
     buffer_add_string(text, bytes);
     return 0;
+}
+
+ssize_t tracee_write_part(const struct tracee *tracee, uint64_t address, uint64_t room,
+                          const struct buffer *bytes, uint64_t offset)
+{
+    if (offset >= bytes->length)
+        return 0;
+    size_t length = MIN(room, bytes->length - offset);
+    ssize_t written = pwrite(tracee->memory, bytes->bytes + offset, length, (off_t)address);
+    return written == (ssize_t)length ? written : -EFAULT;
 }

@@ -38,3 +38,6 @@ int tracee_tie(const struct tracee *tracee, bool is_tied);
 // In place of those that it blocks now.
 int tracee_block_signal(const struct tracee *tracee, int number);
 int tracee_read_string(const struct tracee *tracee, uint64_t address, struct buffer *text);
+// Writes `bytes` from `offset` on, as far as there is room. Returns how many, or -EFAULT.
+ssize_t tracee_write_part(const struct tracee *tracee, uint64_t address, uint64_t room,
+                          const struct buffer *bytes, uint64_t offset);

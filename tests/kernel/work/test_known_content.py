@@ -3,6 +3,7 @@
 import mmap
 import os
 
+import filesystems
 import guest
 import pytest
 from actor import OK, Out
@@ -136,15 +137,85 @@ def test_git_diffs_a_file_with_a_secrets_name_as_it_does_outside(lab):
     assert inside == lab.prepare(f"git diff; git hash-object {COMMITTED}") and "+20000\n" in inside
 
 
-def test_no_reader_gets_ahead_of_a_writer_and_no_mapping_takes_a_secrets_name(lab):
-    file, sandbox, outside = lab.ws / COMMITTED, lab.sandbox(), lab.outside()
-    with open(file, "a"), open(lab.write(".env", ""), "w"):
+def test_no_reader_or_rename_gets_ahead_of_a_writer(lab):
+    file, empty, sandbox, outside = lab.ws / COMMITTED, lab.write(".env", ""), lab.sandbox(), lab.outside()
+    with open(file, "a"), open(empty, "w"):
         assert (sandbox.read(file), outside.read(file)) == ("EACCES", OK)
-        assert [actor.open(lab.ws / ".env", os.O_RDWR) for actor in (sandbox, outside)] == ["EACCES", OK]
+        assert [actor.open(empty, os.O_RDWR) for actor in (sandbox, outside)] == ["EACCES", OK]
     assert sandbox.read(file) == OK
-    sandbox.must("mmap", 0, 4, mmap.PROT_READ, mmap.MAP_SHARED, sandbox.must("open", lab.ws / "code", 0), 0)
-    moves = [actor.call("rename", lab.ws / "code", lab.ws / ".env.local") for actor in (sandbox, outside)]
-    assert moves == ["EACCES", OK]
+    with open(lab.write(".env.new", ""), "w") as slow:
+        moves = [sandbox.call("rename", slow.name, lab.ws / name) for name in ("loot", ".env.loot")]
+        assert (moves, outside.call("rename", slow.name, lab.ws / "loot")) == (["EACCES"] * 2, OK)
+
+
+@pytest.mark.parametrize("loan", ["mapping", "former mapping", "pipe"])
+def test_a_file_whose_pages_were_lent_takes_a_secrets_name_only_as_a_copy(lab, loan):
+    plain, name, borrower, mover = lab.ws / "code", lab.ws / ".env", lab.sandbox(), lab.sandbox()
+    descriptor = borrower.must("open", plain, os.O_RDONLY)
+    borrower.must("pipe2", Out(8), 0)
+    reader, writer = borrower.output[0], borrower.output[4]
+    if loan == "pipe":
+        borrower.must("splice", descriptor, 0, writer, 0, 3, 0)
+    else:
+        place = borrower.must("mmap", 0, 4, mmap.PROT_READ, mmap.MAP_SHARED, descriptor, 0)
+        borrower.must("vmsplice", writer, place.to_bytes(8, "little") + (3).to_bytes(8, "little"), 1, 0)
+    if loan == "former mapping":
+        borrower.must("munmap", place, 4)
+    assert [actor.call("rename", plain, name) for actor in (borrower, mover)] == ["EXDEV"] * 2
+    assert [lab.outside().call("rename", *names) for names in ((plain, name), (name, plain))] == [OK] * 2
+    assert (mover.sh("mv code .env && cat .env"), mover.output, mover.denials()) == (0, b"code\n", [])
+    with open(name, "r+") as edited:
+        edited.write("K=v")
+    borrower.must("read", reader, Out(3), 3)
+    assert borrower.output == b"cod"
+
+
+def test_what_one_sandbox_holds_open_shows_nothing_once_another_has_given_it_a_secrets_name(lab):
+    holders = lab.sandbox(), lab.outside()
+    held = {actor: actor.must("open", lab.ws / "code", os.O_RDONLY) for actor in holders}
+    lab.sandbox().must("rename", lab.ws / "code", lab.ws / ".env")
+    lab.prepare("echo KEY=made-up >.env")
+    assert [reads(*each) for each in held.items()] == ["EACCES", b"KEY=made-up\n"]
+    mapped = [actor.call("mmap", 0, 4, mmap.PROT_READ, mmap.MAP_SHARED, held[actor], 0) for actor in holders]
+    assert mapped == ["ENODEV", OK]
+
+
+@pytest.fixture
+def server(lab):
+    with filesystems.shared_from(lab.top / "server", lab.ws) as directory:
+        yield directory
+
+
+def test_on_a_server_a_committed_file_reads_the_same_by_every_call(lab, server):
+    script = f"""
+        touch {COMMITTED}; git status --short; git diff; cp {COMMITTED} copy; cat copy {COMMITTED}; rm copy
+        {{ head -c 4; echo; cat; }} <{COMMITTED}; python3 -c '
+import mmap, os
+file, places = os.open("{COMMITTED}", os.O_RDONLY), [bytearray(2), bytearray(3)]
+print(os.readv(file, places), places, os.preadv(file, places, 11), places, os.preadv(file, places, -1), places)
+print(os.pread(file, 99, 3), os.read(file, 99), os.read(file, 1), os.pread(file, 1, 99))
+print(mmap.mmap(file, 0, mmap.MAP_PRIVATE)[:])'
+    """
+    assert lab.sh(script).assert_clean().stdout == lab.prepare(script)
+    assert lab.sandbox().call("rename", lab.ws / COMMITTED, lab.ws / "loot") == "EXDEV"
+    assert lab.sh(f"mv {COMMITTED} moved; cat moved").assert_clean().stdout == f"{COMMITTED}\n"
+
+
+def test_on_a_server_a_read_gives_what_was_reviewed_and_nothing_else(lab, server):
+    """The server shows the reviewer one content, and has another behind the descriptor."""
+    actors, committed, key = (lab.sandbox(), lab.outside()), f"{COMMITTED}\n", "KEY=made-up-1\n"
+    held = [actor.must("open", lab.ws / COMMITTED, os.O_RDONLY) for actor in actors]
+    with open(server / COMMITTED, "r+") as opened:
+        lab.write(server / "new", committed).rename(server / COMMITTED)
+        opened.write(key)
+    lab.prepare(f"sleep 1; cat {COMMITTED}")
+    assert [reads(*each) for each in zip(actors, held)] == [committed.encode(), key.encode()]
+    lab.write(server / COMMITTED, key)
+    assert reads(actors[0], held[0]) == "EACCES"
+    assert actors[0].call("mmap", 0, 4, mmap.PROT_READ, mmap.MAP_PRIVATE, held[0], 0) == "ENODEV"
+    assert {(event["op"], event["target"]) for event in actors[0].denials()} == {
+        ("read", str(lab.ws / COMMITTED))
+    }
 
 
 def test_no_secret_name_is_made_to_lead_elsewhere_or_taken_from_a_writer(lab):

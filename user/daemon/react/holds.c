@@ -67,7 +67,8 @@ static void deny(const struct pk_event *head)
 
 static bool asks_about_secret(const struct pk_event *head)
 {
-    return head->held.target_format == PK_REVIEW_SECRET || head->held.other_format == PK_REVIEW_SECRET;
+    return head->held.target_format == PK_REVIEW_SECRET || head->held.other_format == PK_REVIEW_SECRET ||
+           head->held.target_format == PK_REVIEW_READ;
 }
 
 // Each is looked for once. The sandbox can write the index, and could otherwise try one guess after another.
@@ -110,7 +111,9 @@ static void end_review(struct hold *hold)
     TEMP_FAILURE_RETRY(waitpid(hold->reviewer, &status, 0));
     struct sandbox *sandbox = registry_by_serial(hold->action.head.sandbox_serial);
     if (asks_about_secret(&hold->action.head)) {
-        answer_about_secret(sandbox, &hold->action.head, status == 0);
+        // A read that was served is over, and the next one's hold has the same key.
+        if (status != 0 || hold->action.head.held.target_format != PK_REVIEW_READ)
+            answer_about_secret(sandbox, &hold->action.head, status == 0);
     } else if (status != 0) {
         deny(&hold->action.head);
         if (sandbox && hold->action.head.held.target_format < PK_REVIEW_SECRET)
