@@ -219,6 +219,19 @@ static void a_launcher_counts_while_it_lives(void **state)
     assert_true(has_module("private"));
 }
 
+static void a_sandbox_counts_up_to_its_end_by_the_clock_before_that_was_set_back(void **state)
+{
+    AUTO_PLAN struct plan plan = {0};
+    compile_plan(&plan, true);
+    AUTO_WRITER struct writer writer = plan_writer(&plan);
+    writer_begin(&writer, NULL);
+    writer.boot_ns += 3600 * NS_PER_SECOND;
+    writer_end(&writer);
+    shell(NAME_PRIVATE);
+    save_file();
+    assert_true(has_module("own") && !has_module("private"));
+}
+
 static void a_damaged_record_opens_nothing_and_mends(void **state)
 {
     static const char *const faults[] = {
@@ -337,6 +350,7 @@ int main(void)
         TEST(what_one_repository_was_given_is_not_anothers),
         TEST(a_sandbox_without_a_launcher_counts_until_its_cgroup_is_gone),
         TEST(a_launcher_counts_while_it_lives),
+        TEST(a_sandbox_counts_up_to_its_end_by_the_clock_before_that_was_set_back),
         TEST(a_damaged_record_opens_nothing_and_mends),
         TEST(a_sandbox_that_could_not_be_recorded_opens_nothing),
         TEST(nothing_is_opened_where_no_record_can_be_kept),

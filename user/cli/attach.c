@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "control/client.h"
+#include "control/owners.h"
 #include "host/cgroup.h"
 #include "host/commits.h"
 #include "host/process.h"
@@ -136,7 +137,7 @@ static int confine(const struct invocation *invocation)
     buffer_add(&request.payload, plan.compiled.tables, plan.compiled.tables->bytes);
     AUTO_FREE char *cgroup = cgroup_mounted_path(target.cgroup);
     AUTO_WRITER struct writer writer = plan_writer(&plan);
-    writer_begin(&writer, cgroup);
+    owners_begin_writer(&writer, cgroup);
     AUTO_MESSAGE struct message reply = {0};
     TRY(client_call(&request, &reply));
     print_outcome(&target, &plan, reply.body, has_flag(invocation, "json"));

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "control/client.h"
 #include "control/made.h"
+#include "control/owners.h"
 #include "control/records.h"
 #include "host/cgroup.h"
 #include "host/process.h"
@@ -62,7 +63,7 @@ static void note_writable_places(const struct revision *revision)
     AUTO_FREE char *within = json_raw_string(revision->sandbox.body, "cgroup");
     AUTO_FREE char *cgroup = within ? cgroup_mounted_path(within) : NULL;
     AUTO_WRITER struct writer writer = plan_writer(&revision->plan);
-    writer_begin(&writer, cgroup);
+    owners_begin_writer(&writer, cgroup);
 }
 
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request)

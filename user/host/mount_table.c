@@ -46,6 +46,36 @@ int mount_table_read(const char *mountinfo, mount_table *mounts)
     return 0;
 }
 
+int mount_table_read_at_root(const char *root, mount_table *mounts)
+{
+    AUTO_FREE char *process = path_parent(root ? root : "/proc/self/root");
+    AUTO_FREE char *mountinfo = path_join(process, "mountinfo");
+    return mount_table_read(mountinfo, mounts);
+}
+
+// Returns a string to free.
+static char *rebase(const char *path, const char *from, const char *to)
+{
+    const char *rest = path + strlen(from);
+    rest += *rest == '/';
+    return *rest ? path_join(to, rest) : copy_string(to);
+}
+
+void mount_table_find_aliases(const mount_table *from, const char *path, const mount_table *to,
+                              strings *aliases)
+{
+    const struct mount_entry *holder = NULL;
+    vector_each(entry, from)
+        if (path_is_within(path, entry->point) && (!holder || strlen(entry->point) >= strlen(holder->point)))
+            holder = entry;
+    if (!holder)
+        return;
+    AUTO_FREE char *within = rebase(path, holder->point, holder->root);
+    vector_each(entry, to)
+        if (entry->device == holder->device && path_is_within(within, entry->root))
+            strings_keep(aliases, rebase(within, entry->root, entry->point));
+}
+
 void mount_table_free(mount_table *mounts)
 {
     vector_each(entry, mounts) {

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/memory.h"
+#include "base/buffer.h"
 
 struct mount_entry {
     uint64_t id, parent;
@@ -17,6 +17,11 @@ typedef VECTOR(struct mount_entry) mount_table;
 #define AUTO_MOUNT_TABLE CLEANUP(mount_table_free)
 
 int mount_table_read(const char *mountinfo, mount_table *mounts);
+// `root` is a process's, as /proc/PID/root, or NULL for our own.
+int mount_table_read_at_root(const char *root, mount_table *mounts);
+// Adds each path at which `to` shows what `from` has at a resolved path.
+void mount_table_find_aliases(const mount_table *from, const char *path, const mount_table *to,
+                              strings *aliases);
 void mount_table_free(mount_table *mounts);
 // The id of the mount that holds a path, which may be "" for the directory itself. 0 if there is none.
 uint64_t mount_id_of(int directory, const char *path);

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "control/client.h"
 #include "control/made.h"
+#include "control/owners.h"
 #include "control/records.h"
 #include "host/cgroup.h"
 #include "host/commits.h"
@@ -53,7 +54,7 @@ static void begin_writing(struct supervisor *supervisor)
 {
     AUTO_FREE char *cgroup = supervisor->cgroup ? cgroup_mounted_path(supervisor->cgroup) : NULL;
     supervisor->writer = plan_writer(&supervisor->launch->plan);
-    writer_begin(&supervisor->writer, cgroup);
+    owners_begin_writer(&supervisor->writer, cgroup);
 }
 
 static int confine(struct supervisor *supervisor, struct message *request)

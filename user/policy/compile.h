@@ -39,6 +39,7 @@ struct compiled {
     strings writable;      // Every place, as writers_place gives it.
     bool has_lock_files;   // Or build files.
     bool lacks_provenance; // No file can be told from a sandbox's.
+    bool doubts_times;     // A lock file's do not show who changed it last.
     cJSON *settings;       // The tools' settings files, as compile_settings.c lists them. May be NULL.
     bool is_in_secrets;    // The baseline would block the workspace.
     bool is_search_cut;    // The workspace could not be searched whole.

@@ -299,6 +299,7 @@ void downloads_compile(struct compiler *compiler)
     struct compiled *output = compiler->output;
     output->has_lock_files = files.count;
     output->lacks_provenance = !vouched.is_kept;
+    output->doubts_times = vouched.doubts_times;
     if (files.count)
         vouched_save(&vouched, output->withheld.count);
 }

@@ -281,6 +281,10 @@ static void say_withheld(const struct plan *plan)
         say("picket cannot keep its record in ~/" PROVENANCE_IN_HOME " of whether a sandbox has changed %s, "
             "so %s unreadable; make that writable, or put the downloads in filesystem.allowedReadPaths",
             names.bytes, packages.bytes);
+    else if (compiled->doubts_times)
+        say("a sandbox may have changed %s, so %s unreadable; the times on that file system cannot show "
+            "who did, so look the change over, then put the downloads in filesystem.allowedReadPaths",
+            names.bytes, packages.bytes);
     else
         say("a sandbox may have changed %s, so %s unreadable; look the change over, then save or `touch` the "
             "file while no sandbox runs there, or put the downloads in filesystem.allowedReadPaths",

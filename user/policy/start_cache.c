@@ -38,6 +38,7 @@ static char *describe_results(const struct plan *plan)
     json_set_strings(results, "writable", plan->compiled.writable.items, plan->compiled.writable.count);
     json_set_bool(results, "hasLockFiles", plan->compiled.has_lock_files);
     json_set_bool(results, "lacksProvenance", plan->compiled.lacks_provenance);
+    json_set_bool(results, "doubtsTimes", plan->compiled.doubts_times);
     if (plan->compiled.settings)
         json_set(results, "settings", json_copy(plan->compiled.settings));
     return json_text(results);
@@ -69,6 +70,7 @@ static bool restore_results(const char *text, struct plan *plan)
     json_raw_strings(results, "writable", &compiled->writable);
     compiled->has_lock_files = json_is_true(results, "hasLockFiles");
     compiled->lacks_provenance = json_is_true(results, "lacksProvenance");
+    compiled->doubts_times = json_is_true(results, "doubtsTimes");
     compiled->settings = cJSON_DetachItemFromObjectCaseSensitive(results, "settings");
     return true;
 }

@@ -1,17 +1,25 @@
 #include "policy/vouched.h"
 
 #include <sodium.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "host/mount_table.h"
 #include "policy/inputs.h"
 #include "policy/repository.h"
 #include "policy/writers.h"
+#include "shared/naming.h"
 
 #define VOUCHED_FILE "vouched"
 #define KEY_BYTES ((size_t)crypto_generichash_BYTES_MIN)
 // Past this, the oldest quarter goes. One of the older half that is used is written again.
 #define MAX_KEYS 131072
+// By which a server's clock may be ahead. Kerberos allows as much.
+#define SKEW_NS (300 * NS_PER_SECOND)
+
+#define BEFORE_ANY_SANDBOX 1
 
 enum kind {
     KIND_FILE = 'f',
@@ -70,6 +78,22 @@ static bool load_saved(struct vouched *vouched)
     return true;
 }
 
+// These have only the time of the last write, which a sandbox can set. For FUSE, sshfs is such a one.
+static bool has_change_times(unsigned long magic)
+{
+    return magic != MSDOS_SUPER_MAGIC && magic != EXFAT_SUPER_MAGIC && magic != FUSE_SUPER_MAGIC;
+}
+
+// No later than the truth, by this host's clock.
+static uint64_t change_time(const struct stat *status, unsigned long magic)
+{
+    uint64_t changed_ns =
+        (uint64_t)status->st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_ctim.tv_nsec;
+    if (!has_change_times(magic) || changed_ns <= SKEW_NS || changed_ns > clock_ns(CLOCK_REALTIME) + SKEW_NS)
+        return BEFORE_ANY_SANDBOX;
+    return pk_is_on_server(magic) ? changed_ns - SKEW_NS : changed_ns;
+}
+
 // The time is taken after the content, and of the same inode, so that it covers the content.
 static void look_at(struct vouched *vouched, const char *path, size_t most_bytes, unknown_files *unknown)
 {
@@ -78,10 +102,14 @@ static void look_at(struct vouched *vouched, const char *path, size_t most_bytes
     AUTO_CLOSE int file = search_open(vouched->context->root, path);
     AUTO_BUFFER struct buffer content = {0};
     struct stat status;
-    if (file < 0 || descriptor_read(file, most_bytes, &content) < 0 || fstat(file, &status) < 0)
+    struct statfs filesystem;
+    if (file < 0 || descriptor_read(file, most_bytes, &content) < 0 || fstat(file, &status) < 0 ||
+        fstatfs(file, &filesystem) < 0)
         return;
     struct key key = make_key(KIND_FILE, path, content.bytes, content.length);
-    uint64_t changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec;
+    unsigned long magic = (unsigned long)filesystem.f_type;
+    uint64_t changed_ns = change_time(&status, magic);
+    vouched->doubts_times |= !has_change_times(magic) || pk_is_on_server(magic);
     if (!holds(vouched, key))
         vector_push(unknown, {path, key, changed_ns, status.st_nlink != 1});
 }
@@ -91,12 +119,21 @@ static bool judge(struct vouched *vouched, const unknown_files *unknown)
 {
     AUTO_PROVENANCE struct provenance provenance = NO_PROVENANCE;
     AUTO_WRITERS struct writers writers = {0};
-    if (provenance_open(vouched->context, vouched->user, &provenance) < 0 ||
+    AUTO_MOUNT_TABLE mount_table seen = {0}, own = {0};
+    if (mount_table_read_at_root(vouched->context->root, &seen) < 0 ||
+        mount_table_read_at_root(NULL, &own) < 0 ||
+        provenance_open(vouched->context, vouched->user, &provenance) < 0 ||
         writers_load(&provenance, vouched->user.writes, &writers) < 0)
         return false;
-    vector_each(file, unknown)
-        if (file->changed_ns > writers_until(&writers, file->has_other_names ? NULL : file->path))
+    vector_each(file, unknown) {
+        uint64_t until_ns = writers_until(&writers, file->has_other_names ? NULL : file->path);
+        AUTO_STRINGS strings aliases = {0};
+        mount_table_find_aliases(&seen, file->path, &own, &aliases);
+        vector_each(alias, &aliases)
+            until_ns = MAX(until_ns, writers_until(&writers, *alias));
+        if (file->changed_ns > until_ns)
             intern_add(&vouched->added, file->key.bytes, KEY_BYTES);
+    }
     return true;
 }
 

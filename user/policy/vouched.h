@@ -9,6 +9,7 @@ struct vouched {
     const struct context *context;
     struct provenance_user user;
     bool is_kept;        // Otherwise nothing is vouched for.
+    bool doubts_times;   // Saving a file again may not make it the user's.
     struct intern saved; // The newest first.
     struct intern added;
 };

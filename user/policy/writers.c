@@ -41,10 +41,14 @@ static bool is_place(const char *text)
     return *text == '/' && strstr(text + 1, SEPARATOR);
 }
 
-// Returns a string to free.
-static char *literal_of(const char *place)
+char *writers_literal(const char *place)
 {
     return must(strndup(place, (size_t)(strstr(place + 1, SEPARATOR) - place)));
+}
+
+const char *writers_wildcards(const char *place)
+{
+    return strstr(place + 1, SEPARATOR) + strlen(SEPARATOR);
 }
 
 static void note(struct writers *writers, const char *place, uint64_t until_ns)
@@ -110,7 +114,7 @@ static void widen_oldest(struct writers *writers)
     for (uint32_t number = 0; number < count; number++) {
         const char *place = intern_get(&writers->places, number, NULL);
         uint64_t until_ns = writers->until_ns.items[number];
-        AUTO_FREE char *literal = literal_of(place), *parent = path_parent(literal);
+        AUTO_FREE char *literal = writers_literal(place), *parent = path_parent(literal);
         AUTO_FREE char *above = writers_place(parent, "");
         note(&wider, until_ns <= times[count / 2] ? above : place, until_ns);
     }
@@ -217,8 +221,8 @@ uint64_t writers_until(const struct writers *writers, const char *path)
         const char *place = intern_get(&writers->places, number, NULL);
         if (writers->until_ns.items[number] <= latest)
             continue;
-        AUTO_FREE char *literal = literal_of(place);
-        if (!path || search_covers(literal, place + strlen(literal) + strlen(SEPARATOR), path))
+        AUTO_FREE char *literal = writers_literal(place);
+        if (!path || search_covers(literal, writers_wildcards(place), path))
             latest = writers->until_ns.items[number];
     }
     return latest;
@@ -263,6 +267,7 @@ void writer_begin(struct writer *writer, const char *cgroup)
         return;
     writer->name = name_record(cgroup);
     writer->lock = -1;
+    writer->boot_ns = clock_to_wall(0);
     AUTO_PROVENANCE struct provenance provenance = NO_PROVENANCE;
     if (provenance_open(writer->context, writer->user, &provenance) < 0)
         return;
@@ -283,6 +288,9 @@ void writer_end(struct writer *writer)
     if (!writer->name || provenance_open(writer->context, writer->user, &provenance) < 0)
         return;
     writer->ended_ns = clock_ns(CLOCK_REALTIME);
+    // If the clock was set back meanwhile, its files have later times than that.
+    if (clock_to_wall(0) < writer->boot_ns)
+        writer->ended_ns = writer->boot_ns + clock_since_boot();
     // With what reloads have added. One that could not be written is empty.
     AUTO_BUFFER struct buffer record = {0};
     provenance_read(&provenance, writer->name, &record);

@@ -16,6 +16,7 @@ struct writer {
     const strings *places; // From writers_place.
     char *name;            // Of its record. NULL until it has begun.
     int lock;              // On that record, for as long as this process supervises it.
+    uint64_t boot_ns;      // When the host booted, by the clock at its start.
     uint64_t ended_ns;
 };
 
@@ -23,6 +24,8 @@ struct writer {
 
 // A resolved pattern in one string, to free.
 char *writers_place(const char *literal, const char *wildcards);
+char *writers_literal(const char *place); // To free too.
+const char *writers_wildcards(const char *place);
 // Records that it can write its places, besides any that it could before. It counts as running until
 // writer_end, or until a start finds both this process and the cgroup gone. `cgroup` includes the mount
 // point, and may be NULL. A failure stops no run: it makes later starts trust less.

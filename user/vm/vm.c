@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/error.h"
+#include "control/owners.h"
 #include "launch/rescued.h"
 #include "vm/mux.h"
 #include "vm/session.h"
@@ -29,7 +30,7 @@ int vm_supervise(const struct vm_options *options, struct launch *launch, const 
     AUTO_MACHINE struct machine machine = NO_MACHINE;
     // The machine and its file servers end with this process, so it needs no cgroup.
     AUTO_WRITER struct writer writer = plan_writer(&launch->plan);
-    writer_begin(&writer, NULL);
+    owners_begin_writer(&writer, NULL);
     int result = machine_start(
         &(struct machine_config){&kernel, &access, options->memory_mib, egress.has_nic}, &machine);
     if (result == 0)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import filesystems
 import guest
 import pytest
 from actor import OK
@@ -67,6 +68,63 @@ def test_nor_does_attach(lab, cgroup, modules):
     member.close()
     remove_cgroup(cgroup.path)
     assert_withheld_until_saved(lab, modules)
+
+
+@pytest.fixture
+def account_home(lab):
+    """Root finds a user's record by their account."""
+    guest.shell(f"mkdir -p /home/{lab.user}; mount --bind {lab.home} /home/{lab.user}")
+    yield
+    guest.shell(f"umount /home/{lab.user}")
+
+
+@pytest.mark.parametrize("shown", ["ws", "top", "file"])
+def test_nor_does_a_container_that_sees_it_at_another_path(
+    lab, root_lab, cgroup, modules, account_home, shown
+):
+    assert lab.run("cat", modules[0], policy=GO).assert_clean().stdout == "own"
+    source, name = {"ws": (lab.ws, "in"), "top": (lab.top, ""), "file": (lab.ws / "go.sum", "go.sum")}[shown]
+    root_lab.prepare("mkdir in; touch go.sum")
+    directory = {"ws": "in", "top": "ws", "file": "."}[shown]
+    script = f"mount --bind {source} {root_lab.ws / name}; cd {root_lab.ws / directory}; exec $0"
+    member = cgroup.member("unshare", "--mount", "sh", "-ec", script)
+    assert member.sh("true") == 0
+    cgroup.attach(GO, "--pid", str(member.pid))
+    assert member.sh(NAME_PRIVATE) == 0
+    member.close()
+    remove_cgroup(cgroup.path)
+    assert_withheld_until_saved(lab, modules)
+
+
+def test_nor_does_roots_own_run(lab, root_lab, modules, account_home):
+    assert lab.run("cat", modules[0], policy=GO).assert_clean().stdout == "own"
+    root_lab.sh(NAME_PRIVATE, cwd=lab.ws).assert_clean()
+    assert {each.stat().st_uid for each in lab.home.glob(".local/**/*")} == {lab.uid}
+    assert_withheld_until_saved(lab, modules)
+
+
+def test_nor_does_a_second_name_for_the_directory_or_the_file(lab, modules):
+    assert lab.run("cat", modules[0], policy=GO).assert_clean().stdout == "own"
+    lab.prepare(f"ln go.sum {lab.out}")
+    sandbox = lab.sandbox(cwd=lab.out)
+    assert (sandbox.write(lab.out / "go.sum"), lab.outside().write(lab.out / "go.sum")) == ("EACCES", OK)
+    sandbox.close()
+    guest.shell(f"rm {lab.out}/go.sum; echo 'own v1 h1:' >{lab.ws}/go.sum; mount --bind {lab.ws} {lab.out}")
+    try:
+        lab.sh(NAME_PRIVATE, cwd=lab.out).assert_clean()
+        assert_withheld_until_saved(lab, modules)
+    finally:
+        guest.shell(f"umount -l {lab.out}")
+
+
+def test_nor_does_a_time_that_the_sandbox_can_set(lab, modules):
+    filesystems.load_modules()
+    with filesystems.mounted("vfat", lab.ws, f"uid={lab.uid},gid={lab.uid}"):
+        lab.prepare("echo 'own v1 h1:' >go.sum")
+        lab.sh(f"{NAME_PRIVATE}; touch -d '4 minutes' go.sum", policy=GO).assert_clean()
+        run = lab.run("cat", *modules, policy=GO)
+    assert (run.stdout, run.attempts(target=modules[1]), lab.outside().read(modules[1])) == ("own", 1, OK)
+    assert "the times on that file system cannot show" in run.stderr
 
 
 def test_a_scripts_edit_right_after_a_run_counts(lab, modules):
