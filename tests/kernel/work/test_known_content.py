@@ -192,7 +192,8 @@ def test_on_a_server_a_committed_file_reads_the_same_by_every_call(lab, server):
         {{ head -c 4; echo; cat; }} <{COMMITTED}; python3 -c '
 import mmap, os
 file, places = os.open("{COMMITTED}", os.O_RDONLY), [bytearray(2), bytearray(3)]
-print(os.readv(file, places), places, os.preadv(file, places, 11), places, os.preadv(file, places, -1), places)
+print(os.readv(file, places), places, os.preadv(file, places, 11), places)
+print(os.preadv(file, places, -1), places)
 print(os.pread(file, 99, 3), os.read(file, 99), os.read(file, 1), os.pread(file, 1, 99))
 print(mmap.mmap(file, 0, mmap.MAP_PRIVATE)[:])'
     """
