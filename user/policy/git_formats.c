@@ -167,7 +167,8 @@ static size_t read_dropped(const unsigned char **at, const unsigned char *end)
 }
 
 // The file does not say how long its ids are. With the wrong length, a name soon disagrees with its flags.
-static bool lists_with(const unsigned char *bytes, size_t length, const char *path, enum git_hash hash)
+static bool search_with(const unsigned char *bytes, size_t length, enum git_hash hash,
+                        git_index_match *matches, void *context)
 {
     uint32_t header[3];
     memcpy(header, bytes, sizeof header);
@@ -179,13 +180,14 @@ static bool lists_with(const unsigned char *bytes, size_t length, const char *pa
         at += INDEX_STAT_BYTES + hash;
         unsigned flags = at[0] << 8 | at[1];
         at += flags & INDEX_EXTENDED ? 4 : 2;
+        size_t fixed = (size_t)(at - entry);
         size_t dropped = is_compressed ? read_dropped(&at, end) : name.length;
         size_t added = strnlen((const char *)at, (size_t)(end - at));
         buffer_truncate(&name, name.length - MIN(dropped, name.length));
         buffer_add(&name, at, added);
         if ((flags & INDEX_NAME_MASK) != MIN(name.length, INDEX_NAME_MASK))
             return false;
-        if (path_is_within(name.bytes, path))
+        if (matches(name.bytes, entry, fixed, context))
             return true;
         size_t size = (size_t)(at - entry) + added + 1;
         at = entry + MIN(is_compressed ? size : roundup(size, 8), (size_t)(end - entry));
@@ -193,9 +195,19 @@ static bool lists_with(const unsigned char *bytes, size_t length, const char *pa
     return false;
 }
 
-bool git_index_lists(const char *bytes, size_t length, const char *path)
+bool git_index_search(const char *bytes, size_t length, git_index_match *matches, void *context)
 {
     return length > INDEX_HEADER_BYTES && memcmp(bytes, "DIRC", 4) == 0 &&
-           (lists_with((const unsigned char *)bytes, length, path, GIT_SHA1_BYTES) ||
-            lists_with((const unsigned char *)bytes, length, path, GIT_SHA256_BYTES));
+           (search_with((const unsigned char *)bytes, length, GIT_SHA1_BYTES, matches, context) ||
+            search_with((const unsigned char *)bytes, length, GIT_SHA256_BYTES, matches, context));
+}
+
+static bool is_within(const char *name, const unsigned char *fields, size_t length, void *path)
+{
+    return path_is_within(name, path);
+}
+
+bool git_index_lists(const char *bytes, size_t length, const char *path)
+{
+    return git_index_search(bytes, length, is_within, (void *)path);
 }

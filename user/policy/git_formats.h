@@ -24,6 +24,10 @@ enum git_hash {
 };
 
 void git_object_id(const char *type, const struct buffer *body, enum git_hash hash, unsigned char *id);
+// `fields` are those before the entry's name: its stat data, id and flags.
+typedef bool git_index_match(const char *name, const unsigned char *fields, size_t length, void *context);
+// Asks about each entry in the bytes of an index file, until one matches.
+bool git_index_search(const char *bytes, size_t length, git_index_match *matches, void *context);
 // Whether the bytes of an index file have an entry at or beneath `path`.
 bool git_index_lists(const char *bytes, size_t length, const char *path);
 // The path that a `.git` file's text names, or NULL if it is no such file. Returns a string to free.
