@@ -6,8 +6,12 @@
 #include "argv.h"
 #include "cache.h"
 #include "faults.h"
+#include "hold.h"
 #include "readers.h"
 #include "shared/exec_steps.h"
+
+// For pk_hold_key.
+#define APPROVAL_QUESTION 0x6170707276616cULL
 
 PK_INLINE void describe_program(struct pk_work *work, struct file *file)
 {
@@ -150,6 +154,25 @@ PK_INLINE void inject_on_exec(struct pk_work *work, struct pk_task *state, const
         state->faulted_name = named;
 }
 
+// Only an approval in the map lets a held exec through, when it starts again.
+PK_INLINE void hold_for_approval(struct pk_work *work, const struct linux_binprm *bprm)
+{
+    struct pk_request *request = &work->request;
+    struct pk_event *event = &request->event;
+    __u64 key = pk_hold_key(APPROVAL_QUESTION);
+    if (!request->error) {
+        if (event->flags & PK_EVENT_APPROVED)
+            bpf_map_delete_elem(&holds, &key);
+        // A script whose interpreter is held comes by again at each start.
+        else if (script_flag(bprm) && bpf_map_lookup_elem(&holds, &key))
+            work->silent = true;
+    } else if (event->class == PK_APPROVAL_REQUIRED && (event->detail[0] || event->detail[1])) {
+        request->review = (struct pk_wanted_review){.target = PK_REVIEW_APPROVAL};
+        work->subject.magic = bprm->file->f_inode->i_sb->s_magic;
+        pk_hold(work, key);
+    }
+}
+
 // Newer systemds set a service up in a program of their own, which they spawn straight into the cgroup.
 // Only that spawn borrows the manager's memory, so no service's command can pass for it by its name.
 PK_INLINE bool is_managers_executor(const struct pk_sandbox *sandbox, const struct linux_binprm *bprm)
@@ -191,6 +214,8 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
         judge_interpreter(work, state, bprm);
     if (work->has_faults)
         inject_on_exec(work, state, bprm->filename);
+    if (sandbox->flags & PK_SANDBOX_ASKS)
+        hold_for_approval(work, bprm);
     return pk_end(work);
 }
 

@@ -5,7 +5,6 @@
 
 #include "shared/naming.h"
 
-#define PATIENCE_NS (10 * 1000000000ULL)
 #define SIGNAL_SPINS (1 << 16)
 #define SIGNAL_BIT(signal) (1UL << ((signal) - 1))
 
@@ -76,7 +75,7 @@ PK_GLOBAL int pk_hold(struct pk_work *work, __u64 key)
 
     const struct task_struct *task = pk_task();
     __u64 now = bpf_ktime_get_boot_ns();
-    struct pk_hold first = {.deadline_ns = now + PATIENCE_NS};
+    struct pk_hold first = {.deadline_ns = now + PK_HOLD_NS};
     bpf_map_update_elem(&holds, &key, &first, BPF_NOEXIST);
     struct pk_hold *hold = bpf_map_lookup_elem(&holds, &key);
     bool stops = needs_real_stop(&work->subject);

@@ -26,6 +26,8 @@ enum pk_sandbox_flag {
     PK_SANDBOX_FROM_EXEC = 1 << 0,
     // The `cgroups` map leads to it, so a hook that has guessed its slot need not look there.
     PK_SANDBOX_REGISTERED = 1 << 1,
+    // A command that needs approval is held for the daemon's answer.
+    PK_SANDBOX_ASKS = 1 << 2,
 };
 
 #define PK_TRIPPED_BY(response) (1ULL << (response))
@@ -81,6 +83,9 @@ struct pk_sandbox {
 
 // What a held call returns. The kernel starts the call again, and only a tracer sees it.
 #define ERESTARTNOINTR 513
+
+// A held call is denied after this long, unless its hold is renewed.
+#define PK_HOLD_NS (10 * 1000000000ULL)
 
 // The `holds` map, by thread.
 struct pk_hold {

@@ -221,6 +221,7 @@ enum pk_review_format {
     PK_REVIEW_CHECKOUT, // The call is refused, and git may be halfway through a checkout.
     PK_REVIEW_MAPPING,  // The caller is to get a copy in place of a mapping.
     PK_REVIEW_READ,     // If the sandbox knows the content, the caller is to be given it.
+    PK_REVIEW_APPROVAL, // The exec waits for somebody's answer.
 };
 
 // Of one of the baseline's blocks.

@@ -166,6 +166,17 @@ char *text_json_for_terminal(const char *json)
     return buffer_take(&shown);
 }
 
+char *text_for_markup(const char *text)
+{
+    struct buffer escaped = {0};
+    for (; *text; text++)
+        buffer_add_string(&escaped, *text == '&'   ? "&amp;"
+                                    : *text == '<' ? "&lt;"
+                                    : *text == '>' ? "&gt;"
+                                                   : (char[]){*text, '\0'});
+    return buffer_take(&escaped);
+}
+
 char *text_for_shell(const char *text)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,=%";

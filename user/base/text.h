@@ -52,6 +52,8 @@ char *text_for_terminal(const char *text);
 // The same JSON text, with those characters as \u escapes.
 char *text_json_for_terminal(const char *json);
 void text_add_json_for_terminal(struct buffer *shown, const char *json);
+// With &, < and > as entities.
+char *text_for_markup(const char *text);
 // As one word of a shell command.
 char *text_for_shell(const char *text);
 

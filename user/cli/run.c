@@ -10,6 +10,7 @@
 #include "vm/vm.h"
 
 #define DEFAULT_MEMORY "4G"
+#define DEFAULT_ASK_MS 120000
 #define LEAST_MIB 512
 #define MOST_MIB (1UL << 20)
 
@@ -85,6 +86,12 @@ static int run(const struct invocation *invocation)
         .plan.context.has_live_network = has_flag(invocation, "live-network"),
         .events = -1,
     };
+    launch.ask_ms = has_flag(invocation, "ask") ? DEFAULT_ASK_MS : 0;
+    TRY(flag_duration(invocation, "ask-timeout", &launch.ask_ms));
+    if (launch.ask_ms > (long long)MAX_ASK_MS)
+        return fail(EINVAL, "--ask-timeout can be 24h at most");
+    if (launch.ask_ms && launch.in_vm)
+        return fail(EINVAL, "nothing can be approved under --vm, so there is nobody to --ask");
     TRY(seed_choose(invocation, &launch.plan.context.seed));
     TRY(identity_choose(flag_value(invocation, "user"), &launch.identity));
     int prepared = launch_prepare(&launch);
@@ -127,6 +134,10 @@ const struct command command_run = {
          "the directory to read and write; default: the policy's, or the current one"},
         NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; root only"},
         {"events", "FILE", "also write the sandbox's records to this file, as they happen"}, AUDIT_FLAG,
+        {"ask", NULL,
+         "have a command that needs approval, or the look-up of an unlisted name, wait for your answer in "
+         "`picket approvals --follow`"},
+        {"ask-timeout", "TIME", "deny what has waited this long; default: 2m", .needs = "ask"},
         {"dry-run", NULL,
          "keep every write in a copy-on-write layer for `picket apply`, and connect only to mocks"},
         {"live-network", NULL, "let a dry run connect to what the policy allows, with real effects"},

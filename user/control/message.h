@@ -11,6 +11,8 @@
 #define MAX_PAYLOAD_BYTES PK_MAX_TABLE_BYTES
 // Between the kernel starting to deny everything and the kill, so that programs can report the errors.
 #define EXPIRY_GRACE_MS 1000
+// The most that `run --ask-timeout` takes.
+#define MAX_ASK_MS (24 * 3600 * 1000ULL)
 
 // Queued to a launcher when its sandbox has raised an alert. By default it is ignored.
 #define WAKE_SIGNAL SIGURG

@@ -10,6 +10,8 @@
 #define RESOLVER_SOCKETS 4
 #define RESOLVER_MAX_ADDRESSES 64
 #define RESOLVER_MAX_TTL 86400
+// Under --ask. The C library gives a name server 5 tries of 30 s at most.
+#define RESOLVER_MAX_WAIT_MS 140000
 
 enum resolver_kind {
     // From the daemon.

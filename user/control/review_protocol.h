@@ -4,7 +4,8 @@
 // with "reason" if it refuses, "removed" if a file's content is about to go, and "kept" if that is its only
 // copy. It acts only once the daemon has answered with a byte, which says that the decision is on record.
 // For PK_REVIEW_SECRET it sends nothing, and exits with 0 if the content is known. For
-// PK_REVIEW_READ it also ends the hold, and fails only if the content is not.
+// PK_REVIEW_READ it also ends the hold, and fails only if the content is not. For PK_REVIEW_APPROVAL it
+// sends nothing, and keeps the thread asleep until it is killed or the channel closes.
 #pragma once
 
 #include <bpf/bpf.h>

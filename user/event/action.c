@@ -49,3 +49,14 @@ char *action_subject(const cJSON *record)
         return format_string("%s -> %s", target, to);
     return text_equal(name, target) ? copy_string(target) : format_string("%s (%s)", target, name);
 }
+
+char *action_exact_command(const cJSON *record)
+{
+    AUTO_JSON cJSON *command = json_object();
+    cJSON *words = json_set_array(command, "argv");
+    json_append(words, must(cJSON_CreateString(json_string(record, "target", ""))));
+    const cJSON *name = json_first(json_member(record, "argv"));
+    for (const cJSON *word = name ? name->next : NULL; word; word = word->next)
+        json_append(words, json_copy(word));
+    return json_command_line(command, "argv");
+}

@@ -25,3 +25,5 @@ bool record_was_allowed(const cJSON *record);
 enum action_kind action_kind_of(const cJSON *record);
 // The command line, the path or the destination. Returns a string to free.
 char *action_subject(const cJSON *record);
+// An exec's arguments after its program's file, as `allow --approve` keeps them. Returns a string to free.
+char *action_exact_command(const cJSON *record);

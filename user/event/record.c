@@ -321,6 +321,8 @@ static const char *verdict_of(const struct pk_event *head)
 {
     if (head->class == PK_FAULT_INJECTED)
         return "fault";
+    if (head->flags & PK_EVENT_HELD)
+        return "wait";
     return pk_is_denial(head) ? "deny" : head->class ? "audit" : "allow";
 }
 
@@ -393,6 +395,7 @@ __attribute__((noinline)) void record_add_action(struct buffer *members, const s
     if (!(head->flags & PK_EVENT_NO_PROCESS))
         add_process(members, action);
     add_string(members, "approval", action->strings[ACTION_APPROVAL]);
+    add_mark(members, "rejected", action->flags & ACTION_REJECTED);
     if (action->flags & ACTION_REVIEWED)
         add_word(members, "review", action->strings[ACTION_REASON] ? "refused" : "passed");
     add_string(members, "reason", action->strings[ACTION_REASON]);

@@ -23,6 +23,7 @@ enum action_flag {
     ACTION_REDACTED = 1 << 5,
     ACTION_FAILED = 1 << 6,
     ACTION_FROM_OUTSIDE = 1 << 7, // Reported by head.uid, from outside the sandbox.
+    ACTION_REJECTED = 1 << 8,     // It waited for approval, and the answer was no.
 };
 
 enum action_string {

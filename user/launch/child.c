@@ -78,12 +78,16 @@ int child_start(struct launch *launch, struct child *child)
     return 0;
 }
 
-int child_release(struct child *child, const char *sandbox)
+void child_release(const struct child *child, const char *sandbox)
 {
     send(child->channel, sandbox, strlen(sandbox), MSG_NOSIGNAL);
+}
+
+bool child_has_started(struct child *child)
+{
     int status = script_hear(child->channel, 0, &(bool){false});
     close_descriptor(&child->channel);
-    return status;
+    return !status;
 }
 
 void child_abandon(struct child *child)

@@ -16,8 +16,10 @@ struct child {
 
 // Returns once it is set up and waiting. From then on, this process takes signals only through child_wait.
 int child_start(struct launch *launch, struct child *child);
-// Lets it run. Returns 0, or with the error message set, the status for why it did not.
-int child_release(struct child *child, const char *sandbox);
+// Lets it run. That can wait for an approval, so this does not.
+void child_release(const struct child *child, const char *sandbox);
+// Once it has ended. Returns false, with the error message set, if it never became the command.
+bool child_has_started(struct child *child);
 // Passes signals on, and stops when it does. Returns whether it has ended.
 bool child_wait(struct child *child, int timeout_ms);
 // Stops this process with a signal that it has blocked, so that the shell sees its job stop.

@@ -13,6 +13,7 @@ struct launch {
     bool in_vm;               // It is prepared here, and run by a guest's daemon.
     bool is_quiet;            // Nothing is summed up at the end.
     long long kept_tables_id; // Of the tables that the daemon has from an earlier start, or 0.
+    long long ask_ms;         // How long a request waits for its answer, or 0.
     bool uses_start_cache;    // The caller needs neither the plan's facts nor its list of rules.
 
     strings words; // Holds argv once an agent's profile has added to it.
@@ -46,6 +47,12 @@ void launch_describe_command(char *const *argv, cJSON *body);
 int launch_run_outside(const struct launch *launch, char **argv, struct buffer *output);
 // The same for a program of any kind, which could load code from a place that a variable names.
 int launch_run_token_command(const struct launch *launch, char **argv, struct buffer *output);
+
+// ask.c
+// After settings_prepare.
+void ask_prepare(struct launch *launch);
+// For the alert of a request that waits. It does not wait itself.
+void ask_notify_desktop(const struct launch *launch, const cJSON *alert);
 
 // environment.c
 int environment_prepare(struct launch *launch);

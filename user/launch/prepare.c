@@ -126,6 +126,7 @@ int launch_prepare(struct launch *launch)
 
     launch->start_directory = plan_start_directory(plan);
     settings_prepare(launch);
+    ask_prepare(launch);
     TRY(environment_prepare(launch));
     settings_define_variables(launch);
     signing_prepare(launch);

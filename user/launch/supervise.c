@@ -64,6 +64,7 @@ static int confine(struct supervisor *supervisor, struct message *request)
     plan_describe(&launch->plan, request->body);
     launch_describe_command(launch->argv, request->body);
     commits_describe(repository_checkout(&launch->plan.context), request->body);
+    json_set_count(request->body, "askMs", launch->ask_ms);
     json_set_count(request->body, "pid", supervisor->child.pid);
     json_set_count(request->body, "uid", launch->identity.uid);
     json_set_count(request->body, "ownerUid", launch->identity.owner);
@@ -96,6 +97,8 @@ static void take_record(const cJSON *record, const char *line, void *context)
     if (supervisor->launch->events >= 0)
         buffer_format(&supervisor->unwritten, "%s\n", line);
     outcome_note(supervisor->outcome, record);
+    if (json_is_true(record, "waiting"))
+        ask_notify_desktop(supervisor->launch, record);
     if (record_is(record, "alert", NULL))
         alert_print(record);
 }
@@ -201,13 +204,13 @@ int supervise(struct launch *launch, struct message *request, struct outcome *ou
     if (launch->plan.context.audits)
         say("audit mode: what the policy would deny is logged, and goes ahead");
 
-    int refusal = child_release(&supervisor.child, supervisor.place.sandbox);
-    if (refusal)
-        say("%s", error_message());
-    *outcome = (struct outcome){
-        .has_started = !refusal, .is_recorded = true, .is_dry_run = launch->plan.context.is_dry_run};
+    child_release(&supervisor.child, supervisor.place.sandbox);
+    *outcome = (struct outcome){.is_recorded = true, .is_dry_run = launch->plan.context.is_dry_run};
     denials_locate(&outcome->denials, supervisor.place.sandbox, json_member(request->body, "context"));
     wait_for_command(&supervisor);
+    outcome->has_started = child_has_started(&supervisor.child);
+    if (!outcome->has_started)
+        say("%s", error_message());
     outcome->status = supervisor.child.status;
     finish(&supervisor);
     end_writing(&supervisor);

@@ -55,19 +55,14 @@ void alert_print(const cJSON *alert)
     fputs(all, stderr);
 }
 
-// With these three escaped, a file's name cannot mention a channel or make a link.
+// Escaped, a file's name cannot mention a channel or make a link.
 static cJSON *for_slack(const cJSON *alert)
 {
     AUTO_FREE char *text = describe(alert, "\n");
     AUTO_FREE char *all = format_string("picket on %s: %s", json_string(alert, "host", ""), text);
-    AUTO_BUFFER struct buffer escaped = {0};
-    for (const char *at = all; *at; at++)
-        buffer_add_string(&escaped, *at == '&'   ? "&amp;"
-                                    : *at == '<' ? "&lt;"
-                                    : *at == '>' ? "&gt;"
-                                                 : (char[]){*at, '\0'});
+    AUTO_FREE char *escaped = text_for_markup(all);
     cJSON *message = json_object();
-    json_set(message, "text", cJSON_CreateString(escaped.bytes));
+    json_set(message, "text", cJSON_CreateString(escaped));
     json_set_bool(message, "mrkdwn", false);
     json_set_bool(message, "unfurl_links", false);
     json_set_bool(message, "unfurl_media", false);

@@ -140,7 +140,8 @@ static char *advice_for(const cJSON *record, const struct remedy *remedy, bool i
 {
     const char *approval = json_string(record, "approval", NULL);
     if (approval)
-        return is_live ? format_string("picket approve %s", approval) : NULL;
+        return is_live && !json_is_true(record, "rejected") ? format_string("picket approve %s", approval)
+                                                            : NULL;
     if (!remedy->kind)
         return NULL;
     if (is_live) {

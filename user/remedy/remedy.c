@@ -122,7 +122,8 @@ static char *cause_by_class(const cJSON *record, const char *rule)
                 ? "a nested sandbox, such as bubblewrap, cannot start inside picket; turn the inner one off"
                 : "no policy allows this (self-protection)");
     case PK_APPROVAL_REQUIRED:
-        return format_string("needs approval (%s)", rule);
+        return format_string("needs approval%s (%s)",
+                             json_is_true(record, "rejected") ? ", and the answer was no" : "", rule);
     case PK_TRIPWIRE:
         return format_string("a tripwire (%s)", rule);
     case PK_RETRY_EXHAUSTED:

@@ -1,12 +1,14 @@
 // picket-review: makes one change to a file that runs code later, on a sandbox's behalf, if it is harmless.
 // It parses what the sandbox wrote, so by then it has only the rights of the thread that asked.
 #include <bpf/bpf.h>
+#include <poll.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -17,6 +19,7 @@
 #define MAX_JOB_BYTES (1 << 20)
 #define LIFETIME_SECONDS 120
 #define STEP_MS 10000
+#define TURN_MS 250
 // A signal handler may run between two attempts of the call.
 #define MAX_STEPS 1000
 
@@ -41,15 +44,22 @@ static int read_job(struct review *review)
     return review->target.path ? 0 : fail(EINVAL, "no job");
 }
 
+static int step_to_held_call(struct tracee *tracee)
+{
+    for (int step = 0; step < MAX_STEPS; step++) {
+        TRY(tracee_step(tracee, STEP_MS));
+        if (tracee_is_held(tracee))
+            return 0;
+    }
+    return fail(ENOTSUP, "the held call was not seen");
+}
+
 static int reach_held_call(struct review *review)
 {
     struct tracee *tracee = &review->tracee;
     TRY(tracee_seize(tracee->thread, tracee));
-    for (int step = 0; step < MAX_STEPS && !tracee_is_held(tracee); step++)
-        TRY(tracee_step(tracee, STEP_MS));
-    if (!tracee_is_held(tracee) || tracee->number < 0)
-        return fail(ENOTSUP, "the held call was not seen");
-    return 0;
+    TRY(step_to_held_call(tracee));
+    return tracee->number < 0 ? fail(ENOTSUP, "the held call is another architecture's") : 0;
 }
 
 static int remove_target(const struct review *review)
@@ -186,6 +196,22 @@ static void review_checkout(struct review *review, uint64_t key)
     checkout_abort(review, lock);
 }
 
+// The thread would otherwise start its exec over and over. It gets a turn now and then, to take its signals.
+static void await_answer(struct review *review, uint64_t key)
+{
+    struct tracee *tracee = &review->tracee;
+    alarm(0);
+    int result = reach_held_call(review);
+    for (; result == 0; result = step_to_held_call(tracee)) {
+        continue_if_stopped(review);
+        if (poll(&(struct pollfd){.fd = HELPER_CHANNEL, .events = POLLIN}, 1, TURN_MS) != 0)
+            break;
+        struct pk_hold renewed = {.deadline_ns = clock_since_boot() + PK_HOLD_NS, .is_announced = true};
+        bpf_map_update_elem(REVIEW_HOLDS, &key, &renewed, BPF_EXIST);
+    }
+    review_end_hold(REVIEW_HOLDS, key, false);
+}
+
 int main(void)
 {
     static struct review review = {.root = -1, .error_stream = -1};
@@ -203,6 +229,10 @@ int main(void)
         close(REVIEW_HOLDS);
         AUTO_CONTENT struct content content = {0};
         return !secret_is_known(&review, &content);
+    }
+    if (review.target.format == PK_REVIEW_APPROVAL) {
+        await_answer(&review, key);
+        return 0;
     }
     if (review.target.format == PK_REVIEW_READ)
         return take_over(&review, key) == 0 && !served_read_review(&review);

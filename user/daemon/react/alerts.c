@@ -120,6 +120,9 @@ static char *summarise(const struct sandbox *sandbox, enum alert kind, const str
     AUTO_FREE char *outcome = describe_outcome(sandbox, response_to(action));
     if (kind == ALERT_APPROVAL && process_is_in_vm())
         return format_string("sandbox %s asks to %s, which cannot be approved under --vm", subject, attempt);
+    if (action->head.flags & PK_EVENT_HELD)
+        return format_string("sandbox %s waits to %s; answer with `picket approvals --follow`", subject,
+                             attempt);
     if (kind == ALERT_APPROVAL)
         return format_string("sandbox %s asks to %s; to allow it once: picket approve %s", subject, attempt,
                              action->strings[ACTION_APPROVAL]);
@@ -205,9 +208,16 @@ static void raise_for(struct sandbox *sandbox, enum alert kind, const struct act
     cJSON *quoted = record_quote_action(action);
     AUTO_FREE char *summary = summarise(sandbox, kind, action, quoted);
     AUTO_JSON cJSON *alert = new_alert(sandbox, kind, summary);
+    if (action->head.flags & PK_EVENT_HELD)
+        json_set_bool(alert, "waiting", true);
     json_set(alert, "event", quoted);
     json_set(alert, "preceding", list_preceding(sandbox->alerts));
     publish(sandbox, action_wall_ns(action), alert);
+}
+
+void alerts_raise_wait(struct sandbox *sandbox, const struct action *action)
+{
+    raise_for(sandbox, ALERT_APPROVAL, action);
 }
 
 static void on_action(struct sandbox *sandbox, const struct action *action, uint64_t count)

@@ -10,4 +10,6 @@ extern const struct observer alerts_observer;
 void alerts_raise_lapse(const struct sandbox *sandbox, const char *cause);
 // About enforcement too, but of no live sandbox.
 void alerts_raise_for_host(const char *summary);
+// For a held action that names its request.
+void alerts_raise_wait(struct sandbox *sandbox, const struct action *action);
 void alerts_forget(struct sandbox *sandbox);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "daemon/react/helper.h"
+#include "daemon/react/waits.h"
 #include "daemon/state/registry.h"
 #include "host/process.h"
 
@@ -13,9 +14,9 @@
 #define PORT_ATTEMPTS 32
 
 static void introduce_all(void);
-static void answer(void *message);
 
-static struct helper resolver = {"picket-resolver", introduce_all, answer, sizeof(struct resolver_message)};
+static struct helper resolver = {"picket-resolver", introduce_all, dns_answer,
+                                 sizeof(struct resolver_message)};
 
 static void tell_resolver(const struct resolver_message *message, const int *sockets, size_t count)
 {
@@ -34,14 +35,15 @@ static void introduce(const struct sandbox *sandbox)
 
 static void introduce_all(void)
 {
+    waits_forget_lookups();
     each_sandbox(sandbox)
         introduce(sandbox);
 }
 
-static void answer(void *message)
+void dns_answer(void *message)
 {
-    lookups_answer(message);
-    tell_resolver(message, NULL, 0);
+    if (lookups_answer(message))
+        tell_resolver(message, NULL, 0);
 }
 
 int dns_start(void)

@@ -11,6 +11,10 @@ int dns_open(struct sandbox *sandbox, pid_t process);
 // Moves an attached sandbox's sockets if its processes are now in another network namespace.
 void dns_follow(struct sandbox *sandbox);
 void dns_close(struct sandbox *sandbox);
+// Takes a message of the resolver's, and overwrites it.
+void dns_answer(void *message);
 
-// lookups.c: turns the resolver's message into the answer to it.
-void lookups_answer(struct resolver_message *message);
+// lookups.c
+// Turns the resolver's message into the answer to it. Returns false if that has to wait.
+bool lookups_answer(struct resolver_message *message);
+bool lookups_allow(const struct sandbox *sandbox, const char *host);

@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/react/approvals.h"
 #include "daemon/react/dns.h"
+#include "daemon/react/waits.h"
 #include "daemon/record/verdicts.h"
 #include "daemon/state/etc_file.h"
 #include "daemon/state/generations.h"
@@ -35,9 +37,10 @@ static char *identify_client(const struct sandbox *sandbox, uint32_t port, struc
     return process_link((pid_t)pid, "exe");
 }
 
-// `host` is empty if what was asked is no host name.
-static void log_refusal(struct sandbox *sandbox, const struct resolver_message *message, const char *host,
-                        const struct verdict *verdict)
+// `host` is empty if what was asked is no host name. Returns false if the look-up waits for an answer
+// instead.
+static bool refuse(struct sandbox *sandbox, const struct resolver_message *message, const char *host,
+                   const struct verdict *verdict, bool asks)
 {
     struct action action = {
         .head = {.op = PK_OP_RESOLVE,
@@ -50,8 +53,14 @@ static void log_refusal(struct sandbox *sandbox, const struct resolver_message *
     action_set_text(&action, PK_TEXT_TARGET, *host ? host : message->name);
     action_set_text(&action, PK_TEXT_OTHER, host);
     action_set_text(&action, PK_TEXT_EXE, exe ? exe : "");
+    if (asks) {
+        approval_set_key(&action, host);
+        if (waits_add_lookup(sandbox, &action, message))
+            return false;
+    }
     sandbox_trip(sandbox, verdict->response);
     verdicts_add_refusal(sandbox, &action);
+    return true;
 }
 
 // An address for a mocked name that no router forwards: in 240.0.0.0/8, or the discard prefix 100::/64.
@@ -157,7 +166,33 @@ static bool name_is_routine(const struct sandbox *sandbox, struct rulebook rules
     return false;
 }
 
-static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const char *host,
+// Nobody is asked what no grant could allow, nor again after a no. A resolver goes on from a refused name to
+// that name in each search domain.
+static bool is_worth_asking(const struct sandbox *sandbox, struct rulebook rules, const char *host)
+{
+    const struct approval *earlier = approvals_find_name(sandbox, host);
+    if (!sandbox->saved.ask_ms || sandbox->saved.has_only_mocks ||
+        (earlier && earlier->state == APPROVAL_REJECTED))
+        return false;
+    for (size_t layer = 0; layer < PK_CEILINGS; layer++)
+        if (rules.ceilings[layer] && !query_name((struct rulebook){rules.ceilings[layer]}, host).may_forward)
+            return false;
+    AUTO_FREE char *front = copy_string(host);
+    for (char *dot; (dot = strrchr(front, '.'));) {
+        *dot = '\0';
+        if (approvals_find_name(sandbox, front) && is_search_domain(sandbox, host + (dot - front) + 1))
+            return false;
+    }
+    return strchr(host, '.');
+}
+
+bool lookups_allow(const struct sandbox *sandbox, const char *host)
+{
+    CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
+    return judge(sandbox, rules, host).verdict.class == PK_ALLOWED;
+}
+
+static bool give_verdict(struct sandbox *sandbox, struct rulebook rules, const char *host,
                          struct resolver_message *message)
 {
     struct name_verdict answer = judge(sandbox, rules, host);
@@ -169,15 +204,15 @@ static void give_verdict(struct sandbox *sandbox, struct rulebook rules, const c
             add_address(message, &placeholder);
     } else if (host_name_is_localhost(host) && (is_unlisted || verdict->class == PK_ALLOWED)) {
         add_loopback_addresses(message);
-        return;
+        return true;
     }
     message->proceed = answer.may_forward && !answer_probe(sandbox, host, message);
     verdict->quiet |= is_unlisted && name_is_routine(sandbox, rules, host);
-    if (verdict->class != PK_ALLOWED)
-        log_refusal(sandbox, message, host, verdict);
+    bool asks = is_unlisted && !verdict->quiet && !verdict->audited && is_worth_asking(sandbox, rules, host);
+    return verdict->class == PK_ALLOWED || refuse(sandbox, message, host, verdict, asks);
 }
 
-void lookups_answer(struct resolver_message *message)
+bool lookups_answer(struct resolver_message *message)
 {
     bool asks = message->kind == RESOLVER_ASK;
     size_t count = MIN(message->address_count, RESOLVER_MAX_ADDRESSES);
@@ -186,18 +221,17 @@ void lookups_answer(struct resolver_message *message)
     message->proceed = message->address_count = 0;
     struct sandbox *sandbox = registry_by_serial(message->serial);
     if (!sandbox)
-        return;
+        return true;
 
     CLEANUP(generations_close) struct rulebook rules = generations_open(sandbox);
     char host[PK_NAME_MAX + 1];
     if (!host_name_normalise(message->name, host))
         *host = '\0';
-    if (asks) {
-        give_verdict(sandbox, rules, host, message);
-        return;
-    }
+    if (asks)
+        return give_verdict(sandbox, rules, host, message);
     message->proceed = judge(sandbox, rules, host).may_forward;
     for (size_t index = 0; message->proceed && index < count; index++)
         message->proceed =
             names_store(sandbox, message->addresses[index], host, expiry_after(message->ttl), false) == 0;
+    return true;
 }

@@ -1,5 +1,6 @@
 // Making a sandbox: for a launcher's waiting child, or around a cgroup that exists.
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 #include "daemon/react/dns.h"
 #include "daemon/react/lifecycle.h"
 #include "daemon/react/limit_watch.h"
+#include "daemon/react/waits.h"
 #include "daemon/react/watchdog.h"
 #include "daemon/record/notes.h"
 #include "daemon/serve/requests.h"
@@ -62,7 +64,8 @@ static void read_request(const struct request *request, bool is_attached, struct
     saved_from_json(saved, NULL);
     saved_read(saved, body,
                STRINGS("name", "command", "labels", "policy", "policyFile", "policyHash", "profiles",
-                       "context", "commits", "removedVariables", "editedVariables"));
+                       "context", "commits", "removedVariables", "editedVariables", "askMs"));
+    saved->ask_ms = MIN(saved->ask_ms, MAX_ASK_MS);
     saved->is_attached = is_attached;
     saved->owner = request->peer.uid;
     saved->uid = request->peer.uid;
@@ -99,6 +102,7 @@ static int put_in_force(struct request *request, struct sandbox *sandbox)
     describe_host(request, sandbox, members);
     sandbox->saved.is_starting = false;
     TRY(note_commit_change(sandbox, NOTE_START, members));
+    waits_follow_policy(sandbox);
     TRY(kernel_confine(&picketd.kernel, sandbox->shared));
     return sandbox->saved.is_attached ? limits_settle(sandbox) : 0;
 }

@@ -1,11 +1,10 @@
 // Listing requests for approval, and answering them.
-#include <bpf/bpf.h>
 #include <pwd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "daemon/react/approvals.h"
-#include "daemon/record/notes.h"
+#include "daemon/react/waits.h"
 #include "daemon/record/ring.h"
 #include "daemon/serve/requests.h"
 #include "daemon/state/registry.h"
@@ -20,69 +19,52 @@ int request_approvals(struct request *request)
         vector_each(approval, &sandbox->saved.approvals) {
             cJSON *item = approval_describe(approval);
             json_set_string(item, "sandbox", sandbox->id);
+            uint64_t deadline_ns = waits_deadline(approval);
+            if (deadline_ns) {
+                json_set_bool(item, "waiting", true);
+                record_set_time(item, "waitsUntil", clock_to_wall(deadline_ns));
+            }
             json_append(listing, item);
         }
     }
     return 0;
 }
 
-static void set_answer(const struct request *request, struct approval *approval, enum approval_state state)
+static cJSON *describe_answerer(const struct request *request)
 {
     const struct passwd *user = getpwuid(request->peer.uid);
-    approval->state = state;
-    json_set_count(approval->details, "byUid", request->peer.uid);
-    json_set_string(approval->details, "by", user ? user->pw_name : NULL);
+    cJSON *answerer = json_object();
+    json_set_count(answerer, "byUid", request->peer.uid);
+    json_set_string(answerer, "by", user ? user->pw_name : NULL);
     if (request->peer.uid == 0)
-        json_copy_member(approval->details, request->message.body, "sudoUser");
-}
-
-// No later daemon hands it to the kernel, as it could not tell whether it has been used. The command asks
-// again.
-static int approve(const struct request *request, struct sandbox *sandbox, struct approval *approval)
-{
-    AUTO_JSON cJSON *unanswered = json_copy(approval->details);
-    set_answer(request, approval, APPROVAL_APPROVED);
-    int result = note_commit_change(sandbox, NOTE_APPROVE, approval_describe(approval));
-    if (result < 0) {
-        cJSON_Delete(approval->details);
-        approval->details = TAKE(unanswered);
-        approval->state = APPROVAL_PENDING;
-        return result;
-    }
-    if (bpf_map_update_elem(picketd.kernel.maps[MAP_APPROVALS], &approval->key, &sandbox->shared->serial,
-                            BPF_ANY) < 0)
-        return errno == E2BIG
-                   ? fail(ENOSPC, "the host's limit of %d unused approvals is reached", PK_MAX_APPROVALS)
-                   : fail_errno("cannot hand the approval to the kernel; have the command ask again");
-    return 0;
-}
-
-// It is taken back first, so that the log never calls rejected what can still run.
-static int reject(const struct request *request, struct sandbox *sandbox, struct approval *approval)
-{
-    approval_revoke(approval);
-    set_answer(request, approval, APPROVAL_REJECTED);
-    note_announce(sandbox, NOTE_REJECT, approval_describe(approval));
-    return registry_save(sandbox);
+        json_copy_member(answerer, request->message.body, "sudoUser");
+    return answerer;
 }
 
 static int answer(struct request *request, struct sandbox *sandbox, struct approval *approval)
 {
     bool approves = json_is_true(request->message.body, "approve");
-    if (approval->state != APPROVAL_PENDING && (approves || approval->state != APPROVAL_APPROVED))
+    bool is_name = json_member(approval->details, "name");
+    if (approval->state != APPROVAL_PENDING && (approves || is_name || approval->state != APPROVAL_APPROVED))
         return fail(EALREADY, "that request is already %s", approval_states[approval->state]);
-    TRY((approves ? approve : reject)(request, sandbox, approval));
+    if (approves && is_name)
+        return fail(EINVAL, "only a grant can allow a name");
+    int result =
+        (approves ? approval_approve : approval_reject)(sandbox, approval, describe_answerer(request));
+    waits_notice_answers(sandbox);
     json_set(request->reply.body, "approval", approval_describe(approval));
-    return 0;
+    return result;
 }
 
 int request_answer(struct request *request)
 {
     ring_drain();
     const char *id = json_string(request->message.body, "approval", "");
-    each_sandbox(sandbox)
-        vector_each(approval, &sandbox->saved.approvals)
-            if (registry_is_visible(sandbox, &request->peer) && text_equal(approval->id, id))
-                return answer(request, sandbox, approval);
+    each_sandbox(sandbox) {
+        struct approval *approval =
+            registry_is_visible(sandbox, &request->peer) ? approvals_find(sandbox, id) : NULL;
+        if (approval)
+            return answer(request, sandbox, approval);
+    }
     return fail(ENOENT, "you have no approval request \"%.100s\"; `picket approvals` lists them", id);
 }

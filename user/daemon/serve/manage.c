@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "daemon/react/lifecycle.h"
+#include "daemon/react/waits.h"
 #include "daemon/react/watchdog.h"
 #include "daemon/record/harvest.h"
 #include "daemon/record/notes.h"
@@ -165,6 +166,7 @@ int request_reload(struct request *request)
     generations_switch(sandbox, next.table_bytes);
     lifecycle_schedule(sandbox);
     names_load_hosts_file(sandbox, root);
+    waits_follow_policy(sandbox);
     saved_describe(&sandbox->saved, request->reply.body, STRINGS("generation"));
     if (limits_settle(sandbox) < 0)
         return fail(EIO, "the new policy is in force, but not all of its limits: %s", error_message());

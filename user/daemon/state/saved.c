@@ -86,6 +86,7 @@ static const struct field {
     FIELD("headroomAtStart", OPTIONAL, headroom_at_start),
     FIELD("hasUnsetLimits", FLAG, has_unset_limits),
     FIELD("isCutOff", FLAG, is_cut_off),
+    FIELD("askMs", NUMBER, ask_ms),
     FIELD("toldAfter", OPTIONAL, told_after),
     FIELD("toldDenials", NUMBER, told_denials),
     FIELD("freeze", FLAG, was_frozen),

@@ -100,6 +100,7 @@ struct saved {
     bool has_unset_limits, is_cut_off;
 
     VECTOR(struct approval) approvals;
+    uint64_t ask_ms;       // How long a request's process waits for the answer. 0 without --ask.
     long long told_after;  // How far in the log its agent has been told of denials,
     uint64_t told_denials; // and of how many.
 
