@@ -184,6 +184,9 @@ PK_GLOBAL int pk_send(struct pk_work *work)
     event->inode = request->exec.inode;
     event->size = request->exec.size;
     event->rule_name_length = request->rule.name_length <= PK_RULE_NAME_BYTES ? request->rule.name_length : 0;
+    // A refusal takes the entry along.
+    if (event->rule_name_length && event->class != PK_ALLOWED && !(event->flags & PK_EVENT_QUIET))
+        event->rule_name_length = PK_RULE_NAME_BYTES;
     __u32 size = sizeof *event + event->rule_name_length;
     for (int which = 0; which < PK_TEXT_COUNT; which++) {
         event->text_length[which] = request->span[which].length & PK_TEXT_MASK;

@@ -232,7 +232,8 @@ struct pk_review {
 };
 
 struct pk_rule {
-    char name[PK_RULE_NAME_BYTES];
+    char name[PK_RULE_NAME_BYTES]; // If there is room, a NUL follows it, and then the entry's text and
+                                   // another.
     __u16 name_length;
     __u16 response;
     union {

@@ -41,7 +41,7 @@ def test_the_text_names_the_entry_and_its_line(desk):
         "denied read /home/a",
         "  class     BLOCKED_PATH",
         f'  rule      filesystem.blockedReadPaths[0] "/home" at {REFERENCE}:5',
-        "  cause     blocked by filesystem.blockedReadPaths[0]",
+        '  cause     blocked by filesystem.blockedReadPaths[0] "/home"',
     ]
 
 

@@ -16,6 +16,13 @@ HELP = {name: ask(name, "--help") for name in re.findall(r"(?m)^  (\w+) ", ask("
 FLAGS = {name: re.findall(r"(?m)^  (--[\w-]+)", text) for name, text in HELP.items()}
 
 
+def test_the_overview_groups_commands_by_task_with_the_daily_ones_first():
+    groups = re.findall(r"(?m)^\w.*:\n((?:  \w+ .*\n)+)", ask("--help"))
+    names = [re.findall(r"(?m)^  (\w+)", group) for group in groups]
+    assert names[0][:3] == ["run", "why", "allow"] and max(map(len, names)) <= 7
+    assert sorted(sum(names, [])) == sorted(HELP)
+
+
 def test_the_table_is_found():
     assert {"run", "check", "init", "suggest", "help"} <= set(HELP) and "--effective" in FLAGS["check"]
 

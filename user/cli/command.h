@@ -57,8 +57,14 @@ struct command {
     vector_each(each, &(invocation)->flags)                                                                  \
         if (text_equal((each)->flag->name, flag_name))
 
-// commands.c, in the order of the help. Ends with NULL.
+struct command_group {
+    const char *task;
+    const struct command *const *commands;
+};
+
+// commands.c, in the order of the help. Each list ends with NULL.
 extern const struct command *const commands[];
+extern const struct command_group command_groups[];
 
 // invocation.c. `words` follow the command's name.
 int invocation_parse(const struct command *command, char **words, struct invocation *invocation);

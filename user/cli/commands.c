@@ -2,43 +2,22 @@
 
 // Each is defined in the file of its name, or beside a close relative.
 // clang-format off
-#define EACH_COMMAND(each) \
-    each(run) \
-    each(attach) \
-    each(detach) \
-    each(doctor) \
-    each(init) \
-    each(check) \
-    each(explain) \
-    each(report) \
-    each(replay) \
-    each(suggest) \
-    each(ps) \
-    each(stop) \
-    each(thaw) \
-    each(reload) \
-    each(why) \
-    each(allow) \
-    each(approvals) \
-    each(approve) \
-    each(reject) \
-    each(events) \
-    each(dashboard) \
-    each(metrics) \
-    each(verify) \
-    each(changes) \
-    each(apply) \
-    each(discard) \
-    each(probe) \
-    each(trial) \
-    each(hook) \
-    each(fleet) \
-    each(help)
+#define EACH_GROUP(group, each) \
+    group("Every day", each(run) each(why) each(allow) each(approvals) each(changes)) \
+    group("Answering and taking back", each(approve) each(reject) each(apply) each(discard)) \
+    group("Writing a policy", each(init) each(check) each(explain) each(suggest)) \
+    group("Live sandboxes", each(ps) each(stop) each(thaw) each(reload)) \
+    group("What happened", each(events) each(report) each(replay) each(dashboard) each(metrics) each(verify)) \
+    group("Testing a policy or an agent", each(probe) each(trial) each(hook)) \
+    group("Hosts and fleets", each(doctor) each(attach) each(detach) each(fleet) each(help))
 // clang-format on
 
 #define DECLARE(name) extern const struct command command_##name;
 #define LIST(name) &command_##name,
+#define MEMBERS(task, ...) __VA_ARGS__
+#define GROUP(task, ...) {task, (const struct command *const[]){__VA_ARGS__ NULL}},
 
-EACH_COMMAND(DECLARE)
+EACH_GROUP(MEMBERS, DECLARE)
 
-const struct command *const commands[] = {EACH_COMMAND(LIST) NULL};
+const struct command *const commands[] = {EACH_GROUP(MEMBERS, LIST) NULL};
+const struct command_group command_groups[] = {EACH_GROUP(GROUP, LIST){0}};

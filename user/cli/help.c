@@ -43,9 +43,12 @@ char *help_usage(const struct command *command)
 
 void help_print_overview(FILE *stream)
 {
-    fputs(HELP_INTRODUCTION "\n\nusage: picket COMMAND [OPTION...]\n\n", stream);
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
+    fputs(HELP_INTRODUCTION "\n\nusage: picket COMMAND [OPTION...]\n", stream);
+    for (const struct command_group *group = command_groups; group->task; group++) {
+        fprintf(stream, "\n%s:\n", group->task);
+        for (const struct command *const *command = group->commands; *command; command++)
+            fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
+    }
     fputs("\nTo start:  picket doctor && picket run -- npm test\n"
           "`picket COMMAND --help` has each command's options and examples.\n",
           stream);

@@ -33,6 +33,8 @@ bool action_decode(const void *bytes, size_t size, struct action *action)
         return false;
     memset(&action->boot_ns, 0, sizeof *action - offsetof(struct action, boot_ns));
     point_at_texts(action, (const char *)bytes + sizeof action->head);
+    if (action->head.rule_name_length == PK_RULE_NAME_BYTES)
+        action->strings[ACTION_ENTRY] = rule_entry(action->rule_name, PK_RULE_NAME_BYTES);
     return true;
 }
 
@@ -343,6 +345,7 @@ static void add_verdict(struct buffer *members, const struct action *action)
     }
     AUTO_FREE char *rule = action_rule(action);
     add_string(members, "rule", *rule ? rule : NULL);
+    add_string(members, "entry", action->strings[ACTION_ENTRY]);
     if (exhaustion->rule)
         buffer_add_byte(members, '}');
     if (head->class == PK_FAULT_INJECTED)

@@ -32,6 +32,7 @@ enum action_string {
     ACTION_TOOL,
     ACTION_CALL_ID,
     ACTION_APPROVAL,
+    ACTION_ENTRY, // Of a refusal's rule.
     ACTION_STRING_COUNT,
 };
 

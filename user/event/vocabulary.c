@@ -191,6 +191,14 @@ char *rule_name(const struct pk_event *event, const char *listed_name, size_t le
     return format_string("%s%.*s", prefix, (int)length, listed_name);
 }
 
+const char *rule_entry(const char *listed_name, size_t length)
+{
+    size_t start = strnlen(listed_name, length) + 1;
+    return start < length && listed_name[start] && memchr(listed_name + start, '\0', length - start)
+               ? listed_name + start
+               : NULL;
+}
+
 const char *capability_name(unsigned capability)
 {
     return NAME_IN(capability_names, capability, NULL);

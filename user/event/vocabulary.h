@@ -22,6 +22,8 @@ const char *op_type(unsigned op);
 const char *builtin_rule_name(unsigned rule);
 // The event's rule, given the name that its tables have for it. Returns a string to free.
 char *rule_name(const struct pk_event *event, const char *listed_name, size_t length);
+// The entry that follows that name, or NULL.
+const char *rule_entry(const char *listed_name, size_t length);
 // NULL for one this version does not know.
 const char *capability_name(unsigned capability);
 // The privileged system calls, by this architecture's numbers. NULL for the rest.

@@ -1,5 +1,6 @@
 #include "policy/compile.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "automaton/dfa.h"
@@ -11,6 +12,7 @@
 #include "shared/event.h"
 
 #define MAX_RULE_NUMBER (UINT16_MAX >> 1)
+#define LEAST_ENTRY_BYTES 12
 
 uint16_t compiler_add_rule(struct compiler *compiler, const struct entry *entry)
 {
@@ -36,6 +38,25 @@ static int refuse_as_too_complex(const struct compiler *compiler, uint16_t rule)
                 compiler->input->policy->file);
 }
 
+// One that is too long loses its middle.
+static void add_entry_text(struct pk_rule *record, const char *text)
+{
+    int room = (int)sizeof record->name - record->name_length - 2, length = (int)strlen(text);
+    if (room < LEAST_ENTRY_BYTES)
+        return;
+    char *place = record->name + record->name_length + 1;
+    if (length <= room) {
+        memcpy(place, text, (size_t)length + 1);
+        return;
+    }
+    int head = room / 3, tail = length - (room - head - (int)strlen("..."));
+    while (head && (text[head] & 0xc0) == 0x80)
+        head--;
+    while ((text[tail] & 0xc0) == 0x80)
+        tail++;
+    snprintf(place, (size_t)room + 1, "%.*s...%s", head, text, text + tail);
+}
+
 static struct pk_rule *name_rules(const struct compiled *compiled, uint32_t seed)
 {
     struct pk_rule *records = allocate(compiled->rules.count * sizeof *records), *record = records;
@@ -43,6 +64,7 @@ static struct pk_rule *name_rules(const struct compiled *compiled, uint32_t seed
         record->response = (__u16)tripwire_response(&rule->entry);
         record->name_length = (__u16)MIN(strlen(rule->entry.rule), sizeof record->name);
         memcpy(record->name, rule->entry.rule, record->name_length);
+        add_entry_text(record, rule->entry.text);
         if (rule->review.format || rule->review.covers_cache || rule->review.goes_by_name)
             record->review = rule->review;
         else if (!fault_describe(&rule->entry, seed, &record->fault))

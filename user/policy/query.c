@@ -47,6 +47,7 @@ cJSON *verdict_to_json(const struct verdict *verdict)
     json_set_string(json, "verdict", verdict_word(verdict));
     json_set_string(json, "class", verdict->class ? class_name(verdict->class) : NULL);
     json_set_string(json, "rule", *verdict->rule_name ? verdict->rule_name : NULL);
+    json_set_string(json, "entry", *verdict->entry ? verdict->entry : NULL);
     return json;
 }
 
@@ -58,6 +59,10 @@ static struct verdict verdict_of(const struct pk_request *request, unsigned faul
     AUTO_FREE char *name =
         rule_name(event, request->rule.name, MIN(request->rule.name_length, PK_RULE_NAME_BYTES));
     snprintf(verdict.rule_name, sizeof verdict.rule_name, "%s", name);
+    const char *entry =
+        event->class && request->rule.name_length ? rule_entry(request->rule.name, PK_RULE_NAME_BYTES) : NULL;
+    if (entry)
+        snprintf(verdict.entry, sizeof verdict.entry, "%s", entry);
     verdict.response = event->response;
     verdict.by_ceiling = event->flags & PK_EVENT_CEILING;
     verdict.audited = event->class != PK_ALLOWED && !request->error;

@@ -15,6 +15,7 @@ struct verdict {
     enum pk_class class;
     unsigned rule;
     char rule_name[PK_RULE_NAME_BYTES + sizeof "ceiling:"];
+    char entry[PK_RULE_NAME_BYTES]; // Of a refusal's rule, as far as the tables have it.
     enum pk_response response;
     bool by_ceiling;
     bool audited; // It has a class, but would go ahead.
@@ -82,5 +83,5 @@ struct name_verdict query_name(struct rulebook rules, const char *host);
 struct verdict verdict_builtin(enum pk_class class, enum pk_builtin_rule rule);
 // "allow", "deny" or "audit".
 const char *verdict_word(const struct verdict *verdict);
-// An object with its "verdict", "class" and "rule", as the log has them.
+// An object with its "verdict", "class", "rule" and "entry", as the log has them.
 cJSON *verdict_to_json(const struct verdict *verdict);

@@ -171,7 +171,8 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
 {
     const cJSON *record = denial->record;
     bool is_audited = record_has(record, "verdict", "audit");
-    const char *op = json_string(record, "op", ""), *rule = json_string(record, "rule", "");
+    const char *op = json_string(record, "op", "");
+    AUTO_FREE char *rule = rule_with_entry(record);
     AUTO_FREE char *subject = action_subject(record);
     AUTO_FREE char *origin = format_origin(denial);
     AUTO_REMEDY struct remedy remedy = remedy_within(record, &denial->surroundings);

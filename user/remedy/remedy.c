@@ -113,8 +113,19 @@ static bool is_nested_sandbox(const cJSON *record)
            text_equal(path_name(json_string(record, "exe", "")), "bwrap");
 }
 
-static char *cause_by_class(const cJSON *record, const char *rule)
+char *rule_with_entry(const cJSON *record)
 {
+    const char *rule = json_string(record, "rule", ""), *entry = json_string(record, "entry", NULL);
+    const char *key = entry && strlen(rule) > strlen(entry) ? rule + strlen(rule) - strlen(entry) : NULL;
+    // A rule such as actions.push is named for its entry.
+    return !entry || (key && key[-1] == '.' && text_equal(key, entry))
+               ? copy_string(rule)
+               : format_string("%s \"%s\"", rule, entry);
+}
+
+static char *cause_by_class(const cJSON *record)
+{
+    AUTO_FREE char *rule = rule_with_entry(record);
     switch (class_named(json_string(record, "class", ""))) {
     case PK_PRIVILEGE_DENIED:
         return copy_string(
@@ -178,8 +189,10 @@ struct remedy remedy_within(const cJSON *record, const struct surroundings *surr
         !json_member(record, "repeated"))
         return (struct remedy){
             format_string("the agent's hook says that %s", json_string(record, "reason", ""))};
-    if (text_starts_with(rule, "ceiling:"))
-        return (struct remedy){format_string("the host's ceiling forbids it (%s)", rule)};
+    if (text_starts_with(rule, "ceiling:")) {
+        AUTO_FREE char *quoted = rule_with_entry(record);
+        return (struct remedy){format_string("the host's ceiling forbids it (%s)", quoted)};
+    }
     if (json_member(record, "review") && !json_member(record, "repeated"))
         return (struct remedy){
             format_string("%s; make this change outside the sandbox",
@@ -202,7 +215,7 @@ struct remedy remedy_within(const cJSON *record, const struct surroundings *surr
             format_string("%s%s", builtin_causes[index].cause, entry ? caution_for(record) : ""),
             entry ? &grant_kinds[builtin_causes[index].kind] : NULL, entry};
     }
-    return (struct remedy){cause_by_class(record, rule)};
+    return (struct remedy){cause_by_class(record)};
 }
 
 struct remedy remedy_for(const cJSON *record)

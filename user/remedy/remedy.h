@@ -32,6 +32,8 @@ struct remedy {
 struct remedy remedy_within(const cJSON *record, const struct surroundings *surroundings);
 // The same for a sandbox that works where this process does.
 struct remedy remedy_for(const cJSON *record);
+// The name of the record's rule, and the entry that matched. Returns a string to free.
+char *rule_with_entry(const cJSON *record);
 void remedy_free(struct remedy *remedy);
 
 const struct grant_kind *grant_kind_named(const char *name);

@@ -50,6 +50,7 @@ static bool refuse(struct sandbox *sandbox, const struct resolver_message *messa
     AUTO_FREE char *exe = identify_client(sandbox, message->client_port, &action.head);
     // The verdict's name for the rule is complete, with any "ceiling:".
     action_set_rule(&action, verdict->rule_name);
+    action.strings[ACTION_ENTRY] = *verdict->entry ? verdict->entry : NULL;
     action_set_text(&action, PK_TEXT_TARGET, *host ? host : message->name);
     action_set_text(&action, PK_TEXT_OTHER, host);
     action_set_text(&action, PK_TEXT_EXE, exe ? exe : "");
