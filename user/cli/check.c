@@ -25,7 +25,7 @@ static void describe_error(cJSON *result, const char *file)
 
 static int examine(const struct invocation *invocation, cJSON *result)
 {
-    AUTO_PLAN struct plan plan = {0};
+    AUTO_PLAN struct plan plan = {.context.uses_saved = has_flag(invocation, "effective")};
     AUTO_PLAN struct plan defaults = {0};
     TRY(preview_plan(operand(invocation, 0), flag_value(invocation, "workspace"), &plan));
     TRY(preview_plan(NULL, flag_value(invocation, "workspace"), &defaults));
@@ -89,9 +89,10 @@ const struct command command_check = {
         "Compiles the policy as `picket run` would in this directory, with the profiles and the host's "
         "ceiling. It needs no root and no daemon. An error is reported with its file, line and cause.\nExits "
         "with 0 if the policy is valid, 1 if there is a warning under --strict, and 2 if it is invalid.",
-    .flags =
-        FLAGS({"effective", NULL, "list every rule in force, with its source; with no FILE, the defaults"},
-              {"strict", NULL, "exit with 1 if there is a warning"}, WORKSPACE_FLAG, JSON_FLAG),
+    .flags = FLAGS({"effective", NULL,
+                    "list every rule in force, with its source, saved grants included; with no FILE, as for "
+                    "a plain `run`"},
+                   {"strict", NULL, "exit with 1 if there is a warning"}, WORKSPACE_FLAG, JSON_FLAG),
     .examples = EXAMPLES("picket check picket.json", "picket check --effective picket.json",
                          "picket check --json picket.json | jq .warnings"),
     .run = check,

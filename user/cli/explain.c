@@ -59,7 +59,7 @@ static int explain(const struct invocation *invocation)
     bool is_batch = has_flag(invocation, "batch");
     if (is_batch && invocation->operands.count)
         return fail(EINVAL, "--batch takes its questions from standard input, and no arguments");
-    AUTO_PLAN struct plan plan = {0};
+    AUTO_PLAN struct plan plan = {.context.uses_saved = true};
     TRY(preview_plan(flag_value(invocation, "policy"), flag_value(invocation, "workspace"), &plan));
     AUTO_FREE char *directory = plan_start_directory(&plan);
     struct predictor predictor = {&plan, directory};
@@ -74,12 +74,14 @@ const struct command command_explain = {
              "directory, including the host's ceiling. It needs no root and no daemon, runs nothing and "
              "makes no DNS query.\nExits with 0 if the action is allowed, 1 if it is denied, and 2 if the "
              "policy or the query is invalid.",
-    .flags = FLAGS({"policy", "FILE", "the policy; default: the built-in defaults"}, WORKSPACE_FLAG,
-                   {"batch", NULL,
-                    "answer each line of standard input, such as {\"op\":\"read\",\"target\":\"/x\"} or "
-                    "{\"op\":\"exec\",\"argv\":[\"ls\"]}, with a line of JSON; denials do not change the "
-                    "exit status"},
-                   JSON_FLAG),
+    .flags =
+        FLAGS({"policy", "FILE", "the policy; default: a trusted picket.json, or else the built-in defaults"},
+              WORKSPACE_FLAG,
+              {"batch", NULL,
+               "answer each line of standard input, such as {\"op\":\"read\",\"target\":\"/x\"} or "
+               "{\"op\":\"exec\",\"argv\":[\"ls\"]}, with a line of JSON; denials do not change the "
+               "exit status"},
+              JSON_FLAG),
     .examples = EXAMPLES("picket explain read ~/.ssh/id_ed25519",
                          "picket explain --policy picket.json exec -- git push origin main",
                          "picket explain --policy picket.json connect example.com:443"),

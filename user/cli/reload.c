@@ -1,3 +1,5 @@
+#include <sys/fsuid.h>
+
 #include "attach/target.h"
 #include "base/error.h"
 #include "base/terminal.h"
@@ -5,6 +7,7 @@
 #include "cli/command.h"
 #include "control/client.h"
 #include "control/revision.h"
+#include "policy/grants.h"
 #include "policy/source.h"
 
 // A running process's environment cannot be changed, and a key that is not enforced is an error.
@@ -44,6 +47,15 @@ static int move_workspace(struct plan *plan)
     return plan_check_workspace(plan) < 0 ? entry_blame(root->items) : 0;
 }
 
+// They are the sandbox's user's, also when root reloads it.
+static int renew_grants(struct revision *revision)
+{
+    uid_t own = (uid_t)setfsuid(revision->plan.user.uid);
+    int result = plan_renew_grants(&revision->plan);
+    setfsuid(own);
+    return result;
+}
+
 static int reload(const struct invocation *invocation)
 {
     static const enum policy_list allowing[] = {LIST_WORKSPACE, LIST_READ, LIST_WRITE};
@@ -58,6 +70,10 @@ static int reload(const struct invocation *invocation)
     TRY(attached < 0 ? move_workspace(plan) : target_plan_revise(attached, plan));
     // Agent profiles are detected only when there is no policy. From now on the policy must list them.
     strings_free(&plan->context.agents);
+    bool had_grants = json_first(json_member(revision.sandbox.body, "grants"));
+    json_each(grant, plan->context.grants)
+        had_grants |= !grant_is_saved(grant);
+    TRY(renew_grants(&revision));
     for (size_t index = 0; index < ARRAY_LENGTH(allowing); index++)
         vector_each(entry, &plan->policy.lists[allowing[index]])
             if (revision_check_visible(&revision, entry->text) < 0 && entry_blame(entry) < 0)
@@ -73,10 +89,9 @@ static int reload(const struct invocation *invocation)
     json_set_array(request.body, "grants");
     TRY(client_call(&request, &reply));
     plan_say_downloads(plan);
-    print_line(stdout, "sandbox %s is at policy generation %lld%s", revision_id(&revision),
-               json_count(reply.body, "generation", 0),
-               cJSON_GetArraySize(json_member(revision.sandbox.body, "grants")) ? "; its grants have ended"
-                                                                                : "");
+    print_line(stdout, "sandbox %s is at policy generation %lld%s%s", revision_id(&revision),
+               json_count(reply.body, "generation", 0), had_grants ? "; its grants have ended" : "",
+               plan->context.grants ? "; the workspace's saved grants apply" : "");
     return 0;
 }
 
@@ -85,7 +100,8 @@ const struct command command_reload = {
     .operands = "SANDBOX",
     .summary = "Replace a live sandbox's policy atomically",
     .about = "Each action is judged entirely by the old policy or entirely by the new one. If the new one is "
-             "invalid, the old one stays. A reload ends the sandbox's grants, and a duration still counts "
+             "invalid, the old one stays. A reload ends the sandbox's grants but for the saved ones, and a "
+             "duration still counts "
              "from the sandbox's start. It cannot change the command's environment or close open files.",
     .flags = FLAGS({"policy", "FILE", "the new policy"}),
     .examples = EXAMPLES("picket reload k3f9x2m7q4 --policy stricter.json"),

@@ -85,7 +85,7 @@ int revision_check_visible(const struct revision *revision, const char *entry)
     AUTO_FREE char *path = resolve_path(&(struct resolve_options){0}, pattern.literal);
     if (!plan_hides(&revision->plan, path) || access(path, F_OK) < 0)
         return 0;
-    return fail(EINVAL,
+    return fail(EXDEV,
                 "%s lies under scratch space that was made private when the sandbox started, so only "
                 "a new sandbox can see it",
                 path);
@@ -100,7 +100,7 @@ int revision_check_overlaid(const struct revision *revision, const char *entry)
     AUTO_FREE char *path = resolve_path(&(struct resolve_options){0}, pattern.literal);
     if (context_overlays(context, path, pattern.wildcards) || context_hides(context, path))
         return 0;
-    return fail(EINVAL, "a dry run can write only where it could when it started, so %s needs a new one",
+    return fail(EXDEV, "a dry run can write only where it could when it started, so %s needs a new one",
                 entry);
 }
 

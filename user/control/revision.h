@@ -20,6 +20,7 @@ struct message revision_request(const struct revision *revision);
 int revision_compile(struct revision *revision, const struct policy *grants);
 // The same, and appends the tables to the request.
 int revision_add_tables(struct revision *revision, const struct policy *grants, struct message *request);
+// These two fail with -EXDEV, as a new sandbox would do.
 // Fails if the entry names something of the host's that the sandbox's private /tmp covers.
 int revision_check_visible(const struct revision *revision, const char *entry);
 // Fails if the sandbox is a dry run that has not covered what the entry would make writable.

@@ -3,6 +3,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "event/vocabulary.h"
+#include "policy/grants.h"
 #include "policy/keys.h"
 #include "policy/limits.h"
 #include "policy/source.h"
@@ -16,6 +17,7 @@ static void add_rule(cJSON *rules, const char *prefix, const struct entry *entry
     // A member of a map, whose key is the entry.
     if (entry->value && entry->value->string == entry->text)
         json_set(rule, "value", json_copy(entry->value));
+    json_set_string(rule, "source", entry->is_saved ? GRANT_SOURCE_SAVED : NULL);
     json_set_string(rule, "file", entry->file);
     if (entry->file)
         json_set_count(rule, "line", entry->line);
@@ -76,6 +78,17 @@ static void add_compiled(cJSON *rules, const struct plan *plan)
     }
 }
 
+// These compile to no rule.
+static void add_approved(cJSON *rules, const struct context *context)
+{
+    json_each(grant, context->grants) {
+        AUTO_FREE char *text = json_raw_string(grant, "target");
+        if (grant_kind_of(grant) == &grant_kinds[GRANT_APPROVE])
+            add_rule(rules, GRANT_SOURCE_SAVED ":",
+                     &(struct entry){text, .rule = "approve", .is_saved = true});
+    }
+}
+
 static void add_ceiling(cJSON *rules, const struct policy *layer)
 {
     for (size_t list = 0; list < LIST_COUNT; list++)
@@ -89,6 +102,7 @@ cJSON *effective_to_json(const struct plan *plan)
 {
     cJSON *effective = json_object(), *rules = json_array();
     add_compiled(rules, plan);
+    add_approved(rules, &plan->context);
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             add_list(rules, "", &profile->policy.lists[LIST_PASSED_VARIABLES]);
@@ -121,7 +135,7 @@ void effective_print(const cJSON *effective)
         const char *file = json_string(rule, "file", NULL), *entry = json_string(rule, "entry", "");
         AUTO_FREE char *value = json_member(rule, "value") ? json_text(json_member(rule, "value")) : NULL;
         strings_keep(&cells, file ? format_string("%s:%lld", file, json_count(rule, "line", 0))
-                                  : copy_string("(default)"));
+                                  : format_string("(%s)", json_string(rule, "source", "default")));
         strings_add(&cells, json_string(rule, "rule", ""));
         strings_keep(&cells, value ? format_string("%s: %s", entry, value) : copy_string(entry));
     }

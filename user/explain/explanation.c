@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "remedy/hint.h"
 #include "remedy/remedy.h"
 
 static int predict(const struct predictor *predictor, const cJSON *question, struct prediction *prediction)
@@ -40,10 +41,38 @@ static const struct entry *entry_of(const struct verdict *verdict, const struct 
     return NULL;
 }
 
+// The daemon answers such a request by itself.
+static bool is_approved_by_grant(const struct plan *plan, const struct prediction *prediction)
+{
+    AUTO_FREE char *line = json_command_line(prediction->record, "argv");
+    return prediction->verdict.class == PK_APPROVAL_REQUIRED && !prediction->verdict.by_ceiling &&
+           grants_find(plan->context.grants, &grant_kinds[GRANT_APPROVE], line);
+}
+
+static void add_remedy(const struct plan *plan, cJSON *answer)
+{
+    const struct context *context = &plan->context;
+    AUTO_REMEDY struct remedy remedy =
+        remedy_within(answer, &(struct surroundings){context->workspace, context->home});
+    json_set_string(answer, "cause", remedy.cause);
+    if (!remedy.kind)
+        return;
+    grant_add_to_policy(remedy.kind, remedy.entry, json_section(answer, "toAllow"));
+    AUTO_FREE char *command =
+        hint_for_workspace(context->workspace, plan->policy_file, remedy.kind, remedy.entry);
+    json_set_string(answer, "hint", command);
+}
+
 int explanation_for(const struct predictor *predictor, const cJSON *question, cJSON **answer)
 {
     AUTO_PREDICTION struct prediction prediction = {0};
     TRY(predict(predictor, question, &prediction));
+    if (is_approved_by_grant(predictor->plan, &prediction)) {
+        prediction.verdict.class = PK_ALLOWED;
+        cJSON_DeleteItemFromObjectCaseSensitive(prediction.record, "class");
+        json_set_string(prediction.record, "verdict", "allow");
+        json_set_string(prediction.record, "note", "it needs approval, which a saved grant gives");
+    }
     *answer = TAKE(prediction.record);
     const struct entry *entry = entry_of(&prediction.verdict, predictor->plan);
     if (entry) {
@@ -52,12 +81,8 @@ int explanation_for(const struct predictor *predictor, const cJSON *question, cJ
         if (entry->file)
             json_set_count(*answer, "line", entry->line);
     }
-    if (prediction.verdict.class) {
-        AUTO_REMEDY struct remedy remedy = remedy_for(*answer);
-        json_set_string(*answer, "cause", remedy.cause);
-        if (remedy.kind)
-            grant_add_to_policy(remedy.kind, remedy.entry, json_section(*answer, "toAllow"));
-    }
+    if (prediction.verdict.class)
+        add_remedy(predictor->plan, *answer);
     if (prediction.verdict.fault) {
         entry = compiled_entry(&predictor->plan->compiled, prediction.verdict.fault);
         cJSON *fault = json_section(*answer, "fault");
@@ -103,8 +128,6 @@ void explanation_print(const cJSON *answer)
     if (fault)
         print_line(stdout, "  %-10s%s can fail it with %s", "fault", json_string(fault, "rule", ""),
                    json_string(fault, "errno", ""));
-    if (json_member(answer, "toAllow")) {
-        AUTO_FREE char *addition = json_text(json_member(answer, "toAllow"));
-        print_line(stdout, "  %-10sadd %s to the policy", "to allow", addition);
-    }
+    AUTO_FREE char *hint = json_raw_string(answer, "hint");
+    print_field("to allow", hint);
 }

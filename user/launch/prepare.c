@@ -98,9 +98,8 @@ int launch_prepare(struct launch *launch)
     if (process_is_confined())
         return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest");
     plan->user = (struct provenance_user){true, launch->identity.uid};
-    TRY(plan_load_lazily(plan, launch->policy_file));
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
-    plan_choose_workspace(plan, launch->workspace);
+    TRY(plan_load_workspace(plan, launch->policy_file, launch->workspace));
     CLEANUP(close_start_cache) struct message cache = {0};
     if (!launch->in_vm && reach_daemon(launch, &cache) < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s%s", error_message(),

@@ -7,6 +7,7 @@
 #include "policy/facts.h"
 #include "policy/pattern.h"
 #include "policy/relocations.h"
+#include "policy/workspace_store.h"
 #include "policy/writers.h"
 #include "shared/event.h"
 
@@ -82,6 +83,9 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
     if ((slots & SLOT(WRITE)) && !can_be_written(compiler, literal, wildcards))
         slots = SLOT(READ);
     uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
+    // It was saved with no thought of the policy that this run has.
+    if (reopens && compiled_entry(compiler->output, PK_MARK_RULE(mark))->is_saved)
+        reopened &= ~POLICY_BLOCKS;
     // Whoever can write a file can read it, so a ceiling's bound on reading is one on writing too.
     if (compiler->input->is_ceiling && compiler->for_allows.writable &&
         !bounds_writing(compiler->input->policy))
@@ -123,7 +127,7 @@ static void allow_list(struct compiler *compiler, const struct policy *source, e
             strings_add(&places, pattern.literal);
         uint16_t mark = compiler_add_rule(compiler, entry);
         vector_each(place, &places) {
-            AUTO_FREE char *literal = resolve_path(&compiler->for_allows, *place);
+            AUTO_FREE char *literal = resolve_path(entry->is_saved ? NULL : &compiler->for_allows, *place);
             if (!text_equal(*place, pattern.literal) && compile_is_too_wide(compiler, literal))
                 continue;
             // Each name that is a wildcard costs a copy of all the rules on names, so none is spent on a
@@ -331,6 +335,8 @@ static void add_self_protection(struct compiler *compiler)
         block_implied(compiler, "self-protection", path, SLOT(PRIVATE));
     }
     block_raw_devices(compiler);
+    compile_mark(compiler, "/", "**/" STORE_NAME, SLOT(SEALED),
+                 compiler_add_implied_rule(compiler, "self-protection", STORE_NAME), NFA_BLOCKS);
     block_implied(compiler, "self-protection", CONFIG_DIRECTORY, SLOT(SEALED));
     vector_each(file, &context->sealed)
         block_implied(compiler, "self-protection", *file, SLOT(SEALED));

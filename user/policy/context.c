@@ -21,6 +21,10 @@ cJSON *context_to_json(const struct context *context)
     json_set_bool(json, "audits", context->audits);
     json_set_bool(json, "workspaceIsFixed", context->workspace_is_fixed);
     json_set_bool(json, "scratchIsFresh", context->scratch_is_fresh);
+    if (context->uses_saved)
+        json_set_bool(json, "usesSaved", true);
+    if (json_first(context->grants))
+        json_set(json, "grants", json_copy(context->grants));
     json_set_strings(json, "scratch", context->scratch.items, context->scratch.count);
     json_set_strings(json, "kept", context->kept.items, context->kept.count);
     json_set_strings(json, "sealed", context->sealed.items, context->sealed.count);
@@ -61,7 +65,10 @@ int context_from_json(const cJSON *json, struct context *context)
         .audits = json_is_true(json, "audits"),
         .workspace_is_fixed = json_is_true(json, "workspaceIsFixed"),
         .scratch_is_fresh = json_is_true(json, "scratchIsFresh"),
+        .uses_saved = json_is_true(json, "usesSaved"),
     };
+    if (cJSON_IsArray(json_member(json, "grants")))
+        context->grants = json_copy(json_member(json, "grants"));
     json_raw_strings(json, "scratch", &context->scratch);
     json_raw_strings(json, "kept", &context->kept);
     json_raw_strings(json, "sealed", &context->sealed);
@@ -142,5 +149,6 @@ void context_free(struct context *context)
     strings_free(&context->discovered);
     strings_free(&context->agents);
     strings_free(&context->repositories);
+    json_free(&context->grants);
     *context = (struct context){0};
 }

@@ -21,6 +21,7 @@ struct context {
     bool workspace_is_fixed; // --workspace named it, so no policy moves it.
     bool audits;             // Denials by the policy are logged and go ahead.
     bool scratch_is_fresh;   // `run` mounts it empty; an attached target brings its own.
+    bool uses_saved;         // What the user has saved for the workspace applies, as under `run`.
     bool plans_scratch;      // Compiling is to fill in the next two. Not kept.
     strings scratch;         // Directories that are the sandbox's alone.
     strings kept;            // The host's files and directories that show through beneath them.
@@ -30,6 +31,7 @@ struct context {
     strings repositories;    // If the workspace is part of a work tree: the nearest, then each superproject.
     strings agents;          // Profiles that the launched command picked.
     strings local_networks;  // The host's public ones, which count as private.
+    cJSON *grants;           // From the flags of `run`, and saved ones: see grants.h. May be NULL.
     // All that a dry run can write, resolved. Filled in with the scratch space.
     VECTOR(struct pattern) overlaid;
 };

@@ -415,6 +415,14 @@ const struct key policy_keys[] = {
 
 const size_t policy_key_count = ARRAY_LENGTH(policy_keys);
 
+const struct key *key_named(const char *section, const char *name)
+{
+    for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++)
+        if (text_equal(key->name, name) && text_equal(key->section, section))
+            return key;
+    return NULL;
+}
+
 enum entry_kind key_entry_kind(const struct key *key)
 {
     if (key->target == LIST_ARGUMENTS)

@@ -34,6 +34,8 @@ struct key {
 extern const struct key policy_keys[];
 extern const size_t policy_key_count;
 
+// NULL if there is none.
+const struct key *key_named(const char *section, const char *name);
 enum entry_kind key_entry_kind(const struct key *key);
 // Adds the "path", "command" or "connect" of a tripwire or a fault as an entry named `rule`: a path to the
 // list `paths`, a command to the next list, and a destination to the one after. `what` names the object in

@@ -56,7 +56,7 @@ int pattern_validate(const char *text, enum pattern_use use)
     return validate_components(text, use);
 }
 
-static bool matches_anywhere(const char *text)
+bool pattern_matches_anywhere(const char *text)
 {
     size_t length = strcspn(text, "/");
     if (is_component(text, length, "**") && text[length])
@@ -73,7 +73,7 @@ struct pattern pattern_split(const char *text, enum pattern_use use, const struc
     struct buffer literal = {0}, wildcards = {0};
     if (*text == '~' && !context->home)
         return pattern;
-    if (use == PATTERN_BLOCKING && matches_anywhere(text))
+    if (use == PATTERN_BLOCKING && pattern_matches_anywhere(text))
         buffer_add_string(&wildcards, "**");
     else if (*text != '/')
         buffer_add_string(&literal, *text == '~' ? context->home : context->workspace);

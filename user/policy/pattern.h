@@ -20,6 +20,8 @@ struct context;
 #define AUTO_PATTERN CLEANUP(pattern_free)
 
 int pattern_validate(const char *text, enum pattern_use use);
+// Whether an entry of a blocking list, less its "!", starts at no one directory.
+bool pattern_matches_anywhere(const char *text);
 // `text` must be valid. Of the context, only the workspace and the home count.
 struct pattern pattern_split(const char *text, enum pattern_use use, const struct context *context);
 void pattern_free(struct pattern *pattern);

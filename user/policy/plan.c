@@ -2,16 +2,19 @@
 
 #include <pwd.h>
 
+#include "automaton/glob.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
 #include "policy/discovered.h"
+#include "policy/grants.h"
 #include "policy/inputs.h"
 #include "policy/repository.h"
 #include "policy/resolve.h"
 
 #define SHOWN_FILES 3
+#define SHOWN_DOWNLOADS 8
 
 int plan_load_lazily(struct plan *plan, const char *policy_file)
 {
@@ -192,12 +195,17 @@ int plan_compile(struct plan *plan, const struct policy *grants)
 {
     USING_FACTS(&plan->facts);
     compiled_free(&plan->compiled);
+    policy_free(&plan->granted);
+    TRY(grants_to_policy(plan->context.grants, &plan->granted));
+    for (size_t list = 0; grants && list < LIST_COUNT; list++)
+        vector_each(entry, &grants->lists[list])
+            vector_push(&plan->granted.lists[list], *entry);
     note_shells(&plan->context);
     TRY(profiles_pick(&plan->profiles, &plan->policy, &plan->context));
     struct compile_input input = {.policy = &plan->policy,
                                   .profiles = &plan->profiles,
                                   .context = &plan->context,
-                                  .grants = grants,
+                                  .grants = &plan->granted,
                                   .search_index = plan->search_index,
                                   .user = plan->user};
     return compile(&input, &plan->compiled);
@@ -257,17 +265,30 @@ bool plan_found_secret(const struct plan *plan, const char *path)
     return strings_contain(&plan->compiled.secrets, path);
 }
 
+// How to let them be read. If there are many, the next run names the rest. Returns a string to free.
+static char *advise_reading(const struct plan *plan, const strings *paths)
+{
+    if (!plan->context.uses_saved)
+        return copy_string("put the downloads in filesystem.allowedReadPaths");
+    AUTO_JSON cJSON *grants = NULL;
+    for (size_t index = 0; index < paths->count && index < SHOWN_DOWNLOADS; index++) {
+        AUTO_FREE char *entry = glob_quote(paths->items[index]);
+        grants_add(&grants, &grant_kinds[GRANT_READ], entry, NULL);
+    }
+    AUTO_FREE char *workspace = text_for_shell(plan->context.workspace), *flags = grants_to_flags(grants);
+    return format_string("run: picket allow --save --workspace %s%s", workspace, flags);
+}
+
 static void say_withheld(const struct plan *plan)
 {
     const struct compiled *compiled = &plan->compiled;
-    const char *first = NULL;
-    size_t count = 0, files = compiled->unvouched.count;
+    AUTO_STRINGS strings closed = {0};
     // A policy that allows or blocks one has settled the matter.
     vector_each(path, &compiled->withheld)
         if (query_path((struct rulebook){compiled->tables}, *path, PK_KIND_FILE, false).class ==
-                PK_SCOPE_ESCAPE &&
-            !count++)
-            first = *path;
+            PK_SCOPE_ESCAPE)
+            strings_add(&closed, *path);
+    size_t count = closed.count, files = compiled->unvouched.count;
     if (!count || !files)
         return;
     AUTO_BUFFER struct buffer names = {0}, packages = {0};
@@ -275,20 +296,21 @@ static void say_withheld(const struct plan *plan)
         buffer_format(&names, "%s%.1000s", index ? ", " : "", compiled->unvouched.items[index]);
     if (files > SHOWN_FILES)
         buffer_format(&names, " and %zu more", files - SHOWN_FILES);
-    buffer_format(&packages, count > 1 ? "%s and %zu more of your downloads stay" : "%s stays", first,
-                  count - 1);
+    buffer_format(&packages, count > 1 ? "%s and %zu more of your downloads stay" : "%s stays",
+                  closed.items[0], count - 1);
+    AUTO_FREE char *advice = advise_reading(plan, &closed);
     if (compiled->lacks_provenance)
         say("picket cannot keep its record in ~/" PROVENANCE_IN_HOME " of whether a sandbox has changed %s, "
-            "so %s unreadable; make that writable, or put the downloads in filesystem.allowedReadPaths",
-            names.bytes, packages.bytes);
+            "so %s unreadable; make that writable, or %s",
+            names.bytes, packages.bytes, advice);
     else if (compiled->doubts_times)
         say("a sandbox may have changed %s, so %s unreadable; the times on that file system cannot show "
-            "who did, so look the change over, then put the downloads in filesystem.allowedReadPaths",
-            names.bytes, packages.bytes);
+            "who did, so look the change over, then %s",
+            names.bytes, packages.bytes, advice);
     else
         say("a sandbox may have changed %s, so %s unreadable; look the change over, then save or `touch` the "
-            "file while no sandbox runs there, or put the downloads in filesystem.allowedReadPaths",
-            names.bytes, packages.bytes);
+            "file while no sandbox runs there, or %s",
+            names.bytes, packages.bytes, advice);
 }
 
 void plan_say_downloads(const struct plan *plan)
@@ -297,7 +319,7 @@ void plan_say_downloads(const struct plan *plan)
     vector_each(tool, &plan->compiled.cut_downloads)
         say("the repository's files for %s are too large or name too many packages, so some that you have "
             "downloaded stay "
-            "unreadable; to open them all, put their directory in filesystem.allowedReadPaths",
+            "unreadable; to open them all, name their directory to `picket allow --save --read`",
             *tool);
 }
 
@@ -354,6 +376,7 @@ void plan_free(struct plan *plan)
     context_free(&plan->context);
     profiles_free(&plan->profiles);
     policy_free(&plan->policy);
+    policy_free(&plan->granted);
     ceiling_free(&plan->ceiling);
     free(plan->policy_file);
     strings_free(&plan->named_keys);

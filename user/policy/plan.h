@@ -9,7 +9,8 @@
 
 struct plan {
     struct policy policy;
-    char *policy_file; // Absolute, or NULL.
+    char *policy_file;     // Absolute, or NULL.
+    struct policy granted; // Every grant that it was last compiled with.
     profiles profiles;
     struct context context;
     struct compiled compiled;
@@ -29,6 +30,11 @@ int plan_load(struct plan *plan, const char *policy_file);
 int plan_load_lazily(struct plan *plan, const char *policy_file);
 // The same for a policy that the daemon has kept. Takes the document over.
 int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file);
+// plan_saved.c. After plan_use_environment: plan_load_lazily and plan_choose_workspace. If the context has
+// `uses_saved`, it also gets the workspace's saved grants.
+int plan_load_workspace(struct plan *plan, const char *policy_file, const char *named);
+// Replaces the context's grants with those that are saved now.
+int plan_renew_grants(struct plan *plan);
 // Either may be NULL.
 void plan_use_environment(struct plan *plan, const char *home, const char *search_path);
 // Notes the variables that move a tool's files, such as XDG_CONFIG_HOME, or that name a file or a
@@ -43,7 +49,7 @@ int plan_check_workspace(const struct plan *plan);
 int plan_check_compiled_workspace(const struct plan *plan);
 // Plans on the private /tmp and its like that `run` mounts.
 void plan_offer_scratch(struct plan *plan);
-// `grants` may be NULL, and must outlive the compiled rules.
+// `grants` are in addition to the context's. They may be NULL, and must outlive the compiled rules.
 int plan_compile(struct plan *plan, const struct policy *grants);
 // The daemon applies the ceiling by itself. This is for answering as it would.
 int plan_add_ceiling(struct plan *plan);

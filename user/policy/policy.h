@@ -10,6 +10,7 @@ struct entry {
     const char *rule; // As events name it: "filesystem.blockedReadPaths[2]".
     const char *file;
     int line;
+    bool is_saved; // A saved grant. It follows no symlink, and lifts no block of a policy.
 };
 
 typedef VECTOR(struct entry) entries;

@@ -15,7 +15,8 @@ struct resolve_options {
     bool trusts_only_root; // Follows no symlink that another user owns.
 };
 
-// An absolute path with symlinks and ".." resolved as far as it exists. Returns a string to free.
+// An absolute path with symlinks and ".." resolved as far as it exists. With no options, it follows no
+// symlink. Returns a string to free.
 char *resolve_path(const struct resolve_options *options, const char *path);
 // The same for a path that may be relative to `directory`.
 char *resolve_from(const struct resolve_options *options, const char *directory, const char *path);

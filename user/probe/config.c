@@ -9,7 +9,9 @@ int probe_config_load(const char *policy_file, const char *workspace, struct pro
 {
     config->workspace = workspace;
     TRY(identity_choose(NULL, &config->identity));
-    return plan_load(&config->loaded, policy_file);
+    config->loaded.context.uses_saved = true;
+    plan_use_environment(&config->loaded, config->identity.home, getenv("PATH"));
+    return plan_load_workspace(&config->loaded, policy_file, workspace);
 }
 
 cJSON *probe_config_strip(const cJSON *policy)
@@ -29,6 +31,12 @@ void probe_config_apply(const struct probe_config *config, struct launch *launch
         strings_add_unique(&launch->plan.context.sealed, *file);
 }
 
+void probe_config_add_grants(const struct probe_config *config, struct launch *launch)
+{
+    const cJSON *grants = config->loaded.context.grants;
+    launch->plan.context.grants = grants ? json_copy(grants) : NULL;
+}
+
 int probe_config_plan(const struct probe_config *config, const cJSON *policy, struct launch *launch)
 {
     struct plan *plan = &launch->plan;
@@ -38,6 +46,9 @@ int probe_config_plan(const struct probe_config *config, const cJSON *policy, st
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
     plan_use_variables(plan, NULL, NULL);
     plan_choose_workspace(plan, config->workspace);
+    // A probe's own policy is tested as it stands.
+    if (!policy)
+        probe_config_add_grants(config, launch);
     if (config->workspace || access(plan->context.workspace, F_OK) == 0)
         TRY(plan_check_workspace(plan));
     plan->context.client = process_link(getpid(), "exe");

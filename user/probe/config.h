@@ -17,6 +17,8 @@ int probe_config_load(const char *policy_file, const char *workspace, struct pro
 cJSON *probe_config_strip(const cJSON *policy);
 // Marks a launch as a probe's, and seals the policy's file as `run` does.
 void probe_config_apply(const struct probe_config *config, struct launch *launch);
+// Those that are saved for the workspace.
+void probe_config_add_grants(const struct probe_config *config, struct launch *launch);
 // Compiles as `run` would, but the policy's workspace need not exist. `policy` is NULL for the one that was
 // loaded.
 int probe_config_plan(const struct probe_config *config, const cJSON *policy, struct launch *launch);

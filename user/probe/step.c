@@ -42,6 +42,7 @@ static int run_confined(const struct probe_config *config, char **argv, const ch
                             .policy_file = policy_file,
                             .workspace = workspace ? workspace : config->workspace};
     probe_config_apply(config, &launch);
+    probe_config_add_grants(config, &launch);
     subprocess_die_with_parent();
     TRY(launch_prepare(&launch));
     launch.plan.policy_file = config->loaded.policy_file;

@@ -1,11 +1,15 @@
 #include "remedy/denials.h"
 
+#include <unistd.h>
+
 #include "base/error.h"
+#include "base/locations.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "event/action.h"
 #include "event/reader.h"
 #include "event/vocabulary.h"
+#include "remedy/hint.h"
 #include "remedy/remedy.h"
 #include "remedy/unseen.h"
 
@@ -53,9 +57,19 @@ static struct surroundings *surroundings_of(struct denials *denials, const char 
 void denials_locate(struct denials *denials, const char *sandbox, const cJSON *context)
 {
     struct surroundings *surroundings = surroundings_of(denials, sandbox);
-    if (!surroundings->workspace && !surroundings->home)
-        *surroundings =
-            (struct surroundings){json_raw_string(context, "workspace"), json_raw_string(context, "home")};
+    if (surroundings->workspace || surroundings->home)
+        return;
+    surroundings->workspace = json_raw_string(context, "workspace");
+    surroundings->home = json_raw_string(context, "home");
+    surroundings->uses_saved = json_is_true(context, "usesSaved");
+}
+
+static void note_start(struct denials *denials, const char *sandbox, const cJSON *record)
+{
+    denials_locate(denials, sandbox, json_member(record, "context"));
+    struct surroundings *surroundings = surroundings_of(denials, sandbox);
+    if (!surroundings->policy_file)
+        surroundings->policy_file = json_raw_string(record, "policyFile");
 }
 
 static void note_quiet(struct denials *denials, const cJSON *record)
@@ -72,7 +86,7 @@ void denials_add(struct denials *denials, const cJSON *record)
 {
     const char *sandbox = json_string(record, "sandbox", "");
     if (record_is(record, "sandbox", "start"))
-        denials_locate(denials, sandbox, json_member(record, "context"));
+        note_start(denials, sandbox, record);
     long long count = json_count(record, "count", 1);
     if (record_is(record, "loss", NULL))
         denials->lost += count;
@@ -128,6 +142,7 @@ void denials_free(struct denials *denials)
     vector_each(surroundings, &denials->surroundings) {
         free(surroundings->workspace);
         free(surroundings->home);
+        free(surroundings->policy_file);
     }
     free(denials->surroundings.items);
     intern_free(&denials->sandboxes);
@@ -136,19 +151,23 @@ void denials_free(struct denials *denials)
 }
 
 // NULL if nothing that the user can add would help. Returns a string to free.
-static char *advice_for(const cJSON *record, const struct remedy *remedy, bool is_live)
+static char *advice_for(const struct denial *denial, const struct remedy *remedy, bool is_live)
 {
-    const char *approval = json_string(record, "approval", NULL);
+    const struct surroundings *where = &denial->surroundings;
+    const char *approval = json_string(denial->record, "approval", NULL);
+    const char *sandbox = json_string(denial->record, "sandbox", "");
+    bool is_in_vm = where->is_in_vm || access(VM_MARKER, F_OK) == 0;
     if (approval)
-        return is_live && !json_is_true(record, "rejected") ? format_string("picket approve %s", approval)
-                                                            : NULL;
+        return is_live && !is_in_vm && !json_is_true(denial->record, "rejected")
+                   ? format_string("picket approve %s", approval)
+                   : NULL;
     if (!remedy->kind)
         return NULL;
-    if (is_live) {
-        AUTO_FREE char *word = text_for_shell(remedy->entry);
-        return format_string("picket allow %s --%s %s", json_string(record, "sandbox", ""),
-                             remedy->kind->name, word);
-    }
+    if (is_in_vm && where->workspace)
+        return hint_for_workspace(where->workspace, where->policy_file, remedy->kind, remedy->entry);
+    if (!is_in_vm && (is_live || where->uses_saved))
+        return (is_live ? hint_for_now : hint_for_good)(sandbox, remedy->kind, remedy->entry);
+    // A trial or a container has nothing but its policy.
     AUTO_JSON cJSON *addition = json_object();
     grant_add_to_policy(remedy->kind, remedy->entry, addition);
     AUTO_FREE char *text = json_text(addition);
@@ -182,7 +201,7 @@ void denial_print(FILE *stream, const struct denial *denial, bool is_live)
     print_line(stream, " %s%s%.*s%s%s: %s%s", text_equal(op, subject) ? "" : op,
                text_equal(op, subject) ? "" : " ", SHOWN_SUBJECT_BYTES, subject,
                strlen(subject) > SHOWN_SUBJECT_BYTES ? "..." : "", origin, remedy.cause, named_rule);
-    AUTO_FREE char *advice = advice_for(record, &remedy, is_live);
+    AUTO_FREE char *advice = advice_for(denial, &remedy, is_live);
     if (advice)
         print_line(stream, INDENT "to allow: %s", advice);
 }
@@ -191,7 +210,7 @@ cJSON *denial_to_json(const struct denial *denial, bool is_live)
 {
     cJSON *json = json_copy(denial->record);
     AUTO_REMEDY struct remedy remedy = remedy_within(json, &denial->surroundings);
-    AUTO_FREE char *advice = advice_for(json, &remedy, is_live);
+    AUTO_FREE char *advice = advice_for(denial, &remedy, is_live);
     json_set_count(json, "count", denial->count);
     json_set_string(json, "cause", remedy.cause);
     json_set_string(json, "toAllow", advice);
@@ -200,8 +219,11 @@ cJSON *denial_to_json(const struct denial *denial, bool is_live)
 
 void denials_print_summary(const struct denials *denials, const char *sandbox)
 {
-    for (size_t index = 0; index < denials->groups.count && index < SUMMARY_LENGTH; index++)
-        denial_print(stderr, &denials->groups.items[index], false);
+    for (size_t index = 0; index < denials->groups.count && index < SUMMARY_LENGTH; index++) {
+        struct denial denial = denials->groups.items[index];
+        denial.surroundings.is_in_vm = !sandbox;
+        denial_print(stderr, &denial, false);
+    }
     uint32_t count = intern_count(&denials->keys);
     if (count > SUMMARY_LENGTH && !sandbox)
         say("and %u more, which the record lists", count - SUMMARY_LENGTH);

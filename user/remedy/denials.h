@@ -38,7 +38,7 @@ void denials_add(struct denials *denials, const cJSON *record);
 void denials_sort(struct denials *denials);
 void denials_free(struct denials *denials);
 
-// A live sandbox's remedy is a command; an ended one's is a line for its policy.
+// A live sandbox's remedy is a grant for now, and an ended one's a grant to save.
 void denial_print(FILE *stream, const struct denial *denial, bool is_live);
 cJSON *denial_to_json(const struct denial *denial, bool is_live);
 // What `run` says at the end. Nothing, if nothing was denied. `sandbox` is NULL if `why` does not know it.

@@ -18,10 +18,8 @@ void policy_add_entry(cJSON *document, const char *section, const char *key, con
 
 bool policy_takes_entry(const char *section, const char *key, const char *entry)
 {
-    for (const struct key *known = policy_keys; known < policy_keys + policy_key_count; known++)
-        if (text_equal(known->section, section) && text_equal(known->name, key))
-            return !known->validate || known->validate(&(struct entry){.text = entry}) == 0;
-    return false;
+    const struct key *known = key_named(section, key);
+    return known && (!known->validate || known->validate(&(struct entry){.text = entry}) == 0);
 }
 
 // cJSON's own printer indents with tabs, and puts a list on one line however long it is.

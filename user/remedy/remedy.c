@@ -12,23 +12,6 @@
 #include "remedy/signing.h"
 #include "shared/address_scope.h"
 
-const struct grant_kind grant_kinds[GRANT_KIND_COUNT] = {
-    [GRANT_READ] = {"read", "filesystem", "allowedReadPaths"},
-    [GRANT_WRITE] = {"write", "filesystem", "allowedWritePaths"},
-    [GRANT_EXEC] = {"exec", "commands", "allowlist"},
-    [GRANT_CONNECT] = {"connect", "network", "allow"},
-    [GRANT_PRIVATE] = {"private", "network", "allowPrivate"},
-    [GRANT_LISTEN] = {"listen", "network", "listen"},
-};
-
-const struct grant_kind *grant_kind_named(const char *name)
-{
-    for (size_t index = 0; index < GRANT_KIND_COUNT; index++)
-        if (text_equal(grant_kinds[index].name, name))
-            return &grant_kinds[index];
-    return NULL;
-}
-
 void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document)
 {
     policy_add_entry(document, kind->section, kind->key, entry);

@@ -2,23 +2,8 @@
 #pragma once
 
 #include "base/json.h"
+#include "policy/grants.h"
 #include "remedy/scope.h"
-
-// A way to allow more: a flag of `picket allow`, and the policy list that it stands for.
-struct grant_kind {
-    const char *name, *section, *key;
-};
-
-enum {
-    GRANT_READ,
-    GRANT_WRITE,
-    GRANT_EXEC,
-    GRANT_CONNECT,
-    GRANT_PRIVATE,
-    GRANT_LISTEN,
-    GRANT_KIND_COUNT
-};
-extern const struct grant_kind grant_kinds[GRANT_KIND_COUNT];
 
 struct remedy {
     char *cause;
@@ -36,7 +21,6 @@ struct remedy remedy_for(const cJSON *record);
 char *rule_with_entry(const cJSON *record);
 void remedy_free(struct remedy *remedy);
 
-const struct grant_kind *grant_kind_named(const char *name);
 // Adds the entry to a policy document's list.
 void grant_add_to_policy(const struct grant_kind *kind, const char *entry, cJSON *document);
 // For a program that is many commands, such as git, the one that was tried. Otherwise NULL.

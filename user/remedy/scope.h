@@ -7,6 +7,10 @@
 // Where the sandbox worked. Either may be NULL, and is then taken from this process.
 struct surroundings {
     char *workspace, *home;
+    // These only shape a hint.
+    char *policy_file;
+    bool uses_saved; // A saved grant would hold in the next such sandbox.
+    bool is_in_vm;   // No daemon that the user can reach knows of it.
 };
 
 // Whether a directory holds too much to propose whole: a home or the settings in one, the workspace, or

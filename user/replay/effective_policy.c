@@ -6,8 +6,8 @@
 #include "event/action.h"
 #include "event/notation.h"
 #include "event/timestamp.h"
+#include "policy/grants.h"
 #include "policy/resolve.h"
-#include "remedy/remedy.h"
 
 struct effective_policy *effective_policy_at_start(const cJSON *start, const struct policy *candidate)
 {
@@ -40,6 +40,11 @@ struct effective_policy *effective_policy_amended(const struct effective_policy 
     if (record_has(record, "op", "reload")) {
         json_copy_members(source, record, STRINGS("policy", "context"));
         json_set_array(source, "grants");
+        // Those that `revoke` has left.
+        if (cJSON_IsArray(json_member(record, "grants")))
+            json_copy_member(source, record, "grants");
+    } else if (json_member(record, "context")) {
+        json_copy_member(source, record, "context");
     } else {
         cJSON *grant = json_append(json_member(source, "grants"), json_object());
         json_copy_members(grant, record, STRINGS("kind", "target", "until"));
@@ -53,7 +58,8 @@ struct effective_policy *effective_policy_after(const struct effective_policy *e
     cJSON *grants = json_member(later->source, "grants");
     for (cJSON *grant = grants->child, *next; grant; grant = next) {
         next = grant->next;
-        if (record_time(grant, "until") <= time_us)
+        long long until = record_time(grant, "until");
+        if (until && until <= time_us)
             cJSON_Delete(cJSON_DetachItemViaPointer(grants, grant));
     }
     return later;
@@ -67,18 +73,6 @@ long long effective_policy_next_expiry(const struct effective_policy *effective)
         next = until && (!next || until < next) ? until : next;
     }
     return next;
-}
-
-static int load_grants(struct effective_policy *effective)
-{
-    cJSON *document = json_object();
-    json_each(grant, json_member(effective->source, "grants")) {
-        const struct grant_kind *kind = grant_kind_named(json_string(grant, "kind", ""));
-        AUTO_FREE char *entry = json_raw_string(grant, "target");
-        if (kind && entry)
-            grant_add_to_policy(kind, entry, document);
-    }
-    return policy_from_document(document, "a grant", "grant", ORIGIN_USER, &effective->grants);
 }
 
 static int load_plan(const struct effective_policy *effective, const cJSON *document, const char *file,
@@ -113,7 +107,7 @@ static int compile_recorded(struct effective_policy *effective)
     const cJSON *document = json_member(effective->source, "policy");
     if (!document)
         return fail(EINVAL, "the start record has none");
-    TRY(load_grants(effective));
+    TRY(grants_to_policy(json_member(effective->source, "grants"), &effective->grants));
     TRY(load_plan(effective, document, "policy", &effective->recorded));
     facts_from_json(json_member(effective->source, "facts"), &effective->recorded.facts);
     TRY(plan_compile(&effective->recorded, &effective->grants));

@@ -51,7 +51,7 @@ static bool could_be_spelt(const struct effective_policy *effective, const char 
     const char *value = *word != '-' ? word : equals ? equals + 1 : hidden;
     AUTO_FREE char *start = must(strndup(value, (size_t)(hidden - value)));
     bool could =
-        mentions(&effective->plan->policy, start, false) || mentions(&effective->grants, start, false);
+        mentions(&effective->plan->policy, start, false) || mentions(&effective->plan->granted, start, false);
     for (size_t layer = 0; layer < PK_CEILINGS; layer++)
         could |= mentions(&effective->ceiling.layers[layer], start, false);
     return could;

@@ -59,11 +59,14 @@ static void describe_mounts(const struct launch *launch, cJSON *job)
     AUTO_STRINGS strings cached = {0}, live = {0};
     find_cached(launch, &cached);
     offer_live(plan->context.workspace, &cached, &live);
-    vector_each(entry, &plan->policy.lists[LIST_WRITE]) {
-        AUTO_PATTERN struct pattern pattern = pattern_split(entry->text, PATTERN_ALLOWING, &plan->context);
-        if (pattern.literal)
-            offer_live(pattern.literal, &cached, &live);
-    }
+    const struct policy *sources[] = {&plan->policy, &plan->granted};
+    for (size_t index = 0; index < ARRAY_LENGTH(sources); index++)
+        vector_each(entry, &sources[index]->lists[LIST_WRITE]) {
+            AUTO_PATTERN struct pattern pattern =
+                pattern_split(entry->text, PATTERN_ALLOWING, &plan->context);
+            if (pattern.literal)
+                offer_live(pattern.literal, &cached, &live);
+        }
     json_set_strings(job, "cached", cached.items, cached.count);
     json_set_strings(job, "live", live.items, live.count);
 }

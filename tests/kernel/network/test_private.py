@@ -42,8 +42,8 @@ def test_the_line_that_a_run_prints_opens_the_name(lab):
     curl = ("curl", "--silent", f"http://{NAMES[0]}/")
     refused = lab.run(*curl, policy=network(allow=[f"{NAMES[0]}:80"]))
     assert refused.returncode == 7 and "resolves to a private address" in refused.stderr
-    added = json.loads(refused.stderr.partition("to allow: add ")[2].partition(" to the policy")[0])
-    policy = network(allow=[f"{NAMES[0]}:80"], **added["network"])
+    lab.prepare(refused.stderr.partition("to allow: ")[2].partition("\n")[0])
+    policy = network(allow=[f"{NAMES[0]}:80"])
     assert lab.run(*curl, policy=policy).assert_clean().stdout == f"{PRIVATE[0]} 80\n"
 
 

@@ -86,11 +86,13 @@ def test_following_one_hint_makes_the_job_work_and_opens_no_other_project(lab, j
     lab.prepare(f"{script}; cat {' '.join(map(str, others))}")
 
     failed = lab.sh(script, cwd=workspace)
-    [hint] = re.findall(r"to allow: add (.*) to the policy", failed.stderr)
+    [hint] = re.findall(r"to allow: (.*)", failed.stderr)
     sandbox = failed.events()[0]["sandbox"]
     assert failed.returncode and hint in lab.picket("why", sandbox, cwd="/").stdout
     suggested = lab.picket("suggest", failed.events_file, check=True).stdout
-    for policy in map(json.loads, (hint, suggested)):
+    for policy in (json.loads(suggested), None):
+        if policy is None:
+            lab.prepare(hint, cwd="/")
         lab.sh(script, policy=policy, cwd=workspace).assert_clean()
         run = lab.run("cat", *others, policy=policy, cwd=workspace)
         assert (run.stdout, run.attempts()) == ("", len(others))

@@ -96,11 +96,18 @@ void describe_host(const struct request *request, const struct sandbox *sandbox,
 
 static int log_change(const struct request *request, struct sandbox *sandbox)
 {
-    const cJSON *grant = json_member(request->message.body, "grant");
+    const cJSON *body = request->message.body, *grant = json_member(body, "grant");
     cJSON *members = grant ? json_object() : describe_policy(sandbox);
     if (grant) {
-        json_copy_members(members, grant, STRINGS("kind", "target", "until"));
+        json_copy_members(members, grant, STRINGS("kind", "target", "until", "source"));
         saved_describe(&sandbox->saved, members, STRINGS("ceiling"));
+    }
+    // A saved grant changes the context.
+    if (grant && json_member(body, "context"))
+        saved_describe(&sandbox->saved, members, STRINGS("context"));
+    if (!grant && json_member(body, "revoked")) {
+        json_copy_member(members, body, "revoked");
+        saved_describe(&sandbox->saved, members, STRINGS("grants"));
     }
     describe_host(request, sandbox, members);
     json_set_count(members, "byUid", request->peer.uid);
@@ -137,7 +144,7 @@ static void keep_verified_mounts(cJSON *context, const cJSON *verified)
     }
 }
 
-// Also serves `allow`: a grant is the same policy compiled with more entries.
+// Also serves `allow` and `revoke`: a grant is the same policy compiled with more entries.
 int request_reload(struct request *request)
 {
     struct sandbox *sandbox = request->sandbox;
