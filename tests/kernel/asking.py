@@ -1,6 +1,9 @@
 """Finding and answering the requests that wait under --ask."""
 
+import contextlib
 import json
+import os
+import re
 
 import guest
 from lab import select
@@ -18,3 +21,42 @@ def waiting_requests(lab, sandbox=None):
 
 def answer(lab, command, request):
     return lab.picket(command, request["approval"], check=True)
+
+
+class Terminal:
+    """A pseudo-terminal, with all that was drawn on it."""
+
+    def __init__(self, lab):
+        self.lab, self.drawn, self.seen = lab, b"", 0
+        self.master, self.slave = os.openpty()
+        os.set_blocking(self.master, False)
+
+    def start(self, *argv):
+        return self.lab.start(*argv, stdin=self.slave, stdout=self.slave, stderr=self.slave)
+
+    def expect(self, text):
+        """Waits for the text, and returns what was drawn from the last one to the end of its line."""
+
+        def find():
+            with contextlib.suppress(BlockingIOError):
+                self.drawn += os.read(self.master, 65536)
+            return re.compile(re.escape(text.encode()) + rb".*\n").search(self.drawn, self.seen)
+
+        start, self.seen = self.seen, guest.wait_until(find, repr(text)).end()
+        return self.drawn[start : self.seen].decode()
+
+    def press(self, key):
+        os.write(self.master, key.encode())
+
+    def answer(self, key):
+        """Returns the request as it was shown."""
+        shown = self.expect("Allow it?")
+        self.press(key)
+        return shown
+
+
+def follow(lab):
+    terminal = Terminal(lab)
+    terminal.process = terminal.start("picket", "approvals", "--follow")
+    terminal.expect("Waiting for requests")
+    return terminal

@@ -4,7 +4,7 @@
 // clang-format off
 #define EACH_GROUP(group, each) \
     group("Every day", each(run) each(why) each(allow) each(approvals) each(changes)) \
-    group("Answering and taking back", each(approve) each(reject) each(apply) each(discard)) \
+    group("Answering and taking back", each(approve) each(reject) each(revoke) each(apply) each(discard)) \
     group("Writing a policy", each(init) each(check) each(explain) each(suggest)) \
     group("Live sandboxes", each(ps) each(stop) each(thaw) each(reload)) \
     group("What happened", each(events) each(report) each(replay) each(dashboard) each(metrics) each(verify)) \

@@ -4,7 +4,9 @@
 #include "changes/show.h"
 #include "cli/command.h"
 #include "cli/flags.h"
+#include "cli/grant_flags.h"
 #include "event/vocabulary.h"
+#include "explain/grant_effect.h"
 #include "launch/caches.h"
 #include "launch/supervise.h"
 #include "vm/vm.h"
@@ -81,6 +83,7 @@ static int run(const struct invocation *invocation)
         .in_vm = has_flag(invocation, "vm"),
         .uses_start_cache = !has_flag(invocation, "vm"),
         .script.ignores_children = invocation->ignores_children,
+        .plan.context.uses_saved = true,
         .plan.context.audits = has_flag(invocation, "audit"),
         .plan.context.is_dry_run = is_dry_run,
         .plan.context.has_live_network = has_flag(invocation, "live-network"),
@@ -92,6 +95,7 @@ static int run(const struct invocation *invocation)
         return fail(EINVAL, "--ask-timeout can be 24h at most");
     if (launch.ask_ms && launch.in_vm)
         return fail(EINVAL, "nothing can be approved under --vm, so there is nobody to --ask");
+    TRY(grants_read_flags(invocation, GRANT_SOURCE_RUN, &launch.plan.context.grants));
     TRY(seed_choose(invocation, &launch.plan.context.seed));
     TRY(identity_choose(flag_value(invocation, "user"), &launch.identity));
     int prepared = launch_prepare(&launch);
@@ -100,6 +104,7 @@ static int run(const struct invocation *invocation)
         return STATUS_NOT_FOUND;
     }
     TRY(prepared);
+    TRY(grants_check_run(&launch.plan));
     stripped_describe(&launch.stripped, request.body);
 
     AUTO_OUTCOME struct outcome outcome = {0};
@@ -129,10 +134,10 @@ const struct command command_run = {
              "could not enforce or the policy is invalid (the command never started), 126 if the command was "
              "denied, and 127 if it was not found.",
     .flags = FLAGS(
-        {"policy", "FILE", "the policy; picket never loads one implicitly"},
+        {"policy", "FILE", "the policy; default: a picket.json that you have trusted"},
         {"workspace", "DIRECTORY",
          "the directory to read and write; default: the policy's, or the current one"},
-        NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; root only"},
+        GRANT_FLAGS("allow"), NAME_FLAG, LABEL_FLAG, {"user", "USER", "run as this user; root only"},
         {"events", "FILE", "also write the sandbox's records to this file, as they happen"}, AUDIT_FLAG,
         {"ask", NULL,
          "have a command that needs approval, or the look-up of an unlisted name, wait for your answer in "

@@ -9,6 +9,7 @@
 #include "base/locations.h"
 #include "shared/state.h"
 
+#define TERMINAL_FIELD 7
 #define START_TIME_FIELD 22
 #define STACK_START_FIELD 28
 #define MAX_PROC_FILE_BYTES (64 << 20)
@@ -47,12 +48,14 @@ int process_read(pid_t pid, struct process *process)
     // The name can hold anything, so the fields are counted from the last bracket.
     const char *name = strchr(stat.bytes, '(') + 1, *field = strrchr(stat.bytes, ')');
     snprintf(process->name, sizeof process->name, "%.*s", (int)(field - name), name);
-    for (int number = 2; field && number < START_TIME_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    process->start_ticks = field ? strtoull(field, NULL, 10) : 0;
-    for (int number = START_TIME_FIELD; field && number < STACK_START_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    process->stack_start = field ? strtoull(field, NULL, 10) : 0;
+    for (int number = 3; number <= STACK_START_FIELD && (field = strchr(field + 1, ' ')); number++) {
+        if (number == TERMINAL_FIELD)
+            process->terminal = (uint32_t)strtol(field, NULL, 10);
+        else if (number == START_TIME_FIELD)
+            process->start_ticks = strtoull(field, NULL, 10);
+        else if (number == STACK_START_FIELD)
+            process->stack_start = strtoull(field, NULL, 10);
+    }
     return 0;
 }
 

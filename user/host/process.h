@@ -14,6 +14,7 @@ struct process {
     unsigned threads;
     uint64_t start_ticks; // With the pid, tells it from any other process since boot.
     uint64_t stack_start; // Where its count of arguments is, or 0 to those who may not trace it.
+    dev_t terminal;       // Its controlling one, or 0.
     char name[16];
 };
 

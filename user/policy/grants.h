@@ -23,7 +23,7 @@ enum {
     GRANT_CONNECT,
     GRANT_PRIVATE,
     GRANT_LISTEN,
-    GRANT_APPROVE, // One exact command line, as json_command_line quotes it.
+    GRANT_APPROVE, // One exact command line, as shell_line_normalise gives it.
     GRANT_KIND_COUNT
 };
 extern const struct grant_kind grant_kinds[GRANT_KIND_COUNT];

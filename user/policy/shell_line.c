@@ -1,8 +1,10 @@
 #include "policy/shell_line.h"
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "policy/resolve.h"
 
 #define BLANKS " \t"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -85,6 +87,14 @@ int shell_line_normalise(const char *line, char **normal)
 {
     AUTO_STRINGS strings words = {0};
     TRY(shell_line_split(line, &words));
+    const struct resolve_options options = {0};
+    char *name = words.items[0];
+    AUTO_FREE char *found =
+        strchr(name, '/') ? path_absolute(name) : resolve_first_program(&options, getenv("PATH") ?: "", name);
+    if (!found)
+        return fail(ENOENT, "%.200s: command not found", name);
+    words.items[0] = resolve_path(&options, found);
+    free(name);
     AUTO_JSON cJSON *command = json_object();
     json_set_strings(command, "argv", words.items, words.count);
     *normal = json_command_line(command, "argv");

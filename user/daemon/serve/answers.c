@@ -19,6 +19,7 @@ int request_approvals(struct request *request)
         vector_each(approval, &sandbox->saved.approvals) {
             cJSON *item = approval_describe(approval);
             json_set_string(item, "sandbox", sandbox->id);
+            json_copy_member(item, sandbox->saved.context, "workspace");
             uint64_t deadline_ns = waits_deadline(approval);
             if (deadline_ns) {
                 json_set_bool(item, "waiting", true);
