@@ -1,4 +1,4 @@
-# Programs that tests/bench/cost runs: one for each tests/bench/NAME.c.
+# Programs that the benchmarks run: one for each tests/bench/NAME.c.
 
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(wildcard tests/bench/*.c))
 test-programs: $(BENCH_PROGRAMS)

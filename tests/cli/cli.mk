@@ -1,4 +1,4 @@
-cli-test: $(BUILD)/tests/cli/fail_at
+cli-test: $(BUILD)/tests/cli/fail_at $(BUILD)/tests/bench/checkpointed
 
 $(BUILD)/tests/cli/fail_at: $(BUILD)/host/tests/cli/fail_at.o
 	@mkdir -p $(@D)

@@ -108,8 +108,9 @@ class Pending:
         (self.directory / "record.json").write_text(json.dumps(usual | record))
         assert self.picket("changes").returncode == 0
 
-    def picket(self, command, fault="kill", step=0):
+    def picket(self, command, fault="kill", step=0, paths=()):
         argv = [BUILD / "tests/cli/fail_at", fault, str(step), PICKET, command, ID]
+        argv += [self.ws / path for path in paths]
         done = subprocess.run(
             argv, env={"HOME": str(self.home)}, capture_output=True, text=True, timeout=PATIENCE, cwd="/"
         )

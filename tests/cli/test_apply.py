@@ -356,3 +356,39 @@ def test_a_diff_is_shown_to_a_caller_that_ignores_its_children(desk):
         "changes", ID, "--diff", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     )
     assert "+<new>" in shown.stdout
+
+
+def test_named_paths_are_applied_with_the_directories_that_they_need_and_the_rest_stays_pending(in_memory):
+    run = Pending(in_memory / "ws", in_memory / "home", BEFORE, AFTER, FOREIGN)
+    assert "has no change at" in run.picket("apply", paths=["lib", "untouched"]).stderr
+    assert read(run.ws) == BEFORE
+    (run.ws / "right").write_text("<mine>")
+    assert "still pending" in run.picket("apply", paths=["lib/a", "to-folder/file", "src/"]).stdout
+    part = {name: AFTER[name] for name in ("lib", "lib/a", "to-folder", "to-folder/file")}
+    expected = {name: it for name, it in BEFORE.items() if not name.startswith("src")} | part
+    assert read(run.ws) == expected | {"right": file("mine")}
+    listed = run.picket("changes").stdout
+    assert "lib/b" in listed and "lib/a" not in listed and "src" not in listed
+    assert run.picket("apply").returncode == 1
+    assert run.picket("apply", paths=["lib", "left"]).returncode == 0
+    assert run.picket("discard").returncode == 0
+    assert read(run.ws) == expected | {"right": file("mine"), "left": AFTER["left"], "lib/b": AFTER["lib/b"]}
+
+
+@pytest.mark.parametrize("then", ["apply", "discard"])
+def test_an_apply_of_named_paths_that_is_killed_never_reaches_the_others(in_memory, then):
+    before = {"a": file("a"), "b": file("b"), "c": file("c")}
+    after = {"a": file("a, edited"), "b": file("b, edited"), "d": file("c")}
+    part = {"a": before["a"], "b": after["b"], "c": before["c"], "d": after["d"]}
+    for step in itertools.count(1):
+        run = Pending(in_memory / "ws", in_memory / "home", before, after)
+        if not run.picket("apply", "kill", step, paths=["b", "d"]).was_hit:
+            break
+        if then == "discard":
+            assert run.picket("discard").returncode == 0 and read(run.ws) in (before, part)
+            continue
+        again = run.picket("apply", paths=["b", "d"])
+        assert again.returncode == 0 or "has no change at" in again.stderr
+        assert read(run.ws) == part
+        assert run.picket("apply").returncode == 0 and read(run.ws) == after and not run.exists()
+    assert step > 20

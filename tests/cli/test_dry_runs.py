@@ -27,6 +27,8 @@ def test_with_no_dry_runs_nothing_is_listed_or_made(desk):
     [
         (["--live-network"], "is for a --dry-run"),
         (["--dry-run", "--audit"], "cannot be a dry run"),
+        (["--dry-run", "--checkpoint"], "changes nothing"),
+        (["--checkpoint", "--no-checkpoint"], "does not go with"),
         (["--dry-run", "--vm"], "does not work with --vm"),
     ],
 )

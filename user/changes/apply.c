@@ -45,9 +45,9 @@ static int stage(const struct step *step)
 {
     AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
     TRY(from);
-    AUTO_FREE char *target = descriptor_read_link(from);
-    if (target)
-        return symlinkat(target, step->parent, step->journal->staged) < 0
+    AUTO_FREE char *target = S_ISLNK(step->change->new_mode) ? content_read_link(from) : NULL;
+    if (S_ISLNK(step->change->new_mode))
+        return !target || symlinkat(target, step->parent, step->journal->staged) < 0
                    ? fail_errno("cannot make a symlink")
                    : 0;
     AUTO_CLOSE int to =
@@ -148,6 +148,18 @@ static int compare_dates(const void *one, const void *other)
     return (first->written > second->written) - (first->written < second->written);
 }
 
+static __int128 written_ns(const struct dry_run *dry_run, const struct change *change)
+{
+    const struct snapshot_entry *kept = snapshot_find(&dry_run->after, change->path, NULL);
+    if (kept)
+        return (int64_t)kept->modified_ns;
+    AUTO_CLOSE int file = change_open(dry_run, change);
+    struct stat status = {0};
+    if (file >= 0)
+        fstat(file, &status);
+    return (__int128)status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+}
+
 // Build tools compare times, so each new file must be newer than anything built on the host meanwhile, and
 // the new files must keep their order from the dry run. Returns a time for each change, in an array to free.
 static struct timespec *choose_times(const struct journal *journal)
@@ -156,12 +168,8 @@ static struct timespec *choose_times(const struct journal *journal)
     AUTO_FREE struct dated *dates = allocate(count * sizeof *dates);
     for (size_t index = 0; index < count; index++) {
         const struct change *change = &journal->list->items[index];
-        AUTO_CLOSE int file = S_ISREG(change->new_mode) ? change_open(journal->dry_run, change) : -1;
-        struct stat status = {0};
-        if (file >= 0)
-            fstat(file, &status);
         dates[index] =
-            (struct dated){(__int128)status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec, index};
+            (struct dated){S_ISREG(change->new_mode) ? written_ns(journal->dry_run, change) : 0, index};
     }
     qsort(dates, count, sizeof *dates, compare_dates);
     struct timespec *times = allocate(count * sizeof *times);
@@ -225,24 +233,24 @@ static int back_up(struct journal *journal)
     return journal_enter(journal, APPLY_WRITING);
 }
 
-// Keeps the group bit that a directory has, or took from its parent.
-static int set_directory_mode(const struct change *change)
+// A dry run keeps the group bit that a directory has, or took from its parent.
+static int set_directory_mode(const struct journal *journal, const struct change *change)
 {
     AUTO_CLOSE int directory = content_force_open(change->path, O_PATH | O_DIRECTORY);
     TRY(directory);
     struct stat status;
     if (fstat(directory, &status) < 0)
         return fail_errno("cannot examine it");
-    return (status.st_mode & ~S_ISGID) == change->new_mode
-               ? 0
-               : content_set_mode(directory,
-                                  (change->new_mode & (ACCESSPERMS | S_ISVTX)) | (status.st_mode & S_ISGID));
+    mode_t mode = journal->dry_run->kind == RUN_DRY
+                      ? (change->new_mode & ~(S_ISUID | S_ISGID)) | (status.st_mode & S_ISGID)
+                      : change->new_mode;
+    return status.st_mode == mode ? 0 : content_set_mode(directory, mode);
 }
 
 static int finish_directory(const struct journal *journal, const struct change *change)
 {
     if (S_ISDIR(change->new_mode))
-        return set_directory_mode(change);
+        return set_directory_mode(journal, change);
     struct step step = {journal, change};
     bool is_due = !change->new_mode && S_ISDIR(change->old_mode) &&
                   content_stat(change->path, &step.now) == 0 && S_ISDIR(step.now.st_mode);
@@ -267,7 +275,8 @@ static int check(const struct journal *journal, strings *conflicts)
 {
     const changes *list = journal->list;
     vector_each(change, list) {
-        if (!*change->hash)
+        // An undo's hashes were taken just now.
+        if (!*change->hash || journal->dry_run->kind != RUN_DRY)
             continue;
         AUTO_CLOSE int file = change_open(journal->dry_run, change);
         if (!content_has_hash(file, change->hash)) {
@@ -297,6 +306,10 @@ static int run_phases(struct journal *journal)
 static int explain_failure(const struct journal *journal, int result)
 {
     const char *id = dry_run_id(journal->dry_run);
+    if (journal->dry_run->kind == RUN_UNDO)
+        return fail(-result, "%s; %s, and the same command %s", error_message(),
+                    journal->phase < APPLY_WRITING ? "nothing was undone" : "the undo is partly done",
+                    journal->phase < APPLY_WRITING ? "tries again" : "finishes it");
     if (journal->phase == APPLY_COMMITTED)
         return fail(-result, "%s; every file is applied, and `picket apply %s` finishes the directories",
                     error_message(), id);
@@ -318,8 +331,8 @@ int changes_apply(struct dry_run *dry_run, const changes *list, strings *conflic
     AUTO_JOURNAL struct journal journal = {0};
     TRY(journal_open(dry_run, list, &journal));
     if (journal.phase == APPLY_UNDOING)
-        return fail(EINVAL, "dry run %s is partly discarded, and `picket discard %s` finishes that",
-                    dry_run_id(dry_run), dry_run_id(dry_run));
+        return fail(EINVAL, "%s %s is partly discarded, and `picket discard %s` finishes that",
+                    run_kind_noun(dry_run->kind), dry_run_id(dry_run), dry_run_id(dry_run));
     int result = steps_clean_up(&journal);
     if (result == 0 && journal.phase < APPLY_COMMITTED)
         TRY(check(&journal, conflicts));

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "changes/layers.h"
+#include "changes/selection.h"
 
 #define CHANGES_FILE "changes.jsonl"
 
@@ -41,21 +43,41 @@ cJSON *change_to_json(const struct change *change)
     return json;
 }
 
+void changes_count(const changes *list, cJSON *record)
+{
+    long long counts[CHANGE_KIND_COUNT] = {0};
+    vector_each(change, list)
+        counts[change->kind]++;
+    for (enum change_kind kind = 0; kind < CHANGE_KIND_COUNT; kind++)
+        json_set_count(record, change_kind_name(kind), counts[kind]);
+}
+
+static long long count_all(const cJSON *record)
+{
+    long long count = 0;
+    for (enum change_kind kind = 0; kind < CHANGE_KIND_COUNT; kind++)
+        count += json_count(record, change_kind_name(kind), 0);
+    return count;
+}
+
+bool changes_are_none(const cJSON *record)
+{
+    return json_member(record, change_kind_name(CHANGE_ADDED)) && !count_all(record);
+}
+
 static int save(struct dry_run *dry_run, const changes *list)
 {
     AUTO_BUFFER struct buffer text = {0};
-    long long counts[CHANGE_KIND_COUNT] = {0};
     vector_each(change, list) {
         buffer_format(&text, "{\"old\":%u,\"new\":%u,\"stamp\":\"%" PRIx64 "\",\"hash\":\"%s\",\"path\":",
                       change->old_mode, change->new_mode, change->old_stamp, change->hash);
         text_add_json(&text, change->path, strlen(change->path));
         buffer_add_string(&text, "}\n");
-        counts[change->kind]++;
     }
     AUTO_FREE char *path = path_join(dry_run->directory, CHANGES_FILE);
     TRY(file_replace(path, buffer_text(&text), 0600));
-    for (enum change_kind kind = 0; kind < CHANGE_KIND_COUNT; kind++)
-        json_set_count(dry_run->record, change_kind_name(kind), counts[kind]);
+    changes_count(list, dry_run->record);
+    json_set_count(dry_run->record, "listed", (long long)list->count);
     return dry_run_save(dry_run);
 }
 
@@ -83,16 +105,23 @@ static int read_back(const struct dry_run *dry_run, changes *list)
     char *rest = text.bytes;
     while (rest && read_change(dry_run, strsep(&rest, "\n"), list))
         continue;
-    long long expected = 0;
-    for (enum change_kind kind = 0; kind < CHANGE_KIND_COUNT; kind++)
-        expected += json_count(dry_run->record, change_kind_name(kind), 0);
-    return (long long)list->count == expected
-               ? 0
-               : fail(EINVAL, "%s is damaged, so the dry run can only be discarded", path);
+    // Once a part is applied, the counts are of the rest.
+    long long expected = json_count(dry_run->record, "listed", count_all(dry_run->record));
+    if ((long long)list->count != expected)
+        return fail(EINVAL, "%s is damaged, so the dry run can only be discarded", path);
+    json_set_count(dry_run->record, "listed", expected);
+    TRY(selection_drop_applied(dry_run, list));
+    changes_count(list, dry_run->record);
+    return 0;
 }
 
 int changes_load(struct dry_run *dry_run, changes *found)
 {
+    if (dry_run->kind != RUN_DRY) {
+        changes_between_snapshots(dry_run, found);
+        changes_count(found, dry_run->record);
+        return 0;
+    }
     if (json_member(dry_run->record, change_kind_name(CHANGE_ADDED)))
         return read_back(dry_run, found);
     TRY(changes_compute(dry_run, found));
@@ -105,8 +134,38 @@ const struct change *changes_find(const changes *list, const char *path)
                        : NULL;
 }
 
+int changes_hash(const struct dry_run *dry_run, changes *list)
+{
+    int result = 0;
+    for (size_t index = 0; index < list->count && result == 0; index++) {
+        struct change *change = &list->items[index];
+        if (*change->hash || (!S_ISREG(change->new_mode) && !S_ISLNK(change->new_mode)))
+            continue;
+        AUTO_CLOSE int file = change_open(dry_run, change);
+        result = file == -ENODATA ? 0 : content_hash(file, change->hash);
+        if (progress_is_due())
+            progress_show("reading the checkpoint: %zu of %zu", index, list->count);
+    }
+    progress_clear();
+    return result;
+}
+
+static int open_kept(const struct snapshot *snapshot, const char *path)
+{
+    const struct snapshot_entry *entry = snapshot_find(snapshot, path, NULL);
+    return entry ? snapshot_open(snapshot, entry) : fail(ENOENT, "the checkpoint has no %s", path);
+}
+
+int change_open_old(const struct dry_run *dry_run, const struct change *change)
+{
+    return dry_run->kind == RUN_DRY ? content_open(change->path, content_flags(change->old_mode))
+                                    : open_kept(&dry_run->before, change->path);
+}
+
 int change_open(const struct dry_run *dry_run, const struct change *change)
 {
+    if (dry_run->kind != RUN_DRY)
+        return open_kept(&dry_run->after, change->path);
     AUTO_FREE char *upper = layers_locate(dry_run, change->path);
     return upper ? content_force_open(upper, content_flags(change->new_mode))
                  : fail(ENOENT, "no layer holds %s", change->path);

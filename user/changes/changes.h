@@ -1,4 +1,4 @@
-// What a dry run would do to the host's files.
+// What a dry run would do to the host's files, or what a run with a checkpoint did.
 #pragma once
 
 #include "changes/content.h"
@@ -24,8 +24,14 @@ typedef VECTOR(struct change) changes;
 
 #define AUTO_CHANGES CLEANUP(changes_free)
 
-// changes.c. Works the change set out the first time, and reads it back after that.
+// changes.c. Works the change set out the first time, and reads it back after that. A dry run's is without
+// what has been applied. A checkpoint's snapshots have to be loaded, and its changes have no hashes yet.
 int changes_load(struct dry_run *dry_run, changes *found);
+// Gives a hash to each new file that lacks one, and is kept.
+int changes_hash(const struct dry_run *dry_run, changes *list);
+// Sets the record's counts.
+void changes_count(const changes *list, cJSON *record);
+bool changes_are_none(const cJSON *record);
 // NULL if the path does not change.
 const struct change *changes_find(const changes *list, const char *path);
 const char *change_kind_name(enum change_kind kind);
@@ -33,7 +39,12 @@ const char *change_type_name(mode_t mode);
 cJSON *change_to_json(const struct change *change);
 // The new file or symlink, for content.h's functions, or a negative errno.
 int change_open(const struct dry_run *dry_run, const struct change *change);
+// The same for the old one: the host's as it is now, for a dry run.
+int change_open_old(const struct dry_run *dry_run, const struct change *change);
 void changes_free(changes *list);
 
 // compare.c
 int changes_compute(const struct dry_run *dry_run, changes *found);
+
+// difference.c
+void changes_between_snapshots(const struct dry_run *run, changes *found);

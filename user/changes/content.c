@@ -1,5 +1,6 @@
 #include "changes/content.h"
 
+#include <linux/limits.h>
 #include <linux/openat2.h>
 #include <sodium.h>
 
@@ -92,6 +93,13 @@ int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1])
     crypto_hash_sha256_final(&state, digest);
     sodium_bin2hex(hash, CHANGE_HASH_DIGITS + 1, digest, sizeof digest);
     return 0;
+}
+
+char *content_read_link(int opened)
+{
+    char *target = descriptor_read_link(opened);
+    AUTO_BUFFER struct buffer kept = {0};
+    return target || descriptor_read(opened, PATH_MAX, &kept) < 0 ? target : buffer_take(&kept);
 }
 
 bool content_has_hash(int opened, const char *hash)

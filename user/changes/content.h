@@ -21,8 +21,16 @@ int content_hash(int opened, char hash[CHANGE_HASH_DIGITS + 1]);
 bool content_has_hash(int opened, const char *hash);
 // Whether all of one regular file is the start of another.
 bool content_starts_with(int whole, int part);
+// The target of a symlink, or of one that a checkpoint keeps as a file. Returns a string to free, or NULL.
+char *content_read_link(int opened);
 // chmod, for a descriptor that may be O_PATH.
 int content_set_mode(int opened, mode_t mode);
+
+// What an undo puts back. No file is made setuid or setgid, as it may come back with another owner.
+static inline mode_t content_restorable_mode(mode_t mode)
+{
+    return S_ISDIR(mode) ? mode : mode & (S_IFMT | ACCESSPERMS);
+}
 
 // Differs once a file's content or attributes have changed. Never 0.
 uint64_t content_stamp(const struct stat *status);

@@ -12,7 +12,7 @@ static int as_text(int opened, mode_t mode)
     AUTO_CLOSE int file = opened;
     if (S_ISREG(mode))
         return take_descriptor(&file);
-    AUTO_FREE char *target = S_ISLNK(mode) && file >= 0 ? descriptor_read_link(file) : NULL;
+    AUTO_FREE char *target = S_ISLNK(mode) && file >= 0 ? content_read_link(file) : NULL;
     AUTO_CLOSE int text = memfd_create("diff", MFD_CLOEXEC);
     if (text < 0 || (target && dprintf(text, "%s\n", target) < 0))
         return fail_errno("cannot hold a symlink's target");
@@ -80,21 +80,26 @@ static int run_diff(FILE *stream, const struct identity *user, char *old_label, 
 int change_print_diff(FILE *stream, const struct identity *user, const struct dry_run *dry_run,
                       const struct change *change)
 {
-    struct stat now;
-    TRY(content_stat(change->path, &now));
+    struct stat now = {.st_mode = change->old_mode};
+    TRY(dry_run->kind == RUN_DRY ? content_stat(change->path, &now) : 0);
     bool has_old = S_ISREG(now.st_mode) || S_ISLNK(now.st_mode);
-    if (!has_old && !*change->hash)
+    bool has_new = S_ISREG(change->new_mode) || S_ISLNK(change->new_mode);
+    if (!has_old && !has_new)
         return 0;
-    AUTO_CLOSE int old =
-        as_text(has_old ? content_open(change->path, content_flags(now.st_mode)) : -1, now.st_mode);
+    struct change found = {change->path, .old_mode = now.st_mode};
+    AUTO_CLOSE int old = as_text(has_old ? change_open_old(dry_run, &found) : -1, now.st_mode);
     if (old == -EACCES) {
         print_line(stream, "The host's %s cannot be read", change->path);
         return 0;
     }
+    AUTO_CLOSE int new = as_text(has_new ? change_open(dry_run, change) : -1, change->new_mode);
+    if (old == -ENODATA || new == -ENODATA) {
+        print_line(stream, "The checkpoint has no copy of %s", change->path);
+        return 0;
+    }
     TRY(old);
-    AUTO_CLOSE int new = as_text(*change->hash ? change_open(dry_run, change) : -1, change->new_mode);
     TRY(new);
-    const char *path = change_short_path(dry_run, change);
+    const char *path = dry_run_short_path(dry_run, change->path);
     AUTO_FREE char *old_label = label_of("a", path, now.st_mode);
     AUTO_FREE char *new_label = label_of("b", path, change->new_mode);
     return run_diff(stream, user, old_label, new_label, old, new);

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "changes/flatten.h"
 #include "changes/layers.h"
@@ -19,14 +18,17 @@ static int note_start(void *context, const cJSON *reply)
     return dry_run_save(dry_run);
 }
 
-static void describe(const struct launch *launch, const struct message *request, cJSON *record)
+void dry_run_describe(struct launch *launch, const struct message *request, struct dry_run *dry_run)
 {
-    char began[TIMESTAMP_BYTES];
-    timestamp_format(clock_ns(CLOCK_REALTIME), began);
-    json_copy_member(record, request->body, "name");
-    json_set_string(record, "began", began);
-    json_set_string(record, "workspace", launch->plan.context.workspace);
-    launch_describe_command(launch->argv, record);
+    json_copy_member(dry_run->record, request->body, "name");
+    json_set_string(dry_run->record, "workspace", launch->plan.context.workspace);
+    launch_describe_command(launch->argv, dry_run->record);
+    launch->note_start = note_start;
+    launch->note_context = dry_run;
+}
+
+static void describe_settings(const struct launch *launch, cJSON *record)
+{
     json_set_count(record, "seed", launch->plan.context.seed);
     json_set_bool(record, "liveNetwork", launch->plan.context.has_live_network);
     AUTO_STRINGS strings points = {0};
@@ -60,10 +62,9 @@ static void note_outcome(const struct outcome *outcome, cJSON *record)
 int dry_run_supervise(struct launch *launch, struct message *request, const struct dry_run *base,
                       struct outcome *outcome, struct dry_run *dry_run)
 {
-    TRY(dry_run_create(&launch->identity, dry_run));
-    describe(launch, request, dry_run->record);
-    launch->note_start = note_start;
-    launch->note_context = dry_run;
+    TRY(dry_run_create(&launch->identity, RUN_DRY, dry_run));
+    dry_run_describe(launch, request, dry_run);
+    describe_settings(launch, dry_run->record);
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, NULL, &blocked);
     int result = prepare(launch, base, dry_run);

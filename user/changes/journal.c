@@ -1,5 +1,7 @@
 #include "changes/journal.h"
 
+#include <stdio.h>
+
 #include "base/error.h"
 
 #define NOTES_FILE "notes"
@@ -98,6 +100,22 @@ int journal_save_note(const struct journal *journal, const struct change *change
     if (pwrite(journal->file, note, sizeof *note, (note - journal->notes) * (off_t)sizeof *note) !=
         sizeof *note)
         return fail_errno("cannot write in %s", journal->dry_run->directory);
+    return 0;
+}
+
+int journal_retire(const char *dry_run_directory, const char *retired)
+{
+    enum apply_phase phase = journal_phase(dry_run_directory);
+    if (phase == APPLY_NOT_BEGUN)
+        return 0;
+    AUTO_FREE char *path = path_join(dry_run_directory, phase_names[phase]);
+    if (rename(path, retired) < 0)
+        return fail_errno("cannot write in %s", dry_run_directory);
+    AUTO_STRINGS strings names = {0};
+    AUTO_CLOSE int directory = open(retired, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    directory_list(directory, ".", &names);
+    vector_each(name, &names)
+        unlinkat(directory, *name, 0);
     return 0;
 }
 

@@ -49,6 +49,8 @@ struct change_note *journal_note(const struct journal *journal, const struct cha
 int journal_save_note(const struct journal *journal, const struct change *change);
 // Of the directory. Returns a string to free.
 char *journal_path(const struct journal *journal);
+// Once nothing is left to finish or roll back. The directory takes another name, and is emptied.
+int journal_retire(const char *dry_run_directory, const char *retired);
 void journal_close(struct journal *journal);
 
 // backup.c

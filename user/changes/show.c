@@ -5,6 +5,7 @@
 
 #define SUMMARY_CHANGES 40
 #define SUMMARY_APPROVALS 10
+#define SHOWN_LINES 100
 
 char *changes_format_counts(const cJSON *record)
 {
@@ -19,12 +20,12 @@ char *changes_format_counts(const cJSON *record)
     return buffer_take(&words);
 }
 
-const char *change_short_path(const struct dry_run *dry_run, const struct change *change)
+const char *dry_run_short_path(const struct dry_run *dry_run, const char *path)
 {
     AUTO_FREE char *workspace = json_raw_string(dry_run->record, "workspace");
-    if (!workspace || !path_is_within(change->path, workspace))
-        return change->path;
-    return change->path[strlen(workspace)] ? change->path + strlen(workspace) + 1 : ".";
+    if (!workspace || !path_is_within(path, workspace))
+        return path;
+    return path[strlen(workspace)] ? path + strlen(workspace) + 1 : ".";
 }
 
 void change_print(FILE *stream, const struct dry_run *dry_run, const struct change *change)
@@ -34,7 +35,7 @@ void change_print(FILE *stream, const struct dry_run *dry_run, const struct chan
     AUTO_BUFFER struct buffer detail = {0};
     buffer_add_string(&detail, S_ISDIR(after ? after : before) ? "/" : "");
     AUTO_CLOSE int link = S_ISLNK(after) ? change_open(dry_run, change) : -1;
-    AUTO_FREE char *target = link < 0 ? NULL : descriptor_read_link(link);
+    AUTO_FREE char *target = link < 0 ? NULL : content_read_link(link);
     if (target)
         buffer_format(&detail, " -> %s", target);
     if (before && after && ((before ^ after) & S_IFMT))
@@ -42,7 +43,15 @@ void change_print(FILE *stream, const struct dry_run *dry_run, const struct chan
     else if (before && after && before != after)
         buffer_format(&detail, " (mode %o to %o)", before & ALLPERMS, after & ALLPERMS);
     print_styled(stream, styles[change->kind], "  %-8s", change_kind_name(change->kind));
-    print_line(stream, " %s%s", change_short_path(dry_run, change), detail.bytes);
+    print_line(stream, " %s%s", dry_run_short_path(dry_run, change->path), detail.bytes);
+}
+
+void changes_print_lines(FILE *stream, const strings *lines)
+{
+    for (size_t index = 0; index < lines->count && index < SHOWN_LINES; index++)
+        print_line(stream, "  %s", lines->items[index]);
+    if (lines->count > SHOWN_LINES)
+        print_line(stream, "  and %zu more", lines->count - SHOWN_LINES);
 }
 
 void dry_run_print_approvals(FILE *stream, const struct dry_run *dry_run, size_t most)
@@ -62,11 +71,15 @@ void dry_run_print_approvals(FILE *stream, const struct dry_run *dry_run, size_t
         print_line(stream, "  and %zu more approvals", count - most);
 }
 
+char *dry_run_handle(const struct identity *user, const char *id)
+{
+    return user->owner == user->uid ? copy_string(id) : format_string("%s --user %u", id, user->uid);
+}
+
 void dry_run_print_summary(const struct identity *user, struct dry_run *dry_run)
 {
     const char *id = dry_run_id(dry_run);
-    AUTO_FREE char *handle =
-        user->owner == user->uid ? copy_string(id) : format_string("%s --user %u", id, user->uid);
+    AUTO_FREE char *handle = dry_run_handle(user, id);
     AUTO_CHANGES changes list = {0};
     if (changes_load(dry_run, &list) < 0) {
         say("cannot list the changes of dry run %s: %s", id, error_message());

@@ -86,13 +86,20 @@ int steps_clean_up(const struct journal *journal)
 
 int steps_sync(const struct journal *journal)
 {
-    vector_each(layer, &journal->dry_run->layers) {
-        AUTO_CLOSE int root = content_open(layer->root, O_RDONLY | O_DIRECTORY);
+    const struct dry_run *dry_run = journal->dry_run;
+    AUTO_STRINGS strings places = {0};
+    vector_each(layer, &dry_run->layers)
+        strings_add(&places, layer->root);
+    for (const char *const *key = STRINGS("workspace", "gitDirectory"); *key; key++)
+        if (dry_run->kind == RUN_UNDO && json_string(dry_run->record, *key, NULL))
+            strings_keep(&places, json_raw_string(dry_run->record, *key));
+    vector_each(place, &places) {
+        AUTO_CLOSE int root = content_open(*place, O_RDONLY | O_DIRECTORY);
         // Only a directory that can be read will serve for syncfs.
         if (root == -EACCES)
             sync();
         if (root >= 0 && syncfs(root) < 0)
-            return fail_errno("cannot write %s to disk", layer->root);
+            return fail_errno("cannot write %s to disk", *place);
     }
     return 0;
 }

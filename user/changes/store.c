@@ -1,7 +1,8 @@
-// The dry runs that a user has pending: a directory each, in a place that no sandbox can reach.
+// A user's dry runs and checkpoints: a directory each, in a place that no sandbox can reach.
 #include <sys/file.h>
 #include <sys/xattr.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
@@ -9,6 +10,7 @@
 #include "base/tree.h"
 #include "changes/journal.h"
 #include "control/client.h"
+#include "event/record.h"
 #include "host/cgroup.h"
 
 // Of the record, and of every file beside it.
@@ -19,13 +21,34 @@
 // A directory gets this suffix before it is emptied, so that a half-removed dry run is never listed.
 #define DISCARDED ".discarded"
 
-static int find_store(const struct identity *user, char **store)
+static const struct {
+    const char *name, *noun, *store;
+} kinds[RUN_KIND_COUNT] = {
+    [RUN_DRY] = {"dry-run", "dry run", STATE_DIRECTORY_IN_HOME "/dry-runs"},
+    [RUN_CHECKPOINTED] = {"run", "run", STATE_DIRECTORY_IN_HOME "/checkpoints"},
+    [RUN_UNDO] = {"undo", "undo", STATE_DIRECTORY_IN_HOME "/checkpoints"},
+};
+
+// Release 0.1.0 had only dry runs, and named no kind.
+enum run_kind run_kind_of(const cJSON *record)
+{
+    enum run_kind kind = RUN_KIND_COUNT - 1;
+    while (kind != RUN_DRY && !text_equal(json_string(record, "kind", ""), kinds[kind].name))
+        kind--;
+    return kind;
+}
+
+const char *run_kind_noun(enum run_kind kind)
+{
+    return kinds[kind].noun;
+}
+
+static int find_store(const struct identity *user, enum run_kind kind, char **store)
 {
     if (!user->home || *user->home != '/')
-        return fail(ENOENT,
-                    "dry runs are kept in ~/" STATE_DIRECTORY_IN_HOME ", and user %u has no home; set HOME",
-                    user->uid);
-    *store = path_join(user->home, STATE_DIRECTORY_IN_HOME "/dry-runs");
+        return fail(ENOENT, "%s are kept in ~/" STATE_DIRECTORY_IN_HOME ", and user %u has no home; set HOME",
+                    kind == RUN_DRY ? "dry runs" : "checkpoints", user->uid);
+    *store = path_join(user->home, kinds[kind].store);
     return 0;
 }
 
@@ -36,7 +59,7 @@ static int check_owner(const struct identity *user, const char *store)
     if (stat(store, &status) < 0)
         return fail_errno("cannot use %s", store);
     if (status.st_uid != user->uid)
-        return fail(EPERM, "the dry runs in %s are those of user %u, not yours", store, status.st_uid);
+        return fail(EPERM, "the runs in %s are those of user %u, not yours", store, status.st_uid);
     return status.st_mode & 022 ? fail(EPERM, "others can write %s; run `chmod 700` on it", store) : 0;
 }
 
@@ -51,14 +74,14 @@ static int lock(const char *directory, int how, struct dry_run *dry_run)
     return 0;
 }
 
-int dry_run_create(const struct identity *user, struct dry_run *dry_run)
+int dry_run_create(const struct identity *user, enum run_kind kind, struct dry_run *dry_run)
 {
     AUTO_FREE char *store = NULL;
-    TRY(find_store(user, &store));
+    TRY(find_store(user, kind, &store));
     TRY(directory_make(store, 0700));
     TRY(check_owner(user, store));
     // Without them overlayfs mounts, and later fails to remove directories.
-    if (getxattr(store, "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP)
+    if (kind == RUN_DRY && getxattr(store, "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP)
         return fail(EOPNOTSUPP,
                     "%s cannot hold a dry run, as its file system has no extended attributes; make "
                     "~/" STATE_DIRECTORY_IN_HOME " a symlink to a directory on a local disk",
@@ -69,6 +92,10 @@ int dry_run_create(const struct identity *user, struct dry_run *dry_run)
     TRY(lock(directory, LOCK_EX, dry_run));
     dry_run->record = json_object();
     json_set_count(dry_run->record, "version", FORMAT_VERSION);
+    json_set_string(dry_run->record, "kind", kinds[dry_run->kind = kind].name);
+    char began[TIMESTAMP_BYTES];
+    timestamp_format(clock_ns(CLOCK_REALTIME), began);
+    json_set_string(dry_run->record, "began", began);
     return 0;
 }
 
@@ -102,7 +129,7 @@ static cJSON *read_record(const char *directory)
 }
 
 // A launcher that was killed while the daemon was down leaves its sandbox running.
-static bool has_processes(const cJSON *record)
+bool run_has_processes(const cJSON *record)
 {
     // A record with no "cgroup" is from a version that kept every sandbox under one cgroup.
     AUTO_FREE char *path = json_member(record, "cgroup")
@@ -118,6 +145,17 @@ static bool is_remnant(const char *directory)
     AUTO_STRINGS strings names = {0};
     return strlen(path_name(directory)) == strlen(NAME_TEMPLATE) &&
            directory_list(AT_FDCWD, directory, &names) == 0 && names.count;
+}
+
+static const char *state_of(const char *directory, const cJSON *record)
+{
+    enum run_kind kind = run_kind_of(record);
+    bool has_status = json_member(record, "status");
+    if (kind != RUN_DRY && has_status)
+        return "undoable";
+    if (kind == RUN_UNDO || journal_has_applied_any(directory, record))
+        return "half-applied";
+    return has_status ? "pending" : "killed";
 }
 
 // NULL if the directory holds no dry run. Clears away what an interrupted start or discard left.
@@ -137,11 +175,9 @@ static cJSON *inspect(const char *directory)
         tree_remove(directory);
     if (!json_string(record, "id", NULL))
         return NULL;
-    const char *state = !is_free || has_processes(record)            ? "running"
-                        : journal_has_applied_any(directory, record) ? "half-applied"
-                        : json_member(record, "status")              ? "pending"
-                                                                     : "killed";
-    json_set_string(record, "state", state);
+    json_set_string(record, "kind", kinds[run_kind_of(record)].name);
+    json_set_string(record, "state",
+                    !is_free || run_has_processes(record) ? "running" : state_of(directory, record));
     json_set_string(record, "directory", directory);
     return TAKE(record);
 }
@@ -152,11 +188,11 @@ static int compare_by_age(const void *one, const void *other)
                   json_string(*(cJSON *const *)other, "began", ""));
 }
 
-int dry_run_list(const struct identity *user, cJSON *records)
+static int list_store(const struct identity *user, enum run_kind kind, cJSON *records)
 {
     TRY(client_require_outside());
     AUTO_FREE char *store = NULL;
-    TRY(find_store(user, &store));
+    TRY(find_store(user, kind, &store));
     int owned = check_owner(user, store);
     if (owned < 0)
         return owned == -ENOENT ? 0 : owned;
@@ -172,7 +208,18 @@ int dry_run_list(const struct identity *user, cJSON *records)
     return 0;
 }
 
-static int choose(const cJSON *records, const char *name, const cJSON **chosen)
+int dry_run_list_checkpoints(const struct identity *user, cJSON *records)
+{
+    return list_store(user, RUN_CHECKPOINTED, records);
+}
+
+int dry_run_list(const struct identity *user, cJSON *records)
+{
+    TRY(list_store(user, RUN_DRY, records));
+    return dry_run_list_checkpoints(user, records);
+}
+
+int dry_run_choose(const cJSON *records, const char *name, const cJSON **chosen)
 {
     AUTO_BUFFER struct buffer ids = {0};
     size_t count = 0;
@@ -186,8 +233,10 @@ static int choose(const cJSON *records, const char *name, const cJSON **chosen)
         buffer_format(&ids, "%s%s", count++ ? ", " : "", id);
     }
     if (count > 1)
-        return fail(EINVAL, "%zu dry runs are called %s; give one's id: %.500s", count, name, ids.bytes);
-    return count ? 0 : fail(ENOENT, "you have no dry run \"%.100s\"; `picket changes` lists them", name);
+        return fail(EINVAL, "%zu runs are called %s; give one's id: %.500s", count, name, ids.bytes);
+    return count ? 0
+                 : fail(ENOENT, "you have no dry run or checkpoint \"%.100s\"; `picket changes` lists them",
+                        name);
 }
 
 int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run)
@@ -195,15 +244,27 @@ int dry_run_open(const struct identity *user, const char *name, struct dry_run *
     AUTO_JSON cJSON *records = json_array();
     const cJSON *chosen = NULL;
     TRY(dry_run_list(user, records));
-    TRY(choose(records, name, &chosen));
-    if (text_equal(json_string(chosen, "state", ""), "running"))
-        return fail(
-            EBUSY, "dry run %s is still running, or being applied; wait, or end it with `picket stop`", name);
-    AUTO_FREE char *directory = json_raw_string(chosen, "directory");
+    TRY(dry_run_choose(records, name, &chosen));
+    return dry_run_open_listed(chosen, dry_run);
+}
+
+int dry_run_reload(struct dry_run *dry_run)
+{
+    json_free(&dry_run->record);
+    return (dry_run->record = read_record(dry_run->directory)) ? 0 : -EINVAL;
+}
+
+int dry_run_open_listed(const cJSON *listed, struct dry_run *dry_run)
+{
+    dry_run->kind = run_kind_of(listed);
+    if (text_equal(json_string(listed, "state", ""), "running"))
+        return fail(EBUSY, "%s %s is still running, or being %s; wait, or end it with `picket stop`",
+                    run_kind_noun(dry_run->kind), json_string(listed, "id", ""),
+                    dry_run->kind == RUN_DRY ? "applied" : "undone");
+    AUTO_FREE char *directory = json_raw_string(listed, "directory");
     // This waits only for a process that is listing the dry run, or that opened it since the check above.
     TRY(lock(directory, LOCK_EX, dry_run));
-    if (!(dry_run->record = read_record(directory)))
-        return -EINVAL;
+    TRY(dry_run_reload(dry_run));
     json_each(item, json_member(dry_run->record, "layers"))
         if (*json_string(item, "root", "") == '/')
             vector_push(&dry_run->layers,
@@ -243,6 +304,8 @@ void dry_run_close(struct dry_run *dry_run)
     }
     free(dry_run->layers.items);
     free(dry_run->directory);
+    snapshot_free(&dry_run->before);
+    snapshot_free(&dry_run->after);
     json_free(&dry_run->record);
     *dry_run = (struct dry_run){0};
 }

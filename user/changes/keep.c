@@ -1,0 +1,293 @@
+// Copies a snapshot's files into packs. Small ones go one after another into the same, since making a file
+// costs far more than filling it.
+#include <linux/fs.h>
+#include <sodium.h>
+#include <sys/ioctl.h>
+
+#include "base/error.h"
+#include "base/file_copy.h"
+#include "base/intern.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "changes/content.h"
+#include "changes/snapshot.h"
+
+#define WRITE_BYTES (256 << 10)
+#define MAX_SHARED_PACKS 32
+
+struct base_pack {
+    uint64_t id, used_bytes;
+    bool is_large, is_wasteful, is_shared;
+};
+
+struct keeper {
+    struct snapshot *snapshot;
+    const struct keep_plan *plan;
+    struct intern pack_numbers;
+    VECTOR(struct base_pack) base_packs;
+    uint32_t likely_pack;
+    dev_t device; // The store's.
+    uint64_t pack, written, copied;
+    struct buffer unwritten;
+    int file;   // The new pack, or -1.
+    int parent; // Of the last file that was read, or -1.
+    char *parent_path;
+};
+
+static void keeper_free(struct keeper *keeper)
+{
+    intern_free(&keeper->pack_numbers);
+    free(keeper->base_packs.items);
+    buffer_free(&keeper->unwritten);
+    close_descriptor(&keeper->file);
+    close_descriptor(&keeper->parent);
+    free(keeper->parent_path);
+}
+
+static uint64_t new_pack_id(void)
+{
+    uint64_t id;
+    randombytes_buf(&id, sizeof id);
+    return id | 1;
+}
+
+static struct base_pack *base_pack_of(struct keeper *keeper, const struct snapshot_entry *entry)
+{
+    uint32_t number =
+        intern_add_likely(&keeper->pack_numbers, &entry->pack, sizeof entry->pack, &keeper->likely_pack);
+    if (number == keeper->base_packs.count)
+        vector_push(&keeper->base_packs, {entry->pack, .is_large = entry->size >= SNAPSHOT_LARGE_BYTES});
+    return &keeper->base_packs.items[number];
+}
+
+// A pack that is mostly out of date, or one of too many small ones, is left behind and its files copied anew.
+static void find_wasteful_packs(struct keeper *keeper)
+{
+    const struct snapshot *base = keeper->plan->base;
+    vector_each(entry, &base->entries)
+        if (entry->pack)
+            base_pack_of(keeper, entry)->used_bytes += entry->size;
+    uint64_t count = 0, total = 0;
+    vector_each(pack, &keeper->base_packs) {
+        count += !pack->is_large;
+        total += pack->is_large ? 0 : pack->used_bytes;
+    }
+    vector_each(pack, &keeper->base_packs) {
+        AUTO_FREE char *path = pack_path(base, pack->id);
+        struct stat status;
+        pack->is_wasteful =
+            stat(path, &status) < 0 || (uint64_t)status.st_size < pack->used_bytes ||
+            (uint64_t)status.st_size > 2 * pack->used_bytes ||
+            (!pack->is_large && count > MAX_SHARED_PACKS && pack->used_bytes <= total / MAX_SHARED_PACKS);
+    }
+}
+
+static bool reuse(struct keeper *keeper, struct snapshot_entry *entry, const struct snapshot_entry *earlier)
+{
+    struct base_pack *pack = base_pack_of(keeper, earlier);
+    if (!pack->is_shared && !pack->is_wasteful) {
+        pack->is_shared = pack_share(keeper->plan->base, keeper->snapshot, pack->id) == 0;
+        pack->is_wasteful = !pack->is_shared;
+    }
+    if (!pack->is_shared)
+        return false;
+    entry->pack = earlier->pack;
+    entry->offset = earlier->offset;
+    entry->flags |= earlier->inode == entry->inode ? earlier->flags & ENTRY_IS_LINKED : 0;
+    return true;
+}
+
+// git never writes a finished object again, and filesystem.hardLink keeps a sandbox from doing so.
+static bool can_link(const struct keeper *keeper, const struct snapshot_entry *entry,
+                     const struct stat *status)
+{
+    return (entry->flags & ENTRY_IS_IN_GIT) && !(entry->mode & 0222) && status->st_dev == keeper->device &&
+           strstr(snapshot_path(keeper->snapshot, entry), "/objects/");
+}
+
+// Holes take no room.
+static uint64_t bytes_to_copy(const struct keeper *keeper, const struct snapshot_entry *entry)
+{
+    struct stat status;
+    if (entry->size < SNAPSHOT_LARGE_BYTES ||
+        content_stat(snapshot_path(keeper->snapshot, entry), &status) < 0)
+        return entry->size;
+    uint64_t stored = (uint64_t)status.st_blocks * 512;
+    return can_link(keeper, entry, &status) ? 0 : stored < entry->size ? stored : entry->size;
+}
+
+static int open_file(struct keeper *keeper, struct snapshot_entry *entry)
+{
+    const char *path = snapshot_path(keeper->snapshot, entry), *name = path_name(path);
+    size_t length = (size_t)(name - path);
+    if (!keeper->parent_path || strncmp(path, keeper->parent_path, length) != 0 ||
+        keeper->parent_path[length]) {
+        free(keeper->parent_path);
+        close_descriptor(&keeper->parent);
+        keeper->parent_path = must(strndup(path, length));
+        keeper->parent = content_open(keeper->parent_path, O_PATH | O_DIRECTORY);
+    }
+    int flags = content_flags(entry->mode);
+    int file = openat(keeper->parent, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    // Forcing it open moves its change time.
+    if (file < 0 && (file = content_force_open(path, flags)) >= 0 && fstat(file, &status) == 0)
+        entry->stamp = content_renew_stamp(&status, entry->stamp);
+    return file;
+}
+
+static int flush(struct keeper *keeper)
+{
+    if (keeper->file < 0) {
+        AUTO_FREE char *path = pack_path(keeper->snapshot, keeper->pack);
+        if ((keeper->file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
+            return fail_errno("cannot make %s", path);
+    }
+    if (descriptor_write(keeper->file, keeper->unwritten.bytes, keeper->unwritten.length) < 0)
+        return fail_errno("cannot write in %s", keeper->snapshot->directory);
+    keeper->written += keeper->unwritten.length;
+    buffer_truncate(&keeper->unwritten, 0);
+    return 0;
+}
+
+static bool has_bytes(const struct keeper *keeper, const struct snapshot_entry *earlier, const char *bytes)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    return snapshot_read(keeper->plan->base, earlier, &kept) == 0 &&
+           memcmp(kept.bytes, bytes, kept.length) == 0;
+}
+
+// A file that somebody is writing is kept as far as it went when it was listed.
+static int keep_small(struct keeper *keeper, int file, struct snapshot_entry *entry,
+                      const struct snapshot_entry *earlier)
+{
+    struct buffer *unwritten = &keeper->unwritten;
+    size_t room = S_ISLNK(entry->mode) ? PATH_MAX : entry->size, length = 0;
+    buffer_grow(unwritten, room);
+    char *bytes = unwritten->bytes + unwritten->length;
+    for (ssize_t more = 1; more && length < room && !(length && S_ISLNK(entry->mode)); length += (size_t)more)
+        if ((more = S_ISLNK(entry->mode) ? readlinkat(file, "", bytes, room)
+                                         : pread(file, bytes + length, room - length, (off_t)length)) < 0)
+            return fail_errno("cannot read %s", snapshot_path(keeper->snapshot, entry));
+    entry->size = length;
+    if (earlier && earlier->size == length && has_bytes(keeper, earlier, bytes) &&
+        reuse(keeper, entry, earlier))
+        return 0;
+    keeper->pack = keeper->pack ? keeper->pack : new_pack_id();
+    entry->pack = keeper->pack;
+    entry->offset = keeper->written + unwritten->length;
+    unwritten->length += length;
+    return unwritten->length < WRITE_BYTES ? 0 : flush(keeper);
+}
+
+static int copy_large(int file, const char *path, struct snapshot_entry *entry)
+{
+    struct stat status;
+    AUTO_CLOSE int copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (copy < 0)
+        return fail_errno("cannot make %s", path);
+    if (ioctl(copy, FICLONE, file) < 0)
+        TRY(file_copy_content(file, copy));
+    if (fdatasync(copy) < 0 || fstat(copy, &status) < 0)
+        return fail_errno("cannot write %s", path);
+    entry->size = (uint64_t)status.st_size;
+    return 0;
+}
+
+static int keep_large(struct keeper *keeper, int file, struct snapshot_entry *entry,
+                      const struct snapshot_entry *earlier)
+{
+    struct stat status;
+    if (fstat(file, &status) < 0)
+        return fail_errno("cannot examine %s", snapshot_path(keeper->snapshot, entry));
+    AUTO_CLOSE int kept = earlier && earlier->size == (uint64_t)status.st_size
+                              ? snapshot_open(keeper->plan->base, earlier)
+                              : -1;
+    if (content_starts_with(kept, file) && reuse(keeper, entry, earlier))
+        return 0;
+    uint64_t pack = new_pack_id();
+    AUTO_FREE char *path = pack_path(keeper->snapshot, pack), *held = descriptor_path(file);
+    if (can_link(keeper, entry, &status) && linkat(AT_FDCWD, held, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0) {
+        entry->flags |= ENTRY_IS_LINKED;
+        entry->stamp = content_loosen_stamp(entry->stamp);
+    } else {
+        TRY(copy_large(file, path, entry));
+    }
+    entry->pack = pack;
+    return 0;
+}
+
+static int keep(struct keeper *keeper, struct snapshot_entry *entry, const struct snapshot_entry *earlier)
+{
+    AUTO_CLOSE int file = open_file(keeper, entry);
+    // It has been removed or replaced since it was listed.
+    if (file == -ENOENT || file == -ELOOP || file == -ENOTDIR)
+        return 0;
+    if (file < 0)
+        return keeper->plan->needs_all ? file : 0;
+    return (entry->size < SNAPSHOT_LARGE_BYTES ? keep_small : keep_large)(keeper, file, entry, earlier);
+}
+
+static bool is_unchanged(const struct keeper *keeper, const struct snapshot_entry *entry,
+                         const struct snapshot_entry *earlier)
+{
+    // Each new link moves its change time.
+    if (earlier->flags & ENTRY_IS_LINKED)
+        return entry->inode == earlier->inode && entry->size == earlier->size && entry->mode == earlier->mode;
+    return !keeper->plan->trusts_no_times && !(earlier->flags & ENTRY_IS_RACY) &&
+           entries_have_same_times(entry, earlier);
+}
+
+struct task {
+    struct snapshot_entry *entry;
+    const struct snapshot_entry *earlier;
+};
+
+static int keep_all(struct keeper *keeper)
+{
+    const struct keep_plan *plan = keeper->plan;
+    AUTO_VECTOR VECTOR(struct task) tasks = {0};
+    size_t cursor = 0;
+    uint64_t bytes = 0;
+    // All is counted before anything is copied, so that a refusal is quick.
+    vector_each(entry, &keeper->snapshot->entries) {
+        const char *path = snapshot_path(keeper->snapshot, entry);
+        const struct snapshot_entry *earlier = snapshot_find(plan->base, path, &cursor);
+        earlier = earlier && earlier->pack ? earlier : NULL;
+        if (!entry_has_bytes(entry) || entry->pack)
+            continue;
+        bool is_kept = earlier && is_unchanged(keeper, entry, earlier) && reuse(keeper, entry, earlier);
+        uint64_t more = is_kept && !plan->needs_all ? 0 : bytes_to_copy(keeper, entry);
+        if (plan->needs_all && bytes + more > plan->most_bytes)
+            return fail(E2BIG, "the files are too large");
+        // One that may be unchanged has to be read, or it could not be told from one that is not.
+        bool is_due = (earlier && earlier->size == entry->size) || bytes + more <= plan->most_bytes;
+        if (!is_kept && is_due && (!plan->only || snapshot_find(plan->only, path, NULL)))
+            vector_push(&tasks, {entry, earlier});
+        bytes += is_due ? more : 0;
+    }
+    vector_each(task, &tasks) {
+        TRY(keep(keeper, task->entry, task->earlier));
+        if (progress_is_due())
+            progress_show("copying to the checkpoint: %td of %zu files", task - tasks.items, tasks.count);
+    }
+    if (!keeper->pack)
+        return 0;
+    TRY(flush(keeper));
+    return fdatasync(keeper->file) < 0 ? fail_errno("cannot write in %s", keeper->snapshot->directory) : 0;
+}
+
+int snapshot_keep(struct snapshot *snapshot, const struct keep_plan *plan)
+{
+    CLEANUP(keeper_free) struct keeper keeper = {snapshot, plan, .file = -1, .parent = -1};
+    AUTO_FREE char *packs = path_join(snapshot->directory, SNAPSHOT_PACKS);
+    struct stat status;
+    if ((mkdir(packs, 0700) < 0 && errno != EEXIST) || stat(packs, &status) < 0)
+        return fail_errno("cannot make %s", packs);
+    keeper.device = status.st_dev;
+    if (plan->base && plan->needs_all)
+        find_wasteful_packs(&keeper);
+    int result = keep_all(&keeper);
+    progress_clear();
+    return result;
+}
