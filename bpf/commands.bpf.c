@@ -168,7 +168,8 @@ PK_INLINE void hold_for_approval(struct pk_work *work, const struct linux_binprm
             work->silent = true;
     } else if (event->class == PK_APPROVAL_REQUIRED && (event->detail[0] || event->detail[1])) {
         request->review = (struct pk_wanted_review){.target = PK_REVIEW_APPROVAL};
-        work->subject.magic = bprm->file->f_inode->i_sb->s_magic;
+        // No real stop is needed: the file is closed only once the restart is settled.
+        work->subject.magic = 0;
         pk_hold(work, key);
     }
 }

@@ -34,6 +34,10 @@ class Terminal:
     def start(self, *argv):
         return self.lab.start(*argv, stdin=self.slave, stdout=self.slave, stderr=self.slave)
 
+    def start_session(self, *argv):
+        """With this as its controlling terminal."""
+        return self.start("setsid", "--ctty", "--wait", *argv)
+
     def expect(self, text):
         """Waits for the text, and returns what was drawn from the last one to the end of its line."""
 

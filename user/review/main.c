@@ -203,7 +203,6 @@ static void await_answer(struct review *review, uint64_t key)
     alarm(0);
     int result = reach_held_call(review);
     for (; result == 0; result = step_to_held_call(tracee)) {
-        continue_if_stopped(review);
         if (poll(&(struct pollfd){.fd = HELPER_CHANNEL, .events = POLLIN}, 1, TURN_MS) != 0)
             break;
         struct pk_hold renewed = {.deadline_ns = clock_since_boot() + PK_HOLD_NS, .is_announced = true};

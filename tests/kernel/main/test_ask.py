@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import guest
-from asking import answer, waiting_requests
+from asking import Terminal, answer, waiting_requests
 from actor import OK, encode
 from lab import select
 
@@ -86,6 +86,21 @@ def test_the_launched_command_itself_waits_asleep_and_takes_signals(lab):
     run.send_signal(signal.SIGTERM)
     assert run.wait(guest.PATIENCE) == 128 + signal.SIGTERM and not (lab.ws / "a").exists()
     guest.wait_until(lambda: not guest.is_alive(reviewer), "the reviewer to end")
+
+
+def test_a_shell_sees_no_stopped_job_and_can_interrupt_the_wait(lab):
+    terminal = Terminal(lab)
+    terminal.start_session(*lab.run_words(GATED, ["--ask"]), "bash", "--norc", "-i")
+    terminal.press('touch a; echo "status $?"\n')
+    answer(lab, "approve", waiting_requests(lab)[0])
+    terminal.expect("status 0")
+    terminal.press("touch b\n")
+    waiting_requests(lab)
+    terminal.press("\x03")
+    guest.wait_until(lambda: "waiting" not in lab.picket("approvals").stdout, "the wait to end")
+    terminal.press('echo "status $?"\n')
+    terminal.expect("status 130")
+    assert b"Stopped" not in terminal.drawn and not (lab.ws / "b").exists()
 
 
 def test_with_no_daemon_the_answer_is_no(lab):

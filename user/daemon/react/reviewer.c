@@ -100,14 +100,9 @@ bool hold_is_open(const struct pk_event *head)
            clock_since_boot() < hold.deadline_ns;
 }
 
-void hold_continue(const struct pk_event *head)
-{
-    if (head->held.is_stopped && (pid_t)head->pid > 0)
-        kill((pid_t)head->pid, SIGCONT);
-}
-
 void hold_release(const struct pk_event *head, bool has_passed)
 {
     review_end_hold(picketd.kernel.maps[MAP_HOLDS], head->hold_key, has_passed);
-    hold_continue(head);
+    if (head->held.is_stopped && (pid_t)head->pid > 0)
+        kill((pid_t)head->pid, SIGCONT);
 }

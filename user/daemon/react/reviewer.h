@@ -16,7 +16,5 @@ int reviewer_end(struct reviewer *reviewer);
 
 // An event can have waited in the ring for a daemon, long after its call was denied.
 bool hold_is_open(const struct pk_event *head);
-// Has the call start again, if the kernel had to stop its process.
-void hold_continue(const struct pk_event *head);
 // Unless it has passed, the kernel then denies the call and logs it.
 void hold_release(const struct pk_event *head, bool has_passed);

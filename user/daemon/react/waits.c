@@ -106,9 +106,7 @@ static void begin_waiting(struct sandbox *sandbox, struct wait *wait, uint64_t d
 static void end_exec(struct wait *wait, bool is_approved)
 {
     reviewer_end(&wait->reviewer);
-    if (is_approved)
-        hold_continue(&wait->action.head);
-    else
+    if (!is_approved)
         hold_release(&wait->action.head, false);
     enter(wait, is_approved ? STAGE_APPROVED : STAGE_OVER, is_approved ? RESTART_NS : REFUSAL_LASTS_NS);
 }
@@ -162,9 +160,8 @@ static void on_timer(evutil_socket_t descriptor, short what, void *context)
         end_waiting(wait);
     } else {
         // If another process has used the approval up, the exec is still held. It now asks again.
-        if (wait->stage == STAGE_APPROVED && !wait->question &&
-            bpf_map_delete_elem(picketd.kernel.maps[MAP_HOLDS], &wait->action.head.hold_key) == 0)
-            hold_continue(&wait->action.head);
+        if (wait->stage == STAGE_APPROVED && !wait->question)
+            bpf_map_delete_elem(picketd.kernel.maps[MAP_HOLDS], &wait->action.head.hold_key);
         forget(wait);
     }
 }
