@@ -3,7 +3,7 @@
 // Each is defined in the file of its name, or beside a close relative.
 // clang-format off
 #define EACH_GROUP(group, each) \
-    group("Every day", each(run) each(why) each(allow) each(approvals) each(changes)) \
+    group("Every day", each(run) each(why) each(allow) each(approvals) each(changes) each(undo)) \
     group("Answering and taking back", each(approve) each(reject) each(revoke) each(apply) each(discard)) \
     group("Writing a policy", each(init) each(check) each(explain) each(suggest)) \
     group("Live sandboxes", each(ps) each(stop) each(thaw) each(reload)) \

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "changes/checkpoint.h"
 #include "changes/show.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -71,6 +72,9 @@ static int run(const struct invocation *invocation)
     bool is_dry_run = has_flag(invocation, "dry-run");
     if (has_flag(invocation, "live-network") && !is_dry_run)
         return fail(EINVAL, "--live-network is for a --dry-run; any other run has the policy's egress");
+    if (has_flag(invocation, "checkpoint") && (is_dry_run || has_flag(invocation, "no-checkpoint")))
+        return fail(EINVAL, "--checkpoint does not go with %s",
+                    is_dry_run ? "--dry-run, which changes nothing" : "--no-checkpoint");
     AUTO_MESSAGE struct message request = message_request("start");
     TRY(labels_describe(invocation, request.body));
 
@@ -108,10 +112,14 @@ static int run(const struct invocation *invocation)
     stripped_describe(&launch.stripped, request.body);
 
     AUTO_OUTCOME struct outcome outcome = {0};
-    if (launch.in_vm)
-        TRY(vm_supervise(&vm, &launch, &request, &outcome));
-    else
-        TRY((is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome));
+    struct checkpoint checkpoint = {0};
+    if (has_flag(invocation, "checkpoint") ||
+        (!is_dry_run && !has_flag(invocation, "no-checkpoint") && checkpoint_is_default(&launch)))
+        TRY(checkpoint_begin(&launch, &request, &checkpoint));
+    int supervised = launch.in_vm ? vm_supervise(&vm, &launch, &request, &outcome)
+                                  : (is_dry_run ? supervise_dry_run : supervise)(&launch, &request, &outcome);
+    checkpoint_end(&checkpoint, &outcome);
+    TRY(supervised);
     if (launch.cache_source && !is_dry_run) {
         close_descriptor(&launch.cache_lock);
         caches_prune_when_due(&launch.identity, launch.plan.context.home);
@@ -143,6 +151,10 @@ const struct command command_run = {
          "have a command that needs approval, or the look-up of an unlisted name, wait for your answer in "
          "`picket approvals --follow`"},
         {"ask-timeout", "TIME", "deny what has waited this long; default: 2m", .needs = "ask"},
+        {"checkpoint", NULL,
+         "keep the workspace and its .git, but not ignored files, for `picket undo`; the default under an "
+         "agent's profile"},
+        {"no-checkpoint", NULL, "run an agent without a checkpoint"},
         {"dry-run", NULL,
          "keep every write in a copy-on-write layer for `picket apply`, and connect only to mocks"},
         {"live-network", NULL, "let a dry run connect to what the policy allows, with real effects"},
