@@ -46,8 +46,9 @@ class Terminal:
                 self.drawn += os.read(self.master, 65536)
             return re.compile(re.escape(text.encode()) + rb".*\n").search(self.drawn, self.seen)
 
-        start, self.seen = self.seen, guest.wait_until(find, repr(text)).end()
-        return self.drawn[start : self.seen].decode()
+        start, end = self.seen, guest.wait_until(find, repr(text)).end()
+        self.seen = end
+        return self.drawn[start:end].decode()
 
     def press(self, key):
         os.write(self.master, key.encode())
