@@ -3,10 +3,13 @@
 #include "policy/keys.h"
 
 static const char *const shape_names[] = {
-    [KEY_SECTION] = "section", [KEY_STRING] = "string",  [KEY_LIST] = "list",      [KEY_MAP] = "map",
-    [KEY_BOOLEAN] = "boolean", [KEY_CHOICE] = "choice",  [KEY_MINUTES] = "number", [KEY_NOTE] = "string",
-    [KEY_TRIPWIRES] = "list",  [KEY_RETRIES] = "record", [KEY_TOOLS] = "record",   [KEY_FAULTS] = "list",
-    [KEY_LIMIT] = "number",
+    [KEY_SECTION] = "section", [KEY_STRING] = "string",
+    [KEY_LIST] = "list",       [KEY_MAP] = "map",
+    [KEY_BOOLEAN] = "boolean", [KEY_CHOICE] = "choice",
+    [KEY_MINUTES] = "number",  [KEY_NOTE] = "string",
+    [KEY_TRIPWIRES] = "list",  [KEY_RETRIES] = "record",
+    [KEY_TOOLS] = "record",    [KEY_FAULTS] = "list",
+    [KEY_LIMIT] = "number",    [KEY_EXTENDS] = "string or array",
 };
 
 int main(void)

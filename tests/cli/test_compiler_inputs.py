@@ -12,7 +12,7 @@ READS_HOST = re.compile(
 )
 # The inputs themselves, and what is read before compiling and so is part of the cache's key.
 READERS = set("inputs search search_index cache_file plan source profiles local_networks ceiling".split())
-READERS |= {"repository", "workspace_store"}
+READERS |= {"repository", "workspace_store", "extends", "trust", "plan_saved", "shell_line"}
 # These tell the user's lock files from a sandbox's. vouched.c notes among the inputs what that rests on.
 READERS |= {"provenance", "writers", "vouched"}
 

@@ -117,7 +117,7 @@ def test_a_directory_that_takes_a_workspaces_place_gets_nothing(desk):
 def test_an_approved_command_is_exact_however_it_is_quoted(desk):
     policy = desk.policy({"actions": {"push": "requires-approval"}})
     desk.picket("allow", "--save", "--approve", """git  "push" 'origin' my\\ main $'a\\x09b'""")
-    assert saved(desk) == [("saved:approve", "git push origin 'my main' $'a\\x5cx09b'")]
+    assert saved(desk) == [("saved:approve", "/usr/bin/git push origin 'my main' $'a\\x5cx09b'")]
     push = ("--policy", policy, "exec", "--", "git", "push", "origin", "my main", "a\tb")
     assert is_allowed(desk, *push) and not is_allowed(desk, *push, "--force")
     desk.picket("revoke", "--approve", "git push origin \"my main\" 'a\tb'")

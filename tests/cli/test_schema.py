@@ -10,6 +10,7 @@ from jsonschema import Draft7Validator
 SCHEMA = json.loads((TOP / "policy/policy.schema.json").read_text())
 EVERY_KEY = {
     "$schema": "policy.schema.json",
+    "extends": [],
     "workspace": {"root": ".", "readOnlyOutsideRoot": False},
     "filesystem": {
         "allowedReadPaths": ["/data"],
@@ -60,6 +61,8 @@ def shape_of(node):
         return "choice"
     if "required" in node:
         return "record"
+    if isinstance(node["type"], list):
+        return " or ".join(node["type"])
     if node["type"] == "object":
         return "section" if node["additionalProperties"] is False else "map"
     return {"array": "list"}.get(node["type"], node["type"])
@@ -91,6 +94,8 @@ def test_both_accept(desk, example):
     "policy",
     [
         {"filesytem": {}},
+        {"extends": [1]},
+        {"extends": ""},
         {"tripwires": [{"name": "a"}]},
         {"tripwires": [{"path": "a", "command": "b"}]},
         {"tripwires": [{"path": "a", "response": "stop"}]},

@@ -29,6 +29,8 @@ static int examine(const struct invocation *invocation, cJSON *result)
     AUTO_PLAN struct plan defaults = {0};
     TRY(preview_plan(operand(invocation, 0), flag_value(invocation, "workspace"), &plan));
     TRY(preview_plan(NULL, flag_value(invocation, "workspace"), &defaults));
+    if (plan.is_trusted)
+        json_set_string(result, "file", plan.policy_file);
     plan_say_downloads(&plan);
     json_set_count(result, "rules", (long long)plan.policy.rule_count);
     json_set(result, "warnings", lint_policy(&plan, &defaults));
@@ -51,8 +53,8 @@ static void print_result(const cJSON *result)
         AUTO_FREE char *subject =
             rule ? format_string("%s \"%.200s\": ", rule, json_string(warning, "entry", ""))
                  : copy_string("");
-        say("%s:%lld: warning: %s%s", file, json_count(warning, "line", 0), subject,
-            json_string(warning, "message", ""));
+        say("%s:%lld: warning: %s%s", json_string(warning, "file", file), json_count(warning, "line", 0),
+            subject, json_string(warning, "message", ""));
     }
     long long rules = json_count(result, "rules", 0);
     int warned = cJSON_GetArraySize(warnings);

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -39,6 +40,20 @@ int flag_number(const struct invocation *invocation, const char *name, long long
         return fail(EINVAL, "%s%s takes a whole number from %lld to %lld, not \"%.50s\"",
                     name[1] ? "--" : "-", name, least, most, text);
     return 0;
+}
+
+int flag_confirm(const struct invocation *invocation, const char *question)
+{
+    if (has_flag(invocation, "yes"))
+        return 0;
+    fflush(stdout);
+    if (!isatty(STDIN_FILENO))
+        return fail(ECANCELED, "nothing was changed, as there is no terminal to ask on; add --yes");
+    fprintf(stderr, "%s [y/N] ", question);
+    char line[64] = "", *rest;
+    const char *answer = fgets(line, sizeof line, stdin) ? strtok_r(line, " \t\r\n", &rest) : NULL;
+    bool is_yes = answer && (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0);
+    return is_yes ? 0 : fail(ECANCELED, "nothing was changed");
 }
 
 int seed_choose(const struct invocation *invocation, uint32_t *seed)

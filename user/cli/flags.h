@@ -19,5 +19,7 @@ int flag_duration(const struct invocation *invocation, const char *flag, long lo
 int flag_time(const struct invocation *invocation, const char *flag, long long *time_us);
 int flag_number(const struct invocation *invocation, const char *name, long long least, long long most,
                 long long *number);
+// Fails unless --yes was given, or the user says so on a terminal.
+int flag_confirm(const struct invocation *invocation, const char *question);
 // The --seed that was given, or a random one.
 int seed_choose(const struct invocation *invocation, uint32_t *seed);

@@ -29,6 +29,8 @@ void grants_extract(cJSON *grants, const struct grant_filter *filter, cJSON *tak
 int grants_take_live(const char *sandbox, const struct grant_filter *filter, cJSON *taken);
 
 // grants_saved.c
+int grants_require_outside(void);
+
 struct grant_scope {
     struct identity identity; // Whose rights this process has taken on.
     struct plan plan;         // Of the next run in the workspace. Not yet compiled.

@@ -51,15 +51,19 @@ static int find_by_sandbox(const char *sandbox, struct grant_scope *scope)
     return plan_load_document(&scope->plan, policy ? json_copy(policy) : json_object(), policy_file);
 }
 
+int grants_require_outside(void)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    // The daemon refuses this, and logs it like any other attempt to steer a sandbox.
+    if (process_is_confined())
+        client_ask("reload", NULL, &reply);
+    return client_require_outside();
+}
+
 int grant_scope_find(const char *sandbox, const char *policy_file, const char *workspace,
                      struct grant_scope *scope)
 {
-    // The daemon refuses this, and logs it like any other attempt to steer a sandbox.
-    if (process_is_confined()) {
-        AUTO_MESSAGE struct message reply = {0};
-        client_ask("reload", sandbox, &reply);
-        return client_require_outside();
-    }
+    TRY(grants_require_outside());
     if (sandbox && (policy_file || workspace))
         return fail(EINVAL, "a sandbox has its own workspace and policy; name it or those, not both");
     if (sandbox)

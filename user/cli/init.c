@@ -59,7 +59,7 @@ static char *starter_text(const cJSON *policy)
     AUTO_FREE char *head = policy_text(policy);
     int length = (int)(strlen(head) - strlen(policy->child ? "\n}\n" : "}\n"));
     return format_string(
-        "// A picket policy. `picket check` validates it, and `picket run --policy` applies it.\n"
+        "// A picket policy. `picket check` validates it, and `picket trust` or `run --policy` applies it.\n"
         "%.*s%s\n%s",
         length, head, policy->child ? "," : "", starter_body);
 }
@@ -88,6 +88,8 @@ static int save(const char *path, const char *text, bool replaces)
         return fail(EIO, "%s: %s", path, error_message());
     AUTO_FREE char *word = text_for_shell(path);
     print_line(stdout, "wrote %s; use it with: picket run --policy %s -- COMMAND", path, word);
+    if (text_equal(path, DEFAULT_FILE))
+        puts("or in every run here, after: picket trust");
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "policy/grants.h"
 #include "policy/keys.h"
 #include "policy/limits.h"
+#include "policy/origins.h"
 #include "policy/source.h"
 
 static void add_rule(cJSON *rules, const char *prefix, const struct entry *entry)
@@ -55,11 +56,11 @@ static char *setting_text(const struct policy *policy, const struct key *key)
 static void add_settings(cJSON *rules, const char *prefix, const struct policy *policy, bool with_defaults)
 {
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++) {
-        const cJSON *section = *key->section ? json_member(policy->document, key->section) : policy->document;
-        const cJSON *value = json_member(section, key->name);
+        const cJSON *value = key_value(policy->document, key);
         AUTO_FREE char *text = key->profiles_only ? NULL : setting_text(policy, key);
-        AUTO_FREE char *name = format_string("%s%s%s", key->section, *key->section ? "." : "", key->name);
-        struct entry entry = {text, NULL, name, value ? policy->file : NULL, value ? source_line(value) : 0};
+        AUTO_FREE char *name = key_dotted(key);
+        struct entry entry = {text, NULL, name, value ? origins_file_of(policy, key) : NULL,
+                              value ? source_line(value) : 0};
         if (text && (value || with_defaults))
             add_rule(rules, prefix, &entry);
     }
@@ -70,7 +71,7 @@ static void add_compiled(cJSON *rules, const struct plan *plan)
     const entries *root = &plan->policy.lists[LIST_WORKSPACE];
     vector_each(rule, &plan->compiled.rules) {
         struct entry entry = rule->entry;
-        if (root->count && !plan->context.workspace_is_fixed && text_equal(entry.rule, root->items->rule)) {
+        if (root->count && !plan->context.workspace_is_fixed && text_equal(entry.rule, "workspace.root")) {
             entry.file = root->items->file;
             entry.line = root->items->line;
         }
@@ -120,6 +121,22 @@ cJSON *effective_to_json(const struct plan *plan)
     return effective;
 }
 
+cJSON *effective_own_rules(const struct policy *policy)
+{
+    cJSON *rules = json_array();
+    for (size_t list = 0; list < LIST_COUNT; list++)
+        add_list(rules, "", &policy->lists[list]);
+    add_settings(rules, "", policy, false);
+    return rules;
+}
+
+char *effective_entry_text(const cJSON *rule)
+{
+    const char *entry = json_string(rule, "entry", "");
+    AUTO_FREE char *value = json_member(rule, "value") ? json_text(json_member(rule, "value")) : NULL;
+    return value ? format_string("%s: %s", entry, value) : copy_string(entry);
+}
+
 void effective_print(const cJSON *effective)
 {
     AUTO_FREE char *picked = json_command_line(effective, "profiles");
@@ -132,12 +149,11 @@ void effective_print(const cJSON *effective)
 
     AUTO_STRINGS strings cells = {0};
     json_each(rule, json_member(effective, "rules")) {
-        const char *file = json_string(rule, "file", NULL), *entry = json_string(rule, "entry", "");
-        AUTO_FREE char *value = json_member(rule, "value") ? json_text(json_member(rule, "value")) : NULL;
+        const char *file = json_string(rule, "file", NULL);
         strings_keep(&cells, file ? format_string("%s:%lld", file, json_count(rule, "line", 0))
                                   : format_string("(%s)", json_string(rule, "source", "default")));
         strings_add(&cells, json_string(rule, "rule", ""));
-        strings_keep(&cells, value ? format_string("%s: %s", entry, value) : copy_string(entry));
+        strings_keep(&cells, effective_entry_text(rule));
     }
     print_table(STRINGS("SOURCE", "RULE", "ENTRY"), &cells);
 }

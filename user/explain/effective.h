@@ -7,3 +7,7 @@
 // "file" and "line" that it is written at, unless it is a default or implied.
 cJSON *effective_to_json(const struct plan *plan);
 void effective_print(const cJSON *effective);
+// In the form of its "rules": only what the policy's own files say.
+cJSON *effective_own_rules(const struct policy *policy);
+// One rule's entry, with its value if it has one. Returns a string to free.
+char *effective_entry_text(const cJSON *rule);

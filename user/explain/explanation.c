@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "event/action.h"
 #include "remedy/hint.h"
 #include "remedy/remedy.h"
 
@@ -44,7 +45,7 @@ static const struct entry *entry_of(const struct verdict *verdict, const struct 
 // The daemon answers such a request by itself.
 static bool is_approved_by_grant(const struct plan *plan, const struct prediction *prediction)
 {
-    AUTO_FREE char *line = json_command_line(prediction->record, "argv");
+    AUTO_FREE char *line = action_exact_command(prediction->record);
     return prediction->verdict.class == PK_APPROVAL_REQUIRED && !prediction->verdict.by_ceiling &&
            grants_find(plan->context.grants, &grant_kinds[GRANT_APPROVE], line);
 }
@@ -58,8 +59,8 @@ static void add_remedy(const struct plan *plan, cJSON *answer)
     if (!remedy.kind)
         return;
     grant_add_to_policy(remedy.kind, remedy.entry, json_section(answer, "toAllow"));
-    AUTO_FREE char *command =
-        hint_for_workspace(context->workspace, plan->policy_file, remedy.kind, remedy.entry);
+    AUTO_FREE char *command = hint_for_workspace(
+        context->workspace, plan->is_trusted ? NULL : plan->policy_file, remedy.kind, remedy.entry);
     json_set_string(answer, "hint", command);
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "policy/origins.h"
 #include "policy/source.h"
 #include "policy/tools.h"
 #include "remedy/remedy.h"
@@ -20,6 +21,8 @@ void lint_warn(struct linter *linter, const struct entry *entry, const char *cod
 
     cJSON *warning = json_object();
     json_set_string(warning, "code", code);
+    if (entry->file && !text_equal(entry->file, linter->policy->file))
+        json_set_string(warning, "file", entry->file);
     json_set_count(warning, "line", entry->line);
     json_set_string(warning, "rule", entry->rule);
     json_set_string(warning, "entry", entry->text);
@@ -40,9 +43,10 @@ void lint_expect_allowed(struct linter *linter, const struct entry *entry,
 
 struct entry lint_setting(const struct linter *linter, const char *section, const char *key)
 {
-    const cJSON *document = linter->policy->document;
-    const cJSON *value = json_member(*section ? json_member(document, section) : document, key);
-    return (struct entry){.line = value ? source_line(value) : 1};
+    const struct key *known = key_named(section, key);
+    const cJSON *value = key_value(linter->policy->document, known);
+    return (struct entry){.file = origins_file_of(linter->policy, known),
+                          .line = value ? source_line(value) : 1};
 }
 
 static void lint_repeats(struct linter *linter, const entries *list)
@@ -50,7 +54,7 @@ static void lint_repeats(struct linter *linter, const entries *list)
     AUTO_INTERN struct intern seen = {0};
     vector_each(entry, list) {
         // After an exception, the same block again means something.
-        if (*entry->text == '!')
+        if (*entry->text == '!' || (entry > list->items && entry->file != entry[-1].file))
             intern_free(&seen);
         if (!intern_add_new(&seen, entry->text, strlen(entry->text)))
             lint_warn(linter, entry, "repeated", "is in this list already");
@@ -77,12 +81,23 @@ static void lint_tools(struct linter *linter)
                 "unlisted-tool", "is not in tools.allowlist, so its bounds never apply");
 }
 
+static void lint_overruled(struct linter *linter)
+{
+    json_each(note, linter->policy->overruled) {
+        AUTO_FREE char *file = json_raw_string(note, "file");
+        struct entry place = {.file = file, .line = (int)json_count(note, "line", 1)};
+        lint_warn(linter, &place, "overruled", "%s has no effect, as the stricter one in %s holds",
+                  json_string(note, "rule", ""), json_string(note, "to", ""));
+    }
+}
+
 // Warnings on one line stay in the order in which they were found, which valueint holds.
 static int compare_places(const void *one, const void *other)
 {
     const cJSON *left = *(const cJSON *const *)one, *right = *(const cJSON *const *)other;
     long long lines = json_count(left, "line", 0) - json_count(right, "line", 0);
-    return lines ? (int)lines : left->valueint - right->valueint;
+    int files = strcmp(json_string(left, "file", ""), json_string(right, "file", ""));
+    return files ? files : lines ? (int)lines : left->valueint - right->valueint;
 }
 
 cJSON *lint_policy(const struct plan *plan, const struct plan *defaults)
@@ -93,6 +108,7 @@ cJSON *lint_policy(const struct plan *plan, const struct plan *defaults)
     lint_commands(&linter);
     lint_network(&linter);
     lint_tools(&linter);
+    lint_overruled(&linter);
     for (size_t list = 0; list < LIST_COUNT; list++)
         lint_repeats(&linter, &plan->policy.lists[list]);
     json_sort(linter.warnings, compare_places);

@@ -10,6 +10,7 @@ struct launch {
     // From the command line. All but argv may be NULL.
     char **argv;
     const char *policy_file, *workspace, *events_file;
+    const cJSON *policy;      // If set, stands for what `policy_file` holds.
     bool in_vm;               // It is prepared here, and run by a guest's daemon.
     bool is_quiet;            // Nothing is summed up at the end.
     long long kept_tables_id; // Of the tables that the daemon has from an earlier start, or 0.

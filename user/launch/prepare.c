@@ -36,9 +36,10 @@ static int open_events_file(struct launch *launch)
     if (!launch->events_file)
         return 0;
     struct stat events, policy;
-    if (launch->policy_file && stat(launch->events_file, &events) == 0 &&
-        stat(launch->policy_file, &policy) == 0 && stat_is_same_file(&events, &policy))
-        return fail(EINVAL, "--events names the policy file, which it would overwrite");
+    vector_each(file, &launch->plan.policy.files)
+        if (stat(launch->events_file, &events) == 0 && stat(*file, &policy) == 0 &&
+            stat_is_same_file(&events, &policy))
+            return fail(EINVAL, "--events names the policy file, which it would overwrite");
     launch->events = file_open_private(launch->events_file, O_APPEND);
     return launch->events < 0 ? fail(-launch->events, "cannot write the events to %s", error_message()) : 0;
 }
@@ -86,6 +87,16 @@ static int compile_plan(struct plan *plan, struct message *reply)
     return result;
 }
 
+static int load_policy(struct launch *launch)
+{
+    struct plan *plan = &launch->plan;
+    if (!launch->policy)
+        return plan_load_workspace(plan, launch->policy_file, launch->workspace);
+    TRY(policy_from_document(json_copy(launch->policy), launch->policy_file, "", ORIGIN_USER, &plan->policy));
+    plan_choose_workspace(plan, launch->workspace);
+    return plan_adopt_policy(plan, NULL);
+}
+
 int launch_prepare(struct launch *launch)
 {
     struct plan *plan = &launch->plan;
@@ -99,7 +110,7 @@ int launch_prepare(struct launch *launch)
         return fail(EPERM, "this process is in a sandbox already, and sandboxes do not nest");
     plan->user = (struct provenance_user){true, launch->identity.uid};
     plan_use_environment(plan, launch->identity.home, getenv("PATH"));
-    TRY(plan_load_workspace(plan, launch->policy_file, launch->workspace));
+    TRY(load_policy(launch));
     CLEANUP(close_start_cache) struct message cache = {0};
     if (!launch->in_vm && reach_daemon(launch, &cache) < 0)
         return fail(ECONNREFUSED, "cannot enforce, so nothing was run: %s%s", error_message(),

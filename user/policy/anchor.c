@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "policy/command.h"
+#include "policy/keys.h"
 #include "policy/pattern.h"
 
 #define SPACES " \t\r\n"
@@ -57,4 +58,40 @@ char *anchor_entry(enum entry_kind kind, const char *text, const char *directory
         return copy_string(text);
     AUTO_FREE char *path = anchor_path(text + strlen(UNIX_PREFIX), directory);
     return format_string(UNIX_PREFIX "%s", path);
+}
+
+static void anchor_value(cJSON *value, enum entry_kind kind, const char *directory)
+{
+    AUTO_FREE char *text = value ? anchor_entry(kind, value->valuestring, directory) : NULL;
+    if (text && !text_equal(text, value->valuestring))
+        must(cJSON_SetValuestring(value, text));
+}
+
+static void anchor_item(cJSON *item, const struct key *key, const char *directory)
+{
+    if (key->shape == KEY_LIST) {
+        anchor_value(item, key_entry_kind(key), directory);
+    } else if (key->shape == KEY_MAP) {
+        AUTO_FREE char *name = item->string;
+        item->string = anchor_entry(key_entry_kind(key), name, directory);
+    } else if (key->shape == KEY_TRIPWIRES || key->shape == KEY_FAULTS) {
+        anchor_value(json_member(item, "path"), ENTRY_BLOCKED_PATH, directory);
+        anchor_value(json_member(item, "command"), ENTRY_COMMAND, directory);
+        anchor_value(json_member(item, "connect"), ENTRY_DESTINATION, directory);
+    }
+}
+
+void anchor_document(cJSON *document, const char *directory)
+{
+    cJSON *root = json_member(json_member(document, "workspace"), "root");
+    // Entries start at the workspace, and such a root puts that in the same place for every start.
+    if (root && !text_is_any(root->valuestring, STRINGS(".", "./"))) {
+        AUTO_FREE char *path = path_join(directory, root->valuestring);
+        if (!strchr("/~", *root->valuestring))
+            must(cJSON_SetValuestring(root, path));
+        return;
+    }
+    for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++)
+        json_each(item, key_value(document, key))
+            anchor_item(item, key, directory);
 }

@@ -136,6 +136,13 @@ static bool is_excepted(const struct compiler *compiler, const struct block *blo
     return false;
 }
 
+static bool is_foreign(const struct compiler *compiler, const struct block *block,
+                       const struct opening *opening)
+{
+    return opening->file &&
+           opening->file != compiled_entry(compiler->output, PK_MARK_RULE(block->mark))->file;
+}
+
 // The block's slots that still hold at `link`, which is at or beneath the place that it matched.
 static unsigned slots_at(const struct compiler *compiler, const struct block *block, const char *place,
                          const char *link)
@@ -143,7 +150,20 @@ static unsigned slots_at(const struct compiler *compiler, const struct block *bl
     unsigned slots = block->slots;
     vector_each(opening, &compiler->links.openings)
         if (path_is_within(opening->path, place) && path_is_within(link, opening->path))
-            slots &= ~opening->slots;
+            slots &= ~(opening->slots & (is_foreign(compiler, block, opening) ? ~POLICY_BLOCKS : ~0));
+    return slots;
+}
+
+unsigned links_reopened_slots(const struct compiler *compiler, const struct opening *opening)
+{
+    unsigned slots = opening->slots & POLICY_BLOCKS;
+    vector_each(block, &compiler->links.blocks)
+        if ((block->slots & slots) && !(block->mark & PK_MARK_EXCEPTION) &&
+            is_foreign(compiler, block, opening) && names(block, opening->path) &&
+            !is_excepted(compiler, block, opening->path))
+            // One with wildcards may match again beneath where it was lifted.
+            slots &= ~(*block->wildcards ? block->slots
+                                         : slots_at(compiler, block, block->directory, opening->path));
     return slots;
 }
 

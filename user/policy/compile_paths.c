@@ -1,4 +1,5 @@
 #include "automaton/glob.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
@@ -15,8 +16,6 @@
     (SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE) | SLOT(BASE_DENY_READ_WRITE) | SLOT(BASE_DENY_WRITE) |         \
      SLOT(SECRET_FILE_WRITE))
 #define QUIET_SLOTS (SLOT(QUIET) | SLOT(QUIET_WRITE))
-
-#define POLICY_BLOCKS (SLOT(DENY_READ) | SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE))
 
 // In audit mode, the firm root gets everything but the policy's own blocks.
 static void change_path(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
@@ -83,16 +82,20 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
     if ((slots & SLOT(WRITE)) && !can_be_written(compiler, literal, wildcards))
         slots = SLOT(READ);
     uint16_t reopened = slots & SLOT(WRITE) ? READ_BLOCKS | WRITE_BLOCKS : READ_BLOCKS;
+    const struct entry *entry = reopens ? compiled_entry(compiler->output, PK_MARK_RULE(mark)) : NULL;
     // It was saved with no thought of the policy that this run has.
-    if (reopens && compiled_entry(compiler->output, PK_MARK_RULE(mark))->is_saved)
+    if (entry && entry->is_saved)
         reopened &= ~POLICY_BLOCKS;
+    // Of several files, reopen_own_blocks tells which blocks are this one's.
+    const char *file = entry && compiler->input->policy->bases.count ? entry->file : NULL;
+    uint16_t cleared = file ? reopened & ~POLICY_BLOCKS : reopened;
     // Whoever can write a file can read it, so a ceiling's bound on reading is one on writing too.
     if (compiler->input->is_ceiling && compiler->for_allows.writable &&
         !bounds_writing(compiler->input->policy))
         slots |= SLOT(WRITE);
     if (slots & SLOT(WRITE))
         compile_review_beneath(compiler, literal);
-    change_path(compiler, literal, wildcards, slots, mark, reopens && !*wildcards ? reopened : 0, 0);
+    change_path(compiler, literal, wildcards, slots, mark, reopens && !*wildcards ? cleared : 0, 0);
     if (!compiler->for_allows.writable)
         return;
     compile_keep_visible(compiler, literal);
@@ -103,7 +106,7 @@ static void allow_resolved(struct compiler *compiler, const char *literal, const
         (text_equal(literal, workspace) || !path_is_within(literal, workspace)))
         compile_secret_names_beneath(compiler, literal);
     if (reopens && !*wildcards)
-        vector_push(&compiler->links.openings, {copy_string(literal), reopened});
+        vector_push(&compiler->links.openings, {copy_string(literal), reopened, file});
 }
 
 void compile_allow(struct compiler *compiler, const char *literal, const char *wildcards, unsigned slots,
@@ -347,8 +350,13 @@ static void add_workspace(struct compiler *compiler)
     const struct policy *policy = compiler->input->policy;
     const char *workspace = compiler->context->workspace;
     if (!compiler->input->is_ceiling) {
-        allow_resolved(compiler, workspace, "", READ_AND_WRITE,
-                       compiler_add_implied_rule(compiler, "workspace.root", workspace), true);
+        uint16_t mark = compiler_add_implied_rule(compiler, "workspace.root", workspace);
+        const entries *root = &policy->lists[LIST_WORKSPACE];
+        // A root that a file chooses is that file's entry, and one that the user chooses is nobody's.
+        if (policy->bases.count && root->count && !compiler->context->workspace_is_fixed &&
+            !text_is_any(root->items->text, STRINGS(".", "./")))
+            compiler->output->rules.items[compiler->output->rules.count - 1].entry.file = root->items->file;
+        allow_resolved(compiler, workspace, "", READ_AND_WRITE, mark, true);
         return;
     }
     // A ceiling's root says where workspaces may be.
@@ -389,6 +397,18 @@ static void add_faults(struct compiler *compiler)
                 nfa,
                 glob_add_until_certain(nfa, nfa->roots[PK_ROOT_PATH_FAULT], *spelling, pattern.wildcards),
                 PK_PATH_FAULT, mark, 0);
+    }
+}
+
+// Once the blocks have been extended through every symlink.
+static void reopen_own_blocks(struct compiler *compiler)
+{
+    struct nfa *nfa = &compiler->nfa;
+    vector_each(opening, &compiler->links.openings) {
+        unsigned slots = opening->file ? links_reopened_slots(compiler, opening) : 0;
+        if (slots)
+            nfa_clear(nfa, glob_add_until_certain(nfa, nfa->roots[PK_ROOT_PATH], opening->path, ""),
+                      (uint16_t)slots, NFA_OPENS);
     }
 }
 
@@ -444,5 +464,7 @@ int compile_paths(struct compiler *compiler)
     compile_named(compiler);
     compile_settings(compiler);
     downloads_compile(compiler);
-    return links_follow(compiler);
+    TRY(links_follow(compiler));
+    reopen_own_blocks(compiler);
+    return 0;
 }

@@ -11,6 +11,7 @@
 #define READ_AND_WRITE (SLOT(READ) | SLOT(WRITE))
 #define READ_BLOCKS (SLOT(DENY_READ) | SLOT(BASE_DENY_READ) | SLOT(SECRET_FILE))
 #define BASE_SECRET_SLOTS (SLOT(BASE_DENY_READ) | SLOT(BASE_DENY_READ_WRITE))
+#define POLICY_BLOCKS (SLOT(DENY_READ) | SLOT(DENY_READ_WRITE) | SLOT(DENY_WRITE))
 // People link a file to it to turn that file off, and all else needs it.
 #define NULL_DEVICE "/dev/null"
 
@@ -31,7 +32,8 @@ struct block {
 // A plain allow entry of the user's, or the workspace.
 struct opening {
     char *path;
-    unsigned slots; // The blocks that it lifts.
+    unsigned slots;   // The blocks that it lifts.
+    const char *file; // If set, it lifts no block of another of the policy's files.
 };
 
 // An entry of secretContents or toolSettings, whose files are blocked once they have been found.
@@ -132,6 +134,8 @@ void links_search_places(struct compiler *compiler);
 // Whether a block with one of these slots names the path, or a directory above it.
 bool links_is_named(const struct compiler *compiler, const char *path, unsigned slots);
 int links_follow(struct compiler *compiler);
+// After that: which of the policy's slots an opening can clear and take no other file's block along.
+unsigned links_reopened_slots(const struct compiler *compiler, const struct opening *opening);
 void links_free(struct links *links);
 
 // toolchains.c

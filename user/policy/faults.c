@@ -88,7 +88,7 @@ bool fault_describe(const struct entry *entry, uint32_t seed, struct pk_fault *f
         .first = (__u32)json_count(entry->value, "first", 0),
         .chance = rate ? (__u32)(rate->valuedouble * PK_CERTAINTY) : 0,
         .seed = seed,
-        .index = (__u16)strtol(entry->rule + strlen(RULE_PREFIX), NULL, 10),
+        .index = (__u16)source_index(entry->value),
         .error = (__u16)errno_named(json_string(entry->value, "errno", "")),
     };
     AUTO_FREE char *text = json_text(entry->value);

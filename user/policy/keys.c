@@ -322,6 +322,7 @@ static int validate_name(const struct entry *entry)
 
 const struct key policy_keys[] = {
     {"", "$schema", KEY_NOTE},
+    {"", "extends", KEY_EXTENDS, .policies_only = true},
     {"", "workspace", KEY_SECTION, .policies_only = true},
     {"workspace", "root", KEY_STRING, LIST_WORKSPACE, validate_root},
     {"workspace", "readOnlyOutsideRoot", KEY_BOOLEAN, SWITCH_WRITABLE_OUTSIDE_ROOT},
@@ -421,6 +422,16 @@ const struct key *key_named(const char *section, const char *name)
         if (text_equal(key->name, name) && text_equal(key->section, section))
             return key;
     return NULL;
+}
+
+cJSON *key_value(const cJSON *document, const struct key *key)
+{
+    return json_member(*key->section ? json_member(document, key->section) : document, key->name);
+}
+
+char *key_dotted(const struct key *key)
+{
+    return format_string("%s%s%s", key->section, *key->section ? "." : "", key->name);
 }
 
 enum entry_kind key_entry_kind(const struct key *key)

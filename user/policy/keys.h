@@ -16,6 +16,7 @@ enum key_shape {
     KEY_RETRIES,
     KEY_FAULTS,
     KEY_TOOLS,
+    KEY_EXTENDS,  // Taken out by extends.c, before the rest is read.
     KEY_NOTE,     // A string for editors, with no effect.
     KEY_PROGRAMS, // Read through profiles_describe.
 };
@@ -36,6 +37,10 @@ extern const size_t policy_key_count;
 
 // NULL if there is none.
 const struct key *key_named(const char *section, const char *name);
+// In a policy's document, or NULL.
+cJSON *key_value(const cJSON *document, const struct key *key);
+// As "section.name". Returns a string to free.
+char *key_dotted(const struct key *key);
 enum entry_kind key_entry_kind(const struct key *key);
 // Adds the "path", "command" or "connect" of a tripwire or a fault as an entry named `rule`: a path to the
 // list `paths`, a command to the next list, and a destination to the one after. `what` names the object in

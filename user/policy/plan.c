@@ -16,16 +16,19 @@
 #define SHOWN_FILES 3
 #define SHOWN_DOWNLOADS 8
 
+int plan_adopt_policy(struct plan *plan, const char *policy_file)
+{
+    plan->policy_file = policy_file ? path_absolute(policy_file) : NULL;
+    context_find_local_networks(&plan->context);
+    vector_each(file, &plan->policy.files)
+        strings_add_unique(&plan->context.sealed, *file);
+    return profiles_load_lazily(PROFILE_DIRECTORY, &plan->profiles);
+}
+
 int plan_load_lazily(struct plan *plan, const char *policy_file)
 {
     TRY(policy_load(policy_file, &plan->policy));
-    plan->policy_file = policy_file ? path_absolute(policy_file) : NULL;
-    context_find_local_networks(&plan->context);
-    struct stat status;
-    // A pipe, as in --policy <(…), is no place to protect.
-    if (policy_file && stat(policy_file, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink)
-        strings_add_unique(&plan->context.sealed, plan->policy_file);
-    return profiles_load_lazily(PROFILE_DIRECTORY, &plan->profiles);
+    return plan_adopt_policy(plan, policy_file);
 }
 
 int plan_load(struct plan *plan, const char *policy_file)

@@ -10,6 +10,7 @@
 struct plan {
     struct policy policy;
     char *policy_file;     // Absolute, or NULL.
+    bool is_trusted;       // That file was not named, but picked up.
     struct policy granted; // Every grant that it was last compiled with.
     profiles profiles;
     struct context context;
@@ -28,10 +29,12 @@ struct plan {
 int plan_load(struct plan *plan, const char *policy_file);
 // The same with profiles_load_lazily.
 int plan_load_lazily(struct plan *plan, const char *policy_file);
-// The same for a policy that the daemon has kept. Takes the document over.
+// The rest of that, for a plan whose policy is read already.
+int plan_adopt_policy(struct plan *plan, const char *policy_file);
+// As plan_load, for a policy that the daemon has kept. Takes the document over.
 int plan_load_document(struct plan *plan, cJSON *document, const char *policy_file);
 // plan_saved.c. After plan_use_environment: plan_load_lazily and plan_choose_workspace. If the context has
-// `uses_saved`, it also gets the workspace's saved grants.
+// `uses_saved`, it also gets the workspace's saved grants and, if no file is named, a trusted picket.json.
 int plan_load_workspace(struct plan *plan, const char *policy_file, const char *named);
 // Replaces the context's grants with those that are saved now.
 int plan_renew_grants(struct plan *plan);

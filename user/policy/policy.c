@@ -4,9 +4,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/extends.h"
 #include "policy/faults.h"
 #include "policy/keys.h"
 #include "policy/limits.h"
+#include "policy/origins.h"
 #include "policy/source.h"
 #include "policy/tools.h"
 #include "policy/tripwires.h"
@@ -147,6 +149,11 @@ static int read_value(struct policy *policy, const struct key *key, const cJSON 
         return faults_read(policy, value);
     case KEY_TOOLS:
         return tools_read(policy, value);
+    case KEY_EXTENDS:
+        return reject(
+            policy, value, key,
+            "works only in a policy file that is trusted or named with --policy, and not in a ceiling, a "
+            "fleet's bundle, a scenario or a probe; copy the entries here");
     case KEY_NOTE:
         break;
     }
@@ -176,22 +183,26 @@ int policy_from_document(cJSON *document, const char *file, const char *name, en
     if (!cJSON_IsObject(document))
         return source_reject(file, document, "a policy is a JSON object, in { }");
     json_each(member, document) {
+        if (origin == ORIGIN_USER && text_equal(member->string, ORIGINS_KEY) &&
+            cJSON_GetArraySize(member) < MAX_POLICY_FILES)
+            continue;
         int shape = read_member(policy, document, member, "");
         TRY(shape);
         if (shape == KEY_SECTION)
             json_each(inner, member)
                 TRY(read_member(policy, member, inner, member->string));
     }
+    origins_apply(policy);
     return 0;
 }
 
 int policy_load(const char *path, struct policy *policy)
 {
-    cJSON *document = path ? NULL : json_object();
-    if (path)
-        TRY(source_read(path, &document));
-    TRY(policy_from_document(document, path ? path : "(no policy)", "", ORIGIN_USER, policy));
-    return typos_check(policy);
+    if (!path)
+        return policy_from_document(json_object(), "(no policy)", "", ORIGIN_USER, policy);
+    AUTO_READING struct reading reading = {0};
+    TRY(extends_read(path, &reading));
+    return reading_to_policy(&reading, path, policy);
 }
 
 char *policy_hash(const struct policy *policy)
@@ -207,6 +218,9 @@ void policy_free(struct policy *policy)
     for (size_t list = 0; list < LIST_COUNT; list++)
         free(policy->lists[list].items);
     strings_free(&policy->owned);
+    strings_free(&policy->bases);
+    strings_free(&policy->files);
+    cJSON_Delete(policy->overruled);
     cJSON_Delete(policy->document);
     *policy = (struct policy){0};
 }

@@ -116,6 +116,9 @@ struct policy {
     struct retry_cap retries;
     size_t rule_count;
     strings owned;
+    strings bases;    // The files that it extends. Their entries' `file` points here.
+    strings files;    // If it was read from regular files: all of them, absolute.
+    cJSON *overruled; // Likewise: see merge.h. May be NULL.
 };
 
 #define AUTO_POLICY CLEANUP(policy_free)
@@ -123,7 +126,7 @@ struct policy {
 // Takes the document over, also when it fails.
 int policy_from_document(cJSON *document, const char *file, const char *name, enum policy_origin origin,
                          struct policy *policy);
-// A NULL path gives the policy {}.
+// With all that it extends. A NULL path gives the policy {}.
 int policy_load(const char *path, struct policy *policy);
 // Returns a string to free.
 char *policy_hash(const struct policy *policy);

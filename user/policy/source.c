@@ -222,6 +222,15 @@ void source_set_error(const char *file, const cJSON *value, const char *format, 
     error_set("%s:%d: %s", file, source_line(value), cause);
 }
 
+int source_index(const cJSON *item)
+{
+    int index = 0;
+    // The first item's `prev` is the last.
+    for (; item->prev && item->prev->next == item; item = item->prev)
+        index++;
+    return index;
+}
+
 int source_check_unique(const char *file, const cJSON *object, const cJSON *member)
 {
     const cJSON *first = json_member(object, member->string);

@@ -18,6 +18,9 @@ int source_check_unique(const char *file, const cJSON *object, const cJSON *memb
 // Fails unless it is an object that has only these keys, each once. `what` names it.
 int source_check_object(const char *file, const cJSON *object, const char *what, const char *const *keys);
 
+// Of an item, in its list.
+int source_index(const cJSON *item);
+
 // The line of a member's key, or of any other value's start.
 static inline int source_line(const cJSON *value)
 {

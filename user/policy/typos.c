@@ -7,6 +7,7 @@
 #include "base/lookalikes.h"
 #include "base/text.h"
 #include "policy/keys.h"
+#include "policy/origins.h"
 #include "policy/source.h"
 
 #define BLANKS " \t"
@@ -284,6 +285,10 @@ static int check_programs(const struct policy *policy)
 
 int typos_check(const struct policy *policy)
 {
+    const cJSON *origins = json_member(policy->document, ORIGINS_KEY);
+    if (origins)
+        return source_reject(policy->file, origins,
+                             "\"" ORIGINS_KEY "\" is only for the log; use \"extends\"");
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++)
         if (key->shape == KEY_LIST || key->shape == KEY_MAP)
             TRY(check_list(policy, key->target, key_entry_kind(key)));

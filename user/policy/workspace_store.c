@@ -88,7 +88,7 @@ int store_read(const struct store *store, const char *directory, cJSON **record)
                     directory);
     AUTO_FREE char *identity = identify(directory);
     if (!identity || !text_equal(identity, json_string(parsed, "identity", "")))
-        return 1;
+        return json_member(parsed, "trusted") ? STORE_REPLACED_TRUSTED : STORE_REPLACED;
     *record = TAKE(parsed);
     return 0;
 }
@@ -113,6 +113,13 @@ int store_set(const struct store *store, const char *directory, const char *memb
         return fail(EFBIG, "more is saved for %s than the limit of %d bytes; put the grants in a policy",
                     directory, MAX_RECORD_BYTES);
     return file_replace(path, text, 0600);
+}
+
+void store_list_above(const char *directory, const char *top, strings *directories)
+{
+    const char *last = strings_keep(directories, copy_string(directory));
+    while (!text_equal(last, top) && path_is_within(last, top))
+        last = strings_keep(directories, path_parent(last));
 }
 
 void store_close(struct store *store)

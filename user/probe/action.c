@@ -161,7 +161,7 @@ static int run_attempt(struct probe_sandbox *sandbox, const cJSON *probe, enum p
 static bool is_among(const char *value, const cJSON *expected)
 {
     each_listed(item, expected)
-        if (text_starts_with(value, item->valuestring) && strchr("[.:", value[strlen(item->valuestring)]))
+        if (text_starts_with(value, item->valuestring) && strchr("[.: ", value[strlen(item->valuestring)]))
             return true;
     return !expected;
 }

@@ -56,10 +56,15 @@ static const char *reason_to_skip_exec(const cJSON *record, const cJSON *effecti
         return is_launcher && is_unlisted ? BY_PARENT : NULL;
     }
     const cJSON *actions = json_member(json_member(effective_policy, "policy"), "actions");
-    if (json_member(record, "approval") ||
-        (text_starts_with(rule, "actions.") &&
-         record_has(actions, rule + strlen("actions."), "requires-approval")))
+    if (json_member(record, "approval"))
         return BY_APPROVAL;
+    json_each(action, actions) {
+        AUTO_FREE char *own = format_string("actions.%s", action->string),
+                       *based = format_string("%s in ", own);
+        if ((text_equal(rule, own) || text_starts_with(rule, based)) &&
+            record_has(actions, action->string, "requires-approval"))
+            return BY_APPROVAL;
+    }
     return !*rule || json_member(record, "step") ? BY_PARENT : NULL;
 }
 

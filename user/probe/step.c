@@ -33,13 +33,10 @@ static int memory_file(const char *text)
 static int run_confined(const struct probe_config *config, char **argv, const char *workspace)
 {
     AUTO_JSON cJSON *stripped = probe_config_strip(config->loaded.policy.document);
-    AUTO_FREE char *text = json_text(stripped);
-    AUTO_CLOSE int policy = memory_file(text);
-    TRY(policy);
-    AUTO_FREE char *policy_file = descriptor_path(policy);
     struct launch launch = {.argv = argv,
                             .is_quiet = true,
-                            .policy_file = policy_file,
+                            .policy_file = config->loaded.policy.file,
+                            .policy = stripped,
                             .workspace = workspace ? workspace : config->workspace};
     probe_config_apply(config, &launch);
     probe_config_add_grants(config, &launch);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "event/action.h"
 #include "event/vocabulary.h"
+#include "policy/origins.h"
 #include "remedy/policy_text.h"
 
 void suggester_leave_out(struct suggester *suggester, const char *op, const char *target, const char *cause)
@@ -146,6 +147,7 @@ int suggestion_make(const struct workload *workload, const cJSON *policy, const 
     suggest_network(&suggester, &chosen);
     TRY(suggest_paths(&suggester, &chosen));
 
+    origins_separate(suggester.policy);
     *suggestion = json_object();
     json_set(*suggestion, "policy", TAKE(suggester.policy));
     json_set(*suggestion, "leftOut", TAKE(suggester.left_out));
