@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/preview.h"
 #include "cli/recordings.h"
+#include "policy/grants.h"
 #include "remedy/policy_text.h"
 #include "suggest/suggestion.h"
 
@@ -57,6 +58,10 @@ static int suggest(const struct invocation *invocation)
                               : suggest_from_here(&workload, &suggestion));
     if (workload.lost)
         say("%lld records were lost, so the command may need more than this", workload.lost);
+    AUTO_FREE char *flags =
+        grants_to_flags(json_member(json_member(workload.start_record, "context"), "grants"));
+    if (*flags)
+        say("the run also had these grants, which the policy leaves out:%s", flags);
     if (was_stopped(&workload))
         say("a denial may have stopped the command early; record it with --audit to see all that it needs");
     if (has_flag(invocation, "json")) {

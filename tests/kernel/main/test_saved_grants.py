@@ -105,3 +105,12 @@ def test_the_ceiling_holds_over_every_grant(lab, set_ceiling):
     assert lab.sandbox().read(file) == "EACCES"
     assert "ceiling forbids" in lab.picket("allow", "--save", "--read", file).stderr
     assert "ceiling forbids" in lab.run("true", flags=["--read", file]).stderr
+
+
+def test_a_dry_run_keeps_a_granted_write_aside_and_the_log_keeps_no_credential(lab):
+    token = "ghp_" + "a1B2" * 9
+    flags = ["--dry-run", "--write", lab.out, "--approve", f"git push https://me:{token}@example.com/a"]
+    run = lab.sh(f"echo new >{lab.out}/file; cat {lab.out}/file", flags=flags)
+    assert run.stdout == "new\n" and not (lab.out / "file").exists()
+    assert "example.com/a" in run.events_file.read_text() and token not in run.events_file.read_text()
+    assert "only mocks" in lab.run("true", flags=["--dry-run", "--connect", "example.com"]).stderr
