@@ -5,7 +5,7 @@
 #define EACH_GROUP(group, each) \
     group("Every day", each(run) each(why) each(allow) each(approvals) each(changes) each(undo)) \
     group("Answering and taking back", each(approve) each(reject) each(revoke) each(apply) each(discard)) \
-    group("Writing a policy", each(init) each(check) each(explain) each(suggest)) \
+    group("Writing a policy", each(init) each(trust) each(check) each(explain) each(suggest)) \
     group("Live sandboxes", each(ps) each(stop) each(thaw) each(reload)) \
     group("What happened", each(events) each(report) each(replay) each(dashboard) each(metrics) each(verify)) \
     group("Testing a policy or an agent", each(probe) each(trial) each(hook)) \

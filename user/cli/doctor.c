@@ -9,6 +9,7 @@
 #include "boot/change.h"
 #include "boot/running.h"
 #include "cli/command.h"
+#include "cli/flags.h"
 #include "control/client.h"
 #include "host/lsm_list.h"
 #include "launch/launch.h"
@@ -24,19 +25,7 @@ static void print_lines(const char *heading, const strings *lines)
         print_line(stdout, "%-8s%s", index ? "" : heading, lines->items[index]);
 }
 
-static int confirm(void)
-{
-    if (!isatty(STDIN_FILENO))
-        return fail(ECANCELED, "nothing was changed, as there is no terminal to ask on; add --yes");
-    fputs("Make this change? [y/N] ", stderr);
-    char line[64] = "", *rest;
-    const char *answer = fgets(line, sizeof line, stdin) ? strtok_r(line, " \t\r\n", &rest) : NULL;
-    if (answer && (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0))
-        return 0;
-    return fail(ECANCELED, "nothing was changed");
-}
-
-static int doctor_fix(bool is_confirmed)
+static int doctor_fix(const struct invocation *invocation)
 {
     TRY(client_require_outside());
     TRY(running_check_bpf_lsm());
@@ -66,7 +55,7 @@ static int doctor_fix(bool is_confirmed)
              "see /proc/cmdline");
         return 0;
     }
-    TRY(is_confirmed ? 0 : confirm());
+    TRY(flag_confirm(invocation, "Make this change?"));
     TRY(boot_change_make(&change));
     puts("result  changed: reboot, and run `sudo picket doctor`. Until then, `picket run --vm` needs no "
          "BPF-LSM");
@@ -162,7 +151,7 @@ static int doctor(const struct invocation *invocation)
     if (has_flag(invocation, "fix") && has_flag(invocation, "json"))
         return fail(EINVAL, "--fix and --json do not go together");
     if (has_flag(invocation, "fix"))
-        return doctor_fix(has_flag(invocation, "yes"));
+        return doctor_fix(invocation);
     struct utsname names;
     uname(&names);
     AUTO_JSON cJSON *findings = json_object();

@@ -319,6 +319,16 @@ static bool redact_words(cJSON *words)
     return is_redacted;
 }
 
+// An approved command line is as likely to hold a credential as the command was.
+static bool redact_grant(cJSON *grant)
+{
+    bool is_command = text_equal(json_string(grant, "kind", ""), "approve");
+    AUTO_FREE char *redacted = is_command ? redact_text(json_string(grant, "target", "")) : NULL;
+    if (redacted)
+        must(cJSON_SetValuestring(json_member(grant, "target"), redacted));
+    return redacted;
+}
+
 void redact_record(cJSON *record)
 {
     bool has_changed = redact_words(json_member(record, "argv"));
@@ -326,6 +336,12 @@ void redact_record(cJSON *record)
     cJSON *minters = json_member(json_member(json_member(record, "policy"), "identity"), "tokenCommands");
     json_each(command, minters)
         has_changed |= redact_words(command);
+    has_changed |= redact_grant(record);
+    const cJSON *lists[] = {json_member(json_member(record, "context"), "grants"),
+                            json_member(record, "grants"), json_member(record, "revoked")};
+    for (size_t index = 0; index < ARRAY_LENGTH(lists); index++)
+        json_each(grant, lists[index])
+            has_changed |= redact_grant(grant);
     if (has_changed)
         json_set_bool(record, "redacted", true);
 }

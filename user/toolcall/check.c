@@ -8,6 +8,7 @@
 #include "control/client.h"
 #include "control/records.h"
 #include "event/vocabulary.h"
+#include "host/process.h"
 #include "policy/ceiling.h"
 #include "remedy/denials.h"
 #include "toolcall/claim.h"
@@ -88,6 +89,10 @@ static int gather_denials(struct tool_check *check, const cJSON *reply)
     struct new_denials new_denials = {&denials, json_count(reply, "until", 0)};
     AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
                                          .skips_bulk = true};
+    // There, a hint has to name the workspace.
+    AUTO_MESSAGE struct message own = {0};
+    if (new_denials.until && process_is_in_vm() && client_ask("describe", place.sandbox, &own) == 0)
+        denials_locate(&denials, place.sandbox, own.body);
     if (new_denials.until)
         TRY(records_visit(&place, false, &(struct log_visitor){take_record, &new_denials}));
     denials_sort(&denials);
