@@ -1,7 +1,5 @@
-// Copies a snapshot's files into packs. Small ones go one after another into the same, since making a file
-// costs far more than filling it.
+// Gives a snapshot's files their bytes: those of an earlier snapshot if they are unchanged, or else a copy.
 #include <linux/fs.h>
-#include <sodium.h>
 #include <sys/ioctl.h>
 
 #include "base/error.h"
@@ -10,9 +8,8 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "changes/content.h"
-#include "changes/snapshot.h"
+#include "changes/pack_writer.h"
 
-#define WRITE_BYTES (256 << 10)
 #define MAX_SHARED_PACKS 32
 
 struct base_pack {
@@ -27,9 +24,7 @@ struct keeper {
     VECTOR(struct base_pack) base_packs;
     uint32_t likely_pack;
     dev_t device; // The store's.
-    uint64_t pack, written, copied;
-    struct buffer unwritten;
-    int file;   // The new pack, or -1.
+    struct pack_writer writer;
     int parent; // Of the last file that was read, or -1.
     char *parent_path;
 };
@@ -38,17 +33,9 @@ static void keeper_free(struct keeper *keeper)
 {
     intern_free(&keeper->pack_numbers);
     free(keeper->base_packs.items);
-    buffer_free(&keeper->unwritten);
-    close_descriptor(&keeper->file);
+    pack_writer_free(&keeper->writer);
     close_descriptor(&keeper->parent);
     free(keeper->parent_path);
-}
-
-static uint64_t new_pack_id(void)
-{
-    uint64_t id;
-    randombytes_buf(&id, sizeof id);
-    return id | 1;
 }
 
 static struct base_pack *base_pack_of(struct keeper *keeper, const struct snapshot_entry *entry)
@@ -128,26 +115,13 @@ static int open_file(struct keeper *keeper, struct snapshot_entry *entry)
         keeper->parent = content_open(keeper->parent_path, O_PATH | O_DIRECTORY);
     }
     int flags = content_flags(entry->mode);
-    int file = openat(keeper->parent, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int file =
+        openat(keeper->parent, name, flags | O_NOFOLLOW | O_NOATIME | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
-    // Forcing it open moves its change time.
+    // Another's file refuses O_NOATIME. Forcing one open moves its change time.
     if (file < 0 && (file = content_force_open(path, flags)) >= 0 && fstat(file, &status) == 0)
         entry->stamp = content_renew_stamp(&status, entry->stamp);
     return file;
-}
-
-static int flush(struct keeper *keeper)
-{
-    if (keeper->file < 0) {
-        AUTO_FREE char *path = pack_path(keeper->snapshot, keeper->pack);
-        if ((keeper->file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
-            return fail_errno("cannot make %s", path);
-    }
-    if (descriptor_write(keeper->file, keeper->unwritten.bytes, keeper->unwritten.length) < 0)
-        return fail_errno("cannot write in %s", keeper->snapshot->directory);
-    keeper->written += keeper->unwritten.length;
-    buffer_truncate(&keeper->unwritten, 0);
-    return 0;
 }
 
 static bool has_bytes(const struct keeper *keeper, const struct snapshot_entry *earlier, const char *bytes)
@@ -161,10 +135,8 @@ static bool has_bytes(const struct keeper *keeper, const struct snapshot_entry *
 static int keep_small(struct keeper *keeper, int file, struct snapshot_entry *entry,
                       const struct snapshot_entry *earlier)
 {
-    struct buffer *unwritten = &keeper->unwritten;
     size_t room = S_ISLNK(entry->mode) ? PATH_MAX : entry->size, length = 0;
-    buffer_grow(unwritten, room);
-    char *bytes = unwritten->bytes + unwritten->length;
+    char *bytes = pack_writer_room(&keeper->writer);
     for (ssize_t more = 1; more && length < room && !(length && S_ISLNK(entry->mode)); length += (size_t)more)
         if ((more = S_ISLNK(entry->mode) ? readlinkat(file, "", bytes, room)
                                          : pread(file, bytes + length, room - length, (off_t)length)) < 0)
@@ -173,11 +145,7 @@ static int keep_small(struct keeper *keeper, int file, struct snapshot_entry *en
     if (earlier && earlier->size == length && has_bytes(keeper, earlier, bytes) &&
         reuse(keeper, entry, earlier))
         return 0;
-    keeper->pack = keeper->pack ? keeper->pack : new_pack_id();
-    entry->pack = keeper->pack;
-    entry->offset = keeper->written + unwritten->length;
-    unwritten->length += length;
-    return unwritten->length < WRITE_BYTES ? 0 : flush(keeper);
+    return pack_writer_add(&keeper->writer, entry);
 }
 
 static int copy_large(int file, const char *path, struct snapshot_entry *entry)
@@ -205,7 +173,7 @@ static int keep_large(struct keeper *keeper, int file, struct snapshot_entry *en
                               : -1;
     if (content_starts_with(kept, file) && reuse(keeper, entry, earlier))
         return 0;
-    uint64_t pack = new_pack_id();
+    uint64_t pack = pack_new_id();
     AUTO_FREE char *path = pack_path(keeper->snapshot, pack), *held = descriptor_path(file);
     if (can_link(keeper, entry, &status) && linkat(AT_FDCWD, held, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0) {
         entry->flags |= ENTRY_IS_LINKED;
@@ -271,15 +239,12 @@ static int keep_all(struct keeper *keeper)
         if (progress_is_due())
             progress_show("copying to the checkpoint: %td of %zu files", task - tasks.items, tasks.count);
     }
-    if (!keeper->pack)
-        return 0;
-    TRY(flush(keeper));
-    return fdatasync(keeper->file) < 0 ? fail_errno("cannot write in %s", keeper->snapshot->directory) : 0;
+    return pack_writer_finish(&keeper->writer);
 }
 
 int snapshot_keep(struct snapshot *snapshot, const struct keep_plan *plan)
 {
-    CLEANUP(keeper_free) struct keeper keeper = {snapshot, plan, .file = -1, .parent = -1};
+    CLEANUP(keeper_free) struct keeper keeper = {snapshot, plan, .writer = {snapshot}, .parent = -1};
     AUTO_FREE char *packs = path_join(snapshot->directory, SNAPSHOT_PACKS);
     struct stat status;
     if ((mkdir(packs, 0700) < 0 && errno != EEXIST) || stat(packs, &status) < 0)
