@@ -155,14 +155,20 @@ def id_of_only_run(desk):
     return listed["id"]
 
 
-@pytest.mark.parametrize("fault, stride", [("kill", 1), ("full", 5), ("term", 7)])
+@pytest.mark.parametrize("fault, stride", [("kill", 1), ("full", 7), ("term", 11)])
 def test_an_undo_that_is_stopped_at_any_step_is_finished_by_the_next(in_memory, fault, stride):
     desk = in_memory
-    desk.sh("git init -q --template=; echo a >a; git add a; git commit -qm a; ln -s a link; mkdir -m 555 dir")
+    desk.sh(
+        "git init -q --template=; echo a >a; git add a; git commit -qm a; ln -s a link; mkdir -m 555 dir; echo KEY >.env"
+    )
     before = tree(desk.ws)
     for step in itertools.count(1, stride):
-        run = desk.agent("rm -rf $PWD; mkdir $PWD; cd $PWD; mkdir a; echo new >a/new; echo file >dir")
+        run = desk.agent(
+            "rm -rf $PWD; mkdir $PWD; cd $PWD; mkdir a; echo new >a/new; echo file >dir; echo >.env"
+        )
         stopped = desk.run(FAIL_AT, fault, str(step), PICKET, "undo", "--yes", run, status=None, cwd="/")
+        # A sandbox could read a secret that was left under another name.
+        assert all(path.is_symlink() for path in desk.ws.rglob(".picket-*"))
         said = desk.undo(run, cwd="/")
         assert tree(desk.ws) == before, (step, stopped.stderr, said)
         assert "also takes back" not in said
@@ -192,7 +198,7 @@ def test_an_interrupted_undo_gives_way_to_an_edit_or_is_rolled_back(desk, then):
     before = tree(desk.ws)
     desk.agent("for name in *; do echo new >$name; done")
     after = tree(desk.ws)
-    undo = interrupt(desk, lambda: (desk.ws / "a").read_text() == "old\n")
+    undo = interrupt(desk, lambda: "old" in desk.sh("cat *"))
     assert undo["state"] == "half-applied"
     if then == "discard":
         desk.picket("discard", undo["id"])
@@ -267,9 +273,11 @@ RULES = r"""
 """
 
 
-@pytest.mark.parametrize("within", [".", "sub"])
-def test_exactly_what_git_does_not_ignore_is_kept(desk, within):
-    desk.sh(REPOSITORY + RULES)
+@pytest.mark.parametrize(
+    "within, index", [(".", "--index-version 4"), (".", "--split-index"), ("sub", "--refresh")]
+)
+def test_exactly_what_git_does_not_ignore_is_kept(desk, within, index):
+    desk.sh(REPOSITORY + RULES + f"git update-index {index}; git add -f a.o")
     top = desk.ws / within
     expected = set(desk.sh("git ls-files -z --cached --others --exclude-standard", cwd=top).split("\0")[:-1])
     desk.agent("find . -mindepth 1 -delete", cwd=top)
@@ -508,7 +516,7 @@ def test_old_checkpoints_are_pruned_and_the_rest_stay_whole(desk):
     [oldest] = (
         path / "record.json" for path in desk.checkpoints() if runs[0] in (path / "record.json").read_text()
     )
-    oldest.write_text(json.dumps(json.loads(oldest.read_text()) | {"began": "2001-01-01T00:00:00.000000Z"}))
+    oldest.write_text(json.dumps(json.loads(oldest.read_text()) | {"ended": "2001-01-01T00:00:00.000000Z"}))
     desk.agent("true")
     assert [item["id"] for item in desk.json("changes")] == runs[1:]
     before = tree(desk.ws)
@@ -535,3 +543,36 @@ def test_a_damaged_checkpoint_changes_nothing_and_is_not_built_on(desk):
     desk.agent("rm a")
     desk.undo()
     assert (desk.ws / "a").read_text() == "one\n"
+
+
+def test_an_ignored_file_in_a_directorys_place_stays_until_it_is_named(desk):
+    desk.sh(REPOSITORY + "echo only >a.log")
+    desk.agent("rm -r src; mv a.log src")
+    assert "src/a (a file that was moved here" in desk.undo("src/a") + desk.undo()
+    assert (desk.ws / "src").read_text() == "only\n"
+    desk.undo("src")
+    assert desk.sh("cat src/*") == "one\ntwo\n"
+
+
+def test_what_cannot_come_back_as_it_was_is_named(desk):
+    desk.sh("mkfifo pipe; echo text >setuid; chmod 4755 setuid")
+    desk.agent("rm *; mkfifo made")
+    said = desk.undo()
+    assert "  pipe (a pipe" in said and "  setuid (only its setuid" in said
+    assert desk.sh("stat -c '%n %a' *") == "setuid 755\n"
+
+
+def test_a_lock_that_git_held_at_the_start_is_not_put_back(desk):
+    desk.sh(REPOSITORY + "touch .git/index.lock")
+    desk.agent("rm -rf .git")
+    desk.undo()
+    assert desk.sh("git commit -q --allow-empty -m second; git log --format=%s") == "second\nfirst\n"
+
+
+def test_a_tree_too_deep_to_keep_stops_a_start_but_no_undo(desk):
+    desk.write("a")
+    desk.agent("rm a; mkdir -p " + "d/" * 1200)
+    assert "limit of 256 directories" in desk.run(CHECKPOINTED, "true", status=125).stderr
+    desk.undo()
+    assert sorted(os.listdir(desk.ws)) == ["a", "d"]
+    desk.sh("rm -r d")

@@ -41,24 +41,30 @@ static int show_progress(const char *work, const struct change *change)
     return is_interrupted ? fail(EINTR, "interrupted") : 0;
 }
 
-static int stage(const struct step *step)
+static int fill(const struct step *step, int to)
 {
     AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
     TRY(from);
-    AUTO_FREE char *target = S_ISLNK(step->change->new_mode) ? content_read_link(from) : NULL;
-    if (S_ISLNK(step->change->new_mode))
-        return !target || symlinkat(target, step->parent, step->journal->staged) < 0
-                   ? fail_errno("cannot make a symlink")
-                   : 0;
-    AUTO_CLOSE int to =
-        openat(step->parent, step->journal->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (to < 0)
-        return fail_errno("cannot create a file");
     TRY(file_copy_content(from, to));
     AUTO_CLOSE int old = openat(step->parent, step->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     file_copy_attributes(old, to);
     futimens(to, (struct timespec[]){step->time, step->time});
     return content_set_mode(to, step->change->new_mode & ACCESSPERMS);
+}
+
+static int stage(const struct step *step)
+{
+    if (S_ISLNK(step->change->new_mode)) {
+        AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
+        TRY(from);
+        AUTO_FREE char *target = content_read_link(from);
+        return !target || symlinkat(target, step->parent, step->journal->staged) < 0
+                   ? fail_errno("cannot make a symlink")
+                   : 0;
+    }
+    AUTO_CLOSE int to =
+        openat(step->parent, step->journal->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return to < 0 ? fail_errno("cannot create a file") : fill(step, to);
 }
 
 // Copying can take long enough for somebody to save the file.
@@ -70,16 +76,22 @@ static int check_unchanged(const struct step *step)
     return is_same ? 0 : fail(EAGAIN, "it was changed just now");
 }
 
+// An undo puts back secrets such as .env, which a sandbox could read under any other name. So its files have
+// no name until they take their own, where the file system allows that.
 static int replace(const struct step *step)
 {
-    TRY(stage(step));
+    AUTO_CLOSE int unnamed = step->journal->dry_run->kind == RUN_UNDO && S_ISREG(step->change->new_mode)
+                                 ? openat(step->parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)
+                                 : -1;
+    TRY(unnamed < 0 ? stage(step) : fill(step, unnamed));
     struct stat staged;
-    if (fstatat(step->parent, step->journal->staged, &staged, AT_SYMLINK_NOFOLLOW) < 0)
+    if ((unnamed < 0 ? fstatat(step->parent, step->journal->staged, &staged, AT_SYMLINK_NOFOLLOW)
+                     : fstat(unnamed, &staged)) < 0)
         return fail_errno("cannot examine its copy");
     journal_note(step->journal, step->change)->new_stamp = content_loosen_stamp(content_stamp(&staged));
     TRY(journal_save_note(step->journal, step->change));
     TRY(check_unchanged(step));
-    return step_rename(step, step->parent, step->journal->staged);
+    return unnamed < 0 ? step_rename(step, step->parent, step->journal->staged) : step_link(step, unnamed);
 }
 
 static int rewrite(const struct step *step)

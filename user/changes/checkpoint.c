@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "changes/show.h"
+#include "event/record.h"
 #include "event/timestamp.h"
 #include "policy/git_files.h"
 
@@ -119,6 +120,9 @@ static int take_after(const struct identity *user, struct dry_run *run)
     after = (struct snapshot){0};
     AUTO_CHANGES changes list = {0};
     TRY(changes_load(run, &list));
+    char ended[TIMESTAMP_BYTES];
+    timestamp_format(clock_ns(CLOCK_REALTIME), ended);
+    json_set_string(run->record, "ended", ended);
     return dry_run_save(run);
 }
 

@@ -79,7 +79,8 @@ enum change_state change_state_of(const struct journal *journal, const struct ch
         !change->old_mode && S_ISDIR(now->st_mode) && (now->st_mode & ~S_ISGID) == change->new_mode;
     if (is_shared || (has_begun && is_as_after(journal, change, now)))
         return CHANGE_STATE_DONE;
-    bool makes_way = note->is_moved || S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode);
+    bool makes_way = note->is_moved || S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode) ||
+                     (journal->dry_run->kind == RUN_UNDO && note->new_stamp);
     if (has_begun && (now->st_mode ? is_half_rewritten(journal, change, now) : makes_way))
         return CHANGE_STATE_CLEARED;
     error_set("was %s", !now->st_mode                          ? "deleted"

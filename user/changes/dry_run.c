@@ -23,6 +23,9 @@ void dry_run_describe(struct launch *launch, const struct message *request, stru
     json_copy_member(dry_run->record, request->body, "name");
     json_set_string(dry_run->record, "workspace", launch->plan.context.workspace);
     launch_describe_command(launch->argv, dry_run->record);
+    AUTO_STRINGS strings points = {0};
+    mounts_list_private(launch, &points);
+    json_set_strings(dry_run->record, "mountPoints", points.items, points.count);
     launch->note_start = note_start;
     launch->note_context = dry_run;
 }
@@ -31,9 +34,6 @@ static void describe_settings(const struct launch *launch, cJSON *record)
 {
     json_set_count(record, "seed", launch->plan.context.seed);
     json_set_bool(record, "liveNetwork", launch->plan.context.has_live_network);
-    AUTO_STRINGS strings points = {0};
-    mounts_list_private(launch, &points);
-    json_set_strings(record, "mountPoints", points.items, points.count);
 }
 
 static int prepare(struct launch *launch, const struct dry_run *base, struct dry_run *dry_run)

@@ -2,7 +2,7 @@
 // name, and could not apply the rules that a run has since removed.
 #pragma once
 
-#include "base/intern.h"
+#include "base/buffer.h"
 
 struct ignore_pattern {
     const char *glob;
@@ -20,6 +20,15 @@ struct ignore_rules {
 
 #define AUTO_IGNORE_RULES CLEANUP(ignore_rules_free)
 
+struct work_tree {
+    char *top;
+    // The index's paths, read at the first question.
+    struct buffer names;
+    VECTOR(size_t) sorted; // Offsets in those.
+};
+
+#define AUTO_WORK_TREE CLEANUP(work_tree_free)
+
 // ignore.c
 void ignore_rules_parse(struct ignore_rules *rules, const char *text);
 // For an absolute path beneath their directory. `rules` may be NULL.
@@ -30,7 +39,8 @@ void ignore_rules_free(struct ignore_rules *rules);
 void work_tree_read_gitignore(const char *directory, struct buffer *text);
 // core.excludesFile and info/exclude. Returns false if `top` has no repository. `home` may be NULL.
 bool work_tree_read_excludes(const char *top, const char *home, struct buffer *text);
-// Adds each path in the index, and the directories above them, relative to `top`.
-void work_tree_list_tracked(const char *top, struct intern *paths);
+// Whether the index has an entry at or beneath an absolute path.
+bool work_tree_tracks(struct work_tree *tree, const char *path);
+void work_tree_free(struct work_tree *tree);
 // Whether two index files differ only in what `git status` refreshes.
 bool work_tree_indexes_agree(const struct buffer *one, const struct buffer *other);

@@ -148,14 +148,17 @@ static int keep_small(struct keeper *keeper, int file, struct snapshot_entry *en
     return pack_writer_add(&keeper->writer, entry);
 }
 
-static int copy_large(int file, const char *path, struct snapshot_entry *entry)
+static int copy_large(int file, const char *source, const char *path, struct snapshot_entry *entry)
 {
     struct stat status;
     AUTO_CLOSE int copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0)
         return fail_errno("cannot make %s", path);
-    if (ioctl(copy, FICLONE, file) < 0)
-        TRY(file_copy_content(file, copy));
+    int result = ioctl(copy, FICLONE, file) == 0 ? 0 : file_copy_content(file, copy);
+    if (result < 0) {
+        unlink(path);
+        return fail(-result, "%s: %s", source, error_message());
+    }
     if (fdatasync(copy) < 0 || fstat(copy, &status) < 0)
         return fail_errno("cannot write %s", path);
     entry->size = (uint64_t)status.st_size;
@@ -179,7 +182,7 @@ static int keep_large(struct keeper *keeper, int file, struct snapshot_entry *en
         entry->flags |= ENTRY_IS_LINKED;
         entry->stamp = content_loosen_stamp(entry->stamp);
     } else {
-        TRY(copy_large(file, path, entry));
+        TRY(copy_large(file, snapshot_path(keeper->snapshot, entry), path, entry));
     }
     entry->pack = pack;
     return 0;
@@ -229,10 +232,13 @@ static int keep_all(struct keeper *keeper)
         if (plan->needs_all && bytes + more > plan->most_bytes)
             return fail(E2BIG, "the files are too large");
         // One that may be unchanged has to be read, or it could not be told from one that is not.
-        bool is_due = (earlier && earlier->size == entry->size) || bytes + more <= plan->most_bytes;
-        if (!is_kept && is_due && (!plan->only || snapshot_find(plan->only, path, NULL)))
+        if (!plan->needs_all && earlier && earlier->size == entry->size)
+            more = 0;
+        if (bytes + more > plan->most_bytes)
+            continue;
+        bytes += more;
+        if (!is_kept && (!plan->only || snapshot_find(plan->only, path, NULL)))
             vector_push(&tasks, {entry, earlier});
-        bytes += is_due ? more : 0;
     }
     vector_each(task, &tasks) {
         TRY(keep(keeper, task->entry, task->earlier));

@@ -40,8 +40,12 @@ static int flush(struct pack_writer *writer, size_t length)
     if (result == -EINVAL && fcntl(writer->file, F_SETFL, 0) == 0 &&
         lseek(writer->file, (off_t)writer->written, SEEK_SET) >= 0)
         result = descriptor_write(writer->file, writer->bytes, length);
-    if (result < 0)
+    if (result < 0) {
+        // The disk may be full.
+        AUTO_FREE char *path = pack_path(writer->snapshot, writer->id);
+        unlink(path);
         return fail(-result, "%s: %s", writer->snapshot->directory, error_message());
+    }
     writer->written += length;
     memmove(writer->bytes, writer->bytes + length, writer->length -= length);
     return 0;

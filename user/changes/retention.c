@@ -63,6 +63,18 @@ static void measure(struct pruner *pruner, const char *directory)
     }
 }
 
+// A run may last for weeks.
+static long long last_active_us(const cJSON *record)
+{
+    return record_time(record, json_member(record, "ended") ? "ended" : "began");
+}
+
+static int compare_newest_first(const void *one, const void *other)
+{
+    long long first = last_active_us(*(cJSON *const *)one), second = last_active_us(*(cJSON *const *)other);
+    return (first < second) - (first > second);
+}
+
 // The records come newest first.
 static bool is_due(struct pruner *pruner, const cJSON *record)
 {
@@ -74,7 +86,7 @@ static bool is_due(struct pruner *pruner, const cJSON *record)
     // It served only to make the next checkpoint cheap.
     if (is_superseded && changes_are_none(record))
         return true;
-    long long age_us = (long long)(clock_ns(CLOCK_REALTIME) / 1000) - record_time(record, "began");
+    long long age_us = (long long)(clock_ns(CLOCK_REALTIME) / 1000) - last_active_us(record);
     if (age_us > pruner->limits.days * US_PER_DAY || workspace->kept >= MAX_PER_WORKSPACE)
         return true;
     AUTO_FREE char *directory = json_raw_string(record, "directory");
@@ -94,11 +106,8 @@ void retention_prune(const struct identity *user)
     AUTO_JSON cJSON *records = json_array();
     if (retention_read(&pruner.limits) < 0 || dry_run_list_checkpoints(user, records) < 0)
         return;
-    AUTO_VECTOR VECTOR(const cJSON *) by_age = { 0 };
-    json_each(record, records)
-        vector_push(&by_age, record);
-    for (size_t index = by_age.count; index-- > 0;) {
-        const cJSON *record = by_age.items[index];
+    json_sort(records, compare_newest_first);
+    json_each(record, records) {
         AUTO_DRY_RUN struct dry_run run = {0};
         if (is_due(&pruner, record) && !text_equal(json_string(record, "state", ""), "half-applied") &&
             dry_run_open_listed(record, &run) == 0 && dry_run_discard(&run) < 0)

@@ -17,12 +17,6 @@
 #define COARSEST_NS (2 * NS_PER_SECOND)
 #define UNLISTED 1
 
-struct work_tree {
-    char *top;
-    struct intern tracked; // Read once a rule has matched something.
-    bool has_tracked;
-};
-
 // What holds in one directory.
 struct place {
     const struct ignore_rules *rules;
@@ -39,12 +33,6 @@ struct scan {
     uint64_t tick_ns;   // No later change can have an earlier time.
     struct stat own[2]; // picket's state and cache, which a workspace may hold.
 };
-
-static void work_tree_free(struct work_tree *tree)
-{
-    free(tree->top);
-    intern_free(&tree->tracked);
-}
 
 static uint64_t nanoseconds(struct statx_timestamp time)
 {
@@ -83,13 +71,8 @@ static struct snapshot_entry describe(const struct scan *scan, const struct stat
 
 static bool is_tracked(const struct scan *scan, struct work_tree *tree)
 {
-    if (scan->plan->start)
-        return snapshot_find(scan->plan->end, scan->path.bytes, NULL);
-    if (!tree->has_tracked)
-        work_tree_list_tracked(tree->top, &tree->tracked);
-    tree->has_tracked = true;
-    size_t skipped = strlen(tree->top) + 1;
-    return intern_holds(&tree->tracked, scan->path.bytes + skipped, scan->path.length - skipped);
+    return scan->plan->start ? snapshot_find(scan->plan->end, scan->path.bytes, NULL) != NULL
+                             : work_tree_tracks(tree, scan->path.bytes);
 }
 
 static bool is_pickets_own(const struct scan *scan, const struct statx *status)
@@ -139,7 +122,7 @@ static int visit_names(struct scan *scan, int directory, size_t number, const st
         place.is_in_git = false;
     }
     read_rules(scan, &names, earlier, &place, entry);
-    CLEANUP(work_tree_free) struct work_tree tree = {0};
+    AUTO_WORK_TREE struct work_tree tree = {0};
     if (entry->flags & ENTRY_IS_TOP) {
         tree.top = copy_string(scan->path.bytes);
         place = (struct place){.tree = &tree, .depth = place.depth};
@@ -255,7 +238,7 @@ static int visit_root(struct scan *scan, const char *root, const struct buffer *
                       struct place place)
 {
     if (*outer) {
-        CLEANUP(work_tree_free) struct work_tree tree = {copy_string(outer)};
+        AUTO_WORK_TREE struct work_tree tree = {copy_string(outer)};
         AUTO_IGNORE_RULES struct ignore_rules rules = {place.rules, strlen(outer)};
         outer = after_string(text, outer);
         ignore_rules_parse(&rules, outer);

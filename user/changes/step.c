@@ -50,6 +50,15 @@ int step_rename(const struct step *step, int directory, const char *name)
     return 0;
 }
 
+int step_link(const struct step *step, int unnamed)
+{
+    TRY(step->now.st_mode ? step_remove(step) : 0);
+    AUTO_FREE char *held = descriptor_path(unnamed);
+    return linkat(AT_FDCWD, held, step->parent, step->name, AT_SYMLINK_FOLLOW) < 0
+               ? fail_errno("cannot put it in place")
+               : 0;
+}
+
 int step_remove(const struct step *step)
 {
     return unlinkat(step->parent, step->name, S_ISDIR(step->now.st_mode) ? AT_REMOVEDIR : 0) < 0

@@ -33,6 +33,8 @@ void changes_list_conflicts(const struct journal *journal, strings *conflicts);
 int step_act(struct step *step, int (*act)(const struct step *));
 // Renames a file to the step's name. Where the step found nothing, nothing is replaced.
 int step_rename(const struct step *step, int directory, const char *name);
+// Gives that name to a file that has none. What the step found there is removed first.
+int step_link(const struct step *step, int unnamed);
 int step_remove(const struct step *step);
 // Writes over the content of a file that the user may write but not replace, as in another's directory.
 int step_rewrite(const struct step *step, int from);

@@ -219,24 +219,30 @@ int dry_run_list(const struct identity *user, cJSON *records)
     return dry_run_list_checkpoints(user, records);
 }
 
+// Checkpoints pile up unasked, so a name stands for the latest, and only if no dry run has it.
 int dry_run_choose(const cJSON *records, const char *name, const cJSON **chosen)
 {
     AUTO_BUFFER struct buffer ids = {0};
     size_t count = 0;
+    *chosen = NULL;
     json_each(record, records) {
         const char *id = json_string(record, "id", "");
-        if (!text_equal(id, name) && !text_equal(json_string(record, "name", id), name))
+        if (text_equal(id, name)) {
+            *chosen = record;
+            return 0;
+        }
+        bool is_dry_run = run_kind_of(record) == RUN_DRY;
+        if (!text_equal(json_string(record, "name", id), name) || (count && !is_dry_run))
             continue;
         *chosen = record;
-        if (text_equal(id, name))
-            return 0;
-        buffer_format(&ids, "%s%s", count++ ? ", " : "", id);
+        if (is_dry_run)
+            buffer_format(&ids, "%s%s", count++ ? ", " : "", id);
     }
     if (count > 1)
-        return fail(EINVAL, "%zu runs are called %s; give one's id: %.500s", count, name, ids.bytes);
-    return count ? 0
-                 : fail(ENOENT, "you have no dry run or checkpoint \"%.100s\"; `picket changes` lists them",
-                        name);
+        return fail(EINVAL, "%zu dry runs are called %s; give one's id: %.500s", count, name, ids.bytes);
+    return *chosen ? 0
+                   : fail(ENOENT, "you have no dry run or checkpoint \"%.100s\"; `picket changes` lists them",
+                          name);
 }
 
 int dry_run_open(const struct identity *user, const char *name, struct dry_run *dry_run)

@@ -42,6 +42,15 @@ static bool is_moved_in(const struct planner *planner, struct intern *inodes, co
     return !intern_holds(inodes, &left->inode, sizeof left->inode);
 }
 
+// Whether such a file is at the path, or where one of its directories was, and is not named.
+static bool is_held_by_moved_file(const struct planner *planner, struct intern *inodes, const char *path)
+{
+    AUTO_FREE char *place = copy_string(path);
+    while (*place && !snapshot_find(planner->now, place, NULL))
+        *strrchr(place, '/') = '\0';
+    return is_moved_in(planner, inodes, place) && !strings_contain(planner->named, place);
+}
+
 static void choose(struct planner *planner, const changes *wanted)
 {
     AUTO_INTERN struct intern inodes = {0};
@@ -57,12 +66,17 @@ static void choose(struct planner *planner, const changes *wanted)
         if (then && !S_ISDIR(then->mode) && !then->pack)
             planner_leave(planner, path,
                           entry_has_bytes(then) ? "no copy was kept" : "a pipe, socket or device");
-        else if (!is_named && is_moved_in(planner, &inodes, path))
-            planner_leave(planner, path, "moved here from a place that is not kept; name it to undo it");
+        else if (is_held_by_moved_file(planner, &inodes, path))
+            planner_leave(planner, path,
+                          now ? "moved here from a place that is not kept; name it to undo it"
+                              : "a file that was moved here is in the way");
         else if (!is_named && now && path_is_within_any(path, &others))
             planner_leave(planner, path, "another work tree's; name it to undo it");
         else
             planner_mark(planner, path, true);
+        if (then && then->mode != content_restorable_mode(then->mode))
+            strings_format(&planner->undo->left, "%s (only its setuid, setgid or sticky bit stays off)",
+                           dry_run_short_path(planner->run, path));
     }
 }
 
@@ -112,7 +126,11 @@ static int keep_removed(struct planner *planner, struct snapshot *now)
     vector_each(entry, &now->entries)
         if (planner->is_removed[entry - now->entries.items] && !entry->pack)
             snapshot_add(&removed, snapshot_path(now, entry), *entry);
-    return snapshot_keep(now, &(struct keep_plan){NULL, UINT64_MAX, .only = &removed});
+    TRY(snapshot_keep(now, &(struct keep_plan){NULL, UINT64_MAX, .only = &removed}));
+    vector_each(entry, &now->entries)
+        if (planner->is_removed[entry - now->entries.items] && entry_has_bytes(entry) && !entry->pack)
+            planner_leave(planner, snapshot_path(now, entry), "it cannot be read, so no copy can be kept");
+    return 0;
 }
 
 static void note_if_edited(const struct planner *planner, const char *path, const struct snapshot_entry *now)
@@ -225,8 +243,8 @@ int undo_plan(const struct identity *user, const struct dry_run *run, const chan
     choose(&planner, wanted);
     undo_git_settle_objects(&planner);
     restore_parents(&planner);
-    leave_inhabited_directories(&planner);
     TRY(keep_removed(&planner, now));
+    leave_inhabited_directories(&planner);
     list_overwritten(&planner);
     TRY(foresee(&planner));
     vector_sort(&undo->left, text_compare_items);

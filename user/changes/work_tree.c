@@ -3,26 +3,31 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "changes/ignore.h"
-#include "policy/committed.h"
 #include "policy/git_formats.h"
 
 #define MAX_FILE_BYTES (16 << 20)
+#define MAX_INDEX_BYTES (1 << 30)
 #define MAX_INCLUDES 10
 // In an index entry.
 #define MODE_OFFSET 24
 #define ID_OFFSET 40
 
-static bool read_file(const char *path, int flags, struct buffer *text)
+static bool read_bytes(const char *path, int flags, size_t limit, struct buffer *bytes)
 {
     struct stat status;
-    size_t before = text->length;
     AUTO_CLOSE int file = open(path, flags | O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+    if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size > limit)
         return false;
-    if (descriptor_read(file, MAX_FILE_BYTES, text) < 0)
-        buffer_truncate(text, before);
-    buffer_truncate(text, strlen(buffer_text(text)));
-    buffer_add_byte(text, '\n');
+    buffer_grow(bytes, (size_t)status.st_size);
+    return descriptor_read(file, limit, bytes) == 0;
+}
+
+static bool read_file(const char *path, int flags, struct buffer *text)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (!read_bytes(path, flags, MAX_FILE_BYTES, &bytes))
+        return false;
+    buffer_format(text, "%s\n", bytes.bytes);
     return true;
 }
 
@@ -81,12 +86,19 @@ static void read_excludes_file(const char *top, const char *common, const char *
     read_file(path, 0, text);
 }
 
+// Returns a string to free.
+static char *find_own_directory(const char *top)
+{
+    AUTO_BUFFER struct buffer pointer = {0};
+    AUTO_FREE char *named = read_in(top, ".git", &pointer) ? git_pointer_target(pointer.bytes) : NULL;
+    return expand(NULL, top, named ? named : ".git");
+}
+
 // Where its settings are, or NULL. Returns a string to free.
 static char *find_common_directory(const char *top)
 {
-    AUTO_BUFFER struct buffer pointer = {0}, common = {0};
-    AUTO_FREE char *named = read_in(top, ".git", &pointer) ? git_pointer_target(pointer.bytes) : NULL;
-    AUTO_FREE char *own = expand(NULL, top, named ? named : ".git");
+    AUTO_BUFFER struct buffer common = {0};
+    AUTO_FREE char *own = find_own_directory(top);
     AUTO_FREE char *head = path_join(own, "HEAD");
     if (lstat(head, &(struct stat){0}) < 0)
         return NULL;
@@ -106,22 +118,68 @@ bool work_tree_read_excludes(const char *top, const char *home, struct buffer *t
     return true;
 }
 
-static bool add_tracked(const char *name, const unsigned char *fields, size_t length, void *paths)
+static bool add_tracked(const char *name, const unsigned char *fields, size_t length, void *context)
 {
-    for (const char *end = strchr(name, '\0'); end && intern_add_new(paths, name, (size_t)(end - name));)
-        end = memrchr(name, '/', (size_t)(end - name));
+    struct work_tree *tree = context;
+    vector_push(&tree->sorted, tree->names.length);
+    buffer_add(&tree->names, name, strlen(name) + 1);
     return false;
 }
 
-void work_tree_list_tracked(const char *top, struct intern *paths)
+static int compare_names(const void *one, const void *other, void *names)
 {
-    CLEANUP(git_index_free) struct git_index index = {0};
-    AUTO_FREE char *inside = path_join(top, ".git");
-    // Asking about any path loads the index.
-    git_index_tracks(&index, inside, "");
-    const char *bytes = buffer_text(&index.bytes);
-    git_index_search(bytes, index.shared_start, add_tracked, paths);
-    git_index_search(bytes + index.shared_start, index.bytes.length - index.shared_start, add_tracked, paths);
+    return strcmp((char *)names + *(const size_t *)one, (char *)names + *(const size_t *)other);
+}
+
+// git sorts each file. With core.splitIndex there are several.
+static void read_index(struct work_tree *tree)
+{
+    AUTO_FREE char *own = find_own_directory(tree->top);
+    AUTO_STRINGS strings names = {0};
+    directory_list(AT_FDCWD, own, &names);
+    buffer_add(&tree->names, "", 0);
+    size_t files = 0;
+    vector_each(name, &names) {
+        AUTO_FREE char *path = path_join(own, *name);
+        AUTO_BUFFER struct buffer bytes = {0};
+        if ((!text_equal(*name, "index") && !text_starts_with(*name, "sharedindex.")) ||
+            !read_bytes(path, 0, MAX_INDEX_BYTES, &bytes))
+            continue;
+        git_index_search(bytes.bytes, bytes.length, add_tracked, tree);
+        files++;
+    }
+    if (files > 1 && tree->sorted.count)
+        qsort_r(tree->sorted.items, tree->sorted.count, sizeof(size_t), compare_names, tree->names.bytes);
+}
+
+// The first that is not before the text, or "".
+static const char *seek(const struct work_tree *tree, const char *text)
+{
+    size_t low = 0;
+    for (size_t high = tree->sorted.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(tree->names.bytes + tree->sorted.items[middle], text) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < tree->sorted.count ? tree->names.bytes + tree->sorted.items[low] : "";
+}
+
+bool work_tree_tracks(struct work_tree *tree, const char *path)
+{
+    if (!tree->names.bytes)
+        read_index(tree);
+    const char *relative = path + strlen(tree->top) + 1;
+    AUTO_FREE char *beneath = format_string("%s/", relative);
+    return text_equal(seek(tree, relative), relative) || text_starts_with(seek(tree, beneath), beneath);
+}
+
+void work_tree_free(struct work_tree *tree)
+{
+    free(tree->top);
+    buffer_free(&tree->names);
+    free(tree->sorted.items);
 }
 
 static bool add_staged(const char *name, const unsigned char *fields, size_t length, void *staged)
