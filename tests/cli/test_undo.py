@@ -123,8 +123,9 @@ def test_after_rm_rf_of_the_workspace_itself_tree_and_history_are_identical(
 
 WORK = """
     echo more >>src/a; rm src/b notes; mkdir notes new; echo x >notes/x; echo y >new/y; chmod 755 src.empty
-    rm -r empty link; echo file >empty; ln -s elsewhere link; git add src; git commit -qm second; git stash drop -q
-    git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now; chmod 0 src new
+    rm -r empty link; echo file >empty; ln -s elsewhere link; git add src; git commit -qm second
+    git stash drop -q; git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now
+    chmod 0 src new
 """
 
 
@@ -159,7 +160,8 @@ def id_of_only_run(desk):
 def test_an_undo_that_is_stopped_at_any_step_is_finished_by_the_next(in_memory, fault, stride):
     desk = in_memory
     desk.sh(
-        "git init -q --template=; echo a >a; git add a; git commit -qm a; ln -s a link; mkdir -m 555 dir; echo KEY >.env"
+        "git init -q --template=; echo a >a; git add a; git commit -qm a;"
+        "ln -s a link; mkdir -m 555 dir; echo KEY >.env"
     )
     before = tree(desk.ws)
     for step in itertools.count(1, stride):
@@ -264,8 +266,9 @@ RULES = r"""
     printf '%s\n' '#comment' '\#hash' '*.o' '!keep.o' '/top' 'build/' 'doc/**/gen' '**/deep/x' 'all/**' \
         '!all/but' 'sp\ ' 'trail  ' 'q?[a-c]' 'sub/*.tmp' '\!bang' 'forced*' >.gitignore
     mkdir -p .git/info ~/.config/git; echo excluded >.git/info/exclude; echo global >~/.config/git/ignore
-    for name in '#comment' '#hash' a.o keep.o top build/a build/tracked doc/gen doc/a/b/gen doc/genx deep/x all/a/b \
-        all/but 'sp ' sp trail q1a q1d a.tmp in/a.tmp '!bang' forced forced2 excluded global local b.o crlf; do
+    for name in '#comment' '#hash' a.o keep.o top build/a build/tracked doc/gen doc/a/b/gen doc/genx \
+        deep/x all/a/b all/but 'sp ' sp trail q1a q1d a.tmp in/a.tmp '!bang' forced forced2 excluded global \
+        local b.o crlf; do
         for top in . sub; do mkdir -p "$(dirname "$top/$name")"; echo text >"$top/$name"; done
     done
     printf '\357\273\277local\n!b.o\ncrlf\r\n' >sub/.gitignore; mkdir other; echo text >other/build
@@ -274,7 +277,7 @@ RULES = r"""
 
 
 @pytest.mark.parametrize(
-    "within, index", [(".", "--index-version 4"), (".", "--split-index"), ("sub", "--refresh")]
+    "within, index", [(".", "--index-version 4"), (".", "--split-index"), ("sub", "--index-version 2")]
 )
 def test_exactly_what_git_does_not_ignore_is_kept(desk, within, index):
     desk.sh(REPOSITORY + RULES + f"git update-index {index}; git add -f a.o")

@@ -174,7 +174,7 @@ static int keep_large(struct keeper *keeper, int file, struct snapshot_entry *en
     AUTO_CLOSE int kept = earlier && earlier->size == (uint64_t)status.st_size
                               ? snapshot_open(keeper->plan->base, earlier)
                               : -1;
-    if (content_starts_with(kept, file) && reuse(keeper, entry, earlier))
+    if (earlier && content_starts_with(kept, file) && reuse(keeper, entry, earlier))
         return 0;
     uint64_t pack = pack_new_id();
     AUTO_FREE char *path = pack_path(keeper->snapshot, pack), *held = descriptor_path(file);
