@@ -15,7 +15,7 @@ static int allow_for_good(struct grant_scope *scope, cJSON *grants)
     AUTO_STRINGS strings live = {0};
     TRY(grants_save(scope, grants));
     json_each(grant, grants)
-        print_line(stdout, "runs in %s may %s %s", scope->plan.context.workspace,
+        print_line(stdout, "saved for %s: %s %s", scope->plan.context.workspace,
                    json_string(grant, "kind", ""), json_string(grant, "target", ""));
     fflush(stdout);
     grants_say_needless(&scope->plan, grants);
@@ -28,7 +28,7 @@ static int allow_for_good(struct grant_scope *scope, cJSON *grants)
                 has_all = false;
             }
         if (has_all)
-            print_line(stdout, "so may sandbox %s, from now on", *id);
+            print_line(stdout, "sandbox %s has it from now on", *id);
     }
     return 0;
 }

@@ -39,7 +39,9 @@ static int find_by_sandbox(const char *sandbox, struct grant_scope *scope)
 {
     AUTO_MESSAGE struct message reply = {0};
     TRY(describe(sandbox, scope, &reply));
-    AUTO_FREE char *user = format_string("%lld", json_count(reply.body, "uid", -1));
+    // An attached sandbox may have no one user.
+    long long uid = json_count(reply.body, "uid", -1);
+    AUTO_FREE char *user = uid < 0 ? NULL : format_string("%lld", uid);
     TRY(identity_choose(user, &scope->identity));
     struct context *context = &scope->plan.context;
     TRY(context_from_json(json_member(reply.body, "context"), context));
@@ -84,6 +86,8 @@ int grant_scope_list_live(const struct grant_scope *scope, strings *ids)
             !text_is_any(json_string(sandbox, "state", ""), STRINGS("ending", "expired")))
             strings_add(ids, json_string(sandbox, "id", ""));
     }
+    if (scope->is_live)
+        strings_add_unique(ids, scope->sandbox);
     return 0;
 }
 

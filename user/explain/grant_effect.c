@@ -16,13 +16,11 @@ static void predict_entry(const struct plan *plan, const struct grant_kind *kind
     AUTO_STRINGS strings argv = {0};
     struct destination address;
     if (kind == &grant_kinds[GRANT_CONNECT]) {
-        // Without a port, a denial of every port shows at any.
-        AUTO_FREE char *usual = format_string("%s:443", entry);
-        if (predict_connect(&predictor, entry, prediction) < 0 && !strchr(entry, ':')) {
-            AUTO_FREE char *other = format_string("%s:1", entry);
-            if (predict_connect(&predictor, usual, prediction) == 0 && prediction->verdict.class)
-                predict_connect(&predictor, other, prediction);
-        }
+        // A name with no port is of use if any port is open, and then it can be looked up.
+        if (predict_connect(&predictor, entry, prediction) < 0 && destination_parse(entry, &address) == 0 &&
+            address.kind == DESTINATION_HOST && !address.is_subdomains)
+            prediction_set(prediction, PK_OP_CONNECT, entry,
+                           query_name(plan_rules(plan), address.host).verdict);
     } else if (kind == &grant_kinds[GRANT_LISTEN]) {
         if (destination_parse(entry, &address) == 0 && address.endpoint.port && !strchr(entry, '/'))
             prediction_set(prediction, PK_OP_LISTEN, entry,

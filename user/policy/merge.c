@@ -207,6 +207,8 @@ static int merge_value(struct merger *merger, const struct policy *layer, const 
         merge_map(merger, layer, key);
         return 0;
     case KEY_TOOLS:
+        if (!key_value(merger->layers->items[merger->layers->count - 1].document, key))
+            note_origin(merger, layer, key, 0, 1);
         return merge_tools(merger, layer, value);
     case KEY_BOOLEAN:
         TRY(check_agreement(merger, layer, key));

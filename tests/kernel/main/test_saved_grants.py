@@ -105,6 +105,8 @@ def test_the_ceiling_holds_over_every_grant(lab, set_ceiling):
     assert lab.sandbox().read(file) == "EACCES"
     assert "ceiling forbids" in lab.picket("allow", "--save", "--read", file).stderr
     assert "ceiling forbids" in lab.run("true", flags=["--read", file]).stderr
+    set_ceiling({"extends": lab.policy({})})
+    assert '"extends" works only in a policy file' in lab.run("true").stderr
 
 
 def test_a_dry_run_keeps_a_granted_write_aside_and_the_log_keeps_no_credential(lab):
