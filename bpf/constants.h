@@ -38,6 +38,7 @@
 #define SIGCONT 18
 #define SIGSTOP 19
 #define SIGURG 23
+#define SIGWINCH 28
 #define SIG_IGN ((void *)1)
 #define CAP_OPT_NOAUDIT (1 << 1)
 #define PTRACE_MODE_NOAUDIT 0x04

@@ -52,6 +52,8 @@ PK_GLOBAL int pk_interrupt(void)
         return pk_deliver(SIGCHLD, SIGCHLD);
     if (IS_CAUGHT(task, SIGCONT) && IS_CAUGHT(task, SIGURG))
         return pk_deliver(SIGURG, SIGURG);
+    if (IS_CAUGHT(task, SIGCONT) && IS_CAUGHT(task, SIGWINCH))
+        return pk_deliver(SIGWINCH, SIGWINCH);
     return pk_deliver(SIGSTOP, SIGSTOP) && pk_deliver(SIGCONT, SIGSTOP);
 }
 

@@ -9,7 +9,7 @@ import pytest
 from desk import TOP
 
 TESTS = TOP / "tests/kernel"
-FILES = {str(file.relative_to(TESTS)) for file in TESTS.rglob("test_*.py")} - {"ordinary/test_jobs.py"}
+FILES = {str(file.relative_to(TESTS)) for file in TESTS.rglob("test_*.py") if file.parent.name != "ordinary"}
 EVERYWHERE = {line for line in (TESTS / "everywhere").read_text().splitlines() if not line.startswith("#")}
 KERNELS = ["6.1", "6.12", "6.12-arm64", "6.18", "7.3"]
 
@@ -51,6 +51,7 @@ def test_each_slow_test_exists_and_has_its_turn_with_a_third_of_the_others():
     slow = {line for line in (TESTS / "slow").read_text().splitlines() if not line.startswith("#")}
     for file, name in (test.split("::") for test in slow):
         assert f"def {name}(" in (TESTS / file).read_text()
+    slow = {test for test in slow if platform.machine() == "x86_64" or not test.startswith("ordinary/")}
     seen = set()
     for number in range(30):
         words = subprocess.check_output([TESTS / "plan", "--rotate", f"{number:040x}"], text=True).split()
@@ -75,7 +76,8 @@ def test_ordinary_work_gets_three_minutes_of_one_guest_and_each_job_that_fits_ha
         ).splitlines()
         boots = [line.split() for line in lines if line.split()[1] == "ordinary"]
         assert len(boots) == boots_each
-        for kernel, _, *tests in boots:
+        for kernel, _, *words in boots:
+            tests = [word for word in words if word.startswith("ordinary/test_jobs.py")]
             assert kernel in ("6.1", "6.12", "6.18") and 130 < sum(seconds[test] for test in tests) <= 180
             seen.update(tests)
     assert not boots_each or seen >= {test for test in seconds if seconds[test] <= 60}

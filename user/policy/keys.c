@@ -320,6 +320,33 @@ static int validate_name(const struct entry *entry)
     return validate_allowed_path(entry);
 }
 
+static int validate_briefing_file(const struct entry *entry)
+{
+    return stays_beneath(entry->text) && (cJSON_IsString(entry->value) || cJSON_IsObject(entry->value))
+               ? 0
+               : fail(EINVAL, "must be a relative path, with a string or an object to write there");
+}
+
+static int validate_briefing_variable(const struct entry *entry)
+{
+    TRY(validate_variable(entry));
+    const cJSON *value = entry->value;
+    bool adds = json_string(value, "add", NULL) && cJSON_GetArraySize(value) == 2 &&
+                (json_string(value, "separator", NULL) || json_string(value, "toList", NULL));
+    return adds || cJSON_IsString(value)
+               ? 0
+               : fail(EINVAL, "must be a string, or have \"add\" and either \"separator\" or \"toList\"");
+}
+
+static int validate_expression(const struct entry *entry)
+{
+    regex_t expression;
+    if (regcomp(&expression, entry->text, REG_EXTENDED) != 0)
+        return fail(EINVAL, "is not a POSIX extended regular expression");
+    regfree(&expression);
+    return 0;
+}
+
 const struct key policy_keys[] = {
     {"", "$schema", KEY_NOTE},
     {"", "extends", KEY_EXTENDS, .policies_only = true},
@@ -402,6 +429,15 @@ const struct key policy_keys[] = {
     {"", "launched", KEY_LIST, LIST_LAUNCHED, .profiles_only = true},
     {"", "advice", KEY_NOTE, .profiles_only = true},
     {"", "arguments", KEY_LIST, LIST_ARGUMENTS, .profiles_only = true},
+    {"", "briefing", KEY_SECTION, .profiles_only = true},
+    {"briefing", "files", KEY_MAP, LIST_BRIEFING_FILES, validate_briefing_file, .profiles_only = true},
+    {"briefing", "directories", KEY_LIST, LIST_BRIEFING_DIRECTORIES, validate_root, .profiles_only = true},
+    {"briefing", "arguments", KEY_LIST, LIST_BRIEFING_ARGUMENTS, .profiles_only = true},
+    {"briefing", "variables", KEY_MAP, LIST_BRIEFING_VARIABLES, validate_briefing_variable,
+     .profiles_only = true},
+    {"briefing", "appendTo", KEY_LIST, LIST_BRIEFING_APPENDED, validate_root, .profiles_only = true},
+    {"briefing", "unless", KEY_STRING, LIST_BRIEFING_UNLESS, validate_expression, .profiles_only = true},
+    {"briefing", "unlessIn", KEY_LIST, LIST_BRIEFING_UNLESS_IN, validate_root, .profiles_only = true},
     {"", "toolSettings", KEY_MAP, LIST_TOOL_SETTINGS, validate_tool_settings, .profiles_only = true},
     {"", "toolchains", KEY_MAP, LIST_TOOLCHAINS, validate_toolchain, .profiles_only = true},
     {"", "caches", KEY_MAP, LIST_CACHES, validate_cache, .profiles_only = true},
@@ -436,7 +472,7 @@ char *key_dotted(const struct key *key)
 
 enum entry_kind key_entry_kind(const struct key *key)
 {
-    if (key->target == LIST_ARGUMENTS)
+    if (key->target == LIST_ARGUMENTS || text_equal(key->section, "briefing"))
         return ENTRY_TEXT;
     if (key->validate == validate_variable || key->validate == validate_source)
         return ENTRY_NAME;

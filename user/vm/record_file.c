@@ -79,7 +79,8 @@ void record_file_read(struct record_file *file, int source)
     file->has_gaps |= visitor.skipped > 0;
     int *events = &file->launch->events;
     if (*events >= 0 && descriptor_write(*events, file->unwritten.bytes, file->unwritten.length) < 0) {
-        say("%s: %s; the rest of the record is lost", file->launch->events_file, error_message());
+        // Not said now, as the command may have the terminal.
+        file->write_error = copy_string(error_message());
         close_descriptor(events);
     }
     buffer_truncate(&file->unwritten, 0);
@@ -92,6 +93,8 @@ void record_file_print_summary(struct record_file *file)
         outcome->has_ended && !file->has_gaps && !file->unread.length && file->launch->events >= 0;
     if (!file->launch->is_quiet)
         outcome_print_summary(outcome, file->launch, file->sandbox ? file->sandbox : "");
+    if (file->write_error)
+        say("%s: %s; the rest of the record is lost", file->launch->events_file, file->write_error);
     if (!outcome->is_recorded)
         say("the record in %s is incomplete", file->launch->events_file);
     else if (file->own_path)
@@ -103,6 +106,7 @@ void record_file_free(struct record_file *file)
     if (file->own_path && !file->sandbox)
         unlink(file->own_path);
     free(file->own_path);
+    free(file->write_error);
     free(file->sandbox);
     buffer_free(&file->unread);
     buffer_free(&file->unwritten);

@@ -6,8 +6,9 @@
 struct record_file {
     struct launch *launch; // Its events file is written.
     struct outcome *outcome;
-    char *own_path; // Set if the user named no file.
-    char *sandbox;  // The id, once the start record has come.
+    char *own_path;    // Set if the user named no file.
+    char *write_error; // Why the file could no longer be written, or NULL.
+    char *sandbox;     // The id, once the start record has come.
     struct buffer unread, unwritten;
     bool has_gaps;
 };

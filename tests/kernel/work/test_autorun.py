@@ -166,13 +166,15 @@ def test_everyday_changes_to_gits_settings_go_through(lab):
 def test_a_shell_with_job_control_sees_no_stop_and_a_full_screen_program_no_resume(lab):
     new_repository(lab, lab.ws)
     program = """if True:
-        import os, signal
+        import os, signal, sys
         signal.signal(signal.SIGCONT, lambda *_: print("resumed"))
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(getattr(signal, sys.argv[1]), lambda *_: None)
         open("draft", "w").write("[user]\\nname = Carol\\n")
         os.rename("draft", ".git/config")
     """
-    assert lab.run("python3", "-c", program).assert_clean().stdout == ""
+    # Claude Code catches only the second.
+    for caught in ("SIGCHLD", "SIGWINCH"):
+        assert lab.run("python3", "-c", program, caught).assert_clean().stdout == ""
     near, far = pty.openpty()
     script = "git config user.email carol@example.com; echo status $?"
     shell = lab.start(*lab.run_words(), "bash", "-mc", script, stdin=far, start_new_session=True)
