@@ -6,18 +6,21 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/terminal.h"
 #include "base/text.h"
 
 #define DELAY_NS (500 * NS_PER_MS)
 #define INTERVAL_NS (100 * NS_PER_MS)
 #define ERASE_LINE "\r\033[K"
 
-static bool is_shown;
+// A child inherits these variables, and may have another stderr. Only the process that drew the line erases
+// it.
+static pid_t shown_by;
 
 static bool can_erase(void)
 {
     const char *terminal = getenv("TERM");
-    return terminal && !text_equal(terminal, "dumb") && isatty(STDERR_FILENO);
+    return terminal && !text_equal(terminal, "dumb") && isatty(STDERR_FILENO) && !stderr_is_taken();
 }
 
 bool progress_is_due(void)
@@ -25,11 +28,11 @@ bool progress_is_due(void)
     static uint64_t due_ns;
     uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
     if (!due_ns)
-        due_ns = can_erase() ? now + DELAY_NS : UINT64_MAX;
+        due_ns = now + DELAY_NS;
     if (now < due_ns)
         return false;
     due_ns = now + INTERVAL_NS;
-    return true;
+    return can_erase();
 }
 
 void progress_show(const char *format, ...)
@@ -44,12 +47,12 @@ void progress_show(const char *format, ...)
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
     AUTO_FREE char *shown = text_for_terminal(text);
     fprintf(stderr, ERASE_LINE "%.*s", columns - 1, shown);
-    is_shown = true;
+    shown_by = getpid();
 }
 
 void progress_clear(void)
 {
-    if (is_shown)
+    if (shown_by && shown_by == getpid())
         fputs(ERASE_LINE, stderr);
-    is_shown = false;
+    shown_by = 0;
 }

@@ -1,5 +1,5 @@
-// One line on stderr that says how far long work has got. It shows only on a terminal, and only
-// once the work has taken a while.
+// One line on stderr that says how far long work has got. It shows only on a terminal that no
+// full-screen program has, and only once the work has taken a while.
 #pragma once
 
 #include "base/memory.h"

@@ -2,8 +2,9 @@
 
 #include <stdarg.h>
 #include <sys/param.h>
-#include <unistd.h>
+#include <termios.h>
 
+#include "base/files.h"
 #include "base/text.h"
 
 static bool shows_styles(FILE *stream)
@@ -26,6 +27,22 @@ void print_escaped(FILE *stream, enum style style, const char *ending, const cha
         fprintf(stream, "\033[%dm%s\033[0m%s", codes[style], shown, ending);
     else
         fprintf(stream, "%s%s", shown, ending);
+}
+
+bool stderr_is_taken(void)
+{
+    struct termios mode;
+    if (tcgetattr(STDERR_FILENO, &mode) == 0)
+        return !(mode.c_lflag & ICANON);
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) < 0 || !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return false;
+    AUTO_CLOSE int controlling = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const int candidates[] = {controlling, STDOUT_FILENO, STDIN_FILENO};
+    for (size_t index = 0; index < ARRAY_LENGTH(candidates); index++)
+        if (tcgetattr(candidates[index], &mode) == 0)
+            return !(mode.c_lflag & ICANON);
+    return false;
 }
 
 static size_t width_of(const char *cell)

@@ -12,6 +12,7 @@ import guest
 import pytest
 from dry_runs import keep_layers_on_disk
 from lab import parse_events, select
+from tmux import Terminal
 
 # It listens, and ends once somebody has called.
 ONE_CALL = f"""exec {sys.executable} -IS -c 'import _socket as s, os
@@ -223,3 +224,16 @@ def test_a_run_whose_record_is_incomplete_is_no_pass(lab):
     report = json.loads(process.communicate(timeout=guest.PATIENCE)[0])
     guest.start_daemon()
     assert (process.returncode, outcomes(report)) == (3, [("error", "events were lost")])
+
+
+def test_progress_shows_on_the_terminal_and_never_in_what_is_captured(lab):
+    # The agent is slow enough for a progress line, which is still there when the check's launcher is forked.
+    file = scenario(lab, agent=sh("sleep 2; echo said >&2; touch a b c"), check=sh("echo checked"))
+    terminal = Terminal(lab, "trial")
+    terminal.run("picket", "trial", file, "-k2", "--keep", lab.top / "kept", then='; echo "status=$?."')
+    terminal.wait_for("status=0.")
+    terminal.close()
+    assert "\x1b[Krun 1 of 2: the agent has run for" in terminal.printed()
+    names = ("agent.stdout", "agent.stderr", "check.log")
+    captured = [[(run / name).read_bytes() for name in names] for run in (lab.top / "kept").iterdir()]
+    assert captured == [[b"", b"said\n", b"checked\n"]] * 2
