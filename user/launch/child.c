@@ -127,9 +127,7 @@ bool child_wait(struct child *child, int timeout_ms)
     if (waitpid(child->pid, &status, WNOHANG | WUNTRACED) <= 0)
         return false;
     if (WIFSTOPPED(status)) {
-        // The SIGCONT that ends this is passed on like any other signal.
-        if (WSTOPSIG(status) != SIGSTOP)
-            child_stop_too(WSTOPSIG(status));
+        child->stopped_by = WSTOPSIG(status) == SIGSTOP ? 0 : WSTOPSIG(status);
         return false;
     }
     child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

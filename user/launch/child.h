@@ -11,6 +11,7 @@ struct child {
     int channel;
     int signals;      // A signalfd for all of them.
     int status;       // Once it has ended: as a shell would give it.
+    int stopped_by;   // The signal that has stopped it, for the caller to stop by too; or 0.
     bool has_alerted; // Set when the daemon says that there is an alert to show.
 };
 
@@ -20,7 +21,7 @@ int child_start(struct launch *launch, struct child *child);
 void child_release(const struct child *child, const char *sandbox);
 // Once it has ended. Returns false, with the error message set, if it never became the command.
 bool child_has_started(struct child *child);
-// Passes signals on, and stops when it does. Returns whether it has ended.
+// Passes signals on. Returns whether it has ended.
 bool child_wait(struct child *child, int timeout_ms);
 // Stops this process with a signal that it has blocked, so that the shell sees its job stop.
 void child_stop_too(int signal);

@@ -12,9 +12,9 @@
 #include "host/cgroup.h"
 #include "host/commits.h"
 #include "launch/child.h"
+#include "launch/notices.h"
 #include "launch/rescue.h"
 #include "policy/repository.h"
-#include "remedy/alert.h"
 
 #define EVENTS_INTERVAL_MS 200
 #define LONGEST_WAIT_MS 60000
@@ -26,6 +26,7 @@ struct supervisor {
     struct child child;
     struct rescue rescue;
     struct made made;
+    struct notices notices;
     struct writer writer;
     struct log_place place;
     char *cgroup;
@@ -37,6 +38,7 @@ static void supervisor_free(struct supervisor *supervisor)
 {
     rescue_free(&supervisor->rescue);
     made_free(&supervisor->made);
+    notices_free(&supervisor->notices);
     if (supervisor->launch->plan.compiled.has_lock_files)
         writer_await_tick(&supervisor->writer);
     writer_free(&supervisor->writer);
@@ -100,7 +102,7 @@ static void take_record(const cJSON *record, const char *line, void *context)
     if (json_is_true(record, "waiting"))
         ask_notify_desktop(supervisor->launch, record);
     if (record_is(record, "alert", NULL))
-        alert_print(record);
+        notices_add_alert(&supervisor->notices, record);
 }
 
 static int collect_records(struct supervisor *supervisor)
@@ -108,8 +110,8 @@ static int collect_records(struct supervisor *supervisor)
     struct launch *launch = supervisor->launch;
     int result = records_visit(&supervisor->place, false, &(struct log_visitor){take_record, supervisor});
     if (descriptor_write(launch->events, supervisor->unwritten.bytes, supervisor->unwritten.length) < 0) {
-        say("%s: %s; `picket events %s` has the whole record", launch->events_file, error_message(),
-            supervisor->place.sandbox);
+        strings_format(&supervisor->notices.lines, "%s: %s; `picket events %s` has the whole record",
+                       launch->events_file, error_message(), supervisor->place.sandbox);
         close_descriptor(&launch->events);
         supervisor->outcome->is_recorded = false;
     }
@@ -147,9 +149,10 @@ static void wait_for_command(struct supervisor *supervisor)
         long long left = supervisor->expires_ms ? supervisor->expires_ms + 2 * EXPIRY_GRACE_MS - now_ms()
                                                 : LONGEST_WAIT_MS;
         bool streams = supervisor->launch->events >= 0;
-        if (child_wait(&supervisor->child, streams
-                                               ? EVENTS_INTERVAL_MS
-                                               : (int)MAX(EVENTS_INTERVAL_MS, MIN(left, LONGEST_WAIT_MS))))
+        // Nothing announces a change of the terminal's mode.
+        bool polls = streams || notices_are_held(&supervisor->notices);
+        if (child_wait(&supervisor->child,
+                       polls ? EVENTS_INTERVAL_MS : (int)MAX(EVENTS_INTERVAL_MS, MIN(left, LONGEST_WAIT_MS))))
             return;
         if (left <= 0)
             check_expiry(supervisor);
@@ -158,6 +161,10 @@ static void wait_for_command(struct supervisor *supervisor)
             supervisor->child.has_alerted = false;
             collect_records(supervisor);
         }
+        notices_show(&supervisor->notices);
+        // The SIGCONT that ends this is passed on like any other signal.
+        if (supervisor->child.stopped_by)
+            child_stop_too(supervisor->child.stopped_by);
     }
 }
 
@@ -182,6 +189,7 @@ static void finish(struct supervisor *supervisor)
         result = client_call(&request, &reply);
     if (result == 0 && (result = collect_records(supervisor)) == 0 && !outcome->has_ended)
         result = fail(EIO, "the log is not being written");
+    notices_finish(&supervisor->notices);
     if (result == 0)
         return;
     say("the record of sandbox %s is incomplete: %s", supervisor->place.sandbox, error_message());

@@ -44,11 +44,13 @@ static char *describe(const cJSON *alert, const char *separator)
     return buffer_take(&text);
 }
 
-void alert_print(const cJSON *alert)
+void alert_print(const cJSON *alert, bool is_brief)
 {
-    // An agent's full-screen interface leaves the terminal raw, where a line break alone keeps the column.
+    // A full-screen program that was killed leaves the terminal raw, where a line break alone keeps the
+    // column.
     bool is_terminal = isatty(STDERR_FILENO);
-    AUTO_FREE char *text = describe(alert, is_terminal ? "\n\r        " : "\n        ");
+    AUTO_FREE char *text = is_brief ? text_for_terminal(json_string(alert, "summary", ""))
+                                    : describe(alert, is_terminal ? "\n\r        " : "\n        ");
     // In one write, so that the command's own output cannot split it.
     AUTO_FREE char *all =
         format_string(is_terminal ? "\rpicket: alert: %s\n\r" : "picket: alert: %s\n", text);

@@ -3,8 +3,9 @@
 
 #include "config/host_settings.h"
 
-// To stderr: the summary, then a line for the process chain and one for each preceding event.
-void alert_print(const cJSON *alert);
+// To stderr: the summary, and unless it is brief a line for the process chain and one for each preceding
+// event.
+void alert_print(const cJSON *alert, bool is_brief);
 
 // Both return a string to free, which is safe on a terminal.
 
