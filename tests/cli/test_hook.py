@@ -241,3 +241,11 @@ def test_check_counts_lists_and_warns_of_tools(desk):
     assert [each["code"] for each in desk.json("check", desk.policy(misspelt))["warnings"]] == [
         "unlisted-tool"
     ]
+
+
+def test_feedback_that_cannot_be_had_does_not_block_the_call(desk):
+    call = json.dumps(claude("PostToolUse", "read", {}))
+    done = desk.picket("hook", "--feedback", "--sandbox", "absent", input=call, status=1)
+    assert done.stdout == "" and "cannot tell the model what was refused" in done.stderr
+    done = desk.picket("hook", "--feedback", "--policy", desk.policy({}), input=call, status=2)
+    assert "--feedback checks no call" in done.stderr

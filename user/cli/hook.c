@@ -69,23 +69,40 @@ static void print_json(const struct tool_check *check)
 }
 
 // There is never a "permissionDecision": an "allow" would skip Claude Code's own prompts.
-static void print_feedback(const struct tool_check *check)
+static void print_for_model(const char *hook_event, const char *text)
 {
-    if (!check->call.hook_event) {
-        fputs(check->feedback, stdout);
+    if (!hook_event) {
+        fputs(text, stdout);
         return;
     }
     AUTO_JSON cJSON *answer = json_object();
     cJSON *output = json_section(answer, "hookSpecificOutput");
-    json_set_string(output, "hookEventName", check->call.hook_event);
-    json_set(output, "additionalContext", cJSON_CreateString(check->feedback));
+    json_set_string(output, "hookEventName", hook_event);
+    json_set(output, "additionalContext", cJSON_CreateString(text));
     json_print(answer);
+}
+
+// It guards nothing, so it never exits with STATUS_REFUSED, on which Codex would discard the tool's result.
+static int give_feedback(struct tool_check *check)
+{
+    if (tool_check_explain(check, STDIN_FILENO) < 0) {
+        say("cannot tell the model what was refused: %s", error_message());
+        return EXIT_FAILURE;
+    }
+    if (check->feedback)
+        print_for_model(check->call.hook_event, check->feedback);
+    return 0;
 }
 
 static int hook(const struct invocation *invocation)
 {
-    TRY(fail_closed(invocation));
     struct tool_check check = {flag_value(invocation, "sandbox"), flag_value(invocation, "policy")};
+    if (has_flag(invocation, "feedback")) {
+        if (check.policy_file || has_flag(invocation, "json") || has_flag(invocation, "timeout"))
+            return fail(EINVAL, "--feedback checks no call, and goes with no other flag but --sandbox");
+        return give_feedback(&check);
+    }
+    TRY(fail_closed(invocation));
     if (check.sandbox && check.policy_file)
         return fail(EINVAL, "a sandbox has its own policy; give --sandbox or --policy, not both");
     if (isatty(STDIN_FILENO))
@@ -104,7 +121,7 @@ static int hook(const struct invocation *invocation)
     if (has_flag(invocation, "json"))
         print_json(&check);
     else if (check.feedback)
-        print_feedback(&check);
+        print_for_model(check.call.hook_event, check.feedback);
     return tool_check_refuses(&check) ? STATUS_REFUSED : 0;
 }
 
@@ -121,6 +138,7 @@ const struct command command_hook = {
     .flags = FLAGS({"sandbox", "SANDBOX", "the sandbox that runs the tools, if the harness is outside it"},
                    {"policy", "FILE", "only check the call against this policy, with no daemon and no log"},
                    {"timeout", "TIME", "deny the call if there is no verdict in this time; default: 20s"},
+                   {"feedback", NULL, "check and log nothing; only print the new denials, for the model"},
                    JSON_FLAG),
     .examples = EXAMPLES("picket hook <call.json", "picket hook --sandbox build-7 <call.json",
                          "picket hook --policy policy.json --json <call.json"),

@@ -21,6 +21,23 @@ static void add_arguments(struct launch *launch, const entries *arguments)
     launch->argv = launch->words.items;
 }
 
+static void describe_arguments(const entries *arguments, const char *heading, struct buffer *text)
+{
+    vector_each(entry, arguments)
+        buffer_format(text, "%s %s", entry == arguments->items ? heading : "", entry->text);
+}
+
+// The policy's author knows what the profile grants, but maybe not that it changes the command.
+static void use_named(struct launch *launch, const struct policy *agent)
+{
+    AUTO_BUFFER struct buffer added = {0};
+    describe_arguments(&agent->lists[LIST_ARGUMENTS], "adds", &added);
+    if (!added.length)
+        return;
+    say("the %s profile %s", agent->name, added.bytes);
+    add_arguments(launch, &agent->lists[LIST_ARGUMENTS]);
+}
+
 void agent_pick(struct launch *launch)
 {
     struct plan *plan = &launch->plan;
@@ -29,8 +46,10 @@ void agent_pick(struct launch *launch)
         return;
     if (launch->policy_file) {
         vector_each(entry, &plan->policy.lists[LIST_PROFILES])
-            if (text_equal(entry->text, agent->name))
+            if (text_equal(entry->text, agent->name)) {
+                use_named(launch, agent);
                 return;
+            }
         say("the %s profile is not in use; add \"profiles\": [\"%s\"] to the policy if you want it",
             agent->name, agent->name);
         return;
@@ -80,9 +99,7 @@ void agent_announce(struct launch *launch)
     vector_each(name, &plan->named_keys)
         note_if_kept(plan, *name, &kept);
     add_names(&grants, "; keeps ", &kept);
-    const entries *arguments = &agent->lists[LIST_ARGUMENTS];
-    vector_each(entry, arguments)
-        buffer_format(&grants, "%s %s", entry == arguments->items ? "; adds" : "", entry->text);
+    describe_arguments(&agent->lists[LIST_ARGUMENTS], "; adds", &grants);
     say("using the %s profile%s", agent->name, buffer_text(&grants));
     const char *advice = json_string(agent->document, "advice", NULL);
     if (advice)
@@ -113,6 +130,16 @@ void agent_list_places(const struct plan *plan, const struct policy *only, enum 
                 add_places(plan, &profile->policy, entry, places);
 }
 
+static bool can_be_made(const char *directory)
+{
+    AUTO_FREE char *above = path_parent(directory);
+    while (access(above, F_OK) < 0 && errno == ENOENT && !text_equal(above, "/")) {
+        AUTO_FREE char *missing = above;
+        above = path_parent(missing);
+    }
+    return faccessat(AT_FDCWD, above, W_OK | X_OK, AT_EACCESS) == 0;
+}
+
 // On its first start an agent makes directories that the sandbox may not, such as the one for its settings.
 void agent_plan_directories(const struct launch *launch, struct script *script)
 {
@@ -120,7 +147,9 @@ void agent_plan_directories(const struct launch *launch, struct script *script)
     AUTO_STRINGS strings directories = {0};
     if (!plan->context.is_dry_run && !launch->scratch_home)
         agent_list_places(plan, NULL, LIST_MADE_DIRECTORIES, &directories);
+    if (!launch->scratch_home)
+        agent_list_places(plan, NULL, LIST_BRIEFING_DIRECTORIES, &directories);
     vector_each(directory, &directories)
-        if (access(*directory, F_OK) < 0 && errno == ENOENT)
+        if (access(*directory, F_OK) < 0 && errno == ENOENT && can_be_made(*directory))
             script_job(script, "mkdir", *directory);
 }

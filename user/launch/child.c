@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "control/message.h"
+#include "launch/briefing.h"
 #include "launch/cache_links.h"
 
 #define PERSONALITY_QUERY 0xffffffff
@@ -33,15 +34,23 @@ static void keep_process_settings(struct script *script)
 static void write_script(struct launch *launch, struct script *script)
 {
     mounts_plan(launch, script);
+    briefing_plan_files(launch, script);
     keep_process_settings(script);
     script_job(script, "chdir", launch->start_directory, "confine");
     settings_plan_links(launch, script);
     signing_plan(launch, script);
     cache_seeds_plan(launch, script);
     cache_links_plan(launch, script);
+    // The briefing's arguments would only crowd the user's out of the record.
+    AUTO_STRINGS strings argv = {0};
+    strings_add(&argv, launch->argv[0]);
+    briefing_list_arguments(launch, &argv);
+    for (char **word = launch->argv + 1; *word; word++)
+        strings_add(&argv, *word);
+    strings_keep(&argv, NULL);
     environment_set(&launch->environment, SANDBOX_VARIABLE, NULL);
     strings_keep(&launch->environment, NULL);
-    script_exec(script, launch->plan.context.launched_file, launch->argv, launch->environment.items);
+    script_exec(script, launch->plan.context.launched_file, argv.items, launch->environment.items);
     launch->environment.count--;
 }
 
@@ -116,6 +125,7 @@ static bool is_for_command(const struct signalfd_siginfo *received)
 
 bool child_wait(struct child *child, int timeout_ms)
 {
+    child->stopped_by = 0;
     poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1, timeout_ms);
     for (struct signalfd_siginfo received; read(child->signals, &received, sizeof received) > 0;)
         if (received.ssi_signo == WAKE_SIGNAL && received.ssi_code == SI_QUEUE &&

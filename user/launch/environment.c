@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/locations.h"
 #include "base/text.h"
+#include "launch/briefing.h"
 #include "launch/caches.h"
 #include "launch/launch.h"
 #include "launch/pnpm_store.h"
@@ -131,6 +132,7 @@ int environment_prepare(struct launch *launch)
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             apply_profile(launch, &profile->policy);
+    briefing_prepare(launch);
     pnpm_store_choose(launch);
     vector_each(entry, &plan->policy.lists[LIST_TOKEN_COMMANDS])
         if (mint_token(launch, entry) < 0)

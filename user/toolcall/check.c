@@ -9,6 +9,7 @@
 #include "control/records.h"
 #include "event/vocabulary.h"
 #include "host/process.h"
+#include "launch/briefing.h"
 #include "policy/ceiling.h"
 #include "remedy/denials.h"
 #include "toolcall/claim.h"
@@ -79,7 +80,10 @@ static void format_feedback(struct tool_check *check, const struct denials *deni
     if (denials->lost)
         fprintf(words, "picket: %lld more denials were counted, but their records were lost\n",
                 denials->lost);
-    fputs("Only someone outside the sandbox can allow or approve these.\n", words);
+    fputs("Only someone outside the sandbox can allow or approve these. If the task needs one, do not work "
+          "around it: tell the user, and pass on any \"to allow\" command for them to run in another "
+          "terminal.\n",
+          words);
     fclose(words);
 }
 
@@ -144,4 +148,35 @@ int tool_check_run(struct tool_check *check, int input)
             return result;
     }
     return fail(EAGAIN, "the sandbox's policy keeps changing; try again");
+}
+
+// The reply names the stretch of the log that holds them. No later result gets them again.
+static int take_new_denials(const struct tool_check *check, struct message *reply)
+{
+    AUTO_MESSAGE struct message request = message_request("tool-result");
+    json_set_string(request.body, "sandbox", check->sandbox);
+    json_set_bool(request.body, "onlyDenials", true);
+    return client_call(&request, reply);
+}
+
+int tool_check_explain(struct tool_check *check, int input)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!isatty(input))
+        TRY(descriptor_read(input, SIZE_MAX, &text));
+    check->call.document = cJSON_ParseWithLength(buffer_text(&text), text.length);
+    check->call.hook_event = json_string(check->call.document, "hook_event_name", NULL);
+    if (!text_is_any(check->call.hook_event, STRINGS("SessionStart"))) {
+        AUTO_MESSAGE struct message reply = {0};
+        TRY(take_new_denials(check, &reply));
+        check->denials = json_array();
+        return gather_denials(check, reply.body);
+    }
+    // What the agent itself was refused as it started is no result of the model's first call.
+    AUTO_MESSAGE struct message dropped = {0};
+    if (text_is_any(json_string(check->call.document, "source", NULL), STRINGS("startup", "resume")))
+        take_new_denials(check, &dropped);
+    AUTO_FREE char *program = process_link(getpid(), "exe");
+    check->feedback = briefing_instructions(program);
+    return 0;
 }

@@ -16,6 +16,9 @@ struct tool_check {
 
 // Reads a call from the descriptor. One that is unreadable gets a verdict, and is no failure.
 int tool_check_run(struct tool_check *check, int input);
+// Judges and logs nothing. Sets `feedback` to the new denials, or for a session's start to the standing
+// instructions. Of the input, only the name of the hook's event counts.
+int tool_check_explain(struct tool_check *check, int input);
 
 static inline bool tool_check_refuses(const struct tool_check *check)
 {

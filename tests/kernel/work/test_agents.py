@@ -387,8 +387,9 @@ def test_a_profiles_arguments_are_announced_and_come_before_the_users(lab):
     run = lab.run(agent, "exec", "a task")
     added, advice = run.stderr.partition("; adds ")[2].splitlines()
     assert "trust this folder" in advice
-    assert "sandbox_mode=" in added and run.stdout == f"{added} exec a task\n"
-    assert lab.run(agent, "exec", policy={"profiles": ["codex"]}).assert_clean().stdout == "exec\n"
+    assert "sandbox_mode=" in added and run.stdout.endswith(f" {added} exec a task\n")
+    named = lab.run(agent, "exec", "a task", policy={"profiles": ["codex"]})
+    assert (named.stdout, named.stderr) == (run.stdout, f"picket: the codex profile adds {added}\n")
 
 
 def test_state_is_saved_through_a_lock_and_a_temporary_file(lab):
@@ -470,6 +471,8 @@ def test_an_administrator_replaces_and_adds_profiles(lab, set_profile):
             {"filesystem": {"relocations": {"X/../y": "~/y"}}},
             "must be a variable, or one with a path beneath it",
         ),
+        ({"briefing": {"files": {"../x": ""}}}, "must be a relative path, with a string or an object"),
+        ({"briefing": {"variables": {"X": {"add": "x"}}}}, 'either "separator" or "toList"'),
         ({"caches": {"X": "../x"}}, "must be a relative path within the cache"),
         ({"toolchains": {"marker": ["/"]}}, "must be a relative path and a list of them"),
         ({"cacheSeeds": {"x": {"from": "~/x"}}}, 'with "from", "when" and a list of "names"'),

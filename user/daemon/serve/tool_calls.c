@@ -167,6 +167,13 @@ int request_tool_result(struct request *request)
 {
     const cJSON *body = request->message.body;
     struct sandbox *sandbox = request->sandbox;
+    if (json_is_true(body, "onlyDenials")) {
+        ring_drain();
+        harvest_counts(sandbox);
+        journal_flush();
+        hand_over_denials(sandbox, request->reply.body);
+        return 0;
+    }
     bool misses_file = json_is_true(body, "missesFile");
     AUTO_STRINGS strings owned = {0};
     struct action action = {.head = {.op = OP_TOOL_RESULT, .class = misses_file ? PK_NOT_FOUND : PK_ALLOWED}};
