@@ -199,14 +199,13 @@ static int keep(struct keeper *keeper, struct snapshot_entry *entry, const struc
     return (entry->size < SNAPSHOT_LARGE_BYTES ? keep_small : keep_large)(keeper, file, entry, earlier);
 }
 
-static bool is_unchanged(const struct keeper *keeper, const struct snapshot_entry *entry,
-                         const struct snapshot_entry *earlier)
+static bool is_unchanged(const struct snapshot_entry *entry, const struct snapshot_entry *earlier,
+                         bool trusts_times)
 {
     // Each new link moves its change time.
     if (earlier->flags & ENTRY_IS_LINKED)
         return entry->inode == earlier->inode && entry->size == earlier->size && entry->mode == earlier->mode;
-    return !keeper->plan->trusts_no_times && !(earlier->flags & ENTRY_IS_RACY) &&
-           entries_have_same_times(entry, earlier);
+    return trusts_times && !(earlier->flags & ENTRY_IS_RACY) && entries_have_same_times(entry, earlier);
 }
 
 struct task {
@@ -227,7 +226,9 @@ static int keep_all(struct keeper *keeper)
         earlier = earlier && earlier->pack ? earlier : NULL;
         if (!entry_has_bytes(entry) || entry->pack)
             continue;
-        bool is_kept = earlier && is_unchanged(keeper, entry, earlier) && reuse(keeper, entry, earlier);
+        bool is_wanted = !plan->only || snapshot_find(plan->only, path, NULL);
+        bool is_kept = earlier && is_unchanged(entry, earlier, !is_wanted || !plan->trusts_no_times) &&
+                       reuse(keeper, entry, earlier);
         uint64_t more = is_kept && !plan->needs_all ? 0 : bytes_to_copy(keeper, entry);
         if (plan->needs_all && bytes + more > plan->most_bytes)
             return fail(E2BIG, "the files are too large");
@@ -237,7 +238,7 @@ static int keep_all(struct keeper *keeper)
         if (bytes + more > plan->most_bytes)
             continue;
         bytes += more;
-        if (!is_kept && (!plan->only || snapshot_find(plan->only, path, NULL)))
+        if (!is_kept && is_wanted)
             vector_push(&tasks, {entry, earlier});
     }
     vector_each(task, &tasks) {

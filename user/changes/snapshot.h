@@ -74,8 +74,8 @@ struct keep_plan {
     uint64_t most_bytes;
     // Past that it fails with -E2BIG, as it does if a file cannot be read. Otherwise such files are not kept.
     bool needs_all;
-    bool trusts_no_times;
-    const struct snapshot *only; // If set, no other paths are copied.
+    bool trusts_no_times;        // Files are compared byte by byte.
+    const struct snapshot *only; // If set, no other paths are read.
 };
 // Gives each file its bytes, if it has none yet, and returns once they are on disk.
 int snapshot_keep(struct snapshot *snapshot, const struct keep_plan *plan);

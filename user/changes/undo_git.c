@@ -84,48 +84,82 @@ static char *read_line(const struct snapshot *snapshot, const char *directory, c
     return must(strndup(text.bytes, strcspn(text.bytes, "\r\n")));
 }
 
-static void add_branch(const struct snapshot *snapshot, const char *common, const char *own, strings *others)
+// What is gone is put back whoever's it was, since that overwrites nothing.
+static void add_if_there(const struct planner *planner, const char *directory, const char *name,
+                         strings *others)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    if (snapshot_find(planner->now, path, NULL))
+        strings_add(others, path);
+}
+
+static void add_branch(const struct planner *planner, const struct snapshot *snapshot, const char *common,
+                       const char *own, strings *others)
 {
     AUTO_FREE char *head = read_line(snapshot, own, "HEAD");
     if (!head || !text_starts_with(head, REF_PREFIX))
         return;
-    strings_format(others, "%s/%s", common, head + strlen(REF_PREFIX));
-    strings_format(others, "%s/logs/%s", common, head + strlen(REF_PREFIX));
+    AUTO_FREE char *ref = path_join(common, head + strlen(REF_PREFIX));
+    AUTO_FREE char *log = format_string("%s/logs/%s", common, head + strlen(REF_PREFIX));
+    const struct snapshot_entry *log_now = snapshot_find(planner->now, log, NULL);
+    if (snapshot_find(planner->now, ref, NULL)) {
+        strings_add(others, ref);
+    } else if (log_now && log_now->size &&
+               !entries_are_alike(planner->then, snapshot_find(planner->then, log, NULL), planner->now,
+                                  log_now)) {
+        // It has moved, and been packed.
+        strings_add(others, ref);
+        add_if_there(planner, common, "packed-refs", others);
+    }
+    if (log_now)
+        strings_add(others, log);
 }
 
 // From a linked work tree's directory in the git directory. Returns a string to free, or NULL.
-static char *find_work_tree(const struct snapshot *then, const char *own)
+static char *find_work_tree(const struct snapshot *snapshot, const char *own)
 {
-    AUTO_FREE char *named = read_line(then, own, "gitdir");
+    AUTO_FREE char *named = read_line(snapshot, own, "gitdir");
     AUTO_FREE char *pointer = named ? resolve_from(&(struct resolve_options){0}, own, named) : NULL;
     return pointer ? path_parent(pointer) : NULL;
+}
+
+static void list_work_trees(const struct planner *planner, const struct snapshot *snapshot,
+                            const char *workspace, const char *common, strings *others)
+{
+    AUTO_FREE char *linked = path_join(common, "worktrees");
+    bool is_linked = false;
+    vector_each(entry, &snapshot->entries) {
+        const char *own = snapshot_path(snapshot, entry);
+        if (!S_ISDIR(entry->mode) || !path_is_within(own, linked) ||
+            own + strlen(linked) + 1 != path_name(own))
+            continue;
+        AUTO_FREE char *top = find_work_tree(snapshot, own);
+        is_linked |= top && path_is_within(workspace, top);
+        // One that the run made in its scratch space is gone.
+        if (!top || path_is_within(workspace, top) || path_is_within(top, workspace) ||
+            !path_is_directory(top))
+            continue;
+        vector_each(file, &planner->now->entries)
+            if (!S_ISDIR(file->mode) && path_is_within(snapshot_path(planner->now, file), own))
+                strings_add(others, snapshot_path(planner->now, file));
+        add_branch(planner, snapshot, common, own, others);
+    }
+    if (!is_linked)
+        return;
+    for (const char *const *name = STRINGS("HEAD", "ORIG_HEAD", "index", "logs/HEAD"); *name; name++)
+        add_if_there(planner, common, *name, others);
+    add_branch(planner, snapshot, common, common, others);
 }
 
 // Somebody may have worked in another work tree during the run. Its HEAD, index and branch are theirs. One
 // that lies in the workspace is undone with it.
 void undo_git_list_anothers(const struct planner *planner, strings *others)
 {
-    const struct snapshot *then = planner->then;
     AUTO_FREE char *workspace = json_raw_string(planner->run->record, "workspace");
     AUTO_FREE char *outside = json_raw_string(planner->run->record, "gitDirectory");
     AUTO_FREE char *common = outside ? copy_string(outside) : path_join(workspace, ".git");
-    AUTO_FREE char *linked = path_join(common, "worktrees");
-    bool is_linked = false;
-    vector_each(entry, &then->entries) {
-        const char *own = snapshot_path(then, entry);
-        if (planner->run->kind == RUN_UNDO || !S_ISDIR(entry->mode) || !path_is_within(own, linked) ||
-            own + strlen(linked) + 1 != path_name(own))
-            continue;
-        AUTO_FREE char *top = find_work_tree(then, own);
-        is_linked |= top && path_is_within(workspace, top);
-        if (!top || path_is_within(workspace, top) || path_is_within(top, workspace))
-            continue;
-        strings_add(others, own);
-        add_branch(then, common, own, others);
-    }
-    if (!is_linked)
+    if (planner->run->kind == RUN_UNDO)
         return;
-    for (const char *const *name = STRINGS("HEAD", "ORIG_HEAD", "index", "logs/HEAD"); *name; name++)
-        strings_keep(others, path_join(common, *name));
-    add_branch(then, common, common, others);
+    list_work_trees(planner, planner->then, workspace, common, others);
+    list_work_trees(planner, planner->now, workspace, common, others);
 }

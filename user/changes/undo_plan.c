@@ -62,7 +62,6 @@ static void choose(struct planner *planner, const changes *wanted)
         const struct snapshot_entry *now = snapshot_find(planner->now, path, NULL);
         if (entries_are_alike(planner->then, then, planner->now, now))
             continue;
-        bool is_named = strings_contain(planner->named, path);
         if (then && !S_ISDIR(then->mode) && !then->pack)
             planner_leave(planner, path,
                           entry_has_bytes(then) ? "no copy was kept" : "a pipe, socket or device");
@@ -70,7 +69,7 @@ static void choose(struct planner *planner, const changes *wanted)
             planner_leave(planner, path,
                           now ? "moved here from a place that is not kept; name it to undo it"
                               : "a file that was moved here is in the way");
-        else if (!is_named && now && path_is_within_any(path, &others))
+        else if (strings_contain(&others, path) && !strings_contain(planner->named, path))
             planner_leave(planner, path, "another work tree's; name it to undo it");
         else
             planner_mark(planner, path, true);
@@ -223,7 +222,8 @@ static int look(const struct identity *user, const struct dry_run *run, const ch
     vector_each(entry, &now->entries)
         if (changes_find(wanted, snapshot_path(now, entry)))
             snapshot_add(&needed, snapshot_path(now, entry), *entry);
-    return snapshot_keep(now, &(struct keep_plan){&run->after, UINT64_MAX, .only = &needed});
+    return snapshot_keep(
+        now, &(struct keep_plan){&run->after, UINT64_MAX, .trusts_no_times = true, .only = &needed});
 }
 
 int undo_plan(const struct identity *user, const struct dry_run *run, const changes *wanted,

@@ -6,17 +6,17 @@
 #include "changes/journal.h"
 #include "changes/selection.h"
 #include "changes/show.h"
-#include "cli/command.h"
+#include "cli/flags.h"
 
 #define SHOWN_CHANGES 40
 #define STATUS_NOT_UNDONE 1
 
 struct request {
+    const struct invocation *invocation;
     struct identity user;
     cJSON *records;
     const cJSON *chosen;
     char *const *paths; // Ends with NULL.
-    bool is_confirmed;
 };
 
 static bool has_state(const cJSON *record, const char *state)
@@ -79,20 +79,6 @@ static int check_none_is_live(const struct request *request)
     return 0;
 }
 
-static int confirm(const struct request *request, const char *question)
-{
-    fflush(stdout);
-    if (request->is_confirmed)
-        return 0;
-    if (!isatty(STDIN_FILENO))
-        return fail(ECANCELED, "nothing was changed, as there is no terminal to ask on; add --yes");
-    fprintf(stderr, "%s [y/N] ", question);
-    char line[64] = "", *rest;
-    const char *answer = fgets(line, sizeof line, stdin) ? strtok_r(line, " \t\r\n", &rest) : NULL;
-    return answer && text_is_any(answer, STRINGS("y", "Y", "yes")) ? 0
-                                                                   : fail(ECANCELED, "nothing was changed");
-}
-
 static void print_done(const struct request *request, const struct dry_run *undo)
 {
     AUTO_FREE char *handle = dry_run_handle(&request->user, dry_run_id(undo));
@@ -113,7 +99,7 @@ static int resume(const struct request *request, const cJSON *record)
     TRY(checkpoint_load(&request->user, &undo));
     AUTO_FREE char *command = json_command_line(undo.record, "command");
     print_line(stdout, "`%s` was interrupted, and is finished first", command);
-    TRY(confirm(request, "Finish it?"));
+    TRY(flag_confirm(request->invocation, "Finish it?"));
     int stopped = undo_resume(&undo);
     TRY(stopped);
     if (stopped)
@@ -167,7 +153,7 @@ static int take_back(struct request *request, bool has_resumed)
     changes_print_lines(stdout, &undo.left);
     if (!undo.list.count)
         return 0;
-    TRY(confirm(request, "Undo it?"));
+    TRY(flag_confirm(request->invocation, "Undo it?"));
     TRY(undo_begin(&undo));
     print_done(request, &undo.run);
     retention_prune(&request->user);
@@ -193,7 +179,7 @@ static int carry_out(struct request *request)
 static int run_undo(const struct invocation *invocation)
 {
     AUTO_JSON cJSON *records = json_array();
-    struct request request = {.records = records, .is_confirmed = has_flag(invocation, "yes")};
+    struct request request = {invocation, .records = records};
     TRY(identity_choose(flag_value(invocation, "user"), &request.user));
     TRY(dry_run_list(&request.user, records));
     TRY(choose(invocation, &request));
