@@ -10,7 +10,9 @@ int grants_add_typed(cJSON **grants, const struct grant_kind *kind, const char *
 {
     AUTO_FREE char *entry = NULL;
     TRY(grant_validate(kind, typed));
-    if (kind->key) {
+    if (kind->needs_start) {
+        entry = copy_string(typed);
+    } else if (kind->key) {
         AUTO_FREE char *current = path_absolute("."), *directory = path_parent(current);
         entry = anchor_entry(key_entry_kind(key_named(kind->section, kind->key)), typed, directory);
         TRY(grant_validate(kind, entry));

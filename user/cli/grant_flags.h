@@ -13,9 +13,12 @@
     {"connect", "DESTINATION", verb " a host, an address or unix:PATH, with an optional :PORT", .repeats = true}, \
     {"private", "NAME", verb " private addresses for an allowed name", .repeats = true}, \
     {"listen", "ADDRESS", verb " listening on this address", .repeats = true}, \
-    {"approve", "COMMAND", verb " exactly this command line without a request for approval", .repeats = true}
+    {"approve", "COMMAND", verb " exactly this command line without a request for approval", .repeats = true}, \
+    {"profile", "NAME", verb " what a profile grants, such as signing or packages", .repeats = true}, \
+    {"pass-env", "NAME", verb " a credential in this environment variable", .repeats = true}
 // clang-format on
-#define GRANT_FLAG_NAMES "--read, --write, --exec, --connect, --private, --listen or --approve"
+#define GRANT_FLAG_NAMES                                                                                     \
+    "--read, --write, --exec, --connect, --private, --listen, --approve, --profile or --pass-env"
 
 // Validates what was typed and appends it, unless it is there. A relative path starts at the current
 // directory.

@@ -92,6 +92,8 @@ static int check_effect(struct revision *revision, const cJSON *grant, const cJS
 
 int grants_give_live(const char *sandbox, const cJSON *grant)
 {
+    if (grant_kind_of(grant)->needs_start)
+        return fail(EXDEV, "--%s takes effect only when a sandbox starts", grant_kind_of(grant)->name);
     AUTO_REVISION struct revision revision = {0};
     AUTO_MESSAGE struct message request = {0};
     TRY(begin(sandbox, &revision, &request));

@@ -8,8 +8,10 @@
 static void print_taken(const char *subject, const char *name, const cJSON *taken, cJSON *all)
 {
     json_each(grant, taken) {
-        print_line(stdout, "%s %s: revoked %s %s", subject, name, json_string(grant, "kind", ""),
-                   json_string(grant, "target", ""));
+        bool lingers = text_equal(subject, "sandbox") && grant_kind_of(grant)->needs_start;
+        print_line(stdout, "%s %s: revoked %s %s%s", subject, name, json_string(grant, "kind", ""),
+                   json_string(grant, "target", ""),
+                   lingers ? ", but its processes keep their environment" : "");
         json_append(all, json_copy(grant));
     }
 }

@@ -64,7 +64,8 @@ static void print_unseen(const struct findings *findings, const char *named, siz
     unseen_print_refusals(stdout, denials, named, most);
     if (!named && (findings->stripped.removed.count || findings->stripped.edited.count))
         print_line(stdout, "picket: for the latest sandbox, %s:", findings->sandbox);
-    unseen_print_variables(stdout, &findings->stripped, SIZE_MAX);
+    unseen_print_variables(stdout, &findings->stripped, denials_surroundings(denials, findings->sandbox),
+                           findings->sandbox, SIZE_MAX);
 }
 
 static const cJSON *find_member(const cJSON *list, const char *key, const char *value)

@@ -80,13 +80,14 @@ static void add_compiled(cJSON *rules, const struct plan *plan)
 }
 
 // These compile to no rule.
-static void add_approved(cJSON *rules, const struct context *context)
+static void add_other_grants(cJSON *rules, const struct context *context)
 {
     json_each(grant, context->grants) {
         AUTO_FREE char *text = json_raw_string(grant, "target");
-        if (grant_kind_of(grant) == &grant_kinds[GRANT_APPROVE])
+        const struct grant_kind *kind = grant_kind_of(grant);
+        if (kind && (!kind->key || kind->needs_start))
             add_rule(rules, GRANT_SOURCE_SAVED ":",
-                     &(struct entry){text, .rule = "approve", .is_saved = true});
+                     &(struct entry){text, .rule = kind->name, .is_saved = true});
     }
 }
 
@@ -103,7 +104,7 @@ cJSON *effective_to_json(const struct plan *plan)
 {
     cJSON *effective = json_object(), *rules = json_array();
     add_compiled(rules, plan);
-    add_approved(rules, &plan->context);
+    add_other_grants(rules, &plan->context);
     vector_each(profile, &plan->profiles)
         if (profile->is_picked)
             add_list(rules, "", &profile->policy.lists[LIST_PASSED_VARIABLES]);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "explain/predict.h"
 #include "policy/command.h"
+#include "policy/credentials.h"
 #include "policy/destination.h"
 #include "policy/shell_line.h"
 #include "remedy/remedy.h"
@@ -51,6 +52,8 @@ int grant_check_effect(const struct plan *plan, const cJSON *grant)
     AUTO_FREE char *entry = json_raw_string(grant, "target");
     if (kind == &grant_kinds[GRANT_CONNECT] && context_has_only_mocks(&plan->context))
         return fail(EINVAL, "a dry run reaches only mocks, unless it is started with --live-network");
+    if (kind == &grant_kinds[GRANT_PASS_ENV] && !ceiling_passes_credential(&plan->ceiling, entry))
+        return fail(EINVAL, "even with this grant, the host's ceiling would keep %s out", entry);
     AUTO_PREDICTION struct prediction prediction = {0};
     predict_entry(plan, kind, entry, &prediction);
     const struct verdict *verdict = &prediction.verdict;

@@ -125,7 +125,8 @@ static bool ask(struct plan *plan, const struct identity *identity, struct outsi
     if (program && !writable && !outside_trusts_program(plan, program))
         writable = format_string("the interpreter of %s", program);
     if (writable)
-        say("a sandbox could have written %s, so %s opens nothing; list its registry in network.allow",
+        say("a sandbox could have written %s, so %s opens nothing; name its registry to `picket allow --save "
+            "--connect`",
             writable, question->source->rule);
     if (!program || writable)
         return false;
@@ -205,9 +206,8 @@ static void ask_tools(struct plan *plan, const struct identity *identity, const 
         if (!json_member(source->value, "command") || is_needless(&plan->context, sources, source))
             continue;
         if (writable) {
-            say("a sandbox could have written %s, so the %s profile asks no tool for its registry; list "
-                "those in "
-                "network.allow",
+            say("a sandbox could have written %s, so the %s profile asks no tool for its registry; name "
+                "those to `picket allow --save --connect`",
                 writable, profile->name);
             return;
         }

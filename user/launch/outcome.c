@@ -46,7 +46,9 @@ void outcome_print_summary(const struct outcome *outcome, const struct launch *l
     denials_print_summary(&outcome->denials, launch->in_vm ? NULL : sandbox);
     if (has_failed(outcome)) {
         unseen_print_refusals(stderr, &outcome->denials, launch->in_vm ? NULL : sandbox, MOST_NAMED);
-        unseen_print_variables(stderr, &launch->stripped, MOST_NAMED);
+        struct surroundings where = *denials_surroundings(&outcome->denials, sandbox);
+        where.is_in_vm = launch->in_vm;
+        unseen_print_variables(stderr, &launch->stripped, &where, sandbox, MOST_NAMED);
     }
     long long faults = outcome->denials.by_class[PK_FAULT_INJECTED];
     if (faults)

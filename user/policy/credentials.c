@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "policy/credential_names.h"
 #include "policy/credential_values.h"
+#include "policy/grants.h"
 
 bool variable_strip(const char *variable, char **rest)
 {
@@ -52,7 +53,8 @@ bool plan_lists_credential(const struct plan *plan, const char *variable)
     vector_each(profile, &plan->profiles)
         is_listed |= profile->is_picked && lists_variable(&profile->policy, variable);
     AUTO_FREE char *name = must(strndup(variable, strcspn(variable, "=")));
-    is_listed |= strings_contain(&plan->named_keys, name);
+    is_listed |= strings_contain(&plan->named_keys, name) ||
+                 grants_find(plan->context.grants, &grant_kinds[GRANT_PASS_ENV], name);
     return is_listed && ceiling_passes_credential(&plan->ceiling, variable);
 }
 

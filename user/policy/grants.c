@@ -13,6 +13,8 @@ const struct grant_kind grant_kinds[GRANT_KIND_COUNT] = {
     [GRANT_PRIVATE] = {"private", "network", "allowPrivate"},
     [GRANT_LISTEN] = {"listen", "network", "listen"},
     [GRANT_APPROVE] = {"approve"},
+    [GRANT_PROFILE] = {"profile", "", "profiles", true},
+    [GRANT_PASS_ENV] = {"pass-env", "identity", "passEnv", true},
 };
 
 const struct grant_kind *grant_kind_named(const char *name)
@@ -32,6 +34,8 @@ int grant_validate(const struct grant_kind *kind, const char *entry)
 {
     AUTO_STRINGS strings words = {0};
     const struct key *key = kind->key ? key_named(kind->section, kind->key) : NULL;
+    if (key && !key->validate)
+        return 0;
     if ((key ? key->validate(&(struct entry){.text = entry}) : shell_line_split(entry, &words)) == 0)
         return 0;
     if (key)
@@ -82,7 +86,7 @@ int grants_to_policy(const cJSON *grants, struct policy *policy)
 {
     json_each(grant, grants) {
         const struct grant_kind *kind = grant_kind_of(grant);
-        if (kind && kind->key)
+        if (kind && kind->key && !kind->needs_start)
             TRY(add_entry(grant, kind, policy));
     }
     return 0;

@@ -14,6 +14,7 @@
 struct grant_kind {
     const char *name;
     const char *section, *key; // NULL for one that compiles to no rule.
+    bool needs_start;          // It shapes the environment or the mounts, so no live sandbox can get it.
 };
 
 enum {
@@ -24,6 +25,8 @@ enum {
     GRANT_PRIVATE,
     GRANT_LISTEN,
     GRANT_APPROVE, // One exact command line, as shell_line_normalise gives it.
+    GRANT_PROFILE,
+    GRANT_PASS_ENV,
     GRANT_KIND_COUNT
 };
 extern const struct grant_kind grant_kinds[GRANT_KIND_COUNT];

@@ -93,7 +93,8 @@ static bool is_chosen(const struct plan *plan, const struct profile *profile)
     vector_each(entry, &plan->policy.lists[LIST_PROFILES])
         if (text_equal(entry->text, profile->name))
             return true;
-    return strings_contain(&plan->context.agents, profile->name);
+    return strings_contain(&plan->context.agents, profile->name) ||
+           grants_find(plan->context.grants, &grant_kinds[GRANT_PROFILE], profile->name);
 }
 
 static void note_destinations(struct context *context, const struct variables *variables,

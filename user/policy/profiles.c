@@ -1,4 +1,5 @@
 #include "policy/profiles.h"
+#include "policy/grants.h"
 
 #include "base/embed.h"
 #include "base/error.h"
@@ -172,14 +173,18 @@ static bool is_picked_by_presence(const struct policy *profile, const struct con
     return false;
 }
 
-static int reject_unknown(const profiles *all, const struct entry *entry)
+static int pick_named(profiles *all, const char *name)
 {
+    struct profile *found = find(all, name);
+    if (found && !found->is_baseline) {
+        found->is_picked = true;
+        return 0;
+    }
     AUTO_BUFFER struct buffer known = {0};
     vector_each(profile, all)
         if (!profile->is_baseline)
             buffer_format(&known, "%s%s", known.length ? ", " : "", profile->name);
-    error_set("no such profile; there are %s", buffer_text(&known));
-    return entry_blame(entry);
+    return fail(EINVAL, "no such profile; there are %s", buffer_text(&known));
 }
 
 int profiles_pick(profiles *all, const struct policy *policy, const struct context *context)
@@ -188,11 +193,13 @@ int profiles_pick(profiles *all, const struct policy *policy, const struct conte
         profile->is_picked = strings_contain(&context->agents, profile->policy.name) ||
                              (!policy->switches[SWITCH_NO_BASELINE] &&
                               (profile->is_baseline || is_picked_by_presence(&profile->policy, context)));
-    vector_each(entry, &policy->lists[LIST_PROFILES]) {
-        struct profile *profile = find(all, entry->text);
-        if (!profile || profile->is_baseline)
-            return reject_unknown(all, entry);
-        profile->is_picked = true;
+    vector_each(entry, &policy->lists[LIST_PROFILES])
+        if (pick_named(all, entry->text) < 0)
+            return entry_blame(entry);
+    json_each(grant, context->grants) {
+        const char *name = json_string(grant, "target", "");
+        if (grant_kind_of(grant) == &grant_kinds[GRANT_PROFILE] && pick_named(all, name) < 0)
+            return fail(EINVAL, "the grant of --profile %.100s: %s", name, error_message());
     }
     return 0;
 }

@@ -28,7 +28,8 @@ int profiles_load_recorded(const cJSON *documents, profiles *all);
 void profiles_describe_own(const profiles *all, cJSON *record);
 // Sets "profiles" to the names of the picked ones.
 void profiles_describe_picked(const profiles *all, cJSON *record);
-// Picks the baseline, those the policy names, those whose tools are installed, and context->agents.
+// Picks the baseline, those that the policy or a grant names, those whose tools are installed, and
+// context->agents.
 int profiles_pick(profiles *all, const struct policy *policy, const struct context *context);
 // The agent profile for a launched command, or NULL.
 const struct policy *profiles_find_agent(profiles *all, const char *command);

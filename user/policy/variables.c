@@ -107,8 +107,8 @@ static void remove_dependents(const struct plan *plan, strings *kept, struct str
             continue;
         }
         if (plan_lists_credential(plan, name))
-            say("%s is removed, as it is no use without the rest of its set; list them all in "
-                "identity.passEnv",
+            say("%s is removed, as it is no use without the rest of its set; keep them all, with --pass-env "
+                "or identity.passEnv",
                 name);
         note(&stripped->removed, *variable);
         free(*variable);
@@ -123,8 +123,8 @@ static void warn_of_lost_address(const char *variable)
     if (strstr(variable, "://") && !setting_is_credential(name, NULL) &&
         text_matches_any(name, STRINGS("*INDEX*", "*REGISTRY*", "*PROXY", "*MIRROR*"), FNM_CASEFOLD))
         say("%.100s is removed, as its credential cannot be told from its address; set it without one, or "
-            "list it in identity.passEnv",
-            name);
+            "give `picket run` the flag --pass-env %.100s",
+            name, name);
 }
 
 void variables_strip(const struct plan *plan, char *const *variables, strings *kept,

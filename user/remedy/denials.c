@@ -1,9 +1,6 @@
 #include "remedy/denials.h"
 
-#include <unistd.h>
-
 #include "base/error.h"
-#include "base/locations.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "event/action.h"
@@ -62,6 +59,15 @@ void denials_locate(struct denials *denials, const char *sandbox, const cJSON *c
     surroundings->workspace = json_raw_string(context, "workspace");
     surroundings->home = json_raw_string(context, "home");
     surroundings->uses_saved = json_is_true(context, "usesSaved");
+}
+
+const struct surroundings *denials_surroundings(const struct denials *denials, const char *sandbox)
+{
+    static const struct surroundings unknown;
+    uint32_t number;
+    return sandbox && intern_find(&denials->sandboxes, sandbox, strlen(sandbox), &number)
+               ? &denials->surroundings.items[number]
+               : &unknown;
 }
 
 static void note_start(struct denials *denials, const char *sandbox, const cJSON *record)
@@ -156,22 +162,11 @@ static char *advice_for(const struct denial *denial, const struct remedy *remedy
     const struct surroundings *where = &denial->surroundings;
     const char *approval = json_string(denial->record, "approval", NULL);
     const char *sandbox = json_string(denial->record, "sandbox", "");
-    bool is_in_vm = where->is_in_vm || access(VM_MARKER, F_OK) == 0;
     if (approval)
-        return is_live && !is_in_vm && !json_is_true(denial->record, "rejected")
+        return is_live && !hint_is_for_vm(where) && !json_is_true(denial->record, "rejected")
                    ? format_string("picket approve %s", approval)
                    : NULL;
-    if (!remedy->kind)
-        return NULL;
-    if (is_in_vm && where->workspace)
-        return hint_for_workspace(where->workspace, where->policy_file, remedy->kind, remedy->entry);
-    if (!is_in_vm && (is_live || where->uses_saved))
-        return (is_live ? hint_for_now : hint_for_good)(sandbox, remedy->kind, remedy->entry);
-    // A trial or a container has nothing but its policy.
-    AUTO_JSON cJSON *addition = json_object();
-    grant_add_to_policy(remedy->kind, remedy->entry, addition);
-    AUTO_FREE char *text = json_text(addition);
-    return format_string("add %s to the policy", text);
+    return remedy->kind ? hint_for(where, sandbox, is_live, remedy->kind, remedy->entry) : NULL;
 }
 
 static char *format_origin(const struct denial *denial)

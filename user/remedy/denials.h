@@ -32,6 +32,7 @@ struct denials {
 
 // For a sandbox whose start record will not be added. `context` is as in that record.
 void denials_locate(struct denials *denials, const char *sandbox, const cJSON *context);
+const struct surroundings *denials_surroundings(const struct denials *denials, const char *sandbox);
 // Takes any record, and keeps it if it is a denial or a loss.
 void denials_add(struct denials *denials, const cJSON *record);
 // Oldest first, by each group's latest record. Nothing can be added afterwards.

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "policy/grants.h"
+#include "remedy/scope.h"
 
-// Each returns a string to free.
-// For a sandbox that is running.
-char *hint_for_now(const char *sandbox, const struct grant_kind *kind, const char *entry);
-// For later runs in the workspace of a sandbox that the daemon has a record of.
-char *hint_for_good(const char *sandbox, const struct grant_kind *kind, const char *entry);
-// The same without a sandbox. `policy_file` may be NULL.
+// Both return a string to free.
+// For the sandbox if it can still get the grant, and otherwise for later runs in its workspace.
+char *hint_for(const struct surroundings *where, const char *sandbox, bool is_live,
+               const struct grant_kind *kind, const char *entry);
+// `policy_file` may be NULL.
 char *hint_for_workspace(const char *workspace, const char *policy_file, const struct grant_kind *kind,
                          const char *entry);
+bool hint_is_for_vm(const struct surroundings *where);

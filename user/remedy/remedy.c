@@ -183,7 +183,9 @@ struct remedy remedy_within(const cJSON *record, const struct surroundings *surr
                                       "a tool runs this file by itself later, so only a write that picketd "
                                       "can review and finds harmless goes ahead"))};
     if (signing_would_help(record))
-        return (struct remedy){copy_string(SIGNING_ADVICE)};
+        return (struct remedy){
+            copy_string("keys stay outside, but the signing profile signs through ssh-agent or gpg-agent"),
+            &grant_kinds[GRANT_PROFILE], copy_string("signing")};
     if (json_is_true(record, "mocksOnly"))
         return (struct remedy){copy_string(
             "a dry run reaches only mocks; start it with --live-network for what the policy allows")};

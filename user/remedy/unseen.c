@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "event/action.h"
 #include "event/reader.h"
+#include "remedy/hint.h"
 
 // clang-format off
 static const char *const noise[] = {
@@ -49,17 +50,20 @@ void unseen_print_refusals(FILE *stream, const struct denials *denials, const ch
         print_line(stream, "picket: quietly refused: %s", subjects);
 }
 
-void unseen_print_variables(FILE *stream, const struct stripped *stripped, size_t most)
+static void print_variables(FILE *stream, const char *fate, const strings *variables,
+                            const struct surroundings *where, const char *sandbox, size_t most)
 {
-    if (stripped->removed.count) {
-        AUTO_FREE char *names = join_names(&stripped->removed, most);
-        print_line(stream, "picket: removed from the environment: %s; identity.passEnv keeps a variable",
-                   names);
-    }
-    if (stripped->edited.count) {
-        AUTO_FREE char *names = join_names(&stripped->edited, most);
-        print_line(stream,
-                   "picket: passed on without a password: %s; identity.passEnv keeps a variable whole",
-                   names);
-    }
+    if (!variables->count)
+        return;
+    AUTO_FREE char *names = join_names(variables, most);
+    AUTO_FREE char *hint = hint_for(where, sandbox, false, &grant_kinds[GRANT_PASS_ENV], variables->items[0]);
+    print_line(stream, "picket: %s: %s; to hand %s over: %s", fate, names,
+               variables->count > 1 ? "one" : "it", hint);
+}
+
+void unseen_print_variables(FILE *stream, const struct stripped *stripped, const struct surroundings *where,
+                            const char *sandbox, size_t most)
+{
+    print_variables(stream, "removed from the environment", &stripped->removed, where, sandbox, most);
+    print_variables(stream, "passed on without a password", &stripped->edited, where, sandbox, most);
 }

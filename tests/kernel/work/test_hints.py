@@ -46,6 +46,26 @@ def test_an_index_that_cannot_be_kept_is_not_dropped_in_silence(lab):
     assert run.stdout == "\n" and "PIP_INDEX_URL is removed" in run.stderr and SECRET not in run.stderr
 
 
+def test_a_removed_variables_hint_hands_it_over_under_the_ceiling(lab, set_ceiling):
+    options = {"env": {"GH_TOKEN": SECRET, "NPM_TOKEN": SECRET}}
+    script = 'echo "$GH_TOKEN,$NPM_TOKEN"; false'
+    run = lab.sh(script, **options)
+    assert run.stdout == ",\n"
+    lab.prepare(run.stderr.partition(" over: ")[2], cwd="/")
+    assert lab.sh(script, **options).stdout == f"{SECRET},\n"
+    assert "GH_TOKEN" in lab.picket("check", "--effective", check=True).stdout
+    sandbox = lab.sandbox()
+    assert "only when a sandbox starts" in lab.picket("allow", sandbox.id, "--pass-env", "NPM_TOKEN").stderr
+    lab.picket("revoke", "--pass-env", "GH_TOKEN", check=True)
+    assert lab.sh(script, flags=["--pass-env", "NPM_TOKEN"], **options).stdout == f",{SECRET}\n"
+    assert "no such profile" in lab.picket("allow", "--save", "--profile", "singing").stderr
+
+    lab.picket("allow", "--save", "--pass-env", "GH_TOKEN", check=True)
+    set_ceiling({"identity": {"tokenScope": "task-only"}})
+    assert lab.sh(script, **options).stdout == ",\n"
+    assert "ceiling" in lab.picket("allow", "--save", "--pass-env", "NPM_TOKEN").stderr
+
+
 def test_only_a_failed_run_names_quiet_refusals_and_none_names_noise(lab):
     netrc = lab.write(lab.home / ".netrc")
     lab.write(lab.home / ".bashrc")

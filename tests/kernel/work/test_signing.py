@@ -1,5 +1,6 @@
 """Signed commits, with the real ssh-agent and gpg-agent."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -120,6 +121,7 @@ def test_gpg_signs_but_gives_no_key(lab, gpg_key):
 def test_a_refused_signature_leads_to_the_profile(request, lab, key):
     request.getfixturevalue(key)
     run = lab.sh("git commit -q --allow-empty -m one")
-    assert run.returncode != 0 and 'add "profiles": ["signing"]' in run.stderr
-    assert "to allow:" not in run.stderr
-    lab.prepare("git commit -q --allow-empty -m one")
+    [hint] = set(re.findall("to allow: (.*)", run.stderr))
+    assert run.returncode != 0 and hint.endswith("--save --profile signing")
+    lab.prepare(hint)
+    lab.sh("git commit -q --allow-empty -m one").assert_clean()
