@@ -45,13 +45,11 @@ void agent_pick(struct launch *launch)
     if (!agent)
         return;
     if (launch->policy_file) {
-        vector_each(entry, &plan->policy.lists[LIST_PROFILES])
-            if (text_equal(entry->text, agent->name)) {
-                use_named(launch, agent);
-                return;
-            }
-        say("the %s profile is not in use; add \"profiles\": [\"%s\"] to the policy if you want it",
-            agent->name, agent->name);
+        if (plan_names_profile(plan, agent->name))
+            use_named(launch, agent);
+        else
+            say("the %s profile is not in use; if you want it, add --profile %s, or list it in the policy",
+                agent->name, agent->name);
         return;
     }
     strings_add_unique(&plan->context.agents, agent->name);

@@ -14,6 +14,7 @@
 #include "base/tree.h"
 #include "host/cgroup.h"
 #include "host/process.h"
+#include "launch/briefing.h"
 #include "launch/removals.h"
 #include "launch/rescued.h"
 
@@ -62,7 +63,7 @@ static bool is_pickets_own(const struct launch *launch, const char *path)
     AUTO_FREE char *entry = context_scratch_entry(context, path);
     return (entry && !context_hides(context, path)) ||
            (launch->git_settings && text_equal(path, launch->git_settings)) ||
-           (launch->cache_source && text_equal(path, launch->cache));
+           (launch->cache_source && text_equal(path, launch->cache)) || briefing_is_at(launch, path);
 }
 
 static void list_directory(const struct rescue *rescue, const struct scratch_mount *mount, const char *path,

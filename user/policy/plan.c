@@ -88,13 +88,12 @@ static void note_paths(struct context *context, const struct variables *variable
     }
 }
 
-static bool is_chosen(const struct plan *plan, const struct profile *profile)
+bool plan_names_profile(const struct plan *plan, const char *name)
 {
     vector_each(entry, &plan->policy.lists[LIST_PROFILES])
-        if (text_equal(entry->text, profile->name))
+        if (text_equal(entry->text, name))
             return true;
-    return strings_contain(&plan->context.agents, profile->name) ||
-           grants_find(plan->context.grants, &grant_kinds[GRANT_PROFILE], profile->name);
+    return grants_find(plan->context.grants, &grant_kinds[GRANT_PROFILE], name);
 }
 
 static void note_destinations(struct context *context, const struct variables *variables,
@@ -117,7 +116,7 @@ void plan_use_variables(struct plan *plan, const char *(*look_up)(const void *so
         note_paths(&plan->context, &variables, &lists[LIST_RELOCATIONS]);
         note_paths(&plan->context, &variables, &lists[LIST_PATH_VARIABLES]);
         note_paths(&plan->context, &variables, &lists[LIST_INSTALLATION_VARIABLES]);
-        if (is_chosen(plan, profile))
+        if (plan_names_profile(plan, profile->name) || strings_contain(&plan->context.agents, profile->name))
             note_destinations(&plan->context, &variables, &lists[LIST_DISCOVERED]);
     }
 }

@@ -38,6 +38,8 @@ int plan_load_document(struct plan *plan, cJSON *document, const char *policy_fi
 int plan_load_workspace(struct plan *plan, const char *policy_file, const char *named);
 // Replaces the context's grants with those that are saved now.
 int plan_renew_grants(struct plan *plan);
+// Whether the policy or a grant does.
+bool plan_names_profile(const struct plan *plan, const char *name);
 // Either may be NULL.
 void plan_use_environment(struct plan *plan, const char *home, const char *search_path);
 // Notes the variables that move a tool's files, such as XDG_CONFIG_HOME, or that name a file or a

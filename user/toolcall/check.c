@@ -93,9 +93,8 @@ static int gather_denials(struct tool_check *check, const cJSON *reply)
     struct new_denials new_denials = {&denials, json_count(reply, "until", 0)};
     AUTO_PLACE struct log_place place = {json_raw_string(reply, "id"), json_count(reply, "after", 0),
                                          .skips_bulk = true};
-    // There, a hint has to name the workspace.
     AUTO_MESSAGE struct message own = {0};
-    if (new_denials.until && process_is_in_vm() && client_ask("describe", place.sandbox, &own) == 0)
+    if (new_denials.until && client_ask("describe", place.sandbox, &own) == 0)
         denials_locate(&denials, place.sandbox, own.body);
     if (new_denials.until)
         TRY(records_visit(&place, false, &(struct log_visitor){take_record, &new_denials}));

@@ -38,7 +38,8 @@ def make_branches(lab, *protected):
 def test_a_switch_over_a_committed_protected_file_is_whole(lab, protected):
     make_branches(lab, protected)
     expected = lab.prepare(f"git switch -q other; {STATE} git switch -q main")
-    lab.run("git", "switch", "-q", "other", policy={"profiles": ["claude", "codex"]}).assert_clean()
+    policy = {"profiles": ["claude", "codex"]}
+    lab.run("git", "switch", "-q", "other", policy=policy, flags=["--no-checkpoint"]).assert_clean()
     assert lab.prepare(STATE) == expected
 
 

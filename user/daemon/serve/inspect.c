@@ -84,7 +84,7 @@ int request_describe(struct request *request)
     json_set_string(request->reply.body, "id", sandbox->id);
     saved_describe(&sandbox->saved, request->reply.body,
                    STRINGS("logAfter", "removedVariables", "editedVariables"));
-    json_copy_member(request->reply.body, sandbox->saved.context, "workspace");
+    json_copy_members(request->reply.body, sandbox->saved.context, STRINGS("workspace", "usesSaved"));
     json_set_count(request->reply.body, "expiresMs", (long long)(sandbox->shared->expires_ns / NS_PER_MS));
     if (request->peer.inside)
         return 0;
