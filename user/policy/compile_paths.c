@@ -337,6 +337,10 @@ static void add_self_protection(struct compiler *compiler)
         AUTO_FREE char *path = path_join(context->home, users[index]);
         block_implied(compiler, "self-protection", path, SLOT(PRIVATE));
     }
+    // Also where HOME names another place, or the sandbox is root's.
+    uint16_t mark = compiler_add_implied_rule(compiler, "self-protection", STATE_DIRECTORY_IN_HOME);
+    compile_mark(compiler, "/home", "*/" STATE_DIRECTORY_IN_HOME, SLOT(PRIVATE), mark, NFA_BLOCKS);
+    compile_mark(compiler, "/root/" STATE_DIRECTORY_IN_HOME, "", SLOT(PRIVATE), mark, NFA_BLOCKS);
     block_raw_devices(compiler);
     compile_mark(compiler, "/", "**/" STORE_NAME, SLOT(SEALED),
                  compiler_add_implied_rule(compiler, "self-protection", STORE_NAME), NFA_BLOCKS);

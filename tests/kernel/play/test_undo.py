@@ -69,6 +69,12 @@ def test_root_keeps_and_restores_with_the_rights_of_the_user_that_it_names(lab):
     assert {path.lstat().st_uid for path in (home / ".local/state/picket/checkpoints").rglob("*")} == {
         lab.uid
     }
+    # This sandbox has another HOME.
+    listing = next(home.glob(".local/state/picket/checkpoints/*/before"))
+    sandbox = lab.sandbox(flags=["--write", home])
+    assert (sandbox.read(listing), lab.outside().read(listing)) == ("EPERM", "OK")
+    assert sandbox.call("rename", home / ".local", home / "moved") == "EXDEV"
+    assert sandbox.write(home / "notes") == "OK"
     lab.write("closed").chmod(0o600)
     os.chown(lab.ws / "closed", 0, 0)
     assert "closed: Permission denied; add --no-checkpoint" in guest.shell(f"{as_root} || true")
