@@ -4,25 +4,15 @@ import hashlib
 import itertools
 import json
 import os
-import tempfile
 import time
-from pathlib import Path
 
 import pytest
-from pending import remove
 from workbench import CHECKPOINTED, FAIL_AT, LARGE, REPOSITORY, STORE, Workbench, id_in, tree
 
 
 @pytest.fixture
 def desk(tmp_path):
     return Workbench(tmp_path.resolve())
-
-
-@pytest.fixture
-def in_memory():
-    top = Path(tempfile.mkdtemp(dir="/dev/shm")).resolve()
-    yield Workbench(top)
-    remove(top)
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen_during_a_run_and_between_two(desk):

@@ -5,7 +5,6 @@ import os
 import pty
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -29,13 +28,6 @@ from workbench import (
 @pytest.fixture
 def desk(tmp_path):
     return Workbench(tmp_path.resolve())
-
-
-@pytest.fixture
-def in_memory():
-    top = Path(tempfile.mkdtemp(dir="/dev/shm")).resolve()
-    yield Workbench(top)
-    remove(top)
 
 
 @pytest.mark.parametrize("store_is_elsewhere", [False, True])

@@ -152,7 +152,7 @@ static void no_key_takes_null(void **state)
 {
     for (const struct key *key = policy_keys; key < policy_keys + policy_key_count; key++) {
         // A policy has no such section, so the error is about that.
-        if (text_equal(key->section, "git"))
+        if (text_is_any(key->section, STRINGS("git", "briefing")))
             continue;
         AUTO_FREE char *policy = *key->section
                                      ? format_string("{'%s': {\n'%s': null}}", key->section, key->name)
