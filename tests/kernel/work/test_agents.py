@@ -202,6 +202,8 @@ def test_copilot_saves_its_state_but_no_plugin(lab):
 def test_amp_sets_the_mode_of_its_settings_directory_but_cannot_replace_it(lab):
     sandbox, directory = start_agent(lab, "amp"), lab.home / ".config/amp"
     assert sandbox.sh(f"chmod 700 {directory}") == 0 and sandbox.denials() == []
+    # Only an empty directory could be replaced.
+    (directory / "AGENTS.md").unlink()
     lab.write("mine/settings.json")
     swaps = (f"mv -T mine {directory}", f"rmdir {directory}; ln -sT $PWD/mine {directory}")
     for swap in swaps:
