@@ -123,6 +123,13 @@ static int set_variable(struct launch *launch, const struct policy *profile, con
     return 0;
 }
 
+static int make_mount_point(const char *file)
+{
+    AUTO_FREE char *parent = path_parent(file);
+    TRY(directory_make(parent, 0700));
+    return mknod(file, S_IFREG | 0600, 0) < 0 && errno != EEXIST ? fail_errno("%s cannot be made", file) : 0;
+}
+
 // The sandbox sees a copy of the first file that exists, with the instructions at its end.
 static int append_instructions(struct launch *launch, const struct policy *profile)
 {
@@ -132,14 +139,15 @@ static int append_instructions(struct launch *launch, const struct policy *profi
     while (index < files.count && access(files.items[index], F_OK) < 0)
         index++;
     bool is_new = index == files.count;
-    // The empty file to mount on would be among a dry run's changes.
+    // A dry run leaves nothing on the host, not even an empty file to mount on.
     if (!files.count || launch->scratch_home || (is_new && launch->plan.context.is_dry_run))
         return 0;
     const char *file = files.items[is_new ? 0 : index];
     if (!is_allowed(launch, file, false) || is_allowed(launch, file, true))
         return fail(EACCES, "%s is not read-only in the sandbox", file);
     AUTO_BUFFER struct buffer text = {0};
-    int result = is_new ? 0 : search_read(NULL, file, MAX_SETTINGS_BYTES, &text);
+    TRY(is_new ? make_mount_point(file) : 0);
+    int result = search_read(NULL, file, MAX_SETTINGS_BYTES, &text);
     if (result < 0 && result != -ENODATA)
         return fail(-result, "%s cannot be copied", file);
     AUTO_FREE char *instructions = briefing_instructions(launch->plan.context.client);
@@ -147,7 +155,6 @@ static int append_instructions(struct launch *launch, const struct policy *profi
     cJSON *served = json_append(launch->settings, json_object());
     json_set_string(served, "path", file);
     json_set_string(served, "text", text.bytes);
-    json_set_bool(served, "isNew", is_new);
     return 0;
 }
 
@@ -163,8 +170,20 @@ static int prepare(struct launch *launch, const struct policy *profile)
     return append_instructions(launch, profile);
 }
 
+// A guest can write only what its sandbox can, so it could not make these itself.
+static void make_directories_for_guest(const struct launch *launch)
+{
+    AUTO_STRINGS strings directories = {0};
+    agent_list_places(&launch->plan, NULL, LIST_MADE_DIRECTORIES, &directories);
+    agent_list_places(&launch->plan, NULL, LIST_BRIEFING_DIRECTORIES, &directories);
+    vector_each(directory, &directories)
+        directory_make(*directory, 0700);
+}
+
 void briefing_prepare(struct launch *launch)
 {
+    if (launch->in_vm && !launch->scratch_home)
+        make_directories_for_guest(launch);
     // A probe tests the rules on the real files.
     if (launch->plan.context.is_probe)
         return;

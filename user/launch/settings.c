@@ -116,7 +116,7 @@ void settings_plan_mounts(const struct launch *launch, struct script *script)
         if (!text)
             continue;
         const char *slot = script_next_slot(script);
-        script_step(script, json_is_true(served, "isNew") ? "place" : "restore", slot, path);
+        script_step(script, "restore", slot, path);
         script_job(script, "fill", slot, text);
     }
 }
