@@ -130,12 +130,17 @@ def test_the_terminal_is_the_commands_and_the_record_is_kept(account):
     resize(terminal, 30, 90)
     modes = termios.tcgetattr(inner)
     script = """stty size; read -r line; echo "got $line"
+        stty raw; cat decoy; sleep 2; ls ~/.claude/plugins/data; cat ~/.gemini/GEMINI.md
+        echo '{}' | "$PICKET_PROGRAM" hook --feedback; stty -raw
         until [ "$(stty size)" = "40 100" ]; do sleep 0.2; done; echo resized; exec sleep 1000"""
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), inner)
-    process = account.start("setsid", "--ctty", *account.in_vm("6.12", {}), "sh", "-c", script, **streams)
+    policy = {"tripwires": [{"path": account.write("decoy")}], "profiles": ["claude", "gemini"]}
+    process = account.start("setsid", "--ctty", *account.in_vm("6.12", policy), "sh", "-c", script, **streams)
     read_until(terminal, b"30 90")
     os.write(terminal, b"keys\r")
-    read_until(terminal, b"got keys")
+    shown = read_until(terminal, b"picket: alert:")
+    order = (b"got keys", b"picket-inline", b"in a picket sandbox", b"tell the user, and", b"picket: alert:")
+    assert sorted(order, key=shown.index) == list(order)
     resize(terminal, 40, 100)
     read_until(terminal, b"resized")
     os.write(terminal, b"\x03")

@@ -127,7 +127,7 @@ def test_the_summary_lists_what_picket_denied_and_nothing_else(lab):
     secret, locked = lab.write(lab.out / "secret"), lab.write("locked", mode=0)
     run = lab.sh(f"sh -c 'cat {secret}; cat {locked}; true' 2>/dev/null; true")
     assert f"picket: denied read {secret} (sh > sh > cat): outside the workspace" in run.stderr
-    assert f'"allowedReadPaths":["{secret}"]' in run.stderr
+    assert f"--save --read {secret}\n" in run.stderr
     assert "locked" not in run.stderr and run.attempts() == 1
     assert [lab.outside().read(file) for file in (secret, locked)] == [OK, "EACCES"]
 
