@@ -31,8 +31,8 @@ class Terminal:
         self.master, self.slave = os.openpty()
         os.set_blocking(self.master, False)
 
-    def start(self, *argv):
-        return self.lab.start(*argv, stdin=self.slave, stdout=self.slave, stderr=self.slave)
+    def start(self, *argv, **options):
+        return self.lab.start(*argv, stdin=self.slave, stdout=self.slave, stderr=self.slave, **options)
 
     def start_session(self, *argv):
         """With this as its controlling terminal."""

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "cli/answers.h"
 #include "cli/command.h"
+#include "cli/grants.h"
 
 static int approvals(const struct invocation *invocation)
 {
@@ -28,6 +29,7 @@ static int approvals(const struct invocation *invocation)
 
 static int answer(const char *id, enum answer given)
 {
+    TRY(grants_require_outside());
     AUTO_MESSAGE struct message reply = {0};
     TRY(answers_list(&reply, false));
     const cJSON *request = answers_find(&reply, id);

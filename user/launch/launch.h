@@ -49,11 +49,11 @@ int launch_run_outside(const struct launch *launch, char **argv, struct buffer *
 // The same for a program of any kind, which could load code from a place that a variable names.
 int launch_run_token_command(const struct launch *launch, char **argv, struct buffer *output);
 
-// ask.c
-// After settings_prepare.
+// ask.c. After settings_prepare.
 void ask_prepare(struct launch *launch);
-// For the alert of a request that waits. It does not wait itself.
-void ask_notify_desktop(const struct launch *launch, const cJSON *alert);
+
+// desktop.c. Does nothing where there is no desktop, and does not wait for one.
+void desktop_notify(const struct launch *launch, const cJSON *alert);
 
 // environment.c
 int environment_prepare(struct launch *launch);

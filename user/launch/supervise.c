@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/terminal.h"
 #include "control/client.h"
 #include "control/made.h"
 #include "control/owners.h"
@@ -99,10 +100,11 @@ static void take_record(const cJSON *record, const char *line, void *context)
     if (supervisor->launch->events >= 0)
         buffer_format(&supervisor->unwritten, "%s\n", line);
     outcome_note(supervisor->outcome, record);
-    if (json_is_true(record, "waiting"))
-        ask_notify_desktop(supervisor->launch, record);
-    if (record_is(record, "alert", NULL))
-        notices_add_alert(&supervisor->notices, record);
+    if (!record_is(record, "alert", NULL))
+        return;
+    if (json_is_true(record, "waiting") || stderr_is_taken())
+        desktop_notify(supervisor->launch, record);
+    notices_add_alert(&supervisor->notices, record);
 }
 
 static int collect_records(struct supervisor *supervisor)

@@ -91,3 +91,9 @@ def test_a_desktop_is_notified(lab):
     guest.wait_until(lambda: "waits for your answer" in log.read_text(), "the notification")
     assert "touch '&lt;b&gt;\\n'" in log.read_text()
     assert json.loads(lab.picket("approvals", "--json").stdout)[0]["waiting"]
+
+    # So is it of an alert that a full-screen program keeps off the terminal.
+    terminal, decoy = Terminal(lab), lab.write("decoy")
+    words = lab.run_words({"tripwires": [{"name": "decoy", "path": decoy}]})
+    terminal.start(*words, "sh", "-c", "stty raw; cat decoy; read -r line", env=env)
+    guest.wait_until(lambda: 'tripwire "decoy"' in log.read_text(), "the alert's notification")

@@ -381,7 +381,7 @@ def test_with_a_policy_an_agents_profile_has_to_be_named(lab):
     unnamed, named = start_agent(lab, "claude", {}), start_agent(lab, "claude", {"profiles": ["claude"]})
     assert (unnamed.read(state), named.read(state), lab.sandbox().read(state)) == ("EACCES", OK, "EACCES")
     assert ["ANTHROPIC_API_KEY" in variables_of(sandbox) for sandbox in (unnamed, named)] == [False, True]
-    assert 'add "profiles": ["claude"]' in unnamed.close() and named.close() == ""
+    assert "add --profile claude" in unnamed.close() and named.close() == ""
 
 
 def test_a_profiles_arguments_are_announced_and_come_before_the_users(lab):

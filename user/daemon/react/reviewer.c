@@ -85,10 +85,11 @@ int reviewer_start(struct reviewer *reviewer, const struct sandbox *sandbox, con
 
 int reviewer_end(struct reviewer *reviewer)
 {
-    event_close(reviewer->channel);
     int status = 0;
     if (reviewer->pid && kill(reviewer->pid, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(reviewer->pid, &status, 0));
+    // Only now, or it would take the daemon for dead and end the hold.
+    event_close(reviewer->channel);
     *reviewer = (struct reviewer){0};
     return status;
 }
