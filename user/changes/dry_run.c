@@ -25,6 +25,8 @@ void dry_run_describe(struct launch *launch, const struct message *request, stru
     launch_describe_command(launch->argv, dry_run->record);
     AUTO_STRINGS strings points = {0};
     mounts_list_private(launch, &points);
+    // Nor are these the command's doing.
+    agent_list_places(&launch->plan, NULL, LIST_BRIEFING_DIRECTORIES, &points);
     json_set_strings(dry_run->record, "mountPoints", points.items, points.count);
     launch->note_start = note_start;
     launch->note_context = dry_run;

@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import shutil
 from pathlib import Path
 
 import guest
@@ -61,6 +62,7 @@ def test_root_keeps_and_restores_with_the_rights_of_the_user_that_it_names(lab):
     lab.prepare("echo text >file")
     home = Path(pwd.getpwuid(lab.uid).pw_dir)
     lab.mkdir(home)
+    shutil.rmtree(home / ".local", ignore_errors=True)
     before = tree(lab.ws)
     as_root = f"cd {lab.ws}; picket run --user {lab.user} --checkpoint -- rm file 2>&1"
     [undo] = re.findall(r"`(picket undo .*?)`", guest.shell(as_root))
