@@ -44,6 +44,17 @@ def test_a_grant_goes_by_the_programs_file_and_not_by_its_name(lab):
     assert (sandbox.exec("touch", "a"), sandbox.exec("touch", "a", file="mkdir")) == (OK, "EACCES")
 
 
+def test_an_approval_that_a_grant_gave_ends_with_the_grant(lab):
+    sandbox = lab.sandbox(GATED)
+    assert (sandbox.exec("touch", "a"), sandbox.exec("touch", "b")) == ("EACCES", "EACCES")
+    lab.picket("allow", sandbox.id, "--approve", "touch a", check=True)
+    lab.picket("revoke", sandbox.id, "--all", check=True)
+    lab.picket("allow", sandbox.id, "--approve", "touch b", "--for", "2s", check=True)
+    guest.wait_until(lambda: select(sandbox.events(), op="grant-end"), "the grant to end")
+    assert (sandbox.exec("touch", "a"), sandbox.exec("touch", "b")) == ("EACCES", "EACCES")
+    assert lab.outside().exec("touch", "a", "b") == OK
+
+
 def test_what_the_ceiling_asks_or_holds_a_credential_is_approved_only_once(lab, set_ceiling):
     set_ceiling({"actions": {"touch -c": "requires-approval"}})
     sandbox, terminal = lab.sandbox({"actions": {"touch -m": "requires-approval"}}, ["--ask"]), follow(lab)

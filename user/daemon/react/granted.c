@@ -47,25 +47,31 @@ static bool is_granted(const struct sandbox *sandbox, const cJSON *request)
     return false;
 }
 
-static int approve(struct sandbox *sandbox, struct approval *approval)
+static cJSON *by_grant(void)
 {
     cJSON *answer = json_object();
     json_set_bool(answer, "byGrant", true);
-    return approval_approve(sandbox, approval, answer);
+    return answer;
 }
 
 bool approvals_grant(struct sandbox *sandbox, const struct action *action)
 {
     AUTO_JSON cJSON *request = approval_details(action);
-    return is_granted(sandbox, request) && approve(sandbox, approvals_file(sandbox, action)) == 0;
+    return is_granted(sandbox, request) &&
+           approval_approve(sandbox, approvals_file(sandbox, action), by_grant()) == 0;
 }
 
 void approvals_follow_policy(struct sandbox *sandbox)
 {
     vector_each(approval, &sandbox->saved.approvals) {
-        const char *host = json_string(approval->details, "name", NULL);
+        const cJSON *request = approval->details;
+        const char *host = json_string(request, "name", NULL);
         if (approval->state == APPROVAL_PENDING &&
-            (host ? lookups_allow(sandbox, host) : is_granted(sandbox, approval->details)))
-            approve(sandbox, approval);
+            (host ? lookups_allow(sandbox, host) : is_granted(sandbox, request)))
+            approval_approve(sandbox, approval, by_grant());
+        // One that was never used must not outlast its grant.
+        else if (approval->state == APPROVAL_APPROVED && !host && json_is_true(request, "byGrant") &&
+                 !is_granted(sandbox, request))
+            approval_reject(sandbox, approval, by_grant());
     }
 }

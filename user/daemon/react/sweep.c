@@ -7,6 +7,7 @@
 #include "daemon/react/dns.h"
 #include "daemon/react/lifecycle.h"
 #include "daemon/react/response.h"
+#include "daemon/react/waits.h"
 #include "daemon/react/watchdog.h"
 #include "daemon/record/harvest.h"
 #include "daemon/record/notes.h"
@@ -33,6 +34,7 @@ static void note_expired_grants(struct sandbox *sandbox)
         cJSON_Delete(cJSON_DetachItemViaPointer(grants, grant));
         note_announce(sandbox, NOTE_GRANT_END, members);
         registry_save(sandbox);
+        waits_follow_policy(sandbox);
     }
 }
 

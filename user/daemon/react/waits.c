@@ -69,25 +69,30 @@ static void enter(struct wait *wait, enum stage stage, uint64_t length_ns)
 static size_t count_open(uint64_t serial, enum pk_op op)
 {
     size_t count = 0;
-    each_wait(wait) count +=
-        (!serial || wait->serial == serial) && wait->action.head.op == op && wait->stage <= STAGE_WAITING;
+    each_wait(wait)
+        count +=
+            (!serial || wait->serial == serial) && wait->action.head.op == op && wait->stage <= STAGE_WAITING;
     return count;
 }
 
 // Another process that runs the same command is asked about anew.
 static const struct wait *find_like(uint64_t serial, const struct action *action, enum stage stage)
 {
-    each_wait(wait) if (wait->serial == serial && wait->stage == stage &&
-                        approval_key(&wait->action) == approval_key(action) &&
-                        (wait->question || wait->action.head.pid == action->head.pid)) return wait;
+    each_wait(wait)
+        if (wait->serial == serial && wait->stage == stage &&
+            approval_key(&wait->action) == approval_key(action) &&
+            (wait->question || wait->action.head.pid == action->head.pid))
+            return wait;
     return NULL;
 }
 
 uint64_t waits_deadline(const struct approval *approval)
 {
     uint64_t deadline = 0;
-    each_wait(wait) if (wait->stage == STAGE_WAITING && approval->state == APPROVAL_PENDING &&
-                        text_equal(wait->approval, approval->id)) deadline = MAX(deadline, wait->deadline_ns);
+    each_wait(wait)
+        if (wait->stage == STAGE_WAITING && approval->state == APPROVAL_PENDING &&
+            text_equal(wait->approval, approval->id))
+            deadline = MAX(deadline, wait->deadline_ns);
     return deadline;
 }
 
@@ -181,8 +186,9 @@ void waits_add_exec(const struct action *action)
 {
     const struct pk_event *head = &action->head;
     // A thread has one hold, so its earlier one has ended.
-    each_wait(wait) if (!wait->question && wait->stage != STAGE_OVER &&
-                        wait->action.head.hold_key == head->hold_key) forget(wait);
+    each_wait(wait)
+        if (!wait->question && wait->stage != STAGE_OVER && wait->action.head.hold_key == head->hold_key)
+            forget(wait);
     if (count_open(head->sandbox_serial, PK_OP_EXEC) >= EXECS_PER_SANDBOX ||
         count_open(0, PK_OP_EXEC) >= MAX_EXECS)
         hold_release(head, false);
@@ -212,13 +218,14 @@ bool waits_add_lookup(struct sandbox *sandbox, const struct action *action,
 
 void waits_forget_lookups(void)
 {
-    each_wait(wait) if (wait->question && wait->stage == STAGE_WAITING) forget(wait);
+    each_wait(wait)
+        if (wait->question && wait->stage == STAGE_WAITING)
+            forget(wait);
 }
 
 void waits_notice_answers(const struct sandbox *sandbox)
 {
-    each_wait(wait)
-    {
+    each_wait(wait) {
         if (wait->serial != sandbox->shared->serial || wait->stage != STAGE_WAITING)
             continue;
         const struct approval *approval = approvals_find(sandbox, wait->approval);

@@ -14,7 +14,7 @@ bool waits_add_lookup(struct sandbox *sandbox, const struct action *action,
 void waits_forget_lookups(void);
 // Ends the waits whose requests are no longer pending.
 void waits_notice_answers(const struct sandbox *sandbox);
-// After a start, a reload or a grant. Also answers the requests that it settles.
+// After a start, a reload, or a grant's beginning or end. Also answers the requests that it settles.
 void waits_follow_policy(struct sandbox *sandbox);
 // When the last wait for it ends, from boot. 0 if nothing waits.
 uint64_t waits_deadline(const struct approval *approval);
