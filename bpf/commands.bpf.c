@@ -155,17 +155,19 @@ PK_INLINE void inject_on_exec(struct pk_work *work, struct pk_task *state, const
 }
 
 // Only an approval in the map lets a held exec through, when it starts again.
-PK_INLINE void hold_for_approval(struct pk_work *work, const struct linux_binprm *bprm)
+PK_INLINE void hold_for_approval(struct pk_work *work, struct pk_task *state, const struct linux_binprm *bprm)
 {
     struct pk_request *request = &work->request;
     struct pk_event *event = &request->event;
     __u64 key = pk_hold_key(APPROVAL_QUESTION);
     if (!request->error) {
-        if (event->flags & PK_EVENT_APPROVED)
+        if (event->flags & PK_EVENT_APPROVED) {
             bpf_map_delete_elem(&holds, &key);
-        // A script whose interpreter is held comes by again at each start.
-        else if (script_flag(bprm) && bpf_map_lookup_elem(&holds, &key))
+        } else if (script_flag(bprm) && bpf_map_lookup_elem(&holds, &key)) {
+            // A script whose interpreter is held comes by at each start, so it is logged at the commit.
             work->silent = true;
+            state->pending.logged = false;
+        }
     } else if (event->class == PK_APPROVAL_REQUIRED && (event->detail[0] || event->detail[1])) {
         request->review = (struct pk_wanted_review){.target = PK_REVIEW_APPROVAL};
         // No real stop is needed: the file is closed only once the restart is settled.
@@ -216,7 +218,7 @@ int BPF_PROG(bprm_check_security, struct linux_binprm *bprm)
     if (work->has_faults)
         inject_on_exec(work, state, bprm->filename);
     if (sandbox->flags & PK_SANDBOX_ASKS)
-        hold_for_approval(work, bprm);
+        hold_for_approval(work, state, bprm);
     return pk_end(work);
 }
 

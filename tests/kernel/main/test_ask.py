@@ -7,7 +7,7 @@ from pathlib import Path
 import guest
 from asking import Terminal, answer, waiting_requests
 from actor import OK, encode
-from lab import select
+from lab import parse_events, select
 
 GATED = {"actions": {"touch": "requires-approval"}}
 
@@ -73,6 +73,22 @@ def test_a_script_whose_interpreter_waits_is_on_record_once(lab):
     answer(lab, "approve", waiting_requests(lab)[0])
     assert sandbox.hear() == OK and (lab.ws / "a").exists()
     assert sum(event["count"] for event in select(sandbox.events(), type="exec", target=script)) == 1
+
+
+SWAPS_ITS_PROGRAM = """import ctypes, threading
+path = ctypes.create_string_buffer(b"/usr/bin/touch", 4096)
+threading.Thread(target=lambda: setattr(path, "value", input().encode())).start()
+ctypes.CDLL(None).execv(path, (ctypes.c_char_p * 3)(b"touch", b"a", None))
+"""
+
+
+def test_a_script_that_takes_a_held_commands_place_is_on_record(lab):
+    script = lab.write("script", "#!/bin/sh\necho ran\n", 0o755)
+    run = lab.start(*lab.run_words(GATED, ["--ask"]), "/usr/bin/python3", "-c", SWAPS_ITS_PROGRAM, text=True)
+    [request] = waiting_requests(lab)
+    assert run.communicate(f"{script}\n", timeout=guest.PATIENCE)[0] == "ran\n"
+    events = parse_events(lab.picket("events", request["sandbox"], check=True).stdout)
+    assert [event for event in select(events, type="exec", verdict="allow") if str(script) in event["argv"]]
 
 
 def test_the_launched_command_itself_waits_asleep_and_takes_signals(lab):
