@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("lab")
 
 import guest  # noqa: E402
 from lab import Lab  # noqa: E402
+from pinned import wait_until_sandboxes_have_ended  # noqa: E402
 
 
 def pytest_sessionstart(session):
@@ -50,6 +51,13 @@ def no_sanitizer_report():
         if reports := [report.read_text() for report in guest.SANITIZER_REPORTS.iterdir()]:
             guest.shell(f"rm {guest.SANITIZER_REPORTS}/*")
             pytest.fail("\n".join(reports), pytrace=False)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_sandbox_is_left(no_sanitizer_report):
+    """A rotated run may put any file next."""
+    yield
+    wait_until_sandboxes_have_ended()
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import guest
+from pinned import wait_until_sandboxes_have_ended
 
 FILLER = Path("/var/lib/picket/filler")
 
@@ -14,6 +15,7 @@ FILLER = Path("/var/lib/picket/filler")
 @contextmanager
 def own_log(size, kind="tmpfs"):
     """Gives the daemon an empty log on a file system of this size."""
+    wait_until_sandboxes_have_ended()
     guest.kill_daemon(signal.SIGTERM)
     if kind == "tmpfs":
         guest.shell(f"mount -t tmpfs -o size={size},mode=0700 tmpfs /var/lib/picket")

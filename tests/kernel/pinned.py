@@ -107,6 +107,13 @@ def leftovers():
     return {name: value for name, value in found.items() if value}
 
 
+def wait_until_sandboxes_have_ended():
+    """A sandbox's end is logged some time after its last process or its cgroup has gone."""
+    if any(RECORDS.glob("*")):
+        guest.start_daemon()
+        guest.wait_until(lambda: not any(RECORDS.glob("*")), "the earlier tests' sandboxes to end")
+
+
 def wait_until_nothing_is_left():
     try:
         guest.wait_until(lambda: not leftovers())
