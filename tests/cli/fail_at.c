@@ -5,6 +5,7 @@
 // "kill" and "term" signal it just before that step, counted from 1. With "once" the step fails for lack of
 // room, and with "full" so does every later one that takes any. Step 0 never comes. If the step came, the
 // last line on stderr says so. Root runs the program with no capability, so modes bind it as they do a user.
+// With NO_TMPFILE set, O_TMPFILE fails as it does on NFS.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -23,6 +24,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+
+#define UNNAMED (O_TMPFILE & ~O_DIRECTORY)
 
 static const struct call {
     unsigned number;
@@ -62,7 +65,7 @@ static int install_filter(void)
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_CREAT, COUNT + 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_CREAT | UNNAMED, COUNT + 2, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         [HEAD + COUNT] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
@@ -124,6 +127,8 @@ int main(int argc, char **argv)
         struct seccomp_notif_resp answer = {.id = request.id};
         if (is_now || (step && step->takes_room && stays_full && has_come))
             answer.error = -ENOSPC;
+        else if (request.data.nr == SYS_openat && (request.data.args[2] & UNNAMED) && getenv("NO_TMPFILE"))
+            answer.error = -EOPNOTSUPP;
         // No test cuts the power, and syncing a busy disk is slow.
         else if (request.data.nr != SYS_syncfs && request.data.nr != SYS_fsync)
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

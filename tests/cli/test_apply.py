@@ -157,6 +157,9 @@ class Story:
         now, recovered = read(run.ws), run.recovered()
         is_committed = was_committed or (run.directory / "committed").exists() or "applied dry run" in said
         assert {name: now.get(name, (0, None))[1] for name in self.edits} == self.edits
+        # The user's own file may be a secret, which a sandbox could read under another name.
+        staged = {name: it for name, it in now.items() if ".picket" in name and stat.S_ISREG(it[0])}
+        assert contents(staged) <= contents(AFTER)
         if is_committed:
             assert contents(self.untouched(AFTER)) <= contents(self.untouched(now))
         else:

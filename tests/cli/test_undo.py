@@ -24,6 +24,8 @@ from workbench import (
     tree,
 )
 
+NFS = {"NO_TMPFILE": "1"}
+
 
 @pytest.fixture
 def desk(tmp_path):
@@ -83,9 +85,18 @@ def id_of_only_run(desk):
     return listed["id"]
 
 
-@pytest.mark.parametrize("fault, stride", [("kill", 1), ("full", 7), ("term", 11)])
-def test_an_undo_that_is_stopped_at_any_step_is_finished_by_the_next(in_memory, fault, stride):
+def staged_files(desk):
+    """A sandbox could read a secret that was left under such a name."""
+    return [path for path in desk.ws.rglob(".picket-*") if not path.is_symlink()]
+
+
+@pytest.mark.parametrize(
+    "fault, stride, variables",
+    [("kill", 1, {}), ("full", 7, {}), ("term", 11, {}), ("kill", 2, NFS), ("full", 7, NFS)],
+)
+def test_an_undo_that_is_stopped_at_any_step_is_finished_by_the_next(in_memory, fault, stride, variables):
     desk = in_memory
+    desk.env |= variables
     desk.sh(
         "git init -q --template=; echo a >a; git add a; git commit -qm a;"
         "ln -s a link; mkdir -m 555 dir; echo KEY >.env"
@@ -96,8 +107,7 @@ def test_an_undo_that_is_stopped_at_any_step_is_finished_by_the_next(in_memory, 
             "rm -rf $PWD; mkdir $PWD; cd $PWD; mkdir a; echo new >a/new; echo file >dir; echo >.env"
         )
         stopped = desk.run(FAIL_AT, fault, str(step), PICKET, "undo", "--yes", run, status=None, cwd="/")
-        # A sandbox could read a secret that was left under another name.
-        assert all(path.is_symlink() for path in desk.ws.rglob(".picket-*"))
+        assert not staged_files(desk)
         said = desk.undo(run, cwd="/")
         assert tree(desk.ws) == before, (step, stopped.stderr, said)
         assert "also takes back" not in said
@@ -106,6 +116,26 @@ def test_an_undo_that_is_stopped_at_any_step_is_finished_by_the_next(in_memory, 
         if "the step came" not in stopped.stderr:
             break
     assert step > 100
+
+
+@pytest.mark.parametrize("variables", [{}, NFS])
+def test_an_undo_that_is_killed_at_any_step_can_be_rolled_back(in_memory, variables):
+    desk = in_memory
+    desk.env |= variables
+    for step in itertools.count(1):
+        desk.sh("rm -rf ./*; for name in edited removed link; do echo old >$name; done; chmod 640 *")
+        run = desk.agent("echo newer >edited; chmod 755 edited; rm removed; ln -sf edited link")
+        after = tree(desk.ws)
+        stopped = desk.run(FAIL_AT, "kill", str(step), PICKET, "undo", "--yes", run, status=None)
+        undo = desk.json("changes")[-1]
+        if undo["state"] == "half-applied":
+            said = desk.picket("discard", undo["id"]).stdout
+            if "they stay" in said:
+                break
+            assert tree(desk.ws) == after, (step, said)
+        assert "the step came" in stopped.stderr
+        remove(desk.home / STORE)
+    assert step > 20
 
 
 def interrupt(desk, is_far_enough):

@@ -15,6 +15,7 @@
 #define DIRECTORY_STAMP 1
 // The finest that NTFS and SMB keep.
 #define TIME_STEP_NS 100
+#define CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 
 static volatile sig_atomic_t is_interrupted;
 
@@ -41,15 +42,22 @@ static int show_progress(const char *work, const struct change *change)
     return is_interrupted ? fail(EINTR, "interrupted") : 0;
 }
 
-static int fill(const struct step *step, int to)
+// `old` is the file whose owner and extended attributes it takes.
+static int fill(const struct step *step, int old, int to)
 {
+    if (to < 0)
+        return fail_errno("cannot create a file");
     AUTO_CLOSE int from = change_open(step->journal->dry_run, step->change);
     TRY(from);
     TRY(file_copy_content(from, to));
-    AUTO_CLOSE int old = openat(step->parent, step->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     file_copy_attributes(old, to);
     futimens(to, (struct timespec[]){step->time, step->time});
     return content_set_mode(to, step->change->new_mode & ACCESSPERMS);
+}
+
+static int open_old(const struct step *step)
+{
+    return openat(step->parent, step->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static int stage(const struct step *step)
@@ -62,9 +70,9 @@ static int stage(const struct step *step)
                    ? fail_errno("cannot make a symlink")
                    : 0;
     }
-    AUTO_CLOSE int to =
-        openat(step->parent, step->journal->staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return to < 0 ? fail_errno("cannot create a file") : fill(step, to);
+    AUTO_CLOSE int old = open_old(step);
+    AUTO_CLOSE int to = openat(step->parent, step->journal->staged, CREATE_FLAGS, 0600);
+    return fill(step, old, to);
 }
 
 // Copying can take long enough for somebody to save the file.
@@ -76,22 +84,44 @@ static int check_unchanged(const struct step *step)
     return is_same ? 0 : fail(EAGAIN, "it was changed just now");
 }
 
-// An undo puts back secrets such as .env, which a sandbox could read under any other name. So its files have
-// no name until they take their own, where the file system allows that.
-static int replace(const struct step *step)
+static int note_new_file(const struct step *step, int at, const char *name)
 {
-    AUTO_CLOSE int unnamed = step->journal->dry_run->kind == RUN_UNDO && S_ISREG(step->change->new_mode)
-                                 ? openat(step->parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)
-                                 : -1;
-    TRY(unnamed < 0 ? stage(step) : fill(step, unnamed));
-    struct stat staged;
-    if ((unnamed < 0 ? fstatat(step->parent, step->journal->staged, &staged, AT_SYMLINK_NOFOLLOW)
-                     : fstat(unnamed, &staged)) < 0)
+    struct stat status;
+    if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
         return fail_errno("cannot examine its copy");
-    journal_note(step->journal, step->change)->new_stamp = content_loosen_stamp(content_stamp(&staged));
-    TRY(journal_save_note(step->journal, step->change));
+    journal_note(step->journal, step->change)->new_stamp = content_loosen_stamp(content_stamp(&status));
+    return journal_save_note(step->journal, step->change);
+}
+
+static int replace_by_rename(const struct step *step)
+{
+    TRY(stage(step));
+    TRY(note_new_file(step, step->parent, step->journal->staged));
     TRY(check_unchanged(step));
-    return unnamed < 0 ? step_rename(step, step->parent, step->journal->staged) : step_link(step, unnamed);
+    return step_rename(step, step->parent, step->journal->staged);
+}
+
+static int recreate(const struct step *step)
+{
+    TRY(check_unchanged(step));
+    TRY(step_vacate(step));
+    AUTO_CLOSE int old = backup_open(step->journal, step->change);
+    AUTO_CLOSE int to = openat(step->parent, step->name, CREATE_FLAGS, 0600);
+    TRY(fill(step, old, to));
+    return note_new_file(step, to, "");
+}
+
+// An undo puts back secrets such as .env, which a sandbox could read under any name but their own.
+static int replace_unseen(const struct step *step)
+{
+    AUTO_CLOSE int unnamed = openat(step->parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (unnamed < 0)
+        return errno == EOPNOTSUPP ? recreate(step) : fail_errno("cannot create a file");
+    AUTO_CLOSE int old = open_old(step);
+    TRY(fill(step, old, unnamed));
+    TRY(note_new_file(step, unnamed, ""));
+    TRY(check_unchanged(step));
+    return step_link(step, unnamed);
 }
 
 static int rewrite(const struct step *step)
@@ -115,7 +145,8 @@ static int put(const struct step *step)
 {
     if (S_ISDIR(step->change->new_mode))
         return make_directory(step);
-    int result = replace(step);
+    bool may_be_secret = step->journal->dry_run->kind == RUN_UNDO && S_ISREG(step->change->new_mode);
+    int result = may_be_secret ? replace_unseen(step) : replace_by_rename(step);
     if (result < 0)
         unlinkat(step->parent, step->journal->staged, 0);
     // A setuid file is never rewritten, as no change has such a mode.

@@ -45,7 +45,8 @@ static bool is_half_rewritten(const struct journal *journal, const struct change
                               const struct stat *now)
 {
     AUTO_FREE char *by_release = json_raw_string(journal->dry_run->record, "rewriting");
-    bool is_noted = journal_note(journal, change)->is_rewritten;
+    const struct change_note *note = journal_note(journal, change);
+    bool is_noted = note->is_rewritten || note->is_recreated;
     if (!S_ISREG(now->st_mode) || !(is_noted || (by_release && text_equal(by_release, change->path))))
         return false;
     AUTO_CLOSE int file = content_open(change->path, O_RDONLY);
@@ -79,7 +80,8 @@ enum change_state change_state_of(const struct journal *journal, const struct ch
         !change->old_mode && S_ISDIR(now->st_mode) && (now->st_mode & ~S_ISGID) == change->new_mode;
     if (is_shared || (has_begun && is_as_after(journal, change, now)))
         return CHANGE_STATE_DONE;
-    bool makes_way = note->is_moved || S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode) ||
+    bool makes_way = note->is_moved || note->is_recreated ||
+                     S_ISDIR(change->old_mode) != S_ISDIR(change->new_mode) ||
                      (journal->dry_run->kind == RUN_UNDO && note->new_stamp);
     if (has_begun && (now->st_mode ? is_half_rewritten(journal, change, now) : makes_way))
         return CHANGE_STATE_CLEARED;

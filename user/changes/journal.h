@@ -17,11 +17,12 @@ enum apply_phase {
 // Each field is written before the step that it describes. If a power cut loses a note, the file looks like
 // somebody else's edit and is left alone.
 struct change_note {
-    uint64_t old_stamp;    // Replaces the change's, which making the backup invalidated.
-    uint64_t new_stamp;    // Of what this apply put there, or 0.
-    uint32_t parent_mode;  // To go back to, while the directory is opened to its owner. Otherwise 0.
-    uint16_t is_rewritten; // In place, so it may hold any prefix of its old or its new content.
-    uint16_t is_moved;     // It can be neither linked nor read, so it becomes its own backup.
+    uint64_t old_stamp;   // Replaces the change's, which making the backup invalidated.
+    uint64_t new_stamp;   // Of what this apply put there, or 0.
+    uint32_t parent_mode; // To go back to, while the directory is opened to its owner. Otherwise 0.
+    uint8_t is_rewritten; // In place, so it may hold any prefix of its old or its new content.
+    uint8_t is_recreated; // Under its own name, so it may hold such a prefix, or be missing.
+    uint16_t is_moved;    // It can be neither linked nor read, so it becomes its own backup.
 };
 
 struct journal {

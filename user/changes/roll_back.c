@@ -47,7 +47,8 @@ static int remove_new(const struct journal *journal, const struct change *change
 {
     struct step step = {journal, change};
     bool is_replaced_in_one_step = change->old_mode && S_ISDIR(change->old_mode) == S_ISDIR(change->new_mode);
-    if (is_replaced_in_one_step || !journal_note(journal, change)->new_stamp)
+    const struct change_note *note = journal_note(journal, change);
+    if (is_replaced_in_one_step || !(note->new_stamp || note->is_recreated))
         return 0;
     TRY(note_result(left, change, content_stat(change->path, &step.now)));
     if (change_is_ours(journal, change, &step.now))
@@ -76,11 +77,8 @@ static int put_back(const struct step *step)
     TRY(backup);
     if (is_rewritten)
         return step_rewrite(step, backup);
-    TRY(file_copy(backup, step->parent, step->journal->staged));
-    result = step_rename(step, step->parent, step->journal->staged);
-    if (result < 0)
-        unlinkat(step->parent, step->journal->staged, 0);
-    return result;
+    TRY(step_vacate(step));
+    return file_copy(backup, step->parent, step->name);
 }
 
 // It was never replaced, or a copy of the backup has been put back.

@@ -59,6 +59,13 @@ int step_link(const struct step *step, int unnamed)
                : 0;
 }
 
+int step_vacate(const struct step *step)
+{
+    journal_note(step->journal, step->change)->is_recreated = true;
+    TRY(journal_save_note(step->journal, step->change));
+    return step->now.st_mode ? step_remove(step) : 0;
+}
+
 int step_remove(const struct step *step)
 {
     return unlinkat(step->parent, step->name, S_ISDIR(step->now.st_mode) ? AT_REMOVEDIR : 0) < 0

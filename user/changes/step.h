@@ -35,6 +35,8 @@ int step_act(struct step *step, int (*act)(const struct step *));
 int step_rename(const struct step *step, int directory, const char *name);
 // Gives that name to a file that has none. What the step found there is removed first.
 int step_link(const struct step *step, int unnamed);
+// Makes way for a file that is written under that name. A sandbox could read a secret under any other.
+int step_vacate(const struct step *step);
 int step_remove(const struct step *step);
 // Writes over the content of a file that the user may write but not replace, as in another's directory.
 int step_rewrite(const struct step *step, int from);
