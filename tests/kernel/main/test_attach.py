@@ -198,3 +198,13 @@ def test_an_expired_cgroup_is_emptied_and_stays_closed(root_lab, cgroup):
     assert cgroup.member().read(own) == "EACCES"
     assert log.attempts(class_="EXPIRED", target=own) == 1
     assert listed(id=log.id)[0]["state"] == "expired"
+
+
+def test_a_grant_to_an_attached_cgroup_can_be_revoked_by_root_alone(root_lab, lab, cgroup):
+    secret, member = root_lab.write(root_lab.out / "secret"), cgroup.member()
+    log = cgroup.attach()
+    assert member.read(secret) == "EACCES"
+    root_lab.picket("allow", log.id, "--read", secret, check=True)
+    assert lab.picket("revoke", log.id, "--read", secret).returncode and member.read(secret) == OK
+    root_lab.picket("revoke", log.id, "--read", secret, check=True)
+    assert member.read(secret) == "EACCES"
