@@ -33,6 +33,12 @@ def map_keys(name):
     return keys
 
 
+def empty_map(name):
+    with opened(PINS / "maps" / name) as table:
+        for key in map_keys(name):
+            libbpf.bpf_map_delete_elem(table, struct.pack("Q", key))
+
+
 def slot_of(cgroup):
     key, slot = ctypes.c_uint64(cgroup.stat().st_ino), ctypes.c_uint()
     with opened(PINS / "maps/cgroups") as table:

@@ -14,12 +14,14 @@ import guards
 import guest
 import links
 import machine
+import pytest
 from actor import AT_FDCWD, OK, Out, socket_address
 from cgroups import Cgroup, cgroup_of, remove_cgroup
 from firewall import rule_on
 from guards import GUARDS, Targets
 from lab import Sandbox, numbers
 from limits import KILLED, MB, Caller, count_events, sandbox_from
+from pinned import wait_until_sandboxes_have_ended
 
 # Not every kernel has these.
 OPTIONAL = {
@@ -369,6 +371,14 @@ CASES = {
     "packet_out": refused(send_to_late_listener),
     "packet_in": (first_heard_by_wildcard_listener, b"own", b"far"),
 }
+
+
+@pytest.fixture(autouse=True)
+def no_records_of_ended_tasks():
+    """Those that ended while task_free was detached would stay, and other tests count them."""
+    yield
+    wait_until_sandboxes_have_ended()
+    links.empty_map("tasks")
 
 
 def test_detaching_any_one_hook_changes_an_outcome(root_lab, lab, remote):
